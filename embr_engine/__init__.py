@@ -1,0 +1,1 @@
+"""Diverse candidates and the Empirical Minimum Bayes Risk pick among them."""

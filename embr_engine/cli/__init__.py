@@ -1,0 +1,1 @@
+"""The ``embr`` command: one thin module for each subcommand."""

@@ -1,0 +1,1 @@
+"""Candidates, generators and risk, for any task. Knows nothing of images."""

@@ -1,0 +1,47 @@
+"""All that EMBR asks of a task. Scores are maximised."""
+
+from collections.abc import Callable, Mapping
+from typing import Protocol, runtime_checkable
+
+import numpy as np
+
+Labelling = np.ndarray
+"""One answer. Every labelling of a problem has the same shape and type."""
+
+Loss = Callable[[np.ndarray], np.ndarray]
+"""K stacked labellings -> K×K losses in 0–1; [i, j] is for answering i when j is true."""
+
+
+class Solver(Protocol):
+    """Finds best labellings while the unary scores change, keeping its work between calls."""
+
+    def solve(self) -> Labelling:
+        """The best labelling under the current unary scores."""
+
+    def penalise(
+        self, labelling: Labelling, strength: float, where: np.ndarray | None = None
+    ) -> None:
+        """Subtract ``strength`` from each chosen (variable, label), or only those in ``where``."""
+
+    def perturb(self, noise: Callable[[tuple[int, ...]], np.ndarray]) -> None:
+        """Make the unary scores the original ones plus ``noise(shape)``."""
+
+
+class Problem(Protocol):
+    @property
+    def losses(self) -> Mapping[str, Loss]:
+        """The losses that suit this task, by name."""
+
+    def open_solver(self) -> Solver:
+        """A fresh solver at the original scores. It never overturns a hard constraint."""
+
+    def score(self, labelling: Labelling) -> float:
+        """The original score, free of penalties and noise."""
+
+
+@runtime_checkable
+class HasBoundary(Protocol):
+    """What boundary diversity needs of a problem."""
+
+    def boundary(self, labelling: Labelling) -> np.ndarray:
+        """True for each variable that has a neighbour of another label."""

@@ -1,0 +1,92 @@
+"""Empirical Minimum Bayes Risk (Premachandran, Tarlow, Yuille and Batra, TPAMI 2017)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.steering import Steering
+from embr_engine.errors import EmbrError
+
+# Risks closer than this differ by rounding alone, and the earlier candidate wins.
+TIE_TOLERANCE = 1e-12
+
+
+@dataclass(frozen=True)
+class Group:
+    """A distinct labelling and all its repeats: one card of the gallery."""
+
+    labelling: int  # index into Candidates.labellings
+    first: int  # the first candidate that has it
+    count: int
+    weight: float
+    risk: float
+
+
+@dataclass(frozen=True, eq=False)
+class Decision:
+    """The weights, risks and pick over the first m candidates."""
+
+    sequence: np.ndarray  # m indices into Candidates.labellings
+    allowed: np.ndarray  # m flags; a candidate that is ruled out has no weight
+    weights: np.ndarray  # m
+    risks: np.ndarray  # m
+    pick: int  # a candidate's index
+    expected_loss: float  # the pick's risk without the cap α
+
+    @property
+    def risk(self) -> float:
+        return float(self.risks[self.pick])
+
+    @property
+    def labelling_weights(self) -> np.ndarray:
+        """The total weight of each distinct labelling among the first m candidates."""
+        return np.bincount(self.sequence, self.weights)
+
+    def groups(self) -> list[Group]:
+        """The allowed labellings in order of first appearance."""
+        labellings, firsts, counts = np.unique(self.sequence, return_index=True, return_counts=True)
+        weights = self.labelling_weights
+        return [
+            Group(
+                int(index), int(first), int(count), weights[index].item(), self.risks[first].item()
+            )
+            for index, first, count in zip(labellings, firsts, counts, strict=True)
+            if self.allowed[first]
+        ]
+
+
+def softmax_weights(scores: np.ndarray, temperature: float) -> np.ndarray:
+    """softmax(scores / T), with its limits at T = 0 and T = ∞."""
+    gaps = scores - scores.max()
+    if temperature == 0:
+        weights = (gaps == 0).astype(float)
+    else:
+        with np.errstate(over="ignore", under="ignore"):
+            weights = np.exp(gaps / temperature)
+    return weights / weights.sum()
+
+
+def decide(
+    candidates: Candidates, steering: Steering, allowed: np.ndarray | None = None
+) -> Decision:
+    """Weigh the first ``steering.candidates`` candidates (or as many as there are) and pick one.
+
+    ``allowed`` has a flag for each distinct labelling, and narrows the decision to those.
+    """
+    sequence = candidates.sequence[: steering.candidates]
+    kept = np.ones(len(sequence), bool) if allowed is None else allowed[sequence]
+    if not kept.any():
+        raise EmbrError("No candidate agrees with all of these answers.")
+    weights = np.zeros(len(sequence))
+    weights[kept] = softmax_weights(candidates.scores[: len(sequence)][kept], steering.temperature)
+
+    labelling_weights = np.bincount(sequence, weights)
+    losses = candidates.losses[: len(labelling_weights), : len(labelling_weights)]
+    risks = (np.minimum(losses, steering.alpha) @ labelling_weights)[sequence]
+    eligible = kept
+    if steering.pick == "embr":
+        eligible = kept & (risks <= risks[kept].min() + TIE_TOLERANCE)
+    pick = int(np.argmax(eligible))
+    expected_loss = float(losses[sequence[pick]] @ labelling_weights)
+    return Decision(sequence, kept, weights, risks, pick, expected_loss)

@@ -1,0 +1,56 @@
+"""The settings that every task shares."""
+
+import math
+from dataclasses import dataclass
+from numbers import Integral
+
+from embr_engine.decision.generators import GENERATORS
+from embr_engine.errors import EmbrError
+
+PICKS = ("embr", "map")
+MOST_CANDIDATES = 2000
+LARGEST_DIVERSITY = 1e6
+
+
+@dataclass(frozen=True, kw_only=True)
+class Steering:
+    """How candidates are made and one is picked. Each task has its own defaults."""
+
+    generator: str
+    diversity: float  # λ
+    candidates: int  # M
+    temperature: float  # T
+    loss: str
+    alpha: float = 1.0
+    pick: str = "embr"
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        check_choice("generator", self.generator, tuple(GENERATORS))
+        check_choice("pick", self.pick, PICKS)
+        if not 0 <= self.diversity <= LARGEST_DIVERSITY:
+            raise EmbrError(
+                f"lambda must be from 0 to the limit of {LARGEST_DIVERSITY:,.0f}, "
+                f"not {self.diversity}."
+            )
+        if not (isinstance(self.candidates, Integral) and 1 <= self.candidates <= MOST_CANDIDATES):
+            raise EmbrError(
+                f"candidates must be a whole number from 1 to the limit of {MOST_CANDIDATES}, "
+                f"not {self.candidates}."
+            )
+        if not 0 <= self.temperature <= math.inf:
+            raise EmbrError(f"temperature must be from 0 to inf, not {self.temperature}.")
+        if not 0 < self.alpha <= 1:
+            raise EmbrError(f"alpha must be above 0 and at most 1, not {self.alpha}.")
+        if not (isinstance(self.seed, Integral) and self.seed >= 0):
+            raise EmbrError(f"seed must be a whole number, 0 or more, not {self.seed}.")
+
+    @property
+    def search_key(self) -> tuple[str, float, int, str]:
+        """Steerings with equal keys share one sequence of candidates and one loss matrix."""
+        return self.generator, self.diversity, self.seed, self.loss
+
+
+def check_choice(setting: str, value: str, choices: tuple[str, ...]) -> None:
+    if value not in choices:
+        raise EmbrError(f"{setting} must be one of {', '.join(choices)}, not {value!r}.")

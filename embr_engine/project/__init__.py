@@ -1,0 +1,1 @@
+"""The annotations of a folder: documents, their store and the review queue."""

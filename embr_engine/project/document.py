@@ -1,0 +1,60 @@
+"""Everything known about one photo. Documents are immutable: an edit makes a new one."""
+
+from typing import Literal, Self
+
+from pydantic import Field, PositiveInt
+
+from embr_engine.project.marks import Mark
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.record import Record
+
+FORMAT_VERSION = 1
+
+Status = Literal["new", "draft", "accepted", "flagged"]
+
+
+class MaskObject(Record):
+    kind: Literal["mask"] = "mask"
+    id: int
+    label: str  # the class
+    colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    hidden: bool = False
+    crowd: bool = False
+
+    marks: tuple[Mark, ...] = ()
+    box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
+    start: PixelMask | None = None  # an imported mask, which the marks refine
+
+    mask: PixelMask | None = None  # the answer, at full size
+    risk: float | None = Field(default=None, ge=0, le=1)  # the answer's expected loss
+    # pending: the mask is older than the hints above; picked: it follows the sliders;
+    # fixed: chosen, accepted or imported, so only an edit of this object changes it.
+    state: Literal["pending", "picked", "fixed"] = "pending"
+
+
+class Document(Record):
+    version: Literal[1] = 1
+    width: PositiveInt  # of the photo, after EXIF rotation
+    height: PositiveInt
+    status: Status = "new"
+    objects: tuple[MaskObject, ...] = ()  # from back to front
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.height, self.width
+
+    @property
+    def risk(self) -> float | None:
+        """The risk of the riskiest object, where any has one."""
+        return max((item.risk for item in self.objects if item.risk is not None), default=None)
+
+    def next_id(self) -> int:
+        return max((item.id for item in self.objects), default=0) + 1
+
+    def find(self, object_id: int) -> MaskObject:
+        return {item.id: item for item in self.objects}[object_id]
+
+    def with_object(self, changed: MaskObject) -> Self:
+        """Replace the object that has this id, or add it in front."""
+        objects = {item.id: item for item in self.objects} | {changed.id: changed}
+        return self.model_copy(update={"objects": tuple(objects.values())})

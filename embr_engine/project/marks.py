@@ -1,0 +1,78 @@
+"""What a user draws, in the photo's pixels: pixel (column c, row r) spans c..c+1, r..r+1."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+import numpy as np
+from PIL import Image, ImageDraw
+from pydantic import Field
+
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.record import Record
+from embr_engine.scribble import hints
+
+Ink = Literal["erase", "object", "background", "exact_in", "exact_out"]
+Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
+Point = tuple[Coordinate, Coordinate]
+
+INK_VALUES: dict[Ink, int] = {
+    "erase": hints.UNMARKED,
+    "object": hints.OBJECT,
+    "background": hints.BACKGROUND,
+    "exact_in": hints.EXACT_IN,
+    "exact_out": hints.EXACT_OUT,
+}
+
+
+class Stroke(Record):
+    shape: Literal["stroke"] = "stroke"
+    ink: Ink
+    points: tuple[Point, ...] = Field(min_length=1)
+    radius: float = Field(gt=0, le=1e4)
+
+    def draw(self, pen: ImageDraw.ImageDraw, value: int) -> None:
+        pixels = _pixels(self.points)
+        # Odd widths keep the brush centred on the pixel under the cursor.
+        reach = int(self.radius)
+        pen.line(pixels, fill=value, width=2 * reach + 1)
+        for x, y in pixels:
+            pen.ellipse((x - reach, y - reach, x + reach, y + reach), fill=value)
+        pen.point(pixels, fill=value)
+
+
+class Polygon(Record):
+    shape: Literal["polygon"] = "polygon"
+    ink: Ink
+    points: tuple[Point, ...] = Field(min_length=3)
+
+    def draw(self, pen: ImageDraw.ImageDraw, value: int) -> None:
+        pen.polygon(_pixels(self.points), fill=value)
+
+
+class Patch(Record):
+    """Marks that came as pixels, such as those of a scribble PNG."""
+
+    shape: Literal["patch"] = "patch"
+    ink: Ink
+    pixels: PixelMask
+
+    def draw(self, pen: ImageDraw.ImageDraw, value: int) -> None:
+        if not self.pixels.is_empty:
+            corner = self.pixels.left, self.pixels.top
+            pen.bitmap(corner, Image.fromarray(self.pixels.crop()), fill=value)
+
+
+Mark = Annotated[Stroke | Polygon | Patch, Field(discriminator="shape")]
+
+
+def rasterise(marks: Iterable[Mark], shape: tuple[int, int]) -> np.ndarray:
+    """The uint8 map of ``INK_VALUES`` on a photo of (height, width); later marks cover earlier."""
+    sheet = Image.new("L", shape[::-1])
+    pen = ImageDraw.Draw(sheet)
+    for mark in marks:
+        mark.draw(pen, INK_VALUES[mark.ink])
+    return np.array(sheet)
+
+
+def _pixels(points: Iterable[Point]) -> list[tuple[int, int]]:
+    return [(int(x // 1), int(y // 1)) for x, y in points]

@@ -1,0 +1,1 @@
+"""The EMBR window. Nothing in this package is public API."""

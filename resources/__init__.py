@@ -1,0 +1,1 @@
+"""Icons, samples and models, installed as ``embr_resources``."""
