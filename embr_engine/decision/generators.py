@@ -38,7 +38,11 @@ def perturb_and_map(problem: Problem, strength: float, seed: int) -> Iterator[La
     solver = problem.open_solver()
     for index in count(1):
         yield solver.solve()
-        solver.perturb(partial(np.random.default_rng([seed, index]).gumbel, 0.0, strength))
+        solver.perturb(partial(_gumbel_noise, strength, (seed, index)))
+
+
+def _gumbel_noise(strength: float, seed: tuple[int, int], shape: tuple[int, ...]) -> np.ndarray:
+    return strength * np.random.default_rng(seed).gumbel(size=shape)
 
 
 GENERATORS: dict[str, Generator] = {
