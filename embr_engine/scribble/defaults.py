@@ -1,0 +1,21 @@
+"""The steering that ``python -m benchmarks.tune`` chose for scribbles."""
+
+from embr_engine.decision.steering import Steering, check_choice
+
+DEFAULT_GENERATOR = "divmbest"
+
+# λ and T for each generator.
+_TUNED = {"divmbest": (0.03, 100.0), "boundary": (0.1, 100.0), "perturb": (0.3, 100.0)}
+
+# From where a setting begins to matter to where more of it changes little.
+DIVERSITY_RANGES = {"divmbest": (0.002, 1.0), "boundary": (0.005, 2.0), "perturb": (0.02, 5.0)}
+TEMPERATURE_RANGE = (0.1, 3000.0)
+
+
+def default_steering(generator: str | None = None) -> Steering:
+    generator = generator or DEFAULT_GENERATOR
+    check_choice("generator", generator, tuple(_TUNED))
+    diversity, temperature = _TUNED[generator]
+    return Steering(
+        generator=generator, diversity=diversity, candidates=50, temperature=temperature, loss="iou"
+    )
