@@ -1,0 +1,42 @@
+"""Writing files so that a crash leaves the old content or the new, never a part."""
+
+import os
+import secrets
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from embr_engine.errors import EmbrError
+
+
+@contextmanager
+def open_atomically(path: Path) -> Iterator[BinaryIO]:
+    """A file that takes the place of ``path`` when the block ends without an error."""
+    # Hidden, and short whatever the target's name. tempfile's would be private to the user.
+    temporary = path.parent / f".embr-{secrets.token_hex(8)}.tmp"
+    file = temporary.open("xb")
+    try:
+        with file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        temporary.replace(path)
+    except BaseException:
+        temporary.unlink(missing_ok=True)
+        raise
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    """Replace ``path`` with ``data``, or raise OSError and leave it as it was."""
+    with open_atomically(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def naming_failures(action: str, path: Path | str) -> Iterator[None]:
+    """Turn an OSError into an EmbrError: "Cannot <action> <path>: <the system's reason>."."""
+    try:
+        yield
+    except OSError as error:
+        raise EmbrError(f"Cannot {action} {path}: {error.strerror or error}.") from error

@@ -1,0 +1,133 @@
+"""Scribbles, binary masks and cut-outs as PNG files. A ``shape`` is a photo's (height, width)."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures, open_atomically
+from embr_engine.formats.image import as_bytes
+from embr_engine.formats.image_file import open_image
+from embr_engine.scribble.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, UNMARKED
+
+_SCRIBBLE_PALETTE = (0, 0, 0, 255, 0, 0, 0, 0, 255)  # as the public scribble sets have it
+_SCRIBBLE_RULE = "Scribbles are an indexed or grey PNG: 0 unmarked, 1 object, 2 background."
+_MASK_RULE = "A mask is 0 for background and 255 (or 1) for the object."
+_UNCERTAIN = 128
+
+
+def load_scribbles(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndarray:
+    """H×W uint8: 0 unmarked, 1 object, 2 background."""
+    samples, palette = read_samples(path, shape)
+    if palette is not None:
+        brightest = palette[values_in(samples), :3].max()
+        # An optimiser stores a grey file as a palette, in an order of its own.
+        if brightest in (OBJECT, BACKGROUND):
+            samples = palette[samples]
+    scribbles = _grey_levels(samples, path, _SCRIBBLE_RULE)
+    if scribbles.max() > BACKGROUND:
+        raise EmbrError(f"{path} holds the values {_listed(scribbles)}. {_SCRIBBLE_RULE}")
+    return np.array(scribbles, order="C")
+
+
+def load_mask(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndarray:
+    """H×W bool, from black and white, 0 and 1, or a cut-out's alpha. A band of 128 is left out."""
+    samples, palette = read_samples(path, shape)
+    if palette is not None:
+        colours = palette[values_in(samples)]
+        if _is_grey(colours) or colours[:, 3].min() < 255:
+            samples = palette[samples]
+    if _has_alpha(samples) and samples[..., -1].min() < _UNCERTAIN:
+        return np.ascontiguousarray(samples[..., -1] >= _UNCERTAIN)
+    levels = _grey_levels(samples, path, _MASK_RULE)
+    values = set(values_in(levels).tolist())
+    if values == {0, 1, 255}:  # 255 is VOC's void
+        return np.ascontiguousarray(levels == 1)
+    if len(values - {0}) == 1 and (palette is not None or _UNCERTAIN not in values):
+        return np.ascontiguousarray(levels > 0)
+    if values - {0, _UNCERTAIN, 255} and not _is_soft_mask(levels):
+        raise EmbrError(f"{path} holds the values {_listed(levels)}. {_MASK_RULE}")
+    return np.ascontiguousarray(levels > _UNCERTAIN)
+
+
+def save_scribbles(path: Path | str, scribbles: np.ndarray) -> None:
+    """Exact marks are saved as plain marks of their side."""
+    plain = np.full(256, UNMARKED, np.uint8)
+    plain[[OBJECT, EXACT_IN]], plain[[BACKGROUND, EXACT_OUT]] = OBJECT, BACKGROUND
+    picture = Image.fromarray(plain[scribbles])
+    picture.putpalette(_SCRIBBLE_PALETTE)
+    save_png(path, picture)
+
+
+def save_mask(path: Path | str, mask: np.ndarray) -> None:
+    save_png(path, Image.fromarray(as_bytes(np.asarray(mask, bool))))
+
+
+def save_cutout(path: Path | str, image: np.ndarray, mask: np.ndarray) -> None:
+    """The object on transparency. The rest of the photo is erased, not merely hidden."""
+    cutout = Image.new("RGBA", image.shape[1::-1])
+    cutout.paste(Image.fromarray(image), Image.fromarray(np.asarray(mask, bool)))
+    save_png(path, cutout, compress_level=1)
+
+
+def save_png(path: Path | str, picture: Image.Image, compress_level: int = 4) -> None:
+    with naming_failures("write", path), open_atomically(Path(path)) as file:
+        picture.save(file, "PNG", compress_level=compress_level)
+
+
+def read_samples(
+    path: Path | str, shape: tuple[int, int] | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A label image's uint8 samples and its palette, if it has one, after a check of its size."""
+    with open_image(path) as image:
+        width, height = image.size
+        if shape is not None and (height, width) != tuple(shape[:2]):
+            hint = ""
+            if (width, height) == tuple(shape[:2]):
+                hint = " It may have been drawn on the photo without the photo's EXIF rotation."
+            raise EmbrError(
+                f"{path} is {width}×{height}, but its photo is {shape[1]}×{shape[0]}.{hint}"
+            )
+        samples, palette = image.decode()
+        if samples.dtype.kind == "f" and np.array_equal(samples, samples.round()):
+            samples = samples.astype(np.int32)  # labels, not brightness from 0 to 1
+        return as_bytes(samples, str(path)), palette
+
+
+def values_in(levels: np.ndarray) -> np.ndarray:
+    """The distinct values of an H×W uint8 array, many times quicker than ``np.unique``."""
+    return np.flatnonzero(Image.fromarray(levels).histogram())
+
+
+def _has_alpha(samples: np.ndarray) -> bool:
+    return samples.ndim == 3 and samples.shape[2] in (2, 4)
+
+
+def _is_grey(colours: np.ndarray) -> bool:
+    red, green, blue = (colours[..., channel] for channel in range(3))
+    return np.array_equal(red, green) and np.array_equal(red, blue)
+
+
+def _grey_levels(samples: np.ndarray, path: Path | str, rule: str) -> np.ndarray:
+    if _has_alpha(samples):
+        samples = samples[..., :-1] * (samples[..., -1:] > 0)
+    if samples.ndim == 2:
+        return samples
+    if samples.shape[2] == 3 and not _is_grey(samples):
+        coloured = (samples != samples[..., :1]).any(axis=2)
+        example = samples[np.unravel_index(coloured.argmax(), coloured.shape)]
+        raise EmbrError(f"{path} is in colour, such as RGB {tuple(example.tolist())}. {rule}")
+    return samples[..., 0]
+
+
+def _is_soft_mask(levels: np.ndarray) -> bool:
+    """Black and white but for smoothed edges or JPEG noise, unlike a photo or a map of classes."""
+    counts = np.array(Image.fromarray(levels).histogram())
+    dark, light = counts[:16].sum(), counts[-16:].sum()
+    return bool(light and counts[64:-1].any() and dark + light > 0.8 * levels.size)
+
+
+def _listed(levels: np.ndarray) -> str:
+    values = [str(value) for value in values_in(levels)]
+    return ", ".join(values if len(values) <= 8 else [*values[:6], "…", values[-1]])
