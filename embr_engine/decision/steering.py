@@ -1,8 +1,9 @@
 """The settings that every task shares."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Any, Self
 
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.errors import EmbrError
@@ -44,6 +45,12 @@ class Steering:
             raise EmbrError(f"alpha must be above 0 and at most 1, not {self.alpha}.")
         if not (isinstance(self.seed, Integral) and self.seed >= 0):
             raise EmbrError(f"seed must be a whole number, 0 or more, not {self.seed}.")
+
+    def changed(self, **settings: Any) -> Self:
+        """A copy with those of these settings that are not None."""
+        return replace(
+            self, **{name: value for name, value in settings.items() if value is not None}
+        )
 
     @property
     def search_key(self) -> tuple[str, float, int, str]:

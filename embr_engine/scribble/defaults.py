@@ -1,6 +1,7 @@
 """The steering that ``python -m benchmarks.tune`` chose for scribbles."""
 
 from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
 
 DEFAULT_GENERATOR = "divmbest"
 
@@ -12,7 +13,9 @@ DIVERSITY_RANGES = {"divmbest": (0.002, 1.0), "boundary": (0.005, 2.0), "perturb
 TEMPERATURE_RANGE = (0.1, 3000.0)
 
 
-def default_steering(generator: str | None = None) -> Steering:
+def default_steering(
+    generator: str | None = None, model: ScribbleModel = DEFAULT_MODEL
+) -> Steering:
     generator = generator or DEFAULT_GENERATOR
     check_choice("generator", generator, tuple(_TUNED))
     diversity, temperature = _TUNED[generator]

@@ -10,4 +10,8 @@ class ScribbleModel:
     geodesic: float = 4.0
 
 
+DEFAULT_MODEL = ScribbleModel()
 PAPER_MODEL = ScribbleModel(geodesic=0)
+MODELS = {"default": DEFAULT_MODEL, "paper": PAPER_MODEL}
+CUE_NAMES = ("geodesic",)
+LOSSES = ("iou", "hamming", "zero-one")

@@ -1,0 +1,3 @@
+from embr_engine.cli.main import main
+
+main()

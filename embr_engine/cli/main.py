@@ -1,0 +1,47 @@
+"""The ``embr`` command."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from embr_engine.cli.batch import console
+from embr_engine.cli.segment import segment_command
+from embr_engine.errors import EmbrError
+from embr_engine.version import VERSION
+
+app = typer.Typer(
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+app.command("segment")(segment_command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        typer.echo(f"embr {VERSION}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version."),
+    ] = False,
+) -> None:
+    """Make diverse candidate labels and pick the least risky. The window is embr-gui."""
+
+
+def main() -> None:
+    try:
+        app(prog_name="embr")
+    except (EmbrError, OSError) as error:
+        console.print(f"Error: {error}")
+        sys.exit(1)
+    except MemoryError:
+        console.print("Error: There is not enough memory.")
+        sys.exit(1)

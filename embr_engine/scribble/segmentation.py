@@ -1,0 +1,104 @@
+"""From a photo and its strokes to a mask, in one call."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.risk import decide
+from embr_engine.errors import EmbrError
+from embr_engine.formats.image import as_rgb
+from embr_engine.scribble.defaults import default_steering
+from embr_engine.scribble.hints import BACKGROUND, OBJECT, UNMARKED, Hints
+from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
+from embr_engine.scribble.photo import prepare_photo
+from embr_engine.scribble.problem import ScribbleProblem, build_problem
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmentation:
+    """What ``segment`` returns. The arrays of M values are in generation order; 0 is the MAP."""
+
+    mask: np.ndarray  # H×W bool: the pick, its edge refined
+    pick: int
+    risk: float  # risks[pick]
+    scores: np.ndarray  # M original scores
+    weights: np.ndarray  # M, summing to 1
+    risks: np.ndarray  # M
+    _problem: ScribbleProblem = field(repr=False)
+    _candidates: Candidates = field(repr=False)
+
+    def candidate_mask(self, index: int) -> np.ndarray:
+        """Any candidate as an H×W bool mask, its edge refined."""
+        return self._problem.refine(self._candidates[index])
+
+
+def segment(
+    image: np.ndarray,
+    scribbles: np.ndarray,
+    *,
+    model: ScribbleModel = DEFAULT_MODEL,
+    generator: str | None = None,
+    diversity: float | None = None,
+    temperature: float | None = None,
+    candidates: int | None = None,
+    alpha: float | None = None,
+    loss: str | None = None,
+    pick: str | None = None,
+    seed: int | None = None,
+) -> Segmentation:
+    """Segment one object. A setting left at None takes its tuned default.
+
+    Args:
+        image: H×W grey, H×W×3 RGB or H×W×4 RGBA, of any depth.
+        scribbles: H×W; 0 unmarked, 1 object, 2 background.
+        model: The superpixel count, the edge weight and the weight of each cue.
+        generator: "divmbest" (Hamming diversity), "boundary" or "perturb".
+        diversity: λ, the generator's strength.
+        temperature: T, from 0 (only the best score counts) to ``math.inf`` (all count alike).
+        candidates: M.
+        alpha: α, the cap on each loss; 1 is no cap.
+        loss: "iou", "hamming" or "zero-one".
+        pick: "embr", or "map" for the first candidate.
+        seed: Of the noise that "perturb" adds.
+
+    Raises:
+        EmbrError: An argument is not as described here.
+    """
+    steering = default_steering(generator, model).changed(
+        diversity=diversity,
+        temperature=temperature,
+        candidates=candidates,
+        alpha=alpha,
+        loss=loss,
+        pick=pick,
+        seed=seed,
+    )
+    image = as_rgb(image)
+    hints = Hints(_checked_scribbles(np.asarray(scribbles), image.shape[:2]))
+    problem = build_problem(prepare_photo(image, model), hints)
+    found = find_candidates(problem, steering)
+    decision = decide(found, steering)
+    return Segmentation(
+        mask=problem.refine(found[decision.pick]),
+        pick=decision.pick,
+        risk=decision.risk,
+        scores=found.scores,
+        weights=decision.weights,
+        risks=decision.risks,
+        _problem=problem,
+        _candidates=found,
+    )
+
+
+def _checked_scribbles(scribbles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if scribbles.shape != shape:
+        raise EmbrError(f"The scribbles have shape {scribbles.shape}, but the image has {shape}.")
+    marks = scribbles[scribbles != UNMARKED]
+    if not len(marks):
+        raise EmbrError("The scribbles hold no strokes: mark the object with 1, background with 2.")
+    if len(strays := marks[(marks != OBJECT) & (marks != BACKGROUND)]):
+        raise EmbrError(
+            f"The scribbles hold the value {strays[0]}. Use 0 unmarked, 1 object, 2 background."
+        )
+    return scribbles.astype(np.uint8, order="C")
