@@ -40,3 +40,20 @@ def naming_failures(action: str, path: Path | str) -> Iterator[None]:
         yield
     except OSError as error:
         raise EmbrError(f"Cannot {action} {path}: {error.strerror or error}.") from error
+
+
+def read_bounded(path: Path, most_megabytes: int) -> bytes:
+    """A file's content, unless it is past the limit. Raises OSError as reading does."""
+    megabytes = path.stat().st_size / 1e6
+    if megabytes > most_megabytes:
+        raise EmbrError(f"{path} is {megabytes:,.0f} MB, past the limit of {most_megabytes} MB.")
+    return path.read_bytes()
+
+
+def read_text(path: Path, most_megabytes: int) -> str:
+    with naming_failures("read", path):
+        data = read_bounded(path, most_megabytes)
+    try:
+        return data.decode("utf-8-sig")
+    except UnicodeDecodeError as error:
+        raise EmbrError(f"{path} is not UTF-8 text. Save it again with that encoding.") from error

@@ -2,11 +2,11 @@
 
 from typing import Literal, Self
 
-from pydantic import Field, PositiveInt
+from pydantic import Field, PositiveInt, model_validator
 
-from embr_engine.project.marks import Mark
+from embr_engine.project.marks import Mark, Patch
 from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.record import Record
+from embr_engine.project.record import Colour, Record
 
 FORMAT_VERSION = 1
 
@@ -17,7 +17,7 @@ class MaskObject(Record):
     kind: Literal["mask"] = "mask"
     id: int
     label: str  # the class
-    colour: str = Field(pattern=r"^#[0-9a-fA-F]{6}$")
+    colour: Colour
     hidden: bool = False
     crowd: bool = False
 
@@ -38,6 +38,17 @@ class Document(Record):
     height: PositiveInt
     status: Status = "new"
     objects: tuple[MaskObject, ...] = ()  # from back to front
+    coco_id: int | None = None  # the photo's id in an imported COCO file, which export keeps
+
+    @model_validator(mode="after")
+    def _check_objects(self) -> Self:
+        if len({item.id for item in self.objects}) < len(self.objects):
+            raise ValueError("two objects have the same id")
+        for item in self.objects:
+            patches = [mark.pixels for mark in item.marks if isinstance(mark, Patch)]
+            if not all(mask.fits(self.shape) for mask in (item.start, item.mask, *patches) if mask):
+                raise ValueError(f"a mask of object {item.id} reaches outside the photo")
+        return self
 
     @property
     def shape(self) -> tuple[int, int]:

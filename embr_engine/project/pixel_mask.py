@@ -4,9 +4,10 @@ from typing import Self
 
 import numpy as np
 from pycocotools import mask as coco_mask
-from pydantic import NonNegativeInt
+from pydantic import NonNegativeInt, model_validator
 
 from embr_engine.project.record import Record
+from embr_engine.project.run_lengths import check_runs, parse_runs
 
 
 class PixelMask(Record):
@@ -15,6 +16,11 @@ class PixelMask(Record):
     width: NonNegativeInt = 0
     height: NonNegativeInt = 0
     counts: str = ""  # COCO's compressed run lengths, of the crop
+
+    @model_validator(mode="after")
+    def _check_counts(self) -> Self:
+        check_runs(parse_runs(self.counts), self.width * self.height)
+        return self
 
     @classmethod
     def from_array(cls, mask: np.ndarray, left: int = 0, top: int = 0) -> Self:
@@ -34,6 +40,37 @@ class PixelMask(Record):
             counts=counts.decode("ascii"),
         )
 
+    @classmethod
+    def from_runs(cls, runs: np.ndarray, shape: tuple[int, int]) -> Self:
+        """From run lengths over a whole photo, of which only the object's columns are drawn."""
+        height, width = shape
+        check_runs(runs, height * width)
+        inside = np.arange(len(runs)) % 2 == 1
+        filled = np.flatnonzero(inside & (runs > 0))
+        if not len(filled):
+            return cls()
+        ends = runs.cumsum()
+        left, right = (ends - runs)[filled[0]] // height, -(-ends[filled[-1]] // height)
+        lengths = np.diff(ends.clip(left * height, right * height), prepend=left * height)
+        return cls.from_array(np.repeat(inside, lengths).reshape(-1, height).T, left=int(left))
+
+    def to_runs(self, shape: tuple[int, int]) -> np.ndarray:
+        """The run lengths over a whole photo of (height, width)."""
+        height, width = shape
+        columns, rows = np.nonzero(np.diff(self.crop().T, prepend=False, append=False))
+        changes = (columns + self.left) * height + rows + self.top
+        # A run that goes on into the next column stops and starts at one place.
+        places, repeats = np.unique(changes, return_counts=True)
+        places = places[(repeats == 1) & (places < height * width)]
+        return np.diff(places, prepend=0, append=height * width)
+
+    @property
+    def area(self) -> int:
+        return int(parse_runs(self.counts)[1::2].sum())
+
+    def fits(self, shape: tuple[int, int]) -> bool:
+        return self.top + self.height <= shape[0] and self.left + self.width <= shape[1]
+
     @property
     def is_empty(self) -> bool:
         return self.width == 0 or self.height == 0
@@ -44,10 +81,8 @@ class PixelMask(Record):
         return slice(self.top, self.top + self.height), slice(self.left, self.left + self.width)
 
     def crop(self) -> np.ndarray:
-        if self.is_empty:
-            return np.zeros((self.height, self.width), bool)
-        encoded = {"size": [self.height, self.width], "counts": self.counts.encode("ascii")}
-        return coco_mask.decode(encoded).view(bool)
+        runs = parse_runs(self.counts)
+        return np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(self.width, self.height).T
 
     def to_array(self, shape: tuple[int, int]) -> np.ndarray:
         """The mask on a photo of (height, width)."""

@@ -1,0 +1,73 @@
+"""The classes that a folder's objects may have."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal, Self
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import read_text
+from embr_engine.project.record import Colour, Record
+
+# Okabe and Ito's colour-blind-safe set without its black, then five of Paul Tol's muted set.
+PALETTE = (
+    *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7"),
+    *("#332288", "#44aa99", "#999933", "#882255", "#aa4499"),
+)
+DEFAULT_CLASS = "object"
+IGNORE, BACKGROUND = "__ignore__", "_background_"  # labelme's names for what is not a class
+
+
+class LabelClass(Record):
+    name: str
+    colour: Colour
+    coco_id: int | None = None  # these two come from an imported COCO file, and export keeps them
+    supercategory: str = ""
+
+
+class ClassList(Record):
+    version: Literal[1] = 1
+    classes: tuple[LabelClass, ...] = ()  # the order gives the numbers in VOC and YOLO files
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.classes]
+
+    def colour_of(self, name: str) -> str:
+        """The class's colour, or the one that it would get if added now."""
+        known = (entry.colour for entry in self.classes if entry.name == name)
+        return next(known, palette_colour(len(self.classes)))
+
+    def with_names(self, names: Iterable[str]) -> Self:
+        """Append those that are new, each in the palette's next colour."""
+        known = set(self.names)
+        new = [name for name in dict.fromkeys(names) if name not in known]
+        added = (
+            LabelClass(name=name, colour=palette_colour(index))
+            for index, name in enumerate(new, len(self.classes))
+        )
+        return self.model_copy(update={"classes": (*self.classes, *added)})
+
+    def with_classes(self, changed: Iterable[LabelClass]) -> Self:
+        """Replace the classes that have these names, or append them."""
+        classes = {entry.name: entry for entry in (*self.classes, *changed)}
+        return self.model_copy(update={"classes": tuple(classes.values())})
+
+
+def palette_colour(index: int) -> str:
+    return PALETTE[index % len(PALETTE)]
+
+
+def read_class_names(path: Path | str) -> list[str]:
+    """The classes in a text file of one name a line: labelme's labels.txt or YOLO's classes.txt."""
+    names = [name for name in read_name_lines(Path(path)) if name not in (IGNORE, BACKGROUND)]
+    if not names:
+        raise EmbrError(f"{path} names no classes. It should hold one name a line.")
+    return list(dict.fromkeys(names))
+
+
+def read_name_lines(path: Path) -> list[str]:
+    """Every line that is not blank, repeats included, because a position is a class's number."""
+    text = read_text(path, most_megabytes=2)
+    if "\0" in text:
+        raise EmbrError(f"{path} is not UTF-8 text. It should hold one name a line.")
+    return [name for line in text.splitlines() if (name := line.strip())]

@@ -1,0 +1,33 @@
+"""The list of what EMBR exported into a folder: such files may be replaced, and are not photos."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Literal
+from urllib.parse import quote, unquote
+
+from embr_engine.files import naming_failures, read_bounded, write_atomically
+from embr_engine.project.record import Record, parse_stored
+
+EXPORT_LIST = ".embr-export.json"
+
+
+class _ExportList(Record):
+    version: Literal[1] = 1
+    files: tuple[str, ...]  # percent-encoded, because a file's name need not be valid Unicode
+
+
+def exported_files(folder: Path) -> set[str]:
+    """POSIX paths relative to ``folder``."""
+    path = folder / EXPORT_LIST
+    with naming_failures("read", path):
+        if not path.exists():
+            return set()
+        listing = parse_stored(_ExportList, read_bounded(path, most_megabytes=200), path)
+    return {unquote(name, errors="surrogateescape") for name in listing.files}
+
+
+def record_exported_files(folder: Path, names: Iterable[str]) -> None:
+    files = tuple(quote(name, errors="surrogateescape") for name in sorted(names))
+    with naming_failures("write to", folder):
+        folder.mkdir(parents=True, exist_ok=True)
+        write_atomically(folder / EXPORT_LIST, _ExportList(files=files).model_dump_json().encode())

@@ -1,0 +1,87 @@
+"""Finding the photos of a folder. A photo's key is its POSIX path relative to the folder."""
+
+import os
+import re
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
+from embr_engine.formats.image import is_image_name
+from embr_engine.project.exported import EXPORT_LIST, exported_files
+
+ANNOTATIONS_FOLDER = "embr-annotations"
+
+_SKIPPED_FOLDERS = {
+    ANNOTATIONS_FOLDER,
+    "__MACOSX",
+    "@eaDir",  # Synology's thumbnails
+    "$RECYCLE.BIN",
+    "System Volume Information",
+    "lost+found",
+}
+_NUMBER = re.compile(r"([0-9]+)")
+
+
+def find_photos(folder: Path | str, on_problem: Callable[[str], None] | None = None) -> list[str]:
+    """The keys of all photos in and below ``folder``, in natural order. Reads no photo.
+
+    Images that an export wrote are left out, unless there are no others. ``on_problem`` hears of
+    each subfolder that cannot be read.
+    """
+    files = find_files(
+        Path(folder), lambda name: is_image_name(name) or name == EXPORT_LIST, on_problem
+    )
+    exported: set[str] = set()
+    photos = []
+    for key in files:
+        if not key.endswith(EXPORT_LIST):
+            photos.append(key)
+            continue
+        prefix = key.removesuffix(EXPORT_LIST)
+        with suppress(EmbrError):  # at worst some masks show as photos
+            exported.update(prefix + name for name in exported_files(Path(folder, prefix)))
+    return [key for key in photos if key not in exported] or photos
+
+
+def find_files(
+    folder: Path, wanted: Callable[[str], bool], on_problem: Callable[[str], None] | None = None
+) -> list[str]:
+    """The relative POSIX paths of the files whose names are wanted, in natural order."""
+    found = []
+    # With the folders above it counted as seen, a link upwards cannot bring in their content.
+    seen = set(folder.resolve().parents)
+    waiting = deque([""])
+    while waiting:
+        prefix = waiting.pop()
+        directory = folder / prefix
+        if (real := directory.resolve()) in seen:
+            continue
+        seen.add(real)
+        try:
+            with naming_failures("open the folder", directory):
+                entries = sorted(os.scandir(directory), key=lambda entry: entry.name)
+        except EmbrError as error:
+            if not prefix:
+                raise
+            if on_problem:
+                on_problem(str(error))
+            continue
+        for entry in entries:
+            with suppress(OSError):  # a link that leads in a circle
+                if entry.is_file() and wanted(entry.name):
+                    found.append(prefix + entry.name)
+                elif entry.is_dir() and entry.name[0] != "." and entry.name not in _SKIPPED_FOLDERS:
+                    # Links go last, so that a folder is known by its own name where it has one.
+                    add = waiting.appendleft if entry.is_symlink() else waiting.append
+                    add(f"{prefix}{entry.name}/")
+    return sorted(found, key=natural_order)
+
+
+def natural_order(key: str) -> tuple[str, str, str]:
+    """A sort key: img2 before img10, any letter case, and a folder's files before its folders."""
+    padded = _NUMBER.sub(lambda number: number[0].zfill(24), key.casefold())
+    folder, _, name = padded.rpartition("/")
+    return folder.replace("/", "\0"), name, key

@@ -1,0 +1,98 @@
+"""From a document's objects to the solver's hints, and back to masks."""
+
+from functools import cache
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.marks import rasterise
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.scribble.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
+
+if TYPE_CHECKING:
+    from embr_engine.scribble.photo import PreparedPhoto
+
+
+def hints_for(document: Document, object_id: int) -> Hints:
+    """The object's own marks, box and start; others' object strokes are background elsewhere."""
+    item = document.find(object_id)
+    marks = rasterise(item.marks, document.shape)
+    others = [other for other in document.objects if other.id != object_id]
+    if others:
+        marks[_claimed_by(others, document.shape) & (marks == UNMARKED)] = BACKGROUND
+    start = item.start.to_array(document.shape) if item.start else None
+    return Hints(marks, _box_within(item, document), start)
+
+
+def needs_solver(item: MaskObject) -> bool:
+    """False where ``exact_mask`` is the answer: there are only exact marks, a start, or neither."""
+    return item.box is not None or any(mark.ink in ("object", "background") for mark in item.marks)
+
+
+def exact_mask(item: MaskObject, shape: tuple[int, int]) -> PixelMask:
+    """The start mask, or nothing, with the object's marks imposed."""
+    start = item.start or PixelMask()
+    if not item.marks:
+        return start
+    return PixelMask.from_array(impose_marks(start.to_array(shape), rasterise(item.marks, shape)))
+
+
+def complete(document: Document, image: np.ndarray) -> Document:
+    """Give each pending object its mask, with the default settings. A crash can leave one."""
+
+    @cache
+    def photo() -> "PreparedPhoto":
+        from embr_engine.scribble.photo import prepare_photo
+
+        return prepare_photo(image)
+
+    state = "fixed" if document.status == "accepted" else "picked"
+    for item in document.objects:
+        if item.state == "pending":
+            if needs_solver(item):
+                mask, risk = _solve(photo(), hints_for(document, item.id))
+            else:
+                mask, risk = exact_mask(item, document.shape), None
+            solved = item.model_copy(update={"mask": mask, "risk": risk, "state": state})
+            document = document.with_object(solved)
+    return document
+
+
+def _solve(photo: "PreparedPhoto", hints: Hints) -> tuple[PixelMask, float]:
+    # Imported late, so that an export with nothing to solve starts quickly.
+    from embr_engine.decision.candidates import find_candidates
+    from embr_engine.decision.risk import decide
+    from embr_engine.scribble.defaults import default_steering
+    from embr_engine.scribble.problem import build_problem
+
+    problem, steering = build_problem(photo, hints), default_steering()
+    candidates = find_candidates(problem, steering)
+    decision = decide(candidates, steering)
+    mask = problem.refine(candidates[decision.pick])
+    return PixelMask.from_array(mask), min(decision.expected_loss, 1.0)
+
+
+def _claimed_by(objects: list[MaskObject], shape: tuple[int, int]) -> np.ndarray:
+    """The pixels that an object stroke of any of these objects still covers."""
+    # Where nothing was drawn over an object stroke, many objects can share one sheet.
+    claimed = np.zeros(shape, bool)
+    shared = []
+    for item in objects:
+        strokes = [mark for mark in item.marks if mark.ink == "object"]
+        if not strokes:
+            continue
+        since = item.marks[item.marks.index(strokes[0]) :]
+        if any(mark.ink != "object" for mark in since):
+            claimed |= rasterise(since, shape) == OBJECT
+        else:
+            shared += strokes
+    return claimed | (rasterise(shared, shape) == OBJECT)
+
+
+def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, int] | None:
+    if item.box is None:
+        return None
+    left, right = sorted(min(max(x, 0), document.width) for x in item.box[::2])
+    top, bottom = sorted(min(max(y, 0), document.height) for y in item.box[1::2])
+    return (left, top, right, bottom) if left < right and top < bottom else None

@@ -1,0 +1,33 @@
+import pytest
+
+from embr_engine.errors import EmbrError
+from embr_engine.project.classes import PALETTE, ClassList, read_class_names
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "cat\npotted plant\n犬",
+        "\ufeffcat\r\n\r\n potted plant \r\n犬\r\ncat\r\n",
+        "__ignore__\r_background_\rcat\rpotted plant\r犬\r",
+    ],
+)
+def test_class_files_as_people_save_them(tmp_path, text):
+    (tmp_path / "labels.txt").write_bytes(text.encode())
+    assert read_class_names(tmp_path / "labels.txt") == ["cat", "potted plant", "犬"]
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [("café".encode("cp1252"), "not UTF-8"), ("a".encode("utf-16-le"), "not UTF-8"), (b"\n", "no")],
+)
+def test_a_file_of_no_classes_is_refused(tmp_path, data, message):
+    (tmp_path / "labels.txt").write_bytes(data)
+    with pytest.raises(EmbrError, match=rf"labels\.txt \w+ {message}"):
+        read_class_names(tmp_path / "labels.txt")
+
+
+def test_new_classes_keep_the_order_and_get_their_own_colours():
+    classes = ClassList().with_names(["b", "a"]).with_names(["a", "c", "c"])
+    assert classes.names == ["b", "a", "c"]
+    assert tuple(map(classes.colour_of, "bacd")) == PALETTE[:4]
