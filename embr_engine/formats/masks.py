@@ -1,5 +1,7 @@
 """Scribbles, binary masks and cut-outs as PNG files. A ``shape`` is a photo's (height, width)."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -8,7 +10,7 @@ from PIL import Image
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically
 from embr_engine.formats.image import as_bytes
-from embr_engine.formats.image_file import open_image
+from embr_engine.formats.image_file import ImageFile, open_image
 from embr_engine.scribble.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, UNMARKED
 
 _SCRIBBLE_PALETTE = (0, 0, 0, 255, 0, 0, 0, 0, 255)  # as the public scribble sets have it
@@ -25,7 +27,7 @@ def load_scribbles(path: Path | str, shape: tuple[int, int] | None = None) -> np
         # An optimiser stores a grey file as a palette, in an order of its own.
         if brightest in (OBJECT, BACKGROUND):
             samples = palette[samples]
-    scribbles = _grey_levels(samples, path, _SCRIBBLE_RULE)
+    scribbles = grey_levels(samples, path, _SCRIBBLE_RULE)
     if scribbles.max() > BACKGROUND:
         raise EmbrError(f"{path} holds the values {_listed(scribbles)}. {_SCRIBBLE_RULE}")
     return np.array(scribbles, order="C")
@@ -40,7 +42,7 @@ def load_mask(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndar
             samples = palette[samples]
     if _has_alpha(samples) and samples[..., -1].min() < _UNCERTAIN:
         return np.ascontiguousarray(samples[..., -1] >= _UNCERTAIN)
-    levels = _grey_levels(samples, path, _MASK_RULE)
+    levels = grey_levels(samples, path, _MASK_RULE)
     values = set(values_in(levels).tolist())
     if values == {0, 1, 255}:  # 255 is VOC's void
         return np.ascontiguousarray(levels == 1)
@@ -76,10 +78,9 @@ def save_png(path: Path | str, picture: Image.Image, compress_level: int = 4) ->
         picture.save(file, "PNG", compress_level=compress_level)
 
 
-def read_samples(
-    path: Path | str, shape: tuple[int, int] | None
-) -> tuple[np.ndarray, np.ndarray | None]:
-    """A label image's uint8 samples and its palette, if it has one, after a check of its size."""
+@contextmanager
+def open_label_image(path: Path | str, shape: tuple[int, int] | None) -> Iterator[ImageFile]:
+    """``open_image``, for a file that must be the size of its photo."""
     with open_image(path) as image:
         width, height = image.size
         if shape is not None and (height, width) != tuple(shape[:2]):
@@ -89,6 +90,14 @@ def read_samples(
             raise EmbrError(
                 f"{path} is {width}×{height}, but its photo is {shape[1]}×{shape[0]}.{hint}"
             )
+        yield image
+
+
+def read_samples(
+    path: Path | str, shape: tuple[int, int] | None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    """A label image's uint8 samples, and its palette if it has one."""
+    with open_label_image(path, shape) as image:
         samples, palette = image.decode()
         if samples.dtype.kind == "f" and np.array_equal(samples, samples.round()):
             samples = samples.astype(np.int32)  # labels, not brightness from 0 to 1
@@ -109,7 +118,7 @@ def _is_grey(colours: np.ndarray) -> bool:
     return np.array_equal(red, green) and np.array_equal(red, blue)
 
 
-def _grey_levels(samples: np.ndarray, path: Path | str, rule: str) -> np.ndarray:
+def grey_levels(samples: np.ndarray, path: Path | str, rule: str) -> np.ndarray:
     if _has_alpha(samples):
         samples = samples[..., :-1] * (samples[..., -1:] > 0)
     if samples.ndim == 2:

@@ -1,0 +1,37 @@
+"""``embr export``."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.options import Out
+
+
+def export_command(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
+    out: Out,
+    format_name: Annotated[
+        Literal["coco", "voc", "labelme", "yolo"],
+        typer.Option("--format", case_sensitive=False, help="COCO and labelme lose nothing."),
+    ] = "coco",
+    accepted_only: Annotated[
+        bool, typer.Option("--accepted-only", help="Leave out drafts and flagged photos.")
+    ] = False,
+    annotations: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="DIR", help="Where the annotations are, if not beside the photos or remembered."
+        ),
+    ] = None,
+) -> None:
+    """Export a folder's annotations for training or for another tool."""
+    from embr_engine.project.exporting import export_annotations
+    from embr_engine.project.store import Store
+
+    store = Store(folder, annotations)
+    with progress_bar("Exporting") as progress:
+        report = export_annotations(store, format_name, out, accepted_only, progress)
+    console.print(*report.lines(), sep="\n")
+    exit_on_failures(report.problems)

@@ -1,0 +1,129 @@
+"""Writing a folder's annotations in another tool's format."""
+
+import os
+from collections import Counter
+from collections.abc import Callable
+from pathlib import Path
+
+from embr_engine.decision.steering import check_choice
+from embr_engine.errors import EmbrError
+from embr_engine.formats import coco, labelme, voc, yolo
+from embr_engine.formats.exchange import Instance, Labelled, Report, first_few
+from embr_engine.formats.image import load_image
+from embr_engine.formats.target import Target, Writer, distinct_stems, folded
+from embr_engine.project.classes import ClassList
+from embr_engine.project.exported import exported_files, record_exported_files
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
+from embr_engine.project.solving import complete
+from embr_engine.project.store import Store
+
+WRITERS: dict[str, Writer] = {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo}
+
+_EMPTY_NOTE = "Objects left out because they cover no pixel"
+
+
+class _Cancelled(Exception):
+    """Leaves the writer by its error path, so that no partial file replaces a whole one."""
+
+
+def export_annotations(
+    store: Store,
+    format_name: str,
+    out: Path | str,
+    accepted_only: bool = False,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    cancelled: Callable[[], bool] = lambda: False,
+) -> Report:
+    """Export every photo that has annotations into ``out``, in a format of ``WRITERS``.
+
+    Raises EmbrError, before anything is written, if there is nothing to export or if a file would
+    be replaced that no earlier export wrote. The folder's own annotations are only read.
+    """
+    check_choice("format", format_name, tuple(WRITERS))
+    writer = WRITERS[format_name]
+    report = Report("Exported", writer.NAME)
+    keys = find_photos(store.folder, report.problems.append)
+    target = _plan(store, keys, Path(out).resolve(), accepted_only, report)
+    _claim_files(target, writer.planned_files(target), keys)
+    try:
+        with writer.open_writer(target) as write:
+            for done, key in enumerate(target.stems):
+                progress(done, len(target.stems))
+                if cancelled():
+                    raise _Cancelled
+                with report.attempt():
+                    photo = _read_photo(store, key, target)
+                    write(photo)
+                    written = len(photo.instances if writer is coco else photo.masks())
+                    report.photos += 1
+                    report.objects += written
+                    report.notes[_EMPTY_NOTE] += len(photo.instances) - written
+        progress(len(target.stems), len(target.stems))
+    except _Cancelled:
+        report.cancelled = True
+        if writer is coco:
+            return Report("Exported", writer.NAME, problems=report.problems, cancelled=True)
+    return report
+
+
+def _plan(store: Store, keys: list[str], out: Path, accepted_only: bool, report: Report) -> Target:
+    coco_ids, labels = {}, {}
+    for key in keys:
+        summary = store.summary(key)
+        if summary.problem:
+            report.problems.append(summary.problem)
+        elif accepted_only and summary.status != "accepted":
+            report.notes["Photos left out as not accepted"] += summary.status != "new"
+        elif summary.status != "new" or summary.labels:
+            coco_ids[key] = summary.coco_id
+            labels.update(dict.fromkeys(summary.labels))
+    if not coco_ids:
+        which = "accepted" if accepted_only else "annotated"
+        nothing = f"{store.folder} has no {which} photos to export."
+        raise EmbrError("\n".join([nothing, *report.problems]))
+    classes = ClassList()
+    with report.attempt():  # the objects carry their own class names
+        classes = store.classes()
+    stems = distinct_stems(list(coco_ids))
+    return Target(out, store.folder, stems, coco_ids, classes.with_names(labels), report)
+
+
+def _claim_files(target: Target, names: list[str], keys: list[str]) -> None:
+    out = target.out
+    if ANNOTATIONS_FOLDER in out.parts:
+        raise EmbrError(f"{out} is where EMBR keeps its own files. Export to another folder.")
+    if twice := [name for name, uses in Counter(map(folded, names)).items() if uses > 1]:
+        raise EmbrError(f"Two photos would both be written as {first_few(twice)}. Rename one.")
+    earlier = exported_files(out)
+    photos = {f"{target.folder.as_posix()}/{key}" for key in keys}
+    foreign = [
+        name
+        for name in names
+        if os.path.lexists(out / name)
+        and (name not in earlier or f"{out.as_posix()}/{name}" in photos)
+    ]
+    if foreign:
+        raise EmbrError(
+            f"Exporting would overwrite files in {out} that are photos or that EMBR did not "
+            f"write: {first_few(foreign, 5)}. Export to another folder."
+        )
+    remaining = {name for name in earlier.difference(names) if os.path.lexists(out / name)}
+    target.report.notes[f"Files of an earlier export that remain in {out}"] += len(remaining)
+    record_exported_files(out, remaining.union(names))
+
+
+def _read_photo(store: Store, key: str, target: Target) -> Labelled:
+    document, notes = store.open(key).document, target.report.notes
+    if not {item.label for item in document.objects} <= set(target.classes.names):
+        raise EmbrError(f"{key} was given a new class during the export. Export again.")
+    if pending := sum(item.state == "pending" for item in document.objects):
+        document = complete(document, load_image(store.photo_path(key)))
+        notes["Objects whose mask was made just now, so nobody has checked it"] += pending
+    # An imported object is kept even if it came empty, so that COCO's count comes back the same.
+    instances = [
+        Instance(item.label, item.mask, item.crowd)
+        for item in document.objects
+        if item.mask and (not item.mask.is_empty or item.mask == item.start)
+    ]
+    notes[_EMPTY_NOTE] += len(document.objects) - len(instances)
+    return Labelled(key, document.shape, instances)
