@@ -1,0 +1,5 @@
+import sys
+
+from embr_gui.launch import main
+
+sys.exit(main())

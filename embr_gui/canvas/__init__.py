@@ -1,0 +1,1 @@
+"""The photo on screen, for any mode."""

@@ -1,0 +1,1 @@
+"""What menu items do, once dialogs have done the asking."""

@@ -1,0 +1,23 @@
+"""The commands that every mode shares, put together."""
+
+from PySide6.QtCore import QSettings
+
+from embr_gui.commands.exchange import ExchangeCommands
+from embr_gui.commands.folder_jobs import FolderJobs
+from embr_gui.commands.objects import ObjectCommands
+from embr_gui.commands.opening import Opener
+from embr_gui.commands.review import ReviewCommands
+from embr_gui.commands.safekeeping import Safekeeping
+from embr_gui.shell.notices import Notices
+from embr_gui.state.studio import Studio
+
+
+class Commands:
+    def __init__(self, studio: Studio, notices: Notices, settings: QSettings) -> None:
+        self.jobs = FolderJobs(studio)
+        self.opener = Opener(studio, notices, settings)
+        self.objects = ObjectCommands(studio.editor, studio.workspace)
+        self.review = ReviewCommands(studio, self.jobs, notices)
+        self.exchange = ExchangeCommands(studio, self.jobs)
+        self.safekeeping = Safekeeping(studio, notices)
+        self.opener.opened.connect(self.safekeeping.check_folder)

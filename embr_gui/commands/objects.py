@@ -1,0 +1,93 @@
+"""Adding, naming, ordering and removing objects."""
+
+from pathlib import Path
+
+from embr_engine.project.classes import DEFAULT_CLASS, palette_colour, read_class_names
+from embr_engine.project.document import Document, MaskObject
+from embr_gui.state.editor import Editor
+from embr_gui.state.workspace import Workspace
+
+
+class ObjectCommands:
+    def __init__(self, editor: Editor, workspace: Workspace) -> None:
+        self._editor, self._workspace = editor, workspace
+        self._last_label = ""
+
+    @property
+    def label(self) -> str:
+        """The selected object's class, or else the one that a new object gets."""
+        if item := self._editor.item:
+            return item.label
+        names = self._workspace.classes.names
+        return self._last_label if self._last_label in names else next(iter(names), DEFAULT_CLASS)
+
+    def fresh_object(self, document: Document) -> MaskObject:
+        object_id = document.next_id()
+        colour = self._colour_for(self.label, palette_colour(object_id))
+        return self._editor.task.new_object(object_id, self.label, colour)
+
+    def add(self) -> None:
+        if document := self._editor.document:
+            item = self.fresh_object(document)
+            self._editor.edit("New object", document.with_object(item), select=item.id)
+
+    def delete(self) -> None:
+        document, item = self._editor.document, self._editor.item
+        if document and item:
+            kept = tuple(other for other in document.objects if other is not item)
+            self._editor.edit("Delete object", document.model_copy(update={"objects": kept}))
+
+    def rename(self, label: str) -> None:
+        if not (label := label.strip()):
+            return
+        self._last_label = label
+        self._workspace.add_classes([label])
+        if (item := self._editor.item) and item.label != label:
+            self._change("Rename object", item, label=label, colour=self._colour_for(label, ""))
+
+    def recolour(self, colour: str) -> None:
+        if (item := self._editor.item) and item.colour != colour:
+            self._change("Change colour", item, is_work=False, colour=colour)
+
+    def toggle_hidden(self, object_id: int | None = None) -> None:
+        document = self._editor.document
+        item = self._editor.item if object_id is None else document and document.find(object_id)
+        if item:
+            text = "Show object" if item.hidden else "Hide object"
+            self._change(text, item, is_work=False, hidden=not item.hidden)
+
+    def move(self, offset: int) -> None:
+        """Towards the front by ``offset`` places."""
+        document, place = self._editor.document, self._place(offset)
+        if document and place is not None:
+            objects = list(document.objects)
+            objects.insert(place, objects.pop(place - offset))
+            reordered = document.model_copy(update={"objects": tuple(objects)})
+            self._editor.edit("Reorder objects", reordered)
+
+    def select_neighbour(self, offset: int) -> None:
+        document, place = self._editor.document, self._place(offset)
+        if document and place is not None:
+            self._editor.select(document.objects[place].id)
+
+    def load_classes(self, path: Path) -> int:
+        """Returns how many the file names."""
+        names = read_class_names(path)
+        self._workspace.add_classes(names)
+        return len(names)
+
+    def _place(self, offset: int) -> int | None:
+        document, item = self._editor.document, self._editor.item
+        if document is None or item is None:
+            return None
+        place = [other.id for other in document.objects].index(item.id) + offset
+        return place if 0 <= place < len(document.objects) else None
+
+    def _colour_for(self, label: str, otherwise: str) -> str:
+        classes = self._workspace.classes
+        return classes.colour_of(label) if label in classes.names else otherwise
+
+    def _change(self, text: str, item: MaskObject, is_work: bool = True, **fields: object) -> None:
+        assert self._editor.document is not None
+        document = self._editor.document.with_object(item.model_copy(update=fields))
+        self._editor.edit(text, document, is_work=is_work)

@@ -1,0 +1,96 @@
+"""Opening photos, folders and the sample, and remembering where the user was."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+from urllib.parse import quote, unquote
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from embr_engine.errors import EmbrError
+from embr_engine.formats.image import image_size
+from embr_engine.project.document import Document
+from embr_engine.project.scan import find_photos
+from embr_engine.project.store import Store
+from embr_gui.shell.notices import Notices
+from embr_gui.state.history import Step
+from embr_gui.state.studio import Studio
+from embr_gui.work.worker import Job
+
+MOST_RECENT = 12
+
+
+class Opener(QObject):
+    opened = Signal()
+
+    def __init__(self, studio: Studio, notices: Notices, settings: QSettings) -> None:
+        super().__init__(studio)
+        self._studio, self._notices, self._settings = studio, notices, settings
+        studio.navigator.moved.connect(self._remember_place)
+
+    @property
+    def recent(self) -> dict[Path, str]:
+        """The folders and photos opened lately, the latest first, each with the photo last seen."""
+        pairs = (entry.split(" ") for entry in str(self._settings.value("recent", "")).splitlines())
+        return {Path(_decoded(path)): _decoded(key) for path, key in pairs}
+
+    def open(self, paths: Sequence[Path]) -> None:
+        """A folder, or photos of one folder."""
+        self._studio.workers.folder.submit("open", partial(_survey, paths), self._show, rank=-1)
+
+    def open_sample(self, path: Path, furnish: Callable[[Document], Document]) -> None:
+        studio = self._studio
+        studio.workers.folder.cancel("open")
+        session = studio.sessions.open_unsaved(path)
+        session.amend(Step(furnish(session.document)))
+        session.selected = session.document.objects[-1].id
+        self._enter(path.parent, None, [path.name], False)
+
+    def _show(self, survey: tuple[Store, list[str], bool, list[str]]) -> None:
+        store, keys, is_whole_folder, problems = survey
+        self._enter(store.folder, store, keys, is_whole_folder)
+        if problems:
+            self._notices.show_error("\n".join(problems[:3]))
+
+    def _enter(self, folder: Path, store: Store | None, keys: list[str], is_whole: bool) -> None:
+        studio = self._studio
+        studio.photos.clear()  # a file may have changed since
+        self._notices.clear()
+        studio.workspace.show(folder, store, keys, is_whole)
+        studio.listing.narrow("", "all")
+        place = self.recent.get(folder, "")
+        studio.navigator.go_to(place if place in studio.workspace.summaries else keys[0])
+        self.opened.emit()
+
+    def _remember_place(self) -> None:
+        workspace, key = self._studio.workspace, self._studio.navigator.key
+        if workspace.store is None or key is None:
+            return
+        path = (
+            workspace.folder if workspace.is_whole_folder else workspace.folder / workspace.keys[0]
+        )
+        earlier = [pair for pair in self.recent.items() if pair[0] != path]
+        pairs = [(path, key), *earlier][:MOST_RECENT]
+        lines = (" ".join(quote(os.fsencode(part)) for part in pair) for pair in pairs)
+        self._settings.setValue("recent", "\n".join(lines))
+
+
+def _decoded(text: str) -> str:
+    """Paths are stored percent-encoded, because they need not be valid Unicode."""
+    return unquote(text, errors="surrogateescape")
+
+
+def _survey(paths: Sequence[Path], job: Job) -> tuple[Store, list[str], bool, list[str]]:
+    first = paths[0].absolute()
+    if not first.is_dir():
+        image_size(first)  # refuses what is no photo, before anything is closed
+        keys = [path.name for path in paths if path.parent == paths[0].parent and path.is_file()]
+        return Store(first.parent), keys, False, []
+    problems: list[str] = []
+    keys = find_photos(first, problems.append)
+    if not keys:
+        raise EmbrError(
+            f"There are no photos in {first}. EMBR opens JPEG, PNG, TIFF, WebP and BMP."
+        )
+    return Store(first), keys, True, problems

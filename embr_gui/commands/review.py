@@ -1,0 +1,164 @@
+"""Accepting and flagging photos, one at a time or all below a risk."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+
+from PySide6.QtCore import QObject, Signal
+
+from embr_engine.errors import EmbrError
+from embr_engine.formats.exchange import counted
+from embr_engine.project.document import Document
+from embr_engine.project.review import accept, drafts_below
+from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
+from embr_gui.commands.folder_jobs import FolderJobs, Progress
+from embr_gui.shell.notices import Notices
+from embr_gui.state.studio import Studio
+
+Rewrite = Callable[[str, Document], Document | None]
+
+
+@dataclass
+class _Acceptance:
+    """One "accept all", with just enough of each photo to take it back."""
+
+    store: Store
+    risk: float
+    freed: dict[str, set[int]] = field(default_factory=dict)  # the objects that it fixed
+    results: dict[str, int] = field(default_factory=dict)  # a hash of each accepted document
+
+    def apply(self, key: str, document: Document) -> Document | None:
+        if not drafts_below({key: Summary.of(document)}, self.risk):
+            return None  # it has changed since it was listed
+        accepted = accept(document)
+        self.freed[key] = {item.id for item in document.objects if item.state == "picked"}
+        self.results[key] = hash(accepted)
+        return accepted
+
+    def revert(self, key: str, document: Document) -> Document | None:
+        if hash(document) != self.results[key]:
+            return None  # later work is not this acceptance's to undo
+        objects = tuple(
+            item.model_copy(update={"state": "picked"}) if item.id in self.freed[key] else item
+            for item in document.objects
+        )
+        return document.model_copy(update={"status": "draft", "objects": objects})
+
+
+class ReviewCommands(QObject):
+    changed = Signal()  # whether there is an "accept all" to undo
+
+    def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
+        super().__init__(studio)
+        self._studio, self._jobs, self._notices = studio, jobs, notices
+        self._acceptances: list[_Acceptance] = []
+
+    def accept_and_move_on(self) -> None:
+        editor = self._studio.editor
+        if (document := editor.document) is None:
+            return
+        is_accepted = document.status == "accepted"
+        if not (is_accepted or editor.edit("Accept", accept(document), is_work=False)):
+            return
+        if not self._studio.navigator.step(1):
+            is_last = len(self._studio.workspace.keys) > 1
+            text = "Accepted. This is the last photo in the list." if is_last else "Accepted."
+            self._notices.show_news(text, topic="review")
+
+    def toggle_flag(self) -> None:
+        editor = self._studio.editor
+        if document := editor.document:
+            unflagged = "draft" if document.objects else "new"
+            text, status = ("Flag", "flagged")
+            if document.status == "flagged":
+                text, status = "Remove flag", unflagged
+            editor.edit(text, document.model_copy(update={"status": status}), is_work=False)
+
+    def show_queue(self) -> None:
+        listing = self._studio.listing
+        listing.narrow("", "queue")
+        if listing.keys:
+            self._studio.navigator.go_to(listing.keys[0])
+
+    def count_below(self, risk: float) -> int:
+        return len(drafts_below(self._studio.workspace.summaries, risk))
+
+    def accept_below(self, risk: float) -> None:
+        workspace = self._studio.workspace
+        if workspace.store is None:
+            return
+        acceptance = _Acceptance(workspace.store, risk)
+        self._acceptances.append(acceptance)
+        keys = drafts_below(workspace.summaries, risk)
+        self._rewrite("Accept", acceptance.store, keys, acceptance.apply, self._offer_undo)
+
+    @property
+    def can_undo(self) -> bool:
+        folder = self._studio.workspace.folder
+        return bool(self._acceptances) and self._acceptances[-1].store.folder == folder
+
+    def undo_accept_below(self) -> None:
+        if self.can_undo and (store := self._studio.workspace.store):
+            acceptance = self._acceptances.pop()
+            keys = list(acceptance.results)
+            self._rewrite("Back to draft", store, keys, acceptance.revert, self._report_undo)
+
+    def _offer_undo(self, count: int) -> None:
+        offer = {"Undo": self.undo_accept_below}
+        self._notices.show_news(f"Accepted {counted(count, 'photo')}.", offer, topic="review")
+
+    def _report_undo(self, count: int) -> None:
+        self._notices.show_news(f"{counted(count, 'photo')} back to draft.", topic="review")
+
+    def _rewrite(
+        self,
+        text: str,
+        store: Store,
+        keys: Sequence[str],
+        rewrite: Rewrite,
+        report: Callable[[int], None],
+    ) -> None:
+        """Photos that have a history get a step in it. The rest are changed on disk."""
+        changed: dict[str, Summary] = {}
+        problems: list[str] = []
+        on_disk = []
+        for key in keys:
+            session = self._studio.sessions.get(store.photo_path(key))
+            if session is None:
+                on_disk.append(key)
+            elif document := rewrite(key, session.document):
+                session.push_status(text, document)
+                changed[key] = Summary.of(document)
+
+        def done(_: object) -> None:
+            self._studio.workspace.set_summaries(changed)
+            self.changed.emit()
+            report(len(changed))
+            if problems:
+                self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
+
+        work = partial(_rewrite_files, store, on_disk, rewrite, changed, problems)
+        self._jobs.run(text, work, done)
+
+
+def _rewrite_files(
+    store: Store,
+    keys: Sequence[str],
+    rewrite: Rewrite,
+    changed: dict[str, Summary],
+    problems: list[str],
+    progress: Progress,
+    cancelled: Callable[[], bool],
+) -> None:
+    for index, key in enumerate(keys):
+        if cancelled():
+            return
+        progress(index, len(keys))
+        try:
+            file = store.open(key)
+            if document := rewrite(key, file.document):
+                file.save(document)
+                changed[key] = Summary.of(document)
+        except EmbrError as error:
+            problems.append(str(error))

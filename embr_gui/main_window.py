@@ -1,0 +1,162 @@
+"""The main window, which joins the parts and has no logic of its own but for closing."""
+
+from importlib.resources import files
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
+from PySide6.QtWidgets import QComboBox, QLineEdit, QMainWindow, QVBoxLayout, QWidget
+
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.commands.all import Commands
+from embr_gui.look.icons import tint_icons
+from embr_gui.look.theme import Themes
+from embr_gui.modes.scribble.mode import ScribbleMode
+from embr_gui.modes.scribble.task import CONTROLS
+from embr_gui.panels.all import Panels
+from embr_gui.shell import dialogs, sheets
+from embr_gui.shell.bars import HintBar, StatusBar
+from embr_gui.shell.menus import Menus
+from embr_gui.shell.notices import Notices
+from embr_gui.shell.requests import Requests
+from embr_gui.state.studio import Studio
+
+FIRST_SIZE = QSize(1480, 900)
+LAYOUT_VERSION = 1
+LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, settings: QSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._is_closing = False
+        self.controls = CONTROLS
+        self.themes = Themes(self, str(settings.value("theme")))
+        self.studio = studio = Studio(self, self.controls)
+        self.canvas = canvas = Canvas(self.themes)
+        self.notices = notices = Notices(canvas)
+        self.commands = commands = Commands(studio, notices, settings)
+        self.requests = Requests(self, studio, commands, notices)
+        self.mode = ScribbleMode(studio, canvas, commands.objects, notices)
+        self.panels = Panels(self, self.themes, studio, commands.objects, self.controls, self.mode)
+        self.hint_bar = HintBar(studio, canvas)
+        self.status_bar = StatusBar(studio, canvas)
+        Menus(self)
+        sheets.ProgressSheet(self, commands.jobs)
+        self._lay_out()
+        self._connect()
+
+    def start(self, path: Path | None) -> None:
+        """Call once the window is shown, so that nothing slow comes before that."""
+        self.studio.warm_up()
+        if path is None:
+            self.open_sample()
+        else:
+            self.commands.opener.open([path])
+
+    def open_sample(self) -> None:
+        demo = self.mode.demo()
+        self.commands.opener.open_sample(demo.path, demo.furnish)
+
+    def _lay_out(self) -> None:
+        centre = QWidget()
+        column = QVBoxLayout(centre)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.hint_bar)
+        column.addWidget(self.canvas, 1)
+        self.setCentralWidget(centre)
+        self.setStatusBar(self.status_bar)
+        self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))
+        self.setAcceptDrops(True)
+        self.setAnimated(False)
+        if not self.restoreGeometry(self._stored_bytes("geometry")):
+            room = self.screen().availableSize()
+            self.resize(FIRST_SIZE.boundedTo(room))
+            if self.size() != FIRST_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
+        self.canvas.show_photo(None, "Drop a photo or a folder here.")
+        self.canvas.setFocus()
+        self._tint_icons()
+        self._show_title()
+
+    def _connect(self) -> None:
+        studio, commands = self.studio, self.commands
+        studio.failed.connect(self.notices.show_error)
+        studio.navigator.photo_changed.connect(self.canvas.show_photo)
+        studio.navigator.moved.connect(self._show_title)
+        studio.autosave.changed.connect(self._show_title)
+        studio.editor.switched.connect(self.canvas.cancel_tool)
+        commands.safekeeping.place_wanted.connect(self.requests.choose_place)
+        commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
+        self.panels.objects.colour_clicked.connect(self.requests.recolour)
+        self.panels.objects.classes.activated.connect(lambda: self.canvas.setFocus())
+        self.panels.steering.refused.connect(self.notices.show_error)
+        self.themes.changed.connect(self._tint_icons)
+
+    def _stored_bytes(self, name: str) -> QByteArray:
+        value = self._settings.value(name)
+        return value if isinstance(value, QByteArray) else QByteArray()
+
+    def _tint_icons(self) -> None:
+        tint_icons(self, self.themes.current, self.devicePixelRatioF())
+
+    def _show_title(self) -> None:
+        key = self.studio.navigator.key
+        name = key.replace("[*]", "[*][*]") + "[*] – " if key else "[*]"
+        self.setWindowTitle(f"{name}EMBR")
+        self.setWindowModified(bool(self.studio.autosave.failures))
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.DevicePixelRatioChange:
+            self._tint_icons()
+        elif event.type() == QEvent.Type.ShortcutOverride and self._is_typing(event):
+            event.accept()
+            return True
+        return super().event(event)
+
+    def _is_typing(self, event: QEvent) -> bool:
+        """Keys without Ctrl belong to a text box while it has the focus."""
+        assert isinstance(event, QKeyEvent)
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            return False
+        is_typing = isinstance(self.focusWidget(), QLineEdit | QComboBox)
+        if is_typing and event.key() in LEAVING_KEYS:
+            QTimer.singleShot(0, self.canvas, self.canvas.setFocus)
+        return is_typing
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        urls = event.mimeData().urls()
+        self.commands.opener.open([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Close only once every mask is finished and written. Until then, go on drawing."""
+        studio = self.studio
+        self.canvas.setFocus()  # a name half typed is an edit too
+        self.commands.jobs.stop()
+        if not self._is_closing:
+            studio.autosave.retry()
+        if not studio.is_settled or self.commands.jobs.is_running:
+            event.ignore()
+            self._is_closing = True
+            self.notices.show_news("Finishing your last edit…", topic="closing")
+            QTimer.singleShot(15, self, lambda: studio.when_settled(self.close))
+            return
+        self._is_closing = False
+        failure = next(iter(studio.autosave.failures.values()), "")
+        if failure and not dialogs.confirm_losing_work(self, failure):
+            event.ignore()
+            return
+        self._settings.setValue("geometry", self.saveGeometry())
+        self._settings.setValue("layout", self.saveState(LAYOUT_VERSION))
+        self._settings.setValue("theme", self.themes.choice)
+        self.hide()
+        studio.workers.stop()
+        self.panels.chart.shut_down()
+        event.accept()

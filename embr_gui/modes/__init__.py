@@ -1,0 +1,1 @@
+"""One package for each task: its tools, overlay and cards."""

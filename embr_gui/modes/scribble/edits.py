@@ -1,0 +1,133 @@
+"""What drawing does to the document."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.solving import exact_mask, needs_solver
+from embr_gui.commands.objects import ObjectCommands
+from embr_gui.state.editor import Editor
+from embr_gui.work.task import NO_WISHES
+
+
+class MaskEdits:
+    """Each edits the selected object, or a new one if none is selected."""
+
+    def __init__(self, editor: Editor, objects: ObjectCommands) -> None:
+        self._editor, self._objects = editor, objects
+
+    def add_marks(self, text: str, marks: Sequence[Mark]) -> None:
+        """Hints, from which the whole mask is solved again."""
+        if document := self._editor.document:
+            item = self._target(document)
+            for mark in marks:
+                if mark.ink == "object":
+                    document = _reopen_overlapped(document, item.id, _footprint(mark, document))
+            self._rehint(text, document, item, marks=(*item.marks, *marks))
+
+    def erase(self, stroke: Stroke) -> None:
+        document, item = self._editor.document, self._editor.item
+        if document is None or item is None:
+            return
+        rubbed = _footprint(stroke, document)
+        if rubbed.is_empty:
+            return
+        corner = rubbed.top + rubbed.height, rubbed.left + rubbed.width
+        if rasterise(item.marks, corner)[rubbed.window][rubbed.crop()].any():
+            marks = (*item.marks, stroke)
+            any_left = rasterise(marks, document.shape).any()
+            self._rehint("Erase", document, item, marks=marks if any_left else ())
+
+    def add_exact(self, text: str, mark: Stroke | Polygon) -> None:
+        """Settle the mark's own pixels now, and leave the rest of the mask as it is."""
+        document = self._editor.document
+        if document is None or (pixels := _footprint(mark, document)).is_empty:
+            return
+        item = self._target(document)
+        mask = _painted(item.mask or PixelMask(), pixels, mark.ink == "exact_in")
+        item = item.model_copy(update={"marks": (*item.marks, mark), "mask": mask, "hidden": False})
+        self._editor.edit(text, document.with_object(item), select=item.id)
+
+    def set_box(self, box: tuple[int, int, int, int] | None) -> None:
+        if (document := self._editor.document) and (item := self._target(document)).box != box:
+            self._rehint("Box" if box else "Remove box", document, item, box=box)
+
+    def clear(self) -> None:
+        document, item = self._editor.document, self._editor.item
+        if document and item and (item.marks or item.box):
+            self._rehint("Clear strokes", document, item, marks=(), box=None)
+
+    def start_from(self, mask: PixelMask) -> None:
+        """A new object with this mask, unless the selected one is still blank."""
+        if document := self._editor.document:
+            item = self._target(document)
+            if item.marks or item.box or item.start or item.mask:
+                item = self._objects.fresh_object(document)
+            self._rehint("Start from a mask", document, item, start=mask)
+
+    def _target(self, document: Document) -> MaskObject:
+        return self._editor.item or self._objects.fresh_object(document)
+
+    def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
+        item = item.model_copy(update={**hints, "hidden": False, "state": "pending"})
+        if not needs_solver(item):
+            mask = exact_mask(item, document.shape)
+            answer = {"mask": None if mask.is_empty else mask, "risk": None, "state": "fixed"}
+            item = item.model_copy(update=answer)
+        self._editor.edit(text, document.with_object(item), select=item.id, wishes=NO_WISHES)
+
+
+def _footprint(mark: Mark, document: Document) -> PixelMask:
+    """The pixels that a mark covers."""
+    if not isinstance(mark, Stroke | Polygon):
+        return mark.pixels
+    reach = int(mark.radius) + 1 if isinstance(mark, Stroke) else 1
+    points, size = np.array(mark.points), (document.width, document.height)
+    left, top = np.clip(points.min(axis=0) - reach, 0, size).astype(int).tolist()
+    right, bottom = np.clip(points.max(axis=0) + reach + 1, 0, size).astype(int).tolist()
+    # Drawn in place, as the solver draws it: moving a shape can change how its edges round.
+    sheet = rasterise([mark.model_copy(update={"ink": "object"})], (bottom, right))
+    return PixelMask.from_array(sheet[top:, left:] > 0, left, top)
+
+
+def _within(mask: PixelMask, left: int, top: int) -> tuple[slice, slice]:
+    """The mask's window in an array whose first pixel is (left, top)."""
+    return mask.model_copy(update={"left": mask.left - left, "top": mask.top - top}).window
+
+
+def _on_one_sheet(mask: PixelMask, other: PixelMask) -> tuple[np.ndarray, int, int]:
+    """``mask`` on a sheet that has room for both, and that sheet's left and top."""
+    parts = [part for part in (mask, other) if not part.is_empty]
+    left, top = min(part.left for part in parts), min(part.top for part in parts)
+    width = max(part.left + part.width for part in parts) - left
+    height = max(part.top + part.height for part in parts) - top
+    sheet = np.zeros((height, width), bool, order="F")  # as run lengths are read and written
+    sheet[_within(mask, left, top)] = mask.crop()
+    return sheet, left, top
+
+
+def _painted(mask: PixelMask, pixels: PixelMask, is_inside: bool) -> PixelMask:
+    sheet, left, top = _on_one_sheet(mask, pixels)
+    sheet[_within(pixels, left, top)][pixels.crop()] = is_inside
+    return PixelMask.from_array(sheet, left, top)
+
+
+def _overlap(mask: PixelMask, pixels: PixelMask) -> bool:
+    pairs = zip(mask.window, pixels.window, strict=True)
+    if any(max(one.start, other.start) >= min(one.stop, other.stop) for one, other in pairs):
+        return False
+    sheet, left, top = _on_one_sheet(mask, pixels)
+    return bool((sheet[_within(pixels, left, top)] & pixels.crop()).any())
+
+
+def _reopen_overlapped(document: Document, object_id: int, pixels: PixelMask) -> Document:
+    """One object's stroke is background to the rest: those that follow the pick give way to it."""
+    for other in document.objects:
+        follows = other.id != object_id and other.state == "picked" and needs_solver(other)
+        if follows and other.mask and _overlap(other.mask, pixels):
+            document = document.with_object(other.model_copy(update={"state": "pending"}))
+    return document

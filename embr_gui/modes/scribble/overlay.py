@@ -1,0 +1,125 @@
+"""Masks, strokes and advice on the canvas."""
+
+from collections.abc import Callable
+from functools import partial
+
+from PySide6.QtCore import QObject, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter
+
+from embr_engine.project.document import MaskObject
+from embr_engine.project.pixel_mask import PixelMask
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.view import View
+from embr_gui.look.text import sized_font
+from embr_gui.look.theme import DOUBT, translucent
+from embr_gui.modes.scribble.details import Details
+from embr_gui.modes.scribble.inks import HALO, draw_box, draw_marks, draw_sign, draw_with_halo
+from embr_gui.modes.scribble.layers import Raster, draw_indexed, draw_labels, draw_mask
+from embr_gui.state.studio import Studio
+
+MARKER_WORDS = "draw here next"
+OTHERS_OPACITY = 0.7  # of the selected object's
+DOUBT_TABLE = [translucent(DOUBT, 0.8 * (level / 255) ** 0.8).rgba() for level in range(256)]
+
+
+class ScribbleOverlay(QObject):
+    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+        super().__init__(canvas)
+        self.mask: Raster | None = None  # the one on show
+        self.shows_doubt = False
+        self.shows_marker = True
+        self.shows_exact = False
+        self.details = Details(studio)
+        self._editor, self._explorer, self._canvas = studio.editor, studio.explorer, canvas
+        self._stored: tuple[PixelMask, Raster] | None = None
+        self._layers: dict[str, tuple[object, QImage]] = {}
+        self._editor.switched.connect(self._forget_mask)
+        self.details.others_arrived.connect(canvas.redraw_all)
+        for signal in (
+            self._editor.changed,
+            self._explorer.changed,
+            self._explorer.hover_changed,
+            self.details.arrived,
+        ):
+            signal.connect(canvas.redraw_overlay)
+
+    def paint_backdrop(self, painter: QPainter, view: View) -> None:
+        if others := self.details.others:
+            colours = [item.colour for item in others.objects]
+            opacity = OTHERS_OPACITY * self._canvas.opacity
+            draw_labels(painter, view, others.labels, colours, opacity)
+
+    def paint(self, painter: QPainter, view: View) -> None:
+        item, board = self._editor.item, self._explorer.board
+        if item is None or item.hidden:
+            return
+        self.mask = self._mask_to_show(item, view)
+        wants_advice = board and (self.shows_doubt or self.shows_marker)
+        advice = self.details.advice(board) if board and wants_advice else None
+        if self.mask:
+            look = self.mask, item.colour, self._canvas.opacity
+            painter.drawImage(0, 0, self._layer("mask", view, look, partial(_draw_mask, *look)))
+        if advice and self.shows_doubt and (sampled := advice.disagreement.sample(view)):
+            draw_indexed(painter, sampled[1], sampled[0], DOUBT_TABLE)
+        if item.marks:
+            draw = partial(draw_marks, marks=item.marks, shows_exact=self.shows_exact)
+            painter.drawImage(
+                0, 0, self._layer("marks", view, (item.marks, self.shows_exact), draw)
+            )
+        if item.box:
+            draw_box(painter, view, item.box)
+        for x, y, is_inside in self._editor.wishes.answers:
+            draw_sign(painter, view.to_screen(x, y), is_inside)
+        if advice and advice.next_stroke and self.shows_marker and self._editor.follows_pick:
+            _draw_marker(painter, view.to_screen(*advice.next_stroke))
+
+    def _mask_to_show(self, item: MaskObject, view: View) -> Raster | None:
+        """A hovered card; else what the stored mask is about to become; else the stored mask."""
+        board, card = self._explorer.board, self._explorer.hovered
+        if board and card is None and item.state == "pending":
+            card = board.pick if board.wishes.choice is None else board.chosen
+        if board and card is not None:
+            side = round(max(view.width, view.height) * view.ratio)
+            return self.details.preview(board, board.labelling(card), side)
+        if item.state == "pending" and self.mask:
+            return self.mask  # for the few milliseconds until the first candidate, not a flash
+        if item.mask is None:
+            return None
+        if self._stored is None or self._stored[0] is not item.mask:
+            self._stored = item.mask, Raster.of(item.mask)
+        return self._stored[1]
+
+    def _forget_mask(self) -> None:
+        self.mask = self._stored = None
+
+    def _layer(
+        self, name: str, view: View, content: object, draw: Callable[[QImage, View], None]
+    ) -> QImage:
+        """Drawn again only when the view or the content has changed."""
+        if name not in self._layers or self._layers[name][0] != (view, content):
+            layer = view.blank_layer()
+            draw(layer, view)
+            self._layers[name] = (view, content), layer
+        return self._layers[name][1]
+
+
+def _draw_mask(mask: Raster, colour: str, opacity: float, layer: QImage, view: View) -> None:
+    with QPainter(layer) as painter:
+        draw_mask(painter, view, mask, QColor(colour), opacity, QColor(Qt.GlobalColor.white))
+
+
+def _draw_marker(painter: QPainter, centre: QPointF) -> None:
+    def draw() -> None:
+        painter.drawEllipse(centre, 9, 9)
+        for arm in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
+            painter.drawLine(centre + arm * 6, centre + arm * 14)
+
+    draw_with_halo(painter, DOUBT, 2, draw)
+    painter.setFont(sized_font(painter.font(), 11))
+    width = painter.fontMetrics().horizontalAdvance(MARKER_WORDS) + 12
+    tag = QRectF(centre.x() - width / 2, centre.y() + 18, width, 18)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(translucent(HALO, 0.75))
+    painter.drawRoundedRect(tag, 9, 9)
+    painter.setPen(QColor(DOUBT))
+    painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, MARKER_WORDS)

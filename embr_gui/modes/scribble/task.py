@@ -1,0 +1,87 @@
+"""Scribble segmentation for the solver thread. SciPy and its kin are imported only there."""
+
+from collections.abc import Callable, Mapping
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import Labelling
+from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.solving import hints_for, needs_solver
+from embr_engine.scribble.defaults import DIVERSITY_RANGES, TEMPERATURE_RANGE, default_steering
+from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
+from embr_gui.modes.base import Controls, GeneratorChoice
+
+if TYPE_CHECKING:
+    from embr_engine.scribble.photo import PreparedPhoto
+    from embr_engine.scribble.problem import ScribbleProblem
+
+
+class ScribbleTask:
+    def warm_up(self) -> None:
+        import_module("embr_engine.scribble.doubt")
+
+    def new_object(self, object_id: int, label: str, colour: str) -> MaskObject:
+        return MaskObject(id=object_id, label=label, colour=colour, state="picked")
+
+    def prepare(self, image: np.ndarray, model: ScribbleModel) -> "PreparedPhoto":
+        from embr_engine.scribble.photo import prepare_photo
+
+        return prepare_photo(image, model)
+
+    def question(self, document: Document, object_id: int) -> object | None:
+        item = document.find(object_id)
+        if not needs_solver(item):
+            return None
+        others = {
+            other.id: other.marks for other in document.objects if other.marks and other is not item
+        }
+        return item.marks, item.box, item.start, others
+
+    def make_problem(
+        self, prepared: "PreparedPhoto", document: Document, object_id: int
+    ) -> "ScribbleProblem":
+        from embr_engine.scribble.problem import build_problem
+
+        return build_problem(prepared, hints_for(document, object_id))
+
+    def agreeing(
+        self, problem: "ScribbleProblem", candidates: Candidates, answers: tuple
+    ) -> np.ndarray:
+        from embr_engine.scribble.doubt import agreeing
+
+        return agreeing(problem, candidates, answers)
+
+    def finish(
+        self, problem: "ScribbleProblem", labelling: Labelling, checkpoint: Callable[[], None]
+    ) -> Mapping[str, Any]:
+        return {"mask": PixelMask.from_array(problem.refine(labelling, checkpoint=checkpoint))}
+
+
+_GENERATORS = {
+    "divmbest": (
+        "DivMBest",
+        "Each candidate is pushed to differ from the earlier ones, anywhere in the photo.",
+    ),
+    "boundary": (
+        "DivMBest, boundary",
+        "Each candidate is pushed to differ from the earlier ones along their edges.",
+    ),
+    "perturb": (
+        "Perturb-and-MAP",
+        "Each candidate is the best mask after fresh random noise is added to the model.",
+    ),
+}
+
+CONTROLS = Controls(
+    task=ScribbleTask(),
+    default_steering=default_steering,
+    generators=[
+        GeneratorChoice(name, *words, DIVERSITY_RANGES[name]) for name, words in _GENERATORS.items()
+    ],
+    temperature_range=TEMPERATURE_RANGE,
+    models={"All cues": DEFAULT_MODEL, "The paper’s: colour and texture only": PAPER_MODEL},
+)

@@ -1,0 +1,1 @@
+"""The docked panels, shared by all modes."""

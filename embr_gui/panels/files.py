@@ -1,0 +1,153 @@
+"""The folder's photos with their status, which is also the review queue."""
+
+from PySide6.QtCore import QRect, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from PySide6.QtWidgets import (
+    QHBoxLayout,
+    QLineEdit,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+    QWidget,
+)
+
+from embr_engine.formats.exchange import counted
+from embr_engine.project.review import risk_in_words
+from embr_engine.project.summary import Summary
+from embr_gui.look.icons import draw_icon
+from embr_gui.look.text import plain_label, sized_font
+from embr_gui.look.theme import Themes
+from embr_gui.panels.parts import PanelList, draw_elided, draw_row_background, drop_down
+from embr_gui.panels.rows import Index, Rows
+from embr_gui.panels.thumbnails import Thumbnails
+from embr_gui.state.listing import FILTERS
+from embr_gui.state.studio import Studio
+
+ROW_HEIGHT = 46
+THUMBNAIL = QSizeF(50, 38)
+
+
+class FilesPanel(QWidget):
+    def __init__(self, themes: Themes, studio: Studio) -> None:
+        super().__init__()
+        self._studio = studio
+        self.progress = plain_label(role="muted")
+        self.search = QLineEdit(placeholderText="Search")
+        self.search.setAccessibleName("Search")
+        self.search.setToolTip("Search the file names and classes")
+        self.filter = drop_down("Filter", list(FILTERS.values()))
+        self.filter.setToolTip("The review queue has the drafts and flagged photos, riskiest first")
+        self.list = _FileList(themes, studio)
+        row = QHBoxLayout()
+        row.setContentsMargins(10, 2, 8, 0)
+        row.addWidget(self.search, 1)
+        row.addWidget(self.filter)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(row)
+        column.addWidget(self.list)
+        self.search.textEdited.connect(self._narrow)
+        self.filter.activated.connect(self._narrow)
+        studio.listing.changed.connect(self._show_listing)
+        studio.workspace.summary_changed.connect(self._show_summaries)
+        studio.autosave.changed.connect(self.list.viewport().update)
+        studio.navigator.moved.connect(self._show_place)
+
+    def _narrow(self) -> None:
+        self._studio.listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
+        self._show_place()
+
+    def _show_listing(self) -> None:
+        listing = self._studio.listing
+        self.filter.setCurrentIndex(list(FILTERS).index(listing.filter))
+        if self.search.text() != listing.search:
+            self.search.setText(listing.search)
+        is_queue = listing.filter == "queue" and not listing.search
+        self.list.placeholder = "Nothing waits for review." if is_queue else "No photo matches."
+        self.list.files.show(listing.keys)
+        self._show_summaries()
+
+    def _show_summaries(self) -> None:
+        summaries = self._studio.workspace.summaries.values()
+        accepted = [summary.status for summary in summaries].count("accepted")
+        self.progress.setText(f"{accepted:,} of {len(summaries):,} accepted")
+        self.list.viewport().update()
+
+    def _show_place(self) -> None:
+        row = self._studio.listing.row_of(self._studio.navigator.key)
+        self.list.scrollTo(self.list.files.index(row or 0))
+        self.list.viewport().update()
+
+
+class _FileList(PanelList):
+    def __init__(self, themes: Themes, studio: Studio) -> None:
+        super().__init__(themes, "Photos")
+        self.studio = studio
+        self.files = Rows[str](self, self._describe)
+        self.thumbnails = Thumbnails(self, studio.workers.thumbnails)
+        self.thumbnails.arrived.connect(self.viewport().update)
+        self.setModel(self.files)
+        self.setItemDelegate(_FileDelegate(self))
+
+    def status_of(self, key: str) -> tuple[str, str, str]:
+        """The icon, its colour and the words."""
+        theme, workspace = self.themes.current, self.studio.workspace
+        summary = workspace.summaries[key]
+        if self.studio.sessions.get(workspace.folder / key) in self.studio.autosave.failures:
+            return "warning", theme.warning, "Not saved"
+        if summary.problem:
+            return "warning", theme.warning, "Cannot be read"
+        return {
+            "new": ("new", theme.muted, "New"),
+            "draft": ("draft", theme.accent, _risk_or("Draft", summary)),
+            "accepted": ("check", theme.good, "Accepted"),
+            "flagged": ("flag", theme.warning, "Flagged"),
+        }[summary.status]
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        index = self.indexAt(event.position().toPoint())
+        if index.isValid() and (key := self.files.rows[index.row()]) != self.studio.navigator.key:
+            self.studio.navigator.go_to(key)
+
+    def _describe(self, key: str) -> str:
+        summary = self.studio.workspace.summaries[key]
+        state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
+        return "\n".join(filter(None, (key, summary.problem or state, _risk_or("", summary))))
+
+
+def _risk_or(otherwise: str, summary: Summary) -> str:
+    risk = summary.risk
+    return otherwise if risk is None else f"{risk_in_words(risk)} · {risk:.0%}"
+
+
+class _FileDelegate(QStyledItemDelegate):
+    def __init__(self, view: _FileList) -> None:
+        super().__init__(view)
+        self._view = view
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return QSize(100, ROW_HEIGHT)
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        view, theme = self._view, self._view.themes.current
+        key, row = view.files.rows[index.row()], option.rect
+        painter.save()
+        draw_row_background(painter, option, theme, key == view.studio.navigator.key)
+        frame = QRectF(row.left() + 10, row.top() + 4, THUMBNAIL.width(), THUMBNAIL.height())
+        picture = view.thumbnails.get(view.studio.workspace.folder / key)
+        if picture is None:
+            painter.fillRect(frame, QColor(theme.line))
+        else:
+            source = QRectF(picture.rect())
+            centre = source.center()
+            source.setSize(THUMBNAIL.scaled(source.size(), Qt.AspectRatioMode.KeepAspectRatio))
+            source.moveCenter(centre)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(frame, picture, source)
+        words = row.adjusted(68, 4, -8, -ROW_HEIGHT // 2)
+        draw_elided(painter, words, key, theme.text)
+        icon, colour, status = view.status_of(key)
+        draw_icon(painter, QRect(words.left() - 1, words.bottom() + 3, 14, 14), icon, colour)
+        painter.setFont(sized_font(view.font(), 11))
+        draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
+        painter.restore()

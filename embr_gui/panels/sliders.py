@@ -1,0 +1,161 @@
+"""The sliders for λ, T, M and α, and the switch for the generator."""
+
+import math
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QToolButton, QWidget
+
+from embr_engine.decision.steering import Steering
+from embr_engine.errors import EmbrError
+from embr_gui.look.text import plain_label, plain_tooltip
+from embr_gui.modes.base import Controls, GeneratorChoice
+from embr_gui.panels.parts import Slider, drop_down, small_button
+from embr_gui.panels.scales import STEPS, LogScale
+from embr_gui.shell.actions import make_action
+from embr_gui.state.editor import Editor
+
+MOST_CANDIDATES = 200
+
+# The field of Steering, its symbol and name, and what it does.
+SETTINGS = (
+    (
+        "diversity",
+        "λ  Diversity",
+        "How hard each candidate is pushed away from the earlier ones. "
+        "Low: near copies of the first. High: wild alternatives.",
+    ),
+    (
+        "temperature",
+        "T  Temperature",
+        "How much say the model’s less favoured candidates have. "
+        "At 0 only the best-scoring one counts, so the pick is the MAP. At ∞ all count equally.",
+    ),
+    (
+        "candidates",
+        "M  Candidates",
+        "How many candidates are made. More cover more possibilities and take longer. "
+        "With 1 the pick is the MAP.",
+    ),
+    (
+        "alpha",
+        "α  Loss cap",
+        "The most that any one candidate can count against another. "
+        "Lower it so that wild candidates sway the pick less. At 1 there is no cap.",
+    ),
+)
+
+
+class SteeringPanel(QWidget):
+    refused = Signal(str)
+
+    def __init__(self, editor: Editor, controls: Controls) -> None:
+        super().__init__()
+        self._editor, self._controls = editor, controls
+        self._last_used: dict[str, Steering] = {}
+        self.generator = drop_down("Generator", [choice.title for choice in controls.generators])
+        for row, choice in enumerate(controls.generators):
+            tip = plain_tooltip(choice.explanation)
+            self.generator.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)
+        self.generator.setToolTip("How the candidates are made")
+        names = [choice.name for choice in controls.generators]
+        self.generator.setCurrentIndex(names.index(editor.steering.generator))
+        self.generator.currentIndexChanged.connect(self._switch_generator)
+        self.sliders: dict[str, Slider] = {}
+        self.boxes: dict[str, QLineEdit] = {}
+        self.resets: dict[str, QToolButton] = {}
+        grid = QGridLayout(self)
+        grid.setContentsMargins(10, 2, 8, 8)
+        grid.setVerticalSpacing(4)
+        grid.setColumnStretch(1, 1)
+        for row, setting in enumerate(SETTINGS):
+            for column, widget in enumerate(self._make_row(*setting)):
+                grid.addWidget(widget, row, column)
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self._show()
+
+    def choose_model(self, model: Hashable) -> None:
+        """Each model has its own defaults for λ and T."""
+        self._last_used.clear()
+        self._editor.set_model(model)
+        self._switch_generator()
+
+    def _make_row(self, field: str, title: str, explanation: str) -> list[QWidget]:
+        slider = self.sliders[field] = Slider(title, 0, STEPS)
+        slider.valueChanged.connect(lambda place: self._set(field, self._scale(field).value(place)))
+        box = self.boxes[field] = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
+        box.setAccessibleName(title)
+        box.setFixedWidth(62)
+        box.editingFinished.connect(partial(self._read_box, field))
+        label = plain_label(title)
+        for widget in (label, slider, box):
+            widget.setToolTip(plain_tooltip(explanation))
+        reset = make_action(self, f"Reset {title[0]}", partial(self._reset, field), icon="reset")
+        self.resets[field] = small_button(reset)
+        return [label, slider, box, self.resets[field]]
+
+    @property
+    def _choice(self) -> GeneratorChoice:
+        return self._controls.generators[self.generator.currentIndex()]
+
+    @property
+    def _defaults(self) -> Steering:
+        return self._controls.default_steering(self._choice.name, self._editor.model)
+
+    def _scale(self, field: str) -> LogScale:
+        return {
+            "diversity": LogScale(*self._choice.diversity_range, from_zero=True),
+            "temperature": LogScale(*self._controls.temperature_range, True, to_infinity=True),
+            "candidates": LogScale(1, MOST_CANDIDATES, is_whole=True),
+            "alpha": LogScale(0.01, 1),
+        }[field]
+
+    def _set(self, field: str, value: float) -> None:
+        steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
+        self._last_used[self._choice.name] = steering
+        self._editor.steer(steering)
+        self._show()
+
+    def _reset(self, field: str) -> None:
+        self._set(field, getattr(self._defaults, field))
+
+    def _read_box(self, field: str) -> None:
+        box = self.boxes[field]
+        if box.isModified():
+            try:
+                self._set(field, _parse(box.text(), field))
+            except EmbrError as error:
+                self.refused.emit(str(error))
+            box.setModified(False)
+            self._show()
+
+    def _switch_generator(self) -> None:
+        """λ and T mean something else to each generator, so each keeps its own."""
+        now, own = self._editor.steering, self._last_used.get(self._choice.name, self._defaults)
+        self._editor.steer(replace(own, candidates=now.candidates, alpha=now.alpha))
+        self._show()
+
+    def _show(self) -> None:
+        for field, slider in self.sliders.items():
+            value, scale = getattr(self._editor.steering, field), self._scale(field)
+            text = "∞" if value == math.inf else f"{value:g}"
+            if self.boxes[field].text() != text:
+                self.boxes[field].setText(text)
+            self.resets[field].defaultAction().setEnabled(value != getattr(self._defaults, field))
+            if scale.value(slider.value()) != value:
+                with QSignalBlocker(slider):
+                    slider.setValue(scale.position(value))
+
+
+def _parse(text: str, field: str) -> float:
+    try:
+        value = float(text.replace("∞", "inf").replace(",", "."))
+    except ValueError:
+        raise EmbrError(f"“{text}” is not a number.") from None
+    if field != "candidates":
+        return value
+    if not (value.is_integer() and 1 <= value <= MOST_CANDIDATES):
+        raise EmbrError(f"M must be a whole number from 1 to {MOST_CANDIDATES}, not {text}.")
+    return int(value)

@@ -1,0 +1,1 @@
+"""The frame of the window: menus, bars, notices and dialogs."""

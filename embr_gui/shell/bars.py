@@ -1,0 +1,135 @@
+"""The hint above the canvas, and the status bar."""
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
+
+from embr_engine.formats.exchange import counted
+from embr_engine.project.review import risk_in_words
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.look.text import eliding_label, plain_label, plain_tooltip
+from embr_gui.state.explorer import Board
+from embr_gui.state.studio import Studio
+
+WELCOME = (
+    "A sample. Add strokes (left: object, right: background), drag a slider, or drop in a photo."
+)
+
+
+class HintBar(QFrame):
+    """One line on what the mouse does now, and the way back to EMBR's pick."""
+
+    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+        super().__init__()
+        self._studio, self._canvas = studio, canvas
+        self._first_tool = canvas.tool
+        self.setProperty("role", "hint")
+        self.setFixedHeight(30)
+        self.hint = eliding_label("muted")
+        self.showing = plain_label()
+        self.follow = QPushButton("Follow EMBR’s pick")
+        self.follow.setProperty("role", "link")
+        self.follow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.follow.setToolTip("Let the sliders choose this object’s mask again (G)")
+        self.follow.clicked.connect(studio.explorer.follow_pick)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(14, 0, 8, 0)
+        row.addWidget(self.hint, 1)
+        row.addWidget(self.showing)
+        row.addWidget(self.follow)
+        for signal in (studio.editor.changed, canvas.tool_changed, canvas.overlay_toggled):
+            signal.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        if (hint := self._hint()) != self.hint.text():
+            self.hint.setText(hint)
+        can_follow = self._studio.explorer.can_follow_pick
+        self.showing.setText(self._showing() if can_follow else "")
+        self.showing.setVisible(can_follow)
+        self.follow.setVisible(can_follow)
+
+    def _hint(self) -> str:
+        session, item = self._studio.editor.session, self._studio.editor.item
+        if session is None:
+            return "Open a photo (Ctrl+O) or a folder (Ctrl+U), or drop one here."
+        if not self._canvas.shows_overlay:
+            return "The overlay is hidden. Press H to show it."
+        if item and item.hidden:
+            return "This object is hidden. Click its eye to show it."
+        is_untouched_sample = self._studio.workspace.store is None and not session.history.count()
+        if is_untouched_sample and self._canvas.tool is self._first_tool:
+            return WELCOME
+        return self._canvas.tool.hint
+
+    def _showing(self) -> str:
+        editor = self._studio.editor
+        if editor.document and editor.document.status == "accepted":
+            return "Accepted mask"
+        if editor.wishes.choice:
+            return "Your choice"
+        if editor.follows_pick:
+            return f"Narrowed by {counted(len(editor.wishes.answers), 'answer')}"
+        return "Stored mask"
+
+
+class StatusBar(QStatusBar):
+    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+        super().__init__(sizeGripEnabled=False)
+        self._studio, self._canvas = studio, canvas
+        self.verdict = eliding_label()
+        self.place = plain_label(role="muted")
+        self.saved = plain_label(role="muted")
+        self.unsaved = plain_label("Not saved: trying again", "warning")
+        self.addPermanentWidget(self.verdict, 1)
+        for label in (self.place, self.saved, self.unsaved):
+            self.addPermanentWidget(label)
+        studio.explorer.changed.connect(self._show_verdict)
+        for signal in (canvas.view_changed, studio.navigator.moved, studio.listing.changed):
+            signal.connect(self._show_place)
+        for signal in (studio.autosave.changed, studio.editor.changed):
+            signal.connect(self._show_saving)
+        self._show_saving()
+
+    def _show_verdict(self) -> None:
+        board = self._studio.explorer.board
+        self.verdict.setText(_verdict(board) if board else "")
+
+    def _show_place(self) -> None:
+        view, listing = self._canvas.view, self._studio.listing
+        parts = []
+        if (
+            len(listing.keys) > 1
+            and (row := listing.row_of(self._studio.navigator.key)) is not None
+        ):
+            parts.append(f"Photo {row + 1:,} of {len(listing.keys):,}")
+        if self._canvas.pyramid:
+            parts.append(f"{view.photo_width} × {view.photo_height}")
+            parts.append(f"{view.zoom * view.ratio:.0%}")
+        self.place.setText("     ".join(parts))
+
+    def _show_saving(self) -> None:
+        autosave, session = self._studio.autosave, self._studio.editor.session
+        self.unsaved.setVisible(bool(autosave.failures))
+        self.unsaved.setToolTip(plain_tooltip(next(iter(autosave.failures.values()), "")))
+        self.saved.setVisible(not autosave.failures)
+        if session is None:
+            text = ""
+        elif session.file is None:
+            text = "Read-only" if session.obstacle else "The sample is not saved"
+        else:
+            text = "Saved" if autosave.is_saved(session) and not session.step.orders else "Saving…"
+        self.saved.setText(text)
+
+
+def _verdict(board: Board) -> str:
+    decision = board.decision
+    risk = decision.expected_loss
+    pick = "the MAP" if decision.pick == 0 else f"candidate {decision.pick + 1}"
+    total, agreeing = len(decision.sequence), int(decision.allowed.sum())
+    count = f"{agreeing} of {total} agree" if board.is_narrowed else counted(total, "candidate")
+    if board.wishes.answers and not board.is_narrowed:
+        count += ", none agreeing with your answers"
+    return (
+        f"EMBR picks {pick}: {risk_in_words(risk).lower()} (risk {risk:.1%})  ·  "
+        f"{count}, {len(board.groups)} distinct"
+    )

@@ -1,0 +1,160 @@
+"""Asking. Each function returns the answer, or None if the user cancels, and does nothing else."""
+
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import TypeVar
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import (
+    QCheckBox,
+    QColorDialog,
+    QDialog,
+    QDialogButtonBox,
+    QFileDialog,
+    QMessageBox,
+    QRadioButton,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
+
+from embr_engine.formats.exchange import counted
+from embr_engine.formats.image import IMAGE_SUFFIXES
+from embr_engine.project.importing import Existing
+from embr_engine.project.review import RISK_WORDS, risk_in_words
+from embr_gui.look.text import plain_label
+
+Value = TypeVar("Value")
+
+_PATTERNS = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
+IMAGES = f"Images ({_PATTERNS});;All files (*)"
+TEXT = "Text files (*.txt *.names);;All files (*)"
+ANNOTATIONS = "Annotations (*.json *.png *.txt *.yaml *.yml);;All files (*)"
+
+
+def ask_file(parent: QWidget, title: str, folder: Path, kinds: str) -> Path | None:
+    name, _ = QFileDialog.getOpenFileName(parent, title, str(folder), kinds)
+    return Path(name) if name else None
+
+
+def ask_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
+    name = QFileDialog.getExistingDirectory(parent, title, str(folder))
+    return Path(name) if name else None
+
+
+def ask_png_to_save(parent: QWidget, title: str, suggestion: Path) -> Path | None:
+    dialog = QFileDialog(parent, title, str(suggestion.parent), "PNG images (*.png)")
+    dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+    dialog.setDefaultSuffix("png")
+    dialog.selectFile(suggestion.name)
+    return Path(dialog.selectedFiles()[0]) if _run(dialog) else None
+
+
+def ask_colour(parent: QWidget, colour: str) -> str | None:
+    chosen = QColorDialog.getColor(QColor(colour), parent, "Colour of the object")
+    return chosen.name() if chosen.isValid() else None
+
+
+def ask_export(parent: QWidget) -> tuple[str, bool] | None:
+    """The format, and whether to export accepted photos only."""
+    formats, chosen = _alternatives(
+        {
+            "COCO: one JSON file, loses nothing": "coco",
+            "labelme: one JSON file a photo, loses nothing": "labelme",
+            "VOC: indexed PNGs, where front objects cover those behind": "voc",
+            "YOLO: polygons, which approximate the masks": "yolo",
+        }
+    )
+    accepted_only = QCheckBox("Accepted photos only")
+    parts = [plain_label("Format", "heading"), formats, accepted_only]
+    is_wanted = _ask(parent, "Export", "Choose where…", parts)
+    return (chosen(), accepted_only.isChecked()) if is_wanted else None
+
+
+def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
+    """Whether the source is a folder, and what happens to existing work."""
+    sources, is_folder = _alternatives(
+        {
+            "One file: COCO, labelme or a mask": False,
+            "A folder of them: labelme, VOC, YOLO or masks": True,
+        }
+    )
+    rules: dict[str, Existing] = {
+        "Skip it": "skip",
+        "Add the objects that it lacks": "add",
+        "Replace its objects, and keep a copy of the old ones": "replace",
+    }
+    choices, rule = _alternatives(rules)
+    parts = [
+        plain_label("Import from", "heading"),
+        sources,
+        plain_label("If a photo has work already", "heading"),
+        choices,
+    ]
+    return (is_folder(), rule()) if _ask(parent, "Import", "Choose the source…", parts) else None
+
+
+def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:
+    percent = QSpinBox(minimum=1, maximum=100, suffix=" %")
+    percent.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    outcome = plain_label()
+
+    def show_outcome() -> None:
+        risk = percent.value() / 100
+        drafts, worst = counted(count_below(risk), "draft"), risk_in_words(risk - 1e-6)
+        outcome.setText(f"This accepts {drafts}, at worst “{worst}”.")
+
+    percent.valueChanged.connect(show_outcome)
+    percent.setValue(round(100 * RISK_WORDS[0][0]))
+    show_outcome()
+    parts = [
+        plain_label("Accept every draft whose riskiest object is below", "heading"),
+        percent,
+        outcome,
+        plain_label("Flagged photos are left alone. You can undo this.", "muted"),
+    ]
+    return percent.value() / 100 if _ask(parent, "Accept all", "Accept", parts) else None
+
+
+def confirm_losing_work(parent: QWidget, reason: str) -> bool:
+    box = QMessageBox(QMessageBox.Icon.Warning, "Unsaved work", "", parent=parent)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(f"Some of your work could not be saved.\n\n{reason}")
+    box.setDefaultButton(box.addButton("Keep the window open", QMessageBox.ButtonRole.RejectRole))
+    lose = box.addButton("Close and lose it", QMessageBox.ButtonRole.DestructiveRole)
+    _run(box)
+    return box.clickedButton() is lose
+
+
+def _alternatives(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:
+    """Radio buttons, and a function that reads them."""
+    group = QWidget()
+    column = QVBoxLayout(group)
+    column.setContentsMargins(0, 0, 0, 8)
+    buttons = {QRadioButton(title): value for title, value in values.items()}
+    for button in buttons:
+        column.addWidget(button)
+    next(iter(buttons)).setChecked(True)
+    return group, lambda: next(value for button, value in buttons.items() if button.isChecked())
+
+
+def _ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
+    dialog = QDialog(parent)
+    dialog.setWindowTitle(title)
+    buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+    buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+    buttons.accepted.connect(dialog.accept)
+    buttons.rejected.connect(dialog.reject)
+    column = QVBoxLayout(dialog)
+    column.setContentsMargins(18, 16, 18, 14)
+    column.setSpacing(10)
+    for part in (*parts, buttons):
+        column.addWidget(part)
+    return _run(dialog)
+
+
+def _run(dialog: QDialog) -> bool:
+    is_accepted = dialog.exec() == QDialog.DialogCode.Accepted
+    dialog.deleteLater()
+    return is_accepted

@@ -1,0 +1,1 @@
+"""What is open, how it changes and how it is kept. No widgets here."""

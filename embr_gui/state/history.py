@@ -1,0 +1,42 @@
+"""The steps of one photo's undo history."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from PySide6.QtGui import QUndoCommand
+
+from embr_engine.project.document import Document
+from embr_gui.work.task import Order, Wishes
+
+
+@dataclass(eq=False)
+class Step:
+    """The state after one edit, and before the next.
+
+    The two commands on either side share it. So an answer that arrives from the solver is written
+    into the step that ordered it, and is neither an undo step itself nor the end of redo.
+    """
+
+    document: Document
+    orders: dict[int, Order] = field(default_factory=dict)  # of the pending objects, by id
+    wishes: dict[int, Wishes] = field(default_factory=dict)
+
+
+class Change(QUndoCommand):
+    """A before and an after, with the object to select in each."""
+
+    def __init__(
+        self,
+        text: str,
+        before: tuple[Step, int | None],
+        after: tuple[Step, int | None],
+        go_to: Callable[[Step, int | None], None],
+    ) -> None:
+        super().__init__(text)
+        self._before, self._after, self._go_to = before, after, go_to
+
+    def undo(self) -> None:
+        self._go_to(*self._before)
+
+    def redo(self) -> None:
+        self._go_to(*self._after)

@@ -1,0 +1,103 @@
+"""Moving between photos, with the neighbours prepared ahead."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from embr_engine.errors import EmbrError
+from embr_engine.project.summary import Summary
+from embr_gui.canvas.pyramid import Pyramid
+from embr_gui.state.editor import Editor
+from embr_gui.state.listing import Listing
+from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
+from embr_gui.work.photos import MOST_PIXELS, Photos
+from embr_gui.work.worker import Job, Workers
+
+AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
+SETTLE_MS = 120  # the photo just reached has the processor to itself for this long
+
+
+class Navigator(QObject):
+    moved = Signal()
+    photo_changed = Signal(object, str)  # the pyramid, or None and why
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        listing: Listing,
+        sessions: Sessions,
+        editor: Editor,
+        photos: Photos,
+        workers: Workers,
+    ) -> None:
+        super().__init__(workspace)
+        self.key: str | None = None
+        self._workspace, self._listing, self._sessions = workspace, listing, sessions
+        self._editor, self._photos, self._workers = editor, photos, workers
+        self._look_ahead = QTimer(self, singleShot=True, interval=SETTLE_MS)
+        self._look_ahead.timeout.connect(self._prepare_neighbours)
+        listing.changed.connect(self._look_ahead.start)
+
+    def step(self, offset: int) -> bool:
+        key = self._listing.neighbour(self.key, offset)
+        if key:
+            self.go_to(key)
+        return key is not None
+
+    def go_to(self, key: str) -> None:
+        self.key = key
+        self._workers.display.cancel("photo")
+        try:
+            session = self._open(key)
+        except EmbrError as error:
+            self._refuse(error)
+            return
+        self._editor.open(session)
+        self._sessions.trim()
+        self._workspace.note(session)
+        pyramid = self._photos.hold(session.path)
+        self.photo_changed.emit(pyramid, "Opening…")
+        if pyramid is None:
+            self._workers.display.submit(
+                "photo", lambda _: self._photos.load(session.path), self._show, self._refuse
+            )
+        self._prepare(0, session.path)
+        self._look_ahead.start()
+        self.moved.emit()
+
+    def _open(self, key: str) -> Session:
+        if store := self._workspace.store:
+            return self._sessions.open(store, key)
+        path = self._workspace.folder / key
+        return self._sessions.get(path) or self._sessions.open_unsaved(path)
+
+    def _show(self, pyramid: Pyramid) -> None:
+        self.photo_changed.emit(pyramid, "")
+
+    def _refuse(self, error: Exception) -> None:
+        assert self.key is not None
+        self._editor.open(None)
+        self._workspace.set_summary(self.key, Summary(problem=str(error)))
+        self.photo_changed.emit(None, str(error))
+        self.moved.emit()
+
+    def _prepare_neighbours(self) -> None:
+        document = self._editor.document
+        room = MOST_PIXELS // (document.width * document.height) if document else len(AHEAD)
+        for offset in AHEAD[1:room]:
+            if key := self._listing.neighbour(self.key, offset):
+                self._prepare(offset, self._workspace.folder / key)
+
+    def _prepare(self, offset: int, path: Path) -> None:
+        run = partial(_prepare, self._photos, path, self._editor.model)
+        # A photo that fails is reported when it is shown.
+        self._workers.prefetch.submit(offset, run, fail=lambda _: None, rank=AHEAD.index(offset))
+
+
+def _prepare(photos: Photos, path: Path, model: object, job: Job) -> None:
+    photos.load(path)
+    job.checkpoint()
+    photos.prepare(path, model)

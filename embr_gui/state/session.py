@@ -1,0 +1,90 @@
+"""One photo's document and its undo history."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from weakref import WeakSet
+
+from PySide6.QtCore import QObject, QSignalBlocker, Signal
+from PySide6.QtGui import QUndoStack
+
+from embr_engine.project.document import Document
+from embr_engine.project.store import DocumentFile
+from embr_gui.state.history import Change, Step
+from embr_gui.work.task import Order
+
+UNDO_STEPS = 500
+
+
+class Session(QObject):
+    changed = Signal(object)  # itself
+
+    def __init__(
+        self, parent: QObject, path: Path, document: Document, file: DocumentFile | None = None
+    ) -> None:
+        super().__init__(parent)
+        self.path = path
+        self.file = file  # None where nothing is to be saved
+        self.obstacle = ""  # why it cannot be edited
+        self.history = QUndoStack(self, undoLimit=UNDO_STEPS)
+        self.step = Step(document)
+        self.selected: int | None = None
+        self._steps = WeakSet([self.step])
+        self._go_to(self.step, None)
+        self.history.indexChanged.connect(self._announce)
+
+    @property
+    def document(self) -> Document:
+        return self.step.document
+
+    def push(self, text: str, step: Step, selected: int | None) -> None:
+        self._steps.add(step)
+        self.history.push(Change(text, (self.step, self.selected), (step, selected), self._go_to))
+
+    def push_status(self, text: str, document: Document) -> None:
+        """An edit that leaves every object's hints, and so its order, as they are."""
+        step = Step(document, dict(self.step.orders), dict(self.step.wishes))
+        self.push(text, step, self.selected)
+
+    def amend(self, step: Step) -> None:
+        """Change the present without making an undo step."""
+        self.step.document, self.step.orders = step.document, step.orders
+        self.step.wishes = step.wishes
+        self.changed.emit(self)
+
+    def land(self, order: Order, fields: Mapping[str, Any] | None) -> None:
+        """Store an answer in every step that waits for it. With None, they stop waiting."""
+        object_id = order.subject.object_id
+        for step in self._steps:
+            if step.orders.get(object_id) is not order:
+                continue
+            del step.orders[object_id]
+            if fields is not None:
+                is_fixed = order.wishes.choice or step.document.status == "accepted"
+                update = {**fields, "state": "fixed" if is_fixed else "picked"}
+                item = step.document.find(object_id).model_copy(update=update)
+                step.document = step.document.with_object(item)
+        self.changed.emit(self)
+
+    def restart(self, file: DocumentFile) -> None:
+        """Take the document as it is on disk, and forget a history that led elsewhere."""
+        self.file, self.obstacle = file, ""
+        with QSignalBlocker(self.history):
+            self.history.clear()
+        step = Step(file.document)
+        self._steps = WeakSet([step])
+        self._go_to(step, self.selected)
+        self._announce()
+
+    def discard(self) -> None:
+        self.history.indexChanged.disconnect(self._announce)
+        self.history.clear()
+        self.deleteLater()
+
+    def _go_to(self, step: Step, selected: int | None) -> None:
+        ids = [item.id for item in step.document.objects]
+        self.step = step
+        self.selected = selected if selected in ids else next(reversed(ids), None)
+
+    def _announce(self) -> None:
+        self.changed.emit(self)

@@ -1,0 +1,66 @@
+"""Everything behind the window, put together."""
+
+import gc
+import sys
+from collections.abc import Callable
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from embr_gui.modes.base import Controls
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.editor import Editor
+from embr_gui.state.explorer import Explorer
+from embr_gui.state.finisher import Finisher
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
+from embr_gui.work.photos import Photos
+from embr_gui.work.solver import Solver
+from embr_gui.work.worker import Job, Workers
+
+# A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
+SWITCH_SECONDS = 0.0002
+
+
+class Studio(QObject):
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject, controls: Controls) -> None:
+        super().__init__(parent)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        model = next(iter(controls.models.values()))
+        self.workers = workers = Workers(self)
+        self.photos = Photos(controls.task)
+        solver = Solver(controls.task, self.photos)
+        self.editor = Editor(self, controls.task, controls.default_steering(None, model), model)
+        self.explorer = Explorer(self.editor, solver, workers.solver)
+        self.finisher = Finisher(self, solver, workers.solver)
+        self.autosave = Autosave(self, workers.saver)
+        self.sessions = Sessions(self, self.autosave, self.finisher)
+        self.workspace = Workspace(self, self.sessions, workers)
+        self.listing = Listing(self.workspace)
+        self.navigator = Navigator(
+            self.workspace, self.listing, self.sessions, self.editor, self.photos, workers
+        )
+        workers.failed.connect(self.failed)
+        self.workspace.failed.connect(self.failed)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every answer is stored, and every write has ended, well or not."""
+        return self.finisher.is_idle and not self.autosave.is_writing
+
+    def when_settled(self, callback: Callable[[], object]) -> None:
+        if self.is_settled:
+            callback()
+        else:
+            QTimer.singleShot(15, self, lambda: self.when_settled(callback))
+
+    def warm_up(self) -> None:
+        self.workers.prefetch.submit("warm up", self._warm_up, rank=-1)
+
+    def _warm_up(self, job: Job) -> None:
+        self.editor.task.warm_up()
+        # Otherwise each full collection walks every imported module, and stalls all threads.
+        gc.freeze()

@@ -1,0 +1,117 @@
+"""The open folder: its photos, what is known of each, and its classes."""
+
+import time
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+
+from embr_engine.errors import EmbrError
+from embr_engine.project.classes import ClassList
+from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
+from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.work.worker import Job, Workers
+
+BATCH_SECONDS = 0.4
+NEW = Summary()
+
+
+class Workspace(QObject):
+    listed = Signal()  # other photos, or news of many
+    summary_changed = Signal()
+    classes_changed = Signal()
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject, sessions: Sessions, workers: Workers) -> None:
+        super().__init__(parent)
+        self.folder = Path()
+        self.store: Store | None = None  # None for the sample
+        self.keys: Sequence[str] = ()
+        self.is_whole_folder = False
+        self.summaries: dict[str, Summary] = {}
+        self.classes = ClassList()
+        self._workers = workers
+        self._fresher: set[str] = set()  # than what the background reading will bring
+        sessions.changed.connect(self.note)
+
+    def show(
+        self, folder: Path, store: Store | None, keys: Sequence[str], is_whole_folder: bool = False
+    ) -> None:
+        self.folder, self.store, self.keys = folder, store, keys
+        self.is_whole_folder = is_whole_folder
+        self.summaries = dict.fromkeys(keys, NEW)
+        self.reread()
+        self.listed.emit()
+
+    def reread(self) -> None:
+        """Read the classes now, and every photo's summary in the background."""
+        self.classes, self._fresher = ClassList(), set()
+        self._workers.folder.cancel("summaries")
+        if self.store:
+            read = partial(_read_summaries, self.store, self.keys)
+            self._workers.folder.submit("summaries", read, self._take_summaries)
+            try:
+                self.classes = self.store.classes()
+            except EmbrError as error:
+                self.failed.emit(error)
+        self.classes_changed.emit()
+
+    def key_of(self, session: Session) -> str | None:
+        with suppress(ValueError):
+            if (key := session.path.relative_to(self.folder).as_posix()) in self.summaries:
+                return key
+        return None
+
+    def note(self, session: Session) -> None:
+        if key := self.key_of(session):
+            obstacle = session.obstacle
+            self.set_summary(
+                key, Summary(problem=obstacle) if obstacle else Summary.of(session.document)
+            )
+
+    def set_summary(self, key: str, summary: Summary) -> None:
+        self._fresher.add(key)
+        if summary != self.summaries[key]:
+            self.summaries[key] = summary
+            self.summary_changed.emit()
+
+    def set_summaries(self, summaries: dict[str, Summary]) -> None:
+        """News of many photos, after which the list is sorted again."""
+        self._fresher.update(summaries)
+        self.summaries.update(summaries)
+        self.listed.emit()
+
+    def add_classes(self, names: Iterable[str]) -> None:
+        classes = self.classes.with_names(names)
+        if classes != self.classes:
+            self.classes = classes
+            self.classes_changed.emit()
+            self.save_classes()
+
+    def save_classes(self) -> None:
+        names = self.classes.names
+        if (store := self.store) and names:
+            self._workers.saver.submit(
+                store, lambda _: store.update_classes(lambda stored: stored.with_names(names))
+            )
+
+    def _take_summaries(self, batch: dict[str, Summary]) -> None:
+        if news := {key: summary for key, summary in batch.items() if key not in self._fresher}:
+            self.summaries.update(news)
+            self.listed.emit()
+
+
+def _read_summaries(store: Store, keys: Sequence[str], job: Job) -> dict[str, Summary]:
+    batch, due = {}, time.monotonic() + BATCH_SECONDS
+    for key in keys:
+        job.checkpoint()
+        if (summary := store.summary(key)) != NEW:
+            batch[key] = summary
+        if time.monotonic() > due:
+            job.publish(batch)
+            batch, due = {}, time.monotonic() + BATCH_SECONDS
+    return batch

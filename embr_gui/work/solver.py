@@ -1,0 +1,123 @@
+"""The jobs of the solver thread, and the searches that it keeps between them."""
+
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from typing import Any
+
+from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.problem import Labelling, Problem
+from embr_engine.decision.risk import Decision, decide
+from embr_engine.decision.steering import Steering
+from embr_gui.work.photos import Photos
+from embr_gui.work.task import Order, Subject, Task
+from embr_gui.work.worker import Job
+
+BATCH_SECONDS = 0.12
+SUBJECTS_KEPT = 3
+
+
+class Rank(IntEnum):
+    """What the solver thread does first."""
+
+    SEARCH = 0
+    PREVIEW = 1
+    FINISH = 2
+
+
+@dataclass(frozen=True, eq=False)
+class Findings:
+    subject: Subject
+    search_key: tuple
+    problem: Problem
+    candidates: Candidates
+
+
+@dataclass(eq=False)
+class _Progress:
+    subject: Subject
+    prepared: Any
+    problem: Problem
+    searches: dict[tuple, CandidateSearch] = field(default_factory=dict)
+    finished: dict[bytes, Mapping[str, Any]] = field(default_factory=dict)
+
+
+def decide_within(
+    task: Task, findings: Findings, steering: Steering, answers: tuple
+) -> tuple[Decision, bool]:
+    """The decision among the candidates that agree with the answers, and whether there are any.
+
+    After a slider has moved there may be none, and then all candidates count.
+    """
+    candidates = findings.candidates
+    if answers:
+        allowed = task.agreeing(findings.problem, candidates, answers)
+        if allowed[candidates.sequence[: steering.candidates]].any():
+            return decide(candidates, steering, allowed), True
+    return decide(candidates, steering), False
+
+
+class Solver:
+    """To be called on the solver thread only."""
+
+    def __init__(self, task: Task, photos: Photos) -> None:
+        self._task = task
+        self._photos = photos
+        self._recent: list[_Progress] = []
+
+    def search(self, subject: Subject, steering: Steering, is_urgent: bool, job: Job) -> Findings:
+        """Publish candidates in batches. An urgent search publishes its first one at once."""
+        progress = self._progress(subject, job)
+        search = self._search(progress, steering)
+
+        def findings() -> Findings:
+            return Findings(subject, steering.search_key, progress.problem, search.snapshot())
+
+        due = time.monotonic() + (0 if is_urgent else BATCH_SECONDS)
+        while len(search) < steering.candidates:
+            if len(search) and time.monotonic() >= due:
+                job.publish(findings())
+                due = time.monotonic() + BATCH_SECONDS
+            job.checkpoint()
+            search.advance()
+        return findings()
+
+    def fulfil(self, order: Order, job: Job) -> Mapping[str, Any]:
+        """The fields that store the order's answer."""
+        progress = self._progress(order.subject, job)
+        if choice := order.wishes.choice:
+            labelling, risk = choice.labelling, choice.risk
+        else:
+            labelling, risk = self._pick(progress, order, job)
+        key = labelling.tobytes()
+        if key not in progress.finished:
+            fields = self._task.finish(progress.problem, labelling, job.checkpoint)
+            progress.finished = {key: fields}
+        return {**progress.finished[key], "risk": min(risk, 1.0)}  # a sum of weights may round up
+
+    def _pick(self, progress: _Progress, order: Order, job: Job) -> tuple[Labelling, float]:
+        steering = order.steering
+        search = self._search(progress, steering)
+        while len(search) < steering.candidates:
+            job.checkpoint()
+            search.advance()
+        findings = Findings(order.subject, steering.search_key, progress.problem, search.snapshot())
+        decision, _ = decide_within(self._task, findings, steering, order.wishes.answers)
+        return findings.candidates[decision.pick], decision.expected_loss
+
+    def _progress(self, subject: Subject, job: Job) -> _Progress:
+        prepared = self._photos.prepare(subject.path, subject.model)
+        job.checkpoint()
+        for progress in self._recent:
+            if progress.prepared is prepared and progress.subject == subject:
+                return progress
+        problem = self._task.make_problem(prepared, subject.document, subject.object_id)
+        self._recent = [_Progress(subject, prepared, problem), *self._recent][:SUBJECTS_KEPT]
+        return self._recent[0]
+
+    @staticmethod
+    def _search(progress: _Progress, steering: Steering) -> CandidateSearch:
+        if steering.search_key not in progress.searches:
+            progress.searches = {steering.search_key: CandidateSearch(progress.problem, steering)}
+        return progress.searches[steering.search_key]
