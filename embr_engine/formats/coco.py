@@ -76,14 +76,13 @@ def read(source: Source) -> list[Entry]:
 
 def _read_file(source: Source, path: Path) -> list[Entry]:
     content = _File.model_validate(read_json(path, _File.model_fields, _compact))
-    # Ids are compared as text, because some tools quote them in one list and not in another.
-    names = {str(category.id): category.name for category in content.categories}
+    names = {_as_text(category.id): category.name for category in content.categories}
     by_image = defaultdict(list)
     for annotation in content.annotations:
         if not isinstance(annotation, dict):
             raise ValueError("each annotation should be a JSON object")
-        by_image[str(annotation.get("image_id"))].append(annotation)
-    image_ids = {str(image.id) for image in content.images}
+        by_image[_as_text(annotation.get("image_id"))].append(annotation)
+    image_ids = {_as_text(image.id) for image in content.images}
     if len(image_ids) < len(content.images) or len(names) < len(content.categories):
         raise ValueError("two images or two categories have the same id")
     if orphans := sorted(by_image.keys() - image_ids):
@@ -103,7 +102,7 @@ def _read_file(source: Source, path: Path) -> list[Entry]:
     ]
     paired = source.pair(path, [image.file_name for image in content.images], content.images)
     return [
-        partial(_read_photo, source, path, key, image, by_image[str(image.id)], names)
+        partial(_read_photo, source, path, key, image, by_image[_as_text(image.id)], names)
         for key, image in paired
     ]
 
@@ -114,6 +113,12 @@ def _compact(record: dict[str, Any]) -> dict[str, Any]:
         with suppress(ValueError, TypeError, OverflowError):  # reported when its photo is read
             record["segmentation"] = [np.array(ring, float) for ring in record["segmentation"]]
     return record
+
+
+def _as_text(identifier: object) -> str:
+    """Some tools write an id as 7 in one list, and as "7" or 7.0 in another."""
+    is_whole = isinstance(identifier, float) and identifier.is_integer()
+    return f"{identifier:.0f}" if is_whole else str(identifier)
 
 
 def _whole(identifier: int | str) -> int | None:
@@ -141,7 +146,7 @@ def _read_photo(
 
 
 def _instance(annotation: _Annotation, names: dict[str, str], shape: tuple[int, int]) -> Instance:
-    label, crowd = names.get(str(annotation.category_id)), bool(annotation.iscrowd)
+    label, crowd = names.get(_as_text(annotation.category_id)), bool(annotation.iscrowd)
     if label is None:
         raise ValueError(f"the category {annotation.category_id} is not listed")
     if annotation.segmentation:

@@ -55,8 +55,9 @@ def detect(path: Path, photos: PhotoIndex, report: Report) -> tuple[Reader, Sour
     if path.is_dir() and photos.folder.is_relative_to(root):
         pngs = _without_photos(photos, pngs)
     if pngs:
+        source = _with_label_images(source, pngs)
         is_voc = mask_files.are_class_maps(pngs, bool(source.file_nearby(voc.NAME_FILES)))
-        return voc if is_voc else mask_files, _with_label_images(source, pngs)
+        return voc if is_voc else mask_files, source
     if texts:
         return yolo, replace(source, files=texts)
     if jsons:

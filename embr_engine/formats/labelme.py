@@ -38,7 +38,7 @@ _FEWEST_POINTS = {
 
 
 class _Shape(BaseModel):
-    model_config = ConfigDict(coerce_numbers_to_str=True)
+    model_config = ConfigDict(coerce_numbers_to_str=True, str_min_length=0)  # as in Record
     label: str
     points: list[tuple[float, float]]
     shape_type: str | None = None
@@ -59,7 +59,7 @@ class _File(BaseModel):
 def read(source: Source) -> list[Entry]:
     if (labels := source.root / "labels.txt").is_file():
         with source.report.attempt():
-            source.declare(read_class_names(labels))
+            source.declare(read_class_names(labels), labels)
     namesakes = source.photos.find_all([source.name_of(path) for path in source.files])
     return [
         partial(_read_file, source, *pair) for pair in zip(source.files, namesakes, strict=True)
@@ -95,11 +95,14 @@ def _find_photo(source: Source, path: Path, content: _File, namesake: Match) -> 
     written = (content.image_path or "").replace("\\", "/")
     if key := source.photos.at(path.parent / written):
         return Match(key)
-    named = source.photos.find(os.path.normpath(path.parent.relative_to(source.root) / written))
-    if not named.key and not named.doubt:  # a path of another machine
-        named = source.photos.find(written.rpartition("/")[2])
-        return namesake if namesake.key or namesake.doubt else named
-    return namesake if namesake.doubt and named.is_partial else named
+    if namesake.is_outranked:
+        return namesake
+    matches = (
+        source.photos.find(os.path.normpath(path.parent.relative_to(source.root) / written)),
+        namesake,
+        source.photos.find(written.rpartition("/")[2]),
+    )
+    return max(matches, key=lambda match: (bool(match.key), bool(match.doubt)))
 
 
 def _embedded_photo(source: Source, path: Path, data: bytes, key: str | None) -> str:
@@ -132,7 +135,7 @@ def _instance(path: Path, parts: list[_Shape], shape: tuple[int, int]) -> Instan
 
 
 def _draw(pen: ImageDraw.ImageDraw, part: _Shape, shape: tuple[int, int], path: Path) -> None:
-    kind, points = part.shape_type or "polygon", part.points
+    kind, points = (part.shape_type or "polygon").strip().lower(), part.points
     if kind not in _FEWEST_POINTS:
         raise ValueError(f"the shape type {kind!r} is unknown")
     if len(points) < _FEWEST_POINTS[kind]:

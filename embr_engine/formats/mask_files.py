@@ -16,7 +16,7 @@ NAME = "binary masks"
 ENDINGS = ("_mask", "-mask", ".mask")
 
 _FILES_SAMPLED = 20
-_MOST_CLASSES_IN_A_MAP = 64
+_HIGHEST_USUAL_CLASS = 127
 
 
 def read(source: Source) -> list[Entry]:
@@ -53,5 +53,8 @@ def _vote(path: Path) -> int:
         return 0
     if voc.has_voc_palette(palette):
         return 1
-    is_soft = len(values) > _MOST_CLASSES_IN_A_MAP or len(values & set(range(128, 255))) > 2
-    return -1 if values <= {0, 128, 255} or is_soft else 1
+    try:
+        load_mask(path)
+    except EmbrError:
+        return 1
+    return -1 if max(values) > _HIGHEST_USUAL_CLASS else 1

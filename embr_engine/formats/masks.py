@@ -134,7 +134,7 @@ def _is_soft_mask(levels: np.ndarray) -> bool:
     """Black and white but for smoothed edges or JPEG noise, unlike a photo or a map of classes."""
     counts = np.array(Image.fromarray(levels).histogram())
     dark, light = counts[:16].sum(), counts[-16:].sum()
-    return bool(light and counts[64:-1].any() and dark + light > 0.8 * levels.size)
+    return bool(light and counts[192:-1].any() and dark + light > 0.8 * levels.size)
 
 
 def _listed(levels: np.ndarray) -> str:

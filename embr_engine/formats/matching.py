@@ -24,6 +24,7 @@ class Match:
     key: str | None = None
     doubt: str | None = None  # why no photo was chosen, where some would fit
     is_partial: bool = False  # the name begins with folders that the photo's path lacks
+    is_outranked: bool = False  # a photo fits, but another name has as good a claim to it
 
 
 class PhotoIndex:
@@ -73,7 +74,10 @@ class PhotoIndex:
         for name, match in zip(names, matches, strict=True):
             rivals[match.key].add(_parts(name))
         return [
-            Match(doubt=f"labels from another folder fit the photo {match.key} at least as well")
+            Match(
+                doubt=f"labels from another folder fit the photo {match.key} at least as well",
+                is_outranked=True,
+            )
             if match.is_partial and len(rivals[match.key]) > 1
             else match
             for match in matches

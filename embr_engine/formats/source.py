@@ -41,7 +41,8 @@ class Source:
             )
         return height, width
 
-    def declare(self, names: Sequence[str]) -> None:
+    def declare(self, names: Sequence[str], origin: Path | str) -> None:
+        self.report.notes[f"Class names taken from {origin}"] = len(names)
         self.classes += [LabelClass(name=name, colour=palette_colour(0)) for name in names]
 
     def pair(
@@ -63,7 +64,7 @@ class Source:
             )
 
     def file_nearby(self, names: Sequence[str]) -> Path | None:
-        """The first file of one of these names in the root, or up to two folders above it."""
-        folders = (self.root, *self.root.parents[:2])
-        paths = (folder / name for folder in folders for name in names)
+        """The nearest file of one of these names, from the labels up to two folders above root."""
+        within = [folder for folder in self.files[0].parents if folder.is_relative_to(self.root)]
+        paths = (folder / name for folder in (*within, *self.root.parents[:2]) for name in names)
         return next((path for path in paths if path.is_file()), None)

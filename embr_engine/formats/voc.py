@@ -46,7 +46,6 @@ def is_in_voc_folder(path: Path) -> bool:
 
 def read(source: Source) -> list[Entry]:
     names = _class_names(source)
-    source.declare(names or [])
     # A map of objects speaks for its map of classes too.
     covered = {_class_map_of(path) for path in source.files}
     files = [path for path in source.files if path not in covered]
@@ -66,7 +65,10 @@ def _class_names(source: Source) -> list[str] | None:
     if path is None:
         return None
     names = [name for name in read_name_lines(path) if name != IGNORE]
-    return names[1:] if names and names[0].strip("_").casefold() == "background" else names
+    if names and names[0].strip("_").casefold() == "background":
+        del names[0]
+    source.declare(names, path)
+    return names
 
 
 def _read_photo(source: Source, key: str, path: Path, names: list[str] | None) -> Labelled:
@@ -133,7 +135,7 @@ def _assumed_name(source: Source, has_voc_colours: bool, index: int) -> str:
     how = "after PASCAL VOC's classes" if is_pascal else "by number"
     source.report.notes[f"Objects named {how}, as no {NAME_FILES[0]} was found"] += 1
     if is_pascal and not source.classes:
-        source.declare(_PASCAL_CLASSES)
+        source.declare(_PASCAL_CLASSES, "PASCAL VOC")
     return _PASCAL_CLASSES[index - 1] if is_pascal else f"class {index}"
 
 

@@ -38,16 +38,15 @@ def is_label_name(stem: str) -> bool:
 
 
 def read(source: Source) -> list[Entry]:
-    names = _class_names(source)
-    source.declare([name for _, name in sorted((names or {}).items())])
+    names = None
+    if listing := source.file_nearby(_NAME_FILES):
+        names = _class_names(listing)
+        source.declare([name for _, name in sorted(names.items())], listing)
     paired = source.pair(source.root, [source.name_of(path) for path in source.files], source.files)
     return [partial(_read_photo, source, key, path, names) for key, path in paired]
 
 
-def _class_names(source: Source) -> dict[int, str] | None:
-    path = source.file_nearby(_NAME_FILES)
-    if path is None:
-        return None
+def _class_names(path: Path) -> dict[int, str]:
     if path.suffix not in (".yaml", ".yml"):
         return dict(enumerate(read_name_lines(path)))
     with blaming(path):

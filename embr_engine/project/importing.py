@@ -7,7 +7,7 @@ from typing import Literal
 
 from embr_engine.errors import EmbrError
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, counted
+from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, counted
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
 from embr_engine.project.document import Document, MaskObject
@@ -36,14 +36,15 @@ def import_annotations(
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
     reader, files = detect(Path(source), photos, report)
     report.format_name = reader.NAME
-    entries = reader.read(files)
+    with blaming(source):
+        entries = reader.read(files)
     merger = _Merger(store, existing, files.classes, report)
     for done, entry in enumerate(entries):
         progress(done, len(entries))
         if cancelled():
             report.cancelled = True
             return report
-        with report.attempt():
+        with report.attempt(), blaming(source):
             merger.merge(entry())
     progress(len(entries), len(entries))
     return report

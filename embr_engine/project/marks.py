@@ -1,6 +1,6 @@
 """What a user draws, in the photo's pixels: pixel (column c, row r) spans c..c+1, r..r+1."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Annotated, Literal
 
 import numpy as np
@@ -72,6 +72,37 @@ def rasterise(marks: Iterable[Mark], shape: tuple[int, int]) -> np.ndarray:
     for mark in marks:
         mark.draw(pen, INK_VALUES[mark.ink])
     return np.array(sheet)
+
+
+def object_strokes(
+    objects: Iterable[Sequence[Mark]], shape: tuple[int, int]
+) -> Iterator[tuple[tuple[slice, slice], np.ndarray]]:
+    """Windows and their masks, which together are the "object" ink left by each object's marks.
+
+    The cost follows the strokes and not the photo, so that it suits a hundred objects.
+    """
+    # Never wiped: any object ink that an earlier object left on it has been yielded already.
+    sheet = Image.new("L", shape[::-1])
+    pen = ImageDraw.Draw(sheet)
+    for marks in objects:
+        extents = [_extent(mark) for mark in marks if mark.ink == "object"]
+        if extents:
+            for mark in marks:
+                mark.draw(pen, INK_VALUES[mark.ink])
+            corners = np.concatenate(extents).clip(0, sheet.size).astype(int)
+            (left, top), (right, bottom) = corners.min(0).tolist(), corners.max(0).tolist()
+            ink = np.asarray(sheet.crop((left, top, right, bottom))) == hints.OBJECT
+            yield (slice(top, bottom), slice(left, right)), ink
+
+
+def _extent(mark: Mark) -> np.ndarray:
+    """Two corners, between which lies all that the mark draws."""
+    if isinstance(mark, Patch):
+        rows, columns = mark.pixels.window
+        return np.array([(columns.start, rows.start), (columns.stop, rows.stop)])
+    margin = 3 + (mark.radius if isinstance(mark, Stroke) else 0)
+    points = np.array(mark.points)
+    return np.array([points.min(axis=0) - margin, points.max(axis=0) + margin])
 
 
 def _pixels(points: Iterable[Point]) -> list[tuple[int, int]]:

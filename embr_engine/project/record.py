@@ -12,7 +12,8 @@ Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
 class Record(BaseModel):
     """A stored value. Unknown fields are errors, so that saving never drops what was read."""
 
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    # Any constraint on text also rules out lone surrogates, which could not be saved.
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_min_length=0)
 
 
 class UnreadableError(EmbrError):

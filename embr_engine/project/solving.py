@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.marks import rasterise
+from embr_engine.project.marks import object_strokes, rasterise
 from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.scribble.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
+from embr_engine.scribble.hints import BACKGROUND, UNMARKED, Hints, impose_marks
 
 if TYPE_CHECKING:
     from embr_engine.scribble.photo import PreparedPhoto
@@ -19,8 +19,8 @@ def hints_for(document: Document, object_id: int) -> Hints:
     item = document.find(object_id)
     marks = rasterise(item.marks, document.shape)
     others = [other for other in document.objects if other.id != object_id]
-    if others:
-        marks[_claimed_by(others, document.shape) & (marks == UNMARKED)] = BACKGROUND
+    for window, claimed in object_strokes((other.marks for other in others), document.shape):
+        marks[window][claimed & (marks[window] == UNMARKED)] = BACKGROUND
     start = item.start.to_array(document.shape) if item.start else None
     return Hints(marks, _box_within(item, document), start)
 
@@ -71,23 +71,6 @@ def _solve(photo: "PreparedPhoto", hints: Hints) -> tuple[PixelMask, float]:
     decision = decide(candidates, steering)
     mask = problem.refine(candidates[decision.pick])
     return PixelMask.from_array(mask), min(decision.expected_loss, 1.0)
-
-
-def _claimed_by(objects: list[MaskObject], shape: tuple[int, int]) -> np.ndarray:
-    """The pixels that an object stroke of any of these objects still covers."""
-    # Where nothing was drawn over an object stroke, many objects can share one sheet.
-    claimed = np.zeros(shape, bool)
-    shared = []
-    for item in objects:
-        strokes = [mark for mark in item.marks if mark.ink == "object"]
-        if not strokes:
-            continue
-        since = item.marks[item.marks.index(strokes[0]) :]
-        if any(mark.ink != "object" for mark in since):
-            claimed |= rasterise(since, shape) == OBJECT
-        else:
-            shared += strokes
-    return claimed | (rasterise(shared, shape) == OBJECT)
 
 
 def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, int] | None:

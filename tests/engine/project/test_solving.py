@@ -1,7 +1,9 @@
 import numpy as np
+from hypothesis import given
+from hypothesis import strategies as st
 
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.marks import Stroke
+from embr_engine.project.marks import Patch, Polygon, Stroke, rasterise
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.solving import complete, hints_for, needs_solver
 
@@ -28,6 +30,24 @@ def test_other_objects_strokes_are_background_where_this_one_has_no_mark():
     hints = hints_for(document, 1)
     assert hints.marks[5, :7].tolist() == [1, 2, 2, 0, 2, 0, 0]
     assert hints.box == (0, 2, 80, 9)
+
+
+INKS = st.sampled_from(["object", "object", "erase", "background"])
+POINTS = st.lists(st.tuples(st.floats(-30, 110), st.floats(-30, 90)), min_size=3, max_size=4)
+MARKS = (
+    st.builds(Stroke, ink=INKS, points=POINTS, radius=st.floats(0.5, 20))
+    | st.builds(Polygon, ink=INKS, points=POINTS)
+    | st.builds(Patch, ink=INKS, pixels=st.just(PixelMask.from_array(np.eye(9, dtype=bool), 5, 7)))
+)
+
+
+@given(st.lists(st.lists(MARKS, max_size=3), max_size=3))
+def test_the_background_is_what_drawing_each_object_alone_would_give(others):
+    document = document_of({}, *({"marks": marks} for marks in others))
+    claimed = np.zeros(document.shape, bool)
+    for marks in others:
+        claimed |= rasterise(marks, document.shape) == 1
+    assert np.array_equal(hints_for(document, 1).marks, claimed * 2)
 
 
 def test_exact_marks_edit_an_imported_mask_without_the_solver():

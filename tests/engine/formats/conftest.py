@@ -1,0 +1,35 @@
+import json
+
+import pytest
+
+from embr_engine.project.importing import import_annotations
+from embr_engine.project.store import Store
+
+
+@pytest.fixture
+def bring(tmp_path):
+    """Writes files under ``source``, imports that folder, and returns the report."""
+
+    def run(folder, files, **options):
+        for name, content in files.items():
+            path = tmp_path / "source" / name
+            path.parent.mkdir(parents=True, exist_ok=True)
+            if hasattr(content, "save"):
+                content.save(path)
+            else:
+                content = json.dumps(content) if isinstance(content, dict) else content
+                path.write_bytes(content.encode() if isinstance(content, str) else content)
+        return import_annotations(Store(folder), tmp_path / "source", **options)
+
+    return run
+
+
+@pytest.fixture
+def areas():
+    """The (label, area) of each object stored for a photo."""
+
+    def read(folder, key):
+        objects = Store(folder).open(key).document.objects
+        return [(item.label, item.mask.area if item.mask else item.box) for item in objects]
+
+    return read

@@ -1,0 +1,36 @@
+from pathlib import Path
+
+import pytest
+
+from embr_engine.formats.matching import PhotoIndex
+from embr_engine.formats.target import distinct_stems
+
+PHOTOS = PhotoIndex(Path("/data/train"), ["a.jpg", "b.jpg", "b.png", "x/c.jpg", "y/c.jpg", "é.jpg"])
+
+
+@pytest.mark.parametrize(
+    ("name", "key"),
+    [
+        ("A.JPG", "a.jpg"),
+        ("a", "a.jpg"),
+        ("D:\\sets\\y\\c.jpg", "y/c.jpg"),
+        ("labels/x/c", "x/c.jpg"),
+        ("e\u0301.jpg", "é.jpg"),
+        ("z/c.jpg", None),
+        ("a.png", None),
+    ],
+)
+def test_a_name_finds_its_photo(name, key):
+    assert PHOTOS.find(name).key == key
+
+
+def test_an_ambiguous_name_is_never_guessed():
+    assert "b.jpg, b.png" in PHOTOS.find("b").doubt
+    assert "x/c.jpg, y/c.jpg" in PHOTOS.find("c.jpg").doubt
+    assert [match.key for match in PHOTOS.find_all(["val/a.jpg", "train/a.jpg"])] == [None, "a.jpg"]
+
+
+def test_no_two_photos_share_an_output_name():
+    keys = ["a.jpg", "a.png", "a.jpg.png", "B.jpg", "b.jpg", "c.jpg", "x/c.jpg"]
+    stems = ["a.jpg", "a.png", "a.jpg-2", "B.jpg", "b.jpg-2", "c", "x/c"]
+    assert list(distinct_stems(keys).values()) == stems
