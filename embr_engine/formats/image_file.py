@@ -150,6 +150,8 @@ class _Tiff:
         samples = samples[..., : channels[PHOTOMETRIC(page.photometric)] + has_alpha]
         if page.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
             samples[..., 0] = 2**page.bitspersample - 1 - samples[..., 0]
+        if 8 < page.bitspersample < 16:  # packed, so for once the true range is stated
+            samples = (samples >> page.bitspersample - 8).astype(np.uint8)
         return _upright(samples, self._orientation), None
 
 

@@ -60,6 +60,12 @@ def test_every_depth_gives_the_8_bit_picture(tmp_path, depth, picture):
         assert np.array_equal(load_image(tmp_path / "a.png"), expected(picture))
 
 
+@pytest.mark.parametrize("bits", [10, 12, 14])
+def test_a_packed_tiff_has_the_depth_that_it_states(tmp_path, bits):
+    tifffile.imwrite(tmp_path / "a.tif", RGB.astype(np.uint16) << bits - 8, bitspersample=bits)
+    assert np.array_equal(load_image(tmp_path / "a.tif"), RGB)
+
+
 def test_a_planar_tiff_and_a_dark_16_bit_one(tmp_path):
     planes = np.moveaxis(DEPTHS["16-bit"](RGB // 20), 2, 0)
     tifffile.imwrite(tmp_path / "a.tif", planes, photometric="rgb", planarconfig="separate")
