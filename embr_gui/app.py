@@ -7,7 +7,14 @@ import traceback
 from pathlib import Path
 from types import TracebackType
 
-from PySide6.QtCore import QMessageLogContext, QSettings, QTimer, QtMsgType, qInstallMessageHandler
+from PySide6.QtCore import (
+    QMessageLogContext,
+    QSettings,
+    Qt,
+    QTimer,
+    QtMsgType,
+    qInstallMessageHandler,
+)
 from PySide6.QtWidgets import QApplication
 
 from embr_gui import system_check
@@ -32,7 +39,9 @@ def run(path: Path | None) -> int:
     heartbeat.start()
 
     window.show()
-    QTimer.singleShot(0, lambda: window.start(path))
+    window.canvas.first_painted.connect(
+        lambda: window.start(path), Qt.ConnectionType.QueuedConnection
+    )
     return application.exec()
 
 

@@ -49,11 +49,12 @@ class MainWindow(QMainWindow):
 
     def start(self, path: Path | None) -> None:
         """Call once the window is shown, so that nothing slow comes before that."""
-        self.studio.warm_up()
+        self.panels.add_chart()
         if path is None:
             self.open_sample()
         else:
             self.commands.opener.open([path])
+        self.studio.warm_up()
 
     def open_sample(self) -> None:
         demo = self.mode.demo()
@@ -78,6 +79,9 @@ class MainWindow(QMainWindow):
                 self.setWindowState(Qt.WindowState.WindowMaximized)
         self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
         self.canvas.show_photo(None, "Drop a photo or a folder here.")
+        # A click on anything that takes no text gives the keys back to the window.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.setFocusProxy(self.canvas)
         self.canvas.setFocus()
         self._tint_icons()
         self._show_title()
@@ -122,10 +126,15 @@ class MainWindow(QMainWindow):
         assert isinstance(event, QKeyEvent)
         if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
             return False
-        is_typing = isinstance(self.focusWidget(), QLineEdit | QComboBox)
-        if is_typing and event.key() in LEAVING_KEYS:
+        box = self.focusWidget()
+        if not isinstance(box, QLineEdit | QComboBox):
+            return False
+        line = box.lineEdit() if isinstance(box, QComboBox) else box
+        while event.key() == Qt.Key.Key_Escape and line and line.isUndoAvailable():
+            line.undo()
+        if event.key() in LEAVING_KEYS:
             QTimer.singleShot(0, self.canvas, self.canvas.setFocus)
-        return is_typing
+        return True
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):
@@ -136,19 +145,21 @@ class MainWindow(QMainWindow):
         self.commands.opener.open([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
 
     def closeEvent(self, event: QCloseEvent) -> None:
-        """Close only once every mask is finished and written. Until then, go on drawing."""
+        """Close only once every mask is finished and written."""
         studio = self.studio
         self.canvas.setFocus()  # a name half typed is an edit too
         self.commands.jobs.stop()
         if not self._is_closing:
             studio.autosave.retry()
-        if not studio.is_settled or self.commands.jobs.is_running:
+        if studio.owes_work or self.commands.jobs.is_running:
             event.ignore()
+            if not self._is_closing:
+                self.notices.show_news("Finishing your last edit…", topic="closing")
             self._is_closing = True
-            self.notices.show_news("Finishing your last edit…", topic="closing")
-            QTimer.singleShot(15, self, lambda: studio.when_settled(self.close))
+            QTimer.singleShot(15, self, self.close)
             return
         self._is_closing = False
+        self.notices.withdraw("closing")
         failure = next(iter(studio.autosave.failures.values()), "")
         if failure and not dialogs.confirm_losing_work(self, failure):
             event.ignore()
@@ -158,5 +169,5 @@ class MainWindow(QMainWindow):
         self._settings.setValue("theme", self.themes.choice)
         self.hide()
         studio.workers.stop()
-        self.panels.chart.shut_down()
+        self.panels.shut_down()
         event.accept()

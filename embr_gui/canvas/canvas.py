@@ -26,6 +26,7 @@ Button = Qt.MouseButton
 
 
 class Canvas(QWidget):
+    first_painted = Signal()
     view_changed = Signal()
     tool_changed = Signal()
     overlay_toggled = Signal()
@@ -40,9 +41,10 @@ class Canvas(QWidget):
         self.opacity = 0.4  # of the overlay's fills
         self.shows_overlay = True
         self._themes = themes
-        self._placeholder = ""
+        self.placeholder = ""
         self._tones: bytes | None = None
         self._is_fitted = True
+        self._has_painted = False
         self._backdrop: QImage | None = None  # the photo and the overlay's backdrop
         self._scene: QImage | None = None  # those and the rest of the overlay
         self._pointer: QPointF | None = None
@@ -58,7 +60,7 @@ class Canvas(QWidget):
         themes.changed.connect(self.redraw_all)
 
     def show_photo(self, pyramid: Pyramid | None, placeholder: str = "") -> None:
-        self.pyramid, self._placeholder = pyramid, placeholder
+        self.pyramid, self.placeholder = pyramid, placeholder
         if pyramid:
             self.view = replace(self.view, photo_width=pyramid.width, photo_height=pyramid.height)
         self.fit()
@@ -107,6 +109,9 @@ class Canvas(QWidget):
         self._set_view(self.view.zoomed(self.view.zoom * factor, anchor))
 
     def paintEvent(self, event: QPaintEvent) -> None:
+        if not self._has_painted:
+            self._has_painted = True
+            self.first_painted.emit()
         if self.view.ratio != self.devicePixelRatioF():  # moved to another screen
             self._follow_size()
         with QPainter(self) as painter:
@@ -114,7 +119,7 @@ class Canvas(QWidget):
                 painter.fillRect(self.rect(), QColor(self._themes.current.backdrop))
                 painter.setPen(QColor(self._themes.current.muted))
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
-                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self._placeholder)
+                painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self.placeholder)
                 return
             painter.drawImage(0, 0, self._render(self.pyramid))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)

@@ -61,13 +61,14 @@ class View:
         return replace(self, zoom=zoom, x=x, y=y).panned(QPointF())
 
     def panned(self, shift: QPointF) -> Self:
-        """Moved, but never out of sight."""
-        size = self.photo_rect.size()
-        x = max(self.x + shift.x(), ALWAYS_IN_SIGHT - size.width())
-        y = max(self.y + shift.y(), ALWAYS_IN_SIGHT - size.height())
-        return replace(
-            self, x=min(x, self.width - ALWAYS_IN_SIGHT), y=min(y, self.height - ALWAYS_IN_SIGHT)
-        )
+        """Moved, but never out of sight, and by whole device pixels, which keeps it sharp."""
+
+        def placed(start: float, length: int, extent: int) -> float:
+            start = min(max(start, ALWAYS_IN_SIGHT - length * self.zoom), extent - ALWAYS_IN_SIGHT)
+            return round(start * self.ratio) / self.ratio
+
+        x = placed(self.x + shift.x(), self.photo_width, self.width)
+        return replace(self, x=x, y=placed(self.y + shift.y(), self.photo_height, self.height))
 
     def blank_layer(self) -> QImage:
         """A transparent picture that covers the canvas at the screen's full resolution."""

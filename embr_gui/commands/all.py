@@ -19,5 +19,5 @@ class Commands:
         self.objects = ObjectCommands(studio.editor, studio.workspace)
         self.review = ReviewCommands(studio, self.jobs, notices)
         self.exchange = ExchangeCommands(studio, self.jobs)
-        self.safekeeping = Safekeeping(studio, notices)
+        self.safekeeping = Safekeeping(studio, self.jobs, notices)
         self.opener.opened.connect(self.safekeeping.check_folder)

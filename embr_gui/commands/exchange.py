@@ -38,14 +38,7 @@ class ExchangeCommands(QObject):
         return store
 
     def _show_imported(self, report: Report | None) -> None:
-        studio = self._studio
-        studio.workspace.reread()
-        for session in studio.sessions:
-            if studio.workspace.store and (key := studio.workspace.key_of(session)):
-                with (report or Report("Imported")).attempt():
-                    studio.sessions.open(studio.workspace.store, key)
-        if studio.navigator.key:
-            studio.navigator.go_to(studio.navigator.key)
+        self._studio.reread()
         self._report(report)
 
     def _report(self, report: Report | None) -> None:

@@ -1,14 +1,18 @@
 """What to say and offer when annotations cannot be read or written."""
 
+import shutil
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
 from embr_engine.project.document import Document
-from embr_engine.project.places import remember_place, suggested_place
+from embr_engine.project.places import remember_place, remembered_places, suggested_place
 from embr_engine.project.store import Store
-from embr_gui.shell.notices import Notices
+from embr_gui.commands.folder_jobs import FolderJobs
+from embr_gui.shell.notices import Notices, Offers
 from embr_gui.state.session import Session
 from embr_gui.state.studio import Studio
 
@@ -16,9 +20,9 @@ from embr_gui.state.studio import Studio
 class Safekeeping(QObject):
     place_wanted = Signal()  # the user would like to choose where annotations go
 
-    def __init__(self, studio: Studio, notices: Notices) -> None:
+    def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
         super().__init__(studio)
-        self._studio, self._notices = studio, notices
+        self._studio, self._jobs, self._notices = studio, jobs, notices
         self._failure = ""
         studio.autosave.changed.connect(self._report_failure)
         studio.autosave.conflicted.connect(self._resolve_conflict)
@@ -28,16 +32,15 @@ class Safekeeping(QObject):
     def check_folder(self) -> None:
         store = self._studio.workspace.store
         if store and not store.is_writable:
-            self._notices.show_error(
-                f"{store.folder} is read-only, so its annotations need another place.",
-                {
-                    "Keep them in my data folder": lambda: self.relocate(
-                        suggested_place(store.folder)
-                    ),
-                    "Choose a place…": self.place_wanted.emit,
-                },
-                topic="saving",
-            )
+            text = f"{store.folder} is read-only, so its annotations need another place."
+            self._notices.show_error(text, self._other_places(), topic="saving")
+
+    def _other_places(self) -> Offers:
+        folder = self._studio.workspace.folder
+        return {
+            "Keep them in my data folder": lambda: self.relocate(suggested_place(folder)),
+            "Choose a place…": self.place_wanted.emit,
+        }
 
     def save_now(self) -> None:
         self._studio.autosave.retry()
@@ -51,19 +54,30 @@ class Safekeeping(QObject):
 
     def relocate(self, place: Path) -> None:
         """Keep this folder's annotations in ``place`` from now on."""
-        studio, workspace = self._studio, self._studio.workspace
-        if workspace.store is None:
+        if store := self._studio.workspace.store:
+            self._jobs.run("Move", lambda *_: _move_place(store, place), self._adopt_place)
+
+    def _adopt_place(self, place: Path | None) -> None:
+        if place is None:
             return
-        remember_place(workspace.folder, place)
+        studio, workspace = self._studio, self._studio.workspace
         store = workspace.store = Store(workspace.folder)
         for session in studio.sessions:
-            if session.file and (key := workspace.key_of(session)):
-                session.file = store.open(key)
-                if session.file.document != session.document:
-                    studio.autosave.write(session)
-        workspace.save_classes()
-        self._notices.show_news(f"The annotations are now kept in {place}.", topic="saving")
+            if session in studio.autosave.failures and (key := workspace.key_of(session)):
+                self._notices.guard(partial(self._save_anew, session, store, key))
+        names = workspace.classes.names
+        studio.reread()
+        workspace.add_classes(names)
+        self._notices.show_news(f"The annotations are now kept in {place}.", topic="place")
+        self._notices.withdraw("saving")
         self.check_folder()
+
+    def _save_anew(self, session: Session, store: Store, key: str) -> None:
+        file = store.open(key)
+        if session.file and file.document != session.file.document:
+            file.save_copy(file.document, "replaced")  # the place had a version of its own
+        session.file = file
+        self._studio.autosave.write(session)
 
     def report_obstacle(self) -> None:
         session = self._studio.editor.session
@@ -86,9 +100,8 @@ class Safekeeping(QObject):
             return
         self._failure = failure
         if failure:
-            offers = {"Keep them elsewhere…": self.place_wanted.emit}
-            text = f"Your work is not saved yet, and EMBR keeps trying. {failure}"
-            self._notices.show_error(text, offers, topic="saving")
+            text = f"Your annotations are not saved yet, and EMBR keeps trying. {failure}"
+            self._notices.show_error(text, self._other_places(), topic="saving")
         else:
             self._notices.show_news("Your work is saved now.", topic="saving")
 
@@ -100,7 +113,11 @@ class Safekeeping(QObject):
             {"Use mine": partial(self._restore, session.path, mine)},
             topic="conflict",
         )
-        session.restart(Store(session.path.parent).open(session.path.name))
+        try:
+            session.restart(Store(session.path.parent).open(session.path.name))
+        except EmbrError as error:
+            session.file, session.obstacle = None, str(error)
+            self._notices.show_error(f"{error} Your version is kept as {copy}.", topic="conflict")
 
     def _restore(self, path: Path, mine: Document) -> None:
         studio = self._studio
@@ -110,3 +127,21 @@ class Safekeeping(QObject):
             kept = session.file.save_copy(session.document)
             studio.editor.edit("Use my version", mine, is_work=False)
             self._notices.show_news(f"The other version is kept as {kept}.")
+
+
+def _move_place(store: Store, place: Path) -> Path:
+    """Documents beside the photos stay readable, but those of an earlier place must come along."""
+    place = place.resolve()
+    earlier = remembered_places().get(store.folder)
+    if earlier and earlier != place and earlier.is_dir():
+        if place.is_relative_to(earlier):
+            raise EmbrError(f"{place} is inside the present place. Choose another.")
+        with naming_failures("copy the annotations to", place):
+            shutil.copytree(earlier, place, copy_function=_copy_if_absent, dirs_exist_ok=True)
+    remember_place(store.folder, place)
+    return place
+
+
+def _copy_if_absent(source: str, target: str) -> None:
+    if not Path(target).exists():
+        shutil.copyfile(source, target)

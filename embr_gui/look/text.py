@@ -3,9 +3,8 @@
 import html
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont
-from PySide6.QtWidgets import QLabel
-from superqt import QElidingLabel
+from PySide6.QtGui import QFont, QPainter, QPaintEvent, QPalette
+from PySide6.QtWidgets import QLabel, QWidget
 
 
 def plain_label(text: str = "", role: str = "") -> QLabel:
@@ -15,12 +14,25 @@ def plain_label(text: str = "", role: str = "") -> QLabel:
     return label
 
 
-def eliding_label(role: str = "") -> QLabel:
-    """A plain label that gives way when it lacks room."""
-    label = QElidingLabel()
-    label.setTextFormat(Qt.TextFormat.PlainText)
-    label.setProperty("role", role)
-    return label
+class ElidedText(QWidget):
+    """One line that gives way when it lacks room. Unlike a label, it never forces a layout."""
+
+    def __init__(self, colour: QPalette.ColorRole = QPalette.ColorRole.WindowText) -> None:
+        super().__init__()
+        self.text = ""
+        self.setForegroundRole(colour)
+
+    def show_text(self, text: str) -> None:
+        if text != self.text:
+            self.text = text
+            self.setAccessibleName(text)
+            self.update()
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        area = self.contentsRect()
+        text = self.fontMetrics().elidedText(self.text, Qt.TextElideMode.ElideRight, area.width())
+        with QPainter(self) as painter:
+            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
 
 
 def plain_tooltip(text: str) -> str:

@@ -1,18 +1,22 @@
 """The panels, docked around the canvas."""
 
+from typing import TYPE_CHECKING
+
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMainWindow
+from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from embr_gui.commands.objects import ObjectCommands
-from embr_gui.look.theme import Themes
+from embr_gui.look.theme import Theme, Themes
 from embr_gui.modes.base import Controls, Mode
-from embr_gui.panels.chart import RiskChart
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.panels.parts import Dock, Legend
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.state.studio import Studio
+
+if TYPE_CHECKING:
+    from embr_gui.panels.chart import RiskChart
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 # Each dock's side and its share of the height.
@@ -36,11 +40,13 @@ class Panels:
         controls: Controls,
         mode: Mode,
     ) -> None:
-        self._window = window
+        self._window, self._themes, self._studio = window, themes, studio
         self.objects = ObjectsPanel(themes, studio, objects)
         self.files = FilesPanel(themes, studio)
         self.gallery = Gallery(themes, studio.explorer, mode.cards, mode.invitation)
-        self.chart = RiskChart(themes, studio.explorer)
+        self.chart: RiskChart | None = None
+        self._chart_place = QStackedWidget()
+        self._chart_place.setMinimumHeight(80)
         self.steering = SteeringPanel(studio.editor, controls)
         tints = Legend(themes, lambda: mode.cards.legend)
         tints.setToolTip("Each card is tinted where it differs from EMBR’s pick")
@@ -48,11 +54,24 @@ class Panels:
             Dock("Objects", self.objects),
             Dock("Photos", self.files, self.files.progress),
             Dock("Candidates", self.gallery, tints, self.gallery.order),
-            Dock("Chart", self.chart, Legend(themes, self.chart.legend)),
+            Dock("Chart", self._chart_place, Legend(themes, lambda: _chart_legend(themes.current))),
             Dock("Steering", self.steering, self.steering.generator),
         )
         self.docks = {dock.objectName(): dock for dock in docks}
         self.arrange()
+
+    def add_chart(self) -> None:
+        """pyqtgraph takes as long to import as the window does to appear, so it comes after."""
+        from embr_gui.panels.chart import RiskChart
+
+        if self.chart is None:
+            self.chart = RiskChart(self._themes, self._studio.explorer)
+            self._chart_place.addWidget(self.chart)
+
+    def shut_down(self) -> None:
+        if self.chart is not None:
+            self.chart.shut_down()
+            self.chart = None
 
     def arrange(self) -> None:
         docks = [self.docks[name] for name in LAYOUT]
@@ -66,3 +85,7 @@ class Panels:
     def begin_renaming(self) -> None:
         self.docks["Objects"].show()
         self.objects.begin_renaming()
+
+
+def _chart_legend(theme: Theme) -> list[tuple[str, str]]:
+    return [(theme.bar, "risk ↑"), (theme.good, "weight ↓"), (theme.accent, "pick")]

@@ -1,17 +1,27 @@
 """Every candidate's risk (upwards) and weight (downwards), in the order they were found."""
 
+from typing import NamedTuple
+
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QSize, Qt
-from PySide6.QtGui import QMouseEvent
+from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from PySide6.QtWidgets import QGraphicsItem, QSizePolicy
 
+from embr_engine.decision.steering import MOST_CANDIDATES
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Themes, translucent
-from embr_gui.state.explorer import Board, Explorer
+from embr_gui.state.explorer import Explorer
 
 WEIGHT_DEPTH = 0.55  # of the lower half, where the upper one is 1
 WEIGHT_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 AXIS_WIDTH = 46
+
+
+class Series(NamedTuple):
+    colour: QColor
+    is_shown: np.ndarray  # for each candidate
+    heights: np.ndarray
 
 
 class RiskChart(pg.PlotWidget):
@@ -19,64 +29,67 @@ class RiskChart(pg.PlotWidget):
         super().__init__(enableMenu=False)
         self._themes, self._explorer = themes, explorer
         self._scales: tuple[int, float, float] | None = None
-        self.risks, self.weights, self.pick, self.chosen, self.hovered = self._bars = [
-            pg.BarGraphItem(x=[], height=[], width=1, pen=pg.mkPen(None)) for _ in range(5)
-        ]
+        self.bars = _Bars()
         plot = self.getPlotItem()
-        for bars in self._bars:
-            plot.addItem(bars, ignoreBounds=True)
+        plot.addItem(self.bars, ignoreBounds=True)
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
         plot.layout.setContentsMargins(0, 4, 12, 0)
         plot.getAxis("left").setWidth(AXIS_WIDTH)
         plot.getAxis("bottom").setHeight(18)
         for side in ("left", "bottom"):
+            plot.getAxis(side).setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
             plot.getAxis(side).setStyle(
-                tickFont=sized_font(self.font(), 10), tickLength=0, hideOverlappingLabels=False
+                tickFont=sized_font(self.font(), 10),
+                tickLength=0,
+                tickAlpha=0,
+                hideOverlappingLabels=False,
             )
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setMinimumHeight(80)
+        self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setAccessibleName("Risk and weight of each candidate")
         self._connections = (
             (themes.changed, self._apply_theme),
             (explorer.changed, self.refresh),
-            (explorer.hover_changed, self._show_hover),
+            (explorer.hover_changed, self.refresh),
         )
         for signal, slot in self._connections:
             signal.connect(slot)
         self._set_scales(50, 1, 1)
         self._apply_theme()
 
-    def sizeHint(self) -> QSize:
-        return QSize(300, 100)
-
-    def legend(self) -> list[tuple[str, str]]:
-        theme = self._themes.current
-        return [(theme.bar, "risk ↑"), (theme.good, "weight ↓"), (theme.accent, "pick")]
-
     def shut_down(self) -> None:
         """A plot that is still open when Python exits can crash it."""
-        if self.getPlotItem() is not None:
-            for signal, slot in self._connections:
-                signal.disconnect(slot)
-            self.close()
+        for signal, slot in self._connections:
+            signal.disconnect(slot)
+        self.close()
 
     def refresh(self) -> None:
-        board = self._explorer.board
+        board, theme = self._explorer.board, self._themes.current
         if board is None:
-            for bars in self._bars:
-                bars.hide()
+            self.bars.show_series([])
             return
         decision = board.decision
         heaviest = decision.weights.max()
         weight_scale = next((scale for scale in WEIGHT_SCALES if scale >= heaviest), 1.0)
         self._set_scales(board.steering.candidates, board.risk_scale, weight_scale)
+        risks = decision.risks / board.risk_scale
         depths = -WEIGHT_DEPTH / weight_scale * decision.weights
-        _show_bars(self.weights, decision.allowed, depths)
-        _show_bars(self.risks, decision.allowed, decision.risks / board.risk_scale)
-        _show_card(self.pick, board, board.pick)
-        _show_card(self.chosen, board, board.chosen)
-        self._show_hover()
+        series = [
+            Series(QColor(theme.bar), decision.allowed, risks),
+            Series(QColor(theme.good), decision.allowed, depths),
+        ]
+        for colour, card in (
+            (theme.accent, board.pick),
+            (theme.choice, board.chosen),
+            (theme.text, self._explorer.hovered),
+        ):
+            if card is not None:
+                # The least risk is the shortest bar, so a pale column points it out.
+                is_marked = decision.sequence == card
+                series.append(Series(translucent(colour, 0.3), is_marked, np.ones(len(risks))))
+                series.append(Series(QColor(colour), is_marked, risks))
+        self.bars.show_series(series)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self._explorer.hover(self._card_at(event))
@@ -100,10 +113,6 @@ class RiskChart(pg.PlotWidget):
             return int(board.decision.sequence[index])
         return None
 
-    def _show_hover(self) -> None:
-        if board := self._explorer.board:
-            _show_card(self.hovered, board, self._explorer.hovered)
-
     def _set_scales(self, count: int, risk: float, weight: float) -> None:
         if (count, risk, weight) == self._scales:
             return
@@ -122,19 +131,28 @@ class RiskChart(pg.PlotWidget):
             axis = self.getPlotItem().getAxis(side)
             axis.setPen(pg.mkPen(None))
             axis.setTextPen(theme.muted)
-        colours = theme.bar, translucent(theme.good, 0.8), theme.accent, theme.choice, theme.text
-        for bars, colour in zip(self._bars, colours, strict=True):
-            bars.setOpts(brush=pg.mkBrush(colour))
         self.refresh()
 
 
-def _show_card(bars: pg.BarGraphItem, board: Board, card: int | None) -> None:
-    heights = board.decision.risks / board.risk_scale
-    _show_bars(bars, board.decision.sequence == card, np.maximum(heights, 0.04))
+class _Bars(pg.GraphicsObject):
+    """Candidate i's bar stands at i + 1. Five BarGraphItems took over half of a frame."""
 
+    def __init__(self) -> None:
+        super().__init__()
+        self._series: list[Series] = []
 
-def _show_bars(bars: pg.BarGraphItem, is_shown: np.ndarray, heights: np.ndarray) -> None:
-    indices = np.flatnonzero(is_shown)
-    bars.setVisible(len(indices) > 0)
-    if len(indices):
-        bars.setOpts(x=indices + 1, height=heights[indices], width=0.75 if len(heights) < 90 else 1)
+    def show_series(self, series: list[Series]) -> None:
+        self._series = series
+        self.update()
+
+    def boundingRect(self) -> QRectF:
+        return QRectF(0, -1, MOST_CANDIDATES + 1, 2)
+
+    def paint(self, painter: QPainter, *_: object) -> None:
+        painter.setPen(Qt.PenStyle.NoPen)
+        for colour, is_shown, heights in self._series:
+            width = 0.75 if len(heights) < 90 else 1
+            indices = np.flatnonzero(is_shown)
+            places = zip((indices + 1 - width / 2).tolist(), heights[indices].tolist(), strict=True)
+            painter.setBrush(colour)
+            painter.drawRects([QRectF(left, 0, width, height) for left, height in places])

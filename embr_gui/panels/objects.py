@@ -4,6 +4,7 @@ from PySide6.QtCore import QRect, QRectF, QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QComboBox,
+    QCompleter,
     QHBoxLayout,
     QStyledItemDelegate,
     QStyleOptionViewItem,
@@ -41,6 +42,8 @@ class ObjectsPanel(QWidget):
         self.classes.setSizeAdjustPolicy(
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
+        if completer := self.classes.completer():  # inline, "car" would become "carrot"
+            completer.setCompletionMode(QCompleter.CompletionMode.PopupCompletion)
         row = QHBoxLayout()
         row.setContentsMargins(10, 0, 8, 8)
         row.addWidget(plain_label("Class", "muted"))
@@ -76,11 +79,14 @@ class ObjectsPanel(QWidget):
 
     def _refresh(self) -> None:
         document, item = self.editor.document, self.editor.item
-        self.list.objects.show(document.objects[::-1] if document else ())
-        self.list.viewport().update()
+        objects = document.objects[::-1] if document else ()
+        if objects != self.list.objects.rows:
+            self.list.objects.show(objects)
+            self.list.viewport().update()
         shown = self.editor.session, item and (item.id, item.label)
         if shown != self._shown:
             self._shown = shown
+            self.list.viewport().update()
             self._box.setText(self.commands.label)
             if item:
                 row = [other.id for other in self.list.objects.rows].index(item.id)

@@ -79,6 +79,7 @@ class Slider(QSlider):
 
     def __init__(self, name: str, low: int, high: int) -> None:
         super().__init__(Qt.Orientation.Horizontal)
+        self.setObjectName(name)
         self.setRange(low, high)
         self.setSingleStep(max((high - low) // 100, 1))
         self.setAccessibleName(name)

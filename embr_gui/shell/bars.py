@@ -1,12 +1,14 @@
 """The hint above the canvas, and the status bar."""
 
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
 from embr_engine.formats.exchange import counted
 from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.look.text import eliding_label, plain_label, plain_tooltip
+from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
+from embr_gui.panels.gallery import describe_card
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
 
@@ -24,7 +26,7 @@ class HintBar(QFrame):
         self._first_tool = canvas.tool
         self.setProperty("role", "hint")
         self.setFixedHeight(30)
-        self.hint = eliding_label("muted")
+        self.hint = ElidedText(QPalette.ColorRole.PlaceholderText)
         self.showing = plain_label()
         self.follow = QPushButton("Follow EMBR’s pick")
         self.follow.setProperty("role", "link")
@@ -41,8 +43,7 @@ class HintBar(QFrame):
         self._refresh()
 
     def _refresh(self) -> None:
-        if (hint := self._hint()) != self.hint.text():
-            self.hint.setText(hint)
+        self.hint.show_text(self._hint())
         can_follow = self._studio.explorer.can_follow_pick
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
@@ -76,14 +77,17 @@ class StatusBar(QStatusBar):
     def __init__(self, studio: Studio, canvas: Canvas) -> None:
         super().__init__(sizeGripEnabled=False)
         self._studio, self._canvas = studio, canvas
-        self.verdict = eliding_label()
+        self.verdict = ElidedText()
+        self.verdict.setContentsMargins(8, 0, 8, 0)
         self.place = plain_label(role="muted")
         self.saved = plain_label(role="muted")
         self.unsaved = plain_label("Not saved: trying again", "warning")
+        self.saved.setMinimumWidth(70)  # or "Saving…" would push its neighbours at every edit
         self.addPermanentWidget(self.verdict, 1)
         for label in (self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
-        studio.explorer.changed.connect(self._show_verdict)
+        for signal in (studio.explorer.changed, studio.explorer.hover_changed):
+            signal.connect(self._show_verdict)
         for signal in (canvas.view_changed, studio.navigator.moved, studio.listing.changed):
             signal.connect(self._show_place)
         for signal in (studio.autosave.changed, studio.editor.changed):
@@ -91,8 +95,12 @@ class StatusBar(QStatusBar):
         self._show_saving()
 
     def _show_verdict(self) -> None:
-        board = self._studio.explorer.board
-        self.verdict.setText(_verdict(board) if board else "")
+        board, hovered = self._studio.explorer.board, self._studio.explorer.hovered
+        if board and hovered is not None:
+            group = next(group for group in board.groups if group.labelling == hovered)
+            self.verdict.show_text(describe_card(group))
+        else:
+            self.verdict.show_text(_verdict(board) if board else "")
 
     def _show_place(self) -> None:
         view, listing = self._canvas.view, self._studio.listing
@@ -110,7 +118,8 @@ class StatusBar(QStatusBar):
     def _show_saving(self) -> None:
         autosave, session = self._studio.autosave, self._studio.editor.session
         self.unsaved.setVisible(bool(autosave.failures))
-        self.unsaved.setToolTip(plain_tooltip(next(iter(autosave.failures.values()), "")))
+        if autosave.failures:
+            self.unsaved.setToolTip(plain_tooltip(next(iter(autosave.failures.values()))))
         self.saved.setVisible(not autosave.failures)
         if session is None:
             text = ""

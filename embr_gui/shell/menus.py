@@ -41,6 +41,7 @@ class Menus(QObject):
         self._add_tool_bar()
         for signal in (
             self._studio.editor.changed,
+            self._studio.editor.refused,
             self._studio.listing.changed,
             window.commands.review.changed,
             window.commands.opener.opened,
@@ -238,7 +239,7 @@ class Menus(QObject):
             (self._needing_object, studio.editor.item),
             (self._needing_folder, studio.workspace.store),
             ([self._redo], session and session.history.canRedo()),
-            ([self._undo], session),
+            ([self._undo], session and session.history.canUndo()),
             ([self._follow], studio.explorer.can_follow_pick),
             ([self._previous], studio.listing.neighbour(key, -1)),
             ([self._next], studio.listing.neighbour(key, 1)),

@@ -51,7 +51,7 @@ class Requests:
 
     def choose_place(self) -> None:
         if place := dialogs.ask_folder(self._parent, "Keep the annotations in", Path.home()):
-            self._notices.guard(partial(self._commands.safekeeping.relocate, place))
+            self._commands.safekeeping.relocate(place)
 
     def import_annotations(self) -> None:
         if (answer := dialogs.ask_import(self._parent)) is None:

@@ -35,7 +35,7 @@ class Board:
             and len(self.findings.candidates) >= self.steering.candidates
         )
 
-    @property
+    @cached_property
     def pick(self) -> int:
         return int(self.decision.sequence[self.decision.pick])
 

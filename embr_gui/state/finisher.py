@@ -28,6 +28,10 @@ class Finisher(QObject):
     def is_idle(self) -> bool:
         return not self._watched
 
+    @property
+    def owes_work(self) -> bool:
+        return bool(self._waiting) or any(session.file for session in self._watched)
+
     def watch(self, session: Session) -> None:
         """Call after every change of a session."""
         for slot, order in list(self._running.items()):

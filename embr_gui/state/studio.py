@@ -3,9 +3,11 @@
 import gc
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from embr_engine.errors import EmbrError
 from embr_gui.modes.base import Controls
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
@@ -51,11 +53,28 @@ class Studio(QObject):
         """Whether every answer is stored, and every write has ended, well or not."""
         return self.finisher.is_idle and not self.autosave.is_writing
 
+    @property
+    def owes_work(self) -> bool:
+        """Whether stopping now would lose something. The sample's mask is no loss."""
+        is_writing = self.autosave.is_writing or not self.workers.pictures.is_idle
+        return is_writing or self.finisher.owes_work
+
     def when_settled(self, callback: Callable[[], object]) -> None:
         if self.is_settled:
             callback()
         else:
             QTimer.singleShot(15, self, lambda: self.when_settled(callback))
+
+    def reread(self) -> None:
+        """Catch up with documents that were changed on disk."""
+        workspace = self.workspace
+        workspace.reread()
+        for session in self.sessions:
+            if workspace.store and (key := workspace.key_of(session)):
+                with suppress(EmbrError):  # it is reported when that photo is next shown
+                    self.sessions.open(workspace.store, key)
+        if self.navigator.key:
+            self.navigator.go_to(self.navigator.key)
 
     def warm_up(self) -> None:
         self.workers.prefetch.submit("warm up", self._warm_up, rank=-1)

@@ -87,16 +87,13 @@ class Workspace(QObject):
 
     def add_classes(self, names: Iterable[str]) -> None:
         classes = self.classes.with_names(names)
-        if classes != self.classes:
-            self.classes = classes
-            self.classes_changed.emit()
-            self.save_classes()
-
-    def save_classes(self) -> None:
-        names = self.classes.names
-        if (store := self.store) and names:
+        if classes == self.classes:
+            return
+        self.classes = classes
+        self.classes_changed.emit()
+        if store := self.store:
             self._workers.saver.submit(
-                store, lambda _: store.update_classes(lambda stored: stored.with_names(names))
+                store, lambda _: store.update_classes(lambda old: old.with_names(classes.names))
             )
 
     def _take_summaries(self, batch: dict[str, Summary]) -> None:

@@ -10,6 +10,7 @@ from embr_engine.decision.candidates import Candidates, CandidateSearch
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.risk import Decision, decide
 from embr_engine.decision.steering import Steering
+from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.work.photos import Photos
 from embr_gui.work.task import Order, Subject, Task
 from embr_gui.work.worker import Job
@@ -30,6 +31,7 @@ class Rank(IntEnum):
 class Findings:
     subject: Subject
     search_key: tuple
+    pyramid: Pyramid
     problem: Problem
     candidates: Candidates
 
@@ -37,10 +39,19 @@ class Findings:
 @dataclass(eq=False)
 class _Progress:
     subject: Subject
-    prepared: Any
+    pyramid: Pyramid
     problem: Problem
     searches: dict[tuple, CandidateSearch] = field(default_factory=dict)
     finished: dict[bytes, Mapping[str, Any]] = field(default_factory=dict)
+
+    def search_for(self, steering: Steering) -> CandidateSearch:
+        if steering.search_key not in self.searches:
+            self.searches = {steering.search_key: CandidateSearch(self.problem, steering)}
+        return self.searches[steering.search_key]
+
+    def findings(self, steering: Steering) -> Findings:
+        candidates = self.search_for(steering).snapshot()
+        return Findings(self.subject, steering.search_key, self.pyramid, self.problem, candidates)
 
 
 def decide_within(
@@ -69,19 +80,15 @@ class Solver:
     def search(self, subject: Subject, steering: Steering, is_urgent: bool, job: Job) -> Findings:
         """Publish candidates in batches. An urgent search publishes its first one at once."""
         progress = self._progress(subject, job)
-        search = self._search(progress, steering)
-
-        def findings() -> Findings:
-            return Findings(subject, steering.search_key, progress.problem, search.snapshot())
-
+        search = progress.search_for(steering)
         due = time.monotonic() + (0 if is_urgent else BATCH_SECONDS)
         while len(search) < steering.candidates:
             if len(search) and time.monotonic() >= due:
-                job.publish(findings())
+                job.publish(progress.findings(steering))
                 due = time.monotonic() + BATCH_SECONDS
             job.checkpoint()
             search.advance()
-        return findings()
+        return progress.findings(steering)
 
     def fulfil(self, order: Order, job: Job) -> Mapping[str, Any]:
         """The fields that store the order's answer."""
@@ -98,26 +105,21 @@ class Solver:
 
     def _pick(self, progress: _Progress, order: Order, job: Job) -> tuple[Labelling, float]:
         steering = order.steering
-        search = self._search(progress, steering)
+        search = progress.search_for(steering)
         while len(search) < steering.candidates:
             job.checkpoint()
             search.advance()
-        findings = Findings(order.subject, steering.search_key, progress.problem, search.snapshot())
+        findings = progress.findings(steering)
         decision, _ = decide_within(self._task, findings, steering, order.wishes.answers)
         return findings.candidates[decision.pick], decision.expected_loss
 
     def _progress(self, subject: Subject, job: Job) -> _Progress:
+        pyramid = self._photos.load(subject.path)
+        for progress in self._recent:
+            if progress.pyramid is pyramid and progress.subject == subject:
+                return progress
         prepared = self._photos.prepare(subject.path, subject.model)
         job.checkpoint()
-        for progress in self._recent:
-            if progress.prepared is prepared and progress.subject == subject:
-                return progress
         problem = self._task.make_problem(prepared, subject.document, subject.object_id)
-        self._recent = [_Progress(subject, prepared, problem), *self._recent][:SUBJECTS_KEPT]
+        self._recent = [_Progress(subject, pyramid, problem), *self._recent][:SUBJECTS_KEPT]
         return self._recent[0]
-
-    @staticmethod
-    def _search(progress: _Progress, steering: Steering) -> CandidateSearch:
-        if steering.search_key not in progress.searches:
-            progress.searches = {steering.search_key: CandidateSearch(progress.problem, steering)}
-        return progress.searches[steering.search_key]

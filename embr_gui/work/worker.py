@@ -145,6 +145,7 @@ class Workers(QObject):
         self.prefetch = Worker(self, "prefetch")
         self.thumbnails = Worker(self, "thumbnails")
         self.saver = Worker(self, "saver")
+        self.pictures = Worker(self, "pictures")
         self.folder = Worker(self, "folder")
         self._all = self.findChildren(Worker)
         for worker in self._all:

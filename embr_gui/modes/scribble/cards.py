@@ -6,43 +6,31 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.theme import INSIDE, OUTSIDE, translucent
 from embr_gui.modes.scribble.details import problem_of
-from embr_gui.modes.scribble.layers import draw_indexed
+from embr_gui.modes.scribble.layers import draw_indexed, edges_of
 from embr_gui.state.explorer import Board
 
-# By (in the candidate) + 2 × (in the pick); 4 is beside the photo.
+# By (in the candidate) + 2 × (in the pick), then what is beside the photo, then the outline.
 TINTS = [
     translucent("#141b26", 0.78).rgba(),
     translucent(INSIDE, 0.8).rgba(),
     translucent(OUTSIDE, 0.85).rgba(),
     translucent("#ffffff", 0.12).rgba(),
     translucent("#141b26", 1).rgba(),
+    translucent("#ffffff", 0.8).rgba(),
 ]
+BOTH, BESIDE, OUTLINE = 3, 4, 5
 PADDING = 0.06
 SKETCH_STEP = 5  # objects are located on every fifth row and column
-MOST_KEPT = 80
 
 
 class MaskCards:
     legend: Sequence[tuple[str, str]] = ((INSIDE, "adds"), (OUTSIDE, "removes"))
 
-    def __init__(self, canvas: Canvas) -> None:
-        self._canvas = canvas
-        self._source: object = None
-        self._pictures: dict[tuple[int, int], QImage] = {}
-
     def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        ratio = painter.device().devicePixelRatioF()
-        size = (target.size() * ratio).toSize()
-        source = board.findings.problem, board.findings.search_key, size, self._canvas.pyramid
-        if source != self._source or len(self._pictures) > MOST_KEPT:
-            self._source, self._pictures = source, {}
-        key = card, board.pick
-        if key not in self._pictures:
-            self._pictures[key] = self._render(size, board, card)
-        painter.drawImage(target, self._pictures[key])
+        size = (target.size() * painter.device().devicePixelRatioF()).toSize()
+        painter.drawImage(target, self._render(size, board, card))
 
     def _render(self, size: QSize, board: Board, card: int) -> QImage:
         problem = problem_of(board)
@@ -58,14 +46,14 @@ class MaskCards:
                 (columns * regions.shape[1]).astype(int), axis=1, mode="clip"
             )
         ]
-        tints[(rows < 0) | (rows >= 1)] = tints[:, (columns < 0) | (columns >= 1)] = 4
+        tints[(rows < 0) | (rows >= 1)] = tints[:, (columns < 0) | (columns >= 1)] = BESIDE
+        tints[edges_of(tints & 1) & (tints == BOTH)] = OUTLINE
         picture = QImage(size, QImage.Format.Format_RGB32)
         picture.fill(Qt.GlobalColor.black)
-        if pyramid := self._canvas.pyramid:
-            part = crop & photo
-            target = QRectF((part.topLeft() - crop.topLeft()) * scale, part.size() * scale)
-            with QPainter(picture) as painter:
-                pyramid.draw(painter, target, part)
+        part = crop & photo
+        target = QRectF((part.topLeft() - crop.topLeft()) * scale, part.size() * scale)
+        with QPainter(picture) as painter:
+            board.findings.pyramid.draw(painter, target, part)
         if card != board.pick:  # in grey, so that no colour of the photo passes for a tint
             picture.convertTo(QImage.Format.Format_Grayscale8)
             picture.convertTo(QImage.Format.Format_RGB32)

@@ -5,7 +5,7 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.decision.problem import Labelling
 from embr_engine.project.document import MaskObject
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from embr_engine.scribble.problem import ScribbleProblem
 
 PREVIEWS_KEPT = 16
+ADVICE_MS = 100  # between two computations of it, while a slider moves
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +59,8 @@ class Details(QObject):
         self._coarse: tuple[bytes, Raster] | None = None
         self._refining = b""
         self._advice: Advice | None = None
-        self._advising: Board | None = None
+        self._advice_timer = QTimer(self, singleShot=True, interval=ADVICE_MS)
+        self._advice_timer.timeout.connect(self._ask_advice)
         self._composing: tuple = (None, [])
         self._explorer.changed.connect(self._forget_if_stale)
         self._editor.changed.connect(self._compose_others)
@@ -78,12 +80,16 @@ class Details(QObject):
 
     def advice(self, board: Board) -> Advice | None:
         """That of a moment ago while a slider moves: the present one will arrive."""
-        if board.is_complete and self._advising is None:
-            self._advising = None if self._advice and self._advice.board is board else board
-            if self._advising:
-                run = partial(_advise, board)
-                self._workers.solver.submit("advice", run, self._keep_advice, rank=Rank.PREVIEW)
+        is_current = self._advice and self._advice.board is board
+        if not (is_current or self._advice_timer.isActive()):
+            self._advice_timer.start()
         return self._advice
+
+    def _ask_advice(self) -> None:
+        board = self._explorer.board
+        if board and board.is_complete:
+            run = partial(_advise, board)
+            self._workers.solver.submit("advice", run, self._keep_advice, rank=Rank.PREVIEW)
 
     def _keep(self, key: bytes, preview: Raster) -> None:
         self._previews[key], self._refining = preview, b""
@@ -92,14 +98,14 @@ class Details(QObject):
         self.arrived.emit()
 
     def _keep_advice(self, advice: Advice) -> None:
-        self._advice, self._advising = advice, None
+        self._advice = advice
         self.arrived.emit()
 
     def _forget_if_stale(self) -> None:
         problem = problem_of(self._explorer.board) if self._explorer.board else None
         if problem is not self._problem:
             self._problem, self._previews, self._coarse, self._refining = problem, {}, None, b""
-            self._advice = self._advising = None
+            self._advice = None
             self._workers.solver.cancel("preview")
             self._workers.solver.cancel("advice")
 

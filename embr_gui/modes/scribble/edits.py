@@ -1,6 +1,7 @@
 """What drawing does to the document."""
 
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -26,7 +27,7 @@ class MaskEdits:
             item = self._target(document)
             for mark in marks:
                 if mark.ink == "object":
-                    document = _reopen_overlapped(document, item.id, _footprint(mark, document))
+                    document = _reopen_overlapped(document, item.id, mark)
             self._rehint(text, document, item, marks=(*item.marks, *marks))
 
     def erase(self, stroke: Stroke) -> None:
@@ -124,10 +125,11 @@ def _overlap(mask: PixelMask, pixels: PixelMask) -> bool:
     return bool((sheet[_within(pixels, left, top)] & pixels.crop()).any())
 
 
-def _reopen_overlapped(document: Document, object_id: int, pixels: PixelMask) -> Document:
+def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Document:
     """One object's stroke is background to the rest: those that follow the pick give way to it."""
+    footprint = cache(lambda: _footprint(mark, document))
     for other in document.objects:
         follows = other.id != object_id and other.state == "picked" and needs_solver(other)
-        if follows and other.mask and _overlap(other.mask, pixels):
+        if follows and other.mask and _overlap(other.mask, footprint()):
             document = document.with_object(other.model_copy(update={"state": "pending"}))
     return document

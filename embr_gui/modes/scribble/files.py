@@ -1,5 +1,6 @@
 """The selected object's mask and strokes as PNG files."""
 
+import re
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
@@ -10,11 +11,15 @@ from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Ink, Patch
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.solving import hints_for
+from embr_engine.project.store import Store
 from embr_engine.scribble.hints import BACKGROUND, OBJECT
 from embr_gui.modes.scribble.edits import MaskEdits
 from embr_gui.shell.notices import Notices
 from embr_gui.state.session import Session
 from embr_gui.state.studio import Studio
+
+# Files saved here earlier are listed among the photos, and may be replaced.
+_OUR_NAME = re.compile(r"-(mask|cutout|strokes)(-\d+)?$")
 
 Writer = Callable[[Path, Session, Document, MaskObject], None]
 
@@ -48,7 +53,7 @@ class MaskFiles:
         def start() -> None:
             document = session.document
             if settled := next((each for each in document.objects if each.id == item.id), None):
-                studio.workers.saver.submit(
+                studio.workers.pictures.submit(
                     path,
                     lambda _: write(path, session, document, settled),
                     lambda _: self._notices.show_news(f"Saved {path}"),
@@ -59,18 +64,22 @@ class MaskFiles:
     def _refuse_photo(self, path: Path, session: Session) -> None:
         if not path.exists():
             return
-        workspace = self._studio.workspace
-        is_annotated = workspace.store is not None and (
-            workspace.store.summary(str(path.absolute())).status != "new"
+        path, workspace = path.resolve(), self._studio.workspace
+        is_listed = path.is_relative_to(workspace.folder) and (
+            path.relative_to(workspace.folder).as_posix() in workspace.summaries
         )
-        if is_annotated or (session.path.exists() and path.samefile(session.path)):
-            raise EmbrError(f"{path} is a photo that you are labelling. Choose another name.")
+        if (
+            (is_listed and not _OUR_NAME.search(path.stem))
+            or Store(path.parent).summary(path.name).status != "new"
+            or (session.path.exists() and path.samefile(session.path))
+        ):
+            raise EmbrError(f"{path} is one of your photos. Choose another name.")
 
     def _load(self, read: Callable[[tuple[int, int]], object], use: Callable) -> None:
         editor = self._studio.editor
         if session := editor.session:
             shape = session.document.shape
-            self._studio.workers.display.submit(
+            self._studio.workers.pictures.submit(
                 "load",
                 lambda _: read(shape),
                 lambda content: use(content) if editor.session is session else None,

@@ -75,6 +75,16 @@ def draw_labels(
     if (sampled := labels.sample(view)) is None:
         return
     codes, corner = sampled
+    table = [0, 0]
+    for colour in colours:
+        rgb = QColor(colour).rgb() & 0xFFFFFF
+        table += [round(255 * opacity) << 24 | rgb, 0xFF << 24 | rgb]
+    pixels = np.array(table, np.uint32).take(2 * codes + edges_of(codes))
+    painter.drawImage(corner, _picture(pixels, QImage.Format.Format_ARGB32, view.ratio))
+
+
+def edges_of(codes: np.ndarray) -> np.ndarray:
+    """The pixels that differ from a neighbour."""
     is_edge = np.zeros(codes.shape, bool)
     for differs, before, after in (
         (codes[1:] != codes[:-1], is_edge[:-1], is_edge[1:]),
@@ -82,12 +92,7 @@ def draw_labels(
     ):
         before |= differs
         after |= differs
-    table = [0, 0]
-    for colour in colours:
-        rgb = QColor(colour).rgb() & 0xFFFFFF
-        table += [round(255 * opacity) << 24 | rgb, 0xFF << 24 | rgb]
-    pixels = np.array(table, np.uint32).take(2 * codes + is_edge)
-    painter.drawImage(corner, _picture(pixels, QImage.Format.Format_ARGB32, view.ratio))
+    return is_edge
 
 
 def draw_indexed(painter: QPainter, corner: QPointF, codes: np.ndarray, table: list[int]) -> None:

@@ -41,7 +41,7 @@ class ScribbleMode(QObject):
         self._studio, self._canvas, self._objects, self._notices = studio, canvas, objects, notices
         self.edits = MaskEdits(studio.editor, objects)
         self.files = MaskFiles(studio, self.edits, notices)
-        self.cards: CardArtist = MaskCards(canvas)
+        self.cards: CardArtist = MaskCards()
         self.overlay = canvas.overlay = ScribbleOverlay(studio, canvas)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
@@ -163,7 +163,7 @@ class ScribbleMode(QObject):
     def _show_advice(self) -> None:
         doubt, self.overlay.shows_marker = (action.isChecked() for action in self.view_actions)
         self.overlay.shows_doubt = doubt or isinstance(self._canvas.tool, AnswerTool)
-        self._canvas.redraw_overlay()
+        self.overlay.refresh()
 
     def _resize_brush(self, direction: int) -> None:
         slider = self.tool_options.slider

@@ -1,12 +1,14 @@
 """Masks, strokes and advice on the canvas."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from embr_engine.project.document import MaskObject
+from embr_engine.project.marks import Mark
 from embr_engine.project.pixel_mask import PixelMask
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.view import View
@@ -22,10 +24,23 @@ OTHERS_OPACITY = 0.7  # of the selected object's
 DOUBT_TABLE = [translucent(DOUBT, 0.8 * (level / 255) ** 0.8).rgba() for level in range(256)]
 
 
+@dataclass(frozen=True)
+class Scene:
+    """What is drawn of the selected object. Most steps of a slider leave it as it is."""
+
+    mask: Raster | None = None
+    colour: str = ""
+    marks: tuple[Mark, ...] = ()
+    box: tuple[int, int, int, int] | None = None
+    answers: tuple = ()
+    disagreement: Raster | None = None
+    marker: tuple[float, float] | None = None
+
+
 class ScribbleOverlay(QObject):
     def __init__(self, studio: Studio, canvas: Canvas) -> None:
         super().__init__(canvas)
-        self.mask: Raster | None = None  # the one on show
+        self.scene = Scene()
         self.shows_doubt = False
         self.shows_marker = True
         self.shows_exact = False
@@ -33,7 +48,7 @@ class ScribbleOverlay(QObject):
         self._editor, self._explorer, self._canvas = studio.editor, studio.explorer, canvas
         self._stored: tuple[PixelMask, Raster] | None = None
         self._layers: dict[str, tuple[object, QImage]] = {}
-        self._editor.switched.connect(self._forget_mask)
+        self._editor.switched.connect(self._forget_scene)
         self.details.others_arrived.connect(canvas.redraw_all)
         for signal in (
             self._editor.changed,
@@ -41,7 +56,12 @@ class ScribbleOverlay(QObject):
             self._explorer.hover_changed,
             self.details.arrived,
         ):
-            signal.connect(canvas.redraw_overlay)
+            signal.connect(self.refresh)
+
+    def refresh(self) -> None:
+        if (scene := self._compose()) != self.scene:
+            self.scene = scene
+            self._canvas.redraw_overlay()
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
         if others := self.details.others:
@@ -50,47 +70,64 @@ class ScribbleOverlay(QObject):
             draw_labels(painter, view, others.labels, colours, opacity)
 
     def paint(self, painter: QPainter, view: View) -> None:
-        item, board = self._editor.item, self._explorer.board
-        if item is None or item.hidden:
-            return
-        self.mask = self._mask_to_show(item, view)
-        wants_advice = board and (self.shows_doubt or self.shows_marker)
-        advice = self.details.advice(board) if board and wants_advice else None
-        if self.mask:
-            look = self.mask, item.colour, self._canvas.opacity
+        scene = self.scene
+        if scene.mask:
+            # Under the disagreement only the outline is left, or the two fills would mix.
+            look = scene.mask, scene.colour, 0 if scene.disagreement else self._canvas.opacity
             painter.drawImage(0, 0, self._layer("mask", view, look, partial(_draw_mask, *look)))
-        if advice and self.shows_doubt and (sampled := advice.disagreement.sample(view)):
+        if scene.disagreement and (sampled := scene.disagreement.sample(view)):
             draw_indexed(painter, sampled[1], sampled[0], DOUBT_TABLE)
-        if item.marks:
-            draw = partial(draw_marks, marks=item.marks, shows_exact=self.shows_exact)
-            painter.drawImage(
-                0, 0, self._layer("marks", view, (item.marks, self.shows_exact), draw)
-            )
-        if item.box:
-            draw_box(painter, view, item.box)
-        for x, y, is_inside in self._editor.wishes.answers:
+        if scene.marks:
+            draw = partial(draw_marks, marks=scene.marks, shows_exact=self.shows_exact)
+            content = scene.marks, self.shows_exact
+            painter.drawImage(0, 0, self._layer("marks", view, content, draw))
+        if scene.box:
+            draw_box(painter, view, scene.box)
+        for x, y, is_inside in scene.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
-        if advice and advice.next_stroke and self.shows_marker and self._editor.follows_pick:
-            _draw_marker(painter, view.to_screen(*advice.next_stroke))
+        if scene.marker:
+            _draw_marker(painter, view.to_screen(*scene.marker))
 
-    def _mask_to_show(self, item: MaskObject, view: View) -> Raster | None:
+    def _compose(self) -> Scene:
+        editor, item, board = self._editor, self._editor.item, self._explorer.board
+        if item is None or item.hidden:
+            return Scene()
+        shows_marker = self.shows_marker and editor.follows_pick
+        advice = (
+            self.details.advice(board) if board and (self.shows_doubt or shows_marker) else None
+        )
+        return Scene(
+            self._mask_to_show(item),
+            item.colour,
+            item.marks,
+            item.box,
+            editor.wishes.answers,
+            advice.disagreement if advice and self.shows_doubt else None,
+            advice.next_stroke if advice and shows_marker else None,
+        )
+
+    def _mask_to_show(self, item: MaskObject) -> Raster | None:
         """A hovered card; else what the stored mask is about to become; else the stored mask."""
         board, card = self._explorer.board, self._explorer.hovered
         if board and card is None and item.state == "pending":
             card = board.pick if board.wishes.choice is None else board.chosen
         if board and card is not None:
+            view = self._canvas.view
             side = round(max(view.width, view.height) * view.ratio)
             return self.details.preview(board, board.labelling(card), side)
-        if item.state == "pending" and self.mask:
-            return self.mask  # for the few milliseconds until the first candidate, not a flash
+        if item.state == "pending" and self.scene.mask:
+            return (
+                self.scene.mask
+            )  # for the few milliseconds until the first candidate, not a flash
         if item.mask is None:
             return None
         if self._stored is None or self._stored[0] is not item.mask:
             self._stored = item.mask, Raster.of(item.mask)
         return self._stored[1]
 
-    def _forget_mask(self) -> None:
-        self.mask = self._stored = None
+    def _forget_scene(self) -> None:
+        self.scene, self._stored = Scene(), None
+        self._canvas.redraw_overlay()
 
     def _layer(
         self, name: str, view: View, content: object, draw: Callable[[QImage, View], None]

@@ -1,0 +1,159 @@
+"""How quickly the window answers, from mouse event to painted: ``python -m benchmarks.window``."""
+
+import os
+import resource
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QPoint
+
+from benchmarks.driver import MIDDLE, RIGHT, Driver
+from benchmarks.timing import (
+    CUP,
+    TABLE,
+    Row,
+    on_photo,
+    print_table,
+    running_window,
+    save_photo,
+    spread,
+    time_to_screen,
+    watching_stalls,
+)
+
+STROKES = 15
+LAUNCHES = 3
+
+# The real command, with the canvas made to report its first paint, and then its first full board.
+_REPORTING_LAUNCH = """
+import os
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.launch import main
+
+def paint(canvas, event, really=Canvas.paintEvent):
+    really(canvas, event)
+    board = canvas.window().studio.explorer.board
+    print(flush=True)
+    if board and board.is_complete:
+        os._exit(0)
+
+Canvas.paintEvent = paint
+main()
+"""
+
+
+def measure_launch(scratch: Path) -> Iterator[Row]:
+    visible, full = [], []
+    # pip compiles bytecode when it installs. Here an extra launch does, and is not counted.
+    environment = os.environ | {
+        "XDG_CONFIG_HOME": str(scratch),
+        "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
+        "PYTHONDONTWRITEBYTECODE": "",
+    }
+    for _ in range(1 + LAUNCHES):
+        start = time.perf_counter()
+        with subprocess.Popen(
+            [sys.executable, "-c", _REPORTING_LAUNCH],
+            stdout=subprocess.PIPE,
+            env=environment,
+        ) as child:
+            paints = [time.perf_counter() - start for _ in child.stdout or ()]
+        visible.append(paints[0])
+        full.append(paints[-1])
+    yield "launch → window visible", f"{statistics.median(visible[1:]):.2f} s", "2 s"
+    yield "launch → the sample’s gallery full", f"{statistics.median(full[1:]):.2f} s", "none"
+
+
+def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
+    explorer, solver = driver.studio.explorer, driver.studio.workers.solver
+    driver.draw(*on_photo(driver, TABLE), button=RIGHT)
+    driver.settle()
+    stages: dict[str, Callable[[], object]] = {
+        "first mask": lambda: explorer.board,
+        f"{driver.editor.steering.candidates} candidates and the pick": lambda: (
+            driver.board.is_complete
+        ),
+        "refined edge on screen": lambda: solver.is_idle,
+        "full-size mask saved": lambda: driver.studio.is_settled,
+    }
+    times: dict[str, list[float]] = {stage: [] for stage in stages}
+    gaps: list[float] = []
+    for shift in np.random.default_rng(0).uniform(-0.03, 0.03, (STROKES, len(CUP), 2)):
+        with watching_stalls(gaps):
+            with driver.holding([driver.at(point) for point in on_photo(driver, CUP + shift)]):
+                driver.pause(0.05)
+                start = time.perf_counter()
+            for stage, is_reached in stages.items():
+                driver.wait_until(is_reached)
+                driver.paint()
+                times[stage].append(time.perf_counter() - start)
+        driver.press("Ctrl+Z")
+        driver.settle()
+    for stage, target in zip(stages, ("50 ms", "150 ms", "none", "none"), strict=True):
+        yield f"{name}: stroke released → {stage}", spread(times[stage]), target
+    yield f"{name}: longest stall while solving", f"{1000 * max(gaps):.0f} ms", "50 ms"
+
+
+def measure_sliders(driver: Driver) -> Iterator[Row]:
+    driver.set_number("candidates", "200")
+    for field, symbol in (("temperature", "T"), ("alpha", "α"), ("candidates", "M lowered")):
+        driver.settle()
+        places = [driver.on_slider(field, share) for share in np.linspace(0.98, 0.2, 50)]
+        before, times = getattr(driver.editor.steering, field), []
+        with driver.holding(places[:1]):
+            for place in places[1:]:
+                times.append(time_to_screen(driver, partial(driver.move, place)))
+                driver.pause(0.008)
+        yield f"{symbol} → redrawn, with 200 candidates", spread(times), "16 ms"
+        driver.set_number(field, str(before))
+    driver.set_number("candidates", "50")
+    driver.settle()
+    gaps: list[float] = []
+    places = [driver.on_slider("diversity", share) for share in np.linspace(0.2, 0.8, 80)]
+    with watching_stalls(gaps), driver.holding(places[:1]):
+        for place in places[1:]:
+            driver.move(place)
+            driver.pause(0.016)
+    yield "λ dragged: longest stall", f"{1000 * max(gaps):.0f} ms", "50 ms"
+    driver.click(driver.within(driver.panels.steering.resets["diversity"]))
+
+
+def measure_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
+    path = save_photo(scratch / "large.jpg", 4000, 3000)
+    driver.settle()
+    start = time.perf_counter()
+    driver.open(path)
+    yield "12 MP: opened → ready for strokes", f"{time.perf_counter() - start:.2f} s", "3 s"
+    yield from measure_strokes(driver, "12 MP")
+    driver.press("Ctrl+Shift+Z")
+    driver.settle()
+    centre = driver.within(driver.canvas)
+    notches = [1] * 12 + [-1] * 9
+    zooms = [time_to_screen(driver, partial(driver.wheel, centre, notch)) for notch in notches]
+    places = [centre + QPoint(4 * step, 2 * step) for step in range(40)]
+    with driver.holding(places[:1], MIDDLE):
+        pans = [time_to_screen(driver, partial(driver.move, place)) for place in places[1:]]
+    yield "12 MP: a frame of zooming or panning", spread(zooms + pans), "none"
+    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    peak *= 1 if sys.platform == "darwin" else 1024
+    yield "12 MP: peak memory of the process", f"{peak / 1e9:.2f} GB", "1.5 GB"
+
+
+def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
+    yield from measure_launch(scratch)
+    driver.open(save_photo(scratch / "small.jpg", 500, 375))
+    yield from measure_strokes(driver, "500×375")
+    driver.press("Ctrl+Shift+Z")
+    yield from measure_sliders(driver)
+    yield from measure_large_photo(driver, scratch)
+
+
+if __name__ == "__main__":
+    with running_window() as (window_driver, scratch_folder):
+        print_table(measure(window_driver, scratch_folder))

@@ -1,0 +1,40 @@
+"""Run by test_shell.py, since Qt fixes the screen's scale when it starts.
+
+Clicks where the photo's one magenta pixel is seen, and prints what was marked.
+"""
+
+import sys
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QPoint
+from PySide6.QtGui import QColor
+
+from benchmarks.driver import Driver
+from embr_gui.app import start_application
+from embr_gui.look.theme import INSIDE
+
+
+def where_seen(user, colour):
+    shot = user.canvas.grab().toImage()
+    pixels = np.array(shot.constBits()).view(np.uint32).reshape(shot.height(), -1)
+    y, x = np.median(np.nonzero(pixels == QColor(colour).rgb()), axis=1) / shot.devicePixelRatio()
+    return user.within(user.canvas, QPoint(round(x), round(y)))
+
+
+start_application()
+photo = Path(sys.argv[1])
+user = Driver(photo.with_suffix(".ini"))
+user.window.commands.opener.open([photo])
+user.wait_until(lambda: user.canvas.pyramid)
+user.wheel(user.at((60, 50)), 4)
+target = where_seen(user, "magenta")
+user.press("X", *["["] * 9)
+user.click(target)
+mask = user.editor.item.mask
+user.press("B")
+user.click(target)
+user.move(user.within(user.window.menuBar()))
+is_drawn_there = (where_seen(user, INSIDE) - target).manhattanLength() <= 2
+print(user.canvas.view.ratio, mask.left, mask.top, mask.area, is_drawn_there)
+user.close()

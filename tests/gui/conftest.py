@@ -1,0 +1,148 @@
+import threading
+
+import numpy as np
+import pytest
+from PIL import Image
+from PySide6.QtWidgets import QPushButton
+from skimage import data
+
+from benchmarks.driver import RIGHT, Driver
+from embr_engine.project.store import Store
+from embr_gui.modes.scribble.task import ScribbleTask
+from embr_gui.shell import dialogs
+
+
+class User(Driver):
+    """On the cup of scikit-image's "coffee" at 180×120."""
+
+    def mark_cup(self):
+        self.draw((66, 27), (86, 42), (108, 30), (90, 72))
+
+    def mark_table(self):
+        self.draw((10, 100), (9, 12), (54, 3), (165, 12), (167, 105), button=RIGHT)
+
+    def scribble(self):
+        self.mark_cup()
+        self.mark_table()
+        self.settle()
+
+    @property
+    def mask(self):
+        return self.editor.item.mask.to_array(self.editor.document.shape)
+
+    @property
+    def notices(self):
+        return " ".join(self.window.notices.texts)
+
+    @property
+    def cards(self):
+        return self.panels.gallery.cards.rows
+
+    def refined(self, card):
+        return self.board.findings.problem.refine(self.board.labelling(card))
+
+    def rival_row(self):
+        """The first card whose refined mask is not the pick's."""
+        pick = self.refined(self.board.pick)
+        cards = enumerate(self.cards)
+        return next(row for row, card in cards if (self.refined(card.labelling) != pick).any())
+
+    def on_disk(self, key=None):
+        return Store(self.studio.workspace.folder).open(key or self.studio.navigator.key).document
+
+    def menu(self, text):
+        """Click an item of a menu."""
+        bar = self.window.menuBar()
+        menus = [entry.menu() for entry in bar.actions()]
+        menus += [item.menu() for menu in menus for item in menu.actions() if item.menu()]
+        (action,) = [item for menu in menus for item in menu.actions() if item.text() == text]
+        assert action.isEnabled()
+        action.trigger()
+
+    def take_offer(self, text):
+        buttons = self.window.findChildren(QPushButton)
+        (button,) = [each for each in buttons if each.text() == text and each.isVisible()]
+        self.paint()
+        self.click(self.within(button))
+        self.settle()
+
+    def pixel(self, point):
+        """The colour on screen over this point of the photo."""
+        place = self.canvas.view.to_screen(*point) * self.canvas.view.ratio
+        return self.canvas.grab().toImage().pixelColor(place.toPoint()).getRgb()[:3]
+
+
+@pytest.fixture(scope="session")
+def picture():
+    return Image.fromarray(data.coffee()).resize((180, 120), Image.Resampling.LANCZOS)
+
+
+@pytest.fixture
+def folder(tmp_path, picture):
+    photos = tmp_path / "photos"
+    (photos / "sub").mkdir(parents=True)
+    for name in ("a.jpg", "a.png", "b.png", "sub/c.png"):
+        picture.save(photos / name)
+    return photos
+
+
+@pytest.fixture
+def launch(qtbot, tmp_path, monkeypatch):
+    """Opens windows that share private settings, and checks that they leave no thread behind."""
+    monkeypatch.setattr("platformdirs.user_config_path", lambda *_, **__: tmp_path / "config")
+    monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
+    users = []
+
+    def start(path):
+        users.append(user := User(tmp_path / "settings.ini"))
+        user.open(path)
+        return user
+
+    yield start
+    monkeypatch.setattr(dialogs, "confirm_losing_work", lambda *_: True)
+    for user in users:
+        user.close()
+    assert not [thread for thread in threading.enumerate() if thread.name.startswith("embr-")]
+
+
+@pytest.fixture
+def user(launch, folder):
+    return launch(folder)
+
+
+@pytest.fixture
+def answer(monkeypatch):
+    """Sets what a dialog will return."""
+    return lambda dialog, value: monkeypatch.setattr(dialogs, dialog, lambda *_, **__: value)
+
+
+class Gate:
+    """Holds the worker inside a function until the test lets it through."""
+
+    def __init__(self, function):
+        self.function, self.reached, self.opened = function, threading.Event(), threading.Event()
+
+    def __call__(self, *arguments):
+        self.reached.set()
+        assert self.opened.wait(30)
+        return self.function(*arguments)
+
+
+@pytest.fixture
+def hold(launch, monkeypatch):
+    gates = []
+
+    def install(name):
+        gates.append(gate := Gate(getattr(ScribbleTask, name)))
+        monkeypatch.setattr(ScribbleTask, name, lambda *arguments: gate(*arguments))
+        return gate
+
+    yield install
+    for gate in gates:
+        gate.opened.set()
+
+
+@pytest.fixture
+def disc():
+    rows, columns = np.ogrid[:120, :180]
+    return (rows - 45) ** 2 + (columns - 88) ** 2 < 30**2
