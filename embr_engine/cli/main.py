@@ -6,6 +6,8 @@ from typing import Annotated
 import typer
 
 from embr_engine.cli.batch import console
+from embr_engine.cli.export import export_command
+from embr_engine.cli.import_ import import_command
 from embr_engine.cli.segment import segment_command
 from embr_engine.errors import EmbrError
 from embr_engine.version import VERSION
@@ -18,6 +20,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("segment")(segment_command)
+app.command("import")(import_command)
+app.command("export")(export_command)
 
 
 def _print_version(wanted: bool) -> None:
