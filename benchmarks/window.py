@@ -71,7 +71,7 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
 
 
 def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
-    explorer, solver = driver.studio.explorer, driver.studio.workers.solver
+    explorer, overlay = driver.studio.explorer, driver.window.mode.overlay
     driver.draw(*on_photo(driver, TABLE), button=RIGHT)
     driver.settle()
     stages: dict[str, Callable[[], object]] = {
@@ -79,7 +79,7 @@ def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
         f"{driver.editor.steering.candidates} candidates and the pick": lambda: (
             driver.board.is_complete
         ),
-        "refined edge on screen": lambda: solver.is_idle,
+        "refined edge on screen": lambda: overlay.scene.mask and not overlay.scene.mask.is_rough,
         "full-size mask saved": lambda: driver.studio.is_settled,
     }
     times: dict[str, list[float]] = {stage: [] for stage in stages}

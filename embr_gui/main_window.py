@@ -91,7 +91,7 @@ class MainWindow(QMainWindow):
         studio.failed.connect(self.notices.show_error)
         studio.navigator.photo_changed.connect(self.canvas.show_photo)
         studio.navigator.moved.connect(self._show_title)
-        studio.autosave.changed.connect(self._show_title)
+        studio.autosave.failures_changed.connect(self._show_title)
         studio.editor.switched.connect(self.canvas.cancel_tool)
         commands.safekeeping.place_wanted.connect(self.requests.choose_place)
         commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))

@@ -32,8 +32,9 @@ class Opener(QObject):
     @property
     def recent(self) -> dict[Path, str]:
         """The folders and photos opened lately, the latest first, each with the photo last seen."""
-        pairs = (entry.split(" ") for entry in str(self._settings.value("recent", "")).splitlines())
-        return {Path(_decoded(path)): _decoded(key) for path, key in pairs}
+        lines = str(self._settings.value("recent", "")).splitlines()
+        entries = (line.partition(" ") for line in lines)
+        return {Path(_decoded(path)): _decoded(key) for path, _, key in entries}
 
     def open(self, paths: Sequence[Path]) -> None:
         """A folder, or photos of one folder."""

@@ -24,7 +24,7 @@ class Safekeeping(QObject):
         super().__init__(studio)
         self._studio, self._jobs, self._notices = studio, jobs, notices
         self._failure = ""
-        studio.autosave.changed.connect(self._report_failure)
+        studio.autosave.failures_changed.connect(self._report_failure)
         studio.autosave.conflicted.connect(self._resolve_conflict)
         studio.navigator.moved.connect(self.report_obstacle)
         studio.editor.refused.connect(self.report_obstacle)
@@ -50,7 +50,9 @@ class Safekeeping(QObject):
         self._failure = ""
         self._report_failure()
         if not self._failure and self._studio.workspace.store:
-            self._notices.show_news("Everything is saved. EMBR saves after each edit.")
+            self._notices.show_news(
+                "Everything is saved. EMBR saves after each edit.", topic="saving"
+            )
 
     def relocate(self, place: Path) -> None:
         """Keep this folder's annotations in ``place`` from now on."""

@@ -66,7 +66,8 @@ class RiskChart(pg.PlotWidget):
 
     def refresh(self) -> None:
         board, theme = self._explorer.board, self._themes.current
-        if board is None:
+        # A search publishes its first candidate alone, and that is no reason for new axes.
+        if board is None or not (board.is_complete or len(board.decision.sequence) > 1):
             self.bars.show_series([])
             return
         decision = board.decision

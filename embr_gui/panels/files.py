@@ -1,12 +1,10 @@
 """The folder's photos with their status, which is also the review queue."""
 
-from PySide6.QtCore import QRect, QRectF, QSize, QSizeF, Qt
+from PySide6.QtCore import QRect, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QVBoxLayout,
     QWidget,
 )
@@ -17,8 +15,8 @@ from embr_engine.project.summary import Summary
 from embr_gui.look.icons import draw_icon
 from embr_gui.look.text import plain_label, sized_font
 from embr_gui.look.theme import Themes
-from embr_gui.panels.parts import PanelList, draw_elided, draw_row_background, drop_down
-from embr_gui.panels.rows import Index, Rows
+from embr_gui.panels.parts import PanelList, RowDelegate, draw_elided, drop_down
+from embr_gui.panels.rows import Rows
 from embr_gui.panels.thumbnails import Thumbnails
 from embr_gui.state.listing import FILTERS
 from embr_gui.state.studio import Studio
@@ -49,8 +47,8 @@ class FilesPanel(QWidget):
         self.search.textEdited.connect(self._narrow)
         self.filter.activated.connect(self._narrow)
         studio.listing.changed.connect(self._show_listing)
-        studio.workspace.summary_changed.connect(self._show_summaries)
-        studio.autosave.changed.connect(self.list.viewport().update)
+        studio.workspace.summary_changed.connect(self._show_summary)
+        studio.autosave.failures_changed.connect(self.list.viewport().update)
         studio.navigator.moved.connect(self._show_place)
 
     def _narrow(self) -> None:
@@ -65,13 +63,18 @@ class FilesPanel(QWidget):
         is_queue = listing.filter == "queue" and not listing.search
         self.list.placeholder = "Nothing waits for review." if is_queue else "No photo matches."
         self.list.files.show(listing.keys)
-        self._show_summaries()
+        self.list.viewport().update()
+        self._show_progress()
 
-    def _show_summaries(self) -> None:
+    def _show_summary(self, key: str, earlier: Summary) -> None:
+        self.list.redraw_row(key)
+        if "accepted" in (earlier.status, self._studio.workspace.summaries[key].status):
+            self._show_progress()
+
+    def _show_progress(self) -> None:
         summaries = self._studio.workspace.summaries.values()
         accepted = [summary.status for summary in summaries].count("accepted")
         self.progress.setText(f"{accepted:,} of {len(summaries):,} accepted")
-        self.list.viewport().update()
 
     def _show_place(self) -> None:
         row = self._studio.listing.row_of(self._studio.navigator.key)
@@ -85,15 +88,19 @@ class _FileList(PanelList):
         self.studio = studio
         self.files = Rows[str](self, self._describe)
         self.thumbnails = Thumbnails(self, studio.workers.thumbnails)
-        self.thumbnails.arrived.connect(self.viewport().update)
+        self.thumbnails.arrived.connect(self.redraw_row)
         self.setModel(self.files)
-        self.setItemDelegate(_FileDelegate(self))
+        self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
+
+    def redraw_row(self, key: str) -> None:
+        if (row := self.studio.listing.row_of(key)) is not None:
+            self.update(self.files.index(row))
 
     def status_of(self, key: str) -> tuple[str, str, str]:
         """The icon, its colour and the words."""
         theme, workspace = self.themes.current, self.studio.workspace
         summary = workspace.summaries[key]
-        if self.studio.sessions.get(workspace.folder / key) in self.studio.autosave.failures:
+        if any(workspace.key_of(session) == key for session in self.studio.autosave.failures):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Cannot be read"
@@ -114,27 +121,13 @@ class _FileList(PanelList):
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
         return "\n".join(filter(None, (key, summary.problem or state, _risk_or("", summary))))
 
+    def _is_current(self, place: int) -> bool:
+        return self.files.rows[place] == self.studio.navigator.key
 
-def _risk_or(otherwise: str, summary: Summary) -> str:
-    risk = summary.risk
-    return otherwise if risk is None else f"{risk_in_words(risk)} · {risk:.0%}"
-
-
-class _FileDelegate(QStyledItemDelegate):
-    def __init__(self, view: _FileList) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, ROW_HEIGHT)
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        view, theme = self._view, self._view.themes.current
-        key, row = view.files.rows[index.row()], option.rect
-        painter.save()
-        draw_row_background(painter, option, theme, key == view.studio.navigator.key)
+    def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
+        key, theme = self.files.rows[place], self.themes.current
         frame = QRectF(row.left() + 10, row.top() + 4, THUMBNAIL.width(), THUMBNAIL.height())
-        picture = view.thumbnails.get(view.studio.workspace.folder / key)
+        picture = self.thumbnails.get(self.studio.workspace.folder, key)
         if picture is None:
             painter.fillRect(frame, QColor(theme.line))
         else:
@@ -146,8 +139,12 @@ class _FileDelegate(QStyledItemDelegate):
             painter.drawImage(frame, picture, source)
         words = row.adjusted(68, 4, -8, -ROW_HEIGHT // 2)
         draw_elided(painter, words, key, theme.text)
-        icon, colour, status = view.status_of(key)
+        icon, colour, status = self.status_of(key)
         draw_icon(painter, QRect(words.left() - 1, words.bottom() + 3, 14, 14), icon, colour)
-        painter.setFont(sized_font(view.font(), 11))
+        painter.setFont(sized_font(self.font(), 11))
         draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
-        painter.restore()
+
+
+def _risk_or(otherwise: str, summary: Summary) -> str:
+    risk = summary.risk
+    return otherwise if risk is None else f"{risk_in_words(risk)} · {risk:.0%}"

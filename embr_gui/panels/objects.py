@@ -1,13 +1,11 @@
 """The photo's objects, front first, and the class of the selected one."""
 
-from PySide6.QtCore import QRect, QRectF, QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtCore import QRect, QRectF, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QComboBox,
     QCompleter,
     QHBoxLayout,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QVBoxLayout,
     QWidget,
 )
@@ -18,8 +16,8 @@ from embr_gui.commands.objects import ObjectCommands
 from embr_gui.look.icons import draw_icon
 from embr_gui.look.text import plain_label, sized_font
 from embr_gui.look.theme import Themes
-from embr_gui.panels.parts import PanelList, draw_elided, draw_row_background
-from embr_gui.panels.rows import Index, Rows
+from embr_gui.panels.parts import PanelList, RowDelegate, draw_elided
+from embr_gui.panels.rows import Rows
 from embr_gui.state.studio import Studio
 
 ROW_HEIGHT = 28
@@ -100,7 +98,7 @@ class _ObjectList(PanelList):
         self.placeholder = "Your first stroke starts an object."
         self.objects = Rows[MaskObject](self, _describe)
         self.setModel(self.objects)
-        self.setItemDelegate(_ObjectDelegate(self))
+        self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
         self.setMinimumHeight(2 * ROW_HEIGHT)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
@@ -122,34 +120,25 @@ class _ObjectList(PanelList):
         else:
             self.panel.begin_renaming()
 
+    def _is_current(self, place: int) -> bool:
+        session = self.panel.editor.session
+        return session is not None and session.selected == self.objects.rows[place].id
 
-def _describe(item: MaskObject) -> str:
-    return f"{item.label} #{item.id}\n{risk_in_words(item.risk)}"
-
-
-class _ObjectDelegate(QStyledItemDelegate):
-    def __init__(self, view: _ObjectList) -> None:
-        super().__init__(view)
-        self._view = view
-
-    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
-        return QSize(100, ROW_HEIGHT)
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        view, theme = self._view, self._view.themes.current
-        item, row, session = view.objects.rows[index.row()], option.rect, view.panel.editor.session
-        painter.save()
-        draw_row_background(painter, option, theme, bool(session and session.selected == item.id))
+    def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
+        item, theme = self.objects.rows[place], self.themes.current
         painter.setBrush(QColor(item.colour))
         painter.drawRoundedRect(QRectF(row.left() + 12, row.top() + 8, 12, 12), 3, 3)
         words = row.adjusted(END_WIDTH, 0, -END_WIDTH - 2, 0)
         note = f"#{item.id}" if item.risk is None else f"{item.risk:.0%} risk"
-        painter.setFont(sized_font(view.font(), 11))
+        painter.setFont(sized_font(self.font(), 11))
         painter.setPen(QColor(theme.muted))
         painter.drawText(words, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, note)
         words.setRight(words.right() - painter.fontMetrics().horizontalAdvance(note) - 6)
-        painter.setFont(view.font())
+        painter.setFont(self.font())
         draw_elided(painter, words, item.label, theme.muted if item.hidden else theme.text)
         eye = QRect(row.right() - END_WIDTH + 6, row.top() + 6, 16, 16)
         draw_icon(painter, eye, "eye-shut" if item.hidden else "eye", theme.muted)
-        painter.restore()
+
+
+def _describe(item: MaskObject) -> str:
+    return f"{item.label} #{item.id}\n{risk_in_words(item.risk)}"

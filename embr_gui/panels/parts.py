@@ -12,15 +12,18 @@ from PySide6.QtWidgets import (
     QSizePolicy,
     QSlider,
     QStyle,
+    QStyledItemDelegate,
     QStyleOptionViewItem,
     QToolButton,
     QWidget,
 )
 
 from embr_gui.look.text import plain_label
-from embr_gui.look.theme import Theme, Themes
+from embr_gui.look.theme import Themes
+from embr_gui.panels.rows import Index
 
 HANDLE_WIDTH = 14
+ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
 class Dock(QDockWidget):
@@ -57,6 +60,7 @@ class PanelList(QListView):
         self.setProperty("role", "panel")
         self.setAccessibleName(name)
         self.setUniformItemSizes(True)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSelectionMode(QListView.SelectionMode.NoSelection)
         self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
@@ -162,17 +166,36 @@ def small_button(action: QAction) -> QToolButton:
     return button
 
 
-def draw_row_background(
-    painter: QPainter, option: QStyleOptionViewItem, theme: Theme, is_current: bool
-) -> None:
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(Qt.PenStyle.NoPen)
-    if is_current or option.state & QStyle.StateFlag.State_MouseOver:
-        painter.setBrush(QColor(theme.accent_wash if is_current else theme.hover))
-        painter.drawRoundedRect(option.rect.adjusted(4, 1, -4, -1), 5, 5)
+class RowDelegate(QStyledItemDelegate):
+    """Rows of one height, drawn by the view over a background that marks the current one."""
+
+    def __init__(
+        self,
+        view: PanelList,
+        height: int,
+        is_current: Callable[[int], bool],
+        draw: Callable[[QPainter, QRect, int], None],
+    ) -> None:
+        super().__init__(view)
+        self._themes, self._size = view.themes, QSize(100, height)
+        self._is_current, self._draw = is_current, draw
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self._size
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        theme, is_current = self._themes.current, self._is_current(index.row())
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if is_current or option.state & QStyle.StateFlag.State_MouseOver:
+            painter.setBrush(QColor(theme.accent_wash if is_current else theme.hover))
+            painter.drawRoundedRect(option.rect.adjusted(4, 1, -4, -1), 5, 5)
+        self._draw(painter, option.rect, index.row())
+        painter.restore()
 
 
 def draw_elided(painter: QPainter, area: QRect, text: str, colour: str) -> None:
     shortened = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
     painter.setPen(QColor(colour))
-    painter.drawText(area, Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine, shortened)
+    painter.drawText(area, ONE_LINE, shortened)

@@ -3,16 +3,17 @@
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QObject, QPersistentModelIndex, Qt
+from PySide6.QtCore import QModelIndex, QObject, QPersistentModelIndex, QStringListModel, Qt
 
 from embr_gui.look.text import plain_tooltip
 
 Row = TypeVar("Row")
 Index = QModelIndex | QPersistentModelIndex
-ROOT = QModelIndex()
 
 
-class Rows(QAbstractListModel, Generic[Row]):
+class Rows(QStringListModel, Generic[Row]):
+    """Qt's own list keeps the count, which a view asks for once a row: too often for Python."""
+
     def __init__(self, parent: QObject, describe: Callable[[Row], str]) -> None:
         super().__init__(parent)
         self.rows: Sequence[Row] = ()
@@ -21,19 +22,11 @@ class Rows(QAbstractListModel, Generic[Row]):
     def show(self, rows: Sequence[Row]) -> None:
         """Replace the rows without a reset, which would lose the scroll position."""
         old, new = len(self.rows), len(rows)
+        if new < old:
+            self.removeRows(new, old - new)
+        self.rows = rows
         if new > old:
-            self.beginInsertRows(ROOT, old, new - 1)
-            self.rows = rows
-            self.endInsertRows()
-        elif new < old:
-            self.beginRemoveRows(ROOT, new, old - 1)
-            self.rows = rows
-            self.endRemoveRows()
-        else:
-            self.rows = rows
-
-    def rowCount(self, parent: Index = ROOT) -> int:
-        return 0 if parent.isValid() else len(self.rows)
+            self.insertRows(old, new - old)
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.ToolTipRole:

@@ -15,35 +15,38 @@ MOST_KEPT = 400
 MOST_WAITING = 60
 
 
+Place = tuple[Path, str]  # a folder and a key
+
+
 class Thumbnails(QObject):
-    arrived = Signal()
+    arrived = Signal(object)  # the key
 
     def __init__(self, parent: QObject, worker: Worker) -> None:
         super().__init__(parent)
         self._worker = worker
-        self._kept: OrderedDict[Path, QImage | None] = OrderedDict()
-        self._waiting: OrderedDict[Path, None] = OrderedDict()
+        self._kept: OrderedDict[Place, QImage | None] = OrderedDict()
+        self._waiting: OrderedDict[Place, None] = OrderedDict()
 
-    def get(self, path: Path) -> QImage | None:
+    def get(self, folder: Path, key: str) -> QImage | None:
         """None until it has arrived, and for a file that cannot be read."""
-        if path in self._kept:
-            self._kept.move_to_end(path)
-            return self._kept[path]
-        if path not in self._waiting:
-            self._worker.submit(
-                path, partial(_load, path), partial(self._keep, path), lambda _: self._keep(path)
-            )
-            self._waiting[path] = None
+        place = folder, key
+        if place in self._kept:
+            self._kept.move_to_end(place)
+            return self._kept[place]
+        if place not in self._waiting:
+            keep = partial(self._keep, place)
+            self._worker.submit(place, partial(_load, folder / key), keep, lambda _: keep(None))
+            self._waiting[place] = None
             if len(self._waiting) > MOST_WAITING:  # the oldest has scrolled out of sight
                 self._worker.cancel(self._waiting.popitem(last=False)[0])
         return None
 
-    def _keep(self, path: Path, picture: QImage | None = None) -> None:
-        del self._waiting[path]
-        self._kept[path] = picture
+    def _keep(self, place: Place, picture: QImage | None) -> None:
+        del self._waiting[place]
+        self._kept[place] = picture
         if len(self._kept) > MOST_KEPT:
             self._kept.popitem(last=False)
-        self.arrived.emit()
+        self.arrived.emit(place[1])
 
 
 def _load(path: Path, job: Job) -> QImage:

@@ -57,9 +57,13 @@ class HintBar(QFrame):
             return "The overlay is hidden. Press H to show it."
         if item and item.hidden:
             return "This object is hidden. Click its eye to show it."
-        is_untouched_sample = self._studio.workspace.store is None and not session.history.count()
-        if is_untouched_sample and self._canvas.tool is self._first_tool:
-            return WELCOME
+        if self._canvas.tool is self._first_tool:
+            if self._studio.workspace.store is None and not session.history.count():
+                return WELCOME
+            if item and item.state == "fixed" and self._studio.editor.subject is None:
+                return (
+                    f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
+                )
         return self._canvas.tool.hint
 
     def _showing(self) -> str:
@@ -80,9 +84,9 @@ class StatusBar(QStatusBar):
         self.verdict = ElidedText()
         self.verdict.setContentsMargins(8, 0, 8, 0)
         self.place = plain_label(role="muted")
-        self.saved = plain_label(role="muted")
+        self.saved = ElidedText(QPalette.ColorRole.PlaceholderText)
         self.unsaved = plain_label("Not saved: trying again", "warning")
-        self.saved.setMinimumWidth(70)  # or "Saving…" would push its neighbours at every edit
+        self.saved.setFixedWidth(76)
         self.addPermanentWidget(self.verdict, 1)
         for label in (self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
@@ -124,10 +128,10 @@ class StatusBar(QStatusBar):
         if session is None:
             text = ""
         elif session.file is None:
-            text = "Read-only" if session.obstacle else "The sample is not saved"
+            text = "Read-only" if session.obstacle else "Sample"
         else:
             text = "Saved" if autosave.is_saved(session) and not session.step.orders else "Saving…"
-        self.saved.setText(text)
+        self.saved.show_text(text)
 
 
 def _verdict(board: Board) -> str:

@@ -6,12 +6,14 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
+    QDialogButtonBox,
     QFormLayout,
     QHBoxLayout,
     QMenu,
     QMenuBar,
     QMessageBox,
-    QProgressDialog,
+    QProgressBar,
+    QVBoxLayout,
     QWidget,
 )
 
@@ -71,31 +73,39 @@ def show_report(parent: QWidget, report: Report) -> None:
     _tell(parent, report.action, "\n".join(lines), "\n".join(problems) if len(problems) > 3 else "")
 
 
-class ProgressSheet(QProgressDialog):
-    """Keeps the window from being edited while a folder job runs."""
+class ProgressSheet(QDialog):
+    """Keeps the window from being edited while a folder job runs.
+
+    Not a QProgressDialog, which shows and hides itself by its own clock.
+    """
 
     def __init__(self, parent: QWidget, jobs: FolderJobs) -> None:
-        super().__init__(parent, autoClose=False, autoReset=False)
-        self.setMinimumWidth(340)
-        self.reset()  # or it would show itself after four seconds
+        super().__init__(parent)
+        self._jobs = jobs
+        self._bar = QProgressBar(format="%v of %m")
+        self._bar.setMinimumWidth(320)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons.rejected.connect(self.reject)
+        column = QVBoxLayout(self)
+        column.addWidget(self._bar)
+        column.addWidget(buttons)
         self.setWindowModality(Qt.WindowModality.WindowModal)
-        # The default hides it at once, but the job takes a moment to stop.
-        self.canceled.disconnect()
-        self.canceled.connect(jobs.stop)
         jobs.started.connect(self._begin)
         jobs.advanced.connect(self._advance)
         jobs.ended.connect(self.hide)
 
+    def reject(self) -> None:
+        """Stay until the job has really stopped."""
+        self._jobs.stop()
+
     def _begin(self, title: str) -> None:
         self.setWindowTitle(title)
-        self.setLabelText("Getting ready…")
-        self.setRange(0, 0)
+        self._advance(0, 0)
         self.show()
 
     def _advance(self, done: int, total: int) -> None:
-        self.setLabelText(f"{done:,} of {total:,}")
-        self.setMaximum(total)
-        self.setValue(done)
+        self._bar.setMaximum(total)
+        self._bar.setValue(done)
 
 
 def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:

@@ -15,6 +15,7 @@ RETRY_MS = 3000
 
 class Autosave(QObject):
     changed = Signal()
+    failures_changed = Signal()
     conflicted = Signal(object, object)  # the session, and the path of a copy of its document
 
     def __init__(self, parent: QObject, worker: Worker) -> None:
@@ -56,7 +57,8 @@ class Autosave(QObject):
 
     def _written(self, session: Session, copy: Path | None) -> None:
         del self._unsaved[session]
-        self.failures.pop(session, None)
+        if self.failures.pop(session, None) is not None:
+            self.failures_changed.emit()
         if copy:
             self.conflicted.emit(session, copy)
         self.changed.emit()
@@ -64,6 +66,7 @@ class Autosave(QObject):
     def _failed(self, session: Session, error: Exception) -> None:
         self.failures[session] = str(error)
         self._retry.start()
+        self.failures_changed.emit()
         self.changed.emit()
 
 

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from PySide6.QtCore import QObject, QTimer, Signal
+from threadpoolctl import threadpool_limits
 
 from embr_engine.errors import EmbrError
 from embr_gui.modes.base import Controls
@@ -81,5 +82,7 @@ class Studio(QObject):
 
     def _warm_up(self, job: Job) -> None:
         self.editor.task.warm_up()
+        # The matrices are small, and BLAS's helpers would spin on the GUI thread's core.
+        threadpool_limits(1, "blas")
         # Otherwise each full collection walks every imported module, and stalls all threads.
         gc.freeze()

@@ -22,7 +22,7 @@ NEW = Summary()
 
 class Workspace(QObject):
     listed = Signal()  # other photos, or news of many
-    summary_changed = Signal()
+    summary_changed = Signal(object, object)  # the key, and its earlier summary
     classes_changed = Signal()
     failed = Signal(object)
 
@@ -75,9 +75,9 @@ class Workspace(QObject):
 
     def set_summary(self, key: str, summary: Summary) -> None:
         self._fresher.add(key)
-        if summary != self.summaries[key]:
+        if summary != (earlier := self.summaries[key]):
             self.summaries[key] = summary
-            self.summary_changed.emit()
+            self.summary_changed.emit(key, earlier)
 
     def set_summaries(self, summaries: dict[str, Summary]) -> None:
         """News of many photos, after which the list is sorted again."""

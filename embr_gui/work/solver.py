@@ -42,6 +42,7 @@ class _Progress:
     pyramid: Pyramid
     problem: Problem
     searches: dict[tuple, CandidateSearch] = field(default_factory=dict)
+    last_findings: Findings | None = None
     finished: dict[bytes, Mapping[str, Any]] = field(default_factory=dict)
 
     def search_for(self, steering: Steering) -> CandidateSearch:
@@ -50,8 +51,11 @@ class _Progress:
         return self.searches[steering.search_key]
 
     def findings(self, steering: Steering) -> Findings:
-        candidates = self.search_for(steering).snapshot()
-        return Findings(self.subject, steering.search_key, self.pyramid, self.problem, candidates)
+        search, key, last = self.search_for(steering), steering.search_key, self.last_findings
+        if last is None or (last.search_key, len(last.candidates)) != (key, len(search)):
+            last = Findings(self.subject, key, self.pyramid, self.problem, search.snapshot())
+        self.last_findings = last
+        return last
 
 
 def decide_within(

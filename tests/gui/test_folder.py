@@ -5,12 +5,14 @@ import json
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
-from PySide6.QtWidgets import QMessageBox
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox, QProgressBar
 
 from embr_engine.project.document import MaskObject
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
 from embr_gui.modes.scribble.task import ScribbleTask
+from embr_gui.shell.sheets import ProgressSheet
 from embr_gui.state import sessions
 
 
@@ -155,6 +157,8 @@ def test_classes_come_from_a_text_file(user, answer, tmp_path, folder):
     user.scribble()
     assert Store(folder).classes().names == ["cup", "löffel"]
     assert user.editor.item.label == "cup"
+    user.fill_in(user.panels.objects.classes, "cu")  # not completed to a class that is known
+    assert user.editor.item.label == "cu" and user.editor.document.status == "draft"
 
 
 def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
@@ -204,6 +208,24 @@ def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, a
     user.settle()
     assert np.array_equal(user.mask, mask)
     assert user.studio.workspace.summaries["a.jpg"].labels == ("object",)
+
+
+def test_a_folder_job_holds_the_window_until_it_has_stopped(user):
+    outcomes = []
+
+    def work(progress, cancelled):
+        while not cancelled():
+            progress(1, 2)
+        return "stopped"
+
+    user.window.commands.jobs.run("Export", work, outcomes.append)
+    sheet = user.window.findChild(ProgressSheet)
+    user.wait_until(lambda: sheet.findChild(QProgressBar).text() == "1 of 2")
+    user.mark_cup()
+    assert not user.editor.document.objects
+    QTest.keyClick(sheet, Qt.Key.Key_Escape)
+    user.settle()
+    assert outcomes == ["stopped"] and sheet.isHidden()
 
 
 def test_the_place_layout_and_theme_are_remembered(user, launch, folder):

@@ -6,11 +6,13 @@ import sys
 from pathlib import Path
 
 import pytest
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QTextDocument
-from PySide6.QtWidgets import QDialog, QLabel, QMenu, QToolBar
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtGui import QAction, QKeySequence, QTextDocument
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu, QToolBar
 
 from benchmarks.driver import SMALL_LAPTOP
+from embr_gui.shell import dialogs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's libraries")
 
@@ -88,6 +90,24 @@ raise SystemExit(run(None))
 """
     result = python("-c", script, XDG_CONFIG_HOME=str(tmp_path))
     assert result.returncode == 0 and "KeyError: 'lost'" in result.stdout
+
+
+def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
+    def asked(dialog, keys, *arguments):
+        def press():
+            for key in keys:
+                QTest.keySequence(QApplication.activeModalWidget().focusWidget(), QKeySequence(key))
+
+        QTimer.singleShot(50, press)
+        return dialog(None, *arguments)
+
+    assert asked(dialogs.ask_export, ["Down", "Return"]) == ("labelme", False)
+    assert asked(dialogs.ask_export, ["Esc"]) is None
+    assert asked(dialogs.ask_import, ["Down", "Return"]) == (True, "skip")
+    assert asked(dialogs.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
+    assert not asked(dialogs.confirm_losing_work, ["Return"], "The disk is full.")
+    typed = ["Ctrl+A", "7", "Return"]
+    assert asked(dialogs.ask_png_to_save, typed, "Save", tmp_path / "a.png") == tmp_path / "7.png"
 
 
 def test_everything_fits_a_small_laptop(user):

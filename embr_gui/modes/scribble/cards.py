@@ -1,87 +1,115 @@
 """A candidate mask as a small picture."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter
 
+from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.look.theme import INSIDE, OUTSIDE, translucent
 from embr_gui.modes.scribble.details import problem_of
 from embr_gui.modes.scribble.layers import draw_indexed, edges_of
 from embr_gui.state.explorer import Board
 
-# By (in the candidate) + 2 × (in the pick), then what is beside the photo, then the outline.
+SHADE = "#141b26"
+# By (in the candidate) + 2 × (in the pick), and then the outline.
 TINTS = [
-    translucent("#141b26", 0.78).rgba(),
+    translucent(SHADE, 0.78).rgba(),
     translucent(INSIDE, 0.8).rgba(),
     translucent(OUTSIDE, 0.85).rgba(),
     translucent("#ffffff", 0.12).rgba(),
-    translucent("#141b26", 1).rgba(),
     translucent("#ffffff", 0.8).rgba(),
 ]
-BOTH, BESIDE, OUTLINE = 3, 4, 5
-PADDING = 0.06
+BOTH, OUTLINE = 3, 4
 SKETCH_STEP = 5  # objects are located on every fifth row and column
+CROPS_KEPT = 40
+
+Bounds = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo
+
+
+@dataclass(eq=False)
+class _Crop:
+    """Part of the photo at a card's size."""
+
+    corner: QPointF  # on the card, where the photo does not fill it
+    colours: QImage
+    variables: np.ndarray  # of each pixel
+
+    @cached_property
+    def greys(self) -> QImage:
+        greys = self.colours.convertToFormat(QImage.Format.Format_Grayscale8)
+        return greys.convertToFormat(QImage.Format.Format_RGB32)
 
 
 class MaskCards:
     legend: Sequence[tuple[str, str]] = ((INSIDE, "adds"), (OUTSIDE, "removes"))
 
+    def __init__(self) -> None:
+        self._crops: dict[Bounds, _Crop] = {}
+        self._crops_of: object = None
+
     def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        size = (target.size() * painter.device().devicePixelRatioF()).toSize()
-        painter.drawImage(target, self._render(size, board, card))
-
-    def _render(self, size: QSize, board: Board, card: int) -> QImage:
-        problem = problem_of(board)
-        (height, width), regions = problem.photo.shape, problem.regions
-        photo = QRectF(0, 0, width, height)
+        problem, ratio = problem_of(board), painter.device().devicePixelRatioF()
+        size = (target.size() * ratio).toSize()
+        if (problem, size) != self._crops_of or len(self._crops) > CROPS_KEPT:
+            self._crops_of, self._crops = (problem, size), {}
         codes = board.labelling(card) + np.uint8(2) * board.labelling(board.pick)
-        crop = _crop(codes[regions[::SKETCH_STEP, ::SKETCH_STEP]], photo, QSizeF(size))
-        scale = size.width() / crop.width()
-        rows = (crop.top() + (np.arange(size.height()) + 0.5) / scale) / height
-        columns = (crop.left() + (np.arange(size.width()) + 0.5) / scale) / width
-        tints = codes[
-            regions.take((rows * regions.shape[0]).astype(int), axis=0, mode="clip").take(
-                (columns * regions.shape[1]).astype(int), axis=1, mode="clip"
-            )
-        ]
-        tints[(rows < 0) | (rows >= 1)] = tints[:, (columns < 0) | (columns >= 1)] = BESIDE
+        bounds = _bounds(codes.take(problem.regions[::SKETCH_STEP, ::SKETCH_STEP]))
+        if bounds not in self._crops:
+            self._crops[bounds] = _cut(board.findings.pyramid, problem.regions, bounds, size)
+        crop = self._crops[bounds]
+        tints = codes.take(crop.variables)
         tints[edges_of(tints & 1) & (tints == BOTH)] = OUTLINE
-        picture = QImage(size, QImage.Format.Format_RGB32)
-        picture.fill(Qt.GlobalColor.black)
-        part = crop & photo
-        target = QRectF((part.topLeft() - crop.topLeft()) * scale, part.size() * scale)
-        with QPainter(picture) as painter:
-            board.findings.pyramid.draw(painter, target, part)
-        if card != board.pick:  # in grey, so that no colour of the photo passes for a tint
-            picture.convertTo(QImage.Format.Format_Grayscale8)
-            picture.convertTo(QImage.Format.Format_RGB32)
-        with QPainter(picture) as painter:
-            draw_indexed(painter, QPointF(), tints, TINTS)
-        return picture
+        # The rest are grey, so that no colour of the photo passes for a tint.
+        picture = crop.colours if card == board.pick else crop.greys
+        corner = target.topLeft() + crop.corner / ratio
+        painter.fillRect(target, SHADE)
+        painter.drawImage(QRectF(corner, QSizeF(picture.size()) / ratio), picture)
+        draw_indexed(painter, corner, tints, TINTS)
 
 
-def _crop(sketch: np.ndarray, photo: QRectF, card: QSizeF) -> QRectF:
-    """Around both masks, in the card's proportions, and inside the photo where it fits."""
-    rows, columns = (np.flatnonzero(sketch.any(axis=axis)) for axis in (1, 0))
-    crop = QRectF(photo)
-    if len(rows):
-        across, down = photo.width() / sketch.shape[1], photo.height() / sketch.shape[0]
-        crop.setCoords(
-            (columns[0] - 1) * across,
-            (rows[0] - 1) * down,
-            (columns[-1] + 1) * across,
-            (rows[-1] + 1) * down,
-        )
-        margin = PADDING * max(crop.width(), crop.height())
-        crop = crop.adjusted(-margin, -margin, margin, margin) & photo
-    size = card.scaled(crop.size(), Qt.AspectRatioMode.KeepAspectRatioByExpanding)
-    left = _placed(crop.center().x(), size.width(), photo.width())
-    return QRectF(QPointF(left, _placed(crop.center().y(), size.height(), photo.height())), size)
+def _bounds(sketch: np.ndarray) -> Bounds:
+    """Around both masks, rounded outwards so that similar cards share one crop."""
+    rows, columns = (np.flatnonzero(sketch.any(axis=axis)).tolist() for axis in (1, 0))
+    if not rows:
+        return 0, 0, 1, 1
+    height, width = sketch.shape
+    step = 1 << (max(rows[-1] - rows[0], columns[-1] - columns[0]) // 16).bit_length()
+    left, top = ((first - 1) // step * step for first in (columns[0], rows[0]))
+    right, bottom = (((last + 1) // step + 1) * step for last in (columns[-1], rows[-1]))
+    return (
+        max(left / width, 0),
+        max(top / height, 0),
+        min(right / width, 1),
+        min(bottom / height, 1),
+    )
 
 
-def _placed(centre: float, length: float, extent: float) -> float:
-    if length > extent:
-        return (extent - length) / 2
-    return min(max(centre - length / 2, 0), extent - length)
+def _cut(pyramid: Pyramid, regions: np.ndarray, bounds: Bounds, size: QSize) -> _Crop:
+    """Widened to the card's proportions, as far as the photo reaches."""
+    left, top, right, bottom = bounds
+    scale = min(
+        size.width() / (right - left) / pyramid.width,
+        size.height() / (bottom - top) / pyramid.height,
+    )
+    x, width, columns = _span((left + right) / 2, size.width(), scale * pyramid.width)
+    y, height, rows = _span((top + bottom) / 2, size.height(), scale * pyramid.height)
+    colours = QImage(width, height, QImage.Format.Format_RGB32)
+    colours.fill(Qt.GlobalColor.black)
+    with QPainter(colours) as painter:
+        source = QRectF(x / scale, y / scale, width / scale, height / scale)
+        pyramid.draw(painter, QRectF(colours.rect()), source)
+    variables = regions.take((rows * regions.shape[0]).astype(int), axis=0, mode="clip")
+    variables = variables.take((columns * regions.shape[1]).astype(int), axis=1, mode="clip")
+    corner = QPointF((size.width() - width) // 2, (size.height() - height) // 2)
+    return _Crop(corner, colours, variables.astype(np.intp))
+
+
+def _span(centre: float, room: int, extent: float) -> tuple[float, int, np.ndarray]:
+    """Along one axis of the scaled photo: a crop's start and length, and its pixels as shares."""
+    length = max(min(room, int(extent)), 1)
+    start = max(min(centre * extent - length / 2, extent - length), 0)
+    return start, length, (start + np.arange(length) + 0.5) / extent

@@ -1,6 +1,6 @@
 """What the overlay shows but must not compute itself: refined edges, advice and other objects."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
@@ -75,7 +75,8 @@ class Details(QObject):
             run = partial(_refine, problem, labelling, longest_side)
             self._workers.solver.submit("preview", run, partial(self._keep, key), rank=Rank.PREVIEW)
         if self._coarse is None or self._coarse[0] != key:
-            self._coarse = key, Raster.covering(problem.coarse_mask(labelling), problem.photo.shape)
+            coarse = Raster.covering(problem.coarse_mask(labelling), problem.photo.shape)
+            self._coarse = key, replace(coarse, is_rough=True)
         return self._coarse[1]
 
     def advice(self, board: Board) -> Advice | None:

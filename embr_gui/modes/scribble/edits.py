@@ -77,8 +77,12 @@ class MaskEdits:
         item = item.model_copy(update={**hints, "hidden": False, "state": "pending"})
         if not needs_solver(item):
             mask = exact_mask(item, document.shape)
-            answer = {"mask": None if mask.is_empty else mask, "risk": None, "state": "fixed"}
-            item = item.model_copy(update=answer)
+            answer = (
+                {"mask": None, "state": "picked"}
+                if mask.is_empty
+                else {"mask": mask, "state": "fixed"}
+            )
+            item = item.model_copy(update={**answer, "risk": None})
         self._editor.edit(text, document.with_object(item), select=item.id, wishes=NO_WISHES)
 
 

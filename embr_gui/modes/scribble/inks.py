@@ -8,7 +8,7 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
 from embr_engine.project.marks import Ink, Mark, Patch, Point, Polygon
 from embr_gui.canvas.view import View
 from embr_gui.look.theme import INSIDE, OUTSIDE, translucent
-from embr_gui.modes.scribble.layers import Raster, draw_mask
+from embr_gui.modes.scribble.layers import Raster, render_mask
 
 INK_COLOURS: dict[Ink, str] = {
     "object": INSIDE,
@@ -75,7 +75,9 @@ def draw_marks(layer: QImage, view: View, marks: Sequence[Mark], shows_exact: bo
             colour = QColor(INK_COLOURS[mark.ink])
             if isinstance(mark, Patch):
                 painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_SourceOver)
-                draw_mask(painter, view, Raster.of(mark.pixels), colour, 1, colour)
+                ink = INK_COLOURS[mark.ink]
+                if patch := render_mask(view, Raster.of(mark.pixels), ink, 1, ink):
+                    painter.drawImage(*patch)
                 continue
             # Not blended: a later mark replaces an earlier one, as it does for the solver.
             painter.setCompositionMode(QPainter.CompositionMode.CompositionMode_Source)

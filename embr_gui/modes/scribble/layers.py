@@ -27,6 +27,7 @@ class Raster:
     top: float = 0
     cell_width: float = 1  # in the photo's pixels
     cell_height: float = 1
+    is_rough: bool = False  # on show for a moment only, and not worth smoothing
 
     @classmethod
     def of(cls, mask: PixelMask) -> Self:
@@ -51,21 +52,24 @@ class Raster:
         if not (len(rows) and len(columns) and self.values.size):
             return None
         cell = self.cell_width * view.zoom * view.ratio
-        if self.values.dtype == bool and cell > 1.2 and view.zoom < TRUE_PIXELS_FROM:
+        is_enlarged = cell > 1.2 and view.zoom < TRUE_PIXELS_FROM
+        if is_enlarged and self.values.dtype == bool and not self.is_rough:
             samples = _smoothly(self.values, rows, columns)
         else:
             samples = _nearest(self.values, rows, columns)
         return samples, QPointF(left, top) / view.ratio
 
 
-def draw_mask(
-    painter: QPainter, view: View, mask: Raster, fill: QColor, opacity: float, outline: QColor
-) -> None:
-    if sampled := mask.sample(view):
-        inside, corner = sampled
-        side = 3 if view.ratio < 1.75 else 5
-        table = _outline_table(fill.rgb(), opacity, outline.rgb(), side**2)
-        draw_indexed(painter, corner, _box_sums(inside.view(np.uint8), side), table)
+def render_mask(
+    view: View, mask: Raster, fill: str, opacity: float, outline: str
+) -> tuple[QPointF, QImage] | None:
+    """The part in sight as a picture, and where on screen it goes."""
+    if (sampled := mask.sample(view)) is None:
+        return None
+    inside, corner = sampled
+    side = 3 if view.ratio < 1.75 else 5
+    table = _outline_table(QColor(fill).rgb(), opacity, QColor(outline).rgb(), side**2)
+    return corner, _coloured(_box_sums(inside.view(np.uint8), side), table, view.ratio)
 
 
 def draw_labels(
@@ -97,11 +101,14 @@ def edges_of(codes: np.ndarray) -> np.ndarray:
 
 def draw_indexed(painter: QPainter, corner: QPointF, codes: np.ndarray, table: list[int]) -> None:
     """One uint8 code a device pixel, coloured by a table of ARGB values."""
+    painter.drawImage(corner, _coloured(codes, table, painter.device().devicePixelRatioF()))
+
+
+def _coloured(codes: np.ndarray, table: list[int], ratio: float) -> QImage:
     codes = np.ascontiguousarray(codes)
-    ratio = painter.device().devicePixelRatioF()
     picture = _picture(codes, QImage.Format.Format_Indexed8, ratio)
     picture.setColorTable(table)
-    painter.drawImage(corner, picture.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied))
+    return picture.convertToFormat(QImage.Format.Format_ARGB32_Premultiplied)
 
 
 def _picture(pixels: np.ndarray, kind: QImage.Format, ratio: float) -> QImage:

@@ -1,8 +1,7 @@
 """Masks, strokes and advice on the canvas."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import lru_cache
 
 from PySide6.QtCore import QObject, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QImage, QPainter
@@ -16,7 +15,7 @@ from embr_gui.look.text import sized_font
 from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.scribble.details import Details
 from embr_gui.modes.scribble.inks import HALO, draw_box, draw_marks, draw_sign, draw_with_halo
-from embr_gui.modes.scribble.layers import Raster, draw_indexed, draw_labels, draw_mask
+from embr_gui.modes.scribble.layers import Raster, draw_indexed, draw_labels, render_mask
 from embr_gui.state.studio import Studio
 
 MARKER_WORDS = "draw here next"
@@ -47,7 +46,8 @@ class ScribbleOverlay(QObject):
         self.details = Details(studio)
         self._editor, self._explorer, self._canvas = studio.editor, studio.explorer, canvas
         self._stored: tuple[PixelMask, Raster] | None = None
-        self._layers: dict[str, tuple[object, QImage]] = {}
+        self._render_mask = lru_cache(maxsize=1)(render_mask)
+        self._marks: tuple[object, tuple[Mark, ...], QImage] | None = None
         self._editor.switched.connect(self._forget_scene)
         self.details.others_arrived.connect(canvas.redraw_all)
         for signal in (
@@ -73,14 +73,13 @@ class ScribbleOverlay(QObject):
         scene = self.scene
         if scene.mask:
             # Under the disagreement only the outline is left, or the two fills would mix.
-            look = scene.mask, scene.colour, 0 if scene.disagreement else self._canvas.opacity
-            painter.drawImage(0, 0, self._layer("mask", view, look, partial(_draw_mask, *look)))
+            opacity = 0 if scene.disagreement else self._canvas.opacity
+            if mask := self._render_mask(view, scene.mask, scene.colour, opacity, "white"):
+                painter.drawImage(*mask)
         if scene.disagreement and (sampled := scene.disagreement.sample(view)):
             draw_indexed(painter, sampled[1], sampled[0], DOUBT_TABLE)
         if scene.marks:
-            draw = partial(draw_marks, marks=scene.marks, shows_exact=self.shows_exact)
-            content = scene.marks, self.shows_exact
-            painter.drawImage(0, 0, self._layer("marks", view, content, draw))
+            painter.drawImage(0, 0, self._marks_layer(view, scene.marks))
         if scene.box:
             draw_box(painter, view, scene.box)
         for x, y, is_inside in scene.answers:
@@ -116,9 +115,7 @@ class ScribbleOverlay(QObject):
             side = round(max(view.width, view.height) * view.ratio)
             return self.details.preview(board, board.labelling(card), side)
         if item.state == "pending" and self.scene.mask:
-            return (
-                self.scene.mask
-            )  # for the few milliseconds until the first candidate, not a flash
+            return self.scene.mask  # for the moment until the first candidate, to avoid a flash
         if item.mask is None:
             return None
         if self._stored is None or self._stored[0] is not item.mask:
@@ -129,20 +126,20 @@ class ScribbleOverlay(QObject):
         self.scene, self._stored = Scene(), None
         self._canvas.redraw_overlay()
 
-    def _layer(
-        self, name: str, view: View, content: object, draw: Callable[[QImage, View], None]
-    ) -> QImage:
-        """Drawn again only when the view or the content has changed."""
-        if name not in self._layers or self._layers[name][0] != (view, content):
-            layer = view.blank_layer()
-            draw(layer, view)
-            self._layers[name] = (view, content), layer
-        return self._layers[name][1]
-
-
-def _draw_mask(mask: Raster, colour: str, opacity: float, layer: QImage, view: View) -> None:
-    with QPainter(layer) as painter:
-        draw_mask(painter, view, mask, QColor(colour), opacity, QColor(Qt.GlobalColor.white))
+    def _marks_layer(self, view: View, marks: tuple[Mark, ...]) -> QImage:
+        """A new stroke is added to the layer as it stands."""
+        look = view, self.shows_exact
+        if (
+            self._marks
+            and self._marks[0] == look
+            and self._marks[1] == marks[: len(self._marks[1])]
+        ):
+            _, drawn, layer = self._marks
+        else:
+            drawn, layer = (), view.blank_layer()
+        draw_marks(layer, view, marks[len(drawn) :], self.shows_exact)
+        self._marks = look, marks, layer
+        return layer
 
 
 def _draw_marker(painter: QPainter, centre: QPointF) -> None:
