@@ -20,6 +20,7 @@ from embr_gui.shell.menus import Menus
 from embr_gui.shell.notices import Notices
 from embr_gui.shell.requests import Requests
 from embr_gui.state.studio import Studio
+from embr_gui.work.worker import painting
 
 FIRST_SIZE = QSize(1480, 900)
 LAYOUT_VERSION = 1
@@ -114,6 +115,9 @@ class MainWindow(QMainWindow):
         self.setWindowModified(bool(self.studio.autosave.failures))
 
     def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.UpdateRequest:
+            with painting():
+                return super().event(event)
         if event.type() == QEvent.Type.DevicePixelRatioChange:
             self._tint_icons()
         elif event.type() == QEvent.Type.ShortcutOverride and self._is_typing(event):

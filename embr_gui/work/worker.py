@@ -3,13 +3,29 @@
 import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from embr_engine.errors import EmbrError
+
+LONGEST_WAIT_SECONDS = 0.05
+
+_screen_is_idle = threading.Event()
+_screen_is_idle.set()
+
+
+@contextmanager
+def painting() -> Iterator[None]:
+    """Jobs wait at their checkpoints meanwhile. Sharing the GIL makes a frame twice as long."""
+    _screen_is_idle.clear()
+    try:
+        yield
+    finally:
+        _screen_is_idle.set()
 
 
 class Interrupted(BaseException):
@@ -31,6 +47,7 @@ class Job:
 
     def checkpoint(self) -> None:
         time.sleep(0)  # the solver holds the GIL: let the GUI thread have it
+        _screen_is_idle.wait(LONGEST_WAIT_SECONDS)
         if self.is_cancelled or self.must_give_way:
             raise Interrupted
 

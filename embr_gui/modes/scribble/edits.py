@@ -34,14 +34,10 @@ class MaskEdits:
         document, item = self._editor.document, self._editor.item
         if document is None or item is None:
             return
-        rubbed = _footprint(stroke, document)
-        if rubbed.is_empty:
-            return
-        corner = rubbed.top + rubbed.height, rubbed.left + rubbed.width
-        if rasterise(item.marks, corner)[rubbed.window][rubbed.crop()].any():
-            marks = (*item.marks, stroke)
-            any_left = rasterise(marks, document.shape).any()
-            self._rehint("Erase", document, item, marks=marks if any_left else ())
+        rubbed, marked = _footprint(stroke, document), rasterise(item.marks, document.shape)
+        if erased := np.count_nonzero(marked[rubbed.window][rubbed.crop()]):
+            any_left = np.count_nonzero(marked) > erased
+            self._rehint("Erase", document, item, marks=(*item.marks, stroke) if any_left else ())
 
     def add_exact(self, text: str, mark: Stroke | Polygon) -> None:
         """Settle the mark's own pixels now, and leave the rest of the mask as it is."""
