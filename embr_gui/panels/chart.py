@@ -86,9 +86,9 @@ class RiskChart(pg.PlotWidget):
             (theme.text, self._explorer.hovered),
         ):
             if card is not None:
-                # The least risk is the shortest bar, so a pale column points it out.
-                is_marked = decision.sequence == card
-                series.append(Series(translucent(colour, 0.3), is_marked, np.ones(len(risks))))
+                # The least risk is the shortest bar, so a pale band behind it points it out.
+                is_marked, pale = decision.sequence == card, translucent(colour, 0.16)
+                series[:0] = [Series(pale, is_marked, np.full(len(risks), end)) for end in (2, -1)]
                 series.append(Series(QColor(colour), is_marked, risks))
         self.bars.show_series(series)
 
@@ -147,7 +147,7 @@ class _Bars(pg.GraphicsObject):
         self.update()
 
     def boundingRect(self) -> QRectF:
-        return QRectF(0, -1, MOST_CANDIDATES + 1, 2)
+        return QRectF(0, -1, MOST_CANDIDATES + 1, 3)
 
     def paint(self, painter: QPainter, *_: object) -> None:
         painter.setPen(Qt.PenStyle.NoPen)

@@ -85,7 +85,7 @@ class ScribbleOverlay(QObject):
         for x, y, is_inside in scene.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
         if scene.marker:
-            _draw_marker(painter, view.to_screen(*scene.marker))
+            _draw_marker(painter, view, view.to_screen(*scene.marker))
 
     def _compose(self) -> Scene:
         editor, item, board = self._editor, self._editor.item, self._explorer.board
@@ -142,7 +142,7 @@ class ScribbleOverlay(QObject):
         return layer
 
 
-def _draw_marker(painter: QPainter, centre: QPointF) -> None:
+def _draw_marker(painter: QPainter, view: View, centre: QPointF) -> None:
     def draw() -> None:
         painter.drawEllipse(centre, 9, 9)
         for arm in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
@@ -152,6 +152,8 @@ def _draw_marker(painter: QPainter, centre: QPointF) -> None:
     painter.setFont(sized_font(painter.font(), 11))
     width = painter.fontMetrics().horizontalAdvance(MARKER_WORDS) + 12
     tag = QRectF(centre.x() - width / 2, centre.y() + 18, width, 18)
+    if tag.bottom() > view.height:
+        tag.moveBottom(centre.y() - 18)
     painter.setPen(Qt.PenStyle.NoPen)
     painter.setBrush(translucent(HALO, 0.75))
     painter.drawRoundedRect(tag, 9, 9)
