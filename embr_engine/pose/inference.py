@@ -1,0 +1,244 @@
+"""The exact best poses on one pyramid level, by dynamic programming from the leaves to the root.
+
+A placement is P×3: each part's type, x and y. Unary scores are P × T × rows × columns float32.
+"""
+
+import numpy as np
+
+from embr_engine.pose.compiled import kernel
+from embr_engine.pose.model import Tree
+
+FREE = -1  # in place of a pinned cell
+
+
+class Messages:
+    """What each part tells its parent: its subtree's best score for each type and cell there.
+
+    ``pinned`` is P×2: the (x, y) that a part must take, or FREE. ``unpinned`` has the same unary
+    scores and no pins; it supplies the message of every subtree that holds no pin.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        unary: np.ndarray,
+        pinned: np.ndarray | None = None,
+        unpinned: "Messages | None" = None,
+    ) -> None:
+        self.unary = unary
+        self._tree = tree
+        self._pinned = np.full((len(unary), 2), FREE) if pinned is None else pinned
+        self._fresh = np.empty_like(unary)
+        self._reused = self._fresh if unpinned is None else unpinned._fresh
+        self._is_fresh = (self._pinned[:, 0] != FREE) | (unpinned is None)
+        for part in range(len(unary) - 1, 0, -1):
+            self._is_fresh[tree.parents[part]] |= self._is_fresh[part]
+        self.root_scores: np.ndarray = _pass_messages(*self._state())  # T × rows × columns
+
+    def best(self) -> np.ndarray:
+        kind, y, x = np.unravel_index(self.root_scores.argmax(), self.root_scores.shape)
+        return self.trace(np.array([[kind, x, y]]))[0]
+
+    def trace(self, roots: np.ndarray) -> np.ndarray:
+        """The best placement for each of N roots (type, x, y): N×P×3."""
+        return _trace(*self._state(), np.ascontiguousarray(roots, np.int64))
+
+    def _state(self) -> tuple[np.ndarray, ...]:
+        return *self._tree, self.unary, self._pinned, self._fresh, self._reused, self._is_fresh
+
+
+def stretches(tree: Tree, placement: np.ndarray) -> np.ndarray:
+    """P×4: what each part's spring multiplies, −(dx², dx, dy², dy). Zero for the root."""
+    cells = placement[:, 1:]
+    anchors = tree.anchors[np.arange(len(placement)), placement[:, 0]]
+    dx, dy = (cells[tree.parents] + anchors - cells).T
+    terms = -np.stack([dx * dx, dx, dy * dy, dy], axis=1)
+    terms[0] = 0
+    return terms
+
+
+def parent_types(tree: Tree, placement: np.ndarray) -> np.ndarray:
+    return np.where(tree.parents < 0, 0, placement[tree.parents, 0])
+
+
+def placement_score(tree: Tree, unary: np.ndarray, placement: np.ndarray) -> float:
+    parts, (kinds, x, y) = np.arange(len(placement)), placement.T
+    return float(
+        unary[parts, kinds, y, x].sum(dtype=float)
+        + (tree.springs[parts, kinds] * stretches(tree, placement)).sum()
+        + tree.biases[parts, parent_types(tree, placement), kinds].sum(dtype=float)
+    )
+
+
+@kernel
+def _pass_messages(
+    parents: np.ndarray,
+    anchors: np.ndarray,
+    springs: np.ndarray,
+    biases: np.ndarray,
+    unary: np.ndarray,
+    pinned: np.ndarray,
+    fresh: np.ndarray,
+    reused: np.ndarray,
+    is_fresh: np.ndarray,
+) -> np.ndarray:
+    parts, types, rows, columns = unary.shape
+    cells = rows * columns
+    belief = np.empty((types, rows, columns), np.float32)
+    reached = np.empty((types, cells), np.float32)
+    first, second = np.empty(cells, np.float32), np.empty(cells, np.float32)
+    for part in range(parts - 1, 0, -1):
+        if not is_fresh[part]:
+            continue
+        _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
+        for kind in range(types):
+            a, b, c, d = springs[part, kind]
+            _transform(belief[kind].reshape(cells), first, rows, anchors[part, kind, 1], c, d)
+            _transpose(first, second, rows)
+            _transform(second, first, columns, anchors[part, kind, 0], a, b)
+            _transpose(first, reached[kind], columns)
+        for parent_kind in range(types):
+            message = fresh[part, parent_kind].reshape(cells)
+            message[:] = -np.inf
+            for kind in range(types):
+                _raise_to(message, 0, reached[kind], 0, cells, biases[part, parent_kind, kind])
+    _gather(0, parents, unary, pinned, fresh, reused, is_fresh, belief)
+    for kind in range(types):
+        belief[kind] += biases[0, 0, kind]
+    return belief
+
+
+@kernel
+def _gather(
+    part: int,
+    parents: np.ndarray,
+    unary: np.ndarray,
+    pinned: np.ndarray,
+    fresh: np.ndarray,
+    reused: np.ndarray,
+    is_fresh: np.ndarray,
+    belief: np.ndarray,
+) -> None:
+    """Set ``belief`` to the best score of the part's subtree, for each of its types and cells."""
+    total, own = belief.reshape(belief.size), unary[part].reshape(belief.size)
+    for index in range(len(total)):
+        total[index] = own[index]
+    for child in range(part + 1, len(parents)):
+        if parents[child] == part:
+            message = (fresh if is_fresh[child] else reused)[child].reshape(belief.size)
+            for index in range(len(total)):
+                total[index] += message[index]
+    x, y = pinned[part]
+    if x != FREE:
+        allowed = belief[:, y, x].copy()
+        total[:] = -np.inf
+        for kind in range(len(allowed)):
+            belief[kind, y, x] = allowed[kind]
+
+
+@kernel
+def _transform(
+    source: np.ndarray, result: np.ndarray, rows: int, anchor: int, square: float, linear: float
+) -> None:
+    """The distance transform down the columns of a flattened map.
+
+    It shifts the whole map one row at a time, which vectorises where the usual lower envelope
+    cannot, and stops where the spring costs more than any cell could gain. The result is exact.
+    """
+    columns = len(source) // rows
+    easiest = min(max(round(anchor + linear / (2 * square)), 1 - rows), rows - 1)
+    low, high = max(min(easiest - 1, 0), 1 - rows), min(max(easiest + 1, 0), rows - 1)
+    result[:] = -np.inf
+    for shift in range(low, high + 1):
+        _shift(source, result, shift * columns, _spring(anchor - shift, square, linear))
+    most_gain = _largest(source, 1) + _largest(result, -1)
+    for shift, step in ((low - 1, -1), (high + 1, 1)):
+        while abs(shift) < rows and _spring(anchor - shift, square, linear) > -most_gain:
+            _shift(source, result, shift * columns, _spring(anchor - shift, square, linear))
+            shift += step
+
+
+@kernel
+def _spring(stretch: int, square: float, linear: float) -> float:
+    return -(square * stretch + linear) * stretch
+
+
+@kernel
+def _shift(source: np.ndarray, result: np.ndarray, offset: int, bonus: float) -> None:
+    _raise_to(result, max(-offset, 0), source, max(offset, 0), len(source) - abs(offset), bonus)
+
+
+@kernel
+def _raise_to(
+    result: np.ndarray, start: int, source: np.ndarray, source_start: int, count: int, bonus: float
+) -> None:
+    # Unsigned indices spare the test for negative ones, which would stop vectorisation.
+    here, there, added = np.uint64(start), np.uint64(source_start), np.float32(bonus)
+    for index in range(np.uint64(count)):
+        offered, held = source[there + index] + added, result[here + index]
+        result[here + index] = offered if offered > held else held
+
+
+@kernel
+def _largest(values: np.ndarray, sign: int) -> float:
+    largest, factor = np.float32(-np.inf), np.float32(sign)
+    for index in range(len(values)):
+        value = factor * values[index]
+        largest = value if value > largest else largest
+    return float(largest)
+
+
+@kernel
+def _transpose(source: np.ndarray, result: np.ndarray, rows: int) -> None:
+    height, width = np.uint64(rows), np.uint64(len(source) // rows)
+    for x in range(width):
+        for y in range(height):
+            result[x * height + y] = source[y * width + x]
+
+
+@kernel
+def _trace(
+    parents: np.ndarray,
+    anchors: np.ndarray,
+    springs: np.ndarray,
+    biases: np.ndarray,
+    unary: np.ndarray,
+    pinned: np.ndarray,
+    fresh: np.ndarray,
+    reused: np.ndarray,
+    is_fresh: np.ndarray,
+    roots: np.ndarray,
+) -> np.ndarray:
+    """Searches for each child's best place again: cheaper than noting it for every cell."""
+    parts, types, rows, columns = unary.shape
+    placements = np.zeros((len(roots), parts, 3), np.int64)
+    for index in range(len(roots)):
+        for field in range(3):
+            placements[index, 0, field] = roots[index, field]
+    belief = np.empty((types, rows, columns), np.float32)
+    ceilings = np.empty(types)
+    for part in range(1, parts):
+        _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
+        for kind in range(types):
+            ceilings[kind] = _largest(belief[kind].reshape(rows * columns), 1)
+        for placement in placements:
+            parent_kind, parent_x, parent_y = placement[parents[part]]
+            # The message is the score to be found, but for rounding. Rows below it are skipped.
+            known = (fresh if is_fresh[part] else reused)[part, parent_kind, parent_y, parent_x]
+            floor, best = known - 1e-3 * (1 + abs(known)), -np.inf
+            for kind in range(types):
+                a, b, c, d = springs[part, kind]
+                rest_x, rest_y = (
+                    parent_x + anchors[part, kind, 0],
+                    parent_y + anchors[part, kind, 1],
+                )
+                for y in range(rows):
+                    fixed = biases[part, parent_kind, kind] + _spring(rest_y - y, c, d)
+                    if ceilings[kind] + fixed + b * b / (4 * a) < floor:
+                        continue
+                    for x in range(columns):
+                        score = belief[kind, y, x] + fixed + _spring(rest_x - x, a, b)
+                        if score > best:
+                            best = score
+                            placement[part, 0], placement[part, 1], placement[part, 2] = kind, x, y
+    return placements

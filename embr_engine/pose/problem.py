@@ -1,0 +1,70 @@
+"""One person's pose, with any pinned joints, as a decision problem."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from embr_engine.decision.losses import zero_one_loss
+from embr_engine.decision.problem import Labelling, Loss
+from embr_engine.errors import EmbrError
+from embr_engine.pose.inference import FREE, placement_score
+from embr_engine.pose.losses import pck_loss, pcp_loss
+from embr_engine.pose.person import PreparedPerson
+from embr_engine.pose.skeleton import BODY, Point
+from embr_engine.pose.solver import PoseSolver
+
+
+@dataclass(frozen=True, eq=False)
+class PoseProblem:
+    person: PreparedPerson
+    pins: np.ndarray  # 14×2, NaN where the joint is free
+    joint_order: list[int]  # for each joint, the model's joint that stands for it
+
+    @property
+    def losses(self) -> Mapping[str, Loss]:
+        return {
+            "pck": lambda labellings: pck_loss(self.joints(labellings)),
+            "pcp": lambda labellings: pcp_loss(self.joints(labellings)),
+            "zero-one": zero_one_loss,
+        }
+
+    def open_solver(self) -> PoseSolver:
+        model, levels = self.person.model, self.person.levels
+        parts = model.joint_parts[self.joint_order]
+        binding = (parts >= 0) & ~np.isnan(self.pins[:, 0])
+        if not binding.any():
+            return PoseSolver(model.tree, levels)
+        pinned = [np.full((len(model.filters), 2), FREE) for _ in levels]
+        for level, cells in enumerate(pinned):
+            cells[parts[binding]] = self.person.nearest_cells(self.pins[binding], level)
+        return PoseSolver(model.tree, levels, pinned)
+
+    def score(self, labelling: Labelling) -> float:
+        unary = self.person.levels[labelling[0, 0]].unary
+        return placement_score(self.person.model.tree, unary, labelling[:, 1:])
+
+    def joints(self, labelling: Labelling) -> np.ndarray:
+        """14×2 (x, y) in BODY's order, or K×14×2 for stacked labellings.
+
+        Pins are exact. A joint that the model lacks is NaN unless it is pinned.
+        """
+        joints = self.person.joints(labelling)[..., self.joint_order, :]
+        return np.where(np.isnan(self.pins), joints, self.pins)
+
+
+def build_pose_problem(
+    person: PreparedPerson, pins: Mapping[str, Point] | None = None, *, from_behind: bool = False
+) -> PoseProblem:
+    """Takes no time to speak of.
+
+    Args:
+        person: From ``prepare_person``.
+        pins: Joint name -> (x, y) in 0-based photo pixels, (0, 0) being the centre of the top left
+            pixel. Each is a hard constraint, and may lie anywhere. Names outside BODY are ignored.
+        from_behind: The person faces away, so the model's left and right are swapped.
+    """
+    if not np.isfinite(list((pins or {}).values())).all():
+        raise EmbrError("A pinned joint's position must be two numbers.")
+    order = BODY.mirror_order if from_behind else list(range(len(BODY.joints)))
+    return PoseProblem(person, BODY.arrange(pins or {}), order)
