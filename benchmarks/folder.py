@@ -11,11 +11,11 @@ import numpy as np
 from PySide6.QtCore import QPoint
 
 from benchmarks.driver import MIDDLE, Driver
+from benchmarks.table import print_table
 from benchmarks.timing import (
     CUP,
     Row,
     on_photo,
-    print_table,
     running_window,
     save_photo,
     spread,

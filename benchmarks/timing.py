@@ -72,9 +72,3 @@ def time_to_screen(driver: Driver, do: Callable[[], object]) -> float:
 def spread(seconds: Sequence[float]) -> str:
     median, high = 1000 * np.percentile(seconds, [50, 95])
     return f"{median:.0f} ms (95th percentile {high:.0f})"
-
-
-def print_table(rows: Iterable[Row]) -> None:
-    print("| what | measured | target |\n|---|---|---|")
-    for row in rows:
-        print(f"| {' | '.join(row)} |", flush=True)

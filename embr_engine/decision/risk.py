@@ -46,14 +46,8 @@ class Decision:
     def groups(self) -> list[Group]:
         """The allowed labellings in order of first appearance."""
         labellings, firsts, counts = np.unique(self.sequence, return_index=True, return_counts=True)
-        weights = self.labelling_weights
-        return [
-            Group(
-                int(index), int(first), int(count), weights[index].item(), self.risks[first].item()
-            )
-            for index, first, count in zip(labellings, firsts, counts, strict=True)
-            if self.allowed[first]
-        ]
+        columns = labellings, firsts, counts, self.labelling_weights[labellings], self.risks[firsts]
+        return list(map(Group, *(column[self.allowed[firsts]].tolist() for column in columns)))
 
 
 def softmax_weights(scores: np.ndarray, temperature: float) -> np.ndarray:

@@ -17,12 +17,15 @@ if TYPE_CHECKING:
 def hints_for(document: Document, object_id: int) -> Hints:
     """The object's own marks, box and start; others' object strokes are background elsewhere."""
     item = document.find(object_id)
+    inexact = [mark for mark in item.marks if mark.ink not in ("exact_in", "exact_out")]
     marks = rasterise(item.marks, document.shape)
+    strokes = rasterise(inexact, document.shape) if len(inexact) < len(item.marks) else None
     others = [other for other in document.objects if other.id != object_id]
     for window, claimed in object_strokes((other.marks for other in others), document.shape):
-        marks[window][claimed & (marks[window] == UNMARKED)] = BACKGROUND
+        for sheet in (marks,) if strokes is None else (marks, strokes):
+            sheet[window][claimed & (sheet[window] == UNMARKED)] = BACKGROUND
     start = item.start.to_array(document.shape) if item.start else None
-    return Hints(marks, _box_within(item, document), start)
+    return Hints(marks, _box_within(item, document), start, strokes)
 
 
 def needs_solver(item: MaskObject) -> bool:

@@ -1,32 +1,46 @@
-"""All that is computed once for a photo, before any stroke."""
+"""All that is computed once for a photo."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from skimage.color import rgb2lab
-from skimage.segmentation import slic
 
-from embr_engine.scribble.model import ScribbleModel
-from embr_engine.scribble.regions import Regions, describe_regions
+from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
+from embr_engine.scribble.network import shipped_network
+from embr_engine.scribble.refine import Pyramid, build_pyramid
 from embr_engine.scribble.resample import Shape, shape_within_area, shrink_photo
+from embr_engine.scribble.scene import Scene, describe_scene
+from embr_engine.scribble.superpixels import find_superpixels
+from embr_engine.threads import single_threaded_blas
 
+# Superpixels and cues see every photo at no more than this size, so one set of defaults suits all.
 WORKING_PIXELS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
 class PreparedPhoto:
-    image: np.ndarray
     model: ScribbleModel
-    superpixels: Regions
-    colours: np.ndarray
+    pyramid: Pyramid
+    scene: Scene
+
+    @property
+    def image(self) -> np.ndarray:
+        return self.pyramid.levels[-1]
 
     @property
     def shape(self) -> Shape:
         return self.image.shape[0], self.image.shape[1]
 
 
-def prepare_photo(image: np.ndarray, model: ScribbleModel = ScribbleModel()) -> PreparedPhoto:  # noqa: B008
-    small = shrink_photo(image, shape_within_area(image.shape[:2], WORKING_PIXELS))
-    labels = slic(small, model.superpixels, max_num_iter=4, start_label=0)
-    regions = describe_regions(labels)
-    return PreparedPhoto(image, model, regions, regions.means(rgb2lab(small).transpose(2, 0, 1)))
+def working_shape(shape: Shape) -> Shape:
+    return shape_within_area(shape, WORKING_PIXELS)
+
+
+def prepare_photo(image: np.ndarray, model: ScribbleModel = DEFAULT_MODEL) -> PreparedPhoto:
+    """``image`` is H×W×3 uint8."""
+    with single_threaded_blas():
+        pyramid = build_pyramid(image)
+        shape = working_shape(image.shape[:2])
+        source = next(level for level in pyramid.levels if len(level) >= shape[0])
+        superpixels = find_superpixels(shrink_photo(source, shape), model.superpixels)
+        scene = describe_scene(superpixels, model, shipped_network("boundary"))
+    return PreparedPhoto(model, pyramid, scene)

@@ -1,32 +1,51 @@
 """One object's hints on one photo, as a problem for the generators."""
 
+import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
-from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra
+from scipy import ndimage
 
 from embr_engine.decision.problem import Labelling
-from embr_engine.scribble.hints import BACKGROUND, OBJECT, Hints, impose_marks
+from embr_engine.scribble.boundaries import colour_contrast
+from embr_engine.scribble.constraints import Constraints, box_mask, constrain
+from embr_engine.scribble.cues import object_chances, weigh_cues
+from embr_engine.scribble.hints import Hints, impose_marks
+from embr_engine.scribble.model import ScribbleModel
+from embr_engine.scribble.paths import REFERENCE_COUNT
 from embr_engine.scribble.photo import PreparedPhoto
 from embr_engine.scribble.potts import PottsCrf
-from embr_engine.scribble.resample import resize_mask, scaled_shape, shrink_marks
+from embr_engine.scribble.refine import DEFAULT_EDGE, refine_edge
+from embr_engine.scribble.resample import resize_mask, scaled_shape, shrink_hints
+from embr_engine.scribble.scene import Scene
+from embr_engine.scribble.seeds import find_seeds
+from embr_engine.threads import single_threaded_blas
 
 
 @dataclass(frozen=True, eq=False)
 class ScribbleProblem(PottsCrf):
+    """Its variables are superpixels, or their parts where hints divide one."""
+
     photo: PreparedPhoto
-    hints: Hints
-    regions: np.ndarray
+    hints: Hints  # at full size
+    working_hints: Hints
+    constraints: Constraints
+
+    @property
+    def regions(self) -> np.ndarray:
+        """The variable of each pixel, at the working size."""
+        return self.constraints.parts.labels
 
     def variable_at(self, x: float, y: float) -> int:
+        """The variable under a point of the photo."""
         (height, width), (rows, columns) = self.photo.shape, self.regions.shape
         row = min(max(int(y * rows / height), 0), rows - 1)
         return int(self.regions[row, min(max(int(x * columns / width), 0), columns - 1)])
 
     def coarse_mask(self, labelling: Labelling) -> np.ndarray:
-        return labelling[self.regions]
+        """The mask at the working size, with the edges of the superpixels."""
+        return impose_marks(labelling.take(self.regions), self.working_hints.marks)
 
     def refine(
         self,
@@ -34,26 +53,51 @@ class ScribbleProblem(PottsCrf):
         longest_side: int | None = None,
         checkpoint: Callable[[], None] | None = None,
     ) -> np.ndarray:
-        shape = scaled_shape(self.photo.shape, (longest_side or np.inf) / max(self.photo.shape))
-        mask = resize_mask(self.coarse_mask(labelling), shape)
-        return impose_marks(mask, shrink_marks(self.hints.marks, shape))
+        """The mask with its edge refined: at full size, or no larger than ``longest_side``.
+
+        ``checkpoint`` is called between short steps, and may raise to cancel.
+        """
+        limit = longest_side or math.inf
+        coarse = labelling.take(self.regions)
+        mask = refine_edge(self.photo.pyramid, coarse, limit, checkpoint or (lambda: None))
+        if max(mask.shape) > limit:
+            mask = resize_mask(mask, scaled_shape(mask.shape, limit / max(mask.shape)))
+        hints = shrink_hints(self.hints, mask.shape)
+        if hints.start is not None:
+            # An imported mask keeps its own pixels wherever the strokes changed nothing.
+            changed = (labelling != self.constraints.start).take(self.regions)
+            nearby = ndimage.maximum_filter(changed, 2 * DEFAULT_EDGE.band + 1)
+            mask = np.where(resize_mask(nearby, mask.shape), mask, hints.start)
+        if hints.box is not None:
+            mask &= box_mask(hints.box, mask.shape)
+        return impose_marks(mask, hints.marks)
 
 
 def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
-    regions = photo.superpixels
-    marks = shrink_marks(hints.marks, regions.labels.shape)
-    clamps = np.zeros(len(regions), int)
-    clamps[regions.labels[marks == BACKGROUND]] = -1
-    clamps[regions.labels[marks == OBJECT]] = 1
-    steps = np.linalg.norm(np.diff(photo.colours[regions.edges], axis=1)[:, 0], axis=1)
-    graph = csr_array((steps + 0.5, regions.edges.T), shape=(len(regions),) * 2)
-    near, far = (
-        np.minimum(dijkstra(graph, False, np.flatnonzero(clamps == side), min_only=True), 200) + 5
-        for side in (1, -1)
-    )
-    chance = 1 / (1 + (near / far) ** 4) - 0.01
-    weights = np.exp(-(steps**2) / 200) * regions.lengths / regions.lengths.mean()
-    unary = np.stack([1 - chance, chance], axis=1)
+    scene, hints = photo.scene, hints.with_box_around_strokes()
+    working = shrink_hints(hints, scene.superpixels.regions.labels.shape)
+    given = working if working.strokes is None else replace(working, marks=working.strokes)
+    constraints = constrain(scene, given)
+    with single_threaded_blas():
+        cues = weigh_cues(scene, find_seeds(scene, given), photo.model)
+    crf = potts_crf(scene, constraints, object_chances(cues, photo.model), photo.model)
     return ScribbleProblem(
-        unary, regions.edges, weights, clamps, regions.sizes, photo, hints, regions.labels
+        **vars(crf), photo=photo, hints=hints, working_hints=working, constraints=constraints
     )
+
+
+def potts_crf(
+    scene: Scene, constraints: Constraints, chances: np.ndarray, model: ScribbleModel
+) -> PottsCrf:
+    """The contrast-sensitive CRF whose unaries are the superpixels' chances of being the object."""
+    superpixels, parts = scene.superpixels, constraints.parts
+    contrast = model.contrast * colour_contrast(superpixels) + model.boundary * scene.boundaries
+    parents = constraints.parents[parts.edges]
+    between = parents[:, 0] != parents[:, 1]
+    likeness = np.ones(len(parents))
+    likeness[between] = np.exp(-contrast)[superpixels.regions.edge_between(parents[between])]
+    # Unaries grow with the number of superpixels, and the price of an outline must keep step.
+    unit = len(superpixels) / math.sqrt(REFERENCE_COUNT * parts.labels.size)
+    weights = model.edge_weight * unit * parts.lengths * likeness
+    unary = np.stack([1 - chances, chances], axis=1)[constraints.parents]
+    return PottsCrf(unary, parts.edges, weights, constraints.clamps, parts.sizes)

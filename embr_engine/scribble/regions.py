@@ -1,15 +1,18 @@
 """A partition of the working image, and which of its parts touch."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+from scipy.sparse import csr_array
 
 
 @dataclass(frozen=True, eq=False)
 class Regions:
     labels: np.ndarray  # h×w int32, from 0 to N − 1
     sizes: np.ndarray  # N pixel counts
-    edges: np.ndarray  # E×2, the lower region first
+    edges: np.ndarray  # E×2, sorted, the lower region first
     lengths: np.ndarray  # E: the pixel pairs across each shared boundary
     crossings: np.ndarray  # 2×B flat indices of those pixel pairs
     crossing_edges: np.ndarray  # B: the edge that each pair belongs to
@@ -17,22 +20,50 @@ class Regions:
     def __len__(self) -> int:
         return len(self.sizes)
 
-    def means(self, planes: np.ndarray) -> np.ndarray:
+    def means(self, planes: Iterable[np.ndarray]) -> np.ndarray:
         """C×h×w values -> N×C means over each region."""
         labels = self.labels.ravel().astype(np.intp)
         sums = [np.bincount(labels, plane.ravel(), len(self)) for plane in planes]
         return np.stack(sums, axis=1) / self.sizes[:, None]
 
-    def shares(self, bins: np.ndarray, bin_count: int) -> np.ndarray:
-        """h×w bin numbers -> N×bin_count histograms that each sum to 1."""
-        cells = self.labels.ravel().astype(np.intp) * bin_count + bins.ravel()
-        counts = np.bincount(cells, minlength=len(self) * bin_count)
-        return counts.reshape(len(self), bin_count) / self.sizes[:, None]
-
     def boundary_means(self, plane: np.ndarray) -> np.ndarray:
         """h×w values -> E means over the pixels on both sides of each shared boundary."""
         both_sides = plane.ravel()[self.crossings].mean(axis=0)
         return np.bincount(self.crossing_edges, both_sides, len(self.edges)) / self.lengths
+
+    def adjacency(self, values: np.ndarray) -> csr_array:
+        """A value for each edge -> the symmetric N×N matrix."""
+        numbers = self._edge_numbers
+        return csr_array((values[numbers.data], numbers.indices, numbers.indptr), numbers.shape)
+
+    @cached_property
+    def _edge_numbers(self) -> csr_array:
+        ends = np.concatenate([self.edges, self.edges[:, ::-1]]).T.astype(np.int32)
+        return csr_array((np.tile(np.arange(len(self.edges)), 2), ends), (len(self), len(self)))
+
+    def gaps(self, values: np.ndarray) -> np.ndarray:
+        """N×C values -> E distances between the two ends of each edge."""
+        differences = values.take(self.edges[:, 0], axis=0) - values.take(self.edges[:, 1], axis=0)
+        return np.sqrt(np.einsum("ec,ec->e", differences, differences))
+
+    def edge_between(self, pairs: np.ndarray) -> np.ndarray:
+        """P×2 regions that touch -> the P edges that join them."""
+        place = np.array([len(self), 1])
+        return np.searchsorted(self.edges @ place, np.sort(pairs, axis=1) @ place)
+
+    def touching(self, pixels: np.ndarray) -> np.ndarray:
+        """h×w flags -> N flags: the regions that hold any of those pixels."""
+        return np.bincount(self.labels[pixels], minlength=len(self)) > 0
+
+    def split(self, kinds: np.ndarray) -> tuple["Regions", np.ndarray, np.ndarray]:
+        """Divide the regions by an h×w map of small numbers: the parts, their parents and kinds."""
+        if not kinds.any():
+            return self, np.arange(len(self)), np.zeros(len(self), int)
+        kind_count = int(kinds.max()) + 1
+        keys = self.labels * kind_count + kinds
+        occurs = np.bincount(keys.ravel()) > 0
+        parts = describe_regions((np.cumsum(occurs) - 1)[keys])
+        return parts, *np.divmod(np.flatnonzero(occurs), kind_count)
 
 
 def describe_regions(labels: np.ndarray) -> Regions:

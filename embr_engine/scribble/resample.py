@@ -5,6 +5,8 @@ import math
 import numpy as np
 from PIL import Image
 
+from embr_engine.scribble.hints import Hints
+
 Shape = tuple[int, int]
 
 
@@ -44,3 +46,16 @@ def shrink_marks(marks: np.ndarray, shape: Shape) -> np.ndarray:
     np.minimum.at(small, rows * shape[1] + columns, marks.ravel()[marked])
     small[small == 255] = 0
     return small.reshape(shape)
+
+
+def shrink_hints(hints: Hints, shape: Shape) -> Hints:
+    box, (height, width) = hints.box, hints.marks.shape
+    if shape == (height, width):
+        return hints
+    if box is not None:
+        across, down = shape[1] / width, shape[0] / height
+        left, top = int(box[0] * across), int(box[1] * down)
+        box = left, top, math.ceil(box[2] * across), math.ceil(box[3] * down)
+    start = None if hints.start is None else resize_mask(hints.start, shape)
+    strokes = None if hints.strokes is None else shrink_marks(hints.strokes, shape)
+    return Hints(shrink_marks(hints.marks, shape), box, start, strokes)

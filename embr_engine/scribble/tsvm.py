@@ -11,10 +11,13 @@ import numpy as np
 from scipy.linalg import cho_factor, cho_solve
 
 # The unlabelled points' weight at each stage, as a share of its final value.
-ANNEALING = (0.1, 1.0)
-MOST_SWITCH_ROUNDS = 3
+ANNEALING: tuple[float, ...] = (0.001, 0.01, 0.1, 1.0)
+MOST_SWITCH_ROUNDS = 5
+# A first guess from other evidence is already near the answer, and worth keeping.
+ANNEALING_FROM_A_GUESS: tuple[float, ...] = (0.2, 1.0)
+SWITCH_ROUNDS_FROM_A_GUESS = 2
 MOST_NEWTON_STEPS = 12
-RELATIVE_TOLERANCE = 1e-3
+RELATIVE_TOLERANCE = 0.02
 
 
 @dataclass(frozen=True, eq=False)
@@ -42,7 +45,7 @@ def fit_svm(
     value = objective(weights, outputs)
     for _ in range(MOST_NEWTON_STEPS):
         active = np.flatnonzero((labels * outputs < 1) & (costs > 0))
-        rows = features[active] * roots[active, None]
+        rows = features.take(active, axis=0) * roots[active, None]
         hessian = rows.T @ rows + ridge * np.eye(len(weights))
         pull = (roots * labels)[active].astype(features.dtype) @ rows
         target = cho_solve(cho_factor(hessian, check_finite=False), pull, check_finite=False)
@@ -69,22 +72,23 @@ def transduce(
     unlabelled_weight: float,
     first_guess: np.ndarray | None = None,
 ) -> Transduction:
-    """Learn from N×D features whose labels are +1, −1, or 0 for unlabelled. Both classes must occur.
+    """Learn from N×D features labelled +1, −1, or 0 for unknown. Both classes must occur.
 
     ``first_guess`` (N flags) starts the guessed labels and so fixes how many are positive;
     without it, the SVM of the labelled points does.
     """
     unlabelled = np.flatnonzero(labels == 0)
     costs = _balanced_costs(labels)
-    weights = None
+    weights, annealing, rounds = None, ANNEALING_FROM_A_GUESS, SWITCH_ROUNDS_FROM_A_GUESS
     if first_guess is None:
+        annealing, rounds = ANNEALING, MOST_SWITCH_ROUNDS
         weights = fit_svm(features, labels, costs, ridge)
         first_guess = features @ weights > 0
     labels = labels.astype(features.dtype)
     labels[unlabelled] = np.where(first_guess[unlabelled], 1, -1)
     full_costs = unlabelled_weight * _balanced_costs(labels[unlabelled])
-    for share in ANNEALING:
-        for _ in range(MOST_SWITCH_ROUNDS):
+    for share in annealing:
+        for _ in range(rounds):
             costs[unlabelled] = share * full_costs
             weights = fit_svm(features, labels, costs, ridge, weights)
             outputs = features @ weights

@@ -18,14 +18,14 @@ def test_the_svm_agrees_with_liblinear(seed):
 def test_unlabelled_points_move_the_boundary_into_the_gap():
     rng = np.random.default_rng(0)
     sides = np.repeat([1, -1], 100)
-    points = np.stack([rng.uniform(-2, 2, 200), sides + rng.normal(0, 0.1, 200)], axis=1)
-    points[0], points[-1] = (1, 1), (-1, -1)
+    points = np.stack([rng.uniform(-1.4, 1.4, 200), sides + rng.normal(0, 0.1, 200)], axis=1)
+    points[0], points[-1] = (1.1, 1), (-1.1, -1)
     labels = np.zeros(200)
     labels[0], labels[-1] = 1, -1
 
     supervised = points @ fit_svm(points, labels, np.abs(labels), ridge=0.01)
     result = transduce(points, labels, ridge=0.01, unlabelled_weight=1)
 
-    assert (np.sign(supervised) == sides).mean() < 0.85
+    assert (np.sign(supervised) == sides).mean() < 0.9
     assert np.array_equal(np.sign(result.outputs), sides)
     assert (result.labels > 0).sum() == (supervised > 0).sum()

@@ -1,0 +1,173 @@
+"""The grid search behind the scribble defaults: ``python -m benchmarks.tune [default|paper]``.
+
+It sees only the tuning half of the data. One setting at a time moves over its grid, twice round,
+to raise the pick's IoU, averaged over the three sets. T and α are searched inside every step.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import asdict, dataclass, replace
+from functools import cache
+from itertools import product
+from typing import Any
+
+import numpy as np
+
+from benchmarks.public_data import DATA
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.risk import decide
+from embr_engine.decision.steering import Steering
+from embr_engine.evaluation.scribble_sets import ScribbleCase, read_scribble_cases
+from embr_engine.formats.image import load_image
+from embr_engine.scribble.constraints import Constraints, constrain
+from embr_engine.scribble.cues import Cues, object_chances, weigh_cues
+from embr_engine.scribble.defaults import DEFAULT_GENERATOR, default_steering
+from embr_engine.scribble.hints import Hints, impose_marks
+from embr_engine.scribble.model import MODELS, ScribbleModel
+from embr_engine.scribble.photo import PreparedPhoto, prepare_photo
+from embr_engine.scribble.problem import potts_crf
+from embr_engine.scribble.refine import EdgeSettings, refine_edge
+from embr_engine.scribble.resample import resize_mask, shrink_hints
+from embr_engine.scribble.seeds import find_seeds
+from embr_engine.threads import single_threaded_blas
+
+Grid = Mapping[str, Sequence[float]]
+
+# The first value of each list is where the search starts.
+MODEL_GRIDS: dict[str, Grid] = {
+    "default": {
+        "edge_weight": (1, 0.5, 2, 4),
+        "svm": (0.1, 0.25, 0.5),
+        "geodesic": (1, 0.5, 2),
+        "contrast": (0.3, 1),
+        "boundary": (4, 2, 8),
+    },
+    "paper": {"edge_weight": (2, 1, 4, 8), "svm": (2, 1, 4), "contrast": (1, 2, 4)},
+}
+DIVERSITIES = {
+    "divmbest": (0.02, 0.005, 0.01, 0.015, 0.03, 0.05),
+    "boundary": (0.1, 0.03, 0.3, 1),
+    "perturb": (0.5, 0.25, 1, 2),
+}
+TEMPERATURES = (1000, 30, 100, 300, math.inf)
+ALPHAS = (1, 0.7, 0.5, 0.3)
+EDGE_GRID: Grid = {
+    "band": (5, 3, 8),
+    "colour_radius": (1.5, 0.7, 3),
+    "inertia": (2, 0.5, 1, 4),
+    "smoothness": (2, 1, 4, 8),
+}
+# A smaller gain, in points of IoU, is taken for noise.
+LEAST_GAIN = 0.05
+
+
+@dataclass(frozen=True)
+class Trial:
+    """A case, with all the work done that no searched setting changes."""
+
+    case: ScribbleCase
+    photo: PreparedPhoto
+    constraints: Constraints
+    cues: Cues
+    right: np.ndarray  # true object pixels in each variable
+    wrong: np.ndarray
+
+    def candidates(self, model: ScribbleModel, steering: Steering) -> Candidates:
+        chances = object_chances(self.cues, model)
+        crf = potts_crf(self.photo.scene, self.constraints, chances, model)
+        return find_candidates(crf, steering)
+
+    def iou(self, labelling: np.ndarray) -> float:
+        return self.right[labelling].sum() / (self.right.sum() + self.wrong[labelling].sum())
+
+
+def prepare_trials(model: ScribbleModel) -> list[Trial]:
+    prepare = cache(lambda path: prepare_photo(load_image(path), model))
+    trials = []
+    for case in read_scribble_cases(DATA, "tuning"):
+        photo = prepare(case.photo)
+        shape = photo.scene.superpixels.regions.labels.shape
+        hints = shrink_hints(Hints(case.scribbles), shape)
+        constraints = constrain(photo.scene, hints)
+        cues = weigh_cues(photo.scene, find_seeds(photo.scene, hints), model)
+        sides = (resize_mask(side & ~case.ignored, shape) for side in (case.truth, ~case.truth))
+        right, wrong = constraints.parts.means(sides).T * constraints.parts.sizes
+        trials.append(Trial(case, photo, constraints, cues, right, wrong))
+    return trials
+
+
+def mean_over_sets(trials: list[Trial], ious: Sequence[float]) -> float:
+    names = np.array([trial.case.set_name for trial in trials])
+    return 100 * float(np.mean([np.mean(ious, where=names == name) for name in np.unique(names)]))
+
+
+def search(grid: Grid, measure: Callable[..., float], rounds: int = 2) -> dict[str, Any]:
+    best, measure = {name: values[0] for name, values in grid.items()}, cache(measure)
+    for name in [*grid] * rounds:
+        for value in grid[name]:
+            if measure(**best | {name: value}) > measure(**best) + LEAST_GAIN:
+                best[name] = value
+    return best
+
+
+def best_weighing(
+    trials: list[Trial], model: ScribbleModel, steering: Steering
+) -> tuple[float, Steering]:
+    """The best T and α for this model and λ, and the IoU that they reach."""
+    lists = [(trial, trial.candidates(model, steering)) for trial in trials]
+    best = -math.inf, steering
+    for alpha, temperature in product(ALPHAS, TEMPERATURES):
+        tried = replace(steering, temperature=temperature, alpha=alpha)
+        ious = [trial.iou(found[decide(found, tried).pick]) for trial, found in lists]
+        if (reached := mean_over_sets(trials, ious)) > best[0] + LEAST_GAIN:
+            best = reached, tried
+    first = mean_over_sets(trials, [trial.iou(found[0]) for trial, found in lists])
+    print(f"MAP {first:.2f}, pick {best[0]:.2f}:", asdict(model), best[1], file=sys.stderr)
+    return best
+
+
+def tune(name: str) -> None:
+    trials = prepare_trials(MODELS[name])
+    weigh = cache(lambda model, steering: best_weighing(trials, model, steering))
+
+    def tune_generator(
+        generator: str, model: ScribbleModel, grid: Grid
+    ) -> tuple[ScribbleModel, Steering]:
+        def setting(diversity: float, **weights: Any) -> tuple[ScribbleModel, Steering]:
+            return replace(model, **weights), default_steering(generator).changed(
+                diversity=diversity
+            )
+
+        whole_grid = {"diversity": DIVERSITIES[generator], **grid}
+        best = setting(**search(whole_grid, lambda **values: weigh(*setting(**values))[0]))
+        return best[0], weigh(*best)[1]
+
+    model, steering = tune_generator(DEFAULT_GENERATOR, MODELS[name], MODEL_GRIDS[name])
+    print(model, steering, sep="\n", flush=True)
+    for generator in sorted(DIVERSITIES.keys() - {DEFAULT_GENERATOR}):
+        print(tune_generator(generator, model, {})[1], flush=True)
+    if name == "default":
+        print(tune_edge(trials, model, steering))
+
+
+def tune_edge(trials: list[Trial], model: ScribbleModel, steering: Steering) -> EdgeSettings:
+    picks = []
+    for trial in trials:
+        found = trial.candidates(model, steering)
+        picks.append(found[decide(found, steering).pick][trial.constraints.parts.labels])
+
+    def measure(**values: Any) -> float:
+        settings, ious = EdgeSettings(**values), []
+        for trial, coarse in zip(trials, picks, strict=True):
+            mask = refine_edge(trial.photo.pyramid, coarse, math.inf, lambda: None, settings)
+            ious.append(trial.case.iou(impose_marks(mask, trial.case.scribbles)))
+        print(f"refined {mean_over_sets(trials, ious):.2f}:", settings, file=sys.stderr)
+        return mean_over_sets(trials, ious)
+
+    return EdgeSettings(**search(EDGE_GRID, measure))
+
+
+if __name__ == "__main__":
+    with single_threaded_blas():
+        tune(sys.argv[1] if len(sys.argv) > 1 else "default")

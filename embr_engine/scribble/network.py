@@ -1,0 +1,35 @@
+"""The small perceptrons that weigh measurements. See resources/models/scribble.md."""
+
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from typing import BinaryIO
+
+import numpy as np
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """ReLU layers. Each matrix holds its biases as its last row."""
+
+    layers: tuple[np.ndarray, ...]
+
+    def __call__(self, measurements: np.ndarray) -> np.ndarray:
+        """N×D measurements -> N log-odds."""
+        values = measurements.astype(np.float32)
+        for layer in self.layers[:-1]:
+            values = np.maximum(values @ layer[:-1] + layer[-1], 0)
+        return (values @ self.layers[-1][:-1] + self.layers[-1][-1])[:, 0].astype(float)
+
+
+def save_network(file: BinaryIO, network: Network) -> None:
+    np.savez(file, *network.layers, version=FORMAT_VERSION)
+
+
+@cache
+def shipped_network(name: str) -> Network:
+    resource = files("embr_resources") / "models" / f"scribble_{name}.npz"
+    with resource.open("rb") as file, np.load(file) as arrays:
+        return Network(tuple(arrays[key] for key in arrays if key != "version"))

@@ -1,0 +1,41 @@
+"""All that the cues need of a photo, before any stroke."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from embr_engine.scribble.appearance import (
+    appearance,
+    kernel_features,
+    memberships,
+    squared_distances,
+)
+from embr_engine.scribble.boundaries import boundary_measurements
+from embr_engine.scribble.model import ScribbleModel
+from embr_engine.scribble.network import Network
+from embr_engine.scribble.paths import Paths
+from embr_engine.scribble.superpixels import Superpixels
+
+NEIGHBOURHOOD_RADIUS = 0.2  # in units of √area
+
+
+@dataclass(frozen=True, eq=False)
+class Scene:
+    superpixels: Superpixels
+    memberships: np.ndarray  # N×P
+    svm_features: np.ndarray  # N×D
+    neighbourhoods: np.ndarray  # N×A: how near each superpixel is to a few spread-out anchors
+    boundaries: np.ndarray  # E: how likely an outline is on each edge
+    paths: Paths
+
+
+def describe_scene(superpixels: Superpixels, model: ScribbleModel, detector: Network) -> Scene:
+    bins = memberships(appearance(superpixels))
+    boundaries = expit(detector(boundary_measurements(superpixels, bins)))
+    svm_features = kernel_features(appearance(superpixels, model.colour, model.texture))
+    anchors = superpixels.places[:: max(len(superpixels) // 61, 1)]
+    nearness = 1 - squared_distances(superpixels.places, anchors) / NEIGHBOURHOOD_RADIUS**2
+    neighbourhoods = np.maximum(nearness, 0, dtype=np.float32)
+    paths = Paths(superpixels, boundaries)
+    return Scene(superpixels, bins, svm_features, neighbourhoods, boundaries, paths)
