@@ -9,6 +9,7 @@ from embr_engine.pose.compiled import kernel
 from embr_engine.pose.model import Tree
 
 FREE = -1  # in place of a pinned cell
+_SHIFTS_AT_ONCE = 4
 
 
 class Messages:
@@ -86,22 +87,26 @@ def _pass_messages(
     cells = rows * columns
     belief = np.empty((types, rows, columns), np.float32)
     reached = np.empty((types, cells), np.float32)
-    first, second = np.empty(cells, np.float32), np.empty(cells, np.float32)
+    margin = cells + _SHIFTS_AT_ONCE * max(rows, columns)
+    padded = np.full(cells + 2 * margin, -np.inf, np.float32)
+    source, result = padded[margin:-margin], np.empty(cells, np.float32)
     for part in range(parts - 1, 0, -1):
         if not is_fresh[part]:
             continue
         _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
         for kind in range(types):
             a, b, c, d = springs[part, kind]
-            _transform(belief[kind].reshape(cells), first, rows, anchors[part, kind, 1], c, d)
-            _transpose(first, second, rows)
-            _transform(second, first, columns, anchors[part, kind, 0], a, b)
-            _transpose(first, reached[kind], columns)
+            _transpose(belief[kind].reshape(cells), source, rows)
+            _transform(padded, result, columns, anchors[part, kind, 0], a, b)
+            _transpose(result, source, columns)
+            _transform(padded, reached[kind], rows, anchors[part, kind, 1], c, d)
         for parent_kind in range(types):
             message = fresh[part, parent_kind].reshape(cells)
             message[:] = -np.inf
             for kind in range(types):
-                _raise_to(message, 0, reached[kind], 0, cells, biases[part, parent_kind, kind])
+                offers, bias = reached[kind], biases[part, parent_kind, kind]
+                for cell in range(cells):
+                    message[cell] = _greater(message[cell], offers[cell] + bias)
     _gather(0, parents, unary, pinned, fresh, reused, is_fresh, belief)
     for kind in range(types):
         belief[kind] += biases[0, 0, kind]
@@ -138,24 +143,53 @@ def _gather(
 
 @kernel
 def _transform(
-    source: np.ndarray, result: np.ndarray, rows: int, anchor: int, square: float, linear: float
+    padded: np.ndarray, result: np.ndarray, rows: int, anchor: int, square: float, linear: float
 ) -> None:
-    """The distance transform down the columns of a flattened map.
+    """The distance transform down the columns of a flattened map that has −∞ all round.
 
-    It shifts the whole map one row at a time, which vectorises where the usual lower envelope
+    It shifts the whole map a row at a time, which vectorises where the usual lower envelope
     cannot, and stops where the spring costs more than any cell could gain. The result is exact.
     """
-    columns = len(source) // rows
+    cells = len(result)
     easiest = min(max(round(anchor + linear / (2 * square)), 1 - rows), rows - 1)
-    low, high = max(min(easiest - 1, 0), 1 - rows), min(max(easiest + 1, 0), rows - 1)
+    low = high = min(easiest - 1, 0)
     result[:] = -np.inf
-    for shift in range(low, high + 1):
-        _shift(source, result, shift * columns, _spring(anchor - shift, square, linear))
-    most_gain = _largest(source, 1) + _largest(result, -1)
-    for shift, step in ((low - 1, -1), (high + 1, 1)):
-        while abs(shift) < rows and _spring(anchor - shift, square, linear) > -most_gain:
-            _shift(source, result, shift * columns, _spring(anchor - shift, square, linear))
-            shift += step
+    while high <= min(max(easiest + 1, 0), rows - 1):
+        _offer_shifts(padded, result, rows, high, anchor, square, linear)
+        high += _SHIFTS_AT_ONCE
+    margin = (len(padded) - cells) // 2
+    most_gain = _extremes(padded[margin:-margin])[1] - _extremes(result)[0]
+    while high < rows and _spring(anchor - high, square, linear) > -most_gain:
+        _offer_shifts(padded, result, rows, high, anchor, square, linear)
+        high += _SHIFTS_AT_ONCE
+    while low > 1 - rows and _spring(anchor - low + 1, square, linear) > -most_gain:
+        low -= _SHIFTS_AT_ONCE
+        _offer_shifts(padded, result, rows, low, anchor, square, linear)
+
+
+@kernel
+def _offer_shifts(
+    padded: np.ndarray,
+    result: np.ndarray,
+    rows: int,
+    first: int,
+    anchor: int,
+    square: float,
+    linear: float,
+) -> None:
+    """Let each cell take a child that lies ``first`` to ``first + 3`` rows further down."""
+    columns = len(result) // rows
+    # Unsigned indices spare the test for negative ones, which would stop vectorisation.
+    start, step = np.uint64((len(padded) - len(result)) // 2 + first * columns), np.uint64(columns)
+    a = np.float32(_spring(anchor - first, square, linear))
+    b = np.float32(_spring(anchor - first - 1, square, linear))
+    c = np.float32(_spring(anchor - first - 2, square, linear))
+    d = np.float32(_spring(anchor - first - 3, square, linear))
+    for cell in range(np.uint64(len(result))):
+        at = start + cell
+        near = _greater(padded[at] + a, padded[at + step] + b)
+        far = _greater(padded[at + step + step] + c, padded[at + step + step + step] + d)
+        result[cell] = _greater(result[cell], _greater(near, far))
 
 
 @kernel
@@ -164,28 +198,28 @@ def _spring(stretch: int, square: float, linear: float) -> float:
 
 
 @kernel
-def _shift(source: np.ndarray, result: np.ndarray, offset: int, bonus: float) -> None:
-    _raise_to(result, max(-offset, 0), source, max(offset, 0), len(source) - abs(offset), bonus)
+def _greater(first: float, second: float) -> float:
+    return first if first > second else second
 
 
 @kernel
-def _raise_to(
-    result: np.ndarray, start: int, source: np.ndarray, source_start: int, count: int, bonus: float
-) -> None:
-    # Unsigned indices spare the test for negative ones, which would stop vectorisation.
-    here, there, added = np.uint64(start), np.uint64(source_start), np.float32(bonus)
-    for index in range(np.uint64(count)):
-        offered, held = source[there + index] + added, result[here + index]
-        result[here + index] = offered if offered > held else held
+def _extremes(values: np.ndarray) -> tuple[float, float]:
+    """The least and greatest float32. Compared as integers, because only that vectorises."""
+    bits = values.view(np.int32)
+    least = greatest = _in_order(bits[0])
+    for index in range(len(bits)):
+        key = _in_order(bits[index])
+        least, greatest = min(least, key), max(greatest, key)
+    return (
+        float(np.int32(_in_order(least)).view(np.float32)),
+        float(np.int32(_in_order(greatest)).view(np.float32)),
+    )
 
 
 @kernel
-def _largest(values: np.ndarray, sign: int) -> float:
-    largest, factor = np.float32(-np.inf), np.float32(sign)
-    for index in range(len(values)):
-        value = factor * values[index]
-        largest = value if value > largest else largest
-    return float(largest)
+def _in_order(bits: np.int32) -> np.int32:
+    """Turns a float's bits into an integer that sorts as the float does, and back."""
+    return np.int32(bits ^ ((bits >> 31) & 0x7FFFFFFF))
 
 
 @kernel
@@ -220,7 +254,7 @@ def _trace(
     for part in range(1, parts):
         _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
         for kind in range(types):
-            ceilings[kind] = _largest(belief[kind].reshape(rows * columns), 1)
+            ceilings[kind] = _extremes(belief[kind].reshape(rows * columns))[1]
         for placement in placements:
             parent_kind, parent_x, parent_y = placement[parents[part]]
             # The message is the score to be found, but for rounding. Rows below it are skipped.
