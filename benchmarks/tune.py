@@ -39,27 +39,27 @@ MODEL_GRIDS: dict[str, Grid] = {
     "default": {
         "edge_weight": (1, 0.5, 2, 4),
         "svm": (0.1, 0.25, 0.5),
-        "geodesic": (1, 0.5, 2),
-        "contrast": (0.3, 1),
+        "geodesic": (0.5, 0.25, 1),
+        "contrast": (1, 0.3, 2),
         "boundary": (4, 2, 8),
     },
     "paper": {"edge_weight": (2, 1, 4, 8), "svm": (2, 1, 4), "contrast": (1, 2, 4)},
 }
 DIVERSITIES = {
-    "divmbest": (0.02, 0.005, 0.01, 0.015, 0.03, 0.05),
-    "boundary": (0.1, 0.03, 0.3, 1),
+    "divmbest": (0.02, 0.01, 0.015, 0.03, 0.05),
+    "boundary": (0.1, 0.03, 0.3),
     "perturb": (0.5, 0.25, 1, 2),
 }
-TEMPERATURES = (1000, 30, 100, 300, math.inf)
+TEMPERATURES = (100, 30, 300, 1000, math.inf)
 ALPHAS = (1, 0.7, 0.5, 0.3)
 EDGE_GRID: Grid = {
     "band": (5, 3, 8),
     "colour_radius": (1.5, 0.7, 3),
     "inertia": (2, 0.5, 1, 4),
-    "smoothness": (2, 1, 4, 8),
+    "smoothness": (4, 2, 8),
 }
 # A smaller gain, in points of IoU, is taken for noise.
-LEAST_GAIN = 0.05
+LEAST_GAIN = 0.15
 
 
 @dataclass(frozen=True)

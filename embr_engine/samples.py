@@ -15,12 +15,13 @@ class Sample:
 
 
 def demo_sample() -> Sample:
+    """The strokes are chosen so that the MAP leaves the head out and EMBR's pick keeps it."""
     return Sample(
         Path(str(files("embr_resources") / "samples" / "astronaut.jpg")),
         (
-            Stroke(ink="object", points=((225, 110), (215, 260), (170, 420)), radius=4),
-            Stroke(ink="background", points=((60, 40), (45, 190)), radius=4),
-            Stroke(ink="background", points=((350, 40), (440, 220)), radius=4),
+            Stroke(ink="object", points=((226, 242), (206, 284), (177, 419)), radius=4),
+            Stroke(ink="background", points=((88, 30), (35, 162)), radius=4),
+            Stroke(ink="background", points=((337, 37), (432, 215)), radius=4),
         ),
         "Eileen Collins, by NASA. Public domain.",
     )

@@ -6,7 +6,7 @@ from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
 DEFAULT_GENERATOR = "divmbest"
 
 # λ and T for each generator.
-_TUNED = {"divmbest": (0.03, 100.0), "boundary": (0.1, 100.0), "perturb": (0.3, 100.0)}
+_TUNED = {"divmbest": (0.02, 100.0), "boundary": (0.1, 100.0), "perturb": (0.3, 100.0)}
 
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {"divmbest": (0.002, 1.0), "boundary": (0.005, 2.0), "perturb": (0.02, 5.0)}

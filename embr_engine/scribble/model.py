@@ -30,9 +30,9 @@ class ScribbleModel:
     edge_weight: float = 1.0
     colour: float = 1.0
     texture: float = 1.0
-    svm: float = 0.2
-    geodesic: float = 1.0
-    contrast: float = 0.3
+    svm: float = 0.1
+    geodesic: float = 0.5
+    contrast: float = 1.0
     boundary: float = 4.0
 
     def __post_init__(self) -> None:

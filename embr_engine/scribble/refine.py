@@ -29,7 +29,7 @@ class EdgeSettings:
     band: int = 5  # how far the edge may move, in pixels of the first level
     colour_radius: float = 1.5  # of the colour models, in cells
     inertia: float = 2.0  # the pull of the mask as it was
-    smoothness: float = 2.0
+    smoothness: float = 4.0
 
 
 DEFAULT_EDGE = EdgeSettings()
