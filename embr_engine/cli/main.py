@@ -8,7 +8,9 @@ import typer
 from embr_engine.cli.batch import console
 from embr_engine.cli.export import export_command
 from embr_engine.cli.import_ import import_command
+from embr_engine.cli.pose import pose_command
 from embr_engine.cli.segment import segment_command
+from embr_engine.cli.train import train_app
 from embr_engine.errors import EmbrError
 from embr_engine.version import VERSION
 
@@ -20,6 +22,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
 )
 app.command("segment")(segment_command)
+app.command("pose")(pose_command)
+app.add_typer(train_app, name="train")
 app.command("import")(import_command)
 app.command("export")(export_command)
 

@@ -20,7 +20,7 @@ class Pairing:
 
 def pair_by_stem(photo_source: Path, scribble_source: Path) -> Pairing:
     """Each source is a file or a folder. Two files pair whatever their names."""
-    photos, scribbles = _images_in(photo_source), _images_in(scribble_source)
+    photos, scribbles = images_in(photo_source), images_in(scribble_source)
     inputs = photos + scribbles
     if not (photo_source.is_dir() or scribble_source.is_dir()):
         return Pairing([(photo_source, scribble_source)], [], inputs)
@@ -65,7 +65,7 @@ def refuse_to_overwrite(inputs: Iterable[Path], outputs: Iterable[Path]) -> None
             raise EmbrError(f"Writing {output} would overwrite the input {source}. Use another -o.")
 
 
-def _images_in(source: Path) -> list[Path]:
+def images_in(source: Path) -> list[Path]:
     with naming_failures("read", source):
         source.stat()
         if not source.is_dir():

@@ -10,7 +10,7 @@ import numpy as np
 
 from embr_engine.decision.risk import Decision
 from embr_engine.pose.losses import PCK_SHARE, joint_errors, pose_size
-from embr_engine.pose.skeleton import BODY, Point
+from embr_engine.pose.skeleton import ARMS, BODY, LEGS, Point
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,17 +49,24 @@ def label_disagreement(
 
     ``labels`` has the labelled joints of any skeleton, by name. ``poses`` should come from a
     problem without pins. ``image_sides_only`` is the model's: such a model cannot object to which
-    way a person faces, so the labels are read both ways and the better reading counts.
+    way a person faces, so the arms and the legs are each read both ways, and the better counts.
     """
     weights = decision.labelling_weights
     points, poses = BODY.arrange(labels), poses[: len(weights)]
     # The candidates set the tolerance, because a few labelled joints say little about size.
     tolerances = PCK_SHARE * pose_size(poses)[:, None]
-    readings = []
-    for from_behind in (False, True) if image_sides_only else (False,):
-        seen = poses[:, BODY.mirror_order] if from_behind else poses
-        distances = np.linalg.norm(seen - points, axis=2)
-        joints = np.where(np.isnan(distances[0]), np.nan, weights @ (distances > tolerances))
-        if not np.isnan(joints).all():
-            readings.append(Disagreement(float(np.nanmean(joints)), joints, from_behind))
-    return min(readings, key=lambda reading: reading.overall, default=None)
+
+    def far_off(order: list[int]) -> np.ndarray:
+        distances = np.linalg.norm(poses[:, order] - points, axis=2)
+        return np.where(np.isnan(distances[0]), np.nan, weights @ (distances > tolerances))
+
+    joints, from_behind = far_off(list(range(len(points)))), False
+    if image_sides_only:
+        swapped = far_off(BODY.mirror_order)
+        from_behind = bool(np.nansum(swapped) < np.nansum(joints))
+        for limbs in (LEGS, ARMS):
+            if np.nansum(swapped[limbs]) < np.nansum(joints[limbs]):
+                joints[limbs] = swapped[limbs]
+    if np.isnan(joints).all():
+        return None
+    return Disagreement(float(np.nanmean(joints)), joints, from_behind)

@@ -53,3 +53,6 @@ BODY = Skeleton(
     pairs=((5, 0), (4, 1), (3, 2), (11, 6), (10, 7), (9, 8)),
 )
 """The 14 joints of PARSE and LSP, in which every model answers."""
+
+LEGS, ARMS = slice(0, 6), slice(6, 12)
+"""BODY's joints in two runs, each of which swaps its left and right when reversed."""

@@ -1,0 +1,52 @@
+"""The joint files of PARSE, LSP and LSP extended."""
+
+import re
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from scipy.io import loadmat
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
+from embr_engine.formats.image import is_image_name
+
+PARSE_SIZE, PARSE_TRAINING_SIZE = 305, 100
+
+
+@dataclass(frozen=True, eq=False)
+class JointFile:
+    photos: list[Path | None]  # None where a person's photo is missing
+    joints: np.ndarray  # N×14×2, 0-based, NaN where unlabelled
+    is_parse: bool  # PARSE has the image's sides, and LSP the person's own
+
+
+def read_joint_file(path: Path) -> JointFile:
+    """Person n's photo is im<n>, with any leading zeros, beside the file or in ``images``."""
+    with naming_failures("read", path), path.open("rb") as file:
+        try:
+            content = loadmat(file, variable_names=["ptsAll", "joints"])
+            is_parse = "ptsAll" in content
+            joints = _as_joints(np.atleast_3d(content["ptsAll" if is_parse else "joints"]))
+        except Exception as error:  # loadmat raises a dozen kinds for a damaged or foreign file
+            raise EmbrError(
+                f"{path} is neither PARSE's labels.mat (ptsAll, 14×2×N) "
+                "nor LSP's joints.mat (joints, 3×14×N or 14×3×N)."
+            ) from error
+    numbered = {
+        int(match[1]): photo
+        for photo in sorted([*path.parent.glob("*"), *path.parent.glob("images/*")])
+        if is_image_name(photo.name) and (match := re.fullmatch(r"im(\d+)", photo.stem.lower()))
+    }
+    return JointFile([numbered.get(n + 1) for n in range(len(joints))], joints - 1, is_parse)
+
+
+def _as_joints(table: np.ndarray) -> np.ndarray:
+    table = table.astype(float)
+    if table.shape[:2] == (3, 14):  # LSP flags hidden joints, and still gives their positions
+        return table[:2].transpose(2, 1, 0)
+    if table.shape[:2] == (14, 3):  # LSP extended has no position where its flag is 0
+        table = np.where(table[:, 2:] > 0, table[:, :2], np.nan)
+    if table.shape[:2] != (14, 2):
+        raise ValueError(f"unknown shape {table.shape}")
+    return table.transpose(2, 0, 1)

@@ -1,0 +1,1 @@
+"""Making a pose model from labelled people."""

@@ -1,0 +1,159 @@
+"""Rounds of mining and optimising, which can stop at any batch and go on later."""
+
+import hashlib
+import math
+import zipfile
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures, open_atomically
+from embr_engine.pose.layout import part_positions
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.training.mining import Example, mine
+from embr_engine.pose.training.part_types import cluster_types
+from embr_engine.pose.training.ssvm import StructuredSvm
+from embr_engine.pose.training.views import Patch, person_view, scenery_view
+from embr_engine.pose.training.weights import CELL_SIZE, WeightLayout
+
+CHECKPOINT_VERSION = 1
+PART_TYPES = 6
+MOST_BYTES = 1e9  # of cutting planes
+
+_SCENERY_SHARE = 0.4  # views of scenery, for each view of a person
+_TOTAL_COST = 3.0  # the SVM's C, times the number of views of people
+_LARGEST_COST = 0.002
+_BATCH = 24
+_REVISITS = 60  # earlier examples that are optimised again, for each new one
+_MOST_FINAL_PASSES = 15
+_RIVAL_OCTAVES = (-0.7, -0.5, -0.3, 0.3)
+
+
+@dataclass(frozen=True, kw_only=True)
+class TrainingPlan:
+    views: int  # of people
+    planes: int  # diverse cutting planes that each view may add in a round
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class RoundResult:
+    objective: float  # with each view's slack as it was met during the round
+    lower_bound: float
+
+
+def usual_views(sources: Sequence[Sequence[Patch]]) -> int:
+    """Twenty views of each of a few people, or two of each of many."""
+    people = sum(len(source) for source in sources)
+    return max(min(20 * people, 4000), 2 * people)
+
+
+class PoseTrainer:
+    """Each source of people gets an equal share of the views. ``scenery`` may be empty."""
+
+    def __init__(
+        self, sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], plan: TrainingPlan
+    ) -> None:
+        self._plan = plan
+        self._examples, anchors = _make_examples(sources, scenery, plan)
+        self._layout = WeightLayout(anchors)
+        self._cost = min(_TOTAL_COST / plan.views, _LARGEST_COST)
+        self._svm = StructuredSvm(
+            self._layout.floors, self._layout.run_lengths, self._cost, MOST_BYTES
+        )
+        self._fingerprint = _fingerprint([*sources, scenery], plan)
+        self._slack = 0.0
+        self.batches_done = 0
+        self.batches_a_round = math.ceil(len(self._examples) / _BATCH)
+
+    @property
+    def model(self) -> PoseModel:
+        return self._layout.model(self._svm.weights)
+
+    def advance(self) -> RoundResult | None:
+        """Train on one more batch. The last batch of a round returns that round's result."""
+        finished_rounds, batch = divmod(self.batches_done, self.batches_a_round)
+        order = np.random.default_rng([self._plan.seed, finished_rounds]).permutation(
+            len(self._examples)
+        )
+        chosen, model = order[batch * _BATCH : (batch + 1) * _BATCH].tolist(), self.model
+        for index in chosen:
+            mined = mine(
+                self._examples[index], model, self._layout, self._plan.planes, finished_rounds > 0
+            )
+            self._svm.add(index, mined.truth, mined.rivals)
+            self._slack += mined.slack
+        random = np.random.default_rng([self._plan.seed, finished_rounds, batch + 1])
+        for _ in range(2):
+            self._svm.optimise(random, chosen, _REVISITS * _BATCH // 2)
+        self.batches_done += 1
+        return self._finish_round(random) if batch + 1 == self.batches_a_round else None
+
+    def save(self, path: Path) -> None:
+        fields: dict[str, Any] = {
+            "version": CHECKPOINT_VERSION,
+            "fingerprint": self._fingerprint,
+            "batches_done": self.batches_done,
+            "slack": self._slack,
+            **self._svm.state(),
+        }
+        with naming_failures("write", path), open_atomically(path) as file:
+            np.savez(file, **fields)
+
+    def resume(self, path: Path) -> None:
+        """Go on from what ``save`` wrote, to the very model that an unbroken run would make."""
+        advice = "Delete it to start afresh, or use another -o."
+        try:
+            with naming_failures("read", path), np.load(path, allow_pickle=False) as saved:
+                if (saved["version"], saved["fingerprint"]) != (
+                    CHECKPOINT_VERSION,
+                    self._fingerprint,
+                ):
+                    raise EmbrError(f"{path} is from a run with other data or settings. {advice}")
+                self._svm.restore(saved)
+                self.batches_done, self._slack = int(saved["batches_done"]), float(saved["slack"])
+        except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+            raise EmbrError(f"{path} is damaged. {advice}") from error
+
+    def _finish_round(self, random: np.random.Generator) -> RoundResult:
+        objective = self._svm.regulariser + self._cost * self._slack
+        self._slack = 0.0
+        for _ in range(_MOST_FINAL_PASSES):
+            if self._svm.optimise(random) < 0.02 * self._svm.lower_bound:
+                break
+        self._svm.prune()
+        return RoundResult(objective, self._svm.lower_bound)
+
+
+def _make_examples(
+    sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], plan: TrainingPlan
+) -> tuple[list[Example], np.ndarray]:
+    random = np.random.default_rng(plan.seed)
+    shuffled = [[source[i] for i in random.permutation(len(source))] for source in sources]
+    views = []
+    for index in range(plan.views):
+        turn, source = index // len(sources), shuffled[index % len(sources)]
+        lap, person = divmod(turn, len(source))
+        views.append(person_view(source[person], random, mirrored=(lap + person) % 2 == 1))
+    positions = part_positions(np.array([view.joints for view in views])) / CELL_SIZE
+    types, anchors = cluster_types(positions, PART_TYPES, plan.seed)
+    examples = [
+        Example(*labelled, zooms=(1.0, 2 ** random.choice(_RIVAL_OCTAVES)))
+        for labelled in zip(views, positions, types, strict=True)
+    ]
+    backdrops = scenery or [view.patch for view in views]
+    for index in np.resize(random.permutation(len(backdrops)), round(_SCENERY_SHARE * plan.views)):
+        examples.append(Example(scenery_view(backdrops[index], random)))
+    return examples, anchors
+
+
+def _fingerprint(groups: Sequence[Sequence[Patch]], plan: TrainingPlan) -> str:
+    digest = hashlib.sha256(repr((astuple(plan), [len(group) for group in groups])).encode())
+    for group in groups:
+        for patch in group:
+            digest.update(patch.encoded + (b"" if patch.joints is None else patch.joints.tobytes()))
+    return digest.hexdigest()
