@@ -1,7 +1,7 @@
 """The grid search behind the scribble defaults: ``python -m benchmarks.tune [default|paper]``.
 
 It sees only the tuning half of the data. One setting at a time moves over its grid, twice round,
-to raise the pick's IoU, averaged over the three sets. T and α are searched inside every step.
+to raise the pick's IoU, averaged over the three sets. T, and then α, are searched in every step.
 """
 
 import math
@@ -9,7 +9,6 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, dataclass, replace
 from functools import cache
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -50,8 +49,7 @@ DIVERSITIES = {
     "boundary": (0.1, 0.03, 0.3),
     "perturb": (0.5, 0.25, 1, 2),
 }
-TEMPERATURES = (100, 30, 300, 1000, math.inf)
-ALPHAS = (1, 0.7, 0.5, 0.3)
+WEIGHING_GRID: Grid = {"temperature": (100, 30, 300, 1000, math.inf), "alpha": (1, 0.7, 0.5, 0.3)}
 EDGE_GRID: Grid = {
     "band": (5, 3, 8),
     "colour_radius": (1.5, 0.7, 3),
@@ -116,12 +114,14 @@ def best_weighing(
 ) -> tuple[float, Steering]:
     """The best T and α for this model and λ, and the IoU that they reach."""
     lists = [(trial, trial.candidates(model, steering)) for trial in trials]
-    best = -math.inf, steering
-    for alpha, temperature in product(ALPHAS, TEMPERATURES):
-        tried = replace(steering, temperature=temperature, alpha=alpha)
+
+    def measure(**weighing: float) -> float:
+        tried = steering.changed(**weighing)
         ious = [trial.iou(found[decide(found, tried).pick]) for trial, found in lists]
-        if (reached := mean_over_sets(trials, ious)) > best[0] + LEAST_GAIN:
-            best = reached, tried
+        return mean_over_sets(trials, ious)
+
+    weighing = search(WEIGHING_GRID, measure, rounds=1)
+    best = measure(**weighing), steering.changed(**weighing)
     first = mean_over_sets(trials, [trial.iou(found[0]) for trial, found in lists])
     print(f"MAP {first:.2f}, pick {best[0]:.2f}:", asdict(model), best[1], file=sys.stderr)
     return best

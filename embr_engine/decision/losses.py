@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from embr_engine.threads import single_threaded_blas
+
 
 def iou_loss(masks: np.ndarray, sizes: np.ndarray) -> np.ndarray:
     """1 − IoU of K×N binary labellings whose variables cover ``sizes`` pixels each."""
@@ -24,6 +26,7 @@ def _overlap_and_union(masks: np.ndarray, sizes: np.ndarray) -> tuple[np.ndarray
     always = masks.all(axis=0)
     disputed = masks.any(axis=0) & ~always
     varying = masks[:, disputed].astype(float)
-    overlap = (varying * sizes[disputed]) @ varying.T + sizes[always].sum()
+    with single_threaded_blas():
+        overlap = (varying * sizes[disputed]) @ varying.T + sizes[always].sum()
     areas = overlap.diagonal()
     return overlap, areas[:, None] + areas - overlap

@@ -53,7 +53,7 @@ def object_chances(cues: Cues, model: ScribbleModel) -> np.ndarray:
 def svm_outputs(scene: Scene, seeds: Seeds, guess: np.ndarray | None) -> np.ndarray:
     background = seeds.background
     if not background.any():
-        background = scene.superpixels.on_sides.any(axis=0) if guess is None else ~guess
+        background = scene.superpixels.on_frame if guess is None else ~guess
         background = background & ~seeds.object
     if not background.any():
         return np.ones(len(background))
@@ -86,10 +86,8 @@ def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
         *_enclosure(superpixels.places, seeds),
         _colour_evidence(scene, seeds.object, seeds.background),
         _colour_evidence(scene, np.ones(len(heat)), seeds.background),
-        _colour_evidence(
-            scene, 1 / (1 + to_object) ** 2, seeds.background | superpixels.on_sides.any(axis=0)
-        ),
-        _colour_evidence(scene, seeds.object, superpixels.on_sides.any(axis=0)),
+        _colour_evidence(scene, 1 / (1 + to_object) ** 2, seeds.background | superpixels.on_frame),
+        _colour_evidence(scene, seeds.object, superpixels.on_frame),
         _colour_evidence(scene, seeds.object, np.ones(len(heat))),
         sharpness - sharpness[seeds.object].mean(),
         np.minimum(box.max(axis=1), 1.2),
@@ -156,7 +154,7 @@ def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
     return [
         np.log(ranges / softened[sectors]).clip(-2, 1),
         np.array(one_sidedness),
-        np.mean(fence < 1.5),
+        np.array(np.mean(fence < 1.5)),
     ]
 
 

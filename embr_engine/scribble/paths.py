@@ -27,7 +27,7 @@ class Paths:
         self._near_flow = _factorise(conduction, 0.03 * self._areas)
 
         self.to_sides = np.stack([self.distance(side) for side in superpixels.on_sides])
-        self.heat_of_frame = self.heat(superpixels.on_sides.any(axis=0))
+        self.heat_of_frame = self.heat(superpixels.on_frame)
 
     def distance(self, sources: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         """The cheapest path from any source, under the boundary costs or others for each edge."""

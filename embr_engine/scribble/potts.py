@@ -39,7 +39,7 @@ class PottsCrf:
 
     def score(self, labelling: Labelling) -> float:
         unary = np.where(labelling, self.unary[:, 1], self.unary[:, 0]).sum()
-        return float(unary - self.weights[self._cut_edges(labelling)].sum())
+        return float(unary - self.weights.compress(self._cut_edges(labelling)).sum())
 
     def boundary(self, labelling: Labelling) -> np.ndarray:
         on_boundary = np.zeros(len(labelling), bool)
@@ -47,7 +47,7 @@ class PottsCrf:
         return on_boundary
 
     def _cut_edges(self, labelling: Labelling) -> np.ndarray:
-        return labelling[self.edges[:, 0]] != labelling[self.edges[:, 1]]
+        return np.not_equal(*labelling.take(self.edges).T)
 
 
 class GraphCut:

@@ -58,7 +58,7 @@ def build_pyramid(image: np.ndarray) -> Pyramid:
     typical = find_prototypes(sample, PALETTE_SIZE).astype(np.float32)
     cube = np.indices((32, 32, 32), np.float32).reshape(3, -1).T * 8 + 3.5
     palette = squared_distances(cube, typical).argmin(axis=1)
-    rows, columns = np.indices(levels[0].shape[:2], sparse=True)
+    rows, columns = np.arange(len(levels[0]))[:, None], np.arange(levels[0].shape[1])
     bins = _bins(levels[0], rows, columns, palette, _cells(levels[0]))
     return Pyramid(tuple(levels), palette, bins.ravel())
 
@@ -101,7 +101,7 @@ def _cut_band(
 ) -> np.ndarray:
     tile = mask[window].copy()
     # From −1 to 1 across the band, whose outer ring is clamped.
-    lean = ndimage.uniform_filter(np.where(tile, *np.float32([1, -1])), 2 * band + 1)
+    lean = ndimage.uniform_filter(np.where(tile, np.float32(1), np.float32(-1)), 2 * band + 1)
     free = np.abs(lean) < 0.999
     rows, columns = np.nonzero(_grown(free))
     node_at = np.full((tile.shape[0] + 1, tile.shape[1] + 1), -1)

@@ -38,14 +38,20 @@ def shrink_marks(marks: np.ndarray, shape: Shape) -> np.ndarray:
     """A smaller map of marks that misses none, however thin; on a clash the lower value stays."""
     if marks.shape == shape:
         return marks
-    marked = np.flatnonzero(marks != 0)
-    rows, columns = np.divmod(marked, marks.shape[1])
-    rows = (2 * rows + 1) * shape[0] // (2 * marks.shape[0])
-    columns = (2 * columns + 1) * shape[1] // (2 * marks.shape[1])
-    small = np.full(shape[0] * shape[1], 255, np.uint8)
-    np.minimum.at(small, rows * shape[1] + columns, marks.ravel()[marked])
-    small[small == 255] = 0
-    return small.reshape(shape)
+    rows = _least_of_rows(marks, shape[0])
+    return np.ascontiguousarray(_least_of_rows(np.ascontiguousarray(rows.T), shape[1]).T)
+
+
+def _least_of_rows(marks: np.ndarray, count: int) -> np.ndarray:
+    """Merge the rows into ``count``, each taking the rows whose centres fall within it."""
+    targets = (2 * np.arange(len(marks)) + 1) * count // (2 * len(marks))
+    bounds = np.searchsorted(targets, np.arange(count + 1))
+    # Less 1, unmarked wraps round to 255 and loses to every mark.
+    least = np.full((count, marks.shape[1]), 255, np.uint8)
+    for offset in range(np.diff(bounds).max()):
+        rows = marks[np.minimum(bounds[:-1] + offset, bounds[1:] - 1)]
+        np.minimum(least, np.subtract(rows, 1, out=rows), out=least)
+    return least + 1
 
 
 def shrink_hints(hints: Hints, shape: Shape) -> Hints:

@@ -75,7 +75,7 @@ def _heart_of_box(scene: Scene, outside: np.ndarray, box_places: np.ndarray) -> 
 
 def _most_enclosed(scene: Scene, outside: np.ndarray) -> np.ndarray:
     """What lies behind the most boundary, seen from the background and the photo's frame."""
-    frame = scene.superpixels.on_sides.any(axis=0)
+    frame = scene.superpixels.on_frame
     prominence = scene.paths.distance(outside | frame, scene.boundaries**2)
     most = np.percentile(prominence, 98)  # the very most is often one stray sliver
     return (prominence > max(NEARLY_MOST * most, LEAST_PROMINENCE)) & outside.any()

@@ -28,6 +28,10 @@ class Superpixels:
     def __len__(self) -> int:
         return len(self.regions)
 
+    @property
+    def on_frame(self) -> np.ndarray:
+        return np.logical_or.reduce(self.on_sides)
+
 
 def find_superpixels(image: np.ndarray, count: int) -> Superpixels:
     """SLIC (Achanta et al., 2012) on an h×w×3 uint8 image at the working size."""

@@ -4,16 +4,22 @@ import math
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.losses import iou_loss
 from embr_engine.decision.risk import decide
+from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.marks import Polygon, Stroke
+from embr_engine.project.solving import hints_for
 from embr_engine.scribble.defaults import default_steering
 from embr_engine.scribble.doubt import agreeing, disagreement, next_stroke, risk_removed
 from embr_engine.scribble.hints import EXACT_IN, EXACT_OUT, Hints
 from embr_engine.scribble.model import ScribbleModel
 from embr_engine.scribble.photo import prepare_photo
 from embr_engine.scribble.problem import build_problem
+from embr_engine.scribble.resample import shrink_marks
 
 STEERING = default_steering()
 
@@ -125,3 +131,24 @@ def test_doubt_points_at_the_larger_of_two_disputed_parts(disc):
     after = np.mean([decide(found, STEERING, allowed).expected_loss for allowed in answers])
     assert risk_removed(found, decision).max() == pytest.approx(decision.risk - after)
     assert next_stroke(problem, found, decide(found, STEERING.changed(candidates=1))) is None
+
+
+@given(st.integers(0, 1000), st.integers(1, 30), st.integers(1, 30))
+def test_shrinking_keeps_every_mark_under_its_own_centre(seed, height, width):
+    rng = np.random.default_rng(seed)
+    marks = (rng.integers(1, 5, (height, width)) * (rng.random((height, width)) < 0.1)).astype("u1")
+    shape = rng.integers(1, height + 1), rng.integers(1, width + 1)
+    expected = np.zeros(shape, np.uint8)
+    for row, column in np.argwhere(marks):
+        place = int((row + 0.5) * shape[0] / height), int((column + 0.5) * shape[1] / width)
+        expected[place] = min(expected[place] or 255, marks[row, column])
+    assert np.array_equal(shrink_marks(marks, shape), expected)
+
+
+def test_an_exact_polygon_over_a_stroke_leaves_the_solver_that_stroke(disc):
+    photo, _, truth = disc
+    stroke = Stroke(ink="object", points=((400, 300), (480, 300)), radius=3)
+    cover = Polygon(ink="exact_in", points=((380, 280), (500, 280), (500, 320), (380, 320)))
+    item = MaskObject(id=1, label="disc", colour="#000000", marks=(stroke, cover))
+    mask = solve(photo, hints_for(Document(width=800, height=600, objects=(item,)), 1))
+    assert (mask != truth).sum() < 0.01 * truth.sum()
