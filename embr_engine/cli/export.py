@@ -13,8 +13,10 @@ def export_command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
     out: Out,
     format_name: Annotated[
-        Literal["coco", "voc", "labelme", "yolo"],
-        typer.Option("--format", case_sensitive=False, help="COCO and labelme lose nothing."),
+        Literal["coco", "voc", "labelme", "yolo", "coco-keypoints", "yolo-pose"],
+        typer.Option(
+            "--format", case_sensitive=False, help="The first four hold masks, the last two poses."
+        ),
     ] = "coco",
     accepted_only: Annotated[
         bool, typer.Option("--accepted-only", help="Leave out drafts and flagged photos.")

@@ -27,7 +27,7 @@ def import_command(
         ),
     ] = None,
 ) -> None:
-    """Import COCO, labelme, VOC, YOLO or binary mask annotations as drafts."""
+    """Import COCO, labelme, VOC, YOLO or binary masks, or COCO or YOLO poses, as drafts."""
     from embr_engine.project.importing import import_annotations
     from embr_engine.project.places import remember_place
     from embr_engine.project.store import Store

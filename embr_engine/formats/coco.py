@@ -1,9 +1,9 @@
-"""COCO instances. Masks are written as run lengths, so nothing is lost."""
+"""COCO instances and keypoints. Masks are written as run lengths, so nothing is lost."""
 
 import json
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import AbstractContextManager, contextmanager, suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -21,12 +21,15 @@ from embr_engine.formats.exchange import (
     first_few,
     read_json,
 )
+from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
 from embr_engine.formats.polygons import box_around, fill_rings
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
 from embr_engine.project.classes import LabelClass, palette_colour
 from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.run_lengths import compress_runs, parse_runs
+from embr_engine.project.stored_skeleton import StoredSkeleton
 from embr_engine.version import VERSION
 
 NAME = "COCO"
@@ -45,6 +48,8 @@ class _Category(BaseModel):
     id: int | str
     name: str
     supercategory: str | None = None
+    keypoints: list[str] | None = None
+    skeleton: list[tuple[int, int]] | None = None
 
 
 class _File(BaseModel):
@@ -63,7 +68,8 @@ class _Annotation(BaseModel):
     segmentation: Any = None
     bbox: list[float] | None = None
     iscrowd: bool | None = None
-    keypoints: Any = None
+    keypoints: list[float] | None = None
+    area: Any = None
 
 
 def read(source: Source) -> list[Entry]:
@@ -76,35 +82,38 @@ def read(source: Source) -> list[Entry]:
 
 def _read_file(source: Source, path: Path) -> list[Entry]:
     content = _File.model_validate(read_json(path, _File.model_fields, _compact))
-    names = {_as_text(category.id): category.name for category in content.categories}
+    classes = {_as_text(category.id): _class(category) for category in content.categories}
     by_image = defaultdict(list)
     for annotation in content.annotations:
         if not isinstance(annotation, dict):
             raise ValueError("each annotation should be a JSON object")
         by_image[_as_text(annotation.get("image_id"))].append(annotation)
     image_ids = {_as_text(image.id) for image in content.images}
-    if len(image_ids) < len(content.images) or len(names) < len(content.categories):
+    if len(image_ids) < len(content.images) or len(classes) < len(content.categories):
         raise ValueError("two images or two categories have the same id")
     if orphans := sorted(by_image.keys() - image_ids):
         source.report.problems.append(
             f"{path} has annotations for image ids that it does not list: {first_few(orphans)}."
         )
-    merged = len(names) - len(set(names.values()))
+    merged = len(classes) - len({entry.name for entry in classes.values()})
     source.report.notes["Categories merged with another of the same name"] += merged
-    source.classes += [
-        LabelClass(
-            name=category.name,
-            colour=palette_colour(0),
-            coco_id=_whole(category.id),
-            supercategory=category.supercategory or "",
-        )
-        for category in content.categories
-    ]
+    source.classes += classes.values()
     paired = source.pair(path, [image.file_name for image in content.images], content.images)
     return [
-        partial(_read_photo, source, path, key, image, by_image[_as_text(image.id)], names)
+        partial(_read_photo, source, path, key, image, by_image[_as_text(image.id)], classes)
         for key, image in paired
     ]
+
+
+def _class(category: _Category) -> LabelClass:
+    joints, limbs = category.keypoints, category.skeleton or []
+    return LabelClass(
+        name=category.name,
+        colour=palette_colour(0),
+        coco_id=_whole(category.id),
+        supercategory=category.supercategory or "",
+        skeleton=named_skeleton(joints, limbs) if joints else None,
+    )
 
 
 def _compact(record: dict[str, Any]) -> dict[str, Any]:
@@ -131,24 +140,53 @@ def _read_photo(
     key: str,
     image: _Image,
     annotations: list[dict[str, Any]],
-    names: dict[str, str],
+    classes: dict[str, LabelClass],
 ) -> Labelled:
     with blaming(path):
         shape = source.shape_of(key, (image.height, image.width))
         check_object_count(len(annotations))
-    instances = []
+    instances, poses, notes = [], [], source.report.notes
     for raw in annotations:
         with blaming(f"{path}, annotation {raw.get('id')} of {key}"):
             annotation = _Annotation.model_validate(raw)
-            instances.append(_instance(annotation, names, shape))
-        source.report.notes["Objects whose keypoints were left out"] += bool(annotation.keypoints)
-    return Labelled(key, shape, instances, _whole(image.id))
+            if (entry := classes.get(_as_text(annotation.category_id))) is None:
+                raise ValueError(f"the category {annotation.category_id} is not listed")
+            if annotation.keypoints:
+                poses.append(_pose(annotation, entry.name, entry.skeleton, shape))
+                notes["Poses whose joints have no names in the file"] += entry.skeleton is None
+                notes["Scores left out"] += "score" in raw
+            else:
+                instances.append(_instance(annotation, entry.name, shape))
+    return Labelled(key, shape, instances, _whole(image.id), poses)
 
 
-def _instance(annotation: _Annotation, names: dict[str, str], shape: tuple[int, int]) -> Instance:
-    label, crowd = names.get(_as_text(annotation.category_id)), bool(annotation.iscrowd)
-    if label is None:
-        raise ValueError(f"the category {annotation.category_id} is not listed")
+def _pose(
+    annotation: _Annotation, label: str, skeleton: StoredSkeleton | None, shape: tuple[int, int]
+) -> PoseObject:
+    numbers = np.array(annotation.keypoints)
+    skeleton = skeleton or unnamed_skeleton(max(len(numbers) // 3, 1))
+    if len(numbers) != 3 * len(skeleton.joints):
+        raise ValueError(
+            f"its keypoints are {len(numbers)} numbers, "
+            f"not x, y and visibility for each of {len(skeleton.joints)} joints"
+        )
+    box = None
+    if annotation.bbox:
+        if len(annotation.bbox) != 4:
+            raise ValueError("its bbox is not x, y, width and height")
+        x, y, width, height = annotation.bbox
+        box = (x, y, x + width, y + height) if width > 0 and height > 0 else None
+    area = annotation.area
+    extras = {
+        "crowd": bool(annotation.iscrowd),
+        "outline": _mask(annotation.segmentation, shape) if annotation.segmentation else None,
+        "area": float(area) if isinstance(area, int | float) and 0 <= area < np.inf else None,
+    }
+    return imported_pose(label, skeleton, numbers.reshape(-1, 3), box).model_copy(update=extras)
+
+
+def _instance(annotation: _Annotation, label: str, shape: tuple[int, int]) -> Instance:
+    crowd = bool(annotation.iscrowd)
     if annotation.segmentation:
         return Instance(label, _mask(annotation.segmentation, shape), crowd)
     if annotation.bbox is None or len(annotation.bbox) != 4:
@@ -183,9 +221,38 @@ def planned_files(target: Target) -> list[str]:
     return [FILE]
 
 
+def open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
+    return open_file(target, FILE, {name: {} for name in target.classes.names}, _annotations)
+
+
+def run_lengths(mask: PixelMask, shape: tuple[int, int]) -> dict[str, Any]:
+    return {"size": shape, "counts": compress_runs(mask.to_runs(shape), shape)}
+
+
+def _annotations(photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
+    for item in photo.instances:
+        mask = item.mask or PixelMask()
+        fields = {
+            "iscrowd": int(item.crowd),
+            "area": mask.area,
+            "bbox": [mask.left, mask.top, mask.width, mask.height],
+            "segmentation": run_lengths(mask, photo.shape),
+        }
+        yield item.label, fields
+
+
 @contextmanager
-def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
-    """Annotations go to the file as they come, so memory does not grow with them."""
+def open_file(
+    target: Target,
+    name: str,
+    categories: Mapping[str, Mapping[str, Any]],
+    annotate: Callable[[Labelled], Iterable[tuple[str, dict[str, Any]]]],
+) -> Iterator[Callable[[Labelled], None]]:
+    """Annotations go to the file as they come, so memory does not grow with them.
+
+    ``categories`` has the further fields of each class to list. ``annotate`` gives each object's
+    class and further fields.
+    """
     classes = target.classes.classes
     category_ids = dict(
         zip(target.classes.names, _distinct(c.coco_id for c in classes), strict=True)
@@ -196,21 +263,13 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     def write(photo: Labelled) -> None:
         (height, width), image_id = photo.shape, image_ids[photo.key]
         images.append({"id": image_id, "file_name": photo.key, "width": width, "height": height})
-        for item in photo.instances:
-            mask, number = item.mask or PixelMask(), next(annotation_ids)
-            counts = compress_runs(mask.to_runs(photo.shape), photo.shape)
-            annotation = {
-                "id": number,
-                "image_id": image_id,
-                "category_id": category_ids[item.label],
-                "iscrowd": int(item.crowd),
-                "area": mask.area,
-                "bbox": [mask.left, mask.top, mask.width, mask.height],
-                "segmentation": {"size": photo.shape, "counts": counts},
-            }
+        for label, fields in annotate(photo):
+            number = next(annotation_ids)
+            annotation = {"id": number, "image_id": image_id, "category_id": category_ids[label]}
+            annotation |= fields
             file.write(f"{',' if number > 1 else ''}\n{json.dumps(annotation)}".encode())
 
-    path = target.prepare(FILE)
+    path = target.prepare(name)
     with naming_failures("write", path), open_atomically(path) as file:
         file.write(b'{"annotations": [')
         yield write
@@ -218,7 +277,9 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
             "images": images,
             "categories": [
                 {"id": category_ids[c.name], "name": c.name, "supercategory": c.supercategory}
+                | dict(categories[c.name])
                 for c in classes
+                if c.name in categories
             ],
             "info": {"description": f"Exported by EMBR {VERSION}"},
             "licenses": [],

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, read_bounded
 from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import first_fault
 
 LARGEST_JSON_MEGABYTES = 600  # COCO's own training file has about 450
@@ -37,6 +38,7 @@ class Labelled:
     shape: tuple[int, int]
     instances: Sequence[Instance]
     coco_id: int | None = None
+    poses: Sequence[PoseObject] = ()
 
     def masks(self) -> list[tuple[Instance, PixelMask]]:
         """The objects that cover some pixel."""
@@ -51,6 +53,7 @@ class Report:
     format_name: str = ""
     photos: int = 0
     objects: int = 0
+    poses: int = 0  # how many of the objects are poses
     notes: Counter[str] = field(default_factory=Counter)  # what was lost or assumed, and how often
     problems: list[str] = field(default_factory=list)  # each file that failed or was skipped
     skipped: int = 0  # photos that an import left alone because they have other work
@@ -64,8 +67,9 @@ class Report:
 
     def lines(self) -> list[str]:
         """The outcome in words, without the problems."""
+        noun = "pose" if 0 < self.poses == self.objects else "object"
         lines = [
-            f"{self.action} {counted(self.objects, 'object')} on {counted(self.photos, 'photo')} "
+            f"{self.action} {counted(self.objects, noun)} on {counted(self.photos, 'photo')} "
             f"({self.format_name}){', then was cancelled' if self.cancelled else ''}."
         ]
         if self.ious:

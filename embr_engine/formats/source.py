@@ -9,6 +9,7 @@ from embr_engine.formats.exchange import Labelled, Report, counted, first_few
 from embr_engine.formats.image import image_size
 from embr_engine.formats.matching import PhotoIndex, stem_of
 from embr_engine.project.classes import LabelClass, palette_colour
+from embr_engine.project.stored_skeleton import StoredSkeleton
 
 Entry = Callable[[], Labelled]
 """Reads one photo's objects when called, so that only one photo's masks are in memory at a time."""
@@ -41,9 +42,13 @@ class Source:
             )
         return height, width
 
-    def declare(self, names: Sequence[str], origin: Path | str) -> None:
+    def declare(
+        self, names: Sequence[str], origin: Path | str, skeleton: StoredSkeleton | None = None
+    ) -> None:
         self.report.notes[f"Class names taken from {origin}"] = len(names)
-        self.classes += [LabelClass(name=name, colour=palette_colour(0)) for name in names]
+        self.classes += [
+            LabelClass(name=name, colour=palette_colour(0), skeleton=skeleton) for name in names
+        ]
 
     def pair(
         self, origin: Path, names: Sequence[str], items: Sequence[Item]

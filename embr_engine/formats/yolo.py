@@ -1,4 +1,7 @@
-"""YOLO segmentation: a text file a photo, a row an object, a ring of coordinates in 0–1 a row."""
+"""YOLO segmentation: a text file a photo, a row an object, a ring of coordinates in 0–1 a row.
+
+Rows are read as poses where data.yaml has a ``kpt_shape``.
+"""
 
 import shutil
 from collections.abc import Callable, Iterator
@@ -8,15 +11,18 @@ from pathlib import Path, PurePosixPath
 
 import numpy as np
 import yaml
-from pydantic import BaseModel, ConfigDict, NonNegativeInt
+from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
 from embr_engine.files import naming_failures, open_atomically, read_text
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
+from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
 from embr_engine.formats.polygons import box_around, fill_rings, join_rings, trace_rings
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
 from embr_engine.project.classes import read_name_lines
 from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.stored_skeleton import StoredSkeleton
 
 NAME = "YOLO"
 
@@ -29,7 +35,17 @@ _MARGIN = 0.5  # how far outside the photo a point may lie
 class _Settings(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True)
     names: list[str] | dict[NonNegativeInt, str]
-    kpt_shape: object = None
+    kpt_shape: tuple[PositiveInt, PositiveInt] | None = None
+    kpt_names: dict[str, list[str]] = {}  # by class, but all classes have the same joints
+    skeleton: list[tuple[int, int]] = []
+
+    def pose_skeleton(self) -> StoredSkeleton | None:
+        if self.kpt_shape is None:
+            return None
+        joints = next(iter(self.kpt_names.values()), [])
+        if len(joints) == self.kpt_shape[0]:
+            return named_skeleton(joints, self.skeleton)
+        return unnamed_skeleton(self.kpt_shape[0])
 
 
 def is_label_name(stem: str) -> bool:
@@ -38,17 +54,17 @@ def is_label_name(stem: str) -> bool:
 
 
 def read(source: Source) -> list[Entry]:
-    names = None
+    names, skeleton = None, None
     if listing := source.file_nearby(_NAME_FILES):
-        names = _class_names(listing)
-        source.declare([name for _, name in sorted(names.items())], listing)
+        names, skeleton = _read_listing(listing)
+        source.declare([name for _, name in sorted(names.items())], listing, skeleton)
     paired = source.pair(source.root, [source.name_of(path) for path in source.files], source.files)
-    return [partial(_read_photo, source, key, path, names) for key, path in paired]
+    return [partial(_read_photo, source, key, path, names, skeleton) for key, path in paired]
 
 
-def _class_names(path: Path) -> dict[int, str]:
+def _read_listing(path: Path) -> tuple[dict[int, str], StoredSkeleton | None]:
     if path.suffix not in (".yaml", ".yml"):
-        return dict(enumerate(read_name_lines(path)))
+        return dict(enumerate(read_name_lines(path))), None
     with blaming(path):
         try:
             # Every value stays text: YAML would read the classes "no" and "on" as truth values.
@@ -58,32 +74,66 @@ def _class_names(path: Path) -> dict[int, str]:
         if not isinstance(content, dict):
             raise ValueError('it should list the classes under "names"')
         settings = _Settings.model_validate(content)
-        if settings.kpt_shape:
-            raise ValueError("it describes poses, not outlines")
-    return settings.names if isinstance(settings.names, dict) else dict(enumerate(settings.names))
+        names = settings.names
+        return names if isinstance(names, dict) else dict(
+            enumerate(names)
+        ), settings.pose_skeleton()
 
 
-def _read_photo(source: Source, key: str, path: Path, names: dict[int, str] | None) -> Labelled:
+def _read_photo(
+    source: Source,
+    key: str,
+    path: Path,
+    names: dict[int, str] | None,
+    skeleton: StoredSkeleton | None,
+) -> Labelled:
     shape = source.shape_of(key)
     lines = read_text(path, most_megabytes=30).splitlines()
     with blaming(path):
         check_object_count(sum(1 for line in lines if line.strip()))
-    instances = []
+    instances, poses = [], []
     for number, line in enumerate(lines, 1):
         if line.strip():
             with blaming(f"{path}, line {number}"):
-                instances.append(_instance(line, names, shape))
+                if skeleton:
+                    poses.append(_pose(line, names, skeleton, shape))
+                else:
+                    instances.append(_instance(line, names, shape))
     if names is None:
         note = f"Objects named by number, as no {_SETTINGS_FILE} or classes.txt was found"
         source.report.notes[note] += len(instances)
-    return Labelled(key, shape, instances)
+    return Labelled(key, shape, instances, poses=poses)
+
+
+def _label(number: float, names: dict[int, str] | None) -> str:
+    if number < 0 or not number.is_integer():
+        raise ValueError(f"{number:g} is not a class number")
+    if names is not None and number not in names:
+        raise ValueError(f"class {number:.0f} is not among the {len(names)} that are named")
+    return f"class {number:.0f}" if names is None else names[int(number)]
+
+
+def _pose(
+    row: str, names: dict[int, str] | None, skeleton: StoredSkeleton, shape: tuple[int, int]
+) -> PoseObject:
+    count, size = len(skeleton.joints), shape[::-1]
+    rule = f"a row is a class number, a box, and x and y from 0 to 1 for each of {count} joints"
+    numbers = _numbers(row, rule)
+    if len(numbers) - 5 not in (2 * count, 3 * count):
+        raise ValueError(f"it has {len(numbers) - 1} numbers after the first: {rule}")
+    joints = numbers[5:].reshape(count, -1)
+    points = joints[:, :2]
+    flags = joints[:, 2] if joints.shape[1] == 3 else 2 * (points > 0).any(axis=1)
+    _check_shares(np.append(numbers[1:5], points[flags > 0]), rule)
+    centre, extent = numbers[1:5].reshape(2, 2) * size
+    box = tuple(np.append(centre - extent / 2, centre + extent / 2).round(2).tolist())
+    rows = np.column_stack([(points * size).round(2), flags])
+    return imported_pose(_label(numbers[0], names), skeleton, rows, box if extent.all() else None)
 
 
 def _instance(row: str, names: dict[int, str] | None, shape: tuple[int, int]) -> Instance:
-    index, points = _parse_row(row)
-    if names is not None and index not in names:
-        raise ValueError(f"class {index} is not among the {len(names)} that are named")
-    label = f"class {index}" if names is None else names[index]
+    number, points = _parse_row(row)
+    label = _label(number, names)
     points *= shape[::-1]
     if len(points) > 2:
         return Instance(label, fill_rings([points], shape))
@@ -93,20 +143,25 @@ def _instance(row: str, names: dict[int, str] | None, shape: tuple[int, int]) ->
     )
 
 
-def _parse_row(row: str) -> tuple[int, np.ndarray]:
+def _parse_row(row: str) -> tuple[float, np.ndarray]:
     rule = "a row is a class number and then pairs of x and y from 0 to 1, with spaces between"
-    try:
-        numbers = np.array(row.split(), float)
-    except ValueError as error:
-        raise ValueError(f"{row.strip()[:40]!r} is not all numbers: {rule}") from error
+    numbers = _numbers(row, rule)
     if len(numbers) < 5 or len(numbers) % 2 == 0:
         raise ValueError(f"it has {len(numbers) - 1} numbers after the first: {rule}")
-    if numbers[0] < 0 or not numbers[0].is_integer():
-        raise ValueError(f"{numbers[0]:g} is not a class number")
-    points = numbers[1:]
-    if len(outside := points[~((points >= -_MARGIN) & (points <= 1 + _MARGIN))]):
+    _check_shares(numbers[1:], rule)
+    return numbers[0], numbers[1:].reshape(-1, 2)
+
+
+def _numbers(row: str, rule: str) -> np.ndarray:
+    try:
+        return np.array(row.split(), float)
+    except ValueError as error:
+        raise ValueError(f"{row.strip()[:40]!r} is not all numbers: {rule}") from error
+
+
+def _check_shares(shares: np.ndarray, rule: str) -> None:
+    if len(outside := shares[~((shares >= -_MARGIN) & (shares <= 1 + _MARGIN))]):
         raise ValueError(f"it has the coordinate {outside[0]:g}: {rule}")
-    return int(numbers[0]), points.reshape(-1, 2)
 
 
 def planned_files(target: Target) -> list[str]:
@@ -129,10 +184,15 @@ def _needs_copy(target: Target, key: str) -> bool:
 
 @contextmanager
 def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
-    names = dict(enumerate(target.classes.names))
-    settings = {"train": "images", "val": "images", "names": names}
-    target.write_text(_SETTINGS_FILE, yaml.safe_dump(settings, allow_unicode=True, sort_keys=False))
-    yield partial(_write_photo, target, {name: index for index, name in names.items()})
+    names = target.classes.names
+    write_settings(target, names)
+    yield partial(_write_photo, target, {name: index for index, name in enumerate(names)})
+
+
+def write_settings(target: Target, names: list[str], **more: object) -> None:
+    settings = {"train": "images", "val": "images", "names": dict(enumerate(names)), **more}
+    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, default_flow_style=None)
+    target.write_text(_SETTINGS_FILE, text)
 
 
 def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> None:
@@ -147,12 +207,17 @@ def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> No
         report.measure(mask.iou(written), item.label, photo.key)
         report.notes["Objects whose holes or pieces are joined by thin bridges"] += len(rings) > 1
         report.notes["Crowd flags lost"] += item.crowd
-    if _needs_copy(target, photo.key):
-        copy = target.prepare(_image_name(target, photo.key))
+    write_rows(target, photo.key, rows)
+
+
+def write_rows(target: Target, key: str, rows: list[str]) -> None:
+    """A photo's label file, and the copy of the photo that trainers look for beside it."""
+    if _needs_copy(target, key):
+        copy = target.prepare(_image_name(target, key))
         with (
-            naming_failures(f"copy {photo.key} to", copy),
-            (target.folder / photo.key).open("rb") as original,
+            naming_failures(f"copy {key} to", copy),
+            (target.folder / key).open("rb") as original,
             open_atomically(copy) as file,
         ):
             shutil.copyfileobj(original, file)
-    target.write_text(_label_name(target, photo.key), "".join(rows))
+    target.write_text(_label_name(target, key), "".join(rows))

@@ -7,6 +7,7 @@ from typing import Literal, Self
 from embr_engine.errors import EmbrError
 from embr_engine.files import read_text
 from embr_engine.project.record import Colour, Record
+from embr_engine.project.stored_skeleton import StoredSkeleton
 
 # Okabe and Ito's colour-blind-safe set without its black, then five of Paul Tol's muted set.
 PALETTE = (
@@ -14,6 +15,7 @@ PALETTE = (
     *("#332288", "#44aa99", "#999933", "#882255", "#aa4499"),
 )
 DEFAULT_CLASS = "object"
+PERSON_CLASS = "person"
 IGNORE, BACKGROUND = "__ignore__", "_background_"  # labelme's names for what is not a class
 
 
@@ -22,6 +24,7 @@ class LabelClass(Record):
     colour: Colour
     coco_id: int | None = None  # these two come from an imported COCO file, and export keeps them
     supercategory: str = ""
+    skeleton: StoredSkeleton | None = None  # from imported poses; new poses of the class get it
 
 
 class ClassList(Record):
@@ -36,6 +39,9 @@ class ClassList(Record):
         """The class's colour, or the one that it would get if added now."""
         known = (entry.colour for entry in self.classes if entry.name == name)
         return next(known, palette_colour(len(self.classes)))
+
+    def skeleton_of(self, name: str) -> StoredSkeleton | None:
+        return next((entry.skeleton for entry in self.classes if entry.name == name), None)
 
     def with_names(self, names: Iterable[str]) -> Self:
         """Append those that are new, each in the palette's next colour."""

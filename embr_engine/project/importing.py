@@ -1,7 +1,7 @@
 """Bringing another tool's annotations into a folder."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -10,7 +10,8 @@ from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, counted
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import AnyObject, Document, MaskObject
+from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 
@@ -66,8 +67,8 @@ class _Merger:
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
-        new = _lacking(photo.instances, document)
-        is_same = not new and (existing != "replace" or _is_untouched(document, photo))
+        new, poses = _lacking(photo.instances, document), _lacking_poses(photo.poses, document)
+        is_same = not (new or poses) and (existing != "replace" or _is_untouched(document, photo))
         if is_same and (has_work or document.status != "new"):
             if photo.key not in self._written:
                 self._unchanged.add(photo.key)
@@ -83,8 +84,10 @@ class _Merger:
             file.save_copy(document, "replaced")
             report.notes["Photos replaced, each with a copy of its old document beside it"] += 1
             document, new = document.model_copy(update={"objects": ()}), list(photo.instances)
-        self._add_classes([item.label for item in new])
-        added = (self._object(*pair) for pair in enumerate(new, document.next_id()))
+            poses = list(photo.poses)
+        arrivals: list[Instance | PoseObject] = [*new, *poses]
+        self._add_classes([item.label for item in arrivals])
+        added = (self._object(*pair) for pair in enumerate(arrivals, document.next_id()))
         changes = {
             "objects": (*document.objects, *added),
             "status": "flagged" if document.status == "flagged" else "draft",
@@ -93,16 +96,23 @@ class _Merger:
         file.save(document.model_copy(update=changes))
         self._written.add(photo.key)
         report.photos = len(self._written)
-        report.objects += len(new)
+        report.objects += len(arrivals)
+        report.poses += len(poses)
+        report.notes["Poses that have a mask, which is kept for export as COCO keypoints"] += sum(
+            item.outline is not None for item in poses
+        )
         report.notes["Objects that have only a box, from which a mask will be made"] += sum(
             item.mask is None for item in new
         )
 
-    def _object(self, number: int, item: Instance) -> MaskObject:
+    def _object(self, number: int, item: Instance | PoseObject) -> AnyObject:
+        colour = self._classes.colour_of(item.label)
+        if isinstance(item, PoseObject):
+            return item.model_copy(update={"id": number, "colour": colour})
         return MaskObject(
             id=number,
             label=item.label,
-            colour=self._classes.colour_of(item.label),
+            colour=colour,
             crowd=item.crowd,
             box=item.box,
             start=item.mask,
@@ -120,20 +130,22 @@ class _Merger:
 
 
 def _with_declared(classes: ClassList, declared: Sequence[LabelClass]) -> ClassList:
-    """Classes keep their place and colour, and take a COCO id where they have none."""
+    """Classes keep their place and colour, and take a COCO id or skeleton where they have none."""
     classes = classes.with_names(entry.name for entry in declared)
-    numbered = {entry.name: entry for entry in reversed(declared) if entry.coco_id is not None}
-    return classes.with_classes(
-        numbered[entry.name].model_copy(update={"colour": entry.colour})
-        for entry in classes.classes
-        if entry.name in numbered and entry.coco_id is None
-    )
+    merged = {entry.name: entry for entry in classes.classes}
+    for entry in declared:
+        known = merged[entry.name]
+        changes: dict[str, object] = {"skeleton": known.skeleton or entry.skeleton}
+        if known.coco_id is None and entry.coco_id is not None:
+            changes |= {"coco_id": entry.coco_id, "supercategory": entry.supercategory}
+        merged[entry.name] = known.model_copy(update=changes)
+    return classes.with_classes(merged.values())
 
 
 def _lacking(instances: Sequence[Instance], document: Document) -> list[Instance]:
     """The instances that no object is, or was before it was refined."""
     present: Counter[object] = Counter()
-    for item in document.objects:
+    for item in document.masks:
         present.update({(item.label, form) for form in (item.start, item.mask, item.box) if form})
     lacking = []
     for instance in instances:
@@ -144,6 +156,29 @@ def _lacking(instances: Sequence[Instance], document: Document) -> list[Instance
     return lacking
 
 
+def _lacking_poses(poses: Sequence[PoseObject], document: Document) -> list[PoseObject]:
+    """The poses that no object is, or was when it was imported."""
+    present: Counter[object] = Counter()
+    for item in document.poses:
+        was = zip(item.skeleton.joints, item.start or (), strict=False)
+        forms = [item.labelled, *[{name: at for name, at in was if at}] * bool(item.start)]
+        present.update({_pose_identity(item, form) for form in forms})
+    lacking = []
+    for item in poses:
+        identity = _pose_identity(item, item.labelled)
+        present[identity] -= 1
+        if present[identity] < 0:
+            lacking.append(item)
+    return lacking
+
+
+def _pose_identity(item: PoseObject, joints: Mapping[str, object]) -> object:
+    return item.label, frozenset(joints.items()) or tuple(round(edge) for edge in item.box or ())
+
+
 def _is_untouched(document: Document, photo: Labelled) -> bool:
-    stored = [Instance(item.label, item.mask, item.crowd, item.box) for item in document.objects]
-    return stored == list(photo.instances)
+    def poses(items: Sequence[PoseObject]) -> list[object]:
+        return [(item.label, item.skeleton, item.points, item.visibility) for item in items]
+
+    stored = [Instance(item.label, item.mask, item.crowd, item.box) for item in document.masks]
+    return stored == list(photo.instances) and poses(document.poses) == poses(photo.poses)

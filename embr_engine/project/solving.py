@@ -16,11 +16,11 @@ if TYPE_CHECKING:
 
 def hints_for(document: Document, object_id: int) -> Hints:
     """The object's own marks, box and start; others' object strokes are background elsewhere."""
-    item = document.find(object_id)
+    item = document.find_mask(object_id)
     inexact = [mark for mark in item.marks if mark.ink not in ("exact_in", "exact_out")]
     marks = rasterise(item.marks, document.shape)
     strokes = rasterise(inexact, document.shape) if len(inexact) < len(item.marks) else None
-    others = [other for other in document.objects if other.id != object_id]
+    others = [other for other in document.masks if other.id != object_id]
     for window, claimed in object_strokes((other.marks for other in others), document.shape):
         for sheet in (marks,) if strokes is None else (marks, strokes):
             sheet[window][claimed & (sheet[window] == UNMARKED)] = BACKGROUND
@@ -51,7 +51,7 @@ def complete(document: Document, image: np.ndarray) -> Document:
         return prepare_photo(image)
 
     state = "fixed" if document.status == "accepted" else "picked"
-    for item in document.objects:
+    for item in document.masks:
         if item.state == "pending":
             if needs_solver(item):
                 mask, risk = _solve(photo(), hints_for(document, item.id))

@@ -11,6 +11,7 @@ from embr_engine.project.record import parse_stored
 
 
 class _ObjectOutline(BaseModel):
+    kind: str = "mask"
     label: str
     risk: float | None = None
     state: str = "pending"
@@ -33,16 +34,21 @@ class Summary:
     pending: bool = False  # some object still waits for its mask
     coco_id: int | None = None
     problem: str | None = None  # why the document cannot be read
+    poses: int = 0  # how many of the objects are poses
+    unrated: bool = False  # some fixed pose has not been compared with the candidates
 
     @classmethod
     def of(cls, document: Document | _DocumentOutline) -> Self:
         objects = document.objects
+        poses = [item for item in objects if item.kind == "pose"]
         return cls(
             document.status,
             max((item.risk for item in objects if item.risk is not None), default=None),
             tuple(item.label for item in objects),
             any(item.state == "pending" for item in objects),
             document.coco_id,
+            poses=len(poses),
+            unrated=any(item.state == "fixed" and item.risk is None for item in poses),
         )
 
     @classmethod

@@ -154,7 +154,7 @@ def test_a_document_that_could_not_be_read_back_is_not_written(frozen):
         (lambda text: text.replace('"counts":"06"', '"counts":"é"'), "not COCO's"),
         (
             lambda text: text.replace(
-                '"objects":[', '"objects":[{"id":3,"label":"","colour":"#000000"},'
+                '"objects":[', '"objects":[{"kind":"mask","id":3,"label":"","colour":"#000000"},'
             ),
             "same id",
         ),

@@ -1,0 +1,44 @@
+"""Writing COCO keypoints. ``coco`` reads them, since one file may hold poses and masks."""
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager
+from functools import partial
+from typing import Any
+
+from embr_engine.formats.coco import open_file, run_lengths
+from embr_engine.formats.exchange import Labelled
+from embr_engine.formats.keypoints import numbered_limbs
+from embr_engine.formats.target import Target
+
+NAME = "COCO keypoints"
+FILE = "keypoints.json"
+
+
+def planned_files(target: Target) -> list[str]:
+    return [FILE]
+
+
+def open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
+    categories = {
+        label: {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
+        for label, skeleton in target.skeletons.items()
+    }
+    return open_file(target, FILE, categories, partial(_annotations, target))
+
+
+def _annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
+    for item in photo.poses:
+        rows = item.keypoints(target.skeletons[item.label])
+        left, top, right, bottom = item.extent(photo.shape)
+        width, height = right - left, bottom - top
+        area = item.outline.area if item.outline else round(width * height, 2)
+        fields = {
+            "iscrowd": int(item.crowd),
+            "area": area if item.area is None else item.area,
+            "bbox": [round(value, 6) for value in (left, top, width, height)],
+            "num_keypoints": int((rows[:, 2] > 0).sum()),
+            "keypoints": [int(n) if n.is_integer() else n for n in rows.ravel().tolist()],
+        }
+        if item.outline:
+            fields["segmentation"] = run_lengths(item.outline, photo.shape)
+        yield item.label, fields

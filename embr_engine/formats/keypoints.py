@@ -1,0 +1,61 @@
+"""What COCO keypoints and YOLO pose share: rows of x, y and a flag, and skeletons by name."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from embr_engine.project.classes import palette_colour
+from embr_engine.project.pose_object import VISIBILITIES, Box, PoseObject, box_around_points
+from embr_engine.project.stored_skeleton import MOST_JOINTS, StoredSkeleton
+
+_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+COCO_SKELETON = StoredSkeleton(
+    joints=("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right"))),
+    limbs=(
+        *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7)),
+        *((6, 8), (7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
+    ),
+)
+
+
+def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> StoredSkeleton:
+    """``limbs`` count from 1, as COCO's do, unless one of them holds a 0."""
+    first = int(all(0 not in limb for limb in limbs))
+    return StoredSkeleton(
+        joints=tuple(names), limbs=tuple((start - first, end - first) for start, end in limbs)
+    )
+
+
+def unnamed_skeleton(count: int) -> StoredSkeleton:
+    """Seventeen joints without names are COCO's."""
+    if count > MOST_JOINTS:
+        raise ValueError(f"{count:,} joints are past the limit of {MOST_JOINTS:,}")
+    if count == len(COCO_SKELETON.joints):
+        return COCO_SKELETON
+    return StoredSkeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))
+
+
+def numbered_limbs(skeleton: StoredSkeleton) -> list[list[int]]:
+    return [[start + 1, end + 1] for start, end in skeleton.limbs]
+
+
+def imported_pose(
+    label: str, skeleton: StoredSkeleton, rows: np.ndarray, box: Box | None
+) -> PoseObject:
+    """From J×3 rows. The importer gives it its id and colour."""
+    if len(odd := rows[~np.isin(rows[:, 2], (0, 1, 2)), 2]):
+        raise ValueError(f"a joint's visibility is {odd[0]:g}, where 0, 1 or 2 is expected")
+    points = tuple((x, y) if flag else None for x, y, flag in rows.tolist())
+    # Where nothing was labelled, nothing was left out on purpose: the model may fill it all in.
+    flags = rows[:, 2].astype(int).tolist() if any(points) else [2] * len(points)
+    return PoseObject(
+        id=0,
+        label=label,
+        colour=palette_colour(0),
+        skeleton=skeleton,
+        box=box or box_around_points(filter(None, points)),
+        start=points,
+        points=points,
+        visibility=tuple(VISIBILITIES[flag] for flag in flags),
+        state="fixed",
+    )

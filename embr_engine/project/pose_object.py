@@ -1,0 +1,130 @@
+"""A person's stored pose. Left and right are the person's own.
+
+Points are 0-based pixel centres, as in COCO's keypoints and the pose solver: (0, 0) is the middle
+of the top left pixel. Boxes run along pixel edges, as COCO's and a mask's do.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, model_validator
+
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.record import Colour, Record
+from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
+
+FARTHEST = 1e7
+BOX_PADDING = 0.1  # of the joints' extent: a body reaches past its joints
+
+Coordinate = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+Point = tuple[Coordinate, Coordinate]
+Points = tuple[Point | None, ...]  # one for each joint; None until it has a place
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # left, top, right, bottom
+Visibility = Literal["unlabelled", "hidden", "visible"]
+VISIBILITIES: tuple[Visibility, ...] = ("unlabelled", "hidden", "visible")  # by COCO's flag
+
+
+class PoseObject(Record):
+    kind: Literal["pose"] = "pose"
+    id: int
+    label: str  # the class
+    colour: Colour
+    hidden: bool = False
+    crowd: bool = False
+
+    skeleton: StoredSkeleton
+    box: Box | None = None  # where the person is; the whole frame searches the photo
+    pins: tuple[NonNegativeInt, ...] = ()  # the joints that no solve may move
+    swapped: bool = False  # left and right were swapped, so the candidates' are too
+    start: Points | None = None  # the imported joints
+    outline: PixelMask | None = None  # the imported mask and area, which export gives back
+    area: float | None = None
+
+    points: Points  # the answer
+    visibility: tuple[Visibility, ...]
+    # The answer's expected loss. For imported joints, that is their disagreement.
+    risk: float | None = Field(default=None, ge=0, le=1)
+    state: Literal["pending", "picked", "fixed"] = "pending"  # as for a mask
+
+    @model_validator(mode="after")
+    def _check_joints(self) -> Self:
+        count = len(self.skeleton.joints)
+        if {len(self.points), len(self.visibility), len(self.start or self.points)} != {count}:
+            raise ValueError(f"a pose should have a point and a visibility for {count} joints")
+        if any(pin >= count or self.points[pin] is None for pin in self.pins):
+            raise ValueError("a pin has no point")
+        return self
+
+    @classmethod
+    def blank(
+        cls, object_id: int, label: str, colour: str, skeleton: StoredSkeleton = BODY_SKELETON
+    ) -> Self:
+        count = len(skeleton.joints)
+        return cls(
+            id=object_id,
+            label=label,
+            colour=colour,
+            skeleton=skeleton,
+            points=(None,) * count,
+            visibility=("visible",) * count,
+            state="picked",
+        )
+
+    @property
+    def labelled(self) -> dict[str, Point]:
+        """The visible and the hidden joints, by name."""
+        joints = zip(self.skeleton.joints, self.points, self.visibility, strict=True)
+        return {name: point for name, point, seen in joints if point and seen != "unlabelled"}
+
+    def keypoints(self, skeleton: StoredSkeleton | None = None) -> np.ndarray:
+        """J×3 of x, y and COCO's flag, in any skeleton's order. Unlabelled joints are 0, 0, 0."""
+        names = (skeleton or self.skeleton).joints
+        rows = np.zeros((len(names), 3))
+        for row, place in enumerate(self.skeleton.places_of(names)):
+            if place is None or (point := self.points[place]) is None:
+                continue
+            if flag := VISIBILITIES.index(self.visibility[place]):
+                rows[row] = *point, flag
+        return rows
+
+    def extent(self, shape: tuple[int, int]) -> Box:
+        """The box to export: as imported, or else one that holds the joints, within the photo."""
+        if self.box and self.points == self.start:
+            return self.box
+        height, width = shape
+        boxes = [self.box] if self.box and self.box != (0, 0, width, height) else []
+        if around := box_around_points(self.labelled.values(), 0 if boxes else BOX_PADDING):
+            boxes.append(around)
+        corners = np.reshape(boxes or [0, 0, width, height], (-1, 2)).clip(0, (width, height))
+        return (*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
+
+    def with_pins(self, places: Mapping[int, Point]) -> Self:
+        """These joints moved and pinned. One that was unlabelled becomes visible."""
+        changes = {
+            "points": tuple(places.get(joint, point) for joint, point in enumerate(self.points)),
+            "visibility": tuple(
+                "visible" if joint in places and seen == "unlabelled" else seen
+                for joint, seen in enumerate(self.visibility)
+            ),
+            "pins": tuple(sorted({*self.pins, *places})),
+        }
+        return self.model_copy(update=changes)
+
+    def with_sides_swapped(self) -> Self:
+        order = self.skeleton.mirror_order
+        changes = {
+            "points": tuple(self.points[other] for other in order),
+            "visibility": tuple(self.visibility[other] for other in order),
+            "pins": tuple(sorted(order[pin] for pin in self.pins)),
+            "swapped": not self.swapped,
+        }
+        return self.model_copy(update=changes)
+
+
+def box_around_points(points: Iterable[Point], padding: float = BOX_PADDING) -> Box | None:
+    centres = np.reshape(list(points), (-1, 2)) + 0.5
+    if not len(centres):
+        return None
+    margin = 0.5 + padding * np.ptp(centres, axis=0).max()
+    return (*(centres.min(axis=0) - margin).tolist(), *(centres.max(axis=0) + margin).tolist())

@@ -1,0 +1,135 @@
+"""From a stored pose to the solver's problem, and back. numba is imported only to solve."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.problem import Labelling, Loss, Solver
+from embr_engine.decision.risk import decide
+from embr_engine.pose.defaults import default_steering
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.skeleton import BODY
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import Box, Points, PoseObject
+from embr_engine.project.stored_skeleton import BODY_SKELETON
+
+if TYPE_CHECKING:
+    from embr_engine.pose.person import PreparedPerson
+    from embr_engine.pose.problem import PoseProblem
+
+SHORTEST_BOX = 20  # pixels along its longer side: the least that the solver takes
+
+_CROSSBARS = [
+    [BODY.joints.index(f"{side}_{joint}") for joint in ("shoulder", "hip")]
+    for side in ("left", "right")
+]
+
+
+@dataclass(frozen=True, eq=False)
+class PersonProblem:
+    """A pose problem that answers in one stored pose's own skeleton."""
+
+    body: "PoseProblem"
+    item: PoseObject
+
+    @property
+    def losses(self) -> Mapping[str, Loss]:
+        return self.body.losses
+
+    def open_solver(self) -> Solver:
+        return self.body.open_solver()
+
+    def score(self, labelling: Labelling) -> float:
+        return self.body.score(labelling)
+
+    @property
+    def model(self) -> PoseModel:
+        return self.body.person.model
+
+    @cached_property
+    def body_places(self) -> list[int | None]:
+        """For each of the pose's joints, which of BODY's it is."""
+        return BODY_SKELETON.places_of(self.item.skeleton.joints)
+
+    def points(self, labelling: Labelling) -> Points:
+        """Pins stay, and so do imported or placed joints that the model lacks."""
+        item, solved = self.item, self.body.joints(labelling)
+        points = list(item.points)
+        for joint, place in enumerate(self.body_places):
+            if place is None or joint in item.pins:
+                continue
+            x, y = solved[place].round(2).tolist()
+            if not np.isnan(x):
+                points[joint] = x, y
+            elif item.start is None:  # what is there came from another model
+                points[joint] = None
+        return tuple(points)
+
+
+def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:
+    """The box's part on the photo, if a person can be sought in it."""
+    if box is None:
+        return None
+    left, top, right, bottom = np.clip(box, 0, shape[::-1] * 2).tolist()
+    shorter, longer = sorted((right - left, bottom - top))
+    return (left, top, right, bottom) if shorter >= 1 and longer >= SHORTEST_BOX else None
+
+
+def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
+    shares_joints = any(place is not None for place in item.skeleton.places_of(BODY.joints))
+    return shares_joints and not item.crowd and box_within(item.box, shape) is not None
+
+
+def prepare_box(image: np.ndarray, model: PoseModel, box: Box | None) -> "PreparedPerson":
+    from embr_engine.pose.person import prepare_person
+
+    height, width = image.shape[:2]
+    box = box_within(box, (height, width))
+    # The solver pads a box, so the half pixel between its coordinates and ours is of no account.
+    return prepare_person(image, model, None if box == (0, 0, width, height) else box)
+
+
+def person_problem(person: "PreparedPerson", item: PoseObject) -> PersonProblem:
+    from embr_engine.pose.problem import build_pose_problem
+
+    pins = {item.skeleton.joints[pin]: point for pin in item.pins if (point := item.points[pin])}
+    from_behind = item.swapped
+    if item.start:  # the labels say which way the person faces, which such a model cannot see
+        from_behind = (
+            person.model.image_sides_only and _was_labelled_from_behind(item) != from_behind
+        )
+    return PersonProblem(build_pose_problem(person, pins, from_behind=from_behind), item)
+
+
+def complete_poses(document: Document, image: np.ndarray) -> Document:
+    """Solve each pending pose with the shipped model and default settings. A crash leaves one."""
+    from embr_engine.pose.model_file import load_pose_model
+
+    state = "fixed" if document.status == "accepted" else "picked"
+    for item in document.poses:
+        if item.state != "pending":
+            continue
+        changes: dict[str, object] = {"state": state}
+        if can_solve(item, document.shape):
+            problem = person_problem(prepare_box(image, load_pose_model(), item.box), item)
+            candidates = find_candidates(problem, default_steering())
+            decision = decide(candidates, default_steering())
+            changes["points"] = problem.points(candidates[decision.pick])
+            changes["risk"] = min(decision.expected_loss, 1.0)
+        document = document.with_object(item.model_copy(update=changes))
+    return document
+
+
+def _was_labelled_from_behind(item: PoseObject) -> bool:
+    """Then the person's left shoulder and hip are on the left of the upright body."""
+    joints = zip(item.skeleton.joints, item.start or (), strict=True)
+    lefts, rights = BODY.arrange({name: point for name, point in joints if point})[_CROSSBARS]
+    across = np.nansum(lefts - rights, axis=0)
+    down = np.nansum([lefts[1] - lefts[0], rights[1] - rights[0]], axis=0)
+    if not down.any():
+        down = np.array([0, 1])
+    return bool(across[0] * down[1] - across[1] * down[0] < 0)
