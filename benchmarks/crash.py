@@ -43,7 +43,7 @@ def edit_for_ever(folder: Path) -> None:
     while True:
         key = dice.choice(list(files))
         document = files[key].document
-        item = next(iter(document.objects), MaskObject(id=1, label="thing", colour="#e69f00"))
+        item = next(iter(document.masks), MaskObject(id=1, label="thing", colour="#e69f00"))
         points = tuple((dice.randrange(SIDE), dice.randrange(SIDE)) for _ in range(5))
         marks = (*item.marks, Stroke(ink="object", points=points, radius=3))
         print(key, flush=True)
@@ -54,7 +54,7 @@ def count_marks(folder: Path) -> Counter[str]:
     store = Store(folder)
     documents = {key: store.open(key).document for key in find_photos(folder)}
     return Counter(
-        {key: sum(len(item.marks) for item in found.objects) for key, found in documents.items()}
+        {key: sum(len(item.marks) for item in found.masks) for key, found in documents.items()}
     )
 
 

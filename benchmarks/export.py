@@ -16,7 +16,7 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.exporting import WRITERS
+from embr_engine.project.exporting import MASK_WRITERS
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
@@ -64,7 +64,7 @@ def time_export(folder: Path, format_name: str) -> tuple[float, float]:
 def report_export(scratch: Path, photos: int) -> None:
     sizes = 1, photos, 10 * photos
     folders = [make_folder(scratch / f"export-{size}", size) for size in sizes]
-    for format_name in WRITERS:
+    for format_name in MASK_WRITERS:
         (start_up, _), (small, small_peak), (large, large_peak) = (
             time_export(folder, format_name) for folder in folders
         )

@@ -34,7 +34,7 @@ class MainWindow(QMainWindow):
         self._is_closing = False
         self.controls = CONTROLS
         self.themes = Themes(self, str(settings.value("theme")))
-        self.studio = studio = Studio(self, self.controls)
+        self.studio = studio = Studio(self, [self.controls])
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(studio, notices, settings)

@@ -32,7 +32,7 @@ def _annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[st
         left, top, right, bottom = item.extent(photo.shape)
         width, height = right - left, bottom - top
         area = item.outline.area if item.outline else round(width * height, 2)
-        fields = {
+        fields: dict[str, Any] = {
             "iscrowd": int(item.crowd),
             "area": area if item.area is None else item.area,
             "bbox": [round(value, 6) for value in (left, top, width, height)],

@@ -67,7 +67,7 @@ class PoseObject(Record):
             colour=colour,
             skeleton=skeleton,
             points=(None,) * count,
-            visibility=("visible",) * count,
+            visibility=(VISIBILITIES[2],) * count,
             state="picked",
         )
 
@@ -96,7 +96,7 @@ class PoseObject(Record):
         boxes = [self.box] if self.box and self.box != (0, 0, width, height) else []
         if around := box_around_points(self.labelled.values(), 0 if boxes else BOX_PADDING):
             boxes.append(around)
-        corners = np.reshape(boxes or [0, 0, width, height], (-1, 2)).clip(0, (width, height))
+        corners = np.reshape(boxes or [(0, 0, width, height)], (-1, 2)).clip(0, (width, height))
         return (*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
 
     def with_pins(self, places: Mapping[int, Point]) -> Self:

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from embr_engine.project.classes import DEFAULT_CLASS, palette_colour, read_class_names
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.classes import palette_colour, read_class_names
+from embr_engine.project.document import AnyObject, Document
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
 
@@ -11,20 +11,20 @@ from embr_gui.state.workspace import Workspace
 class ObjectCommands:
     def __init__(self, editor: Editor, workspace: Workspace) -> None:
         self._editor, self._workspace = editor, workspace
-        self._last_label = ""
+        self._last_labels: dict[str, str] = {}  # by kind
 
     @property
     def label(self) -> str:
         """The selected object's class, or else the one that a new object gets."""
         if item := self._editor.item:
             return item.label
-        names = self._workspace.classes.names
-        return self._last_label if self._last_label in names else next(iter(names), DEFAULT_CLASS)
+        classes, last = self._workspace.classes, self._last_labels.get(self._editor.kind, "")
+        return last if last in classes.names else self._editor.task.first_label(classes)
 
-    def fresh_object(self, document: Document) -> MaskObject:
+    def fresh_object(self, document: Document) -> AnyObject:
         object_id = document.next_id()
         colour = self._colour_for(self.label, palette_colour(object_id))
-        return self._editor.task.new_object(object_id, self.label, colour)
+        return self._editor.task.new_object(object_id, self.label, colour, self._workspace.classes)
 
     def add(self) -> None:
         if document := self._editor.document:
@@ -40,7 +40,7 @@ class ObjectCommands:
     def rename(self, label: str) -> None:
         if not (label := label.strip()):
             return
-        self._last_label = label
+        self._last_labels[self._editor.kind] = label
         self._workspace.add_classes([label])
         if (item := self._editor.item) and item.label != label:
             self._change("Rename object", item, label=label, colour=self._colour_for(label, ""))
@@ -58,17 +58,16 @@ class ObjectCommands:
 
     def move(self, offset: int) -> None:
         """Towards the front by ``offset`` places."""
-        document, place = self._editor.document, self._place(offset)
-        if document and place is not None:
+        document, item, passed = self._editor.document, self._editor.item, self._neighbour(offset)
+        if document and item and passed:
             objects = list(document.objects)
-            objects.insert(place, objects.pop(place - offset))
+            objects.insert(objects.index(passed), objects.pop(objects.index(item)))
             reordered = document.model_copy(update={"objects": tuple(objects)})
             self._editor.edit("Reorder objects", reordered)
 
     def select_neighbour(self, offset: int) -> None:
-        document, place = self._editor.document, self._place(offset)
-        if document and place is not None:
-            self._editor.select(document.objects[place].id)
+        if neighbour := self._neighbour(offset):
+            self._editor.select(neighbour.id)
 
     def load_classes(self, path: Path) -> int:
         """Returns how many the file names."""
@@ -76,18 +75,18 @@ class ObjectCommands:
         self._workspace.add_classes(names)
         return len(names)
 
-    def _place(self, offset: int) -> int | None:
-        document, item = self._editor.document, self._editor.item
-        if document is None or item is None:
+    def _neighbour(self, offset: int) -> AnyObject | None:
+        objects, item = self._editor.objects, self._editor.item
+        if item is None:
             return None
-        place = [other.id for other in document.objects].index(item.id) + offset
-        return place if 0 <= place < len(document.objects) else None
+        place = [other.id for other in objects].index(item.id) + offset
+        return objects[place] if 0 <= place < len(objects) else None
 
     def _colour_for(self, label: str, otherwise: str) -> str:
         classes = self._workspace.classes
         return classes.colour_of(label) if label in classes.names else otherwise
 
-    def _change(self, text: str, item: MaskObject, is_work: bool = True, **fields: object) -> None:
+    def _change(self, text: str, item: AnyObject, is_work: bool = True, **fields: object) -> None:
         assert self._editor.document is not None
         document = self._editor.document.with_object(item.model_copy(update=fields))
         self._editor.edit(text, document, is_work=is_work)

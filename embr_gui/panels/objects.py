@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.project.document import MaskObject
+from embr_engine.project.document import AnyObject
 from embr_engine.project.review import risk_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.look.icons import draw_icon
@@ -76,8 +76,7 @@ class ObjectsPanel(QWidget):
             self._box.setText(self.commands.label)
 
     def _refresh(self) -> None:
-        document, item = self.editor.document, self.editor.item
-        objects = document.objects[::-1] if document else ()
+        objects, item = self.editor.objects[::-1], self.editor.item
         if objects != self.list.objects.rows:
             self.list.objects.show(objects)
             self.list.viewport().update()
@@ -96,7 +95,7 @@ class _ObjectList(PanelList):
         super().__init__(themes, "Objects")
         self.panel = panel
         self.placeholder = "Your first stroke starts an object."
-        self.objects = Rows[MaskObject](self, _describe)
+        self.objects = Rows[AnyObject](self, _describe)
         self.setModel(self.objects)
         self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
         self.setMinimumHeight(2 * ROW_HEIGHT)
@@ -121,8 +120,8 @@ class _ObjectList(PanelList):
             self.panel.begin_renaming()
 
     def _is_current(self, place: int) -> bool:
-        session = self.panel.editor.session
-        return session is not None and session.selected == self.objects.rows[place].id
+        item = self.panel.editor.item
+        return item is not None and item.id == self.objects.rows[place].id
 
     def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
         item, theme = self.objects.rows[place], self.themes.current
@@ -130,6 +129,8 @@ class _ObjectList(PanelList):
         painter.drawRoundedRect(QRectF(row.left() + 12, row.top() + 8, 12, 12), 3, 3)
         words = row.adjusted(END_WIDTH, 0, -END_WIDTH - 2, 0)
         note = f"#{item.id}" if item.risk is None else f"{item.risk:.0%} risk"
+        if self.panel.editor.is_suggesting:
+            note = "suggested"
         painter.setFont(sized_font(self.font(), 11))
         painter.setPen(QColor(theme.muted))
         painter.drawText(words, Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight, note)
@@ -140,5 +141,5 @@ class _ObjectList(PanelList):
         draw_icon(painter, eye, "eye-shut" if item.hidden else "eye", theme.muted)
 
 
-def _describe(item: MaskObject) -> str:
+def _describe(item: AnyObject) -> str:
     return f"{item.label} #{item.id}\n{risk_in_words(item.risk)}"

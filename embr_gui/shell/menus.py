@@ -91,7 +91,9 @@ class Menus(QObject):
     def _add_edit_menu(self) -> None:
         mode, action = self._window.mode, partial(make_action, self)
         self._undo = action("Undo", self._take_back, "Ctrl+Z", icon="undo")
-        self._redo = action("Redo", self._do_again, "Ctrl+Shift+Z", "Ctrl+Y", icon="redo")
+        self._redo = action(
+            "Redo", partial(self._studio.editor.travel, 1), "Ctrl+Shift+Z", "Ctrl+Y", icon="redo"
+        )
         for each in (self._undo, self._redo):
             each.setIconText(each.text())  # the menu's text goes on to name the edit
         self._add_menu(
@@ -275,12 +277,8 @@ class Menus(QObject):
     def _take_back(self) -> None:
         if self._canvas.tool.take_back():
             self._canvas.update()
-        elif session := self._studio.editor.session:
-            session.history.undo()
-
-    def _do_again(self) -> None:
-        if session := self._studio.editor.session:
-            session.history.redo()
+        else:
+            self._studio.editor.travel(-1)
 
     def _show_shortcuts(self) -> None:
         sheets.show_shortcuts(self._window, self._window.menuBar())

@@ -1,51 +1,120 @@
 """The photo and object being worked on, the steering, and the one way to edit them."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.steering import Steering
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import AnyObject, Document
 from embr_gui.state.history import Step
 from embr_gui.state.session import Session
 from embr_gui.work.task import NO_WISHES, Order, Subject, Task, Wishes
 
+Kind = TypeVar("Kind")
+
+
+@dataclass
+class Setting:
+    """How one kind of object is solved. Each keeps its own while another is worked on."""
+
+    task: Task
+    steering: Steering
+    model: Hashable
+
 
 class Editor(QObject):
+    """Works on one kind of object at a time. The photo's other objects are kept, out of sight.
+
+    A mode may suggest an object for a new photo. That shows as part of ``document``, but is not
+    stored until an edit takes it in, so browsing changes nothing.
+    """
+
     changed = Signal()  # of anything here: listeners compare what they show
     switched = Signal()  # to another photo or object
+    mode_changed = Signal()
     refused = Signal(str)
 
-    def __init__(self, parent: QObject, task: Task, steering: Steering, model: Hashable) -> None:
+    def __init__(self, parent: QObject, settings: Sequence[Setting]) -> None:
         super().__init__(parent)
-        self.task = task
-        self.steering = steering
-        self.model = model
+        self.kind = settings[0].task.kind
         self.session: Session | None = None
+        self.suggesters: dict[str, Callable[[Document], AnyObject]] = {}  # by kind
+        self._settings = {setting.task.kind: setting for setting in settings}
+        self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
         self._place: tuple[Session | None, int | None] = (None, None)
 
     @property
+    def task(self) -> Task:
+        return self._settings[self.kind].task
+
+    @property
+    def steering(self) -> Steering:
+        return self._settings[self.kind].steering
+
+    @property
+    def model(self) -> Hashable:
+        return self._settings[self.kind].model
+
+    @property
     def document(self) -> Document | None:
+        if self._suggested and self.is_suggesting:
+            return self._suggested[1]
         return self.session.document if self.session else None
 
     @property
-    def item(self) -> MaskObject | None:
+    def is_suggesting(self) -> bool:
+        session, suggested = self.session, self._suggested
+        return bool(session and suggested and suggested[0] is session.document)
+
+    @property
+    def objects(self) -> list[AnyObject]:
+        """Those of the kind that is worked on, from back to front."""
+        document = self.document
+        return [item for item in document.objects if item.kind == self.kind] if document else []
+
+    @property
+    def item(self) -> AnyObject | None:
         """The selected object."""
-        if self.session is None or self.session.selected is None:
+        if self.session is None or not (objects := self.objects):
             return None
-        return self.session.document.find(self.session.selected)
+        return next((item for item in objects if item.id == self.session.selected), objects[-1])
+
+    def item_of(self, kind: type[Kind]) -> Kind | None:
+        item = self.item
+        return item if isinstance(item, kind) else None
 
     @property
     def subject(self) -> Subject | None:
-        if self.session is None or self.session.selected is None:
+        return self.subject_in(document) if (document := self.document) else None
+
+    def subject_in(self, document: Document) -> Subject | None:
+        """The selected object as it is in this version of the document."""
+        if self.session is None or (item := self.item) is None:
             return None
-        return self._subject(self.session, self.session.document, self.session.selected)
+        return self._subject(self.session, document, item)
 
     @property
     def wishes(self) -> Wishes:
-        if self.session is None or self.session.selected is None:
+        if self.session is None or (item := self.item) is None:
             return NO_WISHES
-        return self.session.step.wishes.get(self.session.selected, NO_WISHES)
+        return self.session.step.wishes.get(item.id, NO_WISHES)
+
+    def set_kind(self, kind: str) -> None:
+        if kind != self.kind:
+            self.kind, self._suggested = kind, None
+            self._announce(is_new_mode=True)
+
+    def travel(self, steps: int) -> None:
+        """Undo or redo. An edit made in another mode brings that mode back, so that it is seen."""
+        if session := self.session:
+            before = session.document.objects
+            session.history.setIndex(session.history.index() + steps)
+            after = session.document.objects
+            kinds = {item.kind for item in (*before, *after) if (item in before) != (item in after)}
+            if kinds and self.kind not in kinds:
+                self.set_kind(kinds.pop())
 
     def open(self, session: Session | None) -> None:
         if self.session:
@@ -85,7 +154,8 @@ class Editor(QObject):
             return False
         if is_work and document.status in ("new", "accepted"):
             document = document.model_copy(update={"status": "draft"})
-        select = session.selected if select is None else select
+        if select is None and (item := self.item):
+            select = item.id
         afresh = {} if wishes is None or select is None else {select: wishes}
         session.push(text, self._next_step(session, document, afresh), select)
         return True
@@ -97,12 +167,12 @@ class Editor(QObject):
 
     def steer(self, steering: Steering) -> None:
         if steering != self.steering:
-            self.steering = steering
+            self._settings[self.kind].steering = steering
             self._follow_settings()
 
     def set_model(self, model: Hashable) -> None:
         if model != self.model:
-            self.model = model
+            self._settings[self.kind].model = model
             self._follow_settings()
 
     @property
@@ -115,9 +185,9 @@ class Editor(QObject):
 
     def _follow_settings(self) -> None:
         session, document = self.session, self._with_item_pending()
-        if session and document and self.follows_pick and not session.obstacle:
-            assert session.selected is not None
-            session.amend(self._next_step(session, document, {session.selected: self.wishes}))
+        is_stored = session and not (session.obstacle or self.is_suggesting)
+        if session and is_stored and document and (item := self.item) and self.follows_pick:
+            session.amend(self._next_step(session, document, {item.id: self.wishes}))
         else:
             self._announce()
 
@@ -141,26 +211,41 @@ class Editor(QObject):
             if item.state != "pending":
                 continue
             standing = None if item.id in afresh else session.step.orders.get(item.id)
-            model = standing.subject.model if standing else self.model
+            setting = self._settings[item.kind]
+            model = standing.subject.model if standing else setting.model
             model = wishes.choice.model if wishes.choice else model
-            if subject := self._subject(session, document, item.id, model):
+            if subject := self._subject(session, document, item, model):
                 if standing and standing.subject == subject:
                     step.orders[item.id] = standing
                 else:
-                    steering = standing.steering if standing else self.steering
+                    steering = standing.steering if standing else setting.steering
                     step.orders[item.id] = Order(subject, steering, wishes)
         return step
 
     def _subject(
-        self, session: Session, document: Document, object_id: int, model: Hashable = None
+        self, session: Session, document: Document, item: AnyObject, model: Hashable = None
     ) -> Subject | None:
-        question = self.task.question(document, object_id)
+        setting = self._settings[item.kind]
+        question = setting.task.question(document, item.id)
         if question is None:
             return None
-        return Subject(session.path, object_id, model or self.model, question, document)
+        model = model or setting.model
+        return Subject(session.path, item.id, setting.task, model, question, document)
 
-    def _announce(self) -> None:
-        place = self.session, self.session.selected if self.session else None
+    def _suggest(self) -> None:
+        session, suggest = self.session, self.suggesters.get(self.kind)
+        if self.is_suggesting:
+            return
+        self._suggested = None
+        if session and suggest and session.document.status == "new" and not self.objects:
+            document = session.document
+            self._suggested = document, document.with_object(suggest(document))
+
+    def _announce(self, *_: object, is_new_mode: bool = False) -> None:
+        self._suggest()
+        if is_new_mode:
+            self.mode_changed.emit()
+        place = self.session, item.id if (item := self.item) else None
         if place != self._place:
             self._place = place
             self.switched.emit()

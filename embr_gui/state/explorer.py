@@ -112,7 +112,7 @@ class Explorer(QObject):
             return False
         board = self.board
         answers = (*(board.wishes.answers if board.is_narrowed else ()), answer)
-        _, any_agree = decide_within(self._editor.task, board.findings, board.steering, answers)
+        _, any_agree = decide_within(board.findings, board.steering, answers)
         if any_agree:
             self._editor.wish("Answer in or out", Wishes(answers))
         return any_agree
@@ -163,7 +163,7 @@ class Explorer(QObject):
             board and (board.findings, board.steering, board.wishes) == (findings, steering, wishes)
         ):
             return
-        decision, is_narrowed = decide_within(self._editor.task, findings, steering, wishes.answers)
+        decision, is_narrowed = decide_within(findings, steering, wishes.answers)
         self._show(Board(findings, steering, wishes, decision, is_narrowed))
 
     def _show(self, board: Board | None) -> None:

@@ -14,6 +14,7 @@ from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
 from embr_gui.work.photos import MOST_PIXELS, Photos
+from embr_gui.work.task import Task
 from embr_gui.work.worker import Job, Workers
 
 AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
@@ -40,6 +41,7 @@ class Navigator(QObject):
         self._look_ahead = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._look_ahead.timeout.connect(self._prepare_neighbours)
         listing.changed.connect(self._look_ahead.start)
+        editor.mode_changed.connect(self._look_ahead.start)
 
     def step(self, offset: int) -> bool:
         key = self._listing.neighbour(self.key, offset)
@@ -92,12 +94,12 @@ class Navigator(QObject):
                 self._prepare(offset, self._workspace.folder / key)
 
     def _prepare(self, offset: int, path: Path) -> None:
-        run = partial(_prepare, self._photos, path, self._editor.model)
+        run = partial(_prepare, self._photos, path, self._editor.task, self._editor.model)
         # A photo that fails is reported when it is shown.
         self._workers.prefetch.submit(offset, run, fail=lambda _: None, rank=AHEAD.index(offset))
 
 
-def _prepare(photos: Photos, path: Path, model: object, job: Job) -> None:
+def _prepare(photos: Photos, path: Path, task: Task, model: object, job: Job) -> None:
     photos.load(path)
     job.checkpoint()
-    photos.prepare(path, model)
+    photos.prepare(path, task, model)

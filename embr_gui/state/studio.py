@@ -2,7 +2,7 @@
 
 import gc
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from embr_engine.errors import EmbrError
 from embr_gui.modes.base import Controls
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.editor import Editor
+from embr_gui.state.editor import Editor, Setting
 from embr_gui.state.explorer import Explorer
 from embr_gui.state.finisher import Finisher
 from embr_gui.state.listing import Listing
@@ -29,14 +29,13 @@ SWITCH_SECONDS = 0.0002
 class Studio(QObject):
     failed = Signal(object)
 
-    def __init__(self, parent: QObject, controls: Controls) -> None:
+    def __init__(self, parent: QObject, modes: Sequence[Controls]) -> None:
         super().__init__(parent)
         sys.setswitchinterval(SWITCH_SECONDS)
-        model = next(iter(controls.models.values()))
         self.workers = workers = Workers(self)
-        self.photos = Photos(controls.task)
-        solver = Solver(controls.task, self.photos)
-        self.editor = Editor(self, controls.task, controls.default_steering(None, model), model)
+        self.photos = Photos()
+        self.solver = solver = Solver(self.photos)
+        self.editor = Editor(self, [_first_setting(controls) for controls in modes])
         self.explorer = Explorer(self.editor, solver, workers.solver)
         self.finisher = Finisher(self, solver, workers.solver)
         self.autosave = Autosave(self, workers.saver)
@@ -86,3 +85,8 @@ class Studio(QObject):
         threadpool_limits(1, "blas")
         # Otherwise each full collection walks every imported module, and stalls all threads.
         gc.freeze()
+
+
+def _first_setting(controls: Controls) -> Setting:
+    model = next(iter(controls.models.values()))
+    return Setting(controls.task, controls.default_steering(None, model), model)

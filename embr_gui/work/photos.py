@@ -17,14 +17,13 @@ MOST_PIXELS = 60_000_000
 @dataclass(eq=False)
 class _Entry:
     pyramid: Pyramid | None = None
-    prepared: dict[Hashable, Any] = field(default_factory=dict)
+    prepared: dict[tuple[Task, Hashable], Any] = field(default_factory=dict)
     loading: threading.Lock = field(default_factory=threading.Lock)
     preparing: threading.Lock = field(default_factory=threading.Lock)
 
 
 class Photos:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    def __init__(self) -> None:
         self._entries: dict[Path, _Entry] = {}  # the most recently used is last
         self._held: Path | None = None
         self._lock = threading.Lock()
@@ -41,12 +40,12 @@ class Photos:
                 entry.pyramid = Pyramid(load_image(path))
             return entry.pyramid
 
-    def prepare(self, path: Path, model: Hashable) -> Any:
+    def prepare(self, path: Path, task: Task, model: Hashable) -> Any:
         entry = self._entry(path)
         with entry.preparing:
-            if model not in entry.prepared:
-                entry.prepared = {model: self._task.prepare(self.load(path).image, model)}
-            return entry.prepared[model]
+            if (task, model) not in entry.prepared:
+                entry.prepared = {(task, model): task.prepare(self.load(path).image, model)}
+            return entry.prepared[task, model]
 
     def clear(self) -> None:
         with self._lock:

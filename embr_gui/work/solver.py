@@ -12,7 +12,7 @@ from embr_engine.decision.risk import Decision, decide
 from embr_engine.decision.steering import Steering
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.work.photos import Photos
-from embr_gui.work.task import Order, Subject, Task
+from embr_gui.work.task import Order, Subject
 from embr_gui.work.worker import Job
 
 BATCH_SECONDS = 0.12
@@ -58,16 +58,14 @@ class _Progress:
         return last
 
 
-def decide_within(
-    task: Task, findings: Findings, steering: Steering, answers: tuple
-) -> tuple[Decision, bool]:
+def decide_within(findings: Findings, steering: Steering, answers: tuple) -> tuple[Decision, bool]:
     """The decision among the candidates that agree with the answers, and whether there are any.
 
     After a slider has moved there may be none, and then all candidates count.
     """
     candidates = findings.candidates
     if answers:
-        allowed = task.agreeing(findings.problem, candidates, answers)
+        allowed = findings.subject.task.agreeing(findings.problem, candidates, answers)
         if allowed[candidates.sequence[: steering.candidates]].any():
             return decide(candidates, steering, allowed), True
     return decide(candidates, steering), False
@@ -76,8 +74,7 @@ def decide_within(
 class Solver:
     """To be called on the solver thread only."""
 
-    def __init__(self, task: Task, photos: Photos) -> None:
-        self._task = task
+    def __init__(self, photos: Photos) -> None:
         self._photos = photos
         self._recent: list[_Progress] = []
 
@@ -103,7 +100,7 @@ class Solver:
             labelling, risk = self._pick(progress, order, job)
         key = labelling.tobytes()
         if key not in progress.finished:
-            fields = self._task.finish(progress.problem, labelling, job.checkpoint)
+            fields = order.subject.task.finish(progress.problem, labelling, job.checkpoint)
             progress.finished = {key: fields}
         return {**progress.finished[key], "risk": min(risk, 1.0)}  # a sum of weights may round up
 
@@ -114,7 +111,7 @@ class Solver:
             job.checkpoint()
             search.advance()
         findings = progress.findings(steering)
-        decision, _ = decide_within(self._task, findings, steering, order.wishes.answers)
+        decision, _ = decide_within(findings, steering, order.wishes.answers)
         return findings.candidates[decision.pick], decision.expected_loss
 
     def _progress(self, subject: Subject, job: Job) -> _Progress:
@@ -122,8 +119,8 @@ class Solver:
         for progress in self._recent:
             if progress.pyramid is pyramid and progress.subject == subject:
                 return progress
-        prepared = self._photos.prepare(subject.path, subject.model)
+        prepared = self._photos.prepare(subject.path, subject.task, subject.model)
         job.checkpoint()
-        problem = self._task.make_problem(prepared, subject.document, subject.object_id)
+        problem = subject.task.make_problem(prepared, subject.document, subject.object_id)
         self._recent = [_Progress(subject, pyramid, problem), *self._recent][:SUBJECTS_KEPT]
         return self._recent[0]

@@ -10,16 +10,22 @@ import numpy as np
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.classes import ClassList
+from embr_engine.project.document import AnyObject, Document
 
 
 class Task(Protocol):
     """The half of a mode that has no widgets and no state."""
 
+    kind: str  # of the objects that it solves
+
     def warm_up(self) -> None:
         """Import and compile whatever is slow, once the window is up."""
 
-    def new_object(self, object_id: int, label: str, colour: str) -> MaskObject:
+    def first_label(self, classes: ClassList) -> str:
+        """The class of new objects until the user names another."""
+
+    def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> AnyObject:
         """A blank object of this task's kind."""
 
     def prepare(self, image: np.ndarray, model: Any) -> Any:
@@ -45,6 +51,7 @@ class Subject:
 
     path: Path
     object_id: int
+    task: Task
     model: Hashable
     question: object
     document: Document = field(compare=False)

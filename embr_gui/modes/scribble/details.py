@@ -111,11 +111,11 @@ class Details(QObject):
             self._workers.solver.cancel("advice")
 
     def _compose_others(self) -> None:
-        session = self._editor.session
+        session, selected = self._editor.session, self._editor.item_of(MaskObject)
         shown = tuple(
             item
-            for item in (session.document.objects if session else ())
-            if session and item.id != session.selected and item.mask and not item.hidden
+            for item in (session.document.masks if session and selected else ())
+            if item is not selected and item.mask and not item.hidden
         )
         composing = session, [(item.id, item.mask, item.colour) for item in shown]
         if composing == self._composing:

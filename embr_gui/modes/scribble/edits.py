@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -31,7 +31,7 @@ class MaskEdits:
             self._rehint(text, document, item, marks=(*item.marks, *marks))
 
     def erase(self, stroke: Stroke) -> None:
-        document, item = self._editor.document, self._editor.item
+        document, item = self._editor.document, self._editor.item_of(MaskObject)
         if document is None or item is None:
             return
         rubbed, marked = _footprint(stroke, document), rasterise(item.marks, document.shape)
@@ -54,7 +54,7 @@ class MaskEdits:
             self._rehint("Box" if box else "Remove box", document, item, box=box)
 
     def clear(self) -> None:
-        document, item = self._editor.document, self._editor.item
+        document, item = self._editor.document, self._editor.item_of(MaskObject)
         if document and item and (item.marks or item.box):
             self._rehint("Clear strokes", document, item, marks=(), box=None)
 
@@ -63,11 +63,14 @@ class MaskEdits:
         if document := self._editor.document:
             item = self._target(document)
             if item.marks or item.box or item.start or item.mask:
-                item = self._objects.fresh_object(document)
+                item = self._fresh(document)
             self._rehint("Start from a mask", document, item, start=mask)
 
     def _target(self, document: Document) -> MaskObject:
-        return self._editor.item or self._objects.fresh_object(document)
+        return self._editor.item_of(MaskObject) or self._fresh(document)
+
+    def _fresh(self, document: Document) -> MaskObject:
+        return cast(MaskObject, self._objects.fresh_object(document))
 
     def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
         item = item.model_copy(update={**hints, "hidden": False, "state": "pending"})
@@ -128,7 +131,7 @@ def _overlap(mask: PixelMask, pixels: PixelMask) -> bool:
 def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Document:
     """One object's stroke is background to the rest: those that follow the pick give way to it."""
     footprint = cache(lambda: _footprint(mark, document))
-    for other in document.objects:
+    for other in document.masks:
         follows = other.id != object_id and other.state == "picked" and needs_solver(other)
         if follows and other.mask and _overlap(other.mask, footprint()):
             document = document.with_object(other.model_copy(update={"state": "pending"}))

@@ -52,7 +52,7 @@ class MaskFiles:
 
         def start() -> None:
             document = session.document
-            if settled := next((each for each in document.objects if each.id == item.id), None):
+            if settled := next((each for each in document.masks if each.id == item.id), None):
                 studio.workers.pictures.submit(
                     path,
                     lambda _: write(path, session, document, settled),

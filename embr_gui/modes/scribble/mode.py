@@ -137,9 +137,9 @@ class ScribbleMode(QObject):
 
     def _ask_to_save(self, title: str, ending: str, save: Callable[[Path], None]) -> None:
         studio = self._studio
-        if session := studio.editor.session:
+        if (session := studio.editor.session) and (item := studio.editor.item):
             folder = session.path.parent if studio.workspace.store else Path.home()
-            number = f"-{session.selected}" if len(session.document.objects) > 1 else ""
+            number = f"-{item.id}" if len(session.document.masks) > 1 else ""
             suggestion = folder / f"{session.path.stem}-{ending}{number}.png"
             if path := dialogs.ask_png_to_save(self._canvas, title, suggestion):
                 self._notices.guard(partial(save, path))

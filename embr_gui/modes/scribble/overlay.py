@@ -88,7 +88,7 @@ class ScribbleOverlay(QObject):
             _draw_marker(painter, view, view.to_screen(*scene.marker))
 
     def _compose(self) -> Scene:
-        editor, item, board = self._editor, self._editor.item, self._explorer.board
+        editor, item, board = self._editor, self._editor.item_of(MaskObject), self._explorer.board
         if item is None or item.hidden:
             return Scene()
         shows_marker = self.shows_marker and editor.follows_pick

@@ -8,6 +8,7 @@ import numpy as np
 
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
+from embr_engine.project.classes import DEFAULT_CLASS, ClassList
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.solving import hints_for, needs_solver
@@ -21,10 +22,15 @@ if TYPE_CHECKING:
 
 
 class ScribbleTask:
+    kind = "mask"
+
     def warm_up(self) -> None:
         import_module("embr_engine.scribble.doubt")
 
-    def new_object(self, object_id: int, label: str, colour: str) -> MaskObject:
+    def first_label(self, classes: ClassList) -> str:
+        return next(iter(classes.names), DEFAULT_CLASS)
+
+    def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> MaskObject:
         return MaskObject(id=object_id, label=label, colour=colour, state="picked")
 
     def prepare(self, image: np.ndarray, model: ScribbleModel) -> "PreparedPhoto":
@@ -33,11 +39,11 @@ class ScribbleTask:
         return prepare_photo(image, model)
 
     def question(self, document: Document, object_id: int) -> object | None:
-        item = document.find(object_id)
+        item = document.find_mask(object_id)
         if not needs_solver(item):
             return None
         others = {
-            other.id: other.marks for other in document.objects if other.marks and other is not item
+            other.id: other.marks for other in document.masks if other.marks and other is not item
         }
         return item.marks, item.box, item.start, others
 

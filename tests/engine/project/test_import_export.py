@@ -6,7 +6,7 @@ from PIL import Image
 
 from embr_engine.errors import EmbrError
 from embr_engine.project.document import MaskObject
-from embr_engine.project.exporting import WRITERS, export_annotations
+from embr_engine.project.exporting import MASK_WRITERS, export_annotations
 from embr_engine.project.importing import import_annotations
 from embr_engine.project.marks import Polygon
 from embr_engine.project.pixel_mask import PixelMask
@@ -53,7 +53,7 @@ def exported(store, tmp_path):
     return tmp_path / "out" / "instances.json"
 
 
-@pytest.mark.parametrize("format_name", WRITERS)
+@pytest.mark.parametrize("format_name", MASK_WRITERS)
 def test_holes_pieces_and_names_come_back(store, make_photos, tmp_path, format_name):
     before = snapshot(store.folder)
     report = export_annotations(store, format_name, tmp_path / "out")
@@ -127,7 +127,7 @@ def test_accepted_only_and_nothing_to_export(store, exported, make_photos, tmp_p
 
 def test_an_export_overwrites_only_its_own_files_and_is_not_taken_for_photos(store):
     keys = find_photos(store.folder)
-    for format_name in [*WRITERS, *WRITERS]:
+    for format_name in [*MASK_WRITERS, *WRITERS]:
         assert not export_annotations(store, format_name, store.folder).problems
     assert find_photos(store.folder) == keys
 
