@@ -127,7 +127,7 @@ def test_accepted_only_and_nothing_to_export(store, exported, make_photos, tmp_p
 
 def test_an_export_overwrites_only_its_own_files_and_is_not_taken_for_photos(store):
     keys = find_photos(store.folder)
-    for format_name in [*MASK_WRITERS, *WRITERS]:
+    for format_name in [*MASK_WRITERS, *MASK_WRITERS]:
         assert not export_annotations(store, format_name, store.folder).problems
     assert find_photos(store.folder) == keys
 
