@@ -53,7 +53,7 @@ def prepared(path: Path, model: ScribbleModel) -> PreparedPhoto:
 
 
 def run(case: ScribbleCase, model: ScribbleModel) -> Outcome:
-    steering = default_steering(None, model)
+    steering = default_steering()
     problem = build_problem(prepared(case.photo, model), Hints(case.scribbles))
     found = find_candidates(problem, steering)
     decision = decide(found, steering)

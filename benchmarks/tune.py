@@ -1,4 +1,4 @@
-"""The grid search behind the scribble defaults: ``python -m benchmarks.tune [default|paper]``.
+"""The grid search behind the scribble defaults: ``python -m benchmarks.tune``.
 
 It sees only the tuning half of the data. One setting at a time moves over its grid, twice round,
 to raise the pick's IoU, averaged over the three sets. T, and then α, are searched in every step.
@@ -23,7 +23,7 @@ from embr_engine.scribble.constraints import Constraints, constrain
 from embr_engine.scribble.cues import Cues, object_chances, weigh_cues
 from embr_engine.scribble.defaults import DEFAULT_GENERATOR, default_steering
 from embr_engine.scribble.hints import Hints, impose_marks
-from embr_engine.scribble.model import MODELS, ScribbleModel
+from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.scribble.photo import PreparedPhoto, prepare_photo
 from embr_engine.scribble.problem import potts_crf
 from embr_engine.scribble.refine import EdgeSettings, refine_edge
@@ -34,16 +34,14 @@ from embr_engine.threads import single_threaded_blas
 Grid = Mapping[str, Sequence[float]]
 
 # The first value of each list is where the search starts.
-MODEL_GRIDS: dict[str, Grid] = {
-    "default": {
-        "edge_weight": (1, 0.5, 2, 4),
-        "svm": (0.1, 0.25, 0.5),
-        "geodesic": (0.5, 0.25, 1),
-        "contrast": (1, 0.3, 2),
-        "boundary": (4, 2, 8),
-    },
-    "paper": {"edge_weight": (2, 1, 4, 8), "svm": (2, 1, 4), "contrast": (1, 2, 4)},
+MODEL_GRID: Grid = {
+    "edge_weight": (1, 0.5, 2, 4),
+    "svm": (0.1, 0.25, 0.5),
+    "geodesic": (0.5, 0.25, 1),
+    "contrast": (1, 0.3, 2),
+    "boundary": (4, 2, 8),
 }
+PAPER_GRID: Grid = {"edge_weight": (2, 1, 4, 8), "svm": (2, 1, 4), "contrast": (1, 2, 4)}
 DIVERSITIES = {
     "divmbest": (0.02, 0.01, 0.015, 0.03, 0.05),
     "boundary": (0.1, 0.03, 0.3),
@@ -87,8 +85,11 @@ def prepare_trials(model: ScribbleModel) -> list[Trial]:
         photo = prepare(case.photo)
         shape = photo.scene.superpixels.regions.labels.shape
         hints = shrink_hints(Hints(case.scribbles), shape)
-        constraints = constrain(photo.scene, hints)
-        cues = weigh_cues(photo.scene, find_seeds(photo.scene, hints), model)
+        seeds = find_seeds(photo.scene, hints)
+        constraints, cues = (
+            constrain(photo.scene, hints, seeds),
+            weigh_cues(photo.scene, seeds, model),
+        )
         sides = (resize_mask(side & ~case.ignored, shape) for side in (case.truth, ~case.truth))
         right, wrong = constraints.parts.means(sides).T * constraints.parts.sizes
         trials.append(Trial(case, photo, constraints, cues, right, wrong))
@@ -127,8 +128,8 @@ def best_weighing(
     return best
 
 
-def tune(name: str) -> None:
-    trials = prepare_trials(MODELS[name])
+def tune_defaults() -> None:
+    trials = prepare_trials(DEFAULT_MODEL)
     weigh = cache(lambda model, steering: best_weighing(trials, model, steering))
 
     def tune_generator(
@@ -143,12 +144,23 @@ def tune(name: str) -> None:
         best = setting(**search(whole_grid, lambda **values: weigh(*setting(**values))[0]))
         return best[0], weigh(*best)[1]
 
-    model, steering = tune_generator(DEFAULT_GENERATOR, MODELS[name], MODEL_GRIDS[name])
+    model, steering = tune_generator(DEFAULT_GENERATOR, DEFAULT_MODEL, MODEL_GRID)
     print(model, steering, sep="\n", flush=True)
     for generator in sorted(DIVERSITIES.keys() - {DEFAULT_GENERATOR}):
         print(tune_generator(generator, model, {})[1], flush=True)
-    if name == "default":
-        print(tune_edge(trials, model, steering))
+    print(tune_edge(trials, model, steering))
+
+
+def tune_paper_model() -> None:
+    """Its weights alone: both models share the default steering."""
+    trials, steering = prepare_trials(PAPER_MODEL), default_steering()
+
+    def measure(**weights: Any) -> float:
+        lists = (trial.candidates(replace(PAPER_MODEL, **weights), steering) for trial in trials)
+        picks = (found[decide(found, steering).pick] for found in lists)
+        return mean_over_sets(trials, list(map(Trial.iou, trials, picks)))
+
+    print(replace(PAPER_MODEL, **search(PAPER_GRID, measure)))
 
 
 def tune_edge(trials: list[Trial], model: ScribbleModel, steering: Steering) -> EdgeSettings:
@@ -170,4 +182,5 @@ def tune_edge(trials: list[Trial], model: ScribbleModel, steering: Steering) -> 
 
 if __name__ == "__main__":
     with single_threaded_blas():
-        tune(sys.argv[1] if len(sys.argv) > 1 else "default")
+        tune_defaults()
+        tune_paper_model()

@@ -19,9 +19,9 @@ def demo_sample() -> Sample:
     return Sample(
         Path(str(files("embr_resources") / "samples" / "astronaut.jpg")),
         (
-            Stroke(ink="object", points=((226, 242), (206, 284), (177, 419)), radius=4),
-            Stroke(ink="background", points=((88, 30), (35, 162)), radius=4),
-            Stroke(ink="background", points=((337, 37), (432, 215)), radius=4),
+            Stroke(ink="object", points=((232, 251), (243, 309), (173, 433)), radius=4),
+            Stroke(ink="background", points=((86, 32), (23, 194), (10, 300), (8, 435)), radius=4),
+            Stroke(ink="background", points=((349, 58), (428, 206)), radius=4),
         ),
         "Eileen Collins, by NASA. Public domain.",
     )

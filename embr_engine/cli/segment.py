@@ -50,7 +50,7 @@ def segment_command(
     """
     check_choice("cues", cues, options.CUES)
     scribble_model = _scribble_model(model, superpixels, edge_weight, cue_weight or [])
-    steering = default_steering(generator, scribble_model).changed(
+    steering = default_steering(generator).changed(
         pick=pick,
         loss=loss,
         diversity=diversity,

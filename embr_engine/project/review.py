@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from embr_engine.project.document import Document
 from embr_engine.project.summary import Summary
 
-# Each wording holds for risks below its threshold.
+# Each wording holds for risks below its threshold. None says "wrong": many of the riskiest masks are
+# good (see docs/benchmarks.md).
 RISK_WORDS = (
-    (0.05, "Probably right"),
-    (0.15, "Worth a glance"),
-    (0.30, "Needs a check"),
-    (float("inf"), "Probably wrong"),
+    (0.10, "Probably right"),
+    (0.20, "Worth a glance"),
+    (float("inf"), "Needs a check"),
 )
 UNKNOWN_RISK = "Not estimated"
 

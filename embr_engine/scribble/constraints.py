@@ -8,7 +8,7 @@ from scipy.spatial import KDTree
 from embr_engine.scribble.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.scribble.regions import Regions
 from embr_engine.scribble.scene import Scene
-from embr_engine.scribble.seeds import open_to_correction
+from embr_engine.scribble.seeds import Seeds, open_to_correction
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,7 +19,7 @@ class Constraints:
     start: np.ndarray | None  # the start mask as a labelling of the parts
 
 
-def constrain(scene: Scene, hints: Hints) -> Constraints:
+def constrain(scene: Scene, hints: Hints, seeds: Seeds) -> Constraints:
     """``hints`` are at the working size."""
     superpixels = scene.superpixels.regions
     kinds = _nearer_to_object(superpixels, hints.marks)
@@ -33,6 +33,9 @@ def constrain(scene: Scene, hints: Hints) -> Constraints:
     if hints.start is not None:
         start = part_kinds & 4 > 0
         clamps = np.where(start, 1, -1) * ~open_to_correction(scene, hints)[parents]
+    if seeds.object_is_from_box:
+        # A box says that there is an object. Without this, the empty mask repeats until it wins.
+        clamps[seeds.object[parents] & (clamps == 0)] = 1
     clamps[part_kinds & 2 > 0] = -1
     clamps[parts.touching(hints.marks == BACKGROUND)] = -1
     clamps[parts.touching(hints.marks == OBJECT)] = 1

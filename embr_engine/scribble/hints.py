@@ -9,6 +9,8 @@ UNMARKED, OBJECT, BACKGROUND = 0, 1, 2
 # Exact marks settle their own pixels and leave the rest of the mask alone.
 EXACT_IN, EXACT_OUT = 3, 4
 
+BOX_SLACK = 0.04  # as a share of the box's side
+
 
 @dataclass(frozen=True, eq=False)
 class Hints:
@@ -33,6 +35,14 @@ class Hints:
         left, top = first.clip(0, (width - 1, height - 1)).tolist()
         right, bottom = last.clip((left + 1, top + 1), (width, height)).tolist()
         return replace(self, box=(left, top, right, bottom))
+
+    def with_slack_in_box(self) -> Self:
+        """People's boxes often clip the object, so what lies just outside is no sure background."""
+        if self.box is None:
+            return self
+        left, top, right, bottom = self.box
+        across, down = round(BOX_SLACK * (right - left)), round(BOX_SLACK * (bottom - top))
+        return replace(self, box=(left - across, top - down, right + across, bottom + down))
 
 
 def impose_marks(mask: np.ndarray, marks: np.ndarray) -> np.ndarray:

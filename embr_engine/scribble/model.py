@@ -50,5 +50,5 @@ class ScribbleModel:
 
 
 DEFAULT_MODEL = ScribbleModel()
-PAPER_MODEL = ScribbleModel(edge_weight=2.0, svm=2.0, geodesic=0.0, contrast=1.0, boundary=0.0)
+PAPER_MODEL = ScribbleModel(edge_weight=4.0, svm=4.0, geodesic=0.0, contrast=1.0, boundary=0.0)
 MODELS = {"default": DEFAULT_MODEL, "paper": PAPER_MODEL}

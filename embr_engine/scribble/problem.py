@@ -77,9 +77,10 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
     scene, hints = photo.scene, hints.with_box_around_strokes()
     working = shrink_hints(hints, scene.superpixels.regions.labels.shape)
     given = working if working.strokes is None else replace(working, marks=working.strokes)
-    constraints = constrain(scene, given)
+    seeds = find_seeds(scene, given.with_slack_in_box())
+    constraints = constrain(scene, given, seeds)
     with single_threaded_blas():
-        cues = weigh_cues(scene, find_seeds(scene, given), photo.model)
+        cues = weigh_cues(scene, seeds, photo.model)
     crf = potts_crf(scene, constraints, object_chances(cues, photo.model), photo.model)
     return ScribbleProblem(
         **vars(crf), photo=photo, hints=hints, working_hints=working, constraints=constraints

@@ -65,7 +65,7 @@ def segment(
     Raises:
         EmbrError: An argument is not as described here.
     """
-    steering = default_steering(generator, model).changed(
+    steering = default_steering(generator).changed(
         diversity=diversity,
         temperature=temperature,
         candidates=candidates,

@@ -5,6 +5,7 @@ from PySide6.QtGui import QMouseEvent, QResizeEvent
 from PySide6.QtWidgets import QListView
 
 from embr_engine.decision.risk import Group
+from embr_engine.decision.variety import by_variety
 from embr_gui.look.theme import Themes
 from embr_gui.modes.base import CardArtist
 from embr_gui.panels.card import CAPTION_HEIGHT, CardDelegate
@@ -22,7 +23,7 @@ class Gallery(PanelList):
         super().__init__(themes, "Candidates")
         self.explorer = explorer
         self.cards = Rows[Group](self, describe_card)
-        self.order = drop_down("Sort the candidates", ["By risk", "By order"])
+        self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])
         self._invitation = invitation
         self.setModel(self.cards)
         self.setItemDelegate(CardDelegate(self, explorer, self.cards, artist))
@@ -45,10 +46,12 @@ class Gallery(PanelList):
     def refresh(self) -> None:
         board = self.explorer.board
         groups = board.groups if board else []
-        if board and self.order.currentIndex() == 0:
+        if board and self.order.currentText() != "By order":
             # The pick may tie with others within rounding, and still comes first.
             pick = board.pick
             groups = sorted(groups, key=lambda group: (group.labelling != pick, group.risk))
+            if self.order.currentText() == "By variety":
+                groups = by_variety(groups, board.findings.candidates.losses)
         self.placeholder = "Finding candidates…" if self.explorer.is_searching else self._invitation
         self.cards.show(groups)
         self.viewport().update()

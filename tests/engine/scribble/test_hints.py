@@ -51,6 +51,12 @@ def test_nothing_lies_outside_the_box_until_a_stroke_does(disc):
     assert (solve(photo, Hints(marks, box)) != truth).sum() < 0.01 * truth.sum()
 
 
+def test_a_box_that_clips_the_object_keeps_the_rest_of_it(disc):
+    photo, scribbles, truth = disc
+    mask = solve(photo, Hints(np.zeros_like(scribbles), (275, 135, 600, 470)))
+    assert mask.sum() > 0.97 * truth[135:470, 275:600].sum()
+
+
 def test_a_box_smaller_than_a_superpixel_gives_a_mask_within_it(disc):
     photo, scribbles, _ = disc
     mask = solve(photo, Hints(np.zeros_like(scribbles), (400, 300, 403, 303)))
