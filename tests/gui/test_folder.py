@@ -171,7 +171,7 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
     before = [user.on_disk(key) for key in keys]
     user.press("Ctrl+R")
     assert user.studio.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
-    assert "Probably" in user.panels.files.list.status_of("a.png")[2]
+    assert "Needs a check" in user.panels.files.list.status_of("a.png")[2]
 
     answer("ask_risk", 0.05)
     user.menu("Accept all below a risk…")
