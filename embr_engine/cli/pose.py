@@ -2,6 +2,7 @@
 
 import json
 import math
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -9,7 +10,7 @@ import numpy as np
 import typer
 
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.batch import attempt_each, console, exit_on_failures
 from embr_engine.cli.pairing import images_in, refuse_to_overwrite
 from embr_engine.cli.report import REPORT_NAME, steering_flags, write_report
 from embr_engine.decision.candidates import find_candidates
@@ -74,18 +75,11 @@ def pose_command(
     with naming_failures("make the folder", out):
         out.mkdir(parents=True, exist_ok=True)
 
-    entries, failures = [], []
+    jobs = {photo: partial(_find_pose, photo, pose_model, steering) for photo in photos}
+    entries: list[dict[str, Any]] = []
+    failures: list[str] = []
     try:
-        with progress_bar("Finding poses") as advance:
-            advance(0, len(photos))
-            for done, photo in enumerate(photos, 1):
-                try:
-                    entries.append(_find_pose(photo, pose_model, steering))
-                except EmbrError as error:
-                    failures.append(str(error))
-                except MemoryError:
-                    failures.append(f"{photo}: there is not enough memory for this photo.")
-                advance(done, len(photos))
+        entries.extend(attempt_each("Finding poses", jobs, failures))
     finally:
         # After Ctrl+C too, the poses that were found are kept.
         if entries:

@@ -1,13 +1,14 @@
 """``embr segment``"""
 
 from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.batch import attempt_each, console, exit_on_failures
 from embr_engine.cli.pairing import pair_by_stem, refuse_to_overwrite
 from embr_engine.cli.report import REPORT_NAME, steering_flags, write_report
 from embr_engine.decision.steering import Steering, check_choice
@@ -67,18 +68,14 @@ def segment_command(
     with naming_failures("make the folder", out):
         out.mkdir(parents=True, exist_ok=True)
 
-    entries, failures = [], list(pairing.failures)
+    jobs = {
+        photo: partial(_segment_file, photo, strokes, target, scribble_model, steering)
+        for (photo, strokes), target in zip(pairing.pairs, targets, strict=True)
+    }
+    entries: list[dict[str, Any]] = []
+    failures = list(pairing.failures)
     try:
-        with progress_bar("Segmenting") as advance:
-            advance(0, len(targets))
-            for done, (pair, target) in enumerate(zip(pairing.pairs, targets, strict=True), 1):
-                try:
-                    entries.append(_segment_file(*pair, target, scribble_model, steering))
-                except EmbrError as error:
-                    failures.append(str(error))
-                except MemoryError:
-                    failures.append(f"{pair[0]}: there is not enough memory for this photo.")
-                advance(done, len(targets))
+        entries.extend(attempt_each("Segmenting", jobs, failures))
     finally:
         # After Ctrl+C too, the report describes the masks that were written.
         if entries:

@@ -48,7 +48,7 @@ def train_pose_command(
         int | None,
         typer.Option(min=12, max=200_000, help="How many varied copies of the people to learn."),
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the views.")] = 3,
+    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the views.")] = 4,
     planes: Annotated[
         int, typer.Option(min=1, max=50, help="Diverse cutting planes for each view and round.")
     ] = 2,

@@ -1,7 +1,11 @@
 """The exact best poses on one pyramid level, by dynamic programming from the leaves to the root.
 
+The kernels share one file because numba renews its cache file by file.
+
 A placement is P×3: each part's type, x and y. Unary scores are P × T × rows × columns float32.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,6 +14,15 @@ from embr_engine.pose.model import Tree
 
 FREE = -1  # in place of a pinned cell
 _SHIFTS_AT_ONCE = 4
+_FINITE_LEAST = np.float32(-1e30)  # stands in for −∞ in a difference
+
+
+class _Tables(NamedTuple):
+    unary: np.ndarray
+    pinned: np.ndarray
+    is_fresh: np.ndarray  # for each part: is its message in ``fresh``, or in ``reused``?
+    fresh: np.ndarray
+    reused: np.ndarray
 
 
 class Messages:
@@ -28,13 +41,14 @@ class Messages:
     ) -> None:
         self.unary = unary
         self._tree = tree
-        self._pinned = np.full((len(unary), 2), FREE) if pinned is None else pinned
-        self._fresh = np.empty_like(unary)
-        self._reused = self._fresh if unpinned is None else unpinned._fresh
-        self._is_fresh = (self._pinned[:, 0] != FREE) | (unpinned is None)
+        pinned = np.full((len(unary), 2), FREE) if pinned is None else pinned
+        is_fresh = (pinned[:, 0] != FREE) | (unpinned is None)
         for part in range(len(unary) - 1, 0, -1):
-            self._is_fresh[tree.parents[part]] |= self._is_fresh[part]
-        self.root_scores: np.ndarray = _pass_messages(*self._state())  # T × rows × columns
+            is_fresh[tree.parents[part]] |= is_fresh[part]
+        fresh = np.empty_like(unary)
+        reused = fresh if unpinned is None else unpinned._tables.fresh
+        self._tables: _Tables = _Tables(unary, pinned, is_fresh, fresh, reused)
+        self.root_scores: np.ndarray = _pass_messages(tree, self._tables)  # T × rows × columns
 
     def best(self) -> np.ndarray:
         kind, y, x = np.unravel_index(self.root_scores.argmax(), self.root_scores.shape)
@@ -42,10 +56,7 @@ class Messages:
 
     def trace(self, roots: np.ndarray) -> np.ndarray:
         """The best placement for each of N roots (type, x, y): N×P×3."""
-        return _trace(*self._state(), np.ascontiguousarray(roots, np.int64))
-
-    def _state(self) -> tuple[np.ndarray, ...]:
-        return *self._tree, self.unary, self._pinned, self._fresh, self._reused, self._is_fresh
+        return _trace(self._tree, self._tables, np.ascontiguousarray(roots, np.int64))
 
 
 def stretches(tree: Tree, placement: np.ndarray) -> np.ndarray:
@@ -72,18 +83,9 @@ def placement_score(tree: Tree, unary: np.ndarray, placement: np.ndarray) -> flo
 
 
 @kernel
-def _pass_messages(
-    parents: np.ndarray,
-    anchors: np.ndarray,
-    springs: np.ndarray,
-    biases: np.ndarray,
-    unary: np.ndarray,
-    pinned: np.ndarray,
-    fresh: np.ndarray,
-    reused: np.ndarray,
-    is_fresh: np.ndarray,
-) -> np.ndarray:
-    parts, types, rows, columns = unary.shape
+def _pass_messages(tree: Tree, tables: _Tables) -> np.ndarray:
+    parents, anchors, springs, biases = tree
+    parts, types, rows, columns = tables.unary.shape
     cells = rows * columns
     belief = np.empty((types, rows, columns), np.float32)
     reached = np.empty((types, cells), np.float32)
@@ -91,9 +93,9 @@ def _pass_messages(
     padded = np.full(cells + 2 * margin, -np.inf, np.float32)
     source, result = padded[margin:-margin], np.empty(cells, np.float32)
     for part in range(parts - 1, 0, -1):
-        if not is_fresh[part]:
+        if not tables.is_fresh[part]:
             continue
-        _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
+        _gather(part, parents, tables, belief)
         for kind in range(types):
             a, b, c, d = springs[part, kind]
             _transpose(belief[kind].reshape(cells), source, rows)
@@ -101,39 +103,35 @@ def _pass_messages(
             _transpose(result, source, columns)
             _transform(padded, reached[kind], rows, anchors[part, kind, 1], c, d)
         for parent_kind in range(types):
-            message = fresh[part, parent_kind].reshape(cells)
+            message = tables.fresh[part, parent_kind].reshape(cells)
             message[:] = -np.inf
             for kind in range(types):
                 offers, bias = reached[kind], biases[part, parent_kind, kind]
                 for cell in range(cells):
                     message[cell] = _greater(message[cell], offers[cell] + bias)
-    _gather(0, parents, unary, pinned, fresh, reused, is_fresh, belief)
+    _gather(0, parents, tables, belief)
     for kind in range(types):
         belief[kind] += biases[0, 0, kind]
     return belief
 
 
 @kernel
-def _gather(
-    part: int,
-    parents: np.ndarray,
-    unary: np.ndarray,
-    pinned: np.ndarray,
-    fresh: np.ndarray,
-    reused: np.ndarray,
-    is_fresh: np.ndarray,
-    belief: np.ndarray,
-) -> None:
+def _message(tables: _Tables, part: int) -> np.ndarray:
+    return tables.fresh[part] if tables.is_fresh[part] else tables.reused[part]
+
+
+@kernel
+def _gather(part: int, parents: np.ndarray, tables: _Tables, belief: np.ndarray) -> None:
     """Set ``belief`` to the best score of the part's subtree, for each of its types and cells."""
-    total, own = belief.reshape(belief.size), unary[part].reshape(belief.size)
+    total, own = belief.reshape(belief.size), tables.unary[part].reshape(belief.size)
     for index in range(len(total)):
         total[index] = own[index]
     for child in range(part + 1, len(parents)):
         if parents[child] == part:
-            message = (fresh if is_fresh[child] else reused)[child].reshape(belief.size)
+            message = _message(tables, child).reshape(belief.size)
             for index in range(len(total)):
                 total[index] += message[index]
-    x, y = pinned[part]
+    x, y = tables.pinned[part]
     if x != FREE:
         allowed = belief[:, y, x].copy()
         total[:] = -np.inf
@@ -148,23 +146,30 @@ def _transform(
     """The distance transform down the columns of a flattened map that has −∞ all round.
 
     It shifts the whole map a row at a time, which vectorises where the usual lower envelope
-    cannot, and stops where the spring costs more than any cell could gain. The result is exact.
+    cannot. It stops, exactly, where going a few rows further costs more than it gains anywhere.
     """
-    cells = len(result)
-    easiest = min(max(round(anchor + linear / (2 * square)), 1 - rows), rows - 1)
-    low = high = min(easiest - 1, 0)
+    cells, step = len(result), _SHIFTS_AT_ONCE
+    source = padded[(len(padded) - cells) // 2 :][:cells]
+    lag = min(step * (cells // rows), cells - 1)
+    for cell in range(np.uint64(cells - lag)):
+        further, nearer = source[cell + np.uint64(lag)], source[cell]
+        result[cell] = _greater(further, _FINITE_LEAST) - _greater(nearer, _FINITE_LEAST)
+    least_gain, most_gain = _extremes(result[: cells - lag])
+
+    high = step
+    while high < rows and _extra_cost(anchor - high, step, square, linear) < most_gain:
+        high += 1
+    low = -step
+    while -low < rows and _extra_cost(anchor - low, -step, square, linear) < -least_gain:
+        low -= 1
     result[:] = -np.inf
-    while high <= min(max(easiest + 1, 0), rows - 1):
-        _offer_shifts(padded, result, rows, high, anchor, square, linear)
-        high += _SHIFTS_AT_ONCE
-    margin = (len(padded) - cells) // 2
-    most_gain = _extremes(padded[margin:-margin])[1] - _extremes(result)[0]
-    while high < rows and _spring(anchor - high, square, linear) > -most_gain:
-        _offer_shifts(padded, result, rows, high, anchor, square, linear)
-        high += _SHIFTS_AT_ONCE
-    while low > 1 - rows and _spring(anchor - low + 1, square, linear) > -most_gain:
-        low -= _SHIFTS_AT_ONCE
-        _offer_shifts(padded, result, rows, low, anchor, square, linear)
+    for first in range(max(low + 1, 1 - rows), min(high, rows), step):
+        _offer_shifts(padded, result, rows, first, anchor, square, linear)
+
+
+@kernel
+def _extra_cost(stretch: int, change: int, square: float, linear: float) -> float:
+    return _spring(stretch + change, square, linear) - _spring(stretch, square, linear)
 
 
 @kernel
@@ -231,20 +236,10 @@ def _transpose(source: np.ndarray, result: np.ndarray, rows: int) -> None:
 
 
 @kernel
-def _trace(
-    parents: np.ndarray,
-    anchors: np.ndarray,
-    springs: np.ndarray,
-    biases: np.ndarray,
-    unary: np.ndarray,
-    pinned: np.ndarray,
-    fresh: np.ndarray,
-    reused: np.ndarray,
-    is_fresh: np.ndarray,
-    roots: np.ndarray,
-) -> np.ndarray:
+def _trace(tree: Tree, tables: _Tables, roots: np.ndarray) -> np.ndarray:
     """Searches for each child's best place again: cheaper than noting it for every cell."""
-    parts, types, rows, columns = unary.shape
+    parents, anchors, springs, biases = tree
+    parts, types, rows, columns = tables.unary.shape
     placements = np.zeros((len(roots), parts, 3), np.int64)
     for index in range(len(roots)):
         for field in range(3):
@@ -252,13 +247,13 @@ def _trace(
     belief = np.empty((types, rows, columns), np.float32)
     ceilings = np.empty(types)
     for part in range(1, parts):
-        _gather(part, parents, unary, pinned, fresh, reused, is_fresh, belief)
+        _gather(part, parents, tables, belief)
         for kind in range(types):
             ceilings[kind] = _extremes(belief[kind].reshape(rows * columns))[1]
         for placement in placements:
             parent_kind, parent_x, parent_y = placement[parents[part]]
             # The message is the score to be found, but for rounding. Rows below it are skipped.
-            known = (fresh if is_fresh[part] else reused)[part, parent_kind, parent_y, parent_x]
+            known = _message(tables, part)[parent_kind, parent_y, parent_x]
             floor, best = known - 1e-3 * (1 + abs(known)), -np.inf
             for kind in range(types):
                 a, b, c, d = springs[part, kind]

@@ -12,6 +12,7 @@ from embr_engine.pose import pyramid
 from embr_engine.pose.inference import Messages
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import Box
+from embr_engine.threads import single_threaded_blas
 
 MOST_CELLS = 13_500  # on the finest level; every PARSE image has fewer
 SHORTEST_PERSON = 40  # pixels; the longer side of a photo or a box must reach this
@@ -71,10 +72,11 @@ def prepare_person(image: np.ndarray, model: PoseModel, box: Box | None = None) 
             Image.fromarray(image).resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
         )
     count = int(min(pyramid.level_count(image.shape, model), most_levels))
-    levels = tuple(
-        Messages(model.tree, pyramid.filter_responses(features, model.filters))
-        for features in pyramid.feature_pyramid(image, model, count)
-    )
+    with single_threaded_blas():
+        levels = tuple(
+            Messages(model.tree, pyramid.filter_responses(features, model.filters))
+            for features in pyramid.feature_pyramid(image, model, count)
+        )
     cells = model.cell_size * 2 ** (np.arange(count) / model.levels_per_octave)
     cell_sizes = np.outer(cells, (width / size[0], height / size[1]))
     return PreparedPerson(model, levels, np.array(origin, float), cell_sizes)

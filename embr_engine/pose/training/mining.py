@@ -19,7 +19,7 @@ from embr_engine.pose.training.views import View
 from embr_engine.pose.training.weights import WeightLayout
 
 DETECTION_LOSS = 1.0  # for missing a person, or seeing one in scenery
-POSE_LOSS = 2.0  # for a pose with every part wrong
+POSE_LOSS = 1.0  # for a pose with every part wrong
 _RIGHT_WITHIN, _WRONG_FROM = 1.5, 3.5  # cells
 _DIVERSITY = 0.05
 _SMALLEST_VIOLATION = 0.01

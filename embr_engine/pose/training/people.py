@@ -49,7 +49,7 @@ def from_own_sides(photo: Path, joints: np.ndarray) -> LabelledPerson:
 
 
 def from_named_joints(photo: Path, points: Mapping[str, Point]) -> LabelledPerson:
-    """From any skeleton's labelled joints. A missing neck or head top is estimated from the face."""
+    """From any skeleton's labelled joints. The face stands in for a missing neck or head top."""
     joints, face = BODY.arrange(points), _FACE.arrange(points)
     head = _middle(face if np.isnan(face[:2]).all() else face[:2])
     base = joints[_SHOULDERS].mean(axis=0)

@@ -3,17 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from pydantic import BaseModel
 
 from embr_engine.errors import EmbrError
 from embr_engine.evaluation.pose_data import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.files import naming_failures
-from embr_engine.formats.exchange import blaming, read_json
+from embr_engine.formats import coco
+from embr_engine.formats.exchange import Report
 from embr_engine.formats.image import load_image
 from embr_engine.formats.matching import PhotoIndex
+from embr_engine.formats.source import Source
 from embr_engine.pose.training.people import (
     FEWEST_JOINTS,
     LabelledPerson,
@@ -22,11 +23,11 @@ from embr_engine.pose.training.people import (
 )
 from embr_engine.pose.training.views import Patch, person_patch, scenery_patch
 from embr_engine.project.scan import find_photos
+from embr_engine.project.store import Store
 
 MOST_PEOPLE = 10_000  # from one source
 MOST_NEGATIVES = 2000
-
-_NO_PHOTO = "Left out, because the photo was not found"
+_MOST_NOTES = 12
 
 Item = TypeVar("Item")
 OnProgress = Callable[[int, int], None]
@@ -86,65 +87,38 @@ def _from_joint_file(path: Path, notes: Counter[str]) -> list[LabelledPerson]:
     if table.is_parse and len(rows) == PARSE_SIZE:
         notes["Left out, as PARSE's test images"] += PARSE_SIZE - PARSE_TRAINING_SIZE
         del rows[PARSE_TRAINING_SIZE:]
-    notes[_NO_PHOTO] += sum(photo is None for photo, _ in rows)
+    notes["Left out, because the photo was not found"] += sum(photo is None for photo, _ in rows)
     convert = LabelledPerson if table.is_parse else from_own_sides
     return [convert(photo, joints) for photo, joints in rows if photo]
 
 
-class _CocoImage(BaseModel):
-    id: int | str
-    file_name: str
-
-
-class _CocoCategory(BaseModel):
-    id: int | str
-    keypoints: list[str] = []
-
-
-class _CocoAnnotation(BaseModel):
-    image_id: int | str
-    category_id: int | str
-    keypoints: list[float] | None = None
-
-
-class _CocoFile(BaseModel):
-    images: list[_CocoImage]
-    categories: list[_CocoCategory]
-    annotations: list[_CocoAnnotation]
-
-
 def _from_coco(path: Path, folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
-    with blaming(path):
-        fields = [*_CocoFile.model_fields, "keypoints"]
-        content = _CocoFile.model_validate(read_json(path, fields, _without_outline))
-    matches = PhotoIndex(folder.resolve(), find_photos(folder)).find_all(
-        [image.file_name for image in content.images]
-    )
-    keys = {str(image.id): match.key for image, match in zip(content.images, matches, strict=True)}
-    names_of = {str(category.id): category.keypoints for category in content.categories}
+    report, photos = Report("Read"), PhotoIndex(folder.resolve(), find_photos(folder))
     people = []
-    for annotation in content.annotations:
-        names, key = names_of.get(str(annotation.category_id)), keys.get(str(annotation.image_id))
-        if not (names and annotation.keypoints):
-            continue
-        if key is None:
-            notes[f"{_NO_PHOTO} in {folder} (see --images)"] += 1
-        elif len(annotation.keypoints) != 3 * len(names):
-            notes["Left out, because the joints are not those of the category"] += 1
-        else:
-            triples = zip(names, np.reshape(annotation.keypoints, (-1, 3)), strict=True)
-            points = {name: (x, y) for name, (x, y, visibility) in triples if visibility > 0}
-            people.append(from_named_joints(folder / key, points))
+    for entry in coco.read(Source(path.parent, [path], photos, report)):
+        with report.attempt():
+            photo = entry()
+            people += [from_named_joints(folder / photo.key, pose.labelled) for pose in photo.poses]
+    notes.update(report.problems)
     return people
 
 
-def _without_outline(record: dict[str, Any]) -> dict[str, Any]:
-    record.pop("segmentation", None)
-    return record
-
-
 def _accepted(folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
-    return []
+    store, people = Store(folder), []
+    for key in find_photos(folder):
+        summary = store.summary(key)
+        if summary.problem:
+            notes[summary.problem] += 1
+        elif summary.status != "accepted":
+            notes["Left out, because the photo is not accepted"] += summary.poses
+        elif summary.poses:
+            try:
+                poses = store.open(key).document.poses
+            except EmbrError as error:
+                notes[str(error)] += 1
+            else:
+                people += [from_named_joints(folder / key, pose.labelled) for pose in poses]
+    return people
 
 
 def _loaded(
@@ -154,7 +128,7 @@ def _loaded(
         try:
             image = load_image(photo)
         except EmbrError as error:
-            notes[f"Left out: {error}".removesuffix(".")] += 1
+            notes[str(error)] += 1
         else:
             yield photo, image
         on_progress(done, len(photos))
@@ -168,4 +142,10 @@ def _at_most(items: list[Item], limit: int, notes: Counter[str]) -> list[Item]:
 
 
 def _lines(notes: Counter[str]) -> list[str]:
-    return [f"{note}: {count:,}." for note, count in notes.items() if count]
+    """A note is a cause, which gets its count, or a whole sentence about one file."""
+    lines = [
+        note if note.endswith(".") else f"{note}: {count:,}."
+        for note, count in (+notes).most_common()
+    ]
+    rest = len(lines) - _MOST_NOTES
+    return lines if rest <= 0 else [*lines[:_MOST_NOTES], f"And {rest:,} more."]

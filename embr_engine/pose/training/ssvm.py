@@ -1,7 +1,7 @@
-"""A structured SVM, solved in the dual over a bounded set of cutting planes. Knows nothing of poses.
+"""A structured SVM, solved in the dual over a bounded set of cutting planes. Any task may use it.
 
-It minimises ½‖w − w₀‖² + C · Σ over examples of max over answers of (loss + w·φ(answer) − w·φ(truth)),
-by moving dual weight between two answers of one example at a time (Platt's SMO).
+It minimises ½‖w − w₀‖² + C · Σ over examples of max over answers of (loss + w·φ − w·φ(truth)), by
+moving dual weight between two answers of one example at a time (Platt's SMO).
 """
 
 from collections.abc import Mapping, Sequence
@@ -40,7 +40,7 @@ class _Planes(NamedTuple):
 
 
 class StructuredSvm:
-    """``floors`` is each weight's least value, or −∞. w₀ is the floor where there is one, else 0."""
+    """``floors`` has each weight's least value or −∞. w₀ is the floor if there is one, else 0."""
 
     def __init__(
         self, floors: np.ndarray, run_lengths: np.ndarray, cost: float, most_bytes: float
@@ -73,7 +73,8 @@ class StructuredSvm:
     @property
     def lower_bound(self) -> float:
         """The dual objective. No weights do better on the examples with their present truths."""
-        return float(self._planes.duals @ self._planes.losses) - self.regulariser
+        met_by_prior = self._prior @ (self._unclipped - self._prior)
+        return float(self._planes.duals @ self._planes.losses - met_by_prior) - self.regulariser
 
     def add(
         self, example: int, truth: Features | None, rivals: Sequence[tuple[Features | None, float]]

@@ -14,19 +14,21 @@ from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically
 from embr_engine.pose.layout import part_positions
 from embr_engine.pose.model import PoseModel
-from embr_engine.pose.training.mining import Example, mine
+from embr_engine.pose.training.mining import DETECTION_LOSS, Example, mine
 from embr_engine.pose.training.part_types import cluster_types
 from embr_engine.pose.training.ssvm import StructuredSvm
 from embr_engine.pose.training.views import Patch, person_view, scenery_view
 from embr_engine.pose.training.weights import CELL_SIZE, WeightLayout
+from embr_engine.threads import single_threaded_blas
 
 CHECKPOINT_VERSION = 1
 PART_TYPES = 6
 MOST_BYTES = 1e9  # of cutting planes
 
-_SCENERY_SHARE = 0.4  # views of scenery, for each view of a person
-_TOTAL_COST = 3.0  # the SVM's C, times the number of views of people
+_SCENERY_SHARE = 0.6  # views of scenery, for each view of a person
+_TOTAL_COST = 2.0  # the SVM's C, times the number of views of people
 _LARGEST_COST = 0.002
+_FALSE_ALARMS = 0.02  # the share of scenery views that may hold a pose above the threshold
 _BATCH = 24
 _REVISITS = 60  # earlier examples that are optimised again, for each new one
 _MOST_FINAL_PASSES = 15
@@ -66,14 +68,17 @@ class PoseTrainer:
             self._layout.floors, self._layout.run_lengths, self._cost, MOST_BYTES
         )
         self._fingerprint = _fingerprint([*sources, scenery], plan)
-        self._slack = 0.0
+        self._slacks = np.zeros(len(self._examples))  # as last mined
         self.batches_done = 0
         self.batches_a_round = math.ceil(len(self._examples) / _BATCH)
 
     @property
     def model(self) -> PoseModel:
-        return self._layout.model(self._svm.weights)
+        scenery_scores = self._slacks[self._plan.views :] - DETECTION_LOSS
+        threshold = float(np.quantile(scenery_scores, 1 - _FALSE_ALARMS))
+        return self._layout.model(self._svm.weights, threshold)
 
+    @single_threaded_blas()
     def advance(self) -> RoundResult | None:
         """Train on one more batch. The last batch of a round returns that round's result."""
         finished_rounds, batch = divmod(self.batches_done, self.batches_a_round)
@@ -86,7 +91,7 @@ class PoseTrainer:
                 self._examples[index], model, self._layout, self._plan.planes, finished_rounds > 0
             )
             self._svm.add(index, mined.truth, mined.rivals)
-            self._slack += mined.slack
+            self._slacks[index] = mined.slack
         random = np.random.default_rng([self._plan.seed, finished_rounds, batch + 1])
         for _ in range(2):
             self._svm.optimise(random, chosen, _REVISITS * _BATCH // 2)
@@ -98,7 +103,7 @@ class PoseTrainer:
             "version": CHECKPOINT_VERSION,
             "fingerprint": self._fingerprint,
             "batches_done": self.batches_done,
-            "slack": self._slack,
+            "slacks": self._slacks,
             **self._svm.state(),
         }
         with naming_failures("write", path), open_atomically(path) as file:
@@ -115,13 +120,14 @@ class PoseTrainer:
                 ):
                     raise EmbrError(f"{path} is from a run with other data or settings. {advice}")
                 self._svm.restore(saved)
-                self.batches_done, self._slack = int(saved["batches_done"]), float(saved["slack"])
+                self.batches_done, self._slacks[:] = int(saved["batches_done"]), saved["slacks"]
+        except EmbrError:
+            raise
         except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
             raise EmbrError(f"{path} is damaged. {advice}") from error
 
     def _finish_round(self, random: np.random.Generator) -> RoundResult:
-        objective = self._svm.regulariser + self._cost * self._slack
-        self._slack = 0.0
+        objective = self._svm.regulariser + self._cost * float(self._slacks.sum())
         for _ in range(_MOST_FINAL_PASSES):
             if self._svm.optimise(random) < 0.02 * self._svm.lower_bound:
                 break
@@ -132,6 +138,7 @@ class PoseTrainer:
 def _make_examples(
     sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], plan: TrainingPlan
 ) -> tuple[list[Example], np.ndarray]:
+    """The people and then the scenery, and the anchors of the part types."""
     random = np.random.default_rng(plan.seed)
     shuffled = [[source[i] for i in random.permutation(len(source))] for source in sources]
     views = []

@@ -85,16 +85,15 @@ def person_view(patch: Patch, random: np.random.Generator, mirrored: bool) -> Vi
     # Stopping about where the photo does teaches the parts what its border looks like.
     middle, reach = linear @ patch.size / 2, zoom * np.array(patch.size) / 2
     least, greatest = np.nanmin(joints, axis=0), np.nanmax(joints, axis=0)
-    start = np.minimum(np.maximum(least - _CONTEXT, middle - reach), least) - random.uniform(
-        0, 4, 2
-    )
+    start = np.minimum(np.maximum(least - _CONTEXT, middle - reach), least)
+    start -= random.uniform(0, 4, 2)  # any position within a cell
     end = np.maximum(np.minimum(greatest + _CONTEXT, middle + reach), greatest)
     width, height = np.ceil(end - start).astype(int).clip(_CONTEXT).tolist()
     return View(patch, _affine(linear, -start), (width, height), joints - start)
 
 
 def scenery_view(patch: Patch, random: np.random.Generator) -> View:
-    """A square with no person. Of a person's patch, it is too close up and upside down to be one."""
+    """A square with no person. A person's patch will do, once upturned and too close up."""
     if patch.joints is None:
         zoom, turn = 2 ** random.uniform(-1, 0), 0
     else:

@@ -10,7 +10,6 @@ from embr_engine.pose.training.ssvm import Features
 CELL_SIZE = 4
 FILTER_SIDE = 5
 _LEVELS_PER_OCTAVE = 10
-_THRESHOLD = -0.5  # training pushes people above 1 and scenery below −1
 _WEAKEST_SPRING = 0.01
 _OFFSET_FEATURE = 10  # large, so that the score's offset is hardly regularised
 
@@ -34,7 +33,7 @@ class WeightLayout:
         self.floors = np.full(self._ends[-1], -np.inf)
         self._split(self.floors)[1][..., ::2] = _WEAKEST_SPRING
 
-    def model(self, weights: np.ndarray) -> PoseModel:
+    def model(self, weights: np.ndarray, threshold: float = 0.0) -> PoseModel:
         filters, springs, biases, offset = self._split(weights.astype(np.float32))
         biases[0, 0] += _OFFSET_FEATURE * offset
         return PoseModel(
@@ -43,7 +42,7 @@ class WeightLayout:
             joint_parts=FULL_BODY_JOINTS,
             cell_size=CELL_SIZE,
             levels_per_octave=_LEVELS_PER_OCTAVE,
-            threshold=_THRESHOLD,
+            threshold=threshold,
             image_sides_only=True,
         )
 

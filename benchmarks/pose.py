@@ -1,0 +1,209 @@
+"""Pose accuracy on PARSE 101–305: ``python -m benchmarks.pose published|shipped|tune``.
+
+``published`` cross-validates Yang and Ramanan's model as the EMBR paper does. ``shipped`` measures
+our model at its defaults, and a simulated user. ``tune MODEL`` tries λ and T on PARSE 51–100, for a
+model trained without them.
+"""
+
+import math
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache, partial
+from itertools import product
+
+import numpy as np
+
+from benchmarks.public_data import DATA
+from benchmarks.table import print_table
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.risk import decide
+from embr_engine.decision.steering import Steering
+from embr_engine.evaluation.measures import paired_interval
+from embr_engine.evaluation.pose_data import read_joint_file
+from embr_engine.evaluation.pose_measures import apk
+from embr_engine.formats.image import load_image
+from embr_engine.pose.defaults import default_steering
+from embr_engine.pose.detection import detect, part_boxes, suppress
+from embr_engine.pose.losses import joint_errors, pck, pcp
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.model_file import load_pose_model
+from embr_engine.pose.person import PreparedPerson, prepare_person
+from embr_engine.pose.problem import build_pose_problem
+from embr_engine.pose.skeleton import BODY, Point
+
+PUBLISHED = DATA / "reference" / "pose" / "PARSE_model.mat"
+TEST, TUNING = slice(100, 305), slice(50, 100)
+FOLDS = 10
+DIVERSITIES = (0.001, 0.005, 0.01, 0.02, 0.05)
+TEMPERATURES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+COUNTS = (10, 20, 30, 40, 50)
+ALPHAS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
+DETECTOR_THRESHOLD = -2
+
+Detections = tuple[np.ndarray, np.ndarray]  # one image's poses, best first, and their confidences
+
+
+@dataclass(frozen=True)
+class Found:
+    candidates: Candidates
+    poses: np.ndarray
+    boxes: np.ndarray
+
+    @classmethod
+    def search(cls, person: PreparedPerson, steering: Steering) -> "Found":
+        found = find_candidates(build_pose_problem(person), steering)
+        return cls(found, person.joints(found.labellings), part_boxes(person, found.labellings))
+
+    def pick(self, steering: Steering) -> np.ndarray:
+        return self.poses[self.candidates.sequence[decide(self.candidates, steering).pick]]
+
+    def detections(self, steering: Steering) -> Detections:
+        """Each candidate scored by its Bayes gain, with overlapping ones suppressed."""
+        decision = decide(self.candidates, steering)
+        gains = steering.alpha - decision.risks
+        kept = suppress(self.boxes[decision.sequence], gains)
+        return self.poses[decision.sequence[kept]], gains[kept]
+
+
+def parse_images(which: slice) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    table = read_joint_file(DATA / "parse" / "labels.mat")
+    for photo, truth in zip(table.photos[which], table.joints[which], strict=True):
+        assert photo is not None
+        yield load_image(photo), truth
+
+
+def mean_apk(detections: Sequence[Detections], truths: np.ndarray) -> float:
+    poses, confidences = zip(*detections, strict=True)
+    images = np.repeat(np.arange(len(poses)), [len(found) for found in poses])
+    return 100 * apk(np.concatenate(poses), np.concatenate(confidences), images, truths).mean()
+
+
+def mean_pck(detections: Sequence[Detections], truths: np.ndarray) -> float:
+    return 100 * pck(np.array([poses[0] for poses, _ in detections]), truths).mean()
+
+
+def cross_validate(
+    grid: Sequence[Steering],
+    answers: Callable[[Steering], list[Detections]],
+    measure: Callable[[Sequence[Detections], np.ndarray], float],
+    truths: np.ndarray,
+) -> tuple[float, float]:
+    """Each fold gets the setting that does best on the other nine.
+
+    Returns the measure over all held-out answers together, and its mean over the folds.
+    """
+    folds = np.random.default_rng(0).permutation(len(truths)) % FOLDS
+
+    def measured(results: list[Detections], flags: np.ndarray) -> float:
+        return measure([results[image] for image in np.flatnonzero(flags)], truths[flags])
+
+    chosen = [
+        answers(max(grid, key=lambda steering: measured(answers(steering), folds != fold)))
+        for fold in range(FOLDS)
+    ]
+    held_out = [chosen[fold][image] for image, fold in enumerate(folds)]
+    by_fold = [measured(held_out, folds == fold) for fold in range(FOLDS)]
+    return measure(held_out, truths), float(np.mean(by_fold))
+
+
+def published() -> None:
+    model, base = load_pose_model(PUBLISHED), default_steering("divmbest")
+    detector, searches, labels = [], [], []
+    for image, truth in parse_images(TEST):
+        person = prepare_person(image, model)
+        labellings, scores = detect(person, DETECTOR_THRESHOLD)
+        detector.append((person.joints(labellings), scores))
+        searches.append({d: Found.search(person, base.changed(diversity=d)) for d in DIVERSITIES})
+        labels.append(truth)
+    truths = np.array(labels)
+
+    @cache
+    def answers(steering: Steering) -> list[Detections]:
+        return [found[steering.diversity].detections(steering) for found in searches]
+
+    def grid(counts: Sequence[int], alphas: Sequence[float]) -> list[Steering]:
+        return [
+            base.changed(diversity=d, temperature=t, candidates=m, alpha=alpha)
+            for d, t, m, alpha in product(DIVERSITIES, TEMPERATURES, counts, alphas)
+        ]
+
+    rows = []
+    for name, measure, settings, source, target in (
+        ("APK, ordinary detector", mean_apk, [base], lambda _: detector, "64.5"),
+        ("APK, EMBR at M = 50", mean_apk, grid([50], [1]), answers, "71.0"),
+        ("APK, M tuned", mean_apk, grid(COUNTS, [1]), answers, "71.5"),
+        ("APK, M and α tuned", mean_apk, grid(COUNTS, ALPHAS), answers, "72.3"),
+        ("PCK, MAP", mean_pck, [base.changed(candidates=1)], answers, ""),
+        ("PCK, EMBR at M = 50", mean_pck, grid([50], [1]), answers, "4 above the MAP"),
+    ):
+        figures = cross_validate(settings, source, measure, truths)
+        rows.append((name, *(f"{figure:.1f}" for figure in figures), target))
+    print_table(rows, ("published model", "held-out folds together", "mean of folds", "target"))
+
+
+def drags_with_pins(person: PreparedPerson, truth: np.ndarray, steering: Steering) -> int:
+    """A user drags the worst joint of the pick to its true place, until all are right."""
+    pins: dict[str, Point] = {}
+    while True:
+        problem = build_pose_problem(person, pins)
+        found = find_candidates(problem, steering)
+        errors = joint_errors(problem.joints(found[decide(found, steering).pick]), truth)
+        if errors.max() <= 1:
+            return len(pins)
+        pins[BODY.joints[errors.argmax()]] = truth[errors.argmax()]
+
+
+def shipped(model: PoseModel) -> None:
+    steering, figures, detections, labels = default_steering(), [], [], []
+    for image, truth in parse_images(TEST):
+        person = prepare_person(image, model)
+        found = Found.search(person, steering)
+        pick, all_pck = found.pick(steering), pck(found.poses, truth)
+        drags = drags_with_pins(person, truth, steering)
+        figures.append((all_pck[0], pck(pick, truth), all_pck.max(), pcp(pick, truth), drags))
+        detections.append(found.detections(steering))
+        labels.append(truth)
+    first, picked, best, sticks, pinned = np.transpose(figures)
+    low, high = (100 * end for end in paired_interval(picked - first))
+    by_hand = len(BODY.joints) * (1 - first.mean())
+    print_table(
+        [
+            ("PCK, MAP", f"{100 * first.mean():.1f}", ""),
+            ("PCK, EMBR", f"{100 * picked.mean():.1f}", "74"),
+            ("EMBR's gain, 95% interval", f"{low:.1f} to {high:.1f}", ""),
+            ("PCK, best of the candidates", f"{100 * best.mean():.1f}", ""),
+            ("PCP, EMBR", f"{100 * sticks.mean():.1f}", ""),
+            ("APK, EMBR", f"{mean_apk(detections, np.array(labels)):.1f}", ""),
+            ("drags an image, each wrong joint of the MAP", f"{by_hand:.2f}", ""),
+            ("drags an image, pinning the worst joint", f"{pinned.mean():.2f}", ""),
+            ("fewer drags", f"{1 - pinned.mean() / by_hand:.0%}", "40%"),
+        ]
+    )
+
+
+def tune(model: PoseModel, generator: str = "divmbest") -> None:
+    temperatures, diversities = (0.03, 0.1, 0.3, 1, math.inf), (0.005, 0.01, 0.02, 0.05, 0.1)
+    base, figures = default_steering(generator), []
+    for image, truth in parse_images(TUNING):
+        search = partial(Found.search, prepare_person(image, model))
+        searches = [search(base.changed(diversity=diversity)) for diversity in diversities]
+        picks = [[s.pick(base.changed(temperature=t)) for t in temperatures] for s in searches]
+        figures.append(pck(np.array(picks), truth))
+    rows = zip(diversities, 100 * np.mean(figures, axis=0), strict=True)
+    print_table(
+        [(str(diversity), *(f"{figure:.1f}" for figure in row)) for diversity, row in rows],
+        ("PCK at λ", *(f"T = {temperature}" for temperature in temperatures)),
+    )
+
+
+if __name__ == "__main__":
+    match sys.argv[1:]:
+        case ["published"]:
+            published()
+        case ["shipped", *path]:
+            shipped(load_pose_model(*path))
+        case ["tune", file, *generator]:
+            tune(load_pose_model(file), *generator)
+        case _:
+            sys.exit(__doc__)
