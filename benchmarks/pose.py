@@ -35,10 +35,10 @@ from embr_engine.pose.skeleton import BODY, Point
 PUBLISHED = DATA / "reference" / "pose" / "PARSE_model.mat"
 TEST, TUNING = slice(100, 305), slice(50, 100)
 FOLDS = 10
-DIVERSITIES = (0.001, 0.005, 0.01, 0.02, 0.05)
-TEMPERATURES = (0.01, 0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
+DIVERSITIES = (0.005, 0.02, 0.05)
+TEMPERATURES = (0.05, 0.1, 0.2, 0.3, 0.5, 1.0)
 COUNTS = (10, 20, 30, 40, 50)
-ALPHAS = (1.0, 0.9, 0.8, 0.7, 0.6, 0.5)
+ALPHAS = (1.0, 0.8, 0.7, 0.6, 0.5)
 DETECTOR_THRESHOLD = -2
 
 Detections = tuple[np.ndarray, np.ndarray]  # one image's poses, best first, and their confidences
@@ -164,7 +164,7 @@ def shipped(model: PoseModel) -> None:
         figures.append((all_pck[0], pck(pick, truth), all_pck.max(), pcp(pick, truth), drags))
         detections.append(found.detections(steering))
         labels.append(truth)
-    first, picked, best, sticks, pinned = np.transpose(figures)
+    first, picked, best, sticks, pinned = np.array(figures).T
     low, high = (100 * end for end in paired_interval(picked - first))
     by_hand = len(BODY.joints) * (1 - first.mean())
     print_table(
@@ -183,7 +183,7 @@ def shipped(model: PoseModel) -> None:
 
 
 def tune(model: PoseModel, generator: str = "divmbest") -> None:
-    temperatures, diversities = (0.03, 0.1, 0.3, 1, math.inf), (0.005, 0.01, 0.02, 0.05, 0.1)
+    temperatures, diversities = (0.03, 0.1, 0.3, 1, math.inf), (0.005, 0.02, 0.05, 0.1)
     base, figures = default_steering(generator), []
     for image, truth in parse_images(TUNING):
         search = partial(Found.search, prepare_person(image, model))

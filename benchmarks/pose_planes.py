@@ -1,6 +1,6 @@
 """What diverse cutting planes do to rounds and time: ``python -m benchmarks.pose_planes``.
 
-A small run, on 60 views of PARSE's training people.
+A small run, on 30 views of PARSE's training people.
 """
 
 import time
@@ -10,7 +10,7 @@ from benchmarks.table import print_table
 from embr_engine.pose.training.sources import read_people
 from embr_engine.pose.training.trainer import PoseTrainer, TrainingPlan
 
-VIEWS = 60
+VIEWS = 30
 GAP = 0.1  # of the objective, between it and its lower bound
 MOST_ROUNDS = 60
 

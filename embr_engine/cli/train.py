@@ -15,6 +15,7 @@ from embr_engine.pose.model_file import save_pose_model
 
 if TYPE_CHECKING:
     from embr_engine.pose.training.trainer import PoseTrainer
+    from embr_engine.pose.training.views import Patch
 
 _SECONDS_BETWEEN_SAVES = 60
 
@@ -48,7 +49,7 @@ def train_pose_command(
         int | None,
         typer.Option(min=12, max=200_000, help="How many varied copies of the people to learn."),
     ] = None,
-    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the views.")] = 4,
+    rounds: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the views.")] = 3,
     planes: Annotated[
         int, typer.Option(min=1, max=50, help="Diverse cutting planes for each view and round.")
     ] = 2,
@@ -75,7 +76,7 @@ def train_pose_command(
             patches, notes = read_people(path, images, upright, advance)
         console.print(f"{path}: {len(patches):,} to train on", *notes, sep="\n  ")
         sources.append(patches)
-    scenery = []
+    scenery: list[Patch] = []
     if negatives is None:
         console.print("Without --negatives, upturned close-ups of the people serve as scenery.")
     else:

@@ -1,4 +1,4 @@
-"""The steering for poses."""
+"""The steering for poses. ``python -m benchmarks.pose tune`` finds accuracy flat around it."""
 
 from embr_engine.decision.steering import Steering, check_choice
 

@@ -10,6 +10,8 @@ from embr_engine.pose.skeleton import Box
 
 MOST_OVERLAP = 0.3
 MOST_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
+_NEARLY_BEST = 0.05
+_NEAR_MISS = 0.2
 
 
 @dataclass(frozen=True)
@@ -21,7 +23,10 @@ class FoundPerson:
 def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
     """Boxes to give to ``prepare_person``, the surest first. There may be none."""
     person = prepare_person(image, model)
-    labellings, scores = detect(person, model.threshold, most_roots=20 * MOST_ROOTS)
+    best = max(float(level.root_scores.max()) for level in person.levels)
+    # Whoever asks expects people, so without a sure one the near misses are proposed.
+    threshold = min(model.threshold, max(best - _NEARLY_BEST, model.threshold - _NEAR_MISS))
+    labellings, scores = detect(person, threshold, most_roots=20 * MOST_ROOTS)
     points = person.part_points(labellings)
     margins = person.cell_sizes[labellings[:, 0, 0]]
     corners = np.stack([points.min(axis=1) - margins, points.max(axis=1) + margins], axis=1)

@@ -86,9 +86,9 @@ class StructuredSvm:
         planes = self._planes
         if np.count_nonzero(planes.examples < 0) <= len(rivals):
             self._make_room()
-        free = iter(np.flatnonzero(planes.examples < 0))
+        free = iter(np.flatnonzero(planes.examples < 0)[: len(rivals) + 1].tolist())
         held = np.flatnonzero((planes.examples == example) & planes.is_truth)
-        row = held[0] if len(held) else next(free)
+        row = int(held[0]) if len(held) else next(free)
         dual = planes.duals[row] if len(held) else self._cost
         self._shift(row, dual - self._cost)
         self._store(row, example, truth, 0.0)
@@ -157,8 +157,8 @@ class StructuredSvm:
         self.prune()
         surplus = np.count_nonzero(planes.examples >= 0) - int(_KEPT_WHEN_FULL * len(planes.duals))
         rivals = np.flatnonzero((planes.examples >= 0) & ~planes.is_truth)
-        truth_of = {planes.examples[row]: row for row in np.flatnonzero(planes.is_truth)}
-        for row in rivals[np.argsort(planes.duals[rivals])[: max(surplus, 0)]]:
+        truth_of = {planes.examples[row]: row for row in np.flatnonzero(planes.is_truth).tolist()}
+        for row in rivals[np.argsort(planes.duals[rivals])[: max(surplus, 0)]].tolist():
             truth, dual = truth_of[planes.examples[row]], planes.duals[row]
             self._shift(row, dual)
             self._shift(truth, -dual)
@@ -238,5 +238,5 @@ def _squared_distance(planes: _Planes, bounds: np.ndarray, one: int, other: int)
         for index in range(np.uint64(bounds[run]), np.uint64(bounds[run + 1])):
             a, b = first_scale * np.float32(first[index]), second_scale * np.float32(second[index])
             part += a * a + b * b - overlap * a * b
-        total += part
+        total += float(part)
     return total

@@ -153,8 +153,8 @@ def _make_examples(
         for labelled in zip(views, positions, types, strict=True)
     ]
     backdrops = scenery or [view.patch for view in views]
-    for index in np.resize(random.permutation(len(backdrops)), round(_SCENERY_SHARE * plan.views)):
-        examples.append(Example(scenery_view(backdrops[index], random)))
+    chosen = np.resize(random.permutation(len(backdrops)), round(_SCENERY_SHARE * plan.views))
+    examples += [Example(scenery_view(backdrops[index], random)) for index in chosen.tolist()]
     return examples, anchors
 
 

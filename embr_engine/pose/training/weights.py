@@ -59,7 +59,7 @@ class WeightLayout:
             *(hog[y : y + FILTER_SIDE, x : x + FILTER_SIDE].ravel() for _, x, y in placement),
             stretches(tree, placement).ravel(),
             np.ones(len(parts)),
-            [_OFFSET_FEATURE],
+            np.array([_OFFSET_FEATURE]),
         )
         return Features(np.concatenate(starts), np.concatenate(values, dtype=np.float32))
 

@@ -1,0 +1,65 @@
+import json
+
+import numpy as np
+import pytest
+from PIL import Image
+from pycocotools.coco import COCO
+from typer.testing import CliRunner
+
+from embr_engine.cli.main import app
+from embr_engine.pose.losses import pck
+from embr_engine.pose.skeleton import BODY
+
+
+@pytest.fixture
+def pose(tmp_path, stick_figure, monkeypatch):
+    """Runs ``embr pose -o out`` beside photos/a.png."""
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "photos").mkdir()
+    Image.fromarray(stick_figure(0)[0]).save("photos/a.png")
+    return lambda *arguments: CliRunner().invoke(app, ["pose", *arguments, "-o", "out"])
+
+
+def test_a_folder_gives_coco_keypoints_and_names_its_failures(pose, tmp_path, stick_figure):
+    Image.new("RGB", (12, 12)).save("photos/tiny.png")
+    result = pose("photos", "--candidates", "6")
+    assert result.exit_code == 1 and "faces the camera" in result.stderr
+    assert "tiny.png: The image is too small" in result.stderr
+
+    coco = COCO("out/keypoints.json")
+    assert coco.cats[1]["keypoints"] == list(BODY.joints)
+    (annotation,) = coco.anns.values()
+    assert coco.imgs[annotation["image_id"]]["file_name"] == "a.png"
+    triples = np.reshape(annotation["keypoints"], (14, 3))
+    assert pck(triples[:, :2], stick_figure(0)[1]) > 0.8 and (triples[:, 2] == 2).all()
+    report = json.loads((tmp_path / "out" / "report.json").read_text())
+    (entry,) = report["images"]
+    assert len(entry["scores"]) == 6 and len(report["failures"]) == 1
+    assert annotation["score"] == pytest.approx(1 - min(entry["risks"]))
+
+
+def test_the_map_is_scored_by_the_model(pose, tmp_path):
+    Image.new("RGB", (112, 156), "grey").save("photos/nobody.png")
+    assert pose("photos", "--pick", "MAP", "--candidates", "1").exit_code == 0
+    figure, nobody = COCO("out/keypoints.json").anns.values()
+    assert 1 > figure["score"] > nobody["score"] > 0
+
+
+def test_an_upper_body_model_writes_unlabelled_legs(pose, shared_data):
+    model = shared_data / "reference" / "pose" / "BUFFY_model.mat"
+    assert pose("photos/a.png", "--model", str(model)).exit_code == 0
+    annotation = COCO("out/keypoints.json").anns[1]
+    assert annotation["num_keypoints"] == 10 and annotation["keypoints"][:6] == [0] * 6
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        (("--model", "photos/a.png"), "is not a pose model"),
+        (("--generator", "boundary"), "divmbest, perturb"),
+        (("--loss", "iou"), "pck, pcp, zero-one"),
+    ],
+)
+def test_refusals_write_nothing(pose, tmp_path, flags, message):
+    assert message in str(pose("photos", *flags).exception)
+    assert not (tmp_path / "out").exists()
