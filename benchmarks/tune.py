@@ -1,7 +1,8 @@
 """The grid search behind the scribble defaults: ``python -m benchmarks.tune``.
 
 It sees only the tuning half of the data. One setting at a time moves over its grid, twice round,
-to raise the pick's IoU, averaged over the three sets. T, and then α, are searched in every step.
+to raise the pick's IoU, averaged over the three sets. T is searched in every step.
+The cap α stays off: its gains on so few photos did not hold on simulated strokes.
 """
 
 import math
@@ -47,7 +48,7 @@ DIVERSITIES = {
     "boundary": (0.1, 0.03, 0.3),
     "perturb": (0.5, 0.25, 1, 2),
 }
-WEIGHING_GRID: Grid = {"temperature": (100, 30, 300, 1000, math.inf), "alpha": (1, 0.7, 0.5, 0.3)}
+WEIGHING_GRID: Grid = {"temperature": (100, 30, 300, 1000, math.inf)}
 EDGE_GRID: Grid = {
     "band": (5, 3, 8),
     "colour_radius": (1.5, 0.7, 3),
@@ -113,7 +114,7 @@ def search(grid: Grid, measure: Callable[..., float], rounds: int = 2) -> dict[s
 def best_weighing(
     trials: list[Trial], model: ScribbleModel, steering: Steering
 ) -> tuple[float, Steering]:
-    """The best T and α for this model and λ, and the IoU that they reach."""
+    """The best T for this model and λ, and the IoU that they reach."""
     lists = [(trial, trial.candidates(model, steering)) for trial in trials]
 
     def measure(**weighing: float) -> float:

@@ -4,12 +4,8 @@ from embr_engine.decision.steering import Steering, check_choice
 
 DEFAULT_GENERATOR = "divmbest"
 
-# λ, T and α for each generator.
-_TUNED = {
-    "divmbest": (0.02, 100.0, 0.5),
-    "boundary": (0.3, 30.0, 1.0),
-    "perturb": (0.5, 100.0, 1.0),
-}
+# λ and T for each generator.
+_TUNED = {"divmbest": (0.02, 100.0), "boundary": (0.3, 30.0), "perturb": (0.5, 100.0)}
 
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {"divmbest": (0.001, 0.5), "boundary": (0.005, 2.0), "perturb": (0.02, 5.0)}
@@ -19,12 +15,11 @@ TEMPERATURE_RANGE = (0.3, 3000.0)
 def default_steering(generator: str | None = None) -> Steering:
     generator = DEFAULT_GENERATOR if generator is None else generator
     check_choice("generator", generator, tuple(_TUNED))
-    diversity, temperature, alpha = _TUNED[generator]
+    diversity, temperature = _TUNED[generator]
     return Steering(
         generator=generator,
         diversity=diversity,
         candidates=50,
         temperature=temperature,
-        alpha=alpha,
         loss="iou",
     )
