@@ -71,7 +71,7 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
 
 
 def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
-    explorer, overlay = driver.studio.explorer, driver.window.mode.overlay
+    explorer, overlay = driver.studio.explorer, driver.window.modes.scribble.overlay
     driver.draw(*on_photo(driver, TABLE), button=RIGHT)
     driver.settle()
     stages: dict[str, Callable[[], object]] = {

@@ -1,4 +1,4 @@
-"""The photo that the window opens on, with strokes already drawn."""
+"""The photos that the window opens on, with strokes or a box already drawn."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,6 +12,7 @@ class Sample:
     path: Path
     marks: tuple[Mark, ...]
     credit: str
+    box: tuple[int, int, int, int] | None = None
 
 
 def demo_sample() -> Sample:
@@ -24,4 +25,13 @@ def demo_sample() -> Sample:
             Stroke(ink="background", points=((349, 58), (428, 206)), radius=4),
         ),
         "Eileen Collins, by NASA. Public domain.",
+    )
+
+
+def pose_sample() -> Sample:
+    return Sample(
+        Path(str(files("embr_resources") / "samples" / "camera.jpg")),
+        (),
+        "A cameraman, by Lav Varshney. CC0.",
+        (0, 60, 330, 512),
     )

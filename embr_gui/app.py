@@ -4,6 +4,7 @@ import os
 import signal
 import sys
 import traceback
+from collections.abc import Hashable
 from pathlib import Path
 from types import TracebackType
 
@@ -20,14 +21,14 @@ from PySide6.QtWidgets import QApplication
 from embr_gui import system_check
 
 
-def run(path: Path | None) -> int:
+def run(path: Path | None, kind: str = "", model: Hashable = None) -> int:
     application = start_application()
     from embr_gui.main_window import MainWindow
 
     window = MainWindow(QSettings("EMBR", "EMBR"))
 
-    def report(kind: type, error: BaseException, trace: TracebackType | None) -> None:
-        traceback.print_exception(kind, error, trace)
+    def report(cause: type, error: BaseException, trace: TracebackType | None) -> None:
+        traceback.print_exception(cause, error, trace)
         window.notices.show_error(error)
 
     sys.excepthook = report
@@ -40,7 +41,7 @@ def run(path: Path | None) -> int:
 
     window.show()
     window.canvas.first_painted.connect(
-        lambda: window.start(path), Qt.ConnectionType.QueuedConnection
+        lambda: window.start(path, kind, model), Qt.ConnectionType.QueuedConnection
     )
     return application.exec()
 

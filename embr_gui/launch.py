@@ -4,13 +4,16 @@ import argparse
 import sys
 from pathlib import Path
 
+from embr_engine.errors import EmbrError
 from embr_engine.version import VERSION
 from embr_gui import system_check
+
+KINDS = {"scribble": "mask", "pose": "pose"}  # each mode's kind of object
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(
-        prog="embr-gui", description="Scribble on photos, see the candidate masks, and label."
+        prog="embr-gui", description="Label masks and poses by choosing among candidates."
     )
     parser.add_argument(
         "path",
@@ -19,8 +22,16 @@ def main() -> int:
         metavar="PATH",
         help="a photo or a folder of photos (default: a sample)",
     )
+    parser.add_argument(
+        "--mode", choices=KINDS, help="default: the one that the folder was last in, or scribble"
+    )
+    parser.add_argument(
+        "--model", type=Path, metavar="FILE", help="a pose model, .npz or .mat; implies --mode pose"
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
-    path = parser.parse_args().path
+    options = parser.parse_args()
+    if options.model and options.mode not in (None, "pose"):
+        parser.error("--model names a pose model, so it needs --mode pose")
     try:
         from PySide6 import QtWidgets  # noqa: F401
     except ImportError as error:
@@ -28,4 +39,13 @@ def main() -> int:
         return 1
     from embr_gui.app import run
 
-    return run(path)
+    if options.model is None:
+        return run(options.path, KINDS.get(options.mode, ""))
+    from embr_gui.modes.pose.task import ModelFile, read_model
+
+    try:
+        read_model(model := ModelFile.at(options.model))
+    except EmbrError as error:
+        print(error, file=sys.stderr)
+        return 1
+    return run(options.path, KINDS["pose"], model)

@@ -1,5 +1,6 @@
 """The main window, which joins the parts and has no logic of its own but for closing."""
 
+from collections.abc import Hashable
 from importlib.resources import files
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
 from embr_gui.look.icons import tint_icons
 from embr_gui.look.theme import Themes
-from embr_gui.modes.scribble.mode import ScribbleMode
-from embr_gui.modes.scribble.task import CONTROLS
+from embr_gui.modes.all import CONTROLS, Modes
+from embr_gui.modes.base import Mode
 from embr_gui.panels.all import Panels
 from embr_gui.shell import dialogs, sheets
 from embr_gui.shell.bars import HintBar, StatusBar
@@ -32,34 +33,35 @@ class MainWindow(QMainWindow):
         super().__init__()
         self._settings = settings
         self._is_closing = False
-        self.controls = CONTROLS
         self.themes = Themes(self, str(settings.value("theme")))
-        self.studio = studio = Studio(self, [self.controls])
+        self.studio = studio = Studio(self, CONTROLS)
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(studio, notices, settings)
         self.requests = Requests(self, studio, commands, notices)
-        self.mode = ScribbleMode(studio, canvas, commands.objects, notices)
-        self.panels = Panels(self, self.themes, studio, commands.objects, self.controls, self.mode)
-        self.hint_bar = HintBar(studio, canvas)
+        self.modes = Modes(studio, canvas, commands, notices, self.themes, settings)
+        self.panels = Panels(self, self.themes, studio, commands.objects, self.modes)
+        self.hint_bar = HintBar(studio, canvas, self.modes)
         self.status_bar = StatusBar(studio, canvas)
         Menus(self)
         sheets.ProgressSheet(self, commands.jobs)
         self._lay_out()
         self._connect()
 
-    def start(self, path: Path | None) -> None:
+    @property
+    def mode(self) -> Mode:
+        return self.modes.current
+
+    def start(self, path: Path | None, kind: str = "", model: Hashable = None) -> None:
         """Call once the window is shown, so that nothing slow comes before that."""
         self.panels.add_chart()
+        if kind:
+            self.modes.preset(kind, model)
         if path is None:
-            self.open_sample()
+            self.modes.open_sample()
         else:
             self.commands.opener.open([path])
         self.studio.warm_up()
-
-    def open_sample(self) -> None:
-        demo = self.mode.demo()
-        self.commands.opener.open_sample(demo.path, demo.furnish)
 
     def _lay_out(self) -> None:
         centre = QWidget()

@@ -3,12 +3,16 @@
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from embr_engine.formats.coco import open_file, run_lengths
-from embr_engine.formats.exchange import Labelled
+from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.formats.target import Target
+from embr_engine.project.classes import ClassList
+from embr_engine.project.document import Document
+from embr_engine.project.stored_skeleton import StoredSkeleton
 
 NAME = "COCO keypoints"
 FILE = "keypoints.json"
@@ -18,12 +22,26 @@ def planned_files(target: Target) -> list[str]:
     return [FILE]
 
 
-def open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
+def open_writer(
+    target: Target, name: str = FILE
+) -> AbstractContextManager[Callable[[Labelled], None]]:
     categories = {
         label: {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
         for label, skeleton in target.skeletons.items()
     }
-    return open_file(target, FILE, categories, partial(_annotations, target))
+    return open_file(target, name, categories, partial(_annotations, target))
+
+
+def save_poses(path: Path, photo: Path, document: Document, classes: ClassList) -> None:
+    """One photo's poses, as a file of their own."""
+    poses = [item for item in document.poses if item.labelled or item.start]
+    skeletons: dict[str, StoredSkeleton] = {}
+    for item in poses:
+        skeletons[item.label] = skeletons.get(item.label, item.skeleton).merged(item.skeleton)
+    ids, classes = {photo.name: document.coco_id}, classes.with_names(skeletons)
+    target = Target(path.parent, photo.parent, {}, ids, classes, Report("Exported"), skeletons)
+    with open_writer(target, path.name) as write:
+        write(Labelled(photo.name, document.shape, [], poses=poses))
 
 
 def _annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:

@@ -1,16 +1,18 @@
 """From a stored pose to the solver's problem, and back. numba is imported only to solve."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.candidates import CandidateSearch, find_candidates
 from embr_engine.decision.problem import Labelling, Loss, Solver
 from embr_engine.decision.risk import decide
+from embr_engine.decision.steering import Steering
 from embr_engine.pose.defaults import default_steering
+from embr_engine.pose.doubt import label_disagreement
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import BODY
 from embr_engine.project.document import Document
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from embr_engine.pose.problem import PoseProblem
 
 SHORTEST_BOX = 20  # pixels along its longer side: the least that the solver takes
+MOST_FOUND = 12
+SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _CROSSBARS = [
     [BODY.joints.index(f"{side}_{joint}") for joint in ("shoulder", "hip")]
@@ -105,6 +109,43 @@ def person_problem(person: "PreparedPerson", item: PoseObject) -> PersonProblem:
     return PersonProblem(build_pose_problem(person, pins, from_behind=from_behind), item)
 
 
+def label_risk(
+    image: np.ndarray,
+    model: PoseModel,
+    item: PoseObject,
+    steering: Steering,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> float | None:
+    """How far the candidates disagree with the pose, if they share a labelled joint with it."""
+    from embr_engine.pose.problem import build_pose_problem
+
+    problem = build_pose_problem(prepare_box(image, model, item.box))
+    search = CandidateSearch(problem, steering)
+    while len(search) < steering.candidates:
+        checkpoint()
+        search.advance()
+    candidates = search.snapshot()
+    poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
+    sides_only = model.image_sides_only
+    verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
+    return min(verdict.overall, 1.0) if verdict else None
+
+
+def new_people(image: np.ndarray, model: PoseModel, known: Sequence[PoseObject]) -> list[Box]:
+    """Boxes around the people who have no pose yet, the surest first."""
+    from embr_engine.pose.detection import find_people
+
+    shape = image.shape[0], image.shape[1]
+    taken = [item.extent(shape) for item in known if not item.crowd]
+    boxes: list[Box] = []
+    for found in find_people(image, model):
+        left, top, right, bottom = map(round, found.box)
+        box = box_within((left, top, right + 1, bottom + 1), shape)
+        if box and not any(_overlap(box, other) > SAME_PERSON for other in (*taken, *boxes)):
+            boxes.append(box)
+    return boxes[:MOST_FOUND]
+
+
 def complete_poses(document: Document, image: np.ndarray) -> Document:
     """Solve each pending pose with the shipped model and default settings. A crash leaves one."""
     from embr_engine.pose.model_file import load_pose_model
@@ -122,6 +163,12 @@ def complete_poses(document: Document, image: np.ndarray) -> Document:
             changes["risk"] = min(decision.expected_loss, 1.0)
         document = document.with_object(item.model_copy(update=changes))
     return document
+
+
+def _overlap(one: Box, other: Box) -> float:
+    starts, ends = np.reshape([one, other], (2, 2, 2)).swapaxes(0, 1)
+    shared = (ends.min(axis=0) - starts.max(axis=0)).clip(0).prod()
+    return float(shared / max((ends - starts).prod(axis=1).min(), 1))
 
 
 def _was_labelled_from_behind(item: PoseObject) -> bool:

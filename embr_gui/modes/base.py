@@ -43,25 +43,53 @@ class Demo:
     credit: str
 
 
+@dataclass(frozen=True, kw_only=True)
+class Wording:
+    """What the shared parts of the window say in this mode."""
+
+    title: str
+    noun: str  # for an object's answer
+    invitation: str  # what to do when there are no candidates
+    no_objects: str
+    welcome: str  # over the sample
+    mouse: Sequence[tuple[str, str]]  # gesture and meaning
+
+
 class CardArtist(Protocol):
     legend: Sequence[tuple[str, str]]  # colour and meaning
+    tallness: float  # a picture's height over its width
 
     def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
         """Draw one candidate, showing how it differs from the pick."""
 
 
 class Mode(Protocol):
-    """The half of a mode that is on screen. It puts its own overlay and tools on the canvas."""
+    """The half of a mode that is on screen. Its actions show only while it is the current one."""
 
+    controls: Controls
+    wording: Wording
     cards: CardArtist
-    invitation: str  # what to do when there are no candidates
     tool_actions: Sequence[QAction]
-    option_actions: Sequence[QAction]
+    option_actions: Sequence[QAction]  # these two: those with an icon are on the tool bar too
     view_actions: Sequence[QAction]
+    review_actions: Sequence[QAction]
     file_actions: Sequence[QAction]  # the first saves the selected object's result
 
     @property
     def tool_options(self) -> QWidget:
         """For the tool bar."""
+
+    @property
+    def waiting(self) -> str:
+        """Why the first candidates will be slow to come, if they will."""
+
+    def activate(self) -> None:
+        """Put the mode's overlay and tool on the canvas."""
+
+    def hint(self) -> str:
+        """What to say in place of the first tool's hint, if anything."""
+
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
+        """What a right click on a card offers, by title."""
 
     def demo(self) -> Demo: ...

@@ -7,7 +7,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget
 
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.look.theme import Theme, Themes
-from embr_gui.modes.base import Controls, Mode
+from embr_gui.modes.all import Modes
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
@@ -37,19 +37,19 @@ class Panels:
         themes: Themes,
         studio: Studio,
         objects: ObjectCommands,
-        controls: Controls,
-        mode: Mode,
+        modes: Modes,
     ) -> None:
         self._window, self._themes, self._studio = window, themes, studio
         self.objects = ObjectsPanel(themes, studio, objects)
         self.files = FilesPanel(themes, studio)
-        self.gallery = Gallery(themes, studio.explorer, mode.cards, mode.invitation)
+        self.gallery = Gallery(themes, studio.explorer, lambda: modes.current)
         self.chart: RiskChart | None = None
         self._chart_place = QStackedWidget()
         self._chart_place.setMinimumHeight(80)
-        self.steering = SteeringPanel(studio.editor, controls)
-        tints = Legend(themes, lambda: mode.cards.legend)
-        tints.setToolTip("Each card is tinted where it differs from EMBR’s pick")
+        self.steering = SteeringPanel(studio.editor, modes.current.controls)
+        self._modes = modes
+        self._tints = tints = Legend(themes, lambda: modes.current.cards.legend)
+        tints.setToolTip("Each card is coloured where it differs from EMBR’s pick")
         docks = (
             Dock("Objects", self.objects),
             Dock("Photos", self.files, self.files.progress),
@@ -59,6 +59,17 @@ class Panels:
         )
         self.docks = {dock.objectName(): dock for dock in docks}
         self.arrange()
+        modes.changed.connect(self._follow_mode)
+        self._follow_mode()
+
+    def _follow_mode(self) -> None:
+        mode = self._modes.current
+        self.steering.adopt(mode.controls)
+        self.gallery.size_cards()
+        self.gallery.refresh()
+        self.objects.list.placeholder = mode.wording.no_objects
+        self._tints.updateGeometry()
+        self._tints.update()
 
     def add_chart(self) -> None:
         """pyqtgraph takes as long to import as the window does to appear, so it comes after."""

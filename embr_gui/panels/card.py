@@ -1,5 +1,7 @@
 """One card of the gallery: the mode's picture, badges, and the risk bar."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QPainter, QPen, QPixmap
 from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
@@ -7,7 +9,7 @@ from PySide6.QtWidgets import QStyledItemDelegate, QStyleOptionViewItem
 from embr_engine.decision.risk import Group
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Theme
-from embr_gui.modes.base import CardArtist
+from embr_gui.modes.base import Mode
 from embr_gui.panels.parts import PanelList
 from embr_gui.panels.rows import Index, Rows
 from embr_gui.state.explorer import Board, Explorer
@@ -29,10 +31,10 @@ class CardDelegate(QStyledItemDelegate):
     """A slider changes every risk but few pictures, so all but the caption is kept as a face."""
 
     def __init__(
-        self, view: PanelList, explorer: Explorer, cards: Rows[Group], artist: CardArtist
+        self, view: PanelList, explorer: Explorer, cards: Rows[Group], mode: Callable[[], Mode]
     ) -> None:
         super().__init__(view)
-        self._view, self._explorer, self._cards, self._artist = view, explorer, cards, artist
+        self._view, self._explorer, self._cards, self._mode = view, explorer, cards, mode
         self._caption_font = sized_font(view.font(), 11)
         self._faces: dict[tuple, QPixmap] = {}
         self._faces_of: object = None
@@ -71,7 +73,7 @@ class CardDelegate(QStyledItemDelegate):
             face.fill(theme.window)
             with QPainter(face) as painter:
                 picture = _draw_frame(painter, size, theme, _emphasis(theme, names), is_hovered)
-                self._artist.draw(painter, picture, board, card)
+                self._mode().cards.draw(painter, picture, board, card)
                 painter.setFont(sized_font(self._caption_font, 10, bold=True))
                 _draw_badges(painter, picture, theme, names)
         return self._faces[key]

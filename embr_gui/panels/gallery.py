@@ -1,32 +1,33 @@
 """The candidates as cards, each with its risk."""
 
+from collections.abc import Callable
+
 from PySide6.QtCore import QEvent, QPoint, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QResizeEvent
-from PySide6.QtWidgets import QListView
+from PySide6.QtWidgets import QListView, QMenu
 
 from embr_engine.decision.risk import Group
 from embr_engine.decision.variety import by_variety
 from embr_gui.look.theme import Themes
-from embr_gui.modes.base import CardArtist
+from embr_gui.modes.base import Mode
 from embr_gui.panels.card import CAPTION_HEIGHT, CardDelegate
 from embr_gui.panels.parts import PanelList, drop_down
 from embr_gui.panels.rows import Rows
+from embr_gui.shell.actions import make_action
 from embr_gui.state.explorer import Explorer
 
 NARROWEST_CARD = 112
 
 
 class Gallery(PanelList):
-    def __init__(
-        self, themes: Themes, explorer: Explorer, artist: CardArtist, invitation: str
-    ) -> None:
+    def __init__(self, themes: Themes, explorer: Explorer, mode: Callable[[], Mode]) -> None:
         super().__init__(themes, "Candidates")
         self.explorer = explorer
         self.cards = Rows[Group](self, describe_card)
         self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])
-        self._invitation = invitation
+        self._mode = mode
         self.setModel(self.cards)
-        self.setItemDelegate(CardDelegate(self, explorer, self.cards, artist))
+        self.setItemDelegate(CardDelegate(self, explorer, self.cards, mode))
         self.setFlow(QListView.Flow.LeftToRight)
         self.setWrapping(True)
         self.setResizeMode(QListView.ResizeMode.Adjust)
@@ -52,7 +53,9 @@ class Gallery(PanelList):
             groups = sorted(groups, key=lambda group: (group.labelling != pick, group.risk))
             if self.order.currentText() == "By variety":
                 groups = by_variety(groups, board.findings.candidates.losses)
-        self.placeholder = "Finding candidates…" if self.explorer.is_searching else self._invitation
+        self.placeholder = self._mode().wording.invitation
+        if self.explorer.is_searching:
+            self.placeholder = self._mode().waiting or "Finding candidates…"
         self.cards.show(groups)
         self.viewport().update()
 
@@ -67,9 +70,12 @@ class Gallery(PanelList):
     def row_of(self, card: int) -> int:
         return [group.labelling for group in self.cards.rows].index(card)
 
-    def resizeEvent(self, event: QResizeEvent) -> None:
+    def size_cards(self) -> None:
         width = (self.viewport().width() - 2) // self.columns
-        self.setGridSize(QSize(width, round(width * 0.71) + CAPTION_HEIGHT))
+        self.setGridSize(QSize(width, round(width * self._mode().cards.tallness) + CAPTION_HEIGHT))
+
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        self.size_cards()
         super().resizeEvent(event)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -79,6 +85,15 @@ class Gallery(PanelList):
         card = self._card_at(event.position().toPoint())
         if card is not None and event.button() == Qt.MouseButton.LeftButton:
             self.explorer.choose(card)
+        elif card is not None and event.button() == Qt.MouseButton.RightButton:
+            self._offer_choices(card, event.globalPosition().toPoint())
+
+    def _offer_choices(self, card: int, place: QPoint) -> None:
+        if choices := self._mode().card_choices(card):
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addActions([make_action(menu, title, do) for title, do in choices.items()])
+            menu.popup(place)
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:

@@ -80,7 +80,7 @@ class ObjectsPanel(QWidget):
         if objects != self.list.objects.rows:
             self.list.objects.show(objects)
             self.list.viewport().update()
-        shown = self.editor.session, item and (item.id, item.label)
+        shown = self.editor.session, self.editor.kind, item and (item.id, item.label)
         if shown != self._shown:
             self._shown = shown
             self.list.viewport().update()
@@ -94,7 +94,6 @@ class _ObjectList(PanelList):
     def __init__(self, themes: Themes, panel: ObjectsPanel) -> None:
         super().__init__(themes, "Objects")
         self.panel = panel
-        self.placeholder = "Your first stroke starts an object."
         self.objects = Rows[AnyObject](self, _describe)
         self.setModel(self.objects)
         self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
-from PySide6.QtWidgets import QGridLayout, QLineEdit, QSizePolicy, QToolButton, QWidget
+from PySide6.QtWidgets import QComboBox, QGridLayout, QLineEdit, QSizePolicy, QToolButton, QWidget
 
 from embr_engine.decision.steering import Steering
 from embr_engine.errors import EmbrError
@@ -54,14 +54,10 @@ class SteeringPanel(QWidget):
     def __init__(self, editor: Editor, controls: Controls) -> None:
         super().__init__()
         self._editor, self._controls = editor, controls
-        self._last_used: dict[str, Steering] = {}
-        self.generator = drop_down("Generator", [choice.title for choice in controls.generators])
-        for row, choice in enumerate(controls.generators):
-            tip = plain_tooltip(choice.explanation)
-            self.generator.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)
+        self._last_used: dict[tuple[str, Hashable, str], Steering] = {}  # by _memory_key
+        self.generator = drop_down("Generator", [])
+        self.generator.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.generator.setToolTip("How the candidates are made")
-        names = [choice.name for choice in controls.generators]
-        self.generator.setCurrentIndex(names.index(editor.steering.generator))
         self.generator.currentIndexChanged.connect(self._switch_generator)
         self.sliders: dict[str, Slider] = {}
         self.boxes: dict[str, QLineEdit] = {}
@@ -74,11 +70,23 @@ class SteeringPanel(QWidget):
             for column, widget in enumerate(self._make_row(*setting)):
                 grid.addWidget(widget, row, column)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
+        self.adopt(controls)
+
+    def adopt(self, controls: Controls) -> None:
+        """Show a mode's generators, and the steering that it has now."""
+        self._controls = controls
+        with QSignalBlocker(self.generator):
+            self.generator.clear()
+            for row, choice in enumerate(controls.generators):
+                self.generator.addItem(choice.title)
+                tip = plain_tooltip(choice.explanation)
+                self.generator.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)
+            names = [choice.name for choice in controls.generators]
+            self.generator.setCurrentIndex(names.index(self._editor.steering.generator))
         self._show()
 
     def choose_model(self, model: Hashable) -> None:
         """Each model has its own defaults for λ and T."""
-        self._last_used.clear()
         self._editor.set_model(model)
         self._switch_generator()
 
@@ -101,6 +109,10 @@ class SteeringPanel(QWidget):
         return self._controls.generators[self.generator.currentIndex()]
 
     @property
+    def _memory_key(self) -> tuple[str, Hashable, str]:
+        return self._editor.kind, self._editor.model, self._choice.name
+
+    @property
     def _defaults(self) -> Steering:
         return self._controls.default_steering(self._choice.name, self._editor.model)
 
@@ -114,7 +126,7 @@ class SteeringPanel(QWidget):
 
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
-        self._last_used[self._choice.name] = steering
+        self._last_used[self._memory_key] = steering
         self._editor.steer(steering)
         self._show()
 
@@ -133,7 +145,7 @@ class SteeringPanel(QWidget):
 
     def _switch_generator(self) -> None:
         """λ and T mean something else to each generator, so each keeps its own."""
-        now, own = self._editor.steering, self._last_used.get(self._choice.name, self._defaults)
+        now, own = self._editor.steering, self._last_used.get(self._memory_key, self._defaults)
         self._editor.steer(replace(own, candidates=now.candidates, alpha=now.alpha))
         self._show()
 

@@ -8,22 +8,18 @@ from embr_engine.formats.exchange import counted
 from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
+from embr_gui.modes.all import Modes
 from embr_gui.panels.gallery import describe_card
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
-
-WELCOME = (
-    "A sample. Add strokes (left: object, right: background), drag a slider, or drop in a photo."
-)
 
 
 class HintBar(QFrame):
     """One line on what the mouse does now, and the way back to EMBR's pick."""
 
-    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+    def __init__(self, studio: Studio, canvas: Canvas, modes: Modes) -> None:
         super().__init__()
-        self._studio, self._canvas = studio, canvas
-        self._first_tool = canvas.tool
+        self._studio, self._canvas, self._modes = studio, canvas, modes
         self.setProperty("role", "hint")
         self.setFixedHeight(30)
         self.hint = ElidedText(QPalette.ColorRole.PlaceholderText)
@@ -31,14 +27,19 @@ class HintBar(QFrame):
         self.follow = QPushButton("Follow EMBR’s pick")
         self.follow.setProperty("role", "link")
         self.follow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.follow.setToolTip("Let the sliders choose this object’s mask again (G)")
+        self.follow.setToolTip("Let the sliders choose for this object again (G)")
         self.follow.clicked.connect(studio.explorer.follow_pick)
         row = QHBoxLayout(self)
         row.setContentsMargins(14, 0, 8, 0)
         row.addWidget(self.hint, 1)
         row.addWidget(self.showing)
         row.addWidget(self.follow)
-        for signal in (studio.editor.changed, canvas.tool_changed, canvas.overlay_toggled):
+        for signal in (
+            studio.editor.changed,
+            studio.explorer.changed,
+            canvas.tool_changed,
+            canvas.overlay_toggled,
+        ):
             signal.connect(self._refresh)
         self._refresh()
 
@@ -57,24 +58,24 @@ class HintBar(QFrame):
             return "The overlay is hidden. Press H to show it."
         if item and item.hidden:
             return "This object is hidden. Click its eye to show it."
-        if self._canvas.tool is self._first_tool:
+        mode = self._modes.current
+        if mode.waiting and self._studio.explorer.is_searching:
+            return mode.waiting
+        if mode.tool_actions[0].isChecked():
             if self._studio.workspace.store is None and not session.history.count():
-                return WELCOME
-            if item and item.state == "fixed" and self._studio.editor.subject is None:
-                return (
-                    f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
-                )
+                return mode.wording.welcome
+            return mode.hint() or self._canvas.tool.hint
         return self._canvas.tool.hint
 
     def _showing(self) -> str:
-        editor = self._studio.editor
+        editor, noun = self._studio.editor, self._modes.current.wording.noun
         if editor.document and editor.document.status == "accepted":
-            return "Accepted mask"
+            return f"Accepted {noun}"
         if editor.wishes.choice:
             return "Your choice"
         if editor.follows_pick:
             return f"Narrowed by {counted(len(editor.wishes.answers), 'answer')}"
-        return "Stored mask"
+        return f"Stored {noun}"
 
 
 class StatusBar(QStatusBar):

@@ -30,7 +30,22 @@ Value = TypeVar("Value")
 _PATTERNS = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
 IMAGES = f"Images ({_PATTERNS});;All files (*)"
 TEXT = "Text files (*.txt *.names);;All files (*)"
+PNG = "PNG images (*.png)"
+COCO = "COCO keypoints (*.json)"
+POSE_MODELS = "Pose models (*.npz *.mat);;All files (*)"
 ANNOTATIONS = "Annotations (*.json *.png *.txt *.yaml *.yml);;All files (*)"
+EXPORT_FORMATS = {
+    "mask": {
+        "COCO masks: one JSON file, loses nothing": "coco",
+        "labelme masks: one JSON file a photo, loses nothing": "labelme",
+        "VOC masks: indexed PNGs, where front objects cover those behind": "voc",
+        "YOLO masks: polygons, which approximate them": "yolo",
+    },
+    "pose": {
+        "COCO keypoints: one JSON file, keeps every joint": "coco-keypoints",
+        "YOLO pose: keeps the joints that lie on the photo": "yolo-pose",
+    },
+}
 
 
 def ask_file(parent: QWidget, title: str, folder: Path, kinds: str) -> Path | None:
@@ -43,10 +58,10 @@ def ask_folder(parent: QWidget, title: str, folder: Path) -> Path | None:
     return Path(name) if name else None
 
 
-def ask_png_to_save(parent: QWidget, title: str, suggestion: Path) -> Path | None:
-    dialog = QFileDialog(parent, title, str(suggestion.parent), "PNG images (*.png)")
+def ask_to_save(parent: QWidget, title: str, suggestion: Path, kind: str) -> Path | None:
+    dialog = QFileDialog(parent, title, str(suggestion.parent), kind)
     dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
-    dialog.setDefaultSuffix("png")
+    dialog.setDefaultSuffix(suggestion.suffix.removeprefix("."))
     dialog.selectFile(suggestion.name)
     return Path(dialog.selectedFiles()[0]) if _run(dialog) else None
 
@@ -56,16 +71,12 @@ def ask_colour(parent: QWidget, colour: str) -> str | None:
     return chosen.name() if chosen.isValid() else None
 
 
-def ask_export(parent: QWidget) -> tuple[str, bool] | None:
-    """The format, and whether to export accepted photos only."""
-    formats, chosen = _alternatives(
-        {
-            "COCO: one JSON file, loses nothing": "coco",
-            "labelme: one JSON file a photo, loses nothing": "labelme",
-            "VOC: indexed PNGs, where front objects cover those behind": "voc",
-            "YOLO: polygons, which approximate the masks": "yolo",
-        }
-    )
+def ask_export(parent: QWidget, kind: str) -> tuple[str, bool] | None:
+    """The format, and whether to export accepted photos only. Formats for ``kind`` come first."""
+    titles = dict(EXPORT_FORMATS[kind])
+    for others in EXPORT_FORMATS.values():
+        titles |= others
+    formats, chosen = _alternatives(titles)
     accepted_only = QCheckBox("Accepted photos only")
     parts = [plain_label("Format", "heading"), formats, accepted_only]
     is_wanted = _ask(parent, "Export", "Choose where…", parts)
@@ -76,7 +87,7 @@ def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
     """Whether the source is a folder, and what happens to existing work."""
     sources, is_folder = _alternatives(
         {
-            "One file: COCO, labelme or a mask": False,
+            "One file: COCO masks or keypoints, labelme or a mask": False,
             "A folder of them: labelme, VOC, YOLO or masks": True,
         }
     )

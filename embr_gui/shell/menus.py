@@ -1,5 +1,6 @@
 """The menus, with every action and its key, and the tool bar made from them."""
 
+from collections.abc import Callable, Iterable
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -11,9 +12,10 @@ from embr_gui.canvas.canvas import ZOOM_STEP
 from embr_gui.look.icons import ICON_SIZE, name_icon
 from embr_gui.look.text import plain_menu_text
 from embr_gui.look.theme import THEME_CHOICES
+from embr_gui.modes.base import Mode
 from embr_gui.panels.parts import LabelledSlider
 from embr_gui.shell import sheets
-from embr_gui.shell.actions import as_switch, make_action, make_alternatives
+from embr_gui.shell.actions import as_alternatives, as_switch, make_action, make_alternatives
 from embr_gui.shell.display_options import ToneMenu
 
 if TYPE_CHECKING:
@@ -24,6 +26,8 @@ class Menus(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window, self._studio, self._canvas = window, window.studio, window.canvas
+        self._modes = window.modes
+        self._mode_items: list[tuple[Mode, QAction]] = []
         self._needing_photo: list[QAction] = []
         self._needing_object: list[QAction] = []
         self._needing_folder: list[QAction] = []
@@ -39,6 +43,9 @@ class Menus(QObject):
             make_action(self, "About EMBR", self._show_about),
         )
         self._add_tool_bar()
+        self._modes.changed.connect(self._show_mode)
+        self._studio.editor.model_changed.connect(self._list_models)
+        self._show_mode()
         for signal in (
             self._studio.editor.changed,
             self._studio.editor.refused,
@@ -59,6 +66,12 @@ class Menus(QObject):
                 menu.addAction(item.menuAction() if isinstance(item, QMenu) else item)
         return menu
 
+    def _of_modes(self, actions: Callable[[Mode], Iterable[QAction]]) -> list[QAction]:
+        """Every mode's, each to be shown, and to have its key, only in its own mode."""
+        items = [(mode, action) for mode in self._modes.all for action in actions(mode)]
+        self._mode_items += items
+        return [action for _, action in items]
+
     def _add_file_menu(self) -> None:
         window, requests, action = self._window, self._window.requests, partial(make_action, self)
         self._open = [
@@ -77,10 +90,10 @@ class Menus(QObject):
             "&File",
             *self._open,
             self._recent,
-            action("Open the sample", window.open_sample),
+            action("Open the sample", self._modes.open_sample),
             None,
             action("Save", self._save, "Ctrl+S"),
-            *window.mode.file_actions,
+            *self._of_modes(lambda mode: mode.file_actions),
             None,
             action("Load classes…", requests.load_classes),
             *exchange,
@@ -89,7 +102,7 @@ class Menus(QObject):
         )
 
     def _add_edit_menu(self) -> None:
-        mode, action = self._window.mode, partial(make_action, self)
+        action = partial(make_action, self)
         self._undo = action("Undo", self._take_back, "Ctrl+Z", icon="undo")
         self._redo = action(
             "Redo", partial(self._studio.editor.travel, 1), "Ctrl+Shift+Z", "Ctrl+Y", icon="redo"
@@ -102,9 +115,9 @@ class Menus(QObject):
             self._redo,
             action("Cancel the drawing", self._canvas.cancel_tool, "Esc"),
             None,
-            *mode.tool_actions,
+            *self._of_modes(lambda mode: mode.tool_actions),
             None,
-            *mode.option_actions,
+            *self._of_modes(lambda mode: mode.option_actions),
         )
 
     def _add_object_menu(self) -> None:
@@ -132,15 +145,7 @@ class Menus(QObject):
         window, action = self._window, partial(make_action, self)
         gallery, explorer = window.panels.gallery, self._studio.explorer
         self._follow = action("Follow EMBR’s pick", explorer.follow_pick, "G")
-        models = QMenu("Model", window)
-        models.addActions(
-            make_alternatives(
-                self,
-                window.controls.models,
-                self._studio.editor.model,
-                window.panels.steering.choose_model,
-            )
-        )
+        self._models = QMenu("Model", window)
         self._add_menu(
             "&Candidates",
             action("Choose the previous", partial(gallery.step, -1), "Left"),
@@ -149,7 +154,7 @@ class Menus(QObject):
             action("Choose the one below", lambda: gallery.step(gallery.columns), "Down"),
             self._follow,
             None,
-            models,
+            self._models,
         )
 
     def _add_review_menu(self) -> None:
@@ -159,7 +164,7 @@ class Menus(QObject):
         self._next = action("Next photo", partial(step, 1), "D", "PgDown", icon="next")
         self._flag = action("Flag", review.toggle_flag, "F", icon="flag", tip="Look at it later.")
         self._flag.setCheckable(True)
-        tip = "Fixes the masks, and moves to the next photo."
+        tip = "Fixes the labels, and moves to the next photo."
         self._accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
         self._accept.setAutoRepeat(False)
         self._undo_all = action("Undo “accept all”", review.undo_accept_below)
@@ -170,12 +175,23 @@ class Menus(QObject):
         self._needing_photo += [self._flag, self._accept]
         self._needing_folder += in_bulk
         moves = self._previous, self._next
-        self._add_menu("&Review", self._accept, self._flag, *moves, None, *in_bulk, self._undo_all)
+        self._add_menu(
+            "&Review",
+            self._accept,
+            self._flag,
+            *moves,
+            None,
+            *in_bulk,
+            self._undo_all,
+            *self._of_modes(lambda mode: mode.review_actions),
+        )
 
     def _add_view_menu(self) -> None:
         window, canvas, action = self._window, self._canvas, partial(make_action, self)
         self._fit = action("Fit the photo", canvas.fit, "Ctrl+F", icon="fit")
-        overlay = action("Overlay", None, "H", icon="eye", tip="Shows or hides masks and strokes.")
+        overlay = action(
+            "Overlay", None, "H", icon="eye", tip="Shows or hides all that is drawn over the photo."
+        )
         self._overlay = as_switch(overlay, canvas.show_overlay, is_on=True)
         self._tones = ToneMenu(window, canvas)
         themes, panels = QMenu("Theme", window), QMenu("Panels", window)
@@ -186,15 +202,23 @@ class Menus(QObject):
         panels.addActions([dock.toggleViewAction() for dock in window.panels.docks.values()])
         panels.addSeparator()
         panels.addAction(action("Reset the layout", window.panels.arrange))
+        self._switches = as_alternatives(
+            [
+                action(mode.wording.title, partial(self._modes.choose, mode), f"Ctrl+{number}")
+                for number, mode in enumerate(self._modes.all, 1)
+            ]
+        )
         self._add_menu(
             "&View",
+            *self._switches,
+            None,
             self._fit,
             action("Actual size", canvas.show_actual_size, "Ctrl+0"),
             action("Zoom in", partial(canvas.zoom_by, ZOOM_STEP), "Ctrl++", "Ctrl+="),
             action("Zoom out", partial(canvas.zoom_by, 1 / ZOOM_STEP), "Ctrl+-"),
             None,
             self._overlay,
-            *window.mode.view_actions,
+            *self._of_modes(lambda mode: mode.view_actions),
             self._tones,
             None,
             themes,
@@ -202,19 +226,22 @@ class Menus(QObject):
         )
 
     def _add_tool_bar(self) -> None:
-        mode, canvas = self._window.mode, self._canvas
+        canvas, modes = self._canvas, self._modes.all
         bar = QToolBar("Tools", movable=False)
         bar.setObjectName("Tools")
         bar.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
         bar.toggleViewAction().setVisible(False)
         self._window.addToolBar(bar)
-        for group in (self._open, [self._undo, self._redo]):
+        for group in (list(self._switches), self._open, [self._undo, self._redo]):
             bar.addActions(group)
             bar.addSeparator()
-        bar.addActions(list(mode.tool_actions))
-        bar.addWidget(mode.tool_options)
+        for mode in modes:
+            bar.addActions([*mode.tool_actions, *_with_icons(mode.option_actions)])
+            self._mode_items.append((mode, bar.addWidget(mode.tool_options)))
         bar.addSeparator()
-        bar.addActions([self._overlay, *(a for a in mode.view_actions if a.property("icon_name"))])
+        bar.addAction(self._overlay)
+        for mode in modes:
+            bar.addActions(_with_icons(mode.view_actions))
         opacity = LabelledSlider("Opacity", 0, 100, round(100 * canvas.opacity))
         opacity.slider.valueChanged.connect(lambda percent: canvas.set_opacity(percent / 100))
         bar.addWidget(opacity)
@@ -229,9 +256,33 @@ class Menus(QObject):
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         bar.addWidget(spacer)
         bar.addActions([self._previous, self._next, self._flag])
-        for each, role in ((mode.file_actions[0], "button"), (self._accept, "primary")):
-            bar.addAction(each)
-            bar.widgetForAction(each).setProperty("role", role)
+        saves = [mode.file_actions[0] for mode in modes]
+        bar.addActions([*saves, self._accept])
+        for actions, role in (
+            (self._switches, "tab"),
+            (saves, "button"),
+            ([self._accept], "primary"),
+        ):
+            for each in actions:
+                bar.widgetForAction(each).setProperty("role", role)
+
+    def _show_mode(self) -> None:
+        current = self._modes.current
+        for mode, action in self._mode_items:
+            action.setVisible(mode is current)
+        self._switches[self._modes.all.index(current)].setChecked(True)
+        self._list_models()
+
+    def _list_models(self) -> None:
+        """The mode's own, and one that was loaded from a file."""
+        models, model = dict(self._modes.current.controls.models), self._studio.editor.model
+        if model not in models.values():
+            models[plain_menu_text(str(model))] = model
+        for action in self._models.actions():
+            self._models.removeAction(action)
+            action.deleteLater()
+        choose = self._window.panels.steering.choose_model
+        self._models.addActions(make_alternatives(self._models, models, model, choose))
 
     def _enable(self) -> None:
         studio = self._studio
@@ -263,7 +314,7 @@ class Menus(QObject):
             self._recent.addAction("Nothing yet").setEnabled(False)
 
     def _save(self) -> None:
-        """Annotations save themselves. With one photo open, what the user wants is its mask."""
+        """Annotations save themselves. With one photo open, what the user wants is a file."""
         studio = self._studio
         if studio.workspace.is_whole_folder or studio.autosave.failures or not studio.editor.item:
             self._window.commands.safekeeping.save_now()
@@ -281,7 +332,13 @@ class Menus(QObject):
             self._studio.editor.travel(-1)
 
     def _show_shortcuts(self) -> None:
-        sheets.show_shortcuts(self._window, self._window.menuBar())
+        sheets.show_shortcuts(
+            self._window, self._window.menuBar(), self._modes.current.wording.mouse
+        )
 
     def _show_about(self) -> None:
-        sheets.show_about(self._window, self._window.mode.demo().credit)
+        sheets.show_about(self._window, " ".join(mode.demo().credit for mode in self._modes.all))
+
+
+def _with_icons(actions: Iterable[QAction]) -> list[QAction]:
+    return [action for action in actions if action.property("icon_name")]

@@ -42,6 +42,12 @@ class Notices(QObject):
             text = f"Something went wrong: {type(error).__name__}: {error}"
         self._show(text, "error", offers or {}, topic)
 
+    def reword(self, topic: str, text: str) -> None:
+        """Change a notice where it stands, so that a click on its buttons is not lost."""
+        if notice := self._shown.get(topic):
+            notice.label.setText(text)
+            self._arrange()
+
     def withdraw(self, topic: str) -> None:
         if notice := self._shown.pop(topic, None):
             notice.hide()

@@ -66,7 +66,7 @@ class Requests:
             self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
 
     def export_annotations(self) -> None:
-        answer = dialogs.ask_export(self._parent)
+        answer = dialogs.ask_export(self._parent, self._studio.editor.kind)
         if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
             self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
 

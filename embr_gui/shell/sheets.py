@@ -1,6 +1,6 @@
 """Windows that tell: the shortcuts, an import's or export's report, and progress."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
@@ -23,8 +23,6 @@ from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.look.text import plain_label
 
 MOUSE = (
-    ("Left button", "Object, or in"),
-    ("Right button", "Background, or out"),
     ("Wheel", "Zoom at the cursor"),
     ("Middle drag", "Pan"),
     ("Space + drag", "Pan"),
@@ -33,11 +31,11 @@ MOUSE = (
 ROWS_A_COLUMN = 21
 
 
-def show_shortcuts(parent: QWidget, menu_bar: QMenuBar) -> None:
+def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[str, str]]) -> None:
     sheet = QDialog(parent)
     sheet.setWindowTitle("Keyboard shortcuts")
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    sections = {"Mouse": list(MOUSE)}
+    sections = {"Mouse": [*mouse, *MOUSE]}
     for menu in menu_bar.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
         sections[menu.menuAction().iconText()] = list(_shortcuts(menu))
     columns = QHBoxLayout(sheet)
@@ -62,7 +60,7 @@ def show_about(parent: QWidget, credit: str) -> None:
         parent,
         "About EMBR",
         f"EMBR {VERSION}\n\nEmpirical Minimum Bayes Risk prediction, after Premachandran, Tarlow, "
-        f"Yuille and Batra (TPAMI 2017).\n\nFree software: GPL 3.0 or later.\n\nSample: {credit}",
+        f"Yuille and Batra (TPAMI 2017).\n\nFree software: GPL 3.0 or later.\n\nSamples: {credit}",
     )
 
 
@@ -110,7 +108,7 @@ class ProgressSheet(QDialog):
 
 def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
     for action in menu.actions():
-        if action.shortcuts():
+        if action.shortcuts() and action.isVisible():
             keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
             yield keys.replace("Return", "Enter"), action.iconText().removesuffix("…")
 

@@ -34,6 +34,7 @@ class Editor(QObject):
     changed = Signal()  # of anything here: listeners compare what they show
     switched = Signal()  # to another photo or object
     mode_changed = Signal()
+    model_changed = Signal()
     refused = Signal(str)
 
     def __init__(self, parent: QObject, settings: Sequence[Setting]) -> None:
@@ -41,21 +42,21 @@ class Editor(QObject):
         self.kind = settings[0].task.kind
         self.session: Session | None = None
         self.suggesters: dict[str, Callable[[Document], AnyObject]] = {}  # by kind
-        self._settings = {setting.task.kind: setting for setting in settings}
+        self.settings = {setting.task.kind: setting for setting in settings}
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
         self._place: tuple[Session | None, int | None] = (None, None)
 
     @property
     def task(self) -> Task:
-        return self._settings[self.kind].task
+        return self.settings[self.kind].task
 
     @property
     def steering(self) -> Steering:
-        return self._settings[self.kind].steering
+        return self.settings[self.kind].steering
 
     @property
     def model(self) -> Hashable:
-        return self._settings[self.kind].model
+        return self.settings[self.kind].model
 
     @property
     def document(self) -> Document | None:
@@ -167,13 +168,15 @@ class Editor(QObject):
 
     def steer(self, steering: Steering) -> None:
         if steering != self.steering:
-            self._settings[self.kind].steering = steering
+            self.settings[self.kind].steering = steering
             self._follow_settings()
 
-    def set_model(self, model: Hashable) -> None:
-        if model != self.model:
-            self._settings[self.kind].model = model
+    def set_model(self, model: Hashable, kind: str = "") -> None:
+        setting = self.settings[kind or self.kind]
+        if model != setting.model:
+            setting.model = model
             self._follow_settings()
+            self.model_changed.emit()
 
     @property
     def follows_pick(self) -> bool:
@@ -211,7 +214,7 @@ class Editor(QObject):
             if item.state != "pending":
                 continue
             standing = None if item.id in afresh else session.step.orders.get(item.id)
-            setting = self._settings[item.kind]
+            setting = self.settings[item.kind]
             model = standing.subject.model if standing else setting.model
             model = wishes.choice.model if wishes.choice else model
             if subject := self._subject(session, document, item, model):
@@ -225,7 +228,7 @@ class Editor(QObject):
     def _subject(
         self, session: Session, document: Document, item: AnyObject, model: Hashable = None
     ) -> Subject | None:
-        setting = self._settings[item.kind]
+        setting = self.settings[item.kind]
         question = setting.task.question(document, item.id)
         if question is None:
             return None

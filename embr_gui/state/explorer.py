@@ -81,6 +81,7 @@ class Explorer(QObject):
         self._asked: Steering | None = None
         self._has_heard = True  # anything from the latest search
         editor.changed.connect(self._follow)
+        editor.mode_changed.connect(self._follow)  # no mode must ever see another's board
 
     def hover(self, card: int | None) -> None:
         if card != self.hovered:

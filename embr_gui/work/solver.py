@@ -22,6 +22,7 @@ SUBJECTS_KEPT = 3
 class Rank(IntEnum):
     """What the solver thread does first."""
 
+    DRAG = -1
     SEARCH = 0
     PREVIEW = 1
     FINISH = 2

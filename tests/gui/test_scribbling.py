@@ -22,11 +22,11 @@ def test_two_strokes_give_the_mask_that_the_api_gives(launch, folder, tmp_path, 
     user.scribble()
     for field, value in typed.items():
         user.set_number(field, str(value))
-    answer("ask_png_to_save", tmp_path / "mask.png")
+    answer("ask_to_save", tmp_path / "mask.png")
     user.press("Ctrl+S")
-    answer("ask_png_to_save", tmp_path / "strokes.png")
+    answer("ask_to_save", tmp_path / "strokes.png")
     user.menu("Save strokes as PNG…")
-    answer("ask_png_to_save", tmp_path / "cutout.png")
+    answer("ask_to_save", tmp_path / "cutout.png")
     user.menu("Save cut-out…")
     user.settle()
 
@@ -61,7 +61,7 @@ def test_a_mask_is_never_saved_over_a_photo(user, folder, answer):
     user.scribble()
     before = (folder / "a.png").read_bytes()
     for _ in ("the photo on screen", "another photo that has annotations"):
-        answer("ask_png_to_save", folder / "sub" / ".." / "a.png")
+        answer("ask_to_save", folder / "sub" / ".." / "a.png")
         user.press("Ctrl+Shift+S")
         user.settle()
         assert (folder / "a.png").read_bytes() == before
@@ -69,7 +69,7 @@ def test_a_mask_is_never_saved_over_a_photo(user, folder, answer):
         user.window.notices.clear()
         user.press("A")
         user.scribble()
-    answer("ask_png_to_save", folder / "sub" / "c.png")
+    answer("ask_to_save", folder / "sub" / "c.png")
     user.press("Ctrl+Shift+S")
     assert "Choose another name" in user.notices
 

@@ -107,7 +107,10 @@ def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
     assert asked(dialogs.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
     assert not asked(dialogs.confirm_losing_work, ["Return"], "The disk is full.")
     typed = ["Ctrl+A", "7", "Return"]
-    assert asked(dialogs.ask_png_to_save, typed, "Save", tmp_path / "a.png") == tmp_path / "7.png"
+    assert (
+        asked(dialogs.ask_to_save, typed, "Save", tmp_path / "a.png", dialogs.PNG)
+        == tmp_path / "7.png"
+    )
 
 
 def test_everything_fits_a_small_laptop(user):

@@ -46,6 +46,7 @@ class _Crop:
 
 class MaskCards:
     legend: Sequence[tuple[str, str]] = ((INSIDE, "adds"), (OUTSIDE, "removes"))
+    tallness = 0.71
 
     def __init__(self) -> None:
         self._crops: dict[Bounds, _Crop] = {}

@@ -1,11 +1,12 @@
 """Drawing marks and pointers on a photo, so that they show on any background."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPen, QPolygonF
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
 
 from embr_engine.project.marks import Ink, Mark, Patch, Point, Polygon
+from embr_gui.canvas.drawing import HALO, round_pen
 from embr_gui.canvas.view import View
 from embr_gui.look.theme import INSIDE, OUTSIDE, translucent
 from embr_gui.modes.scribble.layers import Raster, render_mask
@@ -17,12 +18,6 @@ INK_COLOURS: dict[Ink, str] = {
     "exact_out": OUTSIDE,
     "erase": "#ffffff",
 }
-HALO = "#10141a"
-
-
-def round_pen(colour: QColor | str, width: float) -> QPen:
-    cap, join = Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
-    return QPen(QColor(colour), width, Qt.PenStyle.SolidLine, cap, join)
 
 
 def brush_width(radius: float, view: View) -> float:
@@ -41,18 +36,6 @@ def draw_line(painter: QPainter, line: QPolygonF, colour: QColor | str, width: f
         painter.drawPoint(line.first())
     else:
         painter.drawPolyline(line)
-
-
-def draw_with_halo(painter: QPainter, colour: str, width: float, draw: Callable[[], None]) -> None:
-    painter.setBrush(Qt.BrushStyle.NoBrush)
-    for pen in (round_pen(translucent(HALO, 0.7), width + 2), round_pen(colour, width)):
-        painter.setPen(pen)
-        draw()
-
-
-def draw_box(painter: QPainter, view: View, box: tuple[int, int, int, int]) -> None:
-    frame = QRectF(view.to_screen(*box[:2]), view.to_screen(*box[2:]))
-    draw_with_halo(painter, "#ffffff", 1.2, lambda: painter.drawRect(frame))
 
 
 def draw_sign(painter: QPainter, centre: QPointF, is_inside: bool) -> None:

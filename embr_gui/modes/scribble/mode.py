@@ -1,6 +1,6 @@
 """The scribble mode's actions, tools and overlay, put together."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
@@ -9,15 +9,17 @@ from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
 from embr_engine.samples import demo_sample
+from embr_gui.canvas.box_tool import BoxTool
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
 from embr_gui.commands.objects import ObjectCommands
-from embr_gui.modes.base import CardArtist, Demo
+from embr_gui.modes.base import CardArtist, Demo, Wording
 from embr_gui.modes.scribble.cards import MaskCards
 from embr_gui.modes.scribble.edits import MaskEdits
 from embr_gui.modes.scribble.files import MaskFiles
 from embr_gui.modes.scribble.overlay import ScribbleOverlay
-from embr_gui.modes.scribble.tools import AnswerTool, BoxTool, Brush, PolygonTool
+from embr_gui.modes.scribble.task import CONTROLS
+from embr_gui.modes.scribble.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.parts import LabelledSlider
 from embr_gui.shell import dialogs
 from embr_gui.shell.actions import as_alternatives, as_switch, make_action
@@ -26,13 +28,24 @@ from embr_gui.state.studio import Studio
 
 BRUSH_SIZES = 1, 80
 FIRST_BRUSH_SIZE = 10
+BOX_HINT = "Drag a box around the object, then mend it with the brush. Right click removes the box."
+WORDING = Wording(
+    title="Masks",
+    noun="mask",
+    invitation="Draw over the object with the left button, and over the background with the "
+    "right.\n\nCandidate masks appear here.",
+    no_objects="Your first stroke starts an object.",
+    welcome="A sample. Add strokes (left: object, right: background), drag a slider, "
+    "or drop in a photo.",
+    mouse=(("Left button", "Object, or in"), ("Right button", "Background, or out")),
+)
 
 
 class ScribbleMode(QObject):
-    invitation = (
-        "Draw over the object with the left button, and over the background with the right.\n\n"
-        "Candidate masks appear here."
-    )
+    controls = CONTROLS
+    wording = WORDING
+    waiting = ""
+    review_actions: Sequence[QAction] = ()
 
     def __init__(
         self, studio: Studio, canvas: Canvas, objects: ObjectCommands, notices: Notices
@@ -42,7 +55,7 @@ class ScribbleMode(QObject):
         self.edits = MaskEdits(studio.editor, objects)
         self.files = MaskFiles(studio, self.edits, notices)
         self.cards: CardArtist = MaskCards()
-        self.overlay = canvas.overlay = ScribbleOverlay(studio, canvas)
+        self.overlay = ScribbleOverlay(studio, canvas)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
@@ -57,7 +70,20 @@ class ScribbleMode(QObject):
         canvas.control_clicked.connect(self._select_at)
         studio.editor.changed.connect(self._enable_actions)
         self._enable_actions()
+
+    def activate(self) -> None:
+        self._canvas.overlay = self.overlay
         self.tool_actions[0].trigger()
+        self._canvas.redraw_all()
+
+    def hint(self) -> str:
+        item = self._studio.editor.item
+        if item and item.state == "fixed" and self._studio.editor.subject is None:
+            return f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
+        return ""
+
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
+        return {}
 
     def demo(self) -> Demo:
         sample = demo_sample()
@@ -88,7 +114,7 @@ class ScribbleMode(QObject):
         tools: list[tuple[str, str, str, Tool]] = [
             ("Brush", "B", "brush", brush),
             ("Eraser", "E", "eraser", eraser),
-            ("Box", "R", "box", BoxTool(edits.set_box)),
+            ("Box", "R", "box", BoxTool(BOX_HINT, edits.set_box)),
             ("Exact brush", "X", "exact", exact),
             ("Polygon", "P", "polygon", PolygonTool(partial(edits.add_exact, "Polygon"))),
             ("In or out", "Q", "answer", AnswerTool(self._answer)),
@@ -141,7 +167,7 @@ class ScribbleMode(QObject):
             folder = session.path.parent if studio.workspace.store else Path.home()
             number = f"-{item.id}" if len(session.document.masks) > 1 else ""
             suggestion = folder / f"{session.path.stem}-{ending}{number}.png"
-            if path := dialogs.ask_png_to_save(self._canvas, title, suggestion):
+            if path := dialogs.ask_to_save(self._canvas, title, suggestion, dialogs.PNG):
                 self._notices.guard(partial(save, path))
 
     def _ask_to_load(self, title: str, load: Callable[[Path], None]) -> None:

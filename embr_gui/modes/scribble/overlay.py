@@ -3,18 +3,18 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
-from PySide6.QtCore import QObject, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Mark
 from embr_engine.project.pixel_mask import PixelMask
 from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.drawing import draw_box, draw_marker
 from embr_gui.canvas.view import View
-from embr_gui.look.text import sized_font
 from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.scribble.details import Details
-from embr_gui.modes.scribble.inks import HALO, draw_box, draw_marks, draw_sign, draw_with_halo
+from embr_gui.modes.scribble.inks import draw_marks, draw_sign
 from embr_gui.modes.scribble.layers import Raster, draw_indexed, draw_labels, render_mask
 from embr_gui.state.studio import Studio
 
@@ -85,7 +85,7 @@ class ScribbleOverlay(QObject):
         for x, y, is_inside in scene.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
         if scene.marker:
-            _draw_marker(painter, view, view.to_screen(*scene.marker))
+            draw_marker(painter, view, view.to_screen(*scene.marker), MARKER_WORDS)
 
     def _compose(self) -> Scene:
         editor, item, board = self._editor, self._editor.item_of(MaskObject), self._explorer.board
@@ -140,22 +140,3 @@ class ScribbleOverlay(QObject):
         draw_marks(layer, view, marks[len(drawn) :], self.shows_exact)
         self._marks = look, marks, layer
         return layer
-
-
-def _draw_marker(painter: QPainter, view: View, centre: QPointF) -> None:
-    def draw() -> None:
-        painter.drawEllipse(centre, 9, 9)
-        for arm in (QPointF(1, 0), QPointF(-1, 0), QPointF(0, 1), QPointF(0, -1)):
-            painter.drawLine(centre + arm * 6, centre + arm * 14)
-
-    draw_with_halo(painter, DOUBT, 2, draw)
-    painter.setFont(sized_font(painter.font(), 11))
-    width = painter.fontMetrics().horizontalAdvance(MARKER_WORDS) + 12
-    tag = QRectF(centre.x() - width / 2, centre.y() + 18, width, 18)
-    if tag.bottom() > view.height:
-        tag.moveBottom(centre.y() - 18)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(translucent(HALO, 0.75))
-    painter.drawRoundedRect(tag, 9, 9)
-    painter.setPen(QColor(DOUBT))
-    painter.drawText(tag, Qt.AlignmentFlag.AlignCenter, MARKER_WORDS)

@@ -1,4 +1,4 @@
-"""The brushes, the box, the polygon, and answering in or out."""
+"""The brushes, the polygon, and answering in or out."""
 
 import math
 from collections.abc import Callable
@@ -7,20 +7,13 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QPainter
 
 from embr_engine.project.marks import Ink, Point, Polygon, Stroke
+from embr_gui.canvas.drawing import draw_with_halo
 from embr_gui.canvas.tool import Tool
 from embr_gui.canvas.view import View
 from embr_gui.look.theme import translucent
-from embr_gui.modes.scribble.inks import (
-    INK_COLOURS,
-    brush_width,
-    draw_box,
-    draw_line,
-    draw_with_halo,
-    on_screen,
-)
+from embr_gui.modes.scribble.inks import INK_COLOURS, brush_width, draw_line, on_screen
 
 SMALLEST_MOVE = 2.0  # on screen, between the points of a stroke
-SMALLEST_BOX = 4.0
 GRAB_DISTANCE = 9.0
 
 
@@ -74,43 +67,6 @@ class Brush(Tool):
 
     def _radius_in(self, view: View) -> float:
         return max(round(self._size() / 2 / view.zoom, 2), 0.5)
-
-
-class BoxTool(Tool):
-    hint = "Drag a box around the object, then mend it with the brush. Right click removes the box."
-
-    def __init__(self, commit: Callable[[tuple[int, int, int, int] | None], None]) -> None:
-        self._commit = commit
-        self._anchor: QPointF | None = None
-        self._box: tuple[int, int, int, int] | None = None
-
-    def press(self, point: QPointF, is_left: bool, view: View) -> None:
-        if is_left:
-            self._anchor = point
-        else:
-            self._commit(None)
-
-    def drag(self, point: QPointF, view: View) -> None:
-        if self._anchor is None:
-            return
-        corners = self._anchor, point
-        left, right = sorted(min(max(round(each.x()), 0), view.photo_width) for each in corners)
-        top, bottom = sorted(min(max(round(each.y()), 0), view.photo_height) for each in corners)
-        is_a_box = min(right - left, bottom - top) * view.zoom >= SMALLEST_BOX
-        self._box = (left, top, right, bottom) if is_a_box else None
-
-    def release(self) -> None:
-        box = self._box
-        if self.cancel() and box:
-            self._commit(box)
-
-    def cancel(self) -> bool:
-        was_dragging, self._anchor, self._box = self._anchor is not None, None, None
-        return was_dragging
-
-    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
-        if self._box:
-            draw_box(painter, view, self._box)
 
 
 class PolygonTool(Tool):

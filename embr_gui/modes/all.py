@@ -1,0 +1,106 @@
+"""The modes, the switch between them, and which one each folder was last in."""
+
+from collections.abc import Hashable
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QSettings, Signal
+
+from embr_engine.formats.exchange import Report
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.commands.all import Commands
+from embr_gui.look.theme import Themes
+from embr_gui.modes.base import Mode
+from embr_gui.modes.memory import FolderMemory
+from embr_gui.modes.pose import task as pose_task
+from embr_gui.modes.pose.mode import PoseMode
+from embr_gui.modes.scribble import task as scribble_task
+from embr_gui.modes.scribble.mode import ScribbleMode
+from embr_gui.shell.notices import Notices
+from embr_gui.state.studio import Studio
+
+CONTROLS = (scribble_task.CONTROLS, pose_task.CONTROLS)
+
+
+class Modes(QObject):
+    changed = Signal()
+
+    def __init__(
+        self,
+        studio: Studio,
+        canvas: Canvas,
+        commands: Commands,
+        notices: Notices,
+        themes: Themes,
+        settings: QSettings,
+    ) -> None:
+        super().__init__(canvas)
+        self._studio, self._opener, self._editor = studio, commands.opener, studio.editor
+        self._memory = FolderMemory(settings)
+        self._is_set = False  # on the command line, which outranks the first folder's memory
+        self.pose = PoseMode(studio, canvas, commands, notices, themes)
+        self.scribble = ScribbleMode(studio, canvas, commands.objects, notices)
+        self.all: list[Mode] = [self.scribble, self.pose]
+        self._editor.mode_changed.connect(self._activate)
+        self._editor.model_changed.connect(self._remember)
+        commands.opener.opened.connect(self._recall)
+        commands.exchange.reported.connect(self._follow_import)
+        self.current.activate()
+
+    @property
+    def current(self) -> Mode:
+        return next(mode for mode in self.all if mode.controls.task is self._editor.task)
+
+    def choose(self, mode: Mode) -> None:
+        """Each mode has a sample of its own."""
+        if mode is not self.current:
+            is_sample = self._editor.session and self._studio.workspace.store is None
+            if is_sample:
+                self._editor.open(None)
+            self._editor.set_kind(mode.controls.task.kind)
+            if is_sample:
+                self.open_sample()
+
+    def preset(self, kind: str, model: Hashable = None) -> None:
+        self._is_set = True
+        self._editor.set_kind(kind)
+        if model:
+            self._editor.set_model(model)
+
+    def open_sample(self) -> None:
+        demo = self.current.demo()
+        self._opener.open_sample(demo.path, demo.furnish)
+
+    def _activate(self) -> None:
+        self.current.activate()
+        self._studio.warm_up()
+        self._remember()
+        self.changed.emit()
+
+    def _remember(self) -> None:
+        if self._studio.workspace.store:
+            model = self._editor.model
+            file = model.path if isinstance(model, pose_task.ModelFile) else None
+            self._memory.note(self._studio.workspace.folder, self._editor.kind, file)
+
+    def _recall(self) -> None:
+        """A folder with no memory opens in the mode of the photo's objects."""
+        workspace, editor = self._studio.workspace, self._editor
+        was_set, self._is_set = self._is_set, False
+        if workspace.store and not was_set:
+            kind, file = self._memory.of(workspace.folder)
+            if not kind and editor.document and editor.document.objects and not editor.objects:
+                kind = editor.document.objects[-1].kind
+            if any(kind == mode.controls.task.kind for mode in self.all):
+                editor.set_kind(kind)
+            if file and self.current is self.pose:
+                self.pose.errands.load_model(Path(file))
+                return
+        self._remember()
+
+    def _follow_import(self, report: Report) -> None:
+        """Show what has arrived."""
+        if report.action == "Imported" and report.objects:
+            if report.poses in (0, report.objects):
+                self._editor.set_kind("pose" if report.poses else "mask")
+            if report.poses:
+                self.pose.comparison.start()

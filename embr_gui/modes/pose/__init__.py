@@ -1,0 +1,1 @@
+"""Pose review: skeletons, pins and imported keypoints."""

@@ -1,0 +1,61 @@
+"""A candidate pose as a small picture."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, QRectF
+from PySide6.QtGui import QPainter, QTransform
+
+from embr_engine.pose.losses import joint_errors
+from embr_engine.pose.skeleton import BODY
+from embr_engine.project.stored_skeleton import BODY_SKELETON
+from embr_gui.canvas.drawing import HALO, round_pen
+from embr_gui.look.theme import DOUBT, translucent
+from embr_gui.modes.pose.figures import limb_colours
+from embr_gui.modes.pose.task import problem_of
+from embr_gui.state.explorer import Board
+
+MARGIN = 1.3  # the picture over the joints' extent
+NOTICEABLE = 0.5  # of the distance at which a joint counts as wrong
+
+
+def differing_limbs(pose: np.ndarray, pick: np.ndarray) -> np.ndarray:
+    """A flag for each of BODY's limbs."""
+    return (joint_errors(pose, pick) > NOTICEABLE)[np.array(BODY.limbs)].any(axis=1)
+
+
+class PoseCards:
+    legend: Sequence[tuple[str, str]] = ((DOUBT, "differs"),)
+    tallness = 0.95
+
+    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
+        body, pyramid = problem_of(board).body, board.findings.pyramid
+        pose, pick = (body.joints(board.labelling(each)) + 0.5 for each in (card, board.pick))
+        placing = _placing(np.concatenate([pose, pick]), target)
+        source = placing.inverted()[0].mapRect(target) & QRectF(0, 0, pyramid.width, pyramid.height)
+        painter.save()
+        painter.setClipRect(target)
+        painter.fillRect(target, HALO)
+        pyramid.draw(painter, placing.mapRect(source), source)
+        painter.fillRect(target, translucent(HALO, 0.2 if card == board.pick else 0.5))
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        if card == board.pick:
+            pens = [round_pen(colour, 2) for colour in limb_colours(BODY_SKELETON)]
+        else:
+            same, other = round_pen(translucent("#ffffff", 0.75), 1.2), round_pen(DOUBT, 2.6)
+            pens = [other if differs else same for differs in differing_limbs(pose, pick)]
+        for limb, pen in sorted(zip(BODY.limbs, pens, strict=True), key=lambda p: p[1].widthF()):
+            if not np.isnan(ends := pose[list(limb)]).any():
+                line = placing.map(QLineF(*ends.ravel().tolist()))
+                for each in (round_pen(translucent(HALO, 0.6), pen.widthF() + 1.6), pen):
+                    painter.setPen(each)
+                    painter.drawLine(line)
+        painter.restore()
+
+
+def _placing(points: np.ndarray, target: QRectF) -> QTransform:
+    """From the photo to a card that holds these points."""
+    low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
+    scale = float(min((target.width(), target.height()) / (MARGIN * (high - low) + 1)))
+    shift = target.center() - QPointF(*(scale * (low + high) / 2).tolist())
+    return QTransform(scale, 0, 0, scale, shift.x(), shift.y())

@@ -1,0 +1,88 @@
+"""The pose mode's commands that go to a worker and come back: models, finding people, saving."""
+
+from functools import partial
+from pathlib import Path
+
+from embr_engine.formats.coco_keypoints import save_poses
+from embr_engine.formats.exchange import counted
+from embr_engine.pose.model import PoseModel
+from embr_engine.project.pose_object import Box
+from embr_engine.project.posing import new_people
+from embr_gui.modes.pose.edits import PoseEdits
+from embr_gui.modes.pose.task import TASK, ModelFile, read_model
+from embr_gui.shell.notices import Notices
+from embr_gui.state.session import Session
+from embr_gui.state.studio import Studio
+from embr_gui.work.worker import Job
+
+FACING = (
+    "This model assumes that people face the camera. For someone seen from behind, "
+    "swap left and right (X)."
+)
+
+
+class PoseErrands:
+    def __init__(self, studio: Studio, edits: PoseEdits, notices: Notices) -> None:
+        self._studio, self._editor = studio, studio.editor
+        self._edits, self._notices = edits, notices
+        studio.editor.mode_changed.connect(self._stop_finding)
+        studio.navigator.moved.connect(self._stop_finding)
+
+    def load_model(self, path: Path) -> None:
+        """The model in use stays if the file turns out not to be one."""
+
+        def read(job: Job) -> tuple[ModelFile, PoseModel]:
+            return (file := ModelFile.at(path)), read_model(file)
+
+        self._studio.workers.pictures.submit("model", read, lambda both: self._use_model(*both))
+
+    def find_people(self) -> None:
+        session, document, model = self._editor.session, self._editor.document, self._editor.model
+        if session is None or document is None:
+            return
+        known = [item for item in document.poses if not self._edits.is_placeholder(item)]
+
+        def find(job: Job) -> list[Box]:
+            photo = self._studio.photos.prepare(session.path, TASK, model)
+            return new_people(photo.image, photo.model, known)
+
+        self._notices.show_news("Looking for people…", {"Stop": self._stop_finding}, "people")
+        add = partial(self._add_people, bool(known))
+        self._studio.workers.solver.submit("people", find, add, self._give_up_finding)
+
+    def save(self, path: Path) -> None:
+        """The photo's poses as a COCO file of their own."""
+        editor = self._editor
+        if editor.document and editor.is_suggesting:
+            editor.edit("Keep the pose", editor.document)
+        if session := editor.session:
+            self._studio.finisher.when_settled(session, partial(self._write, path, session))
+
+    def _write(self, path: Path, session: Session) -> None:
+        document, classes = session.document, self._studio.workspace.classes
+        self._studio.workers.pictures.submit(
+            path,
+            lambda _: save_poses(path, session.path, document, classes),
+            lambda _: self._notices.show_news(f"Saved {path}"),
+        )
+
+    def _use_model(self, file: ModelFile, model: PoseModel) -> None:
+        self._editor.set_model(file, TASK.kind)
+        words = [f"Using {file}.", *[FACING] * model.image_sides_only]
+        self._notices.show_news(" ".join(words), topic="model")
+
+    def _add_people(self, has_others: bool, boxes: list[Box]) -> None:
+        more = " more" * has_others
+        text = f"Found nobody{' else' * has_others}. Drag a box around a person."
+        if boxes:
+            self._edits.add_people("Find people", boxes)
+            found = counted(len(boxes), f"{more} person".strip()).replace("persons", "people")
+            text = f"Found {found}. W and S select one, and Del removes a wrong one."
+        self._notices.show_news(text, topic="people")
+
+    def _give_up_finding(self, error: Exception) -> None:
+        self._notices.show_error(error, topic="people")
+
+    def _stop_finding(self) -> None:
+        self._studio.workers.solver.cancel("people")
+        self._notices.withdraw("people")

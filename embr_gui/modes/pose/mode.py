@@ -1,0 +1,218 @@
+"""The pose mode's actions, tools and overlay, put together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QPointF, QRectF
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import Box, PoseObject
+from embr_engine.samples import pose_sample
+from embr_gui.canvas.box_tool import BoxTool
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.tool import Tool
+from embr_gui.commands.all import Commands
+from embr_gui.look.text import plain_label, plain_tooltip
+from embr_gui.look.theme import Themes
+from embr_gui.modes.base import CardArtist, Demo, Wording
+from embr_gui.modes.pose.cards import PoseCards
+from embr_gui.modes.pose.comparison import Comparison
+from embr_gui.modes.pose.edits import LIMBS, PoseEdits
+from embr_gui.modes.pose.errands import FACING, PoseErrands
+from embr_gui.modes.pose.figures import SIDE_COLOURS
+from embr_gui.modes.pose.live import LivePose
+from embr_gui.modes.pose.overlay import PoseOverlay
+from embr_gui.modes.pose.task import CONTROLS, TASK, problem_of
+from embr_gui.modes.pose.tools import JointTool, LimbTool, limb_offers
+from embr_gui.panels.parts import Legend
+from embr_gui.shell import dialogs
+from embr_gui.shell.actions import as_alternatives, as_switch, make_action
+from embr_gui.shell.notices import Notices
+from embr_gui.state.studio import Studio
+
+PREPARING = "Preparing the pose solver. The very first time, this can take a minute."
+WORDING = Wording(
+    title="Poses",
+    noun="pose",
+    invitation="Drag a box around a person, or press P to find people.\n\n"
+    "Candidate poses appear here.",
+    no_objects="A box around a person starts a pose.",
+    welcome="A sample. Drag a joint to pin it, drag a slider, or drop in a photo.",
+    mouse=(
+        ("Drag a joint", "Pin it there"),
+        ("Click a joint", "Pin or unpin it"),
+        ("Right click a joint", "Visible, hidden, unlabelled"),
+        ("Drag elsewhere", "Box a person"),
+        ("Right click a card", "Take one of its limbs"),
+    ),
+)
+
+
+class PoseMode(QObject):
+    controls = CONTROLS
+    wording = WORDING
+
+    def __init__(
+        self, studio: Studio, canvas: Canvas, commands: Commands, notices: Notices, themes: Themes
+    ) -> None:
+        super().__init__(canvas)
+        self._studio, self._editor = studio, studio.editor
+        self._canvas, self._notices = canvas, notices
+        self.live = LivePose(studio)
+        self.edits = edits = PoseEdits(studio.editor, commands.objects, self.live)
+        self.errands = PoseErrands(studio, edits, notices)
+        self.comparison = Comparison(studio, commands, notices)
+        self.overlay = PoseOverlay(studio, canvas, self.live)
+        self.cards: CardArtist = PoseCards()
+        self.facing = plain_label("assumed to face the camera", "muted")
+        self.tool_options = self._make_side_key(themes)
+        self.tool_actions = self._make_tool_actions()
+        self.view_actions = self._make_view_actions()
+        action = partial(make_action, self)
+        tip = "Proposes a box for each person who has none."
+        find = action("Find people", self.errands.find_people, "P", icon="people", tip=tip)
+        tip = "For someone seen from behind, or labels that have the sides wrong."
+        swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
+        unpin = action("Unpin all joints", edits.unpin_all, "Ctrl+Backspace")
+        save = action("Save poses…", self._ask_to_save, "Ctrl+Shift+S")
+        self.option_actions: Sequence[QAction] = [find, swap, unpin]
+        self.file_actions: Sequence[QAction] = [save, action("Load a pose model…", self._ask_model)]
+        self.review_actions: Sequence[QAction] = [
+            action("Compare all labels with the candidates", self.comparison.rate_all)
+        ]
+        self._needing_photo, self._needing_pose = [find], [swap, unpin, save]
+        self._editor.suggesters[TASK.kind] = edits.boxed
+        self._editor.changed.connect(self._enable_actions)
+        studio.explorer.changed.connect(self._show_facing)
+        canvas.control_clicked.connect(self._select_at)
+
+    @property
+    def waiting(self) -> str:
+        return "" if TASK.has_run.is_set() else PREPARING
+
+    def activate(self) -> None:
+        self._canvas.overlay = self.overlay
+        self.tool_actions[0].trigger()
+        self._canvas.redraw_all()
+
+    def hint(self) -> str:
+        item = self._editor.item_of(PoseObject)
+        if self._editor.is_suggesting:
+            return "A suggestion, stored once you edit or accept it. Wrong person? Drag a box."
+        if item and item.crowd:
+            return "A crowd has no joints. Drag a box to add one of its people."
+        if item and not self._editor.follows_pick:
+            return "Drag a joint: only that one moves. Right click it: hidden, unlabelled."
+        return ""
+
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
+        board = self.live.board
+        offered = {offer.limb for offer in limb_offers(board)} if board else set()
+        return {
+            f"Take its {limb}": partial(self._take_limb, board and board.findings, limb, card)
+            for limb in LIMBS
+            if limb in offered
+        }
+
+    def demo(self) -> Demo:
+        sample = pose_sample()
+
+        def furnish(document: Document) -> Document:
+            draft = document.model_copy(update={"status": "draft"})
+            return draft.with_object(self.edits.boxed(document, sample.box))
+
+        return Demo(sample.path, furnish, sample.credit)
+
+    def _make_tool_actions(self) -> Sequence[QAction]:
+        def add_person(box: Box) -> None:
+            self._notices.guard(partial(self.edits.add_people, "Box a person", [box]))
+
+        def set_box(box: Box | None) -> None:
+            if box:
+                self._notices.guard(partial(self.edits.set_box, box))
+
+        rebox = BoxTool("Drag a new box around the selected person. Pins stay.", set_box)
+        tools: list[tuple[str, str, str, Tool]] = [
+            ("Joints", "J", "joint", JointTool(self._editor, self.live, self.edits, add_person)),
+            ("Take a limb", "L", "limb", LimbTool(self.live, self.edits)),
+            ("Change the box", "R", "box", rebox),
+        ]
+        use = self._canvas.set_tool
+        return as_alternatives(
+            [
+                make_action(self, name, partial(use, tool), key, icon=icon, tip=tool.hint)
+                for name, key, icon, tool in tools
+            ]
+        )
+
+    def _make_view_actions(self) -> Sequence[QAction]:
+        tip = "Shows in yellow how far the candidates scatter around each joint."
+        spread = make_action(self, "Spread of each joint", None, "U", icon="doubt", tip=tip)
+        marker = make_action(self, "Marker on the most doubtful joint", None, "Shift+U")
+        return [as_switch(each, lambda _: self._show_advice(), True) for each in (spread, marker)]
+
+    def _make_side_key(self, themes: Themes) -> QWidget:
+        key = QWidget()
+        sides = [(SIDE_COLOURS["left"], "their left"), (SIDE_COLOURS["right"], "their right")]
+        row = QHBoxLayout(key)
+        row.setContentsMargins(10, 0, 4, 0)
+        row.setSpacing(0)
+        row.addWidget(Legend(themes, lambda: sides))
+        row.addWidget(self.facing)
+        self.facing.setToolTip(plain_tooltip(FACING))
+        self.facing.hide()
+        return key
+
+    def _show_advice(self) -> None:
+        overlay = self.overlay
+        overlay.shows_spread, overlay.shows_marker = (a.isChecked() for a in self.view_actions)
+        self._canvas.redraw_overlay()
+
+    def _show_facing(self) -> None:
+        if board := self.live.board:
+            problem = problem_of(board)
+            item = problem.item
+            self.facing.setText(
+                "seen from behind" if item.swapped else "assumed to face the camera"
+            )
+            self.facing.setVisible(problem.model.image_sides_only and item.start is None)
+
+    def _enable_actions(self) -> None:
+        for actions, is_enabled in (
+            (self._needing_photo, self._editor.session),
+            (self._needing_pose, self._editor.item),
+            (self.review_actions, self._studio.workspace.store),
+        ):
+            for action in actions:
+                action.setEnabled(bool(is_enabled))
+
+    def _take_limb(self, findings: object, limb: str, card: int) -> None:
+        """Unless the cards were replaced while the menu was open."""
+        board = self.live.board
+        if board and board.findings is findings:
+            self.edits.take_limb(limb, card)
+
+    def _ask_to_save(self) -> None:
+        if session := self._editor.session:
+            folder = session.path.parent if self._studio.workspace.store else Path.home()
+            suggestion = folder / f"{session.path.stem}-keypoints.json"
+            if path := dialogs.ask_to_save(self._canvas, "Save poses", suggestion, dialogs.COCO):
+                self.errands.save(path)
+
+    def _ask_model(self) -> None:
+        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        if path := dialogs.ask_file(self._canvas, "Load a pose model", folder, dialogs.POSE_MODELS):
+            self.errands.load_model(path)
+
+    def _select_at(self, point: QPointF) -> None:
+        """The smallest of the other people whose box holds the point."""
+        view, hits = self._canvas.view, []
+        for item in self.overlay.scene.others:
+            left, top, right, bottom = item.extent((view.photo_height, view.photo_width))
+            if QRectF(left, top, right - left, bottom - top).contains(point):
+                hits.append(((right - left) * (bottom - top), item.id))
+        if hits:
+            self._editor.select(min(hits)[1])

@@ -1,0 +1,102 @@
+"""Skeletons and advice on the canvas."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QPainter, QPolygonF
+
+from embr_engine.project.pose_object import PoseObject
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
+from embr_gui.canvas.view import View
+from embr_gui.look.theme import DOUBT, translucent
+from embr_gui.modes.pose.advice import Advice, advise
+from embr_gui.modes.pose.figures import draw_bystander, draw_figure, draw_tray, handles, on_screen
+from embr_gui.modes.pose.live import LivePose
+from embr_gui.state.studio import Studio
+
+BOX_OPACITY = 0.45
+
+
+@dataclass(frozen=True)
+class Scene:
+    pose: PoseObject | None = None  # the selected one
+    others: tuple[PoseObject, ...] = ()
+    advice: Advice | None = None
+
+
+class PoseOverlay(QObject):
+    def __init__(self, studio: Studio, canvas: Canvas, live: LivePose) -> None:
+        super().__init__(canvas)
+        self.scene = Scene()
+        self.shows_spread = self.shows_marker = True
+        self._editor, self._explorer = studio.editor, studio.explorer
+        self._canvas, self._live = canvas, live
+        for signal in (
+            self._editor.changed,
+            self._explorer.changed,
+            self._explorer.hover_changed,
+            live.changed,
+        ):
+            signal.connect(self.refresh)
+
+    def refresh(self) -> None:
+        if (scene := self._compose()) != self.scene:
+            self.scene = scene
+            self._canvas.redraw_overlay()
+
+    def paint_backdrop(self, painter: QPainter, view: View) -> None:
+        """Skeletons are cheap enough to draw with every change."""
+
+    def paint(self, painter: QPainter, view: View) -> None:
+        pose, advice = self.scene.pose, self.scene.advice
+        painter.setOpacity(BOX_OPACITY)
+        for item in (*(other for other in self.scene.others if not other.labelled), pose):
+            if item and item.box and item.box != (0, 0, view.photo_width, view.photo_height):
+                draw_box(painter, view, item.box)
+        painter.setOpacity(1)
+        for other in self.scene.others:
+            draw_bystander(painter, view, other)
+        if pose is None:
+            return
+        if advice and self.shows_spread:
+            self._draw_spreads(painter, view, pose, advice)
+        draw_figure(painter, view, pose)
+        if advice and advice.worst is not None and self.shows_marker:
+            draw_marker(painter, view, handles(pose, view)[advice.worst], advice.words)
+        draw_tray(painter, view, pose)
+
+    def _compose(self) -> Scene:
+        editor, live, hovered = self._editor, self._live, self._explorer.hovered
+        pose, board = live.pose, live.board
+        if pose is None or editor.document is None:
+            return Scene()
+        others = tuple(
+            item for item in editor.document.poses if item.id != pose.id and not item.hidden
+        )
+        if pose.hidden:
+            return Scene(None, others)
+        if board and hovered is not None:
+            return Scene(live.as_card(hovered), others)
+        is_open = editor.document.status != "accepted" and live.dragged is None
+        if board and is_open and (board.is_complete or len(board.findings.candidates) > 1):
+            return Scene(pose, others, advise(board, pose, editor.follows_pick))
+        return Scene(pose, others)
+
+    def _draw_spreads(
+        self, painter: QPainter, view: View, pose: PoseObject, advice: Advice
+    ) -> None:
+        """A disc as wide as the candidates' scatter, stronger the likelier the joint is wrong."""
+        for joint, spread in advice.spreads.items():
+            if point := pose.points[joint]:
+                strength = self._canvas.opacity * (0.15 + spread.chance_wrong)
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(translucent(DOUBT, min(0.8 * strength, 1)))
+                radius = spread.radius * view.zoom
+                painter.drawEllipse(on_screen(point, view), radius, radius)
+        if advice.worst is not None:
+            places = advice.spreads[advice.worst].alternatives
+            dots = QPolygonF([on_screen(place, view) for place in places])
+            for pen in (round_pen(translucent(HALO, 0.7), 5.5), round_pen(DOUBT, 3.5)):
+                painter.setPen(pen)
+                painter.drawPoints(dots)

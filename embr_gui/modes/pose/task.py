@@ -1,0 +1,147 @@
+"""Poses for the solver thread. numba is imported only there, once poses are first asked for."""
+
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import lru_cache
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import Labelling
+from embr_engine.files import naming_failures
+from embr_engine.pose.defaults import DIVERSITY_RANGES, TEMPERATURE_RANGE, default_steering
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.skeleton import BODY
+from embr_engine.project.classes import PERSON_CLASS, ClassList
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import Box, PoseObject
+from embr_engine.project.posing import PersonProblem, can_solve, person_problem, prepare_box
+from embr_engine.project.stored_skeleton import BODY_SKELETON
+from embr_gui.modes.base import Controls, GeneratorChoice
+from embr_gui.state.explorer import Board
+
+if TYPE_CHECKING:
+    from embr_engine.pose.person import PreparedPerson
+
+PEOPLE_KEPT = 4
+
+
+@dataclass(frozen=True)
+class ModelFile:
+    """Names a model without reading it. A file that was trained again is another model."""
+
+    path: Path | None = None  # None for the shipped one
+    modified: int = 0
+
+    @classmethod
+    def at(cls, path: Path) -> Self:
+        with naming_failures("read the pose model", path):
+            return cls(path.absolute(), path.stat().st_mtime_ns)
+
+    def __str__(self) -> str:
+        return self.path.name if self.path else "Built in"
+
+
+@lru_cache(maxsize=4)
+def read_model(file: ModelFile) -> PoseModel:
+    from embr_engine.pose.model_file import load_pose_model
+
+    return load_pose_model(file.path)
+
+
+@dataclass(frozen=True, eq=False)
+class PosePhoto:
+    """The slow step depends on the box too, so it waits for ``make_problem``."""
+
+    image: np.ndarray
+    model: PoseModel
+
+
+@lru_cache(maxsize=PEOPLE_KEPT)
+def _person(photo: PosePhoto, box: Box | None) -> "PreparedPerson":
+    return prepare_box(photo.image, photo.model, box)
+
+
+class PoseTask:
+    kind = "pose"
+
+    def __init__(self) -> None:
+        self.has_run = threading.Event()  # so its kernels are compiled
+
+    def warm_up(self) -> None:
+        import_module("embr_engine.pose.problem")
+
+    def first_label(self, classes: ClassList) -> str:
+        return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
+
+    def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> PoseObject:
+        skeleton = classes.skeleton_of(label) or BODY_SKELETON
+        return PoseObject.blank(object_id, label, colour, skeleton)
+
+    def prepare(self, image: np.ndarray, model: ModelFile) -> PosePhoto:
+        return PosePhoto(image, read_model(model))
+
+    def question(self, document: Document, object_id: int) -> object | None:
+        item = document.find_pose(object_id)
+        if not can_solve(item, document.shape):
+            return None
+        places = BODY_SKELETON.places_of(item.skeleton.joints)
+        given = [
+            point if joint in item.pins or place is None else None
+            for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
+        ]
+        return item.skeleton, item.box, item.swapped, item.start, item.pins, given
+
+    def make_problem(
+        self, prepared: PosePhoto, document: Document, object_id: int
+    ) -> PersonProblem:
+        item = document.find_pose(object_id)
+        problem = person_problem(_person(prepared, item.box), item)
+        if not self.has_run.is_set():
+            # Pins have kernels of their own, and the first drag must not wait for them.
+            pinned = PoseObject.blank(0, "", item.colour).with_pins(
+                {BODY.joints.index("neck"): (0, 0)}
+            )
+            person_problem(problem.body.person, pinned).open_solver().solve()
+            self.has_run.set()
+        return problem
+
+    def agreeing(
+        self, problem: PersonProblem, candidates: Candidates, answers: tuple
+    ) -> np.ndarray:
+        """Pins take the place of answers, so none rules a pose out."""
+        return np.ones(len(candidates.labellings), bool)
+
+    def finish(
+        self, problem: PersonProblem, labelling: Labelling, checkpoint: Callable[[], None]
+    ) -> Mapping[str, Any]:
+        return {"points": problem.points(labelling)}
+
+
+def problem_of(board: Board) -> PersonProblem:
+    assert isinstance(board.findings.problem, PersonProblem)
+    return board.findings.problem
+
+
+_GENERATORS = {
+    "divmbest": ("DivMBest", "Each candidate is pushed away from the earlier ones’ joints."),
+    "perturb": (
+        "Perturb-and-MAP",
+        "Each candidate is the best pose after fresh random noise is added to the model.",
+    ),
+}
+
+TASK = PoseTask()
+CONTROLS = Controls(
+    task=TASK,
+    default_steering=lambda generator, _: default_steering(generator),
+    generators=[
+        GeneratorChoice(name, *words, DIVERSITY_RANGES[name]) for name, words in _GENERATORS.items()
+    ],
+    temperature_range=TEMPERATURE_RANGE,
+    models={str(ModelFile()): ModelFile()},
+)
