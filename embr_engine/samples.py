@@ -1,4 +1,4 @@
-"""The photos that the window opens on, with strokes or a box already drawn."""
+"""The photos that the window opens on, with strokes or boxes already drawn."""
 
 from dataclasses import dataclass
 from importlib.resources import files
@@ -12,7 +12,7 @@ class Sample:
     path: Path
     marks: tuple[Mark, ...]
     credit: str
-    box: tuple[int, int, int, int] | None = None
+    boxes: tuple[tuple[int, int, int, int], ...] = ()  # one around each person
 
 
 def demo_sample() -> Sample:
@@ -30,8 +30,8 @@ def demo_sample() -> Sample:
 
 def pose_sample() -> Sample:
     return Sample(
-        Path(str(files("embr_resources") / "samples" / "camera.jpg")),
+        Path(str(files("embr_resources") / "samples" / "firefighters.jpg")),
         (),
-        "A cameraman, by Lav Varshney. CC0.",
-        (0, 60, 330, 512),
+        "Firefighters, from Tux Paint’s stamps (Albert Cahalan). GPL 2 or later.",
+        ((375, 40, 595, 460), (55, 56, 315, 460)),
     )

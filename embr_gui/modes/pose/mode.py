@@ -67,7 +67,7 @@ class PoseMode(QObject):
         self.comparison = Comparison(studio, commands, notices)
         self.overlay = PoseOverlay(studio, canvas, self.live)
         self.cards: CardArtist = PoseCards()
-        self.facing = plain_label("assumed to face the camera", "muted")
+        self.facing = plain_label("if facing you", "muted")
         self.tool_options = self._make_side_key(themes)
         self.tool_actions = self._make_tool_actions()
         self.view_actions = self._make_view_actions()
@@ -121,8 +121,9 @@ class PoseMode(QObject):
         sample = pose_sample()
 
         def furnish(document: Document) -> Document:
-            draft = document.model_copy(update={"status": "draft"})
-            return draft.with_object(self.edits.boxed(document, sample.box))
+            for box in sample.boxes:
+                document = document.with_object(self.edits.boxed(document, box))
+            return document.model_copy(update={"status": "draft"})
 
         return Demo(sample.path, furnish, sample.credit)
 
@@ -156,11 +157,13 @@ class PoseMode(QObject):
 
     def _make_side_key(self, themes: Themes) -> QWidget:
         key = QWidget()
-        sides = [(SIDE_COLOURS["left"], "their left"), (SIDE_COLOURS["right"], "their right")]
+        sides = [(SIDE_COLOURS["left"], "left"), (SIDE_COLOURS["right"], "right")]
         row = QHBoxLayout(key)
         row.setContentsMargins(10, 0, 4, 0)
         row.setSpacing(0)
-        row.addWidget(Legend(themes, lambda: sides))
+        legend = Legend(themes, lambda: sides)
+        legend.setToolTip("Left and right are the person’s own")
+        row.addWidget(legend)
         row.addWidget(self.facing)
         self.facing.setToolTip(plain_tooltip(FACING))
         self.facing.hide()
@@ -175,9 +178,7 @@ class PoseMode(QObject):
         if board := self.live.board:
             problem = problem_of(board)
             item = problem.item
-            self.facing.setText(
-                "seen from behind" if item.swapped else "assumed to face the camera"
-            )
+            self.facing.setText("if facing away" if item.swapped else "if facing you")
             self.facing.setVisible(problem.model.image_sides_only and item.start is None)
 
     def _enable_actions(self) -> None:

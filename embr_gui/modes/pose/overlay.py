@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from PySide6.QtCore import QObject, Qt
+from PySide6.QtCore import QObject
 from PySide6.QtGui import QPainter, QPolygonF
 
 from embr_engine.project.pose_object import PoseObject
@@ -11,11 +11,20 @@ from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
 from embr_gui.canvas.view import View
 from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.pose.advice import Advice, advise
-from embr_gui.modes.pose.figures import draw_bystander, draw_figure, draw_tray, handles, on_screen
+from embr_gui.modes.pose.figures import (
+    HANDLE_RADIUS,
+    draw_bystander,
+    draw_figure,
+    draw_tray,
+    handles,
+    on_screen,
+)
 from embr_gui.modes.pose.live import LivePose
 from embr_gui.state.studio import Studio
 
 BOX_OPACITY = 0.45
+DISC_SHARE = 0.2  # of a joint's spread: at full size, the discs would hide the person
+LARGEST_DISC = 36.0
 
 
 @dataclass(frozen=True)
@@ -86,13 +95,13 @@ class PoseOverlay(QObject):
     def _draw_spreads(
         self, painter: QPainter, view: View, pose: PoseObject, advice: Advice
     ) -> None:
-        """A disc as wide as the candidates' scatter, stronger the likelier the joint is wrong."""
+        """A disc that grows with the candidates' scatter, and with the chance of being wrong."""
         for joint, spread in advice.spreads.items():
             if point := pose.points[joint]:
-                strength = self._canvas.opacity * (0.15 + spread.chance_wrong)
-                painter.setPen(Qt.PenStyle.NoPen)
-                painter.setBrush(translucent(DOUBT, min(0.8 * strength, 1)))
-                radius = spread.radius * view.zoom
+                strength = self._canvas.opacity * (0.5 + spread.chance_wrong)
+                painter.setPen(round_pen(translucent(HALO, 0.3), 1))
+                painter.setBrush(translucent(DOUBT, min(strength, 1)))
+                radius = min(HANDLE_RADIUS + DISC_SHARE * spread.radius * view.zoom, LARGEST_DISC)
                 painter.drawEllipse(on_screen(point, view), radius, radius)
         if advice.worst is not None:
             places = advice.spreads[advice.worst].alternatives
