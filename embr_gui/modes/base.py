@@ -3,7 +3,7 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Protocol
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QAction, QPainter
@@ -28,7 +28,7 @@ class Controls:
     """A mode's settings. The first model is the default."""
 
     task: Task
-    default_steering: Callable[[str | None, Any], Steering]  # for a generator and a model
+    default_steering: Callable[[str | None], Steering]  # for a generator
     generators: Sequence[GeneratorChoice]
     temperature_range: tuple[float, float]
     models: Mapping[str, Hashable]  # by title

@@ -1,7 +1,6 @@
 """The sliders for λ, T, M and α, and the switch for the generator."""
 
 import math
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 
@@ -54,7 +53,7 @@ class SteeringPanel(QWidget):
     def __init__(self, editor: Editor, controls: Controls) -> None:
         super().__init__()
         self._editor, self._controls = editor, controls
-        self._last_used: dict[tuple[str, Hashable, str], Steering] = {}  # by _memory_key
+        self._last_used: dict[GeneratorChoice, Steering] = {}
         self.generator = drop_down("Generator", [])
         self.generator.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.generator.setToolTip("How the candidates are made")
@@ -85,11 +84,6 @@ class SteeringPanel(QWidget):
             self.generator.setCurrentIndex(names.index(self._editor.steering.generator))
         self._show()
 
-    def choose_model(self, model: Hashable) -> None:
-        """Each model has its own defaults for λ and T."""
-        self._editor.set_model(model)
-        self._switch_generator()
-
     def _make_row(self, field: str, title: str, explanation: str) -> list[QWidget]:
         slider = self.sliders[field] = Slider(title, 0, STEPS)
         slider.valueChanged.connect(lambda place: self._set(field, self._scale(field).value(place)))
@@ -109,12 +103,8 @@ class SteeringPanel(QWidget):
         return self._controls.generators[self.generator.currentIndex()]
 
     @property
-    def _memory_key(self) -> tuple[str, Hashable, str]:
-        return self._editor.kind, self._editor.model, self._choice.name
-
-    @property
     def _defaults(self) -> Steering:
-        return self._controls.default_steering(self._choice.name, self._editor.model)
+        return self._controls.default_steering(self._choice.name)
 
     def _scale(self, field: str) -> LogScale:
         return {
@@ -126,7 +116,7 @@ class SteeringPanel(QWidget):
 
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
-        self._last_used[self._memory_key] = steering
+        self._last_used[self._choice] = steering
         self._editor.steer(steering)
         self._show()
 
@@ -145,7 +135,7 @@ class SteeringPanel(QWidget):
 
     def _switch_generator(self) -> None:
         """λ and T mean something else to each generator, so each keeps its own."""
-        now, own = self._editor.steering, self._last_used.get(self._memory_key, self._defaults)
+        now, own = self._editor.steering, self._last_used.get(self._choice, self._defaults)
         self._editor.steer(replace(own, candidates=now.candidates, alpha=now.alpha))
         self._show()
 

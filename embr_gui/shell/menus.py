@@ -281,7 +281,7 @@ class Menus(QObject):
         for action in self._models.actions():
             self._models.removeAction(action)
             action.deleteLater()
-        choose = self._window.panels.steering.choose_model
+        choose = self._studio.editor.set_model
         self._models.addActions(make_alternatives(self._models, models, model, choose))
 
     def _enable(self) -> None:

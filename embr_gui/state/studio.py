@@ -89,4 +89,4 @@ class Studio(QObject):
 
 def _first_setting(controls: Controls) -> Setting:
     model = next(iter(controls.models.values()))
-    return Setting(controls.task, controls.default_steering(None, model), model)
+    return Setting(controls.task, controls.default_steering(None), model)

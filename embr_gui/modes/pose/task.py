@@ -138,7 +138,7 @@ _GENERATORS = {
 TASK = PoseTask()
 CONTROLS = Controls(
     task=TASK,
-    default_steering=lambda generator, _: default_steering(generator),
+    default_steering=default_steering,
     generators=[
         GeneratorChoice(name, *words, DIVERSITY_RANGES[name]) for name, words in _GENERATORS.items()
     ],

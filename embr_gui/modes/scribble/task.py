@@ -84,7 +84,7 @@ _GENERATORS = {
 
 CONTROLS = Controls(
     task=ScribbleTask(),
-    default_steering=lambda generator, model: default_steering(generator),
+    default_steering=default_steering,
     generators=[
         GeneratorChoice(name, *words, DIVERSITY_RANGES[name]) for name, words in _GENERATORS.items()
     ],
