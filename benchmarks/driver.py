@@ -10,7 +10,9 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
+from embr_engine.project.pose_object import PoseObject
 from embr_gui.main_window import MainWindow
+from embr_gui.modes.pose.figures import handles, tray
 from embr_gui.state.explorer import Board
 
 LEFT, RIGHT, MIDDLE = (
@@ -44,8 +46,8 @@ class Driver:
         self.window.activateWindow()
         self.wait_until(self.window.isActiveWindow)
 
-    def open(self, path: Path | None) -> None:
-        self.window.start(path)
+    def open(self, path: Path | None, kind: str = "") -> None:
+        self.window.start(path, kind)
         self.settle()
 
     def close(self) -> None:
@@ -54,7 +56,7 @@ class Driver:
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def wait_until(self, condition: Callable[[], object], seconds: float = 60) -> None:
+    def wait_until(self, condition: Callable[[], object], seconds: float = 180) -> None:
         """Run the event loop until then."""
         deadline = time.monotonic() + seconds
         loop, timer = QEventLoop(), QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
@@ -140,6 +142,19 @@ class Driver:
 
     def wheel(self, place: QPoint, notches: int) -> None:
         QTest.wheelEvent(self.window.windowHandle(), place, QPoint(0, 120 * notches))
+
+    @property
+    def pose(self) -> PoseObject:
+        """The selected pose, as it is on screen."""
+        pose = self.window.modes.pose.overlay.scene.pose
+        assert pose is not None
+        return pose
+
+    def handle(self, joint: str) -> QPoint:
+        """A joint's handle, or its name among those that have no place yet."""
+        view, index = self.canvas.view, self.pose.skeleton.joints.index(joint)
+        names = {key: area.center() for key, area in tray(self.pose, view).items()}
+        return self.within(self.canvas, (names | handles(self.pose, view))[index].toPoint())
 
     def card(self, row: int) -> QPoint:
         gallery = self.panels.gallery

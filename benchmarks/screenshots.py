@@ -1,6 +1,6 @@
 """Make the pictures in docs/images from the real window: ``python -m benchmarks.screenshots``.
 
-The photos are scikit-image's, which are in the public domain or CC0.
+The photos are the samples, and scikit-image's, which are in the public domain or CC0.
 """
 
 import os
@@ -51,6 +51,7 @@ WORK: dict[str, dict[str, tuple[list[Line], list[Line]]]] = {
         ),
     },
 }
+PINS = {"right_wrist": (146, 241), "left_shoulder": (190, 160)}  # on the pose sample
 
 
 def shoot(driver: Driver, name: str) -> None:
@@ -82,6 +83,13 @@ def label_folder(driver: Driver, folder: Path) -> None:
             driver.press("Return")
 
 
+def mend_pose(driver: Driver) -> None:
+    driver.open(None, "pose")
+    for joint, point in PINS.items():
+        driver.click(driver.handle(joint), driver.at(point))
+        driver.settle()
+
+
 def main() -> None:
     os.environ |= {"QT_SCALE_FACTOR": SCALE, "QT_QPA_PLATFORM": "offscreen"}
     with running_window() as (driver, scratch):
@@ -93,6 +101,9 @@ def main() -> None:
         shoot(driver, "folder.jpg")
         driver.press("Ctrl+R", "Q")
         shoot(driver, "review.jpg")
+        driver.window.themes.choose("dark")
+        mend_pose(driver)
+        shoot(driver, "poses.jpg")
 
 
 if __name__ == "__main__":

@@ -8,6 +8,7 @@ from skimage import data
 
 from benchmarks.driver import RIGHT, Driver
 from embr_engine.project.store import Store
+from embr_engine.samples import pose_sample
 from embr_gui.modes.scribble.task import ScribbleTask
 from embr_gui.shell import dialogs
 
@@ -93,9 +94,9 @@ def launch(qtbot, tmp_path, monkeypatch):
     monkeypatch.setattr("platformdirs.user_data_path", lambda *_, **__: tmp_path / "data")
     users = []
 
-    def start(path):
+    def start(path, kind=""):
         users.append(user := User(tmp_path / "settings.ini"))
-        user.open(path)
+        user.open(path, kind)
         return user
 
     yield start
@@ -108,6 +109,16 @@ def launch(qtbot, tmp_path, monkeypatch):
 @pytest.fixture
 def user(launch, folder):
     return launch(folder)
+
+
+@pytest.fixture
+def people(tmp_path):
+    """Two walkers side by side, at 330×250, in three photos."""
+    photos = tmp_path / "people"
+    photos.mkdir()
+    for name in ("a.png", "b.png", "c.png"):
+        Image.open(pose_sample().path).reduce(2).save(photos / name)
+    return photos
 
 
 @pytest.fixture
@@ -132,9 +143,9 @@ class Gate:
 def hold(launch, monkeypatch):
     gates = []
 
-    def install(name):
-        gates.append(gate := Gate(getattr(ScribbleTask, name)))
-        monkeypatch.setattr(ScribbleTask, name, lambda *arguments: gate(*arguments))
+    def install(name, task=ScribbleTask):
+        gates.append(gate := Gate(getattr(task, name)))
+        monkeypatch.setattr(task, name, lambda *arguments: gate(*arguments))
         return gate
 
     yield install

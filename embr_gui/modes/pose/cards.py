@@ -31,7 +31,7 @@ class PoseCards:
     def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
         body, pyramid = problem_of(board).body, board.findings.pyramid
         pose, pick = (body.joints(board.labelling(each)) + 0.5 for each in (card, board.pick))
-        placing = _placing(np.concatenate([pose, pick]), target)
+        placing = _placing(np.concatenate([pose, pick]), target, (pyramid.width, pyramid.height))
         source = placing.inverted()[0].mapRect(target) & QRectF(0, 0, pyramid.width, pyramid.height)
         painter.save()
         painter.setClipRect(target)
@@ -53,9 +53,13 @@ class PoseCards:
         painter.restore()
 
 
-def _placing(points: np.ndarray, target: QRectF) -> QTransform:
-    """From the photo to a card that holds these points."""
+def _placing(points: np.ndarray, target: QRectF, photo_size: tuple[int, int]) -> QTransform:
+    """From the photo to a card that holds these points, and little that is not photo."""
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
-    scale = float(min((target.width(), target.height()) / (MARGIN * (high - low) + 1)))
-    shift = target.center() - QPointF(*(scale * (low + high) / 2).tolist())
+    room = np.array([target.width(), target.height()])
+    scale = float(min(room / (MARGIN * (high - low) + 1)))
+    first, last = np.minimum(low, 0), np.maximum(high, photo_size)
+    reach = np.minimum(room / scale, last - first) / 2
+    centre = np.clip((low + high) / 2, first + reach, last - reach)
+    shift = target.center() - QPointF(*(scale * centre).tolist())
     return QTransform(scale, 0, 0, scale, shift.x(), shift.y())

@@ -71,7 +71,7 @@ class Comparison(QObject):
     def _start_if_needed(self) -> None:
         studio = self._studio
         is_wanted = self._is_wanted or studio.listing.filter == "queue"
-        if is_wanted and studio.editor.task is TASK and not self._waiting:
+        if is_wanted and studio.editor.task is TASK:
             keys = [
                 key
                 for key, each in studio.workspace.summaries.items()
@@ -80,10 +80,16 @@ class Comparison(QObject):
             self._begin(keys, rates_all=False)
 
     def _begin(self, keys: list[str], rates_all: bool) -> None:
-        if keys and self._studio.workspace.store:
-            self._tried.update(keys)
-            self._waiting, self._total, self._rates_all = deque(keys), len(keys), rates_all
-            self._problems = []
+        """Or add these to the photos that are being gone through."""
+        if not (keys and self._studio.workspace.store):
+            return
+        is_running = bool(self._waiting)
+        self._tried.update(keys)
+        self._waiting.extend(keys)
+        if is_running:
+            self._total += len(keys)
+        else:
+            self._total, self._rates_all, self._problems = len(keys), rates_all, []
             self._notices.show_news(self._progress(), {"Stop": self._stop_and_sort}, TOPIC)
             self._next()
 
@@ -114,6 +120,8 @@ class Comparison(QObject):
                 self._studio.workspace.set_summary(key, Summary.of(file.document))
         except EmbrError as error:
             self._problems.append(str(error))
+        if not self._studio.workspace.summaries[key].unrated:
+            self._tried.discard(key)  # a later edit is to be rated too
         self._waiting.popleft()
         self._next()
 
@@ -123,6 +131,7 @@ class Comparison(QObject):
         self._next()
 
     def _finish(self) -> None:
+        self._is_wanted = False
         done = counted(self._total - len(self._problems), "photo")
         offers = {"Show the queue": self._review.show_queue}
         self._notices.show_news(f"Compared the labels of {done}.", offers, TOPIC)

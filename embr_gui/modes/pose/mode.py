@@ -135,9 +135,10 @@ class PoseMode(QObject):
             if box:
                 self._notices.guard(partial(self.edits.set_box, box))
 
+        joints = JointTool(self._editor, self.live, self.edits, self.overlay, add_person)
         rebox = BoxTool("Drag a new box around the selected person. Pins stay.", set_box)
         tools: list[tuple[str, str, str, Tool]] = [
-            ("Joints", "J", "joint", JointTool(self._editor, self.live, self.edits, add_person)),
+            ("Joints", "J", "joint", joints),
             ("Take a limb", "L", "limb", LimbTool(self.live, self.edits)),
             ("Change the box", "R", "box", rebox),
         ]

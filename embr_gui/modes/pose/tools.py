@@ -17,6 +17,7 @@ from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.pose.edits import LIMBS, PoseEdits
 from embr_gui.modes.pose.figures import from_canvas, handles, joint_name, on_screen, tray
 from embr_gui.modes.pose.live import LivePose
+from embr_gui.modes.pose.overlay import PoseOverlay
 from embr_gui.modes.pose.task import problem_of
 from embr_gui.state.editor import Editor
 from embr_gui.state.explorer import Board
@@ -27,14 +28,17 @@ LIMB_REACH = 40.0
 
 
 def nearest_joint(
-    poses: Iterable[PoseObject], point: QPointF, view: View
+    poses: Iterable[PoseObject], point: QPointF, view: View, favourite: int | None
 ) -> tuple[PoseObject, int] | None:
-    """Of the first pose that has a handle within reach of this point on the photo."""
+    """Of the first pose that has a handle within reach of this point on the photo.
+
+    Joints often lie on one another, and then the favourite is taken.
+    """
     place = view.transform.map(point)
     for pose in poses:
         distances = {joint: QLineF(at, place).length() for joint, at in handles(pose, view).items()}
         if distances and min(distances.values()) <= GRAB_DISTANCE:
-            return pose, min(distances, key=distances.__getitem__)
+            return pose, min(distances, key=lambda joint: (distances[joint], joint != favourite))
     return None
 
 
@@ -45,14 +49,19 @@ class JointTool(Tool):
     cursor = Qt.CursorShape.ArrowCursor
 
     def __init__(
-        self, editor: Editor, live: LivePose, edits: PoseEdits, add_person: Callable[[Box], None]
+        self,
+        editor: Editor,
+        live: LivePose,
+        edits: PoseEdits,
+        overlay: PoseOverlay,
+        add_person: Callable[[Box], None],
     ) -> None:
-        self._editor, self._live, self._edits = editor, live, edits
+        self._editor, self._live, self._edits, self._overlay = editor, live, edits, overlay
         self._boxing = BoxTool("", lambda box: add_person(box) if box else None)
         self._joint: int | None = None
         self._pressed_at = QPointF()
         self._pins_on_click = False
-        self._pins: object = None
+        self._hints_at_press: object = None
         editor.changed.connect(self._cancel_if_overtaken)
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
@@ -63,7 +72,7 @@ class JointTool(Tool):
         was_selected = self._editor.item is not None and self._editor.item.id == pose.id
         self._editor.select(pose.id)
         if is_left:
-            self._joint, self._pressed_at, self._pins = joint, point, self._hints()
+            self._joint, self._pressed_at, self._hints_at_press = joint, point, self._hints()
             self._pins_on_click = was_selected and pose.points[joint] is not None
         elif pose.points[joint]:
             self._edits.cycle_visibility(joint)
@@ -109,7 +118,11 @@ class JointTool(Tool):
         if pose is None or document is None:
             return None
         others = [item for item in reversed(document.poses) if item.id != pose.id]
-        found = nearest_joint((item for item in (pose, *others) if not item.hidden), point, view)
+        shown, advice = (
+            (item for item in (pose, *others) if not item.hidden),
+            self._overlay.scene.advice,
+        )
+        found = nearest_joint(shown, point, view, advice.worst if advice else None)
         if found is None and not pose.hidden:
             names = tray(pose, view).items()
             place = view.transform.map(point)
@@ -122,7 +135,7 @@ class JointTool(Tool):
 
     def _cancel_if_overtaken(self) -> None:
         """A key changed the pose in mid-drag, and letting go would undo that."""
-        if self._joint is not None and self._hints() != self._pins:
+        if self._joint is not None and self._hints() != self._hints_at_press:
             self.cancel()
 
 
