@@ -110,10 +110,11 @@ class Editor(QObject):
     def travel(self, steps: int) -> None:
         """Undo or redo. An edit made in another mode brings that mode back, so that it is seen."""
         if session := self.session:
-            before = session.document.objects
+            before = {item.id: item for item in session.document.objects}
             session.history.setIndex(session.history.index() + steps)
-            after = session.document.objects
-            kinds = {item.kind for item in (*before, *after) if (item in before) != (item in after)}
+            after = {item.id: item for item in session.document.objects}
+            objects = (before | after).items()
+            kinds = {item.kind for key, item in objects if before.get(key) != after.get(key)}
             if kinds and self.kind not in kinds:
                 self.set_kind(kinds.pop())
 
@@ -153,7 +154,8 @@ class Editor(QObject):
         if session.obstacle:
             self.refused.emit(session.obstacle)
             return False
-        if is_work and document.status in ("new", "accepted"):
+        takes_suggestion = self.is_suggesting and document.status == "new"
+        if takes_suggestion or (is_work and document.status in ("new", "accepted")):
             document = document.model_copy(update={"status": "draft"})
         if select is None and (item := self.item):
             select = item.id

@@ -133,7 +133,8 @@ class Comparison(QObject):
     def _finish(self) -> None:
         self._is_wanted = False
         done = counted(self._total - len(self._problems), "photo")
-        offers = {"Show the queue": self._review.show_queue}
+        is_shown = self._studio.listing.filter == "queue"
+        offers = {} if is_shown else {"Show the queue": self._review.show_queue}
         self._notices.show_news(f"Compared the labels of {done}.", offers, TOPIC)
         if problems := self._problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
