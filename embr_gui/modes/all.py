@@ -72,7 +72,6 @@ class Modes(QObject):
 
     def _activate(self) -> None:
         self.current.activate()
-        self._studio.warm_up()
         self._remember()
         self.changed.emit()
 

@@ -4,6 +4,7 @@ import gc
 import sys
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 
 from PySide6.QtCore import QObject, QTimer, Signal
 from threadpoolctl import threadpool_limits
@@ -20,6 +21,7 @@ from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
 from embr_gui.work.photos import Photos
 from embr_gui.work.solver import Solver
+from embr_gui.work.task import Task
 from embr_gui.work.worker import Job, Workers
 
 # A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
@@ -36,6 +38,8 @@ class Studio(QObject):
         self.photos = Photos()
         self.solver = solver = Solver(self.photos)
         self.editor = Editor(self, [_first_setting(controls) for controls in modes])
+        self._warmed: set[Task] = set()
+        self.editor.mode_changed.connect(self._warm_up_new_mode)  # before anything is solved
         self.explorer = Explorer(self.editor, solver, workers.solver)
         self.finisher = Finisher(self, solver, workers.solver)
         self.autosave = Autosave(self, workers.saver)
@@ -77,10 +81,20 @@ class Studio(QObject):
             self.navigator.go_to(self.navigator.key)
 
     def warm_up(self) -> None:
-        self.workers.prefetch.submit("warm up", self._warm_up, rank=-1)
+        if (task := self.editor.task) not in self._warmed:
+            self._warmed.add(task)
+            self.workers.prefetch.submit(task, partial(self._warm_up, task), rank=-1)
 
-    def _warm_up(self, job: Job) -> None:
-        self.editor.task.warm_up()
+    def _warm_up_new_mode(self) -> None:
+        if self.editor.task not in self._warmed:
+            self.solver.warming.add(self.editor.task)
+            self.warm_up()
+
+    def _warm_up(self, task: Task, job: Job) -> None:
+        try:
+            task.warm_up()
+        finally:
+            self.solver.warming.discard(task)
         # The matrices are small, and BLAS's helpers would spin on the GUI thread's core.
         threadpool_limits(1, "blas")
         # Otherwise each full collection walks every imported module, and stalls all threads.

@@ -12,11 +12,12 @@ from embr_engine.decision.risk import Decision, decide
 from embr_engine.decision.steering import Steering
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.work.photos import Photos
-from embr_gui.work.task import Order, Subject
+from embr_gui.work.task import Order, Subject, Task
 from embr_gui.work.worker import Job
 
 BATCH_SECONDS = 0.12
 SUBJECTS_KEPT = 3
+POLL_SECONDS = 0.02
 
 
 class Rank(IntEnum):
@@ -76,6 +77,7 @@ class Solver:
     """To be called on the solver thread only."""
 
     def __init__(self, photos: Photos) -> None:
+        self.warming: set[Task] = set()  # these are being compiled on another thread
         self._photos = photos
         self._recent: list[_Progress] = []
 
@@ -116,6 +118,9 @@ class Solver:
         return findings.candidates[decision.pick], decision.expected_loss
 
     def _progress(self, subject: Subject, job: Job) -> _Progress:
+        while subject.task in self.warming:  # a compiler cannot be interrupted, but this can
+            job.checkpoint()
+            time.sleep(POLL_SECONDS)
         pyramid = self._photos.load(subject.path)
         for progress in self._recent:
             if progress.pyramid is pyramid and progress.subject == subject:

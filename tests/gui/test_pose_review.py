@@ -3,6 +3,7 @@ import json
 import numpy as np
 import pytest
 
+from embr_engine.cli.pose import pose_command
 from embr_engine.formats.image import load_image
 from embr_engine.formats.keypoints import COCO_SKELETON
 from embr_engine.pose.model_file import load_pose_model
@@ -95,6 +96,14 @@ def test_imported_joints_move_one_at_a_time_and_outlast_the_model(imported):
     imported.draw((300, 232), (186, 18))
     imported.settle()
     assert imported.pose.skeleton == before.skeleton and len(imported.pose.labelled) == 12
+
+
+def test_the_pose_commands_joints_arrive_where_the_window_puts_its_own(launch, people, tmp_path):
+    user = launch(people / "a.png", "pose")
+    suggested = user.pose.points
+    pose_command(people / "a.png", tmp_path / "out")
+    assert not import_annotations(Store(people), tmp_path / "out").problems
+    assert user.on_disk().poses[0].points == suggested
 
 
 def test_candidates_face_the_way_the_labels_do(imported):

@@ -10,7 +10,7 @@ from embr_engine.pose.model_file import load_pose_model, save_pose_model
 from embr_engine.pose.skeleton import BODY
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_gui.modes.pose.cards import differing_limbs
-from embr_gui.modes.pose.task import PoseTask
+from embr_gui.modes.pose.task import TASK, PoseTask
 from embr_gui.modes.scribble.task import ScribbleTask
 
 WALKER, FOLLOWER = ((26, 26), (160, 232)), ((186, 18), (300, 232))
@@ -210,6 +210,19 @@ def test_switching_mode_in_mid_solve_loses_nothing(user, hold, task):
     assert len(user.panels.objects.list.objects.rows) == 1 and not user.notices
     user.press("Ctrl+Z", "Ctrl+Z")
     assert isinstance(user.editor.task, task) and not user.editor.session.document.objects
+
+
+def test_masks_can_be_drawn_while_the_pose_solver_is_compiled(launch, people, hold, monkeypatch):
+    user, gate = launch(people), hold("warm_up", PoseTask)
+    monkeypatch.setattr(TASK, "is_warm", False)
+    assert not gate.reached.is_set()
+    user.press("Ctrl+2")
+    user.wait_until(gate.reached.is_set)
+    assert user.window.hint_bar.hint.text.startswith("Preparing")
+    user.press("Ctrl+1")
+    user.draw((240, 90), (240, 140))
+    user.wait_until(lambda: user.editor.item.mask, seconds=25)
+    gate.opened.set()
 
 
 def test_each_mode_has_its_own_keys_steering_and_sample(launch):

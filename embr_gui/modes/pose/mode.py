@@ -91,7 +91,7 @@ class PoseMode(QObject):
 
     @property
     def waiting(self) -> str:
-        return "" if TASK.has_run.is_set() else PREPARING
+        return "" if TASK.is_warm else PREPARING
 
     def activate(self) -> None:
         self._canvas.overlay = self.overlay

@@ -1,10 +1,8 @@
 """Poses for the solver thread. numba is imported only there, once poses are first asked for."""
 
-import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
@@ -15,7 +13,6 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.files import naming_failures
 from embr_engine.pose.defaults import DIVERSITY_RANGES, TEMPERATURE_RANGE, default_steering
 from embr_engine.pose.model import PoseModel
-from embr_engine.pose.skeleton import BODY
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.pose_object import Box, PoseObject
@@ -70,10 +67,16 @@ class PoseTask:
     kind = "pose"
 
     def __init__(self) -> None:
-        self.has_run = threading.Event()  # so its kernels are compiled
+        self.is_warm = False
 
     def warm_up(self) -> None:
-        import_module("embr_engine.pose.problem")
+        """Compile the kernels, also those for pins, so that the first drag does not wait."""
+        try:
+            person = prepare_box(np.zeros((100, 100, 3), np.uint8), read_model(ModelFile()), None)
+            pinned = PoseObject.blank(0, "", "#000000").with_pins({0: (0, 0)})
+            person_problem(person, pinned).open_solver().solve()
+        finally:
+            self.is_warm = True
 
     def first_label(self, classes: ClassList) -> str:
         return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
@@ -100,15 +103,7 @@ class PoseTask:
         self, prepared: PosePhoto, document: Document, object_id: int
     ) -> PersonProblem:
         item = document.find_pose(object_id)
-        problem = person_problem(_person(prepared, item.box), item)
-        if not self.has_run.is_set():
-            # Pins have kernels of their own, and the first drag must not wait for them.
-            pinned = PoseObject.blank(0, "", item.colour).with_pins(
-                {BODY.joints.index("neck"): (0, 0)}
-            )
-            person_problem(problem.body.person, pinned).open_solver().solve()
-            self.has_run.set()
-        return problem
+        return person_problem(_person(prepared, item.box), item)
 
     def agreeing(
         self, problem: PersonProblem, candidates: Candidates, answers: tuple
