@@ -15,6 +15,7 @@ from embr_engine.formats.source import Entry, Source
 from embr_engine.project.scan import find_files
 
 _SUFFIXES = (".json", ".txt", ".png")
+_OUR_REPORT = "report.json"  # the commands write it beside their results
 _GLANCE_BYTES = 2**16
 
 
@@ -68,7 +69,7 @@ def detect(path: Path, photos: PhotoIndex, report: Report) -> tuple[Reader, Sour
 
 
 def _is_candidate(name: str) -> bool:
-    return name.lower().endswith(_SUFFIXES) and not name.startswith(".")
+    return name.lower().endswith(_SUFFIXES) and not name.startswith(".") and name != _OUR_REPORT
 
 
 def _json_reader(path: Path) -> Reader | None:

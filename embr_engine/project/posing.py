@@ -128,7 +128,7 @@ def label_risk(
     poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
     sides_only = model.image_sides_only
     verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
-    return min(verdict.overall, 1.0) if verdict else None
+    return round(verdict.overall, 6) if verdict else None
 
 
 def new_people(image: np.ndarray, model: PoseModel, known: Sequence[PoseObject]) -> list[Box]:

@@ -134,9 +134,9 @@ class SteeringPanel(QWidget):
             self._show()
 
     def _switch_generator(self) -> None:
-        """λ and T mean something else to each generator, so each keeps its own."""
+        """λ, T and α are tuned for each generator, so each keeps its own."""
         now, own = self._editor.steering, self._last_used.get(self._choice, self._defaults)
-        self._editor.steer(replace(own, candidates=now.candidates, alpha=now.alpha))
+        self._editor.steer(replace(own, candidates=now.candidates))
         self._show()
 
     def _show(self) -> None:

@@ -81,7 +81,7 @@ from PySide6.QtCore import QTimer
 from embr_gui.app import run
 from embr_gui.main_window import MainWindow
 
-def start(window, path):
+def start(window, *_):
     QTimer.singleShot(0, lambda: (print(*window.notices.texts), window.close()))
     raise KeyError("lost")
 
@@ -101,8 +101,9 @@ def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
         QTimer.singleShot(50, press)
         return dialog(None, *arguments)
 
-    assert asked(dialogs.ask_export, ["Down", "Return"]) == ("labelme", False)
-    assert asked(dialogs.ask_export, ["Esc"]) is None
+    assert asked(dialogs.ask_export, ["Down", "Return"], "mask") == ("labelme", False)
+    assert asked(dialogs.ask_export, ["Return"], "pose") == ("coco-keypoints", False)
+    assert asked(dialogs.ask_export, ["Esc"], "mask") is None
     assert asked(dialogs.ask_import, ["Down", "Return"]) == (True, "skip")
     assert asked(dialogs.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
     assert not asked(dialogs.confirm_losing_work, ["Return"], "The disk is full.")
@@ -121,14 +122,22 @@ def test_everything_fits_a_small_laptop(user):
     assert user.canvas.width() > 700 and user.canvas.height() > 550
     assert user.panels.gallery.columns >= 3
     bar = user.window.findChild(QToolBar)
-    assert all(bar.widgetForAction(action).isVisible() for action in bar.actions())
+    for key in ("Ctrl+1", "Ctrl+2"):
+        user.press(key)
+        user.paint()
+        shown = [action for action in bar.actions() if action.isVisible()]
+        assert all(bar.widgetForAction(action).isVisible() for action in shown)
 
 
-def test_the_shortcut_sheet_lists_every_key_and_none_is_used_twice(user):
-    actions = [action for action in user.window.findChildren(QAction) if action.shortcuts()]
+@pytest.mark.parametrize(("switch", "own_keys"), [("Ctrl+1", "[]B"), ("Ctrl+2", "JLPX")])
+def test_the_shortcut_sheet_lists_every_key_and_none_is_used_twice(user, switch, own_keys):
+    user.press(switch)
+    actions = [
+        each for each in user.window.findChildren(QAction) if each.shortcuts() and each.isVisible()
+    ]
     keys = [key.toString() for action in actions for key in action.shortcuts()]
     assert len(keys) == len(set(keys))
-    assert {"A", "D", "Ctrl+O", "Ctrl+U", "Ctrl+S", "Ctrl+0", "[", "]", "H", "Esc"} <= set(keys)
+    assert {"A", "D", "Ctrl+O", "Ctrl+U", "Ctrl+S", "Ctrl+0", *own_keys, "H", "Esc"} <= set(keys)
     user.press("F1")
     (sheet,) = [dialog for dialog in user.window.findChildren(QDialog) if dialog.isVisible()]
     listed = {label.text() for label in sheet.findChildren(QLabel)}

@@ -127,7 +127,7 @@ def test_each_generator_and_model_starts_from_its_own_defaults(user):
     assert user.board.steering == default_steering("perturb") and user.board.is_complete
     user.menu("The paper’s: colour and texture only")
     user.settle()
-    assert user.board.steering == default_steering("perturb", PAPER_MODEL)
+    assert user.board.steering == default_steering("perturb")
     assert user.board.findings.problem.photo.model == PAPER_MODEL
     assert np.array_equal(user.mask, user.refined(user.board.pick))
 
