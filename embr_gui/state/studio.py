@@ -83,7 +83,7 @@ class Studio(QObject):
     def warm_up(self) -> None:
         if (task := self.editor.task) not in self._warmed:
             self._warmed.add(task)
-            self.workers.prefetch.submit(task, partial(self._warm_up, task), rank=-1)
+            self.workers.prefetch.submit(task.kind, partial(self._warm_up, task), rank=-1)
 
     def _warm_up_new_mode(self) -> None:
         if self.editor.task not in self._warmed:
