@@ -44,10 +44,12 @@ class Job:
     rank: int
     is_cancelled: bool = False
     must_give_way: bool = False
+    waits_for_screen: bool = True
 
     def checkpoint(self) -> None:
         time.sleep(0)  # the solver holds the GIL: let the GUI thread have it
-        _screen_is_idle.wait(LONGEST_WAIT_SECONDS)
+        if self.waits_for_screen:
+            _screen_is_idle.wait(LONGEST_WAIT_SECONDS)
         if self.is_cancelled or self.must_give_way:
             raise Interrupted
 

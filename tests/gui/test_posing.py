@@ -11,6 +11,7 @@ from embr_engine.pose.skeleton import BODY
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_gui.modes.pose.cards import differing_limbs
 from embr_gui.modes.pose.task import TASK, PoseTask
+from embr_gui.modes.pose.tools import limb_offers
 from embr_gui.modes.scribble.task import ScribbleTask
 
 WALKER, FOLLOWER = ((26, 26), (160, 232)), ((186, 18), (300, 232))
@@ -144,7 +145,7 @@ def test_one_limb_is_taken_from_a_card_or_from_the_canvas(boxed):
     boxed.press("Ctrl+Z", "L")
     boxed.settle()
     poses = np.array([card_joints(boxed, card.labelling) for card in boxed.cards])
-    boxed.draw(poses[row, 0] + 0.5)
+    boxed.draw(limb_offers(boxed.board)[1].joints[-1] + 0.5)
     boxed.settle()
     pins = list(stored(boxed).pins)
     assert (poses[:, pins] == np.array(stored(boxed).points)[pins]).all(axis=(1, 2)).any()

@@ -5,12 +5,15 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.risk import decide
+from embr_engine.decision.steering import Steering
 from embr_engine.project.pose_object import Point, PoseObject
 from embr_engine.project.posing import PersonProblem
 from embr_gui.modes.pose.task import problem_of
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
-from embr_gui.work.solver import Findings, Rank
+from embr_gui.work.solver import Findings, Rank, Solver
+from embr_gui.work.task import Subject
+from embr_gui.work.worker import Job
 
 
 class LivePose(QObject):
@@ -74,7 +77,7 @@ class LivePose(QObject):
         assert editor.document is not None and self.dragged is not None
         if subject := editor.subject_in(editor.document.with_object(self.dragged)):
             self._is_waiting, self._has_moved = True, False
-            run = partial(studio.solver.search, subject, editor.steering, True)
+            run = partial(_search, studio.solver, subject, editor.steering)
             studio.workers.solver.submit("drag", run, self._receive, rank=Rank.DRAG)
 
     def _receive(self, findings: Findings) -> None:
@@ -86,3 +89,8 @@ class LivePose(QObject):
         self._solve()
         self.changed.emit()
         self.solved.emit()
+
+
+def _search(solver: Solver, subject: Subject, steering: Steering, job: Job) -> Findings:
+    job.waits_for_screen = False  # a drag paints all the time, and the kernels need no GIL
+    return solver.search(subject, steering, True, job)

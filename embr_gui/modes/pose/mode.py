@@ -20,13 +20,13 @@ from embr_gui.look.theme import Themes
 from embr_gui.modes.base import CardArtist, Demo, Wording
 from embr_gui.modes.pose.cards import PoseCards
 from embr_gui.modes.pose.comparison import Comparison
-from embr_gui.modes.pose.edits import LIMBS, PoseEdits
+from embr_gui.modes.pose.edits import PoseEdits
 from embr_gui.modes.pose.errands import FACING, PoseErrands
 from embr_gui.modes.pose.figures import SIDE_COLOURS
 from embr_gui.modes.pose.live import LivePose
 from embr_gui.modes.pose.overlay import PoseOverlay
 from embr_gui.modes.pose.task import CONTROLS, TASK, problem_of
-from embr_gui.modes.pose.tools import JointTool, LimbTool, limb_offers
+from embr_gui.modes.pose.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.parts import Legend
 from embr_gui.shell import dialogs
 from embr_gui.shell.actions import as_alternatives, as_switch, make_action
@@ -87,6 +87,7 @@ class PoseMode(QObject):
         self._editor.suggesters[TASK.kind] = edits.boxed
         self._editor.changed.connect(self._enable_actions)
         studio.explorer.changed.connect(self._show_facing)
+        canvas.tool_changed.connect(self._show_advice)
         canvas.control_clicked.connect(self._select_at)
 
     @property
@@ -110,11 +111,11 @@ class PoseMode(QObject):
 
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
         board = self.live.board
-        offered = {offer.limb for offer in limb_offers(board)} if board else set()
+        if board is None:
+            return {}
         return {
-            f"Take its {limb}": partial(self._take_limb, board and board.findings, limb, card)
-            for limb in LIMBS
-            if limb in offered
+            f"Take its {limb}": partial(self._take_limb, board.findings, limb, card)
+            for limb in limbs_of(board)
         }
 
     def demo(self) -> Demo:
@@ -171,8 +172,10 @@ class PoseMode(QObject):
         return key
 
     def _show_advice(self) -> None:
-        overlay = self.overlay
-        overlay.shows_spread, overlay.shows_marker = (a.isChecked() for a in self.view_actions)
+        """The limb tool fills the same places with yellow of its own."""
+        has_room = not isinstance(self._canvas.tool, LimbTool)
+        spread, marker = (has_room and action.isChecked() for action in self.view_actions)
+        self.overlay.shows_spread, self.overlay.shows_marker = spread, marker
         self._canvas.redraw_overlay()
 
     def _show_facing(self) -> None:

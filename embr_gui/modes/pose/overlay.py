@@ -50,24 +50,25 @@ class PoseOverlay(QObject):
             signal.connect(self.refresh)
 
     def refresh(self) -> None:
-        if (scene := self._compose()) != self.scene:
-            self.scene = scene
+        scene, earlier = self._compose(), self.scene
+        self.scene = scene
+        if scene.others != earlier.others:
+            self._canvas.redraw_all()
+        elif scene != earlier:
             self._canvas.redraw_overlay()
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
-        """Skeletons are cheap enough to draw with every change."""
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for other in self.scene.others:
+            if not other.labelled:
+                _draw_own_box(painter, view, other)
+            draw_bystander(painter, view, other)
 
     def paint(self, painter: QPainter, view: View) -> None:
         pose, advice = self.scene.pose, self.scene.advice
-        painter.setOpacity(BOX_OPACITY)
-        for item in (*(other for other in self.scene.others if not other.labelled), pose):
-            if item and item.box and item.box != (0, 0, view.photo_width, view.photo_height):
-                draw_box(painter, view, item.box)
-        painter.setOpacity(1)
-        for other in self.scene.others:
-            draw_bystander(painter, view, other)
         if pose is None:
             return
+        _draw_own_box(painter, view, pose)
         if advice and self.shows_spread:
             self._draw_spreads(painter, view, pose, advice)
         draw_figure(painter, view, pose)
@@ -109,3 +110,10 @@ class PoseOverlay(QObject):
             for pen in (round_pen(translucent(HALO, 0.7), 5.5), round_pen(DOUBT, 3.5)):
                 painter.setPen(pen)
                 painter.drawPoints(dots)
+
+
+def _draw_own_box(painter: QPainter, view: View, item: PoseObject) -> None:
+    if item.box and item.box != (0, 0, view.photo_width, view.photo_height):
+        painter.setOpacity(BOX_OPACITY)
+        draw_box(painter, view, item.box)
+        painter.setOpacity(1)

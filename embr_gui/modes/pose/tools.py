@@ -7,13 +7,14 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QPainter, QPolygonF
 
+from embr_engine.pose.losses import PCK_SHARE, pose_size
 from embr_engine.pose.skeleton import BODY
 from embr_engine.project.pose_object import Box, PoseObject
 from embr_gui.canvas.box_tool import BoxTool
-from embr_gui.canvas.drawing import draw_tag, draw_with_halo, round_pen
+from embr_gui.canvas.drawing import draw_tag, draw_with_halo
 from embr_gui.canvas.tool import Tool
 from embr_gui.canvas.view import View
-from embr_gui.look.theme import DOUBT, translucent
+from embr_gui.look.theme import DOUBT
 from embr_gui.modes.pose.edits import LIMBS, PoseEdits
 from embr_gui.modes.pose.figures import from_canvas, handles, joint_name, on_screen, tray
 from embr_gui.modes.pose.live import LivePose
@@ -25,6 +26,7 @@ from embr_gui.state.explorer import Board
 GRAB_DISTANCE = 12.0  # on screen, as are the next two
 SMALLEST_DRAG = 3.0
 LIMB_REACH = 40.0
+OFFERS_A_LIMB = 6
 
 
 def nearest_joint(
@@ -149,23 +151,36 @@ class Offer:
     joints: np.ndarray
 
 
+def limbs_of(board: Board) -> dict[str, list[int]]:
+    """The limbs that both the model and the pose have, each with its joints in BODY."""
+    problem = problem_of(board)
+    pick = problem.body.joints(board.labelling(board.pick))
+    limbs = {limb: [BODY.joints.index(name) for name in names] for limb, names in LIMBS.items()}
+    return {
+        limb: places
+        for limb, places in limbs.items()
+        if set(places) <= set(problem.body_places) and not np.isnan(pick[places]).any()
+    }
+
+
 def limb_offers(board: Board) -> list[Offer]:
-    """Each distinct limb once, from the least risky candidate that has it."""
-    problem, offers = problem_of(board), dict[tuple[str, bytes], Offer]()
-    poses = problem.body.joints(board.findings.candidates.labellings)
-    for limb, names in LIMBS.items():
-        if None in problem.item.skeleton.places_of(names):
-            continue
-        places = [BODY.joints.index(name) for name in names]
+    """For each limb, the least risky few that are far enough apart to be told apart."""
+    poses = problem_of(board).body.joints(board.findings.candidates.labellings)
+    apart, offers = PCK_SHARE * pose_size(poses[board.pick]), []
+    for limb, places in limbs_of(board).items():
+        kept: list[Offer] = []
         for group in sorted(board.groups, key=lambda group: group.risk):
-            if not np.isnan(joints := poses[group.labelling, places]).any():
-                offer = Offer(limb, group.labelling, group.first + 1, joints)
-                offers.setdefault((limb, joints.tobytes()), offer)
-    return list(offers.values())
+            joints = poses[group.labelling, places]
+            if all(np.linalg.norm(joints - each.joints, axis=1).max() > apart for each in kept):
+                kept.append(Offer(limb, group.labelling, group.first + 1, joints))
+            if len(kept) == OFFERS_A_LIMB:
+                break
+        offers += kept
+    return offers
 
 
 class LimbTool(Tool):
-    hint = "The thin lines are the other candidates’ limbs. Click one to take it and pin it."
+    hint = "The thin lines are other candidates’ limbs. Click one to take it and pin it."
     cursor = Qt.CursorShape.PointingHandCursor
 
     def __init__(self, live: LivePose, edits: PoseEdits) -> None:
@@ -183,9 +198,13 @@ class LimbTool(Tool):
         def line(offer: Offer) -> QPolygonF:
             return QPolygonF([on_screen(joint, view) for joint in offer.joints.tolist()])
 
-        painter.setPen(round_pen(translucent(DOUBT, 0.55), 1))
-        for offer in self._offers():
-            painter.drawPolyline(line(offer))
+        def draw_all() -> None:
+            for offer in self._offers():
+                painter.drawPolyline(line(offer))
+
+        painter.setOpacity(0.7)
+        draw_with_halo(painter, DOUBT, 1, draw_all)
+        painter.setOpacity(1)
         if pointer is not None and (near := self._nearest(pointer, view)):
             draw_with_halo(painter, DOUBT, 3.5, lambda: painter.drawPolyline(line(near)))
             words = f"{near.limb} of candidate {near.number}"
