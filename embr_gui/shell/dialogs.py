@@ -154,7 +154,7 @@ def _ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-    buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole).setDefault(True)
+    go_on = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
     column = QVBoxLayout(dialog)
@@ -162,6 +162,7 @@ def _ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
     column.setSpacing(10)
     for part in (*parts, buttons):
         column.addWidget(part)
+    go_on.setDefault(True)  # only now does it know its dialog; or else Enter may cancel
     return _run(dialog)
 
 
