@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from embr_engine.project.document import Document
 from embr_engine.project.summary import Summary
 
-# Each wording holds for risks below its threshold. None says "wrong": many of the riskiest masks
-# are good (see docs/benchmarks.md).
+# Each wording holds for risks below its threshold. None is certain, since risk foretells error only
+# roughly (see docs/benchmarks.md).
 RISK_WORDS = (
     (0.10, "Probably right"),
     (0.20, "Worth a glance"),
