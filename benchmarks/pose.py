@@ -61,7 +61,7 @@ class Found:
     def detections(self, steering: Steering) -> Detections:
         """Each candidate scored by its Bayes gain, with overlapping ones suppressed."""
         decision = decide(self.candidates, steering)
-        gains = steering.alpha - decision.risks
+        gains = 1 - decision.risks / steering.alpha  # comparable between folds of different α
         kept = suppress(self.boxes[decision.sequence], gains)
         return self.poses[decision.sequence[kept]], gains[kept]
 

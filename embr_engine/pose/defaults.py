@@ -6,10 +6,10 @@ DEFAULT_GENERATOR = "divmbest"
 LOSSES = ("pck", "pcp", "zero-one")
 
 # λ and T for each generator.
-_TUNED = {"divmbest": (0.05, 0.3), "perturb": (0.02, 1.0)}
+_TUNED = {"divmbest": (0.05, 0.3), "perturb": (0.005, 1.0)}
 
 # From where a setting begins to matter to where more of it changes little.
-DIVERSITY_RANGES = {"divmbest": (0.001, 0.5), "perturb": (0.002, 0.2)}
+DIVERSITY_RANGES = {"divmbest": (0.001, 0.5), "perturb": (0.0005, 0.05)}
 TEMPERATURE_RANGE = (0.01, 10.0)
 
 
