@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from embr_engine.scribble.appearance import squared_distances
 from embr_engine.scribble.model import ScribbleModel
 from embr_engine.scribble.network import shipped_network
 from embr_engine.scribble.scene import Scene
@@ -74,7 +73,7 @@ def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
     to_sides = np.sort(paths.to_sides, axis=0)
     heat = paths.heat(seeds.object)
     sharpness = superpixels.textures[:, 4]
-    box = np.zeros((len(heat), 2)) if seeds.box_places is None else np.abs(seeds.box_places)
+    box = np.zeros(2) if seeds.box_places is None else np.abs(seeds.box_places.T)
     columns = [
         *_soft_log([to_object, to_background, to_sides[0], to_sides[1:3].mean(axis=0)], 0.1),
         _soft_log(np.minimum(to_background, to_sides[0] + 0.3), 0.1),
@@ -90,13 +89,13 @@ def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
         _colour_evidence(scene, seeds.object, superpixels.on_frame),
         _colour_evidence(scene, seeds.object, np.ones(len(heat))),
         sharpness - sharpness[seeds.object].mean(),
-        np.minimum(box.max(axis=1), 1.2),
-        np.minimum(box.min(axis=1), 1.2),
+        np.minimum(np.maximum(*box), 1.2),
+        np.minimum(np.minimum(*box), 1.2),
         seeds.box_places is not None,
         seeds.object_is_from_box,
         seeds.background.any(),
     ]
-    return np.stack(np.broadcast_arrays(*columns), axis=1, dtype=np.float32)
+    return np.array(np.broadcast_arrays(*columns), np.float32).T
 
 
 def second_look(
@@ -111,9 +110,9 @@ def second_look(
         _local_colour_evidence(scene, chances),
         chances,
     ]
-    ends = expit(3 * outputs)[superpixels.regions.edges]
-    changes = np.abs(ends[:, 0] - ends[:, 1]) + 0.3 * paths.boundary_costs
-    unlike_object = 0.2 * (2 - ends.sum(axis=1)) ** 2 * paths.steps
+    one_end, other_end = expit(3 * outputs).take(superpixels.regions.edges).T
+    changes = np.abs(one_end - other_end) + 0.3 * paths.boundary_costs
+    unlike_object = 0.2 * (2 - one_end - other_end) ** 2 * paths.steps
     distances = [
         paths.distance(seeds.object, changes),
         paths.distance(seeds.background | (guess < -4), changes),
@@ -127,13 +126,13 @@ def second_look(
         _soft_log(_spread_distance(superpixels.places, chances**2), 0.3),
         np.full(len(guess), np.log(chances.mean())),
     ]
-    return np.hstack([first, np.stack(columns, axis=1)], dtype=np.float32)
+    return np.vstack([first.T, *columns], dtype=np.float32).T
 
 
 def _straight_distances(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
     to_object = _distance_to_nearest(places, seeds.object)
     to_background = _distance_to_nearest(places, seeds.background)
-    to_frame = np.minimum(places - places.min(axis=0), places.max(axis=0) - places).min(axis=1)
+    to_frame = np.minimum(*(np.minimum(way - way.min(), way.max() - way) for way in places.T))
     stroke_size = np.sqrt(places[seeds.object].var(axis=0).sum())
     gap = np.median(to_object[seeds.background]) if seeds.background.any() else 1.0
     lengths = np.broadcast_arrays(to_object, to_background, to_frame, stroke_size, gap)
@@ -160,9 +159,13 @@ def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
 
 def _distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """To the nearest of the sources or, where they fill an area, of a spread-out sample."""
-    places = places.astype(np.float32)
-    sample = places[sources][:: sources.sum() // MOST_SOURCES + 1]
-    return np.sqrt(squared_distances(sample, places).min(axis=0, initial=1.5**2)) * ~sources
+    lengths = np.einsum("nc,nc->n", places, places)
+    sample = np.flatnonzero(sources)[:: sources.sum() // MOST_SOURCES + 1]
+    # ‖s − p‖² − ‖p‖² as one product, so that the large matrix is passed over only twice.
+    left = np.column_stack([-2 * places[sample], lengths[sample]]).astype(np.float32)
+    right = np.vstack([places.T, np.ones(len(places))], dtype=np.float32)
+    squares = (left @ right).min(axis=0, initial=np.inf) + lengths
+    return np.sqrt(squares.clip(0, 1.5**2)) * ~sources
 
 
 def _spread_distance(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -170,7 +173,7 @@ def _spread_distance(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
     shares = weights / weights.sum()
     offsets = places - shares @ places
     spread = offsets.T @ (offsets * shares[:, None]) + 0.02**2 * np.eye(2)
-    return np.sqrt(((offsets @ np.linalg.inv(spread)) * offsets).sum(axis=1))
+    return np.sqrt(np.einsum("nc,nc->n", offsets @ np.linalg.inv(spread), offsets))
 
 
 def _colour_evidence(scene: Scene, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:

@@ -18,7 +18,7 @@ class Network:
 
     def __call__(self, measurements: np.ndarray) -> np.ndarray:
         """N×D measurements -> N log-odds."""
-        values = measurements.astype(np.float32)
+        values = np.asarray(measurements, np.float32)
         for layer in self.layers[:-1]:
             values = np.maximum(values @ layer[:-1] + layer[-1], 0)
         return (values @ self.layers[-1][:-1] + self.layers[-1][-1])[:, 0].astype(float)

@@ -96,7 +96,9 @@ def potts_crf(
     parents = constraints.parents[parts.edges]
     between = parents[:, 0] != parents[:, 1]
     likeness = np.ones(len(parents))
-    likeness[between] = np.exp(-contrast)[superpixels.regions.edge_between(parents[between])]
+    likeness[between] = np.exp(-contrast)[
+        superpixels.regions.edge_between(parents.compress(between, axis=0))
+    ]
     # Unaries grow with the number of superpixels, and the price of an outline must keep step.
     unit = len(superpixels) / math.sqrt(REFERENCE_COUNT * parts.labels.size)
     weights = model.edge_weight * unit * parts.lengths * likeness

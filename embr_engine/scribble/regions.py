@@ -48,8 +48,8 @@ class Regions:
 
     def edge_between(self, pairs: np.ndarray) -> np.ndarray:
         """P×2 regions that touch -> the P edges that join them."""
-        place = np.array([len(self), 1])
-        return np.searchsorted(self.edges @ place, np.sort(pairs, axis=1) @ place)
+        keys = self.edges[:, 0] * len(self) + self.edges[:, 1]
+        return np.searchsorted(keys, np.minimum(*pairs.T) * len(self) + np.maximum(*pairs.T))
 
     def touching(self, pixels: np.ndarray) -> np.ndarray:
         """h×w flags -> N flags: the regions that hold any of those pixels."""

@@ -8,7 +8,7 @@ warm-started finite Newton method, with many switches between fits (Sindhwani an
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import cho_factor, cho_solve
+from scipy.linalg.lapack import dposv
 
 # The unlabelled points' weight at each stage, as a share of its final value.
 ANNEALING: tuple[float, ...] = (0.001, 0.01, 0.1, 1.0)
@@ -45,10 +45,11 @@ def fit_svm(
     value = objective(weights, outputs)
     for _ in range(MOST_NEWTON_STEPS):
         active = np.flatnonzero((labels * outputs < 1) & (costs > 0))
-        rows = features.take(active, axis=0) * roots[active, None]
+        rows = features.take(active, axis=0)
+        rows *= roots.take(active)[:, None]
         hessian = rows.T @ rows + ridge * np.eye(len(weights))
         pull = (roots * labels)[active].astype(features.dtype) @ rows
-        target = cho_solve(cho_factor(hessian, check_finite=False), pull, check_finite=False)
+        target = dposv(hessian, pull)[1]  # SciPy's wrappers would cost more than this solve
         direction = target.astype(features.dtype) - weights
         shift = features @ direction
         for step in (1.0, 0.5, 0.25, 0.1, 0.02, 0.004):
