@@ -1,6 +1,6 @@
 """What diverse cutting planes do to rounds and time: ``python -m benchmarks.pose_planes``.
 
-A small run, on 30 views of PARSE's training people.
+A small run on PARSE's training people. The gap is between the objective and its lower bound.
 """
 
 import time
@@ -9,26 +9,34 @@ from benchmarks.public_data import DATA
 from benchmarks.table import print_table
 from embr_engine.pose.training.sources import read_people
 from embr_engine.pose.training.trainer import PoseTrainer, TrainingPlan
+from embr_engine.pose.training.views import Patch
 
 VIEWS = 30
-GAP = 0.1  # of the objective, between it and its lower bound
-MOST_ROUNDS = 60
+ROUNDS = 10
+GAPS = (0.5, 0.3, 0.2)
+
+
+def measure(patches: list[Patch], planes: int) -> list[str]:
+    trainer = PoseTrainer([patches], [], TrainingPlan(views=VIEWS, planes=planes))
+    start, gaps = time.process_time(), list[float]()
+    reached: dict[float, str] = {}
+    while len(gaps) < ROUNDS:
+        if result := trainer.advance():
+            gaps.append(1 - result.lower_bound / result.objective)
+            cost = f"{len(gaps)} rounds, {time.process_time() - start:.0f} s"
+            reached = {gap: cost for gap in GAPS if gaps[-1] <= gap} | reached
+    return [
+        str(planes),
+        *(reached.get(gap, "not reached") for gap in GAPS),
+        f"{gaps[-1]:.0%}, {cost}",
+    ]
 
 
 def main() -> None:
     patches, _ = read_people(DATA / "parse" / "labels.mat", None, False, lambda done, total: None)
     PoseTrainer([patches], [], TrainingPlan(views=12, planes=2)).advance()  # compiles the kernels
-    rows = []
-    for planes in (1, 2, 4, 8):
-        trainer = PoseTrainer([patches], [], TrainingPlan(views=VIEWS, planes=planes))
-        start, rounds, gap = time.process_time(), 0, 1.0
-        while gap > GAP and rounds < MOST_ROUNDS:
-            if result := trainer.advance():
-                rounds, gap = rounds + 1, 1 - result.lower_bound / result.objective
-        rows.append(
-            (str(planes), str(rounds), f"{time.process_time() - start:.0f} s", f"{gap:.1%}")
-        )
-    print_table(rows, ("planes", f"rounds to a gap of {GAP:.0%}", "processor time", "gap"))
+    heading = "planes", *(f"to a gap of {gap:.0%}" for gap in GAPS), "gap at the end"
+    print_table((measure(patches, planes) for planes in (1, 2, 4)), heading)
 
 
 if __name__ == "__main__":
