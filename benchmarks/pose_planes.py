@@ -11,32 +11,25 @@ from embr_engine.pose.training.sources import read_people
 from embr_engine.pose.training.trainer import PoseTrainer, TrainingPlan
 from embr_engine.pose.training.views import Patch
 
-VIEWS = 30
-ROUNDS = 10
-GAPS = (0.5, 0.3, 0.2)
+VIEWS = 200
+ROUNDS = 4
 
 
 def measure(patches: list[Patch], planes: int) -> list[str]:
     trainer = PoseTrainer([patches], [], TrainingPlan(views=VIEWS, planes=planes))
-    start, gaps = time.process_time(), list[float]()
-    reached: dict[float, str] = {}
-    while len(gaps) < ROUNDS:
+    start, cells = time.process_time(), list[str]()
+    while len(cells) < ROUNDS:
         if result := trainer.advance():
-            gaps.append(1 - result.lower_bound / result.objective)
-            cost = f"{len(gaps)} rounds, {time.process_time() - start:.0f} s"
-            reached = {gap: cost for gap in GAPS if gaps[-1] <= gap} | reached
-    return [
-        str(planes),
-        *(reached.get(gap, "not reached") for gap in GAPS),
-        f"{gaps[-1]:.0%}, {cost}",
-    ]
+            gap = 1 - result.lower_bound / result.objective
+            cells.append(f"{gap:.0%} at {time.process_time() - start:.0f} s")
+    return [str(planes), *cells]
 
 
 def main() -> None:
     patches, _ = read_people(DATA / "parse" / "labels.mat", None, False, lambda done, total: None)
     PoseTrainer([patches], [], TrainingPlan(views=12, planes=2)).advance()  # compiles the kernels
-    heading = "planes", *(f"to a gap of {gap:.0%}" for gap in GAPS), "gap at the end"
-    print_table((measure(patches, planes) for planes in (1, 2, 4)), heading)
+    heading = "planes", *(f"gap in round {number + 1}" for number in range(ROUNDS))
+    print_table((measure(patches, planes) for planes in (1, 4)), heading)
 
 
 if __name__ == "__main__":
