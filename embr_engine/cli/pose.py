@@ -27,6 +27,7 @@ from embr_engine.pose.skeleton import BODY
 from embr_engine.version import VERSION
 
 KEYPOINTS_NAME = "keypoints.json"
+_SIGNATURE = "Poses found by EMBR"
 _VISIBLE = 2
 _PERSON = {
     "id": 1,
@@ -72,6 +73,7 @@ def pose_command(
     pose_model, photos = load_pose_model(model), images_in(images)
     inputs = photos if model is None else [*photos, model]
     refuse_to_overwrite(inputs, [out / KEYPOINTS_NAME, out / REPORT_NAME])
+    _refuse_to_replace_labels(out / KEYPOINTS_NAME)
     with naming_failures("make the folder", out):
         out.mkdir(parents=True, exist_ok=True)
 
@@ -90,6 +92,16 @@ def pose_command(
             if pose_model.image_sides_only:
                 console.print("Left and right assume that each person faces the camera.")
     exit_on_failures(failures)
+
+
+def _refuse_to_replace_labels(path: Path) -> None:
+    """Only this command's own earlier guesses may be replaced."""
+    if path.exists():
+        with naming_failures("read", path), path.open("rb") as file:
+            if _SIGNATURE.encode() not in file.read(100):
+                raise EmbrError(
+                    f"{path} holds labels that `embr pose` did not make. Use another -o."
+                )
 
 
 def _find_pose(photo: Path, model: PoseModel, steering: Steering) -> dict[str, Any]:
@@ -144,7 +156,7 @@ def _write_keypoints(path: Path, entries: list[dict[str, Any]]) -> None:
             }
         )
     content = {
-        "info": {"description": f"Poses found by EMBR {VERSION}"},
+        "info": {"description": f"{_SIGNATURE} {VERSION}"},
         "licenses": [],
         "images": images,
         "categories": [_PERSON],

@@ -15,7 +15,7 @@ from embr_engine.decision.steering import Steering, check_choice
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
 from embr_engine.formats.image import image_size, load_image
-from embr_engine.formats.masks import load_scribbles, save_mask
+from embr_engine.formats.masks import load_scribbles, read_samples, save_mask, values_in
 from embr_engine.scribble.defaults import default_steering
 from embr_engine.scribble.model import CUE_NAMES, LOSSES, MODELS, ScribbleModel
 
@@ -65,6 +65,8 @@ def segment_command(
     pairing = pair_by_stem(images, scribbles)
     targets = [out / f"{photo.stem}.png" for photo, _ in pairing.pairs]
     refuse_to_overwrite(pairing.inputs, [*targets, out / REPORT_NAME])
+    for (photo, _), target in zip(pairing.pairs, targets, strict=True):
+        _refuse_to_replace_a_photo(photo, target)
     with naming_failures("make the folder", out):
         out.mkdir(parents=True, exist_ok=True)
 
@@ -83,6 +85,14 @@ def segment_command(
             write_report(out, "segment", settings, entries, failures)
             console.print(f"Wrote {len(entries)} mask{'s' * (len(entries) > 1)} to {out}")
     exit_on_failures(failures)
+
+
+def _refuse_to_replace_a_photo(photo: Path, target: Path) -> None:
+    """Beside a.jpg, a.png may be another photo rather than an earlier mask."""
+    if target.exists() and target.parent.samefile(photo.parent):
+        samples, palette = read_samples(target, None)
+        if palette is not None or samples.ndim > 2 or not set(values_in(samples)) <= {0, 255}:
+            raise EmbrError(f"{target} is no mask, and would be overwritten. Use another -o.")
 
 
 def _scribble_model(

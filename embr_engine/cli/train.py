@@ -52,7 +52,7 @@ def train_pose_command(
     rounds: Annotated[int, typer.Option(min=1, max=1000, help="Passes over the views.")] = 3,
     planes: Annotated[
         int, typer.Option(min=1, max=50, help="Diverse cutting planes for each view and round.")
-    ] = 2,
+    ] = 4,
     seed: Annotated[int, typer.Option(min=0, help="The seed of the views and their order.")] = 0,
 ) -> None:
     """Train a pose model for `embr pose --model`.

@@ -150,3 +150,13 @@ def test_it_never_imports_qt(embr):
     done = subprocess.run([sys.executable, *command.split()], capture_output=True, text=True)
     assert done.returncode == 0
     assert "maxflow" in done.stderr and "PySide6" not in done.stderr
+
+
+def test_beside_the_photo_only_an_earlier_mask_is_replaced(embr):
+    for _ in range(2):
+        assert embr("photos/a.jpg", "strokes/a.png", out="photos")[0] == 0
+    Image.open("photos/a.jpg").save("photos/a.png")
+    before = Path("photos/a.png").read_bytes()
+    status, message = embr("photos/a.jpg", "strokes/a.png", out="photos")
+    assert status == 1 and "is no mask" in message
+    assert Path("photos/a.png").read_bytes() == before

@@ -63,3 +63,11 @@ def test_an_upper_body_model_writes_unlabelled_legs(pose, shared_data):
 def test_refusals_write_nothing(pose, tmp_path, flags, message):
     assert message in str(pose("photos", *flags).exception)
     assert not (tmp_path / "out").exists()
+
+
+def test_only_its_own_keypoints_are_replaced(pose, tmp_path):
+    assert [pose("photos", "--candidates", "1").exit_code for _ in range(2)] == [0, 0]
+    labels = tmp_path / "out" / "keypoints.json"
+    labels.write_text('{"annotations": []}')
+    assert "did not make" in str(pose("photos").exception)
+    assert labels.read_text() == '{"annotations": []}'
