@@ -37,7 +37,7 @@ def drafts_below(summaries: Mapping[str, Summary], risk: float) -> list[str]:
         key
         for key, summary in summaries.items()
         if summary.status == "draft"
-        and not summary.pending
+        and not (summary.pending or summary.partly_estimated)
         and summary.risk is not None
         and summary.risk < risk
     ]

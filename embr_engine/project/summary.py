@@ -36,6 +36,7 @@ class Summary:
     problem: str | None = None  # why the document cannot be read
     poses: int = 0  # how many of the objects are poses
     unrated: bool = False  # some fixed pose has not been compared with the candidates
+    partly_estimated: bool = False  # some object has no risk, so ``risk`` does not speak for all
 
     @classmethod
     def of(cls, document: Document | _DocumentOutline) -> Self:
@@ -49,6 +50,7 @@ class Summary:
             document.coco_id,
             poses=len(poses),
             unrated=any(item.state == "fixed" and item.risk is None for item in poses),
+            partly_estimated=any(item.risk is None for item in objects),
         )
 
     @classmethod

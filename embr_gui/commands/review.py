@@ -14,6 +14,7 @@ from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.shell.notices import Notices
+from embr_gui.state.session import Session
 from embr_gui.state.studio import Studio
 
 Rewrite = Callable[[str, Document], Document | None]
@@ -47,12 +48,14 @@ class _Acceptance:
 
 
 class ReviewCommands(QObject):
-    changed = Signal()  # whether there is an "accept all" to undo
+    changed = Signal()  # whether there is an acceptance to undo
 
     def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
         super().__init__(studio)
         self._studio, self._jobs, self._notices = studio, jobs, notices
         self._acceptances: list[_Acceptance] = []
+        self._left_behind: Session | None = None  # the photo accepted just before this one
+        studio.navigator.moved.connect(self._forget_left_behind)
 
     def accept_and_move_on(self) -> None:
         editor = self._studio.editor
@@ -61,10 +64,31 @@ class ReviewCommands(QObject):
         is_accepted = document.status == "accepted"
         if not (is_accepted or editor.edit("Accept", accept(document), is_work=False)):
             return
-        if not self._studio.navigator.step(1):
+        session = editor.session
+        if self._studio.navigator.step(1):
+            self._left_behind = None if is_accepted else session
+            self.changed.emit()
+        else:
             is_last = len(self._studio.workspace.keys) > 1
             text = "Accepted. This is the last photo in the list." if is_last else "Accepted."
             self._notices.show_news(text, topic="review")
+
+    @property
+    def can_undo_accept(self) -> bool:
+        """Enter moves on, so Undo on the next photo, while that is unedited, must reach back."""
+        session = self._studio.editor.session
+        return bool(self._left_behind and session and not session.history.count())
+
+    def undo_accept(self) -> None:
+        session = self._left_behind
+        if session and (key := self._studio.workspace.key_of(session)):
+            self._studio.navigator.go_to(key)
+            if self._studio.editor.session is session and session.history.undoText() == "Accept":
+                self._studio.editor.travel(-1)
+
+    def _forget_left_behind(self) -> None:
+        self._left_behind = None
+        self.changed.emit()
 
     def toggle_flag(self) -> None:
         editor = self._studio.editor

@@ -31,7 +31,9 @@ class Safekeeping(QObject):
 
     def check_folder(self) -> None:
         store = self._studio.workspace.store
-        if store and not store.is_writable:
+        if self._studio.autosave.failures:
+            self._report_again()
+        elif store and not store.is_writable:
             text = f"{store.folder} is read-only, so its annotations need another place."
             self._notices.show_error(text, self._other_places(), topic="saving")
 
@@ -47,8 +49,7 @@ class Safekeeping(QObject):
         self._studio.when_settled(self._report_saved)
 
     def _report_saved(self) -> None:
-        self._failure = ""
-        self._report_failure()
+        self._report_again()
         if not self._failure and self._studio.workspace.store:
             self._notices.show_news(
                 "Everything is saved. EMBR saves after each edit.", topic="saving"
@@ -96,14 +97,23 @@ class Safekeeping(QObject):
             self._studio.navigator.go_to(key)
             self._notices.show_news(f"The old annotations are kept as {kept}.")
 
+    def _report_again(self) -> None:
+        self._failure = ""
+        self._report_failure()
+
     def _report_failure(self) -> None:
-        failure = next(iter(self._studio.autosave.failures.values()), "")
+        failures = self._studio.autosave.failures
+        failure = next(iter(failures.values()), "")
         if failure == self._failure:
             return
         self._failure = failure
         if failure:
             text = f"Your annotations are not saved yet, and EMBR keeps trying. {failure}"
-            self._notices.show_error(text, self._other_places(), topic="saving")
+            if any(map(self._studio.workspace.key_of, failures)):
+                self._notices.show_error(text, self._other_places(), topic="saving")
+            else:
+                advice = "Open their folder again to keep them in another place."
+                self._notices.show_error(f"{text} {advice}", topic="saving")
         else:
             self._notices.show_news("Your work is saved now.", topic="saving")
 

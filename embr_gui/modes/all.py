@@ -64,7 +64,7 @@ class Modes(QObject):
         self._is_set = True
         self._editor.set_kind(kind)
         if model:
-            self._editor.set_model(model)
+            self._editor.set_model(model, is_recalled=True)
 
     def open_sample(self) -> None:
         demo = self.current.demo()
@@ -92,7 +92,7 @@ class Modes(QObject):
             if any(kind == mode.controls.task.kind for mode in self.all):
                 editor.set_kind(kind)
             if file and self.current is self.pose:
-                self.pose.errands.load_model(Path(file))
+                self.pose.errands.load_model(Path(file), is_recalled=True)
                 return
         self._remember()
 

@@ -285,18 +285,18 @@ class Menus(QObject):
         self._models.addActions(make_alternatives(self._models, models, model, choose))
 
     def _enable(self) -> None:
-        studio = self._studio
+        studio, review = self._studio, self._window.commands.review
         session, key = studio.editor.session, studio.navigator.key
         for actions, is_enabled in (
             (self._needing_photo, session),
             (self._needing_object, studio.editor.item),
             (self._needing_folder, studio.workspace.store),
             ([self._redo], session and session.history.canRedo()),
-            ([self._undo], session and session.history.canUndo()),
+            ([self._undo], review.can_undo_accept or (session and session.history.canUndo())),
             ([self._follow], studio.explorer.can_follow_pick),
             ([self._previous], studio.listing.neighbour(key, -1)),
             ([self._next], studio.listing.neighbour(key, 1)),
-            ([self._undo_all], self._window.commands.review.can_undo),
+            ([self._undo_all], review.can_undo),
         ):
             for action in actions:
                 action.setEnabled(bool(is_enabled))
@@ -328,6 +328,8 @@ class Menus(QObject):
     def _take_back(self) -> None:
         if self._canvas.tool.take_back():
             self._canvas.update()
+        elif self._window.commands.review.can_undo_accept:
+            self._window.commands.review.undo_accept()
         else:
             self._studio.editor.travel(-1)
 

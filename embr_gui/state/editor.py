@@ -173,11 +173,15 @@ class Editor(QObject):
             self.settings[self.kind].steering = steering
             self._follow_settings()
 
-    def set_model(self, model: Hashable, kind: str = "") -> None:
+    def set_model(self, model: Hashable, kind: str = "", is_recalled: bool = False) -> None:
+        """A model that is only recalled from an earlier day leaves stored answers alone."""
         setting = self.settings[kind or self.kind]
         if model != setting.model:
             setting.model = model
-            self._follow_settings()
+            if is_recalled:
+                self._announce()
+            else:
+                self._follow_settings()
             self.model_changed.emit()
 
     @property
@@ -186,7 +190,8 @@ class Editor(QObject):
         item, document = self.item, self.document
         if item is None or document is None or document.status == "accepted":
             return False
-        return item.state != "fixed" and self.wishes.choice is None
+        # An answered object is stored as fixed, since the answers last only as long as its history.
+        return (item.state != "fixed" or bool(self.wishes.answers)) and self.wishes.choice is None
 
     def _follow_settings(self) -> None:
         session, document = self.session, self._with_item_pending()

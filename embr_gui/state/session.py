@@ -60,7 +60,8 @@ class Session(QObject):
                 continue
             del step.orders[object_id]
             if fields is not None:
-                is_fixed = order.wishes.choice or step.document.status == "accepted"
+                is_wished = order.wishes.choice or order.wishes.answers
+                is_fixed = is_wished or step.document.status == "accepted"
                 update = {**fields, "state": "fixed" if is_fixed else "picked"}
                 item = step.document.find(object_id).model_copy(update=update)
                 step.document = step.document.with_object(item)

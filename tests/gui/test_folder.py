@@ -255,3 +255,13 @@ def test_rotated_and_16_bit_photos_are_shown_and_marked_upright(launch, tmp_path
     user.settle()
     user.press("Ctrl+0")
     assert user.pixel((150, 20)) == (grey[20, 150],) * 3
+
+
+def test_undo_straight_after_enter_takes_the_acceptance_back(user):
+    user.scribble()
+    draft = user.on_disk()
+    user.press("Return")
+    user.settle()
+    user.press("Ctrl+Z")
+    user.settle()
+    assert user.studio.navigator.key == "a.jpg" and user.on_disk() == draft

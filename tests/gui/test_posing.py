@@ -252,8 +252,13 @@ def test_a_folder_remembers_its_mode_and_model(user, launch, people, answer, tmp
     user.menu("Load a pose model…")
     user.settle()
     assert "face the camera" in user.notices and user.window.mode.facing.isVisible()
+    user.draw(*WALKER[::-1])
+    user.set_number("candidates", "1")
+    user.settle()
+    left_as = user.on_disk()
     user.window.close()
     again = launch(people)
-    assert len(again.pose.labelled) == 10
+    again.settle()
+    assert len(again.pose.labelled) == 10 and again.on_disk() == left_as
     spot = drag(again, "left_knee", (200, 180))
     assert stored(again).labelled["left_knee"] == spot and len(stored(again).labelled) == 11

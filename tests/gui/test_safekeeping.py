@@ -5,6 +5,7 @@ import struct
 import zlib
 
 import pytest
+from PySide6.QtWidgets import QPushButton
 
 from embr_engine.project import store
 from embr_gui.state import autosave
@@ -115,3 +116,16 @@ def test_a_bad_photo_is_named_and_the_rest_still_open(launch, folder):
 
     user.open(folder / "missing.png")
     assert "missing.png" in user.notices and user.studio.navigator.key == "a.jpg"
+
+
+def test_another_place_is_offered_only_for_the_folder_that_fails(full_disk, user, folder):
+    def offers():
+        return [each.text() for each in user.window.findChildren(QPushButton) if each.isVisible()]
+
+    user.scribble()
+    for opened, is_offered in ((folder / "sub", False), (folder, True)):
+        user.window.commands.opener.open([opened])
+        user.wait_until(lambda opened=opened: user.studio.workspace.folder == opened)
+        user.pause(0.1)
+        assert "not saved yet" in user.notices
+        assert ("Keep them in my data folder" in offers()) == is_offered

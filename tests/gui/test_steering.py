@@ -171,6 +171,27 @@ def test_an_answer_narrows_the_gallery_at_once(user):
     assert len(user.cards) == everything
 
 
+def test_an_answer_outlasts_a_stroke_and_a_restart(user, launch, folder):
+    problem = user.board.findings.problem
+    doubt = disagreement(user.board.findings.candidates, user.board.decision)
+    x, y = np.argwhere(problem.regions == doubt.argmax())[0][::-1] + 0.5
+    is_inside = not user.board.labelling(user.board.pick)[doubt.argmax()]
+    user.press("Q")
+    user.draw((x, y), button=LEFT if is_inside else RIGHT)
+    user.press("B")
+    user.draw((80, 35), (82, 36))
+    user.settle()
+    board = user.board
+    assert board.labelling(board.pick)[board.findings.problem.variable_at(x, y)] == is_inside
+    assert board.is_narrowed
+    stored = user.on_disk()
+    user.window.close()
+    again = launch(folder)
+    again.set_number("temperature", "0")
+    again.settle()
+    assert again.on_disk() == stored
+
+
 def test_a_log_scale_reaches_both_ends_and_rises():
     scale = LogScale(0.1, 3000, from_zero=True, to_infinity=True)
     values = [scale.value(position) for position in range(STEPS + 1)]

@@ -28,13 +28,15 @@ class PoseErrands:
         studio.editor.mode_changed.connect(self._stop_finding)
         studio.navigator.moved.connect(self._stop_finding)
 
-    def load_model(self, path: Path) -> None:
+    def load_model(self, path: Path, is_recalled: bool = False) -> None:
         """The model in use stays if the file turns out not to be one."""
 
         def read(job: Job) -> tuple[ModelFile, PoseModel]:
             return (file := ModelFile.at(path)), read_model(file)
 
-        self._studio.workers.pictures.submit("model", read, lambda both: self._use_model(*both))
+        self._studio.workers.pictures.submit(
+            "model", read, lambda both: self._use_model(*both, is_recalled)
+        )
 
     def find_people(self) -> None:
         session, document, model = self._editor.session, self._editor.document, self._editor.model
@@ -66,8 +68,8 @@ class PoseErrands:
             lambda _: self._notices.show_news(f"Saved {path}"),
         )
 
-    def _use_model(self, file: ModelFile, model: PoseModel) -> None:
-        self._editor.set_model(file, TASK.kind)
+    def _use_model(self, file: ModelFile, model: PoseModel, is_recalled: bool) -> None:
+        self._editor.set_model(file, TASK.kind, is_recalled)
         words = [f"Using {file}.", *[FACING] * model.image_sides_only]
         self._notices.show_news(" ".join(words), topic="model")
 

@@ -12,7 +12,7 @@ from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.solving import exact_mask, needs_solver
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.state.editor import Editor
-from embr_gui.work.task import NO_WISHES
+from embr_gui.work.task import Wishes
 
 
 class MaskEdits:
@@ -82,7 +82,11 @@ class MaskEdits:
                 else {"mask": mask, "state": "fixed"}
             )
             item = item.model_copy(update={**answer, "risk": None})
-        self._editor.edit(text, document.with_object(item), select=item.id, wishes=NO_WISHES)
+        # New hints make new cards, so a choice lapses. Answers are about places, and still hold.
+        selected = self._editor.item
+        keeps_answers = item.state == "pending" and selected and selected.id == item.id
+        wishes = Wishes(self._editor.wishes.answers if keeps_answers else ())
+        self._editor.edit(text, document.with_object(item), select=item.id, wishes=wishes)
 
 
 def _footprint(mark: Mark, document: Document) -> PixelMask:

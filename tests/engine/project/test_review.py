@@ -43,3 +43,12 @@ def test_every_risk_has_words():
     assert risk_in_words(0) == RISK_WORDS[0][1] and risk_in_words(1) == RISK_WORDS[-1][1]
     assert risk_in_words(RISK_WORDS[0][0]) == RISK_WORDS[1][1]
     assert risk_in_words(None) == UNKNOWN_RISK
+
+
+def test_accept_all_leaves_a_photo_with_an_object_of_unknown_risk():
+    objects = [
+        MaskObject(id=number, label="a", colour="#000000", state="fixed", risk=risk)
+        for number, risk in enumerate([0.01, None])
+    ]
+    summary = Summary.of(Document(width=1, height=1, status="draft", objects=objects))
+    assert summary.risk == 0.01 and not drafts_below({"a": summary}, 1)
