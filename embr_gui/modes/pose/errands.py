@@ -35,7 +35,7 @@ class PoseErrands:
             return (file := ModelFile.at(path)), read_model(file)
 
         self._studio.workers.pictures.submit(
-            "model", read, lambda both: self._use_model(*both, is_recalled)
+            "model", read, lambda both: self._use_model(both[0], both[1], is_recalled)
         )
 
     def find_people(self) -> None:
