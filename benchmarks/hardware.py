@@ -1,0 +1,28 @@
+"""The machine that a figure was measured on."""
+
+import os
+import platform
+import re
+import subprocess
+from pathlib import Path
+
+from embr_engine.workers import core_count
+
+
+def describe_machine() -> str:
+    gigabytes = os.sysconf("SC_PAGE_SIZE") * os.sysconf("SC_PHYS_PAGES") / 2**30
+    return (
+        f"{_processor()}, {core_count()} cores, {gigabytes:.0f} GB, "
+        f"{platform.system()}, Python {platform.python_version()}"
+    )
+
+
+def _processor() -> str:
+    if platform.system() == "Darwin":
+        command = "sysctl", "-n", "machdep.cpu.brand_string"
+        return subprocess.check_output(command, text=True).strip()
+    facts = Path("/proc/cpuinfo").read_text()
+    name = re.search(r"^model name\s*: (.+)", facts, re.MULTILINE)
+    # It nearly doubles the speed of SAM and of the pose backbone.
+    has_bfloat16 = re.search(r"bf16\b", facts)
+    return (name[1] if name else platform.machine()) + (" with bfloat16" if has_bfloat16 else "")
