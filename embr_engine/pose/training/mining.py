@@ -14,9 +14,9 @@ from embr_engine.pose.model import HogModel
 from embr_engine.pose.pyramid import cell_centres, filter_responses
 from embr_engine.pose.solver import PoseSolver
 from embr_engine.pose.training.part_types import UNKNOWN
-from embr_engine.pose.training.ssvm import Features
 from embr_engine.pose.training.views import View
 from embr_engine.pose.training.weights import WeightLayout
+from embr_engine.ssvm import Features
 
 DETECTION_LOSS = 1.0  # for missing a person, or seeing one in scenery
 POSE_LOSS = 1.0  # for a pose with every part wrong

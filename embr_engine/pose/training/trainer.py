@@ -12,9 +12,9 @@ from embr_engine.pose.model import HogModel
 from embr_engine.pose.training.checkpoint import fingerprint_run, load_checkpoint, save_checkpoint
 from embr_engine.pose.training.mining import DETECTION_LOSS, Example, mine
 from embr_engine.pose.training.part_types import cluster_types
-from embr_engine.pose.training.ssvm import StructuredSvm
 from embr_engine.pose.training.views import Patch, person_view, scenery_view
 from embr_engine.pose.training.weights import CELL_SIZE, WeightLayout
+from embr_engine.ssvm import StructuredSvm
 from embr_engine.threads import single_threaded_blas
 
 PART_TYPES = 6

@@ -5,7 +5,7 @@ import numpy as np
 from embr_engine.pose.inference import parent_types, stretches
 from embr_engine.pose.layout import FULL_BODY_JOINTS, FULL_BODY_PARENTS
 from embr_engine.pose.model import CHANNELS, HogModel, Tree
-from embr_engine.pose.training.ssvm import Features
+from embr_engine.ssvm import Features
 
 CELL_SIZE = 4
 FILTER_SIDE = 5

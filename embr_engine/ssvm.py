@@ -40,13 +40,21 @@ class _Planes(NamedTuple):
 
 
 class StructuredSvm:
-    """``floors`` has each weight's least value or −∞. w₀ is the floor if there is one, else 0."""
+    """``floors`` has each weight's least value or −∞.
+
+    w₀ is ``prior``. By default it is the floor if there is one, else 0.
+    """
 
     def __init__(
-        self, floors: np.ndarray, run_lengths: np.ndarray, cost: float, most_bytes: float
+        self,
+        floors: np.ndarray,
+        run_lengths: np.ndarray,
+        cost: float,
+        most_bytes: float,
+        prior: np.ndarray | None = None,
     ) -> None:
-        self._floors = floors.astype(np.float32)
-        self._prior = np.where(np.isfinite(floors), floors, 0).astype(np.float32)
+        prior = np.where(np.isfinite(floors), floors, 0) if prior is None else prior
+        self._floors, self._prior = floors.astype(np.float32), prior.astype(np.float32)
         self._unclipped = self._prior.copy()
         self._bounds = np.concatenate([[0], np.cumsum(run_lengths)])
         self._cost = cost
@@ -73,8 +81,8 @@ class StructuredSvm:
     @property
     def lower_bound(self) -> float:
         """The dual objective. No weights do better on the examples with their present truths."""
-        met_by_prior = self._prior @ (self._unclipped - self._prior)
-        return float(self._planes.duals @ self._planes.losses - met_by_prior) - self.regulariser
+        met = self.weights.astype(float) @ (self._unclipped - self._prior)
+        return float(self._planes.duals @ self._planes.losses - met) + self.regulariser
 
     def add(
         self, example: int, truth: Features | None, rivals: Sequence[tuple[Features | None, float]]

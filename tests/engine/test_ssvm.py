@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from embr_engine.pose.training.ssvm import Features, StructuredSvm
+from embr_engine.ssvm import Features, StructuredSvm
 
 CLASSES, WIDTH, COST = 3, 4, 0.2
 
@@ -31,8 +31,9 @@ def violations(weights, points, labels):
     return scores + 1 - np.eye(CLASSES)[labels] - scores[np.arange(len(labels)), labels, None]
 
 
-def solve_primal(points, labels, floors):
-    size, prior = len(floors), np.where(np.isfinite(floors), floors, 0)
+def solve_primal(points, labels, floors, prior=None):
+    size = len(floors)
+    prior = np.where(np.isfinite(floors), floors, 0) if prior is None else prior
     result = minimize(
         lambda z: 0.5 * np.square(z[:size] - prior).sum() + COST * z[size:].sum(),
         np.ones(size + len(labels)),
@@ -71,6 +72,17 @@ def test_reaches_the_optimum_with_floors_and_after_truths_change(seed):
             svm.optimise(np.random.default_rng(0))
     svm.prune()
     np.testing.assert_allclose(svm.weights, weights, atol=0.02)
+
+
+def test_reaches_the_optimum_from_a_prior_above_the_floors():
+    points, labels = make_data(0)
+    floors, prior = np.zeros(CLASSES * WIDTH), np.linspace(0.05, 0.3, CLASSES * WIDTH)
+    svm = StructuredSvm(floors, np.array([WIDTH]), COST, 1e5, prior)
+    train(svm, points, labels)
+    weights, objective = solve_primal(points, labels, floors, prior)
+    assert weights.min() < 1e-6
+    np.testing.assert_allclose(svm.weights, weights, atol=0.02)
+    assert objective - 0.01 < svm.lower_bound <= objective + 1e-4
 
 
 def test_a_full_store_forgets_planes_and_stays_a_valid_bound():
