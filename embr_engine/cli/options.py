@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.decision.steering import PICKS
+from embr_engine.decision.picks import PICKS
 from embr_engine.deep.choice import CUE_KINDS
 
 

@@ -1,6 +1,5 @@
 """``embr segment``"""
 
-from dataclasses import asdict
 from functools import partial
 from pathlib import Path
 from typing import Annotated
@@ -98,5 +97,5 @@ def _segment(
     from embr_engine.scribble.segmentation import segment
 
     cues = method.cues or "classic"
-    result = segment(image, strokes, model=method.model, cues=cues, **asdict(steering))
+    result = segment(image, strokes, model=method.model, cues=cues, **steering.settings())
     return result.mask, decided(result._candidates, decide(result._candidates, steering))

@@ -1,15 +1,24 @@
 """A growing list of candidates, with repeats stored once."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
 from embr_engine.decision.distance import Reached
 from embr_engine.decision.generators import GENERATORS, Stream
-from embr_engine.decision.problem import HasList, HasSuggestions, Labelling, Problem
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.problem import (
+    Features,
+    HasFeatures,
+    HasList,
+    HasSuggestions,
+    Labelling,
+    Problem,
+)
 from embr_engine.decision.steering import Steering, check_choice
 
 
@@ -25,6 +34,8 @@ class Candidates:
     distances: np.ndarray | None = None  # the share that differs from the nearest earlier candidate
     strengths: np.ndarray | None = None  # the λ found; the largest, where each earlier one has one
     is_exhausted: bool = False  # the generator has no more, so M may be less than was asked for
+    features: Callable[[], Features] | None = None  # of the K, measured once and on demand
+    consensus: int | None = None  # the labelling that was blended from the others
 
     def __len__(self) -> int:
         return len(self.sequence)
@@ -55,6 +66,7 @@ class CandidateSearch:
 
     def __init__(self, problem: Problem, steering: Steering) -> None:
         check_choice("loss", steering.loss, tuple(problem.losses))
+        self._problem, self._will_rerank = problem, PICKS[steering.pick].reranks
         self._loss = problem.losses[steering.loss]
         self._stream: Iterator[_Candidate]
         if isinstance(problem, HasList):
@@ -92,7 +104,21 @@ class CandidateSearch:
         if not self._is_given_distance:
             distances = strengths = None
         losses, is_exhausted = self._loss(labellings), len(sequence) < self._asked
-        return Candidates(labellings, sequence, scores, losses, distances, strengths, is_exhausted)
+        features = None
+        if isinstance(self._problem, HasFeatures):
+            features = cache(partial(_features, self._problem, labellings, sequence, scores))
+            if self._will_rerank:
+                features()  # on this thread, rather than on the one that draws
+        return Candidates(
+            labellings, sequence, scores, losses, distances, strengths, is_exhausted, features
+        )
+
+
+def _features(
+    problem: HasFeatures, labellings: np.ndarray, sequence: np.ndarray, scores: np.ndarray
+) -> Features:
+    firsts = np.unique(sequence, return_index=True)[1]
+    return {"score": scores[firsts] - scores[0], **problem.features(labellings)}
 
 
 class _Candidate(NamedTuple):

@@ -7,7 +7,7 @@ Perturb-and-MAP: Papandreou and Yuille, ICCV 2011.
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import count
+from itertools import count, cycle
 from typing import Any, Literal
 
 import numpy as np
@@ -19,6 +19,7 @@ from embr_engine.decision.problem import (
     HasForeground,
     HasParts,
     HasRanking,
+    HasVariants,
     Labelling,
     Problem,
 )
@@ -52,6 +53,11 @@ def _hamming_divmbest(problem: Problem, strength: float, seed: int) -> Stream:
         solver.penalise(labelling, strength)
 
 
+def _pooled(problem: HasVariants, strength: float, seed: int) -> Stream:
+    streams = [_hamming_divmbest(one, times * strength, seed) for one, times in problem.variants()]
+    return map(next, cycle(streams))
+
+
 def _boundary_divmbest(problem: HasBoundary, strength: float, seed: int) -> Stream:
     solver = problem.open_solver()
     while True:
@@ -77,6 +83,14 @@ GENERATORS = {
         "Each candidate is pushed to differ from the earlier ones, anywhere.",
         "λ",
         _hamming_divmbest,
+        takes_suggestions=True,
+    ),
+    "pooled": Generator(
+        "DivMBest, pooled",
+        "Several DivMBest lists take turns, each with its own λ or its own choice of cues.",
+        "λ",
+        _pooled,
+        (HasVariants, "one of EMBR’s own models"),
         takes_suggestions=True,
     ),
     "boundary": Generator(

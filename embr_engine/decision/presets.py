@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -33,7 +33,7 @@ class Preset:
 
 def steering_flags(steering: Steering) -> dict[str, Any]:
     """The steering under the names of its flags. JSON has no infinity, so that one is a string."""
-    flags = asdict(steering)
+    flags = steering.settings()
     flags["lambda"] = flags.pop("diversity")
     if math.isinf(steering.temperature):
         flags["temperature"] = "inf"

@@ -1,7 +1,7 @@
 """All that EMBR asks of a task. Scores are maximised."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,6 +10,15 @@ Labelling = np.ndarray
 
 Loss = Callable[[np.ndarray], np.ndarray]
 """K stacked labellings -> K×K losses in 0–1; [i, j] is for answering i when j is true."""
+
+Features = Mapping[str, np.ndarray]
+"""K values of each feature, by its name. Stored re-rankers rely on what a name means."""
+
+
+class Origin(NamedTuple):
+    task: str  # as its command is named
+    cues: str  # "classic" or "deep"
+    is_shipped: bool  # whether the model is the one that comes with EMBR
 
 
 class Solver(Protocol):
@@ -88,3 +97,33 @@ class HasParts(Protocol):
 
     def max_diverse(self) -> Iterator[Labelling]:
         """The MAP, then labellings with some part clear of that part in all the earlier ones."""
+
+
+@runtime_checkable
+class HasFeatures(Protocol):
+    """What the re-ranker and calibrated risk need of a problem."""
+
+    @property
+    def origin(self) -> Origin: ...
+
+    def features(self, labellings: np.ndarray) -> Features:
+        """Of K whole labellings, of which the first is the MAP."""
+
+
+@runtime_checkable
+class HasConsensus(Protocol):
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        """A labelling of less risk than the ``safest`` of these K, or else that one.
+
+        It obeys the hard constraints, and keeps whatever all that have weight agree on.
+        """
+
+
+@runtime_checkable
+class HasVariants(Protocol):
+    """What pooling needs of a problem."""
+
+    def variants(self) -> Sequence[tuple[Problem, float]]:
+        """The same question under several sets of cues, each with a multiple of λ. Itself first."""

@@ -1,10 +1,12 @@
 """Empirical Minimum Bayes Risk (Premachandran, Tarlow, Yuille and Batra, TPAMI 2017)."""
 
 from dataclasses import dataclass
+from typing import Self
 
 import numpy as np
 
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.errors import EmbrError
 
@@ -33,6 +35,25 @@ class Decision:
     risks: np.ndarray  # m
     pick: int  # a candidate's index
     expected_loss: float  # the pick's risk without the cap α
+
+    @classmethod
+    def of(
+        cls,
+        candidates: Candidates,
+        allowed: np.ndarray,
+        weights: np.ndarray,
+        alpha: float,
+        pick: int | None = None,
+    ) -> Self:
+        """The risks under these weights. Unless it is given, the pick is the least risky."""
+        sequence = candidates.sequence[: len(weights)]
+        labelling_weights = np.bincount(sequence, weights)
+        losses = candidates.losses[: len(labelling_weights), : len(labelling_weights)]
+        risks = (np.minimum(losses, alpha) @ labelling_weights)[sequence]
+        if pick is None:
+            pick = int(np.argmax(allowed & (risks <= risks[allowed].min() + TIE_TOLERANCE)))
+        expected_loss = float(losses[sequence[pick]] @ labelling_weights)
+        return cls(sequence, allowed, weights, risks, pick, expected_loss)
 
     @property
     def risk(self) -> float:
@@ -66,7 +87,8 @@ def decide(
 ) -> Decision:
     """Weigh the first ``steering.candidates`` candidates (or as many as there are) and pick one.
 
-    ``allowed`` has a flag for each distinct labelling, and narrows the decision to those.
+    ``allowed`` has a flag for each distinct labelling, and narrows the decision to those. The
+    weights come from the candidates' own scores: ``verdict.settle`` has the other pick rules.
     """
     temperature, alpha = steering.temperature, steering.alpha
     return weigh(candidates, temperature, alpha, steering.candidates, steering.pick, allowed)
@@ -88,12 +110,7 @@ def weigh(
     weights = np.zeros(len(sequence))
     weights[kept] = softmax_weights(candidates.scores[: len(sequence)][kept], temperature)
 
-    labelling_weights = np.bincount(sequence, weights)
-    losses = candidates.losses[: len(labelling_weights), : len(labelling_weights)]
-    risks = (np.minimum(losses, alpha) @ labelling_weights)[sequence]
-    eligible = kept
-    if rule == "embr":
-        eligible = kept & (risks <= risks[kept].min() + TIE_TOLERANCE)
-    pick = int(np.argmax(eligible))
-    expected_loss = float(losses[sequence[pick]] @ labelling_weights)
-    return Decision(sequence, kept, weights, risks, pick, expected_loss)
+    if (takes := PICKS[rule].takes) == "safest":
+        return Decision.of(candidates, kept, weights, alpha)
+    merits = np.where(kept, candidates.scores[: len(kept)], -np.inf) if takes == "highest" else kept
+    return Decision.of(candidates, kept, weights, alpha, int(merits.argmax()))

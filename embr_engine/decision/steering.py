@@ -6,9 +6,10 @@ from numbers import Integral
 from typing import Any, Self
 
 from embr_engine.decision.generators import GENERATORS
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.reranker import Reranker
 from embr_engine.errors import EmbrError
 
-PICKS = ("embr", "map")
 MOST_CANDIDATES = 2000
 LARGEST_DIVERSITY = 1e6
 
@@ -25,10 +26,11 @@ class Steering:
     alpha: float = 1.0
     pick: str = "embr"
     seed: int = 0
+    reranker: Reranker | None = None  # in place of the shipped one
 
     def __post_init__(self) -> None:
         check_choice("generator", self.generator, tuple(GENERATORS))
-        check_choice("pick", self.pick, PICKS)
+        check_choice("pick", self.pick, tuple(PICKS))
         if GENERATORS[self.generator].strength == "k" and not 0 <= self.diversity <= 1:
             raise EmbrError(
                 f"For {self.generator}, lambda stands for the wanted distance k, which must be "
@@ -45,6 +47,10 @@ class Steering:
         return replace(
             self, **{name: value for name, value in settings.items() if value is not None}
         )
+
+    def settings(self) -> dict[str, Any]:
+        """Its words and numbers, which is all that files store: a re-ranker has its own."""
+        return {name: value for name, value in vars(self).items() if name != "reranker"}
 
     @property
     def search_key(self) -> tuple[str, float, int, str]:

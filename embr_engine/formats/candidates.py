@@ -6,7 +6,7 @@ It imports little, because ``embr select`` has to start quickly.
 import json
 import math
 import zipfile
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,7 @@ class CandidateFile:
 
 
 def write_candidates(path: Path, content: CandidateFile) -> None:
-    steering = None if content.steering is None else asdict(content.steering)
+    steering = None if content.steering is None else content.steering.settings()
     if steering and math.isinf(steering["temperature"]):
         steering["temperature"] = "inf"  # JSON has no infinity
     settings = {"steering": steering, "image": content.image, "details": content.details}

@@ -9,6 +9,7 @@ LOSSES = ("mean-iou", "hamming", "zero-one")
 # λ (or k) and T for each generator: with classic cues, and with deep ones.
 _TUNED = {
     "divmbest": ((0.005, 0.1), (0.01, 1.0)),
+    "pooled": ((0.005, 0.1), (0.01, 1.0)),
     "perturb": ((0.03, 0.2), (0.06, 1.0)),
     "bisection": ((0.01, 1.0), (0.01, 1.0)),
     "subgradient": ((0.01, 1.0), (0.01, 1.0)),
@@ -18,6 +19,7 @@ OFFERED_GENERATORS = tuple(_TUNED)
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {
     "divmbest": (0.0005, 0.3),
+    "pooled": (0.0005, 0.3),
     "perturb": (0.002, 0.3),
     "bisection": (0.005, 0.2),
     "subgradient": (0.005, 0.2),

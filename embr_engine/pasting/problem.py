@@ -1,19 +1,23 @@
 """Labelling a whole scene, as a ``Problem``. A labelling gives each proposal a class, or 0."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 
 from embr_engine.decision.losses import mean_iou_loss, zero_one_loss
-from embr_engine.decision.problem import Loss
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem
+from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
+from embr_engine.pasting.consensus import MOST_PIECES, blend_scenes
 from embr_engine.pasting.edits import NO_EDITS, Edits, Segment
+from embr_engine.pasting.features import scene_features
 from embr_engine.pasting.greedy import GreedySolver
 from embr_engine.pasting.proposals import Proposals
 from embr_engine.pasting.scene import PasteScene
 from embr_engine.pasting.scorer import MOST_CLASSES
+from embr_engine.pasting.scorer_file import load_scorer
 from embr_engine.pasting.sizes import enlarged, shrunk
 from embr_engine.project.pixel_mask import PixelMask
 
@@ -54,6 +58,42 @@ class PasteProblem:
         pasted, scorer = np.flatnonzero(labelling), self.scene.scorer
         thresholds = scorer.threshold + scorer.rise * np.arange(len(pasted))
         return float((self.table[pasted, labelling[pasted]] - thresholds).sum())
+
+    def variants(self) -> Sequence[tuple[Problem, float]]:
+        return [(self, 1), (self, 4)]
+
+    @property
+    def origin(self) -> Origin:
+        scorer = self.scene.scorer
+        is_shipped = np.array_equal(scorer.weights, _shipped_weights(scorer.cues is not None))
+        return Origin("paste", kind_of(scorer.cues), is_shipped)
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return scene_features(self, labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        best, voters = labellings[safest], np.flatnonzero(weights)
+        marginals = np.zeros(self.table.shape)
+        np.add.at(marginals, (np.arange(len(best)), labellings[voters]), weights[voters, None])
+        marginals[np.arange(len(best)), best] = np.inf
+        marginals[:, 0] = 0
+        count = min(np.count_nonzero(marginals), max(MOST_PIECES, np.count_nonzero(best)))
+        if loss == "zero-one" or not count:
+            return best
+        likeliest = np.sort(np.argsort(-marginals, axis=None, kind="stable")[:count])
+        likeliest = likeliest[np.argsort(self.table.flat[likeliest], kind="stable")]
+        pieces = np.column_stack(np.unravel_index(likeliest, marginals.shape))
+        covers = np.array([self._cover(index, label) for index, label in pieces.tolist()])
+        start, maps = best[pieces[:, 0]] == pieces[:, 1], self._painted(labellings[voters])
+        sizes = self.proposals.sizes.astype(float)
+        taken = blend_scenes(
+            covers, pieces, start, maps, self.pinned, sizes, weights[voters], loss, alpha
+        )
+        blend = np.zeros_like(best)
+        blend[pieces[taken, 0]] = pieces[taken, 1]
+        return blend
 
     def region_classes(self, labelling: np.ndarray) -> np.ndarray:
         """N class numbers, of ``proposals.regions``."""
@@ -113,9 +153,11 @@ class PasteProblem:
         """For each region, the place in ``order`` of the proposal on top, counted from 1."""
         owners = np.zeros(len(self.pinned), np.uint8)
         for number, index in enumerate(order, 1):
-            barred = self.barred.get(int(labelling[index]), np.False_)
-            owners[self.proposals.members[index] & ~barred] = number
+            owners[self._cover(index, int(labelling[index]))] = number
         return owners
+
+    def _cover(self, index: int, label: int) -> np.ndarray:
+        return self.proposals.members[index] & ~self.barred.get(label, np.False_)
 
     def _full_owners(self, labelling: np.ndarray, order: np.ndarray) -> np.ndarray:
         owners = enlarged(self._owners(labelling, order)[self.proposals.regions], self.scene.shape)
@@ -136,6 +178,11 @@ class PasteProblem:
     def _hamming_loss(self, labellings: np.ndarray) -> np.ndarray:
         painted, sizes = self._painted(labellings), self.proposals.sizes.astype(float)
         return np.array([(painted != row) @ sizes for row in painted]) / sizes.sum()
+
+
+@cache
+def _shipped_weights(is_deep: bool) -> np.ndarray:
+    return load_scorer(cues=DeepCues() if is_deep else None).weights
 
 
 def build_paste_problem(scene: PasteScene, edits: Edits = NO_EDITS) -> PasteProblem:

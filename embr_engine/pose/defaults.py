@@ -9,6 +9,7 @@ LOSSES = ("pck", "pcp", "zero-one")
 # λ (or k) and T for each generator: with the classic model, and with the deep one.
 _TUNED = {
     "divmbest": ((0.05, 0.3), (0.01, 5.0)),
+    "pooled": ((0.05, 0.3), (0.01, 5.0)),
     "perturb": ((0.005, 1.0), (0.02, 0.3)),
     "mbest": ((0.0, 0.3), (0.0, 0.3)),
     "maxdiv": ((0.0, 0.3), (0.0, 0.1)),
@@ -20,6 +21,7 @@ OFFERED_GENERATORS = tuple(_TUNED)
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {
     "divmbest": (0.001, 0.5),
+    "pooled": (0.001, 0.5),
     "perturb": (0.0005, 0.1),
     "bisection": (0.03, 1.0),
     "subgradient": (0.03, 1.0),

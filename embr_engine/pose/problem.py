@@ -1,16 +1,21 @@
 """One person's pose, with any pinned joints, as a decision problem."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from embr_engine.decision.losses import zero_one_loss
-from embr_engine.decision.problem import Labelling, Loss
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem
+from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.pose import enumeration
+from embr_engine.pose.consensus import blend_poses
+from embr_engine.pose.features import pose_features
 from embr_engine.pose.inference import FREE
-from embr_engine.pose.losses import pck_loss, pcp_loss
+from embr_engine.pose.losses import pck, pck_loss, pcp, pcp_loss
+from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.prepared import PreparedPerson
 from embr_engine.pose.skeleton import BODY, Point
 from embr_engine.pose.solver import PoseSolver
@@ -46,6 +51,32 @@ class PoseProblem:
     def max_diverse(self) -> Iterator[Labelling]:
         return enumeration.max_diverse(self.person, self._pinned_cells())
 
+    def variants(self) -> Sequence[tuple[Problem, float]]:
+        return [(self, 1), (self, 4)]
+
+    @property
+    def origin(self) -> Origin:
+        model = self.person.model
+        is_shipped = np.array_equal(model.tree.springs, _shipped_springs(model.cues is not None))
+        return Origin("pose", kind_of(model.cues), is_shipped)
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return pose_features(self.person, labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        if loss == "zero-one":
+            return labellings[safest]
+        poses = self.joints(labellings)
+
+        def risk_of(labelling: Labelling) -> float:
+            pose = self.joints(labelling)
+            right = pcp(pose, poses) if loss == "pcp" else (pck(pose, poses) + pck(poses, pose)) / 2
+            return float(np.minimum(1 - right, alpha) @ weights)
+
+        return blend_poses(self.person, labellings, weights, safest, risk_of)
+
     def joints(self, labelling: Labelling) -> np.ndarray:
         """14×2 (x, y) in BODY's order, or K×14×2 for stacked labellings.
 
@@ -64,6 +95,11 @@ class PoseProblem:
         for level, cells in enumerate(pinned):
             cells[parts[binding]] = self.person.nearest_cells(self.pins[binding], level)
         return pinned
+
+
+@cache
+def _shipped_springs(is_deep: bool) -> np.ndarray:
+    return load_pose_model(cues=DeepCues() if is_deep else None).tree.springs
 
 
 def build_pose_problem(

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from embr_engine.decision.candidates import CandidateSearch, find_candidates
-from embr_engine.decision.problem import Labelling, Loss, Solver
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.pose.defaults import default_steering
@@ -55,6 +55,21 @@ class PersonProblem:
 
     def max_diverse(self) -> Iterator[Labelling]:
         return self.body.max_diverse()
+
+    def variants(self) -> Sequence[tuple[Problem, float]]:
+        return self.body.variants()
+
+    @property
+    def origin(self) -> Origin:
+        return self.body.origin
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return self.body.features(labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        return self.body.consensus(labellings, weights, safest, loss, alpha)
 
     @property
     def model(self) -> PoseModel:

@@ -8,6 +8,7 @@ DEFAULT_GENERATOR = "divmbest"
 # λ (or k) and T for each generator. The search covers the first three; the rest are for comparison.
 _TUNED = {
     "divmbest": (0.02, 100.0),
+    "pooled": (0.02, 100.0),
     "boundary": (0.3, 30.0),
     "perturb": (0.5, 100.0),
     "mbest": (0.0, 100.0),
@@ -17,6 +18,7 @@ _TUNED = {
 }
 _TUNED_DEEP = _TUNED | {
     "divmbest": (0.02, 300.0),
+    "pooled": (0.02, 300.0),
     "boundary": (0.03, 100.0),
     "perturb": (0.3, 100.0),
 }
@@ -24,6 +26,7 @@ _TUNED_DEEP = _TUNED | {
 # From where a setting begins to matter to where more of it changes little. mbest has none.
 DIVERSITY_RANGES = {
     "divmbest": (0.001, 0.5),
+    "pooled": (0.001, 0.5),
     "boundary": (0.005, 2.0),
     "perturb": (0.02, 5.0),
     "cardinality": (3e-6, 1e-3),

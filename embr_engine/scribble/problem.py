@@ -7,14 +7,17 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import ndimage
 
-from embr_engine.decision.problem import Labelling
+from embr_engine.decision.problem import Features, Labelling, Origin, Problem
+from embr_engine.deep.choice import DeepCues
 from embr_engine.deep.scribble_cuts import DeepEvidence, divide
 from embr_engine.deep.scribble_fusion import fuse
+from embr_engine.scribble.consensus import blend_masks
 from embr_engine.scribble.constraints import Constraints, box_mask, constrain
 from embr_engine.scribble.crop import Window, zoom_window
 from embr_engine.scribble.cues import object_chances, object_odds, weigh_cues
+from embr_engine.scribble.features import mask_features
 from embr_engine.scribble.hints import OBJECT, Hints, impose_marks
-from embr_engine.scribble.model import ScribbleModel
+from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.scribble.paths import REFERENCE_COUNT
 from embr_engine.scribble.photo import PreparedPhoto
 from embr_engine.scribble.potts import PottsCrf
@@ -41,6 +44,22 @@ class ScribbleProblem(PottsCrf):
 
     def suggestions(self) -> Sequence[Labelling]:
         return self.alternatives
+
+    def variants(self) -> Sequence[tuple[Problem, float]]:
+        return [(self, 1), (self, 4)]
+
+    @property
+    def origin(self) -> Origin:
+        is_shipped = self.photo.model == DEFAULT_MODEL and self.photo.cues in (None, DeepCues())
+        return Origin("segment", "deep" if "sam" in self.layers else "classic", is_shipped)
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return mask_features(self, labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        return blend_masks(labellings, self.sizes, weights, safest, loss, alpha)
 
     @property
     def wants_zoom(self) -> bool:

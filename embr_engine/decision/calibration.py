@@ -1,0 +1,93 @@
+"""From a risk to the accuracy that answers of such a risk really have, on average."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from embr_engine.decision.problem import HasFeatures, Problem
+from embr_engine.decision.steering import Steering
+
+FORMAT_VERSION = 1
+SHIPPED = Path(str(files("embr_resources") / "models" / "picks" / "calibrations.json"))
+BINS = 5
+
+
+class Bin(NamedTuple):
+    """Answers of like expected accuracy: one point of a reliability plot."""
+
+    expected: float
+    measured: float
+    count: int
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """accuracy = sigmoid(offset + slope × √risk), which falls as the risk rises."""
+
+    offset: float
+    slope: float
+    reliability: tuple[Bin, ...] = ()  # on photos that it was not fitted on
+
+    def accuracy(self, risk: np.typing.ArrayLike) -> np.ndarray:
+        return 1 / (1 + np.exp(-self.offset - self.slope * np.sqrt(np.clip(risk, 0, 1))))
+
+    @classmethod
+    def fitted(cls, risks: np.ndarray, accuracies: np.ndarray) -> Self:
+        from scipy.optimize import least_squares
+
+        def errors(values: np.ndarray) -> np.ndarray:
+            return cls(*values).accuracy(risks) - accuracies
+
+        return cls(*least_squares(errors, [2.0, -1.0], bounds=(-50, [50, 0])).x.tolist())
+
+
+def reliability(expected: np.ndarray, measured: np.ndarray) -> tuple[Bin, ...]:
+    """In bins of equal count."""
+    groups = np.array_split(np.argsort(expected, kind="stable"), min(BINS, len(expected)))
+    return tuple(Bin(float(expected[g].mean()), float(measured[g].mean()), len(g)) for g in groups)
+
+
+def calibration_error(bins: Sequence[Bin]) -> float:
+    expected, measured, counts = np.array(bins).T
+    return float(np.average(np.abs(expected - measured), weights=counts))
+
+
+def calibration_for(problem: Problem, steering: Steering) -> Calibration | None:
+    """Risk depends on the model and on every setting, so only some have a calibration."""
+    if not isinstance(problem, HasFeatures) or steering.reranker:
+        return None
+    task, cues, is_shipped = problem.origin
+    return shipped_calibrations().get((task, cues, steering)) if is_shipped else None
+
+
+def expected_accuracy(problem: Problem, steering: Steering, expected_loss: float) -> float | None:
+    """In the task's own measure: IoU, PCK or a scene's mean IoU."""
+    calibration = calibration_for(problem, steering)
+    return None if calibration is None else float(calibration.accuracy(expected_loss))
+
+
+Calibrations = dict[tuple[str, str, Steering], Calibration]  # by task, cues and steering
+
+
+@cache
+def shipped_calibrations() -> Calibrations:
+    return {
+        (entry["task"], entry["cues"], Steering(**entry["steering"])): Calibration(
+            entry["offset"], entry["slope"], tuple(Bin(*each) for each in entry["reliability"])
+        )
+        for entry in json.loads(SHIPPED.read_text("utf-8"))["calibrations"]
+    }
+
+
+def calibrations_as_text(calibrations: Calibrations) -> str:
+    entries = ",\n".join(
+        json.dumps({"task": task, "cues": cues, "steering": steering.settings(), **vars(each)})
+        for (task, cues, steering), each in calibrations.items()
+    )
+    return f'{{"version": {FORMAT_VERSION}, "calibrations": [\n{entries}\n]}}\n'

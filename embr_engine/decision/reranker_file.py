@@ -1,0 +1,67 @@
+"""Re-ranker files: a task, its cues, and a weight for each feature."""
+
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+from typing import Annotated, Literal
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
+
+from embr_engine.decision.reranker import Reranker
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures, read_text, write_atomically
+
+FORMAT_VERSION = 1
+LARGEST_WEIGHT = 1e12
+
+
+class _Versioned(BaseModel):
+    embr_reranker_version: int
+
+
+class _Stored(_Versioned):
+    model_config = ConfigDict(extra="forbid")
+
+    task: Literal["segment", "pose", "paste"]
+    cues: Literal["classic", "deep"]
+    weights: dict[str, Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]] = Field(
+        min_length=1
+    )
+
+
+def save_reranker(path: Path, reranker: Reranker) -> None:
+    fields = vars(reranker) | {"weights": dict(reranker.weights)}
+    stored = _Stored(embr_reranker_version=FORMAT_VERSION, **fields)
+    with naming_failures("write", path):
+        write_atomically(path, stored.model_dump_json(indent=1).encode() + b"\n")
+
+
+def load_reranker(path: Path, task: str | None = None) -> Reranker:
+    """Raises EmbrError for any other file, or for a re-ranker of another task than ``task``."""
+    text = read_text(path, most_megabytes=1)
+    try:
+        version = _Versioned.model_validate_json(text).embr_reranker_version
+    except ValidationError as error:
+        raise EmbrError(
+            f"{path} is not a re-ranker. Give a file that `embr train rerank` wrote."
+        ) from error
+    if version > FORMAT_VERSION:
+        raise EmbrError(f"{path} is a re-ranker from a newer EMBR. Update EMBR to use it.")
+    try:
+        stored = _Stored.model_validate_json(text)
+    except ValidationError as error:
+        fault = error.errors()[0]
+        place = ".".join(map(str, fault["loc"]))
+        raise EmbrError(f"The re-ranker {path} is damaged ({place}: {fault['msg']}).") from error
+    if task not in (None, stored.task):
+        raise EmbrError(f"{path} is a re-ranker for the task {stored.task}, not for {task}.")
+    return Reranker(task=stored.task, cues=stored.cues, weights=tuple(stored.weights.items()))
+
+
+def shipped_path(task: str, cues: str) -> Path:
+    return Path(str(files("embr_resources") / "models" / "picks" / f"rerank-{task}-{cues}.json"))
+
+
+@cache
+def shipped_reranker(task: str, cues: str) -> Reranker:
+    return load_reranker(shipped_path(task, cues))
