@@ -11,7 +11,7 @@ from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import Record
 from embr_engine.project.scene_object import SceneObject
 
-FORMAT_VERSION = 2  # it added scenes and deep cues
+FORMAT_VERSION = 3  # 2 added scenes and deep cues; 3 added entropy, accuracy and tracks
 
 Status = Literal["new", "draft", "accepted", "flagged"]
 
@@ -45,7 +45,7 @@ class Document(Record):
     @field_serializer("version")
     def _oldest_version(self, version: int) -> int:
         """An older EMBR can then open all that it understands."""
-        return 2 if self.scene or any(item.cues != "classic" for item in self.objects) else 1
+        return max((item.oldest_version for item in self.objects), default=1)
 
     @model_validator(mode="after")
     def _check_objects(self) -> Self:

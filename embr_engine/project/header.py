@@ -1,10 +1,15 @@
 """The fields that a document's objects have in common."""
 
-from typing import Literal
+from collections.abc import Mapping
+from typing import Any, Literal, Self
 
 from pydantic import Field
 
 from embr_engine.project.record import Colour, Record
+
+
+def is_none(value: object) -> bool:
+    return value is None
 
 
 class Solved(Record):
@@ -19,6 +24,22 @@ class Solved(Record):
     cues: Literal["classic", "deep"] = Field(
         default="classic", exclude_if=lambda cues: cues == "classic"
     )
+    # Of version 3: the entropy of the candidates, and the answer's calibrated IoU or PCK.
+    entropy: float | None = Field(default=None, ge=0, exclude_if=is_none)
+    accuracy: float | None = Field(default=None, ge=0, le=1, exclude_if=is_none)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """The entropy and the accuracy speak of the same answer as the risk, and lapse with it."""
+        if update and update.get("risk", self.risk) != self.risk:
+            update = {"entropy": None, "accuracy": None, **update}
+        return super().model_copy(update=update, deep=deep)
+
+    @property
+    def oldest_version(self) -> int:
+        """Of the document format, that can hold it."""
+        if self.entropy is not None or self.accuracy is not None:
+            return 3
+        return 1 if self.cues == "classic" else 2
 
 
 class Named(Solved):

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from embr_engine.project.header import Named
+from embr_engine.project.header import Named, is_none
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
 
@@ -36,6 +36,8 @@ class PoseObject(Named):
     start: Points | None = None  # the imported joints
     outline: PixelMask | None = None  # the imported mask and area, which export gives back
     area: float | None = None
+    # The number of the track that it belongs to: the same person, through the folder's frames.
+    track: PositiveInt | None = Field(default=None, exclude_if=is_none)
 
     points: Points  # the answer
     visibility: tuple[Visibility, ...]
@@ -63,6 +65,15 @@ class PoseObject(Named):
             visibility=(VISIBILITIES[2],) * count,
             state="picked",
         )
+
+    @property
+    def oldest_version(self) -> int:
+        return super().oldest_version if self.track is None else 3
+
+    @property
+    def follows_track(self) -> bool:
+        """Whether the tracker may move it. A pin, a choice or accepting it makes it the user's."""
+        return self.track is not None and self.state == "picked" and not self.pins
 
     @property
     def labelled(self) -> dict[str, Point]:

@@ -1,6 +1,7 @@
 """The review queue. Its functions take each photo's ``Summary``, by key."""
 
 from collections.abc import Mapping
+from typing import Literal
 
 from embr_engine.project.document import Document
 from embr_engine.project.summary import Summary
@@ -13,6 +14,8 @@ RISK_WORDS = (
     (float("inf"), "Needs a check"),
 )
 UNKNOWN_RISK = "Not estimated"
+MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mean IoU"}  # by the kind of object
+ACCURACY_STEP = 0.05  # the calibration is no finer
 
 
 def risk_in_words(risk: float | None) -> str:
@@ -21,14 +24,22 @@ def risk_in_words(risk: float | None) -> str:
     return next(words for threshold, words in RISK_WORDS if risk < threshold)
 
 
-def review_queue(summaries: Mapping[str, Summary]) -> list[str]:
-    """The drafts and flagged photos, riskiest first, then those with no estimate."""
-    risks = {
-        key: -1 if summary.risk is None else summary.risk
+def accuracy_in_words(accuracy: float, kind: str) -> str:
+    """Such as "about 0.9 IoU". It never promises a perfect answer."""
+    rounded = min(round(accuracy / ACCURACY_STEP) * ACCURACY_STEP, 1 - ACCURACY_STEP)
+    return f"about {rounded:.2g} {MEASURES[kind]}"
+
+
+def review_queue(
+    summaries: Mapping[str, Summary], by: Literal["risk", "entropy"] = "risk"
+) -> list[str]:
+    """The drafts and flagged photos, most doubtful first, then those with no estimate."""
+    doubts = {
+        key: -1 if (doubt := getattr(summary, by)) is None else doubt
         for key, summary in summaries.items()
         if summary.status in ("draft", "flagged")
     }
-    return sorted(risks, key=lambda key: -risks[key])
+    return sorted(doubts, key=lambda key: -doubts[key])
 
 
 def drafts_below(summaries: Mapping[str, Summary], risk: float) -> list[str]:

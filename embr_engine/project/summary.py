@@ -20,6 +20,8 @@ class _ObjectOutline(BaseModel):
     pinned: list[_SegmentOutline] = []
     pasted: list[_SegmentOutline] = []
     risk: float | None = None
+    entropy: float | None = None
+    accuracy: float | None = None
     state: str = "pending"
 
 
@@ -44,14 +46,19 @@ class Summary:
     unrated: bool = False  # some fixed pose has not been compared with the candidates
     partly_estimated: bool = False  # some object has no risk, so ``risk`` does not speak for all
     scene: str | None = None  # the state of the scene, if there is one
+    entropy: float | None = None  # the highest of any object
+    accuracy: tuple[float, str] | None = None  # of the riskiest object, with its kind
 
     @classmethod
     def of(cls, document: Document | _DocumentOutline) -> Self:
         objects = document.objects
         poses = [item for item in objects if item.kind == "pose"]
+        rated: list[Any] = [item for item in objects if item.risk is not None]
+        riskiest = max(rated, key=lambda item: item.risk, default=None)
+        is_calibrated = riskiest and riskiest.accuracy is not None
         return cls(
             document.status,
-            max((item.risk for item in objects if item.risk is not None), default=None),
+            riskiest.risk if riskiest else None,
             tuple(label for item in objects for label in _labels(item)),
             any(item.state == "pending" for item in objects),
             document.coco_id,
@@ -59,6 +66,8 @@ class Summary:
             unrated=any(item.state == "fixed" and item.risk is None for item in poses),
             partly_estimated=any(item.risk is None for item in objects),
             scene=next((item.state for item in objects if item.kind == "scene"), None),
+            entropy=max((item.entropy for item in rated if item.entropy is not None), default=None),
+            accuracy=(riskiest.accuracy, riskiest.kind) if riskiest and is_calibrated else None,
         )
 
     @classmethod

@@ -4,6 +4,7 @@ from collections.abc import Hashable, Iterator, Mapping
 from dataclasses import replace
 
 from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.pose_object import PoseObject
 from embr_gui.state.depths import Depths
 from embr_gui.state.history import Step
 from embr_gui.state.session import Session
@@ -13,6 +14,8 @@ from embr_gui.work.task import NO_WISHES, Depth, Order, Subject, Wishes
 
 def follows_pick(document: Document, item: AnyObject, wishes: Wishes) -> bool:
     """Whether the sliders may change the object."""
+    if isinstance(item, PoseObject) and item.follows_track:
+        return False
     # An answered object is stored as fixed, since the answers last only as long as its history.
     is_free = item.state != "fixed" or bool(wishes.answers)
     return is_free and wishes.choice is None and document.status != "accepted"

@@ -184,6 +184,7 @@ class Workers(QObject):
         self.research = Worker(self, "research")
         self.tuner = Worker(self, "tuner")
         self.learner = Worker(self, "learner")
+        self.tracker = Worker(self, "tracker")
         self._all = self.findChildren(Worker)
         for worker in self._all:
             worker.failed.connect(self.failed)

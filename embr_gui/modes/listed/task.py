@@ -30,6 +30,8 @@ class ListedObject(Record):
     colour: Colour = INSIDE
     hidden: bool = False
     risk: float | None = None
+    entropy: float | None = None
+    accuracy: float | None = None
     state: Literal["pending", "picked", "fixed"] = "pending"
     cues: str | None = None
     source: InstanceOf[CandidateList]

@@ -146,7 +146,7 @@ def test_a_document_that_could_not_be_read_back_is_not_written(frozen):
         (lambda text: "", "damaged"),
         (lambda text: "{}", "damaged"),
         (lambda text: "[" * 100_000, "damaged"),
-        (lambda text: text.replace('"version":1', '"version":3,"more":0'), "newer EMBR"),
+        (lambda text: text.replace('"version":1', '"version":99,"more":0'), "newer EMBR"),
         (lambda text: text.replace('"width":40', '"width":80'), "now 40×30.*made at 80×30"),
         (lambda text: text.replace('"left":10', '"left":30'), "outside the photo"),
         (lambda text: text.replace('"top":25', '"top":29'), "outside the photo"),
