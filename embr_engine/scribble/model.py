@@ -1,7 +1,8 @@
 """The settings of the scribble model. ``python -m benchmarks.tune`` chose the defaults."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from numbers import Integral
+from typing import Literal
 
 from embr_engine.errors import EmbrError
 
@@ -43,10 +44,57 @@ class ScribbleModel:
                 f"not {count}."
             )
         for name in ("edge_weight", *CUE_NAMES):
-            if not 0 <= (weight := getattr(self, name)) <= LARGEST_WEIGHT:
-                raise EmbrError(
-                    f"{name} must be from 0 to the limit of {LARGEST_WEIGHT}, not {weight}."
-                )
+            _check_weight(name, getattr(self, name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CueMix:
+    """What a variable gains by being the object: the weight of each term, which lies in ±1."""
+
+    hand_set: float = 1.0  # the gain under the model's own settings
+    svm: float = 0.0
+    geodesic: float = 0.0
+    dino: float = 0.0
+    sam: float = 0.0
+    bias: float = 0.0  # the same for every variable
+    doubt: float = 0.0  # a bias only where the hand-set gain is near 0
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            _check_weight(f"cue_mix.{name}", weight, least=-LARGEST_WEIGHT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeMix:
+    """The price of a boundary. No weight is negative, so one graph cut stays exact."""
+
+    hand_set: float = 1.0  # the price under the model's own settings
+    length: float = 0.0  # that price with neither cue lowering it
+    contrast: float = 0.0  # with only the difference in colour lowering it
+    boundary: float = 0.0  # with only the boundary detector lowering it
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            _check_weight(f"edge_mix.{name}", weight)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedModel(ScribbleModel):
+    """A model whose score is linear in two mixes of terms. The default mixes change nothing.
+
+    They apply with the kind of cues that they were learned on. The other kind goes without them.
+    """
+
+    learned_on: Literal["classic", "deep"]
+    cue_mix: CueMix = field(default_factory=CueMix)
+    edge_mix: EdgeMix = field(default_factory=EdgeMix)
+
+
+def _check_weight(name: str, weight: float, least: float = 0) -> None:
+    if not least <= weight <= LARGEST_WEIGHT:
+        raise EmbrError(
+            f"{name} must be from {least} to the limit of {LARGEST_WEIGHT}, not {weight}."
+        )
 
 
 DEFAULT_MODEL = ScribbleModel()
