@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from embr_engine.formats.image import load_image
     from embr_engine.formats.masks import load_scribbles, save_cutout, save_mask
     from embr_engine.scribble.model import PAPER_MODEL, ScribbleModel
+    from embr_engine.scribble.model_file import load_scribble_model
     from embr_engine.scribble.segmentation import Segmentation, segment
     from embr_engine.selection.api import Selection, divmbest, select
 
@@ -27,6 +28,7 @@ __all__ = [
     "__version__",
     "divmbest",
     "load_image",
+    "load_scribble_model",
     "load_scribbles",
     "save_cutout",
     "save_mask",
@@ -43,6 +45,7 @@ _HOMES = {
     "Selection": "selection.api",
     "divmbest": "selection.api",
     "load_image": "formats.image",
+    "load_scribble_model": "scribble.model_file",
     "load_scribbles": "formats.masks",
     "save_cutout": "formats.masks",
     "save_mask": "formats.masks",

@@ -34,6 +34,7 @@ def of_method(model: object, cues: DeepCues | None, networks: tuple[str, ...]) -
 @cache
 def _of_engine() -> str:
     """A version number would miss the edits of a researcher who works in a clone."""
-    networks = Path(str(files("embr_resources") / "models")).glob("*.npz")
+    folder = Path(str(files("embr_resources") / "models"))
+    models = [*folder.glob("*.npz"), *folder.glob("picks/*.json")]
     sources = Path(__file__).parent.rglob("*.py")
-    return cache_key([of_file(path) for path in (*sorted(sources), *sorted(networks))])
+    return cache_key([of_file(path) for path in (*sorted(sources), *sorted(models))])

@@ -11,9 +11,10 @@ from rich.console import Console
 from rich.table import Table
 
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, progress_bar
+from embr_engine.cli.batch import progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import ScribbleFlags, paste_method, pose_method, scribble_method
+from embr_engine.cli.data import DataFlags
+from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import check_choice
@@ -22,7 +23,7 @@ from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.evaluation.plan import MEASURE_TITLES, USUAL_FOLDS, Plan, perturb_grid, usual_grid
 from embr_engine.formats.exchange import counted
-from embr_engine.tasks import POSE, SEGMENT, TASKS, Method, Task
+from embr_engine.tasks import TASKS
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.experiment import Experiment
@@ -35,24 +36,7 @@ def _values_option(flag: str, what: str) -> typer.models.OptionInfo:
 
 
 @dataclass(frozen=True, kw_only=True)
-class ExperimentFlags:
-    task: Annotated[str, typer.Argument(metavar="|".join(TASKS), help="The task.")]
-    data: Annotated[
-        Path, typer.Argument(metavar="DATA", help="A data set, or a folder with accepted work.")
-    ]
-    split: Annotated[
-        str | None, options.word_option("NAME", "A part of PARSE or VOC; test by default.")
-    ] = None
-    scribbles: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="A scribble set's strokes.")
-    ] = None
-    images: Annotated[Path | None, typer.Option(metavar="DIR", help="A COCO file's photos.")] = None
-    limit: Annotated[
-        int | None, typer.Option(metavar="N", min=1, help="Use N cases, evenly spaced.")
-    ] = None
-    model: Annotated[
-        str | None, typer.Option(metavar="NAME|FILE", help="As for the task's own command.")
-    ] = None
+class ExperimentFlags(DataFlags):
     measure: Annotated[str | None, options.word_option("NAME", f"For {_MEASURES}.")] = None
     variant: Annotated[
         str, options.word_option("|".join(VARIANTS), "What is tuned; the rest is at its largest.")
@@ -71,8 +55,7 @@ class ExperimentFlags:
     def plan(
         self, scribble_flags: ScribbleFlags, cue_flags: CueFlags, *, robust: bool, perturb: bool
     ) -> Plan:
-        check_choice("The task", self.task.lower(), tuple(TASKS))
-        task, variant = TASKS[self.task.lower()], Variant(self.variant, robust)
+        task, variant = self.chosen_task, Variant(self.variant, robust)
         measure = self.measure or task.measures[0]
         check_choice("measure", measure, task.measures)
         diversities = _numbers("--lambda", self.diversities)
@@ -82,13 +65,14 @@ class ExperimentFlags:
             raise EmbrError("--distance finds λ by itself, so leave out --lambda.")
         steering = SteeringFlags(
             preset=self.preset,
+            pick="embr",
             generator=self.generator,
             loss=self.loss,
             distance=distances[0] if distances else None,
             candidates=self.candidates,
             seed=self.seed,
         )
-        method = self._method(task, scribble_flags, cue_flags, steering.check(task))
+        method = self.method(scribble_flags, cue_flags, steering.check(task))
         grid = usual_grid(task, steering.resolve(method), diversities or distances, *others)
         is_compared = perturb and grid.base.generator != "perturb"
         return Plan(
@@ -102,34 +86,15 @@ class ExperimentFlags:
 
     def run(self, plan: Plan, worker_flags: WorkerFlags) -> "Experiment":
         # Imported late, so that help and refusals are quick.
-        from embr_engine.evaluation.accepted import spaced
-        from embr_engine.evaluation.data_sets import read_cases
         from embr_engine.evaluation.experiment import run_experiment
 
-        method = plan.method
-        cases, left_out = read_cases(self.data, method, self.split, self.scribbles, self.images)
-        for message in left_out:
-            console.print(message)
-        cases = spaced(cases, self.limit or len(cases))
+        method, cases = plan.method, self.cases(plan.method)
         with progress_bar("Making candidates") as advance:
             return run_experiment(plan, cases, worker_flags.resolve(method), advance)
 
     @property
     def inputs(self) -> list[Path]:
         return [Path(path) for path in (self.data, self.model, self.preset) if path]
-
-    def _method(
-        self, task: Task, scribble_flags: ScribbleFlags, cue_flags: CueFlags, usual: str | None
-    ) -> Method:
-        if task is SEGMENT:
-            name = (self.model or "default").lower()
-            return scribble_method(name, scribble_flags, cue_flags, usual)
-        if scribble_flags.changes():
-            raise EmbrError(
-                "--superpixels, --edge-weight and --cue-weight are for the task segment."
-            )
-        file = Path(self.model) if self.model else None
-        return (pose_method if task is POSE else paste_method)(file, cue_flags, usual)
 
 
 def print_results(experiment: "Experiment") -> None:

@@ -54,7 +54,11 @@ Dino = Annotated[
     str | None, typer.Option(metavar="NAME|DIR", help="Another DINOv2: a hub name or a folder.")
 ]
 Pick = Annotated[
-    str | None, word_option("|".join(PICKS), "The least risky candidate (default), or the first.")
+    str | None,
+    word_option("RULE", f"What gives the answer: {', '.join(PICKS)}. The paper's is embr."),
+]
+Reranker = Annotated[
+    Path | None, typer.Option(metavar="FILE", help="From `embr train rerank`, for the pick to use.")
 ]
 Generator = Annotated[
     str | None,
@@ -65,7 +69,7 @@ Preset = Annotated[
 ]
 Loss = Annotated[str | None, word_option("NAME", "The loss whose expectation is the risk.")]
 Diversity = Annotated[
-    float | None, typer.Option("--lambda", help="How hard candidates are pushed apart.")
+    float | None, typer.Option("--lambda", help="How hard one plain list is pushed apart.")
 ]
 Distance = Annotated[
     float | None,

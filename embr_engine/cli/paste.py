@@ -18,8 +18,8 @@ from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.errors import EmbrError
 from embr_engine.files import (
     naming_failures,
@@ -58,7 +58,7 @@ def paste_command(
     photos = images_in(images)
     clashes = stem_clashes(photos)
     targets = {photo: out / f"{photo.stem}.png" for photo in photos if photo not in clashes}
-    inputs = [*photos, model, steering_flags.preset]
+    inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [*targets.values(), out / REPORT_NAME])
     for target in targets.values():
         _refuse_to_replace_labels(target)
@@ -121,8 +121,8 @@ def _paste(scorer: Scorer, steering: Steering, image: np.ndarray) -> tuple[np.nd
     from embr_engine.pasting.scene import prepare_scene
 
     problem = build_paste_problem(prepare_scene(image, scorer))
-    found = find_candidates(problem, steering)
-    decision = decide(found, steering)
+    found, decision = settle(problem, find_candidates(problem, steering), steering)
     pick = found[decision.pick]
     segments = [{"class": each.label, "score": each.score} for each in problem.pasted(pick)]
-    return problem.label_map(pick), {"segments": segments, **decided(found, decision)}
+    entry = {"segments": segments, **decided(problem, steering, found, decision)}
+    return problem.label_map(pick), entry

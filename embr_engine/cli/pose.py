@@ -18,8 +18,8 @@ from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, refuse_to_overwrite, write_atomically
 from embr_engine.formats.image import load_image
@@ -61,9 +61,9 @@ def pose_command(
     """
     usual_cues = steering_flags.check(POSE)
     photos = images_in(images)
-    inputs = [*photos, model, steering_flags.preset]
+    inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [out / KEYPOINTS_NAME, out / REPORT_NAME])
-    _refuse_to_replace_labels(out / KEYPOINTS_NAME)
+    refuse_to_replace_labels(out / KEYPOINTS_NAME)
 
     method = pose_method(model, cue_flags, usual_cues)
     steering = steering_flags.resolve(method)
@@ -78,11 +78,11 @@ def pose_command(
         out=out,
         action="Finding poses",
         product="pose",
-        sum_up=partial(_write_keypoints, out / KEYPOINTS_NAME),
+        sum_up=partial(write_keypoints, out / KEYPOINTS_NAME),
     ).run([Item((photo,), None, partial(errand, photo)) for photo in photos])
 
 
-def _refuse_to_replace_labels(path: Path) -> None:
+def refuse_to_replace_labels(path: Path) -> None:
     """Only this command's own earlier guesses may be replaced."""
     if path.exists():
         with naming_failures("read", path), path.open("rb") as file:
@@ -104,9 +104,7 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
     from embr_engine.pose.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_person(image, model))
-    found = find_candidates(problem, steering)
-    decision = decide(found, steering)
-    joints = problem.joints(found[decision.pick]).round(2).tolist()
+    found, decision = settle(problem, find_candidates(problem, steering), steering)
     # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
     is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
     score = (1 + math.tanh(found.scores[0])) / 2 if is_map else 1 - decision.risk
@@ -114,12 +112,16 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
         "width": image.shape[1],
         "height": image.shape[0],
         "score": score,
-        "joints": [None if math.isnan(x) else [x, y] for x, y in joints],
-        **decided(found, decision),
+        "joints": listed_joints(problem.joints(found[decision.pick])),
+        **decided(problem, steering, found, decision),
     }
 
 
-def _write_keypoints(path: Path, entries: list[Entry]) -> None:
+def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
+    return [None if math.isnan(x) else [x, y] for x, y in joints.round(2).tolist()]
+
+
+def write_keypoints(path: Path, entries: list[Entry]) -> None:
     images, annotations = [], []
     for number, entry in enumerate(entries, 1):
         size = {"width": entry["width"], "height": entry["height"]}

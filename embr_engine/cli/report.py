@@ -4,8 +4,11 @@ import json
 from pathlib import Path
 from typing import Any
 
+from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import Problem
 from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering
 from embr_engine.files import naming_failures, write_atomically
 from embr_engine.version import VERSION
 
@@ -15,11 +18,14 @@ FORMAT_VERSION = 1
 Entry = dict[str, Any]
 
 
-def decided(candidates: Candidates, decision: Decision) -> Entry:
+def decided(
+    problem: Problem, steering: Steering, candidates: Candidates, decision: Decision
+) -> Entry:
     """What every task's entries have."""
     return {
         "pick": decision.pick,
         "risk": decision.risk,
+        "expected_accuracy": expected_accuracy(problem, steering, decision.expected_loss),
         "scores": candidates.scores.tolist(),
         "weights": decision.weights.tolist(),
         "risks": decision.risks.tolist(),

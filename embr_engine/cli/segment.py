@@ -14,14 +14,12 @@ from embr_engine.cli.photo_batch import Item, PhotoBatch
 from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.errors import EmbrError
 from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.image import load_image
 from embr_engine.formats.masks import load_strokes, read_samples, save_mask, values_in
 from embr_engine.formats.pairing import pair_by_stem
-from embr_engine.scribble.model import MODELS
 from embr_engine.tasks import SEGMENT, Method
 from embr_engine.workers import Compute, naming
 
@@ -35,7 +33,11 @@ def segment_command(
     ],
     out: options.Out,
     model: Annotated[
-        str, options.word_option("|".join(MODELS), "The paper's uses colour and texture only.")
+        str,
+        typer.Option(
+            metavar="default|paper|FILE",
+            help="The paper's uses colour and texture only. A file is from `embr train segment`.",
+        ),
     ] = "default",
     scribble_flags: ScribbleFlags,
     cue_flags: CueFlags,
@@ -49,8 +51,8 @@ def segment_command(
     usual_cues = steering_flags.check(SEGMENT)
     pairing = pair_by_stem(images, scribbles)
     targets = {photo: out / f"{photo.stem}.png" for photo, _ in pairing.pairs}
-    inputs = [*pairing.inputs, steering_flags.preset]
-    refuse_to_overwrite(filter(None, inputs), [*targets.values(), out / REPORT_NAME])
+    inputs = [*pairing.inputs, *steering_flags.files, Path(model)]
+    refuse_to_overwrite(inputs, [*targets.values(), out / REPORT_NAME])
     for photo, target in targets.items():
         _refuse_to_replace_a_photo(photo, target)
 
@@ -94,8 +96,7 @@ def _segment(
     method: Method, steering: Steering, image: np.ndarray, strokes: np.ndarray
 ) -> tuple[np.ndarray, Entry]:
     # Imported late, so that help and refusals are quick.
-    from embr_engine.scribble.segmentation import segment
+    from embr_engine.scribble.segmentation import solve
 
-    cues = method.cues or "classic"
-    result = segment(image, strokes, model=method.model, cues=cues, **steering.settings())
-    return result.mask, decided(result._candidates, decide(result._candidates, steering))
+    problem, found, decision = solve(image, strokes, method.model, method.cues, steering)
+    return problem.refine(found[decision.pick]), decided(problem, steering, found, decision)

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.presets import load_preset
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering, check_weighing
@@ -66,7 +67,9 @@ def select_command(
 
 
 def _settings_of(steering: Steering) -> dict[str, Any]:
-    return {name: getattr(steering, name) for name in (*_DEFAULTS, "candidates")}
+    """The other picks need the model, which a file of candidates does not hold."""
+    plain = steering if steering.pick in PLAIN_PICKS else steering.changed(pick="embr")
+    return {name: getattr(plain, name) for name in (*_DEFAULTS, "candidates")}
 
 
 def _is_archive(path: Path) -> bool:

@@ -2,12 +2,15 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from embr_engine.cli import options
 from embr_engine.cli.batch import console
 from embr_engine.decision.generators import GENERATORS
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.presets import Preset, load_preset
-from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.decision.reranker import Reranker
+from embr_engine.decision.steering import Steering, check_choice, steering_from
 from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.tasks import Method, Task
@@ -19,6 +22,7 @@ _DISTANCE_GENERATORS = [name for name, each in GENERATORS.items() if each.streng
 class SteeringFlags:
     preset: options.Preset = None
     pick: options.Pick = None
+    reranker: options.Reranker = None
     generator: options.Generator = None
     loss: options.Loss = None
     diversity: options.Diversity = None
@@ -40,15 +44,30 @@ class SteeringFlags:
             raise EmbrError(f"--distance needs the generator {names}, not {self.generator}.")
 
     def check(self, task: Task) -> str | None:
-        """Refuses bad flags before anything is downloaded. Returns the preset's cues, if any."""
+        """Refuses bad flags before anything is downloaded. Returns the cues that files suit."""
+        if self._reranker and self._reranker.task != task.name:
+            raise EmbrError(
+                f"{self.reranker} is a re-ranker for the task {self._reranker.task}, "
+                f"not for {task.name}."
+            )
         if self._loaded and self._loaded.task != task.name:
             raise EmbrError(
                 f"{self.preset} is a preset for the task {self._loaded.task}, not for {task.name}."
             )
         self._steering(task, deep=False)
-        return self._loaded.cues if self._loaded else None
+        suited = self._reranker or self._loaded
+        return suited.cues if suited else None
+
+    @property
+    def files(self) -> list[Path]:
+        return [path for path in (self.preset, self.reranker) if path]
 
     def resolve(self, method: Method) -> Steering:
+        if self._reranker and self._reranker.cues != kind_of(method.cues):
+            raise EmbrError(
+                f"{self.reranker} was trained with {self._reranker.cues} cues, "
+                f"and cannot judge the candidates of {kind_of(method.cues)} ones."
+            )
         if self._loaded and self._loaded.cues != kind_of(method.cues):
             console.print(
                 f"{self.preset} was tuned with {self._loaded.cues} cues, "
@@ -60,26 +79,35 @@ class SteeringFlags:
     def _loaded(self) -> Preset | None:
         return None if self.preset is None else load_preset(self.preset)
 
+    @cached_property
+    def _reranker(self) -> Reranker | None:
+        if self.reranker is None:
+            return None
+        from embr_engine.decision.reranker_file import load_reranker
+
+        return load_reranker(self.reranker)
+
     def _steering(self, task: Task, deep: bool) -> Steering:
-        stored = self._loaded.steering if self._loaded else None
-        generator = self.generator or (stored.generator if stored else None)
+        stored = self._loaded.steering.settings() if self._loaded else {}
+        generator = self.generator or stored.get("generator")
         if self.distance is not None and generator not in _DISTANCE_GENERATORS:
             generator = _DISTANCE_GENERATORS[0]
-        steering = task.default_steering(generator, deep)
-        if stored and stored.generator == steering.generator:
-            steering = stored
-        elif stored:  # its λ and T belong to its own generator
-            steering = stored.changed(
-                generator=generator, diversity=steering.diversity, temperature=steering.temperature
-            )
-        steering = steering.changed(
-            pick=self.pick,
-            loss=self.loss,
-            diversity=self.diversity if self.distance is None else self.distance,
-            temperature=self.temperature,
-            candidates=self.candidates,
-            alpha=self.alpha,
-            seed=self.seed,
-        )
+        if generator != stored.get("generator"):  # its λ and T belong to its own generator
+            stored |= {"diversity": None, "temperature": None}
+        if self.reranker and not PICKS[stored.get("pick", "embr")].reranks:
+            stored["pick"] = None
+        flags = {
+            "generator": generator,
+            "pick": self.pick,
+            "reranker": self._reranker,
+            "loss": self.loss,
+            "diversity": self.diversity if self.distance is None else self.distance,
+            "temperature": self.temperature,
+            "candidates": self.candidates,
+            "alpha": self.alpha,
+            "seed": self.seed,
+        }
+        given = {name: value for name, value in flags.items() if value is not None}
+        steering = steering_from(task.default_steering, deep, **stored | given)
         check_choice("loss", steering.loss, task.losses)
         return steering

@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -37,7 +37,7 @@ def steering_flags(steering: Steering) -> dict[str, Any]:
     flags["lambda"] = flags.pop("diversity")
     if math.isinf(steering.temperature):
         flags["temperature"] = "inf"
-    return flags
+    return flags | ({"reranker": dict(steering.reranker.weights)} if steering.reranker else {})
 
 
 def save_preset(path: Path, preset: Preset) -> None:
@@ -45,7 +45,7 @@ def save_preset(path: Path, preset: Preset) -> None:
         _VERSION_FIELD: FORMAT_VERSION,
         "task": preset.task,
         "cues": preset.cues,
-        **steering_flags(preset.steering),
+        **steering_flags(replace(preset.steering, reranker=None)),
         "note": preset.note,
     }
     with naming_failures("write", path):

@@ -1,12 +1,13 @@
 """The settings that every task shares."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.decision.picks import PICKS
+from embr_engine.decision.picks import PICKS, PLAIN_PICKS
 from embr_engine.decision.reranker import Reranker
 from embr_engine.errors import EmbrError
 
@@ -84,3 +85,25 @@ def check_weighing(temperature: float, alpha: float) -> None:
         raise EmbrError(f"temperature must be from 0 to inf, not {temperature}.")
     if not 0 < alpha <= 1:
         raise EmbrError(f"alpha must be above 0 and at most 1, not {alpha}.")
+
+
+def steering_from(
+    defaults: Callable[[str | None, bool], Steering], deep: bool, **settings: Any
+) -> Steering:
+    """A task's defaults, with those of these settings that are not None.
+
+    Whoever gives λ gets one plain DivMBest list, and so does whoever asks for the paper's pick or
+    sets its parameters. Naming a generator or a pick overrides that.
+    """
+    given = {name: value for name, value in settings.items() if value is not None}
+    if "pick" in given:
+        is_plain = given["pick"] in PLAIN_PICKS
+    else:
+        is_plain = not given.keys().isdisjoint(("temperature", "alpha", "loss"))
+    plain_generator = "divmbest" if is_plain or "diversity" in given else None
+    steering = defaults(given.get("generator", plain_generator), deep).changed(**given)
+    if steering.reranker and not PICKS[steering.pick].reranks:
+        if "pick" in given:
+            raise EmbrError(f"The pick {steering.pick} has no use for a re-ranker.")
+        return steering.changed(pick="rerank-embr")
+    return steering

@@ -5,12 +5,14 @@ given all the strokes or pins, the settings that made the answer would always lo
 """
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
 
 import numpy as np
 
+from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues
@@ -18,14 +20,15 @@ from embr_engine.errors import EmbrError
 from embr_engine.evaluation.cases import Case, Labels, MaskLabels, PoseLabels, scene_cases
 from embr_engine.evaluation.experiment import FEWEST_PHOTOS, MAP, UNTUNED, run_experiment
 from embr_engine.evaluation.plan import MEASURE_TITLES, Plan, usual_grid
-from embr_engine.evaluation.trials import OnProgress
-from embr_engine.formats.exchange import counted
-from embr_engine.pasting.examples import accepted_examples
+from embr_engine.evaluation.trials import ANSWER, OnProgress, make_trials
+from embr_engine.formats.exchange import Labelled, counted
+from embr_engine.pasting.examples import Example, accepted_examples
 from embr_engine.pose.skeleton import BODY
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Mark
 from embr_engine.project.posing import can_solve
 from embr_engine.project.scan import find_photos
+from embr_engine.project.scenes import instances_of
 from embr_engine.project.solving import hints_for
 from embr_engine.project.store import Store
 from embr_engine.scribble.hints import BACKGROUND, OBJECT, UNMARKED, Hints
@@ -61,41 +64,60 @@ def tune_on_accepted(
     """Tune λ and T, in the calling thread. What was made before a cancel stays in the cache."""
     method = Method(TASKS[task], model, cues)
     cases, _ = accepted_cases(store, method, lambda: on_progress(0, 0))
-    base = steering.changed(candidates=min(steering.candidates, MOST_CANDIDATES), pick="embr")
+    cases = spaced(cases, MOST_CASES)
+    steering = steering.changed(candidates=min(steering.candidates, MOST_CANDIDATES))
+    base = replace(steering, pick="embr", reranker=None)
     measure = method.task.measures[0]
     plan = Plan(method=method, grid=usual_grid(method.task, base, alphas=[1]), measure=measure)
-    experiment = run_experiment(plan, spaced(cases, MOST_CASES), Workers(), on_progress)
+    experiment = run_experiment(plan, cases, Workers(), on_progress)
     tuned, first = experiment.chosen.figure, experiment.result(MAP).figure
     now = first if steering.pick == "map" else experiment.result(UNTUNED).figure
+    if steering.pick not in PLAIN_PICKS:
+        lists = make_trials(method, cases, [steering], Workers(), on_progress).lists[steering]
+        now = 100 * float(np.mean([arrays[ANSWER + measure] for arrays in lists]))
     is_better = round(tuned, 1) > round(now, 1)
     summary = (
         f"On {counted(experiment.samples.photos, 'accepted photo')}, each left out of its own "
-        f"tuning, the tuned settings average {tuned:.1f} in {MEASURE_TITLES[measure]}. "
+        f"tuning, plain EMBR’s tuned settings average {tuned:.1f} in {MEASURE_TITLES[measure]}. "
         f"The current ones reach {now:.1f}, and the first candidate alone {first:.1f}."
     )
     return Tuned(experiment.preset, summary, is_better)
 
 
 def accepted_cases(
-    store: Store, method: Method, checkpoint: Callable[[], None] = lambda: None
+    store: Store,
+    method: Method,
+    checkpoint: Callable[[], None] = lambda: None,
+    *,
+    chosen_too: bool = False,
 ) -> tuple[list[Case], list[str]]:
-    """The cases, and a message for each document that cannot be read."""
+    """The cases, and a message for each document that cannot be read.
+
+    ``chosen_too`` adds the answers that were chosen from the gallery on photos not yet accepted.
+    """
     if method.task is PASTE:
         found = accepted_examples(store, lambda done, total: checkpoint())
+        if chosen_too:
+            found.examples += _chosen_scenes(store, checkpoint)
         cases, failures, kind = scene_cases(found, method.model), found.notes, ""
     else:
         read, kind = _READERS[method.task.name]
-        cases, failures = _object_cases(store, read, checkpoint)
+        cases, failures = _object_cases(store, read, checkpoint, chosen_too)
     if (photos := len({case.photo for case in cases})) < FEWEST_PHOTOS:
+        wanted = (
+            "photos with a chosen or accepted answer" if chosen_too else f"accepted photos{kind}"
+        )
         raise TooFewAcceptedError(
-            f"Tuning needs at least {FEWEST_PHOTOS} accepted photos{kind}, "
-            f"but {store.folder} has {photos}."
+            f"It takes at least {FEWEST_PHOTOS} {wanted}, but {store.folder} has {photos}."
         )
     return cases, failures
 
 
 def _object_cases(
-    store: Store, read: Callable[[Document], Readers], checkpoint: Callable[[], None]
+    store: Store,
+    read: Callable[[Document], Readers],
+    checkpoint: Callable[[], None],
+    chosen_too: bool,
 ) -> tuple[list[Case], list[str]]:
     cases, failures = [], []
     for key in find_photos(store.folder):
@@ -103,13 +125,36 @@ def _object_cases(
         summary = store.summary(key)
         if summary.problem:
             failures.append(summary.problem)
-        elif summary.status == "accepted":
+        elif summary.status == "accepted" or (chosen_too and summary.status == "draft"):
             try:
-                readers = read(store.open(key).document)
+                readers = read(_vouched_for(store.open(key).document))
                 cases += [Case(key + part, store.photo_path(key), each) for part, each in readers]
             except EmbrError as error:
                 failures.append(str(error))
     return cases, failures
+
+
+def _chosen_scenes(store: Store, checkpoint: Callable[[], None]) -> Iterator[Example]:
+    for key in find_photos(store.folder):
+        checkpoint()
+        summary = store.summary(key)
+        if (summary.status, summary.scene) == ("draft", "fixed"):
+            with suppress(EmbrError):
+                if (document := _vouched_for(store.open(key).document)).scene:
+                    labels = Labelled(key, document.shape, instances_of(document))
+                    yield Example(store.photo_path(key), labels)
+
+
+def _vouched_for(document: Document) -> Document:
+    """Of a draft, only what was chosen: an import is fixed too, but came with its answer."""
+    if document.status == "accepted":
+        return document
+    chosen = tuple(
+        item
+        for item in document.objects
+        if item.state == "fixed" and item.risk is not None and not getattr(item, "start", None)
+    )
+    return document.model_copy(update={"objects": chosen})
 
 
 def spaced(cases: list[Case], most: int) -> list[Case]:

@@ -36,6 +36,8 @@ def read_cases(
     split: str | None = None,
     scribbles: Path | None = None,
     images: Path | None = None,
+    *,
+    chosen_too: bool = False,
 ) -> Found:
     """``split`` is one of PARSE or VOC, by default the one that no shipped model has seen."""
     with naming_failures("read", path):
@@ -58,7 +60,7 @@ def read_cases(
         raise EmbrError(f"{path} is a file, where the task {task.name} needs a folder.")
     _refuse_split(path, split)
     try:
-        return accepted_cases(Store(path), method)
+        return accepted_cases(Store(path), method, chosen_too=chosen_too)
     except TooFewAcceptedError as error:
         raise EmbrError(f"{error} Nor is it a data set {_LAYOUTS[task.name]}") from error
 

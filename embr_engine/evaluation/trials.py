@@ -3,16 +3,18 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
 from embr_engine import fingerprints
 from embr_engine.cache import Arrays, cache_key, recall, remember
-from embr_engine.decision.candidates import CandidateSearch
+from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import DeepCues
 from embr_engine.errors import EmbrError
 from embr_engine.evaluation.cases import Case, Labels
@@ -22,13 +24,19 @@ from embr_engine.workers import Compute, Workers, naming
 
 MOST_GIGABYTES = 4  # of loss matrices, which are all held in memory
 
+FEATURE, ANSWER = "feature:", "answer:"
+
 OnProgress = Callable[[int, int], None]
 """Called with the cases done and the cases in all. It may raise, to cancel."""
 
 
 @dataclass(frozen=True, eq=False)
 class Trials:
-    """For each steering and each case: ``sequence``, ``scores``, ``losses`` and the ``Facts``."""
+    """For each steering and each case: ``sequence``, ``scores``, ``losses`` and the ``Facts``.
+
+    The paper's picks can be worked out from those. Any other brings the facts and the expected
+    ``loss`` of its own answer, under names that start with ANSWER, and the re-ranker's features.
+    """
 
     cases: list[Case]
     lists: dict[Steering, list[Arrays]]
@@ -81,7 +89,7 @@ def _recall_or_make(
 ) -> list[Arrays]:
     labels = case.read_labels()
     case_key = method_key, fingerprints.of_file(case.photo), fingerprints.of_value(labels)
-    keys = [cache_key("trial", *case_key, s.search_key, s.candidates) for s in steerings]
+    keys = [cache_key("trial", *case_key, *_what_matters(s)) for s in steerings]
     wanted = dict(zip(keys, steerings, strict=True))
     found = {key: arrays for key in wanted if (arrays := recall(key)) is not None}
     if missing := {key: steering for key, steering in wanted.items() if key not in found}:
@@ -93,6 +101,11 @@ def _recall_or_make(
     return [found[key] for key in keys]
 
 
+def _what_matters(steering: Steering) -> tuple:
+    is_plain = steering.pick in PLAIN_PICKS
+    return (steering.search_key, steering.candidates) if is_plain else (steering,)
+
+
 def _search(
     model: Any,
     cues: DeepCues | None,
@@ -102,14 +115,27 @@ def _search(
     steerings: Sequence[Steering],
 ) -> list[Arrays]:
     problem, judge = labels.set_up(image, model, cues)
-    lists: list[Arrays] = []
-    for steering in steerings:
+
+    @cache
+    def searched(steering: Steering) -> Candidates:
         search = CandidateSearch(problem, steering)
         while len(search) < steering.candidates:
             if checkpoint:
                 checkpoint()
             search.advance()
-        found = search.snapshot()
-        decision = {"sequence": found.sequence, "scores": found.scores, "losses": found.losses}
-        lists.append(decision | judge(found.labellings))
+        return search.snapshot()
+
+    lists: list[Arrays] = []
+    for steering in steerings:
+        found = searched(replace(steering, pick="embr", temperature=1, reranker=None))
+        arrays = {"sequence": found.sequence, "scores": found.scores, "losses": found.losses}
+        arrays |= judge(found.labellings)
+        if steering.pick not in PLAIN_PICKS:
+            weighed, decision = settle(problem, found, steering)
+            answer = judge(weighed[decision.pick][None])
+            answer["loss"] = np.array([decision.expected_loss])
+            arrays |= {ANSWER + name: values for name, values in answer.items()}
+            assert found.features is not None
+            arrays |= {FEATURE + name: values for name, values in found.features().items()}
+        lists.append(arrays)
     return lists

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -14,7 +15,7 @@ from embr_engine.deep.scribble_fusion import fuse
 from embr_engine.scribble.consensus import blend_masks
 from embr_engine.scribble.constraints import Constraints, box_mask, constrain
 from embr_engine.scribble.crop import Window, zoom_window
-from embr_engine.scribble.cues import object_chances, object_odds, weigh_cues
+from embr_engine.scribble.cues import Cues, object_chances, object_odds, weigh_cues
 from embr_engine.scribble.features import mask_features
 from embr_engine.scribble.hints import OBJECT, Hints, impose_marks
 from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
@@ -25,6 +26,8 @@ from embr_engine.scribble.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
 from embr_engine.scribble.resample import resize_mask, scaled_shape, shrink_hints
 from embr_engine.scribble.scene import Scene
 from embr_engine.scribble.seeds import find_seeds
+from embr_engine.scribble.terms import Terms, mix_terms
+from embr_engine.scribble.variants import cue_sets
 from embr_engine.threads import single_threaded_blas
 
 LIKELY = 0.5
@@ -41,12 +44,14 @@ class ScribbleProblem(PottsCrf):
     constraints: Constraints
     alternatives: tuple[Labelling, ...]  # SAM's masks, the most plausible first
     layers: Mapping[str, np.ndarray]  # by name: each cue's view of every variable, from 0 to 1
+    cues: Cues  # the classic ones, for each superpixel
+    terms: Terms | None = None  # of a learned model's score
 
     def suggestions(self) -> Sequence[Labelling]:
         return self.alternatives
 
     def variants(self) -> Sequence[tuple[Problem, float]]:
-        return [(self, 1), (self, 4)]
+        return cue_sets(self)
 
     @property
     def origin(self) -> Origin:
@@ -148,6 +153,8 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
         parents = constraints.parents
         layers = {"classic": classic[parents], "dino": fusion.guess[parents], "sam": evidence.votes}
         crf = deep_crf(scene, evidence, photo.model)
+    edge_prices = partial(_edge_prices, scene, constraints)
+    crf, terms = mix_terms(crf, photo.model, cues, constraints.parents, layers, edge_prices)
     return ScribbleProblem(
         **vars(crf),
         photo=photo,
@@ -156,6 +163,8 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
         constraints=constraints,
         alternatives=alternatives,
         layers=layers,
+        cues=cues,
+        terms=terms,
     )
 
 

@@ -4,9 +4,11 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates, find_candidates
-from embr_engine.decision.risk import decide
-from embr_engine.decision.steering import check_choice
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering, check_choice, steering_from
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import CUE_KINDS, DeepCues, choose_cues, require_extra
 from embr_engine.errors import EmbrError
 from embr_engine.formats.image import as_rgb
@@ -25,6 +27,7 @@ class Segmentation:
     mask: np.ndarray  # H×W bool: the pick, its edge refined
     pick: int
     risk: float  # risks[pick]
+    expected_iou: float | None = None  # the risk, calibrated; None at settings that are not
     scores: np.ndarray  # M original scores
     weights: np.ndarray  # M, summing to 1
     risks: np.ndarray  # M
@@ -53,18 +56,21 @@ def segment(
 ) -> Segmentation:
     """Segment one object. A setting left at None takes its tuned default.
 
+    Setting any of the paper's parameters (λ, T, α, the loss or the generator) gives its plain EMBR,
+    unless ``pick`` names another rule.
+
     Args:
         image: H×W grey, H×W×3 RGB or H×W×4 RGBA, of any depth.
         scribbles: H×W; 0 unmarked, 1 object, 2 background.
         model: The superpixel count, the edge weight and the weight of each cue.
         cues: "classic", "deep" (needs ``embr[deep]``), or a ``DeepCues`` that names the networks.
-        generator: "divmbest" (Hamming diversity), "boundary" or "perturb".
+        generator: "divmbest" (Hamming diversity), "pooled", "boundary", "perturb" and others.
         diversity: λ, the generator's strength.
         temperature: T, from 0 (only the best score counts) to ``math.inf`` (all count alike).
         candidates: M.
         alpha: α, the cap on each loss; 1 is no cap.
         loss: "iou", "hamming" or "zero-one".
-        pick: "embr", or "map" for the first candidate.
+        pick: "embr", "map", "rerank", "rerank-embr", "consensus" or "rerank-consensus".
         seed: Of the noise that "perturb" adds.
 
     Raises:
@@ -75,7 +81,10 @@ def segment(
     else:
         check_choice("cues", cues, CUE_KINDS)
     networks = cues if isinstance(cues, DeepCues) else choose_cues(cues)
-    steering = default_steering(generator, deep=networks is not None).changed(
+    steering = steering_from(
+        default_steering,
+        networks is not None,
+        generator=generator,
         diversity=diversity,
         temperature=temperature,
         candidates=candidates,
@@ -84,22 +93,32 @@ def segment(
         pick=pick,
         seed=seed,
     )
-    image = as_rgb(image)
-    hints = Hints(_checked_scribbles(np.asarray(scribbles), image.shape[:2]))
-    problem = build_problem(prepare_photo(image, model, networks), hints)
-    problem = zoomed_problem(problem) or problem
-    found = find_candidates(problem, steering)
-    decision = decide(found, steering)
+    problem, found, decision = solve(image, scribbles, model, networks, steering)
     return Segmentation(
         mask=problem.refine(found[decision.pick]),
         pick=decision.pick,
         risk=decision.risk,
+        expected_iou=expected_accuracy(problem, steering, decision.expected_loss),
         scores=found.scores,
         weights=decision.weights,
         risks=decision.risks,
         _problem=problem,
         _candidates=found,
     )
+
+
+def solve(
+    image: np.ndarray,
+    scribbles: np.ndarray,
+    model: ScribbleModel,
+    cues: DeepCues | None,
+    steering: Steering,
+) -> tuple[ScribbleProblem, Candidates, Decision]:
+    image = as_rgb(image)
+    hints = Hints(_checked_scribbles(np.asarray(scribbles), image.shape[:2]))
+    problem = build_problem(prepare_photo(image, model, cues), hints)
+    problem = zoomed_problem(problem) or problem
+    return problem, *settle(problem, find_candidates(problem, steering), steering)
 
 
 def _checked_scribbles(scribbles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

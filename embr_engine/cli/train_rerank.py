@@ -1,0 +1,51 @@
+"""``embr train rerank``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from embr_engine.cli.batch import console, progress_bar
+from embr_engine.cli.cues import CueFlags
+from embr_engine.cli.data import DataFlags
+from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.options import with_flag_groups
+from embr_engine.cli.workers import WorkerFlags
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
+
+
+@with_flag_groups
+def train_rerank_command(
+    *,
+    data: DataFlags,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE.json", help="The re-ranker to write.")
+    ],
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Train a re-ranker for --reranker, on true labels or on a folder's chosen answers.
+
+    Candidates are cached: after an interruption, the same command goes on from there.
+    """
+    # Imported late, so that help is quick.
+    from embr_engine.decision.reranker_file import load_reranker, save_reranker
+    from embr_engine.evaluation.reranking import learn_reranker
+
+    if out.exists():
+        try:
+            load_reranker(out)
+        except EmbrError as error:
+            raise EmbrError(f"{out} is no re-ranker, and would be lost. Use another -o.") from error
+    method = data.method(scribble_flags, cue_flags, None)
+    cases = data.cases(method, chosen_too=True)
+    with naming_failures("make the folder", out.parent):
+        out.parent.mkdir(parents=True, exist_ok=True)
+    steering = method.task.default_steering(None, method.cues is not None)
+    with progress_bar("Making candidates") as advance:
+        learned = learn_reranker(method, cases, steering, worker_flags.resolve(method), advance)
+    save_reranker(out, learned.reranker)
+    for line in (*learned.failures, learned.summary, f"Wrote {out}"):
+        console.print(line)

@@ -1,0 +1,149 @@
+"""Learning a re-ranker from cases whose truth is known, or from a user's own choices."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from embr_engine.cache import Arrays
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.ranking_svm import Ranked, fit_ranking
+from embr_engine.decision.reranker import Reranker
+from embr_engine.decision.reranker_file import shipped_reranker
+from embr_engine.decision.risk import weigh
+from embr_engine.decision.steering import Steering
+from embr_engine.deep.choice import DeepCues, kind_of
+from embr_engine.errors import EmbrError
+from embr_engine.evaluation.accepted import MOST_CANDIDATES, MOST_CASES, accepted_cases, spaced
+from embr_engine.evaluation.cases import Case
+from embr_engine.evaluation.experiment import FEWEST_PHOTOS
+from embr_engine.evaluation.plan import MEASURE_TITLES
+from embr_engine.evaluation.trials import FEATURE, OnProgress, make_trials
+from embr_engine.formats.exchange import counted
+from embr_engine.project.store import Store
+from embr_engine.tasks import TASKS, Method
+from embr_engine.workers import Workers
+
+FOLDS = 5
+COST = 3.0
+
+
+class Lesson(NamedTuple):
+    photo: int  # the lessons of one photo stay in one fold
+    ranked: Ranked
+    sequence: np.ndarray
+    losses: np.ndarray
+
+    def accuracy(self, weights: np.ndarray, steering: Steering) -> float:
+        """Of EMBR's pick, when these weights of the features give the scores."""
+        scores = (self.ranked.features @ weights)[self.sequence]
+        listed = Candidates(self.ranked.features, self.sequence, scores, self.losses)
+        pick = weigh(listed, steering.temperature, steering.alpha).pick
+        return float(self.ranked.accuracies[self.sequence[pick]])
+
+
+@dataclass(frozen=True)
+class Learned:
+    reranker: Reranker
+    summary: str
+    is_better: bool  # than the shipped one, on photos that it had not learned from
+    failures: tuple[str, ...] = ()  # of the cases that were left out
+
+
+def learn_from_choices(
+    store: Store,
+    task: str,
+    model: Any,
+    cues: DeepCues | None,
+    steering: Steering,
+    on_progress: OnProgress,
+) -> Learned:
+    """From a folder's chosen and accepted answers, in the calling thread."""
+    method = Method(TASKS[task], model, cues)
+    cases, _ = accepted_cases(store, method, lambda: on_progress(0, 0), chosen_too=True)
+    steering = steering.changed(candidates=min(steering.candidates, MOST_CANDIDATES))
+    return learn_reranker(method, spaced(cases, MOST_CASES), steering, Workers(), on_progress)
+
+
+def learn_reranker(
+    method: Method,
+    cases: Sequence[Case],
+    steering: Steering,
+    workers: Workers,
+    on_progress: OnProgress,
+) -> Learned:
+    """It starts from the shipped one, so that a few cases move it only a little."""
+    task, cues, measure = method.task.name, kind_of(method.cues), method.task.measures[0]
+    shipped = shipped_reranker(task, cues)
+    steering = steering.changed(pick="rerank-embr", reranker=shipped)
+    trials = make_trials(method, cases, [steering], workers, on_progress)
+    if (photos := len({case.photo for case in trials.cases})) < FEWEST_PHOTOS:
+        raise EmbrError(
+            f"A re-ranker needs at least {FEWEST_PHOTOS} photos to learn from, and there are "
+            f"{photos}. {' '.join(trials.failures[:1])}".strip()
+        )
+    names, lessons = lessons_of(trials.cases, trials.lists[steering], measure)
+    prior = np.array([dict(shipped.weights).get(name, 0.0) for name in names])
+    first, before, after = 100 * np.mean(
+        [
+            (
+                lesson.ranked.accuracies[0],
+                lesson.accuracy(prior, steering),
+                lesson.accuracy(weights, steering),
+            )
+            for lesson, weights in left_out_in_turn(lessons, prior)
+        ],
+        axis=0,
+    )
+    summary = (
+        f"On {counted(photos, 'photo')}, each left out of its own training, re-ranked EMBR "
+        f"averages {after:.1f} in {MEASURE_TITLES[measure]} with the new re-ranker, and "
+        f"{before:.1f} with the shipped one. The first candidate alone reaches {first:.1f}."
+    )
+    weights = tuple(zip(names, fitted(lessons, prior).tolist(), strict=True))
+    reranker = Reranker(task=task, cues=cues, weights=weights)
+    return Learned(reranker, summary, round(after, 1) > round(before, 1), tuple(trials.failures))
+
+
+def lessons_of(
+    cases: Sequence[Case], lists: Sequence[Arrays], measure: str
+) -> tuple[list[str], list[Lesson]]:
+    """The names of the features, and a lesson for each case."""
+    keys = sorted(key for key in lists[0] if key.startswith(FEATURE))
+    photos = {photo: n for n, photo in enumerate(dict.fromkeys(case.photo for case in cases))}
+    lessons = [
+        Lesson(
+            photos[case.photo],
+            Ranked(np.column_stack([arrays[key] for key in keys]), arrays[measure]),
+            arrays["sequence"],
+            arrays["losses"],
+        )
+        for case, arrays in zip(cases, lists, strict=True)
+    ]
+    return [key.removeprefix(FEATURE) for key in keys], lessons
+
+
+def fitted(lessons: Sequence[Lesson], prior: np.ndarray, cost: float = COST) -> np.ndarray:
+    """The SVM's weights, scaled so that scores spread as the prior's do and the same T suits."""
+    lists = [lesson.ranked for lesson in lessons]
+    # The prior is in units of T, and the SVM's margin is 1.
+    scored = [Ranked(each.features @ prior[:, None], each.accuracies) for each in lists]
+    weights = fit_ranking(lists, cost, prior * fit_ranking(scored, cost, np.zeros(1)).clip(0))
+    new, old = (score_spread(lessons, each) for each in (weights, prior))
+    return weights * old / new if new > 0 else prior
+
+
+def score_spread(lessons: Sequence[Lesson], weights: np.ndarray) -> float:
+    return float(np.mean([(lesson.ranked.features @ weights).std() for lesson in lessons]))
+
+
+def left_out_in_turn(
+    lessons: Sequence[Lesson], prior: np.ndarray, cost: float = COST
+) -> list[tuple[Lesson, np.ndarray]]:
+    """Each lesson, with weights that were fitted without its photo."""
+    folds = {
+        fold: fitted([each for each in lessons if each.photo % FOLDS != fold], prior, cost)
+        for fold in {lesson.photo % FOLDS for lesson in lessons}
+    }
+    return [(lesson, folds[lesson.photo % FOLDS]) for lesson in lessons]
