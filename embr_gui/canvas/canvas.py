@@ -45,6 +45,7 @@ class Canvas(QWidget):
         self.tool = Tool()
         self.opacity = 0.4  # of the overlay's fills
         self.shows_overlay = True
+        self.keeps_view = False  # from one photo to the next of the same size, as between frames
         self._themes = themes
         self.placeholder = ""
         self._tones: bytes | None = None
@@ -67,9 +68,13 @@ class Canvas(QWidget):
 
     def show_photo(self, pyramid: Pyramid | None, placeholder: str = "") -> None:
         self.pyramid, self.placeholder = pyramid, placeholder
+        before = self.view
         if pyramid:
             self.view = replace(self.view, photo_width=pyramid.width, photo_height=pyramid.height)
-        self.fit()
+        if self.keeps_view and self.view == before:
+            self._set_view(before, self._is_fitted)
+        else:
+            self.fit()
         self._show_cursor()
 
     def set_tool(self, tool: Tool) -> None:
