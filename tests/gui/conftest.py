@@ -16,6 +16,18 @@ from embr_gui.shell import dialogs
 class User(Driver):
     """On the cup of scikit-image's "coffee" at 180×120."""
 
+    def see_photo(self):
+        """A photo takes no stroke until it shows, and until then the view is the last one's."""
+        self.wait_until(lambda: self.canvas.pyramid or self.editor.session is None)
+
+    def at(self, point):
+        self.see_photo()
+        return super().at(point)
+
+    def handle(self, joint):
+        self.see_photo()
+        return super().handle(joint)
+
     def mark_cup(self):
         self.draw((66, 27), (86, 42), (108, 30), (90, 72))
 
@@ -69,6 +81,7 @@ class User(Driver):
 
     def pixel(self, point):
         """The colour on screen over this point of the photo."""
+        self.see_photo()
         place = self.canvas.view.to_screen(*point) * self.canvas.view.ratio
         return self.canvas.grab().toImage().pixelColor(place.toPoint()).getRgb()[:3]
 
