@@ -1,0 +1,1 @@
+"""A seeded monkey at the real window, and the checks that watch it."""

@@ -1,0 +1,115 @@
+"""What can go wrong, and the watch for the two kinds that can happen at any moment."""
+
+import signal
+import sys
+import threading
+import traceback
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from unittest.mock import patch
+
+from PySide6.QtCore import QtMsgType, qInstallMessageHandler
+
+from embr_engine.errors import EmbrError
+from embr_gui.work.worker import Job, Worker
+
+KINDS = EXCEPTION, HANG, STALE, LOST = "exception", "hang", "stale result", "lost edit"
+
+_PLATFORM_LIMITS = "This plugin does not support"  # Qt, of drawing with no screen
+
+Complain = Callable[[str, str], None]  # the kind, and what was seen
+
+
+@dataclass(frozen=True)
+class Fault:
+    kind: str
+    text: str
+    seed: int
+    action: int
+    last_actions: tuple[str, ...]
+
+    def __str__(self) -> str:
+        heading = f"{self.kind.capitalize()} at action {self.action} with --seed {self.seed}:"
+        return "\n".join([heading, self.text.rstrip(), "The last actions:", *self.last_actions])
+
+
+class Hung(BaseException):
+    """Unwinds the GUI thread from wherever it is stuck."""
+
+
+@contextmanager
+def catching_exceptions(complain: Complain) -> Iterator[None]:
+    """In slots, jobs, other threads and finalisers. Warnings, Python's or Qt's, count too."""
+
+    def note(error: BaseException | None) -> None:
+        if error and not isinstance(error, Hung):
+            complain(EXCEPTION, "".join(traceback.format_exception(error)))
+
+    def hear_qt(kind: QtMsgType, context: object, message: str) -> None:
+        is_chatter = kind in (QtMsgType.QtDebugMsg, QtMsgType.QtInfoMsg)
+        if not (is_chatter or message.startswith(_PLATFORM_LIMITS)):
+            complain(EXCEPTION, "".join([*traceback.format_stack()[-6:-1], f"Qt: {message}"]))
+
+    def hear_warning(message: object, category: type, file: str, line: int, *_: object) -> None:
+        complain(EXCEPTION, f"{file}:{line}: {category.__name__}: {message}")
+
+    submit = Worker.submit
+
+    def submit_watched(worker: Worker, slot: object, run: Callable, *rest, **named) -> None:  # type: ignore[no-untyped-def]
+        """The window never hears of a failure in a job that was cancelled meanwhile."""
+
+        def watched(job: Job) -> object:
+            try:
+                return run(job)
+            except Exception as error:
+                note(None if isinstance(error, EmbrError) else error)
+                raise
+
+        submit(worker, slot, watched, *rest, **named)
+
+    with ExitStack() as stack:
+        for hook in (
+            patch.object(sys, "excepthook", lambda _, error, __: note(error)),
+            patch.object(sys, "unraisablehook", lambda event: note(event.exc_value)),
+            patch.object(threading, "excepthook", lambda event: note(event.exc_value)),
+            patch.object(Worker, "submit", submit_watched),
+            warnings.catch_warnings(),
+        ):
+            stack.enter_context(hook)
+        warnings.showwarning = hear_warning  # type: ignore[assignment]
+        stack.callback(qInstallMessageHandler, qInstallMessageHandler(hear_qt))
+        yield
+
+
+@contextmanager
+def within_seconds(seconds: float, complain: Complain) -> Iterator[None]:
+    """Raises Hung, whether the GUI thread is stuck itself or waits for ever for another."""
+    is_hung = False
+
+    def interrupt(*_: object) -> None:
+        nonlocal is_hung
+        if not is_hung:
+            complain(HANG, f"{_stacks()}No end after {seconds:g} s.")
+        is_hung = True
+        raise Hung
+
+    before = signal.signal(signal.SIGALRM, interrupt)
+    signal.setitimer(signal.ITIMER_REAL, seconds, 0.5)  # again and again, as a slot swallows it
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
+    if is_hung:
+        raise Hung
+
+
+def _stacks() -> str:
+    frames = sys._current_frames()
+    return "".join(
+        f"{thread.name}:\n{''.join(traceback.format_stack(frames[thread.ident], 8))}"
+        for thread in threading.enumerate()
+        if thread.ident in frames
+    )

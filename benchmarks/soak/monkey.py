@@ -1,0 +1,202 @@
+"""Making moves, and checking the window between them."""
+
+import gc
+import math
+import random
+import traceback
+from collections import Counter, deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QPoint, QTimer
+from PySide6.QtWidgets import QApplication
+
+from benchmarks.driver import Driver, Point
+from benchmarks.soak import hands
+from benchmarks.soak.faults import (
+    EXCEPTION,
+    LOST,
+    STALE,
+    Fault,
+    catching_exceptions,
+    within_seconds,
+)
+from benchmarks.soak.ledger import Ledger
+from benchmarks.soak.moves import MOVES, chore
+from benchmarks.soak.shown import stale_views
+from benchmarks.soak.world import World
+
+WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
+PATIENCE_SECONDS = 170  # the first pose compiles its kernels, perhaps on a busy machine
+ACTIONS_TOLD = 25
+REST_CHANCE = 0.1  # so that most moves meet the solver at work
+CLOSE_ON_SCREEN = 2.5  # pixels
+
+
+class Monkey:
+    def __init__(self, world: World, seed: int) -> None:
+        self.world, self.seed = world, seed
+        self.faults: list[Fault] = []
+        self.on_fault: Callable[[Fault], None] = lambda fault: None
+        self.done: Counter[str] = Counter()  # by move
+        self.modes: Counter[str] = Counter()  # the actions in each
+        self.rests = self.in_mid_solve = 0
+        self.may_close, self.patience = True, float(PATIENCE_SECONDS)
+        self.ledger = Ledger(self.complain)
+        self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
+        self._must_rest = False
+
+    def complain(self, kind: str, text: str) -> None:
+        fault = Fault(kind, text, self.seed, self.done.total(), tuple(self._last_actions))
+        self.faults.append(fault)
+        self.on_fault(fault)
+
+    def expect(self, holds: object, otherwise: str) -> None:
+        if not holds:
+            self.complain(LOST, otherwise)
+
+    def launch(self) -> None:
+        self.driver = driver = Driver(self.world.root / "settings.ini", WINDOW_SIZE)
+        studio, editor, window = driver.studio, driver.editor, driver.window
+        window.cues.preset("classic")
+        studio.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
+        editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
+        window.commands.jobs.started.connect(self._note_job)
+        window.modes.paste.background.changed.connect(self.ledger.expect_arrivals)
+        # A dialog that runs its own event loop would keep the move that opened it waiting.
+        doorman = QTimer(window, interval=150)
+        doorman.timeout.connect(self._answer_dialog)
+        doorman.start()
+        driver.open(self.world.folder)
+
+    def close(self) -> None:
+        """At once, whatever is under way, and then see what reached the disk."""
+        self.driver.close()
+        self.ledger.audit(None)
+        gc.unfreeze()  # a window freezes all that exists, as it is its process's only one
+
+    def act(self, name: str = "") -> None:
+        """One move: the named one, or one drawn by this action's own random numbers."""
+        number = self.done.total() + 1
+        rng = self.world.rng = random.Random(f"{self.seed}/{number}")
+        with self._guarded():
+            studio, kind = self.driver.studio, self.driver.editor.kind
+            self.in_mid_solve += not (studio.is_settled and studio.workers.solver.is_idle)
+            self.modes[kind] += 1
+            self._last_actions.append(place := f"{number:6} {studio.navigator.key} {kind}:")
+            if name or (told := chore(self, rng)) is None:
+                told = None
+                while told is None:
+                    move = name or _draw(kind, rng)
+                    self._last_actions[-1] = f"{place} {move}"
+                    told = MOVES[move].do(self, rng)
+            else:
+                move = "chore"
+            self._last_actions[-1] = f"{place} {move} {told}"
+            self.tidy(rng)
+            self.done[move] += 1
+        if self.done.total() < number:
+            self.done["broken off"] += 1
+        if self._must_rest or (not name and rng.random() < REST_CHANCE):
+            self.rest()
+
+    def rest(self) -> None:
+        """Let the window finish, and compare what it shows and has stored with fresh solves."""
+        self._must_rest = False
+        self._last_actions.append("       rest")
+        with self._guarded():
+            driver, background = self.driver, self.driver.window.modes.paste.background
+            driver.wait_until(lambda: background.run is None)
+            driver.settle()
+            self.tidy(self.world.rng)
+            driver.settle()
+            self.ledger.observe(driver.editor, driver.editor.session)
+            self.ledger.audit(driver.editor)
+            for text in stale_views(driver):
+                self.complain(STALE, text)
+            self.rests += 1
+
+    def rest_soon(self) -> None:
+        self._must_rest = True
+
+    def tidy(self, rng: random.Random) -> None:
+        """Answer whatever a move has opened, and give the keys back to the window."""
+        driver = self.driver
+        while True:
+            driver.wait_until(lambda: not driver.window.commands.jobs.is_running)
+            driver.paint()
+            QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+            if not hands.answer_what_is_open(rng):
+                break
+        driver.activate()
+        self.leave_the_box(rng.choice(("Return", "Return", "Esc")))
+        self.ledger.observe(driver.editor, driver.editor.session)
+
+    def leave_the_box(self, key: str) -> None:
+        driver = self.driver
+        if hands.is_typing(driver):
+            driver.press(key)
+            driver.paint()
+        if not driver.canvas.hasFocus():
+            driver.canvas.setFocus()
+
+    @property
+    def is_editable(self) -> bool:
+        session = self.driver.editor.session
+        return session is not None and not session.obstacle
+
+    def points(self, rng: random.Random, count: int) -> list[Point]:
+        """On the photo and in sight, or none."""
+        driver, view = self.driver, self.driver.canvas.view
+        if driver.canvas.pyramid is None or not self.is_editable:
+            return []
+        points = [
+            (
+                round(rng.uniform(1, view.photo_width - 1), 1),
+                round(rng.uniform(1, view.photo_height - 1), 1),
+            )
+            for _ in range(count)
+        ]
+        return points if all(self.is_on_canvas(driver.at(point)) for point in points) else []
+
+    def is_on_canvas(self, place: QPoint) -> bool:
+        return self.driver.window.childAt(place) is self.driver.canvas
+
+    def is_at(self, one: Point, other: Point) -> bool:
+        return math.dist(one, other) <= 0.2 + CLOSE_ON_SCREEN / self.driver.canvas.view.zoom
+
+    def _note_job(self, title: str) -> None:
+        if not title.startswith("Export"):
+            self.ledger.expect_arrivals()
+            self.rest_soon()
+
+    def _answer_dialog(self) -> None:
+        if QApplication.activeModalWidget():
+            hands.answer_what_is_open(self.world.rng)
+
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        with within_seconds(self.patience, self.complain):
+            try:
+                yield
+            except Exception:
+                self.complain(EXCEPTION, traceback.format_exc())
+
+
+def _draw(kind: str, rng: random.Random) -> str:
+    weights = {name: each.weight for name, each in MOVES.items() if kind in (each.kinds or [kind])}
+    return rng.choices(list(weights), list(weights.values()))[0]
+
+
+@contextmanager
+def monkey_at_work(root: Path, seed: int) -> Iterator[Monkey]:
+    """With a window open on generated photos under ``root``. Closing it is the last check."""
+    monkey = Monkey(world := World(root), seed)
+    with world.standing_in(), catching_exceptions(monkey.complain):
+        monkey.launch()
+        try:
+            yield monkey
+        finally:
+            with within_seconds(PATIENCE_SECONDS, monkey.complain):
+                monkey.close()

@@ -1,0 +1,385 @@
+"""What the monkey may do. A move says what it did, or gives None if it cannot be done now.
+
+Where a gesture alone tells what must become of the document, the move checks that.
+"""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QComboBox
+
+from benchmarks.driver import LEFT, MIDDLE, RIGHT
+from benchmarks.soak import hands
+from benchmarks.soak.ledger import work_in
+from embr_engine.project.document import MaskObject
+from embr_engine.project.marks import Stroke
+from embr_engine.project.pose_object import PoseObject
+
+if TYPE_CHECKING:
+    from benchmarks.soak.monkey import Monkey
+
+MOST_OBJECTS, MOST_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
+MOST_CANDIDATES = 12  # that it leaves the slider at for long
+KINDS = "mask", "pose", "scene"  # in the order of their keys
+Do = Callable[["Monkey", random.Random], str | None]
+
+
+@dataclass(frozen=True)
+class Move:
+    do: Do
+    weight: float
+    kinds: tuple[str, ...]  # of the modes that have it; empty for all
+
+
+MOVES: dict[str, Move] = {}
+
+
+def move(weight: float, *kinds: str) -> Callable[[Do], Do]:
+    def register(do: Do) -> Do:
+        MOVES[do.__name__] = Move(do, weight, kinds)
+        return do
+
+    return register
+
+
+@move(14, "mask")
+def stroke(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, rng.choice((1, 2, 3)))):
+        return None
+    driver, ink = monkey.driver, rng.choice(("object", "object", "background"))
+    was = driver.editor.item_of(MaskObject)
+    driver.press("B")
+    driver.draw(*points, button=LEFT if ink == "object" else RIGHT)
+    marks = item.marks if (item := driver.editor.item_of(MaskObject)) else ()
+    monkey.expect(
+        marks[:-1] == (was.marks if was else ())
+        and any(
+            isinstance(mark, Stroke) and mark.ink == ink and monkey.is_at(mark.points[0], points[0])
+            for mark in marks[-1:]
+        ),
+        "A stroke was not added to the selected object.",
+    )
+    return f"{ink} through {points}"
+
+
+@move(6, "mask")
+def other_mask_tool(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 3)):
+        return None
+    driver, key, button = monkey.driver, rng.choice("ERRXPQQ"), rng.choice((LEFT, LEFT, RIGHT))
+    driver.press(key)
+    if key in "PQ":
+        for point in points[: 3 if key == "P" else 1]:
+            driver.draw(point, button=button)
+        driver.press(rng.choice(("Return", "Return", "Esc")) if key == "P" else "Esc", "Esc")
+    else:
+        driver.draw(*points, button=button)
+    return f"{key} with {button.name} at {points}"
+
+
+@move(10, "pose")
+def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, points = monkey.driver, monkey.points(rng, 2)
+    if not (points and driver.window.modes.pose.overlay.scene.pose) or driver.pose.hidden:
+        return None
+    driver.press("J")
+    start = driver.handle(joint := rng.choice(driver.pose.skeleton.joints))
+    end = driver.at(points[-1])
+    if not monkey.is_on_canvas(start) or (start - end).manhattanLength() < 10:
+        return None
+    if rng.random() < 0.3:
+        driver.click(start, button=rng.choice((LEFT, RIGHT)))
+        return f"only a click on the {joint}"
+    is_still = driver.editor.item is not None and driver.editor.item.state != "pending"
+    with driver.holding([start, *map(driver.at, points)]):
+        driver.pause(rng.choice((0, 0.03)))
+    item, (x, y) = driver.editor.item_of(PoseObject), points[-1]
+    pins = [item.points[pin] for pin in item.pins] if item else []
+    monkey.expect(  # a pose that is being solved may move from under the pointer
+        not is_still or any(pin and monkey.is_at(pin, (x - 0.5, y - 0.5)) for pin in pins),
+        "A dragged joint was not pinned where it was let go.",
+    )
+    return f"the {joint} to {points[-1]}"
+
+
+@move(2.5, "pose")
+def other_pose_tool(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 2)):
+        return None
+    monkey.driver.press(key := rng.choice("JRLLX"))
+    if key != "X":
+        monkey.driver.draw(*points)
+    return f"{key} at {points}"
+
+
+@move(14, "scene")
+def paste(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, rng.choice((1, 1, 2)))):
+        return None
+    driver, button = monkey.driver, rng.choice((LEFT, LEFT, RIGHT))
+    driver.move(driver.at(points[0]))
+    driver.press(*rng.choices("[]", k=rng.randrange(3)))
+    driver.draw(*points, button=button)
+    return f"{button.name} at {points}"
+
+
+@move(5, "scene")
+def segment_key(monkey: "Monkey", rng: random.Random) -> str:
+    monkey.driver.press(rng.choice("WS"), key := rng.choice(("P", "P", "N", "Del", "U", "S")))
+    return key
+
+
+@move(1.5, *KINDS)
+def key_in_mid_drag(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 3)):
+        return None
+    driver, key = monkey.driver, rng.choice(("Ctrl+Z", "A", "D", "N", "Esc", "Ctrl+3", "F", "Del"))
+    with driver.holding([driver.at(point) for point in points]):
+        driver.press(key)
+    return f"{key} through {points}"
+
+
+@move(9)
+def slide(monkey: "Monkey", rng: random.Random) -> str:
+    field = rng.choice(("diversity", "temperature", "candidates", "alpha"))
+    shares = [round(rng.uniform(0, 0.5 if field == "candidates" else 1), 2) for _ in range(2)]
+    monkey.driver.click(*(monkey.driver.on_slider(field, share) for share in shares))
+    return f"{field} through {shares}"
+
+
+@move(3)
+def change_rule(monkey: "Monkey", rng: random.Random) -> str | None:
+    """The generator, the pick, or whatever else the steering has a list for."""
+    boxes = monkey.driver.panels.docks["Steering"].findChildren(QComboBox)
+    if not (boxes := [box for box in boxes if box.isVisible() and box.isEnabled()]):
+        return None
+    box = rng.choice(boxes)
+    return hands.choose_row(monkey.driver, box, rng.randrange(box.count()))
+
+
+@move(6)
+def choose_card(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, gallery = monkey.driver, monkey.driver.panels.gallery
+    if not (gallery.cards.rows and gallery.isVisible()):
+        return None
+    how, row = rng.choice(("click", "click", "point", "menu", "key")), rng.randrange(6)
+    place = driver.card(row % len(gallery.cards.rows))
+    if how == "key":
+        driver.press(how := rng.choice(("Left", "Right", "Down", "G", "G")))
+    elif how == "point":
+        driver.move(place)
+    else:
+        board = driver.board
+        card = board.labelling(gallery.cards.rows[row % len(gallery.cards.rows)].labelling)
+        is_still = board.is_complete and not driver.studio.explorer.is_searching
+        is_still &= driver.studio.workers.are_idle and driver.studio.is_settled
+        driver.click(place, button=LEFT if how == "click" else RIGHT)
+        choice = driver.editor.wishes.choice
+        is_chosen = choice is not None and (choice.labelling == card).all()
+        monkey.expect(how != "click" or not is_still or is_chosen, "A clicked card was not chosen.")
+    return f"{how}, row {row}"
+
+
+@move(9, *KINDS)
+def undo(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, session = monkey.driver, monkey.driver.editor.session
+    if session is None:
+        return None
+    driver.press("Esc")
+    before, wanted = work_in(session.document), monkey.ledger.work_after_undo(session)
+    is_plain = wanted is not None and session.history.canUndo()
+    driver.press("Ctrl+Z")
+    monkey.expect(not is_plain or work_in(session.document) == wanted, "Undo led somewhere else.")
+    if rng.random() < 0.6:
+        return "once"
+    driver.press("Ctrl+Y")
+    monkey.expect(not is_plain or work_in(session.document) == before, "Redo led somewhere else.")
+    return "and redo"
+
+
+@move(3, *KINDS)
+def redo(monkey: "Monkey", rng: random.Random) -> str:
+    monkey.driver.press("Ctrl+Shift+Z")
+    return ""
+
+
+@move(7, "mask", "pose")
+def object_key(monkey: "Monkey", rng: random.Random) -> str:
+    editor, key = (
+        monkey.driver.editor,
+        rng.choice(["N", "N", "Del", "W", "S", "Shift+W", "Shift+S", "Shift+H"]),
+    )
+    count, was_suggesting = len(editor.objects), editor.is_suggesting
+    monkey.driver.press(key)
+    if monkey.is_editable and key in ("N", "Del") and not (was_suggesting or editor.is_suggesting):
+        wanted = max(count + (1 if key == "N" else -1), 0)
+        monkey.expect(len(editor.objects) == wanted, f"{key} left the objects as they were.")
+    return key
+
+
+@move(1.5, "mask", "pose")
+def rename(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, label = monkey.driver, rng.choice(("cat", "dog", "person", "a&b", "<b>"))
+    if not (monkey.is_editable and driver.editor.item):
+        return None
+    driver.press("F2")
+    driver.type(label)
+    monkey.leave_the_box("Return")
+    item = driver.editor.item
+    monkey.expect(item is not None and item.label == label, "A typed name was not taken.")
+    return label
+
+
+@move(3, *KINDS)
+def review(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, session = monkey.driver, monkey.driver.editor.session
+    if session is None or not monkey.is_editable:
+        return None
+    was, key = session.document.status, rng.choice(("F", "Return"))
+    driver.press("Esc", key)
+    now = session.document.status
+    is_done = now == "accepted" if key == "Return" else (now == "flagged") != (was == "flagged")
+    monkey.expect(is_done, f"{key} made a photo that was {was} {now}.")
+    return key
+
+
+@move(5)
+def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
+    listing, here = monkey.driver.studio.listing, monkey.driver.studio.navigator.key
+    keys = [key for key, offset in (("A", -1), ("D", 1)) if listing.neighbour(here, offset)]
+    monkey.driver.press(key := rng.choice(keys or ["D"]))
+    return key
+
+
+@move(2.5)
+def switch_mode(monkey: "Monkey", rng: random.Random) -> str | None:
+    if monkey.driver.studio.workspace.store is None:
+        return None  # that would open a sample, which is slow for its size
+    (kind,) = rng.choices(KINDS, (5, 2, 3))
+    monkey.driver.press(f"Ctrl+{KINDS.index(kind) + 1}")
+    return kind
+
+
+@move(2)
+def look(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 2)):
+        return None
+    driver, how = monkey.driver, rng.choice(("zoom", "pan", "select", "select", "Ctrl+F", "Ctrl+F"))
+    if how == "zoom":
+        driver.wheel(driver.at(points[0]), rng.choice((-2, 3)))
+    elif how == "pan":
+        driver.draw(*points, button=MIDDLE)
+    elif how == "select":
+        driver.click(driver.at(points[0]), modifier=Qt.KeyboardModifier.ControlModifier)
+    else:
+        driver.press(how)
+    return f"{how} at {points}"
+
+
+@move(2.5)
+def inspect(monkey: "Monkey", rng: random.Random) -> str:
+    dock = monkey.driver.window.bench.dock
+    if not dock.isVisible() and rng.random() < 0.6:
+        return "nothing"  # plots are slow to draw, so it is shut most of the time
+    if dock.isVisible() and rng.random() < 0.6:
+        return hands.use_widget(monkey.driver, rng.choice(hands.usable_widgets(dock)), rng)
+    monkey.driver.press("F9")
+    return "F9"
+
+
+@move(7)
+def any_widget(monkey: "Monkey", rng: random.Random) -> str:
+    widget = rng.choice(hands.usable_widgets(monkey.driver.window))
+    return hands.use_widget(monkey.driver, widget, rng)
+
+
+@move(5)
+def any_menu_item(monkey: "Monkey", rng: random.Random) -> str:
+    paths = hands.menu_paths(monkey.driver)
+    if monkey.driver.studio.workspace.store is None:
+        paths = [path for path in paths if "View" not in hands.title_of(path)]  # as switch_mode
+    path = rng.choice([path for path in paths if not hands.is_avoided(hands.title_of(path))])
+    title = hands.title_of(path)
+    hands.choose_item(monkey.driver, path)
+    return title
+
+
+@move(0.05)
+def slow_menu_item(monkey: "Monkey", rng: random.Random) -> str | None:
+    """It is then soon stopped, by opening the folder again or by its own button."""
+    word = rng.choice(("sample", "tour", "tune", "learn"))
+    paths = hands.menu_paths(monkey.driver)
+    if not (paths := [path for path in paths if word in hands.title_of(path).lower()]):
+        return None
+    hands.choose_item(monkey.driver, path := rng.choice(paths))
+    monkey.driver.pause(rng.uniform(0, 0.3))
+    monkey.tidy(rng)
+    monkey.driver.press("Ctrl+U")
+    return hands.title_of(path)
+
+
+@move(0.6)
+def export(monkey: "Monkey", rng: random.Random) -> str:
+    monkey.driver.press("Ctrl+E")
+    return ""
+
+
+@move(0.6)
+def import_(monkey: "Monkey", rng: random.Random) -> str:
+    rule = monkey.world.import_rule = rng.choice(("skip", "add", "add", "replace"))
+    monkey.ledger.expect_arrivals(replacing=rule == "replace")
+    monkey.driver.press("Ctrl+I")
+    monkey.rest_soon()
+    return rule
+
+
+@move(0.4)
+def open_folder(monkey: "Monkey", rng: random.Random) -> str:
+    monkey.driver.press("Ctrl+U")
+    return ""
+
+
+@move(0.5)
+def close_and_reopen(monkey: "Monkey", rng: random.Random) -> str | None:
+    if not monkey.may_close:
+        return None
+    monkey.close()
+    monkey.launch()
+    return ""
+
+
+@move(3)
+def wait(monkey: "Monkey", rng: random.Random) -> str:
+    monkey.driver.pause(seconds := rng.choice((0.005, 0.02, 0.16)))
+    return f"{seconds} s"
+
+
+def chore(monkey: "Monkey", rng: random.Random) -> str | None:
+    """What keeps the window fit for more moves, if anything is due."""
+    driver, editor, studio = monkey.driver, monkey.driver.editor, monkey.driver.studio
+    if hidden := [dock for dock in driver.panels.docks.values() if dock.isHidden()]:
+        paths = hands.menu_paths(driver)
+        hands.choose_item(driver, next(p for p in paths if p[-1] is hidden[0].toggleViewAction()))
+        return f"show {hidden[0].objectName()}"
+    is_narrowed = not studio.workspace.is_whole_folder or len(studio.listing.keys) < 2
+    if is_narrowed and rng.random() < 0.15:
+        driver.press("Ctrl+U")
+        return "back to the whole folder"
+    if editor.session is None and rng.random() < 0.5:
+        driver.press("A")
+        return "leave the torn photo"
+    if editor.steering.candidates > MOST_CANDIDATES and editor.kind in KINDS:
+        driver.click(driver.on_slider("candidates", rng.uniform(0.1, 0.4)))
+        return "fewer candidates"
+    item = editor.item
+    if len(editor.objects) > MOST_OBJECTS and editor.kind in KINDS:
+        driver.press("Del")
+        return "delete an object"
+    edits = (len(getattr(item, name, ())) for name in ("marks", "pins", "pinned", "removed"))
+    if sum(edits) > MOST_MARKS:
+        driver.press("Ctrl+Backspace")
+        return "clear an object"
+    return None

@@ -1,0 +1,65 @@
+"""Fresh solves, from the photo on disk, with none of the window's caches or threads."""
+
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
+from embr_engine.formats.image import load_image
+from embr_engine.project.document import AnyObject, Document
+from embr_gui.work.task import Task, Wishes
+
+
+@dataclass(frozen=True, eq=False)
+class Asked:
+    """All that an object's answer depends on, besides its document."""
+
+    path: Path
+    object_id: int
+    task: Task
+    model: Hashable
+    steering: Steering
+    wishes: Wishes
+
+
+def solve_afresh(asked: Asked, document: Document) -> tuple[Any, Candidates, Decision]:
+    problem = _problem(asked, document)
+    candidates, allowed = find_candidates(problem, asked.steering), None
+    if answers := asked.wishes.answers:
+        agreeing = asked.task.agreeing(problem, candidates, answers)
+        allowed = agreeing if agreeing.any() else None
+    return problem, *settle(problem, candidates, asked.steering, allowed)
+
+
+def is_answer(item: AnyObject, asked: Asked, document: Document) -> bool:
+    """Whether the object holds what that document, so asked, comes to."""
+    if choice := asked.wishes.choice:
+        problem, labelling, risk = _problem(asked, document), choice.labelling, choice.risk
+    else:
+        problem, candidates, decision = solve_afresh(asked, document)
+        labelling, risk = candidates[decision.pick], decision.expected_loss
+    fields = asked.task.finish(problem, labelling, lambda: None)
+    is_same = all(getattr(item, name) == value for name, value in fields.items())
+    return is_same and item.risk is not None and bool(np.isclose(item.risk, min(risk, 1)))
+
+
+@lru_cache(maxsize=8)
+def photo_at(path: Path) -> np.ndarray:
+    return load_image(path)
+
+
+def _problem(asked: Asked, document: Document) -> Any:
+    prepared = _prepared(asked.path, asked.task, asked.model)
+    return asked.task.make_problem(prepared, document, asked.object_id)
+
+
+@lru_cache(maxsize=16)
+def _prepared(path: Path, task: Task, model: Hashable) -> Any:
+    return task.prepare(photo_at(path), model)

@@ -1,0 +1,68 @@
+"""Whether a window at rest shows what it would show if it were made afresh."""
+
+from collections.abc import Iterator
+
+import numpy as np
+from PySide6.QtGui import QImage
+
+from benchmarks.driver import Driver
+from benchmarks.soak.oracle import Asked, photo_at, solve_afresh
+from embr_engine.errors import EmbrError
+from embr_engine.project.summary import Summary
+
+# Strokes are added to a layer one by one, and their soft edges round differently all at once.
+LEVELS_APART = 8
+
+
+def stale_views(driver: Driver) -> Iterator[str]:
+    editor, canvas, workspace = driver.editor, driver.canvas, driver.studio.workspace
+    if (session := editor.session) is None:
+        return
+    if canvas.pyramid is None or not np.array_equal(canvas.pyramid.image, photo_at(session.path)):
+        yield "The canvas does not show the photo that is open."
+    key = workspace.key_of(session)
+    if key and session.file and workspace.summaries[key] != Summary.of(session.document):
+        yield "The list of photos does not tell of the present document."
+    for field, box in driver.panels.steering.boxes.items():
+        value = getattr(editor.steering, field)
+        if box.isEnabled() and box.text().replace("∞", "inf") != f"{value:g}":
+            yield f"The box for {field} says {box.text()}, but the steering has {value}."
+    yield from _stale_cards(driver)
+    before = _pixels(canvas.grab().toImage())
+    canvas.redraw_all()
+    if np.abs(before - _pixels(canvas.grab().toImage())).max() > LEVELS_APART:
+        yield "The canvas changes when it is drawn again."
+
+
+def _stale_cards(driver: Driver) -> Iterator[str]:
+    editor, board, gallery = driver.editor, driver.studio.explorer.board, driver.panels.gallery
+    session, document, item = editor.session, editor.document, editor.item
+    if not (session and document and item and editor.task.question(document, item.id)):
+        if board or gallery.cards.rows:
+            yield "There are cards, but nothing to solve."
+        return
+    asked = Asked(session.path, item.id, editor.task, editor.model, editor.steering, editor.wishes)
+    try:
+        _, candidates, decision = solve_afresh(asked, document)
+    except EmbrError:
+        if board:
+            yield "There are cards for a problem that a fresh solve refuses."
+        return
+    if board is None:
+        yield "There are no cards, though a fresh solve finds some."
+        return
+    shown = [board.labelling(card) for card in board.decision.sequence]
+    if not np.array_equal(shown, candidates.labellings[decision.sequence]):
+        yield "The cards are not those of a fresh solve."
+    elif board.decision.pick != decision.pick or not np.allclose(
+        board.decision.risks, decision.risks
+    ):
+        yield "The risks or the pick are not those of a fresh solve."
+    elif {(each.first, each.risk) for each in gallery.cards.rows} != {
+        (each.first, each.risk) for each in board.decision.groups()
+    }:
+        yield "The gallery does not list the present cards."
+
+
+def _pixels(picture: QImage) -> np.ndarray:
+    return np.frombuffer(picture.constBits(), np.uint8).astype(np.int16)

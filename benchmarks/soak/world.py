@@ -1,0 +1,111 @@
+"""The files that the monkey works on, and the answers that it gives to file dialogs."""
+
+import random
+import shutil
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+from PIL import ExifTags, Image, ImageDraw
+
+from embr_engine.cache import cache_key
+from embr_engine.pasting import scene
+from embr_gui.shell import dialogs
+
+# Two have one size, so that showing the wrong one is no error by itself.
+PHOTOS = {"a.png": (96, 64), "b.png": (96, 64), "c.jpg": (60, 84), "more/d.png": (80, 72)}
+TURNED_RIGHT = 6  # an EXIF orientation
+
+
+class World:
+    """Nothing outside ``root`` is read or written."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root = root.resolve()
+        self.folder, self.saved, self.exported = root / "photos", root / "saved", root / "exported"
+        self.rng = random.Random(0)  # the present action's
+        self.import_rule = "skip"
+        self.saved.mkdir(parents=True)
+        for number, (key, size) in enumerate(PHOTOS.items()):
+            (path := self.folder / key).parent.mkdir(parents=True, exist_ok=True)
+            photo, exif = _draw_photo(size, number), Image.Exif()
+            if path.suffix == ".jpg":
+                photo = photo.transpose(Image.Transpose.ROTATE_90)
+                exif[ExifTags.Base.Orientation] = TURNED_RIGHT
+            photo.save(path, exif=exif)
+        (self.folder / "more" / "torn.png").write_bytes(path.read_bytes()[:300])
+        (self.saved / "classes.txt").write_text("cat\nperson\n<b>dog</b>\n")
+
+    @contextmanager
+    def standing_in(self) -> Iterator[None]:
+        """For the dialogs that choose files, and for the user's own folders."""
+        answers = {
+            "ask_file": self._file,
+            "ask_folder": self._folder,
+            "ask_to_save": lambda _, title, suggestion, kind: self.saved / suggestion.name,
+            "ask_colour": lambda *_: f"#{self.rng.randrange(2**24):06x}",
+            "ask_export": self._export,
+            "ask_import": lambda _: (True, self.import_rule),
+        }
+        with ExitStack() as stack:
+            for name, answer in answers.items():
+                stack.enter_context(patch.object(dialogs, name, answer))
+            for name in ("user_config_path", "user_data_path"):
+                stack.enter_context(patch(f"platformdirs.{name}", lambda *_, **__: self.root))
+            stack.enter_context(_remembering_scenes())
+            yield
+
+    def _file(self, parent: object, title: str, folder: Path, kinds: str) -> Path | None:
+        """Often what was saved for another photo, or for another purpose."""
+        is_photo = "photo" in title
+        files = sorted(self.folder.glob("*.*g") if is_photo else self.saved.glob("[!.]*"))
+        fitting = [path for path in files if f"*{path.suffix}" in kinds]
+        return self.rng.choice(fitting if fitting and self.rng.random() < 0.9 else files)
+
+    def _folder(self, parent: object, title: str, folder: Path) -> Path | None:
+        if title.startswith("Export"):
+            return self._out
+        if title.startswith("Open"):
+            return self.folder
+        return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
+
+    def _export(self, parent: object, kind: str) -> tuple[str, bool]:
+        names = [name for titles in dialogs.EXPORT_FORMATS.values() for name in titles.values()]
+        self._out = self.exported / self.rng.choice(names)
+        shutil.rmtree(self._out, ignore_errors=True)
+        return self._out.name, self.rng.random() < 0.2
+
+
+def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:
+    """Two blobs and a stick figure on a grainy slope of colour."""
+    rng, (width, height) = np.random.default_rng(seed), size
+    slope = np.linspace(*rng.uniform(60, 200, (2, 3)), width) + rng.normal(0, 6, (height, width, 3))
+    photo = Image.fromarray(slope.clip(0, 255).astype(np.uint8))
+    pen = ImageDraw.Draw(photo)
+    for centre in rng.uniform(0.2, 0.8, (2, 2)) * size:
+        pen.circle(tuple(centre), rng.uniform(9, 18), tuple(rng.integers(0, 255, 3)))
+    head, neck, hip = (np.array([width / 2, share * height]) for share in (0.15, 0.3, 0.6))
+    pen.circle(tuple(head), 5, "peru")
+    for start, reach in (
+        (neck, hip - neck),
+        *((at, (dx, 20)) for at in (neck, hip) for dx in (-9, 9)),
+    ):
+        pen.line([*start, *(start + reach)], "navy", 4)
+    return photo
+
+
+@contextmanager
+def _remembering_scenes() -> Iterator[None]:
+    """Finding a photo's segments takes a second however small it is, so it is done once."""
+    prepare, known = scene.prepare_scene, dict[tuple[str, Any], Any]()
+
+    def recall(image: np.ndarray, scorer: Any) -> Any:
+        if (key := (cache_key(image), cache_key(scorer.weights))) not in known:
+            known[key] = prepare(image, scorer)
+        return known[key]
+
+    with patch.object(scene, "prepare_scene", recall):
+        yield
