@@ -38,10 +38,23 @@ class ScribbleFlags:
 
 
 def scribble_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str | None) -> Method:
-    """``usual`` is the kind of cues to take where no flag says."""
-    check_choice("model", name, tuple(MODELS))
-    model = replace(MODELS[name], **flags.changes())
-    usual = usual or ("classic" if name == "paper" else None)
+    """``name`` is a built-in model's, or a file's, which then decides the cues.
+
+    ``usual`` is the kind of cues to take where no flag says.
+    """
+    if (model := MODELS.get(name.lower())) is not None:
+        usual = usual or ("classic" if name.lower() == "paper" else None)
+    elif Path(name).exists():
+        from embr_engine.scribble.model_file import load_scribble_model
+
+        model = load_scribble_model(name)
+        cues.refuse_other_than(usual := model.learned_on, name)
+    else:
+        raise EmbrError(
+            f"model must be one of {', '.join(MODELS)}, or a file from `embr train segment`, "
+            f"but there is no file {name}."
+        )
+    model = replace(model, **flags.changes())
     return Method(SEGMENT, model, cues.resolve(SEGMENT.name, usual))
 
 

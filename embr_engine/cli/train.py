@@ -11,9 +11,12 @@ from embr_engine.cli import options
 from embr_engine.cli.batch import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.train_paste import train_paste_command
+from embr_engine.cli.train_rerank import train_rerank_command
+from embr_engine.cli.train_segment import train_segment_command
+from embr_engine.cli.training import check_writable, refuse_to_replace
 from embr_engine.deep.choice import DeepCues
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, refuse_to_overwrite
+from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.exchange import counted
 from embr_engine.pose.model_file import save_pose_model
 
@@ -29,7 +32,9 @@ _CLASSIC_ROUNDS, _DEEP_ROUNDS = 3, 8
 _PLANES = 4
 
 train_app = typer.Typer(no_args_is_help=True, help="Train a model of your own.")
+train_app.command("segment")(train_segment_command)
 train_app.command("paste")(train_paste_command)
+train_app.command("rerank")(train_rerank_command)
 
 
 @train_app.command("pose")
@@ -89,13 +94,11 @@ def train_pose_command(
     from embr_engine.pose.training.trainer import PoseTrainer, TrainingPlan, usual_views
     from embr_engine.pose.training.views import person_patch
 
-    if out.is_dir():
-        raise EmbrError(f"{out} is a folder. Give -o the name of a model file, such as pose.npz.")
-    checkpoint = out.with_name(f"{out.name}.unfinished")
-    refuse_to_overwrite(data, [out, checkpoint])
+    checkpoint = out.parent / f"{out.name}.unfinished"
+    refuse_to_overwrite([path for path in data if path.is_file()], [out, checkpoint])
+    refuse_to_replace(out, "pose")
     deep = _choose_cues(CueFlags(cues=cues, dino=dino), planes)
-    with naming_failures("make the folder", out.parent):
-        out.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(out)
 
     cut_out = wide_patch if deep else person_patch
     sources = [_read_people(path, images, upright, cut_out) for path in data]

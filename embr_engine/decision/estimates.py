@@ -39,7 +39,7 @@ def estimate(
     allowed: np.ndarray | None = None,
 ) -> Estimates:
     """From the first ``count`` candidates. ``allowed`` has a flag for each distinct labelling."""
-    sampled = len(candidates) - (getattr(candidates, "consensus", None) is not None)
+    sampled = len(candidates) - (candidates.consensus is not None)
     sequence = candidates.sequence[:sampled][:count]
     members, firsts = np.unique(sequence, return_index=True)
     if allowed is not None:

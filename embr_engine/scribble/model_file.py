@@ -46,7 +46,6 @@ def load_scribble_model(path: Path | str) -> LearnedModel:
         return _READER.validate_python([fields])[0]
     except ValidationError as error:
         first = error.errors()[0]
-        cause = f"{'.'.join(map(str, first['loc'][1:]))}: {first['msg']}."
+        field = ".".join(map(str, first["loc"][1:]))
+        cause = first.get("ctx", {}).get("error") or f"{field}: {first['msg']}."
         raise EmbrError(f"The scribble model {path} cannot be used: {cause}") from error
-    except EmbrError as error:
-        raise EmbrError(f"The scribble model {path} cannot be used: {error}") from error

@@ -1,0 +1,97 @@
+"""``embr train segment``"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from embr_engine.cli import options
+from embr_engine.cli.batch import console, exit_on_failures
+from embr_engine.cli.cues import CueFlags
+from embr_engine.cli.data import DataFlags
+from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.training import check_writable, refuse_to_replace, stage_bars
+from embr_engine.cli.workers import WorkerFlags
+from embr_engine.decision.steering import check_choice
+from embr_engine.formats.exchange import counted
+
+if TYPE_CHECKING:
+    from embr_engine.scribble.training.learning import Learned
+
+_METHODS = ("ssvm", "likelihood")
+
+
+@options.with_flag_groups
+def train_segment_command(
+    *,
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA",
+            help="A folder of photos with accepted masks, "
+            "or a data set with the folders images, masks and scribbles.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="MODEL.json", help="The model file to write.")
+    ],
+    scribbles: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A data set's strokes, if elsewhere.")
+    ] = None,
+    method: Annotated[
+        str, options.word_option("|".join(_METHODS), "A structured SVM, or maximum likelihood.")
+    ] = _METHODS[0],
+    planes: Annotated[
+        int, typer.Option(metavar="M", min=1, max=50, help="Diverse masks an object and round.")
+    ] = 10,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Use N objects, evenly spaced.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="default|paper|FILE", help="Whose settings to start from.")
+    ] = "default",
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Learn the cue and edge weights from true masks, for `embr segment --model`.
+
+    Each object's cues are cached: after an interruption, the same command goes on from there.
+    """
+    check_choice("method", method, _METHODS)
+    refuse_to_replace(out, "scribble")
+    # Imported late, so that help and refusals are quick.
+    from embr_engine.evaluation.accepted import spaced
+    from embr_engine.scribble.model_file import save_scribble_model
+    from embr_engine.scribble.training.learning import MOST_CASES, learn_model
+
+    source = DataFlags(task="segment", data=data, scribbles=scribbles, limit=limit, model=model)
+    start = source.method(scribble_flags, cue_flags, None)
+    cases = source.cases(start)
+    if len(cases) > MOST_CASES:
+        console.print(f"Using {MOST_CASES:,} of the {len(cases):,} objects, evenly spaced.")
+    check_writable(out)
+    workers = worker_flags.resolve(start)
+    with stage_bars() as show:
+        learned = learn_model(start, spaced(cases, MOST_CASES), method, planes, workers, show)
+    save_scribble_model(out, learned.model)
+    _report(learned, out)
+    exit_on_failures(learned.failures)
+
+
+def _report(learned: "Learned", out: Path) -> None:
+    before, after = (round(100 * iou, 1) for iou in (learned.hand_set_iou, learned.learned_iou))
+    console.print(
+        f"Mean IoU on photos left out in turn: {after}, against {before} with the hand-set weights."
+    )
+    if after <= before:
+        console.print("Learning gained nothing on this data: the hand-set weights do as well.")
+    if learned.without_strokes:
+        console.print(
+            f"A box stood in for the strokes of {counted(learned.without_strokes, 'object')}. "
+            "Weights learned from boxes suit boxes, and may do worse with strokes."
+        )
+    console.print(
+        f"Wrote {out}: {counted(learned.objects, 'object')}, {counted(learned.rounds, 'round')}, "
+        f"{learned.model.learned_on} cues"
+    )

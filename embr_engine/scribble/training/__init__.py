@@ -1,0 +1,1 @@
+"""Learning the scribble CRF's weights from true masks."""
