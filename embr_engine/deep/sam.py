@@ -31,12 +31,15 @@ class SamImage:
     positions: Any
     details: list[Any]  # the finer levels
 
-    def all_masks(self, points: np.ndarray, kinds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    def all_masks(
+        self, points: np.ndarray, kinds: np.ndarray, previous: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
         """The log-odds of SAM's single mask and its three alternatives, and the IoU that it expects
         of each.
 
         ``points`` are P×2 (x, y) from 0 to 1; a box's corners come first. Each mask is a square
-        that covers the photo, a quarter of the encoded side wide.
+        that covers the photo, a quarter of the encoded side wide. ``previous`` is such a mask, for
+        the points to correct.
         """
         import torch
 
@@ -51,7 +54,12 @@ class SamImage:
                 input_boxes=None,
                 input_masks=None,
             )
-            cells = self.cells + prompts.no_mask_embed.weight.to(self.cells.dtype)
+            if previous is None:
+                dense = prompts.no_mask_embed.weight
+            else:
+                logits = torch.as_tensor(previous, dtype=torch.float32, device=device())
+                dense = prompts.mask_embed(logits[None, None])[0].flatten(1).T
+            cells = self.cells + dense.to(self.cells.dtype)
             with short_floats():
                 masks, qualities = decode(
                     self.network.mask_decoder, cells, self.positions, self.details, sparse[0, 0]
