@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embr_engine.pose.compiled import kernel
+from embr_engine.compiled import kernel
 
 _LEVELS = 127  # features are stored as int8, with a scale for each run
 _STEPS_A_VISIT = 2

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from embr_engine.pose.compiled import kernel
+from embr_engine.compiled import kernel
 from embr_engine.pose.model import CHANNELS
 
 _HALF_TURN = 9  # directions in 180°

@@ -7,6 +7,7 @@ from embr_engine.pose.skeleton import BODY
 PCK_SHARE = 0.1
 PCP_SHARE = 0.5
 
+_DISTANCES_AT_ONCE = 100_000  # so that they stay in the processor's cache
 _HIPS = [BODY.joints.index("right_hip"), BODY.joints.index("left_hip")]
 _PELVIS = len(BODY.joints)
 # The ten sticks of PCP: legs, arms, the head, and the torso from the neck to between the hips.
@@ -40,12 +41,34 @@ def pcp(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
 
 def pck_loss(poses: np.ndarray) -> np.ndarray:
     """K×K of 1 − PCK, averaged over both directions as in the authors' program."""
-    agreement = np.array([pck(pose, poses) for pose in poses])
-    return 1 - (agreement + agreement.T) / 2
+    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * pose_size(poses)[:, None])
+    wrong = _shares_out_of_reach(poses[:, :, None], reaches)
+    return (wrong + wrong.T) / 2
 
 
 def pcp_loss(poses: np.ndarray) -> np.ndarray:
-    return 1 - np.array([pcp(pose, poses) for pose in poses])
+    """K×K of 1 − PCP, with each column's pose as the truth."""
+    ends = _stick_ends(poses)
+    return _shares_out_of_reach(ends, PCP_SHARE * _lengths(ends[:, :, 0] - ends[:, :, 1]))
+
+
+def _shares_out_of_reach(pieces: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """K×K: the share of the column's pieces from which a point of the row's lies too far.
+
+    ``pieces`` is K × pieces × points × 2, and ``reaches`` is K × pieces, NaN where not counted.
+    """
+    x, y = np.ascontiguousarray(pieces.T, float)[:, :, :, None]  # each points × pieces × 1 × K
+    limits = np.ascontiguousarray(reaches.T)[:, None]
+    right = np.empty((len(pieces), len(pieces)))
+    step = max(_DISTANCES_AT_ONCE // x.size, 1)
+    for start in range(0, len(pieces), step):
+        across, down = (way - way[:, :, 0, start : start + step, None] for way in (x, y))
+        squares = np.square(across, out=across)
+        squares += np.square(down, out=down)
+        is_right = (np.sqrt(squares, out=squares) <= limits).all(axis=0)
+        right[start : start + step] = is_right.sum(axis=0, dtype=np.int32)
+    counted = np.count_nonzero(~np.isnan(reaches), axis=1)
+    return (counted - right) / np.maximum(counted, 1)
 
 
 def _stick_ends(poses: np.ndarray) -> np.ndarray:

@@ -12,6 +12,7 @@ from embr_engine.pose.closing_in import prepare_deep
 from embr_engine.pose.inference import Messages
 from embr_engine.pose.model import DeepModel, HogModel, PoseModel
 from embr_engine.pose.prepared import PreparedPerson
+from embr_engine.pose.responses import FilterBank
 from embr_engine.pose.skeleton import Box
 from embr_engine.threads import single_threaded_blas
 
@@ -58,8 +59,9 @@ def _prepare_pyramid(image: np.ndarray, model: HogModel, box: Box | None) -> Pre
         )
     count = int(min(pyramid.level_count(image.shape, model), most_levels))
     with single_threaded_blas():
+        bank = FilterBank(model.filters)
         levels = tuple(
-            Messages(model.tree, pyramid.filter_responses(features, model.filters))
+            Messages(model.tree, bank.responses(features))
             for features in pyramid.feature_pyramid(image, model, count)
         )
     cells = model.cell_size * 2 ** (np.arange(count) / model.levels_per_octave)

@@ -1,17 +1,16 @@
-"""An image at many scales, and what each filter makes of it."""
+"""An image at many scales."""
 
 import math
 from collections.abc import Iterator
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 
-from embr_engine.pose.compiled import kernel
+from embr_engine.compiled import kernel
 from embr_engine.pose.hog import hog
 from embr_engine.pose.model import HogModel
+from embr_engine.pose.responses import FilterBank
 
 FEWEST_CELLS = 5  # along the shorter side of the smallest level
-_CELLS_AT_ONCE = 1024  # so that the unrolled windows stay in the processor's cache
 
 
 def level_count(shape: tuple[int, ...], model: HogModel) -> int:
@@ -33,16 +32,7 @@ def feature_pyramid(image: np.ndarray, model: HogModel, levels: int) -> Iterator
 
 
 def filter_responses(features: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    """P × T × rows × columns: each filter's correlation with the map, where it fits inside."""
-    windows = sliding_window_view(features, filters.shape[2:])[:, :, 0]
-    rows, columns = windows.shape[:2]
-    flat = filters.reshape(-1, windows[0, 0].size)
-    responses = np.empty((len(flat), rows * columns), np.float32)
-    step = max(_CELLS_AT_ONCE // columns, 1)
-    for top in range(0, rows, step):
-        unrolled = windows[top : top + step].reshape(-1, flat.shape[1])
-        np.matmul(flat, unrolled.T, out=responses[:, top * columns : (top + step) * columns])
-    return responses.reshape(*filters.shape[:2], rows, columns)
+    return FilterBank(filters).responses(features)
 
 
 def cell_centres(cells: np.ndarray, filter_side: int) -> np.ndarray:

@@ -38,7 +38,8 @@ class PoseSolver:
             placement = self._placements[level] = self._messages(level).best()
             unary = self._changed[level] if self._is_noisy else None
             self._scores[level] = self._levels[level].score(placement, unary)
-        return np.insert(self._placements[level], 0, level, axis=1)
+        placement = self._placements[level]
+        return np.column_stack([np.full(len(placement), level), placement])
 
     def penalise(
         self, labelling: np.ndarray, strength: float, where: np.ndarray | None = None

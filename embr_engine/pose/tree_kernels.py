@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embr_engine.pose.compiled import kernel
+from embr_engine.compiled import kernel
 from embr_engine.pose.model import Tree
 
 FREE = -1  # in place of a pinned cell

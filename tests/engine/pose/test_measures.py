@@ -60,6 +60,17 @@ def test_losses():
     assert losses == pytest.approx(np.array([[0, 0], [0.1, 0]]))
 
 
+def test_loss_matrices_are_the_measures_of_each_pair():
+    # On a grid, so that many distances lie exactly at their limit.
+    rng = np.random.default_rng(0)
+    poses = TRUTH + 5 * rng.integers(-2, 3, (150, 14, 2))
+    poses[rng.random((150, 14)) < 0.1] = np.nan
+    poses[0, 1:] = np.nan  # it has no stick
+    right = pck(poses[:, None], poses)
+    assert pck_loss(poses) == pytest.approx(1 - (right + right.T) / 2)
+    assert pcp_loss(poses) == pytest.approx(1 - pcp(poses[:, None], poses))
+
+
 def test_apk():
     # For the ankle: hit, repeat, miss, hit, hit; and the fourth person is never found.
     poses = np.stack([TRUTH, TRUTH, moved(0, 50), TRUTH, TRUTH])[::-1]

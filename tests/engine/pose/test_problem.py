@@ -125,7 +125,7 @@ def test_disagreement_goes_by_name_and_allows_a_view_from_behind(person):
 
 def test_kernels_run_where_no_cache_can_be_written():
     # A function without a source file has no cache folder either.
-    code = "from embr_engine.pose.compiled import kernel; assert kernel(lambda x: x + 1)(1) == 2"
+    code = "from embr_engine.compiled import kernel; assert kernel(lambda x: x + 1)(1) == 2"
     subprocess.run([sys.executable, "-c", code], check=True)
 
 
