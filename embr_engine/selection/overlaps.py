@@ -9,6 +9,10 @@ import numpy as np
 _COUNT_BITS = 12
 _TILE_BYTES, _TILE_ROWS = 504, 63  # 4,032 pixels
 _BLOCK = 256  # masks; small enough to skip most of the mirror half, large enough for BLAS
+# Counting bits is ten times as fast as multiplying them, but loading numba takes half a second.
+PAIRS_WORTH_A_KERNEL = 16_000_000
+
+_Tile = tuple[np.ndarray, np.ndarray]  # the masks that have an edge there, and their packed bits
 
 
 def overlaps(masks: Iterable[np.ndarray]) -> np.ndarray:
@@ -26,27 +30,42 @@ def overlaps(masks: Iterable[np.ndarray]) -> np.ndarray:
     wide = _TILE_BYTES // tall
     corners = list(product(range(0, height, tall), range(0, stride, wide)))
 
-    shared = np.zeros((count, count), np.uint32)
+    tiles: list[_Tile] = []
     areas, is_full = np.zeros((2, count, len(corners)))
     for index, (top, left) in enumerate(corners):
         tile = packed[:, top : top + tall, left : left + wide].reshape(count, -1)
         area = areas[:, index] = np.bitwise_count(tile).sum(axis=1, dtype=np.uint16)
         full = is_full[:, index] = area == min(tall, height - top) * min(8 * wide, width - 8 * left)
-        edged = np.flatnonzero((area > 0) & ~full)
-        if len(edged) == count:
-            _add_upper_overlaps(shared, tile)
-        elif len(edged):
-            among = np.zeros((len(edged), len(edged) + 1), np.uint32)
-            _add_upper_overlaps(among[:, :-1], tile[edged])
-            places = np.full(count, len(edged))  # gathering is several times faster than np.ix_
-            places[edged] = np.arange(len(edged))
-            shared[edged] += among.take(places, axis=1)
+        if len(edged := np.flatnonzero((area > 0) & ~full)):
+            tiles.append((edged, tile[edged]))
+    shared = _upper_overlaps(tiles, count)
     shared = np.triu(shared) + np.triu(shared, 1).T
     return shared + areas @ is_full.T + is_full @ (areas * (1 - is_full)).T
 
 
-def _add_upper_overlaps(total: np.ndarray, tile: np.ndarray) -> None:
+def _upper_overlaps(tiles: list[_Tile], count: int) -> np.ndarray:
     """Right on and above the diagonal only."""
+    add = _add_by_products
+    if sum(len(edged) ** 2 for edged, _ in tiles) > PAIRS_WORTH_A_KERNEL:
+        from embr_engine.selection.bit_counts import add_by_bit_counts as add
+    shared = np.zeros((count, count), np.uint32)
+    for edged, tile in tiles:
+        add(shared, edged, tile)
+    return shared
+
+
+def _add_by_products(shared: np.ndarray, masks: np.ndarray, tile: np.ndarray) -> None:
+    if len(masks) == len(shared):
+        _multiply(shared, tile)
+        return
+    among = np.zeros((len(masks), len(masks) + 1), np.uint32)
+    _multiply(among[:, :-1], tile)
+    places = np.full(len(shared), len(masks))  # gathering is several times faster than np.ix_
+    places[masks] = np.arange(len(masks))
+    shared[masks] += among.take(places, axis=1)
+
+
+def _multiply(total: np.ndarray, tile: np.ndarray) -> None:
     always = np.bitwise_and.reduce(tile)
     disputed = always != np.bitwise_or.reduce(tile)
     if agreed := int(np.bitwise_count(always[~disputed]).sum()):

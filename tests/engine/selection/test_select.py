@@ -46,7 +46,9 @@ def assert_as_defined(given, loss, plain, meant=None):
 
 
 @pytest.mark.parametrize("shape", [(1,), (9000,), (70, 131), (3, 40, 65)])
-def test_overlaps_are_exact_in_empty_full_and_edged_tiles(shape):
+@pytest.mark.parametrize("least_for_the_kernel", [0, np.inf])
+def test_overlaps_are_exact_in_empty_full_and_edged_tiles(shape, least_for_the_kernel, monkeypatch):
+    monkeypatch.setattr("embr_engine.selection.overlaps.PAIRS_WORTH_A_KERNEL", least_for_the_kernel)
     rng = np.random.default_rng(0)
     density = rng.choice([0, 0.001, 0.5, 0.9997, 1], (301, 1))
     masks = rng.random((301, np.prod(shape))) < density
