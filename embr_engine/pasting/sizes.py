@@ -7,6 +7,7 @@ from PIL import Image
 from scipy import ndimage
 
 from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.run_lengths import compress_runs
 from embr_engine.scribble.photo import working_shape
 from embr_engine.scribble.resample import Shape, cells_at_centres, shrink_photo
 
@@ -49,3 +50,31 @@ def enlarged(labels: np.ndarray, shape: Shape) -> np.ndarray:
             np.copyto(result[place], np.uint8(label), where=shares > strongest[place])
             np.maximum(strongest[place], shares, out=strongest[place])
     return result
+
+
+def enlarged_mask(mask: np.ndarray, shape: Shape) -> PixelMask:
+    """As ``enlarged`` would make it, at a cost that follows the photo's width, not its area.
+
+    It is widened first. Each column's runs then begin and end where its values cross the middle.
+    """
+    if mask.shape == shape:
+        return PixelMask.from_array(mask)
+    (height, width), count = shape, len(mask)
+    sheet = Image.fromarray(np.ascontiguousarray(mask.T) * np.uint8(255))
+    shares = np.asarray(sheet.resize((count, width), Image.Resampling.BILINEAR))
+    crossings = np.flatnonzero(np.diff(shares > 127, prepend=False, append=False))
+    columns, cells = np.divmod(crossings, count + 1)
+    before, after = (shares[columns, (cells + n).clip(0, count - 1)] - 127.5 for n in (-1, 0))
+    between = np.divide(before, before - after, out=np.full(len(cells), 0.5), where=before != after)
+    rows = np.ceil((cells - 0.5 + between) * height / count - 0.5).astype(int)
+    # Two crossings within one pixel cancel out.
+    is_run = np.repeat(rows[::2] < rows[1::2], 2)
+    if not is_run.any():
+        return PixelMask()
+    rows, columns = rows[is_run], columns[is_run]
+    top, left = int(rows.min()), int(columns[0])
+    tall, wide = int(rows.max()) - top, int(columns[-1]) + 1 - left
+    places, repeats = np.unique((columns - left) * tall + rows - top, return_counts=True)
+    runs = np.diff(places[(repeats == 1) & (places < tall * wide)], prepend=0, append=tall * wide)
+    counts = compress_runs(runs, (tall, wide))
+    return PixelMask(left=left, top=top, width=wide, height=tall, counts=counts)

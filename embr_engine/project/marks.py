@@ -1,6 +1,7 @@
 """What a user draws, in the photo's pixels: pixel (column c, row r) spans c..c+1, r..r+1."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from functools import lru_cache
 from typing import Annotated, Literal
 
 import numpy as np
@@ -15,6 +16,7 @@ Ink = Literal["erase", "object", "background", "exact_in", "exact_out"]
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Point = tuple[Coordinate, Coordinate]
 
+OBJECTS_KEPT = 1024
 INK_VALUES: dict[Ink, int] = {
     "erase": hints.UNMARKED,
     "object": hints.OBJECT,
@@ -67,11 +69,15 @@ Mark = Annotated[Stroke | Polygon | Patch, Field(discriminator="shape")]
 
 def rasterise(marks: Iterable[Mark], shape: tuple[int, int]) -> np.ndarray:
     """The uint8 map of ``INK_VALUES`` on a photo of (height, width); later marks cover earlier."""
-    sheet = Image.new("L", shape[::-1])
-    pen = ImageDraw.Draw(sheet)
-    for mark in marks:
-        mark.draw(pen, INK_VALUES[mark.ink])
-    return np.array(sheet)
+    values = np.zeros(shape, np.uint8)
+    if values.size:
+        # Drawn straight into the array: copying a large photo's worth takes longer than drawing.
+        sheet = Image.frombuffer("L", shape[::-1], values.data, "raw", "L", 0, 1)
+        sheet.readonly = 0
+        pen = ImageDraw.Draw(sheet)
+        for mark in marks:
+            mark.draw(pen, INK_VALUES[mark.ink])
+    return values
 
 
 def object_strokes(
@@ -81,18 +87,19 @@ def object_strokes(
 
     The cost follows the strokes and not the photo, so that it suits a hundred objects.
     """
-    # Never wiped: any object ink that an earlier object left on it has been yielded already.
-    sheet = Image.new("L", shape[::-1])
-    pen = ImageDraw.Draw(sheet)
     for marks in objects:
-        extents = [_extent(mark) for mark in marks if mark.ink == "object"]
-        if extents:
-            for mark in marks:
-                mark.draw(pen, INK_VALUES[mark.ink])
-            corners = np.concatenate(extents).clip(0, sheet.size).astype(int)
-            (left, top), (right, bottom) = corners.min(0).tolist(), corners.max(0).tolist()
-            ink = np.asarray(sheet.crop((left, top, right, bottom))) == hints.OBJECT
-            yield (slice(top, bottom), slice(left, right)), ink
+        if not (ink := _object_ink(tuple(marks), shape)).is_empty:
+            yield ink.window, ink.crop()
+
+
+@lru_cache(maxsize=OBJECTS_KEPT)  # each stroke asks again for those of all the other objects
+def _object_ink(marks: tuple[Mark, ...], shape: tuple[int, int]) -> PixelMask:
+    if not (extents := [_extent(mark) for mark in marks if mark.ink == "object"]):
+        return PixelMask()
+    corners = np.concatenate(extents).clip(0, shape[::-1]).astype(int)
+    (left, top), (right, bottom) = corners.min(0).tolist(), corners.max(0).tolist()
+    ink = rasterise(marks, (bottom, right))[top:, left:] == hints.OBJECT
+    return PixelMask.from_array(ink, left, top)
 
 
 def _extent(mark: Mark) -> np.ndarray:

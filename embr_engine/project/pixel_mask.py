@@ -69,6 +69,9 @@ class PixelMask(Record):
         return int(parse_runs(self.counts)[1::2].sum())
 
     def shared_area(self, other: Self) -> int:
+        pairs = zip(self.window, other.window, strict=True)
+        if any(max(one.start, two.start) >= min(one.stop, two.stop) for one, two in pairs):
+            return 0
         top, left = max(self.top, other.top), max(self.left, other.left)
         mine, theirs = (m.crop()[top - m.top :, left - m.left :] for m in (self, other))
         rows, columns = map(min, mine.shape, theirs.shape)

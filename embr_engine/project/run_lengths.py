@@ -3,15 +3,29 @@
 pycocotools fills a mask with stray memory when the runs fall short, so they are checked here.
 """
 
+from functools import lru_cache
+
 import numpy as np
 from pycocotools import mask as coco_mask
 
 _FIRST_CHARACTER, _MORE, _NEGATIVE, _BITS = 48, 0x20, 0x10, 5
 _LONGEST_NUMBER = 7
+_SHORT = 2000  # characters
 
 
 def parse_runs(counts: str) -> np.ndarray:
     """The runs of a compressed string. Raises ValueError for text that is not one."""
+    return _parse_short(counts) if len(counts) <= _SHORT else _parse(counts)
+
+
+@lru_cache(maxsize=512)  # each edit of a crowded photo checks and draws all its masks again
+def _parse_short(counts: str) -> np.ndarray:
+    runs = _parse(counts)
+    runs.flags.writeable = False
+    return runs
+
+
+def _parse(counts: str) -> np.ndarray:
     if not counts:
         return np.zeros(0, np.int64)
     codes = np.frombuffer(counts.encode(), np.uint8) - np.uint8(_FIRST_CHARACTER)
