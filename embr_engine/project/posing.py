@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from embr_engine.decision.candidates import CandidateSearch, find_candidates
+from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
@@ -15,6 +15,7 @@ from embr_engine.pose.defaults import default_steering
 from embr_engine.pose.doubt import label_disagreement
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import BODY
+from embr_engine.project.answers import answer_to
 from embr_engine.project.document import Document
 from embr_engine.project.pose_object import Box, Points, PoseObject
 from embr_engine.project.stored_skeleton import BODY_SKELETON
@@ -141,6 +142,7 @@ def label_risk(
     from embr_engine.pose.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_box(image, model, item.box))
+    steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
     search = CandidateSearch(problem, steering)
     while len(search) < steering.candidates:
         checkpoint()
@@ -178,11 +180,8 @@ def complete_poses(document: Document, image: np.ndarray) -> Document:
         changes: dict[str, object] = {"state": state}
         if can_solve(item, document.shape):
             problem = person_problem(prepare_box(image, load_pose_model(), item.box), item)
-            candidates = find_candidates(problem, default_steering())
-            decision = decide(candidates, default_steering())
-            changes["points"] = problem.points(candidates[decision.pick])
-            changes["risk"] = min(decision.expected_loss, 1.0)
-            changes["cues"] = "classic"
+            labelling, fields = answer_to(problem, default_steering())
+            changes |= {"points": problem.points(labelling), **fields, "cues": "classic"}
         document = document.with_object(item.model_copy(update=changes))
     return document
 

@@ -5,15 +5,14 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.problem import Labelling
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import kind_of
 from embr_engine.formats.exchange import Instance
 from embr_engine.formats.image import load_image
 from embr_engine.pasting.defaults import default_steering
 from embr_engine.pasting.edits import Edits, Segment
+from embr_engine.project.answers import answer_to
 from embr_engine.project.document import Document
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scene_object import SceneObject, StoredSegment
@@ -94,11 +93,10 @@ def solve_scene(document: Document, prepared: "PasteScene", steering: Steering) 
 
     scene = document.scene or SceneObject(id=document.next_id())
     problem = build_paste_problem(prepared, edits_of(document.with_object(scene)))
-    candidates = find_candidates(problem, steering)
-    decision = decide(candidates, steering)
+    labelling, fields = answer_to(problem, steering)
     answer = {
-        "pasted": stored_segments(problem, candidates[decision.pick]),
-        "risk": min(decision.expected_loss, 1.0),
+        "pasted": stored_segments(problem, labelling),
+        **fields,
         "state": "fixed" if document.status == "accepted" else "picked",
         "cues": kind_of(prepared.scorer.cues),
     }

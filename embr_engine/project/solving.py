@@ -54,26 +54,23 @@ def complete(document: Document, image: np.ndarray) -> Document:
     for item in document.masks:
         if item.state == "pending":
             if needs_solver(item):
-                mask, risk = _solve(photo(), hints_for(document, item.id))
+                mask, fields = _solve(photo(), hints_for(document, item.id))
             else:
-                mask, risk = exact_mask(item, document.shape), None
-            answer = {"mask": mask, "risk": risk, "state": state, "cues": "classic"}
+                mask, fields = exact_mask(item, document.shape), {"risk": None}
+            answer = {"mask": mask, **fields, "state": state, "cues": "classic"}
             document = document.with_object(item.model_copy(update=answer))
     return document
 
 
-def _solve(photo: "PreparedPhoto", hints: Hints) -> tuple[PixelMask, float]:
+def _solve(photo: "PreparedPhoto", hints: Hints) -> tuple[PixelMask, dict[str, float | None]]:
     # Imported late, so that an export with nothing to solve starts quickly.
-    from embr_engine.decision.candidates import find_candidates
-    from embr_engine.decision.risk import decide
+    from embr_engine.project.answers import answer_to
     from embr_engine.scribble.defaults import default_steering
     from embr_engine.scribble.problem import build_problem
 
-    problem, steering = build_problem(photo, hints), default_steering()
-    candidates = find_candidates(problem, steering)
-    decision = decide(candidates, steering)
-    mask = problem.refine(candidates[decision.pick])
-    return PixelMask.from_array(mask), min(decision.expected_loss, 1.0)
+    problem = build_problem(photo, hints)
+    labelling, fields = answer_to(problem, default_steering())
+    return PixelMask.from_array(problem.refine(labelling)), fields
 
 
 def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, int] | None:

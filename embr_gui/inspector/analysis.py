@@ -6,8 +6,11 @@ from dataclasses import replace
 import numpy as np
 
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.risk import TIE_TOLERANCE, decide, softmax_weights
+from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_engine.decision.steering import Steering
+from embr_gui.panels.grades import Grades
+from embr_gui.state.explorer import Board
+from embr_gui.work.solver import Findings
 
 MAJORISATION_ROUNDS = 30
 
@@ -50,12 +53,15 @@ def winners(
     return np.stack(rows)
 
 
-def picks_by_count(
-    candidates: Candidates, steering: Steering, checkpoint: Checkpoint
+def accuracy_by_count(
+    findings: Findings, steering: Steering, grades: Grades, checkpoint: Checkpoint
 ) -> np.ndarray:
-    """The card that is picked among the first 1, 2, … candidates."""
-    picks = []
-    for count in range(1, len(candidates) + 1):
+    """That of the pick at M = 1, 2, …, as far as the candidates are graded."""
+    accuracies = []
+    for count, last in enumerate(findings.candidates.sequence, 1):
+        if last >= len(grades.accuracies):
+            break
         checkpoint()
-        picks.append(decide(candidates, replace(steering, candidates=count)).pick)
-    return candidates.sequence[picks]
+        board = Board.of(findings, replace(steering, candidates=count))
+        accuracies.append((grades.covering(board) or grades).accuracies[board.pick])
+    return np.array(accuracies)

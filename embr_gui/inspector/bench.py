@@ -13,11 +13,13 @@ from embr_gui.inspector.exports import Exports
 from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.presets import Presets
 from embr_gui.inspector.references import AcceptedWork, TruthFiles
+from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
 from embr_gui.inspector.tuning import Tuning
 from embr_gui.look.text import plain_menu_text
 from embr_gui.shell import dialogs
 from embr_gui.shell.actions import make_action
+from embr_gui.shell.menus import Menus
 
 if TYPE_CHECKING:
     from embr_gui.main_window import MainWindow
@@ -35,8 +37,11 @@ class Bench(QObject):
         self.exports = Exports(window, lab, panels.gallery, window.commands.jobs)
         self.presets = Presets(window, lab)
         self.tuning = Tuning(lab, self.presets)
-        window.status_bar.insertPermanentWidget(1, self.tuning)
-        self.tuning.hide()
+        self.rerankers = Rerankers(window, lab)
+        self.rerankers.add_to(window.findChildren(Menus)[0].candidates)
+        for errand in (self.tuning, self.rerankers):
+            window.status_bar.insertPermanentWidget(1, errand)
+            errand.hide()
         self.dock = InspectorDock(lab, window.canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)

@@ -9,7 +9,6 @@ from PySide6.QtGui import QMouseEvent, QPainter, QPalette
 from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from embr_engine.decision.candidates import CandidateSearch
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
@@ -24,7 +23,6 @@ from embr_gui.panels.scales import STEPS
 from embr_gui.panels.sliders import scale_of, strength_words
 from embr_gui.state.explorer import Board
 from embr_gui.work.solver import Findings
-from embr_gui.work.task import NO_WISHES
 from embr_gui.work.worker import Job
 
 FIRST_RIVAL = "perturb"  # the paper's own comparison
@@ -107,10 +105,10 @@ class Comparison(Page):
             self._found.ask(question, partial(self._find, board.findings, rival))
         if (found := self._found.result) is None:
             return None
-        other = Board(found, rival, NO_WISHES, decide(found.candidates, rival), False)
+        other = Board.of(found, replace(rival, reranker=board.steering.reranker))
         grades = None
-        if (own := self._lab.grades_of(board)) and (errand := self._lab.grader.errand(other)):
-            self._graded.ask((found, own), errand)
+        if self._lab.grades_of(board) and (errand := self._lab.grader.errand(other)):
+            self._graded.ask((found, self._lab.grader.grades), errand)
             grades = self._graded.result and self._graded.result.covering(other)
         return Deck(other, self._lab.modes.current.cards, grades)
 
@@ -230,9 +228,9 @@ class _LinkedCards(CardGrid):
 def _summary(deck: Deck) -> str:
     board, grades = deck.board, deck.grades
     sequence = board.decision.sequence
-    spread = board.findings.candidates.losses[sequence, 0].mean()
+    spread = board.candidates.losses[sequence, 0].mean()
     parts = [f"{len(board.groups)} distinct", f"{spread:.1%} from the MAP on average"]
     if grades and deck.oracle is not None:
         pick, best = 100 * grades.accuracies[[board.pick, deck.oracle]]
-        parts.append(f"{grades.measure}: EMBR {pick:.1f}, oracle {best:.1f}")
+        parts.append(f"{grades.measure}: {board.pick_name} {pick:.1f}, oracle {best:.1f}")
     return "  ·  ".join(parts)

@@ -17,6 +17,7 @@ from embr_gui.shell.actions import as_alternatives, make_action
 PAGES = {
     "Decision": "The loss matrix, a map of the candidates, and the winner at each T and α.",
     "Search": "Score, distance and true accuracy, in the order that the candidates were found.",
+    "Estimates": "Marginals, entropy, the partition function, and how far the risk can be trusted.",
     "Generators": "Two generators side by side.",
     "Model": "The model’s settings and layers.",
 }
@@ -141,10 +142,12 @@ class InspectorDock(Dock):
     def _make_page(self, name: str) -> Page:
         from embr_gui.inspector.comparison import Comparison
         from embr_gui.inspector.layers import ModelPage
-        from embr_gui.inspector.plots.pages import DECISION, SEARCH, PlotPage
+        from embr_gui.inspector.plots.pages import DECISION, SEARCH, EstimatesPage, PlotPage
 
         if name == "Generators":
             return Comparison(self._lab)
+        if name == "Estimates":
+            return EstimatesPage(self._lab, self._canvas, self._export)
         if name == "Model":
             return ModelPage(self._lab, self._canvas)
         return PlotPage(self._lab, DECISION if name == "Decision" else SEARCH, self._export)

@@ -13,6 +13,7 @@ from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.decision.generators import GENERATORS
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Group
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, write_atomically
@@ -20,6 +21,7 @@ from embr_engine.formats.candidates import MOST_MEGABYTES, CandidateFile, write_
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.masks import save_png
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
+from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.dock import LOSS_TITLES
 from embr_gui.inspector.lab import Lab
@@ -88,9 +90,11 @@ class Exports(QObject):
         name = f"{session.path.stem}-{ending}" if session else ending
         # Not beside the photos, where a picture would join their list.
         path = dialogs.ask_to_save(self._parent, title, Path.home() / name, kind)
-        workspace = self._lab.studio.workspace
-        if path and any(path == workspace.folder / key for key in workspace.keys):
-            self._lab.notices.show_error(f"{path} is one of the photos. Choose another name.")
+        try:
+            if path and session:
+                refuse_photo(path, session, self._lab.studio.workspace)
+        except EmbrError as error:
+            self._lab.notices.show_error(error)
             return None
         return path
 
@@ -133,7 +137,8 @@ class _Sheet:
                 cards.paint(painter, area, self._theme, self._deck, group)
                 painter.setPen(QColor(self._theme.muted))
                 number = area.adjusted(size.width() // 5, size.height() - 28, 0, -12)
-                painter.drawText(number, Qt.AlignmentFlag.AlignCenter, f"#{group.first + 1}")
+                if group.labelling != self._deck.board.consensus:
+                    painter.drawText(number, Qt.AlignmentFlag.AlignCenter, f"#{group.first + 1}")
             yield
 
     def _draw_heading(self, painter: QPainter) -> None:
@@ -156,6 +161,7 @@ def _settings_in_words(board: Board) -> str:
     if board.findings.subject.task.kind != "listed":
         strength = [f"{generator.strength} {steering.diversity:g}"] if generator.strength else []
         parts[:0] = generator.title, *strength
+    parts.append(PICKS[steering.pick].title)
     return "  ·  ".join([*parts, f"loss {LOSS_TITLES.get(steering.loss, steering.loss)}"])
 
 
@@ -207,6 +213,6 @@ def _save_candidates(
         progress(card, count)
         answers[sequence == card] = adapter.answer(findings.problem, board.labelling(card))
     details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(findings)
-    scores, photo = findings.candidates.scores[: len(sequence)], findings.subject.path.name
+    scores, photo = board.candidates.scores[: len(sequence)], findings.subject.path.name
     write_candidates(path, CandidateFile(answers, scores, sequence, board.steering, photo, details))
     return path

@@ -96,7 +96,7 @@ class Grader(QObject):
         for start in range(0, len(labellings), BATCH):
             job.checkpoint()
             parts.append(accuracies(labellings[start : start + BATCH]))
-        return Grades(lineage(board), measure, np.concatenate(parts))
+        return Grades(lineage(board), measure, np.concatenate(parts), accuracies)
 
     def _announce(self) -> None:
         if self._is_awaited and self._latest.error:

@@ -1,6 +1,7 @@
 """What every part of the inspector reads, and the ways in which it acts on the window."""
 
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from embr_gui.inspector.adapters.all import adapter_for
@@ -23,18 +24,23 @@ class Lab:
         self.notices, self.themes = notices, themes
         self.editor, self.explorer, self.workers = studio.editor, studio.explorer, studio.workers
         self.grader = Grader(studio, notices)
+        self._covering = lru_cache(maxsize=2)(
+            lambda grades, board: grades and grades.covering(board)
+        )
 
     @property
     def adapter(self) -> Adapter:
         return adapter_for(self.editor.task)
 
     def grades_of(self, board: Board | None) -> Grades | None:
-        return self.grader.grades and self.grader.grades.covering(board)
+        return self._covering(self.grader.grades, board)
 
     def is_current(self, board: Board) -> bool:
         """Whether its cards have the same numbers as the gallery's."""
         shown = self.explorer.board
-        return shown is not None and lineage(shown) == lineage(board)
+        if shown is None or lineage(shown) != lineage(board):
+            return False
+        return shown.consensus == board.consensus
 
     def has_card(self, card: int | None) -> bool:
         board = self.explorer.board

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
+from embr_engine.project.answers import estimates_behind
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.pyramid import Pyramid
@@ -17,6 +18,8 @@ from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.page import Exhibit, Page
 from embr_gui.look.text import sized_font
+from embr_gui.state.explorer import Board
+from embr_gui.work.worker import Job
 
 MARGIN, GAP, HEADING_HEIGHT, NAME_HEIGHT = 10, 8, 24, 17
 
@@ -41,6 +44,7 @@ class ModelPage(Page):
 
 class Layers(QWidget):
     title = "Layers"
+    advice = "Click one to see it on the photo"
 
     def __init__(self, lab: Lab, canvas: Canvas) -> None:
         super().__init__()
@@ -56,11 +60,13 @@ class Layers(QWidget):
         return self._made.result[1] if self._made.result else ()
 
     def refresh(self) -> None:
-        board, adapter = self._lab.explorer.board, self._lab.adapter
-        if board is None:
+        if (board := self._lab.explorer.board) is None:
             self.rest()
-            return
-        found = board.findings
+        else:
+            self._ask(board)
+
+    def _ask(self, board: Board) -> None:
+        found, adapter = board.findings, self._lab.adapter
         self._made.ask(
             found.problem, lambda job: (found.pyramid, adapter.layers(found, job.checkpoint))
         )
@@ -105,7 +111,7 @@ class Layers(QWidget):
             painter.drawText(area, flags, self._placeholder())
             return
         painter.setFont(sized_font(self.font(), 11))
-        painter.drawText(heading, Qt.AlignmentFlag.AlignVCenter, "Click one to see it on the photo")
+        painter.drawText(heading, Qt.AlignmentFlag.AlignVCenter, self.advice)
         for layer, frame in zip(self.layers, self.frames(), strict=True):
             self._draw_layer(painter, layer, frame)
 
@@ -174,6 +180,20 @@ class Layers(QWidget):
         painter.setFont(sized_font(self.font(), 11))
         width = painter.fontMetrics().horizontalAdvance(words) + 16
         draw_pill(painter, QRectF(8, view.height - 26, width, TAG_HEIGHT), words, "#ffffff")
+
+
+class Marginals(Layers):
+    title = "Marginals"
+    advice = "Click to enlarge"
+
+    def _ask(self, board: Board) -> None:
+        adapter = self._lab.adapter
+
+        def make(job: Job) -> tuple[Pyramid, Sequence[Layer]]:
+            estimates = estimates_behind(board.steering, board.candidates, board.decision)
+            return board.findings.pyramid, adapter.marginals(board.findings, estimates, board.pick)
+
+        self._made.ask(board.decision, make)
 
 
 def _lay_over(painter: QPainter, layer: Layer, target: QRectF, within: QRectF) -> None:

@@ -36,7 +36,7 @@ class Presets:
     def apply(self, preset: Preset) -> None:
         from embr_engine.tasks import TASKS
 
-        lab, steering = self._lab, preset.steering
+        lab, steering = self._lab, replace(preset.steering, reranker=None)
         mode, remarks = lab.modes.current, []
         if preset.task != lab.adapter.task:
             raise EmbrError(f"These settings are for the task {preset.task}. Switch to its mode.")
@@ -46,9 +46,6 @@ class Presets:
         if steering.candidates > (most := mode.controls.most_candidates):
             steering = replace(steering, candidates=most)
             remarks.append(f"M is lowered to the window’s limit of {most}.")
-        if steering.pick != "embr":
-            steering = replace(steering, pick="embr")
-            remarks.append("It asks for the MAP, but the window shows EMBR’s pick.")
         if preset.cues != (cues := kind_of(lab.editor.wanted_cues)):
             remarks.append(f"It was made for {preset.cues} cues, and may not suit {cues} ones.")
         lab.sliders.switch_to(steering)

@@ -96,7 +96,7 @@ class Tour(QFrame):
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(self._stops))
         lab.modes.choose(next(m for m in lab.modes.all if m.controls.task.kind == stop.kind))
-        lab.editor.steer(replace(lab.editor.default_steering(None), **stop.settings))
+        lab.editor.steer(replace(lab.editor.default_steering("divmbest"), **stop.settings))
         self._dock.open_page(stop.page)
         if stop.rival and isinstance(page := self._dock.page, Comparison):
             page.set_rival(lab.editor.default_steering(stop.rival))
@@ -137,6 +137,8 @@ class _Before:
         for kind, saved in self._settings.items():
             if kind != "listed":  # the tour leaves it alone, and another file may be opening
                 saved.model = saved.model if with_models else editor.settings[kind].model
+                if not with_models:
+                    saved.rerankers = editor.settings[kind].rerankers
                 saved.turn(editor.depths.wanted(saved.task, saved.model) is not None)
                 editor.settings[kind] = saved
         if with_models:

@@ -43,7 +43,7 @@ class Modes(QObject):
         self._is_set = False  # on the command line, which outranks the first folder's memory
         self._recalled: Path | None = None  # until a folder's memory is read, it must not change
         self.pose = PoseMode(studio, canvas, commands, notices, themes)
-        self.scribble = ScribbleMode(studio, canvas, commands.objects, notices)
+        self.scribble = ScribbleMode(studio, canvas, commands.objects, notices, settings)
         self.paste = PasteMode(studio, canvas, commands, notices, settings)
         self.listed = ListedMode(studio, canvas, commands.opener, notices)
         self.all: list[Mode] = [self.scribble, self.pose, self.paste, self.listed]

@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QAction, QPainter
 from PySide6.QtWidgets import QWidget
 
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
 from embr_gui.state.explorer import Board
@@ -33,6 +34,7 @@ class Controls:
     temperature_range: tuple[float, float]
     models: Mapping[str, Hashable]  # by title
     most_candidates: int = 200
+    picks: tuple[str, ...] = tuple(PICKS)
 
 
 @dataclass(frozen=True)

@@ -68,12 +68,19 @@ class Panels:
         Patience(
             studio.explorer,
             [self.class_key, self.gallery, self._chart_place],
-            lambda: modes.current is modes.paste and modes.paste.live.problem is not None,
+            self._is_quick,
         )
         self.segments.wanted.connect(self.docks["Objects"].show)
         self.arrange()
         modes.changed.connect(self._follow_mode)
         self._follow_mode()
+
+    def _is_quick(self) -> bool:
+        """Whether the first candidate should take only a moment."""
+        modes, editor = self._modes, self._studio.editor
+        if modes.current is modes.paste:
+            return modes.paste.live.problem is not None
+        return modes.current is modes.scribble and editor.wanted_cues is None
 
     def _follow_mode(self) -> None:
         mode = self._modes.current

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from PySide6.QtCore import QRect, QRectF, QSize, Qt
+from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPixmap
 
 from embr_engine.decision.risk import Group
@@ -17,14 +17,17 @@ from embr_gui.state.explorer import Board
 CAPTION_HEIGHT = 27
 GAP = 3
 INSET = GAP + 6  # of the caption
+EDGE = GAP + 3  # around the picture
 BADGE_HEIGHT = 14
 FACES_KEPT = 120
+CONSENSUS = "Consensus"
 LEFT = Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 
 def badges(board: Board, card: int) -> tuple[str, ...]:
-    holders = {"EMBR": board.pick, "MAP": 0, "Yours": board.chosen}
+    holders = {board.pick_name: board.pick, "MAP": 0, "Yours": board.chosen}
+    holders[CONSENSUS] = board.consensus
     return tuple(name for name, holder in holders.items() if holder == card)
 
 
@@ -50,8 +53,10 @@ class CardPainter:
 
     def __init__(self, font: QFont) -> None:
         self._font = sized_font(font, 11)
+        self._badge_font = sized_font(font, 10, bold=True)
         self._faces: dict[tuple, QPixmap] = {}
-        self._faces_of: object = None
+        self._frames: dict[tuple, QPixmap] = {}
+        self._faces_of: tuple = ()
 
     def paint(
         self,
@@ -82,21 +87,25 @@ class CardPainter:
         board = deck.board
         source = lineage(board), size, ratio, theme
         if source != self._faces_of or len(self._faces) > FACES_KEPT:
+            self._frames = self._frames if source[1:] == self._faces_of[1:] else {}
             self._faces_of, self._faces = source, {}
         names, is_oracle = badges(board, card), card == deck.oracle
         grade = deck.grades.words(card) if deck.grades else ""
-        key = card, board.pick, names, is_hovered, grade, is_oracle
+        promise = board.accuracy_words if card == board.pick and not grade else ""
+        cards = board.identity(card), board.identity(board.pick)
+        key = cards, names, is_hovered, grade, is_oracle, promise
         if key not in self._faces:
-            face = self._faces[key] = QPixmap(size * ratio)
-            face.setDevicePixelRatio(ratio)
-            face.fill(theme.window)
+            look = _emphasis(theme, names), is_hovered
+            if look not in self._frames:
+                self._frames[look] = _frame(size, ratio, theme, *look)
+            face = self._faces[key] = self._frames[look].copy()
             with QPainter(face) as painter:
-                picture = _draw_frame(painter, size, theme, _emphasis(theme, names), is_hovered)
+                picture = QRectF(QPointF(), size).adjusted(EDGE, EDGE, -EDGE, -GAP - CAPTION_HEIGHT)
                 deck.artist.draw(painter, picture, board, card)
-                painter.setFont(sized_font(self._font, 10, bold=True))
+                painter.setFont(self._badge_font)
                 _draw_badges(painter, picture, theme, names)
-                if grade:
-                    _draw_grade(painter, picture, theme, grade, is_oracle)
+                if grade or promise:
+                    _draw_grade(painter, picture, theme, grade or promise, is_oracle)
         return self._faces[key]
 
 
@@ -105,22 +114,28 @@ def _bar(size: QSize) -> QRect:
 
 
 def _emphasis(theme: Theme, names: tuple[str, ...]) -> str | None:
-    return theme.choice if "Yours" in names else theme.accent if "EMBR" in names else None
+    if "Yours" in names:
+        return theme.choice
+    return theme.accent if "EMBR" in names or "Pick" in names else None
 
 
-def _draw_frame(
-    painter: QPainter, size: QSize, theme: Theme, emphasis: str | None, is_hovered: bool
-) -> QRectF:
-    """Returns the room left for the picture."""
-    frame = QRectF(0, 0, size.width(), size.height()).adjusted(GAP, GAP, -GAP, -GAP)
+def _frame(
+    size: QSize, ratio: float, theme: Theme, emphasis: str | None, is_hovered: bool
+) -> QPixmap:
+    """A card with no picture."""
+    blank = QPixmap(size * ratio)
+    blank.setDevicePixelRatio(ratio)
+    blank.fill(theme.window)
+    frame = QRectF(QPointF(), size).adjusted(GAP, GAP, -GAP, -GAP)
     edge = emphasis or (theme.muted if is_hovered else theme.line)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-    painter.setPen(QPen(QColor(edge), 2 if emphasis or is_hovered else 1))
-    painter.setBrush(QColor(theme.hover if is_hovered else theme.raised))
-    painter.drawRoundedRect(frame.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
-    painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-    painter.fillRect(_bar(size), theme.line)
-    return frame.adjusted(3, 3, -3, -CAPTION_HEIGHT)
+    with QPainter(blank) as painter:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(QPen(QColor(edge), 2 if emphasis or is_hovered else 1))
+        painter.setBrush(QColor(theme.hover if is_hovered else theme.raised))
+        painter.drawRoundedRect(frame.adjusted(0.5, 0.5, -0.5, -0.5), 5, 5)
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
+        painter.fillRect(_bar(size), theme.line)
+    return blank
 
 
 def _badge(painter: QPainter, words: str) -> QRectF:
@@ -137,6 +152,8 @@ def _draw_badges(painter: QPainter, picture: QRectF, theme: Theme, names: tuple[
     corner = picture.topLeft()
     for name in names:
         badge = _badge(painter, name).translated(corner)
+        if badge.right() > picture.right():
+            badge.moveTopLeft(QPointF(picture.left(), badge.bottom()))
         _fill_badge(painter, badge, name, _emphasis(theme, (name,)) or theme.text, theme.on_accent)
         corner = badge.topRight()
 

@@ -19,7 +19,7 @@ class CardGrid(PanelList):
     def __init__(self, themes: Themes, name: str) -> None:
         super().__init__(themes, name)
         self.deck: Deck | None = None
-        self.cards = Rows[Group](self, describe_card)
+        self.cards = Rows[Group](self, self._describe)
         self.setModel(self.cards)
         self.setItemDelegate(_CardDelegate(self))
         self.setFlow(QListView.Flow.LeftToRight)
@@ -56,6 +56,9 @@ class CardGrid(PanelList):
         self.size_cards()
         super().resizeEvent(event)
 
+    def _describe(self, group: Group) -> str:
+        return self.deck.board.describe(group) if self.deck else ""
+
 
 class _CardDelegate(QStyledItemDelegate):
     def __init__(self, grid: CardGrid) -> None:
@@ -71,11 +74,3 @@ class _CardDelegate(QStyledItemDelegate):
             is_hovered = group.labelling == grid.hovered
             theme = grid.themes.current
             self._painter.paint(painter, option.rect, theme, grid.deck, group, is_hovered)
-
-
-def describe_card(group: Group) -> str:
-    repeats = f", found {group.count} times" if group.count > 1 else ""
-    return (
-        f"Candidate {group.first + 1}{repeats}  ·  weight {group.weight:.1%}  ·  "
-        f"risk {group.risk:.1%}: how far it is from the others, on average"
-    )

@@ -4,18 +4,20 @@ from typing import NamedTuple
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtCore import QEvent, QRectF, Qt
+from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
-from PySide6.QtWidgets import QGraphicsItem, QSizePolicy
+from PySide6.QtWidgets import QSizePolicy
 
 from embr_engine.decision.steering import MOST_CANDIDATES
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Themes, translucent
+from embr_gui.panels.batches import fill_rects
+from embr_gui.panels.card import RIGHT
 from embr_gui.state.explorer import Explorer
 
 WEIGHT_DEPTH = 0.55  # of the lower half, where the upper one is 1
 WEIGHT_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
-AXIS_WIDTH = 46
+AXIS_WIDTH, AXIS_HEIGHT = 46, 18
 
 
 class Series(NamedTuple):
@@ -34,17 +36,9 @@ class RiskChart(pg.PlotWidget):
         plot.addItem(self.bars, ignoreBounds=True)
         plot.setMouseEnabled(False, False)
         plot.hideButtons()
-        plot.layout.setContentsMargins(0, 4, 12, 0)
-        plot.getAxis("left").setWidth(AXIS_WIDTH)
-        plot.getAxis("bottom").setHeight(18)
-        for side in ("left", "bottom"):
-            plot.getAxis(side).setCacheMode(QGraphicsItem.CacheMode.DeviceCoordinateCache)
-            plot.getAxis(side).setStyle(
-                tickFont=sized_font(self.font(), 10),
-                tickLength=0,
-                tickAlpha=0,
-                hideOverlappingLabels=False,
-            )
+        plot.showAxes(False)
+        plot.layout.setContentsMargins(AXIS_WIDTH, 4, 12, AXIS_HEIGHT)
+        self._font = sized_font(self.font(), 10)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
         self.setAccessibleName("Risk and weight of each candidate")
@@ -117,21 +111,28 @@ class RiskChart(pg.PlotWidget):
     def _set_scales(self, count: int, risk: float, weight: float) -> None:
         if (count, risk, weight) == self._scales:
             return
+        if self._scales is None or count != self._scales[0]:
+            box = self.getPlotItem().getViewBox()
+            box.setRange(xRange=(0.4, count + 0.6), yRange=(-WEIGHT_DEPTH - 0.05, 1.05), padding=0)
         self._scales = count, risk, weight
-        plot = self.getPlotItem()
-        plot.setRange(xRange=(0.4, count + 0.6), yRange=(-WEIGHT_DEPTH - 0.05, 1.05), padding=0)
-        plot.getAxis("left").setTicks(
-            [[(1, f"{risk:.0%}"), (0, "0"), (-WEIGHT_DEPTH, f"{weight:.0%}")]]
-        )
-        plot.getAxis("bottom").setTicks([[(count, str(count)), (1, "MAP")]])
+        self.viewport().update()
+
+    def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
+        """The five labels. Axes would take several milliseconds each time that one changed."""
+        assert self._scales is not None
+        (count, risk, weight), box = self._scales, self.getPlotItem().getViewBox()
+        painter.setFont(self._font)
+        painter.setPen(self._themes.current.muted)
+        for height, text in ((1, f"{risk:.0%}"), (0, "0"), (-WEIGHT_DEPTH, f"{weight:.0%}")):
+            y = box.mapViewToScene(QPointF(0, height)).y()
+            painter.drawText(QRectF(0, y - 7, AXIS_WIDTH - 5, 14), RIGHT, text)
+        for place, text in ({count: str(count)} | {1: "MAP"}).items():
+            x = box.mapViewToScene(QPointF(place, 0)).x()
+            area = QRectF(x - 20, self.height() - AXIS_HEIGHT, 40, AXIS_HEIGHT)
+            painter.drawText(area, Qt.AlignmentFlag.AlignCenter, text)
 
     def _apply_theme(self) -> None:
-        theme = self._themes.current
-        self.setBackground(theme.window)
-        for side in ("left", "bottom"):
-            axis = self.getPlotItem().getAxis(side)
-            axis.setPen(pg.mkPen(None))
-            axis.setTextPen(theme.muted)
+        self.setBackground(self._themes.current.window)
         self.refresh()
 
 
@@ -150,10 +151,6 @@ class _Bars(pg.GraphicsObject):
         return QRectF(0, -1, MOST_CANDIDATES + 1, 3)
 
     def paint(self, painter: QPainter, *_: object) -> None:
-        painter.setPen(Qt.PenStyle.NoPen)
         for colour, is_shown, heights in self._series:
-            width = 0.75 if len(heights) < 90 else 1
-            indices = np.flatnonzero(is_shown)
-            places = zip((indices + 1 - width / 2).tolist(), heights[indices].tolist(), strict=True)
-            painter.setBrush(colour)
-            painter.drawRects([QRectF(left, 0, width, height) for left, height in places])
+            width, indices = 0.75 if len(heights) < 90 else 1, np.flatnonzero(is_shown)
+            fill_rects(painter, colour, indices + 1 - width / 2, 0, width, heights[indices])

@@ -10,10 +10,10 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.formats.exchange import counted
-from embr_engine.project.review import risk_in_words
+from embr_engine.project.review import accuracy_in_words, risk_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.look.icons import draw_icon
-from embr_gui.look.text import plain_label, sized_font
+from embr_gui.look.text import plain_label, plain_tooltip, sized_font
 from embr_gui.look.theme import Themes
 from embr_gui.panels.parts import PanelList, RowDelegate, draw_elided, drop_down
 from embr_gui.panels.rows import Rows
@@ -23,6 +23,10 @@ from embr_gui.state.studio import Studio
 
 ROW_HEIGHT = 46
 THUMBNAIL = QSizeF(50, 38)
+FILTER_TIP = (
+    "The review queue has the drafts and flagged photos, riskiest first. By entropy, those come "
+    "first whose candidates differ most from each other."
+)
 
 
 class FilesPanel(QWidget):
@@ -34,7 +38,8 @@ class FilesPanel(QWidget):
         self.search.setAccessibleName("Search")
         self.search.setToolTip("Search the file names and classes")
         self.filter = drop_down("Filter", list(FILTERS.values()))
-        self.filter.setToolTip("The review queue has the drafts and flagged photos, riskiest first")
+        self.filter.setToolTip(plain_tooltip(FILTER_TIP))
+        self.filter.view().setMinimumWidth(self.filter.view().sizeHintForColumn(0) + 16)
         self.list = _FileList(themes, studio)
         row = QHBoxLayout()
         row.setContentsMargins(10, 2, 8, 0)
@@ -60,7 +65,7 @@ class FilesPanel(QWidget):
         self.filter.setCurrentIndex(list(FILTERS).index(listing.filter))
         if self.search.text() != listing.search:
             self.search.setText(listing.search)
-        is_queue = listing.filter == "queue" and not listing.search
+        is_queue = listing.is_queue and not listing.search
         self.list.placeholder = "Nothing waits for review." if is_queue else "No photo matches."
         self.list.files.show(listing.keys)
         self.list.viewport().update()
@@ -104,9 +109,12 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Cannot be read"
+        draft = _risk_or("Draft", summary)
+        if self.studio.listing.filter == "entropy" and summary.entropy is not None:
+            draft = _entropy(summary)
         return {
             "new": ("new", theme.muted, "New"),
-            "draft": ("draft", theme.accent, _risk_or("Draft", summary)),
+            "draft": ("draft", theme.accent, draft),
             "accepted": ("check", theme.good, "Accepted"),
             "flagged": ("flag", theme.warning, "Flagged"),
         }[summary.status]
@@ -119,7 +127,8 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self.studio.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        return "\n".join(filter(None, (key, summary.problem or state, _risk_or("", summary))))
+        lines = key, summary.problem or state, _risk_or("", summary), _entropy(summary)
+        return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
         return self.files.rows[place] == self.studio.navigator.key
@@ -146,5 +155,12 @@ class _FileList(PanelList):
 
 
 def _risk_or(otherwise: str, summary: Summary) -> str:
-    risk = summary.risk
-    return otherwise if risk is None else f"{risk_in_words(risk)} · {risk:.0%}"
+    if (risk := summary.risk) is None:
+        return otherwise
+    if summary.accuracy:
+        return accuracy_in_words(*summary.accuracy).replace("about", "About")
+    return f"{risk_in_words(risk)} · {risk:.0%}"
+
+
+def _entropy(summary: Summary) -> str:
+    return "" if summary.entropy is None else f"Entropy {summary.entropy:.2f}"

@@ -93,7 +93,7 @@ class Gallery(CardGrid):
         # The pick may tie with others within rounding, and still comes first.
         groups = sorted(board.groups, key=lambda group: (group.labelling != pick, group.risk))
         if order == "By variety":
-            return by_variety(groups, board.findings.candidates.losses)
+            return by_variety(groups, board.candidates.losses)
         return groups
 
     def _offer_choices(self, card: int, place: QPoint) -> None:

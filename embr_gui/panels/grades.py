@@ -1,6 +1,7 @@
 """How right each card really is, where the truth is known."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -8,7 +9,7 @@ from embr_gui.state.explorer import Board
 
 
 def lineage(board: Board) -> tuple:
-    """Boards of equal lineage number their cards alike, however many each has."""
+    """Boards of equal lineage number their cards alike, however many each has, but a consensus."""
     return board.findings.problem, board.findings.search_key
 
 
@@ -17,12 +18,18 @@ class Grades:
     lineage: tuple
     measure: str
     accuracies: np.ndarray  # of each distinct labelling, from 0 to 1
+    rate: Callable[[np.ndarray], np.ndarray]  # gives those of other stacked labellings
 
     def covering(self, board: Board | None) -> "Grades | None":
-        """Itself, if it grades every card of this board."""
+        """Those of this board's cards, if all that its generator found are graded."""
         if board is None or self.lineage != lineage(board):
             return None
-        return self if board.decision.sequence.max() < len(self.accuracies) else None
+        if board.decision.sequence[: board.found].max() >= len(self.accuracies):
+            return None
+        if board.consensus is None:
+            return self
+        blended = self.rate(board.labelling(board.consensus)[None])
+        return replace(self, accuracies=np.append(self.accuracies[: board.consensus], blended))
 
     def oracle(self, board: Board) -> int:
         """The most accurate card. Of equals, the earliest."""

@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.document import AnyObject
-from embr_engine.project.review import risk_in_words
+from embr_engine.project.review import accuracy_in_words, risk_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.look.icons import draw_icon
 from embr_gui.look.text import sized_font
@@ -119,4 +119,7 @@ def end_icon_area(row: QRect) -> QRect:
 
 
 def _describe(item: AnyObject) -> str:
-    return f"{item.label} #{item.id}\n{risk_in_words(item.risk)}"
+    words = risk_in_words(item.risk)
+    if item.accuracy is not None:
+        words = f"Expect {accuracy_in_words(item.accuracy, item.kind)}"
+    return f"{item.label} #{item.id}\n{words}"

@@ -1,4 +1,4 @@
-"""The sliders for λ, T, M and α, and the switch for the generator."""
+"""The sliders for λ, T, M and α, and the switches for the generator and the pick rule."""
 
 import math
 from dataclasses import replace
@@ -21,6 +21,7 @@ from embr_engine.errors import EmbrError
 from embr_gui.look.text import plain_label, plain_tooltip
 from embr_gui.modes.base import Controls, GeneratorChoice
 from embr_gui.panels.parts import Slider, drop_down, small_button
+from embr_gui.panels.pick_rule import PickRule
 from embr_gui.panels.scales import STEPS, LogScale
 from embr_gui.shell.actions import make_action
 from embr_gui.state.editor import Editor
@@ -90,24 +91,27 @@ class SteeringPanel(QWidget):
         self.generator.setToolTip("How the candidates are made")
         self.generator.currentIndexChanged.connect(self._switch_generator)
         self._shown: object = None
+        self._shown_choice: GeneratorChoice | None = None
         self.labels: dict[str, QLabel] = {}
         self.sliders: dict[str, Slider] = {}
         self.boxes: dict[str, QLineEdit] = {}
         self.resets: dict[str, QToolButton] = {}
         grid = QGridLayout(self)
-        grid.setContentsMargins(10, 2, 8, 8)
-        grid.setVerticalSpacing(4)
+        grid.setContentsMargins(10, 2, 8, 6)
+        grid.setVerticalSpacing(3)
         grid.setColumnStretch(1, 1)
         for row, setting in enumerate(SETTINGS):
             for column, widget in enumerate(self._make_row(*setting)):
                 grid.addWidget(widget, row, column)
+        self.pick = PickRule(editor, grid, len(SETTINGS))
+        self.pick.paper.clicked.connect(self.follow_the_paper)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.adopt(controls)
         editor.changed.connect(self._follow)
 
     def adopt(self, controls: Controls) -> None:
         """Show a mode's generators, and the steering that it has now."""
-        self._controls = controls
+        self._controls, self._shown_choice = controls, None
         with QSignalBlocker(self.generator):
             self.generator.clear()
             for row, choice in enumerate(controls.generators):
@@ -120,11 +124,16 @@ class SteeringPanel(QWidget):
         return scale_of(field, self._controls, self._choice)
 
     def steering_for(self, choice: GeneratorChoice) -> Steering:
-        """λ, T and α are tuned for each generator, so each keeps its own."""
+        """λ, T and α are tuned for each generator, so each keeps its own. The pick rule stays."""
         now = self._editor.steering
-        own = self._last_used.get(self._place_of(choice.name))
-        own = own or self._editor.default_steering(choice.name)
-        return replace(own, candidates=now.candidates, loss=now.loss)
+        own = self._last_used.get(self._place_of(choice.name)) or self._defaults_of(choice.name)
+        return replace(own, candidates=now.candidates, loss=now.loss, pick=now.pick)
+
+    def follow_the_paper(self) -> None:
+        self.switch_to(self._editor.default_steering("divmbest"))
+
+    def follow_the_defaults(self) -> None:
+        self.switch_to(self._editor.default_steering(None))
 
     def _make_row(self, field: str, title: str, explanation: str) -> list[QWidget]:
         slider = self.sliders[field] = Slider(title, 0, STEPS)
@@ -145,9 +154,11 @@ class SteeringPanel(QWidget):
         name = self._editor.steering.generator
         return next(choice for choice in self._controls.generators if choice.name == name)
 
-    @property
-    def _defaults(self) -> Steering:
-        return self._editor.default_steering(self._choice.name)
+    def _defaults_of(self, generator: str) -> Steering:
+        """A generator may be tuned once for plain EMBR, and again for the default pick rule."""
+        usual = self._editor.default_steering(None)
+        is_usual = usual.generator == generator and self._editor.steering.pick != "embr"
+        return usual if is_usual else self._editor.default_steering(generator)
 
     def _place_of(self, generator: str) -> tuple[Task, bool, str]:
         return self._editor.task, self._editor.wanted_cues is None, generator
@@ -155,10 +166,9 @@ class SteeringPanel(QWidget):
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
         self._editor.steer(steering)
-        self._show()
 
     def _reset(self, field: str) -> None:
-        self._set(field, getattr(self._defaults, field))
+        self._set(field, getattr(self._defaults_of(self._choice.name), field))
 
     def _read_box(self, field: str) -> None:
         box = self.boxes[field]
@@ -193,10 +203,12 @@ class SteeringPanel(QWidget):
 
     @property
     def _state(self) -> object:
-        return self._editor.steering, self._editor.wanted_cues
+        editor = self._editor
+        return editor.steering, editor.wanted_cues, editor.settings[editor.kind].rerankers
 
     def _show_generator(self) -> None:
         choice, label = self._choice, self.labels["diversity"]
+        self._shown_choice = choice
         with QSignalBlocker(self.generator):
             self.generator.setCurrentIndex(self._controls.generators.index(choice))
         title, explanation = strength_words(choice)
@@ -209,14 +221,17 @@ class SteeringPanel(QWidget):
 
     def _show(self) -> None:
         self._shown = self._state
-        self._show_generator()
+        if self._choice is not self._shown_choice:
+            self._show_generator()
+        self.pick.show(self._controls.picks)
+        defaults = self._defaults_of(self._choice.name)
         for field, slider in self.sliders.items():
             value, scale = getattr(self._editor.steering, field), self.scale(field)
             text = "∞" if value == math.inf else f"{value:g}"
             text = text if slider.isEnabled() else "–"
             if self.boxes[field].text() != text:
                 self.boxes[field].setText(text)
-            self.resets[field].defaultAction().setEnabled(value != getattr(self._defaults, field))
+            self.resets[field].defaultAction().setEnabled(value != getattr(defaults, field))
             if scale.value(slider.value()) != value:
                 with QSignalBlocker(slider):
                     slider.setValue(scale.position(value))

@@ -9,7 +9,6 @@ from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.modes.all import Modes
-from embr_gui.panels.card_grid import describe_card
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
 
@@ -106,7 +105,7 @@ class StatusBar(QStatusBar):
         board, hovered = self._studio.explorer.board, self._studio.explorer.hovered
         if board and hovered is not None:
             group = next(group for group in board.groups if group.labelling == hovered)
-            self.verdict.show_text(describe_card(group))
+            self.verdict.show_text(board.describe(group))
         else:
             self.verdict.show_text(_verdict(board) if board else "")
 
@@ -146,11 +145,12 @@ def _verdict(board: Board) -> str:
     decision = board.decision
     risk = decision.expected_loss
     pick = "the MAP" if decision.pick == 0 else f"candidate {decision.pick + 1}"
-    total, agreeing = len(decision.sequence), int(decision.allowed.sum())
+    pick = "the consensus" if board.pick == board.consensus else pick
+    total, agreeing = board.found, int(decision.allowed[: board.found].sum())
     count = f"{agreeing} of {total} agree" if board.is_narrowed else counted(total, "candidate")
     if board.wishes.answers and not board.is_narrowed:
         count += ", none agreeing with your answers"
-    return (
-        f"EMBR picks {pick}: {risk_in_words(risk).lower()} (risk {risk:.1%})  ·  "
-        f"{count}, {len(board.groups)} distinct"
-    )
+    words = board.accuracy_words or risk_in_words(risk).lower()
+    picks = "EMBR picks" if board.pick_name == "EMBR" else "The pick is"
+    distinct = len(board.groups) - (board.consensus is not None)
+    return f"{picks} {pick}: {words} (risk {risk:.1%})  ·  {count}, {distinct} distinct"

@@ -143,7 +143,7 @@ class Menus(QObject):
         gallery, explorer = window.panels.gallery, self._studio.explorer
         follow = action("Follow EMBR’s pick", explorer.follow_pick, "G")
         self._need(lambda: explorer.can_follow_pick, follow)
-        self._add_menu(
+        self.candidates = self._add_menu(
             "&Candidates",
             action("Choose the previous", partial(gallery.step, -1), "Left"),
             action("Choose the next", partial(gallery.step, 1), "Right"),

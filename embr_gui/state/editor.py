@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.project.document import AnyObject, Document
@@ -41,6 +42,7 @@ class Editor(QObject):
         self.depths = depths
         self._ordering = Ordering(self.settings, depths)
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
+        self._listed: tuple[Document | None, str, dict] = None, "", {}
         self._place: tuple[Session | None, int | None] = (None, None)
 
     @property
@@ -88,15 +90,23 @@ class Editor(QObject):
     @property
     def objects(self) -> list[AnyObject]:
         """Those of the kind that is worked on, from back to front."""
-        document = self.document
-        return [item for item in document.objects if item.kind == self.kind] if document else []
+        return list(self._by_id.values())
 
     @property
     def item(self) -> AnyObject | None:
         """The selected object."""
-        if self.session is None or not (objects := self.objects):
+        if self.session is None or not (objects := self._by_id):
             return None
-        return next((item for item in objects if item.id == self.session.selected), objects[-1])
+        return objects.get(self.session.selected) or next(reversed(objects.values()))
+
+    @property
+    def _by_id(self) -> dict[int | None, AnyObject]:
+        """Kept, because each edit asks for the selected object hundreds of times."""
+        document = self.document
+        if document is not self._listed[0] or self.kind != self._listed[1]:
+            objects = document.objects if document else ()
+            self._listed = document, self.kind, {o.id: o for o in objects if o.kind == self.kind}
+        return self._listed[2]
 
     def item_of(self, kind: type[Kind]) -> Kind | None:
         item = self.item
@@ -211,6 +221,17 @@ class Editor(QObject):
             else:
                 self._follow_settings()
             self.model_changed.emit()
+
+    def set_reranker(self, reranker: Reranker | None, kind: str, is_recalled: bool = False) -> None:
+        """None goes back to the shipped ones. A recalled one leaves stored answers alone."""
+        if reranker:
+            self.settings[kind].adopt(reranker)
+        else:
+            self.settings[kind].drop_rerankers()
+        if is_recalled or kind != self.kind:
+            self._announce()
+        else:
+            self._follow_settings()
 
     def set_cues(self, cues: DeepCues | None, is_asked_for: bool = False) -> bool:
         """Whether the selected object is solved again: only at the user's wish, and undoably."""

@@ -2,14 +2,21 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from typing import Self
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.decision.calibration import expected_accuracy
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.risk import Decision, Group
 from embr_engine.decision.steering import Steering
+from embr_engine.errors import EmbrError
+from embr_engine.project.answers import answer_fields
+from embr_engine.project.review import accuracy_in_words
 from embr_gui.state.editor import Editor
-from embr_gui.work.solver import Findings, Rank, Solver, decide_within
+from embr_gui.work.solver import Findings, Rank, Solver, settle_within
 from embr_gui.work.task import NO_WISHES, Choice, Depth, Subject, Wishes
 from embr_gui.work.worker import Worker
 
@@ -19,13 +26,22 @@ RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
 
 @dataclass(frozen=True, eq=False)
 class Board:
-    """All that the panels show. A card is known by its index among the distinct labellings."""
+    """All that the panels show. A card is known by its index among the distinct labellings.
+
+    ``candidates`` number their cards as the findings do, but for a consensus. That changes with
+    T, α and M, and may have the number of a card that a larger M would show.
+    """
 
     findings: Findings
     steering: Steering
     wishes: Wishes
+    candidates: Candidates
     decision: Decision
     is_narrowed: bool
+
+    @classmethod
+    def of(cls, findings: Findings, steering: Steering, wishes: Wishes = NO_WISHES) -> Self:
+        return cls(findings, steering, wishes, *settle_within(findings, steering, wishes.answers))
 
     @property
     def is_complete(self) -> bool:
@@ -39,9 +55,38 @@ class Board:
     def pick(self) -> int:
         return int(self.decision.sequence[self.decision.pick])
 
+    @property
+    def pick_name(self) -> str:
+        return "EMBR" if PICKS[self.steering.pick].takes == "safest" else "Pick"
+
+    @property
+    def consensus(self) -> int | None:
+        return self.candidates.consensus
+
+    @property
+    def found(self) -> int:
+        """How many of the weighed candidates the generator found: a consensus is none of them."""
+        return len(self.decision.sequence) - (self.candidates is not self.findings.candidates)
+
     @cached_property
     def groups(self) -> list[Group]:
-        return self.decision.groups()
+        groups, sequence = self.decision.groups(), self.decision.sequence
+        if self.found == len(sequence) or self.consensus is not None:
+            return groups
+        # The consensus is one of the candidates, which was not found once more for that.
+        return [
+            replace(group, count=group.count - 1) if group.labelling == sequence[-1] else group
+            for group in groups
+        ]
+
+    @cached_property
+    def accuracy_words(self) -> str:
+        """How right picks of this risk are on average. Empty where that was not measured."""
+        if self.is_narrowed or not self.is_complete:
+            return ""
+        problem, kind = self.findings.problem, self.findings.subject.task.kind
+        accuracy = expected_accuracy(problem, self.steering, self.decision.expected_loss)
+        return "" if accuracy is None else accuracy_in_words(accuracy, kind)
 
     @cached_property
     def chosen(self) -> int | None:
@@ -60,11 +105,19 @@ class Board:
         return next((scale for scale in RISK_SCALES if scale >= highest), 1.0)
 
     def labelling(self, card: int) -> Labelling:
-        return self.findings.candidates.labellings[card]
+        return self.candidates.labellings[card]
 
-    def expected_loss(self, card: int) -> float:
-        weights = self.decision.labelling_weights
-        return float(self.findings.candidates.losses[card, : len(weights)] @ weights)
+    def identity(self, card: int | None) -> int | bytes | None:
+        """Equal for the same labelling on all the boards of one search."""
+        is_consensus = card is not None and card == self.consensus
+        return self.candidates.labellings[-1].tobytes() if is_consensus else card
+
+    def describe(self, group: Group) -> str:
+        risk = f"risk {group.risk:.1%}: how far it is from the others, on average"
+        if group.labelling == self.consensus:
+            return f"The consensus, blended from the candidates  ·  {risk}"
+        repeats = f", found {group.count} times" if group.count > 1 else ""
+        return f"Candidate {group.first + 1}{repeats}  ·  weight {group.weight:.1%}  ·  {risk}"
 
 
 class Explorer(QObject):
@@ -94,8 +147,11 @@ class Explorer(QObject):
         board = self.board
         self.hover(None)
         if board and card != board.chosen:
-            model = board.findings.subject.model
-            choice = Choice(board.labelling(card).copy(), board.expected_loss(card), model)
+            problem, model = board.findings.problem, board.findings.subject.model
+            fields = answer_fields(problem, board.steering, board.candidates, board.decision, card)
+            if not board.is_complete:
+                fields["accuracy"] = None
+            choice = Choice(board.labelling(card).copy(), fields, model)
             wishes = replace(board.wishes, choice=choice, depth=self._depth_of(board))
             self._editor.wish("Choose a candidate", wishes)
 
@@ -116,7 +172,7 @@ class Explorer(QObject):
             return False
         board = self.board
         answers = (*(board.wishes.answers if board.is_narrowed else ()), answer)
-        _, any_agree = decide_within(board.findings, board.steering, answers)
+        any_agree = settle_within(board.findings, board.steering, answers).is_narrowed
         if any_agree:
             self._editor.wish("Answer in or out", Wishes(answers, depth=self._depth_of(board)))
         return any_agree
@@ -180,11 +236,30 @@ class Explorer(QObject):
         steering = self._editor.steering_for(findings.subject)
         if board and (board.findings, board.steering, board.wishes) == (findings, steering, wishes):
             return
-        decision, is_narrowed = decide_within(findings, steering, wishes.answers)
-        self._show(Board(findings, steering, wishes, decision, is_narrowed))
+        if (
+            board
+            and (board.findings, board.wishes) == (findings, wishes)
+            and steering.search_key != findings.search_key
+            and steering == replace(board.steering, diversity=steering.diversity)
+        ):
+            # The same cards stay until the new λ has its own, so there is nothing to draw.
+            self.board = replace(board, steering=steering)
+            return
+        try:
+            self._show(Board.of(findings, steering, wishes))
+        except EmbrError as error:
+            if steering.reranker is None:
+                raise
+            # Only candidates can show that a re-ranker's file asks for unknown features.
+            self._editor.set_reranker(None, findings.subject.task.kind)
+            self._worker.failed.emit(error)
 
     def _show(self, board: Board | None) -> None:
-        self.board = board
-        if board is None or all(group.labelling != self.hovered for group in board.groups):
-            self.hovered = None
+        earlier, self.board, hovered = self.board, board, self.hovered
+        if board and earlier and hovered is not None:
+            if hovered == earlier.consensus:
+                hovered = board.consensus
+            elif hovered == board.consensus or all(g.labelling != hovered for g in board.groups):
+                hovered = None
+        self.hovered = hovered if board and earlier else None
         self.changed.emit()

@@ -10,6 +10,7 @@ from embr_gui.state.workspace import Workspace
 FILTERS = {
     "all": "All photos",
     "queue": "Review queue",
+    "entropy": "Queue by entropy",
     "new": "New",
     "draft": "Draft",
     "accepted": "Accepted",
@@ -31,6 +32,10 @@ class Listing(QObject):
         self._rows: dict[str | None, int] = {}
         workspace.listed.connect(self._refresh)
 
+    @property
+    def is_queue(self) -> bool:
+        return self.filter in ("queue", "entropy")
+
     def narrow(self, search: str, filter_name: str) -> None:
         self.search, self.filter = search, filter_name
         self._refresh()
@@ -45,8 +50,8 @@ class Listing(QObject):
 
     def _refresh(self) -> None:
         keys, summaries = self._workspace.keys, self._workspace.summaries
-        if self.filter == "queue":
-            keys = review_queue(summaries)
+        if self.is_queue:
+            keys = review_queue(summaries, "entropy" if self.filter == "entropy" else "risk")
         elif self.filter != "all":
             keys = [key for key in keys if summaries[key].status == self.filter]
         for word in self.search.casefold().split():

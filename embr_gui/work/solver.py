@@ -4,20 +4,23 @@ import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
-from typing import Any
+from typing import Any, NamedTuple
 
 from embr_engine.decision.candidates import Candidates, CandidateSearch
 from embr_engine.decision.problem import Labelling, Problem
-from embr_engine.decision.risk import Decision, decide
+from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import kind_of
 from embr_engine.deep.interruption import interruptible
+from embr_engine.project.answers import AnswerFields, answer_fields
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.work.photos import Photos
 from embr_gui.work.task import Order, Subject, Task
 from embr_gui.work.worker import Job
 
 BATCH_SECONDS = 0.12
+DRAG_SECONDS = 0.045  # while a slider moves, a search that is not half done by then shows a part
 SUBJECTS_KEPT = 3
 POLL_SECONDS = 0.02
 
@@ -62,17 +65,23 @@ class _Progress:
         return last
 
 
-def decide_within(findings: Findings, steering: Steering, answers: tuple) -> tuple[Decision, bool]:
-    """The decision among the candidates that agree with the answers, and whether there are any.
+class Verdict(NamedTuple):
+    candidates: Candidates  # those that were weighed, which may end with a consensus
+    decision: Decision
+    is_narrowed: bool
+
+
+def settle_within(findings: Findings, steering: Steering, answers: tuple = ()) -> Verdict:
+    """Among the candidates that agree with the answers.
 
     After a slider has moved there may be none, and then all candidates count.
     """
-    candidates = findings.candidates
+    problem, candidates = findings.problem, findings.candidates
     if answers:
-        allowed = findings.subject.task.agreeing(findings.problem, candidates, answers)
+        allowed = findings.subject.task.agreeing(problem, candidates, answers)
         if allowed[candidates.sequence[: steering.candidates]].any():
-            return decide(candidates, steering, allowed), True
-    return decide(candidates, steering), False
+            return Verdict(*settle(problem, candidates, steering, allowed), True)
+    return Verdict(*settle(problem, candidates, steering), False)
 
 
 class Solver:
@@ -88,11 +97,13 @@ class Solver:
         progress = self._progress(subject, job)
         search = progress.search_for(steering)
         is_urgent &= not getattr(subject.task, "is_quick", False)
-        due = time.monotonic() + (0 if is_urgent else BATCH_SECONDS)
+        since, patience = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
         while len(search) < steering.candidates:
-            if len(search) and time.monotonic() >= due:
+            if 2 * len(search) > steering.candidates:
+                patience = BATCH_SECONDS
+            if len(search) and time.monotonic() - since >= patience:
                 job.publish(progress.findings(steering))
-                due = time.monotonic() + BATCH_SECONDS
+                since, patience = time.monotonic(), BATCH_SECONDS
             job.checkpoint()
             search.advance()
         return progress.findings(steering)
@@ -101,15 +112,14 @@ class Solver:
         """The fields that store the order's answer."""
         progress = self._progress(order.subject, job)
         if choice := order.wishes.choice:
-            labelling, risk = choice.labelling, choice.risk
+            labelling, estimates = choice.labelling, choice.fields
         else:
-            labelling, risk = self._pick(progress, order, job)
+            labelling, estimates = self._pick(progress, order, job)
         key = labelling.tobytes()
         if key not in progress.finished:
             fields = order.subject.task.finish(progress.problem, labelling, job.checkpoint)
             progress.finished = {key: fields}
-        risk = min(risk, 1.0)  # a sum of weights may round up
-        return {**progress.finished[key], "risk": risk, "cues": kind_of(order.subject.cues)}
+        return {**progress.finished[key], **estimates, "cues": kind_of(order.subject.cues)}
 
     def problem(self, subject: Subject, job: Job) -> Problem:
         return self._progress(subject, job).problem
@@ -118,15 +128,16 @@ class Solver:
         problem, scope = self.problem(subject, job), subject.scope
         return problem if scope and scope.task.wants_zoom(problem) else None
 
-    def _pick(self, progress: _Progress, order: Order, job: Job) -> tuple[Labelling, float]:
+    def _pick(self, progress: _Progress, order: Order, job: Job) -> tuple[Labelling, AnswerFields]:
         steering = order.steering
         search = progress.search_for(steering)
         while len(search) < steering.candidates:
             job.checkpoint()
             search.advance()
         findings = progress.findings(steering)
-        decision, _ = decide_within(findings, steering, order.wishes.answers)
-        return findings.candidates[decision.pick], decision.expected_loss
+        candidates, decision, _ = settle_within(findings, steering, order.wishes.answers)
+        fields = answer_fields(findings.problem, steering, candidates, decision)
+        return candidates[decision.pick], fields
 
     def _progress(self, subject: Subject, job: Job) -> _Progress:
         while subject.task in self.warming:  # a compiler cannot be interrupted, but this can

@@ -12,6 +12,7 @@ from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues
+from embr_engine.project.answers import AnswerFields
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import AnyObject, Document
 
@@ -158,7 +159,7 @@ class Choice:
     """A card that the user chose."""
 
     labelling: Labelling
-    risk: float
+    fields: AnswerFields
     model: Hashable  # a labelling means nothing under another model
 
 

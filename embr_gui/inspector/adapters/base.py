@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage
 
+from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.deep.choice import DeepCues
 from embr_gui.inspector.references import Reference
@@ -44,6 +45,9 @@ class Adapter(Protocol):
     def dials(self, model: Any) -> Sequence[Dial]: ...
 
     def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]: ...
+
+    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+        """``pick`` is an index into the estimates' labellings."""
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
         """Of several true objects, it takes the one that the MAP is nearest to."""

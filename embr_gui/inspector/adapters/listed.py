@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.deep.choice import DeepCues
 from embr_engine.formats.voc import VOID
@@ -15,10 +16,11 @@ from embr_engine.project.classes import BACKGROUND
 from embr_engine.selection.listed import ListedProblem
 from embr_engine.selection.pixel_losses import PixelMaps
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
-from embr_gui.inspector.adapters.matching import class_map, nearest_mask, nearest_pose, resampled
+from embr_gui.inspector.adapters.matching import class_map, nearest_mask, nearest_pose
 from embr_gui.inspector.references import Reference
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.listed.task import list_of
+from embr_gui.modes.scribble.layers import resize_labels
 from embr_gui.work.solver import Findings
 
 
@@ -29,6 +31,9 @@ class Listed:
         return ()
 
     def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]:
+        return ()
+
+    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
         return ()
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
@@ -61,7 +66,7 @@ def _rating(
         truth = class_map(reference, (BACKGROUND, *source.classes) if source.classes else ())
     if reference.void is not None:
         truth = np.where(reference.void, VOID, truth)
-    truth = resampled(truth, first.shape)
+    truth = resize_labels(truth, first.shape)
 
     def rate(answer: np.ndarray) -> float:
         pair = PixelMaps([answer.view(np.uint8) if answer.dtype == bool else answer, truth], False)

@@ -8,14 +8,15 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QRectF
 
+from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.scribble.model import ScribbleModel
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
-from embr_gui.inspector.adapters.matching import nearest_mask, resampled
+from embr_gui.inspector.adapters.matching import nearest_mask
 from embr_gui.inspector.pictures import as_picture, heat_colours, packed, side_colours
 from embr_gui.inspector.references import Reference
-from embr_gui.modes.scribble.layers import edges_of
+from embr_gui.modes.scribble.layers import edges_of, resize_labels
 from embr_gui.panels.scales import LogScale
 from embr_gui.work.solver import Findings
 
@@ -63,6 +64,11 @@ class Masks:
         box = QRectF(0, 0, pyramid.width, pyramid.height)
         return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
 
+    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+        colours = side_colours(estimates.marginals(True)).take(_problem(findings).regions)
+        box = QRectF(0, 0, findings.pyramid.width, findings.pyramid.height)
+        return [Layer("Chance of the object", _SIDES, as_picture(colours), box)]
+
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
         from embr_engine.evaluation.truth import MaskTruth
 
@@ -72,7 +78,7 @@ class Masks:
 
     def answer(self, problem: "ScribbleProblem", labelling: Labelling) -> np.ndarray:
         """Not refined, so that the losses among the answers are those that decided."""
-        return resampled(labelling.take(problem.regions), problem.photo.shape)
+        return resize_labels(labelling.take(problem.regions), problem.photo.shape)
 
     def details(self, findings: Findings) -> dict[str, Any]:
         photo = _problem(findings).photo

@@ -10,12 +10,13 @@ from embr_engine.pose.losses import joint_errors
 from embr_engine.pose.skeleton import Skeleton
 from embr_engine.project.pixel_mask import PixelMask
 from embr_gui.inspector.references import Reference
+from embr_gui.modes.scribble.layers import resize_labels
 
 
 def nearest_mask(reference: Reference, mask: np.ndarray) -> np.ndarray:
     if not reference.masks:
         raise EmbrError("The truth has no mask on this photo.")
-    found = PixelMask.from_array(resampled(mask, reference.shape))
+    found = PixelMask.from_array(resize_labels(mask, reference.shape))
     return max((true for _, true in reference.masks), key=found.iou).to_array(reference.shape)
 
 
@@ -42,14 +43,3 @@ def class_map(reference: Reference, classes: Sequence[str]) -> np.ndarray:
     if reference.void is not None:
         labels[reference.void] = VOID
     return labels
-
-
-def resampled(values: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """By the nearest pixel, so that labels stay labels."""
-    if values.shape == shape:
-        return values
-    rows, columns = (
-        ((np.arange(new) + 0.5) * old / new).astype(int)
-        for old, new in zip(values.shape, shape, strict=True)
-    )
-    return values[rows].take(columns, axis=1)

@@ -4,22 +4,29 @@ from collections.abc import Callable, Sequence
 from typing import Any, cast
 
 import numpy as np
-from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QImage, QPainter
 
+from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import BODY
+from embr_engine.project.classes import palette_colour
 from embr_engine.project.posing import PersonProblem
+from embr_gui.canvas.drawing import HALO
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
 from embr_gui.inspector.adapters.matching import nearest_pose
 from embr_gui.inspector.pictures import as_picture, response_colours
 from embr_gui.inspector.references import Reference
+from embr_gui.look.theme import translucent
 from embr_gui.modes.pose.task import ModelFile, read_model
 from embr_gui.panels.scales import LogScale
 from embr_gui.work.solver import Findings
 
 _SIDE_BY_SIDE = (13, 8, 7, 6, 2, 1, 0, 12, 9, 10, 11, 3, 4, 5)  # in two rows, right above left
+_CERTAIN_RADIUS = 0.035  # of a joint that has one place, as a share of the poses' extent
+_MARGINALS_SIDE = 600
 _DIALS = (
     Dial(
         "stiffness",
@@ -54,6 +61,28 @@ class Poses:
                 key = "The part’s response on the MAP’s level: bright is high"
                 layers.append(Layer(title, key, as_picture(response_colours(scores)), box))
         return layers
+
+    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+        pyramid, poses = findings.pyramid, _problem(findings).body.joints(estimates.labellings)
+        whole = QRectF(0, 0, pyramid.width, pyramid.height)
+        low, high = np.nanmin(poses, axis=(0, 1)), np.nanmax(poses, axis=(0, 1))
+        radius = _CERTAIN_RADIUS * max(*(high - low), 1)
+        box = QRectF(QPointF(*(low - 2 * radius)), QPointF(*(high + 2 * radius)))
+        box, scale = box & whole or whole, _MARGINALS_SIDE / max(box.width(), box.height())
+        picture = QImage((box.size() * scale).toSize(), QImage.Format.Format_ARGB32_Premultiplied)
+        picture.fill(translucent(HALO, 0.55))
+        with QPainter(picture) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(Qt.PenStyle.NoPen)
+            painter.scale(scale, scale)
+            painter.translate(QPointF(0.5, 0.5) - box.topLeft())
+            for joint in np.flatnonzero(~np.isnan(poses[0, :, 0])).tolist():
+                places, members = np.unique(poses[:, joint], axis=0, return_inverse=True)
+                radii = radius * np.sqrt(np.bincount(members.ravel(), estimates.probabilities))
+                painter.setBrush(translucent(palette_colour(joint), 0.9))
+                for (x, y), each in zip(places.tolist(), radii.tolist(), strict=True):
+                    painter.drawEllipse(QPointF(x, y), each, each)
+        return [Layer("Joints", "A disc’s area is the chance of that place", picture, box)]
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
         from embr_engine.evaluation.truth import PoseTruth

@@ -1,11 +1,13 @@
 """Segment pasting."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from PySide6.QtCore import QRectF
 
+from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.formats.voc import VOID
@@ -65,6 +67,14 @@ class Scenes:
             pictures.append((title, "The best proposal’s score: bright is high", colours[regions]))
         box = QRectF(0, 0, scene.shape[1], scene.shape[0])
         return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
+
+    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+        problem = _problem(findings)
+        maps = np.stack([problem.region_classes(each) for each in estimates.labellings])
+        chances = replace(estimates, labellings=maps).marginals(maps[pick])
+        colours = with_opacity(heat_colours(1 - chances), 0.75).take(problem.proposals.regions)
+        box = QRectF(0, 0, findings.pyramid.width, findings.pyramid.height)
+        return [Layer("Chance of another class", "Bright is high", as_picture(colours), box)]
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
         from embr_engine.evaluation.truth import LabelMapTruth

@@ -20,10 +20,11 @@ Align = Qt.AlignmentFlag
 LEFT, RIGHT = Align.AlignVCenter | Align.AlignLeft, Align.AlignVCenter | Align.AlignRight
 
 
-class Figure(pg.PlotWidget):
+class Figure(pg.GraphicsView):
     """pyqtgraph draws the axes, and ``draw`` the data, in pixels.
 
-    Its own scatter and bar items take several frames to follow 200 changing weights.
+    Its own scatter and bar items take several frames to follow 200 changing weights, and its
+    PlotItem, with menus that are not needed here, takes more than a frame to make.
     """
 
     export_wanted = Signal(object)  # itself
@@ -33,21 +34,28 @@ class Figure(pg.PlotWidget):
     room = 0, MARGIN  # above and to the right of the data
 
     def __init__(self, lab: Lab) -> None:
-        super().__init__(enableMenu=False)
+        super().__init__()
         self.lab = lab
         self.board: Board | None = None  # the one that is drawn, which may be a moment old
         self.placeholder = ""
         self._readout = ""
-        plot = self.getPlotItem()
-        plot.setMouseEnabled(False, False)
-        plot.hideButtons()
-        plot.layout.setContentsMargins(0, HEADING_HEIGHT + self.room[0], self.room[1], 4)
-        plot.getAxis("left").setWidth(AXIS_WIDTH)
-        plot.getAxis("bottom").setHeight(AXIS_HEIGHT)
-        for side in ("left", "bottom"):
-            axis = plot.getAxis(side)
+        self._box = pg.ViewBox(enableMouse=False, enableMenu=False)
+        self._axes = {side: pg.AxisItem(side, linkView=self._box) for side in self.axes}
+        self._ticks: dict[str, list] = {}
+        grid = pg.GraphicsLayout()
+        grid.setSpacing(0)
+        grid.setContentsMargins(0, HEADING_HEIGHT + self.room[0], self.room[1], 4)
+        grid.addItem(self._box, 0, 1)
+        for side, axis in self._axes.items():
             axis.setStyle(tickFont=sized_font(self.font(), 11), tickLength=3, maxTickLevel=0)
             axis.setStyle(hideOverlappingLabels=False)
+            if side == "left":
+                axis.setWidth(AXIS_WIDTH)
+                grid.addItem(axis, 0, 0)
+            else:
+                axis.setHeight(AXIS_HEIGHT)
+                grid.addItem(axis, 1, 1)
+        self.setCentralItem(grid)
         self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
         self.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -89,8 +97,7 @@ class Figure(pg.PlotWidget):
     @property
     def area(self) -> QRectF:
         """Where the data are, in pixels."""
-        box = self.getPlotItem().getViewBox()
-        return box.mapRectToScene(box.rect())
+        return self._box.mapRectToScene(self._box.rect())
 
     def refresh(self) -> None:
         board = self.lab.explorer.board
@@ -103,8 +110,8 @@ class Figure(pg.PlotWidget):
             # A search publishes its first candidate alone, and that is no reason to redraw.
             self.placeholder = ""
             self.board = self.take(board)
-        for side in ("left", "bottom"):
-            self.getPlotItem().showAxis(side, self.board is not None and side in self.axes)
+        for axis in self._axes.values():
+            axis.setOpacity(float(self.board is not None))
         self.viewport().update()
 
     def paint_on(self, painter: QPainter) -> None:
@@ -114,27 +121,28 @@ class Figure(pg.PlotWidget):
     def _apply_theme(self) -> None:
         self._painted_for = self.theme
         self.setBackground(self.theme.window)
-        for side in ("left", "bottom"):
-            axis = self.getPlotItem().getAxis(side)
+        for axis in self._axes.values():
             axis.setPen(self.theme.line)
             axis.setTextPen(self.theme.muted)
 
     def set_range(self, x: tuple[float, float], y: tuple[float, float]) -> None:
-        if [list(x), list(y)] != self.getPlotItem().viewRange():
-            self.getPlotItem().setRange(xRange=x, yRange=y, padding=0)
+        if [list(x), list(y)] != self._box.viewRange():
+            self._box.setRange(xRange=x, yRange=y, padding=0)
 
     def set_ticks(self, side: str, ticks: Sequence[tuple[float, str]]) -> None:
-        self.getPlotItem().getAxis(side).setTicks([list(ticks)])
+        if list(ticks) != self._ticks.get(side):  # an axis is slow to lay out again
+            self._ticks[side] = list(ticks)
+            self._axes[side].setTicks([list(ticks)])
 
     def to_pixels(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
         """N×2"""
-        (left, right), (bottom, top) = self.getPlotItem().viewRange()
+        (left, right), (bottom, top) = self._box.viewRange()
         area = self.area
         across = area.left() + (x - left) / (right - left) * area.width()
         return np.stack([across, area.bottom() - (y - bottom) / (top - bottom) * area.height()], -1)
 
     def to_data(self, point: QPointF) -> QPointF:
-        return self.getPlotItem().getViewBox().mapSceneToView(point)
+        return self._box.mapSceneToView(point)
 
     def marks(self, board: Board) -> Iterator[tuple[int, str]]:
         """The cards to point out, each with its colour, the most important last."""
@@ -237,3 +245,7 @@ def count_ticks(count: int, first: str) -> list[tuple[float, str]]:
     """For an axis of candidates, numbered from 1."""
     step = next(step for step in (1, 2, 5, 10, 25, 50, 500) if count <= 5 * step)
     return [(1, first), *((tick, str(tick)) for tick in range(max(step, 2), count + 1, step))]
+
+
+def candidate_name(board: Board, index: int) -> str:
+    return f"Candidate {index + 1}" if index < board.found else "The consensus"

@@ -7,7 +7,8 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.pictures import as_picture, heat_colours
-from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, count_ticks
+from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, candidate_name, count_ticks
+from embr_gui.panels.batches import fill_rects
 from embr_gui.state.explorer import RISK_SCALES, Board
 
 WEIGHT_HEIGHT, RISK_WIDTH, KEY_WIDTH, GAP = 22, 36, 54, 3
@@ -21,7 +22,7 @@ class LossMatrix(Figure):
 
     def take(self, board: Board) -> Board:
         sequence = board.decision.sequence
-        count, losses = len(sequence), board.findings.candidates.losses
+        count, losses = len(sequence), board.candidates.losses
         shown = sequence[:: 1 + count // MOST_CELLS]
         self.losses = losses[np.ix_(shown, shown)]
         highest = self.losses.max()
@@ -41,21 +42,14 @@ class LossMatrix(Figure):
         painter.drawImage(area, as_picture(self._colours(self.losses, board)))
         count = len(decision.sequence)
         width, height = area.width() / count, area.height() / count
-        depths = (WEIGHT_HEIGHT * decision.weights / decision.weights.max()).tolist()
-        lengths = (RISK_WIDTH * decision.risks / board.risk_scale).tolist()
+        depths = WEIGHT_HEIGHT * decision.weights / decision.weights.max()
+        lengths = RISK_WIDTH * decision.risks / board.risk_scale
 
         def draw_bars(places: np.ndarray, above: str, beside: str) -> None:
-            left, top, indices = area.left(), area.top(), np.flatnonzero(places).tolist()
-            painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(QColor(above))
-            painter.drawRects(
-                [QRectF(left + i * width, top - GAP, max(width, 1), -depths[i]) for i in indices]
-            )
-            painter.setBrush(QColor(beside))
-            left = area.right() + GAP
-            painter.drawRects(
-                [QRectF(left, top + i * height, lengths[i], max(height, 1)) for i in indices]
-            )
+            lefts = area.left() + np.flatnonzero(places) * width
+            tops = area.top() + np.flatnonzero(places) * height
+            fill_rects(painter, above, lefts, area.top() - GAP, max(width, 1), -depths[places])
+            fill_rects(painter, beside, area.right() + GAP, tops, lengths[places], max(height, 1))
 
         draw_bars(decision.allowed, theme.good, theme.bar)
         for card, colour in self.marks(board):
@@ -82,13 +76,13 @@ class LossMatrix(Figure):
         (row, column), decision = self._cell(point, board), board.decision
         if row is not None and column is not None:
             cards, alpha = decision.sequence, board.steering.alpha
-            loss = board.findings.candidates.losses[cards[row], cards[column]]
+            loss = board.candidates.losses[cards[row], cards[column]]
             capped = f", capped at {alpha:.1%}" if loss > alpha else ""
             return f"Answering {row + 1} if {column + 1} is true: loss {loss:.1%}{capped}"
         if row is not None:
-            return f"Candidate {row + 1}: risk {decision.risks[row]:.1%}"
+            return f"{candidate_name(board, row)}: risk {decision.risks[row]:.1%}"
         if column is not None:
-            return f"Candidate {column + 1}: weight {decision.weights[column]:.1%}"
+            return f"{candidate_name(board, column)}: weight {decision.weights[column]:.1%}"
         return ""
 
     def _cell(self, point: QPointF, board: Board) -> tuple[int | None, int | None]:

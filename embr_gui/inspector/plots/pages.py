@@ -1,17 +1,24 @@
-"""The two pages of plots."""
+"""The pages of plots."""
 
 from collections.abc import Callable, Sequence
 
+from PySide6.QtWidgets import QWidget
+
+from embr_gui.canvas.canvas import Canvas
 from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.layers import Marginals
 from embr_gui.inspector.page import Exhibit, Page
+from embr_gui.inspector.plots.estimates import Entropy, Partition
 from embr_gui.inspector.plots.figure import Figure
 from embr_gui.inspector.plots.matrix import LossMatrix
 from embr_gui.inspector.plots.plane import WinnerPlane
+from embr_gui.inspector.plots.reliability import Reliability
 from embr_gui.inspector.plots.scatter import CandidateMap
 from embr_gui.inspector.plots.series import AccuracyCurves, Distances, Reach, Scores
 
 DECISION = ((LossMatrix, 11), (CandidateMap, 9), (WinnerPlane, 10))
 SEARCH = ((Scores, 9), (Distances, 9), (Reach, 9), (AccuracyCurves, 11))
+ESTIMATES = ((Entropy, 10), (Partition, 10), (Reliability, 10))
 
 
 class PlotPage(Page):
@@ -20,16 +27,17 @@ class PlotPage(Page):
         lab: Lab,
         kinds: Sequence[tuple[type[Figure], int]],
         export: Callable[[Exhibit], None],
+        before: Sequence[tuple[QWidget, int]] = (),
     ) -> None:
         super().__init__(lab.themes)
         parts = [(kind(lab), share) for kind, share in kinds]
         self._figures = [figure for figure, _ in parts]
-        self.lay_out(parts)
+        self.lay_out([*before, *parts])
         for figure in self._figures:
             figure.export_wanted.connect(export)
 
     @property
-    def exhibits(self) -> list[Figure]:
+    def exhibits(self) -> Sequence[Exhibit]:
         return [figure for figure in self._figures if not figure.isHidden()]
 
     def refresh(self) -> None:
@@ -49,3 +57,22 @@ class PlotPage(Page):
         self.rest()
         for figure in self._figures:
             figure.close()
+
+
+class EstimatesPage(PlotPage):
+    def __init__(self, lab: Lab, canvas: Canvas, export: Callable[[Exhibit], None]) -> None:
+        marginals = Marginals(lab, canvas)
+        super().__init__(lab, ESTIMATES, export, [(marginals, 9)])
+        self.marginals = marginals
+
+    @property
+    def exhibits(self) -> Sequence[Exhibit]:
+        return [self.marginals, *super().exhibits]
+
+    def refresh(self) -> None:
+        self.marginals.refresh()
+        super().refresh()
+
+    def rest(self) -> None:
+        self.marginals.rest()
+        super().rest()

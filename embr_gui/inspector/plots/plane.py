@@ -2,12 +2,14 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.verdict import _reranked
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.inspector.analysis import winners
 from embr_gui.inspector.lab import Lab
@@ -21,6 +23,8 @@ from embr_gui.work.worker import Job
 
 COLUMN_STEP, ROW_STEP = 10, 25  # slider positions to a cell
 LETTER_WIDTH = 6.5
+CAPTION = "Regions are candidates. Click or drag to go there"
+WITHOUT_CONSENSUS = "Regions are candidates, without the consensus"
 MAP_COLOUR = "#b9c0cb"
 # Paul Tol's "light" scheme, on which dark words can be read.
 COLOURS = ("#77aadd", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#ee8866", "#bbcc33", "#aaaa00")
@@ -38,7 +42,6 @@ class Plane:
 
 class WinnerPlane(Figure):
     title = "The winner at each T (across) and α (up)"
-    caption = "Regions are candidates. Click or drag to go there"
     room = 2, 16
 
     def __init__(self, lab: Lab) -> None:
@@ -47,7 +50,9 @@ class WinnerPlane(Figure):
 
     def take(self, board: Board) -> Board | None:
         across, up = self._scales = list(map(self.lab.sliders.scale, ("temperature", "alpha")))
-        question = lineage(board), board.decision.allowed.tobytes()
+        rule = board.steering.pick, board.steering.reranker
+        question = lineage(board), board.decision.allowed.tobytes(), rule
+        self.caption = WITHOUT_CONSENSUS if board.found < len(board.decision.sequence) else CAPTION
         self._plane.ask(question, lambda job: _survey(board, across, up, job))
         if self._plane.result is None:
             return None
@@ -107,7 +112,7 @@ class WinnerPlane(Figure):
 
     def _name(self, card: int, board: Board) -> str:
         first = int(np.argmax(self.plane.board.decision.sequence == card))
-        grades = self.lab.grades_of(board)
+        grades = self.lab.grader.grades if self.lab.grades_of(board) else None
         is_graded = grades is not None and card < len(grades.accuracies)
         accuracy = f" ({grades.accuracies[card]:.1%})" if grades and is_graded else ""
         return f"{first + 1 if card else 'MAP'}{accuracy}"
@@ -141,8 +146,14 @@ def _survey(board: Board, across: LogScale, up: LogScale, job: Job) -> Plane:
 
     temperatures = [across.value(place) for place in range(0, STEPS + 1, COLUMN_STEP)]
     alphas = [up.value(place) for place in range(0, STEPS + 1, ROW_STEP)]
-    candidates, allowed = board.findings.candidates, board.decision.allowed
-    cards = winners(candidates, allowed, temperatures, alphas, job.checkpoint)
+    problem, candidates = board.findings.problem, board.findings.candidates
+    if PICKS[board.steering.pick].takes == "safest":
+        if PICKS[board.steering.pick].reranks:
+            candidates = replace(candidates, scores=_reranked(problem, candidates, board.steering))
+        allowed = board.decision.allowed[: board.found]
+        cards = winners(candidates, allowed, temperatures, alphas, job.checkpoint)
+    else:
+        cards = np.full((len(alphas), len(temperatures)), board.pick)
     colours, middles = np.zeros(cards.shape, np.uint32), {}
     for rank, card in enumerate(np.unique(cards).tolist()):
         job.checkpoint()

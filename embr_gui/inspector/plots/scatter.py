@@ -32,14 +32,14 @@ class CandidateMap(Figure):
 
     def take(self, board: Board) -> Board | None:
         count = len(board.decision.labelling_weights)
-        losses = board.findings.candidates.losses[:count, :count]
+        losses = board.candidates.losses[:count, :count]
         self._layout.ask(
-            (lineage(board), count), lambda job: (board, lay_out(losses, job.checkpoint))
+            (_cards(board), count), lambda job: (board, lay_out(losses, job.checkpoint))
         )
         if self._layout.result is None:
             return None
         mapped, self._places = self._layout.result
-        is_mapped = lineage(mapped) == lineage(board) and count <= len(self._places)
+        is_mapped = _cards(mapped) == _cards(board) and count <= len(self._places)
         return board if is_mapped else mapped
 
     def rest(self) -> None:
@@ -85,7 +85,9 @@ class CandidateMap(Figure):
         self, painter: QPainter, board: Board, points: list[QPointF], radii: np.ndarray
     ) -> None:
         theme, grades = self.theme, self.lab.grades_of(board)
-        names = [("EMBR", board.pick, theme.accent), ("MAP", 0, theme.text)]
+        names = [(board.pick_name, board.pick, theme.accent), ("MAP", 0, theme.text)]
+        if board.consensus is not None:
+            names.append(("Consensus", board.consensus, theme.text))
         if grades:
             names.append(("Oracle", grades.oracle(board), theme.good))
         painter.setFont(sized_font(self.font(), 11, bold=True))
@@ -110,3 +112,8 @@ class CandidateMap(Figure):
             painter.drawLines([QLineF(MARGIN, y, end, y)])
             painter.drawLines([QLineF(x, y - 3, x, y + 3) for x in (MARGIN, end)])
             self.write(painter, QRectF(end + 5, y - 8, 90, 16), LEFT, f"{100 * loss:g}% loss")
+
+
+def _cards(board: Board) -> tuple:
+    """Boards for which this is equal can share a map."""
+    return lineage(board), board.consensus, board.identity(board.consensus)

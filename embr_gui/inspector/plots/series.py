@@ -8,17 +8,17 @@ from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.canvas.drawing import round_pen
-from embr_gui.inspector.analysis import picks_by_count
+from embr_gui.inspector.analysis import accuracy_by_count
 from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
-from embr_gui.inspector.plots.figure import Figure, count_ticks, draw_dot
+from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
 from embr_gui.panels.grades import lineage
 from embr_gui.state.explorer import Board
 
 NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how right the candidates are."
 
 
-class _ByIndex(Figure):
+class ByIndex(Figure):
     """Candidate i stands at i + 1."""
 
     room = 4, 16
@@ -36,15 +36,17 @@ class _ByIndex(Figure):
         index = round(self.to_data(point).x()) - 1
         return index if self.area.contains(point) and 0 <= index < self.count else None
 
-    def draw_line(self, painter: QPainter, values: np.ndarray, pen: QPen) -> np.ndarray:
-        points = self.to_pixels(np.arange(len(values)) + 1, values)
+    def draw_line(
+        self, painter: QPainter, values: np.ndarray, pen: QPen, places: np.ndarray | None = None
+    ) -> np.ndarray:
+        points = self.to_pixels(np.arange(len(values)) + 1 if places is None else places, values)
         painter.setPen(pen)
         # As separate lines: stroking one long, jagged path takes many times as long.
         painter.drawLines([QLineF(*ends) for ends in np.hstack([points[:-1], points[1:]]).tolist()])
         return points
 
 
-class _OfCandidates(_ByIndex):
+class _OfCandidates(ByIndex):
     reading = ""  # a format for one value
 
     def values_of(self, board: Board) -> np.ndarray:
@@ -76,7 +78,7 @@ class _OfCandidates(_ByIndex):
     def describe(self, point: QPointF, board: Board) -> str:
         if (index := self.index_at(point)) is None:
             return ""
-        return f"Candidate {index + 1}: {self.reading.format(self.values[index])}"
+        return f"{candidate_name(board, index)}: {self.reading.format(self.values[index])}"
 
 
 class Scores(_OfCandidates):
@@ -85,7 +87,7 @@ class Scores(_OfCandidates):
     reading = "{:+.4g} from the MAP’s score"
 
     def values_of(self, board: Board) -> np.ndarray:
-        scores = board.findings.candidates.scores[: len(board.decision.sequence)]
+        scores = board.candidates.scores[: len(board.decision.sequence)]
         return scores - scores[0]
 
 
@@ -95,7 +97,7 @@ class Distances(_OfCandidates):
     reading = "{:.1f}% from the MAP"
 
     def values_of(self, board: Board) -> np.ndarray:
-        return 100 * board.findings.candidates.losses[board.decision.sequence, 0]
+        return 100 * board.candidates.losses[board.decision.sequence, 0]
 
 
 class Reach(_OfCandidates):
@@ -118,7 +120,7 @@ class Reach(_OfCandidates):
         return board
 
     def values_of(self, board: Board) -> np.ndarray:
-        distances = board.findings.candidates.distances
+        distances = board.candidates.distances
         assert distances is not None
         return 100 * np.nan_to_num(distances[: len(board.decision.sequence)])
 
@@ -132,13 +134,13 @@ class Reach(_OfCandidates):
         super().draw(painter, board)
 
     def describe(self, point: QPointF, board: Board) -> str:
-        index, strengths = self.index_at(point), board.findings.candidates.strengths
-        if not index or strengths is None:
+        index, strengths = self.index_at(point), board.candidates.strengths
+        if not index or index >= board.found or strengths is None:
             return ""
         return f"Candidate {index + 1}: {self.values[index]:.1f}% with λ {strengths[index]:.3g}"
 
 
-class AccuracyCurves(_ByIndex):
+class AccuracyCurves(ByIndex):
     title = "True accuracy against M"
     first_tick = "1"
 
@@ -148,15 +150,17 @@ class AccuracyCurves(_ByIndex):
         self._picks: Latest[tuple[Board, np.ndarray]] = Latest(lab.workers.bench, self.refresh)
 
     def take(self, board: Board) -> Board | None:
-        candidates, grades = board.findings.candidates, self.lab.grades_of(board)
-        if grades is None:
-            grader = self.lab.grader
+        candidates, grader = board.findings.candidates, self.lab.grader
+        if (grades := grader.grades) is None or self.lab.grades_of(board) is None:
             self.placeholder = (grader.obstacle or "Grading…") if grader.source else NO_TRUTH
             return self.board if grader.source and not grader.obstacle else None
         steering = replace(board.steering, candidates=1)
         self._picks.ask(
-            (board.findings, steering),
-            lambda job: (board, picks_by_count(candidates, steering, job.checkpoint)),
+            (board.findings, steering, grades),
+            lambda job: (
+                board,
+                accuracy_by_count(board.findings, steering, grades, job.checkpoint),
+            ),
         )
         if self._picks.result is None or lineage(self._picks.result[0]) != lineage(board):
             return self.board
@@ -168,7 +172,7 @@ class AccuracyCurves(_ByIndex):
         self.curves = {
             "MAP": np.full(len(picks), accuracies[0]),
             "oracle": np.maximum.accumulate(accuracies[sequence]),
-            "EMBR": accuracies[picks],
+            board.pick_name: 100 * picks,
         }
         self.caption = f"{grades.measure} in percent, on this photo alone. Click to set M"
         self.frame(len(picks), np.stack(list(self.curves.values())), 2)
@@ -179,7 +183,8 @@ class AccuracyCurves(_ByIndex):
         super().rest()
 
     def legend(self) -> Sequence[tuple[str, str]]:
-        return (self.theme.muted, "MAP"), (self.theme.good, "oracle"), (self.theme.accent, "EMBR")
+        colours = self.theme.muted, self.theme.good, self.theme.accent
+        return list(zip(colours, self.curves, strict=True))
 
     def draw(self, painter: QPainter, board: Board) -> None:
         index, area = min(len(board.decision.sequence), self.count) - 1, self.area

@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import InstanceOf
 
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import Steering
 from embr_engine.errors import EmbrError
@@ -87,4 +88,5 @@ CONTROLS = Controls(
     generators=[GeneratorChoice(_NO_FILE.generator, "The file", "It lists the candidates.", None)],
     temperature_range=(0.01, 10),
     models={"The file’s own": "file"},
+    picks=PLAIN_PICKS,
 )

@@ -7,13 +7,12 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter
 
-from embr_engine.scribble.resample import cells_at_centres
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.paste.colours import ClassColours
 from embr_gui.modes.paste.task import problem_of
 from embr_gui.modes.scribble.cards import SHADE
-from embr_gui.modes.scribble.layers import draw_indexed, edges_of
+from embr_gui.modes.scribble.layers import draw_indexed, edges_of, resize_labels
 from embr_gui.state.explorer import Board
 
 STRIPE = 5  # pixels from one line of the hatching to the next
@@ -47,7 +46,7 @@ def _classes_of_pick(board: Board) -> np.ndarray:
 def classes_among(board: Board) -> list[str]:
     """Those that some card shows, in the model's order."""
     problem, cards = problem_of(board), [group.labelling for group in board.groups]
-    numbers = np.union1d(board.findings.candidates.labellings[cards], problem.pinned)
+    numbers = np.union1d(board.candidates.labellings[cards], problem.pinned)
     return [problem.classes[number - 1] for number in numbers[numbers > 0]]
 
 
@@ -67,11 +66,7 @@ def draw_label_map(
     width, height = max(int(size.width()), 1), max(int(size.height()), 1)
     spare = target.size() * ratio - QSizeF(width, height)
     corner = target.topLeft() + QPointF(spare.width() // 2, spare.height() // 2) / ratio
-    rows, columns = (
-        cells_at_centres(few, many)
-        for few, many in zip((height, width), regions.shape, strict=True)
-    )
-    small = regions[rows].take(columns, axis=1).astype(np.intp)
+    small = resize_labels(regions, (height, width))
     painter.fillRect(target, SHADE)
     painter.drawImage(QRectF(corner, QSizeF(width, height) / ratio), _greys(pyramid, width, height))
     tints = [translucent(SHADE, 0.55).rgba()] * (max(colours, default=0) + 1)

@@ -31,7 +31,8 @@ class SceneEdits:
     def paste(self, segment: StoredSegment) -> None:
         if (document := self._settled()) and (scene := document.scene):
             scene = _with_pin(scene, segment)
-            shown = dict(shown_segments(document.with_object(scene)))
+            on_top = {"pasted": (), "pinned": scene.pinned[scene.pinned.index(segment) :]}
+            shown = dict(shown_segments(document.with_object(scene.model_copy(update=on_top))))
             if segment not in shown:
                 raise EmbrError("Most of that proposal lies under segments that you have set.")
             self._store(f"Paste {segment.label}", document, scene)

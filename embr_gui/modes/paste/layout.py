@@ -1,6 +1,6 @@
 """A labelling as the canvas and the list show it: its segments, and which owns each pixel."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cache, partial
 from typing import TYPE_CHECKING, Literal
@@ -59,11 +59,14 @@ def stored_layout(document: Document, checkpoint: Callable[[], None]) -> Layout:
     for number, (_, mask) in enumerate(layers, 1):
         checkpoint()
         np.copyto(owners[mask.window], number, where=mask.crop())
-    return _layout([entry for entry, _ in layers], owners, document.shape, lambda: pasted)
+    entries, windows = [entry for entry, _ in layers], [mask.window for _, mask in layers]
+    return _layout(entries, owners, windows, document.shape, lambda: pasted)
 
 
 def candidate_layout(problem: "PasteProblem", labelling: Labelling, document: Document) -> Layout:
     """At the working size, which is quick enough to follow a slider."""
+    from scipy import ndimage
+
     from embr_engine.pasting.sizes import shrunk
 
     pasted, pins, proposals = problem.pasted(labelling), problem.edits.pinned, problem.proposals
@@ -71,7 +74,7 @@ def candidate_layout(problem: "PasteProblem", labelling: Labelling, document: Do
     numbers = _blank(len(classes), len(pasted) + len(pins))
     for number, item in enumerate(pasted, 1):
         numbers[proposals.members[item.proposal] & (classes == labelling[item.proposal])] = number
-    owners = numbers[proposals.regions]
+    owners = numbers.take(proposals.regions)
     for number, pin in enumerate(pins, len(pasted) + 1):
         mask = shrunk(pin.mask, document.shape, owners.shape)
         np.copyto(owners[mask.window], number, where=mask.crop())
@@ -86,11 +89,13 @@ def candidate_layout(problem: "PasteProblem", labelling: Labelling, document: Do
         Entry("pasted", each.label, each.score, cache(partial(enlarge, each))) for each in pasted
     ]
     entries += [held[pin.label, pin.mask] for pin in pins]
-    return _layout(entries, owners, document.shape, partial(stored_segments, problem, labelling))
+    windows = ndimage.find_objects(owners, len(entries)) if entries else []
+    stored = partial(stored_segments, problem, labelling)
+    return _layout(entries, owners, windows, document.shape, stored)
 
 
 def middle_of(mask: PixelMask) -> Point:
-    ((_, row, column),) = _middles(mask.crop().view(np.uint8))
+    row, column = _middle(mask.crop(), 1) or (0, 0)
     return mask.left + column + 0.5, mask.top + row + 0.5
 
 
@@ -117,26 +122,28 @@ def _blank(shape: int | tuple[int, int], count: int) -> np.ndarray:
 def _layout(
     entries: Sequence[Entry],
     owners: np.ndarray,
+    windows: Sequence[tuple[slice, slice] | None],  # around each entry's pixels
     shape: tuple[int, int],
     pasted: Callable[[], tuple[StoredSegment, ...]],
 ) -> Layout:
     height, width = shape[0] / owners.shape[0], shape[1] / owners.shape[1]
-    middles = {
-        entries[number - 1]: ((column + 0.5) * width, (row + 0.5) * height)
-        for number, row, column in _middles(owners)
-    }
+    middles = {}
+    for number, (entry, window) in enumerate(zip(entries, windows, strict=True), 1):
+        if window and (middle := _middle(owners[window], number)):
+            row, column = window[0].start + middle[0], window[1].start + middle[1]
+            middles[entry] = (column + 0.5) * width, (row + 0.5) * height
     return Layout(entries, Raster(owners, 0, 0, width, height), middles, pasted)
 
 
-def _middles(owners: np.ndarray) -> Iterable[tuple[int, int, int]]:
-    """For each number, the row and column that lie deepest inside it."""
+def _middle(owners: np.ndarray, number: int) -> tuple[int, int] | None:
+    """The row and column that lie deepest inside the number, if it is there at all."""
     from scipy import ndimage
 
-    for number, window in enumerate(ndimage.find_objects(owners), 1):
-        if window is not None:
-            part = owners[window]
-            step = max(part.shape) // SKETCH_SIDE + 1
-            step = step if (part[::step, ::step] == number).any() else 1
-            depths = ndimage.distance_transform_edt(np.pad(part[::step, ::step] == number, 1))
+    for step in (max(owners.shape) // SKETCH_SIDE + 1, 1):
+        if (inside := owners[::step, ::step] == number).any():
+            if step == 1 and max(inside.shape) > SKETCH_SIDE:  # a sliver: any of its pixels will do
+                return divmod(int(inside.argmax()), inside.shape[1])
+            depths = ndimage.distance_transform_edt(np.pad(inside, 1))
             row, column = divmod(int(depths.argmax()), depths.shape[1])
-            yield number, window[0].start + (row - 1) * step, window[1].start + (column - 1) * step
+            return (row - 1) * step, (column - 1) * step
+    return None

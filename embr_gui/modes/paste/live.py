@@ -30,6 +30,7 @@ class LiveScene(QObject):
         self._session: Session | None = None
         self._place: Point | None = None
         self._source: object = None  # what the layout is, or is about to be, made from
+        self._stored_pick: object = None  # the card that a stored layout stands for
         self._previewed: object = None
         for signal in (self._editor.changed, self._explorer.changed, self._explorer.hover_changed):
             signal.connect(self._refresh)
@@ -81,8 +82,7 @@ class LiveScene(QObject):
         elif board:
             card = board.pick if board.wishes.choice is None else board.chosen
             if card is not None and (source := _source(board, card)) != self._source:
-                self._worker.cancel(self)
-                self._source, self.layout = source, _layout(board, card)
+                self._show_card(board, card, source)
         elif self._source is None:
             self._show_stored(document)
         if before != (self.layout, self.preview, self.problem):
@@ -99,8 +99,16 @@ class LiveScene(QObject):
         elif (source := _source(board, card)) != self._previewed:
             self._previewed, self.preview = source, _layout(board, card)
 
+    def _show_card(self, board: Board, card: int, source: object) -> None:
+        """Until a new search is heard from, its old pick is on show already."""
+        if board.is_complete or source != self._stored_pick:
+            self._worker.cancel(self)
+            self._source, self._stored_pick, self.layout = source, None, _layout(board, card)
+
     def _show_stored(self, document: Document) -> None:
-        scene = document.scene
+        scene, board = document.scene, self.board
+        is_pick = scene and scene.state == "picked"
+        self._stored_pick = _source(board, board.pick) if board and is_pick else None
         objects = [(item.id, item.label, item.mask) for item in document.masks]
         if (source := [scene and (scene.pinned, scene.pasted), objects]) != self._source:
             self._source = source

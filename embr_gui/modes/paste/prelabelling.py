@@ -117,7 +117,7 @@ class Prelabelling:
             text = f"Stopped. {text}"
         elif not (this.labelled or this.problems):
             text = "Every photo has work on it already, so none was pre-labelled."
-        is_shown = self._studio.listing.filter == "queue"
+        is_shown = self._studio.listing.is_queue
         offers = {"Show the queue": self._review.show_queue} if this.labelled else {}
         self._notices.show_news(text, {} if is_shown else offers, TOPIC)
         if problems := this.problems:

@@ -141,7 +141,7 @@ def _refine(problem: "ScribbleProblem", labelling: Labelling, side: int, job: Jo
 def _advise(board: Board, job: Job) -> Advice:
     from embr_engine.scribble.doubt import disagreement, next_stroke
 
-    problem, candidates = problem_of(board), board.findings.candidates
+    problem, candidates = problem_of(board), board.candidates
     levels = np.rint(255 * disagreement(candidates, board.decision)).astype(np.uint8)
     raster = Raster.covering(levels[problem.regions], problem.photo.shape)
     job.checkpoint()

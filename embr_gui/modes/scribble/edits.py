@@ -124,19 +124,11 @@ def _painted(mask: PixelMask, pixels: PixelMask, is_inside: bool) -> PixelMask:
     return PixelMask.from_array(sheet, left, top)
 
 
-def _overlap(mask: PixelMask, pixels: PixelMask) -> bool:
-    pairs = zip(mask.window, pixels.window, strict=True)
-    if any(max(one.start, other.start) >= min(one.stop, other.stop) for one, other in pairs):
-        return False
-    sheet, left, top = _on_one_sheet(mask, pixels)
-    return bool((sheet[_within(pixels, left, top)] & pixels.crop()).any())
-
-
 def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Document:
     """One object's stroke is background to the rest: those that follow the pick give way to it."""
     footprint = cache(lambda: _footprint(mark, document))
     for other in document.masks:
         follows = other.id != object_id and other.state == "picked" and needs_solver(other)
-        if follows and other.mask and _overlap(other.mask, footprint()):
+        if follows and other.mask and other.mask.shared_area(footprint()):
             document = document.with_object(other.model_copy(update={"state": "pending"}))
     return document

@@ -33,7 +33,7 @@ def on_screen(points: Iterable[Point], view: View) -> QPolygonF:
 def draw_line(painter: QPainter, line: QPolygonF, colour: QColor | str, width: float) -> None:
     painter.setPen(round_pen(colour, width))
     if line.boundingRect().isNull():
-        painter.drawPoint(line.first())
+        painter.drawPoint(line.at(0))
     else:
         painter.drawPolyline(line)
 

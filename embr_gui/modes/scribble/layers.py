@@ -12,6 +12,7 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QColor, QImage, QPainter
 
 from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.scribble.resample import cells_at_centres
 from embr_gui.canvas.pyramid import TRUE_PIXELS_FROM
 from embr_gui.canvas.view import View
 
@@ -83,8 +84,20 @@ def draw_labels(
     for colour in colours:
         rgb = QColor(colour).rgb() & 0xFFFFFF
         table += [round(255 * opacity) << 24 | rgb, 0xFF << 24 | rgb]
-    pixels = np.array(table, np.uint32).take(2 * codes + edges_of(codes))
-    painter.drawImage(corner, _picture(pixels, QImage.Format.Format_ARGB32, view.ratio))
+    codes = codes + codes + edges_of(codes)
+    if codes.dtype == np.uint8 and len(table) <= 256:
+        painter.drawImage(corner, _coloured(codes, table, view.ratio))
+    else:
+        pixels = np.array(table, np.uint32).take(codes)
+        painter.drawImage(corner, _picture(pixels, QImage.Format.Format_ARGB32, view.ratio))
+
+
+def resize_labels(labels: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """By the nearest pixel, so that labels stay labels."""
+    if labels.shape == shape:
+        return labels
+    rows, columns = map(cells_at_centres, shape, labels.shape)
+    return labels[rows].take(columns, axis=1)
 
 
 def edges_of(codes: np.ndarray) -> np.ndarray:
@@ -129,10 +142,15 @@ def _cells(
 
 
 def _nearest(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
-    if values.flags.f_contiguous and not values.flags.c_contiguous:
-        return np.ascontiguousarray(_nearest(values.T, columns, rows).T)
     rows, columns = np.floor(rows).astype(int), np.floor(columns).astype(int)
-    samples = values[rows.clip(0, len(values) - 1)].take(columns, axis=1, mode="clip")
+    # Whole lines are quick to copy and single cells are not, so those are taken from the fewest.
+    if values.strides[0] < values.strides[1]:
+        needed, places = np.unique(columns.clip(0, values.shape[1] - 1), return_inverse=True)
+        samples = values.T[needed].take(rows, axis=1, mode="clip")[places]
+        samples = np.ascontiguousarray(samples.T)
+    else:
+        needed, places = np.unique(rows.clip(0, len(values) - 1), return_inverse=True)
+        samples = values[needed].take(columns, axis=1, mode="clip")[places]
     samples[(rows < 0) | (rows >= values.shape[0])] = 0
     samples[:, (columns < 0) | (columns >= values.shape[1])] = 0
     return samples

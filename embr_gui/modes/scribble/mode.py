@@ -1,10 +1,11 @@
 """The scribble mode's actions, tools and overlay, put together."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QPointF
+from PySide6.QtCore import QObject, QPointF, QSettings
 from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
@@ -18,6 +19,7 @@ from embr_gui.modes.scribble.cards import MaskCards
 from embr_gui.modes.scribble.edits import MaskEdits
 from embr_gui.modes.scribble.files import MaskFiles
 from embr_gui.modes.scribble.overlay import ScribbleOverlay
+from embr_gui.modes.scribble.shelf import ScribbleShelf
 from embr_gui.modes.scribble.task import CONTROLS
 from embr_gui.modes.scribble.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.parts import LabelledSlider
@@ -28,6 +30,7 @@ from embr_gui.state.studio import Studio
 
 BRUSH_SIZES = 1, 80
 FIRST_BRUSH_SIZE = 10
+MODEL_FILES = "Scribble models (*.json);;All files (*)"
 BOX_HINT = "Drag a box around the object, then mend it with the brush. Right click removes the box."
 WORDING = Wording(
     title="Masks",
@@ -42,16 +45,22 @@ WORDING = Wording(
 
 
 class ScribbleMode(QObject):
-    controls = CONTROLS
     wording = WORDING
     waiting = ""
     review_actions: Sequence[QAction] = ()
 
     def __init__(
-        self, studio: Studio, canvas: Canvas, objects: ObjectCommands, notices: Notices
+        self,
+        studio: Studio,
+        canvas: Canvas,
+        objects: ObjectCommands,
+        notices: Notices,
+        settings: QSettings,
     ) -> None:
         super().__init__(canvas)
         self._studio, self._canvas, self._objects, self._notices = studio, canvas, objects, notices
+        self.shelf = ScribbleShelf(studio, notices, settings)
+        self.controls = replace(CONTROLS, models=self.shelf.models)
         self.edits = MaskEdits(studio.editor, objects)
         self.files = MaskFiles(studio, self.edits, notices)
         self.cards: CardArtist = MaskCards()
@@ -159,7 +168,13 @@ class ScribbleMode(QObject):
                 ("Start an object from a mask", files.load_mask),
             )
         ]
-        return [*self._save_actions, *self._load_actions]
+        load_model = make_action(self, "Load a scribble model…", self._ask_model)
+        return [*self._save_actions, *self._load_actions, load_model]
+
+    def _ask_model(self) -> None:
+        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        if path := dialogs.ask_file(self._canvas, "Load a scribble model", folder, MODEL_FILES):
+            self._notices.guard(partial(self.shelf.load, path))
 
     def _ask_to_save(self, title: str, ending: str, save: Callable[[Path], None]) -> None:
         studio = self._studio

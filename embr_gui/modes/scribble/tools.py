@@ -59,7 +59,7 @@ class Brush(Tool):
                 painter, on_screen(self._points, view), colour, brush_width(self._radius, view)
             )
         if pointer is not None:
-            centre = on_screen([_rounded(pointer)], view).first()
+            centre = on_screen([_rounded(pointer)], view).at(0)
             radius = brush_width(self._radius_in(view), view) / 2
             draw_with_halo(
                 painter, "#ffffff", 1, lambda: painter.drawEllipse(centre, radius, radius)

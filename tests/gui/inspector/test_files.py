@@ -26,7 +26,7 @@ def test_plots_and_the_contact_sheet_are_saved(lab, answer, tmp_path):
 
     photo = lab.editor.session.path
     content = photo.read_bytes()
-    for path, cause in ((photo, "one of the photos"), (tmp_path / "no" / "a.png", "Cannot write")):
+    for path, cause in ((photo, "one of your photos"), (tmp_path / "no" / "a.png", "Cannot write")):
         answer("ask_to_save", path)
         lab.export("Contact sheet of the gallery…")
         assert cause in lab.notices

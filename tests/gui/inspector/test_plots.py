@@ -113,7 +113,9 @@ def test_every_generator_completes_and_names_its_strength(lab):
         assert lab.board.is_complete and not lab.notices
         is_on = panel.sliders["diversity"].isEnabled()
         titles[lab.editor.steering.generator] = panel.labels["diversity"].text()[0] * is_on
-    assert titles == dict.fromkeys(["divmbest", "boundary", "perturb", "cardinality"], "λ") | {
+    assert titles == dict.fromkeys(
+        ["divmbest", "pooled", "boundary", "perturb", "cardinality"], "λ"
+    ) | {
         "mbest": "",
         "bisection": "k",
         "subgradient": "k",

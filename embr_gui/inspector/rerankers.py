@@ -1,0 +1,127 @@
+"""The user's own re-rankers: learned from the folder's answers, or loaded from a file."""
+
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtWidgets import QMenu, QWidget
+
+from embr_engine.decision.reranker import Reranker
+from embr_engine.decision.reranker_file import load_reranker, save_reranker
+from embr_engine.deep.choice import kind_of
+from embr_engine.files import naming_failures
+from embr_engine.project.store import Store
+from embr_gui.inspector.adapters.all import adapter_for
+from embr_gui.inspector.errand import Errand
+from embr_gui.inspector.lab import Lab
+from embr_gui.shell import dialogs
+from embr_gui.shell.actions import make_action
+
+if TYPE_CHECKING:
+    from embr_engine.evaluation.reranking import Learned
+
+FILES = "Re-rankers (*.json);;All files (*)"
+LEARN_TIP = "Learns which candidates you prefer, from the answers that you chose or accepted."
+
+
+class Rerankers(Errand):
+    """The one in use is kept with the folder's annotations, and comes back with the folder."""
+
+    def __init__(self, parent: QWidget, lab: Lab) -> None:
+        super().__init__(lab, "Learning")
+        self._parent = parent
+        self._store: Store | None = None
+        settings = lab.editor.settings
+        tasks = {adapter_for(setting.task).task: kind for kind, setting in settings.items()}
+        self._kinds = {task: kind for task, kind in tasks.items() if task}
+        # This comes before a folder's first photo is opened, and so before anything is solved.
+        lab.studio.workspace.classes_changed.connect(self._recall)
+
+    def add_to(self, menu: QMenu) -> None:
+        action, lab = partial(make_action, self._parent), self._lab
+        self._learn = action("Learn from my choices", self.learn, tip=LEARN_TIP)
+        self._load = action("Load a re-ranker…", self._ask_file)
+        self._forget = action("Forget my re-ranker", partial(lab.notices.guard, self.forget))
+        menu.addSeparator()
+        menu.addAction(action("Use the default settings", lab.sliders.follow_the_defaults))
+        menu.addAction(action("Use the paper’s plain EMBR", lab.sliders.follow_the_paper))
+        menu.addSeparator()
+        menu.addActions([self._learn, self._load, self._forget])
+        for signal in (lab.editor.changed, self.changed):
+            signal.connect(self._enable)
+        self._enable()
+
+    def learn(self) -> None:
+        self.run(_learn, self._hear)
+
+    def forget(self) -> None:
+        lab, task = self._lab, self._lab.adapter.task
+        lab.editor.set_reranker(None, self._kinds[task])
+        for path in self._kept(task):
+            with naming_failures("delete", path):
+                path.unlink()
+        lab.notices.show_news("The built-in re-ranker is back.", topic=self._topic)
+
+    def _enable(self) -> None:
+        editor, has_model = self._lab.editor, bool(self._lab.adapter.task)
+        self._learn.setEnabled(has_model and bool(self._store) and not self.is_running)
+        self._load.setEnabled(has_model)
+        self._forget.setEnabled(bool(editor.settings[editor.kind].rerankers))
+
+    def _ask_file(self) -> None:
+        folder = self._store.folder if self._store else Path.home()
+        if path := dialogs.ask_file(self._parent, "Load a re-ranker", folder, FILES):
+            task, words = self._lab.adapter.task, f"Using {path.name}."
+            self._lab.notices.guard(lambda: self._use(load_reranker(path, task), words))
+
+    def _hear(self, learned: "Learned") -> None:
+        notices = self._lab.notices
+        use = partial(self._use, learned.reranker, f"Using your re-ranker. {learned.summary}")
+        if learned.is_better:
+            notices.guard(use)
+        else:
+            text = f"Your re-ranker does no better than the built-in one. {learned.summary}"
+            notices.show_news(text, {"Use mine anyway": partial(notices.guard, use)}, self._topic)
+
+    def _use(self, reranker: Reranker, words: str) -> None:
+        lab, kind = self._lab, self._kinds[reranker.task]
+        lab.editor.set_reranker(reranker, kind)
+        if reranker not in lab.editor.settings[kind].rerankers.values():
+            return  # it failed on the cards on show, and that has been reported
+        if kind == lab.editor.kind and reranker.cues != kind_of(lab.editor.wanted_cues):
+            words += f" It is for {reranker.cues} cues, and waits until you switch to them."
+        lab.notices.show_news(words, topic=self._topic, stays=True)
+        if self._store:
+            path = self._store.place_to_keep(_file_name(reranker.task, reranker.cues))
+            with naming_failures("write", path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            save_reranker(path, reranker)
+
+    def _kept(self, task: str) -> list[Path]:
+        names = (_file_name(task, cues) for cues in ("classic", "deep"))
+        return list(filter(None, map(self._store.find_kept, names))) if self._store else []
+
+    def _recall(self) -> None:
+        if (store := self._lab.studio.workspace.store) is self._store:
+            return
+        self._store = store
+        self.cancel()
+        self._lab.notices.withdraw(self._topic)
+        for task, kind in self._kinds.items():
+            self._lab.editor.set_reranker(None, kind, is_recalled=True)
+            for path in self._kept(task):
+                self._lab.notices.guard(partial(self._take_up, path, task))
+
+    def _take_up(self, path: Path, task: str) -> None:
+        reranker = load_reranker(path, task)
+        self._lab.editor.set_reranker(reranker, self._kinds[task], is_recalled=True)
+
+
+def _file_name(task: str, cues: str) -> str:
+    return f"rerank-{task}-{cues}.json"
+
+
+def _learn(*arguments: Any) -> "Learned":
+    from embr_engine.evaluation.reranking import learn_from_choices
+
+    return learn_from_choices(*arguments)

@@ -1,0 +1,51 @@
+"""What is stored beside an answer, which is version 3 of the document."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from embr_engine.project.document import Document
+from embr_engine.project.review import accuracy_in_words, review_queue
+from embr_engine.project.summary import Summary
+
+FROZEN = Path(__file__).parent / "version3.json"
+
+
+@pytest.fixture
+def document():
+    return Document.model_validate_json(FROZEN.read_bytes())
+
+
+def test_version_3_still_reads_and_is_written_back_whole(document):
+    cup, person = document.objects
+    assert (cup.entropy, cup.accuracy, cup.mask.area, person.track) == (0.21, 0.884, 4, 1)
+    assert json.loads(document.model_dump_json()) == json.loads(FROZEN.read_bytes())
+    summary = Summary.parse(FROZEN.read_bytes(), FROZEN)
+    assert summary == Summary.of(document)
+    assert (summary.risk, summary.accuracy, summary.entropy) == (0.3, (0.71, "pose"), 0.21)
+
+
+def test_the_estimates_lapse_with_the_risk_and_so_does_the_version(document):
+    cup = document.objects[0]
+    assert cup.model_copy(update={"state": "fixed", "risk": cup.risk}).accuracy == cup.accuracy
+    edited = document.without_object(2).with_object(cup.model_copy(update={"risk": None}))
+    written = json.loads(edited.model_dump_json())
+    assert written["version"] == 1 and not {"entropy", "accuracy"} & set(written["objects"][0])
+
+
+def test_the_queue_sorts_by_risk_or_by_entropy():
+    summaries = {
+        "old": Summary("draft", risk=0.5),
+        "low": Summary("draft", risk=0.3, entropy=0.0),
+        "high": Summary("flagged", risk=0.1, entropy=0.4),
+        "done": Summary("accepted", risk=0.9, entropy=2.0),
+    }
+    assert review_queue(summaries) == ["old", "low", "high"]
+    assert review_queue(summaries, "entropy") == ["high", "low", "old"]
+
+
+def test_accuracy_is_worded_no_finer_than_it_is_known():
+    assert accuracy_in_words(0.884, "mask") == "about 0.9 IoU"
+    assert accuracy_in_words(0.74, "pose") == "about 0.75 PCK"
+    assert accuracy_in_words(0.999, "scene") == "about 0.95 mean IoU"
