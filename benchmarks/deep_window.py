@@ -8,22 +8,23 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.driver import RIGHT, Driver
-from benchmarks.table import print_table
+from benchmarks.stopwatch import peak_gigabytes
+from benchmarks.table import Target, at_most, beside, print_table, timings
 from benchmarks.timing import (
     CUP,
     TABLE,
     Row,
+    longest,
     on_photo,
-    peak_memory,
     running_window,
     save_photo,
-    spread,
     watching_stalls,
 )
 from embr_engine.deep.choice import DeepCues, require_extra
 from embr_engine.deep.weights import fetch_weights
 
-STROKES = 15
+STROKES = 10
+TO_GALLERY, MEMORY = at_most(350), at_most(3)
 THINKING_SECONDS = 1.0  # between strokes, in which the networks get on
 PHOTOS = 3
 
@@ -50,13 +51,16 @@ def mark_table(driver: Driver) -> None:
     driver.settle()
 
 
-def strokes_until(driver: Driver, is_over: Callable[[], object], deep: bool) -> str:
+def strokes_until(driver: Driver, is_over: Callable[[], object], deep: bool) -> list[float]:
     outcomes = []
     while not is_over():
         outcomes.append(stroke_to_gallery(driver))
         driver.pause(THINKING_SECONDS)
-    times = [seconds for seconds, is_deep in outcomes if is_deep == deep]
-    return spread(times) if times else "over before a stroke"
+    return [seconds for seconds, is_deep in outcomes if is_deep == deep]
+
+
+def if_any(times: list[float], target: Target | None = None) -> tuple[str, str]:
+    return timings(times, target) if times else ("over before a stroke", "")
 
 
 def measure_first_photo(driver: Driver, folder: Path) -> Iterator[Row]:
@@ -71,12 +75,12 @@ def measure_first_photo(driver: Driver, folder: Path) -> Iterator[Row]:
         encoding = strokes_until(driver, lambda: encoder.present_cues or encoder.has_failed, False)
     if encoder.present_cues is None:
         raise SystemExit(f"The deep cues failed: {driver.window.notices.texts}")
-    yield "deep cues on → first photo encoded", f"{time.perf_counter() - start:.1f} s", "none"
-    yield "longest stall meanwhile", f"{1000 * max(gaps):.0f} ms", "none"
-    yield "stroke → classic gallery, while the networks load", loading, "none"
-    yield "stroke → classic gallery, while the photo is encoded", encoding, "none"
+    yield "deep cues on → first photo encoded", *beside(time.perf_counter() - start, "{:.1f} s")
+    yield "longest stall meanwhile", *longest(gaps, None)
+    yield "stroke → classic gallery, while the networks load", *if_any(loading)
+    yield "stroke → classic gallery, while the photo is encoded", *if_any(encoding)
     ahead = strokes_until(driver, lambda: encoder.is_idle, deep=True)
-    yield "stroke → gallery, while the next photos are encoded", ahead, "350 ms"
+    yield "stroke → gallery, while the next photos are encoded", *if_any(ahead, TO_GALLERY)
 
 
 def measure_encoded_photo(driver: Driver, name: str) -> Iterator[Row]:
@@ -85,7 +89,7 @@ def measure_encoded_photo(driver: Driver, name: str) -> Iterator[Row]:
     times, are_deep = zip(*(stroke_to_gallery(driver) for _ in range(STROKES)), strict=True)
     if not all(are_deep):
         raise SystemExit(f"The deep cues failed: {driver.window.notices.texts}")
-    yield f"{name}: stroke → gallery, photo already encoded", spread(times), "350 ms"
+    yield f"{name}: stroke → gallery, photo already encoded", *timings(times, TO_GALLERY)
 
 
 def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
@@ -95,7 +99,7 @@ def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
     yield from measure_first_photo(driver, folder)
     driver.press("D")
     yield from measure_encoded_photo(driver, "500×375")
-    yield "peak memory, both networks loaded", peak_memory(), "3 GB"
+    yield "peak memory, both networks loaded", *beside(peak_gigabytes(), "{:.2f} GB", MEMORY)
 
     driver.open(save_photo(scratch / "large.jpg", 4000, 3000))
     yield from measure_encoded_photo(driver, "12 MP")
@@ -104,10 +108,13 @@ def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
     driver.draw(*on_photo(driver, [(0.555, 0.62), (0.57, 0.72)]))  # the bowl of the spoon
     driver.settle_fully()
     if driver.board.findings.subject.depth.is_zoomed:
-        yield "12 MP: stroke → zoomed mask saved", f"{time.perf_counter() - start:.1f} s", "none"
+        yield "12 MP: stroke → zoomed mask saved", *beside(time.perf_counter() - start, "{:.1f} s")
     driver.open(None, "pose")
     driver.settle_fully()
-    yield "peak memory, after that photo and a pose too", peak_memory(), "3 GB"
+    yield (
+        "peak memory, after that photo and a pose too",
+        *beside(peak_gigabytes(), "{:.2f} GB", MEMORY),
+    )
 
 
 def main() -> None:

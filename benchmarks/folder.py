@@ -11,14 +11,14 @@ import numpy as np
 from PySide6.QtCore import QPoint
 
 from benchmarks.driver import MIDDLE, Driver
-from benchmarks.table import print_table
+from benchmarks.table import at_most, beside, print_table, timings
 from benchmarks.timing import (
     CUP,
     Row,
+    longest,
     on_photo,
     running_window,
     save_photo,
-    spread,
     time_to_screen,
     watching_stalls,
 )
@@ -29,7 +29,7 @@ from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
 
 PHOTOS, SUBFOLDERS = 20_000, 20
-VISITS = 500
+VISITS = 100  # the window keeps the histories of 40
 GRID = 10  # objects along each side of the crowded photo
 
 
@@ -82,21 +82,18 @@ def measure_opening(driver: Driver, folder: Path) -> Iterator[Row]:
     driver.window.commands.opener.open([folder])
     driver.wait_until(lambda: len(driver.studio.listing.keys) == PHOTOS and driver.canvas.pyramid)
     driver.paint()
-    yield (
-        f"{PHOTOS:,} photos: listed, the first shown",
-        f"{time.perf_counter() - start:.2f} s",
-        "2 s",
-    )
+    listed = time.perf_counter() - start
+    yield f"{PHOTOS:,} photos: listed, the first shown", *beside(listed, "{:.2f} s", at_most(2))
     gaps: list[float] = []
     with watching_stalls(gaps):
         driver.settle()
-    yield "every status read, in the background", f"{time.perf_counter() - start:.2f} s", "none"
-    yield "longest stall meanwhile", f"{1000 * max(gaps):.0f} ms", "none"
+    yield "every status read, in the background", *beside(time.perf_counter() - start, "{:.1f} s")
+    yield "longest stall meanwhile", *longest(gaps)
     place, frames = driver.within(driver.panels.files.list), []
     for _ in range(150):
         frames.append(time_to_screen(driver, partial(driver.wheel, place, -3)))
         driver.pause(0.008)
-    yield "a frame of scrolling the list", spread(frames), "smooth"
+    yield "a frame of scrolling the list", *timings(frames)
 
 
 def measure_visits(driver: Driver) -> Iterator[Row]:
@@ -111,8 +108,8 @@ def measure_visits(driver: Driver) -> Iterator[Row]:
         driver.paint()
         moves.append(time.perf_counter() - start)
         driver.draw(*on_photo(driver, CUP))
-    yield "D pressed → the prepared photo shown", spread(moves), "100 ms"
-    visits = [VISITS // 5, 3 * VISITS // 5, VISITS]
+    yield "D pressed → the prepared photo shown", *timings(moves, at_most(100))
+    visits = [VISITS // 2, 3 * VISITS // 4, VISITS]
     yield (
         f"memory after {' / '.join(map(str, visits))} photos, a stroke on each",
         " / ".join(f"{memory[visit - 1]:.0f}" for visit in visits) + " MB",
@@ -126,7 +123,7 @@ def measure_crowd(driver: Driver, scratch: Path) -> Iterator[Row]:
     places = [centre + QPoint(3 * step, step) for step in range(40)]
     with driver.holding(places[:1], MIDDLE):
         pans = [time_to_screen(driver, partial(driver.move, place)) for place in places[1:]]
-    yield f"{name}: a frame of panning", spread(pans), "fluid"
+    yield f"{name}: a frame of panning", *timings(pans)
     switches, strokes = [], []
     gaps: list[float] = []
     for _ in range(10):
@@ -140,9 +137,9 @@ def measure_crowd(driver: Driver, scratch: Path) -> Iterator[Row]:
             driver.paint()
             strokes.append(time.perf_counter() - start)
             driver.settle()
-    yield f"{name}: selecting another", spread(switches), "fluid"
-    yield f"{name}: stroke released → first mask", spread(strokes), "fluid"
-    yield f"{name}: longest stall", f"{1000 * max(gaps):.0f} ms", "50 ms"
+    yield f"{name}: selecting another", *timings(switches)
+    yield f"{name}: stroke released → first mask", *timings(strokes)
+    yield f"{name}: longest stall", *longest(gaps)
 
 
 def measure(driver: Driver, scratch: Path) -> Iterator[Row]:

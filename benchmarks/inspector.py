@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.driver import Driver
-from benchmarks.table import print_table
-from benchmarks.timing import running_window, watching_stalls
+from benchmarks.table import MS, figure, print_table
+from benchmarks.timing import STALL, longest, running_window, watching_stalls
 from embr_engine.formats.masks import save_mask
 from embr_gui.inspector.dock import PAGES
 
@@ -29,7 +29,7 @@ def drag(driver: Driver, field: str) -> str:
             driver.pause(FRAME_SECONDS)
     busy = (time.thread_time() - start) / STEPS
     driver.click(driver.within(driver.panels.steering.resets[field]))
-    return f"{1000 * busy:.0f} ms a step, stall {1000 * max(gaps):.0f} ms"
+    return f"{figure(1000 * busy, MS)} a step, stall {longest(gaps)[0]}"
 
 
 def measure(driver: Driver, scratch: Path) -> Iterator[list[str]]:
@@ -41,16 +41,20 @@ def measure(driver: Driver, scratch: Path) -> Iterator[list[str]]:
             assert session and item and item.kind == "mask" and item.mask
             save_mask(scratch / "truth.png", item.mask.to_array(session.document.shape))
             bench.lab.grader.load(scratch / "truth.png")
+        row, gaps = [page, ""], list[float]()
         if page in PAGES:
-            bench.dock.open_page(page)
-        row = [page]
+            driver.settle()
+            with watching_stalls(gaps):
+                bench.dock.open_page(page)
+                driver.settle()
+            row[1] = f"stall {longest(gaps)[0]}"
         for field, count in DRAGS:
             driver.set_number("candidates", str(count))
             row.append(drag(driver, field))
-        yield [*row, "stall 50 ms"]
+        yield [*row, f"stall {STALL.text(MS)}"]
 
 
 if __name__ == "__main__":
     with running_window() as (window_driver, scratch_folder):
-        heading = "inspector", "T dragged, M = 200", "λ dragged, M = 50", "target"
+        heading = "page", "first opened", "T dragged, M = 200", "λ dragged, M = 50", "target"
         print_table(measure(window_driver, scratch_folder), heading)

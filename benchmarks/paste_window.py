@@ -1,7 +1,6 @@
 """Time the pasting mode in the real window: ``python -m benchmarks.paste_window``."""
 
 import os
-import statistics
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -12,8 +11,16 @@ from PIL import Image, ImageOps
 from skimage import data
 
 from benchmarks.driver import RIGHT, Driver
-from benchmarks.table import print_table
-from benchmarks.timing import Row, running_window, spread, time_to_screen, watching_stalls
+from benchmarks.table import at_most, beside, print_table, timings
+from benchmarks.timing import (
+    Row,
+    longest,
+    on_photo,
+    running_window,
+    save_photo,
+    time_to_screen,
+    watching_stalls,
+)
 
 SIZE = 500, 375
 PHOTOS = ("astronaut", "chelsea", "coffee", "rocket")
@@ -64,11 +71,23 @@ def work_on_photos(driver: Driver, scratch: Path) -> Iterator[Row]:
             pasted = live.layout.middles[live.selected]
             editing.append(time_to_gallery(driver, partial(driver.draw, pasted, button=RIGHT)))
     count = driver.editor.steering.candidates
-    figure = f"{statistics.median(opening):.2f} s (slowest {max(opening):.2f})"
-    yield "a new 500×375 photo → its gallery, cache cold", figure, "2 s"
-    yield f"λ moved → {count} candidates on screen", spread(steering), "50 ms"
-    yield f"a segment pasted or removed → {count} candidates on screen", spread(editing), "50 ms"
-    yield "pointer moved → its proposal on screen", spread(hovering), "none"
+    yield "a new 500×375 photo → its gallery, cache cold", *timings(opening, at_most(2000))
+    yield f"λ moved → {count} candidates on screen", *timings(steering, at_most(50))
+    yield (
+        f"a segment pasted or removed → {count} candidates on screen",
+        *timings(editing, at_most(50)),
+    )
+    yield "pointer moved → its proposal on screen", *timings(hovering)
+
+
+def paste_on_a_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
+    driver.open(save_photo(scratch / "large.jpg", 4000, 3000), "scene")
+    gaps, times = list[float](), []
+    for place in on_photo(driver, np.random.default_rng(0).uniform(0.2, 0.8, (MOVES // 2, 2))):
+        with watching_stalls(gaps):
+            times.append(time_to_gallery(driver, partial(driver.draw, place)))
+    yield "12 MP: a segment pasted → its gallery", *timings(times)
+    yield "12 MP: longest stall until it is saved", *longest(gaps)
 
 
 def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
@@ -82,19 +101,17 @@ def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
     with watching_stalls(gaps):
         mode.review_actions[1].trigger()
         driver.wait_until(lambda: mode.background.run is None)
-    yield (
-        "pre-labelling a new photo",
-        f"{(time.perf_counter() - start) / len(others):.2f} s",
-        "none",
-    )
-    yield "longest stall while pre-labelling", f"{1000 * max(gaps):.0f} ms", "none"
+    each = (time.perf_counter() - start) / len(others)
+    yield "pre-labelling a new photo", *beside(each, "{:.2f} s")
+    yield "longest stall while pre-labelling", *longest(gaps)
 
 
 def main() -> None:
     with running_window() as (driver, scratch):
         os.environ["EMBR_CACHE"] = str(scratch / "cache")
         driver.open(None, "scene")  # the sample pays for the imports, as it does for a user
-        print_table([*work_on_photos(driver, scratch), *prelabel(driver, scratch)])
+        jobs = work_on_photos, paste_on_a_large_photo, prelabel
+        print_table(row for job in jobs for row in job(driver, scratch))
 
 
 if __name__ == "__main__":

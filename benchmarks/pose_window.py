@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from PySide6.QtCore import QPoint
 
 from benchmarks.driver import Driver
-from benchmarks.table import print_table
-from benchmarks.timing import Row, running_window, spread, watching_stalls
+from benchmarks.table import at_most, print_table, timings
+from benchmarks.timing import Row, longest, running_window, watching_stalls
 
 JOINTS = ("right_wrist", "left_ankle", "head_top", "left_hip")
 STEPS = 25
@@ -40,9 +40,9 @@ def drag_joints(driver: Driver) -> Iterator[Row]:
         driver.paint()
         releases.append(time.perf_counter() - began)
         driver.settle()
-    yield "re-solve while dragging a pin, to the screen", spread(moves), "50 ms"
-    yield "longest stall while dragging", f"{1000 * max(gaps):.0f} ms", ""
-    yield "letting go, to a full gallery", spread(releases), ""
+    yield "re-solve while dragging a pin, to the screen", *timings(moves, at_most(50))
+    yield "longest stall while dragging", *longest(gaps)
+    yield "letting go, to a full gallery", *timings(releases)
 
 
 def main() -> None:

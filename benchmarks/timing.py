@@ -1,7 +1,6 @@
-"""What the window's benchmarks share: a photo, a stopwatch for stalls, and the table."""
+"""What the window's benchmarks share: the window, a photo, and a stopwatch for stalls."""
 
 import os
-import resource
 import sys
 import tempfile
 import time
@@ -15,9 +14,11 @@ from PySide6.QtCore import Qt, QTimer
 from skimage import data
 
 from benchmarks.driver import Driver, Point
+from benchmarks.table import MS, Target, at_most, beside
 from embr_gui.app import start_application
 
 Row = tuple[str, str, str]  # what, measured, target
+STALL = at_most(50)  # ms for which the GUI thread may be deaf
 
 # On the cup of scikit-image's "coffee", as shares of the photo's width and height.
 CUP = ((0.36, 0.22), (0.48, 0.35), (0.60, 0.25), (0.50, 0.62))
@@ -71,12 +72,5 @@ def time_to_screen(driver: Driver, do: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def peak_memory() -> str:
-    """Resident, since the process began."""
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
-    return f"{peak * (1 if sys.platform == 'darwin' else 1024) / 1e9:.2f} GB"
-
-
-def spread(seconds: Sequence[float]) -> str:
-    median, high = 1000 * np.percentile(seconds, [50, 95])
-    return f"{median:.0f} ms (95th percentile {high:.0f})"
+def longest(gaps: Sequence[float], target: Target | None = STALL) -> tuple[str, str]:
+    return beside(1000 * max(gaps), MS, target)

@@ -10,25 +10,27 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QPoint
+from PySide6.QtCore import QEvent, QObject, QPoint
 
 from benchmarks.driver import MIDDLE, RIGHT, Driver
-from benchmarks.table import print_table
+from benchmarks.stopwatch import peak_gigabytes
+from benchmarks.table import at_least, at_most, beside, print_table, timings
 from benchmarks.timing import (
     CUP,
     TABLE,
     Row,
+    longest,
     on_photo,
-    peak_memory,
     running_window,
     save_photo,
-    spread,
     time_to_screen,
     watching_stalls,
 )
 
 STROKES = 15
 LAUNCHES = 3
+DRAG_SECONDS = 2.5
+MOUSE_SECONDS = 1 / 60
 
 # The real command, with the canvas made to report its first paint, and then its first full board.
 _REPORTING_LAUNCH = """
@@ -67,8 +69,8 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
             paints = [time.perf_counter() - start for _ in child.stdout or ()]
         visible.append(paints[0])
         full.append(paints[-1])
-    yield "launch → window visible", f"{statistics.median(visible[1:]):.2f} s", "2 s"
-    yield "launch → the sample’s gallery full", f"{statistics.median(full[1:]):.2f} s", "none"
+    yield "launch → window visible", *beside(statistics.median(visible[1:]), "{:.2f} s", at_most(2))
+    yield "launch → the sample’s gallery full", *beside(statistics.median(full[1:]), "{:.2f} s")
 
 
 def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
@@ -96,12 +98,13 @@ def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
                 times[stage].append(time.perf_counter() - start)
         driver.press("Ctrl+Z")
         driver.settle()
-    for stage, target in zip(stages, ("50 ms", "150 ms", "none", "none"), strict=True):
-        yield f"{name}: stroke released → {stage}", spread(times[stage]), target
-    yield f"{name}: longest stall while solving", f"{1000 * max(gaps):.0f} ms", "50 ms"
+    for stage, target in zip(stages, (at_most(50), at_most(150), None, None), strict=True):
+        yield f"{name}: stroke released → {stage}", *timings(times[stage], target)
+    yield f"{name}: longest stall while solving", *longest(gaps)
 
 
 def measure_sliders(driver: Driver) -> Iterator[Row]:
+    usual = driver.editor.steering
     driver.set_number("candidates", "200")
     for field, symbol in (("temperature", "T"), ("alpha", "α"), ("candidates", "M lowered")):
         driver.settle()
@@ -111,18 +114,50 @@ def measure_sliders(driver: Driver) -> Iterator[Row]:
             for place in places[1:]:
                 times.append(time_to_screen(driver, partial(driver.move, place)))
                 driver.pause(0.008)
-        yield f"{symbol} → redrawn, with 200 candidates", spread(times), "16 ms"
+        yield f"{symbol} → redrawn, with 200 candidates", *timings(times, at_most(16))
         driver.set_number(field, str(before))
+    driver.editor.steer(usual)
+
+
+class GalleryWatch(QObject):
+    """Notes each new list of candidates that is painted, and how long it is."""
+
+    def __init__(self, driver: Driver) -> None:
+        super().__init__()
+        self.lengths: list[int] = []
+        self._gallery, self._findings = driver.panels.gallery, driver.board.findings
+        self._gallery.viewport().installEventFilter(self)
+
+    def eventFilter(self, watched: QObject, event: QEvent) -> bool:
+        deck = self._gallery.deck
+        if event.type() == QEvent.Type.Paint and deck and deck.board.findings is not self._findings:
+            self._findings = deck.board.findings
+            self.lengths.append(len(self._findings.candidates))
+        return False
+
+
+def measure_drag(driver: Driver, name: str) -> Iterator[Row]:
+    """The pointer never rests: it moves to and fro, sixty times a second."""
+    before = driver.editor.steering
     driver.set_number("candidates", "50")
     driver.settle()
-    gaps: list[float] = []
-    places = [driver.on_slider("diversity", share) for share in np.linspace(0.2, 0.8, 80)]
+    there = np.linspace(0.2, 0.8, round(DRAG_SECONDS / MOUSE_SECONDS / 2))
+    places = [driver.on_slider("diversity", share) for share in (*there, *there[-2::-1])]
+    gaps, watch, start = list[float](), GalleryWatch(driver), time.perf_counter()
     with watching_stalls(gaps), driver.holding(places[:1]):
-        for place in places[1:]:
+        for step, place in enumerate(places[1:], 1):
             driver.move(place)
-            driver.pause(0.016)
-    yield "λ dragged: longest stall", f"{1000 * max(gaps):.0f} ms", "50 ms"
-    driver.click(driver.within(driver.panels.steering.resets["diversity"]))
+            driver.pause(max(start + step * MOUSE_SECONDS - time.perf_counter(), 0.001))
+    lengths, seconds = list(watch.lengths), time.perf_counter() - start
+    what = f"λ dragged at M = 50, {name}:"
+    yield (
+        f"{what} gallery updates a second",
+        *beside(len(lengths) / seconds, "{:.0f}", at_least(15)),
+    )
+    yield f"{what} candidates in the median update", *beside(np.median(lengths), "{:.0f}")
+    yield f"{what} longest stall", *longest(gaps)
+    driver.editor.steer(before)
+    driver.settle()
 
 
 def measure_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
@@ -130,7 +165,10 @@ def measure_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
     driver.settle()
     start = time.perf_counter()
     driver.open(path)
-    yield "12 MP: opened → ready for strokes", f"{time.perf_counter() - start:.2f} s", "3 s"
+    yield (
+        "12 MP: opened → ready for strokes",
+        *beside(time.perf_counter() - start, "{:.2f} s", at_most(3)),
+    )
     yield from measure_strokes(driver, "12 MP")
     driver.press("Ctrl+Shift+Z")
     driver.settle()
@@ -140,8 +178,8 @@ def measure_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
     places = [centre + QPoint(4 * step, 2 * step) for step in range(40)]
     with driver.holding(places[:1], MIDDLE):
         pans = [time_to_screen(driver, partial(driver.move, place)) for place in places[1:]]
-    yield "12 MP: a frame of zooming or panning", spread(zooms + pans), "none"
-    yield "12 MP: peak memory of the process", peak_memory(), "1.5 GB"
+    yield "12 MP: a frame of zooming or panning", *timings(zooms + pans)
+    yield "12 MP: peak memory of the process", *beside(peak_gigabytes(), "{:.2f} GB", at_most(1.5))
 
 
 def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
@@ -149,8 +187,13 @@ def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
     driver.open(save_photo(scratch / "small.jpg", 500, 375))
     yield from measure_strokes(driver, "500×375")
     driver.press("Ctrl+Shift+Z")
+    yield from measure_drag(driver, "masks")
     yield from measure_sliders(driver)
     yield from measure_large_photo(driver, scratch)
+    for kind, name in (("pose", "poses"), ("scene", "scenes")):
+        driver.editor.open(None)
+        driver.open(None, kind)
+        yield from measure_drag(driver, name)
 
 
 if __name__ == "__main__":
