@@ -45,7 +45,7 @@ class Monkey:
         self.may_close, self.patience = True, float(PATIENCE_SECONDS)
         self.ledger = Ledger(self.complain)
         self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
-        self._must_rest = False
+        self._must_rest = self._has_opened = False
 
     def complain(self, kind: str, text: str) -> None:
         fault = Fault(kind, text, self.seed, self.done.total(), tuple(self._last_actions))
@@ -53,7 +53,8 @@ class Monkey:
         self.on_fault(fault)
 
     def expect(self, holds: object, otherwise: str) -> None:
-        if not holds:
+        """Unless a folder has opened in mid-move, and so the move met another photo."""
+        if not (holds or self._has_opened):
             self.complain(LOST, otherwise)
 
     def launch(self) -> None:
@@ -62,6 +63,7 @@ class Monkey:
         window.cues.preset("classic")
         studio.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
+        window.commands.opener.opened.connect(lambda: setattr(self, "_has_opened", True))
         window.commands.jobs.started.connect(self._note_job)
         window.modes.paste.background.changed.connect(self.ledger.expect_arrivals)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
@@ -80,6 +82,7 @@ class Monkey:
         """One move: the named one, or one drawn by this action's own random numbers."""
         number = self.done.total() + 1
         rng = self.world.rng = random.Random(f"{self.seed}/{number}")
+        self._has_opened = False
         with self._guarded():
             studio, kind = self.driver.studio, self.driver.editor.kind
             self.in_mid_solve += not (studio.is_settled and studio.workers.solver.is_idle)
