@@ -17,6 +17,7 @@ from embr_gui.panels.scales import STEPS, LogScale
 
 @pytest.fixture
 def user(user):
+    user.panels.steering.follow_the_paper()
     user.scribble()
     return user
 

@@ -125,7 +125,7 @@ def test_a_scene_that_a_crash_left_pending_is_solved_for_export(make_photos, tmp
     proposals = Proposals.from_masks([box(5, 15, 5, 25).to_array(SHAPE)], SHAPE)
     prepared = PasteScene(SHAPE, proposals, np.array([[0.99]]), scorer)
     monkeypatch.setattr("embr_engine.pasting.scene.prepare_scene", lambda *_: prepared)
-    monkeypatch.setattr("embr_engine.pasting.scorer_file.load_scorer", lambda *_: scorer)
+    monkeypatch.setattr("embr_engine.pasting.scorer_file.load_scorer", lambda *_, **__: scorer)
     pending = guess(state="pending").model_copy(update={"status": "accepted"})
     store = store_with(make_photos("a.png"), pending.model_dump_json())
     assert export_annotations(store, "coco", tmp_path / "out").problems == []

@@ -53,6 +53,7 @@ def researcher():
 
 @pytest.fixture
 def lab(user):
+    user.panels.steering.follow_the_paper()
     user.set_number("candidates", "12")
     user.set_number("diversity", "0.1")
     user.scribble()
@@ -62,6 +63,7 @@ def lab(user):
 @pytest.fixture
 def poser(launch, people):
     user = launch(people, "pose")
+    user.panels.steering.follow_the_paper()
     user.set_number("candidates", "8")
     user.draw((28, 28), (157, 230))
     user.settle()

@@ -109,7 +109,7 @@ def test_opening_a_folder_ends_the_tour_before_it_can_steer(lab, quick_tour):
     folder, stored, steering = lab.studio.workspace.folder, lab.on_disk(), lab.editor.steering
     lab.menu("Guided tour")
     lab.bench.tour.next.click()
-    assert lab.bench.tour.is_moving and lab.editor.steering == default_steering().changed(
+    assert lab.bench.tour.is_moving and lab.editor.steering == default_steering("divmbest").changed(
         candidates=1
     )
     lab.open(folder)

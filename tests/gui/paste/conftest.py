@@ -62,7 +62,9 @@ def start(yard, launch, folder):
 
     def start(kind=""):
         user = launch(folder, kind)
-        steering = replace(user.editor.steering, diversity=0.02, temperature=0.03)
+        steering = replace(
+            user.editor.default_steering("divmbest"), diversity=0.02, temperature=0.03
+        )
         user.editor.steer(steering)
         user.settle()
         return user

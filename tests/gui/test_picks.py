@@ -1,0 +1,247 @@
+"""The pick rules, the consensus card, calibrated wording, and the user's own models."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from embr_engine.decision import calibration
+from embr_engine.decision.calibration import Bin, Calibration
+from embr_engine.decision.estimates import estimate
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.reranker import Reranker
+from embr_engine.decision.reranker_file import load_reranker, save_reranker
+from embr_engine.evaluation import reranking
+from embr_engine.project.answers import answer_to
+from embr_engine.project.document import MaskObject
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.store import Store
+from embr_engine.scribble.defaults import default_steering
+from embr_engine.scribble.model import DEFAULT_MODEL, LearnedModel
+from embr_engine.scribble.model_file import save_scribble_model
+from embr_gui.panels.card import badges
+
+PAPER = default_steering("divmbest")
+CONTRARY = Reranker(task="segment", cues="classic", weights=(("score", -1000.0),))
+
+
+@pytest.fixture
+def user(user):
+    user.editor.steer(replace(PAPER, candidates=12, diversity=0.05))
+    user.scribble()
+    return user
+
+
+def pick_by(user, rule):
+    user.panels.steering.pick.box.setCurrentText(PICKS[rule].title)
+    user.settle()
+
+
+def row_of(user, card):
+    return user.panels.gallery.row_of(card)
+
+
+def face(user, card):
+    gallery = user.panels.gallery
+    area = gallery.visualRect(gallery.cards.index(row_of(user, card)))
+    return gallery.viewport().grab(area.adjusted(0, 0, 0, -30)).toImage()
+
+
+def test_each_rule_stores_the_engines_answer_and_the_paper_is_one_click_away(user):
+    panel, problem = user.panels.steering, user.board.findings.problem
+    panel.generator.setCurrentText("DivMBest, pooled")
+    panel.pick.box.setFocus()
+    for rule in PICKS:
+        user.settle()
+        assert (user.editor.steering.pick, user.editor.steering.generator) == (rule, "pooled")
+        labelling, fields = answer_to(problem, user.editor.steering)
+        assert np.array_equal(user.mask, problem.refine(labelling))
+        assert {name: getattr(user.on_disk().objects[0], name) for name in fields} == fields
+        user.press("Down")
+    user.click(user.within(panel.pick.paper))
+    assert user.editor.steering == PAPER and not panel.pick.paper.isEnabled()
+    assert panel.pick.box.currentText() == PICKS["embr"].title
+
+
+def test_the_consensus_is_a_card_like_any_other_but_follows_the_sliders(user):
+    pick_by(user, "consensus")
+    card, explorer = user.board.consensus, user.studio.explorer
+    blend, picture = user.board.labelling(card), face(user, card)
+    assert "Consensus" in badges(user.board, card)
+    assert not (user.board.findings.candidates.labellings == blend).all(axis=1).any()
+    user.move(user.card(row_of(user, card)))
+    assert explorer.hovered == card and "consensus" in user.window.status_bar.verdict.text
+    user.move(user.within(user.canvas))
+
+    temperature = user.editor.steering.temperature
+    user.set_number("temperature", "10")
+    assert user.board.consensus == card and (user.board.labelling(card) != blend).any()
+    assert face(user, card) != picture
+    user.set_number("temperature", str(temperature))
+    user.click(user.card(row_of(user, card)))
+    user.settle()
+    mask = user.refined(card)
+    assert np.array_equal(user.mask, mask) and user.board.chosen == card
+
+    pick_by(user, "embr")  # its number now belongs to the last candidate
+    assert user.board.chosen is None and explorer.hovered is None
+    assert np.array_equal(user.on_disk().objects[0].mask.to_array(mask.shape), mask)
+    user.press("G")
+    user.settle()
+    assert not np.array_equal(user.mask, mask)
+    user.press("Ctrl+Z")
+    assert np.array_equal(user.mask, mask)
+
+
+def test_the_inspector_grades_the_consensus_and_leaves_it_out_of_the_estimates(user):
+    pick_by(user, "consensus")
+    user.press("Return", "A")
+    user.menu("From the accepted objects")
+    dock = user.window.bench.dock
+    for temperature in ("100", "10"):
+        user.set_number("temperature", temperature)
+        dock.open_page("Decision")
+        user.settle()
+        board, (matrix, cloud, plane) = user.board, dock.page.exhibits
+        truth, blend = user.mask, board.labelling(board.consensus)
+        mask = board.findings.problem.coarse_mask(blend)
+        accuracy = user.panels.gallery.deck.grades.accuracies[board.consensus]
+        assert accuracy == pytest.approx((mask & truth).sum() / (mask | truth).sum(), abs=1e-5)
+        losses = board.findings.problem.losses["iou"](board.candidates.labellings)
+        assert matrix.losses[-1] == pytest.approx(losses[-1, board.decision.sequence])
+        assert cloud.board.identity(board.consensus) == blend.tobytes()
+        assert board.consensus not in plane.plane.middles
+    dock.open_page("Search")
+    user.settle()
+    picked = user.panels.gallery.deck.grades.accuracies[board.pick]
+    assert dock.page.exhibits[2].curves["EMBR"][-1] == pytest.approx(100 * picked)
+
+    dock.open_page("Estimates")
+    user.settle()
+    marginals, entropy, partition, _ = dock.page.exhibits
+    expected = estimate(board.findings.candidates, 10, 11)
+    assert entropy.curves[:, -1] == pytest.approx([expected.likeness_entropy, expected.entropy])
+    assert partition.curves[0, -1] == pytest.approx(expected.log_partition)
+    plain = user.pixel((150, 60))
+    user.click(user.within(marginals, marginals.frames()[0].center().toPoint()))
+    assert user.pixel((150, 60)) != plain
+    user.set_number("temperature", "0")
+    user.settle()
+    assert "T = 0" in partition.placeholder and not entropy.curves.any()
+
+
+@pytest.mark.parametrize("kind", ["pose", "scene"])
+def test_the_other_modes_store_and_inspect_a_consensus(launch, kind):
+    user = launch(None, kind)
+    user.editor.steer(replace(user.editor.steering, candidates=12, pick="rerank-consensus"))
+    user.window.bench.dock.open_page("Estimates")
+    user.settle()
+    board = user.board
+    labelling, fields = answer_to(board.findings.problem, board.steering)
+    assert np.array_equal(board.labelling(board.pick), labelling) and board.found == 11
+    assert user.editor.item.entropy == fields["entropy"]
+    assert len(user.window.bench.dock.page.marginals.layers) == 1
+    user.click(user.card(row_of(user, int(board.decision.sequence[-1]))))
+    user.settle()
+    assert user.editor.item.state == "fixed" and not user.notices
+
+
+def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypatch):
+    steering = replace(user.editor.steering, temperature=50.0)
+    fit = Calibration(1.0, 0.0, (Bin(0.6, 0.5, 10), Bin(0.9, 0.9, 30)))
+    monkeypatch.setattr(
+        calibration, "shipped_calibrations", lambda: {("segment", "classic", steering): fit}
+    )
+    verdict, files, dock = user.window.status_bar.verdict, user.panels.files, user.window.bench.dock
+    dock.open_page("Estimates")
+    user.set_number("temperature", "50")
+    user.settle()
+    assert "about 0.75 IoU" in verdict.text and "0.025" in dock.page.exhibits[-1].caption
+    assert files.list.status_of("a.jpg")[2] == "About 0.75 IoU"
+    user.set_number("alpha", "0.5")
+    user.settle()
+    assert "IoU" not in verdict.text + files.list.status_of("a.jpg")[2]
+    assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].board is None
+
+    user.press("D")
+    user.set_number("diversity", "0.3")
+    user.scribble()
+    files.filter.setFocus()
+    user.press("Down", "Down")
+    first, second = (user.on_disk(key).objects[0].entropy for key in user.studio.listing.keys)
+    assert first > second and files.list.status_of("a.jpg")[2].startswith("Entropy")
+
+
+def test_a_reranker_file_is_used_kept_with_the_folder_and_forgotten(user, launch, answer, tmp_path):
+    answer("ask_file", path := tmp_path / "mine.json")
+    for wrong, cause in (
+        (replace(CONTRARY, task="pose"), "task pose"),
+        (replace(CONTRARY, weights=(("luck", 1.0),)), "luck"),
+    ):
+        save_reranker(path, wrong)
+        user.menu("Load a re-ranker…")
+        user.settle()
+        assert cause in user.notices and user.board.steering.reranker is None
+    assert user.editor.item.state == "picked"
+    save_reranker(path, CONTRARY)
+    user.menu("Load a re-ranker…")
+    user.settle()
+    worst = user.board.decision.sequence[user.board.candidates.scores.argmin()]
+    assert np.array_equal(user.mask, user.refined(worst))
+    assert "yours" in user.panels.steering.pick.box.currentText()
+
+    stored, again = user.on_disk(), launch(user.studio.workspace.folder)
+    assert again.board.steering.reranker == CONTRARY and again.on_disk() == stored
+    again.menu("Forget my re-ranker")
+    again.settle()
+    assert again.board.steering == default_steering()
+    assert not list(user.studio.workspace.folder.rglob("rerank*"))
+
+
+def test_a_reranker_is_learned_from_choices_behind_the_work(user, hold, picture, disc, monkeypatch):
+    folder, errand = user.studio.workspace.folder, user.window.bench.rerankers
+    user.menu("Learn from my choices")
+    user.settle()
+    assert "at least 5 photos" in user.notices and not errand.isVisible()
+    mask = PixelMask.from_array(disc[::3, ::3])
+    item = MaskObject(id=1, label="cup", colour="#000000", mask=mask, state="fixed")
+    for number in range(5):
+        picture.rotate(number).reduce(3).save(folder / f"t{number}.png")
+        file = Store(folder).open(f"t{number}.png")
+        file.save(file.document.model_copy(update={"objects": (item,), "status": "accepted"}))
+    gate = hold("learn_reranker", reranking)
+    user.menu("Learn from my choices")
+    user.wait_until(gate.reached.is_set)
+    user.paint()
+    user.click(user.within(errand.cancel_button))
+    gate.opened.set()
+    user.settle()
+    assert not (errand.isVisible() or user.notices or user.board.steering.reranker)
+
+    monkeypatch.setattr(
+        reranking, "learn_reranker", lambda *given: replace(gate.function(*given), is_better=False)
+    )
+    user.menu("Learn from my choices")
+    user.settle()
+    assert "On 5 photos" in user.notices and user.board.steering.reranker is None
+    user.take_offer("Use mine anyway")
+    kept = Store(folder).find_kept("rerank-segment-classic.json")
+    assert user.board.steering.reranker == load_reranker(kept)
+
+
+def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answer, tmp_path):
+    answer("ask_file", path := tmp_path / "cups.json")
+    path.write_text("{}")
+    user.menu("Load a scribble model…")
+    assert "cups.json" in user.notices and user.editor.model == DEFAULT_MODEL
+    save_scribble_model(path, model := LearnedModel(learned_on="classic", superpixels=100))
+    user.menu("Load a scribble model…")
+    user.settle()
+    assert len(user.board.labelling(0)) < 200
+    user.menu("All cues")
+    user.menu("cups.json")
+    user.settle()
+    again = launch(user.studio.workspace.folder)
+    assert again.editor.model == model
+    again.open(None)
+    assert again.editor.model == DEFAULT_MODEL
