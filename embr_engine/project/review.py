@@ -14,7 +14,7 @@ RISK_WORDS = (
     (float("inf"), "Needs a check"),
 )
 UNKNOWN_RISK = "Not estimated"
-MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mean IoU"}  # by the kind of object
+MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mIoU"}  # by the kind of object
 ACCURACY_STEP = 0.05  # the calibration is no finer
 
 

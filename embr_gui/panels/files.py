@@ -24,8 +24,8 @@ from embr_gui.state.studio import Studio
 ROW_HEIGHT = 46
 THUMBNAIL = QSizeF(50, 38)
 FILTER_TIP = (
-    "The review queue has the drafts and flagged photos, riskiest first. By entropy, those come "
-    "first whose candidates differ most from each other."
+    "The review queue has the drafts and flagged photos, riskiest first. The entropy queue has the "
+    "same, starting with those whose candidates differ most from each other."
 )
 
 
@@ -39,7 +39,6 @@ class FilesPanel(QWidget):
         self.search.setToolTip("Search the file names and classes")
         self.filter = drop_down("Filter", list(FILTERS.values()))
         self.filter.setToolTip(plain_tooltip(FILTER_TIP))
-        self.filter.view().setMinimumWidth(self.filter.view().sizeHintForColumn(0) + 16)
         self.list = _FileList(themes, studio)
         row = QHBoxLayout()
         row.setContentsMargins(10, 2, 8, 0)

@@ -10,7 +10,7 @@ from embr_gui.look.text import plain_label, plain_tooltip
 from embr_gui.panels.parts import drop_down
 from embr_gui.state.editor import Editor
 
-PAPER_TIP = "Plain EMBR on one DivMBest list, as in the paper, with its usual settings."
+PAPER_TIP = "Use the paper’s method: plain EMBR on one DivMBest list, at its usual settings."
 
 
 class PickRule(QObject):
@@ -23,7 +23,8 @@ class PickRule(QObject):
             QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon
         )
         self.box.currentIndexChanged.connect(self._switch)
-        self.paper = QPushButton("As in the paper")
+        self.paper = QPushButton("Paper’s")
+        self.paper.setAccessibleName("Use the paper’s plain EMBR")
         self.paper.setProperty("role", "link")
         self.paper.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.paper.setToolTip(plain_tooltip(PAPER_TIP))
@@ -50,7 +51,8 @@ class PickRule(QObject):
             self.box.addItems([""] * (len(picks) - self.box.count()))
             for row, name in enumerate(picks):
                 rule = PICKS[name]
-                self.box.setItemText(row, rule.title + " (yours)" * (is_own and rule.reranks))
+                own = f"My {rule.title[0].lower()}{rule.title[1:]}"
+                self.box.setItemText(row, own if is_own and rule.reranks else rule.title)
                 self.box.setItemData(row, name)
                 tip = plain_tooltip(rule.explanation)
                 self.box.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)

@@ -10,7 +10,7 @@ from embr_gui.state.workspace import Workspace
 FILTERS = {
     "all": "All photos",
     "queue": "Review queue",
-    "entropy": "Queue by entropy",
+    "entropy": "Entropy queue",
     "new": "New",
     "draft": "Draft",
     "accepted": "Accepted",

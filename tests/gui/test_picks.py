@@ -188,7 +188,7 @@ def test_a_reranker_file_is_used_kept_with_the_folder_and_forgotten(user, launch
     user.settle()
     worst = user.board.decision.sequence[user.board.candidates.scores.argmin()]
     assert np.array_equal(user.mask, user.refined(worst))
-    assert "yours" in user.panels.steering.pick.box.currentText()
+    assert "My re-ranked" in user.panels.steering.pick.box.currentText()
 
     stored, again = user.on_disk(), launch(user.studio.workspace.folder)
     assert again.board.steering.reranker == CONTRARY and again.on_disk() == stored

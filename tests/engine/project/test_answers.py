@@ -48,4 +48,4 @@ def test_the_queue_sorts_by_risk_or_by_entropy():
 def test_accuracy_is_worded_no_finer_than_it_is_known():
     assert accuracy_in_words(0.884, "mask") == "about 0.9 IoU"
     assert accuracy_in_words(0.74, "pose") == "about 0.75 PCK"
-    assert accuracy_in_words(0.999, "scene") == "about 0.95 mean IoU"
+    assert accuracy_in_words(0.999, "scene") == "about 0.95 mIoU"
