@@ -27,7 +27,7 @@ Compute = Callable[[Job], Any]
 WORKER_DIED = "its worker process died at every attempt, perhaps for lack of memory."
 _ATTEMPTS = 3
 _DEEP_WORKER_BYTES = 3e9  # with both networks loaded
-_ERRANDS_WORTH_A_PROCESS = 4  # starting one takes about as long as three photos
+_ERRANDS_WORTH_A_PROCESS = 4  # each takes a second to start, though side by side with the others
 
 
 class WorkersLostError(EmbrError):

@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 # Where polynomials are evaluated, as fractions; the last is ∞. More would cost float32's precision.
 _POINTS = np.array([(0, 1), (1, 1), (-1, 1), (2, 1), (-2, 1), (1, 2), (-1, 2), (1, 0)], float)
-_WINDOWS_AT_ONCE = 2048  # so that they stay in the processor's cache
+_WINDOWS_AT_ONCE = 512  # so that they stay in the processor's cache
 
 
 class FilterBank:

@@ -21,15 +21,15 @@ def find_prototypes(points: np.ndarray, count: int) -> np.ndarray:
     """A few rounds of k-means. Half of the starts are the outliers, so a small object gets one."""
     prototypes = points[np.linspace(0, len(points) - 1, count // 2).astype(int)]
     distances = squared_distances(points, prototypes).min(axis=1)
-    outliers = []
+    outliers, by_feature = [], np.ascontiguousarray(points.T)
     for _ in range(count - len(prototypes)):
         outliers.append(points[distances.argmax()])
-        distances = np.minimum(distances, ((points - outliers[-1]) ** 2).sum(axis=1))
+        distances = np.minimum(distances, np.square(by_feature - outliers[-1][:, None]).sum(axis=0))
     prototypes = np.vstack([prototypes, outliers])
     for _ in range(4):
         nearest = squared_distances(points, prototypes).argmin(axis=1)
         members = np.bincount(nearest, minlength=count)[:, None]
-        sums = np.stack([np.bincount(nearest, values, count) for values in points.T], axis=1)
+        sums = np.stack([np.bincount(nearest, values, count) for values in by_feature], axis=1)
         prototypes = np.where(members > 0, sums / np.maximum(members, 1), prototypes)
     return prototypes
 
@@ -41,16 +41,17 @@ def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     return np.maximum(squares, 0, out=squares)
 
 
-def memberships(features: np.ndarray) -> np.ndarray:
+def memberships(features: np.ndarray, prototypes: np.ndarray | None = None) -> np.ndarray:
     """N×PROTOTYPES soft assignments, each row summing to 1: the bins of a histogram."""
-    distances = squared_distances(features, find_prototypes(features, PROTOTYPES))
+    if prototypes is None:
+        prototypes = find_prototypes(features, PROTOTYPES)
+    distances = squared_distances(features, prototypes)
     shares = softmax(-distances / _spread(distances), axis=1)
     return _without_denormals(shares)
 
 
-def kernel_features(features: np.ndarray) -> np.ndarray:
+def kernel_features(features: np.ndarray, prototypes: np.ndarray) -> np.ndarray:
     """Nyström features and a constant: a linear SVM on them is an SVM with a Gaussian kernel."""
-    prototypes = find_prototypes(features, PROTOTYPES)
     distances = squared_distances(features, prototypes)
     width = KERNEL_WIDTH * _spread(distances)
     values, vectors = np.linalg.eigh(np.exp(-squared_distances(prototypes, prototypes) / width))

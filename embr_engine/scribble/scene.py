@@ -6,7 +6,9 @@ import numpy as np
 from scipy.special import expit
 
 from embr_engine.scribble.appearance import (
+    PROTOTYPES,
     appearance,
+    find_prototypes,
     kernel_features,
     memberships,
     squared_distances,
@@ -32,9 +34,14 @@ class Scene:
 
 
 def describe_scene(superpixels: Superpixels, model: ScribbleModel, detector: Network) -> Scene:
-    bins = memberships(appearance(superpixels))
+    looks = appearance(superpixels)
+    prototypes = find_prototypes(looks, PROTOTYPES)
+    bins = memberships(looks, prototypes)
     boundaries = expit(detector(boundary_measurements(superpixels, bins)))
-    svm_features = kernel_features(appearance(superpixels, model.colour, model.texture))
+    if (model.colour, model.texture) != (1, 1):
+        looks = appearance(superpixels, model.colour, model.texture)
+        prototypes = find_prototypes(looks, PROTOTYPES)
+    svm_features = kernel_features(looks, prototypes)
     anchors = superpixels.places[:: max(len(superpixels) // 61, 1)]
     nearness = 1 - squared_distances(superpixels.places, anchors) / NEIGHBOURHOOD_RADIUS**2
     neighbourhoods = np.maximum(nearness, 0, dtype=np.float32)

@@ -6,9 +6,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import ndimage
 from skimage.color import rgb2lab
-from skimage.segmentation import slic
 
+from embr_engine.compiled import exact_kernel
 from embr_engine.scribble.regions import Regions, describe_regions
+from embr_engine.scribble.slic import slic
 
 COMPACTNESS = 10  # in Lab units
 FINE_BLUR, COARSE_BLUR = 0.7, 2.0
@@ -34,48 +35,65 @@ class Superpixels:
 
 
 def find_superpixels(image: np.ndarray, count: int) -> Superpixels:
-    """SLIC (Achanta et al., 2012) on an h×w×3 uint8 image at the working size."""
+    """``image`` is h×w×3 uint8, at the working size."""
     lab = np.ascontiguousarray(rgb2lab(image / np.float32(255)).transpose(2, 0, 1), np.float32)
     fine = ndimage.gaussian_filter(lab, FINE_BLUR, axes=(1, 2), truncate=3)
     coarse = ndimage.gaussian_filter(fine, COARSE_BLUR, axes=(1, 2), truncate=3)
-    labels = slic(
-        fine,
-        count,
-        # slic rescales its input to 0–1, and the compactness must follow.
-        compactness=COMPACTNESS / (np.ptp(fine) or 1),
-        max_num_iter=4,
-        convert2lab=False,
-        min_size_factor=0.25,
-        start_label=0,
-        channel_axis=0,
-    )
-    regions = describe_regions(labels)
+    regions = describe_regions(slic(fine, count, COMPACTNESS))
+    labels = regions.labels
 
-    down, across = _slopes(fine)
-    fine_slopes = _lightness_and_chroma(down, across)
-    coarse_slopes = _lightness_and_chroma(*_slopes(coarse))
-    diagonals = (across[0] + down[0]) / math.sqrt(2), (across[0] - down[0]) / math.sqrt(2)
-    details = lab[0] - fine[0], fine[0] - coarse[0]
-    energies = across[0], down[0], *diagonals, *details, fine_slopes[1], coarse_slopes[0]
+    slopes, sums = np.empty((4, *labels.shape), np.float32), np.zeros((len(regions), 13))
+    _measure(lab, fine, coarse, labels, slopes, sums)
+    colours, energies, places = np.split(sums / regions.sizes[:, None], (3, 11), axis=1)
     on_sides = np.zeros((4, len(regions)), bool)
     for side, line in enumerate((labels[0], labels[-1], labels[:, 0], labels[:, -1])):
         on_sides[side, line] = True
     return Superpixels(
         regions,
-        colours=regions.means(fine),
-        textures=np.log(regions.means(map(np.abs, energies)) + 0.3),
-        places=regions.means(np.indices(labels.shape)) / math.sqrt(labels.size),
-        edge_slopes=np.stack([*map(regions.boundary_means, fine_slopes + coarse_slopes)], axis=1),
+        colours=colours.copy(),
+        textures=np.log(energies + 0.3),
+        places=places / math.sqrt(labels.size),
+        edge_slopes=np.stack([*map(regions.boundary_means, slopes)], axis=1),
         on_sides=on_sides,
     )
 
 
-def _slopes(planes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Central differences; unlike np.gradient, also for an image one pixel wide."""
-    padded = np.pad(planes / 2, ((0, 0), (1, 1), (1, 1)), "edge")
-    return padded[:, 2:, 1:-1] - padded[:, :-2, 1:-1], padded[:, 1:-1, 2:] - padded[:, 1:-1, :-2]
+@exact_kernel
+def _measure(
+    lab: np.ndarray,
+    fine: np.ndarray,
+    coarse: np.ndarray,
+    labels: np.ndarray,
+    slopes: np.ndarray,
+    sums: np.ndarray,
+) -> None:
+    """Fill in each pixel's four slopes, and each region's sums of colour, energies and place."""
+    root_two = np.float32(math.sqrt(2))
+    for y in range(labels.shape[0]):
+        for x in range(labels.shape[1]):
+            down, across, lightness, chroma = _slopes(fine, y, x)
+            _, _, coarse_lightness, coarse_chroma = _slopes(coarse, y, x)
+            slopes[0, y, x], slopes[1, y, x] = lightness, chroma
+            slopes[2, y, x], slopes[3, y, x] = coarse_lightness, coarse_chroma
+            colour = fine[0, y, x], fine[1, y, x], fine[2, y, x]
+            diagonals = abs(across + down) / root_two, abs(across - down) / root_two
+            details = abs(lab[0, y, x] - colour[0]), abs(colour[0] - coarse[0, y, x])
+            energies = (abs(across), abs(down), *diagonals, *details, chroma, coarse_lightness)
+            values, label = (*colour, *energies, np.float32(y), np.float32(x)), labels[y, x]
+            for index in range(len(values)):
+                sums[label, index] += values[index]
 
 
-def _lightness_and_chroma(down: np.ndarray, across: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    squares = down**2 + across**2
-    return np.sqrt(squares[0]), np.sqrt(squares[1] + squares[2])
+@exact_kernel
+def _slopes(planes: np.ndarray, y: int, x: int) -> tuple[float, float, float, float]:
+    """By central differences: of lightness down and across, its steepest, and that of chroma."""
+    above, below = max(y - 1, 0), min(y + 1, planes.shape[1] - 1)
+    left, right = max(x - 1, 0), min(x + 1, planes.shape[2] - 1)
+    half, chroma = np.float32(0.5), np.float32(0)
+    for channel in (2, 1, 0):
+        down = half * (planes[channel, below, x] - planes[channel, above, x])
+        across = half * (planes[channel, y, right] - planes[channel, y, left])
+        square = down * down + across * across
+        if channel:
+            chroma += square
+    return down, across, np.sqrt(square), np.sqrt(chroma)
