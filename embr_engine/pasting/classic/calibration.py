@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.evaluation.truth import mean_iou
 from embr_engine.pasting.classic.scoring import in_context
 from embr_engine.pasting.greedy import GreedySolver
 
@@ -37,13 +38,13 @@ def calibrate(trials: list[Trial]) -> Calibration:
     level = float(max(typical.max(), USUAL_THRESHOLD))
     # A class of one photo was unknown whenever it was there.
     scales = np.where(photos > 1, level / typical, 1).astype(np.float32)
-    ious = np.array([_mean_iou(trials, scales, level * share) for share in THRESHOLD_SHARES])
+    ious = np.array([_accuracy(trials, scales, level * share) for share in THRESHOLD_SHARES])
     good = np.flatnonzero(ious >= ious.max() - _TIE)
     middle = good[len(good) // 2]
     return Calibration(scales, level * THRESHOLD_SHARES[middle], float(ious[middle]))
 
 
-def _mean_iou(trials: list[Trial], scales: np.ndarray, threshold: float) -> float:
+def _accuracy(trials: list[Trial], scales: np.ndarray, threshold: float) -> float:
     confusion = np.zeros((len(scales) + 1,) * 2)
     for trial in trials:
         table = np.column_stack(
@@ -58,4 +59,4 @@ def _mean_iou(trials: list[Trial], scales: np.ndarray, threshold: float) -> floa
             painted[trial.members[index]] = labelling[index]
         np.add.at(confusion, painted, trial.counts)
     unions = confusion.sum(axis=0) + confusion.sum(axis=1) - confusion.diagonal()
-    return float(np.mean(confusion.diagonal()[unions > 0] / unions[unions > 0]))
+    return float(mean_iou(confusion.diagonal()[None], unions[None])[0])
