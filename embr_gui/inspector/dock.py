@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from importlib import import_module
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
@@ -29,6 +30,7 @@ LOSS_TITLES = {
     "pcp": "PCP",
     "zero-one": "0/1",
 }
+MODULES = ("embr_gui.inspector.comparison", "embr_gui.inspector.plots.pages")
 HEIGHT = 280
 REFRESH_MS = 40  # the canvas and the gallery follow a slider first
 
@@ -68,6 +70,7 @@ class InspectorDock(Dock):
         lab.themes.changed.connect(self._refresh_soon)
         lab.explorer.hover_changed.connect(self._show_hover)
         lab.editor.mode_changed.connect(self._refresh)  # no artist may see another mode's board
+        lab.editor.switched.connect(self._import_pages, Qt.ConnectionType.SingleShotConnection)
 
     @property
     def page_name(self) -> str:
@@ -135,9 +138,15 @@ class InspectorDock(Dock):
         if (name := self.page_name) not in self._pages:
             self._pages[name] = self._make_page(name)
             self._stack.addWidget(self._pages[name])
+            self._timer.start()  # making a page and drawing it each take a frame or two
+            return
         self._pages[name].refresh()
         self._stack.setCurrentWidget(self._pages[name])
         self._show_losses()
+
+    def _import_pages(self) -> None:
+        """Ahead of time, but after the window is up."""
+        self._lab.workers.prefetch.submit(self, lambda _: list(map(import_module, MODULES)), rank=9)
 
     def _make_page(self, name: str) -> Page:
         from embr_gui.inspector.comparison import Comparison
