@@ -18,6 +18,7 @@ from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.table import at_most, beside, print_table
 from embr_engine.errors import EmbrError
 from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Stroke
@@ -101,11 +102,13 @@ def main() -> None:
         edit_for_ever(options.edit)
     with tempfile.TemporaryDirectory() as folder:
         outcome = kill_repeatedly(Path(folder), options.kills, options.editor)
-    print(f"| {options.kills} kills during {outcome.edits} edits | measured | target |")
-    print("|---|---|---|")
-    print(f"| kills that left a document unreadable | {outcome.unreadable} | 0 |")
-    print(f"| most edits missing after a kill | {outcome.most_missing} | at most 1 |")
-    print(f"| kills that fell inside a write | {outcome.inside_a_write} | |")
+    rows = [
+        ("kills that left a document unreadable", *beside(outcome.unreadable, "{}", at_most(0))),
+        ("most edits missing after a kill", *beside(outcome.most_missing, "{}", at_most(1))),
+        ("kills that fell inside a write", *beside(outcome.inside_a_write, "{}")),
+    ]
+    heading = f"{options.kills} kills during {outcome.edits:,} edits", "measured", "target"
+    print_table(rows, heading)
 
 
 if __name__ == "__main__":

@@ -3,13 +3,11 @@
 import os
 import tempfile
 
-import numpy as np
-
 from benchmarks.public_data import DATA
-from benchmarks.speed import SECONDS, timed
-from benchmarks.table import print_table
+from benchmarks.stopwatch import Stopwatch
+from benchmarks.table import at_most, print_table, timings
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.risk import decide
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import DeepCues
 from embr_engine.evaluation.scribble_sets import ScribbleCase, read_scribble_cases
 from embr_engine.formats.image import load_image
@@ -18,39 +16,34 @@ from embr_engine.scribble.hints import Hints
 from embr_engine.scribble.photo import prepare_photo
 from embr_engine.scribble.problem import build_problem
 
-EVERY = 8  # of the held-out cases
+EVERY = 14  # of the held-out cases
 GALLERY = "strokes → 50 candidates and the pick"
+TARGETS = {GALLERY: at_most(350)}
 
 
-def time_stages(case: ScribbleCase) -> None:
+def time_stages(case: ScribbleCase, watch: Stopwatch) -> None:
     classic, steering = prepare_photo(load_image(case.photo)), default_steering(deep=True)
-    with timed("both encoders, once a photo"):
+    with watch("both encoders, once a photo"):
         classic.with_cues(DeepCues())
-    with timed("the same from the disk cache"):
+    with watch("the same from the disk cache"):
         photo = classic.with_cues(DeepCues())
     for _ in range(3):
-        with timed(GALLERY):
+        with watch(GALLERY):
             problem = build_problem(photo, Hints(case.scribbles))
-            found = find_candidates(problem, steering)
-            pick = decide(found, steering).pick
-    with timed("refining the edge"):
-        problem.refine(found[pick])
+            found, decision = settle(problem, find_candidates(problem, steering), steering)
+    with watch("refining the edge"):
+        problem.refine(found[decision.pick])
 
 
 def main() -> None:
     first, *cases = read_scribble_cases(DATA, "held-out")[::EVERY]
-    with tempfile.TemporaryDirectory() as empty:
-        os.environ["EMBR_CACHE"] = empty
-        time_stages(first)  # loads the networks
-        SECONDS.clear()
+    watch = Stopwatch()
+    with tempfile.TemporaryDirectory() as os.environ["EMBR_CACHE"]:
+        time_stages(first, Stopwatch())  # loads the networks
         for case in cases:
-            time_stages(case)
-    rows = [
-        (stage, *(f"{1000 * t:.0f} ms" for t in np.percentile(times, [50, 95])), target)
-        for stage, times in SECONDS.items()
-        for target in ["350 ms" if stage == GALLERY else ""]
-    ]
-    print_table(rows, (f"{len(cases)} photos", "median", "95th percentile", "target"))
+            time_stages(case, watch)
+    rows = [(stage, *timings(times, TARGETS.get(stage))) for stage, times in watch.seconds.items()]
+    print_table(rows, (f"{len(cases)} photos, in the engine", "time", "target"))
 
 
 if __name__ == "__main__":

@@ -1,36 +1,31 @@
-"""Time to open a large folder, and how export grows: ``python -m benchmarks.export``.
+"""How ``embr export`` grows with the folder: ``python -m benchmarks.export``."""
 
-Each export runs as the command, in a process of its own, so that its peak memory can be read.
-"""
-
-import argparse
 import io
-import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
 
+from benchmarks.growth_limits import FLAT, LINEAR, costs_beside_limits
+from benchmarks.stopwatch import run_embr
+from benchmarks.table import print_table
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.exporting import MASK_WRITERS
 from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 
 WIDTH, HEIGHT, OBJECTS, PHOTOS_IN_A_SUBFOLDER = 640, 480, 8, 1000
-COMMAND = (sys.executable, "-c", "from embr_engine.cli.main import main; main()")
+PHOTOS = 30
 
 
-def make_folder(folder: Path, photos: int) -> Path:
+def make_folder(folder: Path, photos: int, rings: int = OBJECTS) -> Path:
     """Copies of one photo and of its document, which has overlapping rings."""
     rows, columns = np.ogrid[:HEIGHT, :WIDTH]
     objects = []
-    for number in range(OBJECTS):
-        distance = np.hypot(rows - 100 - 35 * number, columns - 100 - 60 * number)
+    for number in range(rings):
+        place = number % OBJECTS + number / rings / 2
+        distance = np.hypot(rows - 100 - 35 * place, columns - 100 - 60 * place)
         mask = PixelMask.from_array((distance > 20) & (distance < 80))
         objects.append(
             MaskObject(
@@ -48,56 +43,18 @@ def make_folder(folder: Path, photos: int) -> Path:
     return folder
 
 
-def time_export(folder: Path, format_name: str) -> tuple[float, float]:
-    """Seconds, and peak megabytes."""
-    with tempfile.TemporaryDirectory() as out:
-        arguments = [*COMMAND, "export", str(folder), "--format", format_name, "-o", out]
-        start = time.perf_counter()
-        child = subprocess.Popen(arguments, stderr=subprocess.DEVNULL)
-        _, status, usage = os.wait4(child.pid, 0)
-        seconds = time.perf_counter() - start
-    if status:
-        raise RuntimeError(f"The {format_name} export failed.")
-    return seconds, usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3)
-
-
-def report_export(scratch: Path, photos: int) -> None:
-    sizes = 1, photos, 10 * photos
-    folders = [make_folder(scratch / f"export-{size}", size) for size in sizes]
-    for format_name in MASK_WRITERS:
-        (start_up, _), (small, small_peak), (large, large_peak) = (
-            time_export(folder, format_name) for folder in folders
-        )
-        each = [
-            1000 * (small - start_up) / (sizes[1] - 1),
-            1000 * (large - start_up) / (sizes[2] - 1),
-        ]
-        what = f"{format_name} export of {sizes[1]:,} / {sizes[2]:,} photos"
-        print(f"| {what}: time for each | {each[0]:.1f} / {each[1]:.1f} ms | equal |")
-        print(f"| {what}: peak memory | {small_peak:.0f} / {large_peak:.0f} MB | flat |")
-
-
-def report_opening(scratch: Path, photos: int) -> None:
-    folder = make_folder(scratch / "open", photos)
-    start = time.perf_counter()
-    store, keys = Store(folder), find_photos(folder)
-    listed = time.perf_counter()
-    drafts = sum(store.summary(key).status == "draft" for key in keys)
-    summarised = time.perf_counter()
-    print(f"| list a folder of {len(keys):,} photos | {listed - start:.2f} s | 2 s for 20,000 |")
-    print(f"| then read {drafts:,} statuses and risks | {summarised - listed:.2f} s | |")
-
-
 def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--listed", type=int, default=20_000, help="photos in the large folder")
-    parser.add_argument("--exported", type=int, default=200, help="photos in the smaller export")
-    options = parser.parse_args()
-    print("| what | measured | target |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        # First, since on Linux a child's peak starts from its parent's size.
-        report_export(Path(scratch), options.exported)
-        report_opening(Path(scratch), options.listed)
+        folders = [make_folder(Path(scratch, str(size)), size) for size in (PHOTOS, 10 * PHOTOS)]
+        rows = []
+        for name in MASK_WRITERS:
+            small, large = (
+                run_embr("export", folder, "--format", name, "-o", f"{folder}-{name}")
+                for folder in folders
+            )
+            rows.append((name, *costs_beside_limits(small, large, LINEAR, FLAT)))
+    heading = f"export of {PHOTOS} → {10 * PHOTOS} photos"
+    print_table(rows, (heading, "time", "target", "peak memory", "target"))
 
 
 if __name__ == "__main__":

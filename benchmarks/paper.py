@@ -5,18 +5,17 @@ Each is a run of ``embr evaluate`` with the paper's own model, into build/paper/
 
 import csv
 import shlex
-import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
-from embr_engine.decision.tuning import Variant
-from embr_engine.evaluation.experiment import EMBR, MAP, ROBUST
+from benchmarks.stopwatch import run_embr
+from benchmarks.table import figure, print_table
+from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST
 from embr_engine.evaluation.pose_data import PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.evaluation.pose_measures import apk
 from embr_engine.formats.image import load_image
@@ -28,79 +27,117 @@ OUT = Path("build", "paper")
 PUBLISHED = DATA / "reference" / "pose" / "PARSE_model.mat"
 DETECTOR_THRESHOLD = -2
 
+HAMMING, BOUNDARY = ("--generator", "divmbest"), ("--generator", "boundary", "--no-perturb")
 VOC_OBJECTS = "segment", DATA / "voc-objects", "--model", "paper"
-SPARSE = "segment", DATA / "grabcut", "--model", "paper"
 SPARSE_STROKES = "--scribbles", DATA / "grabcut" / "scribbles-sparse"
-BOUNDARY = "--generator", "boundary", "--no-perturb"
-PARSE = "pose", DATA / "parse", "--model", PUBLISHED
+SPARSE = "segment", DATA / "grabcut", "--model", "paper", *SPARSE_STROKES
+PARSE = "pose", DATA / "parse", "--model", PUBLISHED, *HAMMING
+PARSE_APK = *PARSE, "--no-perturb", "--measure", "apk"
 PAPERS_RANGES = (
     *("--lambda", "0.001,0.002,0.004,0.0079,0.016,0.032,0.05"),
     *("--temperature", ",".join(str(tenths / 10) for tenths in range(11))),
 )
-VOC = "paste", DATA / "voc2007", "--cues", "classic", "--split", "test"
+VOC = "paste", DATA / "voc2007", "--cues", "classic", "--split", "test", *HAMMING
+
+
+COLUMNS = (
+    *("MAP", "EMBR: λ, T", "its gain", "λ, T, M", "robust", "Perturb-and-MAP", "oracle"),
+    *("robust: mean of folds", "robust: fitted"),
+)
 
 
 @dataclass(frozen=True)
 class Run:
     name: str
+    title: str
     arguments: tuple[object, ...]
-    in_paper: Mapping[tuple[str, str], str] = field(default_factory=dict)  # by method and variant
 
 
-SCRIBBLE_FIGURES = {
-    (MAP, ""): "about 62",
-    (EMBR, "lambda-t"): "68.87",
-    (ROBUST, "lambda-t"): "70.57",
-}
-POSE_FIGURES = {
-    (EMBR, "lambda-t"): "71.02",
-    (EMBR, "lambda-t-m"): "71.53",
-    (ROBUST, "lambda-t-m"): "72.32",
-}
-PASTING_FIGURES = {(MAP, ""): "44.8", (EMBR, "lambda-t"): "45.82", (ROBUST, "lambda-t"): "46.23"}
-RUNS = {
-    "scribbles": (
-        Run("voc-hamming", VOC_OBJECTS, SCRIBBLE_FIGURES),
-        Run("voc-boundary", (*VOC_OBJECTS, *BOUNDARY), SCRIBBLE_FIGURES),
-        Run("sparse-hamming", (*SPARSE, *SPARSE_STROKES)),
-        Run("sparse-boundary", (*SPARSE, *SPARSE_STROKES, *BOUNDARY)),
-    ),
-    "pose": (
-        Run("parse-apk", (*PARSE, "--no-perturb", "--measure", "apk"), POSE_FIGURES),
-        Run(
-            "parse-apk-narrow",
-            (*PARSE, *PAPERS_RANGES, "--no-perturb", "--measure", "apk"),
-            POSE_FIGURES,
+@dataclass(frozen=True)
+class Comparison:
+    measure: str
+    in_paper: tuple[str, ...]  # the first of COLUMNS
+    robust_variant: str  # what the paper tunes before α
+    runs: tuple[Run, ...]
+
+
+COMPARISONS = {
+    "scribbles": Comparison(
+        "IoU",
+        ("about 62", "68.87", "about +7", "", "70.57"),
+        "lambda-t",
+        (
+            Run("voc-hamming", "VOC, Hamming", (*VOC_OBJECTS, *HAMMING)),
+            Run("voc-boundary", "VOC, boundary", (*VOC_OBJECTS, *BOUNDARY)),
+            Run("sparse-hamming", "GrabCut, Hamming", (*SPARSE, *HAMMING)),
+            Run("sparse-boundary", "GrabCut, boundary", (*SPARSE, *BOUNDARY)),
         ),
-        Run("parse-pck", (*PARSE, "--no-perturb")),
-        Run("parse-perturb", (*PARSE, "--limit", 41)),  # noise costs four seconds a photo
     ),
-    "pasting": (Run("pasting", (*VOC, "--measure", "corpus-iou"), PASTING_FIGURES),),
+    "pose": Comparison(
+        "APK, or PCK where named",
+        ("", "71.02", "", "71.53", "72.32"),
+        "lambda-t-m",
+        (
+            Run("parse-apk", "full grid", PARSE_APK),
+            Run("parse-apk-narrow", "narrow grid", (*PARSE_APK, *PAPERS_RANGES)),
+            Run("parse-pck", "PCK", (*PARSE, "--no-perturb")),
+            # Noise costs four seconds a photo.
+            Run("parse-perturb", "PCK, every fifth photo", (*PARSE, "--limit", 41)),
+        ),
+    ),
+    "pasting": Comparison(
+        "corpus mean IoU",
+        ("44.8", "45.82", "+1.02", "", "46.23"),
+        "lambda-t",
+        (Run("pasting", "ours", (*VOC, "--measure", "corpus-iou")),),
+    ),
 }
 
 
 def evaluate(run: Run) -> None:
     arguments = ["evaluate", *map(str, run.arguments), "-o", str(OUT / run.name)]
-    print(f"\n{run.name}: embr {shlex.join(arguments)}", flush=True)
-    command = sys.executable, "-m", "embr_engine", *arguments
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
-    heading = "method", "tuned", "paper", "ours", "gain (95%)", "mean of folds", "fitted", "λ T M α"
-    print_table(result_rows(run), heading)
-    columns, *rows = csv.reader((OUT / run.name / "table-1.csv").read_text("utf-8").splitlines())
-    print_table(([name, *(f"{float(n):.2f}" for n in rest)] for name, *rest in rows), columns)
+    print(f"{run.name}: embr {shlex.join(arguments)}", file=sys.stderr, flush=True)
+    run_embr(*arguments)
 
 
-def result_rows(run: Run) -> Iterator[tuple[str, ...]]:
-    for row in csv.DictReader((OUT / run.name / "results.csv").read_text("utf-8").splitlines()):
-        method, variant = row["method"], row["variant"]
-        gain, low, high = (float(row[name]) for name in ("gain", "gain_low", "gain_high"))
-        ours, by_fold, fitted = (float(row[n]) for n in ("accuracy", "mean_of_folds", "fitted"))
-        yield (
-            *(method, variant and Variant(variant, method == ROBUST).tuned),
-            *(run.in_paper.get((method, variant), ""), f"{ours:.2f}"),
-            *(f"{gain:+.2f} ({low:+.2f} to {high:+.2f})", f"{by_fold:.2f}", f"{fitted:.2f}"),
-            " ".join(row[name] for name in ("lambda", "temperature", "candidates", "alpha")),
-        )
+def read_table(run: Run, name: str) -> list[dict[str, str]]:
+    return list(csv.DictReader((OUT / run.name / name).read_text("utf-8").splitlines()))
+
+
+def result_cells(run: Run, robust_variant: str) -> list[str]:
+    results = {(row["method"], row["variant"]): row for row in read_table(run, "results.csv")}
+
+    def cell(method: str, variant: str = "", column: str = "accuracy", form: str = "{:.2f}") -> str:
+        row = results.get((method, variant))
+        return figure(float(row[column]), form) if row else ""
+
+    gains = (cell(EMBR, "lambda-t", name, "{:+.1f}") for name in ("gain", "gain_low", "gain_high"))
+    return [
+        *(run.title, cell(MAP), cell(EMBR, "lambda-t"), "{} ({} to {})".format(*gains)),
+        *(cell(EMBR, "lambda-t-m"), cell(ROBUST, robust_variant)),
+        *(cell(PERTURB, "lambda-t"), cell(ORACLE)),
+        *(cell(ROBUST, robust_variant, column) for column in ("mean_of_folds", "fitted")),
+    ]
+
+
+def print_table_one(run: Run) -> None:
+    """Whether it matters which measure is tuned for."""
+    table = read_table(run, "table-1.csv")
+    rows = (list(row.values()) for row in table)
+    cells = ([name, *(figure(float(n), "{:.2f}") for n in rest)] for name, *rest in rows)
+    print_table(cells, list(table[0]))
+
+
+def report(task: str) -> None:
+    comparison = COMPARISONS[task]
+    paper = ["paper", *comparison.in_paper, *[""] * (len(COLUMNS) - len(comparison.in_paper))]
+    ours = [result_cells(run, comparison.robust_variant) for run in comparison.runs]
+    print_table([paper, *ours], (comparison.measure, *COLUMNS))
+    if task != "scribbles":
+        print_table_one(comparison.runs[0])
+    if task == "pose":
+        row = "APK of the ordinary detector", "64.5", f"{detector_apk():.2f}"
+        print_table([row], ("what", "paper", "ours"))
 
 
 def detector_apk() -> float:
@@ -116,17 +153,15 @@ def detector_apk() -> float:
     return 100 * apk(poses, scores, images, table.joints[PARSE_TRAINING_SIZE:]).mean()
 
 
-def main(tasks: list[str]) -> None:
-    if not set(tasks) <= RUNS.keys():
+def main(tasks: Sequence[str]) -> None:
+    if not set(tasks) <= COMPARISONS.keys():
         sys.exit(__doc__)
     if not DATA.is_dir():
         sys.exit(f"There are no data sets in {DATA}. Name their folder in EMBR_DATA.")
-    for task in tasks or RUNS:
-        for run in RUNS[task]:
+    for task in tasks or COMPARISONS:
+        for run in COMPARISONS[task].runs:
             evaluate(run)
-        if task == "pose":
-            row = "APK of the ordinary detector", "64.5", f"{detector_apk():.2f}"
-            print_table([row], ("what", "paper", "ours"))
+        report(task)
 
 
 if __name__ == "__main__":

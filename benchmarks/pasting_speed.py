@@ -1,10 +1,7 @@
 """Pasting's speed and memory in the engine, with a cache of its own that starts empty."""
 
 import os
-import resource
 import tempfile
-import time
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 
@@ -13,8 +10,10 @@ import typer
 from PIL import Image
 
 from benchmarks.pasting import VOC
-from benchmarks.table import print_table
+from benchmarks.stopwatch import peak_gigabytes, seconds_of
+from benchmarks.table import at_most, beside, figure, print_table
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import choose_cues
 from embr_engine.formats.image import load_image
 from embr_engine.pasting.defaults import default_steering
@@ -24,35 +23,33 @@ from embr_engine.pasting.problem import build_paste_problem
 from embr_engine.pasting.scene import prepare_scene
 from embr_engine.pasting.scorer_file import load_scorer
 
+PHOTO_TARGETS = {"classic": at_most(2), "deep": at_most(8)}  # seconds
+LEARNING_TARGET = at_most(30)
+
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
-def seconds_of(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    work()
-    return time.perf_counter() - start
-
-
 @app.command()
-def photos(cues: str = "classic", count: int = 8) -> None:
-    """From a new photo's pixels to 30 candidates and the first one's label map."""
+def photos(cues: str = "classic", count: int = 4) -> None:
+    """From a new photo's pixels to 30 candidates and the pick's label map."""
     scorer, steering = load_scorer(cues=choose_cues(cues)), default_steering(deep=cues == "deep")
 
     def label(image: np.ndarray) -> None:
         problem = build_paste_problem(prepare_scene(image, scorer))
-        problem.label_map(find_candidates(problem, steering)[0])
+        found, decision = settle(problem, find_candidates(problem, steering), steering)
+        problem.label_map(found[decision.pick])
 
     images = (load_image(example.photo) for example in read_examples(VOC, splits=["test"]).examples)
     first, *usual = [image for image in images if image.shape[:2] == (375, 500)][: count + 1]
-    large = [
-        np.asarray(Image.fromarray(first).resize((4 * side, 3 * side))) for side in (400, 1000)
-    ]
+    large = np.asarray(Image.fromarray(first).resize((4000, 3000)))
     with tempfile.TemporaryDirectory() as os.environ["EMBR_CACHE"]:
         label(first)
-        times = [seconds_of(partial(label, image)) for image in (*usual, *large)]
-    rows = [("500×375: median, slowest", f"{np.median(times[:-2]):.2f} s, {max(times[:-2]):.2f} s")]
-    rows += [("1600×1200", f"{times[-2]:.2f} s"), ("4000×3000", f"{times[-1]:.2f} s")]
-    print_table(rows, ("what", "measured"))
+        *times, on_large = (seconds_of(partial(label, image)) for image in (*usual, large))
+    rows = [
+        ("500×375", *beside(float(np.median(times)), "{:.2f} s", PHOTO_TARGETS[cues])),
+        ("4000×3000", *beside(on_large, "{:.2f} s")),
+    ]
+    print_table(rows, (f"a new photo → its label map, {cues} cues", "time", "target"))
 
 
 @app.command()
@@ -62,10 +59,9 @@ def learning(cues: str = "classic", count: int = 50) -> None:
     learn = partial(learn_scorer, replace(everything, examples=everything.examples[:count]))
     learn(choose_cues(cues))
     seconds = seconds_of(partial(learn, choose_cues(cues)))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1e6  # Linux counts kilobytes
-    print_table(
-        [(f"{count} photos", f"{seconds:.1f} s", f"{peak:.2f} GB")], ("what", "time", "peak")
-    )
+    time = beside(seconds, "{:.1f} s", LEARNING_TARGET)
+    row = f"{count} photos", *time, figure(peak_gigabytes(), "{:.2f} GB")
+    print_table([row], (f"learning, {cues} cues", "time", "target", "peak memory"))
 
 
 if __name__ == "__main__":

@@ -1,16 +1,14 @@
-"""How long poses take, on every fifth PARSE test image: ``python -m benchmarks.pose_speed``."""
-
-import time
-from collections.abc import Callable
-from functools import partial
+"""How long poses take, on every tenth PARSE test image: ``python -m benchmarks.pose_speed``."""
 
 import numpy as np
-from PIL import Image
 
 from benchmarks.paper import PUBLISHED
 from benchmarks.pose import parse_images
-from benchmarks.table import print_table
+from benchmarks.stopwatch import Stopwatch, seconds_of
+from benchmarks.table import at_most, print_table, timings
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.pose.defaults import default_steering
 from embr_engine.pose.detection import find_people
 from embr_engine.pose.model import PoseModel
@@ -19,21 +17,12 @@ from embr_engine.pose.person import PreparedPerson, prepare_person
 from embr_engine.pose.problem import build_pose_problem
 from embr_engine.pose.skeleton import BODY, Point
 
-STAGES = (
-    ("preparing the image, once", ""),
-    ("50 DivMBest candidates", "300 ms"),
-    ("both together", ""),
-    ("re-solve with one pin", "50 ms"),
-    ("re-solve with four pins", "50 ms"),
-    ("finding people", ""),
-    ("preparing it at 16 times the width", ""),
-)
+SEARCH, BOTH = "50 DivMBest candidates and the pick", "both together"
+DEFAULTS = "from the image to the default pick"
+PINS = {"re-solve with one pin": 1, "re-solve with four pins": 4}
+TARGETS = dict.fromkeys((SEARCH, BOTH, DEFAULTS), at_most(300)) | dict.fromkeys(PINS, at_most(50))
 
-
-def seconds(job: Callable[[], object]) -> float:
-    start = time.perf_counter()
-    job()
-    return time.perf_counter() - start
+seconds = seconds_of
 
 
 def solve(person: PreparedPerson, pins: dict[str, Point]) -> np.ndarray:
@@ -41,34 +30,39 @@ def solve(person: PreparedPerson, pins: dict[str, Point]) -> np.ndarray:
     return problem.joints(problem.open_solver().solve())
 
 
-def time_stages(image: np.ndarray, truth: np.ndarray, model: PoseModel) -> list[float]:
-    start = time.perf_counter()
-    person = prepare_person(image, model)
-    preparing = time.perf_counter() - start
-    searching = seconds(lambda: find_candidates(build_pose_problem(person), default_steering()))
+def pick(person: PreparedPerson, steering: Steering) -> None:
+    problem = build_pose_problem(person)
+    settle(problem, find_candidates(problem, steering), steering)
+
+
+def time_stages(image: np.ndarray, truth: np.ndarray, model: PoseModel, watch: Stopwatch) -> None:
+    with watch(BOTH):
+        with watch("preparing the image, once"):
+            person = prepare_person(image, model)
+        with watch(SEARCH):
+            pick(person, default_steering("divmbest"))
+    with watch(DEFAULTS):
+        pick(prepare_person(image, model), default_steering())
     worst_first = np.argsort(-np.linalg.norm(solve(person, {}) - truth, axis=1))
-    pinning = [
-        seconds(partial(solve, person, {BODY.joints[j]: truth[j] for j in worst_first[:count]}))
-        for count in (1, 4)
-    ]
-    large = np.array(Image.fromarray(image).resize((16 * image.shape[1], 16 * image.shape[0])))
-    return [
-        *(preparing, searching, preparing + searching, *pinning),
-        seconds(partial(find_people, image, model)),
-        seconds(partial(prepare_person, large, model)),
-    ]
+    for stage, count in PINS.items():
+        with watch(stage):
+            solve(person, {BODY.joints[joint]: truth[joint] for joint in worst_first[:count]})
+    with watch("finding people"):
+        find_people(image, model)
 
 
 def main() -> None:
-    cases = list(parse_images(slice(100, 305, 5)))
-    for name, model in (("published", load_pose_model(PUBLISHED)), ("shipped", load_pose_model())):
-        time_stages(*cases[0], model)  # loads or compiles the kernels
-        times = 1000 * np.transpose([time_stages(*case, model) for case in cases])
-        rows = [
-            (stage, f"{np.median(ms):.0f} ms", f"{np.percentile(ms, 95):.0f} ms", target)
-            for (stage, target), ms in zip(STAGES, times, strict=True)
-        ]
-        print_table(rows, (f"{name} model", "median", "95th percentile", "target"))
+    cases, published, shipped = list(parse_images(slice(100, 305, 10))), Stopwatch(), Stopwatch()
+    for model, watch in (load_pose_model(PUBLISHED), published), (load_pose_model(), shipped):
+        time_stages(*cases[0], model, Stopwatch())  # loads or compiles the kernels
+        for case in cases:
+            time_stages(*case, model, watch)
+    rows = [
+        (stage, timings(published.seconds[stage], target)[0], *timings(times, target))
+        for stage, times in shipped.seconds.items()
+        for target in [TARGETS.get(stage)]
+    ]
+    print_table(rows, (f"{len(cases)} PARSE images", "published model", "shipped model", "target"))
 
 
 if __name__ == "__main__":

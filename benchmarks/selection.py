@@ -1,7 +1,5 @@
 """``embr select`` from start to exit, and the time that each generator takes on a photo."""
 
-import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -10,7 +8,8 @@ from pathlib import Path
 import numpy as np
 from skimage import data
 
-from benchmarks.table import print_table
+from benchmarks.stopwatch import run_embr
+from benchmarks.table import MS, at_most, beside, figure, print_table
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.scribble.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.scribble.hints import BACKGROUND, OBJECT, Hints
@@ -20,14 +19,14 @@ from embr_engine.scribble.problem import ScribbleProblem, build_problem
 
 COUNT, HEIGHT, WIDTH = 1000, 375, 500
 RUNS = 3
+TARGET = at_most(2)
 
 
-def ellipses(spread: float) -> np.ndarray:
+def ellipses(spread: float, count: int = COUNT) -> np.ndarray:
     """Their centres and radii vary by this share of the photo."""
     rows, columns = np.ogrid[0 : 1 : HEIGHT * 1j, 0 : 1 : WIDTH * 1j]
-    shapes = np.random.default_rng(0).uniform(-spread, spread, (COUNT, 4)) + np.repeat(
-        [0.5, 0.3], 2
-    )
+    usual = np.repeat([0.5, 0.3], 2)
+    shapes = usual + np.random.default_rng(0).uniform(-spread, spread, (count, 4))
     return np.array([((rows - y) / b) ** 2 < 1 - ((columns - x) / a) ** 2 for y, x, b, a in shapes])
 
 
@@ -38,24 +37,13 @@ def noise() -> np.ndarray:
 def select_rows(path: Path) -> Iterator[tuple[str, str, str]]:
     scores = np.random.default_rng(1).normal(size=COUNT)
     for name, make, save in (
-        ("similar shapes, bool", lambda: ellipses(0.03), np.savez),
-        (
-            "varied shapes, 0/255, zipped",
-            lambda: ellipses(0.25) * np.uint8(255),
-            np.savez_compressed,
-        ),
-        ("pure noise, bool", noise, np.savez),
+        ("similar shapes", lambda: ellipses(0.03), np.savez),
+        ("varied shapes, compressed", lambda: ellipses(0.25) * np.uint8(255), np.savez_compressed),
+        ("pure noise", noise, np.savez),
     ):
         save(path, candidates=make(), scores=scores)
-        seconds = np.median([time_select(path) for _ in range(RUNS)])
-        yield f"{COUNT:,} masks of {WIDTH}×{HEIGHT}: {name}", f"{seconds:.2f} s", "2 s"
-
-
-def time_select(path: Path) -> float:
-    start = time.perf_counter()
-    command = sys.executable, "-m", "embr_engine", "select", str(path), "--loss", "iou"
-    subprocess.run(command, check=True, capture_output=True)
-    return time.perf_counter() - start
+        seconds = [run_embr("select", path, "--loss", "iou").seconds for _ in range(RUNS)]
+        yield name, *beside(float(np.median(seconds)), "{:.2f} s", TARGET)
 
 
 def cup_problem() -> ScribbleProblem:
@@ -75,12 +63,13 @@ def generator_rows() -> Iterator[tuple[str, str, str, str]]:
             search.advance()
             ticks.append(time.perf_counter())
         steps, distinct = 1000 * np.diff(ticks), len(search.snapshot().labellings)
-        yield name, f"{steps.sum():.0f} ms", f"{steps.max():.0f} ms", f"{distinct} of {len(search)}"
+        yield name, figure(steps.sum(), MS), figure(steps.max(), MS), f"{distinct} of {len(search)}"
 
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        print_table(select_rows(Path(scratch, "candidates.npz")))
+        heading = f"`embr select` on {COUNT:,} masks of {WIDTH}×{HEIGHT}", "time", "target"
+        print_table(select_rows(Path(scratch, "candidates.npz")), heading)
     print_table(generator_rows(), ("generator", "all candidates", "slowest one", "distinct"))
 
 
