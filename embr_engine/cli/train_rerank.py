@@ -10,9 +10,9 @@ from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.options import with_flag_groups
+from embr_engine.cli.training import check_writable
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
 
 
 @with_flag_groups
@@ -41,8 +41,7 @@ def train_rerank_command(
             raise EmbrError(f"{out} is no re-ranker, and would be lost. Use another -o.") from error
     method = data.method(scribble_flags, cue_flags, None)
     cases = data.cases(method, chosen_too=True)
-    with naming_failures("make the folder", out.parent):
-        out.parent.mkdir(parents=True, exist_ok=True)
+    check_writable(out)
     steering = method.task.default_steering(None, method.cues is not None)
     with progress_bar("Making candidates") as advance:
         learned = learn_reranker(method, cases, steering, worker_flags.resolve(method), advance)

@@ -44,13 +44,14 @@ class Calibration:
         def errors(values: np.ndarray) -> np.ndarray:
             return cls(*values).accuracy(risks) - accuracies
 
-        return cls(*least_squares(errors, [2.0, -1.0], bounds=(-50, [50, 0])).x.tolist())
+        return cls(*least_squares(errors, [2.0, -1.0], bounds=(-50, [50, 0])).x.round(3).tolist())
 
 
 def reliability(expected: np.ndarray, measured: np.ndarray) -> tuple[Bin, ...]:
     """In bins of equal count."""
     groups = np.array_split(np.argsort(expected, kind="stable"), min(BINS, len(expected)))
-    return tuple(Bin(float(expected[g].mean()), float(measured[g].mean()), len(g)) for g in groups)
+    pairs = np.column_stack([expected, measured])
+    return tuple(Bin(*pairs[some].mean(axis=0).round(4).tolist(), len(some)) for some in groups)
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:
@@ -85,9 +86,12 @@ def shipped_calibrations() -> Calibrations:
     }
 
 
-def calibrations_as_text(calibrations: Calibrations) -> str:
+def ship(task: str, cues: str, calibrations: Calibrations) -> None:
+    """Put these in place of the shipped ones for that task and those cues."""
+    shipped_calibrations.cache_clear()
+    others = {key: each for key, each in shipped_calibrations().items() if key[:2] != (task, cues)}
     entries = ",\n".join(
-        json.dumps({"task": task, "cues": cues, "steering": steering.settings(), **vars(each)})
-        for (task, cues, steering), each in calibrations.items()
+        json.dumps({"task": key[0], "cues": key[1], "steering": key[2].settings(), **vars(each)})
+        for key, each in sorted((others | calibrations).items(), key=lambda item: item[0][:2])
     )
-    return f'{{"version": {FORMAT_VERSION}, "calibrations": [\n{entries}\n]}}\n'
+    SHIPPED.write_text(f'{{"version": {FORMAT_VERSION}, "calibrations": [\n{entries}\n]}}\n')

@@ -22,6 +22,7 @@ from embr_engine.decision.problem import (
     HasVariants,
     Labelling,
     Problem,
+    Solvable,
 )
 from embr_engine.errors import EmbrError
 
@@ -45,7 +46,7 @@ class Generator:
             raise EmbrError(f"{self.title} does not apply to this task: it needs {self.needs[1]}.")
 
 
-def _hamming_divmbest(problem: Problem, strength: float, seed: int) -> Stream:
+def _hamming_divmbest(problem: Solvable, strength: float, seed: int) -> Stream:
     solver = problem.open_solver()
     while True:
         labelling = solver.solve()

@@ -39,13 +39,15 @@ class Solver(Protocol):
         """Make the unary scores the original ones plus ``noise(shape)``."""
 
 
-class Problem(Protocol):
+class Solvable(Protocol):
+    def open_solver(self) -> Solver:
+        """A fresh solver at the original scores. It never overturns a hard constraint."""
+
+
+class Problem(Solvable, Protocol):
     @property
     def losses(self) -> Mapping[str, Loss]:
         """The losses that suit this task, by name."""
-
-    def open_solver(self) -> Solver:
-        """A fresh solver at the original scores. It never overturns a hard constraint."""
 
     def score(self, labelling: Labelling) -> float:
         """The original score, free of penalties and noise."""
@@ -125,5 +127,5 @@ class HasConsensus(Protocol):
 class HasVariants(Protocol):
     """What pooling needs of a problem."""
 
-    def variants(self) -> Sequence[tuple[Problem, float]]:
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
         """The same question under several sets of cues, each with a multiple of λ. Itself first."""

@@ -8,8 +8,8 @@ from scipy.optimize import minimize
 
 from embr_engine.threads import single_threaded_blas
 
-# The hinge is rounded over these widths in turn, which L-BFGS needs.
-_ROUNDINGS = (0.3, 0.03, 0.003)
+# L-BFGS needs a smooth objective, so each list's largest slack is softened by these in turn.
+_SOFTENINGS = (0.03, 0.003)
 
 
 class Ranked(NamedTuple):
@@ -20,29 +20,31 @@ class Ranked(NamedTuple):
 
 
 def fit_ranking(lists: Sequence[Ranked], cost: float, prior: np.ndarray) -> np.ndarray:
-    """The D weights w that minimise ½‖(w − prior) × spread‖² + cost × Σ the lists' mean slack.
+    """The D weights w that minimise ½‖(w − prior) × spread‖² + cost × Σ the lists' slacks.
 
     Each list's best candidate must beat every other by 1 − slack / that one's extra loss.
     ``spread`` is how much each feature varies within lists, so that its unit does not matter.
     """
-    leads, prices = [], []
-    for features, accuracies in lists:
-        best = accuracies.argmax()
-        leads.append(features[best] - features)
-        prices.append((accuracies[best] - accuracies) / len(accuracies))
-    lead, price = np.concatenate(leads), cost * np.concatenate(prices)
-    spread = np.sqrt(np.mean([features.var(axis=0) for features, _ in lists], axis=0))
+    lead = np.concatenate(
+        [each.features[each.accuracies.argmax()] - each.features for each in lists]
+    )
+    extra = np.concatenate([each.accuracies.max() - each.accuracies for each in lists])
+    counts = [len(each.accuracies) for each in lists]
+    starts = np.cumsum([0, *counts[:-1]])
+    spread = np.mean([each.features.std(axis=0) for each in lists], axis=0)
     spread[spread < 1e-9] = np.inf  # such a feature keeps its prior
-    shortfall, lead, price = 1 - lead[price > 0] @ prior, lead[price > 0] / spread, price[price > 0]
+    shortfall, lead = 1 - lead @ prior, lead / spread
 
-    def objective(change: np.ndarray, rounding: float) -> tuple[float, np.ndarray]:
-        missed = shortfall - lead @ change
-        slope = (missed / rounding).clip(0, 1)
-        hinge = slope * (missed - slope * rounding / 2)
-        return change @ change / 2 + price @ hinge, change - (price * slope) @ lead
+    def objective(change: np.ndarray, softening: float) -> tuple[float, np.ndarray]:
+        needed = extra * (shortfall - lead @ change)
+        slacks = np.maximum.reduceat(needed, starts)
+        shares = np.exp((needed - np.repeat(slacks, counts)) / softening)
+        totals = np.add.reduceat(shares, starts)
+        value = change @ change / 2 + cost * (slacks + softening * np.log(totals)).sum()
+        return value, change - cost * (extra * shares / np.repeat(totals, counts)) @ lead
 
     change = np.zeros(len(prior))
-    with single_threaded_blas():
-        for rounding in _ROUNDINGS:
-            change = minimize(objective, change, (rounding,), "L-BFGS-B", jac=True).x
+    with single_threaded_blas(), np.errstate(under="ignore"):
+        for softening in _SOFTENINGS:
+            change = minimize(objective, change, (softening,), "L-BFGS-B", jac=True).x
     return prior + change / spread

@@ -28,7 +28,7 @@ def settle(
         raise EmbrError(f"{pick.title} does not apply to candidates that come from a file.")
     if not (pick.reranks or pick.adds_consensus):
         return candidates, decide(candidates, steering, allowed)
-    scores = _reranked(problem, candidates, steering) if pick.reranks else candidates.scores
+    scores = weighed_scores(problem, candidates, steering)
     count = min(len(candidates), steering.candidates)
     voters = min(count, steering.candidates - 1)
     blends = pick.adds_consensus and voters + 1 >= FEWEST_FOR_CONSENSUS
@@ -53,7 +53,10 @@ def offers(problem: Problem, pick: str) -> bool:
     return not (lacks_features or (rule.adds_consensus and not isinstance(problem, HasConsensus)))
 
 
-def _reranked(problem: Problem, candidates: Candidates, steering: Steering) -> np.ndarray:
+def weighed_scores(problem: Problem, candidates: Candidates, steering: Steering) -> np.ndarray:
+    """The M scores behind the weights: the model's, or the re-ranker's."""
+    if not PICKS[steering.pick].reranks:
+        return candidates.scores
     # Imported late: plain EMBR need not wait for pydantic.
     from embr_engine.decision.reranker_file import shipped_reranker
 

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from embr_engine.compiled import kernel
 from embr_engine.decision.risk import TIE_TOLERANCE
-from embr_engine.pose.compiled import kernel
 
 
 @kernel

@@ -7,7 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from embr_engine.decision.losses import mean_iou_loss, zero_one_loss
-from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.pasting.consensus import MOST_PIECES, blend_scenes
@@ -18,7 +18,8 @@ from embr_engine.pasting.proposals import Proposals
 from embr_engine.pasting.scene import PasteScene
 from embr_engine.pasting.scorer import MOST_CLASSES
 from embr_engine.pasting.scorer_file import load_scorer
-from embr_engine.pasting.sizes import enlarged, shrunk
+from embr_engine.pasting.sizes import enlarged, enlarged_mask, shrunk
+from embr_engine.pasting.variants import cue_sets
 from embr_engine.project.pixel_mask import PixelMask
 
 SAME_OBJECT = 0.5  # the IoU with an edit's mask from which a proposal counts as that mask
@@ -59,8 +60,8 @@ class PasteProblem:
         thresholds = scorer.threshold + scorer.rise * np.arange(len(pasted))
         return float((self.table[pasted, labelling[pasted]] - thresholds).sum())
 
-    def variants(self) -> Sequence[tuple[Problem, float]]:
-        return [(self, 1), (self, 4)]
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
+        return cue_sets(self)
 
     @property
     def origin(self) -> Origin:
@@ -69,7 +70,7 @@ class PasteProblem:
         return Origin("paste", kind_of(scorer.cues), is_shipped)
 
     def features(self, labellings: np.ndarray) -> Features:
-        return scene_features(self, labellings)
+        return scene_features(self, labellings, self._painted(labellings))
 
     def consensus(
         self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
@@ -132,8 +133,7 @@ class PasteProblem:
 
     def proposal_mask(self, index: int) -> PixelMask:
         """The whole of a proposal, at the photo's size."""
-        coarse = self.scene.proposals.mask(index).view(np.uint8)
-        return PixelMask.from_array(enlarged(coarse, self.scene.shape).view(bool))
+        return enlarged_mask(self.scene.proposals.mask(index), self.scene.shape)
 
     @cached_property
     def _shares(self) -> np.ndarray:

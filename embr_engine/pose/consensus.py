@@ -10,6 +10,7 @@ from embr_engine.pose.prepared import PreparedPerson
 
 MOST_VOTERS = 64
 SHIFTS = 2
+REACH = 1.4  # of PCK's tolerance: a place between two groups of votes may be right for both
 
 
 def blend_poses(
@@ -23,7 +24,7 @@ def blend_poses(
     best, heaviest = labellings[safest], np.argsort(-weights, kind="stable")[:MOST_VOTERS]
     voters = heaviest[weights[heaviest] > 0]
     points = person.part_points(labellings[voters]).swapaxes(0, 1)  # P × K × 2
-    tolerance = PCK_SHARE * weights[voters] @ pose_size(points.swapaxes(0, 1))
+    tolerance = REACH * PCK_SHARE * weights[voters] @ pose_size(points.swapaxes(0, 1))
 
     def pull(places: np.ndarray) -> np.ndarray:
         """P × N × 2 places -> P × N × K: the weight of each voter that would call it right."""

@@ -1,6 +1,7 @@
 """All that depends on the photo and the box alone: the slow step, done once."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,7 @@ from PIL import Image
 from embr_engine.errors import EmbrError
 from embr_engine.formats.image import as_rgb
 from embr_engine.pose import pyramid
+from embr_engine.pose.backdrop import Backdrop
 from embr_engine.pose.closing_in import prepare_deep
 from embr_engine.pose.inference import Messages
 from embr_engine.pose.model import DeepModel, HogModel, PoseModel
@@ -33,6 +35,12 @@ def prepare_person(image: np.ndarray, model: PoseModel, box: Box | None = None) 
     Raises EmbrError if the photo or the box is too small.
     """
     image = as_rgb(image)
+    person, backdrop = _prepare(image, model, box), Backdrop.of(image, box)
+    surroundings = person.surroundings and replace(person.surroundings, backdrop=backdrop)
+    return replace(person, backdrop=backdrop, surroundings=surroundings)
+
+
+def _prepare(image: np.ndarray, model: PoseModel, box: Box | None) -> PreparedPerson:
     if isinstance(model, HogModel):
         return _prepare_pyramid(image, model, box)
     assert isinstance(model, DeepModel)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embr_engine.errors import EmbrError
+from embr_engine.pose.backdrop import Backdrop
 from embr_engine.pose.inference import Messages
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import BODY, Box
@@ -31,6 +32,7 @@ class PreparedPerson:
     """With a single level, P × rows × columns × 2: where within a cell each part fits best."""
     surroundings: "PreparedPerson | None" = None
     """A rougher look at the whole photo or box, if the levels cover only the person found."""
+    backdrop: Backdrop | None = None
 
     @property
     def cell_sizes(self) -> np.ndarray:

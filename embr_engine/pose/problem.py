@@ -7,18 +7,19 @@ from functools import cache
 import numpy as np
 
 from embr_engine.decision.losses import zero_one_loss
-from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.pose import enumeration
 from embr_engine.pose.consensus import blend_poses
 from embr_engine.pose.features import pose_features
-from embr_engine.pose.inference import FREE
+from embr_engine.pose.inference import FREE, Messages
 from embr_engine.pose.losses import pck, pck_loss, pcp, pcp_loss
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.prepared import PreparedPerson
 from embr_engine.pose.skeleton import BODY, Point
 from embr_engine.pose.solver import PoseSolver
+from embr_engine.pose.variants import cue_sets
 
 # A network's scores are smooth, so a penalty on one cell and type would only jog a part.
 _DEEP_REACH = 1.5
@@ -39,8 +40,11 @@ class PoseProblem:
         }
 
     def open_solver(self) -> PoseSolver:
+        return self.solver_on(self.person.levels)
+
+    def solver_on(self, levels: Sequence[Messages]) -> PoseSolver:
         reach = _DEEP_REACH if self.person.model.cues else 0
-        return PoseSolver(self.person.levels, self._pinned_cells(), reach)
+        return PoseSolver(levels, self._pinned_cells(), reach)
 
     def score(self, labelling: Labelling) -> float:
         return self.person.levels[labelling[0, 0]].score(labelling[:, 1:])
@@ -51,8 +55,8 @@ class PoseProblem:
     def max_diverse(self) -> Iterator[Labelling]:
         return enumeration.max_diverse(self.person, self._pinned_cells())
 
-    def variants(self) -> Sequence[tuple[Problem, float]]:
-        return [(self, 1), (self, 4)]
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
+        return cue_sets(self)
 
     @property
     def origin(self) -> Origin:

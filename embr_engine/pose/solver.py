@@ -4,6 +4,7 @@ A labelling is P×4: each part's pyramid level (the same for all), type, x and y
 """
 
 from collections.abc import Callable, Sequence
+from typing import Self
 
 import numpy as np
 
@@ -32,6 +33,10 @@ class PoseSolver:
         self._placements: dict[int, np.ndarray] = {}
         # For a level without a placement this is a bound, so most levels are never solved.
         self._scores = np.array([level.root_scores.max() for level in levels], float)
+
+    def kept_to(self, level: int) -> Self:
+        self._scores[np.arange(len(self._scores)) != level] = -np.inf
+        return self
 
     def solve(self) -> np.ndarray:
         while (level := int(self._scores.argmax())) not in self._placements:

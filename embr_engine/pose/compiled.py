@@ -1,3 +1,0 @@
-from embr_engine.compiled import kernel
-
-__all__ = ["kernel"]
