@@ -22,7 +22,7 @@ def main() -> int:
         nargs="?",
         type=Path,
         metavar="PATH",
-        help="a photo, a folder of photos or a candidates file (default: a sample)",
+        help="a photo, a folder of photos, a video or a candidates file (default: a sample)",
     )
     parser.add_argument(
         "--mode", choices=KINDS, help="default: the one that the folder was last in, or scribble"

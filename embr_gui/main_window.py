@@ -24,6 +24,10 @@ from embr_gui.shell.menus import Menus
 from embr_gui.shell.notices import Notices
 from embr_gui.shell.requests import Requests
 from embr_gui.state.studio import Studio
+from embr_gui.tracking.actions import TrackActions
+from embr_gui.tracking.panel import TrackPanel
+from embr_gui.tracking.player import Player
+from embr_gui.tracking.tracks import Tracks
 from embr_gui.work.worker import painting
 
 FIRST_SIZE = QSize(1480, 900)
@@ -48,6 +52,10 @@ class MainWindow(QMainWindow):
         self.status_bar = StatusBar(studio, canvas)
         self.cues = CueSwitch(self, studio, notices, settings)
         self.status_bar.insertPermanentWidget(1, CueIndicator(studio, self.cues.menu))
+        self.tracks = tracks = Tracks(studio, commands, notices)
+        self.player = player = Player(studio, canvas, tracks)
+        self.track_actions = TrackActions(self, studio.editor, tracks, player, notices)
+        self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
         Menus(self)
         self.bench = Bench(self)
         sheets.ProgressSheet(self, commands.jobs)
@@ -76,6 +84,7 @@ class MainWindow(QMainWindow):
         column.setSpacing(0)
         column.addWidget(self.hint_bar)
         column.addWidget(self.canvas, 1)
+        column.addWidget(self.track_panel)
         self.setCentralWidget(centre)
         self.setStatusBar(self.status_bar)
         self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))
@@ -87,7 +96,7 @@ class MainWindow(QMainWindow):
             if self.size() != FIRST_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
         self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
-        self.canvas.show_photo(None, "Drop a photo or a folder here.")
+        self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
         # A click on anything that takes no text gives the keys back to the window.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
         self.setFocusProxy(self.canvas)
@@ -162,9 +171,11 @@ class MainWindow(QMainWindow):
         studio = self.studio
         self.canvas.setFocus()  # a name half typed is an edit too
         self.commands.jobs.stop()
+        self.player.pause()
+        self.tracks.search.stop()
         if not self._is_closing:
             studio.autosave.retry()
-        if studio.owes_work or self.commands.jobs.is_running:
+        if studio.owes_work or self.tracks.keeper.owes_work or self.commands.jobs.is_running:
             event.ignore()
             if not self._is_closing:
                 self.notices.show_news("Finishing your last edit…", topic="closing")

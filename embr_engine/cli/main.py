@@ -14,6 +14,7 @@ from embr_engine.version import VERSION
 COMMANDS = {
     "segment": ("segment", "segment_command"),
     "pose": ("pose", "pose_command"),
+    "track": ("track", "track_command"),
     "paste": ("paste", "paste_command"),
     "tune": ("tune", "tune_command"),
     "evaluate": ("evaluate", "evaluate_command"),

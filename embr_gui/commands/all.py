@@ -15,7 +15,7 @@ from embr_gui.state.studio import Studio
 class Commands:
     def __init__(self, studio: Studio, notices: Notices, settings: QSettings) -> None:
         self.jobs = FolderJobs(studio)
-        self.opener = Opener(studio, notices, settings)
+        self.opener = Opener(studio, self.jobs, notices, settings)
         self.objects = ObjectCommands(studio.editor, studio.workspace)
         self.review = ReviewCommands(studio, self.jobs, notices)
         self.exchange = ExchangeCommands(studio, self.jobs)

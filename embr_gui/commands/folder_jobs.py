@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_gui.state.studio import Studio
 from embr_gui.work.worker import Job
@@ -30,6 +30,7 @@ class FolderJobs(QObject):
     def __init__(self, studio: Studio) -> None:
         super().__init__(studio)
         self.is_running = False
+        self.waits_for: list[Callable[[], bool]] = []  # each says whether it has yet to write
         self._studio = studio
         self._must_stop = False
 
@@ -37,18 +38,17 @@ class FolderJobs(QObject):
         """Start once all edits are on disk. ``done`` gets the result, or None on failure."""
         self.is_running, self._must_stop = True, False
         self.started.emit(title)
-        self._studio.when_settled(
-            lambda: self._studio.workers.folder.submit(
-                "job",
-                partial(self._work, work),
-                partial(self._hear, done),
-                partial(self._fail, done),
-                rank=-1,
-            )
-        )
+        self._begin(work, done)
 
     def stop(self) -> None:
         self._must_stop = True
+
+    def _begin(self, work: Work, done: Callable[[Any], None]) -> None:
+        if not self._studio.is_settled or any(owes() for owes in self.waits_for):
+            QTimer.singleShot(15, self, partial(self._begin, work, done))
+            return
+        hear, fail = partial(self._hear, done), partial(self._fail, done)
+        self._studio.workers.folder.submit("job", partial(self._work, work), hear, fail, rank=-1)
 
     def _work(self, work: Work, job: Job) -> Any:
         due = 0.0

@@ -10,9 +10,12 @@ from PySide6.QtCore import QObject, QSettings, Signal
 
 from embr_engine.errors import EmbrError
 from embr_engine.formats.image import image_size
+from embr_engine.formats.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
+from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
+from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.shell.notices import Notices
 from embr_gui.state.history import Step
 from embr_gui.state.studio import Studio
@@ -25,8 +28,11 @@ class Opener(QObject):
     opened = Signal()
     candidates_named = Signal(object)  # the path of a file that is no photo
 
-    def __init__(self, studio: Studio, notices: Notices, settings: QSettings) -> None:
+    def __init__(
+        self, studio: Studio, jobs: FolderJobs, notices: Notices, settings: QSettings
+    ) -> None:
         super().__init__(studio)
+        self._jobs = jobs
         self._studio, self._notices, self._settings = studio, notices, settings
         studio.navigator.moved.connect(self._remember_place)
 
@@ -38,11 +44,29 @@ class Opener(QObject):
         return {Path(_decoded(path)): _decoded(key) for path, _, key in entries}
 
     def open(self, paths: Sequence[Path]) -> None:
-        """A folder, photos of one folder, or a candidates file."""
+        """A folder, photos of one folder, a video or a candidates file."""
+        if is_video(paths[0]):
+            self.open_video(paths[0])
+            return
         if paths[0].suffix.lower() == ".npz" and not paths[0].is_dir():
             self.candidates_named.emit(paths[0])
             return
         self._studio.workers.folder.submit("open", partial(_survey, paths), self._show, rank=-1)
+
+    def open_video(self, video: Path) -> None:
+        """As a folder of its frames, which is made the first time."""
+        if not self._jobs.is_running:
+            self._jobs.run("Unpack the video", partial(_unpack, video), self._open_frames)
+
+    def _open_frames(self, folder: Path | None) -> None:
+        def show(survey: tuple[Store, list[str], bool, list[str]]) -> None:
+            is_new = survey[0].folder not in self.recent
+            self._show(survey)
+            if is_new:
+                self._studio.editor.set_kind("pose")
+
+        if folder:
+            self._studio.workers.folder.submit("open", partial(_survey, [folder]), show, rank=-1)
 
     def open_sample(self, path: Path, furnish: Callable[[Document], Document]) -> None:
         studio = self._studio
@@ -84,6 +108,28 @@ class Opener(QObject):
 def _decoded(text: str) -> str:
     """Paths are stored percent-encoded, because they need not be valid Unicode."""
     return unquote(text, errors="surrogateescape")
+
+
+class _StoppedError(Exception):
+    pass
+
+
+def _unpack(video: Path, progress: Progress, cancelled: Callable[[], bool]) -> Path | None:
+    """Beside the video, or among the user's data if that is read-only."""
+
+    def advance(done: int, total: int) -> None:
+        if cancelled():
+            raise _StoppedError
+        progress(done, total)
+
+    folder = frames_folder(video, video.absolute().parent)
+    if not (folder.exists() or os.access(folder.parent, os.W_OK)):
+        folder = frames_folder(video, suggested_place(folder.parent))
+    try:
+        unpack_video(video, folder, advance)
+    except _StoppedError:
+        return None
+    return folder
 
 
 def _survey(paths: Sequence[Path], job: Job) -> tuple[Store, list[str], bool, list[str]]:

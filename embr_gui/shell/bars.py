@@ -5,6 +5,7 @@ from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
 from embr_engine.formats.exchange import counted
+from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
@@ -45,7 +46,8 @@ class HintBar(QFrame):
 
     def _refresh(self) -> None:
         self.hint.show_text(self._hint())
-        can_follow = self._studio.explorer.can_follow_pick
+        pose = self._studio.editor.item_of(PoseObject)
+        can_follow = self._studio.explorer.can_follow_pick and not (pose and pose.track)
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)

@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
 
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import IMAGE_SUFFIXES
+from embr_engine.formats.video import VIDEO_SUFFIXES
 from embr_engine.project.importing import Existing
 from embr_engine.project.review import RISK_WORDS, risk_in_words
 from embr_gui.look.text import plain_label
@@ -29,6 +30,8 @@ Value = TypeVar("Value")
 
 _PATTERNS = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
 IMAGES = f"Images ({_PATTERNS});;All files (*)"
+_VIDEO_PATTERNS = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in VIDEO_SUFFIXES)
+VIDEOS = f"Videos ({_VIDEO_PATTERNS});;All files (*)"
 TEXT = "Text files (*.txt *.names);;All files (*)"
 PNG = "PNG images (*.png)"
 COCO = "COCO keypoints (*.json)"
@@ -127,6 +130,14 @@ def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | No
         plain_label("Flagged photos are left alone. You can undo this.", "muted"),
     ]
     return percent.value() / 100 if _ask(parent, "Accept all", "Accept", parts) else None
+
+
+def confirm_removing_track(parent: QWidget) -> bool:
+    parts: list[QWidget] = [
+        plain_label("Remove this track’s poses from every frame?", "heading"),
+        plain_label("Those that you mended or accepted stay. You cannot undo this.", "muted"),
+    ]
+    return _ask(parent, "Remove the track", "Remove", parts)
 
 
 def confirm_losing_work(parent: QWidget, reason: str) -> bool:

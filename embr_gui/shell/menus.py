@@ -35,6 +35,7 @@ class Menus(QObject):
         self._add_object_menu()
         self._add_candidates_menu()
         self._add_review_menu()
+        self._add_track_menu()
         self._add_view_menu()
         self._add_menu(
             "&Help",
@@ -79,6 +80,7 @@ class Menus(QObject):
         self._add_menu(
             "&File",
             *self.opening,
+            action("Open video…", requests.open_video, "Ctrl+Shift+O"),
             RecentMenu(window, window.commands.opener),
             action("Open the sample", self._modes.open_sample),
             None,
@@ -100,7 +102,11 @@ class Menus(QObject):
             each.setIconText(each.text())  # the menu's text goes on to name the edit
         self._need(lambda: editor.session and editor.session.history.canRedo(), self.redo)
         self._need(
-            lambda: review.can_undo_accept or (editor.session and editor.session.history.canUndo()),
+            lambda: (
+                review.can_undo_accept
+                or self._window.tracks.mended_elsewhere
+                or (editor.session and editor.session.history.canUndo())
+            ),
             self.undo,
         )
         self._add_menu(
@@ -188,6 +194,11 @@ class Menus(QObject):
             *self._of_modes(lambda mode: mode.review_actions),
         )
 
+    def _add_track_menu(self) -> None:
+        items = self._window.track_actions.menu
+        menu = self._add_menu("&Track", *items)
+        self.availability.of_mode(self._modes.pose, [menu.menuAction(), *filter(None, items)])
+
     def _add_view_menu(self) -> None:
         window, canvas, action = self._window, self._canvas, partial(make_action, self)
         self.fit = action("Fit the photo", canvas.fit, "Ctrl+F", icon="fit")
@@ -254,6 +265,8 @@ class Menus(QObject):
         elif self._window.commands.review.can_undo_accept:
             self._window.commands.review.undo_accept()
         else:
+            if key := self._window.tracks.mended_elsewhere:
+                self._studio.navigator.go_to(key)
             self._editor.travel(-1)
 
     def _show_shortcuts(self) -> None:

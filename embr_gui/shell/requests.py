@@ -35,6 +35,10 @@ class Requests:
         if path := dialogs.ask_folder(self._parent, "Open a folder", self._folder):
             self._commands.opener.open([path])
 
+    def open_video(self) -> None:
+        if path := dialogs.ask_file(self._parent, "Open a video", self._folder, dialogs.VIDEOS):
+            self._commands.opener.open_video(path)
+
     def load_classes(self) -> None:
         if path := dialogs.ask_file(self._parent, "Load classes", self._folder, dialogs.TEXT):
             self._notices.guard(partial(self._load_classes, path))

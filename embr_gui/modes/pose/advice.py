@@ -31,7 +31,7 @@ def advise(board: Board, item: PoseObject, follows_pick: bool) -> Advice:
     """A pose that follows the pick is doubted where the candidates differ from each other.
     A fixed one is doubted where they differ from it."""
     problem, decision = problem_of(board), board.decision
-    poses = problem.body.joints(board.findings.candidates.labellings)
+    poses = problem.body.joints(board.candidates.labellings)
     doubt = joint_doubt(poses, decision)
     chances = doubt.chance_wrong
     if not follows_pick:

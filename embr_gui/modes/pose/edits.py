@@ -94,7 +94,7 @@ class PoseEdits:
         document = self._editor.document
         assert document is not None
         is_unboxed = item.box in (None, (0, 0, document.width, document.height))
-        return is_unboxed and not item.pins and item.state != "fixed"
+        return is_unboxed and not (item.pins or item.track) and item.state != "fixed"
 
     def set_box(self, box: Box) -> None:
         """Box the selected person again. Imported joints stay where they are."""

@@ -4,10 +4,8 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.project.pose_object import Point, PoseObject
-from embr_engine.project.posing import PersonProblem
 from embr_gui.modes.pose.task import problem_of
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
@@ -81,10 +79,9 @@ class LivePose(QObject):
             studio.workers.solver.submit("drag", run, self._receive, rank=Rank.DRAG)
 
     def _receive(self, findings: Findings) -> None:
-        problem, candidates = findings.problem, findings.candidates
-        assert self.dragged is not None and isinstance(problem, PersonProblem)
-        steering = self._editor.steering_for(findings.subject)
-        points = problem.points(candidates[decide(candidates, steering).pick])
+        assert self.dragged is not None
+        board = Board.of(findings, self._editor.steering_for(findings.subject))
+        points = problem_of(board).points(board.labelling(board.pick))
         self.dragged = self.dragged.model_copy(update={"points": points}).with_pins(self._pin)
         self._is_waiting = False
         self._solve()

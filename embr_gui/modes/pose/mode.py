@@ -105,6 +105,10 @@ class PoseMode(QObject):
             return "A suggestion, stored once you edit or accept it. Wrong person? Drag a box."
         if item and item.crowd:
             return "A crowd has no joints. Drag a box to add one of its people."
+        if item and item.follows_track:
+            return "Tracked. Drag a joint or choose a card to mend it, and the other frames follow."
+        if item and item.track:
+            return "The track passes through this pose. Shift+G lets go of it."
         if item and not self._editor.follows_pick:
             return "Drag a joint: only that one moves. Right click it: hidden, unlabelled."
         return ""

@@ -133,7 +133,7 @@ class JointTool(Tool):
 
     def _hints(self) -> object:
         item = self._editor.item_of(PoseObject)
-        return item and item.model_dump(exclude={"points", "risk", "state"})
+        return item and item.model_dump(exclude={"points", "risk", "state", "entropy", "accuracy"})
 
     def _cancel_if_overtaken(self) -> None:
         """A key changed the pose in mid-drag, and letting go would undo that."""
@@ -165,7 +165,7 @@ def limbs_of(board: Board) -> dict[str, list[int]]:
 
 def limb_offers(board: Board) -> list[Offer]:
     """For each limb, the least risky few that are far enough apart to be told apart."""
-    poses = problem_of(board).body.joints(board.findings.candidates.labellings)
+    poses = problem_of(board).body.joints(board.candidates.labellings)
     apart, offers = PCK_SHARE * pose_size(poses[board.pick]), []
     for limb, places in limbs_of(board).items():
         kept: list[Offer] = []

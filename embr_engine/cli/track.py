@@ -1,0 +1,228 @@
+"""``embr track``"""
+
+import json
+import math
+from collections.abc import Sequence
+from contextlib import closing
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+
+from embr_engine import fingerprints
+from embr_engine.cache import Arrays, cache_key, cached
+from embr_engine.cli import options
+from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.cues import CueFlags
+from embr_engine.cli.methods import describe, pose_method
+from embr_engine.cli.pose import (
+    KEYPOINTS_NAME,
+    listed_joints,
+    refuse_to_replace_labels,
+    write_keypoints,
+)
+from embr_engine.cli.report import REPORT_NAME, Entry, decided, write_report
+from embr_engine.cli.steering import SteeringFlags
+from embr_engine.cli.workers import WorkerFlags
+from embr_engine.decision.presets import steering_flags as flags_of
+from embr_engine.decision.steering import Steering
+from embr_engine.deep.choice import kind_of
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures, refuse_to_overwrite
+from embr_engine.formats.exchange import counted
+from embr_engine.formats.image import image_size, is_image_name, load_image
+from embr_engine.formats.pairing import images_in
+from embr_engine.formats.video import frames_folder, read_manifest, unpack_video
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.skeleton import Box
+from embr_engine.project.posing import SHORTEST_BOX, box_within
+from embr_engine.project.scan import natural_order
+from embr_engine.tasks import Method
+from embr_engine.tracking.following import Follower
+from embr_engine.tracking.frame import Frame, search_frame
+from embr_engine.tracking.limits import USUAL_SMOOTHNESS, check_length, check_smoothness
+from embr_engine.tracking.steering import TRACKED_POSE
+from embr_engine.tracking.track import Solution, Track
+from embr_engine.workers import Compute, Workers, naming
+
+
+@options.with_flag_groups
+def track_command(
+    *,
+    source: Annotated[
+        Path, typer.Argument(metavar="VIDEO|DIR", help="A video, or a folder of frames.")
+    ],
+    out: options.Out,
+    box: Annotated[
+        str | None,
+        typer.Option(metavar="L,T,R,B", help="Around the person to follow, in the first frame."),
+    ] = None,
+    smoothness: Annotated[
+        float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
+    ] = USUAL_SMOOTHNESS,
+    model: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="From `embr train pose`, or Yang and Ramanan's .mat."),
+    ] = None,
+    cue_flags: CueFlags,
+    steering_flags: SteeringFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Follow one person's pose through a video or a folder of frames.
+
+    Writes OUT/keypoints.json (COCO) and OUT/report.json, and a video's frames to OUT/NAME.frames.
+    """
+    usual_cues = steering_flags.check(TRACKED_POSE)
+    check_smoothness(smoothness)
+    start = None if box is None else _parsed_box(box)
+    inputs = filter(None, [source, model, *steering_flags.files])
+    refuse_to_overwrite(inputs, [out / KEYPOINTS_NAME, out / REPORT_NAME])
+    refuse_to_replace_labels(out / KEYPOINTS_NAME)
+    folder = source if source.is_dir() else _unpacked(source, out)
+    paths = sorted(images_in(folder), key=lambda path: natural_order(path.name))
+    check_length(len(paths), steering_flags.candidates or 1)
+    start = start and _box_on_frame(start, paths[0])
+    times = manifest.times if (manifest := read_manifest(folder)) else {}
+
+    method = pose_method(model, cue_flags, usual_cues)
+    steering = steering_flags.resolve(Method(TRACKED_POSE, method.model, method.cues))
+    check_length(len(paths), steering.candidates)
+    if method.model.image_sides_only:
+        console.print("Left and right assume that the person faces the camera.")
+    with naming_failures("make the folder", out):
+        out.mkdir(parents=True, exist_ok=True)
+    finder = _Finder(method, steering)
+    if start is None:
+        finder.search_ahead(paths, worker_flags.resolve(method))
+    track, failures = _follow(paths, start, finder)
+    if track:
+        entries = _entries(track, track.solve(smoothness), finder, times)
+        write_keypoints(out / KEYPOINTS_NAME, entries)
+        settings = describe(method, model) | flags_of(steering)
+        settings |= {"smoothness": smoothness, "box": start}
+        write_report(out, "track", settings, images=entries, failures=failures)
+        made = counted(len(entries), "frame")
+        console.print(f"Wrote a track of {made} to {out}, with {kind_of(method.cues)} cues.")
+    exit_on_failures(failures)
+
+
+class _Finder:
+    """Searches frames through the disk cache, so that a second run searches only what is new."""
+
+    def __init__(self, method: Method, steering: Steering) -> None:
+        self.found: dict[str, Arrays] = {}  # by the frame's name
+        self._model, self._steering = method.model, steering
+        self._recipe = cache_key("track", method.fingerprint(), flags_of(steering))
+
+    def search_ahead(self, paths: Sequence[Path], workers: Workers) -> None:
+        """Whole frames do not depend on each other. One that fails is met again later."""
+        errands = [partial(self._search, path, None) for path in paths]
+        with progress_bar("Finding poses") as advance, closing(workers.attempt(errands)) as ends:
+            for done, (index, outcome) in enumerate(ends, 1):
+                if not isinstance(outcome, EmbrError):
+                    self.found[paths[index].name] = outcome
+                advance(done, len(paths))
+
+    def find(self, path: Path, image: np.ndarray, box: Box | None) -> Frame:
+        if path.name not in self.found:
+            self.found[path.name] = self._search(path, box, lambda job: job(), image)
+        found = self.found[path.name]
+        is_deep = self._model.cues is not None
+        return Frame(found["poses"], found["costs"], found["risks"], box, is_deep)
+
+    def _search(
+        self, path: Path, box: Box | None, compute: Compute, image: np.ndarray | None = None
+    ) -> Arrays:
+        def search() -> Arrays:
+            pixels = load_image(path) if image is None else image
+            with naming(path):
+                return compute(partial(_searched, self._model, self._steering, pixels, box))
+
+        return cached(cache_key(self._recipe, fingerprints.of_file(path), box), search)
+
+
+def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box | None) -> Arrays:
+    frame, problem, candidates, decision = search_frame(image, model, steering, box)
+    size = {"width": image.shape[1], "height": image.shape[0]}
+    entry = size | decided(problem, steering, candidates, decision)
+    return {
+        "poses": frame.poses,
+        "costs": frame.costs,
+        "risks": frame.risks,
+        "firsts": np.unique(decision.sequence, return_index=True)[1],
+        "entry": np.frombuffer(json.dumps(entry).encode(), np.uint8),
+    }
+
+
+def _follow(paths: Sequence[Path], box: Box | None, finder: _Finder) -> tuple[Track, list[str]]:
+    """A frame that fails is left out, and its neighbours are joined."""
+    track, failures, follower = Track(), [], None
+    with progress_bar("Following the person") as advance:
+        for done, path in enumerate(paths, 1):
+            try:
+                image, find = load_image(path), partial(finder.find, path)
+                if follower is None:
+                    frame, motion = find(image, box), None
+                    follower = Follower.at(image, frame)
+                else:
+                    frame, motion, follower = follower.step(image, find)
+                track.append(path.name, frame, motion)
+            except EmbrError as error:
+                failures.append(str(error))
+            advance(done, len(paths))
+    return track, failures
+
+
+def _entries(
+    track: Track, solution: Solution, finder: _Finder, times: dict[str, float]
+) -> list[Entry]:
+    entries = []
+    for index, (name, choice) in enumerate(zip(track.names, solution.choices, strict=True)):
+        found = finder.found[name]
+        alone, pick = json.loads(found["entry"].tobytes()), int(found["firsts"][choice])
+        tracked = {
+            "time": times.get(name),
+            "box": track.frames[index].box,
+            "score": 1 - alone["risks"][pick],
+            "joints": listed_joints(solution.poses[index]),
+            "pick": pick,
+            "risk": alone["risks"][pick],
+            "own_pick": alone["pick"],
+            "expected_accuracy": None,  # it is calibrated for single photos
+        }
+        entries.append({"file": name} | alone | tracked)
+    return entries
+
+
+def _unpacked(video: Path, out: Path) -> Path:
+    if is_image_name(video.name) and video.exists():
+        raise EmbrError(f"{video} is one photo. Give the folder of frames, or use `embr pose`.")
+    folder = frames_folder(video, out)
+    with progress_bar("Unpacking the video") as advance:
+        unpack_video(video, folder, advance)
+    return folder
+
+
+def _parsed_box(text: str) -> Box:
+    try:
+        left, top, right, bottom = map(float, text.replace(",", " ").split())
+    except ValueError:
+        left = top = right = bottom = math.nan
+    if not (left < right and top < bottom):
+        raise EmbrError(
+            f"--box takes the left, top, right and bottom in pixels, such as 40,10,180,320, "
+            f"not {text!r}."
+        )
+    return left, top, right, bottom
+
+
+def _box_on_frame(box: Box, frame: Path) -> Box:
+    width, height = image_size(frame)
+    if (within := box_within(box, (height, width))) is None:
+        raise EmbrError(
+            f"At least {SHORTEST_BOX} pixels of --box must lie on the first frame, "
+            f"which is {width}×{height}."
+        )
+    return within

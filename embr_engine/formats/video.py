@@ -1,0 +1,161 @@
+"""A video file, unpacked into a folder of upright frames, which is then a folder like any other.
+
+PyAV is an optional extra, and is imported only here.
+"""
+
+import shutil
+from collections.abc import Callable, Iterator
+from importlib.util import find_spec
+from itertools import pairwise
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, Literal
+
+import numpy as np
+from PIL import Image
+from pydantic import Field
+
+from embr_engine import fingerprints
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
+from embr_engine.formats.image_file import check_size
+from embr_engine.project.guarded_file import read_if_present
+from embr_engine.project.record import Record, parse_stored
+
+if TYPE_CHECKING:
+    import av
+
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi"),
+    *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".ogv", ".gif"),
+)
+MOST_FRAMES = 10_000
+MANIFEST = "video.json"
+INSTALL_ADVICE = (
+    'A video needs the optional extra embr[video]. In a clone of EMBR, run: pip install ".[video]"'
+    " A folder of frames needs no extra."
+)
+USUAL_SECONDS = 1 / 25  # between frames, where nothing says
+
+# Only containers that hold their own frames. A playlist could name other files, or addresses.
+_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
+_QUALITY = 95
+
+
+class Manifest(Record):
+    """Says which video a folder's frames came from."""
+
+    version: Literal[1] = 1
+    sha256: str
+    times: dict[str, float] = Field(min_length=1)  # each frame's file, and its second in the video
+
+    @property
+    def frame_seconds(self) -> float:
+        gaps = [later - earlier for earlier, later in pairwise(self.times.values())]
+        return (float(np.median(gaps)) if gaps else 0) or USUAL_SECONDS
+
+
+def is_video(path: Path) -> bool:
+    return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
+
+
+def frames_folder(video: Path, parent: Path) -> Path:
+    return parent / f"{video.name}.frames"
+
+
+def read_manifest(folder: Path) -> Manifest | None:
+    data = read_if_present(folder / MANIFEST)
+    return None if data is None else parse_stored(Manifest, data, folder / MANIFEST)
+
+
+def unpack_video(
+    video: Path, folder: Path, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Manifest:
+    """Make ``folder``, unless it holds this video's frames already. It is never overwritten.
+
+    The folder appears whole or not at all, also if ``progress`` raises. Its total is 0 if unknown.
+    """
+    with naming_failures("read", video):
+        if video.stat() and not video.is_file():
+            raise EmbrError(f"{video} is not an ordinary file.")
+    digest = fingerprints.of_file(video)
+    if folder.exists():
+        manifest = read_manifest(folder)
+        if manifest is None or manifest.sha256 != digest:
+            raise EmbrError(
+                f"{folder} is in the way: it does not hold the frames of {video.name} as that is "
+                "now. Move or rename it."
+            )
+        return manifest
+    if find_spec("av") is None:
+        raise EmbrError(INSTALL_ADVICE)
+    unfinished = folder.with_name(f".{folder.name}.unfinished")
+    shutil.rmtree(unfinished, ignore_errors=True)  # a crash left it
+    try:
+        with naming_failures("read", video):
+            file = video.open("rb")
+        with file, naming_failures("write the frames to", folder):
+            unfinished.mkdir(parents=True)
+            times = {}
+            for number, (picture, second, total) in enumerate(_decode(file, video), 1):
+                times[name := f"frame{number:05}.jpg"] = second
+                picture.save(unfinished / name, quality=_QUALITY)
+                progress(number, max(total, number) if total else 0)
+            if not times:
+                raise EmbrError(f"{video} has no frames.")
+            manifest = Manifest(sha256=digest, times=times)
+            (unfinished / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n")
+            unfinished.rename(folder)
+    finally:
+        shutil.rmtree(unfinished, ignore_errors=True)
+    return manifest
+
+
+def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, int]]:
+    """Each frame once, however uneven their rate, with its time and the stated number of frames."""
+    import av
+
+    try:
+        with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as container:
+            stream = container.streams.best("video")
+            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
+                raise EmbrError(f"{video} holds no video that can be decoded.")
+            total = stream.frames or round(
+                (container.duration or 0) / av.time_base * (stream.average_rate or 0)
+            )
+            # An estimate from the rate may be well off, so it refuses only the hopeless.
+            _check_count(total if stream.frames else total // 2, video)
+            check_size(stream.width or 1, stream.height or 1, str(video))
+            stream.thread_type = "SLICE"  # threads by frame would keep quiet about damage
+            size, start, second = None, None, -USUAL_SECONDS
+            for count, frame in enumerate(container.decode(stream), 1):
+                _check_count(count, video)
+                if size is None:  # a stream may change its size on the way
+                    size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
+                    check_size(*size, str(video))
+                    start = frame.time or 0.0
+                is_timed = frame.time is not None and frame.time - start > second
+                second = frame.time - start if is_timed else second + USUAL_SECONDS
+                yield _upright(frame, size), round(second, 6), total
+    except av.FFmpegError as error:
+        raise EmbrError(
+            f"{video} is damaged or cut short, or is not a video that EMBR reads "
+            f"({error.strerror})."
+        ) from error
+
+
+def _upright(frame: "av.VideoFrame", size: tuple[int, int]) -> Image.Image:
+    """As a player shows it. A phone stores the sensor's picture, and a matrix to turn it by."""
+    pixels = frame.to_ndarray(width=size[0], height=size[1], format="rgb24")
+    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
+        (xx, xy, _), (yx, yy, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
+        if abs(xy) > abs(xx):
+            pixels, xx, yy = pixels.swapaxes(0, 1), yx, xy
+        pixels = pixels[:: -1 if yy < 0 else 1, :: -1 if xx < 0 else 1]
+    return Image.fromarray(pixels)
+
+
+def _check_count(frames: int, video: Path) -> None:
+    if frames > MOST_FRAMES:
+        raise EmbrError(
+            f"{video} is past the limit of {MOST_FRAMES:,} frames. Cut it into shorter clips."
+        )

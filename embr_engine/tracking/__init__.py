@@ -1,0 +1,1 @@
+"""One person through a sequence of frames: M poses a frame, and the best chain of them."""

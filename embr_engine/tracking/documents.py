@@ -1,0 +1,104 @@
+"""Between a track and the ordinary poses that stand for it in its frames' documents."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from embr_engine.pose.losses import joint_errors
+from embr_engine.pose.skeleton import BODY
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import Points, PoseObject
+from embr_engine.project.posing import _was_labelled_from_behind
+from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.track_file import Person
+
+_SAME_PERSON = 1.5  # the median joint's distance, in units of PCK's tolerance
+
+
+@dataclass(frozen=True, eq=False)
+class Placing:
+    """What the track has for one frame."""
+
+    pose: np.ndarray  # 14×2, with the model's left and right
+    from_behind: bool
+    risk: float
+    frame: Frame
+
+    def points(self, skeleton: StoredSkeleton) -> Points:
+        pose = self.pose[BODY.mirror_order] if self.from_behind else self.pose
+        points = [None if np.isnan(x) else (x, y) for x, y in pose.round(1).tolist()]
+        places = BODY_SKELETON.places_of(skeleton.joints)
+        return tuple(None if place is None else points[place] for place in places)
+
+
+class Mend(NamedTuple):
+    pose: np.ndarray  # with the model's left and right
+    from_behind: bool
+
+
+def tracked_pose(document: Document, number: int) -> PoseObject | None:
+    return next((item for item in document.poses if item.track == number), None)
+
+
+def is_mend(item: PoseObject) -> bool:
+    """Pinned, chosen, accepted or imported: the track must pass through it."""
+    return bool(item.pins) or item.state == "fixed"
+
+
+def is_from_behind(item: PoseObject) -> bool:
+    return item.swapped != bool(item.start and _was_labelled_from_behind(item))
+
+
+def mend_of(item: PoseObject) -> Mend:
+    pose, from_behind = BODY.arrange(item.labelled), is_from_behind(item)
+    return Mend(pose[BODY.mirror_order] if from_behind else pose, from_behind)
+
+
+def with_tracked(document: Document, number: int, person: Person, placing: Placing) -> Document:
+    """With a pose of the track. One that stands there already, and is in no track, joins it."""
+    if tracked_pose(document, number):
+        return document
+    found = np.array([point or (np.nan,) * 2 for point in placing.points(BODY_SKELETON)])
+    for item in document.poses:
+        if item.track is None and _is_same_person(BODY.arrange(item.labelled), found):
+            return document.with_object(item.model_copy(update={"track": number}))
+    item = PoseObject.blank(document.next_id(), person.label, person.colour, person.skeleton)
+    status = "flagged" if document.status == "flagged" else "draft"
+    document = document.with_object(item.model_copy(update={"track": number}))
+    return document.model_copy(update={"status": status})
+
+
+def with_placing(document: Document, number: int, placing: Placing) -> Document:
+    """The very same document, unless it has a pose that follows the track and stands elsewhere."""
+    item = tracked_pose(document, number)
+    if item is None or not item.follows_track:
+        return document
+    changes = {
+        "points": placing.points(item.skeleton),
+        "swapped": placing.from_behind != (is_from_behind(item) != item.swapped),
+        "box": placing.frame.box or (0, 0, document.width, document.height),
+        "risk": round(placing.risk, 4),
+        "cues": "deep" if placing.frame.is_deep else "classic",
+    }
+    placed = item.model_copy(update=changes)
+    return document if placed == item else document.with_object(placed)
+
+
+def without_track(document: Document, number: int) -> Document:
+    """A pose that the user has worked on stays, as one of no track."""
+    if (item := tracked_pose(document, number)) is None:
+        return document
+    if not item.follows_track or item.start or set(item.visibility) != {"visible"}:
+        return document.with_object(item.model_copy(update={"track": None}))
+    document = document.without_object(item.id)
+    is_blank = document.status == "draft" and not document.objects
+    return document.model_copy(update={"status": "new"}) if is_blank else document
+
+
+def _is_same_person(pose: np.ndarray, found: np.ndarray) -> bool:
+    for errors in (joint_errors(pose, found), joint_errors(pose[BODY.mirror_order], found)):
+        if (errors <= _SAME_PERSON).sum() > (~np.isnan(errors)).sum() / 2:
+            return True
+    return False

@@ -1,0 +1,77 @@
+"""Going from frame to frame: where to search next, and how the picture moved on the way."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from embr_engine.pose.losses import pose_size
+from embr_engine.pose.skeleton import Box
+from embr_engine.project.posing import SHORTEST_BOX
+from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.limits import USUAL_SMOOTHNESS
+from embr_engine.tracking.link import strays
+from embr_engine.tracking.motion import Motion, find_motion
+
+Find = Callable[[np.ndarray, Box | None], Frame]  # searches an image, in a box or all over
+
+# Shares of the person's size: what a box adds around the joints, and what the flow watches too.
+_BOX_MARGIN, _WATCHED_MARGIN = 0.1, 0.3
+_NARROWEST = 0.5
+# How far a box goes towards each new pose. Slowly, so that one wrong pose does not lose the person.
+_MOVING, _RESIZING = 0.3, 0.15
+
+
+class Step(NamedTuple):
+    frame: Frame
+    motion: Motion | None  # forwards in time; None if the frames differ in size
+    follower: "Follower"  # for the step after this
+
+
+@dataclass(frozen=True, eq=False)
+class Follower:
+    """Stands at one frame. With a box it stays with one person; without, it searches all over."""
+
+    image: np.ndarray
+    pose: np.ndarray  # its best guess there, from the frames so far
+    box: Box | None
+
+    @classmethod
+    def at(cls, image: np.ndarray, frame: Frame) -> Self:
+        return cls(image, frame.poses[frame.costs.argmin()], frame.box)
+
+    def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> Step:
+        motion, expected, size = None, self.pose, float(pose_size(self.pose))
+        if image.shape == self.image.shape:
+            pair = (image, self.image) if backwards else (self.image, image)
+            motion = find_motion(*pair, self._watched(size))
+            expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
+        shift = np.nanmedian(expected - self.pose, axis=0)
+        frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
+        costs = frame.costs + USUAL_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
+        return Step(frame, motion, Follower(image, frame.poses[costs.argmin()], frame.box))
+
+    def _watched(self, size: float) -> np.ndarray:
+        corners = _around(self.pose, _WATCHED_MARGIN * size)
+        return _on_image(corners.mean(axis=0), np.ptp(corners, axis=0), self.image.shape)
+
+    def _next_box(self, box: Box, shift: np.ndarray, size: float, shape: tuple[int, ...]) -> Box:
+        corners, wanted = np.reshape(box, (2, 2)), _around(self.pose, _BOX_MARGIN * size)
+        centre, sides = corners.mean(axis=0), np.ptp(corners, axis=0)
+        centre = centre + shift + _MOVING * (wanted.mean(axis=0) - centre)
+        sides = sides + _RESIZING * (np.ptp(wanted, axis=0).clip(_NARROWEST * size) - sides)
+        left, top, right, bottom = _on_image(centre, sides, shape).round().ravel().tolist()
+        return left, top, right, bottom
+
+
+def _around(pose: np.ndarray, margin: float) -> np.ndarray:
+    return np.array([np.nanmin(pose, axis=0) - margin, np.nanmax(pose, axis=0) + margin])
+
+
+def _on_image(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    """The corners of a box, pushed back in where it would leave the image."""
+    limits = np.array(shape[1::-1])
+    sides = np.minimum(sides.clip(2 * SHORTEST_BOX), limits)
+    start = (centre - sides / 2).clip(0, limits - sides)
+    return np.array([start, np.minimum(start + sides, limits)])

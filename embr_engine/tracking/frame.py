@@ -1,0 +1,64 @@
+"""One frame's candidate poses: the states of one link of the chain."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
+from embr_engine.pose.model import PoseModel
+from embr_engine.pose.skeleton import Box
+from embr_engine.project.posing import prepare_box
+
+if TYPE_CHECKING:
+    from embr_engine.pose.problem import PoseProblem
+
+_PICK_BONUS = 1e-5  # so that the frame's own pick wins a tie
+
+
+@dataclass(frozen=True, eq=False)
+class Frame:
+    poses: np.ndarray  # K×14×2, the distinct candidates; NaN for joints that the model lacks
+    costs: np.ndarray  # K, on the scale of a loss; the frame's own pick has the least
+    risks: np.ndarray  # K expected losses
+    box: Box | None  # where it was searched; None is the whole frame
+    is_deep: bool
+
+
+class Search(NamedTuple):
+    frame: Frame
+    problem: "PoseProblem"
+    candidates: Candidates
+    decision: Decision
+
+
+def search_frame(
+    image: np.ndarray,
+    model: PoseModel,
+    steering: Steering,
+    box: Box | None = None,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> Search:
+    """A pose costs its risk, or under a pick that heeds no risk, its loss against the pick."""
+    from embr_engine.pose.problem import build_pose_problem
+
+    problem = build_pose_problem(prepare_box(image, model, box))
+    search = CandidateSearch(problem, steering)
+    while len(search) < steering.candidates:
+        checkpoint()
+        search.advance()
+    candidates, decision = settle(problem, search.snapshot(), steering)
+    weights, pick = decision.labelling_weights, decision.sequence[decision.pick]
+    losses = candidates.losses[: len(weights), : len(weights)]
+    capped = np.minimum(losses, steering.alpha)
+    costs = capped @ weights if PICKS[steering.pick].takes == "safest" else capped[:, pick]
+    costs[pick] -= _PICK_BONUS
+    columns = problem.joints(candidates.labellings[: len(weights)]), costs, losses @ weights
+    poses, costs, risks = (column.astype(np.float32) for column in columns)
+    frame = Frame(poses, costs, risks.clip(0, 1), box, model.cues is not None)
+    return Search(frame, problem, candidates, decision)

@@ -1,0 +1,92 @@
+"""A sequence's candidates, and the poses that they give at a smoothness."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+import numpy as np
+
+from embr_engine.decision.chain import cheapest_path
+from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.link import Link, strays
+from embr_engine.tracking.motion import Motion
+from embr_engine.tracking.steadying import steadied
+
+
+@dataclass(frozen=True, eq=False)
+class Solution:
+    choices: list[int]  # an index into each frame's poses; 0 where it was mended
+    chosen: np.ndarray  # N×14×2, as Viterbi chose them
+    poses: np.ndarray  # those, steadied
+    risks: np.ndarray  # N, of the chosen candidates; 0 where mended
+
+
+class Track:
+    """Grows at either end. No pixels are kept, so solving again takes next to no time."""
+
+    def __init__(self) -> None:
+        self.names: list[str] = []
+        self.frames: list[Frame] = []
+        self.links: list[Link | None] = []  # from each frame to the next; None at a cut
+
+    def __len__(self) -> int:
+        return len(self.frames)
+
+    def append(self, name: str, frame: Frame, motion: Motion | None) -> None:
+        if self.frames:
+            self.links.append(motion and Link.between(self.frames[-1], frame, motion))
+        self.names.append(name)
+        self.frames.append(frame)
+
+    def prepend(self, name: str, frame: Frame, motion: Motion | None) -> None:
+        self.links.insert(0, motion and Link.between(frame, self.frames[0], motion))
+        self.names.insert(0, name)
+        self.frames.insert(0, frame)
+
+    def first(self, count: int) -> "Track":
+        """A copy, of that many frames."""
+        part = Track()
+        part.names, part.frames = self.names[:count], self.frames[:count]
+        part.links = self.links[: max(count - 1, 0)]
+        return part
+
+    def solve(self, smoothness: float, mends: Mapping[int, np.ndarray] | None = None) -> Solution:
+        """Minimise the poses' costs plus ``smoothness`` times their strays, and then steady them.
+
+        ``mends`` has a 14×2 pose for any frame that is to have no other. At a smoothness of 0
+        every other frame has its own pick.
+        """
+        mends = mends or {}
+        frames = [
+            _mended(frame, mends[index]) if index in mends else frame
+            for index, frame in enumerate(self.frames)
+        ]
+        links = [
+            Link.between(frames[index], frames[index + 1], link.motion)
+            if link and (index in mends or index + 1 in mends)
+            else link
+            for index, link in enumerate(self.links)
+        ]
+        choices = cheapest_path(frames[0].costs, _steps(frames, links, smoothness))
+        states = list(zip(frames, choices, strict=True))
+        chosen = np.array([frame.poses[choice] for frame, choice in states], float)
+        shifts, sizes = np.full_like(chosen[1:], np.nan), np.ones(len(links))
+        for index, link in enumerate(links):
+            if link:
+                shifts[index], sizes[index] = link.shifts[choices[index]], link.size
+        held = np.isin(np.arange(len(frames)), list(mends))
+        risks = np.array([frame.risks[choice] for frame, choice in states], float)
+        return Solution(choices, chosen, steadied(chosen, shifts, sizes, held, smoothness), risks)
+
+
+def _mended(frame: Frame, pose: np.ndarray) -> Frame:
+    """The joints that the mend leaves open come from the candidate that is most like it."""
+    nearest = frame.poses[(strays(pose[None], frame.poses, 1)[0] + frame.costs).argmin()]
+    whole = np.where(np.isnan(pose), nearest, pose)
+    return Frame(whole[None], np.zeros(1), np.zeros(1), frame.box, frame.is_deep)
+
+
+def _steps(
+    frames: list[Frame], links: list[Link | None], smoothness: float
+) -> Iterator[np.ndarray]:
+    for link, frame in zip(links, frames[1:], strict=True):
+        yield frame.costs + smoothness * link.strays if link else frame.costs[None]

@@ -1,0 +1,117 @@
+"""``track-N.npz``: a track's candidates, so that it can be solved again on another day.
+
+The poses and the mends are in the frames' documents. All that is here can be searched again.
+"""
+
+import io
+import re
+from pathlib import Path
+from typing import Literal
+
+import numpy as np
+from pydantic import Field
+
+from embr_engine.arrays_file import unpack_arrays
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures, open_atomically, read_bounded
+from embr_engine.formats.video import MOST_FRAMES
+from embr_engine.pose.skeleton import BODY
+from embr_engine.project.pose_object import Box
+from embr_engine.project.record import Colour, Record, UnreadableError, parse_stored
+from embr_engine.project.store import Store
+from embr_engine.project.stored_skeleton import StoredSkeleton
+from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.limits import MOST_CANDIDATES, MOST_SMOOTHNESS, USUAL_SMOOTHNESS
+from embr_engine.tracking.motion import KEPT_SIDE, Motion
+from embr_engine.tracking.track import Track
+
+_MOST_MEGABYTES = 200
+_NAME = re.compile(r"track-([1-9][0-9]{0,8})\.npz")
+
+
+class Person(Record):
+    """Whom a track follows, and how."""
+
+    label: str
+    colour: Colour
+    skeleton: StoredSkeleton
+    from_behind: bool = False  # until a mend says otherwise
+    smoothness: float = Field(default=USUAL_SMOOTHNESS, ge=0, le=MOST_SMOOTHNESS)
+
+
+class _Entry(Record):
+    poses: int = Field(ge=1, le=MOST_CANDIDATES)
+    box: Box | None
+    cues: Literal["classic", "deep"]
+    has_motion: bool  # from the frame before
+
+
+class _Header(Record):
+    version: Literal[1] = 1
+    person: Person
+    frames: tuple[_Entry, ...] = Field(min_length=1, max_length=MOST_FRAMES)
+
+
+def track_path(store: Store, directory: str, number: int) -> Path:
+    """``directory`` is what its frames' keys start with: empty, or ending in a slash."""
+    return store.document_path(f"{directory}track-{number}").with_suffix(".npz")
+
+
+def stored_tracks(store: Store, directory: str) -> list[int]:
+    paths = track_path(store, directory, 1).parent.glob("track-*.npz")
+    return sorted(int(match[1]) for path in paths if (match := _NAME.fullmatch(path.name)))
+
+
+def save_track(path: Path, track: Track, person: Person) -> None:
+    frames, motions = track.frames, [link.motion for link in track.links if link]
+    entries = tuple(
+        _Entry(
+            poses=len(frame.poses),
+            box=frame.box,
+            cues="deep" if frame.is_deep else "classic",
+            has_motion=link is not None,
+        )
+        for frame, link in zip(frames, [None, *track.links], strict=True)
+    )
+    header = _Header(person=person, frames=entries).model_dump_json().encode()
+    with naming_failures("save", path), open_atomically(path) as file:
+        np.savez(
+            file,
+            header=np.frombuffer(header, np.uint8),
+            names=np.array(track.names),  # not in the header: a file's name need not be Unicode
+            poses=np.concatenate([frame.poses for frame in frames]),
+            costs=np.concatenate([frame.costs for frame in frames]),
+            risks=np.concatenate([frame.risks for frame in frames]),
+            regions=np.array([motion.region for motion in motions]),
+            shifts=np.array([motion.shifts for motion in motions]),
+        )
+
+
+def load_track(path: Path) -> tuple[Track, Person]:
+    with naming_failures("read", path):
+        content = io.BytesIO(read_bounded(path, _MOST_MEGABYTES))
+    try:
+        arrays = unpack_arrays(content, _MOST_MEGABYTES)
+        header = parse_stored(_Header, arrays["header"].tobytes(), path)
+        return _assembled(header, arrays), header.person
+    except EmbrError:
+        raise
+    except Exception as error:  # a damaged archive raises a dozen kinds
+        raise UnreadableError(f"{path} is damaged ({error}).") from error
+
+
+def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
+    ends = np.cumsum([entry.poses for entry in header.frames])
+    poses = arrays["poses"].reshape(ends[-1], len(BODY.joints), 2)
+    costs, risks = (arrays[name].reshape(ends[-1]) for name in ("costs", "risks"))
+    regions = arrays["regions"].reshape(-1, 2, 2)
+    shifts = arrays["shifts"].reshape(len(regions), 2, KEPT_SIDE, KEPT_SIDE)
+    is_sound = all(np.isfinite(each).all() for each in (costs, risks, regions, shifts))
+    if not is_sound or np.isinf(poses).any() or np.isnan(poses).all(axis=(1, 2)).any():
+        raise ValueError("it holds values that are not numbers")
+    track, motions = Track(), map(Motion, regions, shifts)
+    for name, entry, end in zip(arrays["names"].tolist(), header.frames, ends, strict=True):
+        own = slice(end - entry.poses, end)
+        frame = Frame(poses[own], costs[own], risks[own], entry.box, entry.cues == "deep")
+        track.append(str(name), frame, next(motions) if entry.has_motion else None)
+    return track

@@ -1,0 +1,93 @@
+"""The Track menu's actions."""
+
+from functools import partial
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
+
+from embr_engine.project.pose_object import PoseObject
+from embr_engine.tracking.documents import is_mend
+from embr_gui.shell import dialogs
+from embr_gui.shell.actions import make_action
+from embr_gui.shell.notices import Notices
+from embr_gui.state.editor import Editor
+from embr_gui.tracking.player import PLAY_KEY, Player
+from embr_gui.tracking.tracks import Tracks
+
+
+class TrackActions(QObject):
+    def __init__(
+        self, window: QWidget, editor: Editor, tracks: Tracks, player: Player, notices: Notices
+    ) -> None:
+        super().__init__(window)
+        self._window, self._editor, self._notices = window, editor, notices
+        self._tracks, self._player = tracks, player
+        self._last_riskiest = ""
+        action = partial(make_action, self)
+        tip = "Follows the selected person through this folder’s frames. Box one among several."
+        self.track = action("Track this person", self._track_or_stop, "T", tip=tip)
+        again = partial(notices.guard, tracks.track_again)
+        self._again = action("Track again from this frame", again, "Shift+T")
+        self._release = action("Let this frame follow the track", tracks.release, "Shift+G")
+        self._remove = action("Remove this track…", self._ask_to_remove)
+        self.play = action("Play or pause", player.toggle, PLAY_KEY, icon="play")
+        self.pause = action("Pause", player.pause, icon="pause")
+        self._riskiest = action("Riskiest frame", self._go_to_riskiest, "M")
+        self._moves = [
+            self.play,
+            action("Previous frame", lambda: player.go_to(player.place - 1), ","),
+            action("Next frame", lambda: player.go_to(player.place + 1), "."),
+            action("First frame", partial(player.go_to, 0), "Home"),
+            action("Last frame", self._go_to_last, "End"),
+        ]
+        self.menu: list[QAction | None] = [self.track, self._again, self._release, None]
+        self.menu += [*self._moves, self._riskiest, None, self._remove]
+        tracks.changed.connect(self._refresh)
+        self._refresh()
+
+    def _refresh(self) -> None:
+        tracks, state, item = self._tracks, self._tracks.state, self._editor.item_of(PoseObject)
+        text, can_track = "Track this person", bool(tracks.sequence and not tracks.is_loading)
+        if tracks.search.state:
+            text, can_track = "Stop tracking", True
+        elif tracks.would_go_on:
+            text, can_track = "Go on tracking", tracks.is_unfinished
+        self.track.setText(text)
+        self.track.setEnabled(can_track)
+        self._again.setEnabled(bool(state and tracks.name in state.placings))
+        self._release.setEnabled(bool(state and item and item.track and is_mend(item)))
+        for each in (self._remove, self._riskiest):
+            each.setEnabled(state is not None)
+        for each in self._moves:
+            each.setEnabled(tracks.sequence is not None)
+
+    def _track_or_stop(self) -> None:
+        if self._tracks.search.state:
+            self._tracks.search.stop()
+        else:
+            self._player.pause()
+            self._notices.guard(self._tracks.track)
+
+    def _ask_to_remove(self) -> None:
+        if dialogs.confirm_removing_track(self._window):
+            self._tracks.remove()
+
+    def _go_to_last(self) -> None:
+        if sequence := self._tracks.sequence:
+            self._player.go_to(len(sequence.names) - 1)
+
+    def _go_to_riskiest(self) -> None:
+        """Of those that nobody has settled. From there, the next riskiest."""
+        if (state := self._tracks.state) is None:
+            return
+        places = state.sequence.places
+        names = [name for name in state.placings if name in places and name not in state.marks]
+        names.sort(key=lambda name: -state.placings[name].risk)
+        if not names:
+            self._notices.show_news("Every tracked frame is mended or accepted.")
+            return
+        here = self._tracks.name
+        rank = names.index(here) + 1 if here == self._last_riskiest and here in names else 0
+        self._last_riskiest = names[rank % len(names)]
+        self._player.go_to(places[self._last_riskiest])

@@ -1,0 +1,125 @@
+"""The strip under the canvas: playing, the timeline, progress and the smoothness."""
+
+from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtGui import QPalette
+from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
+
+from embr_engine.tracking.limits import SMOOTHNESS_RANGE, USUAL_SMOOTHNESS
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
+from embr_gui.look.theme import Themes
+from embr_gui.panels.parts import Legend, Slider, small_button
+from embr_gui.panels.scales import STEPS, LogScale
+from embr_gui.shell.actions import make_action
+from embr_gui.tracking.actions import TrackActions
+from embr_gui.tracking.player import Player
+from embr_gui.tracking.timeline import Timeline, frame_words
+from embr_gui.tracking.tracks import Tracks
+
+SCALE = LogScale(*SMOOTHNESS_RANGE, from_zero=True)
+EXPLANATION = (
+    "What it costs a pose to stray from where the picture’s own motion takes it. "
+    "At 0 each frame has its own pick. Too high, and fast limbs lag."
+)
+
+
+class TrackPanel(QFrame):
+    """Shown for a video, and for any folder that has a track."""
+
+    def __init__(
+        self, themes: Themes, canvas: Canvas, tracks: Tracks, player: Player, actions: TrackActions
+    ) -> None:
+        super().__init__()
+        self._canvas, self._tracks, self._player, self._actions = canvas, tracks, player, actions
+        self.setProperty("role", "hint")
+        self.timeline = Timeline(themes, tracks, player)
+        self.play, self.pause = small_button(actions.play), small_button(actions.pause)
+        self.status = ElidedText(QPalette.ColorRole.WindowText)
+        self.button = QPushButton()
+        self.button.setProperty("role", "link")
+        self.button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.button.clicked.connect(actions.track.trigger)
+        self.slider = Slider("Smoothness", 0, STEPS)
+        self.slider.setFixedWidth(110)
+        self.slider.valueChanged.connect(lambda at: tracks.set_smoothness(SCALE.value(at)))
+        self.value = plain_label()
+        self.value.setFixedWidth(36)
+        reset = make_action(
+            self,
+            "Back to the default",
+            lambda: tracks.set_smoothness(USUAL_SMOOTHNESS),
+            icon="reset",
+        )
+        self._smoothness = (
+            plain_label("Smoothness", "muted"),
+            self.slider,
+            self.value,
+            small_button(reset),
+        )
+        for widget in self._smoothness[:3]:
+            widget.setToolTip(plain_tooltip(EXPLANATION))
+        self._legend = Legend(themes, lambda: self._key(themes))
+        self._lay_out()
+        player.controls = self
+        tracks.changed.connect(self._refresh)
+        player.changed.connect(self._refresh)
+        self.hide()
+
+    def _lay_out(self) -> None:
+        row = QHBoxLayout()
+        row.setSpacing(6)
+        for widget in (self.play, self.pause):
+            row.addWidget(widget)
+        row.addWidget(self.status, 1)
+        for widget in (self.button, self._legend, *self._smoothness):
+            row.addWidget(widget)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(8, 5, 10, 8)
+        column.setSpacing(2)
+        column.addLayout(row)
+        column.addWidget(self.timeline)
+
+    @staticmethod
+    def _key(themes: Themes) -> list[tuple[str, str]]:
+        theme = themes.current
+        return [(theme.bar, "risk"), (theme.choice, "mended"), (theme.good, "accepted")]
+
+    def _refresh(self) -> None:
+        tracks, state, sequence = self._tracks, self._tracks.state, self._tracks.sequence
+        is_wanted = bool(sequence and (sequence.is_video or state or tracks.is_loading))
+        self.setVisible(is_wanted)
+        self._canvas.keeps_view = is_wanted
+        if not is_wanted:
+            return
+        self.play.setVisible(not self._player.is_playing)
+        self.pause.setVisible(self._player.is_playing)
+        self.status.show_text(self._status())
+        action = self._actions.track
+        has_button = action.isEnabled() and (state is None or tracks.is_unfinished)
+        self.button.setText(action.text())
+        self.button.setToolTip(action.toolTip())
+        self.button.setVisible(has_button)
+        self._legend.setVisible(state is not None and not has_button)
+        for widget in self._smoothness:
+            widget.setVisible(state is not None)
+        if state:
+            self.value.setText(f"{state.person.smoothness:g}")
+            if SCALE.value(self.slider.value()) != state.person.smoothness:
+                with QSignalBlocker(self.slider):
+                    self.slider.setValue(SCALE.position(state.person.smoothness))
+
+    def _status(self) -> str:
+        tracks, sequence, place = self._tracks, self._tracks.sequence, self._player.place
+        assert sequence is not None
+        count = len(sequence.names)
+        parts = [f"Frame {place + 1:,} of {count:,}"]
+        if tracks.is_loading:
+            parts.append("reading the track…")
+        elif searched := tracks.search.state:
+            parts.append(f"{len(searched.track):,} tracked so far…")
+        else:
+            if sequence.is_video:
+                parts.append(f"{sequence.seconds[place]:.2f} s")
+            if tracks.state:
+                parts.append(frame_words(tracks.state, sequence.names[place]))
+        return "  ·  ".join(parts)

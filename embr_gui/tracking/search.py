@@ -1,0 +1,188 @@
+"""Searching a track's frames in the background: on to the last, and then back to the first."""
+
+import time
+from collections.abc import Hashable
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from embr_engine.decision.steering import Steering
+from embr_engine.deep.choice import DeepCues
+from embr_engine.formats.exchange import counted
+from embr_engine.formats.image import load_image
+from embr_engine.pose.skeleton import Box
+from embr_engine.project.pose_object import box_around_points
+from embr_engine.tracking.following import Follower, Step
+from embr_engine.tracking.frame import Frame, search_frame
+from embr_engine.tracking.limits import check_length
+from embr_engine.tracking.steering import frame_steering
+from embr_gui.modes.pose.task import TASK, ModelFile, read_model
+from embr_gui.shell.notices import Notices
+from embr_gui.state.studio import Studio
+from embr_gui.tracking.keeper import Keeper
+from embr_gui.tracking.state import TrackState
+from embr_gui.work.worker import Job
+
+TOPIC = "tracking"
+SOONEST_SOLVE_MS = 500
+PAUSE_OVER_SOLVE = 20  # so a long track spends little of its time solving what it has so far
+SAVE_SECONDS = 20
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    model: Hashable
+    cues: DeepCues | None
+    steering: Steering
+
+
+@dataclass(frozen=True, eq=False)
+class _Anchor:
+    """A follower that is yet to read its frame."""
+
+    path: Path
+    pose: np.ndarray
+    box: Box | None
+
+
+class Search(QObject):
+    changed = Signal()
+
+    def __init__(self, studio: Studio, keeper: Keeper, notices: Notices) -> None:
+        super().__init__(studio)
+        self.state: TrackState | None = None  # the one being searched
+        self._studio, self._keeper, self._notices = studio, keeper, notices
+        self._recipe: _Recipe | None = None
+        self._first: tuple[str, Box | None] = "", None
+        self._follower: tuple[str, Follower] | None = None  # and the frame that it stands at
+        self._failures: dict[str, str] = {}
+        self._save_due = 0.0
+        self._solve_soon = QTimer(self, singleShot=True, interval=SOONEST_SOLVE_MS)
+        self._solve_soon.timeout.connect(self._solve)
+        studio.editor.cues_changed.connect(self._follow_cues)
+
+    def start(self, state: TrackState, name: str, box: Box | None) -> None:
+        """An empty track begins on this frame, in this box. Any other goes on from its ends."""
+        recipe = self.recipe_for(len(state.sequence.names))
+        self.stop()
+        self.state, self._recipe, self._first, self._failures = state, recipe, (name, box), {}
+        self._save_due = time.monotonic() + SAVE_SECONDS
+        self._next()
+
+    def recipe_for(self, frames: int) -> _Recipe:
+        """Raises EmbrError if the track would be too large."""
+        editor = self._studio.editor
+        setting = editor.settings[TASK.kind]
+        cues = editor.depths.wanted(TASK, setting.model)
+        steering = setting.steering_for(cues is not None)
+        if steering == setting.default_steering(None, cues is not None):
+            steering = frame_steering(None, cues is not None)
+        check_length(frames, steering.candidates)
+        return _Recipe(setting.model, cues, steering)
+
+    def stop(self) -> None:
+        """What was found is kept."""
+        if self.state:
+            self._studio.workers.tracker.cancel(TOPIC)
+            self._studio.encoder.cancel_errand(TOPIC)
+            self._save_due = 0
+            self._solve()
+            self.state = self._follower = None
+            self.changed.emit()
+
+    def _follow_cues(self) -> None:
+        if state := self.state:
+            self.stop()
+            self._notices.guard(partial(self.start, state, *self._first))
+
+    def _next(self) -> None:
+        state, recipe = self.state, self._recipe
+        assert state is not None and recipe is not None
+        if (coming := self._coming(state)) is None:
+            self._finish()
+            return
+        name, end, backwards = coming
+        start = self._first[1] if end is None else self._follower_at(state, end)
+        run = partial(_step, recipe, state.sequence.path(name), start, backwards)
+        studio = self._studio
+        submit = studio.encoder.run_errand if recipe.cues else studio.workers.tracker.submit
+        submit(TOPIC, run, partial(self._keep, name, backwards), partial(self._pass_over, name))
+        self.changed.emit()
+
+    def _coming(self, state: TrackState) -> tuple[str, str | None, bool] | None:
+        """The next frame, the end of the track that it joins, and whether that is the first."""
+        if not state.track:
+            return None if self._failures else (self._first[0], None, False)
+        names, places = state.sequence.names, state.sequence.places
+        for end, offset in ((state.track.names[-1], 1), (state.track.names[0], -1)):
+            place = places.get(end, -2) + offset
+            while 0 <= place < len(names):
+                if names[place] not in self._failures:
+                    return names[place], end, offset < 0
+                place += offset
+        return None
+
+    def _follower_at(self, state: TrackState, name: str) -> Follower | _Anchor:
+        """A mend says where the person is, whatever the search made of that frame."""
+        mend = state.mends.get(name)
+        if self._follower and self._follower[0] == name and not mend:
+            return self._follower[1]
+        self._solve()
+        placing, path = state.placings[name], state.sequence.path(name)
+        joints = placing.pose[~np.isnan(placing.pose[:, 0])]
+        box = box_around_points(map(tuple, joints)) if mend else placing.frame.box
+        return _Anchor(path, placing.pose, box)
+
+    def _keep(self, name: str, backwards: bool, step: Step) -> None:
+        assert self.state is not None
+        track = self.state.track
+        (track.prepend if backwards else track.append)(name, step.frame, step.motion)
+        self.state.fresh.add(name)
+        if self.state.marks.get(name) == "absent":
+            del self.state.marks[name]
+        self._follower = name, step.follower
+        if not self._solve_soon.isActive():
+            self._solve_soon.start()
+        self._next()
+
+    def _pass_over(self, name: str, error: Exception) -> None:
+        self._failures[name] = str(error)
+        self._next()
+
+    def _solve(self) -> None:
+        self._solve_soon.stop()
+        if (state := self.state) is None:
+            return
+        began = time.monotonic()
+        if began > self._save_due:
+            state.is_saved, self._save_due = False, began + SAVE_SECONDS
+        self._keeper.solve(state, rests=False)
+        pause = round(1000 * PAUSE_OVER_SOLVE * (time.monotonic() - began))
+        self._solve_soon.setInterval(max(pause, SOONEST_SOLVE_MS))
+
+    def _finish(self) -> None:
+        self.stop()
+        if failures := list(self._failures.values()):
+            text = f"{counted(len(failures), 'frame')} could not be tracked. {failures[0]}"
+            self._notices.show_error(text, topic=TOPIC)
+
+
+def _step(
+    recipe: _Recipe, path: Path, start: Follower | _Anchor | Box | None, backwards: bool, job: Job
+) -> Step:
+    assert isinstance(recipe.model, ModelFile)
+    model, image = read_model(recipe.model, recipe.cues), load_image(path)
+
+    def find(image: np.ndarray, box: Box | None) -> Frame:
+        job.checkpoint()
+        return search_frame(image, model, recipe.steering, box, job.checkpoint).frame
+
+    if isinstance(start, _Anchor):
+        start = Follower(load_image(start.path), start.pose, start.box)
+    if isinstance(start, Follower):
+        return start.step(image, find, backwards)
+    frame = find(image, start)
+    return Step(frame, None, Follower.at(image, frame))

@@ -1,0 +1,36 @@
+"""The frames of one directory of the open folder."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from pathlib import Path
+
+from embr_engine.errors import EmbrError
+from embr_engine.formats.video import USUAL_SECONDS, read_manifest
+from embr_engine.project.store import Store
+
+
+def directory_of(key: str) -> str:
+    """Empty, or ending in a slash."""
+    return key[: key.rfind("/") + 1]
+
+
+class Sequence:
+    def __init__(self, store: Store, keys: Iterable[str], directory: str) -> None:
+        self.store, self.directory = store, directory
+        self.names = [key[len(directory) :] for key in keys if directory_of(key) == directory]
+        self.places = {name: place for place, name in enumerate(self.names)}
+        self.is_video = False
+        self.seconds = [place * USUAL_SECONDS for place in range(len(self.names))]
+        with suppress(EmbrError):  # only the timing is lost
+            manifest = read_manifest(store.folder / directory)
+            if manifest and manifest.times.keys() >= self.places.keys():
+                self.is_video, self.seconds = True, [manifest.times[name] for name in self.names]
+
+    def key(self, name: str) -> str:
+        return self.directory + name
+
+    def path(self, name: str) -> Path:
+        return self.store.photo_path(self.key(name))
+
+    def name_at(self, path: Path) -> str | None:
+        return path.name if path.name in self.places and path == self.path(path.name) else None

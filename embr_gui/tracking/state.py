@@ -1,0 +1,106 @@
+"""An open track: its candidates, the user's mends, and which documents lag behind its poses."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Literal, Self
+
+from embr_engine.errors import EmbrError
+from embr_engine.project.document import Document
+from embr_engine.tracking.documents import (
+    Mend,
+    Placing,
+    is_mend,
+    mend_of,
+    tracked_pose,
+    with_placing,
+    with_tracked,
+    without_track,
+)
+from embr_engine.tracking.track import Track
+from embr_engine.tracking.track_file import Person, load_track, track_path
+from embr_gui.tracking.sequence import Sequence
+
+Mark = Literal["mended", "accepted", "absent"]
+
+
+class TrackState:
+    """Frames are known by their files' names. Once loaded, it belongs to the GUI thread."""
+
+    def __init__(self, sequence: Sequence, number: int, person: Person, track: Track) -> None:
+        self.sequence, self.number, self.person, self.track = sequence, number, person, track
+        self.path = track_path(sequence.store, sequence.directory, number)
+        self.mends: dict[str, Mend] = {}
+        self.marks: dict[str, Mark] = {}  # a frame without one follows the track
+        self.placings: dict[str, Placing] = {}
+        self.stale: set[str] = set()  # their documents are yet to be written
+        self.fresh: set[str] = set()  # these are to get a pose; elsewhere, a deleted one stays so
+        self.is_saved = True  # its own file
+        self.is_removed = False
+
+    @classmethod
+    def load(cls, sequence: Sequence, number: int, checkpoint: Callable[[], None]) -> Self:
+        """A crash may have left some documents behind, and those are stale."""
+        track, person = load_track(track_path(sequence.store, sequence.directory, number))
+        state = cls(sequence, number, person, track)
+        state.marks = dict.fromkeys(track.names, "absent")
+        for name, document in state._documents(checkpoint):
+            state.note(name, document)
+        state.solve()
+        state.stale = {
+            name
+            for name, document in state._documents(checkpoint)
+            if state.updated(name, document) is not document
+        }
+        return state
+
+    def note(self, name: str, document: Document) -> bool:
+        """Take in what the user has done to a frame. Returns whether to solve again."""
+        item, before = tracked_pose(document, self.number), self.mends.get(name)
+        if item and item.state == "pending":
+            return False
+        self.marks.pop(name, None)
+        if item is None or not is_mend(item):
+            if item is None and name not in self.fresh:
+                self.marks[name] = "absent"
+            return self.mends.pop(name, None) is not None
+        self.marks[name] = "accepted" if document.status == "accepted" else "mended"
+        mend = self.mends[name] = mend_of(item)
+        return not (before and _stand_alike(before, mend))
+
+    def solve(self) -> None:
+        """Left and right are as on the last mended frame, so a swap holds from there on."""
+        track, earlier, self.placings = self.track, self.placings, {}
+        if not track or self.is_removed:
+            return
+        mended = enumerate(map(self.mends.get, track.names))
+        solution = track.solve(self.person.smoothness, {at: m.pose for at, m in mended if m})
+        from_behind, poses = self.person.from_behind, solution.poses.round(1)
+        columns = track.names, poses, solution.risks.tolist(), track.frames
+        for name, pose, risk, frame in zip(*columns, strict=True):
+            if mend := self.mends.get(name):
+                from_behind = mend.from_behind
+            placing = self.placings[name] = Placing(pose, from_behind, risk, frame)
+            old = earlier.get(name)
+            if not (old and old.risk == risk and _stand_alike(old, placing)):
+                self.stale.add(name)
+        self.stale &= self.sequence.places.keys()
+
+    def updated(self, name: str, document: Document) -> Document:
+        """The very same document, if it is as the track would have it."""
+        if self.is_removed:
+            return without_track(document, self.number)
+        if (placing := self.placings.get(name)) is None:
+            return document
+        if name in self.fresh:
+            document = with_tracked(document, self.number, self.person, placing)
+        return with_placing(document, self.number, placing)
+
+    def _documents(self, checkpoint: Callable[[], None]) -> Iterator[tuple[str, Document]]:
+        for name in self.sequence.names:
+            checkpoint()
+            with suppress(EmbrError):  # it is reported when that frame is shown
+                yield name, self.sequence.store.open(self.sequence.key(name)).document
+
+
+def _stand_alike(one: Mend | Placing, other: Mend | Placing) -> bool:
+    return one.from_behind == other.from_behind and one.pose.tobytes() == other.pose.tobytes()
