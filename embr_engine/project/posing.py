@@ -126,7 +126,7 @@ def person_problem(person: "PreparedPerson", item: PoseObject) -> PersonProblem:
     from_behind = item.swapped
     if item.start:  # the labels say which way the person faces, which such a model cannot see
         from_behind = (
-            person.model.image_sides_only and _was_labelled_from_behind(item) != from_behind
+            person.model.image_sides_only and was_labelled_from_behind(item) != from_behind
         )
     return PersonProblem(build_pose_problem(person, pins, from_behind=from_behind), item)
 
@@ -192,7 +192,7 @@ def _overlap(one: Box, other: Box) -> float:
     return float(shared / max((ends - starts).prod(axis=1).min(), 1))
 
 
-def _was_labelled_from_behind(item: PoseObject) -> bool:
+def was_labelled_from_behind(item: PoseObject) -> bool:
     """Then the person's left shoulder and hip are on the left of the upright body."""
     joints = zip(item.skeleton.joints, item.start or (), strict=True)
     lefts, rights = BODY.arrange({name: point for name, point in joints if point})[_CROSSBARS]

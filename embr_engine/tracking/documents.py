@@ -9,7 +9,7 @@ from embr_engine.pose.losses import joint_errors
 from embr_engine.pose.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.pose_object import Points, PoseObject
-from embr_engine.project.posing import _was_labelled_from_behind
+from embr_engine.project.posing import was_labelled_from_behind
 from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.track_file import Person
@@ -48,7 +48,7 @@ def is_mend(item: PoseObject) -> bool:
 
 
 def is_from_behind(item: PoseObject) -> bool:
-    return item.swapped != bool(item.start and _was_labelled_from_behind(item))
+    return item.swapped != bool(item.start and was_labelled_from_behind(item))
 
 
 def mend_of(item: PoseObject) -> Mend:
