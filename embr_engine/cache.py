@@ -4,7 +4,6 @@ import hashlib
 import math
 import os
 import threading
-import zipfile
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -12,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 
+from embr_engine.arrays_file import unpack_arrays
 from embr_engine.errors import EmbrError
 from embr_engine.files import open_atomically
 
@@ -45,9 +45,9 @@ def recall(key: str) -> Arrays | None:
     """None if there is no such entry, or it is damaged."""
     path = cache_folder() / f"{key}.npz"
     try:
-        with path.open("rb") as file, np.load(file, allow_pickle=False) as stored:
-            arrays = dict(stored)
-    except (OSError, ValueError, EOFError, zipfile.BadZipFile):
+        with path.open("rb") as file:
+            arrays = unpack_arrays(file, path.stat().st_size / 1e6)  # nothing is compressed
+    except (OSError, ValueError):
         return None
     with suppress(OSError):
         os.utime(path)  # the least recently used go first

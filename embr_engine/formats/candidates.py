@@ -12,9 +12,10 @@ from typing import Any
 
 import numpy as np
 
+from embr_engine.arrays_file import array_names, measure_array, open_arrays, read_array
 from embr_engine.decision.steering import Steering
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, open_atomically
+from embr_engine.files import naming_failures, open_atomically, parse_json
 
 FORMAT_VERSION = 1
 MOST_MEGABYTES = 4000  # once unpacked
@@ -55,11 +56,11 @@ def read_candidates(path: Path) -> CandidateFile:
     """The file's content. What its arrays hold is for ``ListedProblem`` to check."""
     with naming_failures("read", path), path.open("rb") as file:
         try:
-            with np.lib.npyio.NpzFile(file, allow_pickle=False) as archive:
+            with open_arrays(file) as archive:
                 fields = _read_fields(archive, path)
-        except (EmbrError, MemoryError):
+        except EmbrError:
             raise
-        except Exception as error:  # zipfile, zlib and NumPy raise many kinds for a damaged file
+        except ValueError as error:
             raise EmbrError(
                 f"{path} is damaged, or is not an NPZ file. "
                 "Write it with numpy.savez(path, candidates=..., scores=...)."
@@ -68,45 +69,40 @@ def read_candidates(path: Path) -> CandidateFile:
     if _VERSION_FIELD not in fields:
         return CandidateFile(*arrays[:2])
     try:
-        settings = json.loads(str(fields["settings"]))
+        settings = parse_json(str(fields["settings"]))
         if steering := settings["steering"]:
             steering = Steering(**steering | {"temperature": float(steering["temperature"])})
         image = None if settings["image"] is None else str(settings["image"])
         return CandidateFile(*arrays, steering, image, dict(settings["details"] or {}))
-    except (ValueError, TypeError, KeyError, RecursionError) as error:
+    except (ValueError, TypeError, KeyError, OverflowError) as error:
         raise EmbrError(f"The settings in {path} are damaged: {error}") from error
 
 
-def _read_fields(archive: np.lib.npyio.NpzFile, path: Path) -> dict[str, np.ndarray]:
-    if _VERSION_FIELD in archive.files and archive[_VERSION_FIELD] > FORMAT_VERSION:
+def _read_fields(archive: zipfile.ZipFile, path: Path) -> dict[str, np.ndarray]:
+    present = array_names(archive)
+    is_ours = _VERSION_FIELD in present
+    if is_ours and _read_bounded(archive, _VERSION_FIELD, path) > FORMAT_VERSION:
         raise EmbrError(f"{path} holds candidates from a newer EMBR. Update EMBR to use it.")
-    if missing := [name for name in _REQUIRED if name not in archive.files]:
+    if missing := [name for name in _REQUIRED if name not in present]:
         raise EmbrError(
             f"{path} has no array named {' or '.join(missing)}. "
-            f"It holds: {', '.join(archive.files[:10]) or 'nothing'}."
+            f"It holds: {', '.join(present[:10]) or 'nothing'}."
         )
-    is_ours = _VERSION_FIELD in archive.files
-    names = [name for name in (_FIELDS if is_ours else _REQUIRED) if name in archive.files]
-    assert archive.zip is not None  # only a closed archive has none
-    for name in names:
-        _check_header(archive.zip, name, path)
-    return {name: archive[name] for name in names}
+    names = [name for name in (_FIELDS if is_ours else _REQUIRED) if name in present]
+    return {name: _read_bounded(archive, name, path) for name in names}
 
 
-def _check_header(archive: zipfile.ZipFile, name: str, path: Path) -> None:
-    """Refuse an array before any of it is unpacked."""
-    npy = np.lib.format
-    with archive.open(f"{name}.npy") as member:
-        is_first_version = npy.read_magic(member) == (1, 0)
-        read_header = npy.read_array_header_1_0 if is_first_version else npy.read_array_header_2_0
-        shape, _, dtype = read_header(member)
+def _read_bounded(archive: zipfile.ZipFile, name: str, path: Path) -> np.ndarray:
+    """Refuses an array before any of it is unpacked."""
+    dtype, size = measure_array(archive, name)
     if dtype.hasobject:
         raise EmbrError(
             f"The array {name} in {path} holds pickled Python objects, which are never loaded. "
             "Save one plain array, with all candidates of the same shape."
         )
-    if (megabytes := math.prod(shape) * dtype.itemsize / 1e6) > MOST_MEGABYTES:
+    if size > MOST_MEGABYTES * 1e6:
         raise EmbrError(
-            f"The array {name} in {path} unpacks to {megabytes:,.0f} MB, past the limit of "
+            f"The array {name} in {path} unpacks to {size / 1e6:,.0f} MB, past the limit of "
             f"{MOST_MEGABYTES:,} MB. Save fewer candidates, or masks as bool."
         )
+    return read_array(archive, name)

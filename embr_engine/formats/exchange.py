@@ -11,7 +11,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_bounded
+from embr_engine.files import naming_failures, parse_json, read_bounded
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import first_fault
@@ -132,8 +132,8 @@ def read_json(
             if f'"{key}"' not in text:
                 raise ValueError(f'it is damaged or of another kind, for it has no "{key}"')
         try:
-            content = json.loads(text, object_hook=object_hook)
-        except (json.JSONDecodeError, RecursionError) as error:
+            content = parse_json(text, object_hook)
+        except ValueError as error:
             raise ValueError(f"its JSON is damaged or cut short ({error})") from error
         if not isinstance(content, dict):
             raise ValueError("it should hold one JSON object")

@@ -1,8 +1,8 @@
 """Decoding an image file into its samples, the right way up and at their own depth."""
 
 import io
-import os
 import struct
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -112,6 +112,8 @@ class _Picture:
         self.size = _upright_size(picture.size, self._orientation)
 
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        if self._picture.format == "PNG":
+            _check_png(self._file)
         if self._is_deep_png:  # Pillow would keep only the high byte of colour
             import imagecodecs
 
@@ -186,15 +188,32 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
 
 def _png_exif(file: BinaryIO) -> bytes | None:
     """The EXIF chunk, which some programs write after the pixels."""
-    file.seek(len(_PNG_SIGNATURE))
-    while len(header := file.read(8)) == 8:
-        length, kind = struct.unpack(">I4s", header)
+    for kind, length in _png_chunks(file):
         if kind == b"eXIf":
             return file.read(min(length, 2**20))
-        if kind == b"IEND" or not kind.isalpha():
-            break
-        file.seek(length + 4, os.SEEK_CUR)
     return None
+
+
+def _check_png(file: BinaryIO) -> None:
+    """Pillow skips the checksums of the pixels, and would give wrong ones without a word."""
+    for kind, length in _png_chunks(file):
+        if kind == b"IDAT":
+            checksum = zlib.crc32(kind)
+            while block := file.read(min(length, 2**20)):
+                checksum, length = zlib.crc32(block, checksum), length - len(block)
+            if file.read(4) != checksum.to_bytes(4):
+                raise ValueError("the checksum of its pixels is wrong")
+
+
+def _png_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
+    """Each chunk's kind and length, with the file at its content."""
+    place = file.seek(len(_PNG_SIGNATURE))
+    while len(header := file.read(8)) == 8:
+        length, kind = struct.unpack(">I4s", header)
+        if kind == b"IEND" or not kind.isalpha():
+            return
+        yield kind, length
+        place = file.seek(place + length + 12)
 
 
 def _webp_size(start: bytes) -> tuple[int, int]:
