@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from embr_engine.decision.candidates import CandidateSearch
-from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Problem, Solver
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.pose.defaults import default_steering
@@ -57,7 +57,7 @@ class PersonProblem:
     def max_diverse(self) -> Iterator[Labelling]:
         return self.body.max_diverse()
 
-    def variants(self) -> Sequence[tuple[Problem, float]]:
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
         return self.body.variants()
 
     @property

@@ -18,7 +18,7 @@ from embr_engine.project.review import accuracy_in_words
 from embr_gui.state.editor import Editor
 from embr_gui.work.solver import Findings, Rank, Solver, settle_within
 from embr_gui.work.task import NO_WISHES, Choice, Depth, Subject, Wishes
-from embr_gui.work.worker import Worker
+from embr_gui.work.worker import Worker, painting
 
 # Risk bars are drawn against the least of these that holds them, so that the scale seldom jumps.
 RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
@@ -218,8 +218,9 @@ class Explorer(QObject):
         if is_other_depth or (earlier and earlier.search_key != findings.search_key):
             self.hovered = None  # it was an index into other candidates
         self._findings, self._has_heard = findings, True
-        self._search_if_needed()
-        self._decide()
+        with painting():
+            self._search_if_needed()
+            self._decide()
 
     def _give_up(self, error: Exception) -> None:
         self._findings, self._has_heard, self.is_searching = None, True, False

@@ -9,7 +9,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
 from embr_engine.decision.picks import PICKS
-from embr_engine.decision.verdict import _reranked
+from embr_engine.decision.verdict import weighed_scores
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.inspector.analysis import winners
 from embr_gui.inspector.lab import Lab
@@ -148,8 +148,7 @@ def _survey(board: Board, across: LogScale, up: LogScale, job: Job) -> Plane:
     alphas = [up.value(place) for place in range(0, STEPS + 1, ROW_STEP)]
     problem, candidates = board.findings.problem, board.findings.candidates
     if PICKS[board.steering.pick].takes == "safest":
-        if PICKS[board.steering.pick].reranks:
-            candidates = replace(candidates, scores=_reranked(problem, candidates, board.steering))
+        candidates = replace(candidates, scores=weighed_scores(problem, candidates, board.steering))
         allowed = board.decision.allowed[: board.found]
         cards = winners(candidates, allowed, temperatures, alphas, job.checkpoint)
     else:
