@@ -14,6 +14,7 @@ from embr_engine.deep.pose_backbone import TAPS
 from embr_engine.deep.pose_head import weight_shapes
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically, read_bounded
+from embr_engine.formats.matlab import read_variables
 from embr_engine.pose import layout
 from embr_engine.pose.model import CHANNELS, DeepModel, HogModel, PoseModel, Tree
 from embr_engine.pose.relations import TYPES
@@ -73,9 +74,8 @@ def _read_ours(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
 
 
 def _read_published(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
-    from scipy.io import loadmat  # imported late, because it is slow
-
-    model = loadmat(content, variable_names=["model"], simplify_cells=True)["model"]
+    variables = read_variables(content.getvalue(), ["model"], MOST_MEGABYTES, simplify_cells=True)
+    model = variables["model"]
     parts = model["components"]
     parents = tuple(int(part["parent"]) - 1 for part in parts)
     if parents not in _PUBLISHED_LAYOUTS:
