@@ -30,7 +30,11 @@ class Chances:
             patch_features(mirrored, backbone, FINE_SIDE)[:, ::-1],
         )
         coarse, fine = (np.moveaxis(look @ weights[:-1] + weights[-1], 2, 0) for look in looks)
-        logits = (_resized(coarse, fine.shape[1:]) + fine) / 2
+        return cls.from_logits((_resized(coarse, fine.shape[1:]) + fine) / 2, shape)
+
+    @classmethod
+    def from_logits(cls, logits: np.ndarray, shape: Shape) -> Self:
+        """``logits`` has a plane of patches for the background, and one for each class."""
         peaks = _peaks(softmax(logits, axis=0))
         count = np.clip(np.count_nonzero(peaks[1:] > _LEAST_PEAK), 1, MOST_CLASSES_IN_VIEW)
         labels = np.append(0, 1 + np.argsort(-peaks[1:], kind="stable")[:count])

@@ -4,7 +4,7 @@ The model is linear, so a segment's pooled descriptor scores the mean of its pat
 object then gives dozens of rows where it would give one, which is what makes five examples enough.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -30,18 +30,29 @@ _SAMPLES = 4  # of the labels, along each side of a patch
 def learn_deep(course: Course, cues: DeepCues) -> Scorer:
     rng, rows = np.random.default_rng(0), min(MOST_ROWS_A_PHOTO, MOST_ROWS / len(course))
     drawn = [
-        _draw_patches(lesson, cues, len(course.classes), rows, rng) for lesson in course.lessons()
+        draw_patches(lesson, cues, len(course.classes), rows, rng) for lesson in course.lessons()
     ]
-    features, shares = map(np.vstack, zip(*drawn, strict=True))
-    del drawn
-    weights = fit_softmax(features, shares, lambda done: course.report("Learning", done, ROUNDS))
-    weights[-1, 1:][np.array(list(course.counts.values())) == 0] = _NEVER
+    counts = list(course.counts.values())
+    weights = fit_patches(drawn, counts, lambda done: course.report("Learning", done, ROUNDS))
     course.report("Learning", ROUNDS, ROUNDS)
     backbone = tuple(signature(cues.dino).tolist())
     return replace(course.scorer(weights, THRESHOLD, RISE), cues=cues, backbone_signature=backbone)
 
 
-def _draw_patches(
+def fit_patches(
+    drawn: list[tuple[np.ndarray, np.ndarray]],
+    counts: Sequence[int],
+    on_round: Callable[[int], None],
+) -> np.ndarray:
+    """From each photo's drawn patches, and each class's objects. Empties ``drawn``, for room."""
+    features, shares = map(np.vstack, zip(*drawn, strict=True))
+    drawn.clear()
+    weights = fit_softmax(features, shares, on_round)
+    weights[-1, 1:][np.array(counts) == 0] = _NEVER
+    return weights
+
+
+def draw_patches(
     lesson: Lesson, cues: DeepCues, classes: int, rows: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Small objects' patches are drawn more often, and count for less to make up for it."""

@@ -23,20 +23,25 @@ def scored_proposals(image: np.ndarray, scorer: Scorer) -> tuple[Proposals, np.n
     check_backbone(cues.dino, scorer.backbone_signature, "paste")
     chances = Chances.of(image, cues.dino, scorer.weights, shape)
     masks, sureness = find_masks(image, cues.sam, _pieces(chances.likeliest()), shape)
-    chances = chances.pooled(masks, sureness)
+    return score_segments(chances.pooled(masks, sureness), masks, len(scorer.classes))
 
+
+def score_segments(
+    chances: Chances, masks: Proposals, classes: int
+) -> tuple[Proposals, np.ndarray]:
+    """The masks and the pieces of the likeliest classes, with each one's score for each class."""
     likeliest = chances.likeliest()
     pieces, variants = _pieces(likeliest), _pieces(chances.likeliest(NARROWER))
     for wider in _pieces(chances.likeliest(WIDER)):
         (variants if likeliest[wider].any() else pieces).append(wider)
     # The whole photo goes last, so that there is always a proposal.
-    proposals = masks.with_masks([*pieces, *variants, np.ones(shape, bool)])
+    proposals = masks.with_masks([*pieces, *variants, np.ones(likeliest.shape, bool)])
     own = slice(len(masks), len(masks) + len(pieces))
     # A piece is as believable as its own pixels are, and as its class is anywhere in the photo.
     beliefs = np.sqrt(chances.means(proposals)[own] * chances.peaks)[:, 1:]
     ious, areas = overlaps(proposals.members, proposals.sizes), proposals.areas
     within = ious[:, own] * (areas[:, None] + areas[own]) / (1 + ious[:, own]) / areas[:, None]
-    scores = np.zeros((len(proposals), len(scorer.classes)), np.float32)
+    scores = np.zeros((len(proposals), classes), np.float32)
     likeness = within * ious[:, own] ** PART_POWER
     scores[:, chances.labels[1:] - 1] = (likeness[:, :, None] * beliefs).max(axis=1, initial=0)
     scores *= (areas / (areas + SPECK * likeliest.size))[:, None]
