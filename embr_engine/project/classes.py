@@ -74,6 +74,4 @@ def read_class_names(path: Path | str) -> list[str]:
 def read_name_lines(path: Path) -> list[str]:
     """Every line that is not blank, repeats included, because a position is a class's number."""
     text = read_text(path, most_megabytes=2)
-    if "\0" in text:
-        raise EmbrError(f"{path} is not UTF-8 text. It should hold one name a line.")
     return [name for line in text.splitlines() if (name := line.strip())]

@@ -72,7 +72,7 @@ def rasterise(marks: Iterable[Mark], shape: tuple[int, int]) -> np.ndarray:
     values = np.zeros(shape, np.uint8)
     if values.size:
         # Drawn straight into the array: copying a large photo's worth takes longer than drawing.
-        sheet = Image.frombuffer("L", shape[::-1], values.data, "raw", "L", 0, 1)
+        sheet = Image.frombuffer("L", shape[::-1], values, "raw", "L", 0, 1)
         sheet.readonly = 0
         pen = ImageDraw.Draw(sheet)
         for mark in marks:

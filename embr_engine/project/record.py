@@ -5,6 +5,7 @@ from typing import Annotated, TypeVar
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from embr_engine.errors import EmbrError
+from embr_engine.files import parse_json
 
 Colour = Annotated[str, Field(pattern=r"^#[0-9a-fA-F]{6}$")]
 
@@ -37,11 +38,19 @@ def parse_stored(kind: type[Stored], data: bytes, path: Path) -> Stored:
                 f"{path} was written by a newer EMBR (format version {version}). "
                 "Update EMBR to open it. The file is kept as it is."
             )
-        return kind.model_validate_json(data)
+        stored = kind.model_validate_json(data)
     except ValidationError as error:
         raise UnreadableError(
             f"{path} is damaged ({first_fault(error)}). The file is kept as it is."
         ) from error
+    if isinstance(stored, Record):
+        try:
+            parse_json(data)  # pydantic keeps only the last of two fields of one name
+        except ValueError as error:
+            raise UnreadableError(
+                f"{path} is damaged ({error}). The file is kept as it is."
+            ) from error
+    return stored
 
 
 def first_fault(error: ValidationError) -> str:
