@@ -40,7 +40,7 @@ def annotate(case: ScribbleCase, segmenter: Segmenter) -> Iterator[Turn]:
             return
 
 
-def next_stroke(case: ScribbleCase, mask: np.ndarray) -> Stroke:
+def next_stroke(case: ScribbleCase, mask: np.ndarray, longest: float = LONGEST_STROKE) -> Stroke:
     """A straight stroke of three points: an end, the region's deepest pixel, and the other end.
 
     It keeps to where the region is at least half as deep, and takes the direction with most room.
@@ -52,7 +52,7 @@ def next_stroke(case: ScribbleCase, mask: np.ndarray) -> Stroke:
     middle = np.array(np.unravel_index(depth.argmax(), depth.shape))
 
     angles = np.arange(2 * DIRECTIONS) * np.pi / DIRECTIONS
-    steps = np.arange(round(LONGEST_STROKE * np.hypot(*mask.shape) / 2) + 1)
+    steps = np.arange(round(longest * np.hypot(*mask.shape) / 2) + 1)
     offsets = np.array([np.sin(angles), np.cos(angles)])[..., None] * steps
     rays = np.rint(middle[:, None, None] + offsets).astype(int)
     depths = ndimage.map_coordinates(depth, rays, order=0)

@@ -39,7 +39,7 @@ def divide(fusion: Fusion, scene: Scene, hints: Hints, seeds: Seeds) -> DeepEvid
     chances = expit(fused)
     if seeds.object_is_from_box:
         seeds = _reseeded(seeds, superpixels.means([chances])[:, 0])
-    constraints = constrain(scene, hints, seeds, _sides(superpixels, fused > 0, masks))
+    constraints = constrain(scene, hints, seeds, outline_sides(superpixels, fused > 0, masks))
     vote = stretched(np.tensordot(fusion.beliefs, fusion.masks > 0, 1), shape)
     means, votes, *shares = constraints.parts.means([chances, vote, *masks]).T
     clamps = constraints.clamps
@@ -68,7 +68,9 @@ def _distinct(fusion: Fusion) -> np.ndarray:
     return fusion.masks[sorted(chosen)]
 
 
-def _sides(superpixels: Regions, likeliest: np.ndarray, masks: list[np.ndarray]) -> np.ndarray:
+def outline_sides(
+    superpixels: Regions, likeliest: np.ndarray, masks: list[np.ndarray]
+) -> np.ndarray:
     """Each superpixel is divided once at most, by the most plausible outline that crosses it.
 
     Outlines that nearly agree would otherwise leave slivers, each with a whole variable's say.

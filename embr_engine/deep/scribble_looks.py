@@ -20,7 +20,9 @@ def look_measurements(
     superpixels, paths = scene.superpixels, scene.paths
     outside = seeds.background | (superpixels.on_frame & (classic < -1))
     changes = superpixels.regions.gaps(looks).astype(float) ** 2
-    like_object, like_background = (_nearest(looks, side) for side in (seeds.object, outside))
+    like_object, like_background = (
+        greatest_cosine(looks, side) for side in (seeds.object, outside)
+    )
     crossing = changes * (0.1 + scene.boundaries)
     unlike = (1 - like_object.clip(0, 1))[superpixels.regions.edges].mean(axis=1) ** 2 * paths.steps
     distances = [
@@ -34,7 +36,7 @@ def look_measurements(
         classic.clip(-5, 5),
         like_object,
         like_background,
-        _nearest(looks, seeds.background),
+        greatest_cosine(looks, seeds.background),
         looks @ typical / (np.linalg.norm(typical) + 1e-6),
         np.linalg.norm(typical),
         *np.log(np.add(distances, 0.02)),
@@ -65,7 +67,7 @@ def look_alikes(looks: np.ndarray, scene: Scene, chances: np.ndarray) -> list[np
     return [far, near, looks @ rule[:-1] + rule[-1]]
 
 
-def _nearest(looks: np.ndarray, chosen: np.ndarray) -> np.ndarray:
+def greatest_cosine(looks: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The greatest cosine with any of the chosen superpixels, or of an even sample of them."""
     sample = np.flatnonzero(chosen)[:: chosen.sum() // MOST_ANCHORS + 1]
     return (looks[sample] @ looks.T).max(axis=0, initial=0)

@@ -36,7 +36,6 @@ def crop_hints(hints: Hints, window: Window) -> Hints:
     if box is not None:
         top, left = window[0].start, window[1].start
         box = box[0] - left, box[1] - top, box[2] - left, box[3] - top
-    start, strokes = (
-        None if sheet is None else sheet[window].copy() for sheet in (hints.start, hints.strokes)
-    )
-    return Hints(hints.marks[window].copy(), box, start, strokes).with_box_around_strokes()
+    sheets = hints.start, hints.strokes, hints.shown
+    start, strokes, shown = (None if sheet is None else sheet[window].copy() for sheet in sheets)
+    return Hints(hints.marks[window].copy(), box, start, strokes, shown).with_box_around_strokes()

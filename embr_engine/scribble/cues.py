@@ -80,19 +80,19 @@ def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
     sharpness = superpixels.textures[:, 4]
     box = np.zeros(2) if seeds.box_places is None else np.abs(seeds.box_places.T)
     columns = [
-        *_soft_log([to_object, to_background, to_sides[0], to_sides[1:3].mean(axis=0)], 0.1),
-        _soft_log(np.minimum(to_background, to_sides[0] + 0.3), 0.1),
-        _soft_log(np.median(to_sides[0, seeds.object]), 0.1),
-        _soft_log(np.median(to_background[seeds.object]), 0.1),
-        *_soft_log([heat, paths.heat(seeds.background), paths.heat_of_frame], 1e-3),
-        _soft_log(heat / np.median(heat[seeds.object]), 1e-3),
+        *soft_log([to_object, to_background, to_sides[0], to_sides[1:3].mean(axis=0)], 0.1),
+        soft_log(np.minimum(to_background, to_sides[0] + 0.3), 0.1),
+        soft_log(np.median(to_sides[0, seeds.object]), 0.1),
+        soft_log(np.median(to_background[seeds.object]), 0.1),
+        *soft_log([heat, paths.heat(seeds.background), paths.heat_of_frame], 1e-3),
+        soft_log(heat / np.median(heat[seeds.object]), 1e-3),
         *_straight_distances(superpixels.places, seeds),
         *_enclosure(superpixels.places, seeds),
-        _colour_evidence(scene, seeds.object, seeds.background),
-        _colour_evidence(scene, np.ones(len(heat)), seeds.background),
-        _colour_evidence(scene, 1 / (1 + to_object) ** 2, seeds.background | superpixels.on_frame),
-        _colour_evidence(scene, seeds.object, superpixels.on_frame),
-        _colour_evidence(scene, seeds.object, np.ones(len(heat))),
+        colour_evidence(scene, seeds.object, seeds.background),
+        colour_evidence(scene, np.ones(len(heat)), seeds.background),
+        colour_evidence(scene, 1 / (1 + to_object) ** 2, seeds.background | superpixels.on_frame),
+        colour_evidence(scene, seeds.object, superpixels.on_frame),
+        colour_evidence(scene, seeds.object, np.ones(len(heat))),
         sharpness - sharpness[seeds.object].mean(),
         np.minimum(np.maximum(*box), 1.2),
         np.minimum(np.minimum(*box), 1.2),
@@ -111,8 +111,8 @@ def second_look(
     chances = np.where(seeds.object, 1, np.where(seeds.background, 0, expit(guess.clip(-12, 12))))
     evidence = [
         outputs,
-        _colour_evidence(scene, chances**2, (1 - chances) ** 2),
-        _local_colour_evidence(scene, chances),
+        colour_evidence(scene, chances**2, (1 - chances) ** 2),
+        local_colour_evidence(scene, chances),
         chances,
     ]
     one_end, other_end = expit(3 * outputs).take(superpixels.regions.edges).T
@@ -127,21 +127,21 @@ def second_look(
         guess,
         *evidence,
         *paths.smooth(np.stack(evidence, axis=1)).T,
-        *_soft_log(distances, 0.1),
-        _soft_log(_spread_distance(superpixels.places, chances**2), 0.3),
+        *soft_log(distances, 0.1),
+        soft_log(_spread_distance(superpixels.places, chances**2), 0.3),
         np.full(len(guess), np.log(chances.mean())),
     ]
     return np.vstack([first.T, *columns], dtype=np.float32).T
 
 
 def _straight_distances(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
-    to_object = _distance_to_nearest(places, seeds.object)
-    to_background = _distance_to_nearest(places, seeds.background)
+    to_object = distance_to_nearest(places, seeds.object)
+    to_background = distance_to_nearest(places, seeds.background)
     to_frame = np.minimum(*(np.minimum(way - way.min(), way.max() - way) for way in places.T))
     stroke_size = np.sqrt(places[seeds.object].var(axis=0).sum())
     gap = np.median(to_object[seeds.background]) if seeds.background.any() else 1.0
     lengths = np.broadcast_arrays(to_object, to_background, to_frame, stroke_size, gap)
-    return [*_soft_log(lengths, 0.03), _soft_log(_spread_distance(places, seeds.object), 0.3)]
+    return [*soft_log(lengths, 0.03), soft_log(_spread_distance(places, seeds.object), 0.3)]
 
 
 def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
@@ -162,7 +162,7 @@ def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
     ]
 
 
-def _distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
+def distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """To the nearest of the sources or, where they fill an area, of a spread-out sample."""
     lengths = np.einsum("nc,nc->n", places, places)
     sample = np.flatnonzero(sources)[:: sources.sum() // MOST_SOURCES + 1]
@@ -181,15 +181,15 @@ def _spread_distance(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("nc,nc->n", offsets @ np.linalg.inv(spread), offsets))
 
 
-def _colour_evidence(scene: Scene, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+def colour_evidence(scene: Scene, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """The log-likelihood ratio of each superpixel's look, between two weighted sets."""
     weights = np.stack([inside, outside], dtype=np.float32)
     histograms = (weights @ scene.memberships) / (weights.sum(axis=1, keepdims=True) + 1e-6)
-    likelihoods = _soft_log(histograms @ scene.memberships.T, 0.002)
+    likelihoods = soft_log(histograms @ scene.memberships.T, 0.002)
     return likelihoods[0] - likelihoods[1]
 
 
-def _local_colour_evidence(scene: Scene, chances: np.ndarray) -> np.ndarray:
+def local_colour_evidence(scene: Scene, chances: np.ndarray) -> np.ndarray:
     """The log-odds that look-alikes nearby are the object."""
     nearness, bins = scene.neighbourhoods, scene.memberships
     inside, outside = (
@@ -199,5 +199,5 @@ def _local_colour_evidence(scene: Scene, chances: np.ndarray) -> np.ndarray:
     return np.log((inside + 0.5) / (outside + 0.5))
 
 
-def _soft_log(values: np.typing.ArrayLike, floor: float) -> np.ndarray:
+def soft_log(values: np.typing.ArrayLike, floor: float) -> np.ndarray:
     return np.log(np.add(values, floor))

@@ -19,6 +19,8 @@ class Hints:
     start: np.ndarray | None = None  # H×W bool: a mask that the strokes correct
     # The marks without the exact ones, where those may hide strokes that the solver still needs.
     strokes: np.ndarray | None = None
+    # H×W bool: the answer that was on show when the latest strokes were drawn across it.
+    shown: np.ndarray | None = None
 
     def with_box_around_strokes(self) -> Self:
         """An object stroke outside the box says that the box was too small."""

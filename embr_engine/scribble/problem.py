@@ -8,17 +8,20 @@ from functools import partial
 import numpy as np
 from scipy import ndimage
 
-from embr_engine.decision.problem import Features, Labelling, Origin, Problem
+from embr_engine.decision.problem import Features, Labelling, Origin, Solvable
 from embr_engine.deep.choice import DeepCues
-from embr_engine.deep.scribble_cuts import DeepEvidence, divide
+from embr_engine.deep.scribble_cuts import divide
 from embr_engine.deep.scribble_fusion import fuse
 from embr_engine.scribble.consensus import blend_masks
 from embr_engine.scribble.constraints import Constraints, box_mask, constrain
+from embr_engine.scribble.correction_study import Study, study_correction
+from embr_engine.scribble.corrections import Correction, find_correction
 from embr_engine.scribble.crop import Window, zoom_window
 from embr_engine.scribble.cues import Cues, object_chances, object_odds, weigh_cues
 from embr_engine.scribble.features import mask_features
 from embr_engine.scribble.hints import OBJECT, Hints, impose_marks
 from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
+from embr_engine.scribble.network import Network, shipped_network
 from embr_engine.scribble.paths import REFERENCE_COUNT
 from embr_engine.scribble.photo import PreparedPhoto
 from embr_engine.scribble.potts import PottsCrf
@@ -46,11 +49,12 @@ class ScribbleProblem(PottsCrf):
     layers: Mapping[str, np.ndarray]  # by name: each cue's view of every variable, from 0 to 1
     cues: Cues  # the classic ones, for each superpixel
     terms: Terms | None = None  # of a learned model's score
+    correction: Correction | None = None  # if so, the unaries hold the shown mask, unlike the cues
 
     def suggestions(self) -> Sequence[Labelling]:
         return self.alternatives
 
-    def variants(self) -> Sequence[tuple[Problem, float]]:
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
         return cue_sets(self)
 
     @property
@@ -117,7 +121,9 @@ class ScribbleProblem(PottsCrf):
         limit = longest_side or math.inf
         coarse = labelling.take(self.regions)
         edge = DEFAULT_EDGE if self.photo.cues is None else DEEP_EDGE
-        mask = refine_edge(self.photo.pyramid, coarse, limit, checkpoint or (lambda: None), edge)
+        wanted = self.correction.around_changes(coarse, edge.band) if self.correction else None
+        checkpoint = checkpoint or (lambda: None)
+        mask = refine_edge(self.photo.pyramid, coarse, limit, checkpoint, edge, wanted)
         if max(mask.shape) > limit:
             mask = resize_mask(mask, scaled_shape(mask.shape, limit / max(mask.shape)))
         hints = shrink_hints(self.hints, mask.shape)
@@ -126,6 +132,9 @@ class ScribbleProblem(PottsCrf):
             changed = (labelling != self.constraints.start).take(self.regions)
             nearby = ndimage.maximum_filter(changed, 2 * DEFAULT_EDGE.band + 1)
             mask = np.where(resize_mask(nearby, mask.shape), mask, hints.start)
+        if self.correction and wanted is not None and self.hints.shown is not None:
+            kept = self.correction.with_rim(resize_mask(self.hints.shown, mask.shape), coarse)
+            mask = np.where(resize_mask(wanted, mask.shape), mask, kept)
         if hints.box is not None:
             mask &= box_mask(hints.box, mask.shape)
         return impose_marks(mask, hints.marks)
@@ -135,6 +144,12 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
     scene, hints = photo.scene, hints.with_box_around_strokes()
     working = shrink_hints(hints, scene.superpixels.regions.labels.shape)
     given = working if working.strokes is None else replace(working, marks=working.strokes)
+    # The network learned from the geodesic cue, which the paper's model lacks.
+    if photo.model.geodesic and (correction := find_correction(hints, given.marks)):
+        with single_threaded_blas():
+            study = study_correction(photo, given, correction)
+            network = shipped_network("deep_correction" if "sam" in study.layers else "correction")
+            return corrected_problem(photo, hints, working, study, network)
     seeds = find_seeds(scene, given.with_slack_in_box())
     with single_threaded_blas():
         cues = weigh_cues(scene, seeds, photo.model)
@@ -152,7 +167,7 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
         constraints, alternatives = evidence.constraints, evidence.alternatives
         parents = constraints.parents
         layers = {"classic": classic[parents], "dino": fusion.guess[parents], "sam": evidence.votes}
-        crf = deep_crf(scene, evidence, photo.model)
+        crf = _outlined_crf(scene, constraints, [evidence.chances, *alternatives], photo.model)
     edge_prices = partial(_edge_prices, scene, constraints)
     crf, terms = mix_terms(crf, photo.model, cues, constraints.parents, layers, edge_prices)
     return ScribbleProblem(
@@ -168,6 +183,23 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
     )
 
 
+def corrected_problem(
+    photo: PreparedPhoto, hints: Hints, working: Hints, study: Study, network: Network
+) -> ScribbleProblem:
+    crf = _outlined_crf(photo.scene, study.constraints, [study.chances(network)], photo.model)
+    return ScribbleProblem(
+        **vars(crf),
+        photo=photo,
+        hints=hints,
+        working_hints=working,
+        constraints=study.constraints,
+        alternatives=(),
+        layers=study.layers,
+        cues=study.cues,
+        correction=study.correction,
+    )
+
+
 def potts_crf(
     scene: Scene, constraints: Constraints, chances: np.ndarray, model: ScribbleModel
 ) -> PottsCrf:
@@ -175,13 +207,15 @@ def potts_crf(
     return _crf(constraints, chances[constraints.parents], _edge_prices(scene, constraints, model))
 
 
-def deep_crf(scene: Scene, evidence: DeepEvidence, model: ScribbleModel) -> PottsCrf:
-    """The same CRF on the deep cues' chances, and cheaper to cut along the outlines they see."""
-    constraints = evidence.constraints
-    views = np.array([evidence.chances, *evidence.alternatives], float)
-    one_end, other_end = (views.take(ends, axis=1) for ends in constraints.parts.edges.T)
+def _outlined_crf(
+    scene: Scene, constraints: Constraints, views: Sequence[np.ndarray], model: ScribbleModel
+) -> PottsCrf:
+    """The same CRF on the first view's chances, and cheaper to cut along any view's outline."""
+    one_end, other_end = (
+        np.array(views, float).take(ends, axis=1) for ends in constraints.parts.edges.T
+    )
     relief = np.exp(-OUTLINE_RELIEF * np.abs(one_end - other_end).max(axis=0))
-    return _crf(constraints, evidence.chances, relief * _edge_prices(scene, constraints, model))
+    return _crf(constraints, views[0], relief * _edge_prices(scene, constraints, model))
 
 
 def _crf(constraints: Constraints, chances: np.ndarray, weights: np.ndarray) -> PottsCrf:

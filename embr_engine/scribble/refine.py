@@ -70,8 +70,12 @@ def refine_edge(
     longest_side: float,
     checkpoint: Callable[[], None],
     settings: EdgeSettings = DEFAULT_EDGE,
+    wanted: np.ndarray | None = None,
 ) -> np.ndarray:
-    """The mask on the largest level within ``longest_side``, or on the first if none is."""
+    """The mask on the largest level within ``longest_side``, or on the first if none is.
+
+    ``wanted`` flags pixels of ``coarse``. The edge may then be left as it is elsewhere.
+    """
     mask = resize_mask(coarse, pyramid.levels[0].shape[:2])
     evidence = _colour_evidence(pyramid, mask, settings.colour_radius)
     for index, level in enumerate(pyramid.levels):
@@ -80,10 +84,13 @@ def refine_edge(
         before = resize_mask(mask, level.shape[:2])
         mask = before.copy()
         band = LATER_BAND if index else settings.band
+        needed = None if wanted is None else resize_mask(wanted, mask.shape)
         for top, left in product(range(0, len(mask), TILE), range(0, mask.shape[1], TILE)):
             above, aside = min(top, TILE_OVERLAP), min(left, TILE_OVERLAP)
             reach = TILE + TILE_OVERLAP
             window = slice(top - above, top + reach), slice(left - aside, left + reach)
+            if needed is not None and not needed[top : top + TILE, left : left + TILE].any():
+                continue
             if before[window].any() and not before[window].all():
                 checkpoint()
                 tile = _cut_band(pyramid, evidence, level, before, window, band, settings)

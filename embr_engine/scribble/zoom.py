@@ -1,13 +1,13 @@
 """A second, closer look at an object that is small in its photo."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
 
-from embr_engine.decision.problem import Labelling
+from embr_engine.decision.problem import Features, Labelling, Solvable
 from embr_engine.scribble.crop import Window, crop_hints
 from embr_engine.scribble.hints import impose_marks
 from embr_engine.scribble.photo import WORKING_PIXELS, prepare_photo
@@ -29,7 +29,8 @@ MAP_PIXELS = 4 * WORKING_PIXELS
 class ZoomedProblem(ScribbleProblem):
     """The crop's variables, and a last one for the rest of the photo, which is background.
 
-    ``constraints`` are the crop's; all else speaks of the whole photo.
+    ``constraints``, ``cues`` and ``correction`` are the crop's;
+    all else speaks of the whole photo.
     """
 
     close_up: ScribbleProblem
@@ -43,6 +44,13 @@ class ZoomedProblem(ScribbleProblem):
     @property
     def zoom_window(self) -> None:
         return None
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return self.close_up.features(labellings[:, :-1])
+
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
+        # The classic cues are of the crop's superpixels, and lack the last variable.
+        return super().variants() if "sam" in self.layers else [(self, 1)]
 
     def variable_at(self, x: float, y: float) -> int:
         rows, columns = self.window
@@ -93,6 +101,8 @@ def zoomed_problem(problem: ScribbleProblem) -> ScribbleProblem | None:
         constraints=close_up.constraints,
         alternatives=tuple(np.append(one, False) for one in close_up.alternatives),
         layers={name: np.append(values, 0) for name, values in close_up.layers.items()},
+        cues=close_up.cues,
+        correction=close_up.correction,
         close_up=close_up,
         window=window,
         variables=variables,

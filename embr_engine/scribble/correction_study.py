@@ -1,0 +1,60 @@
+"""From a correction to the variables of a CRF, and all that is measured of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from embr_engine.deep.scribble_corrections import advice_measurements, ask_about_correction
+from embr_engine.deep.scribble_cuts import outline_sides
+from embr_engine.deep.scribble_looks import look_alikes
+from embr_engine.scribble.constraints import Constraints, constrain
+from embr_engine.scribble.correction_cues import correction_measurements, find_sides
+from embr_engine.scribble.corrections import Correction
+from embr_engine.scribble.cues import Cues, object_chances, weigh_cues
+from embr_engine.scribble.hints import Hints
+from embr_engine.scribble.network import Network, shipped_network
+from embr_engine.scribble.photo import PreparedPhoto
+from embr_engine.scribble.seeds import find_seeds
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    correction: Correction
+    constraints: Constraints
+    cues: Cues
+    layers: Mapping[str, np.ndarray]
+    was_inside: np.ndarray  # for each variable
+    is_open: np.ndarray  # for each variable: a correction lies on its side of the outline
+    measurements: np.ndarray
+
+    def chances(self, network: Network) -> np.ndarray:
+        """Of being the object. The network gives the log-odds of a change."""
+        changes = expit(network(self.measurements))
+        return np.where(self.was_inside, 1 - changes, changes)
+
+
+def study_correction(photo: PreparedPhoto, hints: Hints, correction: Correction) -> Study:
+    """``hints`` are at the working size."""
+    scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
+    seeds = find_seeds(scene, correction.without_strays(hints, superpixels).with_slack_in_box())
+    cues, pieces, advice = weigh_cues(scene, seeds, photo.model), correction.pieces, None
+    if encoding is not None and correction.strokes.any():
+        advice = ask_about_correction(encoding, correction, hints.marks)
+        outlines = outline_sides(superpixels, advice.mended > 0, list(advice.hits > 0))
+        pieces = 2 * pieces + (outlines & ~correction.strokes & ~correction.rim)
+    constraints = constrain(scene, hints, seeds, pieces)
+    parts, parents = constraints.parts, constraints.parents
+    sides = find_sides(superpixels, correction, constraints, seeds)
+    measurements = correction_measurements(scene, correction, parts, sides, cues)
+    layers = {"classic": object_chances(cues, photo.model)[parents]}
+    if encoding is not None and advice is not None:
+        classic = shipped_network("correction")(measurements)
+        deep = advice_measurements(advice, encoding, scene, parts, sides)
+        measurements = np.column_stack([classic.astype(np.float32), deep, measurements])
+        layers["dino"] = expit(look_alikes(encoding.looks, scene, sides[1].shares)[0])[parents]
+        layers["sam"] = parts.means([advice.mended > 0])[:, 0]
+    was_inside = np.isin(np.arange(len(parts)), sides[1].members)
+    is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
+    return Study(correction, constraints, cues, layers, was_inside, is_open, measurements)
