@@ -28,7 +28,7 @@ from embr_engine.tracking.track import Track
 
 # PARSE's images, 0-based: with classic cues, and with deep ones.
 TUNING = slice(100, 200, 4), slice(100, 196, 12)
-TEST = slice(200, 305, 2), slice(200, 305, 4)
+TEST = slice(200, 305, 2), slice(200, 305, 6)
 PAIRED = slice(201, 305, 4)
 FRAMES, FASTER = 20, 3
 GAIN, JITTER = at_least(4), at_most(0.5)

@@ -6,13 +6,12 @@ PyAV is an optional extra, and is imported only here.
 import shutil
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
-from itertools import pairwise
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import numpy as np
 from PIL import Image
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from embr_engine import fingerprints
 from embr_engine.errors import EmbrError
@@ -23,6 +22,7 @@ from embr_engine.project.record import Record, parse_stored
 
 if TYPE_CHECKING:
     import av
+    from av.container import InputContainer
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi"),
@@ -39,6 +39,8 @@ USUAL_SECONDS = 1 / 25  # between frames, where nothing says
 # Only containers that hold their own frames. A playlist could name other files, or addresses.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
 _QUALITY = 95
+_LONGEST_SECONDS = 1e6
+_MISSING_SHARE = 0.02  # of its stated length, that a sound file may lack
 
 
 class Manifest(Record):
@@ -48,10 +50,13 @@ class Manifest(Record):
     sha256: str
     times: dict[str, float] = Field(min_length=1)  # each frame's file, and its second in the video
 
-    @property
-    def frame_seconds(self) -> float:
-        gaps = [later - earlier for earlier, later in pairwise(self.times.values())]
-        return (float(np.median(gaps)) if gaps else 0) or USUAL_SECONDS
+    @field_validator("times")
+    @classmethod
+    def _check_times(cls, times: dict[str, float]) -> dict[str, float]:
+        seconds = list(times.values())
+        if seconds != sorted(set(seconds)) or seconds[0] < 0 or seconds[-1] > _LONGEST_SECONDS:
+            raise ValueError(f"the times should rise, from 0 to {_LONGEST_SECONDS:,.0f} at most")
+        return times
 
 
 def is_video(path: Path) -> bool:
@@ -114,8 +119,9 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
     """Each frame once, however uneven their rate, with its time and the stated number of frames."""
     import av
 
+    options = {"format_whitelist": _CONTAINERS}
     try:
-        with av.open(file, "r", container_options={"format_whitelist": _CONTAINERS}) as container:
+        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise EmbrError(f"{video} holds no video that can be decoded.")
@@ -125,22 +131,45 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
             # An estimate from the rate may be well off, so it refuses only the hopeless.
             _check_count(total if stream.frames else total // 2, video)
             check_size(stream.width or 1, stream.height or 1, str(video))
-            stream.thread_type = "SLICE"  # threads by frame would keep quiet about damage
-            size, start, second = None, None, -USUAL_SECONDS
-            for count, frame in enumerate(container.decode(stream), 1):
+            size, start, second = None, 0.0, -USUAL_SECONDS
+            for count, frame in enumerate(_frames(container, stream, video), 1):
                 _check_count(count, video)
                 if size is None:  # a stream may change its size on the way
                     size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                     check_size(*size, str(video))
                     start = frame.time or 0.0
-                is_timed = frame.time is not None and frame.time - start > second
-                second = frame.time - start if is_timed else second + USUAL_SECONDS
-                yield _upright(frame, size), round(second, 6), total
-    except av.FFmpegError as error:
+                stated = round((frame.time or 0.0) - start, 6)
+                is_sound = second < stated <= _LONGEST_SECONDS / 2
+                second = stated if is_sound else round(second + USUAL_SECONDS, 6)
+                yield _upright(frame, size), second, total
+    except (av.FFmpegError, OSError) as error:
         raise EmbrError(
             f"{video} is damaged or cut short, or is not a video that EMBR reads "
             f"({error.strerror})."
         ) from error
+
+
+def _frames(
+    container: "InputContainer", stream: "av.VideoStream", video: Path
+) -> Iterator["av.VideoFrame"]:
+    """A file that breaks off between two frames raises nothing, but ends before it said."""
+    stream.thread_type = "SLICE"  # threads by frame would keep quiet about damage
+    reached, longest = 0.0, USUAL_SECONDS
+    for packet in container.demux():  # all streams, since the sound may outlast the pictures
+        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
+            tick = float(packet.time_base or 0)
+            reached = max(reached, (stamp + (packet.duration or 0)) * tick)
+            longest = max(longest, (packet.duration or 0) * tick * (packet.stream is stream))
+        if packet.stream is stream:
+            yield from stream.decode(packet)
+    tick = float(stream.time_base or 0)
+    stated = {
+        "avi": stream.frames * tick,
+        "mov": (stream.duration or 0) * tick,
+        "matroska": (container.duration or 0) / 1e6,
+    }.get(container.format.name.partition(",")[0], 0)
+    if stated - reached > max(2 * longest, _MISSING_SHARE * stated):
+        raise EmbrError(f"{video} is cut short: it ends after {reached:.1f} s of {stated:.1f} s.")
 
 
 def _upright(frame: "av.VideoFrame", size: tuple[int, int]) -> Image.Image:

@@ -12,11 +12,10 @@ import numpy as np
 from pydantic import Field
 
 from embr_engine.arrays_file import unpack_arrays
-from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically, read_bounded
 from embr_engine.formats.video import MOST_FRAMES
 from embr_engine.pose.skeleton import BODY
-from embr_engine.project.pose_object import Box
+from embr_engine.project.pose_object import FARTHEST, Box
 from embr_engine.project.record import Colour, Record, UnreadableError, parse_stored
 from embr_engine.project.store import Store
 from embr_engine.project.stored_skeleton import StoredSkeleton
@@ -94,9 +93,7 @@ def load_track(path: Path) -> tuple[Track, Person]:
         arrays = unpack_arrays(content, _MOST_MEGABYTES)
         header = parse_stored(_Header, arrays["header"].tobytes(), path)
         return _assembled(header, arrays), header.person
-    except EmbrError:
-        raise
-    except Exception as error:  # a damaged archive raises a dozen kinds
+    except (ValueError, TypeError, KeyError, StopIteration) as error:
         raise UnreadableError(f"{path} is damaged ({error}).") from error
 
 
@@ -106,12 +103,19 @@ def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     costs, risks = (arrays[name].reshape(ends[-1]) for name in ("costs", "risks"))
     regions = arrays["regions"].reshape(-1, 2, 2)
     shifts = arrays["shifts"].reshape(len(regions), 2, KEPT_SIDE, KEPT_SIDE)
-    is_sound = all(np.isfinite(each).all() for each in (costs, risks, regions, shifts))
-    if not is_sound or np.isinf(poses).any() or np.isnan(poses).all(axis=(1, 2)).any():
-        raise ValueError("it holds values that are not numbers")
+    names, places = arrays["names"], (poses[~np.isnan(poses)], regions, shifts.astype(np.float32))
+    checks = (
+        names.ndim == 1 and names.dtype.kind == "U" and len(set(names)) == len(names),
+        all((np.abs(each) <= FARTHEST / 100).all() for each in places),
+        not np.isnan(poses).all(axis=(1, 2)).any(),
+        (np.abs(costs) <= 2).all() and (np.abs(risks - 0.5) <= 0.5).all(),
+        (regions[:, 1] - regions[:, 0] >= 1).all(),
+    )
+    if not all(checks):
+        raise ValueError("it holds values that no track has")
     track, motions = Track(), map(Motion, regions, shifts)
-    for name, entry, end in zip(arrays["names"].tolist(), header.frames, ends, strict=True):
+    for name, entry, end in zip(names.tolist(), header.frames, ends, strict=True):
         own = slice(end - entry.poses, end)
         frame = Frame(poses[own], costs[own], risks[own], entry.box, entry.cues == "deep")
-        track.append(str(name), frame, next(motions) if entry.has_motion else None)
+        track.append(name, frame, next(motions) if entry.has_motion else None)
     return track

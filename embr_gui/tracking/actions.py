@@ -52,7 +52,8 @@ class TrackActions(QObject):
         if tracks.search.state:
             text, can_track = "Stop tracking", True
         elif tracks.would_go_on:
-            text, can_track = "Go on tracking", tracks.is_unfinished
+            can_track = tracks.is_unfinished
+            text = "Go on tracking" if can_track else text
         self.track.setText(text)
         self.track.setEnabled(can_track)
         self._again.setEnabled(bool(state and tracks.name in state.placings))

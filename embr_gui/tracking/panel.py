@@ -40,7 +40,7 @@ class TrackPanel(QFrame):
         self.button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.button.clicked.connect(actions.track.trigger)
         self.slider = Slider("Smoothness", 0, STEPS)
-        self.slider.setFixedWidth(110)
+        self.slider.setFixedWidth(96)
         self.slider.valueChanged.connect(lambda at: tracks.set_smoothness(SCALE.value(at)))
         self.value = plain_label()
         self.value.setFixedWidth(36)
@@ -112,7 +112,7 @@ class TrackPanel(QFrame):
         tracks, sequence, place = self._tracks, self._tracks.sequence, self._player.place
         assert sequence is not None
         count = len(sequence.names)
-        parts = [f"Frame {place + 1:,} of {count:,}"]
+        parts = [f"{place + 1:,} of {count:,}"]
         if tracks.is_loading:
             parts.append("reading the track…")
         elif searched := tracks.search.state:
