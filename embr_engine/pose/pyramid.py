@@ -8,7 +8,6 @@ import numpy as np
 from embr_engine.compiled import kernel
 from embr_engine.pose.hog import hog
 from embr_engine.pose.model import HogModel
-from embr_engine.pose.responses import FilterBank
 
 FEWEST_CELLS = 5  # along the shorter side of the smallest level
 
@@ -29,10 +28,6 @@ def feature_pyramid(image: np.ndarray, model: HogModel, levels: int) -> Iterator
         else:
             images[level % octave] = _halve(_halve(images[level % octave]))
         yield hog(images[level % octave], model.cell_size, model.filter_side - 1)
-
-
-def filter_responses(features: np.ndarray, filters: np.ndarray) -> np.ndarray:
-    return FilterBank(filters).responses(features)
 
 
 def cell_centres(cells: np.ndarray, filter_side: int) -> np.ndarray:

@@ -7,7 +7,7 @@ from pathlib import Path
 from pydantic import ConfigDict, TypeAdapter, ValidationError
 
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_text, write_atomically
+from embr_engine.files import naming_failures, read_settings_file, write_atomically
 from embr_engine.scribble.model import LearnedModel
 
 FORMAT_VERSION = 1
@@ -32,20 +32,17 @@ def load_scribble_model(path: Path | str) -> LearnedModel:
     advice = "Give a file that `embr train segment` wrote."
     if Path(path).suffix.lower() in (".npz", ".mat"):  # the other tasks' models
         raise EmbrError(f"{path} is not a scribble model. {advice}")
-    text = read_text(Path(path), most_megabytes=1)
+    fields = read_settings_file(
+        Path(path), "scribble model", "embr train segment", _VERSION_FIELD, FORMAT_VERSION
+    )
     try:
-        fields = json.loads(text)
-        is_newer = float(fields.pop(_VERSION_FIELD)) > FORMAT_VERSION
-    except json.JSONDecodeError as error:
-        raise EmbrError(f"{path} is not a scribble model, as it is not JSON: {error}.") from error
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-        raise EmbrError(f"{path} is not a scribble model. {advice}") from error
-    if is_newer:
-        raise EmbrError(f"{path} is a scribble model from a newer EMBR. Update EMBR to use it.")
-    try:
-        return _READER.validate_python([fields])[0]
+        model = _READER.validate_python([fields])[0]
     except ValidationError as error:
         first = error.errors()[0]
         field = ".".join(map(str, first["loc"][1:]))
         cause = first.get("ctx", {}).get("error") or f"{field}: {first['msg']}."
         raise EmbrError(f"The scribble model {path} cannot be used: {cause}") from error
+    for name, value in asdict(model).items():  # a default would be another model, unnoticed
+        if name not in fields or (isinstance(value, dict) and value.keys() != fields[name].keys()):
+            raise EmbrError(f"The scribble model {path} cannot be used: {name} is incomplete.")
+    return model

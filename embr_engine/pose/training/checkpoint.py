@@ -1,13 +1,13 @@
 """The file from which an interrupted trainer goes on."""
 
 import hashlib
-import zipfile
 from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from embr_engine.arrays_file import unpack_arrays
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically
 from embr_engine.pose.training.views import Patch
@@ -33,11 +33,12 @@ def load_checkpoint(
 ) -> None:
     advice = "Delete it to start afresh, or use another -o."
     try:
-        with naming_failures("read", path), np.load(path, allow_pickle=False) as saved:
+        with naming_failures("read", path), path.open("rb") as file:
+            saved = unpack_arrays(file, path.stat().st_size / 1e6)  # nothing is compressed
             if (saved["version"], saved["fingerprint"]) != (CHECKPOINT_VERSION, fingerprint):
                 raise EmbrError(f"{path} is from a run with other data or settings. {advice}")
             restore(saved)
     except EmbrError:
         raise
-    except (ValueError, KeyError, EOFError, TypeError, zipfile.BadZipFile) as error:
+    except (ValueError, KeyError, TypeError, OverflowError) as error:
         raise EmbrError(f"{path} is damaged. {advice}") from error

@@ -11,7 +11,8 @@ import numpy as np
 from embr_engine.pose.hog import hog
 from embr_engine.pose.inference import Messages, placement_score
 from embr_engine.pose.model import HogModel
-from embr_engine.pose.pyramid import cell_centres, filter_responses
+from embr_engine.pose.pyramid import cell_centres
+from embr_engine.pose.responses import FilterBank
 from embr_engine.pose.solver import PoseSolver
 from embr_engine.pose.training.part_types import UNKNOWN
 from embr_engine.pose.training.views import View
@@ -54,7 +55,7 @@ def mine(
         hog(example.view.render(zoom), model.cell_size, model.filter_side - 1)
         for zoom in example.zooms
     ]
-    unaries = [filter_responses(features, model.filters) for features in maps]
+    unaries = list(map(FilterBank(model.filters).responses, maps))
     truth, truth_score = None, 0.0
     answers: list[tuple[Features | None, float, float]] = []  # features, loss, score
     if example.positions is None or example.types is None:

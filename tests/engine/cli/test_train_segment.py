@@ -132,6 +132,7 @@ def test_a_version_1_file_still_loads():
         ({"edge_mix": {"length": -0.1}}, "edge_mix.length must be from 0"),
         ({"cue_mix": {"bias": float("nan")}}, "cue_mix.bias must be"),
         ({"cue_mix": {"bais": 1}}, "cue_mix.bais"),
+        ({"cue_mix": {"bias": 1}}, "cue_mix is incomplete"),
         ({"superpixels": 10**9}, "limit of 20,000"),
         ({"learned_on": "both"}, "'classic' or 'deep'"),
     ],

@@ -14,7 +14,7 @@ from embr_engine.pose.losses import pck
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.person import prepare_person
 from embr_engine.pose.problem import build_pose_problem
-from embr_engine.pose.pyramid import filter_responses
+from embr_engine.pose.responses import FilterBank
 from embr_engine.pose.skeleton import BODY
 from embr_engine.pose.training.people import from_named_joints
 from embr_engine.pose.training.sources import read_people
@@ -50,7 +50,7 @@ def test_a_pose_scores_its_features_times_the_weights(stick_figure):
     layout = WeightLayout(random.integers(-3, 4, (26, 2, 2)))
     weights = np.maximum(random.normal(0, 0.02, len(layout.floors)), layout.floors)
     model, features = layout.model(weights), hog(stick_figure(0)[0], 4, 4)
-    unary = filter_responses(features, model.filters)
+    unary = FilterBank(model.filters).responses(features)
     placement = Messages(model.tree, unary).best()
     starts, values = layout.features(model.tree, features, placement)
     indices = [start + np.arange(n) for start, n in zip(starts, layout.run_lengths, strict=True)]
