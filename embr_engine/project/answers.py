@@ -30,18 +30,14 @@ def answer_fields(
     decision: Decision,
     chosen: int | None = None,
 ) -> AnswerFields:
-    """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``.
-
-    Only picks among all the candidates were calibrated, so no other answer has an accuracy.
-    """
+    """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``."""
     pick, weights = int(decision.sequence[decision.pick]), decision.labelling_weights
     card = pick if chosen is None else chosen
     risk = min(float(candidates.losses[card, : len(weights)] @ weights), 1.0)  # sums may round up
-    is_calibrated = card == pick and decision.allowed.all()
     return {
         "risk": risk,
         "entropy": estimates_behind(steering, candidates, decision).likeness_entropy,
-        "accuracy": expected_accuracy(problem, steering, risk) if is_calibrated else None,
+        "accuracy": expected_accuracy(problem, steering, risk),
     }
 
 

@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import BaseModel, Field
 
 from embr_engine.project.document import FORMAT_VERSION, Document, Status
+from embr_engine.project.header import expected_error
 from embr_engine.project.record import parse_stored
 
 
@@ -37,7 +38,7 @@ class Summary:
     """The defaults describe a photo that has no document yet."""
 
     status: Status = "new"
-    risk: float | None = None  # of the riskiest object
+    risk: float | None = None  # of the riskiest object: 1 − its accuracy, where that is known
     labels: tuple[str, ...] = ()  # one for each object, and each segment of a scene
     pending: bool = False  # some object still waits for its mask
     coco_id: int | None = None
@@ -54,11 +55,12 @@ class Summary:
         objects = document.objects
         poses = [item for item in objects if item.kind == "pose"]
         rated: list[Any] = [item for item in objects if item.risk is not None]
-        riskiest = max(rated, key=lambda item: item.risk, default=None)
+        errors = [expected_error(item.risk, item.accuracy) or 0.0 for item in rated]
+        riskiest = rated[errors.index(max(errors))] if rated else None
         is_calibrated = riskiest and riskiest.accuracy is not None
         return cls(
             document.status,
-            riskiest.risk if riskiest else None,
+            max(errors, default=None),
             tuple(label for item in objects for label in _labels(item)),
             any(item.state == "pending" for item in objects),
             document.coco_id,

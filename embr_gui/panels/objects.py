@@ -87,6 +87,8 @@ class _ObjectList(PanelList):
     def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
         item, theme = self.objects.rows[place], self.themes.current
         note = f"#{item.id}" if item.risk is None else f"{item.risk:.0%} risk"
+        if item.accuracy is not None:
+            note = accuracy_in_words(item.accuracy, item.kind).replace("about ", "≈ ")
         if self.panel.editor.is_suggesting:
             note = "suggested"
         draw_object_row(self, painter, row, item.colour, item.label, note, item.hidden)

@@ -152,7 +152,7 @@ def _verdict(board: Board) -> str:
     count = f"{agreeing} of {total} agree" if board.is_narrowed else counted(total, "candidate")
     if board.wishes.answers and not board.is_narrowed:
         count += ", none agreeing with your answers"
-    words = board.accuracy_words or risk_in_words(risk).lower()
+    words = board.accuracy_words or f"{risk_in_words(risk).lower()} (risk {risk:.1%})"
     picks = "EMBR picks" if board.pick_name == "EMBR" else "The pick is"
     distinct = len(board.groups) - (board.consensus is not None)
-    return f"{picks} {pick}: {words} (risk {risk:.1%})  ·  {count}, {distinct} distinct"
+    return f"{picks} {pick}: {words}  ·  {count}, {distinct} distinct"

@@ -82,7 +82,7 @@ class Board:
     @cached_property
     def accuracy_words(self) -> str:
         """How right picks of this risk are on average. Empty where that was not measured."""
-        if self.is_narrowed or not self.is_complete:
+        if not self.is_complete:
             return ""
         problem, kind = self.findings.problem, self.findings.subject.task.kind
         accuracy = expected_accuracy(problem, self.steering, self.decision.expected_loss)

@@ -164,7 +164,7 @@ class AccuracyCurves(ByIndex):
         )
         if self._picks.result is None or lineage(self._picks.result[0]) != lineage(board):
             return self.board
-        picks = self._picks.result[1]
+        picks = self._picks.result[1][: len(candidates)]  # it may be of a longer list
         sequence = candidates.sequence[: len(picks)]
         if sequence.max() >= len(grades.accuracies):
             return self.board

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from embr_engine.project.document import Document
-from embr_engine.project.review import accuracy_in_words, review_queue
+from embr_engine.project.review import accuracy_in_words, drafts_below, review_queue
 from embr_engine.project.summary import Summary
 
 FROZEN = Path(__file__).parent / "version3.json"
@@ -23,7 +23,13 @@ def test_version_3_still_reads_and_is_written_back_whole(document):
     assert json.loads(document.model_dump_json()) == json.loads(FROZEN.read_bytes())
     summary = Summary.parse(FROZEN.read_bytes(), FROZEN)
     assert summary == Summary.of(document)
-    assert (summary.risk, summary.accuracy, summary.entropy) == (0.3, (0.71, "pose"), 0.21)
+    assert (summary.accuracy, summary.entropy) == ((0.71, "pose"), 0.21)
+
+
+def test_a_calibrated_answer_is_reviewed_by_its_accuracy_and_not_its_raw_risk(document):
+    cup = document.without_object(2)
+    assert cup.objects[0].risk < 0.1 and Summary.of(cup).risk == pytest.approx(1 - 0.884)
+    assert drafts_below({"cup": Summary.of(cup)}, 0.1) == []
 
 
 def test_the_estimates_lapse_with_the_risk_and_so_does_the_version(document):
