@@ -71,7 +71,7 @@ def conditions(which: slice, model: PoseModel) -> dict[str, list[Case]]:
     cases: dict[str, list[Case]] = {"as made": [], "three times as fast": [], "no flow": []}
     for images, truth in sequences(which):
         track = follow(images, partial(find, model), None)
-        known, blind = iter(track.frames[::FASTER]), track.first(1)
+        known, blind = iter(track.frames[::FASTER]), track.part("", "")
         fast = follow(images[::FASTER], lambda *_, known=known: next(known), None)
         for frame, link in zip(track.frames[1:], track.links, strict=True):
             assert link is not None

@@ -27,6 +27,8 @@ class Track:
         self.names: list[str] = []
         self.frames: list[Frame] = []
         self.links: list[Link | None] = []  # from each frame to the next; None at a cut
+        self._mended: dict[tuple[Frame, bytes], Frame] = {}
+        self._joined: dict[tuple[Frame, Frame], Link] = {}
 
     def __len__(self) -> int:
         return len(self.frames)
@@ -42,11 +44,11 @@ class Track:
         self.names.insert(0, name)
         self.frames.insert(0, frame)
 
-    def first(self, count: int) -> "Track":
-        """A copy, of that many frames."""
-        part = Track()
-        part.names, part.frames = self.names[:count], self.frames[:count]
-        part.links = self.links[: max(count - 1, 0)]
+    def part(self, first: str, last: str) -> "Track":
+        """A copy, from the frame of one name to that of the other."""
+        start, end, part = self.names.index(first), self.names.index(last), Track()
+        part.names, part.frames = self.names[start : end + 1], self.frames[start : end + 1]
+        part.links = self.links[start:end]
         return part
 
     def solve(self, smoothness: float, mends: Mapping[int, np.ndarray] | None = None) -> Solution:
@@ -56,16 +58,7 @@ class Track:
         every other frame has its own pick.
         """
         mends = mends or {}
-        frames = [
-            _mended(frame, mends[index]) if index in mends else frame
-            for index, frame in enumerate(self.frames)
-        ]
-        links = [
-            Link.between(frames[index], frames[index + 1], link.motion)
-            if link and (index in mends or index + 1 in mends)
-            else link
-            for index, link in enumerate(self.links)
-        ]
+        frames, links = self._with_mends(mends)
         choices = cheapest_path(frames[0].costs, _steps(frames, links, smoothness))
         states = list(zip(frames, choices, strict=True))
         chosen = np.array([frame.poses[choice] for frame, choice in states], float)
@@ -77,8 +70,24 @@ class Track:
         risks = np.array([frame.risks[choice] for frame, choice in states], float)
         return Solution(choices, chosen, steadied(chosen, shifts, sizes, held, smoothness), risks)
 
+    def _with_mends(self, mends: Mapping[int, np.ndarray]) -> tuple[list[Frame], list[Link | None]]:
+        """Every accepted frame is a mend, so what the last solve made of each is used again."""
+        frames, links = list(self.frames), list(self.links)
+        made, self._mended = self._mended, {}
+        for index, pose in mends.items():
+            key = frames[index], pose.tobytes()
+            frames[index] = self._mended[key] = made.get(key) or _only_pose(frames[index], pose)
+        joined, self._joined = self._joined, {}
+        for index, link in enumerate(self.links):
+            if link and (index in mends or index + 1 in mends):
+                ends = frames[index], frames[index + 1]
+                links[index] = self._joined[ends] = joined.get(ends) or Link.between(
+                    *ends, link.motion
+                )
+        return frames, links
 
-def _mended(frame: Frame, pose: np.ndarray) -> Frame:
+
+def _only_pose(frame: Frame, pose: np.ndarray) -> Frame:
     """The joints that the mend leaves open come from the candidate that is most like it."""
     nearest = frame.poses[(strays(pose[None], frame.poses, 1)[0] + frame.costs).argmin()]
     whole = np.where(np.isnan(pose), nearest, pose)

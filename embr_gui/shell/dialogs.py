@@ -132,6 +132,14 @@ def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | No
     return percent.value() / 100 if _ask(parent, "Accept all", "Accept", parts) else None
 
 
+def confirm_tracking(parent: QWidget, photos: int) -> bool:
+    parts: list[QWidget] = [
+        plain_label(f"Take these {photos:,} photos as the frames of one video?", "heading"),
+        plain_label("Each gets a pose of this person, and is then a draft.", "muted"),
+    ]
+    return _ask(parent, "Track this person", "Track", parts)
+
+
 def confirm_removing_track(parent: QWidget) -> bool:
     parts: list[QWidget] = [
         plain_label("Remove this track’s poses from every frame?", "heading"),

@@ -64,11 +64,14 @@ class TrackActions(QObject):
             each.setEnabled(tracks.sequence is not None)
 
     def _track_or_stop(self) -> None:
-        if self._tracks.search.state:
-            self._tracks.search.stop()
-        else:
+        tracks, sequence = self._tracks, self._tracks.sequence
+        if tracks.search.state:
+            tracks.search.stop()
+        elif sequence:
             self._player.pause()
-            self._notices.guard(self._tracks.track)
+            is_known = sequence.is_video or tracks.state  # and not just any folder of photos
+            if is_known or dialogs.confirm_tracking(self._window, len(sequence.names)):
+                self._notices.guard(tracks.track)
 
     def _ask_to_remove(self) -> None:
         if dialogs.confirm_removing_track(self._window):

@@ -163,9 +163,9 @@ class Keeper(QObject):
         if state.is_removed:
             del self.states[state.path]
             work = partial(_delete, state.path)
-        elif state.track:
+        elif written := list(state.placings):
             work = partial(
-                save_track, state.path, state.track.first(len(state.track)), state.person
+                save_track, state.path, state.track.part(written[0], written[-1]), state.person
             )
         else:
             return

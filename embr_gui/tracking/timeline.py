@@ -32,10 +32,12 @@ class Timeline(QWidget):
         super().__init__()
         self._themes, self._tracks, self._player = themes, tracks, player
         self._bars: QPixmap | None = None  # kept, because playing moves only the cursor
+        self._drawn: object = None
         self.setFixedHeight(HEIGHT)
         self.setAccessibleName("Timeline")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
-        tracks.changed.connect(self._redraw)
+        tracks.changed.connect(self._follow)
+        tracks.keeper.changed.connect(self._redraw)
         themes.changed.connect(self._redraw)
         player.changed.connect(self.update)
 
@@ -87,6 +89,11 @@ class Timeline(QWidget):
     def _place_at(self, x: float) -> int:
         count = len(self._names)
         return min(max(int((x - GUTTER) / (self.width() - GUTTER) * count), 0), count - 1)
+
+    def _follow(self) -> None:
+        if (shown := (self._tracks.sequence, self._tracks.state)) != self._drawn:
+            self._drawn = shown
+            self._redraw()
 
     def _redraw(self) -> None:
         self._bars = None

@@ -1,5 +1,6 @@
 """Which track is shown, and the commands that start, redo and remove one."""
 
+from collections import deque
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -19,6 +20,7 @@ from embr_gui.commands.all import Commands
 from embr_gui.modes.pose.task import TASK
 from embr_gui.shell.notices import Notices
 from embr_gui.state.session import Session
+from embr_gui.state.sessions import HISTORIES_KEPT
 from embr_gui.state.studio import Studio
 from embr_gui.tracking.keeper import Keeper
 from embr_gui.tracking.search import Search
@@ -46,7 +48,7 @@ class Tracks(QObject):
         self._place: object = None
         self._session: Session | None = None
         self._number: int | None = None
-        self._mended: dict[Path, None] = {}  # the latest is last
+        self._mended: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
         commands.opener.opened.connect(self.search.stop)
         commands.jobs.started.connect(self.search.stop)
@@ -97,7 +99,7 @@ class Tracks(QObject):
         if state and name and name in state.placings:
             self.search.recipe_for(len(state.sequence.names))
             self.search.stop()
-            state.track = state.track.first(state.track.names.index(name) + 1)
+            state.track = state.track.part(state.track.names[0], name)
             self.search.start(state, name, None)
 
     def set_smoothness(self, smoothness: float) -> None:
@@ -131,8 +133,9 @@ class Tracks(QObject):
         return next(filter(None, keys), None)
 
     def _note_mend(self, session: Session) -> None:
-        self._mended.pop(session.path, None)
-        self._mended[session.path] = None
+        if session.path in self._mended:
+            self._mended.remove(session.path)
+        self._mended.append(session.path)
 
     def _begin(self, sequence: Sequence, session: Session) -> TrackState:
         """A pose that names a track whose file is gone or damaged starts that track afresh."""

@@ -1,0 +1,85 @@
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from embr_engine.errors import EmbrError
+from embr_engine.formats import video
+from embr_engine.formats.image import load_image
+from embr_engine.formats.video import read_manifest, unpack_video
+from tests.footage import write_video
+
+PICTURE = np.zeros((32, 48, 3), np.uint8)
+PICTURE[:16, :16] = 255
+
+
+@pytest.fixture
+def clip(tmp_path):
+    return write_video(tmp_path / "clip.mp4", [PICTURE] * 4, [0, 20, 100, 500])
+
+
+@pytest.mark.parametrize("is_mirrored", [False, True])
+@pytest.mark.parametrize("turn", [0, 90, 180, -90])
+def test_frames_come_out_as_a_player_shows_them(tmp_path, turn, is_mirrored):
+    clip = write_video(tmp_path / "clip.mov", [PICTURE], turn=turn, is_mirrored=is_mirrored)
+    (name,) = unpack_video(clip, tmp_path / "frames").times
+    upright = np.rot90(PICTURE, turn // 90)[:, :: -1 if is_mirrored else 1]
+    assert np.array_equal(load_image(tmp_path / "frames" / name) > 128, upright > 128)
+
+
+def test_a_varying_rate_gives_each_frame_once_with_its_time(clip, tmp_path):
+    manifest = unpack_video(clip, tmp_path / "frames")
+    assert list(manifest.times.values()) == [0, 0.02, 0.1, 0.5]
+    assert sorted(path.name for path in tmp_path.glob("frames/*.jpg")) == list(manifest.times)
+
+
+def test_a_manifest_of_version_1_is_read(tmp_path):
+    shutil.copy(Path(__file__).with_name("video_v1.json"), tmp_path / "video.json")
+    assert read_manifest(tmp_path).times == {"frame00001.jpg": 0, "frame00002.jpg": 0.02}
+
+
+def test_frames_are_reused_and_never_replaced(clip, tmp_path, monkeypatch):
+    manifest = unpack_video(clip, tmp_path / "frames")
+    monkeypatch.setattr(video, "find_spec", lambda _: None)
+    assert unpack_video(clip, tmp_path / "frames") == manifest
+    with pytest.raises(EmbrError, match=r"embr\[video\]"):
+        unpack_video(clip, tmp_path / "other")
+    write_video(clip, [PICTURE] * 2)
+    with pytest.raises(EmbrError, match="is in the way"):
+        unpack_video(clip, tmp_path / "frames")
+    assert read_manifest(tmp_path / "frames") == manifest
+
+
+@pytest.mark.parametrize("content", [b"", b"no video", b"ffconcat version 1.0\nfile clip.mp4\n"])
+def test_what_is_no_video_or_only_names_one_is_refused(clip, tmp_path, content, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("other.mp4").write_bytes(content)
+    with pytest.raises(EmbrError, match=r"other\.mp4 is damaged"):
+        unpack_video(Path("other.mp4"), tmp_path / "frames")
+    assert {path.name for path in tmp_path.iterdir()} == {"clip.mp4", "other.mp4"}
+
+
+@pytest.mark.parametrize("suffix", [".mkv", ".avi"])
+def test_a_broken_download_is_not_taken_for_a_short_video(tmp_path, suffix):
+    noise = np.random.default_rng(0).integers(0, 255, (20, 32, 48, 3), np.uint8)
+    clip = write_video(tmp_path / f"clip{suffix}", noise)
+    assert len(unpack_video(clip, tmp_path / "whole").times) == 20
+    clip.write_bytes(clip.read_bytes()[: clip.stat().st_size // 2])
+    with pytest.raises(EmbrError, match="cut short"):
+        unpack_video(clip, tmp_path / "half")
+
+
+def test_a_long_video_is_refused_before_any_frame_is_written(clip, tmp_path, monkeypatch):
+    monkeypatch.setattr(video, "MOST_FRAMES", 3)
+    with pytest.raises(EmbrError, match="limit of 3 frames"):
+        unpack_video(clip, tmp_path / "frames", lambda *_: pytest.fail("a frame was written"))
+
+
+def test_an_interruption_leaves_nothing(clip, tmp_path):
+    def interrupt(done, total):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        unpack_video(clip, tmp_path / "frames", interrupt)
+    assert list(tmp_path.iterdir()) == [clip]

@@ -1,0 +1,84 @@
+import json
+from pathlib import Path
+
+import numpy as np
+import pytest
+from pycocotools.coco import COCO
+from typer.testing import CliRunner
+
+from embr_engine.cli import track as command
+from embr_engine.cli.main import app
+from embr_engine.tracking import limits
+from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    write_frames(tmp_path / "frames", walkers(3))
+    flags = "-o", "out", "--candidates", "4", "--jobs", "1"
+    return lambda name, *arguments: CliRunner().invoke(app, [name, *flags, *arguments])
+
+
+def report():
+    return json.loads(Path("out/report.json").read_text())
+
+
+def joints():
+    return np.array([entry["joints"] for entry in report()["images"]])
+
+
+@pytest.mark.parametrize("box", [WALKER, FOLLOWER])
+def test_a_box_follows_its_own_person_in_natural_order(run, box):
+    assert run("track", "frames", "--box", ",".join(map(str, box))).exit_code == 0
+    coco = COCO("out/keypoints.json")
+    assert [image["file_name"] for image in coco.imgs.values()] == ["f8.png", "f9.png", "f10.png"]
+    middles = np.array([np.mean(each["keypoints"][::3]) for each in coco.anns.values()])
+    assert middles - STEP * np.arange(3) == pytest.approx([(box[0] + box[2]) / 2] * 3, abs=12)
+
+
+def test_smoothness_0_is_embr_pose_and_another_smoothness_searches_nothing(run, monkeypatch):
+    assert run("pose", "frames", "--pick", "embr").exit_code == 0
+    alone = joints()[[1, 2, 0]]
+    assert run("track", "frames", "--smoothness", "0").exit_code == 0
+    assert joints() == pytest.approx(alone, abs=0.011)
+    monkeypatch.setattr(command, "search_frame", None)
+    assert run("track", "frames").exit_code == 0
+    assert np.abs(joints() - alone).max() > 0.1
+    assert (report()["task"], report()["settings"]["smoothness"]) == ("track", 2)
+
+
+def test_a_bad_frame_is_named_and_the_rest_are_tracked(run):
+    Path("frames/f9.png").write_bytes(b"broken")
+    result = run("track", "frames")
+    assert result.exit_code == 1 and "f9.png is damaged" in result.stderr
+    assert [entry["file"] for entry in report()["images"]] == ["f8.png", "f10.png"]
+
+
+def test_a_video_leaves_the_frames_that_its_keypoints_name(run):
+    write_video(Path("clip.mp4"), walkers(2), [0, 70])
+    assert run("track", "clip.mp4").exit_code == 0
+    entries = report()["images"]
+    assert [entry["time"] for entry in entries] == [0, 0.07]
+    assert all(Path("out/clip.mp4.frames", entry["file"]).is_file() for entry in entries)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("frames", "--box", "1,2,3"), "--box takes"),
+        (("frames", "--box", "900,0,990,50"), "must lie on the first frame"),
+        (("frames", "--smoothness", "nan"), "smoothness must be"),
+        (("frames", "--candidates", "201"), "limit of 200"),
+        (("frames/f8.png",), "is one photo"),
+        (("absent.mp4",), "Cannot read absent.mp4"),
+    ],
+)
+def test_refusals_write_nothing(run, arguments, message):
+    assert message in str(run("track", *arguments).exception)
+    assert not Path("out").exists()
+
+
+def test_too_many_frames_are_refused(run, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_FRAMES", 2)
+    assert "3 frames are past" in str(run("track", "frames").exception)

@@ -1,0 +1,190 @@
+import json
+
+import numpy as np
+import pytest
+from PySide6.QtCore import QPoint
+
+from embr_engine.project.scan import ANNOTATIONS_FOLDER
+from embr_engine.project.store import Store
+from embr_gui.tracking import search
+from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
+
+NAMES = ["f8.png", "f9.png", "f10.png", "f11.png"]
+WRIST = 11
+
+
+@pytest.fixture
+def frames(tmp_path):
+    return write_frames(tmp_path / "frames", walkers(len(NAMES)))
+
+
+@pytest.fixture
+def user(launch, frames, answer):
+    answer("confirm_tracking", True)
+    user = launch(frames, "pose")
+    user.set_number("candidates", "5")
+    return user
+
+
+@pytest.fixture
+def tracked(user):
+    """From the second frame, so that the search goes both ways."""
+    user.press("D")
+    track(user, np.add(WALKER, (STEP, 0, STEP, 0)))
+    return user
+
+
+def track(user, box):
+    user.settle()
+    user.draw(box[2:], box[:2])
+    user.press("T")
+    rest(user)
+
+
+def rest(user):
+    user.settle()
+    user.wait_until(lambda: not user.window.tracks.is_busy)
+    user.settle()
+
+
+def stored(user, number=1):
+    poses = (user.on_disk(name).poses for name in NAMES)
+    return [next((item for item in each if item.track == number), None) for each in poses]
+
+
+def points(user, number=1):
+    return np.array([item.points for item in stored(user, number)])
+
+
+def mend_wrist(user):
+    user.click(start := user.handle("left_wrist"), start + QPoint(25, -20))
+    rest(user)
+
+
+def on_timeline(user, place):
+    timeline = user.window.track_panel.timeline
+    return user.within(timeline, QPoint(round(timeline.x_of(place + 0.5)), 25))
+
+
+def test_a_mend_moves_its_neighbours_and_undo_reaches_it_from_another_frame(tracked):
+    before = points(tracked)
+    assert np.diff(before[..., 0].mean(axis=1)) == pytest.approx([STEP] * 3, abs=2)
+    mend_wrist(tracked)
+    moved = points(tracked) - before
+    assert np.flatnonzero(moved[1].any(axis=1)).tolist() == [WRIST]
+    assert (moved[[0, 2], WRIST] @ moved[1, WRIST] > 0).all()
+    tracked.press("End")
+    rest(tracked)
+    tracked.press("Ctrl+Z")
+    rest(tracked)
+    assert tracked.studio.navigator.key == NAMES[1] and np.array_equal(points(tracked), before)
+
+    tracked.click(tracked.card(len(tracked.cards) - 1))
+    rest(tracked)
+    assert tracked.window.tracks.state.marks == {NAMES[1]: "mended"}
+    assert not np.array_equal(points(tracked)[2], before[2])
+    tracked.press("Shift+G", "X")
+    rest(tracked)
+    assert [item.swapped for item in stored(tracked)] == [False, True, True, True]
+
+
+def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, launch, frames):
+    mend_wrist(tracked)
+    tracked.press(".", "Return", "Del", "Home")
+    rest(tracked)
+    before, slider = stored(tracked), tracked.window.track_panel.slider
+    tracked.click(tracked.within(slider, QPoint(0, slider.height() // 2)))
+    shown = tracked.pose.points
+    assert shown != before[0].points and tracked.window.tracks.state.person.smoothness == 0
+    tracked.window.close()
+    tracked.wait_until(tracked.window.isHidden)
+
+    again = launch(frames)
+    rest(again)
+    state = again.window.tracks.state
+    assert stored(again)[0].points == shown and stored(again)[1:] == before[1:]
+    assert state.marks == dict(zip(NAMES[1:], ("mended", "accepted", "absent"), strict=True))
+    again.window.tracks.set_smoothness(2)
+    again.window.commands.exchange.export_to(frames.with_name("out"), "coco-keypoints", False)
+    rest(again)
+    exported = json.loads((frames.with_name("out") / "keypoints.json").read_text())["annotations"]
+    assert [each["keypoints"][:2] for each in exported] == [[*p.points[0]] for p in before[:3]]
+
+
+def test_a_second_person_has_a_track_of_their_own_which_can_be_removed(tracked, answer, frames):
+    first = points(tracked)
+    tracked.press("Home")
+    track(tracked, FOLLOWER)
+    assert (points(tracked, 2)[..., 0].mean(axis=1) > first[..., 0].mean(axis=1) + 30).all()
+    tracked.press("End")
+    rest(tracked)
+    assert tracked.editor.item.track == 2
+    mend_wrist(tracked)
+    answer("confirm_removing_track", True)
+    tracked.menu("Remove this track…")
+    rest(tracked)
+    assert [len(tracked.on_disk(name).poses) for name in NAMES] == [1, 1, 1, 2]
+    assert np.array_equal(points(tracked), first)
+    assert [path.name for path in (frames / ANNOTATIONS_FOLDER).glob("*.npz")] == ["track-1.npz"]
+
+
+def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, frames, hold, answer):
+    answer("confirm_tracking", False)
+    user.press("T")
+    assert not user.window.tracks.is_busy
+    answer("confirm_tracking", True)
+    (frames / NAMES[2]).write_bytes(b"broken")
+    gate = hold("step", search.Follower)
+    user.press("T")
+    user.wait_until(gate.reached.is_set)
+    user.click(user.within(user.window.track_panel.button))
+    gate.opened.set()
+    rest(user)
+    summaries = [Store(frames).summary(name) for name in NAMES]
+    assert [each.poses for each in summaries] == [1, 0, 0, 0]
+    user.press("T")
+    rest(user)
+    assert [Store(frames).summary(name).poses for name in NAMES] == [1, 1, 0, 1]
+    assert "1 frame could not be tracked" in user.notices
+
+
+def test_a_new_box_is_a_mend_from_which_the_later_frames_are_searched_again(tracked):
+    box = np.add(FOLLOWER, (STEP, 0, STEP, 0))
+    tracked.press("R")
+    tracked.draw(box[2:], box[:2])
+    rest(tracked)
+    tracked.press("Shift+T")
+    rest(tracked)
+    assert (points(tracked)[..., 0].mean(axis=1) > box[0]).tolist() == [False, True, True, True]
+
+
+def test_a_damaged_track_file_loses_no_mend(tracked, launch, frames):
+    mend_wrist(tracked)
+    mended = stored(tracked)[1]
+    (frames / ANNOTATIONS_FOLDER / "track-1.npz").write_bytes(b"broken")
+    again = launch(frames)
+    rest(again)
+    assert "track-1.npz is damaged" in again.notices
+    again.set_number("candidates", "5")
+    again.press("Home", "T")
+    rest(again)
+    assert stored(again)[1] == mended and again.window.tracks.state.marks == {NAMES[1]: "mended"}
+    assert [len(again.on_disk(name).poses) for name in NAMES] == [1] * 4
+
+
+def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
+    user = launch(write_video(tmp_path / "clip.MP4", walkers(4), [0, 30, 60_000, 60_030]))
+    user.activate()  # the progress sheet had the keys
+    navigator, player = user.studio.navigator, user.window.player
+    assert user.editor.kind == "pose" and user.window.track_panel.isVisible()
+    user.press("K")
+    user.wait_until(lambda: player.place == 1, 10)
+    user.press("F")  # is meant for the frame on screen
+    assert not player.is_playing and navigator.key == "frame00002.jpg"
+    assert user.editor.document.status == "flagged"
+    with user.holding([on_timeline(user, 0), on_timeline(user, 2)]):
+        assert (player.place, navigator.key) == (2, "frame00002.jpg")
+    assert navigator.key == "frame00003.jpg"
+    user.press("K")
+    user.wait_until(lambda: navigator.key == "frame00004.jpg")
+    assert user.canvas.overlay is user.window.modes.pose.overlay
