@@ -8,16 +8,16 @@ from rich.progress import track
 from scipy import ndimage
 
 from benchmarks.accuracy import (
+    RISK_COLUMNS,
     WORDING_COLUMNS,
     Outcome,
-    accuracy_cells,
     judge,
     risk_rows,
     wording_rows,
 )
 from benchmarks.fusion_lessons import VOC_MARGIN
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
+from benchmarks.table import at_least, beside, print_table
 from embr_engine.cli.batch import console
 from embr_engine.deep.choice import DeepCues
 from embr_engine.deep.scribble_prompts import make_prompt, places_of, spread_points
@@ -30,7 +30,7 @@ from embr_engine.scribble.resample import stretched
 from embr_engine.scribble.zoom import zoomed_problem
 
 WITHOUT_RIM = "voc, rim ignored"
-TARGETS = {"sparse": "91", "dense": "96", "voc": "88", WITHOUT_RIM: ""}
+TARGETS = {"sparse": at_least(91), "dense": at_least(96), "voc": at_least(88), WITHOUT_RIM: None}
 TILE, TILES_A_SIDE, SMALL_OBJECTS = (375, 500), 8, 8
 
 
@@ -83,11 +83,11 @@ def main() -> None:
     for name, target in TARGETS.items():
         ours, peer = zip(*(pair for pair in results if pair[0].set_name == name), strict=True)
         alone = (f"{100 * mean:.1f}" for mean in np.mean(peer, axis=0))
-        rows.append([f"{name} ({len(ours)})", target, *accuracy_cells(ours), *alone])
-    columns = "EMBR", "MAP", "EMBR − MAP (95%)", "oracle", "SAM’s pick", "by fit", "SAM’s best"
-    print_table(rows, ("held-out set", "target", *columns))
+        iou = 100 * float(np.mean([outcome.pick for outcome in ours]))
+        rows.append([f"{name} ({len(ours)})", *beside(iou, "{:.1f}", target), *alone])
+    print_table(rows, ("deep cues", "IoU", "target", "SAM’s pick", "by fit", "SAM’s best"))
     outcomes = [outcome for outcome, _ in results if outcome.set_name != WITHOUT_RIM]
-    print_table(risk_rows(outcomes), ("risk against error", "cases", "Pearson", "Spearman"))
+    print_table(risk_rows(outcomes), RISK_COLUMNS)
     print_table(wording_rows(outcomes), WORDING_COLUMNS)
     print_table(small_object_rows(cases), ("small objects", "first pass", "zoomed pass"))
 

@@ -9,10 +9,12 @@ import typer
 from rich.progress import track
 
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
+from benchmarks.table import at_least, beside, figure, print_table
+from embr_engine.cli.batch import console
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import choose_cues
 from embr_engine.evaluation.truth import LabelMapTruth, mean_iou
 from embr_engine.formats.image import load_image
@@ -26,7 +28,7 @@ from embr_engine.pasting.scorer import Scorer
 from embr_engine.pasting.scorer_file import load_scorer
 
 VOC = DATA / "voc2007"
-RESAMPLES = 2000
+TARGETS = {"classic": (at_least(0.65), at_least(20)), "deep": (None, at_least(78))}
 TEMPERATURES = (0.02, 0.05, 0.1, 0.2, 0.5, 2.0)
 STRENGTHS = {
     "divmbest": (0.001, 0.002, 0.005, 0.01, 0.02, 0.08),
@@ -37,7 +39,7 @@ app = typer.Typer(help=__doc__, add_completion=False)
 
 
 def truths(examples: Sequence[Example], scorer: Scorer) -> Iterator[LabelMapTruth]:
-    for example in track(examples, "Photos", transient=True):
+    for example in track(examples, "Photos", console=console):
         problem = build_paste_problem(prepare_scene(load_image(example.photo), scorer))
         yield LabelMapTruth.of(problem, example.class_map(scorer.classes))
 
@@ -49,6 +51,12 @@ def outcomes(truth: LabelMapTruth, steering: Steering, temperatures: Sequence[fl
     oracle = mean_iou(*overlaps.swapaxes(0, 1)).argmax()
     picks = [found.sequence[weigh(found, each, 1.0).pick] for each in temperatures]
     return overlaps[np.array([0, oracle, *picks])]
+
+
+def answered(truth: LabelMapTruth, steering: Steering) -> np.ndarray:
+    """The overlaps of the MAP and of the steering's answer."""
+    found, decision = settle(truth.problem, find_candidates(truth.problem, steering), steering)
+    return truth.overlaps(np.array([found[0], found[decision.pick]]))
 
 
 def corpus_iou(overlaps: np.ndarray) -> np.ndarray:
@@ -63,28 +71,22 @@ def accuracy(cues: str = "classic") -> None:
     steering, test = default_steering(deep=cues == "deep"), read_examples(VOC, splits=["test"])
     results, best, counts = [], [], []
     for example, truth in zip(test.examples, truths(test.examples, scorer), strict=True):
-        results.append(outcomes(truth, steering, [steering.temperature]))
+        results.append(answered(truth, steering))
         proposals = truth.problem.proposals
         objects = example.object_map(proposals.regions.shape)
         pixels = proposals.label_counts(objects, len(example.objects) + 1)
         best += object_overlaps(proposals.members, pixels).max(axis=0).tolist()
         counts.append(len(proposals))
-    overlaps = np.array(results)
-    draws = np.random.default_rng(0).integers(len(overlaps), size=(RESAMPLES, len(overlaps)))
-    gains = np.array([corpus_iou(overlaps[draw]) for draw in draws]) @ (-1, 0, 1)
-    (first, oracle, picked), (low, high) = corpus_iou(overlaps), np.percentile(gains, [2.5, 97.5])
+    reach, target = TARGETS[cues]
     rows = [
+        ("proposals a photo", figure(float(np.mean(counts)), "{:.0f}"), ""),
         (
-            f"best IoU with {len(best)} objects, {np.mean(counts):.0f} a photo",
-            f"{np.mean(best):.3f}",
+            f"their mean best IoU with the {len(best)} objects",
+            *beside(float(np.mean(best)), "{:.3f}", reach),
         ),
-        ("MAP, EMBR, oracle", f"{first:.1f}, {picked:.1f}, {oracle:.1f}"),
-        ("EMBR − MAP", f"{picked - first:+.1f} ({low:+.1f} to {high:+.1f})"),
+        ("mean IoU", *beside(corpus_iou(np.array(results))[1], "{:.1f}", target)),
     ]
-    print_table(rows, ("what", "measured"))
-    shared, union = overlaps[:, 2].sum(axis=0)
-    each = zip(("background", *scorer.classes), 100 * shared / union, strict=True)
-    print("\nEMBR by class:", ", ".join(f"{name} {iou:.0f}" for name, iou in each))
+    print_table(rows, (f"{cues} cues", "measured", "target"))
 
 
 @app.command()
@@ -95,13 +97,13 @@ def few(cues: str = "deep", seed: int = 0) -> None:
     for wanted in (1, 5, 20):
         chosen = _with_few(everything, wanted, np.random.default_rng(seed))
         scorer = learn_scorer(chosen, choose_cues(cues)).scorer
-        found = [
-            outcomes(truth, steering, [steering.temperature]) for truth in truths(test, scorer)
-        ]
-        first, _, picked = corpus_iou(np.array(found))
+        found = [answered(truth, steering) for truth in truths(test, scorer)]
+        first, picked = corpus_iou(np.array(found))
         sizes = wanted, len(chosen.examples), int(np.median(scorer.examples))
         rows.append((*map(str, sizes), f"{first:.1f}", f"{picked:.1f}"))
-    print_table(rows, ("least examples of a class", "photos", "median examples", "MAP", "EMBR"))
+    print_table(
+        rows, ("least examples of a class", "photos", "median examples", "MAP", "default pick")
+    )
 
 
 def _with_few(everything: ExampleSet, wanted: int, rng: np.random.Generator) -> ExampleSet:
@@ -125,7 +127,7 @@ def tune(cues: str = "classic", every: int = 1) -> None:
     for generator, strengths in STRENGTHS.items():
         rows = []
         for strength in strengths:
-            steering = default_steering(generator).changed(diversity=strength)
+            steering = default_steering(generator, cues == "deep").changed(diversity=strength)
             found = np.array([outcomes(truth, steering, TEMPERATURES) for truth in cases])
             rows.append((str(strength), *(f"{value:.1f}" for value in corpus_iou(found))))
         print_table(rows, (generator, "MAP", "oracle", *(f"T {each}" for each in TEMPERATURES)))

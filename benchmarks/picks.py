@@ -1,4 +1,4 @@
-"""What each pick rule gains over the MAP on held-out photos, and how well its risk is calibrated."""
+"""What each pick rule gains over the MAP on held-out photos, and its calibration error."""
 
 from dataclasses import dataclass, replace
 from itertools import product
@@ -8,7 +8,7 @@ import typer
 
 from benchmarks.pick_cases import CASES, Posed
 from benchmarks.table import at_least, at_most, figure, gain, print_table
-from benchmarks.train_picks import GENERATORS, answer
+from benchmarks.train_picks import GENERATORS, answer, ship
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picks import PICKS
@@ -18,6 +18,7 @@ from embr_engine.evaluation.truth import mean_iou
 from embr_engine.tasks import TASKS
 
 HALF_THE_GAP, CALIBRATION_ERROR = at_least(0.5), at_most(0.05)
+GAINS = {("classic", "sparse"): 3, ("classic", "VOC 2007"): 1}  # the least; elsewhere 0
 MAP, ORACLE = "map", "oracle"
 
 
@@ -66,13 +67,19 @@ def main(task: str, cues: str, keep_reliability: bool = False) -> None:
     sets = {name: [each for of, each in found if of == name] for name, _ in found}
     sets = dict(sorted(sets.items(), key=lambda item: len(item[1])))
     usual = defaults(None, deep)
+    targets = {name: at_least(GAINS.get((cues, name), 0)) for name in sets}
 
     def tallies(name: str, *answers: Steering | str) -> np.ndarray:
         return np.array([[case[each].tally for each in answers] for case in sets[name]])
 
     def gains(of: Steering | str) -> list[str]:
         return [
-            gain(tallies(name, MAP, of), statistic=lambda rows: float(measure(rows) @ (-1, 1)))
+            gain(
+                tallies(name, MAP, of),
+                "{:+.1f}",
+                targets[name] if of == usual else None,
+                lambda rows: float(measure(rows) @ (-1, 1)),
+            )
             for name in sets
         ]
 
@@ -92,6 +99,7 @@ def main(task: str, cues: str, keep_reliability: bool = False) -> None:
             target = CALIBRATION_ERROR if one == usual else None
             error = figure(calibration.calibration_error(bins[one]), "{:.3f}", target)
             rows.append((title, *gains(one), error))
+    rows.append(("the default’s target", *(targets[name].text("{:+g}") for name in sets), ""))
     rows.append(("oracle", *gains(ORACLE), ""))
     figures = [measure(tallies(name, MAP, usual, ORACLE)) for name in sets]
     shares = [
@@ -104,9 +112,7 @@ def main(task: str, cues: str, keep_reliability: bool = False) -> None:
     )
     if keep_reliability:
         keys = {(task, cues, one): bins[one] for one in steerings}
-        calibration.ship(
-            task, cues, {key: replace(calibrations[key], reliability=keys[key]) for key in keys}
-        )
+        ship(task, cues, {key: replace(calibrations[key], reliability=keys[key]) for key in keys})
 
 
 if __name__ == "__main__":

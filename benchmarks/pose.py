@@ -1,6 +1,6 @@
 """The classic pose model on PARSE 101–305: ``python -m benchmarks.pose shipped|tune``.
 
-``shipped`` measures it at its defaults, and a simulated user. ``tune MODEL [GENERATOR]`` tries λ
+``shipped`` measures plain EMBR, and a simulated user. ``tune MODEL [GENERATOR]`` tries λ
 and T on PARSE 51–100, for a model trained without them.
 """
 
@@ -13,17 +13,17 @@ from functools import partial
 import numpy as np
 
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
+from benchmarks.table import at_least, beside, gain, print_table
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.evaluation.measures import paired_interval
+from embr_engine.decision.verdict import settle
 from embr_engine.evaluation.pose_data import read_joint_file
 from embr_engine.evaluation.pose_measures import apk
 from embr_engine.formats.image import load_image
 from embr_engine.pose.defaults import default_steering
 from embr_engine.pose.detection import part_boxes, suppress
-from embr_engine.pose.losses import joint_errors, pck, pcp
+from embr_engine.pose.losses import joint_errors, pck
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.person import PreparedPerson, prepare_person
@@ -75,37 +75,34 @@ def drags_with_pins(person: PreparedPerson, truth: np.ndarray, steering: Steerin
     pins: dict[str, Point] = {}
     while True:
         problem = build_pose_problem(person, pins)
-        found = find_candidates(problem, steering)
-        errors = joint_errors(problem.joints(found[decide(found, steering).pick]), truth)
+        found, decision = settle(problem, find_candidates(problem, steering), steering)
+        errors = joint_errors(problem.joints(found[decision.pick]), truth)
         if errors.max() <= 1:
             return len(pins)
         pins[BODY.joints[errors.argmax()]] = truth[errors.argmax()]
 
 
 def shipped(model: PoseModel) -> None:
-    steering, figures, detections, labels = default_steering(), [], [], []
-    for image, truth in parse_images(TEST):
+    """The user works with the default pick, on the half that its re-ranker was not fitted on."""
+    plain, figures, drags = default_steering("divmbest"), [], []
+    for index, (image, truth) in enumerate(parse_images(TEST)):
         person = prepare_person(image, model)
-        found = Found.search(person, steering)
-        pick, all_pck = found.pick(steering), pck(found.poses, truth)
-        drags = drags_with_pins(person, truth, steering)
-        figures.append((all_pck[0], pck(pick, truth), all_pck.max(), pcp(pick, truth), drags))
-        detections.append(found.detections(steering))
-        labels.append(truth)
-    first, picked, best, sticks, pinned = np.array(figures).T
-    low, high = (100 * end for end in paired_interval(picked - first))
-    by_hand = len(BODY.joints) * (1 - first.mean())
+        found = Found.search(person, plain)
+        figures.append(pck(np.array([found.poses[0], found.pick(plain)]), truth))
+        if index % 2:
+            wrong = np.count_nonzero(joint_errors(found.poses[0], truth) > 1)
+            drags.append((wrong, drags_with_pins(person, truth, default_steering())))
+    first, picked = 100 * np.transpose(figures)
+    by_hand, pinned = np.mean(drags, axis=0)
+    fewer = at_least(0.4)
+    saved = gain(drags, "{:.0%}", fewer, lambda rows: 1 - rows[:, 1].sum() / rows[:, 0].sum())
     print_table(
         [
-            ("PCK, MAP", f"{100 * first.mean():.1f}", ""),
-            ("PCK, EMBR", f"{100 * picked.mean():.1f}", "74"),
-            ("EMBR's gain, 95% interval", f"{low:.1f} to {high:.1f}", ""),
-            ("PCK, best of the candidates", f"{100 * best.mean():.1f}", ""),
-            ("PCP, EMBR", f"{100 * sticks.mean():.1f}", ""),
-            ("APK, EMBR", f"{mean_apk(detections, np.array(labels)):.1f}", ""),
-            ("drags an image, each wrong joint of the MAP", f"{by_hand:.2f}", ""),
-            ("drags an image, pinning the worst joint", f"{pinned.mean():.2f}", ""),
-            ("fewer drags", f"{1 - pinned.mean() / by_hand:.0%}", "40%"),
+            ("PCK of plain EMBR, on all 205", *beside(picked.mean(), "{:.1f}", at_least(74))),
+            ("its gain over the MAP", gain(picked - first), ""),
+            ("drags an image, moving each wrong joint of the MAP", f"{by_hand:.2f}", ""),
+            ("drags an image, pinning the default pick’s worst joint", f"{pinned:.2f}", ""),
+            ("drags saved", saved, fewer.text("{:.0%}")),
         ]
     )
 

@@ -19,13 +19,15 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.pose import TEST, Found, mean_apk, parse_images
-from benchmarks.pose_speed import seconds, solve
+from benchmarks.pose_speed import solve
 from benchmarks.pose_splits import LSPET_TEST, LSPET_TUNING, lspet_people
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
+from benchmarks.stopwatch import seconds_of
+from benchmarks.table import MS, Target, at_least, at_most, beside, figure, gain, print_table
+from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.steering import Steering
+from embr_engine.decision.verdict import settle
 from embr_engine.deep.choice import DeepCues
-from embr_engine.evaluation.measures import paired_interval
 from embr_engine.formats.image import load_image
 from embr_engine.pose import closing_in
 from embr_engine.pose.defaults import DIVERSITY_RANGES, default_steering
@@ -34,6 +36,7 @@ from embr_engine.pose.losses import pck, pcp
 from embr_engine.pose.model import DEEP_CELL, DeepModel
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.person import prepare_person
+from embr_engine.pose.problem import build_pose_problem
 
 STAGES = "unaries alone", "with the tree", "with IDPR: the MAP"
 TEMPERATURES = (0.03, 0.1, 0.3, 1.0, math.inf)
@@ -58,9 +61,13 @@ def stage_poses(sighting: closing_in.Sighting) -> list[np.ndarray]:
 
 
 def report_stages(
-    model: DeepModel, cases: Cases, steering: Steering, robust: Steering | None
+    model: DeepModel,
+    cases: Cases,
+    steering: Steering,
+    robust: Steering | None,
+    targets: Sequence[Target | None],
 ) -> None:
-    picks = {"EMBR": steering} | ({"robust EMBR": robust} if robust else {})
+    picks = {"plain EMBR": steering} | ({"robust EMBR": robust} if robust else {})
     poses, oracles, detections, labels = [], [], [], []
     for image, truth in cases:
         photo = Image.fromarray(image)
@@ -75,12 +82,17 @@ def report_stages(
         [measure(np.array(poses), truths[:, None]).T for measure in (pck, pcp)]
     )
     rows = [
-        (name, *(f"{figure:.1f}" for figure in figures[:, stage].mean(axis=1)))
+        (name, *map(figure, figures[:, stage].mean(axis=1)))
         for stage, name in enumerate((*STAGES, *picks))
     ]
     gains = figures[:, len(STAGES)] - figures[:, len(STAGES) - 1]
-    intervals = ("{:.1f} to {:.1f}".format(*paired_interval(gain)) for gain in gains)
-    rows.append(("EMBR's gain, 95% interval", *intervals))
+    rows.append(
+        (
+            "plain EMBR’s gain",
+            *(gain(*each) for each in zip(gains, ["{:+.1f}"] * 2, targets, strict=True)),
+        )
+    )
+    rows.append(("its target", *(target.text("{:+g}") if target else "" for target in targets)))
     rows.append(("best of the candidates", *(f"{100 * x:.1f}" for x in np.mean(oracles, axis=0))))
     print_table(rows, (f"{len(truths)} people", "PCK", "PCP"))
     print(f"\nAPK of EMBR: {mean_apk(detections, truths):.1f}")
@@ -110,14 +122,14 @@ def tune(model: DeepModel, generator: str) -> None:
 
 def lsp(model: DeepModel) -> None:
     """As in the paper: the loss is PCP, λ and T are tuned for PCP, and then α."""
-    base = default_steering(deep=True).changed(loss="pcp")
+    base = default_steering("divmbest", deep=True).changed(loss="pcp")
     axes = LSP_DIVERSITIES, TEMPERATURES, (1.0, 0.8, 0.6, 0.4)
     grid = [base.changed(diversity=d, temperature=t, alpha=a) for d, t, a in product(*axes)]
     figures = try_grid(model, grid, pcp).reshape(-1, len(axes[2]))
     row = int(figures[:, 0].argmax())
     plain, robust = (grid[row * len(axes[2]) + int(at)] for at in (0, figures[row].argmax()))
-    print(f"Tuned: λ {plain.diversity}, T {plain.temperature}, α {robust.alpha}")
-    report_stages(model, lspet_people(LSPET_TEST), plain, robust)
+    print(f"\nTuned: λ {plain.diversity}, T {plain.temperature}, α {robust.alpha}")
+    report_stages(model, lspet_people(LSPET_TEST), plain, robust, (None, at_least(1.27)))
 
 
 def overlaps(found: np.ndarray, true: np.ndarray) -> np.ndarray:
@@ -152,26 +164,30 @@ def people(deep: DeepModel) -> None:
 def speed(model: DeepModel) -> None:
     def whole(image: np.ndarray) -> None:
         steering = default_steering(deep=True)
-        Found.search(prepare_person(image, model), steering).pick(steering)
+        problem = build_pose_problem(prepare_person(image, model))
+        settle(problem, find_candidates(problem, steering), steering)
 
     times = []
     with tempfile.TemporaryDirectory() as os.environ["EMBR_CACHE"]:
         for image, truth in parse_images(slice(TEST.start, TEST.stop, 10)):
-            cold, again = seconds(partial(whole, image)), seconds(partial(whole, image))
+            cold, again = seconds_of(partial(whole, image)), seconds_of(partial(whole, image))
             pinning = partial(solve, prepare_person(image, model), {"left_wrist": truth[11]})
             times.append(
-                (cold, again, seconds(pinning), seconds(partial(find_people, image, model)))
+                (cold, again, seconds_of(pinning), seconds_of(partial(find_people, image, model)))
             )
     stages = {
-        "from the photo to the pick of 50": "1,500 ms",
-        "the same, encoded ahead": "",
-        "re-solve with one pin": "50 ms",
-        "finding people": "",
+        "from the photo to the pick of 50": at_most(1500),
+        "the same, encoded ahead": None,
+        "re-solve with one pin": at_most(50),
+        "finding people": None,
     }
     # The first photo loads the network and the kernels.
     columns = zip(stages.items(), 1000 * np.transpose(times[1:]), strict=True)
     print_table(
-        [(what, f"{ms.mean():.0f} ms", f"{ms.max():.0f} ms", aim) for (what, aim), ms in columns],
+        [
+            (what, figure(ms.mean(), MS, aim), *beside(ms.max(), MS, aim))
+            for (what, aim), ms in columns
+        ],
         ("deep model", "mean", "slowest", "target"),
     )
 
@@ -181,7 +197,13 @@ if __name__ == "__main__":
     assert isinstance(shipped, DeepModel)
     match sys.argv[1:]:
         case ["parse"]:
-            report_stages(shipped, parse_images(TEST), default_steering(deep=True), None)
+            report_stages(
+                shipped,
+                parse_images(TEST),
+                default_steering("divmbest", deep=True),
+                None,
+                (at_least(0), None),
+            )
         case ["tune", generator]:
             tune(shipped, generator)
         case [("lsp" | "people" | "speed") as name]:

@@ -4,6 +4,7 @@ It prints each pick rule's cross-validated accuracy, by which the task's default
 Afterwards, ``picks --keep-reliability`` adds the held-out points of the reliability plots.
 """
 
+import json
 from collections.abc import Sequence
 from functools import cache
 from itertools import product
@@ -28,6 +29,8 @@ GENERATORS = ("divmbest", "pooled")
 FOLDS = 3
 COST = 0.3
 SHARPNESSES = (0.4, 0.8, 1.5, 3.0)  # the usual spread of a list's scores, over T
+# Sharper weights gain 0.1 IoU here, but their risk tells much less of the true error.
+SHARPEST = {("segment", "classic"): 0.8}
 
 
 def fit(origin: tuple[str, str], cases: Sequence[Posed], lists: Sequence[Candidates]) -> Reranker:
@@ -48,6 +51,21 @@ def fit(origin: tuple[str, str], cases: Sequence[Posed], lists: Sequence[Candida
 def scaled(reranker: Reranker, factor: float) -> Reranker:
     weights = tuple((name, float(f"{factor * weight:.5g}")) for name, weight in reranker.weights)
     return Reranker(task=reranker.task, cues=reranker.cues, weights=weights)
+
+
+def ship(task: str, cues: str, calibrations: calibration.Calibrations) -> None:
+    """Put these in place of the shipped ones for that task and those cues."""
+    calibration.shipped_calibrations.cache_clear()
+    others = {
+        key: each
+        for key, each in calibration.shipped_calibrations().items()
+        if key[:2] != (task, cues)
+    }
+    entries = ",\n".join(
+        json.dumps({"task": key[0], "cues": key[1], "steering": key[2].settings(), **vars(each)})
+        for key, each in sorted((others | calibrations).items(), key=lambda item: item[0][:2])
+    )
+    calibration.SHIPPED.write_text(f'{{"version": 1, "calibrations": [\n{entries}\n]}}\n')
 
 
 def answer(case: Posed, found: Candidates, steering: Steering) -> tuple[np.ndarray, float]:
@@ -85,7 +103,10 @@ def main(task: str, cues: str) -> None:
     }
     rows = [(*map(str, setting), f"{value:.2f}") for setting, value in tried.items()]
     print_table(rows, ("generator", "pick", "sharpness", f"accuracy on {len(cases)} cases"))
-    best = max((each for each in tried if each[1].startswith("rerank-")), key=tried.__getitem__)
+    usual = TASKS[task].default_steering(None, cues == "deep").generator
+    sharpest = SHARPEST.get((task, cues), np.inf)
+    rivals = (s for s in tried if s[0] == usual and s[1].startswith("rerank-") and s[2] <= sharpest)
+    best = max(rivals, key=tried.__getitem__)
     shipped = reranker(best[0], best[2], None)
     save_reranker(shipped_path(task, cues), shipped)
 
@@ -97,7 +118,7 @@ def main(task: str, cues: str) -> None:
                 labelling, risk = answer(case, found, steering.changed(reranker=shipped))
                 pairs.append((risk, case.accuracy(labelling)))
         fitted[task, cues, steering] = calibration.Calibration.fitted(*np.array(pairs).T)
-    calibration.ship(task, cues, fitted)
+    ship(task, cues, fitted)
 
 
 if __name__ == "__main__":

@@ -154,7 +154,7 @@ def tune_defaults() -> None:
 
 def tune_paper_model() -> None:
     """Its weights alone: both models share the default steering."""
-    trials, steering = prepare_trials(PAPER_MODEL), default_steering()
+    trials, steering = prepare_trials(PAPER_MODEL), default_steering("divmbest")
 
     def measure(**weights: Any) -> float:
         lists = (trial.candidates(replace(PAPER_MODEL, **weights), steering) for trial in trials)

@@ -13,7 +13,6 @@ import numpy as np
 from embr_engine.decision.problem import HasFeatures, Problem
 from embr_engine.decision.steering import Steering
 
-FORMAT_VERSION = 1
 SHIPPED = Path(str(files("embr_resources") / "models" / "picks" / "calibrations.json"))
 BINS = 5
 
@@ -84,14 +83,3 @@ def shipped_calibrations() -> Calibrations:
         )
         for entry in json.loads(SHIPPED.read_text("utf-8"))["calibrations"]
     }
-
-
-def ship(task: str, cues: str, calibrations: Calibrations) -> None:
-    """Put these in place of the shipped ones for that task and those cues."""
-    shipped_calibrations.cache_clear()
-    others = {key: each for key, each in shipped_calibrations().items() if key[:2] != (task, cues)}
-    entries = ",\n".join(
-        json.dumps({"task": key[0], "cues": key[1], "steering": key[2].settings(), **vars(each)})
-        for key, each in sorted((others | calibrations).items(), key=lambda item: item[0][:2])
-    )
-    SHIPPED.write_text(f'{{"version": {FORMAT_VERSION}, "calibrations": [\n{entries}\n]}}\n')

@@ -8,7 +8,7 @@ from typing import Any
 
 from embr_engine.decision.steering import Steering, check_choice
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_text, write_atomically
+from embr_engine.files import naming_failures, read_settings_file, write_atomically
 
 FORMAT_VERSION = 1
 TASKS = ("segment", "pose", "paste")  # as their commands are named
@@ -54,15 +54,7 @@ def save_preset(path: Path, preset: Preset) -> None:
 
 def load_preset(path: Path, task: str | None = None) -> Preset:
     """Raises EmbrError for any other file, or for a preset of another task than ``task``."""
-    try:
-        fields = json.loads(read_text(path, most_megabytes=1))
-        is_newer = float(fields.pop(_VERSION_FIELD)) > FORMAT_VERSION
-    except json.JSONDecodeError as error:
-        raise EmbrError(f"{path} is not a preset, because it is not JSON: {error}.") from error
-    except (AttributeError, KeyError, TypeError, ValueError, RecursionError) as error:
-        raise EmbrError(f"{path} is not a preset. Give a file that `embr tune` wrote.") from error
-    if is_newer:
-        raise EmbrError(f"{path} is a preset from a newer EMBR. Update EMBR to use it.")
+    fields = read_settings_file(path, "preset", "embr tune", _VERSION_FIELD, FORMAT_VERSION)
     try:
         preset = _parse(fields)
     except EmbrError as error:

@@ -9,19 +9,16 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from embr_engine.decision.reranker import Reranker
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_text, write_atomically
+from embr_engine.files import naming_failures, read_settings_file, write_atomically
 
 FORMAT_VERSION = 1
 LARGEST_WEIGHT = 1e12
 
 
-class _Versioned(BaseModel):
-    embr_reranker_version: int
-
-
-class _Stored(_Versioned):
+class _Stored(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    embr_reranker_version: int = FORMAT_VERSION
     task: Literal["segment", "pose", "paste"]
     cues: Literal["classic", "deep"]
     weights: dict[str, Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]] = Field(
@@ -31,24 +28,18 @@ class _Stored(_Versioned):
 
 def save_reranker(path: Path, reranker: Reranker) -> None:
     fields = vars(reranker) | {"weights": dict(reranker.weights)}
-    stored = _Stored(embr_reranker_version=FORMAT_VERSION, **fields)
+    stored = _Stored(**fields)
     with naming_failures("write", path):
         write_atomically(path, stored.model_dump_json(indent=1).encode() + b"\n")
 
 
 def load_reranker(path: Path, task: str | None = None) -> Reranker:
     """Raises EmbrError for any other file, or for a re-ranker of another task than ``task``."""
-    text = read_text(path, most_megabytes=1)
+    fields = read_settings_file(
+        path, "re-ranker", "embr train rerank", "embr_reranker_version", FORMAT_VERSION
+    )
     try:
-        version = _Versioned.model_validate_json(text).embr_reranker_version
-    except ValidationError as error:
-        raise EmbrError(
-            f"{path} is not a re-ranker. Give a file that `embr train rerank` wrote."
-        ) from error
-    if version > FORMAT_VERSION:
-        raise EmbrError(f"{path} is a re-ranker from a newer EMBR. Update EMBR to use it.")
-    try:
-        stored = _Stored.model_validate_json(text)
+        stored = _Stored.model_validate(fields)
     except ValidationError as error:
         fault = error.errors()[0]
         place = ".".join(map(str, fault["loc"]))

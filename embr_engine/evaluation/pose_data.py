@@ -5,13 +5,15 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
-from scipy.io import loadmat
 
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
+from embr_engine.files import naming_failures, read_bounded
 from embr_engine.formats.image import is_image_name
+from embr_engine.formats.matlab import read_variables
+from embr_engine.project.pose_object import FARTHEST
 
 PARSE_SIZE, PARSE_TRAINING_SIZE = 305, 100
+MOST_MEGABYTES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,16 +25,19 @@ class JointFile:
 
 def read_joint_file(path: Path) -> JointFile:
     """Person n's photo is im<n>, with any leading zeros, beside the file or in ``images``."""
-    with naming_failures("read", path), path.open("rb") as file:
+    with naming_failures("read", path):
+        data = read_bounded(path, MOST_MEGABYTES)
         try:
-            content = loadmat(file, variable_names=["ptsAll", "joints"])
+            content = read_variables(data, ["ptsAll", "joints"], MOST_MEGABYTES)
             is_parse = "ptsAll" in content
             joints = _as_joints(np.atleast_3d(content["ptsAll" if is_parse else "joints"]))
-        except Exception as error:  # loadmat raises a dozen kinds for a damaged or foreign file
+        except Exception as error:  # a damaged or foreign file raises a dozen kinds
             raise EmbrError(
                 f"{path} is neither PARSE's labels.mat (ptsAll, 14×2×N) "
                 "nor LSP's joints.mat (joints, 3×14×N or 14×3×N)."
             ) from error
+    if (np.abs(joints) > FARTHEST).any():
+        raise EmbrError(f"{path} is damaged: a joint lies over {FARTHEST:,.0f} pixels away.")
     numbered = {
         int(match[1]): photo
         for photo in sorted([*path.parent.glob("*"), *path.parent.glob("images/*")])

@@ -1,9 +1,7 @@
 """The steering for pasting, chosen on photos that the scorer in use had not learned from."""
 
-from embr_engine.decision.generators import check_generator
-from embr_engine.decision.steering import Steering
+from embr_engine.decision.defaults import Defaults
 
-DEFAULT_GENERATOR = "divmbest"
 LOSSES = ("mean-iou", "hamming", "zero-one")
 
 # λ (or k) and T for each generator: with classic cues, and with deep ones.
@@ -26,15 +24,10 @@ DIVERSITY_RANGES = {
 }
 TEMPERATURE_RANGE = (0.01, 10.0)
 
-
-def default_steering(generator: str | None = None, deep: bool = False) -> Steering:
-    generator = generator or DEFAULT_GENERATOR
-    check_generator(generator, "pasting", OFFERED_GENERATORS)
-    diversity, temperature = _TUNED[generator][deep]
-    return Steering(
-        generator=generator,
-        diversity=diversity,
-        candidates=30,
-        temperature=temperature,
-        loss=LOSSES[0],
-    )
+default_steering = Defaults(
+    subject="pasting",
+    tuned=_TUNED,
+    winners=(("pooled", "rerank-embr"), ("divmbest", "embr")),
+    candidates=30,
+    loss=LOSSES[0],
+).steering

@@ -6,7 +6,7 @@ from functools import cache, cached_property
 
 import numpy as np
 
-from embr_engine.decision.losses import mean_iou_loss, zero_one_loss
+from embr_engine.decision.losses import class_hamming_loss, mean_iou_loss, zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
@@ -176,8 +176,7 @@ class PasteProblem:
         return mean_iou_loss(self._painted(labellings), self.proposals.sizes.astype(float))
 
     def _hamming_loss(self, labellings: np.ndarray) -> np.ndarray:
-        painted, sizes = self._painted(labellings), self.proposals.sizes.astype(float)
-        return np.array([(painted != row) @ sizes for row in painted]) / sizes.sum()
+        return class_hamming_loss(self._painted(labellings), self.proposals.sizes.astype(float))
 
 
 @cache

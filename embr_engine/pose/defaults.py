@@ -1,9 +1,7 @@
 """The steering for poses, chosen on people that the models were not trained on."""
 
-from embr_engine.decision.generators import check_generator
-from embr_engine.decision.steering import Steering
+from embr_engine.decision.defaults import Defaults
 
-DEFAULT_GENERATOR = "divmbest"
 LOSSES = ("pck", "pcp", "zero-one")
 
 # λ (or k) and T for each generator: with the classic model, and with the deep one.
@@ -28,11 +26,10 @@ DIVERSITY_RANGES = {
 }
 TEMPERATURE_RANGE = (0.01, 10.0)
 
-
-def default_steering(generator: str | None = None, deep: bool = False) -> Steering:
-    generator = generator or DEFAULT_GENERATOR
-    check_generator(generator, "poses", OFFERED_GENERATORS)
-    diversity, temperature = _TUNED[generator][deep]
-    return Steering(
-        generator=generator, diversity=diversity, candidates=50, temperature=temperature, loss="pck"
-    )
+default_steering = Defaults(
+    subject="poses",
+    tuned=_TUNED,
+    winners=(("divmbest", "rerank-consensus"), ("divmbest", "embr")),
+    candidates=50,
+    loss=LOSSES[0],
+).steering

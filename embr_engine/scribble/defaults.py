@@ -1,26 +1,18 @@
 """The steering that ``python -m benchmarks.tune`` and ``tune_deep`` chose for scribbles."""
 
-from embr_engine.decision.generators import check_generator
-from embr_engine.decision.steering import Steering
+from embr_engine.decision.defaults import Defaults
 
-DEFAULT_GENERATOR = "divmbest"
-
-# λ (or k) and T for each generator. The search covers the first three; the rest are for comparison.
+# λ (or k) and T for each generator: with classic cues, and with deep ones. The search covers
+# divmbest, boundary and perturb; the last four are for comparison.
 _TUNED = {
-    "divmbest": (0.02, 100.0),
-    "pooled": (0.02, 100.0),
-    "boundary": (0.3, 30.0),
-    "perturb": (0.5, 100.0),
-    "mbest": (0.0, 100.0),
-    "cardinality": (3e-5, 100.0),
-    "bisection": (0.01, 100.0),
-    "subgradient": (0.01, 100.0),
-}
-_TUNED_DEEP = _TUNED | {
-    "divmbest": (0.02, 300.0),
-    "pooled": (0.02, 300.0),
-    "boundary": (0.03, 100.0),
-    "perturb": (0.3, 100.0),
+    "divmbest": ((0.02, 100.0), (0.02, 300.0)),
+    "pooled": ((0.02, 100.0), (0.02, 300.0)),
+    "boundary": ((0.3, 30.0), (0.03, 100.0)),
+    "perturb": ((0.5, 100.0), (0.3, 100.0)),
+    "mbest": ((0.0, 100.0), (0.0, 100.0)),
+    "cardinality": ((3e-5, 100.0), (3e-5, 100.0)),
+    "bisection": ((0.01, 100.0), (0.01, 100.0)),
+    "subgradient": ((0.01, 100.0), (0.01, 100.0)),
 }
 
 # From where a setting begins to matter to where more of it changes little. mbest has none.
@@ -36,15 +28,10 @@ DIVERSITY_RANGES = {
 TEMPERATURE_RANGE = (0.3, 3000.0)
 OFFERED_GENERATORS = tuple(_TUNED)
 
-
-def default_steering(generator: str | None = None, deep: bool = False) -> Steering:
-    generator = DEFAULT_GENERATOR if generator is None else generator
-    check_generator(generator, "masks", OFFERED_GENERATORS)
-    diversity, temperature = (_TUNED_DEEP if deep else _TUNED)[generator]
-    return Steering(
-        generator=generator,
-        diversity=diversity,
-        candidates=50,
-        temperature=temperature,
-        loss="iou",
-    )
+default_steering = Defaults(
+    subject="masks",
+    tuned=_TUNED,
+    winners=(("divmbest", "rerank-embr"), ("divmbest", "embr")),
+    candidates=50,
+    loss="iou",
+).steering
