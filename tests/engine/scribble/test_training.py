@@ -5,18 +5,22 @@ from itertools import combinations, product
 
 import numpy as np
 import pytest
+from PIL import Image
 from scipy.optimize import minimize
 from scipy.special import logsumexp
 
+from embr_engine.evaluation.cases import Case, MaskLabels
 from embr_engine.evaluation.truth import MaskTruth
 from embr_engine.scribble.hints import Hints
-from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, CueMix
+from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, CueMix, ScribbleModel
 from embr_engine.scribble.photo import prepare_photo
-from embr_engine.scribble.problem import build_problem
+from embr_engine.scribble.problem import ScribbleProblem, build_problem
 from embr_engine.scribble.terms import CUE_TERMS, EDGE_TERMS, HAND_SET, Terms, with_weights
 from embr_engine.scribble.training import fitting
 from embr_engine.scribble.training.learning import at_hand_set_scale, unlearned
-from embr_engine.scribble.training.lessons import Lesson
+from embr_engine.scribble.training.lessons import Lesson, make_lessons
+from embr_engine.tasks import SEGMENT, Method
+from embr_engine.workers import Workers
 
 NODES = 5
 EVERY_MASK = np.array(list(product((False, True), repeat=NODES)))
@@ -50,6 +54,20 @@ def test_a_mix_learned_on_other_cues_is_not_applied(problem_with):
     deep = {"learned_on": "deep", "cue_mix": CueMix(bias=5)}
     problem = problem_with(lambda model: replace(unlearned(model, None), **deep))
     assert np.array_equal(problem.unary, problem_with(lambda model: model).unary)
+
+
+def test_a_zoomed_lesson_is_judged_on_the_whole_photo(disc_photo, tmp_path, monkeypatch):
+    image, scribbles, truth = disc_photo(40, 50)
+    truth[:6, -6:] = True  # outside the crop
+    monkeypatch.setattr(ScribbleProblem, "zoom_window", (slice(6, 36), slice(2, 44)))
+    Image.fromarray(image).save(path := tmp_path / "a.png")
+    labels, model = MaskLabels(Hints(scribbles), truth), ScribbleModel(superpixels=80)
+    method, case = Method(SEGMENT, unlearned(model, None), None), Case("a", path, lambda: labels)
+    lesson = make_lessons(method, [case], Workers(), lambda *_: None)[0][case]
+    problem, judge = labels.set_up(image, model, None)
+    assert len(lesson.terms.sizes) == len(problem.sizes) - 1
+    best = problem.open_solver().solve()
+    assert lesson.accuracy(HAND_SET) == pytest.approx(judge(best[None])["iou"][0])
 
 
 def tiny_lessons(seed):
