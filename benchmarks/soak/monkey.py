@@ -88,14 +88,12 @@ class Monkey:
             self.in_mid_solve += not (studio.is_settled and studio.workers.solver.is_idle)
             self.modes[kind] += 1
             self._last_actions.append(place := f"{number:6} {studio.navigator.key} {kind}:")
-            if name or (told := chore(self, rng)) is None:
-                told = None
-                while told is None:
-                    move = name or _draw(kind, rng)
-                    self._last_actions[-1] = f"{place} {move}"
-                    told = MOVES[move].do(self, rng)
-            else:
-                move = "chore"
+            move, told = "chore", None if name else chore(self, rng)
+            while told is None:
+                move = name or _draw(kind, rng)
+                self._last_actions[-1] = f"{place} {move}"
+                told = MOVES[move].do(self, rng)
+                assert told is not None or not name, f"{name} cannot be done now"
             self._last_actions[-1] = f"{place} {move} {told}"
             self.tidy(rng)
             self.done[move] += 1

@@ -86,6 +86,8 @@ def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
     if not (points and driver.window.modes.pose.overlay.scene.pose) or driver.pose.hidden:
         return None
     driver.press("J")
+    if not any(driver.pose.points) and driver.pose.state == "pending":
+        return None  # it has no handles yet
     start = driver.handle(joint := rng.choice(driver.pose.skeleton.joints))
     end = driver.at(points[-1])
     if not monkey.is_on_canvas(start) or (start - end).manhattanLength() < 10:

@@ -41,7 +41,11 @@ def solve_afresh(asked: Asked, document: Document) -> tuple[Any, Candidates, Dec
 def is_answer(item: AnyObject, asked: Asked, document: Document) -> bool:
     """Whether the object holds what that document, so asked, comes to."""
     if choice := asked.wishes.choice:
-        problem, labelling, risk = _problem(asked, document), choice.labelling, choice.risk
+        problem, labelling, risk = (
+            _problem(asked, document),
+            choice.labelling,
+            choice.fields["risk"],
+        )
     else:
         problem, candidates, decision = solve_afresh(asked, document)
         labelling, risk = candidates[decision.pick], decision.expected_loss
