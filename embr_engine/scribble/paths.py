@@ -1,9 +1,9 @@
 """Geodesic distance and diffusion over superpixels, both slowed by boundaries."""
 
 import numpy as np
-from scipy.sparse import csr_array, diags_array
-from scipy.sparse.csgraph import dijkstra
-from scipy.sparse.linalg import SuperLU, splu
+from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 
 from embr_engine.scribble.superpixels import Superpixels
 
@@ -23,8 +23,9 @@ class Paths:
         widths = regions.lengths / np.sqrt(regions.sizes.mean())
         conduction = regions.adjacency(widths * (np.exp(-7 * boundaries) + 1e-4))
         self._areas = regions.sizes / regions.sizes.sum() * REFERENCE_COUNT
-        self._far_flow = _factorise(conduction, 2e-4 * self._areas)
-        self._near_flow = _factorise(conduction, 0.03 * self._areas)
+        order = reverse_cuthill_mckee(conduction, symmetric_mode=True)  # neighbours come close
+        self._far_flow = _Flow(conduction, 2e-4 * self._areas, order)
+        self._near_flow = _Flow(conduction, 0.03 * self._areas, order)
 
         self.to_sides = np.stack([self.distance(side) for side in superpixels.on_sides])
         self.heat_of_frame = self.heat(superpixels.on_frame)
@@ -45,6 +46,22 @@ class Paths:
         return self._near_flow.solve(0.03 * self._areas[:, None] * values)
 
 
-def _factorise(conduction: csr_array, leak: np.ndarray) -> SuperLU:
-    system = (diags_array(conduction.sum(axis=1) + leak) - conduction).tocsc()
-    return splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, options={"SymmetricMode": True})
+class _Flow:
+    """A factorised diffusion, in plain arrays.
+
+    Not SciPy's ``splu``: its memory is lost for good when another thread than its maker frees it.
+    """
+
+    def __init__(self, conduction: csr_array, leak: np.ndarray, order: np.ndarray) -> None:
+        self._order, self._places = order, np.argsort(order)
+        links = conduction.tocoo()
+        rows, columns = self._places[links.row], self._places[links.col]
+        below = rows > columns
+        band = np.zeros(((rows - columns).max(initial=0) + 1, len(order)), order="F")
+        band[0] = (conduction.sum(axis=1) + leak)[order]
+        band[(rows - columns)[below], columns[below]] = -links.data[below]
+        self._factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
+
+    def solve(self, sources: np.ndarray) -> np.ndarray:
+        ordered = cho_solve_banded((self._factor, True), sources[self._order], check_finite=False)
+        return ordered[self._places]
