@@ -4,7 +4,7 @@ import numpy as np
 
 from benchmarks.paper import PUBLISHED
 from benchmarks.pose import parse_images
-from benchmarks.stopwatch import Stopwatch, seconds_of
+from benchmarks.stopwatch import Stopwatch
 from benchmarks.table import at_most, print_table, timings
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.steering import Steering
@@ -21,8 +21,6 @@ SEARCH, BOTH = "50 DivMBest candidates and the pick", "both together"
 DEFAULTS = "from the image to the default pick"
 PINS = {"re-solve with one pin": 1, "re-solve with four pins": 4}
 TARGETS = dict.fromkeys((SEARCH, BOTH, DEFAULTS), at_most(300)) | dict.fromkeys(PINS, at_most(50))
-
-seconds = seconds_of
 
 
 def solve(person: PreparedPerson, pins: dict[str, Point]) -> np.ndarray:
