@@ -165,7 +165,7 @@ def two_people(model: PoseModel) -> None:
     ]
     cells = against(measured(cases, tracked), measured(cases, first_candidates))
     print_table(
-        [("the track", *cells, figure(np.mean(np.less(offsets, 0.5)), "{:.0%}"))],
+        [("the track", *cells, figure(float(np.mean(np.less(offsets, 0.5))), "{:.0%}"))],
         (f"{len(cases)} pairs", "PCK", "over the MAP", "jitter", "of the MAP's", "on that person"),
     )
 

@@ -34,7 +34,7 @@ from embr_engine.files import naming_failures, refuse_to_overwrite
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import image_size, is_image_name, load_image
 from embr_engine.formats.pairing import images_in
-from embr_engine.formats.video import frames_folder, read_manifest, unpack_video
+from embr_engine.formats.video import frame_times, frames_folder, unpack_video
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import Box
 from embr_engine.project.posing import SHORTEST_BOX, box_within
@@ -84,7 +84,6 @@ def track_command(
     paths = sorted(images_in(folder), key=lambda path: natural_order(path.name))
     check_length(len(paths), steering_flags.candidates or 1)
     start = start and _box_on_frame(start, paths[0])
-    times = manifest.times if (manifest := read_manifest(folder)) else {}
 
     method = pose_method(model, cue_flags, usual_cues)
     steering = steering_flags.resolve(Method(TRACKED_POSE, method.model, method.cues))
@@ -98,7 +97,7 @@ def track_command(
         finder.search_ahead(paths, worker_flags.resolve(method))
     track, failures = _follow(paths, start, finder)
     if track:
-        entries = _entries(track, track.solve(smoothness), finder, times)
+        entries = _entries(track, track.solve(smoothness), finder, frame_times(folder))
         write_keypoints(out / KEYPOINTS_NAME, entries)
         settings = describe(method, model) | flags_of(steering)
         settings |= {"smoothness": smoothness, "box": start}

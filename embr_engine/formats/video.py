@@ -53,6 +53,7 @@ class Manifest(Record):
     @field_validator("times")
     @classmethod
     def _check_times(cls, times: dict[str, float]) -> dict[str, float]:
+        times = dict(sorted(times.items()))
         seconds = list(times.values())
         if seconds != sorted(set(seconds)) or seconds[0] < 0 or seconds[-1] > _LONGEST_SECONDS:
             raise ValueError(f"the times should rise, from 0 to {_LONGEST_SECONDS:,.0f} at most")
@@ -65,6 +66,15 @@ def is_video(path: Path) -> bool:
 
 def frames_folder(video: Path, parent: Path) -> Path:
     return parent / f"{video.name}.frames"
+
+
+def frame_times(folder: Path) -> dict[str, float]:
+    """Empty for frames of another origin, which may have a ``video.json`` of their own."""
+    try:
+        manifest = read_manifest(folder)
+    except EmbrError:
+        return {}
+    return manifest.times if manifest else {}
 
 
 def read_manifest(folder: Path) -> Manifest | None:
@@ -156,11 +166,12 @@ def _frames(
     stream.thread_type = "SLICE"  # threads by frame would keep quiet about damage
     reached, longest = 0.0, USUAL_SECONDS
     for packet in container.demux():  # all streams, since the sound may outlast the pictures
+        is_ours = packet.stream.index == stream.index
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
             tick = float(packet.time_base or 0)
             reached = max(reached, (stamp + (packet.duration or 0)) * tick)
-            longest = max(longest, (packet.duration or 0) * tick * (packet.stream is stream))
-        if packet.stream is stream:
+            longest = max(longest, (packet.duration or 0) * tick * is_ours)
+        if is_ours:
             yield from stream.decode(packet)
     tick = float(stream.time_base or 0)
     stated = {

@@ -35,12 +35,12 @@ class Track:
 
     def append(self, name: str, frame: Frame, motion: Motion | None) -> None:
         if self.frames:
-            self.links.append(motion and Link.between(self.frames[-1], frame, motion))
+            self.links.append(Link.between(self.frames[-1], frame, motion) if motion else None)
         self.names.append(name)
         self.frames.append(frame)
 
     def prepend(self, name: str, frame: Frame, motion: Motion | None) -> None:
-        self.links.insert(0, motion and Link.between(frame, self.frames[0], motion))
+        self.links.insert(0, Link.between(frame, self.frames[0], motion) if motion else None)
         self.names.insert(0, name)
         self.frames.insert(0, frame)
 

@@ -68,8 +68,8 @@ class TrackPanel(QFrame):
     def _lay_out(self) -> None:
         row = QHBoxLayout()
         row.setSpacing(6)
-        for widget in (self.play, self.pause):
-            row.addWidget(widget)
+        row.addWidget(self.play)
+        row.addWidget(self.pause)
         row.addWidget(self.status, 1)
         for widget in (self.button, self._legend, *self._smoothness):
             row.addWidget(widget)

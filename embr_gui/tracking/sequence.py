@@ -1,11 +1,9 @@
 """The frames of one directory of the open folder."""
 
 from collections.abc import Iterable
-from contextlib import suppress
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.formats.video import USUAL_SECONDS, read_manifest
+from embr_engine.formats.video import USUAL_SECONDS, frame_times
 from embr_engine.project.store import Store
 
 
@@ -19,12 +17,12 @@ class Sequence:
         self.store, self.directory = store, directory
         self.names = [key[len(directory) :] for key in keys if directory_of(key) == directory]
         self.places = {name: place for place, name in enumerate(self.names)}
-        self.is_video = False
-        self.seconds = [place * USUAL_SECONDS for place in range(len(self.names))]
-        with suppress(EmbrError):  # only the timing is lost
-            manifest = read_manifest(store.folder / directory)
-            if manifest and manifest.times.keys() >= self.places.keys():
-                self.is_video, self.seconds = True, [manifest.times[name] for name in self.names]
+        times = frame_times(store.folder / directory)
+        self.is_video = times.keys() >= self.places.keys()
+        self.seconds = [
+            times[name] if self.is_video else place * USUAL_SECONDS
+            for name, place in self.places.items()
+        ]
 
     def key(self, name: str) -> str:
         return self.directory + name

@@ -1,6 +1,7 @@
 """What the candidates say about each joint of the selected pose."""
 
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
@@ -27,6 +28,7 @@ class Advice:
     words: str
 
 
+@lru_cache(maxsize=1)  # each step of a slider asks twice
 def advise(board: Board, item: PoseObject, follows_pick: bool) -> Advice:
     """A pose that follows the pick is doubted where the candidates differ from each other.
     A fixed one is doubted where they differ from it."""
@@ -43,7 +45,7 @@ def advise(board: Board, item: PoseObject, follows_pick: bool) -> Advice:
         joint: Spread(
             float(doubt.spread[place]),
             float(chances[place]),
-            tuple(map(tuple, np.unique(poses[cards, place], axis=0).tolist())),
+            tuple(set(map(tuple, poses[cards, place].tolist()))),
         )
         for joint, place in enumerate(problem.body_places)
         if place is not None

@@ -7,7 +7,7 @@ import pytest
 from embr_engine.errors import EmbrError
 from embr_engine.formats import video
 from embr_engine.formats.image import load_image
-from embr_engine.formats.video import read_manifest, unpack_video
+from embr_engine.formats.video import frame_times, unpack_video
 from tests.footage import write_video
 
 PICTURE = np.zeros((32, 48, 3), np.uint8)
@@ -36,7 +36,9 @@ def test_a_varying_rate_gives_each_frame_once_with_its_time(clip, tmp_path):
 
 def test_a_manifest_of_version_1_is_read(tmp_path):
     shutil.copy(Path(__file__).with_name("video_v1.json"), tmp_path / "video.json")
-    assert read_manifest(tmp_path).times == {"frame00001.jpg": 0, "frame00002.jpg": 0.02}
+    assert frame_times(tmp_path) == {"frame00001.jpg": 0, "frame00002.jpg": 0.02}
+    (tmp_path / "video.json").write_text('{"camera": "another tool’s file"}', "utf-8")
+    assert frame_times(tmp_path) == {}
 
 
 def test_frames_are_reused_and_never_replaced(clip, tmp_path, monkeypatch):
@@ -48,7 +50,7 @@ def test_frames_are_reused_and_never_replaced(clip, tmp_path, monkeypatch):
     write_video(clip, [PICTURE] * 2)
     with pytest.raises(EmbrError, match="is in the way"):
         unpack_video(clip, tmp_path / "frames")
-    assert read_manifest(tmp_path / "frames") == manifest
+    assert frame_times(tmp_path / "frames") == manifest.times
 
 
 @pytest.mark.parametrize("content", [b"", b"no video", b"ffconcat version 1.0\nfile clip.mp4\n"])
