@@ -22,7 +22,7 @@ from embr_engine.evaluation.scribble_sets import ScribbleCase, read_scribble_cas
 from embr_engine.formats.image import load_image
 from embr_engine.scribble.constraints import Constraints, constrain
 from embr_engine.scribble.cues import Cues, object_chances, weigh_cues
-from embr_engine.scribble.defaults import DEFAULT_GENERATOR, default_steering
+from embr_engine.scribble.defaults import default_steering
 from embr_engine.scribble.hints import Hints, impose_marks
 from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.scribble.photo import PreparedPhoto, prepare_photo
@@ -145,9 +145,9 @@ def tune_defaults() -> None:
         best = setting(**search(whole_grid, lambda **values: weigh(*setting(**values))[0]))
         return best[0], weigh(*best)[1]
 
-    model, steering = tune_generator(DEFAULT_GENERATOR, DEFAULT_MODEL, MODEL_GRID)
+    model, steering = tune_generator("divmbest", DEFAULT_MODEL, MODEL_GRID)
     print(model, steering, sep="\n", flush=True)
-    for generator in sorted(DIVERSITIES.keys() - {DEFAULT_GENERATOR}):
+    for generator in sorted(DIVERSITIES.keys() - {"divmbest"}):
         print(tune_generator(generator, model, {})[1], flush=True)
     print(tune_edge(trials, model, steering))
 

@@ -81,6 +81,8 @@ def segment(
     else:
         check_choice("cues", cues, CUE_KINDS)
     networks = cues if isinstance(cues, DeepCues) else choose_cues(cues)
+    if pick is None and model.geodesic == 0:  # the paper's model goes with the paper's pick
+        pick = "embr"
     steering = steering_from(
         default_steering,
         networks is not None,
