@@ -3,6 +3,7 @@
 import os
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 
@@ -84,8 +85,12 @@ def paste_on_a_large_photo(driver: Driver, scratch: Path) -> Iterator[Row]:
     driver.open(save_photo(scratch / "large.jpg", 4000, 3000), "scene")
     gaps, times = list[float](), []
     for place in on_photo(driver, np.random.default_rng(0).uniform(0.2, 0.8, (MOVES // 2, 2))):
-        with watching_stalls(gaps):
-            times.append(time_to_gallery(driver, partial(driver.draw, place)))
+        with watching_stalls(gaps), ExitStack() as button:
+            button.enter_context(driver.holding([driver.at(place)]))
+            driver.pause(0.05)  # a hand does not press and let go within one frame
+            times.append(time_to_gallery(driver, button.close))
+        driver.press("Ctrl+Z")
+        driver.settle()
     yield "12 MP: a segment pasted → its gallery", *timings(times)
     yield "12 MP: longest stall until it is saved", *longest(gaps)
 

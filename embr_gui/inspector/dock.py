@@ -14,6 +14,7 @@ from embr_gui.inspector.page import Exhibit, Page
 from embr_gui.look.text import plain_label, plain_tooltip
 from embr_gui.panels.parts import Dock, drop_down, small_button
 from embr_gui.shell.actions import as_alternatives, make_action
+from embr_gui.work.worker import painting
 
 PAGES = {
     "Decision": "The loss matrix, a map of the candidates, and the winner at each T and α.",
@@ -99,8 +100,8 @@ class InspectorDock(Dock):
     def open_page(self, name: str) -> None:
         self._rest()
         self.tabs[name].setChecked(True)
-        self.show()
         self._refresh()
+        self.show()  # if it was hidden, the page follows a moment later
 
     def shut_down(self) -> None:
         self._timer.stop()
@@ -140,7 +141,8 @@ class InspectorDock(Dock):
             self._stack.addWidget(self._pages[name])
             self._timer.start()  # making a page and drawing it each take a frame or two
             return
-        self._pages[name].refresh()
+        with painting():
+            self._pages[name].refresh()
         self._stack.setCurrentWidget(self._pages[name])
         self._show_losses()
 

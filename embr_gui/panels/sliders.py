@@ -26,6 +26,7 @@ from embr_gui.panels.scales import STEPS, LogScale
 from embr_gui.shell.actions import make_action
 from embr_gui.state.editor import Editor
 from embr_gui.work.task import Task
+from embr_gui.work.worker import painting
 
 # The field of Steering, its symbol and name, and what it does.
 SETTINGS = (
@@ -165,7 +166,8 @@ class SteeringPanel(QWidget):
 
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
-        self._editor.steer(steering)
+        with painting():
+            self._editor.steer(steering)
 
     def _reset(self, field: str) -> None:
         self._set(field, getattr(self._defaults_of(self._choice.name), field))
