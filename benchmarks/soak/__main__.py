@@ -45,6 +45,7 @@ def print_findings(monkey: Monkey, vitals: Vitals) -> None:
         ("actions", f"{monkey.done.total():,}", ""),
         ("of them on masks / poses / scenes", in_modes, ""),
         ("of them begun in mid-solve", f"{monkey.in_mid_solve:,}", ""),
+        ("of them for tracking", f"{monkey.done['track']:,}", ""),
         ("times closed and reopened", f"{monkey.done['close_and_reopen']:,}", ""),
         ("galleries compared with a fresh solve", f"{monkey.rests:,}", ""),
         ("stored answers compared with a fresh solve", f"{monkey.ledger.answers_checked:,}", ""),

@@ -83,26 +83,33 @@ def catching_exceptions(complain: Complain) -> Iterator[None]:
         yield
 
 
-@contextmanager
-def within_seconds(seconds: float, complain: Complain) -> Iterator[None]:
+class Watchdog:
     """Raises Hung, whether the GUI thread is stuck itself or waits for ever for another."""
-    is_hung = False
 
-    def interrupt(*_: object) -> None:
-        nonlocal is_hung
-        if not is_hung:
-            complain(HANG, f"{_stacks()}No end after {seconds:g} s.")
-        is_hung = True
-        raise Hung
+    def __init__(self, complain: Complain) -> None:
+        self.has_barked = False
+        self._complain = complain
 
-    before = signal.signal(signal.SIGALRM, interrupt)
-    signal.setitimer(signal.ITIMER_REAL, seconds, 0.5)  # again and again, as a slot swallows it
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)
-    if is_hung:
+    @contextmanager
+    def allowing(self, seconds: float) -> Iterator[None]:
+        self.has_barked = False
+        before = signal.signal(signal.SIGALRM, self._bark)
+        signal.setitimer(signal.ITIMER_REAL, seconds)
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.signal(signal.SIGALRM, before)
+        self.check()
+
+    def check(self) -> None:
+        """A slot swallows what is raised in it, so whoever runs an event loop asks again."""
+        if self.has_barked:
+            raise Hung
+
+    def _bark(self, *_: object) -> None:
+        self.has_barked = True
+        self._complain(HANG, f"{_stacks()}The window did not come to rest.")
         raise Hung
 
 

@@ -8,38 +8,14 @@ from weakref import WeakKeyDictionary
 
 from benchmarks.soak.faults import LOST, STALE, Complain
 from benchmarks.soak.oracle import Asked, is_answer
+from benchmarks.soak.work import answer_of, hints_of, is_frame, is_same_work, is_trackers, work_in
 from embr_engine.errors import EmbrError
 from embr_engine.project.document import AnyObject, Document, MaskObject
-from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.store import Store
 from embr_gui.state.editor import Editor
 from embr_gui.state.history import Step
 from embr_gui.state.session import Session
 from embr_gui.work.task import NO_WISHES
-
-_HINTS = {
-    "mask": ("marks", "box", "start"),
-    "pose": ("skeleton", "box", "pins", "swapped", "start"),
-    "scene": ("pinned", "removed"),
-}
-_ANSWER = {"mask": "mask", "pose": "points", "scene": "pasted"}
-_PARTICULARS = ("id", "kind", "label", "colour", "hidden", "visibility")
-
-
-def hints_of(item: AnyObject) -> dict[str, Any]:
-    hints = {name: getattr(item, name) for name in _HINTS[item.kind]}
-    if isinstance(item, PoseObject):
-        hints["pins"] = {joint: item.points[joint] for joint in item.pins}
-    return hints
-
-
-def work_in(document: Document) -> list[Any]:
-    """What a person did, as against what the solver made of it."""
-    objects = (
-        hints_of(item) | {name: getattr(item, name, None) for name in _PARTICULARS}
-        for item in document.objects
-    )
-    return [document.status, *objects]
 
 
 @dataclass(eq=False)
@@ -56,7 +32,7 @@ class _Entry:
     document: Document
     debts: dict[int, _Debt] = field(default_factory=dict)
     wishes: dict[int, Any] = field(default_factory=dict)
-    undone: list[Any] | None = None  # the work that undo must lead to
+    undone: Document | None = None  # what undo must lead to
 
 
 class Ledger:
@@ -72,7 +48,7 @@ class Ledger:
         """Until the next audit, a job may add objects and change statuses on disk."""
         self._may_gain, self._may_lose = True, self._may_lose or replacing
 
-    def work_after_undo(self, session: Session) -> list[Any] | None:
+    def before_last_edit(self, session: Session) -> Document | None:
         entry = self._by_step.get(session.step)
         return entry.undone if entry else None
 
@@ -82,15 +58,16 @@ class Ledger:
             return
         document, last = session.document, self._latest.get(session.path)
         if entry := self._by_step.get(session.step):
-            if work_in(entry.document) != work_in(document):
+            if not is_same_work(session.path, entry.document, document):
                 self._complain(LOST, f"{session.path.name} changed, but not by an edit.")
             self._check_fixed(session, entry)
         else:
             entry = self._by_step[session.step] = self._enter(editor, session, last)
         for item in document.objects:
             if item.state != "pending":
-                continue
-            if item.id not in entry.debts or entry.document.find(item.id).state != "pending":
+                if is_trackers(session.path, item):
+                    entry.debts.pop(item.id, None)
+            elif item.id not in entry.debts or entry.document.find(item.id).state != "pending":
                 entry.debts[item.id] = _debt(editor, session, item)
             elif entry.debts[item.id].documents[-1] is not document:
                 entry.debts[item.id].documents.append(document)
@@ -105,10 +82,10 @@ class Ledger:
             if not self._compare(path, entry.document, stored):
                 self._latest[path] = _Entry(stored)
                 continue
-            if stored != entry.document and editor and not self._may_gain:
+            if stored != entry.document and not (self._may_gain or is_frame(path)) and editor:
                 self._complain(LOST, f"The answers on disk for {path.name} are not the window’s.")
             for item in stored.objects:
-                if debt := entry.debts.get(item.id):
+                if (debt := entry.debts.get(item.id)) and not is_trackers(path, item):
                     self._collect(debt, item)
         self._may_gain = self._may_lose = False
 
@@ -119,14 +96,14 @@ class Ledger:
         if session.history.count() == 0:  # it was read from the disk
             is_same = self._compare(session.path, last.document, document)
             return _Entry(document, dict(last.debts) if is_same else {})
-        entry = _Entry(document, {}, wishes, work_in(last.document))
+        entry = _Entry(document, {}, wishes, last.document)
         earlier = {item.id: item for item in last.document.objects}
         for item in document.objects:
             was = earlier.get(item.id)
             is_rewished = wishes.get(item.id, NO_WISHES) is not last.wishes.get(item.id, NO_WISHES)
             if was and hints_of(was) == hints_of(item) and not is_rewished:
                 is_kept = was.state == "pending" or item.state != "pending"
-                if is_kept and _answer(was) == _answer(item) and item.id in last.debts:
+                if is_kept and answer_of(was) == answer_of(item) and item.id in last.debts:
                     entry.debts[item.id] = last.debts[item.id]
             elif _asks_for_answer(editor, last.document, document, item):
                 entry.debts[item.id] = _debt(editor, session, item)
@@ -142,26 +119,26 @@ class Ledger:
             entry.debts[item.id] = _debt(editor, session, item)
 
     def _check_fixed(self, session: Session, entry: _Entry) -> None:
-        now = {item.id: _answer(item) for item in session.document.objects}
+        now = {item.id: answer_of(item) for item in session.document.objects}
         for was in entry.document.objects:
             follows = session.step.wishes.get(was.id, NO_WISHES).answers
-            if was.state == "fixed" and not follows and now.get(was.id) != _answer(was):
+            if was.state == "fixed" and not follows and now.get(was.id) != answer_of(was):
                 self._complain(LOST, f"A fixed {was.kind} of {session.path.name} has changed.")
 
     def _compare(self, path: Path, recorded: Document, stored: Document) -> bool:
         """Whether they hold the same work. Complains if any that was recorded is gone."""
-        mine, theirs = work_in(recorded), work_in(stored)
-        is_kept = mine == theirs
+        mine, theirs = work_in(path, recorded), work_in(path, stored)
+        is_kept = is_same = is_same_work(path, recorded, stored)
         if self._may_gain:
             is_free = self._may_lose or recorded.is_prelabelled
             is_kept = is_free or all(item in theirs for item in mine[1:])
         if not is_kept:
             self._complain(LOST, f"Recorded: {mine}\nOn disk: {theirs}\n{path.name} lacks work.")
-        return mine == theirs
+        return is_same
 
     def _collect(self, debt: _Debt, item: AnyObject) -> None:
         asked = debt.asked
-        if debt.paid == _answer(item) and item.state != "pending":
+        if debt.paid == answer_of(item) and item.state != "pending":
             return
         documents = [each for each in debt.documents if asked.task.question(each, item.id)]
         with suppress(EmbrError):  # it cannot be solved, as the window will have said
@@ -171,7 +148,7 @@ class Ledger:
                     f"Object {item.id} of {asked.path.name}, {item.state}, with {asked.steering}\n"
                     f"A stored {item.kind} is not the answer of a fresh solve.",
                 )
-        debt.paid = _answer(item)
+        debt.paid = answer_of(item)
         self.answers_checked += 1
 
 
@@ -180,10 +157,6 @@ def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
     model = wishes.choice.model if wishes.choice else setting.model
     asked = Asked(session.path, item.id, setting.task, model, setting.steering, wishes)
     return _Debt(asked, [session.document])
-
-
-def _answer(item: AnyObject) -> list[object]:
-    return [getattr(item, _ANSWER[item.kind])]
 
 
 def _asks_for_answer(editor: Editor, before: Document, after: Document, item: AnyObject) -> bool:

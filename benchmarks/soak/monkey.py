@@ -19,19 +19,30 @@ from benchmarks.soak.faults import (
     LOST,
     STALE,
     Fault,
+    Watchdog,
     catching_exceptions,
-    within_seconds,
 )
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.moves import MOVES, chore
 from benchmarks.soak.shown import stale_views
+from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
 
 WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
-PATIENCE_SECONDS = 170  # the first pose compiles its kernels, perhaps on a busy machine
+PATIENCE_SECONDS = 300  # the first pose compiles its kernels, perhaps on a busy machine
 ACTIONS_TOLD = 25
 REST_CHANCE = 0.1  # so that most moves meet the solver at work
 CLOSE_ON_SCREEN = 2.5  # pixels
+
+
+class _WatchedDriver(Driver):
+    def __init__(self, settings_file: Path, watchdog: Watchdog) -> None:
+        self._watchdog = watchdog
+        super().__init__(settings_file, WINDOW_SIZE)
+
+    def wait_until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
+        super().wait_until(lambda: self._watchdog.has_barked or condition(), seconds)
+        self._watchdog.check()
 
 
 class Monkey:
@@ -43,9 +54,9 @@ class Monkey:
         self.modes: Counter[str] = Counter()  # the actions in each
         self.rests = self.in_mid_solve = 0
         self.may_close, self.patience = True, float(PATIENCE_SECONDS)
-        self.ledger = Ledger(self.complain)
+        self.ledger, self.watchdog = Ledger(self.complain), Watchdog(self.complain)
         self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
-        self._must_rest = self._has_opened = False
+        self._must_rest = self._has_moved_on = False
 
     def complain(self, kind: str, text: str) -> None:
         fault = Fault(kind, text, self.seed, self.done.total(), tuple(self._last_actions))
@@ -53,17 +64,17 @@ class Monkey:
         self.on_fault(fault)
 
     def expect(self, holds: object, otherwise: str) -> None:
-        """Unless a folder has opened in mid-move, and so the move met another photo."""
-        if not (holds or self._has_opened):
+        """Unless the move met another photo than it was meant for, as when a folder opens."""
+        if not (holds or self._has_moved_on):
             self.complain(LOST, otherwise)
 
     def launch(self) -> None:
-        self.driver = driver = Driver(self.world.root / "settings.ini", WINDOW_SIZE)
+        self.driver = driver = _WatchedDriver(self.world.root / "settings.ini", self.watchdog)
         studio, editor, window = driver.studio, driver.editor, driver.window
         window.cues.preset("classic")
         studio.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
-        window.commands.opener.opened.connect(lambda: setattr(self, "_has_opened", True))
+        window.commands.opener.opened.connect(lambda: setattr(self, "_has_moved_on", True))
         window.commands.jobs.started.connect(self._note_job)
         window.modes.paste.background.changed.connect(self.ledger.expect_arrivals)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
@@ -82,7 +93,7 @@ class Monkey:
         """One move: the named one, or one drawn by this action's own random numbers."""
         number = self.done.total() + 1
         rng = self.world.rng = random.Random(f"{self.seed}/{number}")
-        self._has_opened = False
+        self._has_moved_on = self.driver.window.player.is_playing  # a key opens the frame on show
         with self._guarded():
             studio, kind = self.driver.studio, self.driver.editor.kind
             self.in_mid_solve += not (studio.is_settled and studio.workers.solver.is_idle)
@@ -107,11 +118,18 @@ class Monkey:
         self._must_rest = False
         self._last_actions.append("       rest")
         with self._guarded():
-            driver, background = self.driver, self.driver.window.modes.paste.background
-            driver.wait_until(lambda: background.run is None)
+            driver, window = self.driver, self.driver.window
+
+            def is_busy() -> bool:
+                is_labelling = window.modes.paste.background.run is not None
+                return is_labelling or window.tracks.is_busy or window.player.is_playing
+
             driver.settle()
             self.tidy(self.world.rng)
             driver.settle()
+            while is_busy():
+                driver.wait_until(lambda: not is_busy())
+                driver.settle()
             self.ledger.observe(driver.editor, driver.editor.session)
             self.ledger.audit(driver.editor)
             for text in stale_views(driver):
@@ -147,6 +165,11 @@ class Monkey:
         session = self.driver.editor.session
         return session is not None and not session.obstacle
 
+    @property
+    def is_on_frame(self) -> bool:
+        session = self.driver.editor.session
+        return session is not None and is_frame(session.path)
+
     def points(self, rng: random.Random, count: int) -> list[Point]:
         """On the photo and in sight, or none."""
         driver, view = self.driver, self.driver.canvas.view
@@ -178,7 +201,7 @@ class Monkey:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with within_seconds(self.patience, self.complain):
+        with self.watchdog.allowing(self.patience):
             try:
                 yield
             except Exception:
@@ -195,9 +218,10 @@ def monkey_at_work(root: Path, seed: int) -> Iterator[Monkey]:
     """With a window open on generated photos under ``root``. Closing it is the last check."""
     monkey = Monkey(world := World(root), seed)
     with world.standing_in(), catching_exceptions(monkey.complain):
-        monkey.launch()
+        with monkey.watchdog.allowing(PATIENCE_SECONDS):
+            monkey.launch()
         try:
             yield monkey
         finally:
-            with within_seconds(PATIENCE_SECONDS, monkey.complain):
+            with monkey.watchdog.allowing(PATIENCE_SECONDS):
                 monkey.close()

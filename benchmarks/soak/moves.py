@@ -13,8 +13,8 @@ from PySide6.QtWidgets import QComboBox
 
 from benchmarks.driver import LEFT, MIDDLE, RIGHT
 from benchmarks.soak import hands
-from benchmarks.soak.ledger import work_in
-from embr_engine.project.document import MaskObject
+from benchmarks.soak.work import is_same_work
+from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Stroke
 from embr_engine.project.pose_object import PoseObject
 
@@ -117,6 +117,19 @@ def other_pose_tool(monkey: "Monkey", rng: random.Random) -> str | None:
     return f"{key} at {points}"
 
 
+@move(9, "pose")
+def track(monkey: "Monkey", rng: random.Random) -> str | None:
+    driver, window = monkey.driver, monkey.driver.window
+    if not monkey.is_on_frame:
+        return None
+    keys = ("T", "T", "Shift+T", "Shift+G", "Shift+G", "K", "M", ",", ".", "Home", "End")
+    if window.tracks.state is None or rng.random() < 0.7:
+        driver.press(key := rng.choice(keys if window.tracks.state else keys[:2]))
+        return key
+    widget = rng.choice((window.track_panel.timeline, window.track_panel.slider))
+    return hands.use_widget(driver, widget, rng) if widget.isVisible() else None
+
+
 @move(14, "scene")
 def paste(monkey: "Monkey", rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, rng.choice((1, 1, 2)))):
@@ -191,14 +204,19 @@ def undo(monkey: "Monkey", rng: random.Random) -> str | None:
     if session is None:
         return None
     driver.press("Esc")
-    before, wanted = work_in(session.document), monkey.ledger.work_after_undo(session)
-    is_plain = wanted is not None and session.history.canUndo()
+    present, earlier = session.document, monkey.ledger.before_last_edit(session)
+    is_plain = session.history.canUndo()
+
+    def expect(wanted: Document | None, otherwise: str) -> None:
+        if is_plain and earlier and wanted:
+            monkey.expect(is_same_work(session.path, wanted, session.document), otherwise)
+
     driver.press("Ctrl+Z")
-    monkey.expect(not is_plain or work_in(session.document) == wanted, "Undo led somewhere else.")
+    expect(earlier, "Undo led somewhere else.")
     if rng.random() < 0.6:
         return "once"
     driver.press("Ctrl+Y")
-    monkey.expect(not is_plain or work_in(session.document) == before, "Redo led somewhere else.")
+    expect(present, "Redo led somewhere else.")
     return "and redo"
 
 
@@ -216,7 +234,8 @@ def object_key(monkey: "Monkey", rng: random.Random) -> str:
     )
     count, was_suggesting = len(editor.objects), editor.is_suggesting
     monkey.driver.press(key)
-    if monkey.is_editable and key in ("N", "Del") and not (was_suggesting or editor.is_suggesting):
+    is_others_too = was_suggesting or editor.is_suggesting or monkey.is_on_frame
+    if monkey.is_editable and key in ("N", "Del") and not is_others_too:
         wanted = max(count + (1 if key == "N" else -1), 0)
         monkey.expect(len(editor.objects) == wanted, f"{key} left the objects as they were.")
     return key
@@ -260,7 +279,7 @@ def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
 def switch_mode(monkey: "Monkey", rng: random.Random) -> str | None:
     if monkey.driver.studio.workspace.store is None:
         return None  # that would open a sample, which is slow for its size
-    (kind,) = rng.choices(KINDS, (5, 2, 3))
+    (kind,) = rng.choices(KINDS, (2, 6, 2) if monkey.is_on_frame else (5, 2, 3))
     monkey.driver.press(f"Ctrl+{KINDS.index(kind) + 1}")
     return kind
 
@@ -294,7 +313,13 @@ def inspect(monkey: "Monkey", rng: random.Random) -> str:
 
 @move(7)
 def any_widget(monkey: "Monkey", rng: random.Random) -> str:
-    widget = rng.choice(hands.usable_widgets(monkey.driver.window))
+    widgets, track_button = (
+        hands.usable_widgets(window := monkey.driver.window),
+        window.track_panel.button,
+    )
+    widget = rng.choice(
+        [each for each in widgets if monkey.is_on_frame or each is not track_button]
+    )
     return hands.use_widget(monkey.driver, widget, rng)
 
 
@@ -303,6 +328,8 @@ def any_menu_item(monkey: "Monkey", rng: random.Random) -> str:
     paths = hands.menu_paths(monkey.driver)
     if monkey.driver.studio.workspace.store is None:
         paths = [path for path in paths if "View" not in hands.title_of(path)]  # as switch_mode
+    if not monkey.is_on_frame:
+        paths = [path for path in paths if not hands.title_of(path).startswith("Track")]
     path = rng.choice([path for path in paths if not hands.is_avoided(hands.title_of(path))])
     title = hands.title_of(path)
     hands.choose_item(monkey.driver, path)

@@ -9,6 +9,7 @@ from benchmarks.driver import Driver
 from benchmarks.soak.oracle import Asked, photo_at, solve_afresh
 from embr_engine.errors import EmbrError
 from embr_engine.project.summary import Summary
+from embr_gui.tracking.state import TrackState
 
 # Strokes are added to a layer one by one, and their soft edges round differently all at once.
 LEVELS_APART = 8
@@ -28,6 +29,7 @@ def stale_views(driver: Driver) -> Iterator[str]:
         if box.isEnabled() and box.text().replace("∞", "inf") != f"{value:g}":
             yield f"The box for {field} says {box.text()}, but the steering has {value}."
     yield from _stale_cards(driver)
+    yield from _stale_track(driver)
     before = _pixels(canvas.grab().toImage())
     canvas.redraw_all()
     if np.abs(before - _pixels(canvas.grab().toImage())).max() > LEVELS_APART:
@@ -62,6 +64,20 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
         (each.first, each.risk) for each in board.decision.groups()
     }:
         yield "The gallery does not list the present cards."
+
+
+def _stale_track(driver: Driver) -> Iterator[str]:
+    if (state := driver.window.tracks.state) is None or not state.placings:
+        return
+    fresh = TrackState.load(state.sequence, state.number, lambda: None)
+    shown, solved = (
+        {name: placing.pose.tobytes() for name, placing in each.placings.items()}
+        for each in (state, fresh)
+    )
+    if shown != solved:
+        yield "The track is not the one that its file and its mends give."
+    elif fresh.stale:
+        yield "A frame’s stored pose is not the track’s."
 
 
 def _pixels(picture: QImage) -> np.ndarray:

@@ -9,7 +9,7 @@ from typing import Any
 from unittest.mock import patch
 
 import numpy as np
-from PIL import ExifTags, Image, ImageDraw
+from PIL import ExifTags, Image, ImageChops, ImageDraw
 
 from embr_engine.cache import cache_key
 from embr_engine.pasting import scene
@@ -17,6 +17,7 @@ from embr_gui.shell import dialogs
 
 # Two have one size, so that showing the wrong one is no error by itself.
 PHOTOS = {"a.png": (96, 64), "b.png": (96, 64), "c.jpg": (60, 84), "more/d.png": (80, 72)}
+CLIP, FRAMES = "clip", 3  # the only photos that are tracked
 TURNED_RIGHT = 6  # an EXIF orientation
 
 
@@ -37,6 +38,10 @@ class World:
                 exif[ExifTags.Base.Orientation] = TURNED_RIGHT
             photo.save(path, exif=exif)
         (self.folder / "more" / "torn.png").write_bytes(path.read_bytes()[:300])
+        (self.folder / CLIP).mkdir()
+        for number in range(FRAMES):
+            frame = ImageChops.offset(_draw_photo((72, 64), 9), 2 * number, 0)
+            frame.save(self.folder / CLIP / f"{number}.png")
         (self.saved / "classes.txt").write_text("cat\nperson\n<b>dog</b>\n")
 
     @contextmanager

@@ -1,0 +1,55 @@
+"""What a person did in a document, as against what the solver and the tracker made of it."""
+
+from pathlib import Path
+from typing import Any
+
+from benchmarks.soak.world import CLIP
+from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.pose_object import PoseObject
+from embr_engine.tracking.documents import is_mend
+
+_HINTS = {
+    "mask": ("marks", "box", "start"),
+    "pose": ("skeleton", "box", "pins", "swapped", "start"),
+    "scene": ("pinned", "removed"),
+}
+_ANSWER = {"mask": "mask", "pose": "points", "scene": "pasted"}
+_PARTICULARS = ("id", "kind", "label", "colour", "hidden", "visibility")
+
+
+def hints_of(item: AnyObject) -> dict[str, Any]:
+    hints = {name: getattr(item, name) for name in _HINTS[item.kind]}
+    if isinstance(item, PoseObject):
+        hints["pins"] = {joint: item.points[joint] for joint in item.pins}
+    return hints
+
+
+def answer_of(item: AnyObject) -> list[object]:
+    return [getattr(item, _ANSWER[item.kind])]
+
+
+def is_frame(path: Path) -> bool:
+    return path.parent.name == CLIP
+
+
+def is_trackers(path: Path, item: AnyObject) -> bool:
+    """A pose on a frame is the tracker's to move, add or remove, until it is mended."""
+    return is_frame(path) and isinstance(item, PoseObject) and not is_mend(item)
+
+
+def work_in(path: Path, document: Document) -> list[Any]:
+    """The status, and then each object's hints and particulars."""
+    objects = (
+        hints_of(item) | {name: getattr(item, name, None) for name in _PARTICULARS}
+        for item in document.objects
+        if not is_trackers(path, item)
+    )
+    is_unjudged = is_frame(path) and document.status in ("new", "draft")
+    return ["unjudged" if is_unjudged else document.status, *objects]
+
+
+def is_same_work(path: Path, before: Document, after: Document) -> bool:
+    """On a frame, a pose that was solved in a new box becomes a mend by itself."""
+    loose = {item.id for item in before.objects if is_trackers(path, item)}
+    kept = tuple(item for item in after.objects if item.kind != "pose" or item.id not in loose)
+    return work_in(path, before) == work_in(path, after.model_copy(update={"objects": kept}))

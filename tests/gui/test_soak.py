@@ -1,0 +1,127 @@
+"""A short run of the monkey, and a planted fault of each kind that it must notice."""
+
+import signal
+import threading
+
+import numpy as np
+import pytest
+from PySide6.QtWidgets import QWidget
+
+from benchmarks.soak.faults import EXCEPTION, HANG, LOST, STALE, Hung
+from benchmarks.soak.monkey import monkey_at_work
+from benchmarks.soak.vitals import Vitals
+from embr_engine.project.store import DocumentFile
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.modes.scribble.task import ScribbleTask
+from embr_gui.modes.scribble.tools import Brush
+from embr_gui.state.editor import Editor
+
+
+@pytest.fixture
+def monkey(qapp, tmp_path):
+    with monkey_at_work(tmp_path, seed=1) as monkey:
+        monkey.driver.set_number("candidates", "5")
+        monkey.driver.draw((40, 20), (50, 40))
+        monkey.rest()
+        yield monkey
+
+
+def do(monkey, *moves):
+    """The kind and the last line of each fault that these moves bring to light."""
+    monkey.faults.clear()
+    for move in moves:
+        monkey.act(move)
+        monkey.rest()
+    return {(fault.kind, fault.text.strip().splitlines()[-1]) for fault in monkey.faults}
+
+
+def test_a_short_run_finds_no_fault(monkey):
+    for _ in range(120):
+        monkey.act()
+    monkey.act("close_and_reopen")
+    monkey.rest()
+    assert not monkey.faults, monkey.faults[0]
+    assert monkey.ledger.answers_checked and len(monkey.done) > 15
+
+
+def test_an_exception_on_any_thread_is_noticed_and_comes_with_the_way_to_it(monkey, monkeypatch):
+    def fail(*_):
+        raise KeyError(threading.current_thread().name)
+
+    monkeypatch.setattr(ScribbleTask, "prepare", fail)
+    monkey.driver.studio.photos.clear()
+    monkey.act("stroke")
+    monkey.driver.settle()
+    monkeypatch.setattr(Brush, "release", fail)
+    monkey.act("stroke")
+    (thread := threading.Thread(target=fail, name="other")).start()
+    thread.join()
+    monkeypatch.undo()
+    told = " ".join(fault.text for fault in monkey.faults if fault.kind == EXCEPTION)
+    assert all(f"KeyError: '{name}'" in told for name in ("MainThread", "embr-solver", "other"))
+    assert "--seed 1" in str(monkey.faults[0]) and "a.png mask: stroke" in str(monkey.faults[0])
+
+
+def test_a_worker_that_hangs_is_noticed(hold, monkey):
+    gate = hold("make_problem")
+    monkey.act("stroke")
+    assert gate.reached.wait(30)
+    monkey.patience = 0.3
+    with pytest.raises(Hung):
+        monkey.rest()
+    gate.opened.set()
+    assert monkey.faults[0].kind == HANG and "embr-solver" in monkey.faults[0].text
+
+
+def test_a_window_that_hangs_is_noticed(monkey, monkeypatch):
+    def freeze(_):
+        signal.setitimer(signal.ITIMER_REAL, 0.1)  # so that the monkey's patience ends soon
+        threading.Event().wait()
+
+    monkeypatch.setattr(Brush, "release", freeze)
+    with pytest.raises(Hung):
+        monkey.act("stroke")
+    assert monkey.faults[0].kind == HANG and "in freeze" in monkey.faults[0].text
+
+
+def test_stale_cards_answers_and_pictures_are_noticed(monkey, monkeypatch):
+    assert not do(monkey, "stroke")
+    with monkeypatch.context() as planted:
+        planted.setattr(Editor, "_follow_settings", Editor._announce)
+        monkey.driver.set_number("candidates", "1")
+        monkey.rest()
+        assert "not the answer of a fresh solve" in monkey.faults[-1].text
+    with monkeypatch.context() as planted:
+        planted.setattr(ScribbleTask, "question", lambda *_: "always the same")
+        monkey.driver.set_number("candidates", "5")
+        assert (STALE, "The cards are not those of a fresh solve.") in do(monkey, *["stroke"] * 3)
+    monkeypatch.setattr(Canvas, "redraw_overlay", Canvas.update)
+    monkeypatch.setattr(Canvas, "redraw_all", lambda canvas: setattr(canvas, "_scene", None))
+    assert (STALE, "The canvas changes when it is drawn again.") in do(monkey, "stroke")
+
+
+def test_an_edit_that_is_dropped_or_never_written_is_noticed(monkey, monkeypatch):
+    assert not do(monkey, "stroke")
+    with monkeypatch.context() as planted:
+        planted.setattr(Brush, "release", Brush.cancel)
+        assert do(monkey, "stroke") == {(LOST, "A stroke was not added to the selected object.")}
+    monkeypatch.setattr(DocumentFile, "save", lambda *_: None)
+    monkey.act("stroke")
+    assert (LOST, "a.png lacks work.") in do(monkey, "close_and_reopen")
+
+
+def test_a_leak_is_told_from_ups_and_downs(qtbot):
+    qtbot.addWidget(window := QWidget())
+    steady, leaking, kept, end = Vitals(), Vitals(), [], threading.Event()
+    for reading in range(8):
+        passing = [QWidget() for _ in range(reading % 2 * 50)]
+        steady.read(window)
+        del passing
+    for _ in range(4):
+        kept += [np.ones(40_000_000, np.uint8), *(QWidget(window) for _ in range(50))]
+        threading.Thread(target=end.wait).start()
+        leaking.read(window)
+    end.set()
+    assert steady.trends()["widgets"].is_flat
+    rising = {name for name, trend in leaking.trends().items() if not trend.is_flat}
+    assert rising >= {"resident MB", "widgets", "Qt objects", "threads"}
