@@ -3,20 +3,19 @@
 from collections.abc import Callable
 
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QBrush, QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.canvas.view import View
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import DOUBT, translucent
 
 HALO = "#10141a"
-# Looked up once: that is slow, and a frame of poses makes over a hundred pens.
-_ROUND = Qt.PenStyle.SolidLine, Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
 TAG_HEIGHT = 18
 
 
 def round_pen(colour: QColor | str, width: float) -> QPen:
-    return QPen(QBrush(QColor(colour)), width, *_ROUND)
+    cap, join = Qt.PenCapStyle.RoundCap, Qt.PenJoinStyle.RoundJoin
+    return QPen(QColor(colour), width, Qt.PenStyle.SolidLine, cap, join)
 
 
 def draw_with_halo(painter: QPainter, colour: str, width: float, draw: Callable[[], None]) -> None:
