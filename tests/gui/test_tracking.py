@@ -148,7 +148,7 @@ def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, fram
     assert "1 frame could not be tracked" in user.notices
 
 
-def test_a_new_box_is_a_mend_from_which_the_later_frames_are_searched_again(tracked):
+def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, launch, frames):
     box = np.add(FOLLOWER, (STEP, 0, STEP, 0))
     tracked.press("R")
     tracked.draw(box[2:], box[:2])
@@ -157,9 +157,6 @@ def test_a_new_box_is_a_mend_from_which_the_later_frames_are_searched_again(trac
     rest(tracked)
     assert (points(tracked)[..., 0].mean(axis=1) > box[0]).tolist() == [False, True, True, True]
 
-
-def test_a_damaged_track_file_loses_no_mend(tracked, launch, frames):
-    mend_wrist(tracked)
     mended = stored(tracked)[1]
     (frames / ANNOTATIONS_FOLDER / "track-1.npz").write_bytes(b"broken")
     again = launch(frames)
