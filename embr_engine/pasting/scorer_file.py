@@ -63,6 +63,8 @@ def _read(content: io.BytesIO, path: Path) -> Mapping[str, np.ndarray]:
 
 
 def _checked(fields: Mapping[str, np.ndarray], cues: DeepCues | None) -> Scorer:
+    if not all((np.abs(fields[name].astype(float)) < 1e6).all() for name in ("weights", "centre")):
+        raise ValueError("it holds impossible values")
     scorer = Scorer(
         classes=tuple(map(str, fields["classes"])),
         examples=tuple(map(int, fields["examples"])),
@@ -82,9 +84,7 @@ def _checked(fields: Mapping[str, np.ndarray], cues: DeepCues | None) -> Scorer:
     if not (
         1 <= count == len(set(scorer.classes)) == len(scorer.examples) <= MOST_CLASSES
         and scorer.weights.shape == shape
-        and (np.abs(scorer.weights) < 1e6).all()
         and scorer.centre.shape == (0 if scorer.cues else FOLDED_LENGTH,)
-        and np.isfinite(scorer.centre).all()
         and -1 <= scorer.threshold <= 2
         and 0 <= scorer.rise <= 1
         and 0 <= scorer.ranker_trust <= 1

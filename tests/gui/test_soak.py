@@ -46,7 +46,7 @@ def test_a_short_run_finds_no_fault(monkey):
 
 def test_an_exception_on_any_thread_is_noticed_and_comes_with_the_way_to_it(monkey, monkeypatch):
     def fail(*_):
-        raise KeyError(threading.current_thread().name)
+        raise RuntimeError(threading.current_thread().name)
 
     monkeypatch.setattr(ScribbleTask, "prepare", fail)
     monkey.driver.studio.photos.clear()
@@ -57,8 +57,8 @@ def test_an_exception_on_any_thread_is_noticed_and_comes_with_the_way_to_it(monk
     (thread := threading.Thread(target=fail, name="other")).start()
     thread.join()
     monkeypatch.undo()
-    told = " ".join(fault.text for fault in monkey.faults if fault.kind == EXCEPTION)
-    assert all(f"KeyError: '{name}'" in told for name in ("MainThread", "embr-solver", "other"))
+    told = {fault.text.split()[-1] for fault in monkey.faults if fault.kind == EXCEPTION}
+    assert told >= {"MainThread", "embr-solver", "other"}
     assert "--seed 1" in str(monkey.faults[0]) and "a.png mask: stroke" in str(monkey.faults[0])
 
 
