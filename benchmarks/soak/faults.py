@@ -17,7 +17,8 @@ from embr_gui.work.worker import Job, Worker
 
 KINDS = EXCEPTION, HANG, STALE, LOST = "exception", "hang", "stale result", "lost edit"
 
-_PLATFORM_LIMITS = "This plugin does not support"  # Qt, of drawing with no screen
+# Qt says these of drawing with no screen, and of a click of the monkey’s that misses the window.
+_HARMLESS = "This plugin does not support", "Mouse event at"
 
 Complain = Callable[[str, str], None]  # the kind, and what was seen
 
@@ -49,7 +50,7 @@ def catching_exceptions(complain: Complain) -> Iterator[None]:
 
     def hear_qt(kind: QtMsgType, context: object, message: str) -> None:
         is_chatter = kind in (QtMsgType.QtDebugMsg, QtMsgType.QtInfoMsg)
-        if not (is_chatter or message.startswith(_PLATFORM_LIMITS)):
+        if not (is_chatter or message.startswith(_HARMLESS)):
             complain(EXCEPTION, "".join([*traceback.format_stack()[-6:-1], f"Qt: {message}"]))
 
     def hear_warning(message: object, category: type, file: str, line: int, *_: object) -> None:
