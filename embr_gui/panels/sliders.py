@@ -40,7 +40,8 @@ SETTINGS = (
         "temperature",
         "T  Temperature",
         "How much say the model’s less favoured candidates have. "
-        "At 0 only the best-scoring one counts, so the pick is the MAP. At ∞ all count equally.",
+        "At 0 only the best-scoring one counts: the MAP, or the re-ranker’s favourite. "
+        "At ∞ all count equally.",
     ),
     (
         "candidates",

@@ -4,6 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
+from embr_engine.decision.picks import PICKS
 from embr_engine.formats.exchange import counted
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.review import risk_in_words
@@ -152,7 +153,10 @@ def _verdict(board: Board) -> str:
     count = f"{agreeing} of {total} agree" if board.is_narrowed else counted(total, "candidate")
     if board.wishes.answers and not board.is_narrowed:
         count += ", none agreeing with your answers"
-    words = board.accuracy_words or f"{risk_in_words(risk).lower()} (risk {risk:.1%})"
+    words = f"risk {risk:.1%}"
+    if not PICKS[board.steering.pick].reranks:  # a re-ranker makes risks too small for these words
+        words = f"{risk_in_words(risk).lower()} ({words})"
+    words = board.accuracy_words or words
     picks = "EMBR picks" if board.pick_name == "EMBR" else "The pick is"
     distinct = len(board.groups) - (board.consensus is not None)
     return f"{picks} {pick}: {words}  ·  {count}, {distinct} distinct"

@@ -13,6 +13,7 @@ from embr_gui.inspector.plots.figure import LEFT, RIGHT, Figure, draw_dot
 from embr_gui.state.explorer import Board
 
 UNCALIBRATED = "Risk is calibrated for the built-in models, at the default or the paper’s settings."
+UNTESTED = "This calibration has not been measured on unseen photos."
 REACH = 12  # pixels from a dot
 
 
@@ -23,7 +24,7 @@ class Reliability(Figure):
     def take(self, board: Board) -> Board | None:
         calibration = calibration_for(board.findings.problem, board.steering)
         if calibration is None or not calibration.reliability:
-            self.placeholder = UNCALIBRATED
+            self.placeholder = UNTESTED if calibration else UNCALIBRATED
             return None
         self.bins = np.array(calibration.reliability)
         self.expected = float(calibration.accuracy(board.decision.expected_loss))
