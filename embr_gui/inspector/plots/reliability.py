@@ -12,7 +12,7 @@ from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Figure, draw_dot
 from embr_gui.state.explorer import Board
 
-UNCALIBRATED = "Risk is calibrated for the built-in models, at the default or the paper’s settings."
+UNCALIBRATED = "Risk is calibrated for the built-in models, with the sliders at their defaults."
 UNTESTED = "This calibration has not been measured on unseen photos."
 REACH = 12  # pixels from a dot
 
