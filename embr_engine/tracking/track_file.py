@@ -101,12 +101,12 @@ def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     ends = np.cumsum([entry.poses for entry in header.frames])
     poses = arrays["poses"].reshape(ends[-1], len(BODY.joints), 2)
     costs, risks = (arrays[name].reshape(ends[-1]) for name in ("costs", "risks"))
-    regions = arrays["regions"].reshape(-1, 2, 2)
+    regions = arrays["regions"].astype(np.float32).reshape(-1, 2, 2)
     shifts = arrays["shifts"].reshape(len(regions), 2, KEPT_SIDE, KEPT_SIDE)
-    names, places = arrays["names"], (poses[~np.isnan(poses)], regions, shifts.astype(np.float32))
+    names, places = arrays["names"], (poses[~np.isnan(poses)], regions, shifts)
     checks = (
         names.ndim == 1 and names.dtype.kind == "U" and len(set(names)) == len(names),
-        all((np.abs(each) <= FARTHEST / 100).all() for each in places),
+        all((np.abs(each.astype(float)) <= FARTHEST / 100).all() for each in places),
         not np.isnan(poses).all(axis=(1, 2)).any(),
         (np.abs(costs) <= 2).all() and (np.abs(risks - 0.5) <= 0.5).all(),
         (regions[:, 1] - regions[:, 0] >= 1).all(),
