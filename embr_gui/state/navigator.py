@@ -13,12 +13,14 @@ from embr_gui.state.listing import Listing
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
+from embr_gui.work.heap import trim_heap
 from embr_gui.work.photos import MOST_PIXELS, Photos
 from embr_gui.work.task import Task
 from embr_gui.work.worker import Job, Workers
 
 AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
 SETTLE_MS = 120  # the photo just reached has the processor to itself for this long
+TRIM_MS = 5000  # after a move, once the photos left behind have been let go
 
 
 class Navigator(QObject):
@@ -40,6 +42,8 @@ class Navigator(QObject):
         self._editor, self._photos, self._workers = editor, photos, workers
         self._look_ahead = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._look_ahead.timeout.connect(self._prepare_neighbours)
+        self._trim = QTimer(self, singleShot=True, interval=TRIM_MS)
+        self._trim.timeout.connect(self._trim_heap)
         listing.changed.connect(self._look_ahead.start)
         editor.mode_changed.connect(self._look_ahead.start)
 
@@ -68,6 +72,8 @@ class Navigator(QObject):
             )
         self._prepare(0, session.path)
         self._look_ahead.start()
+        if not self._trim.isActive():
+            self._trim.start()
         self.moved.emit()
 
     def _open(self, key: str) -> Session:
@@ -92,6 +98,9 @@ class Navigator(QObject):
         for offset in AHEAD[1:room]:
             if key := self._listing.neighbour(self.key, offset):
                 self._prepare(offset, self._workspace.folder / key)
+
+    def _trim_heap(self) -> None:
+        self._workers.prefetch.submit(trim_heap, lambda _: trim_heap(), rank=len(AHEAD))
 
     def _prepare(self, offset: int, path: Path) -> None:
         run = partial(_prepare, self._photos, path, self._editor.task, self._editor.model)
