@@ -8,7 +8,15 @@ from weakref import WeakKeyDictionary
 
 from benchmarks.soak.faults import LOST, STALE, Complain
 from benchmarks.soak.oracle import Asked, is_answer
-from benchmarks.soak.work import answer_of, hints_of, is_frame, is_same_work, is_trackers, work_in
+from benchmarks.soak.work import (
+    answer_of,
+    hints_of,
+    is_frame,
+    is_same_work,
+    is_trackers,
+    tell_apart,
+    work_in,
+)
 from embr_engine.errors import EmbrError
 from embr_engine.project.document import AnyObject, Document, MaskObject
 from embr_engine.project.store import Store
@@ -59,7 +67,8 @@ class Ledger:
         document, last = session.document, self._latest.get(session.path)
         if entry := self._by_step.get(session.step):
             if not is_same_work(session.path, entry.document, document):
-                self._complain(LOST, f"{session.path.name} changed, but not by an edit.")
+                apart = tell_apart(session.path, entry.document, document)
+                self._complain(LOST, f"{apart}{session.path.name} changed, but not by an edit.")
             self._check_fixed(session, entry)
         else:
             entry = self._by_step[session.step] = self._enter(editor, session, last)
@@ -133,7 +142,7 @@ class Ledger:
             is_free = self._may_lose or recorded.is_prelabelled
             is_kept = is_free or all(item in theirs for item in mine[1:])
         if not is_kept:
-            self._complain(LOST, f"Recorded: {mine}\nOn disk: {theirs}\n{path.name} lacks work.")
+            self._complain(LOST, f"{tell_apart(path, recorded, stored)}{path.name} lacks work.")
         return is_same
 
     def _collect(self, debt: _Debt, item: AnyObject) -> None:

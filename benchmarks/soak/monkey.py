@@ -3,6 +3,7 @@
 import gc
 import math
 import random
+import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
@@ -30,8 +31,9 @@ from benchmarks.soak.world import World
 
 WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
 PATIENCE_SECONDS = 300  # the first pose compiles its kernels, perhaps on a busy machine
+POLL_SECONDS = 0.004
 ACTIONS_TOLD = 25
-REST_CHANCE = 0.1  # so that most moves meet the solver at work
+REST_CHANCE = 0.08  # so that most moves meet the solver at work
 CLOSE_ON_SCREEN = 2.5  # pixels
 
 
@@ -41,7 +43,12 @@ class _WatchedDriver(Driver):
         super().__init__(settings_file, WINDOW_SIZE)
 
     def wait_until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
-        super().wait_until(lambda: self._watchdog.has_barked or condition(), seconds)
+        def is_over() -> bool:
+            if not (has_come := self._watchdog.has_barked or bool(condition())):
+                time.sleep(POLL_SECONDS)
+            return has_come
+
+        super().wait_until(is_over, seconds)
         self._watchdog.check()
 
 

@@ -49,7 +49,21 @@ def work_in(path: Path, document: Document) -> list[Any]:
 
 
 def is_same_work(path: Path, before: Document, after: Document) -> bool:
-    """On a frame, a pose that was solved in a new box becomes a mend by itself."""
+    """On a frame, a pose that was solved in a new box becomes a mend by itself.
+
+    An accepted frame becomes a draft when the tracker adds a pose, which nobody has seen.
+    """
     loose = {item.id for item in before.objects if is_trackers(path, item)}
     kept = tuple(item for item in after.objects if item.kind != "pose" or item.id not in loose)
-    return work_in(path, before) == work_in(path, after.model_copy(update={"objects": kept}))
+    has_gained = is_frame(path) and len(after.poses) > len(before.poses)
+    is_reopened = has_gained and (before.status, after.status) == ("accepted", "draft")
+    changes = {"objects": kept, "status": before.status if is_reopened else after.status}
+    return work_in(path, before) == work_in(path, after.model_copy(update=changes))
+
+
+def tell_apart(path: Path, recorded: Document, found: Document) -> str:
+    mine, theirs = work_in(path, recorded), work_in(path, found)
+    return (
+        f"Only in the record: {[part for part in mine if part not in theirs]}\n"
+        f"Only in the document: {[part for part in theirs if part not in mine]}\n"
+    )
