@@ -90,7 +90,7 @@ def shipped(model: PoseModel) -> None:
         found = Found.search(person, plain)
         figures.append(pck(np.array([found.poses[0], found.pick(plain)]), truth))
         if index % 2:
-            wrong = np.count_nonzero(joint_errors(found.poses[0], truth) > 1)
+            wrong = int(np.count_nonzero(joint_errors(found.poses[0], truth) > 1))
             drags.append((wrong, drags_with_pins(person, truth, default_steering())))
     first, picked = 100 * np.transpose(figures)
     by_hand, pinned = np.mean(drags, axis=0)

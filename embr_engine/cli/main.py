@@ -1,5 +1,7 @@
 """The ``embr`` command."""
 
+import atexit
+import gc
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -72,6 +74,7 @@ def _options(
 
 
 def main() -> None:
+    atexit.register(gc.freeze)  # a last collection of the libraries' objects only delays the exit
     try:
         app(prog_name="embr")
     except (EmbrError, OSError, MemoryError) as error:

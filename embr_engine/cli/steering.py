@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from embr_engine.cli import options
 from embr_engine.cli.batch import console
@@ -14,7 +13,7 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering, check_choice, steering_from
 from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
-from embr_engine.tasks import SEGMENT, Method, Task
+from embr_engine.tasks import Method, Task
 
 _DISTANCE_GENERATORS = [name for name, each in GENERATORS.items() if each.strength == "k"]
 
@@ -74,8 +73,7 @@ class SteeringFlags:
                 f"{self.preset} was tuned with {self._loaded.cues} cues, "
                 f"so its λ and T may not suit the {kind_of(method.cues)} ones."
             )
-        is_papers = method.task is SEGMENT and method.model.geodesic == 0
-        return self._steering(method.task, method.cues is not None, is_papers)
+        return self._steering(method.task, method.cues is not None)
 
     @cached_property
     def _loaded(self) -> Preset | None:
@@ -89,10 +87,8 @@ class SteeringFlags:
 
         return load_reranker(self.reranker)
 
-    def _steering(self, task: Task, deep: bool, is_papers: bool = False) -> Steering:
-        """The paper's model goes with the paper's pick."""
-        stored: dict[str, Any] = {"pick": "embr"} if is_papers else {}
-        stored |= self._loaded.steering.settings() if self._loaded else {}
+    def _steering(self, task: Task, deep: bool) -> Steering:
+        stored = self._loaded.steering.settings() if self._loaded else {}
         generator = self.generator or stored.get("generator")
         if self.distance is not None and generator not in _DISTANCE_GENERATORS:
             generator = _DISTANCE_GENERATORS[0]

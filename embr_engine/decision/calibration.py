@@ -22,7 +22,7 @@ class Bin(NamedTuple):
 
     expected: float
     measured: float
-    count: int
+    cases: int
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,14 @@ class Calibration:
 def reliability(expected: np.ndarray, measured: np.ndarray) -> tuple[Bin, ...]:
     """In bins of equal count."""
     groups = np.array_split(np.argsort(expected, kind="stable"), min(BINS, len(expected)))
-    pairs = np.column_stack([expected, measured])
-    return tuple(Bin(*pairs[some].mean(axis=0).round(4).tolist(), len(some)) for some in groups)
+    return tuple(
+        Bin(
+            round(float(expected[some].mean()), 4),
+            round(float(measured[some].mean()), 4),
+            len(some),
+        )
+        for some in groups
+    )
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:

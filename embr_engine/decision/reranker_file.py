@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
@@ -27,7 +27,7 @@ class _Stored(BaseModel):
 
 
 def save_reranker(path: Path, reranker: Reranker) -> None:
-    fields = vars(reranker) | {"weights": dict(reranker.weights)}
+    fields: dict[str, Any] = vars(reranker) | {"weights": dict(reranker.weights)}
     stored = _Stored(**fields)
     with naming_failures("write", path):
         write_atomically(path, stored.model_dump_json(indent=1).encode() + b"\n")

@@ -34,8 +34,8 @@ def blend_masks(
         least = judge(chosen[None])[0][0]
         for _ in range(ROUNDS):
             marginals = sway @ votes
-            levels = np.unique(marginals)
-            levels = np.append(levels[:: len(levels) // MOST_THRESHOLDS + 1], np.inf)
+            values = np.unique(marginals)
+            levels = np.append(values[:: len(values) // MOST_THRESHOLDS + 1], np.inf)
             tried = marginals >= levels[:, None]
             risks, losses, scale = judge(tried)
             found = risks.argmin()
@@ -43,6 +43,6 @@ def blend_masks(
                 chosen, least = tried[found], risks[found]
             # For IoU, the slope of the risk in one superpixel is this much of each mask's vote.
             sway = weights * (losses[found] < alpha) * (2 - losses[found]) / scale[found]
-    blend = always.copy()
+    blend = np.array(always)
     blend[disputed] = chosen
     return blend

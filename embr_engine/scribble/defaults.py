@@ -31,7 +31,7 @@ OFFERED_GENERATORS = tuple(_TUNED)
 default_steering = Defaults(
     subject="masks",
     tuned=_TUNED,
-    winners=(("divmbest", "rerank-embr"), ("divmbest", "embr")),
+    winners=(("divmbest", "embr"), ("divmbest", "embr")),
     candidates=50,
     loss="iou",
 ).steering

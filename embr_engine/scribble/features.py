@@ -69,8 +69,8 @@ def _of_regions(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.n
 
 def _of_outlines(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
     scene, constraints = problem.photo.scene, problem.constraints
-    somewhere, always = masks.any(axis=0)[problem.edges], masks.all(axis=0)[problem.edges]
-    used = np.flatnonzero(somewhere.any(axis=1) & ~always.all(axis=1))
+    votes = np.count_nonzero(masks, axis=0).take(problem.edges).sum(axis=1)
+    used = np.flatnonzero((votes > 0) & (votes < 2 * len(masks)))
     edges = problem.edges[used]
     parents = constraints.parents[edges]
     between = parents[:, 0] != parents[:, 1]

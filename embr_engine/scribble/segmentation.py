@@ -56,9 +56,6 @@ def segment(
 ) -> Segmentation:
     """Segment one object. A setting left at None takes its tuned default.
 
-    Setting any of the paper's parameters (λ, T, α, the loss or the generator) gives its plain EMBR,
-    unless ``pick`` names another rule.
-
     Args:
         image: H×W grey, H×W×3 RGB or H×W×4 RGBA, of any depth.
         scribbles: H×W; 0 unmarked, 1 object, 2 background.
@@ -81,8 +78,6 @@ def segment(
     else:
         check_choice("cues", cues, CUE_KINDS)
     networks = cues if isinstance(cues, DeepCues) else choose_cues(cues)
-    if pick is None and model.geodesic == 0:  # the paper's model goes with the paper's pick
-        pick = "embr"
     steering = steering_from(
         default_steering,
         networks is not None,

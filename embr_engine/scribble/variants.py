@@ -24,8 +24,13 @@ def cue_sets(problem: "ScribbleProblem") -> list[tuple[Solvable, float]]:
         return PottsCrf(unary, problem.edges, weights, problem.clamps, problem.sizes), 1.5
 
     leanings = (chances * by / (1 + chances * (by - 1)) for by in (LEANING, 1 / LEANING))
-    sets = [(problem, 1.0), (problem, 3.0), *map(variant, leanings), variant(chances, STIFFER)]
-    if getattr(problem, "correction", None) is not None:  # single cues know nothing of it
+    sets: list[tuple[Solvable, float]] = [
+        (problem, 1.0),
+        (problem, 3.0),
+        *map(variant, leanings),
+        variant(chances, STIFFER),
+    ]
+    if problem.correction is not None:  # single cues know nothing of it
         return sets
     if "sam" in problem.layers:
         return sets + [variant((chances + problem.layers[name]) / 2) for name in ("sam", "dino")]

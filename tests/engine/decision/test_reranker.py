@@ -86,5 +86,5 @@ def test_calibration_recovers_the_true_curve_and_the_plot_shows_a_wrong_one():
     fitted = Calibration.fitted(risks[:1000], accuracies[:1000])
     assert (fitted.offset, fitted.slope) == pytest.approx((3, -5), abs=0.1)
     bins = reliability(fitted.accuracy(risks[1000:]), accuracies[1000:])
-    assert [each.count for each in bins] == [200] * 5 and calibration_error(bins) < 0.01
+    assert [each.cases for each in bins] == [200] * 5 and calibration_error(bins) < 0.01
     assert calibration_error(reliability(1 - risks, accuracies)) > 0.05

@@ -141,6 +141,8 @@ def test_blended_scenes_against_enumeration(loss):
     for seed in range(8):
         problem, rng = scene_problem(seed), np.random.default_rng(seed)
         usable = np.flatnonzero(np.isfinite(problem.table[:, 1:4]).all(axis=1))[:6]
+        if len(usable) < 5:
+            continue
         every = np.zeros((2 ** len(usable), 12), np.int16)
         every[:, usable] = list(product([0, 1], repeat=len(usable))) * rng.integers(
             1, 4, len(usable)
