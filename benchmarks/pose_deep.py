@@ -128,8 +128,8 @@ def lsp(model: DeepModel) -> None:
     figures = try_grid(model, grid, pcp).reshape(-1, len(axes[2]))
     row = int(figures[:, 0].argmax())
     plain, robust = (grid[row * len(axes[2]) + int(at)] for at in (0, figures[row].argmax()))
-    print(f"\nTuned: λ {plain.diversity}, T {plain.temperature}, α {robust.alpha}")
     report_stages(model, lspet_people(LSPET_TEST), plain, robust, (None, at_least(1.27)))
+    print(f"\nTuned: λ {plain.diversity}, T {plain.temperature}, α {robust.alpha}")
 
 
 def overlaps(found: np.ndarray, true: np.ndarray) -> np.ndarray:
