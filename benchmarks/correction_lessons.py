@@ -62,7 +62,7 @@ def lessons_on(
             yield _lesson(study, case)
             if network:
                 problem = corrected_problem(photo, hints, hints, study, network)
-        if not network or not mask.any():
+        if not (network and mask.any()):
             problem = build_problem(photo, replace(hints, shown=None))
 
 

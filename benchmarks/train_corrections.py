@@ -20,7 +20,8 @@ from embr_engine.evaluation.scribble_sets import ScribbleCase, read_scribble_cas
 from embr_engine.formats.image import load_image
 from embr_engine.scribble.network import Network
 from embr_engine.scribble.photo import prepare_photo, working_shape
-from embr_engine.scribble.resample import resize_mask
+from embr_engine.scribble.refine import build_pyramid
+from embr_engine.scribble.resample import resize_mask, shrink_photo
 from embr_engine.threads import single_threaded_blas
 
 Example = tuple[np.ndarray, list[ScribbleCase]]  # a photo, and the objects to work on
@@ -78,6 +79,7 @@ def gather(examples: Iterable[Example], kind: str, rng: np.random.Generator) -> 
     network, next_fit = None, FIRST_FIT
     for image, cases in examples:
         photo = prepare_photo(image, cues=DeepCues() if kind == "deep" else None)
+        photo = replace(photo, pyramid=build_pyramid(shrink_photo(image, cases[0].truth.shape)))
         for case in cases:
             rows += [lesson_rows(lesson, rng) for lesson in lessons_on(photo, case, network, rng)]
         if len(rows) >= next_fit:
@@ -87,7 +89,7 @@ def gather(examples: Iterable[Example], kind: str, rng: np.random.Generator) -> 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("cues", choices=CUE_KINDS, help="the deep network builds on the classic")
+    parser.add_argument("cues", choices=CUE_KINDS)
     kind, rng = parser.parse_args().cues, np.random.default_rng(0)
     examples = [*tuning_examples(), *(other_examples(rng) if kind == "classic" else ())]
     shuffled = [examples[index] for index in rng.permutation(len(examples))]

@@ -4,16 +4,23 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, PositiveInt, field_serializer, field_validator, model_validator
 
-from embr_engine.project.header import Named
+from embr_engine.project.header import Named, is_none
 from embr_engine.project.marks import Mark, Patch
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import Record
 from embr_engine.project.scene_object import SceneObject
 
-FORMAT_VERSION = 3  # 2 added scenes and deep cues; 3 added entropy, accuracy and tracks
+FORMAT_VERSION = 3  # 2 added scenes and deep cues; 3 added entropy, accuracy, tracks, shown
 
 Status = Literal["new", "draft", "accepted", "flagged"]
+
+
+class ShownMask(Record):
+    """An answer that a stroke was drawn across. Other cues than its own start afresh."""
+
+    mask: PixelMask
+    cues: Literal["classic", "deep"]
 
 
 class MaskObject(Named):
@@ -21,8 +28,13 @@ class MaskObject(Named):
     marks: tuple[Mark, ...] = ()
     box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
     start: PixelMask | None = None  # an imported mask, which the marks refine
+    shown: ShownMask | None = Field(default=None, exclude_if=is_none)  # of version 3
 
     mask: PixelMask | None = None  # the answer, at full size
+
+    @property
+    def oldest_version(self) -> int:
+        return super().oldest_version if self.shown is None else 3
 
 
 AnyObject = Annotated[MaskObject | PoseObject | SceneObject, Field(discriminator="kind")]
@@ -53,7 +65,8 @@ class Document(Record):
             raise ValueError("two objects have the same id")
         for item in self.masks:
             patches = [mark.pixels for mark in item.marks if isinstance(mark, Patch)]
-            if not all(mask.fits(self.shape) for mask in (item.start, item.mask, *patches) if mask):
+            masks = item.start, item.mask, item.shown.mask if item.shown else None, *patches
+            if not all(mask.fits(self.shape) for mask in masks if mask):
                 raise ValueError(f"a mask of object {item.id} reaches outside the photo")
         for pose in self.poses:
             if pose.outline and not pose.outline.fits(self.shape):

@@ -14,8 +14,11 @@ if TYPE_CHECKING:
     from embr_engine.scribble.photo import PreparedPhoto
 
 
-def hints_for(document: Document, object_id: int) -> Hints:
-    """The object's own marks, box and start; others' object strokes are background elsewhere."""
+def hints_for(document: Document, object_id: int, cues: str | None = None) -> Hints:
+    """The object's own marks, box and start; others' object strokes are background elsewhere.
+
+    The mask that its latest strokes correct is among them if these ``cues`` made it.
+    """
     item = document.find_mask(object_id)
     inexact = [mark for mark in item.marks if mark.ink not in ("exact_in", "exact_out")]
     marks = rasterise(item.marks, document.shape)
@@ -25,7 +28,10 @@ def hints_for(document: Document, object_id: int) -> Hints:
         for sheet in (marks,) if strokes is None else (marks, strokes):
             sheet[window][claimed & (sheet[window] == UNMARKED)] = BACKGROUND
     start = item.start.to_array(document.shape) if item.start else None
-    return Hints(marks, _box_within(item, document), start, strokes)
+    shown = None
+    if item.shown and item.shown.cues == cues:
+        shown = item.shown.mask.to_array(document.shape)
+    return Hints(marks, _box_within(item, document), start, strokes, shown)
 
 
 def needs_solver(item: MaskObject) -> bool:
@@ -54,7 +60,7 @@ def complete(document: Document, image: np.ndarray) -> Document:
     for item in document.masks:
         if item.state == "pending":
             if needs_solver(item):
-                mask, fields = _solve(photo(), hints_for(document, item.id))
+                mask, fields = _solve(photo(), hints_for(document, item.id, "classic"))
             else:
                 mask, fields = exact_mask(item, document.shape), {"risk": None}
             answer = {"mask": mask, **fields, "state": state, "cues": "classic"}

@@ -22,6 +22,10 @@ from embr_engine.scribble.regions import Regions
 from embr_engine.scribble.scene import Scene
 from embr_engine.scribble.seeds import Seeds
 
+# A correction spreads freely this many pixels, and twice as far with this many stroked pixels.
+LEAST_REACH, DOUBLING_INK = 10, 55
+RESTRAINT = 2.0  # log-odds against a change, for each factor of e beyond that
+
 
 @dataclass(frozen=True, eq=False)
 class Side:
@@ -33,6 +37,8 @@ class Side:
     shares: np.ndarray  # of each superpixel, on this side
     corrected: np.ndarray  # flags: a correction lies on this side of it
     confirmed: np.ndarray  # flags: a stroke agrees with this side
+    ink: int  # the pixels of the corrections on this side
+    remoteness: np.ndarray  # the log of each superpixel's distance from those, in √area
 
     def path(self, scene: Scene, costs: np.ndarray) -> np.ndarray:
         """Each member's distance from a correction. A path pays for leaving this side."""
@@ -46,9 +52,9 @@ class Side:
 
 
 def find_sides(
-    superpixels: Regions, correction: Correction, constraints: Constraints, seeds: Seeds
+    scene: Scene, correction: Correction, constraints: Constraints, seeds: Seeds
 ) -> list[Side]:
-    parts, parents = constraints.parts, constraints.parents
+    superpixels, parts, parents = scene.superpixels.regions, constraints.parts, constraints.parents
     is_inside, is_stroke = map(parts.touching, (correction.shown, correction.strokes))
     sides = []
     for sign, flags, confirmed in (
@@ -59,7 +65,11 @@ def find_sides(
         corrected = np.bincount(parents[flags & is_stroke], minlength=len(superpixels)) > 0
         members = np.flatnonzero(flags)
         shares = areas / superpixels.sizes
-        sides.append(Side(sign, members, parents[members], shares, corrected, confirmed))
+        ink = int(parts.sizes[flags & is_stroke].sum())
+        remoteness = soft_log(distance_to_nearest(scene.superpixels.places, corrected), 0.015)
+        sides.append(
+            Side(sign, members, parents[members], shares, corrected, confirmed, ink, remoteness)
+        )
     return sides
 
 
@@ -72,7 +82,34 @@ def by_side(sides: list[Side], columns: list[list[np.typing.ArrayLike]]) -> np.n
     return table.T
 
 
-def correction_measurements(
+def restraint(parts: Regions, sides: list[Side]) -> np.ndarray:
+    """Log-odds against changing each variable: a short, thin stroke is meant for a detail."""
+
+    def overreach(side: Side) -> np.ndarray:
+        reach = LEAST_REACH * (1 + (side.ink / DOUBLING_INK) ** 2) / parts.labels.size**0.5
+        return (side.remoteness[side.parents] - np.log(reach)).clip(0) * (side.ink > 0)
+
+    return RESTRAINT * by_side(sides, [[overreach(side)] for side in sides])[:, 0]
+
+
+def place_measurements(correction: Correction, parts: Regions, sides: list[Side]) -> np.ndarray:
+    """variables×D: where each lies, beside the corrections and the shown outline."""
+    depths, is_rim = parts.means([correction.depth])[:, 0], parts.touching(correction.rim)
+
+    def measure(side: Side) -> list[np.typing.ArrayLike]:
+        return [
+            side.shares[side.parents],
+            side.remoteness[side.parents],
+            np.log(depths[side.members]),
+            is_rim[side.members],
+            side.sign,
+            side.corrected.any(),
+        ]
+
+    return by_side(sides, [measure(side) for side in sides])
+
+
+def classic_measurements(
     scene: Scene, correction: Correction, parts: Regions, sides: list[Side], cues: Cues
 ) -> np.ndarray:
     """variables×D. ``cues`` are from all the strokes, and know nothing of the shown mask."""
@@ -80,7 +117,7 @@ def correction_measurements(
     sizes, inside = superpixels.regions.sizes, sides[1].shares
     area, fresh = inside @ sizes, (cues.geodesic > 0) * sizes
     agreement = inside @ fresh / (area + fresh.sum() - inside @ fresh)
-    depths, is_rim = parts.means([correction.depth])[:, 0], parts.touching(correction.rim)
+    depths = parts.means([correction.depth])[:, 0]
     views = [
         cues.geodesic.clip(-10, 10),
         cues.svm,
@@ -99,9 +136,7 @@ def correction_measurements(
         colour = np.linalg.norm(superpixels.colours - weights @ superpixels.colours, axis=1)
         of_superpixels = [
             *(side.sign * view for view in views),
-            side.shares,
             soft_log(heat / (weights @ heat + 1e-9), 0.01),
-            soft_log(distance_to_nearest(superpixels.places, corrected), 0.015),
             soft_log(paths.distance(side.confirmed), 0.1),
             soft_log(distance_to_nearest(superpixels.places, side.confirmed), 0.015),
             colour_evidence(scene, corrected, side.shares) * corrected.any(),
@@ -113,13 +148,9 @@ def correction_measurements(
             side.path(scene, paths.boundary_costs),
             side.path(scene, 0.05 * paths.steps),
             side.path_against(scene, cues.geodesic),
-            np.log(depths[side.members]),
             np.log(depths[side.members] / (stroke_depth + 1)).clip(-2, 2),
-            is_rim[side.members],
-            side.sign,
-            corrected.any(),
             soft_log(np.hypot(*extent), 3),
-            soft_log(len(pixels), 1),
+            soft_log(side.ink, 1),
             soft_log(stroke_depth, 1),
             side.sign * weights @ views[2],
             np.log(area / sizes.sum() + 1e-3),

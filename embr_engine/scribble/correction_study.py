@@ -10,13 +10,20 @@ from embr_engine.deep.scribble_corrections import advice_measurements, ask_about
 from embr_engine.deep.scribble_cuts import outline_sides
 from embr_engine.deep.scribble_looks import look_alikes
 from embr_engine.scribble.constraints import Constraints, constrain
-from embr_engine.scribble.correction_cues import correction_measurements, find_sides
+from embr_engine.scribble.correction_cues import (
+    classic_measurements,
+    find_sides,
+    place_measurements,
+    restraint,
+)
 from embr_engine.scribble.corrections import Correction
 from embr_engine.scribble.cues import Cues, object_chances, weigh_cues
 from embr_engine.scribble.hints import Hints
-from embr_engine.scribble.network import Network, shipped_network
+from embr_engine.scribble.network import Network
 from embr_engine.scribble.photo import PreparedPhoto
 from embr_engine.scribble.seeds import find_seeds
+
+MOST_UNASKED = 0.45  # the chance of a change that no stroke asks for: only other cards make it
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +35,12 @@ class Study:
     was_inside: np.ndarray  # for each variable
     is_open: np.ndarray  # for each variable: a correction lies on its side of the outline
     measurements: np.ndarray
+    restraint: np.ndarray
 
     def chances(self, network: Network) -> np.ndarray:
         """Of being the object. The network gives the log-odds of a change."""
-        changes = expit(network(self.measurements))
+        changes = expit(network(self.measurements) - self.restraint)
+        changes = np.where(self.is_open, changes, np.minimum(changes, MOST_UNASKED))
         return np.where(self.was_inside, 1 - changes, changes)
 
 
@@ -46,15 +55,18 @@ def study_correction(photo: PreparedPhoto, hints: Hints, correction: Correction)
         pieces = 2 * pieces + (outlines & ~correction.strokes & ~correction.rim)
     constraints = constrain(scene, hints, seeds, pieces)
     parts, parents = constraints.parts, constraints.parents
-    sides = find_sides(superpixels, correction, constraints, seeds)
-    measurements = correction_measurements(scene, correction, parts, sides, cues)
+    sides = find_sides(scene, correction, constraints, seeds)
     layers = {"classic": object_chances(cues, photo.model)[parents]}
     if encoding is not None and advice is not None:
-        classic = shipped_network("correction")(measurements)
-        deep = advice_measurements(advice, encoding, scene, parts, sides)
-        measurements = np.column_stack([classic.astype(np.float32), deep, measurements])
+        # These can tell a small stroke on a large thing from a stroke on a detail.
+        evidence = advice_measurements(advice, encoding, scene, parts, sides)
+        against = np.zeros(len(parts))
         layers["dino"] = expit(look_alikes(encoding.looks, scene, sides[1].shares)[0])[parents]
         layers["sam"] = parts.means([advice.mended > 0])[:, 0]
+    else:
+        evidence = classic_measurements(scene, correction, parts, sides, cues)
+        against = restraint(parts, sides)
+    measurements = np.hstack([evidence, place_measurements(correction, parts, sides)])
     was_inside = np.isin(np.arange(len(parts)), sides[1].members)
     is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
-    return Study(correction, constraints, cues, layers, was_inside, is_open, measurements)
+    return Study(correction, constraints, cues, layers, was_inside, is_open, measurements, against)

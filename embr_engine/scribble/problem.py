@@ -187,8 +187,10 @@ def corrected_problem(
     photo: PreparedPhoto, hints: Hints, working: Hints, study: Study, network: Network
 ) -> ScribbleProblem:
     crf = _outlined_crf(photo.scene, study.constraints, [study.chances(network)], photo.model)
+    # The shown outline costs nothing, or smoothing alone would move it.
+    is_within_a_side = np.equal(*study.was_inside.take(crf.edges).T)
     return ScribbleProblem(
-        **vars(crf),
+        **vars(replace(crf, weights=crf.weights * is_within_a_side)),
         photo=photo,
         hints=hints,
         working_hints=working,

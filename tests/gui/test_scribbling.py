@@ -208,3 +208,20 @@ def test_a_dropped_photo_opens(launch, folder):
         QApplication.sendEvent(user.window, event)
     user.settle()
     assert user.editor.session.path == folder / "b.png"
+
+
+def test_a_stroke_across_the_mask_corrects_it_until_a_stroke_is_rubbed_out(user):
+    user.scribble()
+    before, shown = user.mask, user.editor.item.mask
+    assert user.editor.item.shown is None and before[60:66, 72:82].all()
+    user.draw((74, 62), (80, 64), button=RIGHT)
+    user.settle()
+    assert user.editor.item.shown.mask == shown
+    assert not user.mask[63, 77] and user.mask.sum() > 0.7 * before.sum()
+    assert (user.mask & ~before).sum() < 0.02 * before.sum()
+    user.press("Ctrl+Z")
+    assert user.editor.item.shown is None and np.array_equal(user.mask, before)
+    user.press("Ctrl+Shift+Z", "E")
+    user.draw((74, 62), (80, 64))
+    user.settle()
+    assert user.editor.item.shown is None

@@ -6,7 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document, MaskObject, ShownMask
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.solving import exact_mask, needs_solver
@@ -22,13 +22,14 @@ class MaskEdits:
         self._editor, self._objects = editor, objects
 
     def add_marks(self, text: str, marks: Sequence[Mark]) -> None:
-        """Hints, from which the whole mask is solved again."""
+        """Hints, from which the mask is solved again. A stroke across it corrects it."""
         if document := self._editor.document:
             item = self._target(document)
             for mark in marks:
                 if mark.ink == "object":
                     document = _reopen_overlapped(document, item.id, mark)
-            self._rehint(text, document, item, marks=(*item.marks, *marks))
+            shown = self._corrected_by(marks, document, item)
+            self._rehint(text, document, item, marks=(*item.marks, *marks), shown=shown)
 
     def erase(self, stroke: Stroke) -> None:
         document, item = self._editor.document, self._editor.item_of(MaskObject)
@@ -66,6 +67,24 @@ class MaskEdits:
                 item = self._fresh(document)
             self._rehint("Start from a mask", document, item, start=mask)
 
+    def _corrected_by(
+        self, marks: Sequence[Mark], document: Document, item: MaskObject
+    ) -> ShownMask | None:
+        """An answer that is yet to come, or to improve, is not worth keeping to."""
+        if not all(isinstance(mark, Stroke) for mark in marks):
+            return None
+        session = self._editor.session
+        is_final = item.state != "pending" and session and item.id not in session.step.provisional
+        if is_final and item.mask and needs_solver(item) and not item.start:
+            for mark in marks:
+                pixels = _footprint(mark, document)
+                covered = item.mask.shared_area(pixels)
+                wrong = pixels.area - covered if mark.ink == "object" else covered
+                # A stroke that mostly agrees with a first mask is still describing the object.
+                if wrong > (0 if item.shown else pixels.area / 2):
+                    return ShownMask(mask=item.mask, cues=item.cues)
+        return item.shown
+
     def _target(self, document: Document) -> MaskObject:
         return self._editor.item_of(MaskObject) or self._fresh(document)
 
@@ -73,7 +92,7 @@ class MaskEdits:
         return cast(MaskObject, self._objects.fresh_object(document))
 
     def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
-        item = item.model_copy(update={**hints, "hidden": False, "state": "pending"})
+        item = item.model_copy(update={"shown": None, **hints, "hidden": False, "state": "pending"})
         if not needs_solver(item):
             mask = exact_mask(item, document.shape)
             answer = (

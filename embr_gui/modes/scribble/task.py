@@ -65,14 +65,15 @@ class ScribbleTask(DeepTask):
         others = {
             other.id: other.marks for other in document.masks if other.marks and other is not item
         }
-        return item.marks, item.box, item.start, others
+        return item.marks, item.box, item.start, item.shown, others
 
     def make_problem(
         self, prepared: "PreparedPhoto", document: Document, object_id: int
     ) -> "ScribbleProblem":
         from embr_engine.scribble.problem import build_problem
 
-        return build_problem(prepared, hints_for(document, object_id))
+        cues = "classic" if prepared.cues is None else "deep"
+        return build_problem(prepared, hints_for(document, object_id, cues))
 
     def agreeing(
         self, problem: "ScribbleProblem", candidates: Candidates, answers: tuple

@@ -163,3 +163,11 @@ def test_a_zoom_window_holds_its_object_and_stays_on_the_photo(shape):
             for side, (low, high), size in zip(window, extent.T, shape, strict=True):
                 assert 0 <= side.start <= low and high <= side.stop <= size
     assert 0 < zooms < 300
+
+
+def test_a_correction_adds_the_thing_that_it_lies_on_and_keeps_the_rest(photo, marks):
+    shown = solve(build_problem(photo, Hints(marks)))
+    marks[120:220, 408:413] = OBJECT
+    mask = solve(build_problem(photo, Hints(marks, shown=shown)))
+    assert mask[200, 425] and not any(holds(mask, FLAG, WALL))
+    assert np.array_equal(mask[:, :250], shown[:, :250])
