@@ -6,7 +6,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
-from PySide6.QtWidgets import QComboBox, QLineEdit, QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
@@ -18,8 +18,9 @@ from embr_gui.look.theme import Themes
 from embr_gui.modes.all import CONTROLS, Modes
 from embr_gui.modes.base import Mode
 from embr_gui.panels.all import Panels
-from embr_gui.shell import dialogs, sheets
+from embr_gui.shell import dialogs, focus, sheets
 from embr_gui.shell.bars import HintBar, StatusBar
+from embr_gui.shell.key_pointer import KeyPointer
 from embr_gui.shell.menus import Menus
 from embr_gui.shell.notices import Notices
 from embr_gui.shell.requests import Requests
@@ -32,7 +33,6 @@ from embr_gui.work.worker import painting
 
 FIRST_SIZE = QSize(1480, 900)
 LAYOUT_VERSION = 1
-LEAVING_KEYS = (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Escape)
 
 
 class MainWindow(QMainWindow):
@@ -48,7 +48,8 @@ class MainWindow(QMainWindow):
         self.requests = Requests(self, studio, commands, notices)
         self.modes = Modes(studio, canvas, commands, notices, self.themes, settings)
         self.panels = Panels(self, self.themes, studio, commands.objects, self.modes)
-        self.hint_bar = HintBar(studio, canvas, self.modes)
+        self.key_pointer = KeyPointer(canvas)
+        self.hint_bar = HintBar(studio, canvas, self.modes, self.key_pointer.action)
         self.status_bar = StatusBar(studio, canvas)
         self.cues = CueSwitch(self, studio, notices, settings)
         self.status_bar.insertPermanentWidget(1, CueIndicator(studio, self.cues.menu))
@@ -138,25 +139,12 @@ class MainWindow(QMainWindow):
                 return super().event(event)
         if event.type() == QEvent.Type.DevicePixelRatioChange:
             self._tint_icons()
-        elif event.type() == QEvent.Type.ShortcutOverride and self._is_typing(event):
-            event.accept()
-            return True
+        elif event.type() == QEvent.Type.ShortcutOverride:
+            assert isinstance(event, QKeyEvent)
+            if focus.takes_key(self.focusWidget(), event, self.canvas):
+                event.accept()
+                return True
         return super().event(event)
-
-    def _is_typing(self, event: QEvent) -> bool:
-        """Keys without Ctrl belong to a text box while it has the focus."""
-        assert isinstance(event, QKeyEvent)
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
-            return False
-        box = self.focusWidget()
-        if not isinstance(box, QLineEdit | QComboBox):
-            return False
-        line = box.lineEdit() if isinstance(box, QComboBox) else box
-        while event.key() == Qt.Key.Key_Escape and line and line.isUndoAvailable():
-            line.undo()
-        if event.key() in LEAVING_KEYS:
-            QTimer.singleShot(0, self.canvas, self.canvas.setFocus)
-        return True
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

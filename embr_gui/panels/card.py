@@ -92,6 +92,7 @@ class CardPainter:
         names, is_oracle = badges(board, card), card == deck.oracle
         grade = deck.grades.words(card) if deck.grades else ""
         promise = board.accuracy_words if card == board.pick and not grade else ""
+        promise = promise.replace("about", "≈")  # it lies on the picture
         cards = board.identity(card), board.identity(board.pick)
         key = cards, names, is_hovered, grade, is_oracle, promise
         if key not in self._faces:

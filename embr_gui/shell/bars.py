@@ -1,7 +1,7 @@
 """The hint above the canvas, and the status bar."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPalette
+from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
 from embr_engine.decision.picks import PICKS
@@ -11,15 +11,19 @@ from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.modes.all import Modes
+from embr_gui.shell import key_pointer
 from embr_gui.state.explorer import Board
 from embr_gui.state.studio import Studio
+
+ROUGH_SAMPLE = "Classic cues often name classes wrongly. Click pastes, and right click removes."
 
 
 class HintBar(QFrame):
     """One line on what the mouse does now, and the way back to EMBR's pick."""
 
-    def __init__(self, studio: Studio, canvas: Canvas, modes: Modes) -> None:
+    def __init__(self, studio: Studio, canvas: Canvas, modes: Modes, pointing: QAction) -> None:
         super().__init__()
+        self._pointing = pointing
         self._studio, self._canvas, self._modes = studio, canvas, modes
         self.setProperty("role", "hint")
         self.setFixedHeight(30)
@@ -41,6 +45,7 @@ class HintBar(QFrame):
             modes.paste.live.changed,
             canvas.tool_changed,
             canvas.overlay_toggled,
+            pointing.toggled,
         ):
             signal.connect(self._refresh)
         self._refresh()
@@ -64,9 +69,12 @@ class HintBar(QFrame):
         mode = self._modes.current
         if mode.waiting and self._studio.explorer.is_searching:
             return mode.waiting
+        if self._pointing.isChecked():
+            return key_pointer.HINT
         if mode.tool_actions[0].isChecked():
             if self._studio.workspace.store is None and not session.history.count():
-                return mode.wording.welcome
+                is_rough = mode is self._modes.paste and self._studio.editor.wanted_cues is None
+                return ROUGH_SAMPLE if is_rough else mode.wording.welcome
             if mode is self._modes.scribble and item is None and self._modes.paste.live.rows:
                 return "Ctrl+click a pasted segment to refine it, or draw to start a new object."
             return mode.hint() or self._canvas.tool.hint
@@ -159,4 +167,5 @@ def _verdict(board: Board) -> str:
     words = board.accuracy_words or words
     picks = "EMBR picks" if board.pick_name == "EMBR" else "The pick is"
     distinct = len(board.groups) - (board.consensus is not None)
-    return f"{picks} {pick}: {words}  ·  {count}, {distinct} distinct"
+    extra = "" if board.consensus is None else ", and their consensus"
+    return f"{picks} {pick}: {words}  ·  {count}, {distinct} distinct{extra}"

@@ -114,6 +114,7 @@ class Menus(QObject):
             self.undo,
             self.redo,
             action("Cancel the drawing", self._canvas.cancel_tool, "Esc"),
+            self._window.key_pointer.action,
             None,
             *self._of_modes(lambda mode: mode.tool_actions),
             None,

@@ -52,6 +52,8 @@ class Notices(QObject):
 
     def withdraw(self, topic: str) -> None:
         if notice := self._shown.pop(topic, None):
+            if notice.isAncestorOf(self._host.window().focusWidget()):
+                self._host.setFocus()
             notice.hide()
             notice.deleteLater()
             self._arrange()

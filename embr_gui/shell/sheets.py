@@ -27,8 +27,10 @@ MOUSE = (
     ("Middle drag", "Pan"),
     ("Space + drag", "Pan"),
     ("Ctrl + click", "Select the object there"),
+    ("V, then arrows", "Point without a mouse"),
+    ("V, then I or O", "Left or right button"),
 )
-ROWS_A_COLUMN = 21
+ROWS_A_COLUMN = 26  # with more, or with fewer, the sheet outgrows a screen of 1366×768
 
 
 def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[str, str]]) -> None:
