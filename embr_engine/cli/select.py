@@ -9,13 +9,14 @@ import typer
 
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.presets import load_preset
-from embr_engine.decision.risk import weigh
+from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering, check_weighing
 from embr_engine.files import naming_failures
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.nbest import read_nbest
 from embr_engine.selection.api import DEFAULT_TEMPERATURE
 from embr_engine.selection.listed import LOSSES, ListedProblem, loss_named
+from embr_engine.selection.recorded import has_record, recorded_decision
 
 FORMAT_VERSION = 1
 
@@ -83,6 +84,10 @@ def _from_arrays(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     settings = _DEFAULTS | {"loss": problem.default_loss}
     if content.steering:
         settings = _settings_of(content.steering)
+    if content.steering and has_record(content) and not given:
+        candidates = problem.candidates(loss_named(settings["loss"]))
+        decision = recorded_decision(content, candidates, settings["alpha"])
+        return _fields_of(decision) | _shown(settings | {"pick": content.steering.pick})
     settings |= given
     return _decided(problem, settings) | _shown(settings)
 
@@ -105,7 +110,11 @@ def _decided(problem: ListedProblem, settings: dict[str, Any]) -> dict[str, Any]
     temperature, alpha = settings["temperature"], settings["alpha"]
     check_weighing(temperature, alpha)
     candidates = problem.candidates(loss_named(settings["loss"]))
-    decision = weigh(candidates, temperature, alpha, settings.get("candidates"), settings["pick"])
+    count, rule = settings.get("candidates"), settings["pick"]
+    return _fields_of(weigh(candidates, temperature, alpha, count, rule))
+
+
+def _fields_of(decision: Decision) -> dict[str, Any]:
     return {
         "pick": decision.pick,
         "risks": decision.risks.tolist(),

@@ -10,10 +10,17 @@ import pytest
 from embr_engine import select
 from embr_engine.cli.main import main
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import decide
+from embr_engine.decision.verdict import settle
 from embr_engine.formats.candidates import CandidateFile, read_candidates, write_candidates
 from embr_engine.scribble.defaults import default_steering
+from embr_engine.scribble.hints import Hints
+from embr_engine.scribble.model import ScribbleModel
+from embr_engine.scribble.photo import prepare_photo
 from embr_engine.scribble.potts import PottsCrf
+from embr_engine.scribble.problem import build_problem
+from embr_engine.selection.recorded import record_decision
 
 MASKS = np.array([[1, 0, 0], [0, 1, 1], [0, 1, 0], [1, 1, 1]], bool)[:, None]
 NBEST = """\
@@ -150,3 +157,50 @@ def test_each_sentence_of_an_nbest_list_gets_its_pick(embr_select, tmp_path, tex
 def test_a_bad_nbest_list_names_the_cause(embr_select, tmp_path, text, cause):
     (tmp_path / "list").write_text(text, "utf-8")
     assert cause in embr_select(tmp_path / "list")
+
+
+def export(path, pick):
+    """As the window does."""
+    photo = np.random.default_rng(0).integers(0, 255, (30, 30, 3), np.uint8)
+    marks = np.zeros((30, 30), np.uint8)
+    marks[15, 12:18], marks[1] = 1, 2
+    problem = build_problem(prepare_photo(photo, ScribbleModel(superpixels=100)), Hints(marks))
+    steering = default_steering().changed(pick=pick, candidates=9, diversity=0.2, alpha=0.8)
+    found, decision = settle(problem, find_candidates(problem, steering), steering)
+    masks = found.labellings[found.sequence][:, problem.regions]
+    details = record_decision(steering, decision)
+    write_candidates(
+        path, CandidateFile(masks, found.scores, found.sequence, steering, "", details)
+    )
+    return decision
+
+
+@pytest.mark.parametrize("pick", PICKS)
+def test_an_export_repeats_its_pick_under_every_rule(embr_select, tmp_path, pick):
+    decision = export(path := tmp_path / "a.npz", pick)
+    result = embr_select(path)
+    assert (result["pick"], result["settings"]["pick"]) == (decision.pick, pick)
+    assert result["weights"] == pytest.approx(decision.weights)
+    assert result["risks"] == pytest.approx(decision.risks)
+    afresh = embr_select(path, "--temperature", "inf")
+    assert afresh["settings"]["pick"] == "embr" and afresh["weights"] == pytest.approx([1 / 9] * 9)
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        None,
+        {"pick": 0},
+        {"pick": 4, "weights": [0.25] * 4},
+        {"pick": 0.5, "weights": [0.25] * 4},
+        {"pick": 0, "weights": [0.5] * 2},
+        {"pick": 0, "weights": [0.5] * 4},
+        {"pick": 0, "weights": [2, -1, 0, 0]},
+        {"pick": 0, "weights": ["a"] * 4},
+    ],
+)
+def test_a_damaged_record_of_the_decision_is_named(embr_select, tmp_path, record):
+    steering = default_steering().changed(pick="rerank")
+    content = CandidateFile(MASKS, np.zeros(4), None, steering, None, {"decision": record})
+    write_candidates(path := tmp_path / "a.npz", content)
+    assert "decision that the file records is damaged" in embr_select(path)
