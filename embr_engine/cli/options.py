@@ -42,6 +42,10 @@ def word_option(metavar: str, explanation: str) -> Any:
 
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGE|DIR", help="A photo, or a folder.")]
+PoseModelFile = Annotated[
+    Path | None,
+    typer.Option(metavar="FILE", help="From `embr train pose`, or Yang and Ramanan's .mat."),
+]
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder to write to.")]
 Cues = Annotated[
     str | None,

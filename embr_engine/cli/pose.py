@@ -1,17 +1,20 @@
 """``embr pose``"""
 
-import json
 import math
 from functools import partial
 from pathlib import Path
-from typing import Annotated
 
 import numpy as np
-import typer
 
 from embr_engine.cli import options
 from embr_engine.cli.batch import console
 from embr_engine.cli.cues import CueFlags
+from embr_engine.cli.keypoints import (
+    KEYPOINTS_NAME,
+    listed_joints,
+    refuse_to_replace_labels,
+    write_keypoints,
+)
 from embr_engine.cli.methods import pose_method
 from embr_engine.cli.photo_batch import Item, PhotoBatch
 from embr_engine.cli.report import REPORT_NAME, Entry, decided
@@ -20,26 +23,12 @@ from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, refuse_to_overwrite, write_atomically
+from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.image import load_image
 from embr_engine.formats.pairing import images_in
 from embr_engine.pose.model import PoseModel
-from embr_engine.pose.skeleton import BODY
 from embr_engine.tasks import POSE
-from embr_engine.version import VERSION
 from embr_engine.workers import Compute, naming
-
-KEYPOINTS_NAME = "keypoints.json"
-_SIGNATURE = "Poses found by EMBR"
-_VISIBLE = 2
-_PERSON = {
-    "id": 1,
-    "name": "person",
-    "supercategory": "person",
-    "keypoints": BODY.joints,
-    "skeleton": [[start + 1, end + 1] for start, end in BODY.limbs],
-}
 
 
 @options.with_flag_groups
@@ -47,10 +36,7 @@ def pose_command(
     *,
     images: options.Images,
     out: options.Out,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="From `embr train pose`, or Yang and Ramanan's .mat."),
-    ] = None,
+    model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
     worker_flags: WorkerFlags,
@@ -82,16 +68,6 @@ def pose_command(
     ).run([Item((photo,), None, partial(errand, photo)) for photo in photos])
 
 
-def refuse_to_replace_labels(path: Path) -> None:
-    """Only this command's own earlier guesses may be replaced."""
-    if path.exists():
-        with naming_failures("read", path), path.open("rb") as file:
-            if _SIGNATURE.encode() not in file.read(100):
-                raise EmbrError(
-                    f"{path} holds labels that `embr pose` did not make. Use another -o."
-                )
-
-
 def _pose_file(model: PoseModel, steering: Steering, photo: Path, compute: Compute) -> Entry:
     job = partial(_find_pose, model, steering, load_image(photo))
     with naming(photo):
@@ -107,7 +83,7 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
     found, decision = settle(problem, find_candidates(problem, steering), steering)
     # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
     is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
-    score = (1 + math.tanh(found.scores[0])) / 2 if is_map else 1 - decision.risk
+    score = (1 + math.tanh(found.scores[decision.pick])) / 2 if is_map else 1 - decision.risk
     return {
         "width": image.shape[1],
         "height": image.shape[0],
@@ -115,39 +91,3 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
         "joints": listed_joints(problem.joints(found[decision.pick])),
         **decided(problem, steering, found, decision),
     }
-
-
-def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
-    return [None if math.isnan(x) else [x, y] for x, y in joints.round(2).tolist()]
-
-
-def write_keypoints(path: Path, entries: list[Entry]) -> None:
-    images, annotations = [], []
-    for number, entry in enumerate(entries, 1):
-        size = {"width": entry["width"], "height": entry["height"]}
-        images.append({"id": number, "file_name": entry["file"], **size})
-        labelled = np.array([joint for joint in entry["joints"] if joint])
-        width, height = np.ptp(labelled, axis=0).round(2).tolist()
-        triples = [[*joint, _VISIBLE] if joint else [0, 0, 0] for joint in entry["joints"]]
-        annotations.append(
-            {
-                "id": number,
-                "image_id": number,
-                "category_id": _PERSON["id"],
-                "keypoints": [value for triple in triples for value in triple],
-                "num_keypoints": len(labelled),
-                "bbox": [*labelled.min(axis=0).tolist(), width, height],
-                "area": round(width * height, 2),
-                "iscrowd": 0,
-                "score": entry["score"],
-            }
-        )
-    content = {
-        "info": {"description": f"{_SIGNATURE} {VERSION}"},
-        "licenses": [],
-        "images": images,
-        "categories": [_PERSON],
-        "annotations": annotations,
-    }
-    with naming_failures("write", path):
-        write_atomically(path, json.dumps(content, allow_nan=False).encode())

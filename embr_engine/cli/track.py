@@ -3,31 +3,27 @@
 import json
 import math
 from collections.abc import Sequence
-from contextlib import closing
 from functools import partial
 from pathlib import Path
 from typing import Annotated
 
-import numpy as np
 import typer
 
-from embr_engine import fingerprints
-from embr_engine.cache import Arrays, cache_key, cached
 from embr_engine.cli import options
 from embr_engine.cli.batch import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import describe, pose_method
-from embr_engine.cli.pose import (
+from embr_engine.cli.frame_finder import FrameFinder
+from embr_engine.cli.keypoints import (
     KEYPOINTS_NAME,
     listed_joints,
     refuse_to_replace_labels,
     write_keypoints,
 )
-from embr_engine.cli.report import REPORT_NAME, Entry, decided, write_report
+from embr_engine.cli.methods import describe, pose_method
+from embr_engine.cli.report import REPORT_NAME, Entry, write_report
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.presets import steering_flags as flags_of
-from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, refuse_to_overwrite
@@ -35,17 +31,14 @@ from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import image_size, is_image_name, load_image
 from embr_engine.formats.pairing import images_in
 from embr_engine.formats.video import frame_times, frames_folder, unpack_video
-from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import Box
 from embr_engine.project.posing import SHORTEST_BOX, box_within
 from embr_engine.project.scan import natural_order
 from embr_engine.tasks import Method
 from embr_engine.tracking.following import Follower
-from embr_engine.tracking.frame import Frame, search_frame
 from embr_engine.tracking.limits import USUAL_SMOOTHNESS, check_length, check_smoothness
 from embr_engine.tracking.steering import TRACKED_POSE
 from embr_engine.tracking.track import Solution, Track
-from embr_engine.workers import Compute, Workers, naming
 
 
 @options.with_flag_groups
@@ -62,10 +55,7 @@ def track_command(
     smoothness: Annotated[
         float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
     ] = USUAL_SMOOTHNESS,
-    model: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="From `embr train pose`, or Yang and Ramanan's .mat."),
-    ] = None,
+    model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
     worker_flags: WorkerFlags,
@@ -92,7 +82,7 @@ def track_command(
         console.print("Left and right assume that the person faces the camera.")
     with naming_failures("make the folder", out):
         out.mkdir(parents=True, exist_ok=True)
-    finder = _Finder(method, steering)
+    finder = FrameFinder(method, steering)
     if start is None:
         finder.search_ahead(paths, worker_flags.resolve(method))
     track, failures = _follow(paths, start, finder)
@@ -107,55 +97,7 @@ def track_command(
     exit_on_failures(failures)
 
 
-class _Finder:
-    """Searches frames through the disk cache, so that a second run searches only what is new."""
-
-    def __init__(self, method: Method, steering: Steering) -> None:
-        self.found: dict[str, Arrays] = {}  # by the frame's name
-        self._model, self._steering = method.model, steering
-        self._recipe = cache_key("track", method.fingerprint(), flags_of(steering))
-
-    def search_ahead(self, paths: Sequence[Path], workers: Workers) -> None:
-        """Whole frames do not depend on each other. One that fails is met again later."""
-        errands = [partial(self._search, path, None) for path in paths]
-        with progress_bar("Finding poses") as advance, closing(workers.attempt(errands)) as ends:
-            for done, (index, outcome) in enumerate(ends, 1):
-                if not isinstance(outcome, EmbrError):
-                    self.found[paths[index].name] = outcome
-                advance(done, len(paths))
-
-    def find(self, path: Path, image: np.ndarray, box: Box | None) -> Frame:
-        if path.name not in self.found:
-            self.found[path.name] = self._search(path, box, lambda job: job(), image)
-        found = self.found[path.name]
-        is_deep = self._model.cues is not None
-        return Frame(found["poses"], found["costs"], found["risks"], box, is_deep)
-
-    def _search(
-        self, path: Path, box: Box | None, compute: Compute, image: np.ndarray | None = None
-    ) -> Arrays:
-        def search() -> Arrays:
-            pixels = load_image(path) if image is None else image
-            with naming(path):
-                return compute(partial(_searched, self._model, self._steering, pixels, box))
-
-        return cached(cache_key(self._recipe, fingerprints.of_file(path), box), search)
-
-
-def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box | None) -> Arrays:
-    frame, problem, candidates, decision = search_frame(image, model, steering, box)
-    size = {"width": image.shape[1], "height": image.shape[0]}
-    entry = size | decided(problem, steering, candidates, decision)
-    return {
-        "poses": frame.poses,
-        "costs": frame.costs,
-        "risks": frame.risks,
-        "firsts": np.unique(decision.sequence, return_index=True)[1],
-        "entry": np.frombuffer(json.dumps(entry).encode(), np.uint8),
-    }
-
-
-def _follow(paths: Sequence[Path], box: Box | None, finder: _Finder) -> tuple[Track, list[str]]:
+def _follow(paths: Sequence[Path], box: Box | None, finder: FrameFinder) -> tuple[Track, list[str]]:
     """A frame that fails is left out, and its neighbours are joined."""
     track, failures, follower = Track(), [], None
     with progress_bar("Following the person") as advance:
@@ -175,7 +117,7 @@ def _follow(paths: Sequence[Path], box: Box | None, finder: _Finder) -> tuple[Tr
 
 
 def _entries(
-    track: Track, solution: Solution, finder: _Finder, times: dict[str, float]
+    track: Track, solution: Solution, finder: FrameFinder, times: dict[str, float]
 ) -> list[Entry]:
     entries = []
     for index, (name, choice) in enumerate(zip(track.names, solution.choices, strict=True)):

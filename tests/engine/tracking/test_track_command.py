@@ -6,7 +6,7 @@ import pytest
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
-from embr_engine.cli import track as command
+from embr_engine.cli import frame_finder
 from embr_engine.cli.main import app
 from embr_engine.tracking import limits
 from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
@@ -42,7 +42,7 @@ def test_smoothness_0_is_embr_pose_and_another_smoothness_searches_nothing(run, 
     alone = joints()[[1, 2, 0]]
     assert run("track", "frames", "--smoothness", "0").exit_code == 0
     assert joints() == pytest.approx(alone, abs=0.011)
-    monkeypatch.setattr(command, "search_frame", None)
+    monkeypatch.setattr(frame_finder, "search_frame", None)
     assert run("track", "frames").exit_code == 0
     assert np.abs(joints() - alone).max() > 0.1
     assert (report()["task"], report()["settings"]["smoothness"]) == ("track", 2)
