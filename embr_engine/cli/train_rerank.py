@@ -5,14 +5,13 @@ from typing import Annotated
 
 import typer
 
-from embr_engine.cli.batch import console, progress_bar
+from embr_engine.cli.batch import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.options import with_flag_groups
-from embr_engine.cli.training import check_writable
+from embr_engine.cli.training import check_writable, refuse_to_replace_settings
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.errors import EmbrError
 
 
 @with_flag_groups
@@ -34,11 +33,7 @@ def train_rerank_command(
     from embr_engine.decision.reranker_file import load_reranker, save_reranker
     from embr_engine.evaluation.reranking import learn_reranker
 
-    if out.exists():
-        try:
-            load_reranker(out)
-        except EmbrError as error:
-            raise EmbrError(f"{out} is no re-ranker, and would be lost. Use another -o.") from error
+    refuse_to_replace_settings(out, "re-ranker", load_reranker)
     method = data.method(scribble_flags, cue_flags, None)
     cases = data.cases(method, chosen_too=True)
     check_writable(out)
@@ -46,5 +41,6 @@ def train_rerank_command(
     with progress_bar("Making candidates") as advance:
         learned = learn_reranker(method, cases, steering, worker_flags.resolve(method), advance)
     save_reranker(out, learned.reranker)
-    for line in (*learned.failures, learned.summary, f"Wrote {out}"):
-        console.print(line)
+    console.print(learned.summary)
+    console.print(f"Wrote {out}")
+    exit_on_failures(learned.failures)

@@ -1,4 +1,4 @@
-"""What the ``embr train`` commands share."""
+"""What ``embr tune`` and the ``embr train`` commands share."""
 
 import tempfile
 import zipfile
@@ -24,6 +24,17 @@ def refuse_to_replace(out: Path, kind: str) -> None:
     with naming_failures("read", out):
         if out.exists() and out.stat().st_size and not _has(out, f"embr_{kind}_model_version"):
             raise EmbrError(f"{out} is no model of this kind, and would be lost. Use another -o.")
+
+
+def refuse_to_replace_settings(out: Path, noun: str, load: Callable[[Path], object]) -> None:
+    """Only an empty file, or one that ``load`` can read, may make way for a new one."""
+    if out.is_dir():
+        raise EmbrError(f"{out} is a folder. Give -o a file's name, such as {out / noun}.json.")
+    if out.exists() and out.stat().st_size:
+        try:
+            load(out)
+        except EmbrError as error:
+            raise EmbrError(f"{out} is no {noun}, and would be lost. Use another -o.") from error
 
 
 def _has(path: Path, version_field: str) -> bool:

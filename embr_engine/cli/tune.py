@@ -10,9 +10,9 @@ from embr_engine.cli.batch import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.training import refuse_to_replace_settings
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.presets import load_preset, save_preset
-from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
 
 
@@ -32,7 +32,7 @@ def tune_command(
 
     Prints the cross-validated figure of every variant. The preset has the one that --variant names.
     """
-    _refuse_to_replace_another_file(out)
+    refuse_to_replace_settings(out, "preset", load_preset)
     is_robust = robust or flags.alphas is not None
     plan = flags.plan(scribble_flags, cue_flags, robust=is_robust, perturb=False)
     experiment = flags.run(plan, worker_flags)
@@ -42,13 +42,3 @@ def tune_command(
     print_results(experiment)
     console.print(f"Wrote {out}: {experiment.preset.note}")
     exit_on_failures(experiment.failures)
-
-
-def _refuse_to_replace_another_file(out: Path) -> None:
-    if out.is_dir():
-        raise EmbrError(f"{out} is a folder. Give -o a file's name, such as {out / 'preset.json'}.")
-    if out.exists() and out.stat().st_size:
-        try:
-            load_preset(out)
-        except EmbrError as error:
-            raise EmbrError(f"{out} is no preset, and would be lost. Use another -o.") from error

@@ -109,13 +109,19 @@ def learn_reranker(
 def lessons_of(
     cases: Sequence[Case], lists: Sequence[Arrays], measure: str
 ) -> tuple[list[str], list[Lesson]]:
-    """The names of the features, and a lesson for each case."""
-    keys = sorted(key for key in lists[0] if key.startswith(FEATURE))
+    """The names of the features, and a lesson for each case.
+
+    A case on which the deep cues had no say lacks their features, and gets 0 for each.
+    """
+    keys = sorted({key for arrays in lists for key in arrays if key.startswith(FEATURE)})
     photos = {photo: n for n, photo in enumerate(dict.fromkeys(case.photo for case in cases))}
     lessons = [
         Lesson(
             photos[case.photo],
-            Ranked(np.column_stack([arrays[key] for key in keys]), arrays[measure]),
+            Ranked(
+                np.column_stack([arrays.get(key, np.zeros(len(arrays[measure]))) for key in keys]),
+                arrays[measure],
+            ),
             arrays["sequence"],
             arrays["losses"],
         )

@@ -72,3 +72,12 @@ def test_the_papers_flags_give_the_papers_method(run, scribble_set, report_in, f
     scores, weights = (np.array(report["images"][0][name]) for name in ("scores", "weights"))
     expected = np.exp(scores / report["settings"]["temperature"])
     assert weights == pytest.approx(expected / expected.sum())
+
+
+def test_a_photo_that_fails_is_listed_and_sets_the_exit_status(run, scribble_set):
+    scribble_set(6)
+    Path("set/images/05.png").write_bytes(Path("set/images/05.png").read_bytes()[:200])
+    Path("r.json").touch()
+    status, _, said = run(f"train rerank segment set {SMALL} -o r.json")
+    assert status == 1 and "On 5 photos" in said and "05.png" in said.partition("1 failed")[2]
+    assert json.loads(Path("r.json").read_text())["task"] == "segment"

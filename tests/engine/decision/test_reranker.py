@@ -9,6 +9,8 @@ from embr_engine import EmbrError
 from embr_engine.decision.calibration import Calibration, calibration_error, reliability
 from embr_engine.decision.ranking_svm import Ranked, fit_ranking
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
+from embr_engine.evaluation.cases import Case
+from embr_engine.evaluation.reranking import lessons_of
 
 FROZEN = Path(__file__).with_name("reranker_v1.json")
 
@@ -88,3 +90,13 @@ def test_calibration_recovers_the_true_curve_and_the_plot_shows_a_wrong_one():
     bins = reliability(fitted.accuracy(risks[1000:]), accuracies[1000:])
     assert [each.cases for each in bins] == [200] * 5 and calibration_error(bins) < 0.01
     assert calibration_error(reliability(1 - risks, accuracies)) > 0.05
+
+
+def test_a_case_without_the_deep_features_learns_beside_those_with_them():
+    plain = {"iou": np.ones(2), "sequence": np.arange(2), "losses": 1 - np.eye(2)}
+    plain["feature:score"] = np.array([0.0, -1.0])
+    deep = plain | {"feature:IoU with sam": np.array([0.5, 0.7])}
+    cases = [Case(name, Path(name), None) for name in "abc"]
+    names, lessons = lessons_of(cases, [plain, deep, plain], "iou")
+    assert names == ["IoU with sam", "score"]
+    assert [each.ranked.features[1].tolist() for each in lessons] == [[0, -1], [0.7, -1], [0, -1]]
