@@ -16,7 +16,7 @@ from embr_engine.pasting.features import scene_features
 from embr_engine.pasting.greedy import GreedySolver
 from embr_engine.pasting.proposals import Proposals
 from embr_engine.pasting.scene import PasteScene
-from embr_engine.pasting.scorer import MOST_CLASSES
+from embr_engine.pasting.scorer import MOST_CLASSES, Scorer
 from embr_engine.pasting.scorer_file import load_scorer
 from embr_engine.pasting.sizes import enlarged, enlarged_mask, shrunk
 from embr_engine.pasting.variants import cue_sets
@@ -66,7 +66,11 @@ class PasteProblem:
     @property
     def origin(self) -> Origin:
         scorer = self.scene.scorer
-        is_shipped = np.array_equal(scorer.weights, _shipped_weights(scorer.cues is not None))
+        shipped = _shipped_scorer(scorer.cues is not None)
+        is_shipped = all(
+            np.array_equal(getattr(scorer, name), getattr(shipped, name))
+            for name in ("threshold", "rise", "weights")
+        )
         return Origin("paste", kind_of(scorer.cues), is_shipped)
 
     def features(self, labellings: np.ndarray) -> Features:
@@ -180,8 +184,8 @@ class PasteProblem:
 
 
 @cache
-def _shipped_weights(is_deep: bool) -> np.ndarray:
-    return load_scorer(cues=DeepCues() if is_deep else None).weights
+def _shipped_scorer(is_deep: bool) -> Scorer:
+    return load_scorer(cues=DeepCues() if is_deep else None)
 
 
 def build_paste_problem(scene: PasteScene, edits: Edits = NO_EDITS) -> PasteProblem:

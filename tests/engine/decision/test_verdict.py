@@ -26,6 +26,7 @@ from embr_engine.pasting.scorer_file import load_scorer
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.person import prepare_person
 from embr_engine.pose.problem import build_pose_problem
+from embr_engine.pose.skeleton import BODY
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.samples import demo_sample
 from embr_engine.scribble.consensus import blend_masks
@@ -187,6 +188,33 @@ def test_blended_masks_against_enumeration():
             else:
                 closed.append((risks[chosen].min() - risk, risks[chosen].min() - risks.min()))
     assert np.divide(*np.sum(closed, axis=0)) > 0.8
+
+
+@pytest.mark.parametrize("dial", ["threshold", "rise"])
+def test_a_turned_dial_is_no_longer_the_calibrated_model(problems, dial):
+    scene, steering = problems["paste"].scene, TASKS["paste"].default_steering(None, False)
+    turned = replace(scene.scorer, **{dial: getattr(scene.scorer, dial) + 0.01})
+    assert calibration_for(problems["paste"], steering)
+    assert not calibration_for(build_paste_problem(replace(scene, scorer=turned)), steering)
+
+
+def test_every_rule_gives_finite_figures_where_there_is_nothing_to_decide(problems, photo):
+    person, scene = problems["pose"].person, problems["paste"].scene
+    pixel, flat = (prepare_photo(each, ScribbleModel()) for each in (photo[:1, :1], 0 * photo[:9]))
+    degenerate = [
+        build_problem(pixel, Hints(np.ones((1, 1), np.uint8))),
+        build_problem(flat, Hints(np.full(flat.shape, 2, np.uint8))),
+        build_pose_problem(person, dict.fromkeys(BODY.joints, PIN)),
+        build_paste_problem(replace(scene, scores=0 * scene.scores - 1)),
+    ]
+    for problem in degenerate:
+        base = TASKS[problem.origin.task].default_steering("pooled", False).changed(candidates=5)
+        found = find_candidates(problem, base)
+        for pick, count, temperature in product(PICKS, (2, 3, 4), (0, np.inf)):
+            steering = base.changed(pick=pick, candidates=count, temperature=temperature)
+            weighed, decision = settle(problem, found, steering)
+            assert np.isfinite(weighed.scores).all() and decision.risk == 0
+            assert len(decision.weights) == count and decision.weights.sum() == pytest.approx(1)
 
 
 def test_a_stored_reranker_steers_the_pick(problems):
