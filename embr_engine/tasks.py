@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from embr_engine import fingerprints
+from embr_engine.decision.problem import TaskName
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues
 from embr_engine.pasting import defaults as pasting
@@ -15,7 +16,7 @@ from embr_engine.scribble.model import LOSSES as MASK_LOSSES
 
 @dataclass(frozen=True, kw_only=True)
 class Task:
-    name: str  # of its command
+    name: TaskName
     networks: tuple[str, ...]  # the fields of DeepCues that it uses
     losses: tuple[str, ...]
     measures: tuple[str, ...]  # instance-level ones, the usual first; the last is corpus-level
@@ -53,7 +54,7 @@ PASTE = Task(
     diversity_ranges=pasting.DIVERSITY_RANGES,
     temperature_range=pasting.TEMPERATURE_RANGE,
 )
-TASKS = {task.name: task for task in (SEGMENT, POSE, PASTE)}
+TASKS: dict[str, Task] = {task.name: task for task in (SEGMENT, POSE, PASTE)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,14 +4,14 @@ import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
+from embr_engine.decision.problem import TaskName
 from embr_engine.decision.steering import Steering, check_choice
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, read_settings_file, write_atomically
 
 FORMAT_VERSION = 1
-TASKS = ("segment", "pose", "paste")  # as their commands are named
 
 _VERSION_FIELD = "embr_preset_version"
 _WORDS = ("generator", "loss", "pick")
@@ -27,7 +27,7 @@ class Preset:
     note: str = ""  # for people: where it came from
 
     def __post_init__(self) -> None:
-        check_choice("task", self.task, TASKS)
+        check_choice("task", self.task, get_args(TaskName))
         check_choice("cues", self.cues, ("classic", "deep"))
 
 

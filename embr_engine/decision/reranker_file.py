@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from embr_engine.decision.problem import TaskName
 from embr_engine.decision.reranker import Reranker
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, read_settings_file, write_atomically
@@ -19,7 +20,7 @@ class _Stored(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     embr_reranker_version: int = FORMAT_VERSION
-    task: Literal["segment", "pose", "paste"]
+    task: TaskName
     cues: Literal["classic", "deep"]
     weights: dict[str, Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]] = Field(
         min_length=1

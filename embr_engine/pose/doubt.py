@@ -20,13 +20,6 @@ class JointDoubt:
     spread: np.ndarray  # the weighted root mean square distance from the pick's joint, in pixels
     chance_wrong: np.ndarray  # the weight of the candidates by which the pick's joint is wrong
 
-    @property
-    def most_doubtful(self) -> int | None:
-        """The joint to check first, unless all candidates agree."""
-        if not self.chance_wrong.any():
-            return None
-        return int(np.lexsort((self.spread, self.chance_wrong))[-1])
-
 
 @dataclass(frozen=True, eq=False)
 class Disagreement:

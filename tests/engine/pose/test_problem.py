@@ -99,10 +99,9 @@ def test_doubt_is_where_the_candidates_differ(person):
     found = find_candidates(problem, FEW.changed(candidates=2, diversity=1))
     decision = decide(found, FEW.changed(temperature=np.inf))
     poses = np.repeat(problem.joints(found[0])[None], 2, axis=0)
-    assert joint_doubt(poses, decision).most_doubtful is None
+    assert not joint_doubt(poses, decision).chance_wrong.any()
     poses[1, 6] += (30, 40)
     doubt = joint_doubt(poses, decision)
-    assert doubt.most_doubtful == 6
     assert doubt.spread == pytest.approx(np.eye(14)[6] * 50 / np.sqrt(2))
     assert doubt.chance_wrong == pytest.approx(np.eye(14)[6] / 2)
 
