@@ -70,7 +70,7 @@ def window_flags():
         contextlib.suppress(SystemExit),
     ):
         launch.main()
-    yield from (f"embr-gui {flag}" for flag in re.findall(r"\[(--[a-z-]+)", said.getvalue()))
+    yield from (f"embr-gui {flag}" for flag in re.findall(r"\[(--[a-z-]+|PATH)", said.getvalue()))
 
 
 def words():

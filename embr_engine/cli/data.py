@@ -9,10 +9,10 @@ import typer
 from embr_engine.cli import options
 from embr_engine.cli.batch import console
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import ScribbleFlags, paste_method, pose_method, scribble_method
+from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, scribble_method
 from embr_engine.decision.steering import check_choice
 from embr_engine.errors import EmbrError
-from embr_engine.tasks import POSE, SEGMENT, TASKS, Method, Task
+from embr_engine.tasks import SEGMENT, TASKS, Method, Task
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.cases import Case
@@ -53,7 +53,7 @@ class DataFlags:
                 "--superpixels, --edge-weight and --cue-weight are for the task segment."
             )
         file = Path(self.model) if self.model else None
-        return (pose_method if task is POSE else paste_method)(file, cue_flags, usual)
+        return METHODS_FROM_FILES[task.name](file, cue_flags, usual)
 
     def cases(self, method: Method, *, chosen_too: bool = False) -> list["Case"]:
         # Imported late, so that help and refusals are quick.

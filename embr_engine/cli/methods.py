@@ -72,6 +72,9 @@ def paste_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method
     return Method(PASTE, scorer, scorer.cues)
 
 
+METHODS_FROM_FILES = {POSE.name: pose_method, PASTE.name: paste_method}
+
+
 def describe(method: Method, file: Path | str | None) -> dict[str, Any]:
     """For a report's settings."""
     cues = method.cues
