@@ -20,6 +20,7 @@ from embr_engine.files import naming_failures, write_atomically
 from embr_engine.formats.candidates import MOST_MEGABYTES, CandidateFile, write_candidates
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.masks import save_png
+from embr_engine.selection.recorded import record_decision
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.adapters.base import Adapter
@@ -213,6 +214,7 @@ def _save_candidates(
         progress(card, count)
         answers[sequence == card] = adapter.answer(findings.problem, board.labelling(card))
     details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(findings)
+    details |= record_decision(board.steering, board.decision)
     scores, photo = board.candidates.scores[: len(sequence)], findings.subject.path.name
     write_candidates(path, CandidateFile(answers, scores, sequence, board.steering, photo, details))
     return path
