@@ -77,7 +77,7 @@ def method_row(runs: Sequence[list[Turn]], sets: np.ndarray, preparing: float) -
     return [
         *(figure(counts[sets == name].mean()) for name in SETS),
         figure(counts.mean()),
-        figure(np.mean([turns[-1].iou >= GOAL for turns in runs]), "{:.0%}"),
+        figure(sum(turns[-1].iou >= GOAL for turns in runs) / len(runs), "{:.0%}"),
         figure(interactions(runs, LESSER_GOAL).mean()),
         figure(preparing, "{:.2f} s"),
         figure(np.concatenate(waits).mean(), "{:.2f} s"),

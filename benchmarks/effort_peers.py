@@ -3,6 +3,7 @@
 Their settings were the best of a few on the tuning half.
 """
 
+import math
 from dataclasses import dataclass, fields
 from importlib.metadata import version
 from typing import ClassVar
@@ -37,7 +38,7 @@ class GrabCut:
 
     def __call__(self, strokes: tuple[Stroke, ...]) -> np.ndarray:
         iterations = ITERATIONS if len(strokes) == 1 else self.later_iterations
-        marks = rasterise(strokes, self._labels.shape)
+        marks = rasterise(strokes, self.image.shape[:2])
         return advance_grabcut(self.image, self._labels, marks, iterations)
 
 
@@ -82,7 +83,7 @@ class Sam:
         shape, ends = self.image.shape[:2], strokes[0].points[::2]
         points = [stroke.points[1] for stroke in strokes]
         kinds = [INSIDE if stroke.ink == "object" else OUTSIDE for stroke in strokes]
-        if np.hypot(*np.subtract(*ends)) >= self.shortest_for_ends:
+        if math.dist(*ends) >= self.shortest_for_ends:
             points, kinds = [*ends, *points], [INSIDE, INSIDE, *kinds]
         masks, qualities = self._encoded.all_masks(
             np.divide(points, shape[::-1]), np.array(kinds), self._logits
