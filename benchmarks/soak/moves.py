@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QComboBox
 
 from benchmarks.driver import LEFT, MIDDLE, RIGHT
 from benchmarks.soak import hands
-from benchmarks.soak.work import is_same_work
+from benchmarks.soak.work import is_same_work, tell_apart
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Stroke
 from embr_engine.project.pose_object import PoseObject
@@ -209,7 +209,8 @@ def undo(monkey: "Monkey", rng: random.Random) -> str | None:
 
     def expect(wanted: Document | None, otherwise: str) -> None:
         if is_plain and earlier and wanted:
-            monkey.expect(is_same_work(session.path, wanted, session.document), otherwise)
+            documents = session.path, wanted, session.document
+            monkey.expect(is_same_work(*documents), tell_apart(*documents) + otherwise)
 
     driver.press("Ctrl+Z")
     expect(earlier, "Undo led somewhere else.")

@@ -1,6 +1,6 @@
 """Fresh solves, from the photo on disk, with none of the window's caches or threads."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -51,7 +51,7 @@ def is_answer(item: AnyObject, asked: Asked, document: Document) -> bool:
         labelling, risk = candidates[decision.pick], decision.expected_loss
     fields = asked.task.finish(problem, labelling, lambda: None)
     is_same = all(getattr(item, name) == value for name, value in fields.items())
-    return is_same and item.risk is not None and bool(np.isclose(item.risk, min(risk, 1)))
+    return is_same and item.risk is not None and risk is not None and abs(item.risk - risk) < 1e-6
 
 
 @lru_cache(maxsize=8)
@@ -60,10 +60,10 @@ def photo_at(path: Path) -> np.ndarray:
 
 
 def _problem(asked: Asked, document: Document) -> Any:
-    prepared = _prepared(asked.path, asked.task, asked.model)
+    prepared = _prepared(asked.path, asked.task.prepare, asked.model)
     return asked.task.make_problem(prepared, document, asked.object_id)
 
 
 @lru_cache(maxsize=16)
-def _prepared(path: Path, task: Task, model: Hashable) -> Any:
-    return task.prepare(photo_at(path), model)
+def _prepared(path: Path, prepare: Callable[[np.ndarray, Any], Any], model: Hashable) -> Any:
+    return prepare(photo_at(path), model)

@@ -87,7 +87,8 @@ class World:
 def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:
     """Two blobs and a stick figure on a grainy slope of colour."""
     rng, (width, height) = np.random.default_rng(seed), size
-    slope = np.linspace(*rng.uniform(60, 200, (2, 3)), width) + rng.normal(0, 6, (height, width, 3))
+    left, right = rng.uniform(60, 200, (2, 3))
+    slope = np.linspace(left, right, width) + rng.normal(0, 6, (height, width, 3))
     photo = Image.fromarray(slope.clip(0, 255).astype(np.uint8))
     pen = ImageDraw.Draw(photo)
     for centre in rng.uniform(0.2, 0.8, (2, 2)) * size:

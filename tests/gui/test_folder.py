@@ -86,7 +86,6 @@ def test_each_photo_has_its_own_history(user):
 def test_histories_are_bounded_and_no_work_goes_with_them(user, monkeypatch):
     monkeypatch.setattr(sessions, "HISTORIES_KEPT", 1)
     for _ in range(3):
-        user.wait_until(lambda: user.canvas.pyramid)  # a photo takes no stroke until it shows
         user.mark_cup()
         user.press("D")
     user.settle()
