@@ -57,7 +57,7 @@ class DataFlags:
 
     def cases(self, method: Method, *, chosen_too: bool = False) -> list["Case"]:
         # Imported late, so that help and refusals are quick.
-        from embr_engine.evaluation.accepted import spaced
+        from embr_engine.evaluation.cases import spaced
         from embr_engine.evaluation.data_sets import read_cases
 
         cases, left_out = read_cases(

@@ -61,7 +61,7 @@ def train_segment_command(
     check_choice("method", method, _METHODS)
     refuse_to_replace(out, "scribble")
     # Imported late, so that help and refusals are quick.
-    from embr_engine.evaluation.accepted import spaced
+    from embr_engine.evaluation.cases import spaced
     from embr_engine.scribble.model_file import save_scribble_model
     from embr_engine.scribble.training.learning import MOST_CASES, learn_model
 

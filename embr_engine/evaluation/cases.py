@@ -128,3 +128,8 @@ def covers(boxes: np.ndarray) -> np.ndarray:
     starts, ends = boxes[..., :2], boxes[..., 2:]
     shared = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)
     return (shared.clip(0).prod(axis=3) / (ends - starts).prod(axis=2)[:, None]).max(axis=2)
+
+
+def spaced(cases: list[Case], most: int) -> list[Case]:
+    """No more than ``most``, from all along the list."""
+    return [cases[n * len(cases) // most] for n in range(most)] if len(cases) > most else cases

@@ -7,7 +7,7 @@ import numpy as np
 
 from embr_engine.decision.steering import check_choice
 from embr_engine.errors import EmbrError
-from embr_engine.evaluation.accepted import TooFewAcceptedError, accepted_cases
+from embr_engine.evaluation.accepted_cases import TooFewAcceptedError, accepted_cases
 from embr_engine.evaluation.cases import Case, MaskLabels, PoseLabels, scene_cases
 from embr_engine.evaluation.pose_data import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.files import naming_failures

@@ -15,8 +15,9 @@ from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
-from embr_engine.evaluation.accepted import MOST_CANDIDATES, MOST_CASES, accepted_cases, spaced
-from embr_engine.evaluation.cases import Case
+from embr_engine.evaluation.accepted import MOST_CANDIDATES, MOST_CASES
+from embr_engine.evaluation.accepted_cases import accepted_cases
+from embr_engine.evaluation.cases import Case, spaced
 from embr_engine.evaluation.experiment import FEWEST_PHOTOS
 from embr_engine.evaluation.plan import MEASURE_TITLES
 from embr_engine.evaluation.trials import FEATURE, OnProgress, make_trials

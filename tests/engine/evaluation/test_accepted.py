@@ -3,7 +3,8 @@ import pytest
 from PIL import Image
 
 from embr_engine.errors import EmbrError
-from embr_engine.evaluation.accepted import accepted_cases, tune_on_accepted
+from embr_engine.evaluation.accepted import tune_on_accepted
+from embr_engine.evaluation.accepted_cases import accepted_cases
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Stroke

@@ -106,7 +106,7 @@ def test_a_run_goes_on_from_either_stage_to_the_same_model(train, tmp_path, monk
 
     monkeypatch.setattr(pose_features, "encode", encode_with_a_break)
     monkeypatch.setattr(HeadTrainer, "advance", advance_with_a_break)
-    monkeypatch.setattr("embr_engine.cli.train._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("embr_engine.cli.train_pose._SECONDS_BETWEEN_SAVES", 0)
     out = tmp_path / "broken.npz"
     for _ in range(2):
         assert train(out, *flags).exit_code != 0 and not out.exists()
