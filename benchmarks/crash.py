@@ -1,7 +1,8 @@
 """Kill an editing process at random moments, and see what is left: ``python -m benchmarks.crash``.
 
 An editor is any command that takes a folder, adds one mark at a time to its photos, and prints a
-photo's key on a line as it begins each edit. ``--editor`` names one; the default uses the store.
+photo's key on a line as it begins each edit. ``--editor`` names one; the default uses the store,
+and ``python -m benchmarks.window_editor`` is the real window.
 """
 
 import argparse
