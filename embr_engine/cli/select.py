@@ -81,7 +81,7 @@ def _is_archive(path: Path) -> bool:
 def _from_arrays(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     content = read_candidates(path)
     problem = ListedProblem(content.candidates, content.scores, content.identities)
-    settings = _DEFAULTS | {"loss": problem.default_loss}
+    settings: dict[str, Any] = _DEFAULTS | {"loss": problem.default_loss}
     if content.steering:
         settings = _settings_of(content.steering)
     if content.steering and has_record(content) and not given:
