@@ -31,8 +31,8 @@ VIDEO_SUFFIXES = (
 MOST_FRAMES = 10_000
 MANIFEST = "video.json"
 INSTALL_ADVICE = (
-    'A video needs the optional extra embr[video]. In a clone of EMBR, run: pip install ".[video]"'
-    " A folder of frames needs no extra."
+    "A video needs the optional extra embr[video], though a folder of frames does not. "
+    'In a clone of EMBR, run: pip install ".[video]"'
 )
 USUAL_SECONDS = 1 / 25  # between frames, where nothing says
 
