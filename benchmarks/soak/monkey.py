@@ -157,6 +157,7 @@ class Monkey:
                 break
         driver.activate()
         self.leave_the_box(rng.choice(("Return", "Return", "Esc")))
+        driver.activate()  # with no screen, even a closed list of completions stays active
         self.ledger.observe(driver.editor, driver.editor.session)
 
     def leave_the_box(self, key: str) -> None:
