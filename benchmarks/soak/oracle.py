@@ -13,6 +13,7 @@ from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
 from embr_engine.formats.image import load_image
+from embr_engine.project.answers import answer_fields
 from embr_engine.project.document import AnyObject, Document
 from embr_gui.work.task import Task, Wishes
 
@@ -48,7 +49,8 @@ def is_answer(item: AnyObject, asked: Asked, document: Document) -> bool:
         )
     else:
         problem, candidates, decision = solve_afresh(asked, document)
-        labelling, risk = candidates[decision.pick], decision.expected_loss
+        labelling = candidates[decision.pick]
+        risk = answer_fields(problem, asked.steering, candidates, decision)["risk"]
     fields = asked.task.finish(problem, labelling, lambda: None)
     is_same = all(getattr(item, name) == value for name, value in fields.items())
     return is_same and item.risk is not None and risk is not None and abs(item.risk - risk) < 1e-6

@@ -5,8 +5,9 @@ import numpy as np
 from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.estimates import Estimates, estimate
+from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling, Problem
-from embr_engine.decision.risk import Decision
+from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
 
@@ -30,15 +31,25 @@ def answer_fields(
     decision: Decision,
     chosen: int | None = None,
 ) -> AnswerFields:
-    """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``."""
-    pick, weights = int(decision.sequence[decision.pick]), decision.labelling_weights
-    card = pick if chosen is None else chosen
-    risk = min(float(candidates.losses[card, : len(weights)] @ weights), 1.0)  # sums may round up
-    return {
-        "risk": risk,
-        "entropy": estimates_behind(steering, candidates, decision).likeness_entropy,
-        "accuracy": expected_accuracy(problem, steering, risk),
-    }
+    """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``.
+
+    Where there is no accuracy, the queue and "accept all" go by the risk. A re-ranker's weights
+    are sharper than the model's and would flatter it, so it is then taken under the model's.
+    """
+    card = int(decision.sequence[decision.pick]) if chosen is None else chosen
+
+    def risk_under(weights: np.ndarray) -> float:
+        return min(float(candidates.losses[card, : len(weights)] @ weights), 1.0)  # may round up
+
+    risk = risk_under(decision.labelling_weights)
+    accuracy = expected_accuracy(problem, steering, risk)
+    if accuracy is None and PICKS[steering.pick].reranks:
+        found = len(decision.sequence) - (candidates.consensus is not None)
+        allowed = allowed_labellings(candidates, decision)
+        plain = weigh(candidates, steering.temperature, 1, found, allowed=allowed)
+        risk = risk_under(plain.labelling_weights)
+    entropy = estimates_behind(steering, candidates, decision).likeness_entropy
+    return {"risk": risk, "entropy": entropy, "accuracy": accuracy}
 
 
 def answer_to(problem: Problem, steering: Steering) -> tuple[Labelling, AnswerFields]:

@@ -27,6 +27,7 @@ from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.person import prepare_person
 from embr_engine.pose.problem import build_pose_problem
 from embr_engine.pose.skeleton import BODY
+from embr_engine.project.answers import answer_fields
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.samples import demo_sample
 from embr_engine.scribble.consensus import blend_masks
@@ -215,6 +216,18 @@ def test_every_rule_gives_finite_figures_where_there_is_nothing_to_decide(proble
             weighed, decision = settle(problem, found, steering)
             assert np.isfinite(weighed.scores).all() and decision.risk == 0
             assert len(decision.weights) == count and decision.weights.sum() == pytest.approx(1)
+
+
+def test_a_rerankers_certainty_does_not_pass_for_a_safe_answer(listed):
+    problem, found, steering = listed
+    task, cues, _ = problem.origin
+    sure = Reranker(task=task, cues=cues, weights=(("score", 1e9),))
+    steering = steering.changed(pick="rerank-embr", reranker=sure)
+    weighed, decision = settle(problem, found, steering)
+    fields = answer_fields(problem, steering, weighed, decision)
+    plain = decide(found, steering.changed(pick="embr"))
+    assert decision.expected_loss < 1e-6 < fields["risk"] and fields["accuracy"] is None
+    assert fields["risk"] == pytest.approx(plain.risks[decision.pick])
 
 
 def test_a_stored_reranker_steers_the_pick(problems):
