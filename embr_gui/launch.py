@@ -31,13 +31,11 @@ def main() -> int:
         "--model",
         type=Path,
         metavar="FILE",
-        help="a pose model (.npz or .mat), or with --mode paste a pasting model",
+        help="a model for the mode; without --mode, a pose model (.npz or .mat)",
     )
     flags.add_to(parser)
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     options = parser.parse_args()
-    if options.model and options.mode == "scribble":
-        parser.error("--model names a pose or pasting model, so it needs --mode pose or paste")
     try:
         from PySide6 import QtWidgets  # noqa: F401
     except ImportError as error:
@@ -58,9 +56,12 @@ def main() -> int:
 
 def _read_model(mode: str, path: Path) -> tuple[Hashable, bool]:
     """The model, and whether it is for deep cues."""
+    from embr_engine.scribble.model_file import load_scribble_model
     from embr_gui.modes.paste.models import PasteModel
     from embr_gui.modes.pose.task import ModelFile
 
+    if mode == "scribble":  # its shelf goes by the file
+        return path, load_scribble_model(path).learned_on == "deep"
     if mode == "paste":
         return (scorers := PasteModel.read(path)), scorers.is_deep_only
     return (file := ModelFile.at(path)), bool(file.backbone)

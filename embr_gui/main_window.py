@@ -1,11 +1,12 @@
 """The main window, which joins the parts and has no logic of its own but for closing."""
 
 from collections.abc import Hashable
+from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
-from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QIcon, QKeyEvent
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFocusEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 
 from embr_gui.canvas.canvas import Canvas
@@ -70,6 +71,13 @@ class MainWindow(QMainWindow):
     def start(self, path: Path | None, kind: str = "", model: Hashable = None) -> None:
         """Call once the window is shown, so that nothing slow comes before that."""
         self.panels.add_chart()
+        if self.canvas.pyramid is None:
+            self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
+        if isinstance(model, Path):  # a scribble model, loaded last to outrank the folder's own
+            load = partial(self.modes.scribble.shelf.load, model, is_recalled=True)
+            once = Qt.ConnectionType.SingleShotConnection
+            self.commands.opener.opened.connect(lambda: self.notices.guard(load), once)
+            model = None
         if kind:
             self.modes.preset(kind, model)
         if path is None:
@@ -97,10 +105,9 @@ class MainWindow(QMainWindow):
             if self.size() != FIRST_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
         self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
-        self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
+        self.canvas.show_photo(None, "Starting…")
         # A click on anything that takes no text gives the keys back to the window.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.setFocusProxy(self.canvas)
         self.canvas.setFocus()
         self._tint_icons()
         self._show_title()
@@ -145,6 +152,10 @@ class MainWindow(QMainWindow):
                 event.accept()
                 return True
         return super().event(event)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Not by a focus proxy, which would turn Tab back before it reaches the panels."""
+        self.canvas.setFocus()
 
     def dragEnterEvent(self, event: QDragEnterEvent) -> None:
         if any(url.isLocalFile() for url in event.mimeData().urls()):

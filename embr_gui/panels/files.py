@@ -9,6 +9,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from embr_engine.decision.picks import PICKS
 from embr_engine.formats.exchange import counted
 from embr_engine.project.review import accuracy_in_words, risk_in_words
 from embr_engine.project.summary import Summary
@@ -27,6 +28,7 @@ FILTER_TIP = (
     "The review queue has the drafts and flagged photos, riskiest first. The entropy queue has the "
     "same, starting with those whose candidates differ most from each other."
 )
+EMPTY_QUEUE = "Nothing waits for review. Choose “All photos” above to go on labelling."
 
 
 class FilesPanel(QWidget):
@@ -65,7 +67,7 @@ class FilesPanel(QWidget):
         if self.search.text() != listing.search:
             self.search.setText(listing.search)
         is_queue = listing.is_queue and not listing.search
-        self.list.placeholder = "Nothing waits for review." if is_queue else "No photo matches."
+        self.list.placeholder = EMPTY_QUEUE if is_queue else "No photo matches."
         self.list.files.show(listing.keys)
         self.list.viewport().update()
         self._show_progress()
@@ -108,7 +110,7 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Cannot be read"
-        draft = _risk_or("Draft", summary)
+        draft = self._risk_or("Draft", summary)
         if self.studio.listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
@@ -126,7 +128,7 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self.studio.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        lines = key, summary.problem or state, _risk_or("", summary), _entropy(summary)
+        lines = key, summary.problem or state, self._risk_or("", summary), _entropy(summary)
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
@@ -152,13 +154,14 @@ class _FileList(PanelList):
         painter.setFont(sized_font(self.font(), 11))
         draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
 
-
-def _risk_or(otherwise: str, summary: Summary) -> str:
-    if (risk := summary.risk) is None:
-        return otherwise
-    if summary.accuracy:
-        return accuracy_in_words(*summary.accuracy).replace("about", "About")
-    return f"{risk_in_words(risk)} · {risk:.0%}"
+    def _risk_or(self, otherwise: str, summary: Summary) -> str:
+        if (risk := summary.risk) is None:
+            return otherwise
+        if summary.accuracy:
+            return accuracy_in_words(*summary.accuracy).replace("about", "About")
+        if PICKS[self.studio.editor.steering.pick].reranks:  # its risks are too small for words
+            return f"Risk {risk:.0%}"
+        return f"{risk_in_words(risk)} · {risk:.0%}"
 
 
 def _entropy(summary: Summary) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from itertools import pairwise
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
@@ -124,6 +125,8 @@ class _Notice(QFrame):
         layout.setSpacing(2)
         layout.addWidget(self.label, 1)
         layout.addLayout(self._row)
+        for before, after in pairwise([host, *self.findChildren(QPushButton)]):
+            QWidget.setTabOrder(before, after)
 
     def natural_width(self) -> int:
         text = self.label.fontMetrics().horizontalAdvance(self.label.text())

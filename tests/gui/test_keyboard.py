@@ -46,19 +46,19 @@ def test_the_pointer_brings_a_zoomed_photo_into_sight(user):
     assert user.editor.item is None
 
 
-def test_enter_presses_the_button_in_focus_and_escape_leaves_it(user):
+def test_tab_reaches_notices_and_panels_and_escape_leaves_them(user):
     user.scribble()
     taken = []
     user.window.notices.show_news("News", {"Take it": lambda: taken.append(True)})
-    for _ in range(40):
-        user.press("Tab")
-        if getattr(user.window.focusWidget(), "text", str)() == "Take it":
-            break
-    user.press("Return")
+    user.paint()
+    user.press("Tab", "Return")
     user.wait_until(lambda: taken, seconds=10)
     assert user.editor.document.status == "draft" and user.canvas.hasFocus()
-    user.panels.steering.sliders["alpha"].setFocus()
-    user.press("Esc")
+    for _ in range(40):
+        if not user.panels.steering.sliders["alpha"].hasFocus():
+            user.press("Tab")
+    user.press("Left", "Esc")
+    assert user.editor.steering.alpha < 1
     user.wait_until(user.canvas.hasFocus, seconds=10)
 
 

@@ -12,6 +12,9 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu, QToolBar
 
 from benchmarks.driver import SMALL_LAPTOP
+from embr_engine.scribble.model import LearnedModel
+from embr_engine.scribble.model_file import save_scribble_model
+from embr_gui.launch import main
 from embr_gui.shell import dialogs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's libraries")
@@ -95,6 +98,7 @@ raise SystemExit(run(None))
 def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
     def asked(dialog, keys, *arguments):
         def press():
+            qtbot.waitUntil(lambda: QApplication.activeModalWidget().focusWidget() is not None)
             for key in keys:
                 QTest.keySequence(QApplication.activeModalWidget().focusWidget(), QKeySequence(key))
 
@@ -166,3 +170,18 @@ def test_markup_in_names_stays_text(launch, tmp_path, picture):
     user.open(tmp_path / name / "<i>missing.png")
     labels = [label for label in user.window.findChildren(QLabel) if "<i>" in label.text()]
     assert labels and all(label.textFormat() == Qt.TextFormat.PlainText for label in labels)
+
+
+def test_a_scribble_model_on_the_command_line_outranks_the_folders(launch, folder, monkeypatch):
+    files = [folder / f"{count}.json" for count in (100, 150)]
+    for file in files:
+        save_scribble_model(file, LearnedModel(learned_on="classic", superpixels=int(file.stem)))
+    launch(folder).window.modes.scribble.shelf.load(files[0])
+    user = launch(folder)
+    assert user.editor.model.superpixels == 100
+    monkeypatch.setattr("embr_gui.app.run", lambda *arguments: user.window.start(*arguments[:3]))
+    flags = ["--mode", "scribble", "--model", str(files[1])]
+    monkeypatch.setattr("sys.argv", ["embr-gui", str(folder), *flags])
+    main()
+    user.settle()
+    assert user.editor.model.superpixels == 150

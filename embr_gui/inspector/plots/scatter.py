@@ -95,7 +95,7 @@ class CandidateMap(Figure):
         for name, card, colour in names:
             tag = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(name) + 6, 14)
             tag.moveCenter(points[card] - QPointF(0, max(radii[card], 4) + 9))
-            if any(tag.intersects(other) for other in taken):
+            if tag.top() < self.area.top() or any(tag.intersects(other) for other in taken):
                 tag.moveTop(points[card].y() + max(radii[card], 4) + 2)
             while any(tag.intersects(other) for other in taken):
                 tag.translate(0, 14)
