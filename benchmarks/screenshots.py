@@ -118,7 +118,6 @@ def main() -> None:
     with running_window() as (driver, scratch):
         driver.window.themes.choose("dark")
         driver.open(None)
-        shoot(driver, "window.png")
         inspect_sample(driver)
         driver.window.themes.choose("light")
         label_folder(driver, scratch / "photos")
