@@ -9,7 +9,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.decision.picks import PICKS
 from embr_engine.formats.exchange import counted
 from embr_engine.project.review import accuracy_in_words, risk_in_words
 from embr_engine.project.summary import Summary
@@ -110,7 +109,7 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Cannot be read"
-        draft = self._risk_or("Draft", summary)
+        draft = _risk_or("Draft", summary)
         if self.studio.listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
@@ -128,7 +127,7 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self.studio.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        lines = key, summary.problem or state, self._risk_or("", summary), _entropy(summary)
+        lines = key, summary.problem or state, _risk_or("", summary), _entropy(summary)
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
@@ -154,14 +153,13 @@ class _FileList(PanelList):
         painter.setFont(sized_font(self.font(), 11))
         draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
 
-    def _risk_or(self, otherwise: str, summary: Summary) -> str:
-        if (risk := summary.risk) is None:
-            return otherwise
-        if summary.accuracy:
-            return accuracy_in_words(*summary.accuracy).replace("about", "About")
-        if PICKS[self.studio.editor.steering.pick].reranks:  # its risks are too small for words
-            return f"Risk {risk:.0%}"
-        return f"{risk_in_words(risk)} · {risk:.0%}"
+
+def _risk_or(otherwise: str, summary: Summary) -> str:
+    if (risk := summary.risk) is None:
+        return otherwise
+    if summary.accuracy:
+        return accuracy_in_words(*summary.accuracy).replace("about", "About")
+    return f"{risk_in_words(risk)} · {risk:.0%}"
 
 
 def _entropy(summary: Summary) -> str:
