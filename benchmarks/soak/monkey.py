@@ -77,6 +77,9 @@ class Monkey:
 
     def launch(self) -> None:
         self.driver = driver = _WatchedDriver(self.world.root / "settings.ini", self.watchdog)
+        # A window freezes all that exists once it is warm, and would so keep the one before it.
+        gc.unfreeze()
+        gc.collect()
         studio, editor, window = driver.studio, driver.editor, driver.window
         window.cues.preset("classic")
         studio.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
@@ -94,7 +97,6 @@ class Monkey:
         """At once, whatever is under way, and then see what reached the disk."""
         self.driver.close()
         self.ledger.audit(None)
-        gc.unfreeze()  # a window freezes all that exists, as it is its process's only one
 
     def act(self, name: str = "") -> None:
         """One move: the named one, or one drawn by this action's own random numbers."""
