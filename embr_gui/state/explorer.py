@@ -241,7 +241,7 @@ class Explorer(QObject):
             board
             and (board.findings, board.wishes) == (findings, wishes)
             and steering.search_key != findings.search_key
-            and steering == replace(board.steering, diversity=steering.diversity)
+            and vars(steering) == vars(board.steering) | {"diversity": steering.diversity}
         ):
             # The same cards stay until the new λ has its own, so there is nothing to draw.
             self.board = replace(board, steering=steering)

@@ -133,6 +133,17 @@ def test_each_generator_and_model_starts_from_its_own_defaults(user):
     assert np.array_equal(user.mask, user.refined(user.board.pick))
 
 
+def test_a_lambda_above_one_comes_back_after_a_generator_that_takes_a_distance(user):
+    switch = user.panels.steering.generator
+    user.set_number("candidates", "3")
+    user.set_number("diversity", "2")
+    switch.setCurrentText("Distance, subgradient")
+    user.settle()
+    switch.setCurrentText("DivMBest")
+    user.settle()
+    assert user.board.steering.diversity == 2 and user.board.is_complete
+
+
 def test_a_bad_number_is_refused_and_typing_fires_no_shortcut(user):
     steering = user.editor.steering
     for field, text, cause in (
