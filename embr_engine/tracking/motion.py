@@ -4,8 +4,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from PIL import Image
-from scipy.ndimage import map_coordinates
-from skimage.registration import optical_flow_ilk
 
 _SIDE = 96  # pixels along the region, when the flow is found
 _SHORTEST = 16
@@ -21,6 +19,8 @@ class Motion:
 
     def carry(self, points: np.ndarray) -> np.ndarray:
         """Where …×2 points of the earlier frame are in the later one. NaN stays NaN."""
+        from scipy.ndimage import map_coordinates  # late, so that the window opens sooner
+
         start, end = self.region
         cells = np.nan_to_num(points + 0.5 - start) / (end - start) * self.shifts.shape[-1] - 0.5
         places = np.moveaxis(cells[..., ::-1], -1, 0)
@@ -33,6 +33,8 @@ class Motion:
 
 def find_motion(earlier: np.ndarray, later: np.ndarray, region: np.ndarray) -> Motion:
     """The frames are of one size, and ``region`` lies within them."""
+    from skimage.registration import optical_flow_ilk
+
     extent = region[1] - region[0]
     size = np.maximum(np.rint(extent * _SIDE / extent.max()), _SHORTEST).astype(int)
     pictures = (_grey(frame, region, size) for frame in (earlier, later))

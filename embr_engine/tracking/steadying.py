@@ -6,7 +6,6 @@ squares). So a wrong joint is overruled, and motion that the flow missed is not 
 """
 
 import numpy as np
-from scipy.linalg import solveh_banded
 
 # The stretches at which a tie has half its strength, as shares of the person's size.
 _SLACK_TO_POSE, _SLACK_TO_NEIGHBOUR = 0.1, 0.05
@@ -43,6 +42,8 @@ def _firmness(stretches: np.ndarray, slack: np.ndarray) -> np.ndarray:
 def _best_moves(misses: np.ndarray, to_pose: np.ndarray, to_neighbour: np.ndarray) -> np.ndarray:
     """Minimise Σ to_pose·move² + Σ to_neighbour·(miss + next move − move)², each joint's chain
     laid after the other's in one tridiagonal system."""
+    from scipy.linalg import solveh_banded  # late, so that the window opens sooner
+
     frames, joints = to_pose.shape
     onward = np.pad(to_neighbour, ((0, 1), (0, 0))).T.ravel()
     pulls = onward[:, None] * np.pad(misses, ((0, 1), (0, 0), (0, 0))).swapaxes(0, 1).reshape(-1, 2)
