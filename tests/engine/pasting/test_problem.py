@@ -64,7 +64,8 @@ def paint_by_hand(masks, scores, labelling):
 def test_divmbest_its_pictures_and_their_losses_equal_those_made_by_hand(seed):
     scene, masks = random_scene(np.random.default_rng(seed))
     problem = build_paste_problem(scene)
-    found = find_candidates(problem, default_steering().changed(diversity=0.08, candidates=6))
+    steering = default_steering("divmbest").changed(diversity=0.08, candidates=6)
+    found = find_candidates(problem, steering)
     table = np.column_stack([np.full(9, 0.3), scene.scores])
     for index in range(6):
         assert found[index].tolist() == paste_by_hand(masks, table, 0.05)

@@ -56,7 +56,7 @@ def test_an_upper_body_model_writes_unlabelled_legs(pose, shared_data):
     ("flags", "message"),
     [
         (("--model", "photos/a.png"), "is not a pose model"),
-        (("--generator", "boundary"), "divmbest, perturb"),
+        (("--generator", "boundary"), "divmbest, pooled, perturb"),
         (("--loss", "iou"), "pck, pcp, zero-one"),
     ],
 )

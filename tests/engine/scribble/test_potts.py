@@ -18,7 +18,8 @@ from embr_engine.scribble.defaults import OFFERED_GENERATORS
 from embr_engine.scribble.potts import PottsCrf
 
 seeds = st.integers(0, 10_000)
-generators = st.sampled_from(OFFERED_GENERATORS)
+# A bare CRF has no cues to pool.
+generators = st.sampled_from([name for name in OFFERED_GENERATORS if name != "pooled"])
 
 
 def random_crf(seed):
