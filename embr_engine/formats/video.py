@@ -130,8 +130,10 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
     import av
 
     options = {"format_whitelist": _CONTAINERS}
+    # Before version 19, which dropped this argument, PyAV refuses a title that is not UTF-8.
+    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
     try:
-        with av.open(file, "r", container_options=options, metadata_errors="ignore") as container:
+        with av.open(file, "r", container_options=options, **lenient) as container:
             stream = container.streams.best("video")
             if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
                 raise EmbrError(f"{video} holds no video that can be decoded.")
@@ -140,7 +142,8 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
             )
             # An estimate from the rate may be well off, so it refuses only the hopeless.
             _check_count(total if stream.frames else total // 2, video)
-            check_size(stream.width or 1, stream.height or 1, str(video))
+            codec = stream.codec_context
+            check_size(codec.width or 1, codec.height or 1, str(video))
             size, start, second = None, 0.0, -USUAL_SECONDS
             for count, frame in enumerate(_frames(container, stream, video), 1):
                 _check_count(count, video)
@@ -163,7 +166,7 @@ def _frames(
     container: "InputContainer", stream: "av.VideoStream", video: Path
 ) -> Iterator["av.VideoFrame"]:
     """A file that breaks off between two frames raises nothing, but ends before it said."""
-    stream.thread_type = "SLICE"  # threads by frame would keep quiet about damage
+    stream.codec_context.thread_type = "SLICE"  # threads by frame would keep quiet about damage
     reached, longest = 0.0, USUAL_SECONDS
     for packet in container.demux():  # all streams, since the sound may outlast the pictures
         is_ours = packet.stream.index == stream.index
