@@ -125,6 +125,7 @@ def _pose(
     points = joints[:, :2]
     flags = joints[:, 2] if joints.shape[1] == 3 else 2 * (points > 0).any(axis=1)
     _check_shares(np.append(numbers[1:5], points[flags > 0]), rule)
+    points[~(flags > 0)] = 0  # an unlabelled joint's numbers mean nothing, and may be any
     centre, extent = numbers[1:5].reshape(2, 2) * size
     box = tuple(np.append(centre - extent / 2, centre + extent / 2).round(2).tolist())
     rows = np.column_stack([(points * size).round(2), flags])

@@ -26,6 +26,7 @@ FOUND = {
     "pasting_model": [("absurd", 23)],
     "scribble_model": [("drop", 4)],
     "labelme": [("twice", 11)],
+    "yolo_pose_rows": [("absurd", 39)],
     "preset": [("twice", 6)],
     "track": [("retype", 4), ("retype", 17)],
     "mp4": [("repeat", 4)],
