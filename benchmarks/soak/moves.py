@@ -83,12 +83,11 @@ def other_mask_tool(monkey: "Monkey", rng: random.Random) -> str | None:
 @move(10, "pose")
 def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
-    if not (points and driver.window.modes.pose.overlay.scene.pose) or driver.pose.hidden:
+    driver.press("J")  # first, since a track that loads meanwhile selects its own pose
+    pose = driver.window.modes.pose.overlay.scene.pose
+    if not (points and pose) or pose.hidden or (pose.state == "pending" and not any(pose.points)):
         return None
-    driver.press("J")
-    if not any(driver.pose.points) and driver.pose.state == "pending":
-        return None  # it has no handles yet
-    start = driver.handle(joint := rng.choice(driver.pose.skeleton.joints))
+    start = driver.handle(joint := rng.choice(pose.skeleton.joints))
     end = driver.at(points[-1])
     if not monkey.is_on_canvas(start) or (start - end).manhattanLength() < 10:
         return None
