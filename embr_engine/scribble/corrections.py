@@ -58,14 +58,14 @@ def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | Non
     """None unless a stroke contradicts the shown mask. That is judged at full size."""
     if hints.shown is None or hints.start is not None:
         return None
-    marked = np.flatnonzero(hints.marks != UNMARKED)
-    sides = hints.marks.flat[marked]
-    is_wrong = sides == np.where(hints.shown.flat[marked], BACKGROUND, OBJECT)
-    if not is_wrong.any():
+    # A mark is wrong if it is OBJECT outside the shown mask, or the next value, BACKGROUND, inside.
+    wrong = np.flatnonzero(hints.marks - hints.shown.view(np.uint8) == OBJECT)
+    if not len(wrong):
         return None
     shape, full_shape = working_marks.shape, hints.marks.shape
-    shown = hints.shown[np.ix_(*map(cells_at_centres, shape, full_shape))]
-    places = np.unravel_index(marked[is_wrong], full_shape)
+    down, across = map(cells_at_centres, shape, full_shape)
+    shown = hints.shown.take(down, axis=0).take(across, axis=1)
+    places = np.divmod(wrong, full_shape[1])
     rows, columns = map(np.take, map(cells_at_centres, full_shape, shape), places)
     strokes = np.zeros(shape, bool)
     strokes[rows, columns] = True
