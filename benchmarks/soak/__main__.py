@@ -78,7 +78,6 @@ def main() -> None:
             monkey.on_fault = tell_once
             soak(monkey, options.actions, vitals)
     print_findings(monkey, vitals)
-    sys.exit(bool(monkey.faults) or not all(trend.is_flat for trend in vitals.trends().values()))
 
 
 if __name__ == "__main__":

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any
 from weakref import WeakKeyDictionary
@@ -91,8 +92,14 @@ class Ledger:
             if not self._compare(path, entry.document, stored):
                 self._latest[path] = _Entry(stored)
                 continue
-            if stored != entry.document and not (self._may_gain or is_frame(path)) and editor:
-                self._complain(LOST, f"The answers on disk for {path.name} are not the window’s.")
+            differing = [
+                (mine, theirs)
+                for mine, theirs in zip_longest(entry.document.objects, stored.objects)
+                if _unrated(mine) != _unrated(theirs)
+            ]
+            if differing and not (self._may_gain or is_frame(path)) and editor:
+                news = f"The answers on disk for {path.name} are not the window’s."
+                self._complain(LOST, f"{differing[0]}\n{news}")
             for item in stored.objects:
                 if (debt := entry.debts.get(item.id)) and not is_trackers(path, item):
                     self._collect(debt, item)
@@ -159,6 +166,13 @@ class Ledger:
                 )
         debt.paid = answer_of(item)
         self.answers_checked += 1
+
+
+def _unrated(item: AnyObject | None) -> AnyObject | None:
+    """Comparing labels with the candidates rates fixed poses on disk, also of photos not open."""
+    is_label = item is not None and (item.kind, item.state) == ("pose", "fixed")
+    unrated = {"risk": None, "entropy": None, "accuracy": None}
+    return item.model_copy(update=unrated) if item and is_label else item
 
 
 def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
