@@ -13,7 +13,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 from embr_engine.project.pose_object import PoseObject
 from embr_gui.main_window import MainWindow
 from embr_gui.modes.pose.figures import handles, tray
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 LEFT, RIGHT, MIDDLE = (
     Qt.MouseButton.LeftButton,

@@ -21,7 +21,7 @@ from embr_gui.panels.grades import Grades
 from embr_gui.panels.parts import Slider, drop_down
 from embr_gui.panels.scales import STEPS
 from embr_gui.panels.sliders import scale_of, strength_words
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.solver import Findings
 from embr_gui.work.worker import Job
 

@@ -32,7 +32,7 @@ from embr_gui.look.theme import Theme
 from embr_gui.panels.card import CardPainter, Deck, card_size
 from embr_gui.panels.gallery import Gallery
 from embr_gui.shell import dialogs
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.worker import Job
 
 PICTURES = "Pictures (*.png *.svg)"

@@ -14,7 +14,7 @@ from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.references import AcceptedWork, TruthFiles, TruthSource
 from embr_gui.panels.grades import Grades, lineage
 from embr_gui.shell.notices import Notices
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 from embr_gui.work.worker import Job
 

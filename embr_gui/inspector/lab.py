@@ -12,7 +12,7 @@ from embr_gui.modes.all import Modes
 from embr_gui.panels.grades import Grades, lineage
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.shell.notices import Notices
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 
 

@@ -18,7 +18,7 @@ from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.page import Exhibit, Page
 from embr_gui.look.text import sized_font
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.worker import Job
 
 MARGIN, GAP, HEADING_HEIGHT, NAME_HEIGHT = 10, 8, 24, 17

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QWidget
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.task import Task
 
 

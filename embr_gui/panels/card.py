@@ -12,7 +12,7 @@ from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Theme, translucent
 from embr_gui.modes.base import CardArtist
 from embr_gui.panels.grades import Grades, lineage
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 CAPTION_HEIGHT = 27
 GAP = 3

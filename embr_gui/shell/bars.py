@@ -12,7 +12,7 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.modes.all import Modes
 from embr_gui.shell import key_pointer
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 
 ROUGH_SAMPLE = "Classic cues often name classes wrongly. Click pastes, and right click removes."

@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QToolTip, QWidget
 
 from embr_gui.look.text import plain_tooltip, sized_font
 from embr_gui.look.theme import Themes
-from embr_gui.state.explorer import RISK_SCALES
+from embr_gui.state.board import RISK_SCALES
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.state import TrackState
 from embr_gui.tracking.tracks import Tracks

@@ -15,7 +15,7 @@ from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import draw_dot
 from embr_gui.inspector.plots.series import ByIndex
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.worker import Job
 
 MOST_COUNTS = 24

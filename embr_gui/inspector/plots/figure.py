@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QSizePolicy
 from embr_gui.inspector.lab import Lab
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Theme
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 HEADING_HEIGHT = 42
 MARGIN = 10

@@ -18,7 +18,7 @@ from embr_gui.inspector.pictures import as_picture
 from embr_gui.inspector.plots.figure import Align, Figure
 from embr_gui.panels.grades import lineage
 from embr_gui.panels.scales import STEPS, LogScale
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.worker import Job
 
 COLUMN_STEP, ROW_STEP = 10, 25  # slider positions to a cell

@@ -13,7 +13,7 @@ from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_do
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import translucent
 from embr_gui.panels.grades import lineage
-from embr_gui.state.explorer import RISK_SCALES, Board
+from embr_gui.state.board import RISK_SCALES, Board
 
 SMALLEST_RADIUS, FULL_RADIUS = 2.0, 30.0  # the second is that of all the weight
 REACH = 6  # pixels past a dot's rim

@@ -13,7 +13,7 @@ from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
 from embr_gui.panels.grades import lineage
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how right the candidates are."
 

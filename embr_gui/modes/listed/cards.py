@@ -10,7 +10,7 @@ from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.paste.cards import LabelMapCards, draw_label_map
 from embr_gui.modes.pose.cards import PoseCards, draw_pose
 from embr_gui.modes.scribble.cards import MaskCards
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 SKETCH_SIDE = 500
 MOST_COLOURS = 255

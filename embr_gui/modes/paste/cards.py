@@ -13,7 +13,7 @@ from embr_gui.modes.paste.colours import ClassColours
 from embr_gui.modes.paste.task import problem_of
 from embr_gui.modes.scribble.cards import SHADE
 from embr_gui.modes.scribble.layers import draw_indexed, edges_of, resize_labels
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 STRIPE = 5  # pixels from one line of the hatching to the next
 # The shadow keeps it in sight on a yellow class.

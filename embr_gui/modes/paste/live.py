@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.project.document import Document
 from embr_gui.modes.paste.layout import Entry, Layout, Point, candidate_layout, stored_layout
 from embr_gui.modes.paste.task import TASK, problem_of
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.session import Session
 from embr_gui.state.studio import Studio
 

@@ -17,7 +17,7 @@ from embr_gui.modes.paste.live import LiveScene
 from embr_gui.modes.paste.task import TASK, problem_of
 from embr_gui.modes.scribble.layers import Raster, draw_indexed, draw_labels, render_mask
 from embr_gui.modes.scribble.overlay import DOUBT_TABLE, OTHERS_OPACITY
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 
 LONGEST_NAME = 30

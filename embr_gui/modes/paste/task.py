@@ -23,7 +23,7 @@ from embr_engine.project.scenes import edits_of, stored_segments
 from embr_gui.modes.base import Controls
 from embr_gui.modes.generators import generator_choices
 from embr_gui.modes.paste.models import SHIPPED, PasteModel
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.task import DeepTask, Source
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from embr_engine.pose.doubt import joint_doubt, label_disagreement
 from embr_engine.project.pose_object import Point, PoseObject
 from embr_gui.modes.pose.figures import joint_name
 from embr_gui.modes.pose.task import problem_of
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 DISPUTED = 0.5  # the weight of candidates that must be against a given label to point it out
 

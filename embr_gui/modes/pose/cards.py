@@ -14,7 +14,7 @@ from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.look.theme import DOUBT, translucent
 from embr_gui.modes.pose.figures import limb_colours
 from embr_gui.modes.pose.task import problem_of
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 MARGIN = 1.3  # the picture over the joints' extent
 NOTICEABLE = 0.5  # of the distance at which a joint counts as wrong

@@ -7,7 +7,7 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.decision.steering import Steering
 from embr_engine.project.pose_object import Point, PoseObject
 from embr_gui.modes.pose.task import problem_of
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 from embr_gui.work.solver import Findings, Rank, Solver
 from embr_gui.work.task import Subject

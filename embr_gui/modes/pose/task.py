@@ -32,7 +32,7 @@ from embr_engine.project.posing import (
 from embr_engine.project.stored_skeleton import BODY_SKELETON
 from embr_gui.modes.base import Controls
 from embr_gui.modes.generators import generator_choices
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.work.task import DeepTask, Source
 
 if TYPE_CHECKING:

@@ -20,8 +20,8 @@ from embr_gui.modes.pose.figures import from_canvas, handles, joint_name, on_scr
 from embr_gui.modes.pose.live import LivePose
 from embr_gui.modes.pose.overlay import PoseOverlay
 from embr_gui.modes.pose.task import problem_of
+from embr_gui.state.board import Board
 from embr_gui.state.editor import Editor
-from embr_gui.state.explorer import Board
 
 GRAB_DISTANCE = 12.0  # on screen, as are the next two
 SMALLEST_DRAG = 3.0

@@ -12,7 +12,7 @@ from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.look.theme import INSIDE, OUTSIDE, translucent
 from embr_gui.modes.scribble.details import problem_of
 from embr_gui.modes.scribble.layers import draw_indexed, edges_of
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 
 SHADE = "#141b26"
 # By (in the candidate) + 2 × (in the pick), and then the outline.

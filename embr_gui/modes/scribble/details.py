@@ -10,7 +10,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from embr_engine.decision.problem import Labelling
 from embr_engine.project.document import MaskObject
 from embr_gui.modes.scribble.layers import Raster
-from embr_gui.state.explorer import Board
+from embr_gui.state.board import Board
 from embr_gui.state.studio import Studio
 from embr_gui.work.solver import Rank
 from embr_gui.work.worker import Job
