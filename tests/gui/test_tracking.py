@@ -185,3 +185,17 @@ def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     user.press("K")
     user.wait_until(lambda: navigator.key == "frame00004.jpg")
     assert user.canvas.overlay is user.window.modes.pose.overlay
+
+
+def test_a_drag_outlives_the_search_of_its_frame(tracked):
+    tracked.press("D")
+    rest(tracked)
+    tracks, start = tracked.window.tracks, tracked.handle("left_wrist")
+    state, before = tracks.state, tracked.pose
+    with tracked.holding([start, start + QPoint(25, -20)]):
+        state.track = state.track.part(NAMES[0], NAMES[1])
+        tracks.search.start(state, NAMES[1], (0, 0, *tracked.editor.document.shape[::-1]))
+        tracked.wait_until(lambda: not tracks.is_busy)
+        assert tracked.editor.item.box != before.box
+    rest(tracked)
+    assert (stored(tracked)[2].pins, stored(tracked)[2].id) == ((WRIST,), before.id)

@@ -38,6 +38,8 @@ class PoseEdits:
 
     def end_drag(self, joint: int) -> None:
         if pose := self._live.end_drag():
+            if item := self._editor.item_of(PoseObject):  # a track may have reached it meanwhile
+                pose = pose.model_copy(update={"track": item.track})
             self._store(f"Move the {joint_name(pose, joint)}", pose)
 
     def toggle_pin(self, joint: int) -> None:

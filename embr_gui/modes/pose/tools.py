@@ -28,6 +28,10 @@ SMALLEST_DRAG = 3.0
 LIMB_REACH = 40.0
 OFFERS_A_LIMB = 6
 
+# The fields that the solver, and the tracker, may change while a joint is held.
+_ANSWER = {"points", "risk", "state", "entropy", "accuracy", "cues"}
+_PLACING = {"box", "swapped", "track"}
+
 
 def nearest_joint(
     poses: Iterable[PoseObject], point: QPointF, view: View, favourite: int | None
@@ -63,7 +67,7 @@ class JointTool(Tool):
         self._joint: int | None = None
         self._pressed_at = QPointF()
         self._pins_on_click = False
-        self._hints_at_press: object = None
+        self._pose_at_press: PoseObject | None = None
         editor.changed.connect(self._cancel_if_overtaken)
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
@@ -74,7 +78,8 @@ class JointTool(Tool):
         was_selected = self._editor.item is not None and self._editor.item.id == pose.id
         self._editor.select(pose.id)
         if is_left:
-            self._joint, self._pressed_at, self._hints_at_press = joint, point, self._hints()
+            self._joint, self._pressed_at = joint, point
+            self._pose_at_press = self._editor.item_of(PoseObject)
             self._pins_on_click = was_selected and pose.points[joint] is not None
         elif pose.points[joint]:
             self._edits.cycle_visibility(joint)
@@ -131,13 +136,15 @@ class JointTool(Tool):
             return next(((pose, joint) for joint, area in names if area.contains(place)), None)
         return found
 
-    def _hints(self) -> object:
-        item = self._editor.item_of(PoseObject)
-        return item and item.model_dump(exclude={"points", "risk", "state", "entropy", "accuracy"})
-
     def _cancel_if_overtaken(self) -> None:
         """A key changed the pose in mid-drag, and letting go would undo that."""
-        if self._joint is not None and self._hints() != self._hints_at_press:
+        if self._joint is None:
+            return
+        before, now = self._pose_at_press, self._editor.item_of(PoseObject)
+        unasked = _ANSWER | _PLACING if now and now.follows_track else _ANSWER
+        if not (before and now) or before.model_dump(exclude=unasked) != now.model_dump(
+            exclude=unasked
+        ):
             self.cancel()
 
 
