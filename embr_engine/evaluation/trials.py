@@ -3,15 +3,15 @@
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from dataclasses import dataclass, replace
-from functools import cache, partial
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from embr_engine import fingerprints
 from embr_engine.cache import Arrays, cache_key, recall, remember
-from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
@@ -34,8 +34,8 @@ OnProgress = Callable[[int, int], None]
 class Trials:
     """For each steering and each case: ``sequence``, ``scores``, ``losses`` and the ``Facts``.
 
-    The paper's picks can be worked out from those. Any other brings the facts and the expected
-    ``loss`` of its own answer, under names that start with ANSWER, and the re-ranker's features.
+    The paper's picks can be worked out from those. Any other brings the facts of its own
+    answer, under names that start with ANSWER, and the re-ranker's features.
     """
 
     cases: list[Case]
@@ -115,25 +115,19 @@ def _search(
     steerings: Sequence[Steering],
 ) -> list[Arrays]:
     problem, judge = labels.set_up(image, model, cues)
-
-    @cache
-    def searched(steering: Steering) -> Candidates:
+    lists: list[Arrays] = []
+    for steering in steerings:
         search = CandidateSearch(problem, steering)
         while len(search) < steering.candidates:
             if checkpoint:
                 checkpoint()
             search.advance()
-        return search.snapshot()
-
-    lists: list[Arrays] = []
-    for steering in steerings:
-        found = searched(replace(steering, pick="embr", temperature=1, reranker=None))
+        found = search.snapshot()
         arrays = {"sequence": found.sequence, "scores": found.scores, "losses": found.losses}
         arrays |= judge(found.labellings)
         if steering.pick not in PLAIN_PICKS:
             weighed, decision = settle(problem, found, steering)
             answer = judge(weighed[decision.pick][None])
-            answer["loss"] = np.array([decision.expected_loss])
             arrays |= {ANSWER + name: values for name, values in answer.items()}
             assert found.features is not None
             arrays |= {FEATURE + name: values for name, values in found.features().items()}
