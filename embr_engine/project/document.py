@@ -1,17 +1,17 @@
 """Everything known about one photo. Documents are immutable: an edit makes a new one."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, PositiveInt, field_serializer, field_validator, model_validator
+from pydantic import Field, PositiveInt, model_validator
 
 from embr_engine.project.header import Named, is_none
 from embr_engine.project.marks import Mark, Patch
+from embr_engine.project.migrations import FORMAT_VERSION, migrated
+from embr_engine.project.photo_stamp import PhotoStamp
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import Record
 from embr_engine.project.scene_object import SceneObject
-
-FORMAT_VERSION = 3  # 2 added scenes and deep cues; 3 added entropy, accuracy, tracks, shown
 
 Status = Literal["new", "draft", "accepted", "flagged"]
 
@@ -28,13 +28,9 @@ class MaskObject(Named):
     marks: tuple[Mark, ...] = ()
     box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
     start: PixelMask | None = None  # an imported mask, which the marks refine
-    shown: ShownMask | None = Field(default=None, exclude_if=is_none)  # of version 3
+    shown: ShownMask | None = Field(default=None, exclude_if=is_none)
 
     mask: PixelMask | None = None  # the answer, at full size
-
-    @property
-    def oldest_version(self) -> int:
-        return super().oldest_version if self.shown is None else 3
 
 
 AnyObject = Annotated[MaskObject | PoseObject | SceneObject, Field(discriminator="kind")]
@@ -44,20 +40,15 @@ class Document(Record):
     version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     width: PositiveInt  # of the photo, after EXIF rotation
     height: PositiveInt
+    photo: PhotoStamp | None = None  # what it held when it was labelled; older documents lack it
     status: Status = "new"
     objects: tuple[AnyObject, ...] = ()  # from back to front
     coco_id: int | None = None  # the photo's id in an imported COCO file, which export keeps
 
-    @field_validator("version")
+    @model_validator(mode="before")
     @classmethod
-    def _upgrade(cls, version: int) -> int:
-        """So that a document equals what is read back after saving it."""
-        return FORMAT_VERSION
-
-    @field_serializer("version")
-    def _oldest_version(self, version: int) -> int:
-        """An older EMBR can then open all that it understands."""
-        return max((item.oldest_version for item in self.objects), default=1)
+    def _migrate(cls, fields: Any) -> Any:
+        return migrated(fields)
 
     @model_validator(mode="after")
     def _check_objects(self) -> Self:
@@ -90,6 +81,13 @@ class Document(Record):
         if scene is None or self.status != "draft" or len(self.objects) > 1:
             return False
         return scene.state != "fixed" and not (scene.pinned or scene.removed)
+
+    @property
+    def unreviewed(self) -> list[AnyObject]:
+        """A model's labels that nobody has accepted, chosen or edited."""
+        if self.status == "accepted":
+            return []
+        return [item for item in self.objects if item.source == "model" and item.state != "fixed"]
 
     @property
     def masks(self) -> list[MaskObject]:

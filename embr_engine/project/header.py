@@ -7,6 +7,8 @@ from pydantic import Field
 
 from embr_engine.project.record import Colour, Record
 
+Source = Literal["person", "import", "model"]
+
 
 def is_none(value: object) -> bool:
     return value is None
@@ -25,26 +27,18 @@ class Solved(Record):
     # pending: the answer is older than the hints; picked: it follows the sliders;
     # fixed: chosen, accepted or imported, so only an edit of this object changes it.
     state: Literal["pending", "picked", "fixed"] = "pending"
-    # Which made the answer. Version 1 has no such field, so the usual value is not written.
-    cues: Literal["classic", "deep"] = Field(
-        default="classic", exclude_if=lambda cues: cues == "classic"
-    )
-    # Of version 3: the entropy of the candidates, and the answer's calibrated IoU or PCK.
+    source: Source = "person"  # a person's edit of a model's label makes it theirs
+    cues: Literal["classic", "deep"] = "classic"  # which made the answer
+    # The entropy of the candidates, and the answer's calibrated IoU or PCK.
     entropy: float | None = Field(default=None, ge=0, exclude_if=is_none)
     accuracy: float | None = Field(default=None, ge=0, le=1, exclude_if=is_none)
+    checked: bool = False  # the accuracy's estimate was checked for this model and kind of answer
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """The entropy and the accuracy speak of the same answer as the risk, and lapse with it."""
         if update and update.get("risk", self.risk) != self.risk:
-            update = {"entropy": None, "accuracy": None, **update}
+            update = {"entropy": None, "accuracy": None, "checked": False, **update}
         return super().model_copy(update=update, deep=deep)
-
-    @property
-    def oldest_version(self) -> int:
-        """Of the document format, that can hold it."""
-        if self.entropy is not None or self.accuracy is not None:
-            return 3
-        return 1 if self.cues == "classic" else 2
 
 
 class Named(Solved):

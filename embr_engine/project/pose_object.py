@@ -67,10 +67,6 @@ class PoseObject(Named):
         )
 
     @property
-    def oldest_version(self) -> int:
-        return super().oldest_version if self.track is None else 3
-
-    @property
     def follows_track(self) -> bool:
         """Whether the tracker may move it. A pin, a choice or accepting it makes it the user's."""
         return self.track is not None and self.state == "picked" and not self.pins

@@ -24,7 +24,3 @@ class SceneObject(Solved):
     pinned: tuple[StoredSegment, ...] = ()  # by the user, from back to front
     removed: tuple[StoredSegment, ...] = ()  # these pixels are not of that class
     pasted: tuple[StoredSegment, ...] = ()  # the answer: the rest, which lies behind the pinned
-
-    @property
-    def oldest_version(self) -> int:
-        return max(super().oldest_version, 2)
