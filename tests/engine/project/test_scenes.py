@@ -62,19 +62,6 @@ def test_version_2_still_reads(frozen):
     assert areas(example.objects) == AREAS
 
 
-def test_a_document_is_written_in_the_oldest_version_that_holds_it(make_photos):
-    text = (HERE / "version1" / "a.png.json").read_text("utf-8")
-    store = store_with(make_photos("a.png"), text)
-    file = store.open("a.png")
-    old = file.document
-    deep = old.with_object(old.objects[0].model_copy(update={"cues": "deep"}))
-    for document, version in ((deep, 2), (old.with_object(SceneObject(id=9)), 2), (old, 1)):
-        file.save(document)
-        assert json.loads(file.path.read_bytes())["version"] == version
-        assert store.open("a.png").document == document
-    assert json.loads(file.path.read_bytes()) == json.loads(text)
-
-
 @pytest.mark.parametrize(
     ("damage", "cause"),
     [

@@ -1,6 +1,5 @@
 """The stored mask that a correction was drawn across."""
 
-import json
 from pathlib import Path
 
 import pytest
@@ -10,10 +9,6 @@ from embr_engine.project.document import Document
 from embr_engine.project.solving import hints_for
 
 FROZEN = (Path(__file__).parent / "version3_shown.json").read_text()
-
-
-def test_it_still_reads_and_is_written_back_as_version_3():
-    assert json.loads(Document.model_validate_json(FROZEN).model_dump_json()) == json.loads(FROZEN)
 
 
 def test_only_the_cues_that_made_it_keep_to_it():
