@@ -1,32 +1,88 @@
 """Reading files within bounds, and writing them so that a crash leaves the old or the new."""
 
+import errno
 import json
 import os
+import re
 import secrets
+import sys
+import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
 from embr_engine.errors import EmbrError
 
+if sys.platform != "win32":
+    import fcntl
+
+# For each file that ``outputs`` has planned, what moves a finished temporary file into its place.
+guards: dict[Path, Callable[[Path, Path], None]] = {}
+
+_TEMPORARY_NAME = re.compile(r"\.embr-[0-9a-f]+\.tmp")
+_NO_ROOM = errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS
+_WRITING_ACTIONS = "write", "save", "make"
+_swept: set[Path] = set()
+
+
+class UnwritableError(EmbrError):
+    """The disk is full or the folder is read-only. The next write would fail too, so stop."""
+
 
 @contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of ``path`` when the block ends without an error."""
-    # Hidden, and short whatever the target's name. tempfile's would be private to the user.
-    temporary = path.parent / f".embr-{secrets.token_hex(8)}.tmp"
-    file = temporary.open("xb")
+    if path.parent not in _swept:  # once, or a batch would cost the square of its files
+        _swept.add(path.parent)
+        sweep_temporary_files(path.parent)
+    temporary, file = _new_temporary_file(path.parent)
     try:
         with file:
             yield file
             file.flush()
             os.fsync(file.fileno())
-        temporary.replace(path)
-    except BaseException:
-        temporary.unlink(missing_ok=True)
-        raise
+            if sys.platform == "win32":  # which cannot rename an open file
+                file.close()
+            guards.get(path.absolute(), os.replace)(temporary, path)
+    finally:
+        with suppress(OSError):
+            temporary.unlink()
+
+
+def _new_temporary_file(folder: Path) -> tuple[Path, BinaryIO]:
+    """It is locked while it is open, which tells a sweep that its writer lives."""
+    while True:
+        # Hidden, and short whatever the target's name. tempfile's would be private to the user.
+        path = folder / f".embr-{secrets.token_hex(8)}.tmp"
+        file = path.open("xb")
+        if sys.platform != "win32":
+            with suppress(OSError):  # where nothing can be locked, nothing is swept
+                fcntl.flock(file, fcntl.LOCK_EX)
+        if path.exists():  # or a sweep came before the lock
+            return path, file
+        file.close()
+
+
+def sweep_temporary_files(folder: Path) -> None:
+    """Remove the temporary files that killed processes left in ``folder``."""
+    with suppress(OSError), os.scandir(folder) as entries:
+        for entry in entries:
+            if _TEMPORARY_NAME.fullmatch(entry.name) and entry.is_file(follow_symlinks=False):
+                with suppress(OSError):
+                    _remove_if_abandoned(Path(entry))
+
+
+def _remove_if_abandoned(path: Path) -> None:
+    if sys.platform == "win32":
+        # An open file cannot be removed there. The minute covers the time from closing to renaming.
+        if time.time() - path.stat().st_mtime > 60:
+            path.unlink()
+    else:
+        with path.open("rb") as file:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+            path.unlink()
 
 
 def write_atomically(path: Path, data: bytes) -> None:
@@ -41,7 +97,9 @@ def naming_failures(action: str, path: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise EmbrError(f"Cannot {action} {path}: {error.strerror or error}.") from error
+        is_refused = isinstance(error, PermissionError) and action.startswith(_WRITING_ACTIONS)
+        kind = UnwritableError if is_refused or error.errno in _NO_ROOM else EmbrError
+        raise kind(f"Cannot {action} {path}: {error.strerror or error}.") from error
 
 
 def read_bounded(path: Path, most_megabytes: int) -> bytes:

@@ -1,4 +1,4 @@
-"""The list of what EMBR exported into a folder: such files may be replaced, and are not photos."""
+"""What EMBR exported into a folder: such pictures are not photos."""
 
 from collections.abc import Iterable
 from pathlib import Path
@@ -6,9 +6,12 @@ from typing import Literal
 from urllib.parse import quote, unquote
 
 from embr_engine.files import naming_failures, read_bounded, write_atomically
+from embr_engine.outputs import RECORD_NAME, read_record
 from embr_engine.project.record import Record, parse_stored
 
-EXPORT_LIST = ".embr-export.json"
+EXPORT_LIST = ".embr-export.json"  # earlier versions wrote it, with no digests
+EXPORT_LISTS = EXPORT_LIST, RECORD_NAME
+EXPORT_JOB = "export"
 
 
 class _ExportList(Record):
@@ -18,6 +21,12 @@ class _ExportList(Record):
 
 def exported_files(folder: Path) -> set[str]:
     """POSIX paths relative to ``folder``."""
+    recorded = read_record(folder).items()
+    exported = {name for name, written in recorded if written.job.startswith(EXPORT_JOB)}
+    return exported | exported_without_digests(folder)
+
+
+def exported_without_digests(folder: Path) -> set[str]:
     path = folder / EXPORT_LIST
     with naming_failures("read", path):
         if not path.exists():
