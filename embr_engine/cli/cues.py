@@ -45,13 +45,12 @@ class CueFlags:
         return "deep" if self.names_a_network else self.cues
 
     def resolve(self, task: str, usual: str | None = None) -> DeepCues | None:
-        """Downloads what the task needs. Where the hub is out of reach, the cues are classic."""
+        """Downloads what the task needs."""
         cues = choose_cues(self.asked or usual, self.sam, self.dino)
         try:
             _fetch(cues, TASKS[task].networks)
         except UnreachableError as error:
-            console.print(f"{error} Going on with the classic cues.")
-            return None
+            raise EmbrError(f"{error} To work without it, use --cues classic.") from error
         return cues
 
     def refuse_other_than(self, kind: str, model: object) -> None:
@@ -77,7 +76,12 @@ class CueFlags:
         self.refuse_other_than(kind_of(cues), file)
         if cues is not None:
             require_extra()
-        _fetch(cues, TASKS[task].networks)
+        try:
+            _fetch(cues, TASKS[task].networks)
+        except UnreachableError as error:
+            raise EmbrError(
+                f"{error} The model {file} needs it: leave that out and use --cues classic."
+            ) from error
         return model
 
 

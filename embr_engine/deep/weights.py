@@ -3,25 +3,53 @@
 Only safetensors weights are taken, because the other kinds are pickles.
 """
 
-import io
+import hashlib
+import re
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import numpy as np
+from filelock import FileLock
+
+from embr_engine.cache import cache_key, cached
+from embr_engine.deep.download import ChecksumError, download, file_sha256, look_up
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
+from embr_engine.files import naming_failures, write_atomically
 
 CONFIG, WEIGHTS = "config.json", "model.safetensors"
 REPORT_SECONDS = 0.1
-TIDYING_SECONDS = 1.0  # that a cancelled download is given to remove its partial file
-CHUNK_BYTES = 1 << 18
 
 OnBytes = Callable[[int, int], None]
 """Called often with the bytes done and in all (0 until that is known). It may raise, to cancel."""
 
-_one_download = threading.Lock()
+
+@dataclass(frozen=True)
+class Pin:
+    """The files that the shipped models were fitted to, and a commit that holds them."""
+
+    commit: str
+    sha256: dict[str, str]
+
+
+PINS = {
+    "facebook/sam2.1-hiera-tiny": Pin(
+        "de431c4043854a71d8101e17995dfe596bf101a5",
+        {
+            CONFIG: "860aff9751b139d83a4ad7df1e5535416fded533e0ead02625edbefcb9953cce",
+            WEIGHTS: "48c14467e5cf9e51870511feb72c89688e82dd74523142c0538b663e193ac2a7",
+        },
+    ),
+    "facebook/dinov2-small": Pin(
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        {
+            CONFIG: "1809f83e3bdb1609a501a610ad4a742f4fd8ae44d72ca4aa0df52d1f2ac8628d",
+            WEIGHTS: "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        },
+    ),
+}
 
 
 class UnreachableError(EmbrError):
@@ -29,7 +57,7 @@ class UnreachableError(EmbrError):
 
 
 class _Cancelled(BaseException):
-    """Not an Exception, so that none of the hub client's handlers takes it for a fault."""
+    """Not an Exception, so that no handler takes it for a fault and tries again."""
 
 
 def normal_name(text: str) -> str:
@@ -49,31 +77,53 @@ def local_weights(name: str) -> Path | None:
         if missing:
             raise EmbrError(f"The folder {folder} holds no network: it lacks {missing[0]}.")
         return folder
-    try:
-        paths = [try_to_load_from_cache(name, file) for file in (CONFIG, WEIGHTS)]
-    except HFValidationError as error:
-        raise EmbrError(f"{name} is neither a folder nor a name on the hub.") from error
-    found = [Path(path) for path in paths if isinstance(path, str)]
-    return found[0].parent if len(found) == len(paths) else None
+    pin = PINS.get(name)
+    for revision in _revisions(name):
+        try:
+            paths = [
+                try_to_load_from_cache(name, file, revision=revision) for file in (CONFIG, WEIGHTS)
+            ]
+        except HFValidationError as error:
+            raise EmbrError(f"{name} is neither a folder nor a name on the hub.") from error
+        found = [Path(path) for path in paths if isinstance(path, str)]
+        if len(found) == len(paths) and (
+            pin is None or all(checksum(path) == pin.sha256[path.name] for path in found)
+        ):
+            return found[0].parent
+    return None
+
+
+def checksum(path: Path) -> str:
+    """A file's SHA-256, which is computed again only when the file has changed."""
+    with naming_failures("read", path):
+        status = path.stat()
+        key = cache_key("sha256", str(path.resolve()), status.st_size, status.st_mtime_ns)
+        return str(cached(key, lambda: {"sha256": np.array(file_sha256(path))})["sha256"])
 
 
 def fetch_weights(name: str, on_bytes: OnBytes = lambda done, total: None) -> Path:
     """The network's folder. The hub is asked only if the files are not here."""
     if folder := local_weights(name):
         return folder
-    download = _Download(name)
-    download.start()
+    thread = _Download(name)
+    thread.start()
     try:
-        while download.is_alive():
-            on_bytes(download.done, download.total)
-            download.join(REPORT_SECONDS)
+        while thread.is_alive():
+            on_bytes(thread.done, thread.total)
+            thread.join(REPORT_SECONDS)
     finally:
-        download.is_cancelled = True
-        download.join(TIDYING_SECONDS)
-    if isinstance(download.outcome, Exception):
-        raise _explained(name, download.outcome) from download.outcome
-    on_bytes(download.total, download.total)
-    return download.outcome
+        thread.is_cancelled = True
+    if isinstance(thread.outcome, Exception):
+        raise UnreachableError(
+            f"{name} is not on this computer, and {_cause(thread.outcome)}."
+        ) from thread.outcome
+    on_bytes(thread.total, thread.total)
+    return thread.outcome
+
+
+def _revisions(name: str) -> list[str]:
+    """A mirror may serve only the main branch, whose files do as well if their checksums agree."""
+    return [PINS[name].commit, "main"] if name in PINS else ["main"]
 
 
 def _as_folder(name: str) -> Path | None:
@@ -93,20 +143,43 @@ class _Download(threading.Thread):
         self.model, self.done, self.total, self.is_cancelled = model, 0, 0, False
 
     def run(self) -> None:
-        from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+        for revision in _revisions(self.model):
+            try:
+                self.outcome = self._fetch(revision)
+            except _Cancelled:
+                return
+            except Exception as error:  # the client's transports raise many kinds
+                self.outcome = error
+                if _status(error):
+                    continue
+            return
 
-        try:
-            # Unlike a download, this gives up at once when there is no connection.
-            self.total = get_hf_file_metadata(hf_hub_url(self.model, WEIGHTS)).size or 0
-            with _one_download, _plain_http():
-                for file in (CONFIG, WEIGHTS):
-                    self._reach(0)
-                    bar = _bar(self._reach if file == WEIGHTS else lambda _: None)
-                    self.outcome = Path(hf_hub_download(self.model, file, tqdm_class=bar)).parent
-        except _Cancelled:
-            pass
-        except Exception as error:  # the client's transports raise many kinds
-            self.outcome = error
+    def _fetch(self, revision: str) -> Path:
+        """Into the hub's own cache, laid out as its client does where there are no links."""
+        from huggingface_hub import constants
+
+        pin = PINS.get(self.model)
+        remotes = {file: look_up(self.model, file, revision) for file in (CONFIG, WEIGHTS)}
+        self.total = remotes[WEIGHTS].size
+        root = Path(constants.HF_HUB_CACHE, "--".join(["models", *self.model.split("/")]))
+        folder = root / "snapshots" / (pin.commit if pin else remotes[WEIGHTS].commit)
+        for part in (folder, root / "blobs", root / "refs"):
+            part.mkdir(parents=True, exist_ok=True)
+        with FileLock(root / "blobs" / "embr.lock"):
+            if found := local_weights(self.model):  # another process was quicker
+                return found
+            for file, remote in remotes.items():
+                self._reach(0)
+                # The hub's tag for a large file is its SHA-256.
+                stated = remote.etag if re.fullmatch("[0-9a-f]{64}", remote.etag) else None
+                tag = hashlib.sha256(remote.etag.encode()).hexdigest()[:32]
+                partial = root / "blobs" / f"embr-{tag}.incomplete"
+                on_bytes = self._reach if file == WEIGHTS else lambda _: None
+                download(remote, partial, pin.sha256[file] if pin else stated, on_bytes)
+                partial.replace(folder / file)
+            if pin is None:
+                write_atomically(root / "refs" / "main", folder.name.encode())
+        return local_weights(self.model) or folder  # which notes the checksums for later starts
 
     def _reach(self, done: int) -> None:
         self.done = done
@@ -114,43 +187,24 @@ class _Download(threading.Thread):
             raise _Cancelled
 
 
-@contextmanager
-def _plain_http() -> Iterator[None]:
-    """The client's other transport, Xet, cannot be stopped from a progress bar."""
-    from huggingface_hub import constants
-
-    usual = constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE
-    constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = True, CHUNK_BYTES
-    try:
-        yield
-    finally:
-        constants.HF_HUB_DISABLE_XET, constants.DOWNLOAD_CHUNK_SIZE = usual
+def _status(error: Exception) -> int | None:
+    return getattr(getattr(error, "response", None), "status_code", None)
 
 
-def _bar(reach: Callable[[int], None]) -> Any:
-    from tqdm import tqdm
+def _cause(error: Exception) -> str:
+    from huggingface_hub.errors import OfflineModeIsEnabled
 
-    class Bar(tqdm):
-        def __init__(self, *arguments: Any, **options: Any) -> None:
-            super().__init__(*arguments, **options | {"file": io.StringIO(), "disable": False})
-
-        def update(self, n: float | None = 1) -> None:
-            self.n += n or 0
-            reach(int(self.n))
-
-    return Bar
-
-
-def _explained(name: str, error: Exception) -> EmbrError:
-    from huggingface_hub import errors
-
-    if isinstance(error, errors.RepositoryNotFoundError | errors.RemoteEntryNotFoundError):
-        return EmbrError(
-            f"{name} is no folder, and the hub has no open model of that name with {WEIGHTS}."
-        )
-    reason = "the Hugging Face hub cannot be reached"
-    if isinstance(error, errors.OfflineModeIsEnabled):
-        reason = "HF_HUB_OFFLINE forbids a download"
-    elif isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
-        reason = f"it cannot be stored ({error.strerror})"
-    return UnreachableError(f"{name} is not on this computer, and {reason}.")
+    if status := _status(error):
+        meaning = {
+            401: "it has no open model of that name, or does not accept the token",
+            403: "access is refused",
+            404: f"it has no model of that name with {CONFIG} and {WEIGHTS}",
+        }.get(status, "try again later")
+        return f"the Hugging Face hub answers {status}: {meaning}"
+    if isinstance(error, ChecksumError):
+        return "the files that the hub sent have the wrong checksum"
+    if isinstance(error, OfflineModeIsEnabled):
+        return "HF_HUB_OFFLINE keeps the program offline"
+    if isinstance(error, OSError) and error.strerror and not isinstance(error, ConnectionError):
+        return f"it cannot be stored ({error.strerror})"
+    return "the Hugging Face hub cannot be reached: this computer may be offline"

@@ -81,10 +81,12 @@ def offline(monkeypatch):
     monkeypatch.setattr(cues, "fetch_weights", fail)
 
 
-def test_deep_cues_are_the_default_and_offline_they_give_way(run, report_in, offline):
-    status, _, said = run(f"{SEGMENT} --candidates 2")
-    assert status == 0 and "is not on this computer. Going on with the classic cues" in said
-    assert report_in("out")["settings"]["cues"] == "classic"
+@pytest.mark.parametrize("flag", ["", "--cues deep"])
+@pytest.mark.parametrize("command", [SEGMENT, "pose set/images -o out", "paste set/images -o out"])
+def test_deep_cues_without_weights_fail_and_name_the_way_on(run, offline, command, flag):
+    status, _, said = run(f"{command} {flag}")
+    assert status == 1 and "is not on this computer" in said and "--cues classic" in said
+    assert not Path("out").exists()
 
 
 @pytest.mark.parametrize("flags", ["--model paper --candidates 2", "--preset preset.json"])

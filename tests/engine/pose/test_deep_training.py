@@ -130,7 +130,7 @@ def test_what_stops_deep_training_is_named(train, tmp_path, monkeypatch):
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     assert "fewer --views" in refusal()
     monkeypatch.setattr("embr_engine.cli.cues._fetch", unreachable)
-    assert "needs its backbone" in refusal()
+    assert "--cues classic" in refusal()
 
 
 def test_every_view_carries_its_joints_along(stick_figure):

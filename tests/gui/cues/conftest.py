@@ -52,7 +52,7 @@ def networks(launch, monkeypatch):
     """Makes it as if the extra were installed, with nothing chosen yet."""
     fake = Networks()
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(choice, "is_installed", lambda: True)
+    monkeypatch.setattr(choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda name, report: None)
     monkeypatch.setattr(encoding, "load_network", lambda name, family: fake.loaded.append(name))
     monkeypatch.setattr(ScribbleTask, "encode", staticmethod(fake.encode_photo))

@@ -25,7 +25,7 @@ def networks(yard, monkeypatch):
         return replace(yard.scorer, classes=("cat", "wolf"), cues=cues)
 
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(choice, "is_installed", lambda: True)
+    monkeypatch.setattr(choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda *_: None)
     monkeypatch.setattr(encoding, "load_network", lambda *_: None)
     monkeypatch.setattr(PasteModel, "scorer", scorer)
