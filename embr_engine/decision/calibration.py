@@ -15,6 +15,7 @@ from embr_engine.decision.steering import Steering
 
 SHIPPED = Path(str(files("embr_resources") / "models" / "picks" / "calibrations.json"))
 BINS = 5
+MAX_CALIBRATION_ERROR = 0.05
 
 
 class Bin(NamedTuple):
@@ -32,6 +33,11 @@ class Calibration:
     offset: float
     slope: float
     reliability: tuple[Bin, ...] = ()  # on photos that it was not fitted on
+
+    @property
+    def passed_check(self) -> bool:
+        bins = self.reliability
+        return bool(bins) and calibration_error(bins) <= MAX_CALIBRATION_ERROR
 
     def accuracy(self, risk: np.typing.ArrayLike) -> np.ndarray:
         return 1 / (1 + np.exp(-self.offset - self.slope * np.sqrt(np.clip(risk, 0, 1))))

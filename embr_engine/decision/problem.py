@@ -116,6 +116,17 @@ class HasFeatures(Protocol):
 
 
 @runtime_checkable
+class HasChecks(Protocol):
+    """What a rating needs of a problem."""
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        """None if the calibration was checked on answers of this kind; else why not, in a phrase.
+
+        It must be quick: the window asks at each move of a slider.
+        """
+
+
+@runtime_checkable
 class HasConsensus(Protocol):
     def consensus(
         self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float

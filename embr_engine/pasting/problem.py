@@ -67,11 +67,18 @@ class PasteProblem:
     def origin(self) -> Origin:
         scorer = self.scene.scorer
         shipped = _shipped_scorer(scorer.cues is not None)
-        is_shipped = all(
+        is_shipped = scorer.cues in (None, DeepCues()) and all(
             np.array_equal(getattr(scorer, name), getattr(shipped, name))
             for name in ("threshold", "rise", "weights")
         )
         return Origin("paste", kind_of(scorer.cues), is_shipped)
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        if self.edits != NO_EDITS:
+            return "the scene has your edits or objects"
+        if not self.pasted(labelling):
+            return "nothing was found"
+        return None
 
     def features(self, labellings: np.ndarray) -> Features:
         return scene_features(self, labellings, self._painted(labellings))

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling, Problem
+from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
 
-AnswerFields = dict[str, float | None]
+AnswerFields = dict[str, float | bool | None]
 
 
 def allowed_labellings(candidates: Candidates, decision: Decision) -> np.ndarray:
@@ -33,8 +33,8 @@ def answer_fields(
 ) -> AnswerFields:
     """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``.
 
-    Where there is no accuracy, the queue and "accept all" go by the risk. A re-ranker's weights
-    are sharper than the model's and would flatter it, so it is then taken under the model's.
+    Answers that are not rated are queued by their risk. A re-ranker's weights are sharper than
+    the model's and would flatter it, so it is then taken under the model's.
     """
     card = int(decision.sequence[decision.pick]) if chosen is None else chosen
 
@@ -42,14 +42,14 @@ def answer_fields(
         return min(float(candidates.losses[card, : len(weights)] @ weights), 1.0)  # may round up
 
     risk = risk_under(decision.labelling_weights)
-    accuracy = expected_accuracy(problem, steering, risk)
+    accuracy = rate(problem, steering, candidates, decision, chosen).accuracy
     if accuracy is None and PICKS[steering.pick].reranks:
         found = len(decision.sequence) - (candidates.consensus is not None)
         allowed = allowed_labellings(candidates, decision)
         plain = weigh(candidates, steering.temperature, 1, found, allowed=allowed)
         risk = risk_under(plain.labelling_weights)
     entropy = estimates_behind(steering, candidates, decision).likeness_entropy
-    return {"risk": risk, "entropy": entropy, "accuracy": accuracy}
+    return {"risk": risk, "entropy": entropy, "accuracy": accuracy, "checked": accuracy is not None}
 
 
 def answer_to(problem: Problem, steering: Steering) -> tuple[Labelling, AnswerFields]:

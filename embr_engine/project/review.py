@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from embr_engine.project.document import Document
-from embr_engine.project.summary import Summary
+from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.summary import Summary, rated_accuracy
 
 # Each wording holds for risks below its threshold. None is certain, since risk foretells error only
 # roughly (see docs/benchmarks.md).
@@ -14,6 +14,8 @@ RISK_WORDS = (
     (float("inf"), "Needs a check"),
 )
 UNKNOWN_RISK = "Not estimated"
+NOT_RATED = "Not rated"
+DEFAULT_ACCEPTED_ERROR = 0.1
 MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mIoU"}  # by the kind of object
 ACCURACY_STEP = 0.05  # the calibration is no finer
 
@@ -30,27 +32,37 @@ def accuracy_in_words(accuracy: float, kind: str) -> str:
     return f"about {rounded:.2g} {MEASURES[kind]}"
 
 
+def rating_in_words(item: AnyObject) -> str:
+    """Of a stored object. Empty if it has no answer of the solver's."""
+    accuracy = rated_accuracy(item)
+    if accuracy is not None:
+        return accuracy_in_words(accuracy, item.kind)
+    return "" if item.risk is None else NOT_RATED.lower()
+
+
 def review_queue(
     summaries: Mapping[str, Summary], by: Literal["risk", "entropy"] = "risk"
 ) -> list[str]:
-    """The drafts and flagged photos, most doubtful first, then those with no estimate."""
-    doubts = {
-        key: -1 if (doubt := getattr(summary, by)) is None else doubt
-        for key, summary in summaries.items()
-        if summary.status in ("draft", "flagged")
-    }
-    return sorted(doubts, key=lambda key: -doubts[key])
+    """The drafts and flagged photos, most doubtful first.
+
+    By risk, those that are not rated lead: nothing says that they are any good.
+    """
+
+    def urgency(key: str) -> tuple[bool, float]:
+        summary = summaries[key]
+        doubt = getattr(summary, by)
+        return by == "risk" and summary.accuracy is None, -1 if doubt is None else doubt
+
+    waiting = (key for key, summary in summaries.items() if summary.status in ("draft", "flagged"))
+    return sorted(waiting, key=urgency, reverse=True)
 
 
-def drafts_below(summaries: Mapping[str, Summary], risk: float) -> list[str]:
-    """What "accept all below this risk" takes: never a flagged, unsolved or unestimated photo."""
+def drafts_below(summaries: Mapping[str, Summary], error: float) -> list[str]:
+    """What "accept all" takes: drafts whose objects are all rated, and expected to err by less."""
     return [
         key
         for key, summary in summaries.items()
-        if summary.status == "draft"
-        and not (summary.pending or summary.partly_estimated)
-        and summary.risk is not None
-        and summary.risk < risk
+        if summary.status == "draft" and summary.accuracy and summary.accuracy[0] > 1 - error
     ]
 
 

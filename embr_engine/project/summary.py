@@ -2,13 +2,25 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, Field
 
 from embr_engine.project.document import FORMAT_VERSION, Document, Status
-from embr_engine.project.header import expected_error
 from embr_engine.project.record import parse_stored
+
+
+class Answered(Protocol):
+    @property
+    def accuracy(self) -> float | None: ...
+
+    @property
+    def checked(self) -> bool: ...
+
+
+def rated_accuracy(item: Answered) -> float | None:
+    """What a stored answer may promise. Documents before version 4 hold unchecked accuracies."""
+    return item.accuracy if item.checked else None
 
 
 class _SegmentOutline(BaseModel):
@@ -23,6 +35,7 @@ class _ObjectOutline(BaseModel):
     risk: float | None = None
     entropy: float | None = None
     accuracy: float | None = None
+    checked: bool = False
     state: str = "pending"
 
 
@@ -38,43 +51,50 @@ class Summary:
     """The defaults describe a photo that has no document yet."""
 
     status: Status = "new"
-    risk: float | None = None  # of the riskiest object: 1 − its accuracy, where that is known
+    risk: float | None = None  # of the riskiest object: 1 − its accuracy, where that is rated
     labels: tuple[str, ...] = ()  # one for each object, and each segment of a scene
     pending: bool = False  # some object still waits for its mask
     coco_id: int | None = None
     problem: str | None = None  # why the document cannot be read
     poses: int = 0  # how many of the objects are poses
     unrated: bool = False  # some fixed pose has not been compared with the candidates
-    partly_estimated: bool = False  # some object has no risk, so ``risk`` does not speak for all
     scene: str | None = None  # the state of the scene, if there is one
     entropy: float | None = None  # the highest of any object
-    accuracy: tuple[float, str] | None = None  # of the riskiest object, with its kind
+    accuracy: tuple[float, str] | None = (
+        None  # of the worst object, with its kind, if all are rated
+    )
 
     @classmethod
     def of(cls, document: Document | _DocumentOutline) -> Self:
         objects = document.objects
         poses = [item for item in objects if item.kind == "pose"]
-        rated: list[Any] = [item for item in objects if item.risk is not None]
-        errors = [expected_error(item.risk, item.accuracy) or 0.0 for item in rated]
-        riskiest = rated[errors.index(max(errors))] if rated else None
-        is_calibrated = riskiest and riskiest.accuracy is not None
+        answered: list[Any] = [item for item in objects if item.risk is not None]
+        is_pending = any(item.state == "pending" for item in objects)
+        rated = [(a, item.kind) for item in answered if (a := rated_accuracy(item)) is not None]
+        entropies = (item.entropy for item in answered if item.entropy is not None)
         return cls(
             document.status,
-            max(errors, default=None),
+            max(map(_doubt, answered), default=None),
             tuple(label for item in objects for label in _labels(item)),
-            any(item.state == "pending" for item in objects),
+            is_pending,
             document.coco_id,
             poses=len(poses),
             unrated=any(item.state == "fixed" and item.risk is None for item in poses),
-            partly_estimated=any(item.risk is None for item in objects),
             scene=next((item.state for item in objects if item.kind == "scene"), None),
-            entropy=max((item.entropy for item in rated if item.entropy is not None), default=None),
-            accuracy=(riskiest.accuracy, riskiest.kind) if riskiest and is_calibrated else None,
+            entropy=max(entropies, default=None),
+            accuracy=min(rated)
+            if rated and len(rated) == len(objects) and not is_pending
+            else None,
         )
 
     @classmethod
     def parse(cls, data: bytes, path: Path) -> Self:
         return cls.of(parse_stored(_DocumentOutline, data, path))
+
+
+def _doubt(item: Any) -> float:
+    accuracy = rated_accuracy(item)
+    return float(item.risk if accuracy is None else 1 - accuracy)
 
 
 def _labels(item: Any) -> list[str]:

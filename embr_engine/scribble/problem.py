@@ -18,6 +18,7 @@ from embr_engine.scribble.correction_study import Study, study_correction
 from embr_engine.scribble.corrections import Correction, find_correction
 from embr_engine.scribble.crop import Window, zoom_window
 from embr_engine.scribble.cues import Cues, object_chances, object_odds, weigh_cues
+from embr_engine.scribble.familiarity import why_unfamiliar
 from embr_engine.scribble.features import mask_features
 from embr_engine.scribble.hints import OBJECT, Hints, impose_marks
 from embr_engine.scribble.model import DEFAULT_MODEL, ScribbleModel
@@ -61,6 +62,9 @@ class ScribbleProblem(PottsCrf):
     def origin(self) -> Origin:
         is_shipped = self.photo.model == DEFAULT_MODEL and self.photo.cues in (None, DeepCues())
         return Origin("segment", "deep" if "sam" in self.layers else "classic", is_shipped)
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        return why_unfamiliar(self, labelling)
 
     def features(self, labellings: np.ndarray) -> Features:
         return mask_features(self, labellings)

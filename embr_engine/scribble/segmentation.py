@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering, check_choice, steering_from
 from embr_engine.decision.verdict import settle
@@ -27,7 +27,7 @@ class Segmentation:
     mask: np.ndarray  # H×W bool: the pick, its edge refined
     pick: int
     risk: float  # risks[pick]
-    expected_iou: float | None = None  # the risk, calibrated; None at settings that are not
+    expected_iou: float | None = None  # the risk, calibrated; None if the answer is not rated
     scores: np.ndarray  # M original scores
     weights: np.ndarray  # M, summing to 1
     risks: np.ndarray  # M
@@ -95,7 +95,7 @@ def segment(
         mask=problem.refine(found[decision.pick]),
         pick=decision.pick,
         risk=decision.risk,
-        expected_iou=expected_accuracy(problem, steering, decision.expected_loss),
+        expected_iou=rate(problem, steering, found, decision).accuracy,
         scores=found.scores,
         weights=decision.weights,
         risks=decision.risks,

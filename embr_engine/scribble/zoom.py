@@ -9,6 +9,7 @@ from PIL import Image
 
 from embr_engine.decision.problem import Features, Labelling, Solvable
 from embr_engine.scribble.crop import Window, crop_hints
+from embr_engine.scribble.familiarity import TOO_SMALL
 from embr_engine.scribble.hints import impose_marks
 from embr_engine.scribble.photo import WORKING_PIXELS, prepare_photo
 from embr_engine.scribble.problem import ScribbleProblem, build_problem
@@ -47,6 +48,9 @@ class ZoomedProblem(ScribbleProblem):
 
     def features(self, labellings: np.ndarray) -> Features:
         return self.close_up.features(labellings[:, :-1])
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        return TOO_SMALL  # the calibrations saw no crops
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         # The classic cues are of the crop's superpixels, and lack the last variable.

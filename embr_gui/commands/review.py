@@ -1,4 +1,4 @@
-"""Accepting and flagging photos, one at a time or all below a risk."""
+"""Accepting and flagging photos, one at a time or all that are rated well enough."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field

@@ -7,6 +7,7 @@ from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPixmap
 
 from embr_engine.decision.risk import Group
+from embr_engine.project.review import NOT_RATED
 from embr_gui.canvas.drawing import HALO
 from embr_gui.look.text import sized_font
 from embr_gui.look.theme import Theme, translucent
@@ -91,8 +92,7 @@ class CardPainter:
             self._faces_of, self._faces = source, {}
         names, is_oracle = badges(board, card), card == deck.oracle
         grade = deck.grades.words(card) if deck.grades else ""
-        promise = board.accuracy_words if card == board.pick and not grade else ""
-        promise = promise.replace("about", "≈")  # it lies on the picture
+        promise = _promise(board) if card == board.pick and not grade else ""
         cards = board.identity(card), board.identity(board.pick)
         key = cards, names, is_hovered, grade, is_oracle, promise
         if key not in self._faces:
@@ -108,6 +108,13 @@ class CardPainter:
                 if grade or promise:
                     _draw_grade(painter, picture, theme, grade or promise, is_oracle)
         return self._faces[key]
+
+
+def _promise(board: Board) -> str:
+    """Short, since it lies on the picture."""
+    if not board.is_complete:
+        return ""
+    return board.accuracy_words.replace("about", "≈") or NOT_RATED.lower()
 
 
 def _bar(size: QSize) -> QRect:

@@ -10,7 +10,7 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.formats.exchange import counted
-from embr_engine.project.review import accuracy_in_words, risk_in_words
+from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.look.icons import draw_icon
 from embr_gui.look.text import plain_label, plain_tooltip, sized_font
@@ -24,7 +24,8 @@ from embr_gui.state.studio import Studio
 ROW_HEIGHT = 46
 THUMBNAIL = QSizeF(50, 38)
 FILTER_TIP = (
-    "The review queue has the drafts and flagged photos, riskiest first. The entropy queue has the "
+    "The review queue has the drafts and flagged photos: first those that are not rated, riskiest "
+    "first, and then the rest, from the lowest expected accuracy up. The entropy queue has the "
     "same, starting with those whose candidates differ most from each other."
 )
 EMPTY_QUEUE = "Nothing waits for review. Choose “All photos” above to go on labelling."
@@ -109,7 +110,7 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Cannot be read"
-        draft = _risk_or("Draft", summary)
+        draft = _rating_or("Draft", summary)
         if self.studio.listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
@@ -127,7 +128,7 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self.studio.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        lines = key, summary.problem or state, _risk_or("", summary), _entropy(summary)
+        lines = key, summary.problem or state, _rating_or("", summary), _entropy(summary)
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
@@ -154,12 +155,10 @@ class _FileList(PanelList):
         draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
 
 
-def _risk_or(otherwise: str, summary: Summary) -> str:
-    if (risk := summary.risk) is None:
-        return otherwise
+def _rating_or(otherwise: str, summary: Summary) -> str:
     if summary.accuracy:
         return accuracy_in_words(*summary.accuracy).replace("about", "About")
-    return f"{risk_in_words(risk)} · {risk:.0%}"
+    return otherwise if summary.risk is None or summary.pending else NOT_RATED
 
 
 def _entropy(summary: Summary) -> str:

@@ -4,10 +4,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
-from embr_engine.decision.picks import PICKS
 from embr_engine.formats.exchange import counted
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.modes.all import Modes
@@ -154,17 +152,13 @@ class StatusBar(QStatusBar):
 
 def _verdict(board: Board) -> str:
     decision = board.decision
-    risk = decision.expected_loss
     pick = "the MAP" if decision.pick == 0 else f"candidate {decision.pick + 1}"
     pick = "the consensus" if board.pick == board.consensus else pick
     total, agreeing = board.found, int(decision.allowed[: board.found].sum())
     count = f"{agreeing} of {total} agree" if board.is_narrowed else counted(total, "candidate")
     if board.wishes.answers and not board.is_narrowed:
         count += ", none agreeing with your answers"
-    words = f"risk {risk:.1%}"
-    if not PICKS[board.steering.pick].reranks:  # a re-ranker makes risks too small for these words
-        words = f"{risk_in_words(risk).lower()} ({words})"
-    words = board.accuracy_words or words
+    words = board.accuracy_words or f"not rated ({board.rating.reason})"
     picks = "EMBR picks" if board.pick_name == "EMBR" else "The pick is"
     distinct = len(board.groups) - (board.consensus is not None)
     extra = "" if board.consensus is None else ", and their consensus"

@@ -4,10 +4,10 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
 
-from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling
+from embr_engine.decision.rating import Rating, rate
 from embr_engine.decision.risk import Decision, Group
 from embr_engine.decision.steering import Steering
 from embr_engine.project.review import accuracy_in_words
@@ -74,12 +74,16 @@ class Board:
         ]
 
     @cached_property
-    def accuracy_words(self) -> str:
-        """How right picks of this risk are on average. Empty where that was not measured."""
+    def rating(self) -> Rating:
+        """Of the pick."""
         if not self.is_complete:
-            return ""
-        problem, kind = self.findings.problem, self.findings.subject.task.kind
-        accuracy = expected_accuracy(problem, self.steering, self.decision.expected_loss)
+            return Rating(reason="the search goes on")
+        return rate(self.findings.problem, self.steering, self.candidates, self.decision)
+
+    @property
+    def accuracy_words(self) -> str:
+        """How right such picks are on average. Empty if the pick is not rated."""
+        accuracy, kind = self.rating.accuracy, self.findings.subject.task.kind
         return "" if accuracy is None else accuracy_in_words(accuracy, kind)
 
     @cached_property

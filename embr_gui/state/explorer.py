@@ -45,7 +45,7 @@ class Explorer(QObject):
             problem, model = board.findings.problem, board.findings.subject.model
             fields = answer_fields(problem, board.steering, board.candidates, board.decision, card)
             if not board.is_complete:
-                fields["accuracy"] = None
+                fields |= {"accuracy": None, "checked": False}
             choice = Choice(board.labelling(card).copy(), fields, model)
             wishes = replace(board.wishes, choice=choice, depth=self._depth_of(board))
             self._editor.wish("Choose a candidate", wishes)

@@ -33,6 +33,7 @@ class ListedObject(Record):
     risk: float | None = None
     entropy: float | None = None
     accuracy: float | None = None
+    checked: bool = False
     state: Literal["pending", "picked", "fixed"] = "pending"
     cues: str | None = None
     source: InstanceOf[CandidateList]

@@ -22,11 +22,13 @@ def test_version_3_still_reads(document):
     assert (cup.entropy, cup.accuracy, cup.mask.area, person.track) == (0.21, 0.884, 4, 1)
     summary = Summary.parse(FROZEN.read_bytes(), FROZEN)
     assert summary == Summary.of(document)
-    assert (summary.accuracy, summary.entropy) == ((0.71, "pose"), 0.21)
+    assert (summary.accuracy, summary.entropy) == (None, 0.21)
 
 
 def test_a_calibrated_answer_is_reviewed_by_its_accuracy_and_not_its_raw_risk(document):
     cup = document.without_object(2)
+    assert drafts_below({"cup": Summary.of(cup)}, 1) == []  # version 3 checked nothing
+    cup = cup.with_object(cup.objects[0].model_copy(update={"checked": True}))
     assert cup.objects[0].risk < 0.1 and Summary.of(cup).risk == pytest.approx(1 - 0.884)
     assert drafts_below({"cup": Summary.of(cup)}, 0.1) == []
 

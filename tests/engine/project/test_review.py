@@ -1,30 +1,41 @@
+import pytest
+
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.review import (
-    RISK_WORDS,
-    UNKNOWN_RISK,
-    accept,
-    drafts_below,
-    review_queue,
-    risk_in_words,
-)
+from embr_engine.project.review import accept, drafts_below, rating_in_words, review_queue
 from embr_engine.project.summary import Summary
 
+
+def rated(status, accuracy):
+    return Summary(status, 1 - accuracy, accuracy=(accuracy, "mask"))
+
+
+def draft(*answers):
+    objects = [
+        MaskObject(id=number, label="a", colour="#000000", **{"state": "picked", **answer})
+        for number, answer in enumerate(answers)
+    ]
+    return Document(width=1, height=1, status="draft", objects=objects)
+
+
+GOOD = {"risk": 0.01, "accuracy": 0.95, "checked": True}
 SUMMARIES = {
     "new": Summary(),
     "imported": Summary("draft"),
-    "sure": Summary("draft", 0.0),
-    "unsolved": Summary("draft", 0.01, pending=True),
-    "flagged": Summary("flagged", 0.02),
-    "doubtful": Summary("draft", 0.1),
+    "sure": rated("draft", 0.97),
+    "unanimous": Summary("draft", 0.0),
+    "disputed": Summary("draft", 0.05),
+    "flagged": rated("flagged", 0.95),
+    "doubtful": rated("draft", 0.6),
     "done": Summary("accepted", 0.5),
 }
 
 
-def test_the_queue_has_the_riskiest_first():
-    assert review_queue(SUMMARIES) == ["doubtful", "flagged", "unsolved", "sure", "imported"]
+def test_the_queue_has_what_is_not_rated_first_and_then_the_worst():
+    unrated = ["disputed", "unanimous", "imported"]
+    assert review_queue(SUMMARIES) == [*unrated, "doubtful", "flagged", "sure"]
 
 
-def test_accept_all_takes_only_solved_drafts_below_the_risk():
+def test_accept_all_takes_only_rated_drafts_below_the_error():
     assert drafts_below(SUMMARIES, 0.1) == ["sure"]
     assert drafts_below(SUMMARIES, 1) == ["sure", "doubtful"]
 
@@ -39,16 +50,20 @@ def test_accepting_fixes_masks_but_never_a_stale_one():
     assert [item.state for item in accepted.objects] == ["fixed", "pending"]
 
 
-def test_every_risk_has_words():
-    assert risk_in_words(0) == RISK_WORDS[0][1] and risk_in_words(1) == RISK_WORDS[-1][1]
-    assert risk_in_words(RISK_WORDS[0][0]) == RISK_WORDS[1][1]
-    assert risk_in_words(None) == UNKNOWN_RISK
+def test_only_a_checked_accuracy_is_put_in_words():
+    objects = draft(GOOD, GOOD | {"checked": False}, {"risk": 0.0}, {}).objects
+    assert [*map(rating_in_words, objects)] == ["about 0.95 IoU", "not rated", "not rated", ""]
 
 
-def test_accept_all_leaves_a_photo_with_an_object_of_unknown_risk():
-    objects = [
-        MaskObject(id=number, label="a", colour="#000000", state="fixed", risk=risk)
-        for number, risk in enumerate([0.01, None])
-    ]
-    summary = Summary.of(Document(width=1, height=1, status="draft", objects=objects))
-    assert summary.risk == 0.01 and not drafts_below({"a": summary}, 1)
+def test_a_photo_is_rated_by_its_worst_object():
+    summary = Summary.of(draft(GOOD, GOOD | {"accuracy": 0.8}))
+    assert summary.accuracy == (0.8, "mask")
+
+
+@pytest.mark.parametrize(
+    "other", [{}, {"risk": 0.0}, GOOD | {"checked": False}, GOOD | {"state": "pending"}]
+)
+def test_one_object_that_is_not_rated_keeps_a_photo_from_accept_all(other):
+    assert drafts_below({"a": Summary.of(draft(GOOD))}, 0.1) == ["a"]
+    summary = Summary.of(draft(GOOD, other))
+    assert summary.accuracy is None and not drafts_below({"a": summary}, 1)

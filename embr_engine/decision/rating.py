@@ -1,0 +1,46 @@
+"""The one gate between a risk and a claim that an answer is right.
+
+Candidates that agree may all be wrong, so a low risk alone proves nothing. An answer is rated only
+by a calibration that held on unseen photos, for that model, those settings and that kind of answer.
+"""
+
+from dataclasses import dataclass
+
+from embr_engine.decision.calibration import calibration_for
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import HasChecks, HasFeatures, Problem
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering
+
+
+@dataclass(frozen=True)
+class Rating:
+    """An expected accuracy, or the reason why there is none."""
+
+    accuracy: float | None = None  # in the task's own measure: IoU, PCK or a scene's mean IoU
+    reason: str = ""  # follows "not rated: "
+
+
+def rate(
+    problem: Problem,
+    steering: Steering,
+    candidates: Candidates,
+    decision: Decision,
+    chosen: int | None = None,
+) -> Rating:
+    """Of the pick, or of the ``chosen`` one of the distinct labellings, after ``settle``."""
+    if not (isinstance(problem, HasFeatures) and isinstance(problem, HasChecks)):
+        return Rating(reason="such answers were never checked")
+    if not problem.origin.is_shipped:
+        return Rating(reason="this model was never checked")
+    calibration = calibration_for(problem, steering)
+    if calibration is None:
+        return Rating(reason="these settings were never checked")
+    if not calibration.passed_check:
+        return Rating(reason="this model’s estimates failed their check")
+    pick = int(decision.sequence[decision.pick])
+    if chosen not in (None, pick) or not decision.allowed.all():
+        return Rating(reason="you steered the choice")
+    if reason := problem.why_unchecked(candidates.labellings[pick]):
+        return Rating(reason=reason)
+    return Rating(float(calibration.accuracy(decision.expected_loss)))

@@ -1,0 +1,68 @@
+"""Whether a mask is of the kind that the calibrations were checked on.
+
+Those are sizeable, compact objects in colour photos, found from a few strokes. Each limit lies a
+little beyond the tuning half's cases, and ``benchmarks/rating.py`` measures them on the other half.
+"""
+
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embr_engine.scribble.features import outline_features
+
+if TYPE_CHECKING:
+    from embr_engine.scribble.problem import ScribbleProblem
+
+MIN_COLOUR_SPREAD, MIN_CHROMA_SPREAD = 10.0, 2.5  # standard deviations over the photo, in Lab
+MIN_OBJECT_SEEDS, MIN_BACKGROUND_SEEDS = 10, 20  # superpixels under strokes
+MIN_AREA, MAX_AREA = 0.02, 0.8  # as shares of the photo
+MAX_STROKED = 0.5  # the share of the mask that the strokes force
+MAX_RAGGEDNESS = 12.0  # the outline's length over √area; a disc has about 4.5
+MIN_BOUNDARY = 0.4  # the mean chance of an edge along the outline
+TOO_SMALL = "the object is too small"
+
+
+def why_unfamiliar(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+    """The first sign that it is not, if there is any. ``mask`` flags the problem's variables."""
+    if not mask.any():
+        return "nothing was found"
+    return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
+
+
+def _of_photo(problem: "ScribbleProblem") -> str | None:
+    variances = problem.photo.scene.superpixels.colours.var(axis=0)
+    if variances.sum() < MIN_COLOUR_SPREAD**2:
+        return "the photo has little contrast"
+    if variances[1:].sum() < MIN_CHROMA_SPREAD**2:
+        return "the photo has little colour"
+    return None
+
+
+def _of_mask(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+    hints, sizes = problem.hints, problem.sizes
+    if problem.correction or hints.start is not None or hints.strokes is not None:
+        return "the mask was corrected"
+    area = sizes[mask].sum()
+    if area < MIN_AREA * sizes.sum():
+        return TOO_SMALL
+    if area > MAX_AREA * sizes.sum():
+        return "the object fills the photo"
+    if sizes[problem.clamps > 0].sum() > MAX_STROKED * area:
+        return "the mask is little more than the strokes"
+    outline = outline_features(problem, mask[None])
+    if outline["length"][0] > MAX_RAGGEDNESS * np.sqrt(area / sizes.sum()):
+        return "the mask is thin or scattered"
+    if outline["boundary strength"][0] < MIN_BOUNDARY:
+        return "the outline follows no clear edge"
+    return None
+
+
+def _of_hints(problem: "ScribbleProblem") -> str | None:
+    if problem.hints.box is not None:
+        return "boxes were not checked with deep cues" if "sam" in problem.layers else None
+    parents, clamps = problem.constraints.parents, problem.clamps
+    if len(np.unique(parents[clamps > 0])) < MIN_OBJECT_SEEDS:
+        return "it needs a longer stroke on the object"
+    if len(np.unique(parents[clamps < 0])) < MIN_BACKGROUND_SEEDS:
+        return "it needs more background strokes"
+    return None
