@@ -13,7 +13,7 @@ import hashlib
 import json
 import os
 import threading
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,6 +27,7 @@ from embr_engine.files import naming_failures, sweep_temporary_files, write_atom
 
 RECORD_NAME = ".embr-outputs"
 RECORD_VERSION = 1
+WINDOW_JOB = "window"  # any other job is named after its command
 _RECORD_LOCK, _RUN_LOCK = ".embr-outputs.lock", ".embr-run.lock"
 _LOCK_SECONDS = 30
 _MAX_FILES_NAMED = 5
@@ -110,7 +111,7 @@ class Outputs:
         """Whether this job wrote the file, and nobody has changed it since."""
         found = _digest_at(path)
         name = path.relative_to(self.folder).as_posix()
-        return found is not None and not self._objection(name, found)
+        return found is not None and name in self._record and not self._objection(name, found)
 
     def remove(self, path: Path) -> bool:
         """Remove the file if it is ours, and the folders that this empties. False if it stays."""
@@ -125,8 +126,8 @@ class Outputs:
                 (self.folder / parent).rmdir()
         return True
 
-    def remove_stale(self) -> list[Path]:
-        """Remove what earlier runs of this job wrote, and this run has not.
+    def remove_stale(self, keep: Callable[[Path], bool] = lambda path: False) -> list[Path]:
+        """Remove what earlier runs of this job wrote, and this run has not, but for ``keep``'s.
 
         Returns the stale files that stay, because somebody changed them.
         """
@@ -135,16 +136,21 @@ class Outputs:
             for name, written in self._record.items()
             if written.job == self._job and name not in self._settled and name not in self._kept
         ]
-        return [path for path in stale if not self.remove(path)]
+        return [path for path in stale if not (keep(path) or self.remove(path))]
 
     def _objection(self, name: str, found: str | None) -> str | None:
         if found is None:
             return None
         if (written := self._record.get(name)) is None:
-            return "is not recorded as written by EMBR"
+            # A script may name an empty file to be filled, as mktemp makes one.
+            is_blank = not self._exclusive and found == _digest_of(b"")
+            return None if is_blank else "is not recorded as written by EMBR"
         if found not in written.digests:
             return "was changed after EMBR wrote it"
-        return None if written.job == self._job else f"is a result of `embr {written.job}`"
+        if written.job != self._job:
+            maker = "EMBR’s window" if written.job == WINDOW_JOB else f"`embr {written.job}`"
+            return f"is a result of {maker}"
+        return None
 
     def _refusal(self, conflicts: list[str]) -> OutputConflictError:
         if len(conflicts) == 1:

@@ -14,7 +14,8 @@ from embr_engine.cli.report import REPORT_NAME, write_report
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.errors import EmbrError
 from embr_engine.evaluation.plan import Plan
-from embr_engine.files import naming_failures, refuse_to_overwrite
+from embr_engine.files import refuse_to_overwrite
+from embr_engine.outputs import Outputs
 
 
 @options.with_flag_groups
@@ -37,19 +38,21 @@ def evaluate_command(
     if out.is_file():
         raise EmbrError(f"{out} is a file, where -o needs a folder.")
     plan = flags.plan(scribble_flags, cue_flags, robust=False, perturb=perturb)
-    experiment = flags.run(plan, worker_flags)
-    print_results(experiment)
 
     # Imported late, so that help and refusals are quick.
-    from embr_engine.evaluation.figures import save_figures
-    from embr_engine.evaluation.tables import save_tables
+    from embr_engine.evaluation.figures import FIGURE_FILES, save_figures
+    from embr_engine.evaluation.tables import TABLE_FILES, save_tables
 
-    with naming_failures("make the folder", out):
-        out.mkdir(parents=True, exist_ok=True)
-    save_tables(experiment, out)
-    save_figures(experiment, out)
-    settings = describe(plan.method, flags.model) | _settings(flags, plan)
-    write_report(out, "evaluate", settings, failures=experiment.failures)
+    names = *TABLE_FILES, *FIGURE_FILES, REPORT_NAME
+    outputs = Outputs(out, "evaluate", [out / name for name in names])
+    outputs.check()
+    experiment = flags.run(plan, worker_flags)
+    print_results(experiment)
+    with outputs:
+        save_tables(experiment, out)
+        save_figures(experiment, out)
+        settings = describe(plan.method, flags.model) | _settings(flags, plan)
+        write_report(out, "evaluate", settings, failures=experiment.failures)
     console.print(f"Wrote the tables and figures to {out}")
     exit_on_failures(experiment.failures)
 

@@ -8,7 +8,6 @@ from typing import Annotated
 import numpy as np
 import typer
 from PIL import Image
-from PIL.PngImagePlugin import PngInfo
 
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
@@ -21,20 +20,14 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
 from embr_engine.errors import EmbrError
-from embr_engine.files import (
-    naming_failures,
-    open_atomically,
-    refuse_to_overwrite,
-    write_atomically,
-)
+from embr_engine.files import naming_failures, refuse_to_overwrite, write_atomically
 from embr_engine.formats import voc
 from embr_engine.formats.image import load_image
+from embr_engine.formats.masks import save_png
 from embr_engine.formats.pairing import images_in, stem_clashes
 from embr_engine.pasting.scorer import Scorer
 from embr_engine.tasks import PASTE
 from embr_engine.workers import Compute, naming
-
-_SIGNATURE = "Software", "embr paste"
 
 
 @options.with_flag_groups
@@ -60,8 +53,6 @@ def paste_command(
     targets = {photo: out / f"{photo.stem}.png" for photo in photos if photo not in clashes}
     inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [*targets.values(), out / REPORT_NAME])
-    for target in targets.values():
-        _refuse_to_replace_labels(target)
 
     method = paste_method(model, cue_flags, usual_cues)
     names_path, names = out / voc.NAME_FILES[0], voc.name_lines(method.model.classes).encode()
@@ -69,11 +60,12 @@ def paste_command(
         if names_path.read_bytes().splitlines() != names.splitlines():
             raise EmbrError(f"{names_path} lists other classes than the model's. Use another -o.")
     has_own_classes = method.model.classes != voc.PASCAL_CLASSES  # which the palette alone implies
-    if has_own_classes and (out / REPORT_NAME).exists() and not names_path.exists():
+    lacks_names = has_own_classes and not names_path.exists()
+    if lacks_names and (out / REPORT_NAME).exists():
         raise EmbrError(f"{out} holds results of other classes than the model's. Use another -o.")
 
     def name_classes(entries: list[Entry]) -> None:
-        if has_own_classes:
+        if lacks_names:
             with naming_failures("write", names_path):
                 write_atomically(names_path, names)
 
@@ -89,16 +81,8 @@ def paste_command(
         action="Pasting",
         product="label map",
         sum_up=name_classes,
+        summaries=[names_path] if lacks_names else [],
     ).run(items, list(clashes.values()))
-
-
-def _refuse_to_replace_labels(target: Path) -> None:
-    """True labels look just like guesses, so only a file that this command signed may go."""
-    if target.exists():
-        with suppress(OSError, ValueError, Image.DecompressionBombError), Image.open(target) as old:
-            if _SIGNATURE in old.info.items():
-                return
-        raise EmbrError(f"{target} is a file that `embr paste` did not make. Use another -o.")
 
 
 def _paste_file(
@@ -107,11 +91,9 @@ def _paste_file(
     job = partial(_paste, scorer, steering, load_image(photo))
     with naming(photo):
         labels, entry = compute(job)
-    picture, signature = Image.fromarray(labels), PngInfo()
+    picture = Image.fromarray(labels)
     picture.putpalette(voc.PALETTE.tobytes())
-    signature.add_text(*_SIGNATURE)
-    with naming_failures("write", target), open_atomically(target) as file:
-        picture.save(file, "PNG", pnginfo=signature)
+    save_png(target, picture)
     return {"mask": target.name, **entry}
 
 

@@ -1,5 +1,7 @@
 """What ``segment``, ``pose`` and ``paste`` do alike: each photo's errand, then the report."""
 
+import json
+import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
 from dataclasses import dataclass
@@ -10,14 +12,16 @@ from embr_engine import fingerprints
 from embr_engine.cache import cache_key
 from embr_engine.cli.batch import console, exit_on_failures, progress_bar
 from embr_engine.cli.methods import describe
-from embr_engine.cli.report import Entry, write_report
+from embr_engine.cli.report import REPORT_NAME, Entry, write_report
 from embr_engine.cli.resume import Journal, fingerprint_of
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
-from embr_engine.formats.exchange import counted
+from embr_engine.files import UnwritableError
+from embr_engine.formats.exchange import counted, first_few
+from embr_engine.formats.target import folded
+from embr_engine.outputs import OutputConflictError, Outputs, read_record
 from embr_engine.tasks import Method
 from embr_engine.workers import Compute, Workers
 
@@ -40,14 +44,22 @@ class PhotoBatch:
     out: Path
     action: str  # such as "Segmenting"
     product: str  # such as "mask"
-    sum_up: Callable[[list[Entry]], None] = lambda entries: None  # writes files about them all
+    # Writes the ``summaries``, from the entries of this run and of earlier ones into the folder.
+    sum_up: Callable[[list[Entry]], None] = lambda entries: None
+    summaries: Sequence[Path] = ()
 
     def run(self, items: Sequence[Item], failures: Sequence[str] = ()) -> None:
         """A photo that fails is listed at the end, and the rest go on."""
-        with naming_failures("make the folder", self.out):
-            self.out.mkdir(parents=True, exist_ok=True)
+        results = [item.output for item in items if item.output]
+        planned = [*results, *self.summaries, self.out / REPORT_NAME]
+        with Outputs(self.out, self.method.task.name, planned):
+            self._run(items, failures)
+
+    def _run(self, items: Sequence[Item], failures: Sequence[str]) -> None:
         journal = Journal(self.out)
-        done = self._still_valid(items, journal)
+        earlier = self._earlier_results(journal)
+        self._refuse_namesakes(items, earlier)
+        done = self._still_valid(items, earlier)
         if done:
             console.print(f"Keeping {counted(len(done), self.product)} from an earlier run.")
         waiting = [number for number in range(len(items)) if number not in done]
@@ -60,6 +72,8 @@ class PhotoBatch:
             ):
                 advance(len(done), len(items))
                 for index, outcome in attempts:
+                    if isinstance(outcome, UnwritableError):
+                        raise outcome
                     if isinstance(outcome, EmbrError):
                         failed[waiting[index]] = str(outcome)
                     else:
@@ -70,23 +84,58 @@ class PhotoBatch:
             # After Ctrl+C too, the report describes what was written.
             failures = [*failures, *(failed[number] for number in sorted(failed))]
             if done:
-                self._report([done[number] for number in sorted(done)], failures)
+                self._report(list(done.values()), earlier, failures)
                 journal.remove()
         exit_on_failures(failures)
 
-    def _still_valid(self, items: Sequence[Item], journal: Journal) -> dict[int, Done]:
-        earlier, valid = journal.earlier(), {}
+    def _earlier_results(self, journal: Journal) -> dict[str, Done]:
+        """By the photo's name. A result whose file has been deleted is forgotten."""
+        return {
+            name: (fingerprint, entry)
+            for name, (fingerprint, entry) in journal.earlier().items()
+            if entry.get("task") == self.method.task.name
+            and ("mask" not in entry or os.path.lexists(self.out / str(entry["mask"])))
+        }
+
+    def _refuse_namesakes(self, items: Sequence[Item], earlier: dict[str, Done]) -> None:
+        """A photo that was either edited or moved is still the same photo."""
+        entries = {_place_of(entry): entry for _, entry in earlier.values()}
+        namesakes = []
+        for item in items:
+            photo = item.inputs[0]
+            entry = entries.get(folded(item.output.name) if item.output else photo.name)
+            if entry and entry.get("source") != _source_of(photo):
+                with suppress(EmbrError):  # it is reported when its turn comes
+                    if entry.get("sha256") != fingerprints.of_file(photo):
+                        namesakes.append(str(photo))
+        if namesakes:
+            raise OutputConflictError(
+                f"{self.out / REPORT_NAME} has the {self.product} of another photo of the same "
+                f"name as {first_few(namesakes)}, and it would be lost. Use another -o."
+            )
+
+    def _still_valid(self, items: Sequence[Item], earlier: dict[str, Done]) -> dict[int, Done]:
+        valid = {}
         for number, item in enumerate(items):
             if found := earlier.get(item.inputs[0].name):
+                fingerprint, entry = found
                 with suppress(EmbrError):  # a file has gone
-                    if found[0] == fingerprint_of(self._recipe(item), found[1], item.output):
-                        valid[number] = found
+                    if fingerprint == fingerprint_of(self._recipe(item), entry, item.output):
+                        valid[number] = fingerprint, entry | self._provenance(item)
         return valid
 
     def _make(self, item: Item, compute: Compute) -> Done:
-        recipe = self._recipe(item)  # first, in case an input changes during the work
-        entry = {"file": item.inputs[0].name, **item.errand(compute)}
-        return fingerprint_of(recipe, entry, item.output), entry
+        photo = item.inputs[0]
+        # First, in case an input changes during the work.
+        recipe, digest = self._recipe(item), fingerprints.of_file(photo)
+        entry = {"file": photo.name, **item.errand(compute), "sha256": digest}
+        if item.output:
+            entry["mask_sha256"] = fingerprints.of_file(item.output)
+        return fingerprint_of(recipe, entry, item.output), entry | self._provenance(item)
+
+    def _provenance(self, item: Item) -> Entry:
+        source = _source_of(item.inputs[0])
+        return {"source": source, "task": self.method.task.name, "settings": self._settings}
 
     def _recipe(self, item: Item) -> str:
         inputs = [(path.name, fingerprints.of_file(path)) for path in item.inputs]
@@ -96,16 +145,51 @@ class PhotoBatch:
     def _method_key(self) -> str:
         return self.method.fingerprint()
 
-    def _report(self, done: list[Done], failures: Sequence[str]) -> None:
-        method, entries = self.method, [entry for _, entry in done]
+    @cached_property
+    def _settings(self) -> Entry:
+        """As they are when read back, so that an earlier run's can be compared with them."""
+        settings = describe(self.method, self.model_file) | steering_flags(self.steering)
+        return json.loads(json.dumps(settings))
+
+    def _report(self, done: list[Done], earlier: dict[str, Done], failures: Sequence[str]) -> None:
+        record = read_record(self.out)
+
+        def is_current(entry: Entry) -> bool:
+            """A run that was stopped may have replaced the file without leaving an entry."""
+            if "mask" not in entry:
+                return True
+            written = record.get(str(entry["mask"]))
+            return written is not None and entry.get("mask_sha256") in written.digests[-1:]
+
+        kept = [result for result in earlier.values() if is_current(result[1])]
+        latest = {_place_of(result[1]): result for result in (*kept, *done)}
+        results = sorted(latest.values(), key=lambda result: result[1]["file"])
+        entries = [self._as_reported(entry) for _, entry in results]
         self.sum_up(entries)
         write_report(
             self.out,
-            method.task.name,
-            describe(method, self.model_file) | steering_flags(self.steering),
+            self.method.task.name,
+            self._settings,
             images=entries,
             failures=failures,
-            fingerprints=[fingerprint for fingerprint, _ in done],
+            fingerprints=[fingerprint for fingerprint, _ in results],
         )
-        made = counted(len(entries), self.product)
-        console.print(f"Wrote {made} to {self.out}, with {kind_of(method.cues)} cues.")
+        made = counted(len(done), self.product)
+        console.print(f"Wrote {made} to {self.out}, with {kind_of(self.method.cues)} cues.")
+        if others := len(results) - len(done):
+            console.print(f"It also keeps {counted(others, self.product)} of earlier runs.")
+
+    def _as_reported(self, entry: Entry) -> Entry:
+        """Only an entry that other settings made has its own."""
+        shared = ("task", "settings") if entry.get("settings") == self._settings else ("task",)
+        return {field: value for field, value in entry.items() if field not in shared}
+
+
+def _place_of(entry: Entry) -> str:
+    """What no two results in a folder can share."""
+    return folded(str(entry["mask"])) if "mask" in entry else entry["file"]
+
+
+def _source_of(photo: Path) -> str:
+    """Tells paths apart without showing them to the reader of a report."""
+    return cache_key(str(photo.resolve()))[:16]

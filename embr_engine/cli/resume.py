@@ -18,10 +18,13 @@ JOURNAL_NAME = ".embr-journal"
 
 # What is unreadable or foreign only fails to vouch for a result, which is then made again.
 _UNREADABLE = OSError, ValueError, LookupError, TypeError, RecursionError
+# They say where an entry came from, and are no part of the result.
+_PROVENANCE = "task", "settings", "source"
 
 
 def fingerprint_of(recipe: str, entry: Entry, output: Path | None) -> str:
-    return cache_key(recipe, json.dumps(entry), output and fingerprints.of_file(output))
+    result = {field: value for field, value in entry.items() if field not in _PROVENANCE}
+    return cache_key(recipe, json.dumps(result), output and fingerprints.of_file(output))
 
 
 class Journal:
@@ -29,7 +32,7 @@ class Journal:
         self._report, self._path = out / REPORT_NAME, out / JOURNAL_NAME
 
     def earlier(self) -> dict[str, tuple[str, Entry]]:
-        """The latest fingerprint and entry for each photo's name."""
+        """The latest fingerprint and entry for each photo's name, with its task and settings."""
         found = {}
         for record in self._records():
             with suppress(*_UNREADABLE):
@@ -48,6 +51,9 @@ class Journal:
     def _records(self) -> Iterator[bytes | tuple[str, Entry]]:
         with suppress(*_UNREADABLE):
             report = json.loads(self._report.read_bytes())
-            yield from zip(report["fingerprints"], report["images"], strict=True)
+            shared = {"task": report["task"], "settings": report["settings"]}
+            for fingerprint, entry in zip(report["fingerprints"], report["images"], strict=True):
+                with suppress(TypeError):
+                    yield fingerprint, shared | entry
         with suppress(OSError), self._path.open("rb") as file:
             yield from file

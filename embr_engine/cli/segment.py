@@ -15,10 +15,9 @@ from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
 from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.image import load_image
-from embr_engine.formats.masks import load_strokes, read_samples, save_mask, values_in
+from embr_engine.formats.masks import load_strokes, save_mask
 from embr_engine.formats.pairing import pair_by_stem
 from embr_engine.tasks import SEGMENT, Method
 from embr_engine.workers import Compute, naming
@@ -53,8 +52,6 @@ def segment_command(
     targets = {photo: out / f"{photo.stem}.png" for photo, _ in pairing.pairs}
     inputs = [*pairing.inputs, *steering_flags.files, Path(model)]
     refuse_to_overwrite(inputs, [*targets.values(), out / REPORT_NAME])
-    for photo, target in targets.items():
-        _refuse_to_replace_a_photo(photo, target)
 
     method = scribble_method(model, scribble_flags, cue_flags, usual_cues)
     steering = steering_flags.resolve(method)
@@ -71,14 +68,6 @@ def segment_command(
         action="Segmenting",
         product="mask",
     ).run(items, pairing.failures)
-
-
-def _refuse_to_replace_a_photo(photo: Path, target: Path) -> None:
-    """Beside a.jpg, a.png may be another photo rather than an earlier mask."""
-    if target.exists() and target.parent.samefile(photo.parent):
-        samples, palette = read_samples(target, None)
-        if palette is not None or samples.ndim > 2 or not set(values_in(samples)) <= {0, 255}:
-            raise EmbrError(f"{target} is no mask, and would be overwritten. Use another -o.")
 
 
 def _segment_file(

@@ -8,7 +8,7 @@ import typer
 from embr_engine.cli.batch import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.options import with_flag_groups
-from embr_engine.cli.training import check_writable, print_notes, refuse_to_replace, stage_bars
+from embr_engine.cli.training import check_writable, checked_output, print_notes, stage_bars
 from embr_engine.deep.choice import kind_of
 from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.exchange import counted
@@ -49,7 +49,7 @@ def train_paste_command(
     from embr_engine.pasting.learning import learn_scorer
     from embr_engine.pasting.scorer_file import save_scorer
 
-    refuse_to_replace(out, "paste")
+    output = checked_output(out, "train paste", "paste.npz")
     examples = ExampleSet()
     for path in data:
         with progress_bar("Reading labels") as advance:
@@ -64,7 +64,8 @@ def train_paste_command(
     chosen = cues.resolve("paste")
     with stage_bars() as show:
         learned = learn_scorer(examples, chosen, show)
-    save_scorer(out, learned.scorer)
+    with output:
+        save_scorer(out, learned.scorer)
     print_notes(learned.notes)
     if learned.mean_iou is not None:
         console.print(f"Mean IoU on photos left out in turn: {100 * learned.mean_iou:.1f}")

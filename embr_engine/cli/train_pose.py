@@ -10,7 +10,7 @@ import typer
 from embr_engine.cli import options
 from embr_engine.cli.batch import console, progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.training import check_writable, refuse_to_replace
+from embr_engine.cli.training import check_writable, checked_output
 from embr_engine.deep.choice import DeepCues
 from embr_engine.errors import EmbrError
 from embr_engine.files import refuse_to_overwrite
@@ -87,7 +87,7 @@ def train_pose_command(
 
     checkpoint = out.parent / f"{out.name}.unfinished"
     refuse_to_overwrite([path for path in data if path.is_file()], [out, checkpoint])
-    refuse_to_replace(out, "pose")
+    output = checked_output(out, "train pose", "pose.npz")
     deep = _choose_cues(CueFlags(cues=cues, dino=dino), planes)
     check_writable(out)
 
@@ -115,7 +115,8 @@ def train_pose_command(
     except KeyboardInterrupt:
         console.print(f"Stopped. Run the same command again to go on from {checkpoint}.")
         raise
-    save_pose_model(out, trainer.model)
+    with output:
+        save_pose_model(out, trainer.model)
     checkpoint.unlink()
     if isinstance(trainer, HeadTrainer):
         trainer.features.discard()
@@ -126,8 +127,6 @@ def _choose_cues(flags: CueFlags, planes: int | None) -> DeepCues | None:
     if planes and flags.asked == "deep":
         raise EmbrError("--planes is for classic cues: a deep model has no cutting planes.")
     cues = flags.resolve("pose", "classic" if planes else None)
-    if cues is None and flags.asked == "deep":
-        raise EmbrError("Nothing was trained, because a deep model needs its backbone.")
     console.print(
         f"Training with deep cues, on {cues.dino}" if cues else "Training with classic cues"
     )

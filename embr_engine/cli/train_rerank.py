@@ -10,7 +10,7 @@ from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.options import with_flag_groups
-from embr_engine.cli.training import check_writable, refuse_to_replace_settings
+from embr_engine.cli.training import check_writable, checked_output
 from embr_engine.cli.workers import WorkerFlags
 
 
@@ -30,17 +30,18 @@ def train_rerank_command(
     Candidates are cached: after an interruption, the same command goes on from there.
     """
     # Imported late, so that help is quick.
-    from embr_engine.decision.reranker_file import load_reranker, save_reranker
+    from embr_engine.decision.reranker_file import save_reranker
     from embr_engine.evaluation.reranking import learn_reranker
 
-    refuse_to_replace_settings(out, "re-ranker", load_reranker)
+    output = checked_output(out, "train rerank", "re-ranker.json")
     method = data.method(scribble_flags, cue_flags, None)
     cases = data.cases(method, chosen_too=True)
     check_writable(out)
     steering = method.task.default_steering(None, method.cues is not None)
     with progress_bar("Making candidates") as advance:
         learned = learn_reranker(method, cases, steering, worker_flags.resolve(method), advance)
-    save_reranker(out, learned.reranker)
+    with output:
+        save_reranker(out, learned.reranker)
     console.print(learned.summary)
     console.print(f"Wrote {out}")
     exit_on_failures(learned.failures)

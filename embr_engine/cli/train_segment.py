@@ -10,7 +10,7 @@ from embr_engine.cli.batch import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
-from embr_engine.cli.training import check_writable, refuse_to_replace, stage_bars
+from embr_engine.cli.training import check_writable, checked_output, stage_bars
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import check_choice
 from embr_engine.formats.exchange import counted
@@ -59,7 +59,7 @@ def train_segment_command(
     Each object's cues are cached: after an interruption, the same command goes on from there.
     """
     check_choice("method", method, _METHODS)
-    refuse_to_replace(out, "scribble")
+    output = checked_output(out, "train segment", "scribble.json")
     # Imported late, so that help and refusals are quick.
     from embr_engine.evaluation.cases import spaced
     from embr_engine.scribble.model_file import save_scribble_model
@@ -74,7 +74,8 @@ def train_segment_command(
     workers = worker_flags.resolve(start)
     with stage_bars() as show:
         learned = learn_model(start, spaced(cases, MOST_CASES), method, planes, workers, show)
-    save_scribble_model(out, learned.model)
+    with output:
+        save_scribble_model(out, learned.model)
     _report(learned, out)
     exit_on_failures(learned.failures)
 

@@ -1,7 +1,6 @@
 """What ``embr tune`` and the ``embr train`` commands share."""
 
 import tempfile
-import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -11,39 +10,18 @@ from rich.progress import MofNCompleteColumn, Progress, TaskID
 from embr_engine.cli.batch import console
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
+from embr_engine.outputs import Outputs, output_file
 
 _MOST_NOTES = 12
-_SUFFIXES = {"scribble": "json", "pose": "npz", "paste": "npz"}
 
 
-def refuse_to_replace(out: Path, kind: str) -> None:
-    """Only an empty file or a model of the same kind may make way for a new one."""
+def checked_output(out: Path, command: str, example: str) -> Outputs:
+    """Refuses now if ``out`` may not be replaced. Write it within the result's ``with`` block."""
     if out.is_dir():
-        example = f"{kind}.{_SUFFIXES[kind]}"
-        raise EmbrError(f"{out} is a folder. Give -o the name of a model file, such as {example}.")
-    with naming_failures("read", out):
-        if out.exists() and out.stat().st_size and not _has(out, f"embr_{kind}_model_version"):
-            raise EmbrError(f"{out} is no model of this kind, and would be lost. Use another -o.")
-
-
-def refuse_to_replace_settings(out: Path, noun: str, load: Callable[[Path], object]) -> None:
-    """Only an empty file, or one that ``load`` can read, may make way for a new one."""
-    if out.is_dir():
-        raise EmbrError(f"{out} is a folder. Give -o a file's name, such as {out / noun}.json.")
-    if out.exists() and out.stat().st_size:
-        try:
-            load(out)
-        except EmbrError as error:
-            raise EmbrError(f"{out} is no {noun}, and would be lost. Use another -o.") from error
-
-
-def _has(path: Path, version_field: str) -> bool:
-    try:
-        with zipfile.ZipFile(path) as archive:
-            return f"{version_field}.npy" in archive.namelist()
-    except (zipfile.BadZipFile, NotImplementedError):
-        with path.open("rb") as file:
-            return f'"{version_field}"'.encode() in file.read(4096)
+        raise EmbrError(f"{out} is a folder. Give -o a file's name, such as {out / example}.")
+    output = output_file(out, command)
+    output.check()
+    return output
 
 
 def check_writable(out: Path) -> None:

@@ -10,10 +10,9 @@ from embr_engine.cli.batch import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags
-from embr_engine.cli.training import refuse_to_replace_settings
+from embr_engine.cli.training import checked_output
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.presets import load_preset, save_preset
-from embr_engine.files import naming_failures
+from embr_engine.decision.presets import save_preset
 
 
 @options.with_flag_groups
@@ -32,13 +31,12 @@ def tune_command(
 
     Prints the cross-validated figure of every variant. The preset has the one that --variant names.
     """
-    refuse_to_replace_settings(out, "preset", load_preset)
+    output = checked_output(out, "tune", "preset.json")
     is_robust = robust or flags.alphas is not None
     plan = flags.plan(scribble_flags, cue_flags, robust=is_robust, perturb=False)
     experiment = flags.run(plan, worker_flags)
-    with naming_failures("make the folder", out.parent):
-        out.parent.mkdir(parents=True, exist_ok=True)
-    save_preset(out, experiment.preset)
+    with output:
+        save_preset(out, experiment.preset)
     print_results(experiment)
     console.print(f"Wrote {out}: {experiment.preset.note}")
     exit_on_failures(experiment.failures)

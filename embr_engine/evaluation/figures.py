@@ -24,13 +24,14 @@ _STYLES: dict[str, dict[str, Any]] = {
     ORACLE: {"color": "#009e73", "linestyle": ":"},
 }
 _MOST_TICKS = 7
+_NAMES, _KINDS = ("against-m", "sensitivity", "table-1"), ("png", "pdf")
+FIGURE_FILES = tuple(f"{name}.{kind}" for name in _NAMES for kind in _KINDS)
 
 
 def save_figures(experiment: Experiment, out: Path) -> None:
-    drawings = {"against-m": _against_m, "sensitivity": _sensitivity, "table-1": _table_one}
-    for name, draw in drawings.items():
+    for name, draw in zip(_NAMES, (_against_m, _sensitivity, _table_one), strict=True):
         figure = draw(experiment)
-        for kind in ("png", "pdf"):
+        for kind in _KINDS:
             path = out / f"{name}.{kind}"
             with naming_failures("write", path), open_atomically(path) as file:
                 figure.savefig(file, format=kind, dpi=150)

@@ -8,6 +8,7 @@ from pathlib import Path
 from embr_engine.evaluation.experiment import Experiment
 from embr_engine.files import naming_failures, write_atomically
 
+TABLE_FILES = "results.csv", "against-m.csv", "sensitivity.csv", "table-1.csv", "cases.csv"
 _RESULT_COLUMNS = (
     *("method", "variant", "measure", "accuracy", "low", "high", "gain", "gain_low", "gain_high"),
     *("mean_of_folds", "fitted", "lambda", "temperature", "candidates", "alpha"),

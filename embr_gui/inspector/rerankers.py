@@ -9,7 +9,8 @@ from PySide6.QtWidgets import QMenu, QWidget
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.deep.choice import kind_of
-from embr_engine.files import naming_failures
+from embr_engine.errors import EmbrError
+from embr_engine.outputs import WINDOW_JOB, Outputs, output_file
 from embr_engine.project.store import Store
 from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.errand import Errand
@@ -57,9 +58,12 @@ class Rerankers(Errand):
     def forget(self) -> None:
         lab, task = self._lab, self._lab.adapter.task
         lab.editor.set_reranker(None, self._kinds[task])
-        for path in self._kept(task):
-            with naming_failures("delete", path):
-                path.unlink()
+        if left := [str(path) for path in self._kept(task) if not _remove(path)]:
+            raise EmbrError(
+                "The built-in re-ranker is back until this folder is opened again. To keep it so, "
+                f"move or delete {' and '.join(left)}. EMBR deletes only files that it recorded "
+                "writing, and that nobody has changed since."
+            )
         lab.notices.show_news("The built-in re-ranker is back.", topic=self._topic)
 
     def _enable(self) -> None:
@@ -93,9 +97,8 @@ class Rerankers(Errand):
         lab.notices.show_news(words, topic=self._topic, stays=True)
         if self._store:
             path = self._store.place_to_keep(_file_name(reranker.task, reranker.cues))
-            with naming_failures("write", path):
-                path.parent.mkdir(parents=True, exist_ok=True)
-            save_reranker(path, reranker)
+            with output_file(path, WINDOW_JOB, advice=""):
+                save_reranker(path, reranker)
 
     def _kept(self, task: str) -> list[Path]:
         names = (_file_name(task, cues) for cues in ("classic", "deep"))
@@ -115,6 +118,11 @@ class Rerankers(Errand):
     def _take_up(self, path: Path, task: str) -> None:
         reranker = load_reranker(path, task)
         self._lab.editor.set_reranker(reranker, self._kinds[task], is_recalled=True)
+
+
+def _remove(path: Path) -> bool:
+    with Outputs(path.parent, WINDOW_JOB, exclusive=False) as outputs:
+        return outputs.remove(path)
 
 
 def _file_name(task: str, cues: str) -> str:

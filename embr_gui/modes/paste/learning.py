@@ -5,8 +5,8 @@ from typing import TYPE_CHECKING
 
 from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
 from embr_engine.formats.exchange import counted
+from embr_engine.outputs import WINDOW_JOB, Outputs
 from embr_engine.project.scenes import LEARNED_FILES
 from embr_engine.project.store import Store
 from embr_gui.modes.paste.background import Background, Run
@@ -26,6 +26,7 @@ NOTHING_ACCEPTED = (
     "There is nothing to learn from yet. Label the objects in some photos, in this mode or with "
     "strokes, and accept each photo with Enter."
 )
+DEEP_MODEL_KEPT = "Deep cues still use their earlier model. Learn with deep cues to update it."
 
 
 class Learning:
@@ -49,7 +50,7 @@ class Learning:
         cues = self._studio.editor.depths.cues
         kinds = list(dict.fromkeys([None, cues]))
         learn = partial(self._learn, run, kinds, [])
-        background.when_saved(lambda: background.step(partial(_read, run), None, learn))
+        background.when_saved(lambda: background.step(partial(_read, run, kinds), None, learn))
 
     def _learn(
         self, run: Run, kinds: list[DeepCues | None], done: list["Learned"], examples: "ExampleSet"
@@ -70,7 +71,10 @@ class Learning:
 
     def _use(self, run: Run, examples: "ExampleSet", learned: "Learned") -> None:
         self._shelf.use_learned(run.store)
-        self._notices.show_news(_describe(examples, learned), topic=TOPIC, stays=True)
+        text = _describe(examples, learned)
+        if learned.scorer.cues is None and run.store.find_kept(LEARNED_FILES["deep"]):
+            text += f"\n{DEEP_MODEL_KEPT}"
+        self._notices.show_news(text, topic=TOPIC, stays=True)
         if self._background.run is run:
             self._background.end()
             self._notices.guard(self._prelabelling.start)
@@ -80,12 +84,13 @@ class Learning:
         self._notices.show_news(text, topic=TOPIC)
 
 
-def _read(run: Run, job: Job) -> "ExampleSet":
+def _read(run: Run, kinds: list[DeepCues | None], job: Job) -> "ExampleSet":
     from embr_engine.pasting.examples import accepted_examples
 
     examples = accepted_examples(run.store, partial(run.report, job, "Reading the labels"))
     if not examples.counts():
         raise EmbrError(" ".join([NOTHING_ACCEPTED, *examples.notes[:1]]))
+    _outputs(run.store, kinds).check()
     return examples
 
 
@@ -98,18 +103,18 @@ def _learn(run: Run, examples: "ExampleSet", cues: DeepCues | None, job: Job) ->
     return learn_scorer(examples, cues, report)
 
 
+def _outputs(store: Store, kinds: list[DeepCues | None]) -> Outputs:
+    paths = [store.place_to_keep(LEARNED_FILES[kind_of(cues)]) for cues in kinds]
+    return Outputs(paths[0].parent, WINDOW_JOB, paths, advice="", exclusive=False)
+
+
 def _save(store: Store, learned: list["Learned"]) -> None:
-    """A deep scorer of an earlier day would outrank a new classic one, so it goes."""
     from embr_engine.pasting.scorer_file import save_scorer
 
-    scorers = {kind_of(each.scorer.cues): each.scorer for each in learned}
-    for kind, name in LEARNED_FILES.items():
-        with naming_failures("write", path := store.place_to_keep(name)):
-            path.parent.mkdir(parents=True, exist_ok=True)
-            if kind in scorers:
-                save_scorer(path, scorers[kind])
-            else:
-                path.unlink(missing_ok=True)
+    scorers = [each.scorer for each in learned]
+    with _outputs(store, [scorer.cues for scorer in scorers]):
+        for scorer in scorers:
+            save_scorer(store.place_to_keep(LEARNED_FILES[kind_of(scorer.cues)]), scorer)
 
 
 def _describe(examples: "ExampleSet", learned: "Learned") -> str:

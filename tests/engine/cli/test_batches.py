@@ -20,7 +20,7 @@ SEGMENT = "segment set/images --scribbles set/scribbles --superpixels 100 --cand
 
 
 def files_in(folder):
-    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+    return {path.name: path.read_bytes() for path in Path(folder).glob("[!.]*")}
 
 
 @pytest.fixture
@@ -56,12 +56,7 @@ def test_an_interrupted_batch_goes_on_where_it_stopped(
     solved.clear()
     status, _, said = run(f"{SEGMENT} -o {out}")
     assert status == 0 and "Keeping 2 masks" in said and len(solved) == 1
-    assert files_in(out) == files_in("whole")
-
-
-def edit_report():
-    report = Path("out/report.json")
-    report.write_text(report.read_text().replace('"risk": ', '"risk": -', 1))
+    assert files_in(out) == files_in("whole") and not Path(out, JOURNAL_NAME).exists()
 
 
 @pytest.mark.parametrize(
@@ -71,10 +66,8 @@ def edit_report():
         (lambda: None, "--temperature 7", 2),
         (lambda: None, "--edge-weight 2", 2),
         (partial(shutil.copy, "set/images/00.png", "set/images/01.png"), "", 1),
-        (partial(shutil.copy, "out/00.png", "out/01.png"), "", 1),
         (Path("out/00.png").unlink, "", 1),
-        (edit_report, "", 1),
-        (partial(Path("out/report.json").write_text, "[1]"), "", 2),
+        (Path("out/report.json").unlink, "", 2),
     ],
 )
 def test_a_result_is_kept_only_if_all_that_made_it_is_the_same(

@@ -26,7 +26,7 @@ def test_the_shipped_model_writes_an_indexed_map_in_vocs_colours(run, report_in)
     (entry,), settings = report_in("out")["images"], report_in("out")["settings"]
     assert (settings["cues"], tuple(settings["classes"])) == ("classic", PASCAL_CLASSES)
     assert len(entry["risks"]) == 30 and entry["risk"] == pytest.approx(min(entry["risks"]))
-    assert sorted(path.name for path in Path("out").iterdir()) == ["00.png", "report.json"]
+    assert sorted(path.name for path in Path("out").glob("[!.]*")) == ["00.png", "report.json"]
 
 
 def test_ones_own_classes_are_named_and_never_mixed_with_others(run, report_in):
@@ -41,7 +41,7 @@ def test_ones_own_classes_are_named_and_never_mixed_with_others(run, report_in):
 
 def test_true_labels_and_namesakes_are_not_overwritten(run):
     before = Path("set/masks/00.png").read_bytes()
-    assert "did not make" in run("paste set/images -o set/masks")[2]
+    assert "00.png is not recorded" in run("paste set/images -o set/masks")[2]
     assert Path("set/masks/00.png").read_bytes() == before
     Image.open("set/images/00.png").save("set/images/00.jpg")
     status, _, said = run("paste set/images -o out --candidates 1")
@@ -53,7 +53,7 @@ def test_true_labels_and_namesakes_are_not_overwritten(run):
 def test_a_trained_model_does_not_replace_labels(run):
     before = Path("set/masks/00.png").read_bytes()
     status, _, said = run("train paste set/masks --images set/images -o set/masks/00.png")
-    assert status == 1 and "is no model" in said
+    assert status == 1 and "00.png is not recorded" in said
     assert Path("set/masks/00.png").read_bytes() == before
 
 

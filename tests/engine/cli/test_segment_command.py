@@ -158,5 +158,5 @@ def test_beside_the_photo_only_an_earlier_mask_is_replaced(embr):
     Image.open("photos/a.jpg").save("photos/a.png")
     before = Path("photos/a.png").read_bytes()
     status, message = embr("photos/a.jpg", "strokes/a.png", out="photos")
-    assert status == 1 and "is no mask" in message
+    assert status == 1 and "a.png was changed" in message
     assert Path("photos/a.png").read_bytes() == before

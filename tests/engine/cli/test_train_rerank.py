@@ -58,7 +58,9 @@ def test_it_learns_from_a_user_who_always_chooses_the_largest_card(run, scribble
 def test_it_never_replaces_another_file_and_needs_enough_photos(run, scribble_set):
     scribble_set(2)
     Path("labels.json").write_text("{}")
-    assert "would be lost" in run(f"train rerank segment set {SMALL} -o labels.json")[2]
+    assert (
+        "labels.json is not recorded" in run(f"train rerank segment set {SMALL} -o labels.json")[2]
+    )
     assert "at least 5 photos" in run(f"train rerank segment set {SMALL} -o r.json")[2]
     assert Path("labels.json").read_text() == "{}" and not Path("r.json").exists()
 

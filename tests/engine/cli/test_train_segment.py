@@ -110,7 +110,7 @@ def test_no_train_command_replaces_a_file_of_another_kind(run, task):
     shutil.copy(SHIPPED_SCORER if task != "paste" else VERSION_1, "other-task")
     for name in ("notes.json", "photos.npz", "other-task"):
         status, _, said = run(f"train {task} . -o {name}")
-        assert status == 1 and "would be lost" in said
+        assert status == 1 and f"{name} is not recorded" in said
     assert "is a folder" in run(f"train {task} . -o .")[2]
 
 

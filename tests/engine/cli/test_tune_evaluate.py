@@ -77,7 +77,7 @@ def test_poses_are_judged_as_the_pose_command_would_be(run, scribble_set, report
     [
         ("tune smell set -o out", "segment, pose, paste"),
         ("tune segment set -o out", "at least 5 photos, but has 2"),
-        ("tune segment set -o set/masks/00.png", "is no preset"),
+        ("tune segment set -o set/masks/00.png", "00.png is not recorded"),
         ("tune segment set -o out --measure apk", "iou, corpus-iou"),
         ("tune segment set -o out --lambda 0.1;0.2", "numbers such as"),
         ("tune segment set -o out --alpha 0.5,2", "alpha must be"),

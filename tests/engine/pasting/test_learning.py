@@ -125,7 +125,7 @@ def test_the_command_names_what_is_wrong(train, voc_set, tmp_path):
     Image.new("RGB", (9, 9)).save(tmp_path / "empty" / "a.png")
     for arguments, cause in [
         ((voc_set, "-o", out, "--split", "val"), "has no split val. It has: test, train."),
-        ((voc_set, "-o", photo), "is no model"),
+        ((voc_set, "-o", photo), "is not recorded"),
         ((voc_set, "-o", tmp_path), "is a folder"),
         ((tmp_path / "empty", "-o", out), "no labelled object"),
         ((tmp_path / "absent", "-o", out), "Cannot read"),

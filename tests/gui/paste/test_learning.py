@@ -11,7 +11,7 @@ from embr_engine.pasting.scene import prepare_scene
 from embr_engine.pasting.scorer_file import SHIPPED_SCORER, load_scorer
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.scenes import instances_of, solve_scene
+from embr_engine.project.scenes import LEARNED_FILES, instances_of, solve_scene
 from embr_engine.project.store import Store
 from embr_gui.launch import main
 from embr_gui.modes.paste import prelabelling
@@ -151,7 +151,8 @@ def draw_photo(path, random, has_star):
     return masks
 
 
-def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
+def draw_folder(tmp_path):
+    """Ten photos, of which eight are accepted."""
     folder, random = tmp_path / "shapes", np.random.default_rng(0)
     folder.mkdir()
     truth = {f"{n}.png": draw_photo(folder / f"{n}.png", random, n == 0) for n in range(10)}
@@ -162,6 +163,29 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
             for n, (label, mask) in enumerate(truth[key].items())
         )
         file.save(file.document.model_copy(update={"status": "accepted", "objects": objects}))
+    return folder, truth
+
+
+def test_learning_keeps_the_deep_model_and_a_model_that_is_not_its_own(launch, tmp_path):
+    folder, _ = draw_folder(tmp_path)
+    classic, deep = (Store(folder).place_to_keep(name) for name in LEARNED_FILES.values())
+    deep.write_bytes(b"an hour of learning")
+    shutil.copy(SHIPPED_SCORER, classic)
+    user = launch(folder, "scene")
+    user.menu(LEARN)
+    finish(user)
+    assert f"{classic} is not recorded" in user.notices
+    assert classic.read_bytes() == SHIPPED_SCORER.read_bytes()
+    classic.unlink()
+    user.menu(LEARN)
+    finish(user)
+    assert "Deep cues still use their earlier model" in user.notices
+    assert set(load_scorer(classic).classes) == set(COUNTS)
+    assert deep.read_bytes() == b"an hour of learning"
+
+
+def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
+    folder, truth = draw_folder(tmp_path)
     before = snapshot(folder)
 
     user = launch(folder, "scene")
