@@ -1,6 +1,7 @@
 """The classes that a folder's objects may have."""
 
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 from typing import Literal, Self
 
@@ -17,6 +18,8 @@ PALETTE = (
 DEFAULT_CLASS = "object"
 PERSON_CLASS = "person"
 IGNORE, BACKGROUND = "__ignore__", "_background_"  # labelme's names for what is not a class
+# Zero-width space, word joiner, byte order mark, soft hyphen and the two direction marks.
+_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad\u200e\u200f"))
 
 
 class LabelClass(Record):
@@ -34,6 +37,19 @@ class ClassList(Record):
     @property
     def names(self) -> list[str]:
         return [entry.name for entry in self.classes]
+
+    def spelling(self, name: str) -> str:
+        """The class that a name from outside stands for: one of the list, or else a new one."""
+        names, cleaned = self.names, clean_name(name)
+        if name in names:  # an older list may hold both "dog" and "dog "
+            return name
+        if cleaned in names:
+            return cleaned
+        return next((known for known in names if clean_name(known) == cleaned), cleaned)
+
+    def without(self, names: Collection[str]) -> Self:
+        kept = tuple(entry for entry in self.classes if entry.name not in names)
+        return self.model_copy(update={"classes": kept})
 
     def colour_of(self, name: str) -> str:
         """The class's colour, or the one that it would get if added now."""
@@ -59,6 +75,12 @@ class ClassList(Record):
         return self.model_copy(update={"classes": tuple(classes.values())})
 
 
+def clean_name(name: str) -> str:
+    """Without differences that cannot be seen. Case is kept: "a" and "A" may be two classes."""
+    visible = name.translate(_INVISIBLE)
+    return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
 def palette_colour(index: int) -> str:
     return PALETTE[index % len(PALETTE)]
 
@@ -74,4 +96,4 @@ def read_class_names(path: Path | str) -> list[str]:
 def read_name_lines(path: Path) -> list[str]:
     """Every line that is not blank, repeats included, because a position is a class's number."""
     text = read_text(path, most_megabytes=2)
-    return [name for line in text.splitlines() if (name := line.strip())]
+    return [name for line in text.splitlines() if (name := clean_name(line))]

@@ -1,7 +1,133 @@
-"""Knowing a photo by its content."""
+"""Knowing a photo by its content: the very file, the same pixels, or the same picture."""
 
+import base64
+import hashlib
+import os
+import time
+import zlib
+from functools import lru_cache
+from pathlib import Path
+from typing import NamedTuple, Self
+
+import numpy as np
+from PIL import Image
+from pydantic import Field, NonNegativeInt
+
+from embr_engine.errors import EmbrError
+from embr_engine.files import naming_failures
+from embr_engine.formats.image import load_image
 from embr_engine.project.record import Record
+
+MAX_CELLS = 32  # along each side of the thumbnail
+MIN_CELL_PIXELS = 8  # a JPEG block, whose mean survives compression
+MAX_GREY_CHANGE = 5  # of any cell, when a picture is saved again
+_SAMPLE_BYTES = 4096
+_CLOCK_TICK_NS = 2 * 10**9  # the coarsest of any file system
+
+
+class FileState(NamedTuple):
+    """What the file system tells of a file without reading it."""
+
+    size: int
+    modified_ns: int
+    changed_ns: int
+    inode: int
+
+    @classmethod
+    def of(cls, path: Path | str) -> Self | None:
+        try:
+            status = os.stat(path)  # noqa: PTH116 (takes a str, which is quicker)
+        except OSError:
+            return None
+        return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
 
 class PhotoStamp(Record):
-    sha256: str  # of the file
+    """An empty field is unknown, and matches nothing."""
+
+    size: NonNegativeInt  # of the file, in bytes
+    modified_ns: int  # with the size and the sample, it only saves reading files whole
+    sample_crc32: int = 0  # of the 4 kB from the file's middle on
+    sha256: str = ""  # of the file
+    pixels_sha256: str = ""  # of the upright RGB pixels
+    # Base64 of the mean grey of each cell of a grid, row by row.
+    thumbnail: str = Field(
+        default="", pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
+    )
+
+    def is_of_file(self, photo: Path) -> bool:
+        """Whether ``photo`` has the very same bytes."""
+        state = _state(photo)
+        return state.size == self.size and file_sha256(photo) == self.sha256
+
+    def looks_like(self, other: Self) -> bool:
+        """Whether two photos of one width and height show the same picture, the same way up."""
+        if self.pixels_sha256 and self.pixels_sha256 == other.pixels_sha256:
+            return True
+        mine, theirs = _greys(self), _greys(other)
+        if not 0 < len(mine) == len(theirs):
+            return False
+        change = np.abs(mine - theirs)
+        # In a dark or faint picture, even another scene differs by few grey levels.
+        return bool(change.max() <= MAX_GREY_CHANGE and change.std() <= 0.5 + mine.std() / 8)
+
+
+def stamp_photo(photo: Path) -> PhotoStamp:
+    """Decodes the photo. One that cannot be decoded is known by its bytes alone."""
+    return _stamp(photo, _cache_key(photo))
+
+
+def file_sha256(photo: Path) -> str:
+    return _sha256(photo, _cache_key(photo))
+
+
+def sample_crc32(photo: Path) -> int:
+    with naming_failures("read", photo), photo.open("rb") as file:
+        file.seek(os.fstat(file.fileno()).st_size // 2)
+        return zlib.crc32(file.read(_SAMPLE_BYTES))
+
+
+def _state(photo: Path) -> FileState:
+    if (state := FileState.of(photo)) is None:
+        raise EmbrError(f"Cannot read {photo}: it was moved or removed.")
+    return state
+
+
+def _cache_key(photo: Path) -> object:
+    """A file that was written just now could be written again without a change in its times."""
+    state = _state(photo)
+    return state if time.time_ns() - state.changed_ns > _CLOCK_TICK_NS else object()
+
+
+@lru_cache(maxsize=4096)
+def _sha256(photo: Path, cache_key: object) -> str:
+    with naming_failures("read", photo), photo.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+@lru_cache(maxsize=256)
+def _stamp(photo: Path, cache_key: object) -> PhotoStamp:
+    state = _state(photo)
+    stamp = PhotoStamp(
+        size=state.size,
+        modified_ns=state.modified_ns,
+        sample_crc32=sample_crc32(photo),
+        sha256=file_sha256(photo),
+    )
+    try:
+        pixels = np.ascontiguousarray(load_image(photo))
+    except EmbrError:
+        return stamp
+    grey = Image.fromarray(pixels).convert("L")
+    columns, rows = (min(MAX_CELLS, max(2, side // MIN_CELL_PIXELS)) for side in grey.size)
+    cells = grey.resize((columns, rows), Image.Resampling.BOX)
+    return stamp.model_copy(
+        update={
+            "pixels_sha256": hashlib.sha256(pixels.data).hexdigest(),
+            "thumbnail": base64.b64encode(cells.tobytes()).decode(),
+        }
+    )
+
+
+def _greys(stamp: PhotoStamp) -> np.ndarray:
+    return np.frombuffer(base64.b64decode(stamp.thumbnail), np.uint8).astype(float)

@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -51,6 +51,18 @@ def find_files(
 ) -> list[str]:
     """The relative POSIX paths of the files whose names are wanted, in natural order."""
     found = []
+    for prefix, entries in walk(folder, on_problem):
+        for entry in entries:
+            with suppress(OSError):  # a link that leads in a circle
+                if entry.is_file() and wanted(entry.name):
+                    found.append(prefix + entry.name)
+    return sorted(found, key=natural_order)
+
+
+def walk(
+    folder: Path, on_problem: Callable[[str], None] | None = None
+) -> Iterator[tuple[str, list[os.DirEntry[str]]]]:
+    """Each directory that may hold photos, once: what its keys start with, and its entries."""
     # With the folders above it counted as seen, a link upwards cannot bring in their content.
     seen = set(folder.resolve().parents)
     waiting = deque([""])
@@ -69,15 +81,13 @@ def find_files(
             if on_problem:
                 on_problem(str(error))
             continue
+        yield prefix, entries
         for entry in entries:
-            with suppress(OSError):  # a link that leads in a circle
-                if entry.is_file() and wanted(entry.name):
-                    found.append(prefix + entry.name)
-                elif entry.is_dir() and entry.name[0] != "." and entry.name not in _SKIPPED_FOLDERS:
+            with suppress(OSError):
+                if entry.is_dir() and entry.name[0] != "." and entry.name not in _SKIPPED_FOLDERS:
                     # Links go last, so that a folder is known by its own name where it has one.
                     add = waiting.appendleft if entry.is_symlink() else waiting.append
                     add(f"{prefix}{entry.name}/")
-    return sorted(found, key=natural_order)
 
 
 def natural_order(key: str) -> tuple[str, str, str]:

@@ -1,7 +1,8 @@
 """A folder's annotations on disk: one JSON document a photo, and the list of classes.
 
     store = Store(folder)
-    for key in find_photos(folder):
+    follow_photos(store, keys := find_photos(folder))  # labels go with photos that were renamed
+    for key in keys:
         file = store.open(key)           # UnreadableError: offer store.set_aside(key)
         file.save(edit(file.document))   # ConflictError: file.save_copy(...), then open again
 
@@ -10,14 +11,18 @@ Every method may be called from any thread.
 """
 
 import os
-from collections.abc import Callable
+import re
+import shutil
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 from pydantic import ValidationError
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import write_atomically
-from embr_engine.formats.image import image_size
+from embr_engine.formats.image import image_size, is_image_name
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.guarded_file import (
@@ -27,28 +32,63 @@ from embr_engine.project.guarded_file import (
     locked,
     read_if_present,
 )
+from embr_engine.project.photo_stamp import FileState, PhotoStamp, stamp_photo
 from embr_engine.project.places import remembered_places
 from embr_engine.project.record import UnreadableError, first_fault, parse_stored
-from embr_engine.project.scan import ANNOTATIONS_FOLDER
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
 from embr_engine.project.summary import Summary
+from embr_engine.project.writable import can_write_in
 
-__all__ = ["ConflictError", "DocumentFile", "Store", "UnreadableError"]
+__all__ = [
+    "ConflictError",
+    "DocumentFile",
+    "PhotoChangedError",
+    "Store",
+    "StoredDocument",
+    "UnreadableError",
+]
 
 _CLASSES = "classes"
+_PARKED = "unmatched"
+_DOCUMENT_NAME = re.compile(rf"(.+?)(\.{_PARKED}-[0-9-]+)?\.json", re.DOTALL)
 
 
 class ConflictError(EmbrError):
     """Another window or an import saved the document after it was opened here."""
 
 
-class DocumentFile:
-    """One photo's document, and the right to replace the version that was read, but no other."""
+class PhotoChangedError(UnreadableError):
+    """The photo was replaced, turned or edited after it was labelled."""
 
-    def __init__(self, photo: Path, path: Path, document: Document, seen: bytes | None) -> None:
+    can_keep = False  # it has the same size, so ``Store.keep_labels`` may be offered
+
+
+class StoredDocument(NamedTuple):
+    key: str  # of the photo that it was last known to belong to
+    path: Path
+    is_parked: bool = False  # it had to give that name up, and waits for its photo
+
+
+class DocumentFile:
+    """One photo's document, and the right to replace the version that was read, but no other.
+
+    The photo's stamp is added on writing and taken off on reading, so that saving a document
+    leaves it equal to what is read back.
+    """
+
+    def __init__(
+        self,
+        photo: Path,
+        path: Path,
+        document: Document,
+        seen: bytes | None,
+        stamp: PhotoStamp | None = None,
+    ) -> None:
         self.photo = photo
         self.path = path
         self.document = document  # as last read or saved
-        self._seen = seen
+        self._seen, self._stamp = seen, stamp
+        self._opened_on = FileState.of(photo)
 
     def save(self, document: Document) -> None:
         data = self._serialise(document)
@@ -77,7 +117,8 @@ class DocumentFile:
         # Otherwise the work would be "saved" into a new, empty folder of the old name.
         if not os.path.isdir(self.photo.parent):  # noqa: PTH112 (never raises)
             raise EmbrError(f"Cannot save: {self.photo.parent} was moved or disconnected.")
-        data = document.model_dump_json().encode() + b"\n"
+        stamped = document.model_copy(update={"photo": self._stamped()})
+        data = stamped.model_dump_json().encode() + b"\n"
         # Edits are made without validation, and what cannot be read back must not be written.
         if len(data) > LARGEST_MEGABYTES * 1e6:
             raise EmbrError(f"Cannot save {self.path}: past the limit of {LARGEST_MEGABYTES} MB.")
@@ -86,6 +127,18 @@ class DocumentFile:
         except ValidationError as error:
             raise EmbrError(f"Cannot save {self.path}: {first_fault(error)}.") from error
         return data
+
+    def _stamped(self) -> PhotoStamp | None:
+        """Made at the first save, as that means decoding the photo."""
+        if self._stamp is None and (opened := self._opened_on):
+            now = None
+            with suppress(EmbrError):
+                now = stamp_photo(self.photo)
+            if now and (now.size, now.modified_ns) != (opened.size, opened.modified_ns):
+                # The work was done on a file that is gone, so the new one must not vouch for it.
+                now = PhotoStamp(size=opened.size, modified_ns=opened.modified_ns)
+            self._stamp = now
+        return self._stamp
 
 
 class Store:
@@ -101,13 +154,13 @@ class Store:
         self._places = remembered_places()
         if annotations is not None:
             self._places = {self.folder: Path(annotations).resolve()}
+        # Where each key's document is, if at all, after moves that could not be written.
+        self._redirects: dict[str, Path | None] = {}
 
     @property
     def is_writable(self) -> bool:
         """If not, offer ``suggested_place``, call ``remember_place`` and make a new store."""
-        directory = self.document_path(_CLASSES).parent
-        nearest = next(path for path in (directory, *directory.parents) if os.path.lexists(path))
-        return nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)
+        return can_write_in(self.document_path(_CLASSES).parent)
 
     def photo_path(self, key: str) -> Path:
         return self.folder / key
@@ -121,20 +174,13 @@ class Store:
         return self._path_beside(key)
 
     def open(self, key: str) -> DocumentFile:
-        """The photo's document, or a new, empty one. Reads the photo's header for its size."""
-        photo = self.photo_path(key)
-        width, height = image_size(photo)
-        path, data = self._read(key)
-        if data is None:
-            document = Document(width=width, height=height)
-        else:
-            document = parse_stored(Document, data, path)
-        if document.shape != (height, width):
-            raise UnreadableError(
-                f"{photo} is now {width}×{height}, but its annotations were made at "
-                f"{document.width}×{document.height}. They are kept in {path}."
-            )
-        return DocumentFile(photo, self.document_path(key), document, fingerprint(data))
+        """The photo's document, or a new, empty one. Refuses labels made on another picture."""
+        return self._open(key, is_trusted=False)
+
+    def keep_labels(self, key: str) -> None:
+        """Declare that the labels fit the photo as it is now."""
+        file = self._open(key, is_trusted=True)
+        file.save(file.document)
 
     def summary(self, key: str) -> Summary:
         """Quick, and never raises: a document that cannot be read has a ``problem``."""
@@ -146,14 +192,64 @@ class Store:
 
     def set_aside(self, key: str) -> Path:
         """Rename an unreadable document, so that the photo starts afresh. Returns where it is."""
-        path = self.document_path(key)
-        with locked(path):
-            if not path.exists():  # it is in a read-only folder, where it can only be outranked
-                width, height = image_size(self.photo_path(key))
-                fresh = Document(width=width, height=height)
-                write_atomically(path, fresh.model_dump_json().encode())
-                return self._path_beside(key)
-            return path.rename(free_name_beside(path, "set-aside"))
+        return self.set_aside_stored(StoredDocument(key, self._read_path(key)))
+
+    def set_aside_stored(self, stored: StoredDocument) -> Path:
+        """Stop looking for a document's photo. Returns where the document is kept."""
+        with locked(self.document_path(stored.key)):
+            return self._vacate(stored, "set-aside")
+
+    def stored_documents(self, subfolders: bool = True) -> list[StoredDocument]:
+        """All that count, whether or not their photos exist. Reads none."""
+        found: dict[object, StoredDocument] = {}
+        for prefix, directory in self._directories(subfolders):
+            with suppress(OSError):
+                for name in sorted(os.listdir(directory)):  # noqa: PTH208
+                    match = _DOCUMENT_NAME.fullmatch(name)
+                    if match and is_image_name(match[1]):
+                        stored = StoredDocument(prefix + match[1], directory / name, bool(match[2]))
+                        found[prefix + name] = stored
+        return list(found.values())
+
+    def park(self, stored: StoredDocument, seen: bytes | None) -> StoredDocument | None:
+        """Free a document's name for another. None if it has changed since it was ``seen``."""
+        if stored.is_parked:
+            return stored
+        try:
+            with locked(self.document_path(stored.key)):
+                if fingerprint(read_if_present(stored.path)) != seen:
+                    return None
+                return StoredDocument(stored.key, self._vacate(stored, _PARKED), True)
+        except EmbrError:
+            self._redirects[stored.key] = None
+            return stored
+
+    def assign(self, stored: StoredDocument, key: str) -> bool:
+        """Make a parked document that of ``key``. Returns whether any pose left a track.
+
+        A track knows its frames by name, and would give this one another frame's pose.
+        """
+        path, was_tracked = self.document_path(key), False
+        try:
+            if not stored.is_parked:
+                raise EmbrError(f"Cannot move {stored.path}.")
+            with locked(path):
+                if (data := read_if_present(stored.path)) is None:
+                    return False  # another EMBR was quicker
+                document = parse_stored(Document, data, stored.path)
+                for pose in document.poses:
+                    if pose.track is not None and key != stored.key:
+                        document = document.with_object(pose.model_copy(update={"track": None}))
+                        was_tracked = True
+                if was_tracked:
+                    write_atomically(stored.path, document.model_dump_json().encode() + b"\n")
+                if path.exists() and self.summary(key) != Summary():
+                    path.rename(free_name_beside(path, _PARKED))
+                shutil.move(stored.path, path)
+                self._redirects.pop(key, None)
+        except EmbrError:
+            self._redirects[key] = stored.path
+        return was_tracked
 
     def classes(self) -> ClassList:
         path, data = self._read(_CLASSES)
@@ -180,8 +276,68 @@ class Store:
         directory, _, name = key.rpartition("/")
         return self.folder.joinpath(directory, ANNOTATIONS_FOLDER, f"{name}.json")
 
+    def _open(self, key: str, is_trusted: bool) -> DocumentFile:
+        photo = self.photo_path(key)
+        width, height = image_size(photo)
+        path, data = self._read(key)
+        blank = Document(width=width, height=height)
+        document = blank if data is None else parse_stored(Document, data, path)
+        stamp, document = document.photo, document.model_copy(update={"photo": None})
+        if document.status == "new" and not document.objects:
+            stamp, document = None, blank.model_copy(update={"coco_id": document.coco_id})
+        if document.shape != blank.shape:
+            raise PhotoChangedError(
+                f"{photo} is now {width}×{height}, but its annotations were made at "
+                f"{document.width}×{document.height}. They are kept in {path}."
+            )
+        if is_trusted:
+            stamp = None
+        elif stamp and not stamp.is_of_file(photo):
+            if not stamp.looks_like(now := stamp_photo(photo)):
+                error = PhotoChangedError(
+                    f"{photo} was replaced, rotated or edited after it was labelled, so its labels "
+                    f"may no longer fit. They are kept in {path}. Put the old photo back, or "
+                    "decide in the window whether to keep them."
+                )
+                error.can_keep = True
+                raise error
+            stamp = now
+        return DocumentFile(photo, self.document_path(key), document, fingerprint(data), stamp)
+
+    def _vacate(self, stored: StoredDocument, reason: str) -> Path:
+        """Call it with the lock held. A document in a read-only folder can only be outranked."""
+        own, beside = self.document_path(stored.key), self._path_beside(stored.key)
+        kept = free_name_beside(own, reason)
+        if stored.path.parent == own.parent:
+            stored.path.rename(kept)
+        else:
+            write_atomically(kept, stored.path.read_bytes())
+        if own != beside and beside.exists() and not own.exists():
+            write_atomically(own, Document(width=1, height=1).model_dump_json().encode())
+        return kept
+
+    def _directories(self, subfolders: bool) -> Iterator[tuple[str, Path]]:
+        """Each that may hold documents, after those that it outranks, and its keys' prefix."""
+        for prefix, entries in walk(self.folder) if subfolders else [("", [])]:
+            if not prefix or any(entry.name == ANNOTATIONS_FOLDER for entry in entries):
+                yield prefix, self.folder / prefix / ANNOTATIONS_FOLDER
+        inner = [path for path in self._places if subfolders and self.folder in path.parents]
+        for start in ("", *(f"{path.relative_to(self.folder).as_posix()}/" for path in inner)):
+            place = self.document_path(start + _CLASSES).parent
+            if place != self._path_beside(start + _CLASSES).parent and place.is_dir():
+                for prefix, _ in walk(place) if subfolders else [("", [])]:
+                    if self.document_path(start + prefix + _CLASSES).parent == place / prefix:
+                        yield start + prefix, place / prefix
+
+    def _read_path(self, key: str) -> Path:
+        path = self.document_path(key)
+        return path if os.path.lexists(path) else self._path_beside(key)
+
     def _read(self, key: str) -> tuple[Path, bytes | None]:
         path = self.document_path(key)
+        if key in self._redirects:
+            moved = self._redirects[key]
+            return (moved, read_if_present(moved)) if moved else (path, None)
         data = read_if_present(path)
         if data is None and self._places:
             path = self._path_beside(key)
