@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 from typing import Any
 
-from embr_engine.decision.calibration import expected_accuracy
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Problem
+from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.files import naming_failures, write_atomically
@@ -25,7 +25,7 @@ def decided(
     return {
         "pick": decision.pick,
         "risk": decision.risk,
-        "expected_accuracy": expected_accuracy(problem, steering, decision.expected_loss),
+        "expected_accuracy": rate(problem, steering, candidates, decision).accuracy,
         "scores": candidates.scores.tolist(),
         "weights": decision.weights.tolist(),
         "risks": decision.risks.tolist(),

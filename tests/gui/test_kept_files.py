@@ -18,5 +18,5 @@ def test_an_edited_reranker_is_neither_replaced_nor_deleted(user, answer, tmp_pa
     assert f"{kept} was changed" in user.notices
     user.menu("Forget my re-ranker")
     user.settle()
-    assert f"move or delete {kept}" in user.notices and user.board.steering.reranker is None
+    assert f"move or delete {kept}" in user.notices and user.editor.steering.reranker is None
     assert kept.read_bytes() == edited

@@ -66,7 +66,7 @@ def test_tuning_judges_the_maps_that_paste_writes(run, measure):
     for folder in ("masks", "scribbles"):
         Path("set", folder).rename(folder)
     overlaps = []
-    for path in Path("set/SegmentationClass").iterdir():
+    for path in Path("set/SegmentationClass").glob("*.png"):
         said = np.array(Image.open(path))
         truth = np.roll(said, 6, axis=1)
         truth[:5] = 255
