@@ -18,7 +18,12 @@ from embr_engine.pasting.examples import read_examples
 from embr_engine.scribble.hints import BACKGROUND, OBJECT, Hints
 
 STROKES = HABITS[0]
-OTHER_HABITS = {"dots": HABITS[4], "object strokes alone": HABITS[5], "box": HABITS[6]}
+OTHER_HABITS = {
+    "dots": HABITS[4],
+    "object strokes alone": HABITS[5],
+    "box": HABITS[6],
+    "box and strokes": HABITS[7],
+}
 FRAMES = 12
 FRAME_SHAPE = 320, 480
 SMALLEST_NUCLEUS = 60  # pixels
@@ -61,6 +66,16 @@ def everyday(half: Half) -> Iterator[Marked]:
         yield Marked(first.photo.name, load_image(first.photo), first.truth, first.ignored, hints)
 
 
+def other_objects(half: Half) -> Iterator[Marked]:
+    """COCO's, which neither the calibrations nor the limits were chosen on."""
+    rng = np.random.default_rng(4)
+    for path in sorted((DATA / "coco-objects" / "masks").iterdir())[HALVES.index(half) :: 4]:
+        image = load_image(path.parents[1] / "images" / f"{path.name.partition('_')[0]}.jpg")
+        with Image.open(path) as file:
+            truth = np.array(file.convert("L")) > 0
+        yield Marked(path.stem, image, truth, None, {"COCO": _drawn(truth, STROKES, rng)})
+
+
 def cracks(half: Half) -> Iterator[Marked]:
     """A stroke along some of the longest crack, and a copy of it on each side."""
     rng = np.random.default_rng(1)
@@ -84,7 +99,7 @@ def cracks(half: Half) -> Iterator[Marked]:
 
 
 def nuclei(half: Half) -> Iterator[Marked]:
-    """One nucleus of each photo."""
+    """One nucleus of each photo, or all of them from strokes on the largest few."""
     rng = np.random.default_rng(2)
     for photo in _photos("nuclei", half):
         numbers = _mask_of(photo)
@@ -92,7 +107,9 @@ def nuclei(half: Half) -> Iterator[Marked]:
         if len(large):
             truth = numbers == rng.choice(large)
             hints = {"nuclei": _drawn(truth, STROKES, rng)}
-            yield Marked(photo.name, load_image(photo), truth, None, hints)
+            yield Marked(photo.name, image := load_image(photo), truth, None, hints)
+            hints = {"all nuclei": _drawn(numbers > 0, HABITS[2], rng)}
+            yield Marked(photo.name, image, numbers > 0, None, hints)
 
 
 def blank_frames(half: Half) -> Iterator[Marked]:

@@ -1,7 +1,7 @@
 """Whether a mask is of the kind that the calibrations were checked on.
 
-Those are sizeable, compact objects in colour photos, found from a few strokes. Each limit lies a
-little beyond the tuning half's cases, and ``benchmarks/rating.py`` measures them on the other half.
+Those are sizeable, compact objects in colour photos, found from a few strokes. Each limit keeps
+nearly all of the tuning half's cases, and ``benchmarks/rating.py`` measures them on the other half.
 """
 
 from typing import TYPE_CHECKING
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from embr_engine.scribble.problem import ScribbleProblem
 
 MIN_COLOUR_SPREAD, MIN_CHROMA_SPREAD = 10.0, 2.5  # standard deviations over the photo, in Lab
+MAX_GRAIN = 0.6  # the share of that variance that lies between neighbours; noise has 1
 MIN_OBJECT_SEEDS, MIN_BACKGROUND_SEEDS = 10, 20  # superpixels under strokes
 MIN_AREA, MAX_AREA = 0.02, 0.8  # as shares of the photo
 MAX_STROKED = 0.5  # the share of the mask that the strokes force
@@ -30,11 +31,15 @@ def why_unfamiliar(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
 
 
 def _of_photo(problem: "ScribbleProblem") -> str | None:
-    variances = problem.photo.scene.superpixels.colours.var(axis=0)
+    superpixels = problem.photo.scene.superpixels
+    variances = superpixels.colours.var(axis=0)
     if variances.sum() < MIN_COLOUR_SPREAD**2:
         return "the photo has little contrast"
     if variances[1:].sum() < MIN_CHROMA_SPREAD**2:
         return "the photo has little colour"
+    one_end, other_end = superpixels.colours.take(superpixels.regions.edges.T, axis=0)
+    if np.square(one_end - other_end).sum() > 2 * len(one_end) * MAX_GRAIN * variances.sum():
+        return "the photo is mostly noise"
     return None
 
 

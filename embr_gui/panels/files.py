@@ -128,7 +128,8 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self.studio.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        lines = key, summary.problem or state, _rating_or("", summary), _entropy(summary)
+        estimates = _rating_or("", summary), _disagreement(summary), _entropy(summary)
+        lines = key, summary.problem or state, *estimates
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
@@ -159,6 +160,13 @@ def _rating_or(otherwise: str, summary: Summary) -> str:
     if summary.accuracy:
         return accuracy_in_words(*summary.accuracy).replace("about", "About")
     return otherwise if summary.risk is None or summary.pending else NOT_RATED
+
+
+def _disagreement(summary: Summary) -> str:
+    """What orders the photos that are not rated."""
+    if summary.accuracy or summary.risk is None:
+        return ""
+    return f"Disagreement with the candidates: {summary.risk:.0%}"
 
 
 def _entropy(summary: Summary) -> str:

@@ -9,7 +9,7 @@ import pytest
 from PIL import Image
 
 from embr_engine import EmbrError, ScribbleModel
-from embr_engine.decision.calibration import calibration_for, expected_accuracy
+from embr_engine.decision.calibration import calibration_for
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.losses import hamming_loss, iou_loss
 from embr_engine.decision.picks import PICKS
@@ -256,13 +256,12 @@ def test_the_papers_parameters_give_the_papers_method(task, deep):
     assert method(diversity=0.1, generator="pooled") == ("pooled", "embr")
 
 
-def test_only_the_shipped_model_at_its_usual_settings_has_an_expected_accuracy(problems, photo):
+def test_only_the_shipped_model_at_its_usual_settings_has_a_calibration(problems, photo):
     for name, problem in problems.items():
         steering = TASKS[name].default_steering(None, False)
-        assert (
-            0 < expected_accuracy(problem, steering, 0.4) < expected_accuracy(problem, steering, 0)
-        )
-        assert len(calibration_for(problem, steering).reliability) == 5
-        assert expected_accuracy(problem, steering.changed(temperature=1234), 0.1) is None
+        calibration = calibration_for(problem, steering)
+        assert 0 < calibration.accuracy(0.4) < calibration.accuracy(0)
+        assert len(calibration.reliability) == 5
+        assert calibration_for(problem, steering.changed(temperature=1234)) is None
     steering = TASKS["segment"].default_steering(None, False)
-    assert expected_accuracy(mask_problem(photo, superpixels=100), steering, 0.1) is None
+    assert calibration_for(mask_problem(photo, superpixels=100), steering) is None

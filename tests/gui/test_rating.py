@@ -1,0 +1,33 @@
+"""The window calls an answer right, or accepts it in bulk, only if it is rated."""
+
+import numpy as np
+from PIL import Image
+
+
+def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch, folder, answer):
+    Image.fromarray(np.full((120, 180, 3), 128, np.uint8)).save(folder / "a.png")
+    user = launch(folder)
+    verdict, files = user.window.status_bar.verdict, user.panels.files.list
+    user.scribble()
+    assert "IoU" in verdict.text and files.status_of("a.jpg")[2].endswith("IoU")
+
+    user.press("D")
+    user.scribble()
+    assert "not rated (the photo has little contrast)" in verdict.text
+    assert files.status_of("a.png")[2] == "Not rated"
+    assert user.on_disk("a.png").risk < user.on_disk("a.jpg").risk
+
+    user.press("Ctrl+R")
+    assert user.studio.listing.keys == ["a.png", "a.jpg"]
+    answer("ask_risk", 1.0)
+    user.menu("Accept all below a risk…")
+    user.settle()
+    assert [user.on_disk(key).status for key in ("a.jpg", "a.png")] == ["accepted", "draft"]
+
+
+def test_a_chosen_card_is_not_rated(user):
+    user.scribble()
+    assert user.editor.item.checked
+    user.studio.explorer.choose(user.cards[user.rival_row()].labelling)
+    user.settle()
+    assert user.panels.files.list.status_of("a.jpg")[2] == "Not rated"
