@@ -20,7 +20,6 @@ from embr_engine.evaluation.scribble_sets import (
 )
 from embr_engine.evaluation.truth import MaskTruth
 from embr_engine.formats.image import load_image
-from embr_engine.project.review import RISK_WORDS, risk_in_words
 from embr_engine.scribble.defaults import default_steering
 from embr_engine.scribble.hints import Hints
 from embr_engine.scribble.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
@@ -30,7 +29,6 @@ from embr_engine.scribble.problem import ScribbleProblem, build_problem
 TARGETS = {"sparse": at_least(84), "dense": at_least(92), "voc": at_least(71)}
 CORRELATION = at_least(0.75)
 PEOPLES_STROKES = ("sparse", "dense")
-WORDING_COLUMNS = "words", "risk", "cases", "median IoU", "worst", "IoU of 90 or more"
 RISK_COLUMNS = "risk against 1 − IoU", "cases", "Pearson", "target", "Spearman"
 
 
@@ -68,19 +66,6 @@ def risk_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
         yield [name, str(len(risks)), *beside(pearson, "{:.2f}", target), f"{spearman:.2f}"]
 
 
-def wording_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
-    for threshold, words in RISK_WORDS:
-        ious = 100 * np.array([one.pick for one in outcomes if risk_in_words(one.risk) == words])
-        if len(ious):
-            figures = f"{np.median(ious):.0f}", f"{ious.min():.0f}", f"{np.mean(ious >= 90):.0%}"
-            yield [
-                words,
-                f"under {threshold:.0%}" if threshold < 1 else "higher",
-                str(len(ious)),
-                *figures,
-            ]
-
-
 def main() -> None:
     cases, outcomes, rows, paper_rows = read_scribble_cases(DATA, "held-out"), [], [], []
     for name in SCRIBBLE_SETS:
@@ -96,7 +81,6 @@ def main() -> None:
     print_table(rows, ("classic cues", "IoU", "target", "grabCut"))
     print_table(paper_rows, ("the paper’s model", "MAP", "plain EMBR’s gain", "the oracle’s"))
     print_table(risk_rows(outcomes), RISK_COLUMNS)
-    print_table(wording_rows(outcomes), WORDING_COLUMNS)
 
 
 if __name__ == "__main__":

@@ -9,11 +9,9 @@ from scipy import ndimage
 
 from benchmarks.accuracy import (
     RISK_COLUMNS,
-    WORDING_COLUMNS,
     Outcome,
     judge,
     risk_rows,
-    wording_rows,
 )
 from benchmarks.fusion_lessons import VOC_MARGIN
 from benchmarks.public_data import DATA
@@ -88,7 +86,6 @@ def main() -> None:
     print_table(rows, ("deep cues", "IoU", "target", "SAM’s pick", "by fit", "SAM’s best"))
     outcomes = [outcome for outcome, _ in results if outcome.set_name != WITHOUT_RIM]
     print_table(risk_rows(outcomes), RISK_COLUMNS)
-    print_table(wording_rows(outcomes), WORDING_COLUMNS)
     print_table(small_object_rows(cases), ("small objects", "first pass", "zoomed pass"))
 
 

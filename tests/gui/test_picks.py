@@ -152,6 +152,7 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     monkeypatch.setattr(
         calibration, "shipped_calibrations", lambda: {("segment", "classic", steering): fit}
     )
+    monkeypatch.setattr("embr_engine.scribble.problem.why_unfamiliar", lambda *_: None)
     verdict, files, dock = user.window.status_bar.verdict, user.panels.files, user.window.bench.dock
     dock.open_page("Estimates")
     user.set_number("temperature", "50")
@@ -160,7 +161,7 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     assert files.list.status_of("a.jpg")[2] == "About 0.75 IoU"
     user.set_number("alpha", "0.5")
     user.settle()
-    assert "IoU" not in verdict.text + files.list.status_of("a.jpg")[2]
+    assert "not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Not rated"
     assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].board is None
 
     user.press("D")
