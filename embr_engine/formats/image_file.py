@@ -2,55 +2,54 @@
 
 import io
 import struct
-import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO, Protocol
+from typing import BinaryIO
 
 import numpy as np
-from PIL import (
-    BmpImagePlugin,
-    ExifTags,
-    GifImagePlugin,
-    Image,
-    JpegImagePlugin,
-    PngImagePlugin,
-    TiffImagePlugin,
-    WebPImagePlugin,
-)
+from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
+from PIL.ImageFile import ImageFile as PillowFile
+from pillow_heif import register_heif_opener
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
+from embr_engine.formats.image_names import FORMAT_NAMES, is_unsupported_name, unsupported_message
+from embr_engine.formats.jpeg import with_end_marker
 
 MOST_PIXELS = 150_000_000
+MAX_SAMPLES = 4 * MOST_PIXELS
 
 # Pillow checks its own, lower limit again when it decodes or crops.
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+register_heif_opener()
 
-_PNG_SIGNATURE = b"\x89PNG\r\n\x1a\n"
-_PNG_DEPTH_OFFSET = 24
-# Named outright, because Image.open would refuse a huge image before its size could be reported.
-_READERS: dict[bytes, Callable[[BinaryIO], Image.Image]] = {
-    b"\xff\xd8\xff": JpegImagePlugin.JpegImageFile,
-    _PNG_SIGNATURE: PngImagePlugin.PngImageFile,
-    b"RIFF": WebPImagePlugin.WebPImageFile,
-    b"BM": BmpImagePlugin.BmpImageFile,
-    b"GIF8": GifImagePlugin.GifImageFile,
-}
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "HEIF", "JPEG2000")
+_PLAIN_MODES = ("L", "I;16", "LA", "RGB", "RGBA")
+_PORTABLE_FORMATS = ("JPEG", "MPO", "PNG", "BMP", "WEBP")
 
 
-class ImageFile(Protocol):
+class ImageFile(ABC):
     """An open file, of which only the header has been read."""
 
     size: tuple[int, int]  # width and height, after rotation
+    format: str  # as Pillow names it
+    is_portable: bool  # 8 bits in a format that every trainer reads
+    has_channels = False  # that are not grey, colour or alpha
+    nodata: float | None = None
 
+    @abstractmethod
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         """The samples (H×W, or H×W×C with any alpha last) and, for indices, the RGBA palette.
 
         With ``at_least``, a JPEG may come smaller, down to a longest side of that many pixels.
         """
+
+    def decode_channels(self) -> np.ndarray:
+        """H×W×C. Of a file that ``has_channels``, ``decode`` gives only the first."""
+        return np.atleast_3d(self.decode()[0])
 
 
 @contextmanager
@@ -60,16 +59,26 @@ def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[
     with naming_failures("read", name):
         file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
     with file:
+        # Most RAW files are TIFFs, whose first page is only a small preview.
+        file_name = "" if isinstance(source, bytes) else Path(source).name.lower()
+        if is_unsupported_name(file_name) and not file_name.endswith(".gif"):
+            raise EmbrError(unsupported_message(str(source)))
         try:
             image = _read_header(file, name)
             check_size(*image.size, name)
             yield image
         except EmbrError:
             raise
+        except Image.DecompressionBombError as error:
+            limit = MOST_PIXELS // 10**6
+            raise EmbrError(f"{name} is past the limit of {limit} megapixels.") from error
         except MemoryError as error:
             raise EmbrError(f"There is not enough memory to read {name}.") from error
         except Exception as error:  # decoders raise all kinds on a damaged file
-            raise EmbrError(f"{name} is damaged or cut short ({error}).") from error
+            raise EmbrError(
+                f"{name} is damaged or cut short, or is encoded in a way that EMBR cannot read. "
+                "Copy it again from its source, or save it anew as PNG, TIFF or JPEG."
+            ) from error
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -83,26 +92,32 @@ def check_size(width: int, height: int, name: str) -> None:
 
 
 def _read_header(file: BinaryIO, name: str) -> ImageFile:
-    start = file.read(32)
-    file.seek(0)
+    """Asks Pillow's readers itself: ``Image.open`` refuses a huge image without giving its size."""
+    start = file.read(16)
     if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
-        return _Tiff(file)
-    if start[8:12] == b"WEBP":
-        check_size(*_webp_size(start), name)
-    for signature, reader in _READERS.items():
-        if start.startswith(signature):
-            is_deep = signature == _PNG_SIGNATURE and start[_PNG_DEPTH_OFFSET] == 16
-            return _Picture(reader(file), file, is_deep)
+        file.seek(0)
+        return _Tiff(file, name)
+    Image.preinit()
+    for kind in _FORMATS:
+        if kind not in Image.OPEN:
+            Image.init()
+        reader, accepts = Image.OPEN[kind]
+        if accepts and accepts(start):
+            file.seek(0)
+            with suppress(SyntaxError):  # AVIF and HEIC may begin alike
+                return _Picture(reader(file, ""), file)
     found = "is damaged, or is not" if start else "is empty, so it is not"
-    raise EmbrError(f"{name} {found} a JPEG, PNG, TIFF, WebP or BMP image.")
+    raise EmbrError(f"{name} {found} a {FORMAT_NAMES} image.")
 
 
-class _Picture:
+class _Picture(ImageFile):
     """Any format but TIFF."""
 
-    def __init__(self, picture: Image.Image, file: BinaryIO, is_deep_png: bool) -> None:
-        self._picture, self._file, self._is_deep_png = picture, file, is_deep_png
-        if picture.format == "PNG" and (exif := _png_exif(file)):
+    def __init__(self, picture: PillowFile, file: BinaryIO) -> None:
+        self._picture, self._file, self.format = picture, file, picture.format or ""
+        self._is_deep_png = self.format == "PNG" and ";16" in str(picture.tile[0].args)
+        self.is_portable = self.format in _PORTABLE_FORMATS and not self._is_deep_png
+        if self.format == "PNG" and (exif := _png_exif(file)):
             picture.info["exif"] = exif
         try:
             # The base method: PNG's own decodes the whole image in search of late metadata.
@@ -112,52 +127,74 @@ class _Picture:
         self.size = _upright_size(picture.size, self._orientation)
 
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
-        if self._picture.format == "PNG":
-            _check_png(self._file)
-        if self._is_deep_png:  # Pillow would keep only the high byte of colour
-            import imagecodecs
-
-            self._file.seek(0)
-            return _upright(imagecodecs.png_decode(self._file.read()), self._orientation), None
-        if at_least:
-            width, height = self._picture.size
-            scale = at_least / max(width, height)
-            self._picture.draft(None, (max(1, int(width * scale)), max(1, int(height * scale))))
-        samples, palette = _pillow_samples(self._picture)
+        samples, palette = self._decode_as_stored(at_least)
         return _upright(samples, self._orientation), palette
 
+    def _decode_as_stored(self, at_least: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+        picture = self._picture
+        if self.format == "PNG":
+            self._file.seek(0)
+            # Decoding skips the checksums. Whether a short file has all its pixels, it does tell.
+            with suppress(OSError):
+                PngImagePlugin.PngImageFile(self._file).verify()
+        if self._is_deep_png or (self.format == "JPEG2000" and picture.mode in _PLAIN_MODES):
+            import imagecodecs  # Pillow would keep only the high byte of colour
 
-class _Tiff:
-    """Pillow decodes the 8-bit kinds; tifffile the deep and float ones, which Pillow lacks."""
+            decode = imagecodecs.png_decode if self._is_deep_png else imagecodecs.jpeg2k_decode
+            return decode(self._content()), None
+        try:
+            return _pillow_samples(picture, at_least)
+        except OSError:
+            if self.format != "JPEG":
+                raise
+            mended = Image.open(io.BytesIO(with_end_marker(self._content())), formats=["JPEG"])
+            return _pillow_samples(mended, at_least)
 
-    def __init__(self, file: BinaryIO) -> None:
-        import tifffile
+    def _content(self) -> bytes:
+        self._file.seek(0)
+        return self._file.read()
 
-        self._file = file
-        self._page = page = tifffile.TiffFile(file).pages.first
-        self._orientation = page.tags.valueof(ExifTags.Base.Orientation, 1)
-        self.size = _upright_size((page.imagewidth, page.imagelength), self._orientation)
+
+class _Tiff(ImageFile):
+    """tifffile decodes grey, RGB and channels of any depth; Pillow the other colour models."""
+
+    format = "TIFF"
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        from embr_engine.formats.tiff import TiffPlane
+
+        self._file, self._plane = file, TiffPlane(file)
+        plane = self._plane
+        if plane.is_raw:
+            raise EmbrError(f"{name} is a camera RAW file. Save it as a plain TIFF, PNG or JPEG.")
+        check_size(*plane.size, name)
+        if plane.size[0] * plane.size[1] * plane.channel_count > MAX_SAMPLES:
+            raise EmbrError(
+                f"{name} has {plane.channel_count:,} channels, too many for its size: "
+                f"the limit is {MAX_SAMPLES // 10**6} million samples. Save fewer of them."
+            )
+        self.size = _upright_size(plane.size, plane.orientation)
+        self.nodata, self.has_channels = plane.nodata, plane.has_channels
+        self.is_portable = plane.is_portable
 
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
-        from tifffile import EXTRASAMPLE, PHOTOMETRIC
-
-        page = self._page
-        channels = {PHOTOMETRIC.MINISWHITE: 1, PHOTOMETRIC.MINISBLACK: 1, PHOTOMETRIC.RGB: 3}
-        if page.dtype is None or page.dtype.itemsize == 1 or page.photometric not in channels:
+        if self._plane.needs_conversion:
             self._file.seek(0)
             return _pillow_samples(TiffImagePlugin.TiffImageFile(self._file))  # comes upright
-        samples = page.asarray(squeeze=False)  # planes, depth, rows, columns, samples
-        samples = np.moveaxis(samples[:, 0], 0, 2).reshape(page.imagelength, page.imagewidth, -1)
-        has_alpha = bool(page.extrasamples) and page.extrasamples[0] != EXTRASAMPLE.UNSPECIFIED
-        samples = samples[..., : channels[PHOTOMETRIC(page.photometric)] + has_alpha]
-        if page.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype.kind == "u":
-            samples[..., 0] = 2**page.bitspersample - 1 - samples[..., 0]
-        if 8 < page.bitspersample < 16:  # packed, so for once the true range is stated
-            samples = (samples >> page.bitspersample - 8).astype(np.uint8)
-        return _upright(samples, self._orientation), None
+        samples = self.decode_channels()
+        return samples[..., 0] if self.has_channels or samples.shape[2] == 1 else samples, None
+
+    def decode_channels(self) -> np.ndarray:
+        return _upright(self._plane.read(), self._plane.orientation)
 
 
-def _pillow_samples(picture: Image.Image) -> tuple[np.ndarray, np.ndarray | None]:
+def _pillow_samples(
+    picture: Image.Image, at_least: int | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    if at_least:
+        scale = at_least / max(picture.size)
+        width, height = (max(1, int(side * scale)) for side in picture.size)
+        picture.draft(None, (width, height))
     picture.load()
     if picture.mode == "P":
         # Converting a strip of every index applies each kind of palette and transparency.
@@ -168,7 +205,7 @@ def _pillow_samples(picture: Image.Image) -> tuple[np.ndarray, np.ndarray | None
         return np.asarray(picture if picture.mode == "RGBA" else picture.convert("RGBA")), None
     if picture.mode == "1":
         picture = picture.convert("L")
-    elif picture.mode not in ("L", "RGB", "I", "F"):
+    elif picture.mode not in ("L", "RGB", "I", "I;16", "F"):
         picture = _to_srgb(picture)
     return np.asarray(picture), None
 
@@ -187,45 +224,16 @@ def _to_srgb(picture: Image.Image) -> Image.Image:
 
 
 def _png_exif(file: BinaryIO) -> bytes | None:
-    """The EXIF chunk, which some programs write after the pixels."""
-    for kind, length in _png_chunks(file):
-        if kind == b"eXIf":
-            return file.read(min(length, 2**20))
+    """The EXIF chunk. Pillow finds one that follows the pixels only by decoding them."""
+    file.seek(8)
+    chunks = PngImagePlugin.ChunkStream(file)
+    with suppress(SyntaxError, struct.error):
+        while (chunk := chunks.read())[0] != b"IEND":
+            kind, start, length = chunk
+            if kind == b"eXIf":
+                return file.read(min(length, 2**20))
+            file.seek(start + length + 4)
     return None
-
-
-def _check_png(file: BinaryIO) -> None:
-    """Pillow skips the checksums of the pixels, and would give wrong ones without a word."""
-    for kind, length in _png_chunks(file):
-        if kind == b"IDAT":
-            checksum = zlib.crc32(kind)
-            while block := file.read(min(length, 2**20)):
-                checksum, length = zlib.crc32(block, checksum), length - len(block)
-            if file.read(4) != checksum.to_bytes(4):
-                raise ValueError("the checksum of its pixels is wrong")
-
-
-def _png_chunks(file: BinaryIO) -> Iterator[tuple[bytes, int]]:
-    """Each chunk's kind and length, with the file at its content."""
-    place = file.seek(len(_PNG_SIGNATURE))
-    while len(header := file.read(8)) == 8:
-        length, kind = struct.unpack(">I4s", header)
-        if kind == b"IEND" or not kind.isalpha():
-            return
-        yield kind, length
-        place = file.seek(place + length + 12)
-
-
-def _webp_size(start: bytes) -> tuple[int, int]:
-    """Pillow's WebP reader allocates the whole canvas before it tells the size."""
-    if start[12:16] == b"VP8X":
-        width, height = start[24:27], start[27:30]
-        return int.from_bytes(width, "little") + 1, int.from_bytes(height, "little") + 1
-    if start[12:16] == b"VP8L":
-        bits = int.from_bytes(start[21:25], "little")
-        return (bits & 0x3FFF) + 1, (bits >> 14 & 0x3FFF) + 1
-    across, down = struct.unpack("<HH", start[26:30])
-    return across & 0x3FFF, down & 0x3FFF
 
 
 def _upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically
-from embr_engine.formats.image import as_bytes, image_size
+from embr_engine.formats.image import image_size
 from embr_engine.formats.image_file import ImageFile, open_image
 from embr_engine.scribble.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, UNMARKED
 
@@ -71,7 +71,7 @@ def save_scribbles(path: Path | str, scribbles: np.ndarray) -> None:
 
 
 def save_mask(path: Path | str, mask: np.ndarray) -> None:
-    save_png(path, Image.fromarray(as_bytes(np.asarray(mask, bool))))
+    save_png(path, Image.fromarray(np.asarray(mask, bool) * np.uint8(255)))
 
 
 def save_cutout(path: Path | str, image: np.ndarray, mask: np.ndarray) -> None:
@@ -107,9 +107,29 @@ def read_samples(
     """A label image's uint8 samples, and its palette if it has one."""
     with open_label_image(path, shape) as image:
         samples, palette = image.decode()
-        if samples.dtype.kind == "f" and np.array_equal(samples, samples.round()):
-            samples = samples.astype(np.int32)  # labels, not brightness from 0 to 1
-        return as_bytes(samples, str(path)), palette
+        return _as_levels(samples, path), palette
+
+
+def _as_levels(samples: np.ndarray, path: Path | str) -> np.ndarray:
+    """uint8. Unlike a photo's samples, labels up to 255 keep their values."""
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype.kind == "f":
+        if not (finite := np.isfinite(samples)).any():
+            raise EmbrError(f"{path} holds no numbers, only NaN or infinity.")
+        samples = np.where(finite, samples, 0)
+        if samples.max() <= 1.5 and not np.array_equal(samples, samples.round()):
+            samples = samples.clip(0, 1) * 255  # a soft mask
+        samples = samples.round()
+    least, greatest = float(samples.min()), float(samples.max())
+    if least < 0 or greatest > 65535:
+        return np.rint(np.interp(samples, (least, greatest), (0, 255))).astype(np.uint8)
+    samples = samples.astype(np.uint16, copy=False)
+    if greatest <= 255:
+        return samples.astype(np.uint8)
+    # Multiples of 257 are 8-bit labels widened to 16 bits.
+    is_12_bit = greatest < 4096 and (samples % 257).any()
+    return (samples >> (4 if is_12_bit else 8)).astype(np.uint8)
 
 
 def values_in(levels: np.ndarray) -> np.ndarray:

@@ -90,7 +90,9 @@ def test_every_mode_gives_the_rgb_picture(tmp_path, mode, suffix):
 
 
 @pytest.mark.parametrize("orientation", range(1, 9))
-@pytest.mark.parametrize("kind", ["jpg", "png", "late.png", "webp", "tif", "grey.tif", "deep.tif"])
+@pytest.mark.parametrize(
+    "kind", ["jpg", "png", "late.png", "webp", "avif", "tif", "grey.tif", "deep.tif"]
+)
 def test_all_orientations_in_every_container(tmp_path, orientation, kind):
     path = tmp_path / f"a.{kind}"
     stored = GREY if kind == "grey.tif" else RGB
@@ -102,7 +104,7 @@ def test_all_orientations_in_every_container(tmp_path, orientation, kind):
         path.write_bytes(plain[:-12] + late + plain[-12:])
     else:
         Image.fromarray(stored).save(path, exif=exif_for(orientation), lossless=True)
-    if kind == "jpg":
+    if kind in ("jpg", "avif"):
         stored = np.asarray(Image.open(path))
     tagged = Image.fromarray(stored)
     tagged.info["exif"] = exif_for(orientation).tobytes()
@@ -133,21 +135,23 @@ def test_colours_under_transparency_stay_hidden(tmp_path):
 def test_a_huge_image_is_refused_from_its_header(tmp_path, side):
     header = chunk(b"IHDR", struct.pack(">IIBBBBB", side, side, 8, 2, 0, 0, 0))
     (tmp_path / "a.png").write_bytes(b"\x89PNG\r\n\x1a\n" + header + chunk(b"IDAT", b""))
-    canvas = (side - 1).to_bytes(3, "little") * 2
-    (tmp_path / "a.webp").write_bytes(b"RIFF\x16\0\0\0WEBPVP8X\x0a\0\0\0\0\0\0\0" + canvas)
+    if side < 2**14:  # the most that WebP holds
+        webp = bytearray(imagecodecs.webp_encode(RGB, lossless=True))
+        webp[21:25] = struct.pack("<I", (side - 1) << 14 | side - 1)
+        (tmp_path / "a.webp").write_bytes(webp)
     for path in tmp_path.iterdir():
         for read in (load_image, image_size):
             with pytest.raises(EmbrError, match=f"{side}×{side}.*limit of 150 megapixels"):
                 read(path)
 
 
-@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "BMP"])
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP", "BMP", "HEIF", "AVIF", "JPEG2000"])
 @pytest.mark.parametrize("share", [0, 0.004, 0.6])
 def test_a_damaged_file_is_named(tmp_path, kind, share):
     whole = io.BytesIO()
     Image.fromarray(RGB).save(whole, kind)
     (tmp_path / "cut.img").write_bytes(whole.getvalue()[: int(whole.tell() * share)])
-    with pytest.raises(EmbrError, match=r"cut\.img"):
+    with pytest.raises(EmbrError, match=r"cut\.img is (empty|damaged)[^()]*$"):
         load_image(tmp_path / "cut.img")
 
 

@@ -1,0 +1,162 @@
+"""Deep, signed and float samples, and any number of channels, as 8 bits with their contrast."""
+
+import colorsys
+import math
+
+import numpy as np
+
+MAX_SAMPLED_PIXELS = 250_000
+DEPTHS = (8, 10, 12, 14, 16)
+MIN_SHARE_OF_RANGE = 0.75  # samples that span less of their bit depth are stretched
+PERCENTILES = (1, 99)
+FENCE = 0.25  # how far past the percentiles, in their distance, a value is still no outlier
+SENTINEL_FENCE = 10  # the same for an extreme value that is no usual marker of missing data
+NOISE_SPREAD = 8  # white noise has its percentiles 4.9 median steps between neighbours apart
+FLOAT_OVERSHOOT = 0.1  # resampling and sharpening push a float image past its ends
+
+_HUGE = 1e30
+_USUAL_SENTINELS = (
+    *(0, -1, -32767, -32768, 32767),
+    *(2**depth - 1 for depth in DEPTHS),
+    *(sign * (10**digits - 1) for digits in range(2, 7) for sign in (-1, 1)),
+)
+
+
+def to_8_bits(samples: np.ndarray, nodata: float | None = None) -> np.ndarray:
+    """H×W×C uint8, with one scale for all channels. NaN, infinity and ``nodata`` are black.
+
+    A copy of an 8-bit picture gives that picture back. Samples that fill most of a bit depth, or of
+    0–1, keep that scale. Others are stretched, without regard to outliers.
+    """
+    if samples.dtype == np.uint8:
+        return samples
+    if samples.dtype == bool:
+        return samples * np.uint8(255)
+    valid = np.isfinite(samples)
+    if nodata is not None:
+        with np.errstate(over="ignore"):
+            valid &= samples != nodata
+    if not valid.any():
+        return np.zeros(samples.shape, np.uint8)
+    black, white = _black_and_white(samples, valid)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = np.subtract(samples, black, dtype=np.result_type(samples, np.float32))
+        scaled /= white - black
+        scaled *= 255
+    scaled[~valid] = 0
+    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+
+
+def to_opacity(alpha: np.ndarray) -> np.ndarray:
+    """An alpha channel as uint8, which is never stretched."""
+    if alpha.dtype in (np.uint8, bool):
+        return to_8_bits(alpha)
+    alpha = np.nan_to_num(alpha.astype(np.float32), posinf=0).clip(0)
+    _, opaque = _nominal_range(float(alpha.max()), is_float=True)
+    return np.rint((alpha * (255 / opaque)).clip(0, 255)).astype(np.uint8)
+
+
+def composite(channels: np.ndarray, nodata: float | None = None) -> np.ndarray:
+    """H×W×3 uint8 from H×W×C: each channel that shows something is stretched and given a hue."""
+    count = channels.shape[2]
+    if count == 3:
+        colour = to_8_bits(channels, nodata)
+        shares = np.ptp(colour, axis=(0, 1)) / 255
+        if shares.max() >= MIN_SHARE_OF_RANGE and shares.min() >= 1 / 3:
+            return colour  # they share a scale, as red, green and blue do
+    if channels.dtype == np.uint8:
+        channels = channels.astype(np.uint16)
+    layers = [to_8_bits(channels[..., at : at + 1], nodata) for at in range(count)]
+    layers = [layer for layer in layers if np.ptp(layer)] or layers[:1]
+    if len(layers) == 1:
+        return np.repeat(layers[0], 3, axis=2)
+    hues = np.array([colorsys.hsv_to_rgb(at / len(layers), 1, 1) for at in range(len(layers))])
+    if len(layers) == 2:
+        hues = np.array([(0, 1, 0), (1, 0, 1)])  # green and magenta suit colour-blind eyes too
+    mixed = np.zeros((*channels.shape[:2], 3), np.float32)
+    for layer, hue in zip(layers, (hues / hues.sum(axis=0)).astype(np.float32), strict=True):
+        mixed += layer * hue
+    mixed *= 255 / mixed.max()
+    return np.rint(mixed, out=mixed).astype(np.uint8)
+
+
+def _black_and_white(samples: np.ndarray, valid: np.ndarray) -> tuple[float, float]:
+    step = math.ceil(math.sqrt(samples.shape[0] * samples.shape[1] / MAX_SAMPLED_PIXELS))
+    values = samples[::step, ::step][valid[::step, ::step]]
+    if not values.size or values.min() == values.max():  # all that it shows lies off the grid
+        values = samples[valid]
+    values = values.astype(np.float64)
+    is_float = samples.dtype.kind == "f"
+    if (white := _white_of_copy(values, is_float, samples.shape[2] == 3)) is not None:
+        return 0, white
+    low, high = _inlier_range(samples, _without_sentinels(values), step)
+    black, white = _nominal_range(high, is_float)
+    slack = FLOAT_OVERSHOOT * white * is_float
+    fits = -slack <= low and high <= white + max(slack, white / 255)
+    if low == high or (fits and high - low >= MIN_SHARE_OF_RANGE * white):
+        return black, white
+    return low, high
+
+
+def _white_of_copy(values: np.ndarray, is_float: bool, is_colour: bool) -> float | None:
+    """What stands for 255, if the values are those of an 8-bit picture times a usual factor."""
+    # Small whole numbers in grey are more often an instrument's counts.
+    whites = [1] * is_float + [255 * 257, 255 * 256] + [255] * is_colour
+    for white in whites:
+        if values.min() >= 0 and values.max() <= white:
+            levels = values * (255 / white)
+            if np.allclose(levels, levels.round(), rtol=1e-6, atol=0):
+                return white
+    return None
+
+
+def _nominal_range(greatest: float, is_float: bool) -> tuple[float, float]:
+    """Black and white in the fewest bits that hold a value."""
+    slack = 1 + FLOAT_OVERSHOOT * is_float
+    if is_float and greatest <= slack:
+        return 0, 1
+    if greatest <= 255 * slack:
+        return 0, 255
+    depth = next((depth for depth in DEPTHS if greatest < 2**depth), DEPTHS[-1])
+    if is_float:
+        return 0, 2**depth - 1
+    level = 2 ** (depth - 8)
+    return (level - 1) / 2, (level - 1) / 2 + 255 * level  # rounds to the highest eight bits
+
+
+def _without_sentinels(values: np.ndarray) -> np.ndarray:
+    """Drop markers of missing data that no tag declares: single values far from all the rest."""
+    is_usual = np.isin(values, _USUAL_SENTINELS)
+    is_suspect = is_usual | (values == values.min()) | (values == values.max())
+    rest = values[~is_suspect]
+    if not rest.size or rest.min() == rest.max():
+        rest = values[~is_usual & (np.abs(values) < _HUGE)]
+    low, high = np.percentile(rest, PERCENTILES) if rest.size else (0, 0)
+    if low == high:  # a few flat levels: only a value beyond any measurement is a marker
+        is_marker = (is_usual & (values <= -999)) | (np.abs(values) >= _HUGE)
+    else:
+        reach = (high - low) * np.where(is_usual, FENCE, SENTINEL_FENCE)
+        is_marker = is_suspect & ((values < low - reach) | (values > high + reach))
+    return values if is_marker.all() else values[~is_marker]
+
+
+def _inlier_range(samples: np.ndarray, values: np.ndarray, step: int) -> tuple[float, float]:
+    low, high = np.percentile(values, PERCENTILES)
+    spread = high - low
+    inliers = values[(values >= low - FENCE * spread) & (values <= high + FENCE * spread)]
+    low, high = inliers.min(), inliers.max()
+    if spread <= NOISE_SPREAD * np.median(np.abs(np.diff(values, prepend=values[0]))):
+        # An empty field, so the rare values are the subject, such as a few cells or stars.
+        smooth = _medians(samples, step)
+        smooth = smooth[(smooth >= values.min()) & (smooth <= values.max())]
+        low, high = smooth.min(initial=low), smooth.max(initial=high)
+    return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
+
+
+def _medians(samples: np.ndarray, step: int) -> np.ndarray:
+    """Of 3×3 pixels, on a grid. Hot and dead pixels do not show in them."""
+    height, width = (max(0, side - 2) for side in samples.shape[:2])
+    shifted = [
+        samples[y : y + height : step, x : x + width : step] for y in range(3) for x in range(3)
+    ]
+    return np.sort(np.stack(shifted, axis=-1))[..., 4].astype(np.float64)

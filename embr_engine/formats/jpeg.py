@@ -1,0 +1,43 @@
+"""Telling a JPEG that lacks only its end marker from one that is cut short."""
+
+import io
+import re
+
+from PIL import Image
+
+END_MARKER = b"\xff\xd9"
+
+_PROGRESSIVE_FRAME = b"\xff\xc2"
+_SCAN = re.compile(b"\xff\xda")
+_FILLER = bytes(range(0x35, 0xF5, 3))  # any bytes that hold no marker
+
+
+def with_end_marker(content: bytes) -> bytes:
+    """The file with the marker added. Raises OSError if it lacks more than that.
+
+    libjpeg paints what is missing grey once it meets the marker, and Pillow hides its warning. So
+    the file is decoded again with filler in that place, which a whole picture does not depend on.
+    """
+    content = content.removesuffix(END_MARKER[:1])
+    with Image.open(io.BytesIO(content + END_MARKER), formats=["JPEG"]) as mended:
+        filled = content + _FILLER
+        if mended.info.get("progressive"):
+            if not _has_all_scans(content, len(mended.getbands())):
+                raise OSError("scans are missing")
+            filled += END_MARKER
+        with Image.open(io.BytesIO(filled), formats=["JPEG"]) as other:
+            if mended.tobytes() != other.tobytes():
+                raise OSError("pixels are missing")
+    return content + END_MARKER
+
+
+def _has_all_scans(content: bytes, components: int) -> bool:
+    """Whether every coefficient got its last bit. No decoder tells: each scan ends a picture."""
+    finished: set[tuple[int, int]] = set()
+    for scan in _SCAN.finditer(content, content.rfind(_PROGRESSIVE_FRAME)):
+        length = int.from_bytes(content[scan.end() : scan.end() + 2])
+        header = content[scan.end() + 3 : scan.end() + length]
+        if len(header) >= 5 and header[-1] & 0x0F == 0:
+            coefficients = range(header[-3], header[-2] + 1)
+            finished.update((part, at) for part in header[:-3:2] for at in coefficients)
+    return len(finished) == 64 * components
