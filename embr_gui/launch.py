@@ -6,6 +6,7 @@ from collections.abc import Hashable
 from pathlib import Path
 
 from embr_engine.errors import EmbrError
+from embr_engine.streams import prepare_streams
 from embr_engine.version import VERSION
 from embr_gui import system_check
 from embr_gui.cues import flags
@@ -14,6 +15,7 @@ KINDS = {"scribble": "mask", "pose": "pose", "paste": "scene"}  # each mode's ki
 
 
 def main() -> int:
+    prepare_streams()
     parser = argparse.ArgumentParser(
         prog="embr-gui", description="Label masks, poses and scenes by choosing among candidates."
     )

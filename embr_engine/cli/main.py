@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import logging
 import sys
 from importlib import import_module
 from typing import Annotated, Any
@@ -10,6 +11,7 @@ import typer
 from typer.core import TyperGroup
 
 from embr_engine.errors import EmbrError
+from embr_engine.streams import prepare_streams
 from embr_engine.version import VERSION
 
 # Each command's module, and its function or Typer there.
@@ -73,7 +75,24 @@ def _options(
     """Make diverse candidate labels and pick the least risky. The window is embr-gui."""
 
 
+class _Warnings(logging.Handler):
+    """Prints each of the engine's warnings once, though a command may list a folder twice."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._printed: set[str] = set()
+
+    def emit(self, record: logging.LogRecord) -> None:
+        from embr_engine.cli.batch import console
+
+        if (message := record.getMessage()) not in self._printed:
+            self._printed.add(message)
+            console.print(message)
+
+
 def main() -> None:
+    prepare_streams()
+    logging.getLogger("embr").handlers = [_Warnings()]
     atexit.register(gc.freeze)  # a last collection of the libraries' objects only delays the exit
     try:
         app(prog_name="embr")

@@ -1,5 +1,6 @@
 """Which files are photos, and which are pictures that EMBR cannot read, by their names."""
 
+import logging
 from pathlib import PurePath
 
 FORMAT_NAMES = "JPEG, PNG, TIFF, WebP, BMP, HEIC, AVIF, JPEG 2000 or Netpbm"
@@ -38,6 +39,11 @@ def unsupported_message(path: PurePath | str) -> str:
     if (suffix := _suffix(str(path))) == ".gif":
         return f"{path} is a GIF. Open it as a video, or save it as PNG."
     return f"{path} is {_KINDS[suffix]} that EMBR cannot read. Save it as TIFF, PNG or JPEG."
+
+
+def log_unsupported(path: PurePath | str) -> None:
+    """For a caller that has no report of its own to list the file in."""
+    logging.getLogger("embr").warning("Left out: %s", unsupported_message(path))
 
 
 def _suffix(name: str) -> str:

@@ -9,7 +9,8 @@ END_MARKER = b"\xff\xd9"
 
 _PROGRESSIVE_FRAME = b"\xff\xc2"
 _SCAN = re.compile(b"\xff\xda")
-_FILLER = bytes(range(0x35, 0xF5, 3))  # any bytes that hold no marker
+# Any bytes that hold no marker. One alone may end the last block just as the marker does.
+_FILLERS = [bytes(range(first, first + 64)) for first in (0x35, 0x70, 0x9B, 0xBE)]
 
 
 def with_end_marker(content: bytes) -> bytes:
@@ -20,13 +21,14 @@ def with_end_marker(content: bytes) -> bytes:
     """
     content = content.removesuffix(END_MARKER[:1])
     with Image.open(io.BytesIO(content + END_MARKER), formats=["JPEG"]) as mended:
-        filled = content + _FILLER
-        if mended.info.get("progressive"):
-            if not _has_all_scans(content, len(mended.getbands())):
-                raise OSError("scans are missing")
-            filled += END_MARKER
+        is_progressive = bool(mended.info.get("progressive"))
+        if is_progressive and not _has_all_scans(content, len(mended.getbands())):
+            raise OSError("scans are missing")
+        pixels = mended.tobytes()
+    for filler in _FILLERS:
+        filled = content + filler + END_MARKER * is_progressive
         with Image.open(io.BytesIO(filled), formats=["JPEG"]) as other:
-            if mended.tobytes() != other.tobytes():
+            if other.tobytes() != pixels:
                 raise OSError("pixels are missing")
     return content + END_MARKER
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
-from embr_engine.formats.image import is_image_name
+from embr_engine.formats.image_names import is_image_name, is_unsupported_name, log_unsupported
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,12 @@ def images_in(source: Path) -> list[Path]:
         source.stat()
         if not source.is_dir():
             return [source]
-        images = sorted(p for p in source.iterdir() if is_image_name(p.name) and not p.is_dir())
-    if not images:
-        raise EmbrError(f"{source} holds no images. Subfolders are not searched.")
+        files = sorted(path for path in source.iterdir() if not path.is_dir())
+    for path in files:
+        if is_unsupported_name(path.name):
+            log_unsupported(path)
+    if not (images := [path for path in files if is_image_name(path.name)]):
+        raise EmbrError(f"{source} holds no images that EMBR reads. Subfolders are not searched.")
     return images
 
 

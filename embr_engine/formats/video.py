@@ -3,13 +3,15 @@
 PyAV is an optional extra, and is imported only here.
 """
 
-import shutil
+import secrets
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
 import numpy as np
+from filelock import FileLock
 from PIL import Image
 from pydantic import Field, field_validator
 
@@ -38,6 +40,7 @@ USUAL_SECONDS = 1 / 25  # between frames, where nothing says
 
 # Only containers that hold their own frames. A playlist could name other files, or addresses.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
+_LOCK = ".lock"
 _QUALITY = 95
 _LONGEST_SECONDS = 1e6
 _MISSING_SHARE = 0.02  # of its stated length, that a sound file may lack
@@ -94,35 +97,68 @@ def unpack_video(
             raise EmbrError(f"{video} is not an ordinary file.")
     digest = fingerprints.of_file(video)
     if folder.exists():
-        manifest = read_manifest(folder)
-        if manifest is None or manifest.sha256 != digest:
-            raise EmbrError(
-                f"{folder} is in the way: it does not hold the frames of {video.name} as that is "
-                "now. Move or rename it."
-            )
-        return manifest
+        return _manifest_of(folder, video, digest)
     if find_spec("av") is None:
         raise EmbrError(INSTALL_ADVICE)
-    unfinished = folder.with_name(f".{folder.name}.unfinished")
-    shutil.rmtree(unfinished, ignore_errors=True)  # a crash left it
-    try:
-        with naming_failures("read", video):
-            file = video.open("rb")
-        with file, naming_failures("write the frames to", folder):
-            unfinished.mkdir(parents=True)
-            times = {}
-            for number, (picture, second, total) in enumerate(_decode(file, video), 1):
-                times[name := f"frame{number:05}.jpg"] = second
-                picture.save(unfinished / name, quality=_QUALITY)
-                progress(number, max(total, number) if total else 0)
-            if not times:
-                raise EmbrError(f"{video} has no frames.")
-            manifest = Manifest(sha256=digest, times=times)
-            (unfinished / MANIFEST).write_text(manifest.model_dump_json(indent=1) + "\n")
-            unfinished.rename(folder)
-    finally:
-        shutil.rmtree(unfinished, ignore_errors=True)
+    with naming_failures("read", video):
+        file = video.open("rb")
+    with file, naming_failures("write the frames to", folder), _staging(folder) as unfinished:
+        times = {}
+        for number, (picture, second, total) in enumerate(_decode(file, video), 1):
+            times[name := f"frame{number:05}.jpg"] = second
+            picture.save(unfinished / name, quality=_QUALITY)
+            progress(number, max(total, number) if total else 0)
+        if not times:
+            raise EmbrError(f"{video} has no frames.")
+        text = Manifest(sha256=digest, times=times).model_dump_json(indent=1)
+        (unfinished / MANIFEST).write_text(text + "\n", "utf-8")
+    return _manifest_of(folder, video, digest)
+
+
+def _manifest_of(folder: Path, video: Path, digest: str) -> Manifest:
+    manifest = read_manifest(folder)
+    if manifest is None or manifest.sha256 != digest:
+        raise EmbrError(
+            f"{folder} is in the way: it does not hold the frames of {video.name} as that is "
+            "now. Move or rename it."
+        )
     return manifest
+
+
+@contextmanager
+def _staging(folder: Path) -> Iterator[Path]:
+    """A hidden folder that becomes ``folder`` after the block, unless another run made that."""
+    prefix = f".{folder.name}.unfinished"
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    for other in folder.parent.iterdir():
+        if other.name.startswith(prefix) and other.is_dir() and not other.is_symlink():
+            with suppress(OSError):  # a live run holds its lock; a killed one does not
+                with FileLock(other / _LOCK, timeout=0):
+                    pass
+                _discard(other)
+    (holder := folder.with_name(f"{prefix}-{secrets.token_hex(4)}")).mkdir()
+    try:
+        # The lock lies beside the frames, as Windows cannot rename a folder with an open file.
+        with FileLock(holder / _LOCK):
+            (unfinished := holder / "frames").mkdir()
+            yield unfinished
+            try:
+                unfinished.rename(folder)
+            except OSError:
+                if not folder.exists():
+                    raise
+    finally:
+        with suppress(OSError):
+            _discard(holder)
+
+
+def _discard(holder: Path) -> None:
+    """Removes only what unpacking writes."""
+    for place in (holder / "frames", holder):
+        if place.is_dir():
+            for path in (*place.glob("frame[0-9]*.jpg"), place / MANIFEST, place / _LOCK):
+                path.unlink(missing_ok=True)
+            place.rmdir()
 
 
 def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, int]]:
@@ -157,8 +193,8 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
                 yield _upright(frame, size), second, total
     except (av.FFmpegError, OSError) as error:
         raise EmbrError(
-            f"{video} is damaged or cut short, or is not a video that EMBR reads "
-            f"({error.strerror})."
+            f"{video} is damaged or cut short, or is not a video that EMBR reads. "
+            "Copy it again from its source, or convert it to MP4."
         ) from error
 
 

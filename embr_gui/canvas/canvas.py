@@ -26,6 +26,7 @@ from embr_gui.look.theme import Themes
 ZOOM_STEP = 1.25
 NOTCH = 120  # of the wheel, in Qt's units
 Button = Qt.MouseButton
+Modifier = Qt.KeyboardModifier
 
 
 class Canvas(QWidget):
@@ -148,7 +149,7 @@ class Canvas(QWidget):
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         turn = event.angleDelta()
-        if event.modifiers() & Qt.KeyboardModifier.ShiftModifier and self.tool.takes_steps:
+        if event.modifiers() & Modifier.ShiftModifier and self.tool.takes_steps:
             # Shift turns some systems' wheels sideways, and a touchpad sends parts of a notch.
             self._turned += (turn.y() or turn.x()) / NOTCH
             self._turned, notches = math.modf(self._turned)
@@ -204,7 +205,8 @@ class Canvas(QWidget):
         is_second = button != self._held and bool(event.buttons() & self._held)
         if self.pyramid is None or not is_known or is_second:
             return False
-        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+        # On macOS, Qt calls ⌘ Control, and sends Ctrl+click as a right click with Meta.
+        if event.modifiers() & (Modifier.ControlModifier | Modifier.MetaModifier):
             self.control_clicked.emit(self.view.to_photo(event.position()))
             return False
         self._held, self._pointer = button, event.position()

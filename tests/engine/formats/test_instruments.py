@@ -216,7 +216,7 @@ def test_a_jpeg_may_lack_its_end_marker_but_no_pixels(tmp_path, options):
         assert load_thumbnail(path, 6).shape == (4, 6, 3)
         write_portable(path, copy := io.BytesIO())
         assert copy.getvalue() == content
-    for length in range(len(content) - 6):
+    for length in range(len(content) - 3):
         path.write_bytes(content[:length])
         with pytest.raises(EmbrError, match=r"a\.jpg is (empty|damaged)"):
             load_image(path)

@@ -1,6 +1,7 @@
 import shutil
 from pathlib import Path
 
+import av
 import numpy as np
 import pytest
 
@@ -57,7 +58,7 @@ def test_frames_are_reused_and_never_replaced(clip, tmp_path, monkeypatch):
 def test_what_is_no_video_or_only_names_one_is_refused(clip, tmp_path, content, monkeypatch):
     monkeypatch.chdir(tmp_path)
     Path("other.mp4").write_bytes(content)
-    with pytest.raises(EmbrError, match=r"other\.mp4 is damaged"):
+    with pytest.raises(EmbrError, match=r"other\.mp4 is damaged[^()]*$"):
         unpack_video(Path("other.mp4"), tmp_path / "frames")
     assert {path.name for path in tmp_path.iterdir()} == {"clip.mp4", "other.mp4"}
 
@@ -85,3 +86,46 @@ def test_an_interruption_leaves_nothing(clip, tmp_path):
     with pytest.raises(KeyboardInterrupt):
         unpack_video(clip, tmp_path / "frames", interrupt)
     assert list(tmp_path.iterdir()) == [clip]
+
+
+def test_two_runs_at_once_share_the_frames(clip, tmp_path):
+    folder, other = tmp_path / "frames", []
+
+    def overtake(done, total):
+        if done == 2:
+            other.append(unpack_video(clip, folder))
+
+    assert [unpack_video(clip, folder, overtake)] == other
+    assert {path.name for path in folder.iterdir()} == {*other[0].times, "video.json"}
+    assert set(tmp_path.iterdir()) == {clip, folder}
+
+
+def test_what_a_killed_run_left_is_removed_but_nothing_else(clip, tmp_path):
+    for name in ("1/frames/frame00001.jpg", "2/frames/frame00001.jpg", "2/frames/notes.txt"):
+        (path := tmp_path / f".frames.unfinished-{name}").parent.mkdir(parents=True, exist_ok=True)
+        path.touch()
+    unpack_video(clip, tmp_path / "frames")
+    assert [path.name for path in tmp_path.glob(".*/*/*")] == ["notes.txt"]
+    assert not (tmp_path / ".frames.unfinished-1").exists()
+
+
+@pytest.mark.parametrize("is_full_range", [False, True])
+@pytest.mark.parametrize(
+    ("matrix", "red", "blue"), [(6, 0.299, 0.114), (1, 0.2126, 0.0722), (9, 0.2627, 0.0593)]
+)
+def test_colours_follow_the_matrix_and_the_range(tmp_path, matrix, red, blue, is_full_range):
+    colour = np.array([30, 200, 60])
+    luma = colour @ (red, 1 - red - blue, blue)
+    planes = np.array([luma, (60 - luma) / (2 - 2 * blue), (30 - luma) / (2 - 2 * red)])
+    if not is_full_range:
+        planes = planes * (219, 224, 224) / 255 + (16, 0, 0)
+    frame = av.VideoFrame(48, 32, "yuv420p")
+    for plane, level in zip(frame.planes, np.add(planes, (0, 128, 128)), strict=True):
+        plane.update(bytes([round(level)]) * plane.buffer_size)
+    with av.open(str(tmp_path / "clip.mkv"), "w") as container:
+        stream = container.add_stream("ffv1", 25, width=48, height=32)
+        for tagged in (frame, stream.codec_context):
+            tagged.colorspace, tagged.color_range = matrix, 1 + is_full_range
+        container.mux([*stream.encode(frame), *stream.encode()])
+    (name,) = unpack_video(tmp_path / "clip.mkv", tmp_path / "frames").times
+    assert np.allclose(load_image(tmp_path / "frames" / name), colour, atol=5)
