@@ -9,8 +9,8 @@ from pathlib import Path
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
-from embr_engine.formats.image import is_image_name
-from embr_engine.project.exported import EXPORT_LIST, exported_files
+from embr_engine.formats.image_names import is_image_name, is_unsupported_name, unsupported_message
+from embr_engine.project.exported import EXPORT_LISTS, exported_files
 
 ANNOTATIONS_FOLDER = "embr-annotations"
 
@@ -25,24 +25,33 @@ _SKIPPED_FOLDERS = {
 _NUMBER = re.compile(r"([0-9]+)")
 
 
-def find_photos(folder: Path | str, on_problem: Callable[[str], None] | None = None) -> list[str]:
+def find_photos(
+    folder: Path | str,
+    on_problem: Callable[[str], None] | None = None,
+    on_unsupported: Callable[[str], None] | None = None,
+) -> list[str]:
     """The keys of all photos in and below ``folder``, in natural order. Reads no photo.
 
     Images that an export wrote are left out, unless there are no others. ``on_problem`` hears of
-    each subfolder that cannot be read.
+    each subfolder that cannot be read, and ``on_unsupported`` of each picture, such as a RAW file,
+    whose format EMBR does not read.
     """
-    files = find_files(
-        Path(folder), lambda name: is_image_name(name) or name == EXPORT_LIST, on_problem
-    )
+
+    def is_wanted(name: str) -> bool:
+        return is_image_name(name) or name in EXPORT_LISTS or is_unsupported_name(name)
+
     exported: set[str] = set()
     photos = []
-    for key in files:
-        if not key.endswith(EXPORT_LIST):
+    for key in find_files(Path(folder), is_wanted, on_problem):
+        name = key.rpartition("/")[2]
+        if is_image_name(name):
             photos.append(key)
-            continue
-        prefix = key.removesuffix(EXPORT_LIST)
-        with suppress(EmbrError):  # at worst some masks show as photos
-            exported.update(prefix + name for name in exported_files(Path(folder, prefix)))
+        elif name in EXPORT_LISTS:
+            prefix = key.removesuffix(name)
+            with suppress(EmbrError):  # at worst some masks show as photos
+                exported.update(prefix + each for each in exported_files(Path(folder, prefix)))
+        elif on_unsupported:
+            on_unsupported(unsupported_message(key))
     return [key for key in photos if key not in exported] or photos
 
 

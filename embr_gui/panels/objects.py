@@ -5,7 +5,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.document import AnyObject
-from embr_engine.project.review import accuracy_in_words, risk_in_words
+from embr_engine.project.review import rating_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.look.icons import draw_icon
 from embr_gui.look.text import sized_font
@@ -86,9 +86,7 @@ class _ObjectList(PanelList):
 
     def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
         item, theme = self.objects.rows[place], self.themes.current
-        note = f"#{item.id}" if item.risk is None else f"{item.risk:.0%} risk"
-        if item.accuracy is not None:
-            note = accuracy_in_words(item.accuracy, item.kind).replace("about ", "≈ ")
+        note = rating_in_words(item).replace("about ", "≈ ") or f"#{item.id}"
         if self.panel.editor.is_suggesting:
             note = "suggested"
         draw_object_row(self, painter, row, item.colour, item.label, note, item.hidden)
@@ -121,7 +119,5 @@ def end_icon_area(row: QRect) -> QRect:
 
 
 def _describe(item: AnyObject) -> str:
-    words = risk_in_words(item.risk)
-    if item.accuracy is not None:
-        words = f"Expect {accuracy_in_words(item.accuracy, item.kind)}"
-    return f"{item.label} #{item.id}\n{words}"
+    words = rating_in_words(item) or "not rated"
+    return f"{item.label} #{item.id}\n{words[0].upper()}{words[1:]}"

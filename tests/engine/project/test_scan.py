@@ -36,3 +36,10 @@ def test_exported_images_are_not_photos_unless_opened_outright(tmp_path):
 def test_a_missing_folder_is_named(tmp_path):
     with pytest.raises(EmbrError, match=r"Cannot open the folder .*gone"):
         find_photos(tmp_path / "gone")
+
+
+def test_pictures_that_cannot_be_read_are_listed_apart(make_photos):
+    folder, problems, unsupported = make_photos("a.jpg"), [], []
+    (folder / "a.NEF").touch()
+    assert find_photos(folder, problems.append, unsupported.append) == ["a.jpg"] and not problems
+    assert len(unsupported) == 1 and unsupported[0].startswith("a.NEF is a camera RAW file")
