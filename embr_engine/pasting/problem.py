@@ -74,11 +74,8 @@ class PasteProblem:
         return Origin("paste", kind_of(scorer.cues), is_shipped)
 
     def why_unchecked(self, labelling: Labelling) -> str | None:
-        if self.edits != NO_EDITS:
-            return "the scene has your edits or objects"
-        if not self.pasted(labelling):
-            return "nothing was found"
-        return None
+        # The calibrations saw only VOC's photos. Elsewhere a bear is a cat, and scores as cats do.
+        return "the model cannot tell what it does not know"
 
     def features(self, labellings: np.ndarray) -> Features:
         return scene_features(self, labellings, self._painted(labellings))

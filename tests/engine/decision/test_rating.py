@@ -13,13 +13,12 @@ from embr_engine.decision.calibration import Bin, Calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.rating import rate
 from embr_engine.decision.verdict import settle
-from embr_engine.pasting.edits import Edits, Segment
+from embr_engine.deep.choice import DeepCues
 from embr_engine.pasting.problem import build_paste_problem
 from embr_engine.pasting.proposals import Proposals
 from embr_engine.pasting.scene import PasteScene
 from embr_engine.pasting.scorer_file import load_scorer
 from embr_engine.project.answers import answer_fields, answer_to
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.scribble.hints import Hints
 from embr_engine.scribble.model import ScribbleModel
 from embr_engine.scribble.photo import prepare_photo
@@ -133,15 +132,15 @@ def test_a_stroke_along_a_crack_is_not_rated():
     assert result.risk < 0.2 and result.expected_iou is None
 
 
-def scene(score, edits=Edits()):  # noqa: B008
-    scorer, masks = load_scorer(), np.zeros((1, 12, 16), bool)
+@pytest.mark.parametrize("cues", [None, DeepCues()])
+def test_a_pasted_scene_is_not_rated_however_sure_the_model_is(cues):
+    scorer, masks = load_scorer(cues=cues), np.zeros((1, 12, 16), bool)
     masks[0, 2:9, 3:10] = True
     scores = np.zeros((1, len(scorer.classes)))
-    scores[0, 0] = score
-    proposals = Proposals.from_masks(masks, (12, 16))
-    return build_paste_problem(PasteScene((12, 16), proposals, scores, scorer), edits)
-
-
-def test_classic_pasting_is_not_rated_however_sure_it_is():
-    _, fields = answer_to(scene(10), TASKS["paste"].default_steering(None, False))
+    scores[0, 0] = 10
+    scene = PasteScene((12, 16), Proposals.from_masks(masks, (12, 16)), scores, scorer)
+    problem = build_paste_problem(scene)
+    steering = TASKS["paste"].default_steering(None, cues is not None)
+    labelling, fields = answer_to(problem, steering)
+    assert problem.origin.is_shipped and labelling.any()
     assert fields["risk"] < 0.05 and fields["accuracy"] is None
