@@ -78,12 +78,6 @@ def calibration_for(problem: Problem, steering: Steering) -> Calibration | None:
     return shipped_calibrations().get((task, cues, steering)) if is_shipped else None
 
 
-def expected_accuracy(problem: Problem, steering: Steering, expected_loss: float) -> float | None:
-    """In the task's own measure: IoU, PCK or a scene's mean IoU."""
-    calibration = calibration_for(problem, steering)
-    return None if calibration is None else float(calibration.accuracy(expected_loss))
-
-
 Calibrations = dict[tuple[str, str, Steering], Calibration]  # by task, cues and steering
 
 
