@@ -77,11 +77,12 @@ class World:
             return self.folder
         return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
 
-    def _export(self, parent: object, kind: str) -> tuple[str, bool]:
+    def _export(self, parent: object, kind: str) -> tuple[str, bool, bool]:
         names = [name for titles in dialogs.EXPORT_FORMATS.values() for name in titles.values()]
         self._out = self.exported / self.rng.choice(names)
         shutil.rmtree(self._out, ignore_errors=True)
-        return self._out.name, self.rng.random() < 0.2
+        draw = self.rng.random()
+        return self._out.name, draw < 0.2, draw > 0.6
 
 
 def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:

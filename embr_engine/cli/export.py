@@ -21,6 +21,13 @@ def export_command(
     accepted_only: Annotated[
         bool, typer.Option("--accepted-only", help="Leave out drafts and flagged photos.")
     ] = False,
+    include_unreviewed: Annotated[
+        bool,
+        typer.Option(
+            "--include-unreviewed",
+            help="Also export flagged photos, and machine labels that nobody has reviewed.",
+        ),
+    ] = False,
     annotations: Annotated[
         Path | None,
         typer.Option(
@@ -28,12 +35,16 @@ def export_command(
         ),
     ] = None,
 ) -> None:
-    """Export a folder's annotations for training or for another tool."""
+    """Export what people made, accepted or imported, for training or for another tool."""
     from embr_engine.project.exporting import export_annotations
     from embr_engine.project.store import Store
 
+    if accepted_only and include_unreviewed:
+        raise typer.BadParameter("Give --accepted-only or --include-unreviewed, not both.")
     store = Store(folder, annotations)
     with progress_bar("Exporting") as progress:
-        report = export_annotations(store, format_name, out, accepted_only, progress)
+        report = export_annotations(
+            store, format_name, out, accepted_only, progress, include_unreviewed=include_unreviewed
+        )
     console.print(*report.lines(), sep="\n")
     exit_on_failures(report.problems)

@@ -231,13 +231,18 @@ def run_lengths(mask: PixelMask, shape: tuple[int, int]) -> dict[str, Any]:
 
 def _annotations(photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
     for item in photo.instances:
-        mask = item.mask or PixelMask()
-        fields = {
-            "iscrowd": int(item.crowd),
-            "area": mask.area,
-            "bbox": [mask.left, mask.top, mask.width, mask.height],
-            "segmentation": run_lengths(mask, photo.shape),
-        }
+        fields: dict[str, Any] = {"iscrowd": int(item.crowd)}
+        if item.mask is None and item.box:
+            left, top, right, bottom = item.box
+            width, height = right - left, bottom - top
+            fields |= {"area": width * height, "bbox": [left, top, width, height]}
+            fields["segmentation"] = []
+        else:
+            mask = item.mask or PixelMask()
+            fields |= {"area": mask.area, "bbox": [mask.left, mask.top, mask.width, mask.height]}
+            fields["segmentation"] = run_lengths(mask, photo.shape)
+        if item.score is not None:
+            fields["score"] = item.score
         yield item.label, fields
 
 

@@ -59,4 +59,6 @@ def _annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[st
         }
         if item.outline:
             fields["segmentation"] = run_lengths(item.outline, photo.shape)
+        if (score := photo.pose_scores.get(item.id)) is not None:
+            fields["score"] = score
         yield item.label, fields

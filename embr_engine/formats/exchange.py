@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -11,13 +11,19 @@ from typing import Any
 from pydantic import ValidationError
 
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, parse_json, read_bounded
+from embr_engine.files import UnwritableError, naming_failures, parse_json, read_bounded
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.record import first_fault
 
 LARGEST_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MOST_OBJECTS = 10_000  # on one photo
+
+
+class WriteError(EmbrError):
+    def __init__(self, message: str, errno: int | None) -> None:
+        super().__init__(message)
+        self.errno = errno
 
 
 @dataclass(frozen=True)
@@ -28,6 +34,11 @@ class Instance:
     mask: PixelMask | None
     crowd: bool = False
     box: tuple[int, int, int, int] | None = None
+    score: float | None = None  # from 0 to 1, of a machine label that nobody has reviewed
+
+    @property
+    def is_empty(self) -> bool:
+        return self.box is None if self.mask is None else self.mask.is_empty
 
 
 @dataclass(frozen=True)
@@ -40,6 +51,7 @@ class Labelled:
     coco_id: int | None = None
     poses: Sequence[PoseObject] = ()
     void: PixelMask | None = None  # pixels that nobody judged; an import makes them background
+    pose_scores: Mapping[int, float | None] = field(default_factory=dict)  # by the pose's id
 
     def masks(self) -> list[tuple[Instance, PixelMask]]:
         """The objects that cover some pixel."""
@@ -58,9 +70,13 @@ class Report:
     notes: Counter[str] = field(default_factory=Counter)  # what was lost or assumed, and how often
     problems: list[str] = field(default_factory=list)  # each file that failed or was skipped
     skipped: int = 0  # photos that an import left alone because they have other work
+    held_back: Counter[str] = field(default_factory=Counter)  # an export's photos, by the reason
+    advice: str = ""  # what to do about those
     cancelled: bool = False
+    stopped: bool = False  # by a disk that takes no more
     ious: list[float] = field(default_factory=list)  # of each object, written against stored
     worst: tuple[float, str] = (1.0, "")
+    _failed_writes: dict[int | None, tuple[int, str, int]] = field(default_factory=dict)
 
     def measure(self, iou: float, label: str, key: str) -> None:
         self.ious.append(iou)
@@ -69,26 +85,57 @@ class Report:
     def lines(self) -> list[str]:
         """The outcome in words, without the problems."""
         noun = "pose" if 0 < self.poses == self.objects else "object"
+        end = ", then was cancelled" if self.cancelled else ", then stopped" if self.stopped else ""
         lines = [
             f"{self.action} {counted(self.objects, noun)} on {counted(self.photos, 'photo')} "
-            f"({self.format_name}){', then was cancelled' if self.cancelled else ''}."
+            f"({self.format_name}){end}."
         ]
-        if self.ious:
+        if self.ious and not self.problems:  # it would say nothing of what failed
             lowest, where = self.worst
             mean = sum(self.ious) / len(self.ious)
             lines.append(
                 f"IoU with the stored masks: mean {mean:.4f}, lowest {lowest:.4f}"
                 + (f" ({where})." if where else ".")
             )
-        return lines + [f"{note}: {count:,}." for note, count in self.notes.items() if count]
+        notes = [f"{note}: {count:,}." for note, count in self.notes.items() if count]
+        return [*lines, *self.held_back_lines(), *notes]
+
+    def held_back_lines(self) -> list[str]:
+        lines = [f"Photos held back {why}: {count:,}." for why, count in self.held_back.items()]
+        return [*lines, self.advice] if self.advice else lines
+
+    def stop(self, error: UnwritableError) -> None:
+        self.problems.append(str(error))
+        self.stopped = True
 
     @contextmanager
     def attempt(self) -> Iterator[None]:
-        """A failure in the block is listed, and the batch goes on."""
+        """A failure in the block is listed, and the batch goes on, unless no write can succeed."""
         try:
             yield
+        except UnwritableError:
+            raise
+        except WriteError as error:
+            new = len(self.problems), str(error), 0
+            place, text, more = self._failed_writes.setdefault(error.errno, new)
+            self._failed_writes[error.errno] = place, text, more + 1
+            if more:
+                self.problems[place] = f"{text} The same happened to {counted(more, 'more photo')}."
+            else:
+                self.problems.append(text)
         except EmbrError as error:
             self.problems.append(str(error))
+
+
+@contextmanager
+def writing() -> Iterator[None]:
+    """Marks the block's failed writes, so that a report lists those of one cause as one."""
+    try:
+        yield
+    except EmbrError as error:
+        if isinstance(error, UnwritableError) or not isinstance(error.__cause__, OSError):
+            raise
+        raise WriteError(str(error), error.__cause__.errno) from error
 
 
 def counted(count: int, noun: str) -> str:

@@ -179,7 +179,7 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
         content: dict[str, Any] = {
             "version": _VERSION,
             "flags": {},
-            "shapes": [_mask_shape(item, mask) for item, mask in photo.masks()],
+            "shapes": [_shape(item) for item in photo.instances],
             "imagePath": image_path.as_posix(),
             "imageData": None,
             "imageHeight": photo.shape[0],
@@ -190,16 +190,28 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     yield write
 
 
-def _mask_shape(item: Instance, mask: PixelMask) -> dict[str, Any]:
-    png = io.BytesIO()
-    Image.fromarray(mask.crop().astype(np.uint8)).save(png, "PNG")
-    last = [mask.left + mask.width - 1, mask.top + mask.height - 1]
+def _shape(item: Instance) -> dict[str, Any]:
+    """Both corners are pixels of the object."""
+    encoded = None
+    if mask := item.mask:
+        png = io.BytesIO()
+        Image.fromarray(mask.crop().astype(np.uint8)).save(png, "PNG")
+        encoded = base64.b64encode(png.getvalue()).decode()
+        left, top, right, bottom = (
+            mask.left,
+            mask.top,
+            mask.left + mask.width,
+            mask.top + mask.height,
+        )
+    else:
+        assert item.box is not None
+        left, top, right, bottom = item.box
     return {
         "label": item.label,
-        "points": [[mask.left, mask.top], last],
+        "points": [[left, top], [right - 1, bottom - 1]],
         "group_id": None,
         "description": "",
-        "shape_type": "mask",
+        "shape_type": "mask" if mask else "rectangle",
         "flags": {_CROWD_FLAG: True} if item.crowd else {},
-        "mask": base64.b64encode(png.getvalue()).decode(),
+        "mask": encoded,
     }

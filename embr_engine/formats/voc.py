@@ -154,23 +154,43 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
         raise EmbrError(f"{len(names)} classes are past VOC's limit of {VOID - 1}. Export as COCO.")
     numbers = {BACKGROUND: 0, IGNORE: VOID} | {name: n for n, name in enumerate(names, 1)}
     target.write_text(NAME_FILES[0], name_lines(names))
+    for name, line in zip(names, _one_line_names(names), strict=True):
+        if line != name:
+            note = f"Classes renamed from {name!r} to {line!r}, as {NAME_FILES[0]} cannot hold that"
+            target.report.notes[note] += 1
     yield partial(_write_photo, target, numbers)
 
 
 def name_lines(names: Sequence[str]) -> str:
     """The text of class_names.txt, from the names of classes 1, 2 and so on."""
-    lines = (" ".join(name.splitlines()).strip() or "unnamed" for name in (BACKGROUND, *names))
-    return "".join(f"{line}\n" for line in lines)
+    return "".join(f"{line}\n" for line in (BACKGROUND, *_one_line_names(names)))
+
+
+def _one_line_names(names: Sequence[str]) -> list[str]:
+    """Each as a line that is read back unchanged, and that no other class has."""
+    taken, lines = {BACKGROUND, IGNORE, *names}, []
+    for name in names:
+        line = wanted = " ".join(name.replace("\0", " ").splitlines()).strip() or "unnamed"
+        if line != name or name in (BACKGROUND, IGNORE):
+            number = 1
+            while line in taken:
+                number += 1
+                line = f"{wanted} {number}"
+            taken.add(line)
+        lines.append(line)
+    return lines
 
 
 def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> None:
     classes, objects = np.zeros((2, *photo.shape), np.uint8)
-    drawn = []
+    drawn, reserved = [], []
     for item, mask in photo.masks():
         number = index = numbers[item.label]
         if number not in (0, VOID):
             drawn.append((item, mask))
             index = len(drawn)
+        else:
+            reserved.append(item.label)
         if len(drawn) >= VOID:
             raise EmbrError(f"{photo.key} has more objects than VOC's limit of {VOID - 1}.")
         pixels = mask.crop()
@@ -180,6 +200,11 @@ def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> No
         picture.putpalette(PALETTE.tobytes())
         save_png(target.prepare(f"{folder}/{target.stems[photo.key]}.png"), picture)
     report = target.report
+    for label in reserved:
+        meaning = "void (255)" if label == IGNORE else "background (0)"
+        report.notes[f"Objects of the class {label}, lost as VOC takes it for {meaning}"] += 1
+        report.measure(0, label, photo.key)
+    report.objects -= len(reserved)  # the export counts every object that it hands over
     for index, (item, mask) in enumerate(drawn, 1):
         iou = int(np.count_nonzero(objects[mask.window] == index)) / mask.area
         report.measure(iou, item.label, photo.key)

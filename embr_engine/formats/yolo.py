@@ -192,23 +192,33 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
 
 def write_settings(target: Target, names: list[str], **more: object) -> None:
     settings = {"train": "images", "val": "images", "names": dict(enumerate(names)), **more}
-    text = yaml.safe_dump(settings, allow_unicode=True, sort_keys=False, default_flow_style=None)
-    target.write_text(_SETTINGS_FILE, text)
+    dump = partial(yaml.safe_dump, settings, sort_keys=False, default_flow_style=None)
+    text = dump(allow_unicode=True)
+    # Unescaped, some of Unicode's line breaks are read back as spaces.
+    target.write_text(_SETTINGS_FILE, text if text.replace("\n", "").isprintable() else dump())
 
 
 def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> None:
-    report, rows = target.report, []
-    for item, mask in photo.masks():
-        rings = trace_rings(mask)
-        points = join_rings(rings) / photo.shape[::-1]
-        row = " ".join([str(numbers[item.label]), *map("{:.6f}".format, points.ravel().tolist())])
+    report, rows, ious, bridged = target.report, [], [], 0
+    for item in photo.instances:
+        if mask := item.mask:
+            rings = trace_rings(mask)
+            points, bridged = join_rings(rings), bridged + (len(rings) > 1)
+        else:
+            start, end = np.reshape(item.box or (), (2, 2))
+            points = np.array([(start + end) / 2, end - start])
+        shares = (points / photo.shape[::-1]).ravel().tolist()
+        row = " ".join([str(numbers[item.label]), *map("{:.6f}".format, shares)])
         rows.append(f"{row}\n")
-        with blaming(f"{photo.key}, {item.label}"):
-            written = _instance(row, None, photo.shape).mask or PixelMask()
-        report.measure(mask.iou(written), item.label, photo.key)
-        report.notes["Objects whose holes or pieces are joined by thin bridges"] += len(rings) > 1
-        report.notes["Crowd flags lost"] += item.crowd
+        if mask:
+            with blaming(f"{photo.key}, {item.label}"):
+                written = _instance(row, None, photo.shape).mask or PixelMask()
+            ious.append((mask.iou(written), item.label))
     write_rows(target, photo.key, rows)
+    for iou, label in ious:
+        report.measure(iou, label, photo.key)
+    report.notes["Objects whose holes or pieces are joined by thin bridges"] += bridged
+    report.notes["Crowd flags lost"] += sum(item.crowd for item in photo.instances)
 
 
 def write_rows(target: Target, key: str, rows: list[str]) -> None:

@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Literal
 
 from embr_engine.errors import EmbrError
+from embr_engine.files import UnwritableError
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, counted
+from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, counted, writing
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
 from embr_engine.project.document import AnyObject, Document, MaskObject
@@ -47,8 +48,12 @@ def import_annotations(
         if cancelled():
             report.cancelled = True
             return report
-        with report.attempt(), blaming(source):
-            merger.merge(entry())
+        try:
+            with report.attempt(), blaming(source):
+                merger.merge(entry())
+        except UnwritableError as error:
+            report.stop(error)
+            return report
     progress(len(entries), len(entries))
     return report
 
@@ -89,19 +94,22 @@ class _Merger:
                 f"{counted(len(Summary.of(document).labels), 'object')} already."
             )
         if has_work and existing == "replace":
-            file.save_copy(document, "replaced")
+            with writing():
+                file.save_copy(document, "replaced")
             report.notes["Photos replaced, each with a copy of its old document beside it"] += 1
             document, new = document.model_copy(update={"objects": ()}), list(photo.instances)
             poses = list(photo.poses)
         arrivals: list[Instance | PoseObject] = [*new, *poses]
-        self._add_classes([item.label for item in arrivals])
+        with writing():
+            self._add_classes([item.label for item in arrivals])
         added = (self._object(*pair) for pair in enumerate(arrivals, document.next_id()))
         changes = {
             "objects": (*document.objects, *added),
             "status": "flagged" if document.status == "flagged" else "draft",
             "coco_id": document.coco_id if photo.coco_id is None else photo.coco_id,
         }
-        file.save(document.model_copy(update=changes))
+        with writing():
+            file.save(document.model_copy(update=changes))
         self._written.add(photo.key)
         report.photos = len(self._written)
         report.objects += len(arrivals)
@@ -116,11 +124,12 @@ class _Merger:
     def _object(self, number: int, item: Instance | PoseObject) -> AnyObject:
         colour = self._classes.colour_of(item.label)
         if isinstance(item, PoseObject):
-            return item.model_copy(update={"id": number, "colour": colour})
+            return item.model_copy(update={"id": number, "colour": colour, "source": "import"})
         return MaskObject(
             id=number,
             label=item.label,
             colour=colour,
+            source="import",
             crowd=item.crowd,
             box=item.box,
             start=item.mask,

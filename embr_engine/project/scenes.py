@@ -1,6 +1,5 @@
 """From a stored scene to the pasting problem and back, and its segments as a photo's objects."""
 
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -9,14 +8,11 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import kind_of
 from embr_engine.formats.exchange import Instance
-from embr_engine.formats.image import load_image
-from embr_engine.pasting.defaults import default_steering
 from embr_engine.pasting.edits import Edits, Segment
 from embr_engine.project.answers import answer_to
 from embr_engine.project.document import Document
 from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scene_object import SceneObject, StoredSegment
-from embr_engine.project.store import Store
 
 if TYPE_CHECKING:
     from embr_engine.pasting.problem import PasteProblem
@@ -97,19 +93,11 @@ def solve_scene(document: Document, prepared: "PasteScene", steering: Steering) 
     answer = {
         "pasted": stored_segments(problem, labelling),
         **fields,
+        "source": scene.source if scene.pinned or scene.removed else "model",
         "state": "fixed" if document.status == "accepted" else "picked",
         "cues": kind_of(prepared.scorer.cues),
     }
     return document.with_object(scene.model_copy(update=answer))
-
-
-def complete_scene(document: Document, store: Store, photo: Path) -> Document:
-    """Solve a scene that a crash left pending, by the folder's classic model or the shipped one."""
-    from embr_engine.pasting.scene import prepare_scene
-    from embr_engine.pasting.scorer_file import load_scorer
-
-    scorer = load_scorer(store.find_kept(LEARNED_FILES["classic"]))
-    return solve_scene(document, prepare_scene(load_image(photo), scorer), default_steering())
 
 
 def _taken_by_objects(document: Document) -> np.ndarray:

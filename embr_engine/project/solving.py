@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from embr_engine.deep.choice import DeepCues, kind_of, require_extra
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import object_strokes, rasterise
 from embr_engine.project.pixel_mask import PixelMask
@@ -47,36 +48,39 @@ def exact_mask(item: MaskObject, shape: tuple[int, int]) -> PixelMask:
     return PixelMask.from_array(impose_marks(start.to_array(shape), rasterise(item.marks, shape)))
 
 
-def complete(document: Document, image: np.ndarray) -> Document:
-    """Give each pending object its mask, with the default settings. A crash can leave one."""
+def complete(document: Document, image: np.ndarray, cues: DeepCues | None = None) -> Document:
+    """Give each pending object its mask, as the window does with the shipped settings."""
 
     @cache
     def photo() -> "PreparedPhoto":
         from embr_engine.scribble.photo import prepare_photo
 
-        return prepare_photo(image)
+        if cues:
+            require_extra()
+        return prepare_photo(image, cues=cues)
 
-    state = "fixed" if document.status == "accepted" else "picked"
+    state, kind = "fixed" if document.status == "accepted" else "picked", kind_of(cues)
     for item in document.masks:
         if item.state == "pending":
             if needs_solver(item):
-                mask, fields = _solve(photo(), hints_for(document, item.id, "classic"))
+                answer = _solve(photo(), hints_for(document, item.id, kind)) | {"cues": kind}
             else:
-                mask, fields = exact_mask(item, document.shape), {"risk": None}
-            answer = {"mask": mask, **fields, "state": state, "cues": "classic"}
-            document = document.with_object(item.model_copy(update=answer))
+                answer = {"mask": exact_mask(item, document.shape), "risk": None, "cues": "classic"}
+            document = document.with_object(item.model_copy(update=answer | {"state": state}))
     return document
 
 
-def _solve(photo: "PreparedPhoto", hints: Hints) -> tuple[PixelMask, dict[str, float | None]]:
+def _solve(photo: "PreparedPhoto", hints: Hints) -> dict[str, object]:
     # Imported late, so that an export with nothing to solve starts quickly.
     from embr_engine.project.answers import answer_to
     from embr_engine.scribble.defaults import default_steering
     from embr_engine.scribble.problem import build_problem
+    from embr_engine.scribble.zoom import zoomed_problem
 
     problem = build_problem(photo, hints)
-    labelling, fields = answer_to(problem, default_steering())
-    return PixelMask.from_array(problem.refine(labelling)), fields
+    problem = zoomed_problem(problem) or problem
+    labelling, fields = answer_to(problem, default_steering(None, photo.cues is not None))
+    return {"mask": PixelMask.from_array(problem.refine(labelling)), **fields}
 
 
 def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, int] | None:

@@ -1,5 +1,6 @@
 """Importing and exporting the open folder's annotations."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -9,7 +10,9 @@ from embr_engine.errors import EmbrError
 from embr_engine.formats.exchange import Report
 from embr_engine.project.exporting import export_annotations
 from embr_engine.project.importing import Existing, import_annotations
+from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
+from embr_engine.scribble.model import DEFAULT_MODEL
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.state.studio import Studio
 
@@ -20,14 +23,45 @@ class ExchangeCommands(QObject):
     def __init__(self, studio: Studio, jobs: FolderJobs) -> None:
         super().__init__(studio)
         self._studio, self._jobs = studio, jobs
+        editor, workspace = studio.editor, studio.workspace
+        for signal in (editor.cues_changed, editor.model_changed, workspace.listed):
+            signal.connect(self._note_mask_settings)
 
     def import_from(self, source: Path, existing: Existing) -> None:
         work = partial(import_annotations, self._store(), source, existing)
         self._jobs.run("Import", work, self._show_imported)
 
-    def export_to(self, out: Path, format_name: str, accepted_only: bool) -> None:
-        work = partial(export_annotations, self._store(), format_name, out, accepted_only)
+    def export_to(
+        self, out: Path, format_name: str, accepted_only: bool, include_unreviewed: bool = False
+    ) -> None:
+        store = self._store()
+        if include_unreviewed:
+            self._record_mask_settings()
+        work = partial(
+            export_annotations,
+            store,
+            format_name,
+            out,
+            accepted_only,
+            include_unreviewed=include_unreviewed,
+        )
         self._jobs.run("Export", work, self._report)
+
+    def _note_mask_settings(self) -> None:
+        with suppress(EmbrError):  # a read-only folder has been reported already
+            self._record_mask_settings()
+
+    def _record_mask_settings(self) -> None:
+        """Only where imported boxes may wait for their masks, so that browsing writes nothing."""
+        editor, workspace = self._studio.editor, self._studio.workspace
+        if workspace.store and any(each.pending for each in workspace.summaries.values()):
+            setting = editor.settings["mask"]
+            cues = editor.depths.wanted(setting.task, setting.model)
+            is_deep = cues is not None
+            is_shipped = setting.model == DEFAULT_MODEL and (
+                setting.steering_for(is_deep) == setting.default_steering(None, is_deep)
+            )
+            record_mask_settings(workspace.store, MaskSettings(cues=cues, is_shipped=is_shipped))
 
     def _store(self) -> Store:
         store = self._studio.workspace.store

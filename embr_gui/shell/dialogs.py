@@ -7,7 +7,6 @@ from typing import TypeVar
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import (
-    QCheckBox,
     QColorDialog,
     QDialog,
     QDialogButtonBox,
@@ -23,7 +22,7 @@ from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import IMAGE_SUFFIXES
 from embr_engine.formats.video import VIDEO_SUFFIXES
 from embr_engine.project.importing import Existing
-from embr_engine.project.review import RISK_WORDS, risk_in_words
+from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.look.text import plain_label
 
 Value = TypeVar("Value")
@@ -75,16 +74,21 @@ def ask_colour(parent: QWidget, colour: str) -> str | None:
     return chosen.name() if chosen.isValid() else None
 
 
-def ask_export(parent: QWidget, kind: str) -> tuple[str, bool] | None:
-    """The format, and whether to export accepted photos only. Formats for ``kind`` come first."""
+def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool] | None:
+    """The format, "accepted only" and "include unreviewed". Formats for ``kind`` come first."""
     titles = dict(EXPORT_FORMATS.get(kind, {}))
     for others in EXPORT_FORMATS.values():
         titles |= others
     formats, chosen = _alternatives(titles)
-    accepted_only = QCheckBox("Accepted photos only")
-    parts = [plain_label("Format", "heading"), formats, accepted_only]
-    is_wanted = _ask(parent, "Export", "Choose where…", parts)
-    return (chosen(), accepted_only.isChecked()) if is_wanted else None
+    photos, flags = _alternatives(
+        {
+            "What people made, accepted or imported": (False, False),
+            "Accepted photos only": (True, False),
+            "Include unreviewed machine labels and flagged photos": (False, True),
+        }
+    )
+    parts = [plain_label("Format", "heading"), formats, plain_label("Photos", "heading"), photos]
+    return (chosen(), *flags()) if _ask(parent, "Export", "Choose where…", parts) else None
 
 
 def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
@@ -117,17 +121,19 @@ def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | No
 
     def show_outcome() -> None:
         risk = percent.value() / 100
-        drafts, worst = counted(count_below(risk), "draft"), risk_in_words(risk - 1e-6)
-        outcome.setText(f"This accepts {drafts}, at worst “{worst}”.")
+        drafts = counted(count_below(risk), "draft")
+        outcome.setText(f"This accepts {drafts}, with an expected accuracy above {1 - risk:.2f}.")
 
     percent.valueChanged.connect(show_outcome)
-    percent.setValue(round(100 * RISK_WORDS[0][0]))
+    percent.setValue(round(100 * DEFAULT_ACCEPTED_ERROR))
     show_outcome()
     parts = [
-        plain_label("Accept every draft whose riskiest object is below", "heading"),
+        plain_label("Accept every draft whose objects all have an expected error below", "heading"),
         percent,
         outcome,
-        plain_label("Flagged photos are left alone. You can undo this.", "muted"),
+        plain_label(
+            "Photos that are flagged or not rated are left alone. You can undo this.", "muted"
+        ),
     ]
     return percent.value() / 100 if _ask(parent, "Accept all", "Accept", parts) else None
 

@@ -37,7 +37,7 @@ class Editor(QObject):
         super().__init__(parent)
         self.kind = settings[0].task.kind
         self.session: Session | None = None
-        self.suggesters: dict[str, Callable[[Document], AnyObject]] = {}  # by kind
+        self.suggesters: dict[str, Callable[[Document], AnyObject | None]] = {}  # by kind
         self.settings = {setting.task.kind: setting for setting in settings}
         self.depths = depths
         self._ordering = Ordering(self.settings, depths)
@@ -166,6 +166,11 @@ class Editor(QObject):
             session.changed.connect(self._announce)
         self._announce()
 
+    def suggest_again(self) -> None:
+        """Call when the mode has learnt that its suggestion does not hold."""
+        self._suggested = None
+        self._announce()
+
     def select(self, object_id: int | None) -> None:
         if self.session:
             self.session.selected = object_id
@@ -179,11 +184,13 @@ class Editor(QObject):
         select: int | None = None,
         wishes: Wishes | None = None,
         is_work: bool = True,
+        by_model: bool = False,
     ) -> bool:
         """Make one undo step, unless the photo cannot be edited.
 
         ``wishes`` replace the selected object's and order its answer afresh. Work, unlike hiding
-        an object or setting the status, makes a new or accepted photo a draft.
+        an object or setting the status, makes a new or accepted photo a draft. The objects that
+        it changes become the person's, unless it is done ``by_model``.
         """
         session = self.session
         if session is None:
@@ -191,6 +198,8 @@ class Editor(QObject):
         if session.obstacle:
             self.refused.emit(session.obstacle)
             return False
+        if is_work and not by_model and (before := self.document):
+            document = _with_edits_owned(before, document)
         takes_suggestion = self.is_suggesting and document.status == "new"
         if takes_suggestion or (is_work and document.status in ("new", "accepted")):
             document = document.model_copy(update={"status": "draft"})
@@ -203,6 +212,8 @@ class Editor(QObject):
     def wish(self, text: str, wishes: Wishes) -> None:
         """Settle the selected object in another way from the same hints."""
         if document := self._with_item_pending():
+            if (item := self.item) and (wishes.choice or wishes.answers):
+                document = document.with_object(_owned(document.find(item.id)))
             self.edit(text, document, wishes=wishes)
 
     def steer(self, steering: Steering) -> None:
@@ -292,7 +303,9 @@ class Editor(QObject):
         self._suggested = None
         if session and suggest and session.document.status == "new" and not self.objects:
             document = session.document
-            self._suggested = document, document.with_object(suggest(document))
+            if guess := suggest(document):
+                guess = guess.model_copy(update={"source": "model"})
+                self._suggested = document, document.with_object(guess)
 
     def _announce(self, *_: object, is_new_mode: bool = False) -> None:
         self._suggest()
@@ -303,3 +316,18 @@ class Editor(QObject):
             self._place = place
             self.switched.emit()
         self.changed.emit()
+
+
+def _owned(item: AnyObject) -> AnyObject:
+    return item.model_copy(update={"source": "person"})
+
+
+def _with_edits_owned(before: Document, after: Document) -> Document:
+    """An object that is only to be solved again, as when a neighbour changes, was not edited."""
+    earlier = {item.id: item for item in before.objects}
+    for item in after.objects:
+        was = earlier.get(item.id, item)
+        may_be_edited = was is not item and item.source != "person"
+        if may_be_edited and item != was.model_copy(update={"state": item.state}):
+            after = after.with_object(_owned(item))
+    return after

@@ -19,7 +19,16 @@ from embr_gui.state import sessions
 def write_draft(folder, key, mask, risk, status="draft"):
     file = Store(folder).open(key)
     pixels = PixelMask.from_array(mask)
-    item = MaskObject(id=1, label="cup", colour="#009e73", mask=pixels, risk=risk, state="picked")
+    item = MaskObject(
+        id=1,
+        label="cup",
+        colour="#009e73",
+        mask=pixels,
+        risk=risk,
+        accuracy=1 - risk,
+        checked=True,
+        state="picked",
+    )
     file.save(file.document.with_object(item).model_copy(update={"status": status}))
 
 
@@ -171,7 +180,7 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
     before = [user.on_disk(key) for key in keys]
     user.press("Ctrl+R")
     assert user.studio.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
-    assert "Needs a check" in user.panels.files.list.status_of("a.png")[2]
+    assert "About 0.6 IoU" in user.panels.files.list.status_of("a.png")[2]
 
     answer("ask_risk", 0.05)
     user.menu("Accept all below a risk…")
@@ -190,7 +199,7 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
 def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, answer, tmp_path):
     user = launch(folder)
     user.mark_cup()
-    answer("ask_export", ("coco", False))
+    answer("ask_export", ("coco", False, False))
     answer("ask_folder", tmp_path / "out")
     user.press("Ctrl+E")
     user.settle()

@@ -105,8 +105,8 @@ def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
         QTimer.singleShot(50, press)
         return dialog(None, *arguments)
 
-    assert asked(dialogs.ask_export, ["Down", "Return"], "mask") == ("labelme", False)
-    assert asked(dialogs.ask_export, ["Return"], "pose") == ("coco-keypoints", False)
+    assert asked(dialogs.ask_export, ["Down", "Return"], "mask") == ("labelme", False, False)
+    assert asked(dialogs.ask_export, ["Return"], "pose") == ("coco-keypoints", False, False)
     assert asked(dialogs.ask_export, ["Esc"], "mask") is None
     assert asked(dialogs.ask_import, ["Down", "Return"]) == (True, "skip")
     assert asked(dialogs.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08

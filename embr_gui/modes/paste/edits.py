@@ -25,7 +25,7 @@ class SceneEdits:
 
     def start(self) -> None:
         if (document := self._editor.document) and document.scene is None:
-            scene = SceneObject(id=document.next_id())
+            scene = SceneObject(id=document.next_id(), source="model")
             self._editor.edit("Label the scene", document.with_object(scene), select=scene.id)
 
     def paste(self, segment: StoredSegment) -> None:
@@ -81,8 +81,8 @@ class SceneEdits:
     def clear(self) -> None:
         document = self._editor.document
         if document and (scene := document.scene) and (scene.pinned or scene.removed):
-            document = document.with_object(SceneObject(id=scene.id))
-            self._editor.edit("Clear the edits", document, wishes=NO_WISHES)
+            document = document.with_object(SceneObject(id=scene.id, source="model"))
+            self._editor.edit("Clear the edits", document, wishes=NO_WISHES, by_model=True)
 
     def discard(self) -> None:
         if (document := self._editor.document) and (scene := document.scene):

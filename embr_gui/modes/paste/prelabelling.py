@@ -7,6 +7,7 @@ from functools import partial
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues
 from embr_engine.errors import EmbrError
+from embr_engine.files import UnwritableError
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import load_image
 from embr_engine.project.document import Document
@@ -92,6 +93,8 @@ class Prelabelling:
             pass  # somebody has begun work on it this very moment
         except EmbrError as error:
             this.problems.append(str(error))
+            if isinstance(error, UnwritableError):
+                this.waiting.clear()
         self._next(this)
 
     def _store(self, store: Store, key: str, before: Document, after: Document) -> bool:

@@ -159,11 +159,9 @@ def test_sides_are_found_in_any_spelling():
     assert skeleton.sides == ["left", "right"] * 3 + ["middle"] * 2
 
 
-def test_a_pose_left_pending_is_solved_for_the_export(make_photos):
+def test_a_pose_left_pending_waits_for_the_window(make_photos):
     folder = make_photos("a.png", size=(60, 90))
     item = PoseObject.blank(1, "person", "#000000").with_pins({13: (30.25, 8)})
     add(folder, "a.png", item.model_copy(update={"box": (5, 5, 55, 85), "state": "pending"}))
-    out, words = export(folder, "coco-keypoints")
-    (annotation,) = json.loads((out / "keypoints.json").read_text())["annotations"]
-    assert annotation["num_keypoints"] == 14 and annotation["keypoints"][-3:] == [30.25, 8, 2]
-    assert "solved just now" in words
+    with pytest.raises(EmbrError, match=r"until they are opened in the window.*: 1"):
+        export(folder, "coco-keypoints")

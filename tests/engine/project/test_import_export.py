@@ -135,7 +135,7 @@ def test_an_export_overwrites_only_its_own_files_and_is_not_taken_for_photos(sto
     theirs.parent.mkdir(parents=True)
     Image.new("L", (4, 4)).save(theirs)
     before = snapshot(store.folder)
-    with pytest.raises(EmbrError, match=r"would overwrite .*SegmentationClass/empty\.png"):
+    with pytest.raises(EmbrError, match=r"SegmentationClass/empty\.png"):
         export_annotations(store, "voc", store.folder / "theirs")
     assert snapshot(store.folder) == before
 

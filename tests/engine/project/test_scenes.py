@@ -3,12 +3,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from pycocotools import mask as coco_mask
 
+from embr_engine.errors import EmbrError
 from embr_engine.pasting.examples import accepted_examples
-from embr_engine.pasting.proposals import Proposals
-from embr_engine.pasting.scene import PasteScene
-from embr_engine.pasting.scorer import Scorer
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.exporting import MASK_WRITERS, export_annotations
 from embr_engine.project.importing import import_annotations
@@ -107,19 +104,10 @@ def test_an_import_replaces_a_guess_but_no_edit(frozen, make_photos, tmp_path):
         assert areas(instances_of(store.open("a.png").document)) == expected
 
 
-def test_a_scene_that_a_crash_left_pending_is_solved_for_export(make_photos, tmp_path, monkeypatch):
-    scorer = Scorer(classes=("hen",), examples=(1,), weights=np.zeros(1), threshold=0.1, rise=0)
-    proposals = Proposals.from_masks([box(5, 15, 5, 25).to_array(SHAPE)], SHAPE)
-    prepared = PasteScene(SHAPE, proposals, np.array([[0.99]]), scorer)
-    monkeypatch.setattr("embr_engine.pasting.scene.prepare_scene", lambda *_: prepared)
-    monkeypatch.setattr("embr_engine.pasting.scorer_file.load_scorer", lambda *_, **__: scorer)
+def test_a_scene_that_a_crash_left_pending_waits_for_the_window(make_photos, tmp_path):
     pending = guess(state="pending").model_copy(update={"status": "accepted"})
     store = store_with(make_photos("a.png"), pending.model_dump_json())
-    assert export_annotations(store, "coco", tmp_path / "out").problems == []
-    written = json.loads((tmp_path / "out" / "instances.json").read_bytes())
-    (annotation,) = written["annotations"]
-    names = {category["id"]: category["name"] for category in written["categories"]}
-    assert names[annotation["category_id"]] == "hen"
-    assert coco_mask.area(annotation["segmentation"]) == 200
+    with pytest.raises(EmbrError, match=r"until they are opened in the window.*: 1"):
+        export_annotations(store, "coco", tmp_path / "out", include_unreviewed=True)
     found = accepted_examples(store)
     assert not found.examples and "a.png was left out" in found.notes[0]
