@@ -18,6 +18,7 @@ from embr_engine.project.record import first_fault
 
 LARGEST_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MOST_OBJECTS = 10_000  # on one photo
+MAX_REMARKS = 20
 
 
 class WriteError(EmbrError):
@@ -72,6 +73,7 @@ class Report:
     skipped: int = 0  # photos that an import left alone because they have other work
     held_back: Counter[str] = field(default_factory=Counter)  # an export's photos, by the reason
     advice: str = ""  # what to do about those
+    remarks: list[str] = field(default_factory=list)  # about single files, none of which failed
     cancelled: bool = False
     stopped: bool = False  # by a disk that takes no more
     ious: list[float] = field(default_factory=list)  # of each object, written against stored
@@ -98,11 +100,15 @@ class Report:
                 + (f" ({where})." if where else ".")
             )
         notes = [f"{note}: {count:,}." for note, count in self.notes.items() if count]
-        return [*lines, *self.held_back_lines(), *notes]
+        return [*lines, *self.held_back_lines(), *notes, *self.remark_lines()]
 
     def held_back_lines(self) -> list[str]:
         lines = [f"Photos held back {why}: {count:,}." for why, count in self.held_back.items()]
         return [*lines, self.advice] if self.advice else lines
+
+    def remark_lines(self) -> list[str]:
+        more = len(self.remarks) - MAX_REMARKS
+        return self.remarks[:MAX_REMARKS] + [f"And {more:,} more of the kind."] * (more > 0)
 
     def stop(self, error: UnwritableError) -> None:
         self.problems.append(str(error))

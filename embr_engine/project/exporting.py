@@ -22,6 +22,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.export_choice import ExportChoice, HeldBack, bare_boxes, confidence
 from embr_engine.project.exported import EXPORT_JOB, exported_without_digests
 from embr_engine.project.mask_settings import mask_settings
+from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.solving import complete, exact_mask, needs_solver
@@ -55,12 +56,13 @@ def export_annotations(
 
     Raises EmbrError, before anything is written, if there is nothing to export or a file is in
     the way. What an earlier export in this format wrote, and this one does not, is removed.
-    The folder's own annotations are only read.
+    The folder's own annotations are only read, unless they must follow a renamed photo.
     """
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
     report = Report("Exported", writer.NAME)
     keys = find_photos(store.folder, report.problems.append)
+    report.remarks += follow_photos(store, keys).lines()
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,
         include_unreviewed=include_unreviewed,
@@ -162,7 +164,8 @@ def _nothing_to_export(
             f"The {which} photos in {store.folder} have only {kind}. "
             f"Export those in one of the formats {', '.join(formats)}."
         )
-    return EmbrError("\n".join([nothing, *report.held_back_lines(), *report.problems]))
+    lines = nothing, *report.held_back_lines(), *report.remark_lines(), *report.problems
+    return EmbrError("\n".join(lines))
 
 
 def _plan(

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
@@ -12,6 +13,7 @@ from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, co
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
 from embr_engine.project.document import AnyObject, Document, MaskObject
+from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import shown_segments
@@ -35,10 +37,11 @@ def import_annotations(
     Raises EmbrError if nothing can be started. A photo is imported whole or not at all.
     """
     report = Report("Imported")
-    photos = PhotoIndex(store.folder, find_photos(store.folder, report.problems.append))
+    keys = find_photos(store.folder, report.problems.append)
     if not store.is_writable:
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
-    reader, files = detect(Path(source), photos, report)
+    report.remarks += follow_photos(store, keys).lines()
+    reader, files = detect(Path(source), PhotoIndex(store.folder, keys), report)
     report.format_name = reader.NAME
     with blaming(source):
         entries = reader.read(files)
@@ -65,12 +68,13 @@ class _Merger:
         self._store, self._existing, self._report = store, existing, report
         self._declared, self._declared_count = declared, 0  # a reader may declare more as it goes
         self._classes = store.classes()
+        self._spellings: dict[str, str] = {}
         self._written: set[str] = set()
         self._unchanged: set[str] = set()
 
     def merge(self, photo: Labelled) -> None:
         file, report = self._store.open(photo.key), self._report
-        document = file.document
+        document, photo = file.document, self._respelled(photo)
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
@@ -121,6 +125,18 @@ class _Merger:
             item.mask is None for item in new
         )
 
+    def _spelling(self, name: str) -> str:
+        if name not in self._spellings:
+            spelled = self._spellings[name] = self._classes.spelling(name) or name
+            if spelled != name:
+                self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
+        return self._spellings[name]
+
+    def _respelled(self, photo: Labelled) -> Labelled:
+        instances = [replace(item, label=self._spelling(item.label)) for item in photo.instances]
+        poses = [p.model_copy(update={"label": self._spelling(p.label)}) for p in photo.poses]
+        return replace(photo, instances=instances, poses=poses)
+
     def _object(self, number: int, item: Instance | PoseObject) -> AnyObject:
         colour = self._classes.colour_of(item.label)
         if isinstance(item, PoseObject):
@@ -138,7 +154,10 @@ class _Merger:
         )
 
     def _add_classes(self, labels: list[str]) -> None:
-        declared = self._declared[self._declared_count :]
+        declared = [
+            entry.model_copy(update={"name": self._spelling(entry.name)})
+            for entry in self._declared[self._declared_count :]
+        ]
         if declared or not set(labels) <= set(self._classes.names):
             self._classes = self._store.update_classes(
                 lambda classes: _with_declared(classes, declared).with_names(labels)

@@ -104,6 +104,7 @@ def test_an_import_replaces_work_only_when_told_and_keeps_a_copy(store, exported
 def test_a_damaged_document_or_photo_stops_only_itself(store, exported, tmp_path):
     store.document_path("a.jpg").write_text("{")
     store.photo_path("a.png").write_text("no photo")
+    store.photo_path("untouched.png").unlink()  # a copy of a.png, to which its labels would move
     for report in (
         import_annotations(store, exported, "replace"),
         export_annotations(store, "coco", tmp_path / "out"),

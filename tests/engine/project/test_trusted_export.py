@@ -251,3 +251,21 @@ def test_one_cause_of_failed_writes_is_reported_once(make_photos, out, tmp_path,
         (problem,) = report.problems
         assert os.strerror(code) in problem
         assert report.photos == 0 and "IoU" not in " ".join(report.lines())
+
+
+def test_labels_follow_a_renamed_photo_into_the_export(store, out):
+    Image.new("RGB", (40, 30), "teal").save(store.photo_path("c.png"))
+    put(store, "c.png", drawn())
+    store.photo_path("c.png").rename(store.photo_path("d.png"))
+    assert "c.png is now d.png" in export_annotations(store, "coco", out).lines()[-1]
+    assert len(coco(out)["d.png"]) == 1
+
+
+def test_an_import_takes_a_name_with_a_stray_space_for_the_class_and_says_so(
+    store, make_photos, out
+):
+    put(store, "b.png", drawn("dog "))
+    export_annotations(store, "coco", out)
+    fresh = Store(make_photos("a.png", "b.png", folder="fresh"))
+    assert "from 'dog ' to 'dog'" in " ".join(import_annotations(fresh, out).lines())
+    assert fresh.classes().names == ["dog"] and fresh.summary("b.png").labels == ("dog",)
