@@ -3,9 +3,8 @@
 Rows are read as poses where data.yaml has a ``kpt_shape``.
 """
 
-import shutil
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
 
@@ -13,8 +12,10 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
+from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, open_atomically, read_text
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
+from embr_engine.formats.image import portable_suffix, write_portable
 from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
 from embr_engine.formats.polygons import box_around, fill_rings, join_rings, trace_rings
 from embr_engine.formats.source import Entry, Source
@@ -171,7 +172,10 @@ def planned_files(target: Target) -> list[str]:
 
 
 def _image_name(target: Target, key: str) -> str:
-    return f"images/{target.stems[key]}{PurePosixPath(key).suffix}"
+    suffix = PurePosixPath(key).suffix
+    with suppress(EmbrError):  # it is reported when the photo is copied
+        suffix = portable_suffix(target.folder / key)
+    return f"images/{target.stems[key]}{suffix}"
 
 
 def _label_name(target: Target, key: str) -> str:
@@ -180,7 +184,8 @@ def _label_name(target: Target, key: str) -> str:
 
 
 def _needs_copy(target: Target, key: str) -> bool:
-    return target.out / _image_name(target, key) != target.folder / key
+    in_place = target.out / f"images/{target.stems[key]}{PurePosixPath(key).suffix}"
+    return in_place != target.folder / key
 
 
 @contextmanager
@@ -192,10 +197,15 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
 
 def write_settings(target: Target, names: list[str], **more: object) -> None:
     settings = {"train": "images", "val": "images", "names": dict(enumerate(names)), **more}
-    dump = partial(yaml.safe_dump, settings, sort_keys=False, default_flow_style=None)
-    text = dump(allow_unicode=True)
+
+    def dump(allow_unicode: bool) -> str:
+        return yaml.safe_dump(
+            settings, allow_unicode=allow_unicode, sort_keys=False, default_flow_style=None
+        )
+
+    text = dump(True)
     # Unescaped, some of Unicode's line breaks are read back as spaces.
-    target.write_text(_SETTINGS_FILE, text if text.replace("\n", "").isprintable() else dump())
+    target.write_text(_SETTINGS_FILE, text if text.replace("\n", "").isprintable() else dump(False))
 
 
 def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> None:
@@ -225,10 +235,8 @@ def write_rows(target: Target, key: str, rows: list[str]) -> None:
     """A photo's label file, and the copy of the photo that trainers look for beside it."""
     if _needs_copy(target, key):
         copy = target.prepare(_image_name(target, key))
-        with (
-            naming_failures(f"copy {key} to", copy),
-            (target.folder / key).open("rb") as original,
-            open_atomically(copy) as file,
-        ):
-            shutil.copyfileobj(original, file)
+        with naming_failures("write", copy), open_atomically(copy) as file:
+            write_portable(target.folder / key, file)
+        note = "Photos copied as PNG, since trainers would not read them as the window does"
+        target.report.notes[note] += copy.suffix != PurePosixPath(key).suffix
     target.write_text(_label_name(target, key), "".join(rows))

@@ -61,7 +61,7 @@ def export_annotations(
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
     report = Report("Exported", writer.NAME)
-    keys = find_photos(store.folder, report.problems.append)
+    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
     report.remarks += follow_photos(store, keys).lines()
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,

@@ -37,7 +37,7 @@ def import_annotations(
     Raises EmbrError if nothing can be started. A photo is imported whole or not at all.
     """
     report = Report("Imported")
-    keys = find_photos(store.folder, report.problems.append)
+    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
     if not store.is_writable:
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
     report.remarks += follow_photos(store, keys).lines()

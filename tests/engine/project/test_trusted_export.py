@@ -269,3 +269,13 @@ def test_an_import_takes_a_name_with_a_stray_space_for_the_class_and_says_so(
     fresh = Store(make_photos("a.png", "b.png", folder="fresh"))
     assert "from 'dog ' to 'dog'" in " ".join(import_annotations(fresh, out).lines())
     assert fresh.classes().names == ["dog"] and fresh.summary("b.png").labels == ("dog",)
+
+
+def test_yolo_gets_a_photo_that_trainers_can_read_and_a_raw_file_is_listed(store, out):
+    narrow_band = np.linspace(3000, 3200, 1200).reshape(30, 40).astype(np.uint16)
+    Image.fromarray(narrow_band).save(store.photo_path("heat.tif"))
+    store.photo_path("shot.cr2").write_bytes(b"raw")
+    put(store, "heat.tif", drawn())
+    report = export_annotations(store, "yolo", out)
+    assert np.ptp(np.asarray(Image.open(out / "images" / "heat.png"))) > 200
+    assert not report.problems and "shot.cr2" in report.lines()[-1]
