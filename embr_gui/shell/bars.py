@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 from embr_engine.formats.exchange import counted
 from embr_engine.project.pose_object import PoseObject
 from embr_gui.canvas.canvas import Canvas
+from embr_gui.look.keys import key_name
 from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.modes.all import Modes
 from embr_gui.shell import key_pointer
@@ -59,7 +60,8 @@ class HintBar(QFrame):
     def _hint(self) -> str:
         session, item = self._studio.editor.session, self._studio.editor.item
         if session is None:
-            return "Open a photo (Ctrl+O) or a folder (Ctrl+U), or drop one here."
+            photo, folder = key_name("Ctrl+O"), key_name("Ctrl+U")
+            return f"Open a photo ({photo}) or a folder ({folder}), or drop one here."
         if not self._canvas.shows_overlay:
             return "The overlay is hidden. Press H to show it."
         if item and item.hidden:
