@@ -1,11 +1,10 @@
 """What EMBR exported into a folder: such pictures are not photos."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import Literal
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
-from embr_engine.files import naming_failures, read_bounded, write_atomically
+from embr_engine.files import naming_failures, read_bounded
 from embr_engine.outputs import RECORD_NAME, read_record
 from embr_engine.project.record import Record, parse_stored
 
@@ -33,10 +32,3 @@ def exported_without_digests(folder: Path) -> set[str]:
             return set()
         listing = parse_stored(_ExportList, read_bounded(path, most_megabytes=200), path)
     return {unquote(name, errors="surrogateescape") for name in listing.files}
-
-
-def record_exported_files(folder: Path, names: Iterable[str]) -> None:
-    files = tuple(quote(name, errors="surrogateescape") for name in sorted(names))
-    with naming_failures("write to", folder):
-        folder.mkdir(parents=True, exist_ok=True)
-        write_atomically(folder / EXPORT_LIST, _ExportList(files=files).model_dump_json().encode())

@@ -14,11 +14,6 @@ def is_none(value: object) -> bool:
     return value is None
 
 
-def expected_error(risk: float | None, accuracy: float | None) -> float | None:
-    """What answers are compared by. The risk's own scale depends on the pick rule."""
-    return risk if accuracy is None else 1 - accuracy
-
-
 class Solved(Record):
     """Something that the solver answers."""
 

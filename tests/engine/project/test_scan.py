@@ -1,7 +1,6 @@
 import pytest
 
 from embr_engine.errors import EmbrError
-from embr_engine.project.exported import record_exported_files
 from embr_engine.project.scan import find_photos
 
 
@@ -26,9 +25,9 @@ def test_links_neither_loop_nor_repeat(tmp_path):
     assert find_photos(tmp_path / "photos") == ["more/c.jpg", "real/a.jpg"]
 
 
-def test_exported_images_are_not_photos_unless_opened_outright(tmp_path):
+def test_images_of_an_old_export_are_not_photos_unless_opened_outright(tmp_path):
     touch(tmp_path, "a.jpg", "out/images/a.jpg")
-    record_exported_files(tmp_path / "out", ["images/a.jpg"])
+    (tmp_path / "out" / ".embr-export.json").write_text('{"version":1,"files":["images/a.jpg"]}')
     assert find_photos(tmp_path) == ["a.jpg"]
     assert find_photos(tmp_path / "out") == ["images/a.jpg"]
 
