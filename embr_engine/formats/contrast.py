@@ -10,7 +10,8 @@ DEPTHS = (8, 10, 12, 14, 16)
 MIN_SHARE_OF_RANGE = 0.75  # samples that span less of their bit depth are stretched
 PERCENTILES = (1, 99)
 FENCE = 0.25  # how far past the percentiles, in their distance, a value is still no outlier
-SENTINEL_FENCE = 10  # the same for an extreme value that is no usual marker of missing data
+# The same for what may mark missing data. Zero and a bit depth's top are often true values too.
+ZERO_FENCE, TOP_FENCE, EXTREME_FENCE = 1, 2, 10
 NOISE_SPREAD = 8  # white noise has its percentiles 4.9 median steps between neighbours apart
 FLOAT_OVERSHOOT = 0.1  # resampling and sharpening push a float image past its ends
 
@@ -135,21 +136,32 @@ def _without_sentinels(values: np.ndarray) -> np.ndarray:
     if low == high:  # a few flat levels: only a value beyond any measurement is a marker
         is_marker = (is_usual & (values <= -999)) | (np.abs(values) >= _HUGE)
     else:
-        reach = (high - low) * np.where(is_usual, FENCE, SENTINEL_FENCE)
+        kinds = [~is_usual, values > 0, values == 0]
+        reach = (high - low) * np.select(kinds, [EXTREME_FENCE, TOP_FENCE, ZERO_FENCE], FENCE)
         is_marker = is_suspect & ((values < low - reach) | (values > high + reach))
+        # Either might be a flat background or object, which must not merge with the rest.
+        is_doubtful = is_marker & is_usual & (values >= 0)
+        for side in (values > high, values < low):
+            if np.mean(is_doubtful & side) < PERCENTILES[0] / 100:  # hot or dead pixels
+                is_doubtful &= ~side
+        margin = FENCE / 2 * (high - low)
+        values = np.where(is_doubtful, values.clip(low - margin, high + margin), values)
+        is_marker &= ~is_doubtful
     return values if is_marker.all() else values[~is_marker]
 
 
 def _inlier_range(samples: np.ndarray, values: np.ndarray, step: int) -> tuple[float, float]:
     low, high = np.percentile(values, PERCENTILES)
     spread = high - low
-    inliers = values[(values >= low - FENCE * spread) & (values <= high + FENCE * spread)]
-    low, high = inliers.min(), inliers.max()
-    if spread <= NOISE_SPREAD * np.median(np.abs(np.diff(values, prepend=values[0]))):
-        # An empty field, so the rare values are the subject, such as a few cells or stars.
-        smooth = _medians(samples, step)
-        smooth = smooth[(smooth >= values.min()) & (smooth <= values.max())]
-        low, high = smooth.min(initial=low), smooth.max(initial=high)
+    fences = low - FENCE * spread, high + FENCE * spread
+    inliers = values[(values >= fences[0]) & (values <= fences[1])]
+    smooth = _medians(samples, step)
+    smooth = smooth[(smooth >= values.min()) & (smooth <= values.max())]
+    # In an empty field the rare values are the subject, such as a few cells. Elsewhere a small
+    # object gets only the room that it needs to stand out.
+    if spread > NOISE_SPREAD * np.median(np.abs(np.diff(values, prepend=values[0]))):
+        smooth = smooth.clip(*fences)
+    low, high = smooth.min(initial=inliers.min()), smooth.max(initial=inliers.max())
     return (float(low), float(high)) if low < high else (float(values.min()), float(values.max()))
 
 

@@ -2,6 +2,7 @@
 
 import io
 import struct
+import warnings
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -25,6 +26,8 @@ MAX_SAMPLES = 4 * MOST_PIXELS
 if Image.MAX_IMAGE_PIXELS is not None:
     Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
 register_heif_opener()
+# These speak of damaged metadata, in a decoder's terms and without naming the file.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
 
 _FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "HEIF", "JPEG2000")
 _PLAIN_MODES = ("L", "I;16", "LA", "RGB", "RGBA")

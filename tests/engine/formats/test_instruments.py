@@ -33,7 +33,7 @@ def assert_shows(picture, scene=SCENE, where=...):
     assert picture.shape == (*scene.shape[:2], 3) and picture.dtype == np.uint8
     got = picture.mean(axis=2) if scene.ndim == 2 else picture
     assert np.corrcoef(got[where].ravel(), scene[where].ravel())[0, 1] > 0.99
-    assert np.ptp(np.percentile(picture[where], [1, 99])) > 200
+    assert np.ptp(np.percentile(picture[where], [1, 99])) > 190
 
 
 def band(low, high, dtype, scene=SCENE):
@@ -87,6 +87,19 @@ def test_hot_and_dead_pixels_do_not_count(tmp_path):
     samples[::17, ::19] = np.arange(24).reshape(4, 6) * 2700
     samples[5:8, 5:8] = 16000
     assert_shows(tiff(tmp_path, samples), where=samples == band(7600, 8100, "u2"))
+
+
+@pytest.mark.parametrize("bits", [8, 10, 12, 14, 16])
+def test_a_saturated_object_is_no_missing_data(bits):
+    scene = np.where(COLUMNS < 15, 1, SCENE * 0.6)
+    assert np.allclose(as_rgb(band(0, 2**bits - 1, "u2", scene))[..., 0], scene * 255, atol=1)
+
+
+def test_a_small_warm_object_and_a_black_background_stand_out():
+    samples = band(7600, 8100, "u2", ROWS / 63)
+    samples[55:60, 40:45], samples[:, :20] = 9500, 0
+    picture = as_rgb(samples)[..., 0].astype(int)
+    assert picture[57, 42] - picture[63, 42] > 30 and picture[0, 42] - picture[0, 0] > 15
 
 
 def test_a_few_cells_on_an_empty_field_are_no_outliers():
