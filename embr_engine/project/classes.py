@@ -1,7 +1,7 @@
 """The classes that a folder's objects may have."""
 
 import unicodedata
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
@@ -79,6 +79,13 @@ def clean_name(name: str) -> str:
     """Without differences that cannot be seen. Case is kept: "a" and "A" may be two classes."""
     visible = name.translate(_INVISIBLE)
     return " ".join(unicodedata.normalize("NFC", visible).split())
+
+
+def completions(typed: str, names: Sequence[str]) -> list[str]:
+    """The names that begin as typed, in any letter case: the very name first, then the shortest."""
+    start = clean_name(typed).casefold()
+    found = [name for name in names if clean_name(name).casefold().startswith(start)]
+    return sorted(found, key=lambda name: (name != typed, len(clean_name(name))))
 
 
 def palette_colour(index: int) -> str:

@@ -8,7 +8,7 @@ import hashlib
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 from pydantic import BaseModel
@@ -43,6 +43,11 @@ class Findings:
     ambiguous: list[tuple[StoredDocument, list[str]]] = field(default_factory=list)
     changed: dict[str, str] = field(default_factory=dict)  # some that ``Store.open`` will refuse
     left_tracks: bool = False  # poses of renamed frames were taken out of their tracks
+
+    def concerning(self, keys: Sequence[str]) -> "Findings":
+        """For one who looks at a few photos: all that was done, but only their open questions."""
+        ambiguous = [pair for pair in self.ambiguous if set(pair[1]) & set(keys)]
+        return replace(self, without_photo=[], ambiguous=ambiguous)
 
     def lines_on_moves(self) -> list[str]:
         return [f"{old} is now {new}, and keeps its labels." for old, new in self.moved]

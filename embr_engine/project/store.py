@@ -296,8 +296,8 @@ class Store:
             if not stamp.looks_like(now := stamp_photo(photo)):
                 error = PhotoChangedError(
                     f"{photo} was replaced, rotated or edited after it was labelled, so its labels "
-                    f"may no longer fit. They are kept in {path}. Put the old photo back, or "
-                    "decide in the window whether to keep them."
+                    f"may no longer fit. They are kept in {path}. Put the old photo back, or keep "
+                    "the labels or set them aside in EMBR’s window."
                 )
                 error.can_keep = True
                 raise error

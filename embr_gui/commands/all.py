@@ -2,6 +2,7 @@
 
 from PySide6.QtCore import QSettings
 
+from embr_gui.commands.classes import ClassCommands
 from embr_gui.commands.exchange import ExchangeCommands
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.commands.objects import ObjectCommands
@@ -17,6 +18,7 @@ class Commands:
         self.jobs = FolderJobs(studio)
         self.opener = Opener(studio, self.jobs, notices, settings)
         self.objects = ObjectCommands(studio.editor, studio.workspace)
+        self.classes = ClassCommands(studio, self.jobs, notices)
         self.review = ReviewCommands(studio, self.jobs, notices)
         self.exchange = ExchangeCommands(studio, self.jobs)
         self.safekeeping = Safekeeping(studio, self.jobs, notices)

@@ -37,7 +37,7 @@ class ObjectCommands:
             self._editor.edit("Delete object", document.without_object(item.id))
 
     def rename(self, label: str) -> None:
-        if not (label := label.strip()):
+        if not (label := self._workspace.classes.spelling(label)):
             return
         self._last_labels[self._editor.kind] = label
         self._workspace.add_classes([label])
@@ -71,7 +71,7 @@ class ObjectCommands:
     def load_classes(self, path: Path) -> int:
         """Returns how many the file names."""
         names = read_class_names(path)
-        self._workspace.add_classes(names)
+        self._workspace.add_classes(map(self._workspace.classes.spelling, names))
         return len(names)
 
     def _neighbour(self, offset: int) -> AnyObject | None:

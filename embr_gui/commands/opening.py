@@ -2,6 +2,8 @@
 
 import os
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -10,18 +12,32 @@ from PySide6.QtCore import QObject, QSettings, Signal
 
 from embr_engine.errors import EmbrError
 from embr_engine.formats.image import image_size
+from embr_engine.formats.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.formats.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
+from embr_engine.project.moved_photos import Findings, follow_photos
 from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
+from embr_engine.project.writable import can_write_in
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
+from embr_gui.commands.photo_changes import report_findings
 from embr_gui.shell.notices import Notices
 from embr_gui.state.history import Step
 from embr_gui.state.studio import Studio
 from embr_gui.work.worker import Job
 
 MOST_RECENT = 12
+
+
+@dataclass(frozen=True)
+class _Survey:
+    store: Store
+    keys: list[str]
+    is_whole_folder: bool
+    findings: Findings
+    problems: list[str] = field(default_factory=list)
+    skipped: list[str] = field(default_factory=list)  # a message for each unsupported picture
 
 
 class Opener(QObject):
@@ -59,8 +75,8 @@ class Opener(QObject):
             self._jobs.run("Unpack the video", partial(_unpack, video), self._open_frames)
 
     def _open_frames(self, folder: Path | None) -> None:
-        def show(survey: tuple[Store, list[str], bool, list[str]]) -> None:
-            is_new = survey[0].folder not in self.recent
+        def show(survey: _Survey) -> None:
+            is_new = survey.store.folder not in self.recent
             self._show(survey)
             if is_new:
                 self._studio.editor.set_kind("pose")
@@ -76,11 +92,11 @@ class Opener(QObject):
         session.selected = session.document.objects[-1].id
         self._enter(path.parent, None, [path.name], False)
 
-    def _show(self, survey: tuple[Store, list[str], bool, list[str]]) -> None:
-        store, keys, is_whole_folder, problems = survey
-        self._enter(store.folder, store, keys, is_whole_folder)
-        if problems:
-            self._notices.show_error("\n".join(problems[:3]))
+    def _show(self, survey: _Survey) -> None:
+        self._enter(survey.store.folder, survey.store, survey.keys, survey.is_whole_folder)
+        report_findings(self._studio, self._notices, survey.findings, survey.skipped)
+        if survey.problems:
+            self._notices.show_error("\n".join(survey.problems[:3]))
 
     def _enter(self, folder: Path, store: Store | None, keys: list[str], is_whole: bool) -> None:
         studio = self._studio
@@ -123,7 +139,7 @@ def _unpack(video: Path, progress: Progress, cancelled: Callable[[], bool]) -> P
         progress(done, total)
 
     folder = frames_folder(video, video.absolute().parent)
-    if not (folder.exists() or os.access(folder.parent, os.W_OK)):
+    if not (folder.exists() or can_write_in(folder.parent)):
         folder = frames_folder(video, suggested_place(folder.parent))
     try:
         unpack_video(video, folder, advance)
@@ -132,16 +148,22 @@ def _unpack(video: Path, progress: Progress, cancelled: Callable[[], bool]) -> P
     return folder
 
 
-def _survey(paths: Sequence[Path], job: Job) -> tuple[Store, list[str], bool, list[str]]:
+def _survey(paths: Sequence[Path], job: Job) -> _Survey:
     first = paths[0].absolute()
     if not first.is_dir():
         image_size(first)  # refuses what is no photo, before anything is closed
         keys = [path.name for path in paths if path.parent == paths[0].parent and path.is_file()]
-        return Store(first.parent), keys, False, []
+        store, beside = Store(first.parent), []
+        with suppress(OSError):
+            beside = [path.name for path in first.parent.iterdir() if is_image_name(path.name)]
+        found = follow_photos(store, beside, subfolders=False, checkpoint=job.checkpoint)
+        return _Survey(store, keys, False, found.concerning(keys))
     problems: list[str] = []
-    keys = find_photos(first, problems.append)
+    skipped: list[str] = []
+    keys = find_photos(first, problems.append, skipped.append)
     if not keys:
-        raise EmbrError(
-            f"There are no photos in {first}. EMBR opens JPEG, PNG, TIFF, WebP and BMP."
-        )
-    return Store(first), keys, True, problems
+        text = f"There are no photos in {first}. EMBR opens {FORMAT_NAMES}."
+        raise EmbrError("\n".join([text, *skipped[:3]]))
+    store = Store(first)
+    found = follow_photos(store, keys, checkpoint=job.checkpoint)
+    return _Survey(store, keys, True, found, problems, skipped)

@@ -9,8 +9,10 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
 from embr_engine.project.document import Document
+from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.places import remember_place, remembered_places, suggested_place
-from embr_engine.project.store import Store
+from embr_engine.project.scan import find_photos
+from embr_engine.project.store import PhotoChangedError, Store
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.shell.notices import Notices, Offers
 from embr_gui.state.session import Session
@@ -86,9 +88,27 @@ class Safekeeping(QObject):
         session = self._studio.editor.session
         if session and session.obstacle:
             offer = {"Set it aside and start afresh": self._set_aside}
+            if self._can_keep_labels():
+                offer = {"Keep the labels": self._keep, "Set them aside": self._set_aside}
             self._notices.show_error(session.obstacle, offer, topic="obstacle")
         else:
             self._notices.withdraw("obstacle")
+
+    def _can_keep_labels(self) -> bool:
+        store, key = self._studio.workspace.store, self._studio.navigator.key
+        try:
+            if store and key:
+                store.open(key)
+        except EmbrError as error:
+            return isinstance(error, PhotoChangedError) and error.can_keep
+        return False
+
+    def _keep(self) -> None:
+        store, key = self._studio.workspace.store, self._studio.navigator.key
+        if store and key:
+            store.keep_labels(key)
+            self._studio.navigator.go_to(key)
+            self._notices.show_news("The labels are kept. Check that they fit.")
 
     def _set_aside(self) -> None:
         store, key = self._studio.workspace.store, self._studio.navigator.key
@@ -151,6 +171,7 @@ def _move_place(store: Store, place: Path) -> Path:
         with naming_failures("copy the annotations to", place):
             shutil.copytree(earlier, place, copy_function=_copy_if_absent, dirs_exist_ok=True)
     remember_place(store.folder, place)
+    follow_photos(Store(store.folder), find_photos(store.folder))  # now the moves can be written
     return place
 
 

@@ -70,7 +70,7 @@ class Panels:
             [self.class_key, self.gallery, self._chart_place],
             self._is_quick,
         )
-        self.segments.wanted.connect(self.docks["Objects"].show)
+        self.segments.wanted.connect(self._show_objects)
         self.arrange()
         modes.changed.connect(self._follow_mode)
         self._follow_mode()
@@ -119,8 +119,12 @@ class Panels:
         self._window.resizeDocks(docks, heights, Qt.Orientation.Vertical)
 
     def begin_renaming(self) -> None:
-        self.docks["Objects"].show()
+        self._show_objects()
         self.objects.classes.begin_typing()
+
+    def _show_objects(self) -> None:
+        self.docks["Objects"].show()
+        self.docks["Objects"].raise_()  # from behind another tab
 
 
 def _column(*widgets: QWidget) -> QWidget:

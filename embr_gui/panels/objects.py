@@ -26,7 +26,7 @@ class ObjectsPanel(QWidget):
         super().__init__()
         self.editor, self.commands = studio.editor, commands
         self._workspace = studio.workspace
-        self._shown: object = None
+        self._shown: tuple[object, ...] = (None,)
         self.list = _ObjectList(themes, self)
         self.classes = ClassBox(lambda: commands.label, commands.rename)
         self.classes.lay_out_under(self.list, self)
@@ -44,9 +44,11 @@ class ObjectsPanel(QWidget):
             self.list.viewport().update()
         shown = self.editor.session, self.editor.kind, item and (item.id, item.label)
         if shown != self._shown:
+            is_same_photo = self._shown[0] is self.editor.session
             self._shown = shown
             self.list.viewport().update()
-            self.classes.show_label()
+            if not (is_same_photo and self.classes.is_half_typed):
+                self.classes.show_label()
             if item:
                 row = [other.id for other in self.list.objects.rows].index(item.id)
                 self.list.scrollTo(self.list.objects.index(row))

@@ -38,6 +38,7 @@ class SegmentsPanel(QWidget):
         self.classes.lay_out_under(self.list, self)
         choice = mode.tool_options
         choice.names_changed.connect(lambda: self.classes.show_names(choice.names))
+        choice.box.currentIndexChanged.connect(self._refresh)
         self._make_actions()
         mode.live.changed.connect(self._refresh)
         editor.changed.connect(self._enable_actions)
@@ -54,7 +55,6 @@ class SegmentsPanel(QWidget):
             action("Remove segment", remove, "Del", icon="trash"),
         ]
         self._for_selected = [
-            action("Change class", self._begin_renaming, "C", "F2"),
             action("Pin or unpin", self._on_selected(edits.toggle_pin), "P"),
             *buttons,
         ]
@@ -63,6 +63,8 @@ class SegmentsPanel(QWidget):
             self._start,
             action("Select the segment above", partial(self._live.select_neighbour, -1), "W"),
             action("Select the segment below", partial(self._live.select_neighbour, 1), "S"),
+            # Never disabled: the name that is typed next would then be taken for shortcuts.
+            action("Change class", self._begin_renaming, "C", "F2"),
             *self._for_selected,
             self._discard,
         ]
@@ -82,12 +84,14 @@ class SegmentsPanel(QWidget):
         self.classes.begin_typing()
 
     def _label(self) -> str:
-        return entry.label if (entry := self._live.selected) else ""
+        return entry.label if (entry := self._live.selected) else self.mode.tool_options.wanted
 
     def _rename(self, label: str) -> None:
         """The box may say it twice, and the list shows the old class until the next solve."""
         entry = self._live.selected
-        if entry and (entry, label) != self._renamed:
+        if entry is None:
+            self.mode.tool_options.choose(label)
+        elif (entry, label) != self._renamed:
             self._renamed = entry, label
             self.mode.edits.rename(entry, label)
 
@@ -96,7 +100,6 @@ class SegmentsPanel(QWidget):
         self.list.placeholder = self.mode.wording.no_objects if self._live.problem else ""
         self.list.entries.show(rows)
         self.list.viewport().update()
-        self.classes.setEnabled(selected is not None)
         self._enable_actions()
         if self._label() != self._shown and not self.classes.is_half_typed:
             self._shown = self._label()

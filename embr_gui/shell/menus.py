@@ -12,6 +12,7 @@ from embr_gui.look.theme import THEME_CHOICES
 from embr_gui.shell import sheets
 from embr_gui.shell.actions import as_alternatives, as_switch, make_action, make_alternatives
 from embr_gui.shell.availability import Availability
+from embr_gui.shell.class_dialog import DeleteClassesDialog
 from embr_gui.shell.display_options import ToneMenu
 from embr_gui.shell.lists import ModelMenu, RecentMenu
 from embr_gui.shell.tool_bar import ToolBar
@@ -49,6 +50,7 @@ class Menus(QObject):
             self._editor.changed,
             self._editor.refused,
             self._studio.listing.changed,
+            self._studio.workspace.classes_changed,
             window.commands.review.changed,
             window.commands.opener.opened,
         ):
@@ -133,16 +135,23 @@ class Menus(QObject):
         others = [
             action("Select the one above", partial(objects.select_neighbour, 1), "W"),
             action("Select the one below", partial(objects.select_neighbour, -1), "S"),
-            action("Rename", window.panels.begin_renaming, "F2", "C"),
             action("Change colour…", window.requests.recolour),
             action("Hide or show object", objects.toggle_hidden, "Shift+H"),
         ]
+        # Never disabled: the name that is typed next would then be taken for shortcuts.
+        rename = action("Rename", window.panels.begin_renaming, "F2", "C")
+        classes = window.commands.classes
+        delete_classes = action("Delete classes…", classes.count_uses)
+        classes.counted.connect(self._ask_classes_to_delete)
+        workspace = self._studio.workspace
+        self._need(lambda: workspace.store and workspace.classes.names, delete_classes)
         self._need(self._is_editable, new)
         self._need(lambda: self._is_editable() and self._editor.item, *ordering, *others)
         paste, segments = self._modes.paste, window.panels.segments
-        self.availability.only_in(lambda mode: mode is not paste, new, *ordering, *others)
+        self.availability.only_in(lambda mode: mode is not paste, new, rename, *ordering, *others)
         self.availability.of_mode(paste, segments.menu_actions)
-        self._add_menu("&Object", new, *others, None, *ordering, *segments.menu_actions)
+        items = new, rename, *others, None, *ordering, *segments.menu_actions, None, delete_classes
+        self._add_menu("&Object", *items)
         window.panels.docks["Objects"].add_buttons([new, *ordering, *segments.button_actions])
 
     def _add_candidates_menu(self) -> None:
@@ -269,6 +278,9 @@ class Menus(QObject):
             if key := self._window.tracks.mended_elsewhere:
                 self._studio.navigator.go_to(key)
             self._editor.travel(-1)
+
+    def _ask_classes_to_delete(self, uses: dict[str, list[str]]) -> None:
+        DeleteClassesDialog(self._window, self._window.commands.classes.delete, uses).open()
 
     def _show_shortcuts(self) -> None:
         sheets.show_shortcuts(self._window, self._window.menuBar(), self._window.mode.wording.mouse)

@@ -36,13 +36,14 @@ class Workspace(QObject):
         self.classes = ClassList()
         self._workers = workers
         self._fresher: set[str] = set()  # than what the background reading will bring
+        self._class_edits: dict[str, str | None] = {}  # yet to be written: a colour, or deleted
         sessions.changed.connect(self.note)
 
     def show(
         self, folder: Path, store: Store | None, keys: Sequence[str], is_whole_folder: bool = False
     ) -> None:
         self.folder, self.store, self.keys = folder, store, keys
-        self.is_whole_folder = is_whole_folder
+        self.is_whole_folder, self._class_edits = is_whole_folder, {}
         self.summaries = dict.fromkeys(keys, NEW)
         self.reread()
         self.listed.emit()
@@ -89,18 +90,31 @@ class Workspace(QObject):
         classes = self.classes.with_names(names, colours)
         if classes == self.classes:
             return
+        added = classes.classes[len(self.classes.classes) :]
+        self._change_classes(classes, {entry.name: entry.colour for entry in added})
+
+    def delete_classes(self, names: Sequence[str]) -> None:
+        self._change_classes(self.classes.without(names), dict.fromkeys(names))
+
+    def _change_classes(self, classes: ClassList, edits: dict[str, str | None]) -> None:
+        """Only this window's edits are written, so that it undoes none of another's."""
         self.classes = classes
         self.classes_changed.emit()
         if store := self.store:
-            known = {entry.name: entry.colour for entry in classes.classes}
-            self._workers.saver.submit(
-                store, lambda _: store.update_classes(lambda old: old.with_names(known, known))
-            )
+            unsaved = self._class_edits
+            unsaved.update(edits)
+            write = partial(_edit_classes, store, dict(unsaved))
+            self._workers.saver.submit(store, write, lambda _: unsaved.clear())
 
     def _take_summaries(self, batch: dict[str, Summary]) -> None:
         if news := {key: summary for key, summary in batch.items() if key not in self._fresher}:
             self.summaries.update(news)
             self.listed.emit()
+
+
+def _edit_classes(store: Store, edits: dict[str, str | None], job: Job) -> None:
+    added = {name: colour for name, colour in edits.items() if colour}
+    store.update_classes(lambda old: old.without(edits.keys() - added).with_names(added, added))
 
 
 def _read_summaries(store: Store, keys: Sequence[str], job: Job) -> dict[str, Summary]:

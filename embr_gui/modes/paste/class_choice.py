@@ -38,6 +38,12 @@ class ClassChoice(QWidget):
         """Empty for each proposal's best class."""
         return self.box.currentText() if self.box.currentIndex() > 0 else ""
 
+    def choose(self, name: str) -> None:
+        """A new class is added to the folder's."""
+        if name not in self.names:
+            self._workspace.add_classes([name])
+        self.box.setCurrentIndex(self.names.index(name) + 1)
+
     def _list(self) -> None:
         if problem := self._live.problem:
             self._models_own = problem.scene.scorer.classes

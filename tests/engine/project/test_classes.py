@@ -31,3 +31,21 @@ def test_new_classes_keep_the_order_and_get_their_own_colours():
     classes = ClassList().with_names(["b", "a"]).with_names(["a", "c", "c"])
     assert classes.names == ["b", "a", "c"]
     assert tuple(map(classes.colour_of, "bacd")) == PALETTE[:4]
+
+
+@pytest.mark.parametrize(
+    ("name", "meant"),
+    [
+        ("cat ", "cat"),
+        ("\u200bcat\u00a0", "cat"),
+        ("cafe\u0301", "café"),
+        ("cow", " cow"),  # as an earlier version stored it
+        ("dog ", "dog "),
+        (" dog", "dog"),
+        ("Cat", "Cat"),
+        (" tea \t cup", "tea cup"),
+    ],
+)
+def test_names_that_look_the_same_are_one_class(name, meant):
+    classes = ClassList().with_names(["cat", "café", " cow", "dog ", "dog"])
+    assert classes.spelling(name) == meant

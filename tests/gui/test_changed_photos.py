@@ -1,0 +1,48 @@
+import pytest
+from PIL import Image
+
+from embr_engine.project.document import MaskObject
+from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.project.store import Store
+
+
+@pytest.fixture
+def labelled(tmp_path, picture, disc):
+    (photos := tmp_path / "own").mkdir()
+    picture.save(photos / "a.png")
+    picture.reduce(2).save(photos / "b.png")
+    file, mask = Store(photos).open("a.png"), PixelMask.from_array(disc)
+    cup = MaskObject(id=1, label="cup", colour="#e69f00", start=mask, mask=mask, state="fixed")
+    file.save(file.document.with_object(cup).model_copy(update={"status": "draft"}))
+    return photos
+
+
+@pytest.mark.parametrize("opened", ["", "0.png"])
+def test_a_renamed_photo_shows_its_labels_and_the_user_is_told(launch, labelled, opened):
+    (labelled / "a.png").rename(labelled / "0.png")
+    user = launch(labelled / opened)
+    assert user.mask.any() and "a.png is now 0.png, and keeps its labels." in user.notices
+
+
+def test_labels_without_a_photo_are_listed_until_set_aside(launch, labelled):
+    (labelled / "a.png").unlink()
+    (labelled / "b.nef").touch()
+    user = launch(labelled)
+    assert "Labels that have no photo: a.png." in user.notices
+    assert "b.nef is a camera RAW file" in user.notices
+    user.take_offer("Set aside the labels without a photo")
+    assert len(list(labelled.rglob("a.png.set-aside-*.json"))) == 1
+    assert "no photo" not in launch(labelled).notices
+
+
+@pytest.mark.parametrize(("offer", "objects"), [("Keep the labels", 1), ("Set them aside", 0)])
+def test_the_user_decides_on_the_labels_of_a_turned_photo(
+    launch, labelled, picture, offer, objects
+):
+    picture.transpose(Image.Transpose.ROTATE_180).save(labelled / "a.png")
+    user = launch(labelled)
+    assert "a.png was replaced, rotated or edited" in user.notices and not user.editor.objects
+    user.take_offer(offer)
+    assert len(user.editor.objects) == objects and "rotated" not in user.notices
+    assert len(Store(labelled).open("a.png").document.objects) == objects
+    assert len(list(labelled.rglob("a.png.set-aside-*.json"))) == 1 - objects
