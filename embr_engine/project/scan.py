@@ -9,7 +9,12 @@ from pathlib import Path
 
 from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures
-from embr_engine.formats.image_names import is_image_name, is_unsupported_name, unsupported_message
+from embr_engine.formats.image_names import (
+    is_image_name,
+    is_unsupported_name,
+    log_unsupported,
+    unsupported_message,
+)
 from embr_engine.project.exported import EXPORT_LISTS, exported_files
 
 ANNOTATIONS_FOLDER = "embr-annotations"
@@ -34,7 +39,7 @@ def find_photos(
 
     Images that an export wrote are left out, unless there are no others. ``on_problem`` hears of
     each subfolder that cannot be read, and ``on_unsupported`` of each picture, such as a RAW file,
-    whose format EMBR does not read.
+    whose format EMBR does not read. Without it, those are logged.
     """
 
     def is_wanted(name: str) -> bool:
@@ -52,6 +57,8 @@ def find_photos(
                 exported.update(prefix + each for each in exported_files(Path(folder, prefix)))
         elif on_unsupported:
             on_unsupported(unsupported_message(key))
+        else:
+            log_unsupported(Path(folder, key))
     return [key for key in photos if key not in exported] or photos
 
 

@@ -87,10 +87,14 @@ class Safekeeping(QObject):
     def report_obstacle(self) -> None:
         session = self._studio.editor.session
         if session and session.obstacle:
-            offer = {"Set it aside and start afresh": self._set_aside}
+            text, offer = session.obstacle, {"Set it aside and start afresh": self._set_aside}
             if self._can_keep_labels():
+                text = (
+                    f"{session.path.name} was replaced, rotated or edited after it was labelled. "
+                    "Its labels may no longer fit, and are neither shown nor exported for now."
+                )
                 offer = {"Keep the labels": self._keep, "Set them aside": self._set_aside}
-            self._notices.show_error(session.obstacle, offer, topic="obstacle")
+            self._notices.show_error(text, offer, topic="obstacle")
         else:
             self._notices.withdraw("obstacle")
 

@@ -90,7 +90,7 @@ class ClassBox(QComboBox):
         new = [name] if name and name not in map(clean_name, known) else []
         self._offers = [*known, *new]
         self._rows.setStringList([*known, *(f"New class “{each}”" for each in new)])
-        if self._offers:
+        if known:
             self._completer.complete()
             self.offers.setCurrentIndex(self.offers.model().index(0, 0))
         else:

@@ -52,7 +52,7 @@ class SegmentsPanel(QWidget):
         self._discard = action("Delete all segments", edits.discard)
         buttons = [
             action("Refine with strokes", refine, "B", icon="brush", tip=tip),
-            action("Remove segment", remove, "Del", icon="trash"),
+            action("Remove segment", remove, "Del", "Backspace", icon="trash"),
         ]
         self._for_selected = [
             action("Pin or unpin", self._on_selected(edits.toggle_pin), "P"),

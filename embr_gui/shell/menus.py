@@ -130,7 +130,7 @@ class Menus(QObject):
         ordering = [
             action("Bring forward", partial(objects.move, 1), "Shift+W", icon="up"),
             action("Send backward", partial(objects.move, -1), "Shift+S", icon="down"),
-            action("Delete object", objects.delete, "Del", icon="trash"),
+            action("Delete object", objects.delete, "Del", "Backspace", icon="trash"),
         ]
         others = [
             action("Select the one above", partial(objects.select_neighbour, 1), "W"),

@@ -1,0 +1,41 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+from PIL import Image
+
+from embr_engine.project.moved_photos import follow_photos
+from embr_engine.project.store import PhotoChangedError, Store
+
+FROZEN = Path(__file__).parent / "version4"
+
+
+@pytest.fixture
+def store(tmp_path):
+    (tmp_path / "embr-annotations").mkdir()
+    shutil.copy(FROZEN / "a.png.json", tmp_path / "embr-annotations")
+    shutil.copy(FROZEN / "a.png", tmp_path)
+    return Store(tmp_path)
+
+
+def test_version_4_reads_whole(store):
+    file = store.open("a.png")
+    assert [(item.kind, item.source, item.checked) for item in file.document.objects] == [
+        ("mask", "person", True),
+        ("pose", "import", False),
+        ("scene", "model", False),
+    ]
+    assert [item.id for item in file.document.unreviewed] == [3]
+    file.save(file.document)
+    assert json.loads(file.path.read_bytes()) == json.loads((FROZEN / "a.png.json").read_bytes())
+
+
+def test_its_stamp_still_knows_the_photo(store):
+    store.photo_path("a.png").rename(photo := store.photo_path("b.png"))
+    assert follow_photos(store, ["b.png"]).moved == [("a.png", "b.png")]
+    Image.open(FROZEN / "a.png").save(photo, "JPEG", quality=85)
+    assert len(store.open("b.png").document.objects) == 3
+    Image.open(FROZEN / "a.png").rotate(180).save(photo)
+    with pytest.raises(PhotoChangedError):
+        store.open("b.png")
