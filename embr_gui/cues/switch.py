@@ -11,6 +11,7 @@ from embr_engine.deep.choice import CUE_KINDS, DeepCues, kind_of
 from embr_engine.errors import EmbrError
 from embr_gui.cues import networks_dialog
 from embr_gui.cues.wording import describe_download, stored_kind
+from embr_gui.look.keys import key_name
 from embr_gui.shell.actions import as_alternatives, make_action
 from embr_gui.shell.notices import Notices, Offers
 from embr_gui.state.studio import Studio
@@ -73,7 +74,8 @@ class CueSwitch(QObject):
         self._settings.setValue("cues/kind", kind)
         if editor.set_cues(editor.depths.networks if kind == "deep" else None, solves_again):
             self._notices.show_news(
-                f"Only the selected object is solved again with {kind} cues. Ctrl+Z undoes that.",
+                f"Only the selected object is solved again with {kind} cues. "
+                f"{key_name('Ctrl+Z')} undoes that.",
                 topic=TOPIC,
             )
         elif kind != kind_of(editor.wanted_cues):

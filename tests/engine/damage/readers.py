@@ -262,6 +262,7 @@ def photo(name, folder):
 reader(harm.BYTES, CHECKSUMS, png="a.png", deep_png="deep.png")(photo)
 reader(harm.BYTES, ENDS, jpeg="a.jpg", webp="a.webp", bmp="a.bmp")(photo)
 reader(harm.BYTES, ENDS, tiff="a.tif", deep_tiff="deep.tif")(photo)
+reader(harm.BYTES, ENDS, heic="a.heic", avif="a.avif", jpeg_2000="a.jp2")(photo)
 
 
 def picked(*listed):
