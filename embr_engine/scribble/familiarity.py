@@ -8,8 +8,6 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from embr_engine.scribble.features import outline_features
-
 if TYPE_CHECKING:
     from embr_engine.scribble.problem import ScribbleProblem
 
@@ -54,17 +52,27 @@ def _of_mask(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
         return "the object fills the photo"
     if sizes[problem.clamps > 0].sum() > MAX_STROKED * area:
         return "the mask is little more than the strokes"
-    outline = outline_features(problem, mask[None])
-    if outline["length"][0] > MAX_RAGGEDNESS * np.sqrt(area / sizes.sum()):
+    return _of_outline(problem, mask)
+
+
+def _of_outline(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+    """Along whole superpixels, since deep cues divide them and only their borders are measured."""
+    scene = problem.photo.scene
+    regions = scene.superpixels.regions
+    covered = np.bincount(problem.constraints.parents, problem.sizes * mask, len(regions))
+    inside = covered > regions.sizes / 2
+    crossed = np.not_equal(*inside.take(regions.edges.T))
+    lengths = regions.lengths[crossed]
+    if not len(lengths) or lengths.sum() > MAX_RAGGEDNESS * np.sqrt(covered.sum()):
         return "the mask is thin or scattered"
-    if outline["boundary strength"][0] < MIN_BOUNDARY:
+    if np.average(scene.boundaries[crossed], weights=lengths) < MIN_BOUNDARY:
         return "the outline follows no clear edge"
     return None
 
 
 def _of_hints(problem: "ScribbleProblem") -> str | None:
     if problem.hints.box is not None:
-        return "boxes were not checked with deep cues" if "sam" in problem.layers else None
+        return "it comes from a box"  # the calibration flatters those
     parents, clamps = problem.constraints.parents, problem.clamps
     if len(np.unique(parents[clamps > 0])) < MIN_OBJECT_SEEDS:
         return "it needs a longer stroke on the object"

@@ -18,7 +18,7 @@ _TINY = 1e-4  # of the photo, so that an empty mask has features too
 def mask_features(problem: "ScribbleProblem", masks: np.ndarray) -> Features:
     with single_threaded_blas():
         features = _of_regions(problem, masks)
-        outlines = outline_features(problem, masks)
+        outlines = _of_outlines(problem, masks)
     outlines["raggedness"] = np.log(outlines.pop("length") / np.sqrt(features.pop("area")))
     return features | outlines
 
@@ -67,7 +67,7 @@ def _of_regions(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.n
     }
 
 
-def outline_features(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
+def _of_outlines(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
     scene, constraints = problem.photo.scene, problem.constraints
     votes = np.count_nonzero(masks, axis=0).take(problem.edges).sum(axis=1)
     used = np.flatnonzero((votes > 0) & (votes < 2 * len(masks)))

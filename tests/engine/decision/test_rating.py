@@ -1,5 +1,7 @@
 """Only answers of a kind that was checked get an expected accuracy."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -19,10 +21,12 @@ from embr_engine.pasting.proposals import Proposals
 from embr_engine.pasting.scene import PasteScene
 from embr_engine.pasting.scorer_file import load_scorer
 from embr_engine.project.answers import answer_fields, answer_to
+from embr_engine.scribble.constraints import constrain
 from embr_engine.scribble.hints import Hints
 from embr_engine.scribble.model import ScribbleModel
 from embr_engine.scribble.photo import prepare_photo
 from embr_engine.scribble.problem import build_problem
+from embr_engine.scribble.seeds import find_seeds
 from embr_engine.tasks import TASKS
 
 USUAL = TASKS["segment"].default_steering(None, False)
@@ -86,16 +90,31 @@ def test_a_choice_other_than_the_free_pick_is_not_rated(ordinary):
     assert rate(ordinary, USUAL, *narrowed).accuracy is None
 
 
-def test_corrections_and_scant_strokes_are_not_rated(ordinary):
+def test_corrections_boxes_and_scant_strokes_are_not_rated(ordinary):
     shown = np.zeros(SHAPE, bool)
     shown[30:100, 70:120] = True
     for hints, sign in (
         (Hints(strokes(), shown=shown), "corrected"),
         (Hints(strokes(), start=shown), "corrected"),
+        (Hints(strokes(), box=(60, 5, 180, 130)), "box"),
         (Hints(strokes(on_background=np.s_[:0])), "background strokes"),
         (Hints(strokes(on_object=np.s_[60, 118:121])), "longer stroke"),
     ):
         assert sign in rating(build_problem(ordinary.photo, hints)).reason
+
+
+def test_an_outline_through_superpixels_is_judged_by_the_edge_beside_it():
+    rows, columns = np.indices(SHAPE)
+    distance = np.hypot(rows - 70, columns - 120)
+    problem = build_problem(prepare_photo(painted(distance < 50)), Hints(strokes()))
+    scene, hints = problem.photo.scene, problem.working_hints
+    for radius, reason in ((49, None), (42, "the outline follows no clear edge")):
+        inside = distance < radius
+        divided = constrain(scene, hints, find_seeds(scene, hints), inside)
+        parts = replace(
+            problem, constraints=divided, sizes=divided.parts.sizes, clamps=divided.clamps
+        )
+        assert parts.why_unchecked(divided.parts.touching(inside)) == reason
 
 
 def test_an_empty_mask_is_not_rated_though_all_candidates_agree(ordinary):
