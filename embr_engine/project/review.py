@@ -6,24 +6,10 @@ from typing import Literal
 from embr_engine.project.document import AnyObject, Document
 from embr_engine.project.summary import Summary, rated_accuracy
 
-# Each wording holds for risks below its threshold. None is certain, since risk foretells error only
-# roughly (see docs/benchmarks.md).
-RISK_WORDS = (
-    (0.10, "Probably right"),
-    (0.20, "Worth a glance"),
-    (float("inf"), "Needs a check"),
-)
-UNKNOWN_RISK = "Not estimated"
 NOT_RATED = "Not rated"
 DEFAULT_ACCEPTED_ERROR = 0.1
 MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mIoU"}  # by the kind of object
 ACCURACY_STEP = 0.05  # the calibration is no finer
-
-
-def risk_in_words(risk: float | None) -> str:
-    if risk is None:
-        return UNKNOWN_RISK
-    return next(words for threshold, words in RISK_WORDS if risk < threshold)
 
 
 def accuracy_in_words(accuracy: float, kind: str) -> str:
