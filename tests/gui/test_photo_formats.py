@@ -34,3 +34,8 @@ def test_every_format_shows_with_a_thumbnail_and_takes_strokes(user, folder):
         assert user.mask.any()
         user.press("D")
         user.settle()
+
+
+def test_a_picture_that_cannot_be_read_is_listed(launch, folder):
+    (folder / "raw.CR2").touch()
+    assert "raw.CR2" in launch(folder).notices
