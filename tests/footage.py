@@ -42,3 +42,13 @@ def write_video(path, frames, milliseconds=None, turn=0, is_mirrored=False):
             container.mux(stream.encode(frame))
         container.mux(stream.encode())
     return path
+
+
+def on_a_stage(*places):
+    """The left walker at each of these x on a wide grey frame. None leaves the frame empty."""
+    person = np.asarray(Image.open(pose_sample().path).convert("RGB").reduce(3))[:, :112]
+    frames = [np.full((len(person), 320, 3), 128, np.uint8) for _ in places]
+    for frame, x in zip(frames, places, strict=True):
+        if x is not None:
+            frame[:, x : x + person.shape[1]] = person
+    return frames

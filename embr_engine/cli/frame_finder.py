@@ -27,9 +27,9 @@ class FrameFinder:
     """Searches frames through the disk cache, so that a second run searches only what is new."""
 
     def __init__(self, method: Method, steering: Steering) -> None:
-        self.found: dict[str, Arrays] = {}  # by the frame's name
+        self.found: dict[tuple[str, Box | None], Arrays] = {}  # by the frame's name, and the box
         self._model, self._steering = method.model, steering
-        self._recipe = cache_key("track", method.fingerprint(), flags_of(steering))
+        self._recipe = cache_key("track frames", method.fingerprint(), flags_of(steering))
 
     def search_ahead(self, paths: Sequence[Path], workers: Workers) -> None:
         """Whole frames do not depend on each other. One that fails is met again later."""
@@ -37,15 +37,15 @@ class FrameFinder:
         with progress_bar("Finding poses") as advance, closing(workers.attempt(errands)) as ends:
             for done, (index, outcome) in enumerate(ends, 1):
                 if not isinstance(outcome, EmbrError):
-                    self.found[paths[index].name] = outcome
+                    self.found[paths[index].name, None] = outcome
                 advance(done, len(paths))
 
     def find(self, path: Path, image: np.ndarray, box: Box | None) -> Frame:
-        if path.name not in self.found:
-            self.found[path.name] = self._search(path, box, lambda job: job(), image)
-        found = self.found[path.name]
-        is_deep = self._model.cues is not None
-        return Frame(found["poses"], found["costs"], found["risks"], box, is_deep)
+        if (path.name, box) not in self.found:
+            self.found[path.name, box] = self._search(path, box, lambda job: job(), image)
+        found = self.found[path.name, box]
+        is_deep, presence = self._model.cues is not None, float(found["presence"])
+        return Frame(found["poses"], found["costs"], found["risks"], box, is_deep, presence)
 
     def _search(
         self, path: Path, box: Box | None, compute: Compute, image: np.ndarray | None = None
@@ -66,6 +66,7 @@ def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box 
         "poses": frame.poses,
         "costs": frame.costs,
         "risks": frame.risks,
+        "presence": np.array(frame.presence),
         "firsts": np.unique(decision.sequence, return_index=True)[1],
         "entry": np.frombuffer(json.dumps(entry).encode(), np.uint8),
     }

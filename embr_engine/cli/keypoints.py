@@ -7,13 +7,11 @@ from pathlib import Path
 import numpy as np
 
 from embr_engine.cli.report import Entry
-from embr_engine.errors import EmbrError
 from embr_engine.files import naming_failures, write_atomically
 from embr_engine.pose.skeleton import BODY
 from embr_engine.version import VERSION
 
 KEYPOINTS_NAME = "keypoints.json"
-_SIGNATURE = "Poses found by EMBR"
 _VISIBLE = 2
 _PERSON = {
     "id": 1,
@@ -24,14 +22,15 @@ _PERSON = {
 }
 
 
-def refuse_to_replace_labels(path: Path) -> None:
-    """Only EMBR's own earlier guesses may be replaced."""
-    if path.exists():
-        with naming_failures("read", path), path.open("rb") as file:
-            if _SIGNATURE.encode() not in file.read(100):
-                raise EmbrError(
-                    f"{path} holds labels that `embr pose` did not make. Use another -o."
-                )
+def nobody_entry(width: int, height: int) -> Entry:
+    """The report's entry for a photo without a person. It has the keys of one with a pose."""
+    nothing = dict.fromkeys(("score", "joints", "pick", "risk", "expected_accuracy"))
+    no_candidates: Entry = {name: [] for name in ("scores", "weights", "risks")}
+    return {"width": width, "height": height, "person_found": False, **nothing, **no_candidates}
+
+
+def count_empty(entries: list[Entry]) -> int:
+    return sum(entry["joints"] is None for entry in entries)
 
 
 def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
@@ -43,6 +42,8 @@ def write_keypoints(path: Path, entries: list[Entry]) -> None:
     for number, entry in enumerate(entries, 1):
         size = {"width": entry["width"], "height": entry["height"]}
         images.append({"id": number, "file_name": entry["file"], **size})
+        if entry["joints"] is None:
+            continue
         labelled = np.array([joint for joint in entry["joints"] if joint])
         width, height = np.ptp(labelled, axis=0).round(2).tolist()
         triples = [[*joint, _VISIBLE] if joint else [0, 0, 0] for joint in entry["joints"]]
@@ -60,7 +61,7 @@ def write_keypoints(path: Path, entries: list[Entry]) -> None:
             }
         )
     content = {
-        "info": {"description": f"{_SIGNATURE} {VERSION}"},
+        "info": {"description": f"Poses found by EMBR {VERSION}"},
         "licenses": [],
         "images": images,
         "categories": [_PERSON],

@@ -11,8 +11,9 @@ from embr_engine.cli.batch import console
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.keypoints import (
     KEYPOINTS_NAME,
+    count_empty,
     listed_joints,
-    refuse_to_replace_labels,
+    nobody_entry,
     write_keypoints,
 )
 from embr_engine.cli.methods import pose_method
@@ -24,6 +25,7 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.verdict import settle
 from embr_engine.files import refuse_to_overwrite
+from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import load_image
 from embr_engine.formats.pairing import images_in
 from embr_engine.pose.model import PoseModel
@@ -41,7 +43,7 @@ def pose_command(
     steering_flags: SteeringFlags,
     worker_flags: WorkerFlags,
 ) -> None:
-    """Find the pose of one person in each photo.
+    """Find the pose of one person in each photo. Where nobody is there, there is none.
 
     Writes OUT/keypoints.json (COCO) and OUT/report.json. Losses: pck (default), pcp, zero-one.
     """
@@ -49,7 +51,6 @@ def pose_command(
     photos = images_in(images)
     inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [out / KEYPOINTS_NAME, out / REPORT_NAME])
-    refuse_to_replace_labels(out / KEYPOINTS_NAME)
 
     method = pose_method(model, cue_flags, usual_cues)
     steering = steering_flags.resolve(method)
@@ -63,9 +64,16 @@ def pose_command(
         workers=worker_flags.resolve(method),
         out=out,
         action="Finding poses",
-        product="pose",
-        sum_up=partial(write_keypoints, out / KEYPOINTS_NAME),
+        product="result",
+        sum_up=partial(_sum_up, out / KEYPOINTS_NAME),
+        summaries=[out / KEYPOINTS_NAME],
     ).run([Item((photo,), None, partial(errand, photo)) for photo in photos])
+
+
+def _sum_up(path: Path, entries: list[Entry]) -> None:
+    write_keypoints(path, entries)
+    if empty := count_empty(entries):
+        console.print(f"Found nobody on {counted(empty, 'photo')}, so no pose is there.")
 
 
 def _pose_file(model: PoseModel, steering: Steering, photo: Path, compute: Compute) -> Entry:
@@ -80,6 +88,8 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
     from embr_engine.pose.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_person(image, model))
+    if problem.presence < 0:
+        return nobody_entry(image.shape[1], image.shape[0])
     found, decision = settle(problem, find_candidates(problem, steering), steering)
     # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
     is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
@@ -87,6 +97,7 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
     return {
         "width": image.shape[1],
         "height": image.shape[0],
+        "person_found": True,
         "score": score,
         "joints": listed_joints(problem.joints(found[decision.pick])),
         **decided(problem, steering, found, decision),

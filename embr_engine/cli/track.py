@@ -1,7 +1,6 @@
 """``embr track``"""
 
 import json
-import math
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
@@ -11,12 +10,14 @@ import typer
 
 from embr_engine.cli import options
 from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.box_flag import box_on, parse_box
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.frame_finder import FrameFinder
 from embr_engine.cli.keypoints import (
     KEYPOINTS_NAME,
+    count_empty,
     listed_joints,
-    refuse_to_replace_labels,
+    nobody_entry,
     write_keypoints,
 )
 from embr_engine.cli.methods import describe, pose_method
@@ -26,13 +27,13 @@ from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.presets import steering_flags as flags_of
 from embr_engine.deep.choice import kind_of
 from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, refuse_to_overwrite
+from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.exchange import counted
-from embr_engine.formats.image import image_size, is_image_name, load_image
+from embr_engine.formats.image import is_image_name, load_image
 from embr_engine.formats.pairing import images_in
 from embr_engine.formats.video import frame_times, frames_folder, unpack_video
+from embr_engine.outputs import Outputs
 from embr_engine.pose.skeleton import Box
-from embr_engine.project.posing import SHORTEST_BOX, box_within
 from embr_engine.project.scan import natural_order
 from embr_engine.tasks import Method
 from embr_engine.tracking.following import Follower
@@ -62,38 +63,43 @@ def track_command(
 ) -> None:
     """Follow one person's pose through a video or a folder of frames.
 
+    A frame without the person has no pose. --box forces one on the first frame only.
     Writes OUT/keypoints.json (COCO) and OUT/report.json, and a video's frames to OUT/NAME.frames.
     """
     usual_cues = steering_flags.check(TRACKED_POSE)
     check_smoothness(smoothness)
-    start = None if box is None else _parsed_box(box)
+    start = None if box is None else parse_box(box)
     inputs = filter(None, [source, model, *steering_flags.files])
-    refuse_to_overwrite(inputs, [out / KEYPOINTS_NAME, out / REPORT_NAME])
-    refuse_to_replace_labels(out / KEYPOINTS_NAME)
+    planned = [out / KEYPOINTS_NAME, out / REPORT_NAME]
+    refuse_to_overwrite(inputs, planned)
+    # Another video's track is another job's result, and so is not replaced.
+    outputs = Outputs(out, f"track {source.resolve()}", planned)
+    outputs.check()
     folder = source if source.is_dir() else _unpacked(source, out)
     paths = sorted(images_in(folder), key=lambda path: natural_order(path.name))
     check_length(len(paths), steering_flags.candidates or 1)
-    start = start and _box_on_frame(start, paths[0])
+    start = start and box_on(start, paths[0], "the first frame")
 
     method = pose_method(model, cue_flags, usual_cues)
     steering = steering_flags.resolve(Method(TRACKED_POSE, method.model, method.cues))
     check_length(len(paths), steering.candidates)
     if method.model.image_sides_only:
         console.print("Left and right assume that the person faces the camera.")
-    with naming_failures("make the folder", out):
-        out.mkdir(parents=True, exist_ok=True)
-    finder = FrameFinder(method, steering)
-    if start is None:
-        finder.search_ahead(paths, worker_flags.resolve(method))
-    track, failures = _follow(paths, start, finder)
-    if track:
-        entries = _entries(track, track.solve(smoothness), finder, frame_times(folder))
-        write_keypoints(out / KEYPOINTS_NAME, entries)
-        settings = describe(method, model) | flags_of(steering)
-        settings |= {"smoothness": smoothness, "box": start}
-        write_report(out, "track", settings, images=entries, failures=failures)
-        made = counted(len(entries), "frame")
-        console.print(f"Wrote a track of {made} to {out}, with {kind_of(method.cues)} cues.")
+    with outputs:
+        finder = FrameFinder(method, steering)
+        if start is None:
+            finder.search_ahead(paths, worker_flags.resolve(method))
+        track, failures = _follow(paths, start, finder)
+        if track:
+            entries = _entries(track, track.solve(smoothness), finder, frame_times(folder))
+            write_keypoints(out / KEYPOINTS_NAME, entries)
+            settings = describe(method, model) | flags_of(steering)
+            settings |= {"smoothness": smoothness, "box": start}
+            write_report(out, "track", settings, images=entries, failures=failures)
+            made = counted(len(entries), "frame")
+            console.print(f"Wrote a track of {made} to {out}, with {kind_of(method.cues)} cues.")
+            if empty := count_empty(entries):
+                console.print(f"Found nobody on {counted(empty, 'frame')}, so no pose is there.")
     exit_on_failures(failures)
 
 
@@ -105,7 +111,7 @@ def _follow(paths: Sequence[Path], box: Box | None, finder: FrameFinder) -> tupl
             try:
                 image, find = load_image(path), partial(finder.find, path)
                 if follower is None:
-                    frame, motion = find(image, box), None
+                    frame, motion = find(image, box).forced() if box else find(image, None), None
                     follower = Follower.at(image, frame)
                 else:
                     frame, motion, follower = follower.step(image, find)
@@ -121,11 +127,16 @@ def _entries(
 ) -> list[Entry]:
     entries = []
     for index, (name, choice) in enumerate(zip(track.names, solution.choices, strict=True)):
-        found = finder.found[name]
+        box = track.frames[index].box
+        found, place = finder.found[name, box], {"time": times.get(name), "box": box}
         alone, pick = json.loads(found["entry"].tobytes()), int(found["firsts"][choice])
+        if not solution.present[index]:
+            nobody = nobody_entry(alone["width"], alone["height"])
+            entries.append({"file": name} | nobody | place | {"own_pick": None})
+            continue
         tracked = {
-            "time": times.get(name),
-            "box": track.frames[index].box,
+            **place,
+            "person_found": True,
             "score": 1 - alone["risks"][pick],
             "joints": listed_joints(solution.poses[index]),
             "pick": pick,
@@ -144,26 +155,3 @@ def _unpacked(video: Path, out: Path) -> Path:
     with progress_bar("Unpacking the video") as advance:
         unpack_video(video, folder, advance)
     return folder
-
-
-def _parsed_box(text: str) -> Box:
-    try:
-        left, top, right, bottom = map(float, text.replace(",", " ").split())
-    except ValueError:
-        left = top = right = bottom = math.nan
-    if not (left < right and top < bottom):
-        raise EmbrError(
-            f"--box takes the left, top, right and bottom in pixels, such as 40,10,180,320, "
-            f"not {text!r}."
-        )
-    return left, top, right, bottom
-
-
-def _box_on_frame(box: Box, frame: Path) -> Box:
-    width, height = image_size(frame)
-    if (within := box_within(box, (height, width))) is None:
-        raise EmbrError(
-            f"At least {SHORTEST_BOX} pixels of --box must lie on the first frame, "
-            f"which is {width}×{height}."
-        )
-    return within

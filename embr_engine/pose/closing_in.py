@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import replace
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +21,7 @@ _WIDE_FIRMNESS = 5  # or a pose would take one side from each of two people
 _LEG_CELLS = 16
 _MARGIN = 26  # pixels around the joints in a close look
 _TILE_SIDE = 0.6  # of the photo's
+_SCORE = attrgetter("best_score")
 
 
 def prepare_deep(
@@ -41,10 +43,10 @@ def first_sight(
     else:
         tiles, longest = [], _LONGEST_AROUND_BOX
     best = wide_look(photo, model, region, longest)
-    if best_score(best) >= model.threshold:
+    if best.best_score >= model.threshold:
         return best
     distant = wide_look(photo, model, region, _LONGEST_DISTANT)
-    return max(best, distant, *(wide_look(photo, model, tile) for tile in tiles), key=best_score)
+    return max(best, distant, *(wide_look(photo, model, tile) for tile in tiles), key=_SCORE)
 
 
 def regions_of(photo: Image.Image) -> list[np.ndarray]:
@@ -65,7 +67,7 @@ def wide_look(
     sizes = (
         look.prepared(scale, round(scale * _LEG_CELLS), _WIDE_FIRMNESS) for scale in _WIDE_SCALES
     )
-    return max(sizes, key=best_score)
+    return max(sizes, key=_SCORE)
 
 
 class Sighting(NamedTuple):
@@ -75,7 +77,7 @@ class Sighting(NamedTuple):
 
     @property
     def score(self) -> float:
-        return best_score(self.person)
+        return self.person.best_score
 
     @property
     def joints(self) -> np.ndarray:
@@ -99,10 +101,6 @@ def _close_look(
     overhang = frame.from_photo(joints)[:, 1].max() + _MARGIN - frame.size[1]
     below = int(np.clip(overhang / DEEP_CELL, 0, 2 * _LEG_CELLS))
     return Sighting(look, below, look.prepared(below=below))
-
-
-def best_score(person: PreparedPerson) -> float:
-    return float(person.levels[0].root_scores.max())
 
 
 def best_joints(person: PreparedPerson) -> np.ndarray:

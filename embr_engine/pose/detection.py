@@ -14,17 +14,15 @@ from embr_engine.pose.losses import pck
 from embr_engine.pose.model import DeepModel, PoseModel
 from embr_engine.pose.person import prepare_person
 from embr_engine.pose.prepared import PreparedPerson
+from embr_engine.pose.presence import presence, presence_of
 from embr_engine.pose.skeleton import Box
 
 MOST_OVERLAP = 0.3
 MOST_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
-_NEARLY_BEST = 0.05
-_NEAR_MISS = 0.2
 
 _MOST_DEEP_PEOPLE = 16
 _NOTHING_IN_VIEW = -6.5  # a wide look that scores less gets no close one
-# Against the threshold. Whoever asks expects someone, but what painting leaves may look human.
-_FIRST_BAR, _LATER_BAR = -1.0, 0.7
+_LATER_BAR = 0.7  # above the threshold, since what painting leaves may look human
 _PAINT_REACH = 7  # pixels around the joints, at body size 1
 _SAME_PERSON = 0.3  # the share of joints on which two poses agree
 _DEEP_BOX_MARGIN = 0.06  # of the pose's longer side
@@ -41,10 +39,9 @@ def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
     if isinstance(model, DeepModel):
         return _find_by_looks(Image.fromarray(as_rgb(image)), model)
     person = prepare_person(image, model)
-    best = max(float(level.root_scores.max()) for level in person.levels)
-    # Whoever asks expects people, so without a sure one the near misses are proposed.
-    threshold = min(model.threshold, max(best - _NEARLY_BEST, model.threshold - _NEAR_MISS))
-    labellings, scores = detect(person, threshold, most_roots=20 * MOST_ROOTS)
+    if presence_of(person) < 0:
+        return []
+    labellings, scores = detect(person, model.threshold, most_roots=20 * MOST_ROOTS)
     points = person.part_points(labellings)
     margins = person.cell_sizes[labellings[:, 0, 0]]
     corners = np.stack([points.min(axis=1) - margins, points.max(axis=1) + margins], axis=1)
@@ -63,13 +60,16 @@ def _find_by_looks(photo: Image.Image, model: DeepModel) -> list[FoundPerson]:
     for region in closing_in.regions_of(photo):
         while len(people) < _MOST_DEEP_PEOPLE:
             wide = closing_in.wide_look(photo, model, region)
-            if closing_in.best_score(wide) < _NOTHING_IN_VIEW:
+            if wide.best_score < _NOTHING_IN_VIEW:
                 break
             sighting = closing_in.close_in(photo, wide, mirror_too=False)
             joints = sighting.joints
             is_known = any(pck(joints, other) >= _SAME_PERSON for other in known)
-            bar = model.threshold + (_LATER_BAR if people else _FIRST_BAR)
-            if is_known or sighting.score < bar:
+            if people:
+                is_person = sighting.score >= model.threshold + _LATER_BAR
+            else:
+                is_person = presence(model, sighting.score, wide.best_score) >= 0
+            if is_known or not is_person:
                 break
             margin = _DEEP_BOX_MARGIN * np.ptp(joints, axis=0).max()
             corners = np.array([joints.min(axis=0) - margin, joints.max(axis=0) + margin])

@@ -39,6 +39,10 @@ class PreparedPerson:
         """levels × 2: a cell's width and height in photo pixels."""
         return np.linalg.norm(self.steps, axis=2)
 
+    @property
+    def best_score(self) -> float:
+        return max(float(level.root_scores.max()) for level in self.levels)
+
     def cell_points(self, cells: np.ndarray, level: int | np.ndarray) -> np.ndarray:
         """Where …×2 cells (x, y) lie on the photo."""
         return self.origins[level] + (cells[..., None] * self.steps[level]).sum(axis=-2)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -17,6 +17,7 @@ from embr_engine.pose.inference import FREE, Messages
 from embr_engine.pose.losses import pck, pck_loss, pcp, pcp_loss
 from embr_engine.pose.model_file import load_pose_model
 from embr_engine.pose.prepared import PreparedPerson
+from embr_engine.pose.presence import presence_of
 from embr_engine.pose.skeleton import BODY, Point
 from embr_engine.pose.solver import PoseSolver
 from embr_engine.pose.variants import cue_sets
@@ -62,7 +63,18 @@ class PoseProblem:
     def origin(self) -> Origin:
         model = self.person.model
         is_shipped = np.array_equal(model.tree.springs, _shipped_springs(model.cues is not None))
+        is_shipped &= model.cues is None or model.cues.dino == DeepCues.dino
         return Origin("pose", kind_of(model.cues), is_shipped)
+
+    @cached_property
+    def presence(self) -> float:
+        """Below 0, the model sees nobody here, and any pose is a forced one."""
+        return presence_of(self.person)
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        if not np.isnan(self.pins).all():
+            return "it has pinned joints"
+        return "no person is seen here" if self.presence < 0 else None
 
     def features(self, labellings: np.ndarray) -> Features:
         return pose_features(self.person, labellings)

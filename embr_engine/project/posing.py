@@ -11,12 +11,9 @@ from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.pose.defaults import default_steering
 from embr_engine.pose.doubt import label_disagreement
 from embr_engine.pose.model import PoseModel
 from embr_engine.pose.skeleton import BODY
-from embr_engine.project.answers import answer_to
-from embr_engine.project.document import Document
 from embr_engine.project.pose_object import Box, Points, PoseObject
 from embr_engine.project.stored_skeleton import BODY_SKELETON
 
@@ -40,6 +37,7 @@ class PersonProblem:
 
     body: "PoseProblem"
     item: PoseObject
+    is_automatic: bool = False
 
     @property
     def losses(self) -> Mapping[str, Loss]:
@@ -63,6 +61,18 @@ class PersonProblem:
     @property
     def origin(self) -> Origin:
         return self.body.origin
+
+    @property
+    def has_no_answer(self) -> bool:
+        """Nobody is there, and the user has not said otherwise."""
+        return self.is_automatic and self.body.presence < 0
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        if self.item.start:
+            return "it was imported"
+        if len(self.body_places) != len(BODY.joints) or None in self.body_places:
+            return "its skeleton is not the model’s"
+        return self.body.why_unchecked(labelling)
 
     def features(self, labellings: np.ndarray) -> Features:
         return self.body.features(labellings)
@@ -110,6 +120,12 @@ def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
     return shares_joints and not item.crowd and box_within(item.box, shape) is not None
 
 
+def is_automatic(item: PoseObject, shape: tuple[int, int]) -> bool:
+    """A search of the whole photo, which no box, pin, import or track vouches for."""
+    is_unboxed = item.box == (0, 0, *shape[::-1])
+    return item.source == "model" and is_unboxed and not (item.pins or item.start or item.track)
+
+
 def prepare_box(image: np.ndarray, model: PoseModel, box: Box | None) -> "PreparedPerson":
     from embr_engine.pose.person import prepare_person
 
@@ -119,7 +135,9 @@ def prepare_box(image: np.ndarray, model: PoseModel, box: Box | None) -> "Prepar
     return prepare_person(image, model, None if box == (0, 0, width, height) else box)
 
 
-def person_problem(person: "PreparedPerson", item: PoseObject) -> PersonProblem:
+def person_problem(
+    person: "PreparedPerson", item: PoseObject, is_automatic: bool = False
+) -> PersonProblem:
     from embr_engine.pose.problem import build_pose_problem
 
     pins = {item.skeleton.joints[pin]: point for pin in item.pins if (point := item.points[pin])}
@@ -128,7 +146,9 @@ def person_problem(person: "PreparedPerson", item: PoseObject) -> PersonProblem:
         from_behind = (
             person.model.image_sides_only and was_labelled_from_behind(item) != from_behind
         )
-    return PersonProblem(build_pose_problem(person, pins, from_behind=from_behind), item)
+    return PersonProblem(
+        build_pose_problem(person, pins, from_behind=from_behind), item, is_automatic
+    )
 
 
 def label_risk(
@@ -167,23 +187,6 @@ def new_people(image: np.ndarray, model: PoseModel, known: Sequence[PoseObject])
         if box and not any(_overlap(box, other) > SAME_PERSON for other in (*taken, *boxes)):
             boxes.append(box)
     return boxes[:MOST_FOUND]
-
-
-def complete_poses(document: Document, image: np.ndarray) -> Document:
-    """Solve each pending pose with the shipped model and default settings. A crash leaves one."""
-    from embr_engine.pose.model_file import load_pose_model
-
-    state = "fixed" if document.status == "accepted" else "picked"
-    for item in document.poses:
-        if item.state != "pending":
-            continue
-        changes: dict[str, object] = {"state": state}
-        if can_solve(item, document.shape):
-            problem = person_problem(prepare_box(image, load_pose_model(), item.box), item)
-            labelling, fields = answer_to(problem, default_steering())
-            changes |= {"points": problem.points(labelling), **fields, "cues": "classic"}
-        document = document.with_object(item.model_copy(update=changes))
-    return document
 
 
 def _overlap(one: Box, other: Box) -> float:

@@ -25,6 +25,7 @@ class Placing:
     from_behind: bool
     risk: float
     frame: Frame
+    is_present: bool  # if not, the frame is to have no pose
 
     def points(self, skeleton: StoredSkeleton) -> Points:
         pose = self.pose[BODY.mirror_order] if self.from_behind else self.pose
@@ -58,7 +59,7 @@ def mend_of(item: PoseObject) -> Mend:
 
 def with_tracked(document: Document, number: int, person: Person, placing: Placing) -> Document:
     """With a pose of the track. One that stands there already, and is in no track, joins it."""
-    if tracked_pose(document, number):
+    if tracked_pose(document, number) or not placing.is_present:
         return document
     found = np.array([point or (np.nan,) * 2 for point in placing.points(BODY_SKELETON)])
     for item in document.poses:
@@ -75,7 +76,10 @@ def with_placing(document: Document, number: int, placing: Placing) -> Document:
     item = tracked_pose(document, number)
     if item is None or not item.follows_track:
         return document
+    if not placing.is_present:
+        return without_track(document, number)
     changes = {
+        "source": "model",
         "points": placing.points(item.skeleton),
         "swapped": placing.from_behind != (is_from_behind(item) != item.swapped),
         "box": placing.frame.box or (0, 0, document.width, document.height),

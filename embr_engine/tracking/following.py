@@ -7,8 +7,10 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from embr_engine.pose.losses import pose_size
+from embr_engine.pose.presence import DOUBTFUL
 from embr_engine.pose.skeleton import Box
 from embr_engine.project.posing import SHORTEST_BOX
+from embr_engine.tracking.appearance import NO_COLOURS, colours_of, look_alike
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.limits import USUAL_SMOOTHNESS
 from embr_engine.tracking.link import strays
@@ -21,11 +23,12 @@ _BOX_MARGIN, _WATCHED_MARGIN = 0.1, 0.3
 _NARROWEST = 0.5
 # How far a box goes towards each new pose. Slowly, so that one wrong pose does not lose the person.
 _MOVING, _RESIZING = 0.3, 0.15
+_RECOLOURING = 0.1
 
 
 class Step(NamedTuple):
     frame: Frame
-    motion: Motion | None  # forwards in time; None if the frames differ in size
+    motion: Motion | None  # forwards in time; None if the frames differ in size, or after a jump
     follower: "Follower"  # for the step after this
 
 
@@ -36,10 +39,14 @@ class Follower:
     image: np.ndarray
     pose: np.ndarray  # its best guess there, from the frames so far
     box: Box | None
+    colours: np.ndarray  # the person's, over the last frames that showed them
 
     @classmethod
     def at(cls, image: np.ndarray, frame: Frame) -> Self:
-        return cls(image, frame.poses[frame.costs.argmin()], frame.box)
+        pose = frame.poses[frame.costs.argmin()]
+        return cls(
+            image, pose, frame.box, colours_of(image, pose) if frame.presence >= 0 else NO_COLOURS
+        )
 
     def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> Step:
         motion, expected, size = None, self.pose, float(pose_size(self.pose))
@@ -50,7 +57,27 @@ class Follower:
         shift = np.nanmedian(expected - self.pose, axis=0)
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
         costs = frame.costs + USUAL_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
-        return Step(frame, motion, Follower(image, frame.poses[costs.argmin()], frame.box))
+        pose = frame.poses[costs.argmin()]
+        seen, colours = colours_of(image, pose), self.colours
+        if frame.presence >= 0:
+            colours = colours + _RECOLOURING * (seen - colours) if colours.any() else seen
+        elif frame.presence >= DOUBTFUL and look_alike(colours, seen):
+            frame = frame.forced()
+        else:
+            waiting = Follower(image, expected, frame.box, colours)
+            return self._found_elsewhere(image, find) or Step(frame, motion, waiting)
+        return Step(frame, motion, Follower(image, pose, frame.box, colours))
+
+    def _found_elsewhere(self, image: np.ndarray, find: Find) -> Step | None:
+        """The box is empty, but the person may have come back in another place."""
+        if self.box is None or (whole := find(image, None)).presence < DOUBTFUL:
+            return None
+        other = Follower.at(image, whole.forced())
+        if not look_alike(self.colours, other.colours):
+            return None
+        corners = _around(other.pose, _BOX_MARGIN * float(pose_size(other.pose)))
+        frame = find(image, _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), image.shape))
+        return Step(frame, None, Follower.at(image, frame)) if frame.presence >= 0 else None
 
     def _watched(self, size: float) -> np.ndarray:
         corners = _around(self.pose, _WATCHED_MARGIN * size)
@@ -61,8 +88,12 @@ class Follower:
         centre, sides = corners.mean(axis=0), np.ptp(corners, axis=0)
         centre = centre + shift + _MOVING * (wanted.mean(axis=0) - centre)
         sides = sides + _RESIZING * (np.ptp(wanted, axis=0).clip(_NARROWEST * size) - sides)
-        left, top, right, bottom = _on_image(centre, sides, shape).round().ravel().tolist()
-        return left, top, right, bottom
+        return _as_box(centre, sides, shape)
+
+
+def _as_box(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> Box:
+    left, top, right, bottom = _on_image(centre, sides, shape).round().ravel().tolist()
+    return left, top, right, bottom
 
 
 def _around(pose: np.ndarray, margin: float) -> np.ndarray:

@@ -1,7 +1,7 @@
 """One frame's candidate poses: the states of one link of the chain."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -28,6 +28,11 @@ class Frame:
     risks: np.ndarray  # K expected losses
     box: Box | None  # where it was searched; None is the whole frame
     is_deep: bool
+    presence: float = 0.0  # below 0 nobody is seen; see pose.presence
+
+    def forced(self) -> "Frame":
+        """With a person whatever the score, as the user or the frames before have shown."""
+        return replace(self, presence=max(self.presence, 0.0))
 
 
 class Search(NamedTuple):
@@ -60,5 +65,5 @@ def search_frame(
     costs[pick] -= _PICK_BONUS
     columns = problem.joints(candidates.labellings[: len(weights)]), costs, losses @ weights
     poses, costs, risks = (column.astype(np.float32) for column in columns)
-    frame = Frame(poses, costs, risks.clip(0, 1), box, model.cues is not None)
+    frame = Frame(poses, costs, risks.clip(0, 1), box, model.cues is not None, problem.presence)
     return Search(frame, problem, candidates, decision)

@@ -2,14 +2,18 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
 from embr_engine.decision.chain import cheapest_path
+from embr_engine.pose.presence import DOUBTFUL
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.link import Link, strays
 from embr_engine.tracking.motion import Motion
 from embr_engine.tracking.steadying import steadied
+
+MAX_BRIDGED_FRAMES = 5
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,6 +22,7 @@ class Solution:
     chosen: np.ndarray  # N×14×2, as Viterbi chose them
     poses: np.ndarray  # those, steadied
     risks: np.ndarray  # N, of the chosen candidates; 0 where mended
+    present: np.ndarray  # N flags; where the person is not there, the rest means nothing
 
 
 class Track:
@@ -55,10 +60,12 @@ class Track:
         """Minimise the poses' costs plus ``smoothness`` times their strays, and then steady them.
 
         ``mends`` has a 14×2 pose for any frame that is to have no other. At a smoothness of 0
-        every other frame has its own pick.
+        every other frame has its own pick. The chain is cut where the person is not there.
         """
         mends = mends or {}
         frames, links = self._with_mends(mends)
+        present = _present(np.array([frame.presence for frame in frames]))
+        links = [link if present[at : at + 2].all() else None for at, link in enumerate(links)]
         choices = cheapest_path(frames[0].costs, _steps(frames, links, smoothness))
         states = list(zip(frames, choices, strict=True))
         chosen = np.array([frame.poses[choice] for frame, choice in states], float)
@@ -66,9 +73,12 @@ class Track:
         for index, link in enumerate(links):
             if link:
                 shifts[index], sizes[index] = link.shifts[choices[index]], link.size
+            elif index:
+                sizes[index] = sizes[index - 1]  # the frame before a cut is steadied like any other
         held = np.isin(np.arange(len(frames)), list(mends))
         risks = np.array([frame.risks[choice] for frame, choice in states], float)
-        return Solution(choices, chosen, steadied(chosen, shifts, sizes, held, smoothness), risks)
+        poses = steadied(chosen, shifts, sizes, held, smoothness)
+        return Solution(choices, chosen, poses, risks, present)
 
     def _with_mends(self, mends: Mapping[int, np.ndarray]) -> tuple[list[Frame], list[Link | None]]:
         """Every accepted frame is a mend, so what the last solve made of each is used again."""
@@ -85,6 +95,15 @@ class Track:
                     *ends, link.motion
                 )
         return frames, links
+
+
+def _present(presences: np.ndarray) -> np.ndarray:
+    """A few doubtful frames between two that show the person are blur, not absence."""
+    present = presences >= 0
+    for before, after in pairwise(np.flatnonzero(present)):
+        if 1 < after - before <= MAX_BRIDGED_FRAMES + 1:
+            present[before:after] |= presences[before:after].min() >= DOUBTFUL
+    return present
 
 
 def _only_pose(frame: Frame, pose: np.ndarray) -> Frame:

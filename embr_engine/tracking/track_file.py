@@ -43,10 +43,11 @@ class _Entry(Record):
     box: Box | None
     cues: Literal["classic", "deep"]
     has_motion: bool  # from the frame before
+    presence: float = Field(default=0, allow_inf_nan=False)  # version 1 has a person on every frame
 
 
 class _Header(Record):
-    version: Literal[1] = 1
+    version: Literal[1, 2] = 2
     person: Person
     frames: tuple[_Entry, ...] = Field(min_length=1, max_length=MOST_FRAMES)
 
@@ -69,6 +70,7 @@ def save_track(path: Path, track: Track, person: Person) -> None:
             box=frame.box,
             cues="deep" if frame.is_deep else "classic",
             has_motion=link is not None,
+            presence=frame.presence,
         )
         for frame, link in zip(frames, [None, *track.links], strict=True)
     )
@@ -116,6 +118,7 @@ def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     track, motions = Track(), map(Motion, regions, shifts)
     for name, entry, end in zip(names.tolist(), header.frames, ends, strict=True):
         own = slice(end - entry.poses, end)
-        frame = Frame(poses[own], costs[own], risks[own], entry.box, entry.cues == "deep")
+        is_deep = entry.cues == "deep"
+        frame = Frame(poses[own], costs[own], risks[own], entry.box, is_deep, entry.presence)
         track.append(name, frame, next(motions) if entry.has_motion else None)
     return track

@@ -1,6 +1,7 @@
 """Works out the stored answers of pending objects, on screen or not."""
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -8,7 +9,7 @@ from PySide6.QtCore import QObject, QTimer
 
 from embr_gui.state.session import Session
 from embr_gui.work.solver import Rank, Solver
-from embr_gui.work.task import Order
+from embr_gui.work.task import NoAnswerError, Order
 from embr_gui.work.worker import Worker
 
 PAUSE_MS = 150  # a slider in motion orders an answer at every step: wait for it to rest
@@ -71,5 +72,11 @@ class Finisher(QObject):
         session.land(order, fields)
 
     def _give_up(self, session: Session, order: Order, error: Exception) -> None:
-        self._worker.failed.emit(error)
+        step, object_id = session.step, order.subject.object_id
+        if not isinstance(error, NoAnswerError):
+            self._worker.failed.emit(error)
+        elif step.orders.get(object_id) is order:
+            orders = {key: each for key, each in step.orders.items() if each is not order}
+            document = step.document.without_object(object_id)
+            session.amend(replace(step, document=document, orders=orders))
         session.land(order, None)

@@ -87,6 +87,7 @@ class TrackActions(QObject):
             return
         places = state.sequence.places
         names = [name for name in state.placings if name in places and name not in state.marks]
+        names = list(filter(state.shows_person, names))
         names.sort(key=lambda name: -state.placings[name].risk)
         if not names:
             self._notices.show_news("Every tracked frame is mended or accepted.")

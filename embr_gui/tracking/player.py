@@ -95,7 +95,8 @@ class Player(QObject):
         if state is None or self._shown is None:
             return
         name, person = state.sequence.names[self._shown], state.person
-        if (placing := state.placings.get(name)) and state.marks.get(name) != "absent":
+        placing = state.placings.get(name)
+        if placing and placing.is_present and state.marks.get(name) != "absent":
             blank = PoseObject.blank(0, person.label, person.colour, person.skeleton)
             points = placing.points(person.skeleton)
             draw_figure(painter, view, blank.model_copy(update={"points": points}))

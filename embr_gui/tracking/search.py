@@ -15,6 +15,7 @@ from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import load_image
 from embr_engine.pose.skeleton import Box
 from embr_engine.project.pose_object import box_around_points
+from embr_engine.tracking.appearance import NO_COLOURS, colours_of
 from embr_engine.tracking.following import Follower, Step
 from embr_engine.tracking.frame import Frame, search_frame
 from embr_engine.tracking.limits import check_length
@@ -46,6 +47,7 @@ class _Anchor:
     path: Path
     pose: np.ndarray
     box: Box | None
+    last_seen: Path | None  # the nearest frame that shows the person, at ``pose``
 
 
 class Search(QObject):
@@ -131,10 +133,13 @@ class Search(QObject):
         if self._follower and self._follower[0] == name and not mend:
             return self._follower[1]
         self._solve()
-        placing, path = state.placings[name], state.sequence.path(name)
+        names = state.track.names
+        inwards = names if name == names[0] else reversed(names)
+        seen = next(filter(state.shows_person, inwards), None)
+        placing, path = state.placings[seen or name], state.sequence.path
         joints = placing.pose[~np.isnan(placing.pose[:, 0])]
         box = box_around_points(map(tuple, joints)) if mend else placing.frame.box
-        return _Anchor(path, placing.pose, box)
+        return _Anchor(path(name), placing.pose, box, path(seen) if seen else None)
 
     def _keep(self, name: str, backwards: bool, step: Step) -> None:
         assert self.state is not None
@@ -164,7 +169,11 @@ class Search(QObject):
         self._solve_soon.setInterval(max(pause, SOONEST_SOLVE_MS))
 
     def _finish(self) -> None:
+        state = self.state
         self.stop()
+        if state and state.placings and not any(map(state.shows_person, state.placings)):
+            text = "Found nobody on any frame. If someone is there, box them and press T."
+            self._notices.show_news(text, topic=TOPIC)
         if failures := list(self._failures.values()):
             text = f"{counted(len(failures), 'frame')} could not be tracked. {failures[0]}"
             self._notices.show_error(text, topic=TOPIC)
@@ -181,8 +190,11 @@ def _step(
         return search_frame(image, model, recipe.steering, box, job.checkpoint).frame
 
     if isinstance(start, _Anchor):
-        start = Follower(load_image(start.path), start.pose, start.box)
+        colours = (
+            colours_of(load_image(start.last_seen), start.pose) if start.last_seen else NO_COLOURS
+        )
+        start = Follower(load_image(start.path), start.pose, start.box, colours)
     if isinstance(start, Follower):
         return start.step(image, find, backwards)
-    frame = find(image, start)
+    frame = find(image, start).forced() if start else find(image, None)
     return Step(frame, None, Follower.at(image, frame))

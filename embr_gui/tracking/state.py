@@ -75,15 +75,23 @@ class TrackState:
         mended = enumerate(map(self.mends.get, track.names))
         solution = track.solve(self.person.smoothness, {at: m.pose for at, m in mended if m})
         from_behind, poses = self.person.from_behind, solution.poses.round(1)
-        columns = track.names, poses, solution.risks.tolist(), track.frames
-        for name, pose, risk, frame in zip(*columns, strict=True):
+        columns = track.names, poses, solution.risks.tolist(), track.frames, solution.present
+        for name, pose, risk, frame, is_present in zip(*columns, strict=True):
             if mend := self.mends.get(name):
                 from_behind = mend.from_behind
-            placing = self.placings[name] = Placing(pose, from_behind, risk, frame)
+            placing = self.placings[name] = Placing(
+                pose, from_behind, risk, frame, bool(is_present)
+            )
             old = earlier.get(name)
-            if not (old and old.risk == risk and _stand_alike(old, placing)):
+            if old and is_present and not old.is_present:
+                self.fresh.add(name)
+            is_same = old and (old.risk, old.is_present) == (risk, is_present)
+            if not (old and is_same and _stand_alike(old, placing)):
                 self.stale.add(name)
         self.stale &= self.sequence.places.keys()
+
+    def shows_person(self, name: str) -> bool:
+        return name in self.placings and self.placings[name].is_present
 
     def updated(self, name: str, document: Document) -> Document:
         """The very same document, if it is as the track would have it."""

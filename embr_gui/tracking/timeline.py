@@ -22,6 +22,8 @@ GAPS_FROM = 5  # pixels a frame
 def frame_words(state: TrackState | None, name: str) -> str:
     if state is None or name not in state.placings:
         return "not tracked"
+    if not state.shows_person(name):
+        return "nobody here"
     if mark := state.marks.get(name):
         return "no pose" if mark == "absent" else mark
     return f"risk {state.placings[name].risk:.0%}"
@@ -106,7 +108,9 @@ class Timeline(QWidget):
         if state is None:
             return
         risks = {
-            name: each.risk for name, each in state.placings.items() if name not in state.marks
+            name: each.risk
+            for name, each in state.placings.items()
+            if each.is_present and name not in state.marks
         }
         highest = max(risks.values(), default=0)
         scale = next((each for each in RISK_SCALES if each >= highest), 1.0)

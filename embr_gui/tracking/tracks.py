@@ -99,6 +99,7 @@ class Tracks(QObject):
         if state and name and name in state.placings:
             self.search.recipe_for(len(state.sequence.names))
             self.search.stop()
+            self._take_in_selected(state)
             state.track = state.track.part(state.track.names[0], name)
             self.search.start(state, name, None)
 
@@ -113,7 +114,9 @@ class Tracks(QObject):
         document, item = self._editor.document, self._editor.item_of(PoseObject)
         if document and item and item.track:
             freed = item.model_copy(update={"pins": (), "state": "picked"})
-            self._editor.edit("Follow the track", document.with_object(freed), wishes=NO_WISHES)
+            self._editor.edit(
+                "Follow the track", document.with_object(freed), wishes=NO_WISHES, by_model=True
+            )
 
     def remove(self) -> None:
         if state := self.state:
@@ -131,6 +134,15 @@ class Tracks(QObject):
         sessions = filter(None, map(studio.sessions.get, reversed(self._mended)))
         keys = (studio.workspace.key_of(each) for each in sessions if each.history.canUndo())
         return next(filter(None, keys), None)
+
+    def _take_in_selected(self, state: TrackState) -> None:
+        """Where the track has no pose, a person whom the user has boxed is the one it lost."""
+        document, item = self._editor.document, self._editor.item_of(PoseObject)
+        if document is None or item is None or tracked_pose(document, state.number):
+            return
+        if item.track is None and item.labelled and item.source != "model":
+            joined = item.model_copy(update={"track": state.number, "state": "fixed"})
+            self._editor.edit("Join the track", document.with_object(joined))
 
     def _note_mend(self, session: Session) -> None:
         if session.path in self._mended:

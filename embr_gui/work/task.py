@@ -12,9 +12,14 @@ from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
 from embr_engine.deep.choice import DeepCues
+from embr_engine.errors import EmbrError
 from embr_engine.project.answers import AnswerFields
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import AnyObject, Document
+
+
+class NoAnswerError(EmbrError):
+    """What an object stands for is not on the photo, so the object is to go."""
 
 
 class Task(Protocol):
@@ -45,7 +50,7 @@ class Task(Protocol):
     def finish(
         self, problem: Any, labelling: Labelling, checkpoint: Callable[[], None]
     ) -> Mapping[str, Any]:
-        """The fields of the object that store this labelling."""
+        """The fields of the object that store this labelling. May raise NoAnswerError."""
 
 
 @dataclass(frozen=True, eq=False)

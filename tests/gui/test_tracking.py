@@ -105,7 +105,7 @@ def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, la
     assert stored(again)[0].points == shown and stored(again)[1:] == before[1:]
     assert state.marks == dict(zip(NAMES[1:], ("mended", "accepted", "absent"), strict=True))
     again.window.tracks.set_smoothness(2)
-    again.window.commands.exchange.export_to(frames.with_name("out"), "coco-keypoints", False)
+    again.window.commands.exchange.export_to(frames.with_name("out"), "coco-keypoints", False, True)
     rest(again)
     exported = json.loads((frames.with_name("out") / "keypoints.json").read_text())["annotations"]
     assert [each["keypoints"][:2] for each in exported] == [[*p.points[0]] for p in before[:3]]
@@ -135,6 +135,8 @@ def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, fram
     answer("confirm_tracking", True)
     (frames / NAMES[2]).write_bytes(b"broken")
     gate = hold("step", search.Follower)
+    user.draw(WALKER[2:], WALKER[:2])
+    user.settle()
     user.press("T")
     user.wait_until(gate.reached.is_set)
     user.click(user.within(user.window.track_panel.button))

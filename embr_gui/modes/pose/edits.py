@@ -5,6 +5,7 @@ from typing import cast
 
 from embr_engine.errors import EmbrError
 from embr_engine.project.document import Document
+from embr_engine.project.header import Source
 from embr_engine.project.pose_object import Box, PoseObject, Visibility
 from embr_engine.project.posing import SHORTEST_BOX, box_within, can_solve
 from embr_gui.commands.objects import ObjectCommands
@@ -31,10 +32,12 @@ class PoseEdits:
     def __init__(self, editor: Editor, objects: ObjectCommands, live: LivePose) -> None:
         self._editor, self._objects, self._live = editor, objects, live
 
-    def boxed(self, document: Document, box: Box | None = None) -> PoseObject:
+    def boxed(
+        self, document: Document, box: Box | None = None, source: Source = "person"
+    ) -> PoseObject:
         """A new person to be solved, in this box or anywhere in the photo."""
         item = cast(PoseObject, self._objects.fresh_object(document))
-        return _in_box(item, box or (0, 0, document.width, document.height), document)
+        return _in_box(item, box or (0, 0, document.width, document.height), document, source)
 
     def end_drag(self, joint: int) -> None:
         if pose := self._live.end_drag():
@@ -75,7 +78,7 @@ class PoseEdits:
             if places := {joint: point for joint in joints if (point := donor.points[joint])}:
                 self._store(f"Take the {limb}", pose.with_pins(places))
 
-    def add_people(self, text: str, boxes: Sequence[Box]) -> None:
+    def add_people(self, text: str, boxes: Sequence[Box], source: Source = "person") -> None:
         """A selected pose that has no box of its own and no work on it makes way for the first."""
         document, item = self._editor.document, self._editor.item_of(PoseObject)
         if document is None:
@@ -85,12 +88,15 @@ class PoseEdits:
         people: list[PoseObject] = []
         for box in boxes:
             is_spare = item and not people and self.is_placeholder(item)
-            person = (
-                _in_box(item, box, document) if item and is_spare else self.boxed(document, box)
-            )
+            if item and is_spare:
+                person = _in_box(item, box, document, source)
+            else:
+                person = self.boxed(document, box, source)
             document = document.with_object(person)
             people.append(person)
-        self._editor.edit(text, document, select=people[0].id, wishes=NO_WISHES)
+        self._editor.edit(
+            text, document, select=people[0].id, wishes=NO_WISHES, by_model=source == "model"
+        )
 
     def is_placeholder(self, item: PoseObject) -> bool:
         document = self._editor.document
@@ -108,7 +114,7 @@ class PoseEdits:
         if item.start and item.state == "fixed":
             item = item.model_copy(update={"box": box, "risk": None})
         else:
-            item = _in_box(item, box, document)
+            item = _in_box(item, box, document, "person")
         self._editor.edit("Change the box", document.with_object(item), wishes=NO_WISHES)
 
     def _store(self, text: str, pose: PoseObject) -> None:
@@ -123,8 +129,8 @@ class PoseEdits:
         editor.edit(text, editor.document.with_object(pose), wishes=NO_WISHES)
 
 
-def _in_box(item: PoseObject, box: Box, document: Document) -> PoseObject:
-    item = item.model_copy(update={"box": box, "hidden": False})
+def _in_box(item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
+    item = item.model_copy(update={"box": box, "hidden": False, "source": source})
     if not can_solve(item, document.shape):
         return item
     points = tuple(

@@ -88,7 +88,7 @@ class PoseErrands:
         more = " more" * has_others
         text = f"Found nobody{' else' * has_others}. Drag a box around a person."
         if boxes:
-            self._edits.add_people("Find people", boxes)
+            self._edits.add_people("Find people", boxes, "model")
             found = counted(len(boxes), f"{more} person".strip()).replace("persons", "people")
             text = f"Found {found}. W and S select one, and Del removes a wrong one."
         self._notices.show_news(text, topic="people")

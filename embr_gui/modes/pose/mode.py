@@ -25,6 +25,7 @@ from embr_gui.modes.pose.errands import FACING, PoseErrands
 from embr_gui.modes.pose.figures import SIDE_COLOURS
 from embr_gui.modes.pose.live import LivePose
 from embr_gui.modes.pose.overlay import PoseOverlay
+from embr_gui.modes.pose.suggestion import Suggestion
 from embr_gui.modes.pose.task import CONTROLS, TASK, problem_of
 from embr_gui.modes.pose.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.parts import Legend
@@ -84,7 +85,7 @@ class PoseMode(QObject):
             action("Compare all labels with the candidates", self.comparison.rate_all)
         ]
         self._needing_photo, self._needing_pose = [find], [swap, unpin, save]
-        self._editor.suggesters[TASK.kind] = edits.boxed
+        self._suggestion = Suggestion(studio, edits)
         self._editor.changed.connect(self._enable_actions)
         studio.explorer.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
@@ -103,6 +104,8 @@ class PoseMode(QObject):
         item = self._editor.item_of(PoseObject)
         if self._editor.is_suggesting:
             return "A suggestion, stored once you edit or accept it. Wrong person? Drag a box."
+        if item is None and self._suggestion.sees_nobody:
+            return "Nobody was found on this photo. If someone is there, drag a box around them."
         if item and item.crowd:
             return "A crowd has no joints. Drag a box to add one of its people."
         if item and item.follows_track:

@@ -26,6 +26,7 @@ from embr_engine.project.posing import (
     PersonProblem,
     box_within,
     can_solve,
+    is_automatic,
     person_problem,
     prepare_box,
 )
@@ -33,7 +34,7 @@ from embr_engine.project.stored_skeleton import BODY_SKELETON
 from embr_gui.modes.base import Controls
 from embr_gui.modes.generators import generator_choices
 from embr_gui.state.board import Board
-from embr_gui.work.task import DeepTask, Source
+from embr_gui.work.task import DeepTask, NoAnswerError, Source
 
 if TYPE_CHECKING:
     from embr_engine.pose.person import PreparedPerson
@@ -142,14 +143,15 @@ class PoseTask(DeepTask):
             point if joint in item.pins or place is None else None
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
         ]
-        return item.skeleton, item.box, item.swapped, item.start, item.pins, given
+        is_optional = is_automatic(item, document.shape)
+        return item.skeleton, item.box, item.swapped, item.start, item.pins, given, is_optional
 
     def make_problem(
         self, prepared: "PosePhoto | PreparedPerson", document: Document, object_id: int
     ) -> PersonProblem:
         item = document.find_pose(object_id)
         person = _person(prepared, item.box) if isinstance(prepared, PosePhoto) else prepared
-        return person_problem(person, item)
+        return person_problem(person, item, is_automatic(item, document.shape))
 
     def agreeing(
         self, problem: PersonProblem, candidates: Candidates, answers: tuple
@@ -160,6 +162,8 @@ class PoseTask(DeepTask):
     def finish(
         self, problem: PersonProblem, labelling: Labelling, checkpoint: Callable[[], None]
     ) -> Mapping[str, Any]:
+        if problem.has_no_answer:
+            raise NoAnswerError("Nobody is on this photo.")
         return {"points": problem.points(labelling)}
 
 

@@ -29,8 +29,8 @@ LIMB_REACH = 40.0
 OFFERS_A_LIMB = 6
 
 # The fields that the solver, and the tracker, may change while a joint is held.
-_ANSWER = {"points", "risk", "state", "entropy", "accuracy", "cues"}
-_PLACING = {"box", "swapped", "track"}
+_ANSWER = {"points", "risk", "state", "entropy", "accuracy", "checked", "cues"}
+_PLACING = {"box", "swapped", "track", "source"}
 
 
 def nearest_joint(

@@ -9,6 +9,7 @@ from typer.testing import CliRunner
 from embr_engine.cli.main import app
 from embr_engine.pose.losses import pck
 from embr_engine.pose.skeleton import BODY
+from embr_engine.samples import pose_sample
 
 
 @pytest.fixture
@@ -38,16 +39,27 @@ def test_a_folder_gives_coco_keypoints_and_names_its_failures(pose, tmp_path, st
     assert annotation["score"] == pytest.approx(1 - min(entry["risks"]))
 
 
-def test_the_map_is_scored_by_the_model(pose, tmp_path):
-    Image.new("RGB", (112, 156), "grey").save("photos/nobody.png")
+def test_the_map_is_scored_by_the_model(pose, person):
     assert pose("photos", "--pick", "MAP", "--candidates", "1").exit_code == 0
-    figure, nobody = COCO("out/keypoints.json").anns.values()
-    assert 1 > figure["score"] > nobody["score"] > 0
+    (figure,) = COCO("out/keypoints.json").anns.values()
+    assert figure["score"] == pytest.approx((1 + np.tanh(person.best_score)) / 2, abs=1e-4)
+
+
+def test_an_empty_photo_is_listed_without_a_pose_and_earlier_poses_stay(pose, tmp_path):
+    Image.new("RGB", (112, 156), "grey").save("nobody.png")
+    assert pose("photos", "--candidates", "2").exit_code == 0
+    result = pose("nobody.png", "--candidates", "2")
+    assert result.exit_code == 0 and "nobody on 1 photo" in result.stderr
+    coco = COCO("out/keypoints.json")
+    counts = {image["file_name"]: len(coco.imgToAnns[id_]) for id_, image in coco.imgs.items()}
+    assert counts == {"a.png": 1, "nobody.png": 0}
+    entries = json.loads((tmp_path / "out" / "report.json").read_text())["images"]
+    assert {each["file"]: each["person_found"] for each in entries} == counts
 
 
 def test_an_upper_body_model_writes_unlabelled_legs(pose, shared_data):
     model = shared_data / "reference" / "pose" / "BUFFY_model.mat"
-    assert pose("photos/a.png", "--model", str(model)).exit_code == 0
+    assert pose(str(pose_sample().path), "--model", str(model)).exit_code == 0
     annotation = COCO("out/keypoints.json").anns[1]
     assert annotation["num_keypoints"] == 10 and annotation["keypoints"][:6] == [0] * 6
 
@@ -69,5 +81,5 @@ def test_only_its_own_keypoints_are_replaced(pose, tmp_path):
     assert [pose("photos", "--candidates", "1").exit_code for _ in range(2)] == [0, 0]
     labels = tmp_path / "out" / "keypoints.json"
     labels.write_text('{"annotations": []}')
-    assert "did not make" in str(pose("photos").exception)
+    assert "keypoints.json was changed" in str(pose("photos").exception)
     assert labels.read_text() == '{"annotations": []}'

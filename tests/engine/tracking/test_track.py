@@ -1,3 +1,4 @@
+from dataclasses import replace
 from itertools import pairwise, product
 from pathlib import Path
 
@@ -119,9 +120,46 @@ def test_a_saved_track_and_one_of_version_1_solve_as_before(tmp_path):
 
 def test_a_damaged_or_newer_file_is_named(tmp_path):
     path, arrays = tmp_path / "track-1.npz", dict(np.load(FROZEN))
-    newer = np.frombuffer(b'{"version": 2}', np.uint8)
+    newer = np.frombuffer(b'{"version": 3}', np.uint8)
     changes = {"header": newer}, {"costs": arrays["costs"][1:]}, {"risks": np.nan * arrays["risks"]}
     for change, message in zip(changes, ("newer EMBR", "damaged", "damaged"), strict=True):
         np.savez(path, **arrays | change)
         with pytest.raises(EmbrError, match=message):
             load_track(path)
+
+
+def with_presences(presences):
+    plain, track = noisy(0, len(presences)), Track()
+    motions = [None, *(link.motion for link in plain.links)]
+    for name, frame, motion, presence in zip(
+        plain.names, plain.frames, motions, presences, strict=True
+    ):
+        track.append(name, replace(frame, presence=presence), motion)
+    return track
+
+
+@pytest.mark.parametrize(
+    ("presences", "present"),
+    [
+        ([-0.5, 1, -0.5, -0.5, 1, -0.5], [0, 1, 1, 1, 1, 0]),
+        ([1, -0.5, -3, 1], [1, 0, 0, 1]),
+        ([1, *[-0.5] * 6, 1], [1, *[0] * 6, 1]),
+        ([-3, -3], [0, 0]),
+    ],
+)
+def test_only_a_short_doubt_between_two_sightings_keeps_its_poses(presences, present):
+    assert with_presences(presences).solve(2).present.tolist() == present
+
+
+def test_an_empty_frame_pulls_no_neighbour_and_a_mend_fills_it():
+    track = with_presences([1, 1, -3, 1])
+    alone = track.part(*track.names[:2]).solve(5).poses
+    assert track.solve(5).poses[:2] == pytest.approx(alone)
+    assert track.solve(5, {2: POSE}).present.all()
+
+
+def test_version_2_keeps_the_empty_frames_and_version_1_has_none(tmp_path):
+    save_track(tmp_path / "track-1.npz", with_presences([1, -3, 1]), PERSON)
+    for path in (tmp_path / "track-1.npz", FROZEN.parents[1] / "version2" / "track-1.npz"):
+        assert load_track(path)[0].solve(2).present.tolist() == [True, False, True]
+    assert load_track(FROZEN)[0].solve(2).present.all()

@@ -1,4 +1,5 @@
 import json
+import shutil
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from typer.testing import CliRunner
 from embr_engine.cli import frame_finder
 from embr_engine.cli.main import app
 from embr_engine.tracking import limits
-from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
+from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
 
 
 @pytest.fixture
@@ -38,8 +39,11 @@ def test_a_box_follows_its_own_person_in_natural_order(run, box):
 
 
 def test_smoothness_0_is_embr_pose_and_another_smoothness_searches_nothing(run, monkeypatch):
+    shutil.rmtree("frames")
+    write_frames(Path("frames"), on_a_stage(10, 15, 20))
     assert run("pose", "frames", "--pick", "embr").exit_code == 0
     alone = joints()[[1, 2, 0]]
+    shutil.rmtree("out")
     assert run("track", "frames", "--smoothness", "0").exit_code == 0
     assert joints() == pytest.approx(alone, abs=0.011)
     monkeypatch.setattr(frame_finder, "search_frame", None)
@@ -82,3 +86,40 @@ def test_refusals_write_nothing(run, arguments, message):
 def test_too_many_frames_are_refused(run, monkeypatch):
     monkeypatch.setattr(limits, "MOST_FRAMES", 2)
     assert "3 frames are past" in str(run("track", "frames").exception)
+
+
+def middles():
+    """The mean x of each frame's pose, or None."""
+    coco = COCO("out/keypoints.json")
+    poses = [coco.imgToAnns[image] for image in coco.imgs]
+    return [np.mean(each[0]["keypoints"][::3]) if each else None for each in poses]
+
+
+def test_frames_before_the_person_comes_and_after_they_leave_have_no_pose(run):
+    write_frames(Path("stage"), on_a_stage(None, 10, None, 200, None))
+    result = run("track", "stage")
+    assert result.exit_code == 0 and "nobody on 3 frames" in result.stderr
+    assert middles() == pytest.approx([None, 70, None, 260, None], abs=15)
+    assert [each["person_found"] for each in report()["images"]] == [0, 1, 0, 1, 0]
+
+
+def test_a_box_forces_the_first_frame_only_and_finds_its_person_again_elsewhere(run):
+    frames = on_a_stage(None, None, 10, 10, None, 200, 200)
+    write_frames(Path("stage"), frames[:3])
+    assert run("track", "stage", "--box", "26,16,116,154").exit_code == 0
+    assert [x is not None for x in middles()] == [True, False, True]
+
+    write_frames(Path("return"), [*frames[2:], 255 - frames[2]])  # lastly, someone else
+    shutil.rmtree("out")
+    assert run("track", "return", "--box", "26,16,116,154").exit_code == 0
+    assert middles() == pytest.approx([70, 70, None, 260, 260, None], abs=15)
+
+
+def test_other_results_are_not_replaced(run):
+    write_frames(Path("other"), walkers(2))
+    for first, second in (("pose", "frames"), ("track", "other")):
+        shutil.rmtree("out", ignore_errors=True)
+        assert run(first, second).exit_code == 0
+        before = Path("out/keypoints.json").read_bytes()
+        assert "keypoints.json is a result of" in str(run("track", "frames").exception)
+        assert Path("out/keypoints.json").read_bytes() == before
