@@ -166,8 +166,8 @@ def test_classes_come_from_a_text_file(user, answer, tmp_path, folder):
     user.scribble()
     assert Store(folder).classes().names == ["cup", "löffel"]
     assert user.editor.item.label == "cup"
-    user.fill_in(user.panels.objects.classes, "cu")  # not completed to a class that is known
-    assert user.editor.item.label == "cu" and user.editor.document.status == "draft"
+    user.fill_in(user.panels.objects.classes, "l")
+    assert user.editor.item.label == "löffel" and user.editor.document.status == "draft"
 
 
 def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
