@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Sequence
 from contextlib import closing, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property, partial
 from pathlib import Path
 
@@ -40,6 +40,7 @@ class PhotoBatch:
     method: Method
     model_file: Path | None = None
     steering: Steering
+    options: Entry = field(default_factory=dict)  # the command's own flags that change its results
     workers: Workers
     out: Path
     action: str  # such as "Segmenting"
@@ -139,7 +140,7 @@ class PhotoBatch:
 
     def _recipe(self, item: Item) -> str:
         inputs = [(path.name, fingerprints.of_file(path)) for path in item.inputs]
-        return cache_key(self._method_key, self.steering, inputs)
+        return cache_key(self._method_key, self.steering, self.options, inputs)
 
     @cached_property
     def _method_key(self) -> str:
@@ -149,7 +150,7 @@ class PhotoBatch:
     def _settings(self) -> Entry:
         """As they are when read back, so that an earlier run's can be compared with them."""
         settings = describe(self.method, self.model_file) | steering_flags(self.steering)
-        return json.loads(json.dumps(settings))
+        return json.loads(json.dumps(settings | self.options))
 
     def _report(self, done: list[Done], earlier: dict[str, Done], failures: Sequence[str]) -> None:
         record = read_record(self.out)
@@ -182,7 +183,7 @@ class PhotoBatch:
     def _as_reported(self, entry: Entry) -> Entry:
         """Only an entry that other settings made has its own."""
         shared = ("task", "settings") if entry.get("settings") == self._settings else ("task",)
-        return {field: value for field, value in entry.items() if field not in shared}
+        return {name: value for name, value in entry.items() if name not in shared}
 
 
 def _place_of(entry: Entry) -> str:

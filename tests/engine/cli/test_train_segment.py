@@ -12,6 +12,8 @@ from scipy import ndimage
 
 import embr_engine
 from embr_engine.errors import EmbrError
+from embr_engine.files import write_atomically
+from embr_engine.outputs import output_file
 from embr_engine.pasting.scorer_file import SHIPPED_SCORER
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.pixel_mask import PixelMask
@@ -65,7 +67,8 @@ def test_accepted_masks_without_strokes_teach_by_their_boxes(run, scribble_set):
 def test_an_interrupted_run_keeps_the_old_model_and_goes_on(run, scribble_set, monkeypatch):
     scribble_set(6)
     Path("set/images/05.png").write_bytes(b"damaged")
-    shutil.copy(VERSION_1, "m.json")
+    with output_file(Path("m.json"), "train segment"):
+        write_atomically(Path("m.json"), VERSION_1.read_bytes())
     measure, calls = lessons._measure, []
 
     def interrupted(*arguments):
