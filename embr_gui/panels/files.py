@@ -109,7 +109,7 @@ class _FileList(PanelList):
         if any(workspace.key_of(session) == key for session in self.studio.autosave.failures):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
-            return "warning", theme.warning, "Cannot be read"
+            return "warning", theme.warning, "Needs attention"
         draft = _rating_or("Draft", summary)
         if self.studio.listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
