@@ -3,11 +3,14 @@
 import math
 from functools import partial
 from pathlib import Path
+from typing import Annotated
 
 import numpy as np
+import typer
 
 from embr_engine.cli import options
 from embr_engine.cli.batch import console
+from embr_engine.cli.box_flag import box_on, parse_box
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.keypoints import (
     KEYPOINTS_NAME,
@@ -29,6 +32,8 @@ from embr_engine.formats.exchange import counted
 from embr_engine.formats.image import load_image
 from embr_engine.formats.pairing import images_in
 from embr_engine.pose.model import PoseModel
+from embr_engine.pose.skeleton import Box
+from embr_engine.project.posing import prepare_box
 from embr_engine.tasks import POSE
 from embr_engine.workers import Compute, naming
 
@@ -38,6 +43,13 @@ def pose_command(
     *,
     images: options.Images,
     out: options.Out,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,T,R,B",
+            help="A person is in this box of each photo: give a pose even if none is seen.",
+        ),
+    ] = None,
     model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
@@ -48,6 +60,7 @@ def pose_command(
     Writes OUT/keypoints.json (COCO) and OUT/report.json. Losses: pck (default), pcp, zero-one.
     """
     usual_cues = steering_flags.check(POSE)
+    given = None if box is None else parse_box(box)
     photos = images_in(images)
     inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [out / KEYPOINTS_NAME, out / REPORT_NAME])
@@ -56,7 +69,7 @@ def pose_command(
     steering = steering_flags.resolve(method)
     if method.model.image_sides_only:
         console.print("Left and right assume that each person faces the camera.")
-    errand = partial(_pose_file, method.model, steering)
+    errand = partial(_pose_file, method.model, steering, given)
     PhotoBatch(
         method=method,
         model_file=model,
@@ -66,6 +79,7 @@ def pose_command(
         action="Finding poses",
         product="result",
         sum_up=partial(_sum_up, out / KEYPOINTS_NAME),
+        options={"box": given} if given else {},
         summaries=[out / KEYPOINTS_NAME],
     ).run([Item((photo,), None, partial(errand, photo)) for photo in photos])
 
@@ -73,22 +87,26 @@ def pose_command(
 def _sum_up(path: Path, entries: list[Entry]) -> None:
     write_keypoints(path, entries)
     if empty := count_empty(entries):
-        console.print(f"Found nobody on {counted(empty, 'photo')}, so no pose is there.")
+        console.print(
+            f"Found nobody on {counted(empty, 'photo')}, so no pose is there. --box forces one."
+        )
 
 
-def _pose_file(model: PoseModel, steering: Steering, photo: Path, compute: Compute) -> Entry:
-    job = partial(_find_pose, model, steering, load_image(photo))
+def _pose_file(
+    model: PoseModel, steering: Steering, box: Box | None, photo: Path, compute: Compute
+) -> Entry:
+    box = box and box_on(box, photo, str(photo))
+    job = partial(_find_pose, model, steering, box, load_image(photo))
     with naming(photo):
         return compute(job)
 
 
-def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry:
+def _find_pose(model: PoseModel, steering: Steering, box: Box | None, image: np.ndarray) -> Entry:
     # Imported late, so that help and refusals are quick.
-    from embr_engine.pose.person import prepare_person
     from embr_engine.pose.problem import build_pose_problem
 
-    problem = build_pose_problem(prepare_person(image, model))
-    if problem.presence < 0:
+    problem = build_pose_problem(prepare_box(image, model, box))
+    if problem.presence < 0 and box is None:
         return nobody_entry(image.shape[1], image.shape[0])
     found, decision = settle(problem, find_candidates(problem, steering), steering)
     # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
@@ -97,7 +115,7 @@ def _find_pose(model: PoseModel, steering: Steering, image: np.ndarray) -> Entry
     return {
         "width": image.shape[1],
         "height": image.shape[0],
-        "person_found": True,
+        "person_found": problem.presence >= 0,
         "score": score,
         "joints": listed_joints(problem.joints(found[decision.pick])),
         **decided(problem, steering, found, decision),

@@ -56,6 +56,11 @@ def test_an_empty_photo_is_listed_without_a_pose_and_earlier_poses_stay(pose, tm
     entries = json.loads((tmp_path / "out" / "report.json").read_text())["images"]
     assert {each["file"]: each["person_found"] for each in entries} == counts
 
+    assert pose("nobody.png", "--candidates", "2", "--box", "0,0,999,999").exit_code == 0
+    assert len(COCO("out/keypoints.json").anns) == 2
+    forced = json.loads((tmp_path / "out" / "report.json").read_text())["images"][1]
+    assert (forced["person_found"], forced["expected_accuracy"]) == (False, None)
+
 
 def test_an_upper_body_model_writes_unlabelled_legs(pose, shared_data):
     model = shared_data / "reference" / "pose" / "BUFFY_model.mat"
