@@ -32,6 +32,7 @@ from embr_engine.project.store import PhotoChangedError, Store, StoredDocument
 # How much is decoded on the chance that a photo was both renamed and given other metadata, and
 # again to list changed photos before they are opened. A photo counts as at least a megapixel.
 MAX_MEGAPIXELS = 200
+MAX_SAMPLED = 1000  # photos of one file size, before their times are used to narrow the search
 
 
 @dataclass
@@ -259,14 +260,21 @@ class _Search:
 
     def _same_files(self, strays: Sequence[_Stray], keys: list[str]) -> dict[_Stray, list[str]]:
         sizes = {stray.stamp.size for stray in strays}
+        keys = [key for key in keys if self._states[key].size in sizes]
+        if len(keys) > len(strays) + MAX_SAMPLED:  # uncompressed frames all have one size
+            times = {stray.stamp.modified_ns for stray in strays}  # which a rename keeps
+            likely = [key for key in keys if self._states[key].modified_ns in times]
+            if len(found := self._compare_files(strays, likely)) == len(strays):
+                return found
+        return self._compare_files(strays, keys)
+
+    def _compare_files(self, strays: Sequence[_Stray], keys: list[str]) -> dict[_Stray, list[str]]:
         samples = {stray.stamp.sample_crc32 for stray in strays}
         digests = {stray.stamp.sha256 for stray in strays}
         sought, found = _fact(sorted(digests)), defaultdict(list)
         for key in keys:
-            if (state := self._states[key]).size not in sizes:
-                continue
             self._checkpoint()
-            fact, photo = _fact(state, sought), self._store.photo_path(key)
+            fact, photo = _fact(self._states[key], sought), self._store.photo_path(key)
             with suppress(EmbrError):
                 is_likely = fact not in self._recalled and sample_crc32(photo) in samples
                 if is_likely and (digest := file_sha256(photo)) in digests:

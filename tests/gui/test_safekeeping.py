@@ -80,7 +80,7 @@ def test_two_windows_never_overwrite_each_other(launch, folder):
     [
         ('{"version": 1, "wid', "damaged"),
         ('{"version": 99}', "newer"),
-        ('{"version": 1, "width": 90, "height": 60}', "90×60"),
+        ('{"version": 1, "width": 90, "height": 60, "status": "accepted"}', "90×60"),
     ],
 )
 def test_an_unreadable_document_is_reported_and_kept(launch, folder, content, cause):

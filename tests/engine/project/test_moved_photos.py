@@ -8,8 +8,10 @@ from PIL import ExifTags, Image
 from skimage import data
 
 from embr_engine.errors import EmbrError
+from embr_engine.project import moved_photos
 from embr_engine.project import store as store_module
 from embr_engine.project.document import MaskObject
+from embr_engine.project.exporting import export_annotations
 from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.places import remember_place
 from embr_engine.project.pose_object import PoseObject
@@ -236,3 +238,43 @@ def test_only_the_photos_in_doubt_are_read(folder, monkeypatch):
     monkeypatch.setattr(Path, "open", lambda path, *a, **k: opened.add(path) or real(path, *a, **k))
     follow_photos(Store(folder), find_photos(folder))
     assert {path.name for path in opened if path.suffix == ".jpg"} == {"x.jpg"}
+
+
+def test_among_many_photos_of_one_size_the_time_leads_to_the_renamed_one(tmp_path, monkeypatch):
+    for number in range(6):
+        picture(number).save(tmp_path / f"{number}.bmp")
+        os.utime(tmp_path / f"{number}.bmp", (1e9, 1e9 + number))
+    label(tmp_path, "2.bmp")
+    (tmp_path / "2.bmp").rename(tmp_path / "x.bmp")
+    sampled, real = [], moved_photos.sample_crc32
+    monkeypatch.setattr(moved_photos, "MAX_SAMPLED", 2)
+    monkeypatch.setattr(moved_photos, "sample_crc32", lambda p: sampled.append(p.name) or real(p))
+    assert follow(tmp_path)[1] == {"x.bmp": "2.bmp"} and sampled == ["x.bmp"]
+    (tmp_path / "x.bmp").rename(tmp_path / "y.bmp").touch()
+    assert follow(tmp_path)[1] == {"y.bmp": "2.bmp"}
+
+
+def test_export_follows_renames_lists_strays_and_holds_back_a_turned_photo(folder, tmp_path):
+    for key in UNMOVED:
+        file = Store(folder).open(key)
+        file.save(file.document.model_copy(update={"objects": (), "status": "accepted"}))
+    (folder / "a.jpg").rename(folder / "x.jpg")
+    tag(folder / "b.jpg", ExifTags.Base.Orientation, 3)
+    (folder / "sub/c.jpg").unlink()
+    report = export_annotations(Store(folder), "labelme", tmp_path / "out")
+    said = "\n".join([*report.lines(), *report.problems])
+    assert [path.name for path in (tmp_path / "out").glob("[!.]*.json")] == ["x.json"]
+    assert "a.jpg is now x.jpg" in said and "sub/c.jpg have no photo" in said
+    assert "b.jpg was replaced, rotated" in said
+
+
+def test_a_folder_is_writable_if_a_file_can_be_made_whatever_access_says(folder, monkeypatch):
+    def refuse(*_):
+        raise PermissionError
+
+    store = Store(folder)
+    monkeypatch.setattr(os, "access", lambda *_: True)  # as on Windows
+    with monkeypatch.context() as patch:
+        patch.setattr(os, "open", refuse)
+        assert not store.is_writable
+    assert store.is_writable and not list(folder.rglob("*.tmp"))
