@@ -163,7 +163,8 @@ def test_divmbest_adds_up_its_penalties_and_keeps_forbidden_labels_out():
 
 
 def test_the_manuals_examples_print_what_it_says_without_qt_or_numba():
-    manual = (Path(__file__).parents[3] / "docs" / "own-model.md").read_text("utf-8")
+    manual = (Path(__file__).parents[3] / "docs" / "python.md").read_text("utf-8")
+    manual = manual.partition("## Your own model")[2]
     examples = re.findall(r"```python\n(.*?)```", manual, re.S)
     assert len(examples) == 2
     program = "\n".join(examples)
