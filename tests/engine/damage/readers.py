@@ -328,7 +328,7 @@ def resumed(file_name, folder):
         """What cannot be read is made again, so all that can go wrong is to keep a false entry."""
         found = Journal(folder).earlier().values()
         kept = [entry for mark, entry in found if mark == fingerprint_of("recipe", entry, None)]
-        return all(entry in entries for entry in kept)
+        return all(any(entry.items() >= true.items() for true in entries) for entry in kept)
 
     return folder / file_name, read
 
