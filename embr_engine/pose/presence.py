@@ -13,8 +13,8 @@ DOUBTFUL = -1.0  # from here up to 0, other evidence may decide for a person, as
 
 _BLANK = -10.0
 _MIN_CONTRAST = 4  # of 255
-# A deep pose may score this far from the model's threshold; from benchmarks.presence --tune.
-_DEEP_OFFSET = -1.0
+# A deep pose must score this much above the model's threshold, which mice seen from above reach.
+_DEEP_OFFSET = 0.5
 _CLASSIC_UNIT, _DEEP_UNIT = 0.2, 2.0  # the score that makes one unit of presence
 
 
