@@ -15,7 +15,7 @@ from pathlib import Path
 
 from benchmarks.blocks import MARKER, commands_in, fill
 from benchmarks.hardware import describe_machine
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 
 ROOT = Path(__file__).parents[1]
 

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_text, write_atomically
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, read_text, write_atomically
 
 MARKER = re.compile(r"^<!-- (?:benchmark: (?P<command>\S.*?)|end) --> *$", re.MULTILINE)
 LARGEST_PAGE_MEGABYTES = 10

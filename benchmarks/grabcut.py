@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from embr_engine.scribble.hints import BACKGROUND, OBJECT
+from embr_engine.imaging.hints import BACKGROUND, OBJECT
 
 ITERATIONS = 5
 

@@ -6,7 +6,7 @@ import re
 import subprocess
 from pathlib import Path
 
-from embr_engine.workers import core_count
+from embr_engine.base.workers import core_count
 
 
 def describe_machine() -> str:

@@ -6,17 +6,17 @@ The names in ``__all__`` are the public API. Every submodule is private, and may
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from embr_engine.errors import EmbrError
-from embr_engine.version import VERSION as __version__
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
-    from embr_engine.deep.choice import DeepCues
-    from embr_engine.formats.image import load_image
     from embr_engine.formats.masks import load_scribbles, save_cutout, save_mask
-    from embr_engine.scribble.model import PAPER_MODEL, ScribbleModel
-    from embr_engine.scribble.model_file import load_scribble_model
-    from embr_engine.scribble.segmentation import Segmentation, segment
-    from embr_engine.selection.api import Selection, divmbest, select
+    from embr_engine.imaging.image import load_image
+    from embr_engine.networks.cues import DeepCues
+    from embr_engine.tasks.listed.api import Selection, divmbest, select
+    from embr_engine.tasks.masks.model import PAPER_MODEL, ScribbleModel
+    from embr_engine.tasks.masks.model_file import load_scribble_model
+    from embr_engine.tasks.masks.segmentation import Segmentation, segment
 
 __all__ = [
     "PAPER_MODEL",
@@ -38,19 +38,19 @@ __all__ = [
 
 # Imported on first use, so that the window and the command start without SciPy and its kin.
 _HOMES = {
-    "PAPER_MODEL": "scribble.model",
-    "DeepCues": "deep.choice",
-    "ScribbleModel": "scribble.model",
-    "Segmentation": "scribble.segmentation",
-    "Selection": "selection.api",
-    "divmbest": "selection.api",
-    "load_image": "formats.image",
-    "load_scribble_model": "scribble.model_file",
+    "PAPER_MODEL": "tasks.masks.model",
+    "DeepCues": "networks.cues",
+    "ScribbleModel": "tasks.masks.model",
+    "Segmentation": "tasks.masks.segmentation",
+    "Selection": "tasks.listed.api",
+    "divmbest": "tasks.listed.api",
+    "load_image": "imaging.image",
+    "load_scribble_model": "tasks.masks.model_file",
     "load_scribbles": "formats.masks",
     "save_cutout": "formats.masks",
     "save_mask": "formats.masks",
-    "segment": "scribble.segmentation",
-    "select": "selection.api",
+    "segment": "tasks.masks.segmentation",
+    "select": "tasks.listed.api",
 }
 
 

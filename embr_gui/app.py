@@ -24,7 +24,7 @@ from embr_gui import system_check
 def run(path: Path | None, kind: str = "", model: Hashable = None, cues: Sequence[str] = ()) -> int:
     """``cues`` are the arguments of ``CueSwitch.preset``."""
     application = start_application()
-    from embr_gui.main_window import MainWindow
+    from embr_gui.window.main_window import MainWindow
 
     window = MainWindow(QSettings("EMBR", "EMBR"))
     window.cues.preset(*cues)

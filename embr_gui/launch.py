@@ -5,11 +5,10 @@ import sys
 from collections.abc import Hashable
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.streams import prepare_streams
-from embr_engine.version import VERSION
-from embr_gui import system_check
-from embr_gui.cues import flags
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.streams import prepare_streams
+from embr_engine.base.version import VERSION
+from embr_gui import cue_flags, system_check
 
 KINDS = {"scribble": "mask", "pose": "pose", "paste": "scene"}  # each mode's kind of object
 
@@ -35,7 +34,7 @@ def main() -> int:
         metavar="FILE",
         help="a model for the mode; without --mode, a pose model (.npz or .mat)",
     )
-    flags.add_to(parser)
+    cue_flags.add_to(parser)
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     options = parser.parse_args()
     try:
@@ -46,21 +45,21 @@ def main() -> int:
     from embr_gui.app import run
 
     if options.model is None:
-        return run(options.path, KINDS.get(options.mode, ""), cues=flags.read(options))
+        return run(options.path, KINDS.get(options.mode, ""), cues=cue_flags.read(options))
     mode = options.mode or "pose"
     try:
         model, is_deep = _read_model(mode, options.model)
     except EmbrError as error:
         print(error, file=sys.stderr)
         return 1
-    return run(options.path, KINDS[mode], model, flags.read(options, is_deep))
+    return run(options.path, KINDS[mode], model, cue_flags.read(options, is_deep))
 
 
 def _read_model(mode: str, path: Path) -> tuple[Hashable, bool]:
     """The model, and whether it is for deep cues."""
-    from embr_engine.scribble.model_file import load_scribble_model
-    from embr_gui.modes.paste.models import PasteModel
-    from embr_gui.modes.pose.task import ModelFile
+    from embr_engine.tasks.masks.model_file import load_scribble_model
+    from embr_gui.modes.poses.task import ModelFile
+    from embr_gui.modes.scenes.models import PasteModel
 
     if mode == "scribble":  # its shelf goes by the file
         return path, load_scribble_model(path).learned_on == "deep"

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from embr_engine.deep.choice import DeepCues, is_installed
+from embr_engine.networks.cues import DeepCues, is_installed
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["EMBR_CUES"] = "classic"

@@ -6,7 +6,7 @@ import av
 import numpy as np
 from PIL import Image
 
-from embr_engine.samples import pose_sample
+from embr_engine.tasks.samples import pose_sample
 
 STEP = 5  # pixels to the right, a frame
 WALKER, FOLLOWER = (10, 11, 63, 92), (75, 8, 119, 92)  # in the first frame

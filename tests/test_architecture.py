@@ -8,7 +8,7 @@ from embr_engine.cli.main import COMMANDS
 from embr_engine.decision.problem import TaskName
 from embr_engine.evaluation.plan import MEASURE_TITLES
 from embr_engine.project.review import MEASURES
-from embr_engine.tasks import TASKS
+from embr_engine.tasks.registry import TASKS
 from embr_gui.launch import KINDS
 
 ROOT = Path(__file__).parents[1]
@@ -17,7 +17,7 @@ PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
 
 def test_every_package_and_worker_is_on_the_page():
     packages = [path.parent.name for path in ROOT.glob("embr_[eg]*/*/__init__.py")]
-    workers = re.findall(r'Worker\(self, "(\w+)"', (ROOT / "embr_gui/work/worker.py").read_text())
+    workers = re.findall(r'Worker\(self, "(\w+)"', (ROOT / "embr_gui/jobs/worker.py").read_text())
     assert packages and workers
     assert [name for name in packages + workers if f"`{name}`" not in PAGE] == []
 

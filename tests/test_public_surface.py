@@ -16,9 +16,9 @@ import embr_engine
 from embr_engine.cli import main
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
-from embr_engine.deep.choice import CUE_KINDS
-from embr_engine.selection.listed import LOSSES
-from embr_engine.tasks import TASKS
+from embr_engine.networks.cues import CUE_KINDS
+from embr_engine.tasks.listed.problem import LOSSES
+from embr_engine.tasks.registry import TASKS
 from embr_gui import launch
 
 PROMISED = Path(__file__).with_name("public_surface.txt")

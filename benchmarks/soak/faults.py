@@ -12,8 +12,8 @@ from unittest.mock import patch
 
 from PySide6.QtCore import QtMsgType, qInstallMessageHandler
 
-from embr_engine.errors import EmbrError
-from embr_gui.work.worker import Job, Worker
+from embr_engine.base.errors import EmbrError
+from embr_gui.jobs.worker import Job, Worker
 
 KINDS = EXCEPTION, HANG, STALE, LOST = "exception", "hang", "stale result", "lost edit"
 

@@ -18,13 +18,13 @@ from benchmarks.soak.work import (
     tell_apart,
     work_in,
 )
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import AnyObject, Document, MaskObject
 from embr_engine.project.store import Store
+from embr_gui.jobs.requests import NO_WISHES
 from embr_gui.state.editor import Editor
 from embr_gui.state.history import Step
 from embr_gui.state.session import Session
-from embr_gui.work.task import NO_WISHES
 
 
 @dataclass(eq=False)

@@ -13,7 +13,6 @@ from pathlib import Path
 from PySide6.QtCore import QEvent, QPoint, QTimer
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.driver import Driver, Point
 from benchmarks.soak import hands
 from benchmarks.soak.faults import (
     EXCEPTION,
@@ -28,6 +27,7 @@ from benchmarks.soak.moves import MOVES, chore
 from benchmarks.soak.shown import stale_views
 from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
+from benchmarks.window.driver import Driver, Point
 
 WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
 PATIENCE_SECONDS = 300  # the first pose compiles its kernels, perhaps on a busy machine

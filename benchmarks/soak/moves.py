@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox
 
-from benchmarks.driver import LEFT, MIDDLE, RIGHT
 from benchmarks.soak import hands
 from benchmarks.soak.work import is_same_work, tell_apart
+from benchmarks.window.driver import LEFT, MIDDLE, RIGHT
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Stroke
 from embr_engine.project.pose_object import PoseObject

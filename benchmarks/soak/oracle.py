@@ -9,13 +9,13 @@ from typing import Any
 import numpy as np
 
 from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
-from embr_engine.decision.verdict import settle
-from embr_engine.formats.image import load_image
-from embr_engine.project.answers import answer_fields
+from embr_engine.imaging.image import load_image
 from embr_engine.project.document import AnyObject, Document
-from embr_gui.work.task import Task, Wishes
+from embr_engine.tasks.answers import answer_fields
+from embr_gui.jobs.requests import Task, Wishes
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from PySide6.QtGui import QImage
 
-from benchmarks.driver import Driver
 from benchmarks.soak.oracle import Asked, photo_at, solve_afresh
-from embr_engine.errors import EmbrError
+from benchmarks.window.driver import Driver
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
 from embr_gui.tracking.state import TrackState
 

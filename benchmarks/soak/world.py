@@ -11,9 +11,9 @@ from unittest.mock import patch
 import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageDraw
 
-from embr_engine.cache import cache_key
-from embr_engine.pasting import scene
-from embr_gui.shell import dialogs
+from embr_engine.base.cache import cache_key
+from embr_engine.tasks.scenes import prepared
+from embr_gui.widgets import dialogs
 
 # Two have one size, so that showing the wrong one is no error by itself.
 PHOTOS = {"a.png": (96, 64), "b.png": (96, 64), "c.jpg": (60, 84), "more/d.png": (80, 72)}
@@ -107,12 +107,12 @@ def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:
 @contextmanager
 def _remembering_scenes() -> Iterator[None]:
     """Finding a photo's segments takes a second however small it is, so it is done once."""
-    prepare, known = scene.prepare_scene, dict[tuple[str, Any], Any]()
+    prepare, known = prepared.prepare_scene, dict[tuple[str, Any], Any]()
 
     def recall(image: np.ndarray, scorer: Any) -> Any:
         if (key := (cache_key(image), cache_key(scorer.weights))) not in known:
             known[key] = prepare(image, scorer)
         return known[key]
 
-    with patch.object(scene, "prepare_scene", recall):
+    with patch.object(prepared, "prepare_scene", recall):
         yield

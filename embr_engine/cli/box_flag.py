@@ -3,10 +3,10 @@
 import math
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.formats.image import image_size
-from embr_engine.pose.skeleton import Box
-from embr_engine.project.posing import SHORTEST_BOX, box_within
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.image import image_size
+from embr_engine.imaging.skeleton import Box
+from embr_engine.tasks.poses.task import SHORTEST_BOX, box_within
 
 
 def parse_box(text: str) -> Box:

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
-from embr_engine.cli.batch import console
+from embr_engine.cli.console import console
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, scribble_method
 from embr_engine.decision.steering import check_choice
-from embr_engine.errors import EmbrError
-from embr_engine.tasks import SEGMENT, TASKS, Method, Task
+from embr_engine.tasks.registry import SEGMENT, TASKS, Method, Task
 
 if TYPE_CHECKING:
-    from embr_engine.evaluation.cases import Case
+    from embr_engine.tasks.cases import Case
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -57,8 +57,8 @@ class DataFlags:
 
     def cases(self, method: Method, *, chosen_too: bool = False) -> list["Case"]:
         # Imported late, so that help and refusals are quick.
-        from embr_engine.evaluation.cases import spaced
         from embr_engine.evaluation.data_sets import read_cases
+        from embr_engine.tasks.cases import spaced
 
         cases, left_out = read_cases(
             self.data, method, self.split, self.scribbles, self.images, chosen_too=chosen_too

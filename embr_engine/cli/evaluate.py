@@ -5,17 +5,17 @@ from typing import Annotated, Any
 
 import typer
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.outputs import Outputs
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures
+from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags, describe
-from embr_engine.cli.report import REPORT_NAME, write_report
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.errors import EmbrError
 from embr_engine.evaluation.plan import Plan
-from embr_engine.files import refuse_to_overwrite
-from embr_engine.outputs import Outputs
+from embr_engine.folder.report import REPORT_NAME, write_report
 
 
 @options.with_flag_groups

@@ -10,8 +10,9 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
-from embr_engine.cli.batch import progress_bar
+from embr_engine.cli.console import progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
@@ -19,11 +20,10 @@ from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import check_choice
 from embr_engine.decision.tuning import USUAL_VARIANT, VARIANTS, Variant
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
 from embr_engine.evaluation.plan import MEASURE_TITLES, USUAL_FOLDS, Plan, perturb_grid, usual_grid
 from embr_engine.formats.exchange import counted
-from embr_engine.tasks import TASKS
+from embr_engine.networks.cues import kind_of
+from embr_engine.tasks.registry import TASKS
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.experiment import Experiment

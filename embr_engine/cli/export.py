@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.options import Out
 
 
@@ -36,7 +36,7 @@ def export_command(
     ] = None,
 ) -> None:
     """Export what people made, accepted or imported, for training or for another tool."""
-    from embr_engine.project.exporting import export_annotations
+    from embr_engine.folder.exporting import export_annotations
     from embr_engine.project.store import Store
 
     if accepted_only and include_unreviewed:

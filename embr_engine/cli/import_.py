@@ -5,8 +5,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
+from embr_engine.cli.console import console, exit_on_failures, progress_bar
 
 
 def import_command(
@@ -28,7 +28,7 @@ def import_command(
     ] = None,
 ) -> None:
     """Import COCO, labelme, VOC, YOLO or binary masks, or COCO or YOLO poses, as drafts."""
-    from embr_engine.project.importing import import_annotations
+    from embr_engine.folder.importing import import_annotations
     from embr_engine.project.places import remember_place
     from embr_engine.project.store import Store
 

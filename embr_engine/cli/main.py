@@ -10,9 +10,9 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from embr_engine.errors import EmbrError
-from embr_engine.streams import prepare_streams
-from embr_engine.version import VERSION
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.streams import prepare_streams
+from embr_engine.base.version import VERSION
 
 # Each command's module, and its function or Typer there.
 COMMANDS = {
@@ -83,7 +83,7 @@ class _Warnings(logging.Handler):
         self._printed: set[str] = set()
 
     def emit(self, record: logging.LogRecord) -> None:
-        from embr_engine.cli.batch import console
+        from embr_engine.cli.console import console
 
         if (message := record.getMessage()) not in self._printed:
             self._printed.add(message)
@@ -97,7 +97,7 @@ def main() -> None:
     try:
         app(prog_name="embr")
     except (EmbrError, OSError, MemoryError) as error:
-        from embr_engine.cli.batch import console
+        from embr_engine.cli.console import console
 
         cause = "There is not enough memory." if isinstance(error, MemoryError) else error
         console.print(f"Error: {cause}")

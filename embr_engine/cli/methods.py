@@ -6,12 +6,12 @@ from typing import Annotated, Any
 
 import typer
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli.cues import CueFlags
 from embr_engine.decision.steering import check_choice
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
-from embr_engine.scribble.model import CUE_NAMES, MODELS
-from embr_engine.tasks import PASTE, POSE, SEGMENT, Method
+from embr_engine.networks.cues import kind_of
+from embr_engine.tasks.masks.model import CUE_NAMES, MODELS
+from embr_engine.tasks.registry import PASTE, POSE, SEGMENT, Method
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,7 @@ def scribble_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str 
     if (model := MODELS.get(name.lower())) is not None:
         usual = usual or ("classic" if name.lower() == "paper" else None)
     elif Path(name).exists():
-        from embr_engine.scribble.model_file import load_scribble_model
+        from embr_engine.tasks.masks.model_file import load_scribble_model
 
         model = load_scribble_model(name)
         cues.refuse_other_than(usual := model.learned_on, name)
@@ -59,14 +59,14 @@ def scribble_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str 
 
 
 def pose_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method:
-    from embr_engine.pose.model_file import load_pose_model
+    from embr_engine.tasks.poses.model_file import load_pose_model
 
     model = cues.load_model(POSE.name, load_pose_model, file, usual)
     return Method(POSE, model, model.cues)
 
 
 def paste_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method:
-    from embr_engine.pasting.scorer_file import load_scorer
+    from embr_engine.tasks.scenes.scorer_file import load_scorer
 
     scorer = cues.load_model(PASTE.name, load_scorer, file, usual)
     return Method(PASTE, scorer, scorer.cues)

@@ -11,7 +11,7 @@ import typer
 
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
-from embr_engine.deep.choice import CUE_KINDS
+from embr_engine.networks.cues import CUE_KINDS
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -9,25 +9,25 @@ import numpy as np
 import typer
 from PIL import Image
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, refuse_to_overwrite, write_atomically
+from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import paste_method
-from embr_engine.cli.photo_batch import Item, PhotoBatch
-from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
-from embr_engine.decision.verdict import settle
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, refuse_to_overwrite, write_atomically
+from embr_engine.folder.batch import Item, PhotoBatch
+from embr_engine.folder.report import REPORT_NAME, Entry, decided
 from embr_engine.formats import voc
-from embr_engine.formats.image import load_image
 from embr_engine.formats.masks import save_png
 from embr_engine.formats.pairing import images_in, stem_clashes
-from embr_engine.pasting.scorer import Scorer
-from embr_engine.tasks import PASTE
-from embr_engine.workers import Compute, naming
+from embr_engine.imaging.image import load_image
+from embr_engine.tasks.registry import PASTE
+from embr_engine.tasks.scenes.scorer import Scorer
 
 
 @options.with_flag_groups
@@ -99,8 +99,8 @@ def _paste_file(
 
 def _paste(scorer: Scorer, steering: Steering, image: np.ndarray) -> tuple[np.ndarray, Entry]:
     # Imported late, so that help and refusals are quick.
-    from embr_engine.pasting.problem import build_paste_problem
-    from embr_engine.pasting.scene import prepare_scene
+    from embr_engine.tasks.scenes.prepared import prepare_scene
+    from embr_engine.tasks.scenes.problem import build_paste_problem
 
     problem = build_paste_problem(prepare_scene(image, scorer))
     found, decision = settle(problem, find_candidates(problem, steering), steering)

@@ -8,34 +8,34 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
-from embr_engine.cli.batch import console
 from embr_engine.cli.box_flag import box_on, parse_box
+from embr_engine.cli.console import console
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.keypoints import (
+from embr_engine.cli.methods import pose_method
+from embr_engine.cli.steering import SteeringFlags
+from embr_engine.cli.workers import WorkerFlags
+from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picking import settle
+from embr_engine.decision.steering import Steering
+from embr_engine.folder.batch import Item, PhotoBatch
+from embr_engine.folder.keypoints import (
     KEYPOINTS_NAME,
     count_empty,
     listed_joints,
     nobody_entry,
     write_keypoints,
 )
-from embr_engine.cli.methods import pose_method
-from embr_engine.cli.photo_batch import Item, PhotoBatch
-from embr_engine.cli.report import REPORT_NAME, Entry, decided
-from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.steering import Steering
-from embr_engine.decision.verdict import settle
-from embr_engine.files import refuse_to_overwrite
+from embr_engine.folder.report import REPORT_NAME, Entry, decided
 from embr_engine.formats.exchange import counted
-from embr_engine.formats.image import load_image
 from embr_engine.formats.pairing import images_in
-from embr_engine.pose.model import PoseModel
-from embr_engine.pose.skeleton import Box
-from embr_engine.project.posing import prepare_box
-from embr_engine.tasks import POSE
-from embr_engine.workers import Compute, naming
+from embr_engine.imaging.image import load_image
+from embr_engine.imaging.skeleton import Box
+from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.task import prepare_box
+from embr_engine.tasks.registry import POSE
 
 
 @options.with_flag_groups
@@ -103,7 +103,7 @@ def _pose_file(
 
 def _find_pose(model: PoseModel, steering: Steering, box: Box | None, image: np.ndarray) -> Entry:
     # Imported late, so that help and refusals are quick.
-    from embr_engine.pose.problem import build_pose_problem
+    from embr_engine.tasks.poses.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_box(image, model, box))
     if problem.presence < 0 and box is None:

@@ -7,20 +7,20 @@ from typing import Annotated
 import numpy as np
 import typer
 
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import ScribbleFlags, scribble_method
-from embr_engine.cli.photo_batch import Item, PhotoBatch
-from embr_engine.cli.report import REPORT_NAME, Entry, decided
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import Steering
-from embr_engine.files import refuse_to_overwrite
-from embr_engine.formats.image import load_image
+from embr_engine.folder.batch import Item, PhotoBatch
+from embr_engine.folder.report import REPORT_NAME, Entry, decided
 from embr_engine.formats.masks import load_strokes, save_mask
 from embr_engine.formats.pairing import pair_by_stem
-from embr_engine.tasks import SEGMENT, Method
-from embr_engine.workers import Compute, naming
+from embr_engine.imaging.image import load_image
+from embr_engine.tasks.registry import SEGMENT, Method
 
 
 @options.with_flag_groups
@@ -85,7 +85,7 @@ def _segment(
     method: Method, steering: Steering, image: np.ndarray, strokes: np.ndarray
 ) -> tuple[np.ndarray, Entry]:
     # Imported late, so that help and refusals are quick.
-    from embr_engine.scribble.segmentation import solve
+    from embr_engine.tasks.masks.segmentation import solve
 
     problem, found, decision = solve(image, strokes, method.model, method.cues, steering)
     return problem.refine(found[decision.pick]), decided(problem, steering, found, decision)

@@ -7,16 +7,16 @@ from typing import Annotated, Any
 
 import typer
 
+from embr_engine.base.files import naming_failures
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.presets import load_preset
 from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering, check_weighing
-from embr_engine.files import naming_failures
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.nbest import read_nbest
-from embr_engine.selection.api import DEFAULT_TEMPERATURE
-from embr_engine.selection.listed import LOSSES, ListedProblem, loss_named
-from embr_engine.selection.recorded import has_record, recorded_decision
+from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
+from embr_engine.tasks.listed.problem import LOSSES, ListedProblem, loss_named
+from embr_engine.tasks.listed.recorded import has_record, recorded_decision
 
 FORMAT_VERSION = 1
 
@@ -95,7 +95,7 @@ def _from_arrays(path: Path, given: dict[str, Any]) -> dict[str, Any]:
 def _from_nbest(path: Path, given: dict[str, Any]) -> dict[str, Any]:
     from rich.progress import track
 
-    from embr_engine.cli.batch import console
+    from embr_engine.cli.console import console
 
     settings, results = _DEFAULTS | {"loss": "bleu"} | given, []
     lists, is_hidden = read_nbest(path).items(), not console.is_terminal

@@ -8,34 +8,34 @@ from typing import Annotated
 
 import typer
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.outputs import Outputs
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
 from embr_engine.cli.box_flag import box_on, parse_box
+from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.frame_finder import FrameFinder
-from embr_engine.cli.keypoints import (
+from embr_engine.cli.methods import describe, pose_method
+from embr_engine.cli.steering import SteeringFlags
+from embr_engine.cli.workers import WorkerFlags
+from embr_engine.decision.presets import steering_flags as flags_of
+from embr_engine.folder.frame_finder import FrameFinder
+from embr_engine.folder.keypoints import (
     KEYPOINTS_NAME,
     count_empty,
     listed_joints,
     nobody_entry,
     write_keypoints,
 )
-from embr_engine.cli.methods import describe, pose_method
-from embr_engine.cli.report import REPORT_NAME, Entry, write_report
-from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.presets import steering_flags as flags_of
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
-from embr_engine.files import refuse_to_overwrite
+from embr_engine.folder.report import REPORT_NAME, Entry, write_report
 from embr_engine.formats.exchange import counted
-from embr_engine.formats.image import is_image_name, load_image
 from embr_engine.formats.pairing import images_in
-from embr_engine.formats.video import frame_times, frames_folder, unpack_video
-from embr_engine.outputs import Outputs
-from embr_engine.pose.skeleton import Box
+from embr_engine.imaging.image import is_image_name, load_image
+from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.video import frame_times, frames_folder, unpack_video
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.scan import natural_order
-from embr_engine.tasks import Method
+from embr_engine.tasks.registry import Method
 from embr_engine.tracking.following import Follower
 from embr_engine.tracking.limits import USUAL_SMOOTHNESS, check_length, check_smoothness
 from embr_engine.tracking.steering import TRACKED_POSE

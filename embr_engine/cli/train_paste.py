@@ -5,13 +5,13 @@ from typing import Annotated
 
 import typer
 
-from embr_engine.cli.batch import console, progress_bar
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.cli.console import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.options import with_flag_groups
 from embr_engine.cli.training import check_writable, checked_output, print_notes, stage_bars
-from embr_engine.deep.choice import kind_of
-from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.exchange import counted
+from embr_engine.networks.cues import kind_of
 
 
 @with_flag_groups
@@ -45,9 +45,9 @@ def train_paste_command(
     Each photo's features are cached: after an interruption, the same command goes on from there.
     """
     # Imported late, so that help is quick.
-    from embr_engine.pasting.examples import ExampleSet, read_examples
-    from embr_engine.pasting.learning import learn_scorer
-    from embr_engine.pasting.scorer_file import save_scorer
+    from embr_engine.tasks.scenes.examples import ExampleSet, read_examples
+    from embr_engine.tasks.scenes.learning import learn_scorer
+    from embr_engine.tasks.scenes.scorer_file import save_scorer
 
     output = checked_output(out, "train paste", "paste.npz")
     examples = ExampleSet()

@@ -7,22 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, progress_bar
+from embr_engine.cli.console import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.training import check_writable, checked_output
-from embr_engine.deep.choice import DeepCues
-from embr_engine.errors import EmbrError
-from embr_engine.files import refuse_to_overwrite
 from embr_engine.formats.exchange import counted
-from embr_engine.pose.model_file import save_pose_model
+from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.poses.model_file import save_pose_model
 
 if TYPE_CHECKING:
     import numpy as np
 
-    from embr_engine.deep.pose_trainer import HeadTrainer
-    from embr_engine.pose.training.trainer import PoseTrainer
-    from embr_engine.pose.training.views import Patch
+    from embr_engine.tasks.poses.training.head_trainer import HeadTrainer
+    from embr_engine.tasks.poses.training.trainer import PoseTrainer
+    from embr_engine.tasks.poses.training.views import Patch
 
 _SECONDS_BETWEEN_SAVES = 60
 _CLASSIC_ROUNDS, _DEEP_ROUNDS = 3, 8
@@ -80,10 +80,10 @@ def train_pose_command(
     After an interruption, run the same command again to go on from where it stopped.
     """
     # Imported late, so that help is quick.
-    from embr_engine.deep.pose_trainer import HeadPlan, HeadTrainer
-    from embr_engine.pose.training.deep_views import usual_deep_views, wide_patch
-    from embr_engine.pose.training.trainer import PoseTrainer, TrainingPlan, usual_views
-    from embr_engine.pose.training.views import person_patch
+    from embr_engine.tasks.poses.training.deep_views import usual_deep_views, wide_patch
+    from embr_engine.tasks.poses.training.head_trainer import HeadPlan, HeadTrainer
+    from embr_engine.tasks.poses.training.trainer import PoseTrainer, TrainingPlan, usual_views
+    from embr_engine.tasks.poses.training.views import person_patch
 
     checkpoint = out.parent / f"{out.name}.unfinished"
     refuse_to_overwrite([path for path in data if path.is_file()], [out, checkpoint])
@@ -139,7 +139,7 @@ def _read_people(
     upright: bool,
     cut_out: "Callable[[np.ndarray, np.ndarray], Patch]",
 ) -> list["Patch"]:
-    from embr_engine.pose.training.sources import read_people
+    from embr_engine.tasks.poses.training.sources import read_people
 
     with progress_bar("Reading people") as advance:
         patches, notes = read_people(path, images, upright, advance, cut_out)
@@ -148,7 +148,7 @@ def _read_people(
 
 
 def _read_scenery(negatives: Path | None, cues: DeepCues | None) -> list["Patch"]:
-    from embr_engine.pose.training.sources import read_scenery
+    from embr_engine.tasks.poses.training.sources import read_scenery
 
     if negatives is None:
         console.print(

@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from embr_engine.cli.batch import console, exit_on_failures, progress_bar
+from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags

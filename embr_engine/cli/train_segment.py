@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures
+from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
@@ -16,7 +16,7 @@ from embr_engine.decision.steering import check_choice
 from embr_engine.formats.exchange import counted
 
 if TYPE_CHECKING:
-    from embr_engine.scribble.training.learning import Learned
+    from embr_engine.tasks.masks.training.learning import Learned
 
 _METHODS = ("ssvm", "likelihood")
 
@@ -61,9 +61,9 @@ def train_segment_command(
     check_choice("method", method, _METHODS)
     output = checked_output(out, "train segment", "scribble.json")
     # Imported late, so that help and refusals are quick.
-    from embr_engine.evaluation.cases import spaced
-    from embr_engine.scribble.model_file import save_scribble_model
-    from embr_engine.scribble.training.learning import MOST_CASES, learn_model
+    from embr_engine.tasks.cases import spaced
+    from embr_engine.tasks.masks.model_file import save_scribble_model
+    from embr_engine.tasks.masks.training.learning import MOST_CASES, learn_model
 
     source = DataFlags(task="segment", data=data, scribbles=scribbles, limit=limit, model=model)
     start = source.method(scribble_flags, cue_flags, None)

@@ -7,10 +7,10 @@ from pathlib import Path
 
 from rich.progress import MofNCompleteColumn, Progress, TaskID
 
-from embr_engine.cli.batch import console
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
-from embr_engine.outputs import Outputs, output_file
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.base.outputs import Outputs, output_file
+from embr_engine.cli.console import console
 
 _MOST_NOTES = 12
 

@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from embr_engine.cli import options
-from embr_engine.cli.batch import console, exit_on_failures
+from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags

@@ -5,11 +5,11 @@ from typing import Annotated
 
 import typer
 
-from embr_engine.cli.batch import console
-from embr_engine.cluster import require_cluster_extra
-from embr_engine.errors import EmbrError
-from embr_engine.tasks import Method
-from embr_engine.workers import Workers
+from embr_engine.base.cluster import require_cluster_extra
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.workers import Workers
+from embr_engine.cli.console import console
+from embr_engine.tasks.registry import Method
 
 MOST_JOBS = 1024
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.risk import softmax_weights
-from embr_engine.errors import EmbrError
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.cardinality import ever_larger
 from embr_engine.decision.distance import Reached, by_bisection, by_subgradient
 from embr_engine.decision.problem import (
@@ -24,7 +25,6 @@ from embr_engine.decision.problem import (
     Problem,
     Solvable,
 )
-from embr_engine.errors import EmbrError
 
 Stream = Iterator[Labelling | Reached]
 

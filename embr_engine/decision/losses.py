@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from embr_engine.threads import single_threaded_blas
+from embr_engine.base.threads import single_threaded_blas
 
 
 def iou_loss(masks: np.ndarray, sizes: np.ndarray) -> np.ndarray:

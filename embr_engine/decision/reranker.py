@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -7,10 +7,10 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
 from embr_engine.decision.problem import TaskName
 from embr_engine.decision.reranker import Reranker
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, read_settings_file, write_atomically
 
 FORMAT_VERSION = 1
 LARGEST_WEIGHT = 1e12

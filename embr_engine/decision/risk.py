@@ -5,10 +5,10 @@ from typing import Self
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
 
 # Risks closer than this differ by rounding alone, and the earlier candidate wins.
 TIE_TOLERANCE = 1e-12

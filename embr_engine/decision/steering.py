@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS, PLAIN_PICKS
 from embr_engine.decision.reranker import Reranker
-from embr_engine.errors import EmbrError
 
 MOST_CANDIDATES = 2000
 LARGEST_DIVERSITY = 1e6

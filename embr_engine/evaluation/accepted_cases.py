@@ -10,21 +10,21 @@ from functools import partial
 
 import numpy as np
 
-from embr_engine.errors import EmbrError
-from embr_engine.evaluation.cases import Case, Labels, MaskLabels, PoseLabels, scene_cases
+from embr_engine.base.errors import EmbrError
 from embr_engine.evaluation.experiment import FEWEST_PHOTOS
 from embr_engine.formats.exchange import Labelled
-from embr_engine.pasting.examples import Example, accepted_examples
-from embr_engine.pose.skeleton import BODY
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Mark
-from embr_engine.project.posing import can_solve
 from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import instances_of
-from embr_engine.project.solving import hints_for
 from embr_engine.project.store import Store
-from embr_engine.scribble.hints import BACKGROUND, OBJECT, UNMARKED, Hints
-from embr_engine.tasks import PASTE, Method
+from embr_engine.tasks.cases import Case, Labels, MaskLabels, PoseLabels, scene_cases
+from embr_engine.tasks.masks.task import hints_for
+from embr_engine.tasks.poses.task import can_solve
+from embr_engine.tasks.registry import PASTE, Method
+from embr_engine.tasks.scenes.examples import Example, accepted_examples
 
 _FEWEST_JOINTS = 4
 

@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from embr_engine.cache import Arrays
+from embr_engine.base.cache import Arrays
 from embr_engine.evaluation.kernels import rank_by_risk, weighted_apk
-from embr_engine.evaluation.truth import mean_iou
+from embr_engine.tasks.truth import mean_iou
 
 APK, CORPUS_IOU = "apk", "corpus-iou"
 _USUAL_DETECTIONS = 4  # an image

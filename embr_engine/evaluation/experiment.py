@@ -6,18 +6,18 @@ from functools import cached_property
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.workers import Workers, core_count
 from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import VARIANTS, Variant
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
-from embr_engine.evaluation.cases import Case
 from embr_engine.evaluation.corpus import Answers
 from embr_engine.evaluation.plan import MEASURE_TITLES, Plan
 from embr_engine.evaluation.study import Samples, Study, searches_of
 from embr_engine.evaluation.trials import OnProgress, Trials, make_trials
 from embr_engine.formats.exchange import counted
-from embr_engine.workers import Workers, core_count
+from embr_engine.networks.cues import kind_of
+from embr_engine.tasks.cases import Case
 
 FEWEST_PHOTOS = 5
 MAP, UNTUNED, EMBR, ROBUST = "MAP", "EMBR as set", "EMBR", "robust EMBR"

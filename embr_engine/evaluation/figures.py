@@ -10,10 +10,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
+from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST, Experiment
 from embr_engine.evaluation.plan import MEASURE_TITLES
-from embr_engine.files import naming_failures, open_atomically
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, and dashes for print.
 _STYLES: dict[str, dict[str, Any]] = {

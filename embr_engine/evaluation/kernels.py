@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embr_engine.compiled import kernel
+from embr_engine.base.compiled import kernel
 from embr_engine.decision.risk import TIE_TOLERANCE
 
 

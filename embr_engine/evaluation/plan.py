@@ -4,11 +4,11 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering, check_choice
 from embr_engine.decision.tuning import USUAL_ALPHAS, Grid, Variant, spread
-from embr_engine.errors import EmbrError
-from embr_engine.tasks import Method, Task
+from embr_engine.tasks.registry import Method, Task
 
 USUAL_FOLDS = 10
 MOST_SETTINGS = 2_000_000

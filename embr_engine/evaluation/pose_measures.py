@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embr_engine.pose.losses import joint_errors
+from embr_engine.imaging.pose_measures import joint_errors
 
 
 def apk(

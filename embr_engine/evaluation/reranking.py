@@ -6,25 +6,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from embr_engine.cache import Arrays
+from embr_engine.base.cache import Arrays
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.workers import Workers
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.ranking_svm import Ranked, fit_ranking
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import shipped_reranker
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
-from embr_engine.deep.choice import DeepCues, kind_of
-from embr_engine.errors import EmbrError
 from embr_engine.evaluation.accepted import MOST_CANDIDATES, MOST_CASES
 from embr_engine.evaluation.accepted_cases import accepted_cases
-from embr_engine.evaluation.cases import Case, spaced
 from embr_engine.evaluation.experiment import FEWEST_PHOTOS
 from embr_engine.evaluation.plan import MEASURE_TITLES
 from embr_engine.evaluation.trials import FEATURE, OnProgress, make_trials
 from embr_engine.formats.exchange import counted
+from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.store import Store
-from embr_engine.tasks import TASKS, Method
-from embr_engine.workers import Workers
+from embr_engine.tasks.cases import Case, spaced
+from embr_engine.tasks.registry import TASKS, Method
+from embr_engine.training.ranking_svm import Ranked, fit_ranking
 
 FOLDS = 5
 COST = 3.0

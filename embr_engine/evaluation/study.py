@@ -6,12 +6,12 @@ from itertools import product
 
 import numpy as np
 
+from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import Grid, Place, Variant
-from embr_engine.evaluation.cases import Case
 from embr_engine.evaluation.corpus import Answers, Corpus
 from embr_engine.evaluation.trials import Trials
-from embr_engine.threads import single_threaded_blas
+from embr_engine.tasks.cases import Case
 
 RESAMPLES = 2000
 

@@ -5,8 +5,8 @@ import io
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.evaluation.experiment import Experiment
-from embr_engine.files import naming_failures, write_atomically
 
 TABLE_FILES = "results.csv", "against-m.csv", "sensitivity.csv", "table-1.csv", "cases.csv"
 _RESULT_COLUMNS = (

@@ -9,18 +9,18 @@ from typing import Any
 
 import numpy as np
 
-from embr_engine import fingerprints
-from embr_engine.cache import Arrays, cache_key, recall, remember
+from embr_engine.base import fingerprints
+from embr_engine.base.cache import Arrays, cache_key, recall, remember
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.candidates import CandidateSearch
+from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
-from embr_engine.decision.verdict import settle
-from embr_engine.deep.choice import DeepCues
-from embr_engine.errors import EmbrError
-from embr_engine.evaluation.cases import Case, Labels
-from embr_engine.formats.image import load_image
-from embr_engine.tasks import Method
-from embr_engine.workers import Compute, Workers, naming
+from embr_engine.imaging.image import load_image
+from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.cases import Case, Labels
+from embr_engine.tasks.registry import Method
 
 MOST_GIGABYTES = 4  # of loss matrices, which are all held in memory
 

@@ -12,10 +12,10 @@ from typing import Any
 
 import numpy as np
 
-from embr_engine.arrays_file import array_names, measure_array, open_arrays, read_array
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, open_atomically, parse_json
+from embr_engine.base.npz import array_names, measure_array, open_arrays, read_array
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, open_atomically, parse_json
 
 FORMAT_VERSION = 1
 MOST_MEGABYTES = 4000  # once unpacked

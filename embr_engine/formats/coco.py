@@ -12,7 +12,8 @@ from typing import Any
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from embr_engine.files import naming_failures, open_atomically
+from embr_engine.base.files import naming_failures, open_atomically
+from embr_engine.base.version import VERSION
 from embr_engine.formats.exchange import (
     Instance,
     Labelled,
@@ -22,15 +23,14 @@ from embr_engine.formats.exchange import (
     read_json,
 )
 from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
-from embr_engine.formats.polygons import box_around, fill_rings
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.polygons import box_around, fill_rings
+from embr_engine.imaging.run_lengths import compress_runs, parse_runs
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
 from embr_engine.project.classes import LabelClass, palette_colour
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.run_lengths import compress_runs, parse_runs
-from embr_engine.project.stored_skeleton import StoredSkeleton
-from embr_engine.version import VERSION
 
 NAME = "COCO"
 FILE = "instances.json"

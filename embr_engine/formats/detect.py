@@ -6,8 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
 from embr_engine.formats import coco, labelme, mask_files, voc, yolo
 from embr_engine.formats.exchange import Report
 from embr_engine.formats.matching import LABEL_FOLDERS, PhotoIndex, stem_of

@@ -10,11 +10,11 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import UnwritableError, naming_failures, parse_json, read_bounded
-from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import UnwritableError, naming_failures, parse_json, read_bounded
+from embr_engine.base.record import first_fault
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.record import first_fault
 
 LARGEST_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MOST_OBJECTS = 10_000  # on one photo

@@ -16,15 +16,15 @@ import numpy as np
 from PIL import Image, ImageDraw
 from pydantic import BaseModel, ConfigDict, Field
 
-from embr_engine.files import naming_failures, write_atomically
+from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count, read_json
-from embr_engine.formats.image_file import open_image
 from embr_engine.formats.matching import Match
-from embr_engine.formats.polygons import check_outline
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
+from embr_engine.imaging.image_file import open_image
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.polygons import check_outline
 from embr_engine.project.classes import read_class_names
-from embr_engine.project.pixel_mask import PixelMask
 
 NAME = "labelme"
 

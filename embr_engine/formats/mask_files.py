@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats import voc
 from embr_engine.formats.exchange import Instance, Labelled
 from embr_engine.formats.masks import load_mask, read_samples, values_in
 from embr_engine.formats.source import Entry, Source
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import DEFAULT_CLASS
-from embr_engine.project.pixel_mask import PixelMask
 
 NAME = "binary masks"
 ENDINGS = ("_mask", "-mask", ".mask")

@@ -7,11 +7,11 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, open_atomically
-from embr_engine.formats.image import image_size
-from embr_engine.formats.image_file import ImageFile, open_image
-from embr_engine.scribble.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, UNMARKED
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, open_atomically
+from embr_engine.imaging.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, UNMARKED
+from embr_engine.imaging.image import image_size
+from embr_engine.imaging.image_file import ImageFile, open_image
 
 _SCRIBBLE_PALETTE = (0, 0, 0, 255, 0, 0, 0, 0, 255)  # as the public scribble sets have it
 _SCRIBBLE_RULE = "Scribbles are an indexed or grey PNG: 0 unmarked, 1 object, 2 background."

@@ -4,8 +4,8 @@ import io
 import math
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import read_text
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import read_text
 
 MOST_MEGABYTES = 1000
 MOST_CHARACTERS = 20_000  # of one translation

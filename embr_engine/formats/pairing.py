@@ -5,9 +5,9 @@ from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
-from embr_engine.formats.image_names import is_image_name, is_unsupported_name, log_unsupported
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.imaging.image_names import is_image_name, is_unsupported_name, log_unsupported
 
 
 @dataclass(frozen=True)

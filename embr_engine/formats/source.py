@@ -6,10 +6,10 @@ from pathlib import Path
 from typing import TypeVar
 
 from embr_engine.formats.exchange import Labelled, Report, counted, first_few
-from embr_engine.formats.image import image_size
 from embr_engine.formats.matching import PhotoIndex, stem_of
+from embr_engine.imaging.image import image_size
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
 from embr_engine.project.classes import LabelClass, palette_colour
-from embr_engine.project.stored_skeleton import StoredSkeleton
 
 Entry = Callable[[], Labelled]
 """Reads one photo's objects when called, so that only one photo's masks are in memory at a time."""

@@ -8,13 +8,13 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
 from embr_engine.formats.masks import grey_levels, open_label_image, save_png
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import BACKGROUND, DEFAULT_CLASS, IGNORE, read_name_lines
-from embr_engine.project.pixel_mask import PixelMask
 
 NAME = "VOC"
 CLASS_FOLDER, OBJECT_FOLDER = "SegmentationClass", "SegmentationObject"

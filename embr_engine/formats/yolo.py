@@ -12,18 +12,18 @@ import numpy as np
 import yaml
 from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, open_atomically, read_text
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, open_atomically, read_text
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
-from embr_engine.formats.image import portable_suffix, write_portable
 from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
-from embr_engine.formats.polygons import box_around, fill_rings, join_rings, trace_rings
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
+from embr_engine.imaging.image import portable_suffix, write_portable
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.polygons import box_around, fill_rings, join_rings, trace_rings
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
 from embr_engine.project.classes import read_name_lines
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.stored_skeleton import StoredSkeleton
 
 NAME = "YOLO"
 

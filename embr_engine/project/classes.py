@@ -5,10 +5,10 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Literal, Self
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import read_text
-from embr_engine.project.record import Colour, Record
-from embr_engine.project.stored_skeleton import StoredSkeleton
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import read_text
+from embr_engine.base.record import Colour, Record
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
 
 # Okabe and Ito's colour-blind-safe set without its black, then five of Paul Tol's muted set.
 PALETTE = (

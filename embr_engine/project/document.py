@@ -4,13 +4,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
-from embr_engine.project.header import Named, is_none
+from embr_engine.base.record import Record
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Mark, Patch
 from embr_engine.project.migrations import FORMAT_VERSION, migrated
+from embr_engine.project.objects import Named, is_none
 from embr_engine.project.photo_stamp import PhotoStamp
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.record import Record
 from embr_engine.project.scene_object import SceneObject
 
 Status = Literal["new", "draft", "accepted", "flagged"]

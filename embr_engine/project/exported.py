@@ -4,9 +4,9 @@ from pathlib import Path
 from typing import Literal
 from urllib.parse import unquote
 
-from embr_engine.files import naming_failures, read_bounded
-from embr_engine.outputs import RECORD_NAME, read_record
-from embr_engine.project.record import Record, parse_stored
+from embr_engine.base.files import naming_failures, read_bounded
+from embr_engine.base.outputs import RECORD_NAME, read_record
+from embr_engine.base.record import Record, parse_stored
 
 EXPORT_LIST = ".embr-export.json"  # earlier versions wrote it, with no digests
 EXPORT_LISTS = EXPORT_LIST, RECORD_NAME

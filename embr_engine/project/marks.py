@@ -8,9 +8,9 @@ import numpy as np
 from PIL import Image, ImageDraw
 from pydantic import Field
 
-from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.record import Record
-from embr_engine.scribble import hints
+from embr_engine.base.record import Record
+from embr_engine.imaging import hints
+from embr_engine.imaging.pixel_mask import PixelMask
 
 Ink = Literal["erase", "object", "background", "exact_in", "exact_out"]
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]

@@ -2,10 +2,10 @@
 
 from typing import Literal
 
-from embr_engine.deep.choice import DeepCues, choose_cues
-from embr_engine.files import write_atomically
-from embr_engine.project.guarded_file import locked, read_if_present
-from embr_engine.project.record import Record, parse_stored
+from embr_engine.base.files import write_atomically
+from embr_engine.base.guarded_file import locked, read_if_present
+from embr_engine.base.record import Record, parse_stored
+from embr_engine.networks.cues import DeepCues, choose_cues
 from embr_engine.project.store import Store
 
 FILE = "mask-settings.json"

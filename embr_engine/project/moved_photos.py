@@ -13,10 +13,11 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 from pydantic import BaseModel
 
-from embr_engine import cache
-from embr_engine.errors import EmbrError
-from embr_engine.formats.image import image_size
-from embr_engine.project.guarded_file import fingerprint, read_if_present
+from embr_engine.base import cache
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.guarded_file import fingerprint, read_if_present
+from embr_engine.base.record import parse_stored
+from embr_engine.imaging.image import image_size
 from embr_engine.project.migrations import FORMAT_VERSION
 from embr_engine.project.photo_stamp import (
     FileState,
@@ -25,7 +26,6 @@ from embr_engine.project.photo_stamp import (
     sample_crc32,
     stamp_photo,
 )
-from embr_engine.project.record import parse_stored
 from embr_engine.project.scan import natural_order
 from embr_engine.project.store import PhotoChangedError, Store, StoredDocument
 

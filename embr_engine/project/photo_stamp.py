@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image
 from pydantic import Field, NonNegativeInt
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
-from embr_engine.formats.image import load_image
-from embr_engine.project.record import Record
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.base.record import Record
+from embr_engine.imaging.image import load_image
 
 MAX_CELLS = 32  # along each side of the thumbnail
 MIN_CELL_PIXELS = 8  # a JPEG block, whose mean survives compression

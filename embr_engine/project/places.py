@@ -8,10 +8,10 @@ from urllib.parse import quote, unquote
 
 import platformdirs
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import write_atomically
-from embr_engine.project.guarded_file import locked, read_if_present
-from embr_engine.project.record import Record, parse_stored
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import write_atomically
+from embr_engine.base.guarded_file import locked, read_if_present
+from embr_engine.base.record import Record, parse_stored
 
 
 class _Places(Record):

@@ -10,9 +10,9 @@ from typing import Annotated, Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
-from embr_engine.project.header import Named, is_none
-from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.project.objects import Named, is_none
 
 FARTHEST = 1e7
 BOX_PADDING = 0.1  # of the joints' extent: a body reaches past its joints

@@ -2,9 +2,9 @@
 
 from typing import ClassVar, Literal
 
-from embr_engine.project.header import Solved
-from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.record import Record
+from embr_engine.base.record import Record
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.objects import Solved
 
 
 class StoredSegment(Record):

@@ -6,17 +6,17 @@ import numpy as np
 
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import Steering
-from embr_engine.deep.choice import kind_of
 from embr_engine.formats.exchange import Instance
-from embr_engine.pasting.edits import Edits, Segment
-from embr_engine.project.answers import answer_to
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.document import Document
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scene_object import SceneObject, StoredSegment
+from embr_engine.tasks.answers import answer_to
+from embr_engine.tasks.scenes.edits import Edits, Segment
 
 if TYPE_CHECKING:
-    from embr_engine.pasting.problem import PasteProblem
-    from embr_engine.pasting.scene import PasteScene
+    from embr_engine.tasks.scenes.prepared import PasteScene
+    from embr_engine.tasks.scenes.problem import PasteProblem
 
 MOST_COVERED = 0.5  # of a segment; past this, what covers it has taken its place
 LEARNED_FILES = {"classic": "paste-model.npz", "deep": "paste-model-deep.npz"}
@@ -85,7 +85,7 @@ def stored_segments(problem: "PasteProblem", labelling: Labelling) -> tuple[Stor
 
 def solve_scene(document: Document, prepared: "PasteScene", steering: Steering) -> Document:
     """The document with EMBR's pick as the answer of its scene, which is added if need be."""
-    from embr_engine.pasting.problem import build_paste_problem
+    from embr_engine.tasks.scenes.problem import build_paste_problem
 
     scene = document.scene or SceneObject(id=document.next_id())
     problem = build_paste_problem(prepared, edits_of(document.with_object(scene)))

@@ -20,24 +20,24 @@ from typing import NamedTuple
 
 from pydantic import ValidationError
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import write_atomically
-from embr_engine.formats.image import image_size, is_image_name
-from embr_engine.project.classes import ClassList
-from embr_engine.project.document import Document
-from embr_engine.project.guarded_file import (
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import write_atomically
+from embr_engine.base.guarded_file import (
     LARGEST_MEGABYTES,
     fingerprint,
     free_name_beside,
     locked,
     read_if_present,
 )
+from embr_engine.base.record import UnreadableError, first_fault, parse_stored
+from embr_engine.base.writable import can_write_in
+from embr_engine.imaging.image import image_size, is_image_name
+from embr_engine.project.classes import ClassList
+from embr_engine.project.document import Document
 from embr_engine.project.photo_stamp import FileState, PhotoStamp, stamp_photo
 from embr_engine.project.places import remembered_places
-from embr_engine.project.record import UnreadableError, first_fault, parse_stored
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
 from embr_engine.project.summary import Summary
-from embr_engine.project.writable import can_write_in
 
 __all__ = [
     "ConflictError",

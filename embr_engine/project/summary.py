@@ -6,8 +6,8 @@ from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, Field
 
+from embr_engine.base.record import parse_stored
 from embr_engine.project.document import FORMAT_VERSION, Document, Status
-from embr_engine.project.record import parse_stored
 
 
 class Answered(Protocol):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from embr_engine.pose.skeleton import BODY
+from embr_engine.imaging.skeleton import BODY
 
 _LEVELS = 4  # of red, of green and of blue
 _ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]

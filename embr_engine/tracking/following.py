@@ -6,10 +6,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from embr_engine.pose.losses import pose_size
-from embr_engine.pose.presence import DOUBTFUL
-from embr_engine.pose.skeleton import Box
-from embr_engine.project.posing import SHORTEST_BOX
+from embr_engine.imaging.pose_measures import pose_size
+from embr_engine.imaging.skeleton import Box
+from embr_engine.tasks.poses.presence import DOUBTFUL
+from embr_engine.tasks.poses.task import SHORTEST_BOX
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of, look_alike
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.limits import USUAL_SMOOTHNESS

@@ -7,16 +7,16 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
-from embr_engine.decision.verdict import settle
-from embr_engine.pose.model import PoseModel
-from embr_engine.pose.skeleton import Box
-from embr_engine.project.posing import prepare_box
+from embr_engine.imaging.skeleton import Box
+from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.task import prepare_box
 
 if TYPE_CHECKING:
-    from embr_engine.pose.problem import PoseProblem
+    from embr_engine.tasks.poses.problem import PoseProblem
 
 _PICK_BONUS = 1e-5  # so that the frame's own pick wins a tie
 
@@ -50,7 +50,7 @@ def search_frame(
     checkpoint: Callable[[], None] = lambda: None,
 ) -> Search:
     """A pose costs its risk, or under a pick that heeds no risk, its loss against the pick."""
-    from embr_engine.pose.problem import build_pose_problem
+    from embr_engine.tasks.poses.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_box(image, model, box))
     search = CandidateSearch(problem, steering)

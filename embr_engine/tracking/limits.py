@@ -1,7 +1,7 @@
 """The usual smoothness, and how large a track may be. Quick to import."""
 
-from embr_engine.errors import EmbrError
-from embr_engine.formats.video import MOST_FRAMES
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.video import MOST_FRAMES
 
 USUAL_SMOOTHNESS = 2.0
 SMOOTHNESS_RANGE = (0.1, 20.0)  # from where it begins to matter to where more changes little

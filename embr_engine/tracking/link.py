@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from embr_engine.pose.losses import pose_size
+from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.motion import Motion
 

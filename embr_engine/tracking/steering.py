@@ -3,8 +3,8 @@
 from dataclasses import replace
 
 from embr_engine.decision.steering import Steering
-from embr_engine.pose.defaults import default_steering
-from embr_engine.tasks import POSE
+from embr_engine.tasks.poses.defaults import default_steering
+from embr_engine.tasks.registry import POSE
 
 
 def frame_steering(generator: str | None = None, deep: bool = False) -> Steering:

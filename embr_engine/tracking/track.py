@@ -6,8 +6,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from embr_engine.decision.chain import cheapest_path
-from embr_engine.pose.presence import DOUBTFUL
+from embr_engine.decision.viterbi import cheapest_path
+from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.link import Link, strays
 from embr_engine.tracking.motion import Motion

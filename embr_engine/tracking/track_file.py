@@ -11,14 +11,14 @@ from typing import Literal
 import numpy as np
 from pydantic import Field
 
-from embr_engine.arrays_file import unpack_arrays
-from embr_engine.files import naming_failures, open_atomically, read_bounded
-from embr_engine.formats.video import MOST_FRAMES
-from embr_engine.pose.skeleton import BODY
+from embr_engine.base.files import naming_failures, open_atomically, read_bounded
+from embr_engine.base.npz import unpack_arrays
+from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.video import MOST_FRAMES
 from embr_engine.project.pose_object import FARTHEST, Box
-from embr_engine.project.record import Colour, Record, UnreadableError, parse_stored
 from embr_engine.project.store import Store
-from embr_engine.project.stored_skeleton import StoredSkeleton
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.limits import MOST_CANDIDATES, MOST_SMOOTHNESS, USUAL_SMOOTHNESS
 from embr_engine.tracking.motion import KEPT_SIDE, Motion

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import QWidget
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay, Tool
 from embr_gui.canvas.view import View
-from embr_gui.look.theme import Themes
+from embr_gui.widgets.theme import Themes
 
 ZOOM_STEP = 1.25
 NOTCH = 120  # of the wheel, in Qt's units

@@ -6,8 +6,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.canvas.view import View
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import DOUBT, translucent
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import DOUBT, translucent
 
 HALO = "#10141a"
 TAG_HEIGHT = 18

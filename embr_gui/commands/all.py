@@ -7,10 +7,10 @@ from embr_gui.commands.exchange import ExchangeCommands
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.commands.opening import Opener
+from embr_gui.commands.recovery import Safekeeping
 from embr_gui.commands.review import ReviewCommands
-from embr_gui.commands.safekeeping import Safekeeping
-from embr_gui.shell.notices import Notices
-from embr_gui.state.studio import Studio
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.notices import Notices
 
 
 class Commands:

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.project.store import Store
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
-from embr_gui.shell.notices import Notices
-from embr_gui.state.studio import Studio
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.notices import Notices
 
 
 class ClassCommands(QObject):

@@ -6,15 +6,15 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.folder.importing import Existing, import_annotations
 from embr_engine.formats.exchange import Report
-from embr_engine.project.exporting import export_annotations
-from embr_engine.project.importing import Existing, import_annotations
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
-from embr_engine.scribble.model import DEFAULT_MODEL
+from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_gui.commands.folder_jobs import FolderJobs
-from embr_gui.state.studio import Studio
+from embr_gui.state.app_state import Studio
 
 
 class ExchangeCommands(QObject):

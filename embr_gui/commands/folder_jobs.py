@@ -8,8 +8,8 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from embr_gui.state.studio import Studio
-from embr_gui.work.worker import Job
+from embr_gui.jobs.worker import Job
+from embr_gui.state.app_state import Studio
 
 Progress = Callable[[int, int], None]
 Work = Callable[[Progress, Callable[[], bool]], Any]  # gets its progress and cancelled hooks

@@ -10,22 +10,22 @@ from urllib.parse import quote, unquote
 
 from PySide6.QtCore import QObject, QSettings, Signal
 
-from embr_engine.errors import EmbrError
-from embr_engine.formats.image import image_size
-from embr_engine.formats.image_names import FORMAT_NAMES, is_image_name
-from embr_engine.formats.video import frames_folder, is_video, unpack_video
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.writable import can_write_in
+from embr_engine.imaging.image import image_size
+from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
+from embr_engine.imaging.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import Findings, follow_photos
 from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
-from embr_engine.project.writable import can_write_in
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.photo_changes import report_findings
-from embr_gui.shell.notices import Notices
+from embr_gui.jobs.worker import Job
+from embr_gui.state.app_state import Studio
 from embr_gui.state.history import Step
-from embr_gui.state.studio import Studio
-from embr_gui.work.worker import Job
+from embr_gui.widgets.notices import Notices
 
 MOST_RECENT = 12
 

@@ -10,8 +10,8 @@ from embr_engine.formats.exchange import counted, first_few
 from embr_engine.project.moved_photos import Findings
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
-from embr_gui.shell.notices import Notices
-from embr_gui.state.studio import Studio
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.notices import Notices
 
 
 def report_findings(

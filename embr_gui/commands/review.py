@@ -6,16 +6,16 @@ from functools import partial
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import counted
 from embr_engine.project.document import Document
 from embr_engine.project.review import accept, drafts_below
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
-from embr_gui.shell.notices import Notices
+from embr_gui.state.app_state import Studio
 from embr_gui.state.session import Session
-from embr_gui.state.studio import Studio
+from embr_gui.widgets.notices import Notices
 
 Rewrite = Callable[[str, Document], Document | None]
 

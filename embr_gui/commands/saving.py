@@ -3,7 +3,7 @@
 import re
 from pathlib import Path
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.store import Store
 from embr_gui.state.session import Session
 from embr_gui.state.workspace import Workspace

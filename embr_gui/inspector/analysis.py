@@ -8,9 +8,9 @@ import numpy as np
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_engine.decision.steering import Steering
+from embr_gui.jobs.solver import Findings
 from embr_gui.panels.grades import Grades
-from embr_gui.state.board import Board
-from embr_gui.work.solver import Findings
+from embr_gui.state.gallery import Board
 
 MAJORISATION_ROUNDS = 30
 

@@ -10,20 +10,20 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.steering import Steering
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.page import Exhibit, Page
-from embr_gui.look.text import ElidedText, plain_label
-from embr_gui.modes.base import Controls, GeneratorChoice
+from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.worker import Job
 from embr_gui.panels.card import Deck
 from embr_gui.panels.card_grid import CardGrid
 from embr_gui.panels.grades import Grades
-from embr_gui.panels.parts import Slider, drop_down
-from embr_gui.panels.scales import STEPS
+from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.sliders import scale_of, strength_words
-from embr_gui.state.board import Board
-from embr_gui.work.solver import Findings
-from embr_gui.work.worker import Job
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.controls import Slider, drop_down
+from embr_gui.widgets.scales import STEPS
+from embr_gui.widgets.text import ElidedText, plain_label
 
 FIRST_RIVAL = "perturb"  # the paper's own comparison
 

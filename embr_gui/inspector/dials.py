@@ -9,10 +9,10 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QWidget
 
 from embr_gui.inspector.adapters.base import Dial
-from embr_gui.inspector.lab import Lab
-from embr_gui.look.text import plain_label, plain_tooltip
-from embr_gui.panels.parts import Slider
-from embr_gui.panels.scales import STEPS
+from embr_gui.inspector.context import Lab
+from embr_gui.widgets.controls import Slider
+from embr_gui.widgets.scales import STEPS
+from embr_gui.widgets.text import plain_label, plain_tooltip
 
 WIDTH = 270
 REST_MS = 250  # a new model prepares the photo again, which cannot be interrupted

@@ -9,12 +9,12 @@ from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QStackedWidget, QToolButton
 
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.page import Exhibit, Page
-from embr_gui.look.text import plain_label, plain_tooltip
-from embr_gui.panels.parts import Dock, drop_down, small_button
-from embr_gui.shell.actions import as_alternatives, make_action
-from embr_gui.work.worker import painting
+from embr_gui.jobs.worker import painting
+from embr_gui.widgets.actions import as_alternatives, make_action
+from embr_gui.widgets.controls import Dock, drop_down, small_button
+from embr_gui.widgets.text import plain_label, plain_tooltip
 
 PAGES = {
     "Decision": "The loss matrix, a map of the candidates, and the winner at each T and α.",

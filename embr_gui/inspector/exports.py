@@ -12,28 +12,28 @@ from PySide6.QtGui import QColor, QFont, QImage, QPainter, QPicture
 from PySide6.QtSvg import QSvgGenerator
 from PySide6.QtWidgets import QWidget
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Group
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, write_atomically
 from embr_engine.formats.candidates import MOST_MEGABYTES, CandidateFile, write_candidates
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.masks import save_png
-from embr_engine.selection.recorded import record_decision
+from embr_engine.tasks.listed.recorded import record_decision
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.adapters.base import Adapter
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.dock import LOSS_TITLES
-from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.page import Exhibit
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import Theme
+from embr_gui.jobs.worker import Job
 from embr_gui.panels.card import CardPainter, Deck, card_size
 from embr_gui.panels.gallery import Gallery
-from embr_gui.shell import dialogs
-from embr_gui.state.board import Board
-from embr_gui.work.worker import Job
+from embr_gui.state.gallery import Board
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import Theme
 
 PICTURES = "Pictures (*.png *.svg)"
 CANDIDATES = "Candidates (*.npz)"

@@ -12,11 +12,11 @@ from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.adapters.base import Judge
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.references import AcceptedWork, TruthFiles, TruthSource
+from embr_gui.jobs.worker import Job
 from embr_gui.panels.grades import Grades, lineage
-from embr_gui.shell.notices import Notices
-from embr_gui.state.board import Board
-from embr_gui.state.studio import Studio
-from embr_gui.work.worker import Job
+from embr_gui.state.app_state import Studio
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.notices import Notices
 
 TOPIC = "truth"
 BATCH = 25

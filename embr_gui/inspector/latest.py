@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Generic, TypeVar
 
-from embr_gui.work.worker import Job, Worker
+from embr_gui.jobs.worker import Job, Worker
 
 Result = TypeVar("Result")
 

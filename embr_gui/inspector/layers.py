@@ -7,19 +7,19 @@ from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.project.answers import estimates_behind
+from embr_engine.tasks.answers import estimates_behind
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
 from embr_gui.inspector.adapters.base import Layer
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.dials import Dials
-from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.page import Exhibit, Page
-from embr_gui.look.text import sized_font
-from embr_gui.state.board import Board
-from embr_gui.work.worker import Job
+from embr_gui.jobs.worker import Job
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.text import sized_font
 
 MARGIN, GAP, HEADING_HEIGHT, NAME_HEIGHT = 10, 8, 24, 17
 

@@ -7,7 +7,7 @@ from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from embr_gui.look.theme import Themes
+from embr_gui.widgets.theme import Themes
 
 
 class Exhibit(Protocol):

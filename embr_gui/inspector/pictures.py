@@ -5,7 +5,7 @@ from functools import cache
 import numpy as np
 from PySide6.QtGui import QColor, QImage
 
-from embr_gui.look.theme import INSIDE, OUTSIDE
+from embr_gui.widgets.theme import INSIDE, OUTSIDE
 
 OPAQUE = np.uint32(0xFF000000)
 

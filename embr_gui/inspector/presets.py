@@ -5,13 +5,13 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.decision.steering import check_choice
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
-from embr_gui.inspector.lab import Lab
-from embr_gui.shell import dialogs
+from embr_engine.networks.cues import kind_of
+from embr_gui.inspector.context import Lab
+from embr_gui.widgets import dialogs
 
 PRESETS = "Presets (*.json);;All files (*)"
 
@@ -34,7 +34,7 @@ class Presets:
             lab.notices.guard(lambda: self._write(path, saved))
 
     def apply(self, preset: Preset) -> None:
-        from embr_engine.tasks import TASKS
+        from embr_engine.tasks.registry import TASKS
 
         lab, steering = self._lab, replace(preset.steering, reranker=None)
         mode, remarks = lab.modes.current, []

@@ -7,17 +7,17 @@ from typing import Protocol
 
 import numpy as np
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats import mask_files, voc
 from embr_engine.formats.detect import Reader, detect
 from embr_engine.formats.exchange import Labelled, Report, blaming
-from embr_engine.formats.image import is_image_name
 from embr_engine.formats.masks import read_samples, values_in
 from embr_engine.formats.matching import Match, PhotoIndex
 from embr_engine.formats.source import Source
-from embr_engine.pose.skeleton import BODY, Point
+from embr_engine.imaging.image import is_image_name
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import BODY, Point
 from embr_engine.project.document import Document
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
 
@@ -109,7 +109,7 @@ class TruthFiles:
         return self._known[photo]
 
     def _read_joints(self, path: Path) -> None:
-        from embr_engine.evaluation.pose_data import read_joint_file
+        from embr_engine.tasks.poses.data_sets import read_joint_file
 
         file = read_joint_file(path.absolute())
         for photo, joints in zip(file.photos, file.joints, strict=True):

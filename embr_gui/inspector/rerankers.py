@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QMenu, QWidget
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.outputs import WINDOW_JOB, Outputs, output_file
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
-from embr_engine.deep.choice import kind_of
-from embr_engine.errors import EmbrError
-from embr_engine.outputs import WINDOW_JOB, Outputs, output_file
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.store import Store
 from embr_gui.inspector.adapters.all import adapter_for
-from embr_gui.inspector.errand import Errand
-from embr_gui.inspector.lab import Lab
-from embr_gui.shell import dialogs
-from embr_gui.shell.actions import make_action
+from embr_gui.inspector.context import Lab
+from embr_gui.inspector.long_job import Errand
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.actions import make_action
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.reranking import Learned

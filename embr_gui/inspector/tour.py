@@ -9,11 +9,11 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
 
 from embr_gui.commands.opening import Opener
 from embr_gui.inspector.comparison import Comparison
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.dock import InspectorDock
-from embr_gui.inspector.lab import Lab
 from embr_gui.inspector.tour_script import STOPS
-from embr_gui.look.text import plain_label
-from embr_gui.panels.scales import STEPS
+from embr_gui.widgets.scales import STEPS
+from embr_gui.widgets.text import plain_label
 
 TICK_MS = 50
 TICKS_A_LEG = 60

@@ -4,8 +4,8 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from embr_engine.decision.generators import GENERATORS
-from embr_gui.inspector.errand import Errand
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
+from embr_gui.inspector.long_job import Errand
 from embr_gui.inspector.presets import Presets
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 
 from embr_engine.decision.generators import GENERATORS
-from embr_gui.modes.base import GeneratorChoice
+from embr_gui.panels.mode import GeneratorChoice
 
 
 def generator_choices(

@@ -9,11 +9,11 @@ from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPixmap
 from embr_engine.decision.risk import Group
 from embr_engine.project.review import NOT_RATED
 from embr_gui.canvas.drawing import HALO
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import Theme, translucent
-from embr_gui.modes.base import CardArtist
 from embr_gui.panels.grades import Grades, lineage
-from embr_gui.state.board import Board
+from embr_gui.panels.mode import CardArtist
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import Theme, translucent
 
 CAPTION_HEIGHT = 27
 GAP = 3

@@ -7,10 +7,10 @@ from PySide6.QtGui import QPainter, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
 from embr_engine.decision.risk import Group
-from embr_gui.look.theme import Themes
 from embr_gui.panels.card import CardPainter, Deck, card_size
-from embr_gui.panels.parts import PanelList
-from embr_gui.panels.rows import Index, Rows
+from embr_gui.widgets.controls import PanelList
+from embr_gui.widgets.rows import Index, Rows
+from embr_gui.widgets.theme import Themes
 
 NARROWEST_CARD = 112
 

@@ -9,11 +9,11 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from embr_engine.decision.steering import MOST_CANDIDATES
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import Themes, translucent
-from embr_gui.panels.batches import fill_rects
 from embr_gui.panels.card import RIGHT
-from embr_gui.state.explorer import Explorer
+from embr_gui.state.search import Explorer
+from embr_gui.widgets.batches import fill_rects
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import Themes, translucent
 
 WEIGHT_DEPTH = 0.55  # of the lower half, where the upper one is 1
 WEIGHT_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.5)

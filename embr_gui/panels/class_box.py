@@ -7,7 +7,7 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import QComboBox, QCompleter, QHBoxLayout, QVBoxLayout, QWidget
 
 from embr_engine.project.classes import clean_name, completions
-from embr_gui.look.text import plain_label
+from embr_gui.widgets.text import plain_label
 
 
 class ClassBox(QComboBox):

@@ -12,14 +12,14 @@ from PySide6.QtWidgets import (
 from embr_engine.formats.exchange import counted
 from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
-from embr_gui.look.icons import draw_icon
-from embr_gui.look.text import plain_label, plain_tooltip, sized_font
-from embr_gui.look.theme import Themes
-from embr_gui.panels.parts import PanelList, RowDelegate, draw_elided, drop_down
-from embr_gui.panels.rows import Rows
 from embr_gui.panels.thumbnails import Thumbnails
+from embr_gui.state.app_state import Studio
 from embr_gui.state.listing import FILTERS
-from embr_gui.state.studio import Studio
+from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided, drop_down
+from embr_gui.widgets.icons import draw_icon
+from embr_gui.widgets.rows import Rows
+from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
+from embr_gui.widgets.theme import Themes
 
 ROW_HEIGHT = 46
 THUMBNAIL = QSizeF(50, 38)

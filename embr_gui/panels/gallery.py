@@ -8,14 +8,14 @@ from PySide6.QtWidgets import QMenu
 
 from embr_engine.decision.risk import Group
 from embr_engine.decision.variety import by_variety
-from embr_gui.look.theme import Themes
-from embr_gui.modes.base import Mode
 from embr_gui.panels.card import Deck
 from embr_gui.panels.card_grid import NARROWEST_CARD, CardGrid
 from embr_gui.panels.grades import Grades
-from embr_gui.panels.parts import drop_down
-from embr_gui.shell.actions import make_action
-from embr_gui.state.explorer import Explorer
+from embr_gui.panels.mode import Mode
+from embr_gui.state.search import Explorer
+from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.controls import drop_down
+from embr_gui.widgets.theme import Themes
 
 BY_ACCURACY = "By truth"
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from embr_gui.state.board import Board
+from embr_gui.state.gallery import Board
 
 
 def lineage(board: Board) -> tuple:

@@ -7,13 +7,13 @@ from PySide6.QtWidgets import QWidget
 from embr_engine.project.document import AnyObject
 from embr_engine.project.review import rating_in_words
 from embr_gui.commands.objects import ObjectCommands
-from embr_gui.look.icons import draw_icon
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import Themes
 from embr_gui.panels.class_box import ClassBox
-from embr_gui.panels.parts import PanelList, RowDelegate, draw_elided
-from embr_gui.panels.rows import Rows
-from embr_gui.state.studio import Studio
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided
+from embr_gui.widgets.icons import draw_icon
+from embr_gui.widgets.rows import Rows
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import Themes
 
 ROW_HEIGHT = 28
 END_WIDTH = 32  # of the colour at the left of a row, and of the eye at its right

@@ -6,9 +6,9 @@ from PySide6.QtCore import QObject, QSignalBlocker, Qt
 from PySide6.QtWidgets import QComboBox, QGridLayout, QHBoxLayout, QPushButton
 
 from embr_engine.decision.picks import PICKS
-from embr_gui.look.text import plain_label, plain_tooltip
-from embr_gui.panels.parts import drop_down
 from embr_gui.state.editor import Editor
+from embr_gui.widgets.controls import drop_down
+from embr_gui.widgets.text import plain_label, plain_tooltip
 
 PAPER_TIP = "Use the paper’s method: plain EMBR on one DivMBest list, at its usual settings."
 

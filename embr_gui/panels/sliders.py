@@ -15,18 +15,18 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
-from embr_gui.look.text import plain_label, plain_tooltip
-from embr_gui.modes.base import Controls, GeneratorChoice
-from embr_gui.panels.parts import Slider, drop_down, small_button
+from embr_gui.jobs.requests import Task
+from embr_gui.jobs.worker import painting
+from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.pick_rule import PickRule
-from embr_gui.panels.scales import STEPS, LogScale
-from embr_gui.shell.actions import make_action
 from embr_gui.state.editor import Editor
-from embr_gui.work.task import Task
-from embr_gui.work.worker import painting
+from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.controls import Slider, drop_down, small_button
+from embr_gui.widgets.scales import STEPS, LogScale
+from embr_gui.widgets.text import plain_label, plain_tooltip
 
 # The field of Steering, its symbol and name, and what it does.
 SETTINGS = (

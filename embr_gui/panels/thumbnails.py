@@ -7,8 +7,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QImage
 
-from embr_engine.formats.image import load_thumbnail
-from embr_gui.work.worker import Job, Worker
+from embr_engine.imaging.image import load_thumbnail
+from embr_gui.jobs.worker import Job, Worker
 
 SIDE = 112
 MOST_KEPT = 400

@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.project.document import Document
 from embr_engine.project.store import ConflictError, DocumentFile
+from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.session import Session
-from embr_gui.work.worker import Job, Worker
 
 RETRY_MS = 3000
 

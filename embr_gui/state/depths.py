@@ -3,9 +3,9 @@
 from collections.abc import Hashable
 from dataclasses import replace
 
-from embr_engine.deep.choice import DeepCues
-from embr_gui.work.photos import Photos
-from embr_gui.work.task import DeepTask, Depth, Subject, Task
+from embr_engine.networks.cues import DeepCues
+from embr_gui.jobs.photo_cache import Photos
+from embr_gui.jobs.requests import DeepTask, Depth, Subject, Task
 
 
 class Depths:

@@ -8,13 +8,13 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering
-from embr_engine.deep.choice import DeepCues, kind_of
+from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.document import AnyObject, Document
+from embr_gui.jobs.requests import NO_WISHES, DeepTask, Scope, Subject, Task, Wishes
 from embr_gui.state.depths import Depths
-from embr_gui.state.ordering import Ordering, follows_pick
+from embr_gui.state.requesting import Ordering, follows_pick
 from embr_gui.state.session import Session
-from embr_gui.state.setting import Setting
-from embr_gui.work.task import NO_WISHES, DeepTask, Scope, Subject, Task, Wishes
+from embr_gui.state.task_settings import Setting
 
 Kind = TypeVar("Kind")
 

@@ -7,18 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.problem import Problem
-from embr_engine.deep.choice import DeepCues
-from embr_engine.errors import EmbrError
+from embr_engine.networks.cues import DeepCues
 from embr_gui.canvas.pyramid import Pyramid
+from embr_gui.jobs.encoding import FAMILIES, Download, EncoderJobs, Network
+from embr_gui.jobs.requests import DeepTask, Scope, Subject
+from embr_gui.jobs.worker import Job
 from embr_gui.state.look_ahead import LookAhead
 from embr_gui.state.zoom_queue import ZoomQueue
-from embr_gui.work.encoding import FAMILIES, Download, EncoderJobs, Network
-from embr_gui.work.task import DeepTask, Scope, Subject
-from embr_gui.work.worker import Job
 
 if TYPE_CHECKING:
-    from embr_gui.state.studio import Studio
+    from embr_gui.state.app_state import Studio
 
 
 @dataclass(frozen=True)

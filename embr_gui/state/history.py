@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from PySide6.QtGui import QUndoCommand
 
 from embr_engine.project.document import Document
-from embr_gui.work.task import Depth, Order, Wishes
+from embr_gui.jobs.requests import Depth, Order, Wishes
 
 
 @dataclass(eq=False)

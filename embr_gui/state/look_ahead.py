@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from embr_engine.errors import EmbrError
-from embr_gui.work.task import Scope
+from embr_engine.base.errors import EmbrError
+from embr_gui.jobs.requests import Scope
 
 if TYPE_CHECKING:
-    from embr_gui.state.studio import Studio
+    from embr_gui.state.app_state import Studio
 
 PHOTOS_AHEAD = 3
 SETTLE_MS = 300  # by then the navigator has loaded the next photo

@@ -5,18 +5,18 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
 from embr_gui.canvas.pyramid import Pyramid
+from embr_gui.jobs.heap import trim_heap
+from embr_gui.jobs.photo_cache import MOST_PIXELS, Photos
+from embr_gui.jobs.requests import Task
+from embr_gui.jobs.worker import Job, Workers
 from embr_gui.state.editor import Editor
 from embr_gui.state.listing import Listing
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
-from embr_gui.work.heap import trim_heap
-from embr_gui.work.photos import MOST_PIXELS, Photos
-from embr_gui.work.task import Task
-from embr_gui.work.worker import Job, Workers
 
 AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
 SETTLE_MS = 120  # the photo just reached has the processor to itself for this long

@@ -10,8 +10,8 @@ from PySide6.QtGui import QUndoStack
 
 from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile
+from embr_gui.jobs.requests import Order
 from embr_gui.state.history import Change, Step
-from embr_gui.work.task import Order
 
 UNDO_STEPS = 500
 

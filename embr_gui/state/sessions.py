@@ -5,11 +5,11 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.formats.image import image_size
+from embr_engine.imaging.image import image_size
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store, UnreadableError
+from embr_gui.state.answers import Finisher
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.finisher import Finisher
 from embr_gui.state.session import Session
 
 HISTORIES_KEPT = 40

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.classes import ClassList
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
+from embr_gui.jobs.worker import Job, Workers
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
-from embr_gui.work.worker import Job, Workers
 
 BATCH_SECONDS = 0.4
 NEW = Summary()

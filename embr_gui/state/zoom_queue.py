@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.problem import Problem
-from embr_gui.work.solver import Rank
-from embr_gui.work.task import Subject
+from embr_gui.jobs.requests import Subject
+from embr_gui.jobs.solver import Rank
 
 if TYPE_CHECKING:
-    from embr_gui.state.studio import Studio
+    from embr_gui.state.app_state import Studio
 
 
 class ZoomQueue(QObject):

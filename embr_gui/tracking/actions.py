@@ -8,12 +8,12 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.tracking.documents import is_mend
-from embr_gui.shell import dialogs
-from embr_gui.shell.actions import make_action
-from embr_gui.shell.notices import Notices
 from embr_gui.state.editor import Editor
 from embr_gui.tracking.player import PLAY_KEY, Player
 from embr_gui.tracking.tracks import Tracks
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.notices import Notices
 
 
 class TrackActions(QObject):

@@ -6,15 +6,15 @@ from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
 
 from embr_engine.tracking.limits import SMOOTHNESS_RANGE, USUAL_SMOOTHNESS
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.look.text import ElidedText, plain_label, plain_tooltip
-from embr_gui.look.theme import Themes
-from embr_gui.panels.parts import Legend, Slider, small_button
-from embr_gui.panels.scales import STEPS, LogScale
-from embr_gui.shell.actions import make_action
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.timeline import Timeline, frame_words
 from embr_gui.tracking.tracks import Tracks
+from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.controls import Legend, Slider, small_button
+from embr_gui.widgets.scales import STEPS, LogScale
+from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
+from embr_gui.widgets.theme import Themes
 
 SCALE = LogScale(*SMOOTHNESS_RANGE, from_zero=True)
 EXPLANATION = (

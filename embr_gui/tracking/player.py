@@ -13,8 +13,8 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay
 from embr_gui.canvas.view import View
-from embr_gui.modes.pose.figures import draw_figure
-from embr_gui.state.studio import Studio
+from embr_gui.modes.poses.figures import draw_figure
+from embr_gui.state.app_state import Studio
 from embr_gui.tracking.tracks import Tracks
 
 PLAY_KEY = "K"

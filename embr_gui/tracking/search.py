@@ -10,22 +10,22 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.decision.steering import Steering
-from embr_engine.deep.choice import DeepCues
 from embr_engine.formats.exchange import counted
-from embr_engine.formats.image import load_image
-from embr_engine.pose.skeleton import Box
+from embr_engine.imaging.image import load_image
+from embr_engine.imaging.skeleton import Box
+from embr_engine.networks.cues import DeepCues
 from embr_engine.project.pose_object import box_around_points
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of
 from embr_engine.tracking.following import Follower, Step
 from embr_engine.tracking.frame import Frame, search_frame
 from embr_engine.tracking.limits import check_length
 from embr_engine.tracking.steering import frame_steering
-from embr_gui.modes.pose.task import TASK, ModelFile, read_model
-from embr_gui.shell.notices import Notices
-from embr_gui.state.studio import Studio
-from embr_gui.tracking.keeper import Keeper
+from embr_gui.jobs.worker import Job
+from embr_gui.modes.poses.task import TASK, ModelFile, read_model
+from embr_gui.state.app_state import Studio
 from embr_gui.tracking.state import TrackState
-from embr_gui.work.worker import Job
+from embr_gui.tracking.writer import Keeper
+from embr_gui.widgets.notices import Notices
 
 TOPIC = "tracking"
 SOONEST_SOLVE_MS = 500

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from embr_engine.formats.video import USUAL_SECONDS, frame_times
+from embr_engine.imaging.video import USUAL_SECONDS, frame_times
 from embr_engine.project.store import Store
 
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Literal, Self
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
 from embr_engine.tracking.documents import (
     Mend,

@@ -6,12 +6,12 @@ from PySide6.QtCore import QEvent, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QHelpEvent, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QToolTip, QWidget
 
-from embr_gui.look.text import plain_tooltip, sized_font
-from embr_gui.look.theme import Themes
-from embr_gui.state.board import RISK_SCALES
+from embr_gui.state.gallery import RISK_SCALES
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.state import TrackState
 from embr_gui.tracking.tracks import Tracks
+from embr_gui.widgets.text import plain_tooltip, sized_font
+from embr_gui.widgets.theme import Themes
 
 HEIGHT = 50
 GUTTER = 34  # for the scale

@@ -8,25 +8,25 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures
-from embr_engine.project.guarded_file import free_name_beside
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.base.guarded_file import free_name_beside
 from embr_engine.project.pose_object import Box, PoseObject, box_around_points
-from embr_engine.project.posing import box_within
+from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import is_from_behind, is_mend, tracked_pose
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, stored_tracks, track_path
 from embr_gui.commands.all import Commands
-from embr_gui.modes.pose.task import TASK
-from embr_gui.shell.notices import Notices
+from embr_gui.jobs.requests import NO_WISHES
+from embr_gui.modes.poses.task import TASK
+from embr_gui.state.app_state import Studio
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
-from embr_gui.state.studio import Studio
-from embr_gui.tracking.keeper import Keeper
 from embr_gui.tracking.search import Search
 from embr_gui.tracking.sequence import Sequence, directory_of
 from embr_gui.tracking.state import TrackState
-from embr_gui.work.task import NO_WISHES
+from embr_gui.tracking.writer import Keeper
+from embr_gui.widgets.notices import Notices
 
 LOADING = "track-loading"
 

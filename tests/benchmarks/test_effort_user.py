@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.effort_user import MOST_INTERACTIONS, annotate, next_stroke
-from embr_engine.evaluation.scribble_sets import ScribbleCase
+from benchmarks.accuracy.effort_user import MOST_INTERACTIONS, annotate, next_stroke
+from benchmarks.scribble_sets import ScribbleCase
 from embr_engine.project.marks import rasterise
 
 

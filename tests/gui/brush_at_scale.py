@@ -10,9 +10,9 @@ import numpy as np
 from PySide6.QtCore import QPoint
 from PySide6.QtGui import QColor
 
-from benchmarks.driver import Driver
+from benchmarks.window.driver import Driver
 from embr_gui.app import start_application
-from embr_gui.look.theme import INSIDE
+from embr_gui.widgets.theme import INSIDE
 
 
 def where_seen(user, colour):

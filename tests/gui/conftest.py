@@ -6,11 +6,11 @@ from PIL import Image
 from PySide6.QtWidgets import QPushButton
 from skimage import data
 
-from benchmarks.driver import RIGHT, Driver
+from benchmarks.window.driver import RIGHT, Driver
 from embr_engine.project.store import Store
-from embr_engine.samples import pose_sample
-from embr_gui.modes.scribble.task import ScribbleTask
-from embr_gui.shell import dialogs
+from embr_engine.tasks.samples import pose_sample
+from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.widgets import dialogs
 
 
 class User(Driver):

@@ -1,8 +1,8 @@
 import pytest
 from PIL import Image
 
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
 
 

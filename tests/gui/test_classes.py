@@ -4,9 +4,9 @@ import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from embr_engine.project.exporting import export_annotations
+from embr_engine.folder.exporting import export_annotations
 from embr_engine.project.store import Store
-from embr_gui.shell.class_dialog import DeleteClassesDialog
+from embr_gui.widgets.class_dialog import DeleteClassesDialog
 
 
 def name(user, text, *keys):

@@ -8,12 +8,12 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox, QProgressBar
 
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
-from embr_gui.modes.scribble.task import ScribbleTask
-from embr_gui.shell.sheets import ProgressSheet
+from embr_gui.modes.masks.task import ScribbleTask
 from embr_gui.state import sessions
+from embr_gui.window.sheets import ProgressSheet
 
 
 def write_draft(folder, key, mask, risk, status="draft"):

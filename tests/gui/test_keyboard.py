@@ -5,7 +5,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QDialog
 
-from benchmarks.driver import SMALL_LAPTOP
+from benchmarks.window.driver import SMALL_LAPTOP
 
 
 def drag(user, key, *arrows):

@@ -5,10 +5,10 @@ import threading
 import numpy as np
 import pytest
 
-from embr_engine.project.solving import complete
 from embr_engine.project.store import Store
-from embr_gui.modes.scribble.task import ScribbleTask
-from embr_gui.work.worker import Worker
+from embr_engine.tasks.masks.task import complete
+from embr_gui.jobs.worker import Worker
+from embr_gui.modes.masks.task import ScribbleTask
 
 
 def solved_afresh(document, image):

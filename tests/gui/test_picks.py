@@ -12,13 +12,13 @@ from embr_engine.decision.picks import PICKS
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.evaluation import reranking
-from embr_engine.project.answers import answer_to
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
-from embr_engine.scribble.defaults import default_steering
-from embr_engine.scribble.model import DEFAULT_MODEL, LearnedModel
-from embr_engine.scribble.model_file import save_scribble_model
+from embr_engine.tasks.answers import answer_to
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.model import DEFAULT_MODEL, LearnedModel
+from embr_engine.tasks.masks.model_file import save_scribble_model
 from embr_gui.panels.card import badges
 
 PAPER = default_steering("divmbest")
@@ -152,7 +152,7 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     monkeypatch.setattr(
         calibration, "shipped_calibrations", lambda: {("segment", "classic", steering): fit}
     )
-    monkeypatch.setattr("embr_engine.scribble.problem.why_unfamiliar", lambda *_: None)
+    monkeypatch.setattr("embr_engine.tasks.masks.problem.why_unfamiliar", lambda *_: None)
     verdict, files, dock = user.window.status_bar.verdict, user.panels.files, user.window.bench.dock
     dock.open_page("Estimates")
     user.set_number("temperature", "50")

@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 
 from embr_engine.cli.main import app
-from embr_engine.formats.image import load_image
+from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.keypoints import COCO_SKELETON
-from embr_engine.pose.model_file import load_pose_model
-from embr_engine.project import posing
-from embr_engine.project.importing import import_annotations
+from embr_engine.imaging.image import load_image
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.store import Store
-from embr_gui.modes.pose import comparison
+from embr_engine.tasks.poses import task
+from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_gui.modes.poses import label_check
 
 BOX = (26, 26, 160, 232)
 
@@ -19,9 +19,9 @@ BOX = (26, 26, 160, 232)
 @pytest.fixture
 def labels(people, tmp_path):
     """The model's own answer in COCO's joints: as it is, from behind, and upside down."""
-    person = posing.prepare_box(load_image(people / "a.png"), load_pose_model(), BOX)
+    person = task.prepare_box(load_image(people / "a.png"), load_pose_model(), BOX)
     item = PoseObject.blank(1, "person", "#000000", COCO_SKELETON).with_pins({0: (75, 50)})
-    problem = posing.person_problem(person, item)
+    problem = task.person_problem(person, item)
     item = item.model_copy(update={"points": problem.points(problem.open_solver().solve())})
     right = item.keypoints()
     wrong = np.where(right[:, 2:] > 0, right * (1, -1, 1) + (0, 258, 0), 0)
@@ -67,7 +67,7 @@ def test_the_comparison_can_be_stopped_and_spares_an_edit(imported, monkeypatch)
         return 0.5
 
     held = True
-    monkeypatch.setattr(comparison, "label_risk", slow)
+    monkeypatch.setattr(label_check, "label_risk", slow)
     imported.press("Ctrl+R")
     assert "0 of 3 photos" in imported.notices
     imported.take_offer("Stop")

@@ -5,14 +5,14 @@ import pytest
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtWidgets import QApplication
 
-from benchmarks.driver import RIGHT
-from embr_engine.pose.model_file import load_pose_model, save_pose_model
-from embr_engine.pose.skeleton import BODY
+from benchmarks.window.driver import RIGHT
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
-from embr_gui.modes.pose.cards import differing_limbs
-from embr_gui.modes.pose.task import TASK, PoseTask
-from embr_gui.modes.pose.tools import limb_offers
-from embr_gui.modes.scribble.task import ScribbleTask
+from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
+from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.poses.cards import differing_limbs
+from embr_gui.modes.poses.task import TASK, PoseTask
+from embr_gui.modes.poses.tools import limb_offers
 
 WALKER, FOLLOWER = ((26, 26), (160, 232)), ((186, 18), (300, 232))
 ARM = ("left_shoulder", "left_elbow", "left_wrist")

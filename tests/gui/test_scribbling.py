@@ -8,7 +8,7 @@ from PySide6.QtGui import QDragEnterEvent, QDropEvent
 from PySide6.QtWidgets import QApplication
 
 import embr_engine
-from benchmarks.driver import LEFT, MIDDLE, PLAIN, RIGHT
+from benchmarks.window.driver import LEFT, MIDDLE, PLAIN, RIGHT
 
 
 @pytest.mark.parametrize(

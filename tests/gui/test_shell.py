@@ -11,11 +11,11 @@ from PySide6.QtGui import QAction, QKeySequence, QTextDocument
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu, QToolBar
 
-from benchmarks.driver import SMALL_LAPTOP
-from embr_engine.scribble.model import LearnedModel
-from embr_engine.scribble.model_file import save_scribble_model
+from benchmarks.window.driver import SMALL_LAPTOP
+from embr_engine.tasks.masks.model import LearnedModel
+from embr_engine.tasks.masks.model_file import save_scribble_model
 from embr_gui.launch import main
-from embr_gui.shell import dialogs
+from embr_gui.widgets import dialogs
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's libraries")
 
@@ -73,7 +73,7 @@ def test_a_start_that_fails_says_what_is_missing(tmp_path, library, advice):
 def test_help_needs_no_qt_and_the_window_needs_no_solver():
     result = python("-X", "importtime", "-m", "embr_gui", "--help")
     assert "PATH" in result.stdout and "PySide6" not in result.stderr
-    result = python("-c", "import sys, embr_gui.main_window; print(*sys.modules)")
+    result = python("-c", "import sys, embr_gui.window.main_window; print(*sys.modules)")
     modules = set(result.stdout.split())
     assert "PySide6" in modules and not modules & {"scipy", "skimage", "maxflow", "pyqtgraph"}
 

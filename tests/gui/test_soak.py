@@ -12,8 +12,8 @@ from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.vitals import Vitals
 from embr_engine.project.store import DocumentFile
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.modes.scribble.task import ScribbleTask
-from embr_gui.modes.scribble.tools import Brush
+from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.tools import Brush
 from embr_gui.state.editor import Editor
 
 

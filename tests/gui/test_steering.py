@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPointF
 
-from benchmarks.driver import LEFT, RIGHT
+from benchmarks.window.driver import LEFT, RIGHT
 from embr_engine.decision.candidates import CandidateSearch
-from embr_engine.scribble.defaults import default_steering
-from embr_engine.scribble.doubt import disagreement
-from embr_engine.scribble.model import PAPER_MODEL
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.doubt import disagreement
+from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_gui.panels.card import badges
-from embr_gui.panels.scales import STEPS, LogScale
+from embr_gui.widgets.scales import STEPS, LogScale
 
 
 @pytest.fixture

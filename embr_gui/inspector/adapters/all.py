@@ -5,7 +5,7 @@ from embr_gui.inspector.adapters.listed import Listed
 from embr_gui.inspector.adapters.masks import Masks
 from embr_gui.inspector.adapters.poses import Poses
 from embr_gui.inspector.adapters.scenes import Scenes
-from embr_gui.work.task import Task
+from embr_gui.jobs.requests import Task
 
 _ADAPTERS: dict[str, Adapter] = {
     "mask": Masks(),

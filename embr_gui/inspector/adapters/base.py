@@ -10,10 +10,10 @@ from PySide6.QtGui import QImage
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.deep.choice import DeepCues
+from embr_engine.networks.cues import DeepCues
 from embr_gui.inspector.references import Reference
-from embr_gui.panels.scales import LogScale
-from embr_gui.work.solver import Findings
+from embr_gui.jobs.solver import Findings
+from embr_gui.widgets.scales import LogScale
 
 
 class Judge(NamedTuple):

@@ -8,20 +8,20 @@ import numpy as np
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.deep.choice import DeepCues
 from embr_engine.formats.voc import VOID
-from embr_engine.pose.losses import pck, pcp
-from embr_engine.pose.skeleton import Skeleton
+from embr_engine.imaging.pose_measures import pck, pcp
+from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import BACKGROUND
-from embr_engine.selection.listed import ListedProblem
-from embr_engine.selection.pixel_losses import PixelMaps
+from embr_engine.tasks.listed.pixel_losses import PixelMaps
+from embr_engine.tasks.listed.problem import ListedProblem
+from embr_gui.canvas.raster import resize_labels
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
 from embr_gui.inspector.adapters.matching import class_map, nearest_mask, nearest_pose
 from embr_gui.inspector.references import Reference
+from embr_gui.jobs.solver import Findings
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.listed.task import list_of
-from embr_gui.modes.scribble.layers import resize_labels
-from embr_gui.work.solver import Findings
 
 
 class Listed:

@@ -10,18 +10,18 @@ from PySide6.QtCore import QRectF
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.deep.choice import DeepCues, kind_of
-from embr_engine.scribble.model import ScribbleModel
+from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.tasks.masks.model import ScribbleModel
+from embr_gui.canvas.raster import edges_of, resize_labels
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
 from embr_gui.inspector.adapters.matching import nearest_mask
 from embr_gui.inspector.pictures import as_picture, heat_colours, packed, side_colours
 from embr_gui.inspector.references import Reference
-from embr_gui.modes.scribble.layers import edges_of, resize_labels
-from embr_gui.panels.scales import LogScale
-from embr_gui.work.solver import Findings
+from embr_gui.jobs.solver import Findings
+from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
-    from embr_engine.scribble.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import ScribbleProblem
 
 _WEIGHT = LogScale(0.03, 30, from_zero=True)
 _DIALS = (
@@ -70,7 +70,7 @@ class Masks:
         return [Layer("Chance of the object", _SIDES, as_picture(colours), box)]
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
-        from embr_engine.evaluation.truth import MaskTruth
+        from embr_engine.tasks.truth import MaskTruth
 
         problem = _problem(findings)
         mask = nearest_mask(reference, problem.coarse_mask(findings.candidates[0]))

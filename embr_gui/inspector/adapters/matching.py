@@ -4,13 +4,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats.voc import VOID
-from embr_engine.pose.losses import joint_errors
-from embr_engine.pose.skeleton import Skeleton
-from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.pose_measures import joint_errors
+from embr_engine.imaging.skeleton import Skeleton
+from embr_gui.canvas.raster import resize_labels
 from embr_gui.inspector.references import Reference
-from embr_gui.modes.scribble.layers import resize_labels
 
 
 def nearest_mask(reference: Reference, mask: np.ndarray) -> np.ndarray:

@@ -9,20 +9,20 @@ from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.deep.choice import DeepCues, kind_of
-from embr_engine.pose.model import PoseModel
-from embr_engine.pose.skeleton import BODY
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import palette_colour
-from embr_engine.project.posing import PersonProblem
+from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.task import PersonProblem
 from embr_gui.canvas.drawing import HALO
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
 from embr_gui.inspector.adapters.matching import nearest_pose
 from embr_gui.inspector.pictures import as_picture, response_colours
 from embr_gui.inspector.references import Reference
-from embr_gui.look.theme import translucent
-from embr_gui.modes.pose.task import ModelFile, read_model
-from embr_gui.panels.scales import LogScale
-from embr_gui.work.solver import Findings
+from embr_gui.jobs.solver import Findings
+from embr_gui.modes.poses.task import ModelFile, read_model
+from embr_gui.widgets.scales import LogScale
+from embr_gui.widgets.theme import translucent
 
 _SIDE_BY_SIDE = (13, 8, 7, 6, 2, 1, 0, 12, 9, 10, 11, 3, 4, 5)  # in two rows, right above left
 _CERTAIN_RADIUS = 0.035  # of a joint that has one place, as a share of the poses' extent
@@ -85,7 +85,7 @@ class Poses:
         return [Layer("Joints", "A disc’s area is the chance of that place", picture, box)]
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
-        from embr_engine.evaluation.truth import PoseTruth
+        from embr_engine.tasks.truth import PoseTruth
 
         body, measure = _problem(findings).body, "pcp" if loss == "pcp" else "pck"
         joints = nearest_pose(reference, body.joints(findings.candidates[0]), BODY)

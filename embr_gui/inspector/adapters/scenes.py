@@ -9,21 +9,21 @@ from PySide6.QtCore import QRectF
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.deep.choice import DeepCues, kind_of
 from embr_engine.formats.voc import VOID
+from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import BACKGROUND
+from embr_gui.canvas.raster import edges_of
 from embr_gui.inspector.adapters.base import Dial, Judge, Layer
 from embr_gui.inspector.adapters.matching import class_map
 from embr_gui.inspector.pictures import as_picture, heat_colours, with_opacity
 from embr_gui.inspector.references import Reference
-from embr_gui.modes.scribble.layers import edges_of
-from embr_gui.panels.scales import LogScale
-from embr_gui.work.solver import Findings
+from embr_gui.jobs.solver import Findings
+from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
-    from embr_engine.pasting.problem import PasteProblem
-    from embr_engine.pasting.scorer import Scorer
-    from embr_gui.modes.paste.models import PasteModel
+    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.scorer import Scorer
+    from embr_gui.modes.scenes.models import PasteModel
 
 CLASSES_SHOWN = 5
 _DIALS = (
@@ -77,7 +77,7 @@ class Scenes:
         return [Layer("Chance of another class", "Bright is high", as_picture(colours), box)]
 
     def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
-        from embr_engine.evaluation.truth import LabelMapTruth
+        from embr_engine.tasks.truth import LabelMapTruth
 
         problem = _problem(findings)
         labels = class_map(reference, (BACKGROUND, *problem.classes))

@@ -9,14 +9,14 @@ from PySide6.QtCore import QPointF
 from PySide6.QtGui import QPainter
 
 from embr_engine.decision.estimates import Estimates, estimate
-from embr_engine.project.answers import allowed_labellings
+from embr_engine.tasks.answers import allowed_labellings
 from embr_gui.canvas.drawing import round_pen
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import draw_dot
 from embr_gui.inspector.plots.series import ByIndex
-from embr_gui.state.board import Board
-from embr_gui.work.worker import Job
+from embr_gui.jobs.worker import Job
+from embr_gui.state.gallery import Board
 
 MOST_COUNTS = 24
 

@@ -8,10 +8,10 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from embr_gui.inspector.lab import Lab
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import Theme
-from embr_gui.state.board import Board
+from embr_gui.inspector.context import Lab
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import Theme
 
 HEADING_HEIGHT = 42
 MARGIN = 10

@@ -8,8 +8,8 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.pictures import as_picture, heat_colours
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, candidate_name, count_ticks
-from embr_gui.panels.batches import fill_rects
-from embr_gui.state.board import RISK_SCALES, Board
+from embr_gui.state.gallery import RISK_SCALES, Board
+from embr_gui.widgets.batches import fill_rects
 
 WEIGHT_HEIGHT, RISK_WIDTH, KEY_WIDTH, GAP = 22, 36, 54, 3
 MOST_CELLS = 500  # along a side: a screen shows no more

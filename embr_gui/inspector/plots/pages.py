@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from PySide6.QtWidgets import QWidget
 
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.layers import Marginals
 from embr_gui.inspector.page import Exhibit, Page
 from embr_gui.inspector.plots.estimates import Entropy, Partition

@@ -8,18 +8,18 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
+from embr_engine.decision.picking import weighed_scores
 from embr_engine.decision.picks import PICKS
-from embr_engine.decision.verdict import weighed_scores
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.inspector.analysis import winners
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.pictures import as_picture
 from embr_gui.inspector.plots.figure import Align, Figure
+from embr_gui.jobs.worker import Job
 from embr_gui.panels.grades import lineage
-from embr_gui.panels.scales import STEPS, LogScale
-from embr_gui.state.board import Board
-from embr_gui.work.worker import Job
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.scales import STEPS, LogScale
 
 COLUMN_STEP, ROW_STEP = 10, 25  # slider positions to a cell
 LETTER_WIDTH = 6.5

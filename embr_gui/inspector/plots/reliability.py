@@ -10,7 +10,7 @@ from embr_engine.decision.calibration import calibration_error, calibration_for
 from embr_engine.project.review import MEASURES
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Figure, draw_dot
-from embr_gui.state.board import Board
+from embr_gui.state.gallery import Board
 
 UNCALIBRATED = "Risk is calibrated for the built-in models, with the sliders at their defaults."
 UNTESTED = "This calibration has not been measured on unseen photos."

@@ -7,13 +7,13 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.analysis import lay_out
-from embr_gui.inspector.lab import Lab
+from embr_gui.inspector.context import Lab
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_dot
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import translucent
 from embr_gui.panels.grades import lineage
-from embr_gui.state.board import RISK_SCALES, Board
+from embr_gui.state.gallery import RISK_SCALES, Board
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import translucent
 
 SMALLEST_RADIUS, FULL_RADIUS = 2.0, 30.0  # the second is that of all the weight
 REACH = 6  # pixels past a dot's rim

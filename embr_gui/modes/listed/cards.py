@@ -7,10 +7,10 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from embr_gui.modes.listed.source import CandidateList
-from embr_gui.modes.paste.cards import LabelMapCards, draw_label_map
-from embr_gui.modes.pose.cards import PoseCards, draw_pose
-from embr_gui.modes.scribble.cards import MaskCards
-from embr_gui.state.board import Board
+from embr_gui.modes.masks.cards import MaskCards
+from embr_gui.modes.poses.cards import PoseCards, draw_pose
+from embr_gui.modes.scenes.cards import LabelMapCards, draw_label_map
+from embr_gui.state.gallery import Board
 
 SKETCH_SIDE = 500
 MOST_COLOURS = 255

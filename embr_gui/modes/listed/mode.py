@@ -10,22 +10,22 @@ from PySide6.QtCore import QObject, Qt, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.errors import EmbrError
-from embr_engine.files import naming_failures, open_atomically
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.project.document import Document
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
 from embr_gui.commands.opening import Opener
-from embr_gui.modes.base import CardArtist, Demo, Wording
+from embr_gui.jobs.worker import Job
 from embr_gui.modes.listed.cards import ListedCards
 from embr_gui.modes.listed.overlay import ListedOverlay
 from embr_gui.modes.listed.source import CandidateList, check_photo, find_photo, read_list
 from embr_gui.modes.listed.task import CONTROLS, ListedObject, controls_for
-from embr_gui.shell import dialogs
-from embr_gui.shell.actions import as_alternatives, make_action
-from embr_gui.shell.notices import Notices
-from embr_gui.state.studio import Studio
-from embr_gui.work.worker import Job
+from embr_gui.panels.mode import CardArtist, Demo, Wording
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.actions import as_alternatives, make_action
+from embr_gui.widgets.notices import Notices
 
 FILES = "Candidates (*.npz);;All files (*)"
 ARRAYS = "NumPy arrays (*.npy)"

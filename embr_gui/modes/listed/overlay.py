@@ -9,14 +9,14 @@ from PySide6.QtGui import QPainter
 from embr_engine.project.pose_object import PoseObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
+from embr_gui.canvas.raster import Raster, draw_labels, render_mask
 from embr_gui.canvas.view import View
-from embr_gui.look.text import sized_font
-from embr_gui.look.theme import INSIDE
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.listed.task import ListedObject
-from embr_gui.modes.pose.figures import draw_figure
-from embr_gui.modes.scribble.layers import Raster, draw_labels, render_mask
-from embr_gui.state.studio import Studio
+from embr_gui.modes.poses.figures import draw_figure
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import INSIDE
 
 MOST_NAMED = 12
 

@@ -7,17 +7,17 @@ from typing import Any
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import MOST_CANDIDATES, Steering
-from embr_engine.errors import EmbrError
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.exchange import blaming
-from embr_engine.formats.image import image_size, is_image_name
 from embr_engine.formats.keypoints import unnamed_skeleton
 from embr_engine.formats.voc import VOID
+from embr_engine.imaging.image import image_size, is_image_name
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
 from embr_engine.project.classes import palette_colour
-from embr_engine.project.stored_skeleton import BODY_SKELETON, StoredSkeleton
-from embr_engine.selection.api import DEFAULT_TEMPERATURE
-from embr_engine.selection.listed import ListedProblem
+from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
+from embr_engine.tasks.listed.problem import ListedProblem
 
 MOST_STRETCH = 0.03  # by which the proportions of a map may differ from its photo's
 FARTHEST_JOINT = 1e6

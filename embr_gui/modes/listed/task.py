@@ -7,19 +7,19 @@ from typing import Any, Literal, NoReturn, cast
 import numpy as np
 from pydantic import InstanceOf
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.record import Colour, Record
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.record import Colour, Record
-from embr_engine.selection.listed import ListedProblem
-from embr_gui.look.theme import INSIDE
-from embr_gui.modes.base import Controls, GeneratorChoice
+from embr_engine.tasks.listed.problem import ListedProblem
+from embr_gui.jobs.solver import Findings
 from embr_gui.modes.listed.source import CandidateList
-from embr_gui.work.solver import Findings
+from embr_gui.panels.mode import Controls, GeneratorChoice
+from embr_gui.widgets.theme import INSIDE
 
 
 class ListedObject(Record):

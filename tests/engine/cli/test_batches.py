@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 
-from embr_engine import workers
+from embr_engine.base import workers
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli import segment
-from embr_engine.cli.resume import JOURNAL_NAME, Journal
-from embr_engine.errors import EmbrError
+from embr_engine.folder.resume import JOURNAL_NAME, Journal
 
 SEGMENT = "segment set/images --scribbles set/scribbles --superpixels 100 --candidates 4"
 
@@ -156,7 +156,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(
 
 def test_a_scheduler_that_does_not_answer_is_named(run, scribble_set, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("embr_engine.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("embr_engine.base.cluster.CONNECT_SECONDS", 0.2)
     scribble_set(1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -166,5 +166,5 @@ def test_a_scheduler_that_does_not_answer_is_named(run, scribble_set, monkeypatc
 
 
 def test_without_the_extra_the_scheduler_flag_gives_the_install_command(run, monkeypatch):
-    monkeypatch.setattr("embr_engine.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("embr_engine.base.cluster.find_spec", lambda name: None)
     assert 'pip install ".[cluster]"' in run(f"{SEGMENT} -o out --scheduler unused")[2]

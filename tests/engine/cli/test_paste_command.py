@@ -6,7 +6,7 @@ import pytest
 from PIL import Image
 
 from embr_engine.formats.voc import PALETTE, PASCAL_CLASSES
-from embr_engine.pasting.scorer_file import load_scorer, save_scorer
+from embr_engine.tasks.scenes.scorer_file import load_scorer, save_scorer
 
 
 @pytest.fixture(autouse=True)

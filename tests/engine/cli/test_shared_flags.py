@@ -4,9 +4,9 @@ from pathlib import Path
 import pytest
 
 from embr_engine.cli import cues
-from embr_engine.deep import choice
-from embr_engine.deep.weights import UnreachableError
-from embr_engine.scribble.defaults import default_steering
+from embr_engine.networks import cues as choice
+from embr_engine.networks.weights import UnreachableError
+from embr_engine.tasks.masks.defaults import default_steering
 
 SEGMENT = "segment set/images --scribbles set/scribbles --superpixels 100 -o out"
 

@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from embr_engine.streams import prepare_streams
+from embr_engine.base.streams import prepare_streams
 
 
 def run(module, *arguments):

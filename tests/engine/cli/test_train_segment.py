@@ -11,16 +11,16 @@ from PIL import Image
 from scipy import ndimage
 
 import embr_engine
-from embr_engine.errors import EmbrError
-from embr_engine.files import write_atomically
-from embr_engine.outputs import output_file
-from embr_engine.pasting.scorer_file import SHIPPED_SCORER
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import write_atomically
+from embr_engine.base.outputs import output_file
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
-from embr_engine.scribble.model import CueMix, EdgeMix, LearnedModel
-from embr_engine.scribble.model_file import load_scribble_model
-from embr_engine.scribble.training import lessons
+from embr_engine.tasks.masks.model import CueMix, EdgeMix, LearnedModel
+from embr_engine.tasks.masks.model_file import load_scribble_model
+from embr_engine.tasks.masks.training import samples
+from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER
 
 VERSION_1 = Path(__file__).with_name("scribble_model_v1.json")
 SMALL = "--superpixels 100 -j 1 --planes 3"
@@ -69,7 +69,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_goes_on(run, scribble_set, m
     Path("set/images/05.png").write_bytes(b"damaged")
     with output_file(Path("m.json"), "train segment"):
         write_atomically(Path("m.json"), VERSION_1.read_bytes())
-    measure, calls = lessons._measure, []
+    measure, calls = samples._measure, []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -77,7 +77,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_goes_on(run, scribble_set, m
             raise KeyboardInterrupt
         return measure(*arguments)
 
-    monkeypatch.setattr(lessons, "_measure", interrupted)
+    monkeypatch.setattr(samples, "_measure", interrupted)
     command = "train segment set -o m.json --superpixels 60 -j 1 --planes 1"
     assert run(command)[0] == 130
     assert Path("m.json").read_bytes() == VERSION_1.read_bytes()

@@ -8,7 +8,7 @@ from scipy.io import savemat
 
 from embr_engine.decision.presets import load_preset
 from embr_engine.evaluation import trials
-from embr_engine.pose.losses import pck
+from embr_engine.imaging.pose_measures import pck
 
 SMALL = "segment set --superpixels 100 --candidates 5 --lambda 0.02,0.3"
 

@@ -17,41 +17,41 @@ from PIL import ExifTags, Image
 from scipy.io import savemat
 
 from embr_engine import segment
-from embr_engine.cache import cache_folder, recall, remember
-from embr_engine.cli.report import write_report
-from embr_engine.cli.resume import JOURNAL_NAME, Journal, fingerprint_of
+from embr_engine.base.cache import cache_folder, recall, remember
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.presets import load_preset
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.decision.risk import weigh
-from embr_engine.errors import EmbrError
 from embr_engine.evaluation.data_sets import read_cases
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.folder.importing import import_annotations
+from embr_engine.folder.report import write_report
+from embr_engine.folder.resume import JOURNAL_NAME, Journal, fingerprint_of
 from embr_engine.formats.candidates import read_candidates
-from embr_engine.formats.image import image_size, load_image, load_thumbnail
 from embr_engine.formats.masks import load_mask, load_scribbles, save_mask, save_scribbles
 from embr_engine.formats.nbest import read_nbest
-from embr_engine.formats.video import MANIFEST, read_manifest, unpack_video
-from embr_engine.pasting.examples import read_examples
-from embr_engine.pasting.scorer_file import load_scorer
-from embr_engine.pose.layout import UPPER_BODY_PARENTS
-from embr_engine.pose.model_file import load_pose_model
-from embr_engine.pose.training.checkpoint import load_checkpoint, save_checkpoint
+from embr_engine.imaging.image import image_size, load_image, load_thumbnail
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.imaging.video import MANIFEST, read_manifest, unpack_video
 from embr_engine.project import places
 from embr_engine.project.classes import read_class_names
 from embr_engine.project.exported import EXPORT_LIST, exported_files
-from embr_engine.project.exporting import export_annotations
-from embr_engine.project.importing import import_annotations
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.posing import person_problem, prepare_box
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
-from embr_engine.project.solving import hints_for
 from embr_engine.project.store import Store
-from embr_engine.project.stored_skeleton import BODY_SKELETON
 from embr_engine.project.summary import Summary
-from embr_engine.scribble.model import LearnedModel
-from embr_engine.scribble.model_file import load_scribble_model, save_scribble_model
-from embr_engine.selection.listed import ListedProblem
-from embr_engine.tasks import POSE, Method
+from embr_engine.tasks.listed.problem import ListedProblem
+from embr_engine.tasks.masks.model import LearnedModel
+from embr_engine.tasks.masks.model_file import load_scribble_model, save_scribble_model
+from embr_engine.tasks.masks.task import hints_for
+from embr_engine.tasks.poses.layout import UPPER_BODY_PARENTS
+from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.poses.task import person_problem, prepare_box
+from embr_engine.tasks.poses.training.checkpoint import load_checkpoint, save_checkpoint
+from embr_engine.tasks.registry import POSE, Method
+from embr_engine.tasks.scenes.examples import read_examples
+from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track

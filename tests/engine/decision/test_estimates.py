@@ -9,15 +9,15 @@ import numpy as np
 import pytest
 from scipy import special, stats
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.estimates import estimate
 from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.steering import Steering
-from embr_engine.errors import EmbrError
-from embr_engine.pose.enumeration import ranked
-from embr_engine.pose.inference import Messages, placement_score
-from embr_engine.pose.model import Tree
-from embr_engine.scribble.potts import PottsCrf
+from embr_engine.tasks.masks.potts import PottsCrf
+from embr_engine.tasks.poses.enumeration import ranked
+from embr_engine.tasks.poses.inference import Messages, placement_score
+from embr_engine.tasks.poses.model import Tree
 
 
 def tiny_potts(random):

@@ -9,25 +9,25 @@ from skimage import data
 
 from benchmarks.public_data import DATA
 from embr_engine import segment
-from embr_engine.cli.report import decided
 from embr_engine.decision import calibration
 from embr_engine.decision.calibration import Bin, Calibration
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
-from embr_engine.decision.verdict import settle
-from embr_engine.deep.choice import DeepCues
-from embr_engine.pasting.problem import build_paste_problem
-from embr_engine.pasting.proposals import Proposals
-from embr_engine.pasting.scene import PasteScene
-from embr_engine.pasting.scorer_file import load_scorer
-from embr_engine.project.answers import answer_fields, answer_to
-from embr_engine.scribble.constraints import constrain
-from embr_engine.scribble.hints import Hints
-from embr_engine.scribble.model import ScribbleModel
-from embr_engine.scribble.photo import prepare_photo
-from embr_engine.scribble.problem import build_problem
-from embr_engine.scribble.seeds import find_seeds
-from embr_engine.tasks import TASKS
+from embr_engine.folder.report import decided
+from embr_engine.imaging.hints import Hints
+from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.answers import answer_fields, answer_to
+from embr_engine.tasks.masks.constraints import constrain
+from embr_engine.tasks.masks.model import ScribbleModel
+from embr_engine.tasks.masks.photo import prepare_photo
+from embr_engine.tasks.masks.problem import build_problem
+from embr_engine.tasks.masks.seeds import find_seeds
+from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.scenes.prepared import PasteScene
+from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.scorer_file import load_scorer
 
 USUAL = TASKS["segment"].default_steering(None, False)
 SHAPE = 160, 240
@@ -144,7 +144,7 @@ def test_grey_photos_and_small_or_thin_objects_are_not_rated(cup):
 
 @pytest.mark.skipif(not (DATA / "cracks").is_dir(), reason="needs the public data")
 def test_a_stroke_along_a_crack_is_not_rated():
-    from benchmarks.rating_cases import cracks
+    from benchmarks.accuracy.rating_cases import cracks
 
     case = next(cracks("tuning"))
     result = segment(case.image, case.hints["cracks"].marks)

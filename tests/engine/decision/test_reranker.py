@@ -7,10 +7,10 @@ from scipy.optimize import minimize
 
 from embr_engine import EmbrError
 from embr_engine.decision.calibration import Calibration, calibration_error, reliability
-from embr_engine.decision.ranking_svm import Ranked, fit_ranking
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
-from embr_engine.evaluation.cases import Case
 from embr_engine.evaluation.reranking import lessons_of
+from embr_engine.tasks.cases import Case
+from embr_engine.training.ranking_svm import Ranked, fit_ranking
 
 FROZEN = Path(__file__).with_name("reranker_v1.json")
 

@@ -2,19 +2,19 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.evaluation.accepted import tune_on_accepted
 from embr_engine.evaluation.accepted_cases import accepted_cases
-from embr_engine.pose.model_file import load_pose_model
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Stroke
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.store import Store
-from embr_engine.project.stored_skeleton import BODY_SKELETON
-from embr_engine.scribble.defaults import default_steering
-from embr_engine.scribble.model import ScribbleModel
-from embr_engine.tasks import POSE, SEGMENT, Method
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.model import ScribbleModel
+from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.registry import POSE, SEGMENT, Method
 
 MODEL = ScribbleModel(superpixels=100)
 STEERING = default_steering().changed(candidates=4)

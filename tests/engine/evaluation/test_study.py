@@ -11,15 +11,15 @@ from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import Grid, Place, Variant
-from embr_engine.evaluation.cases import Case, covers
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, Experiment
 from embr_engine.evaluation.plan import Plan
 from embr_engine.evaluation.pose_measures import apk
 from embr_engine.evaluation.study import Samples, Study, searches_of
 from embr_engine.evaluation.trials import Trials
-from embr_engine.pose.detection import MOST_OVERLAP, suppress
-from embr_engine.pose.losses import joint_errors, pck, pck_loss, pcp
-from embr_engine.tasks import POSE, Method
+from embr_engine.imaging.pose_measures import joint_errors, pck, pck_loss, pcp
+from embr_engine.tasks.cases import Case, covers
+from embr_engine.tasks.poses.detection import MOST_OVERLAP, suppress
+from embr_engine.tasks.registry import POSE, Method
 
 GRID = Grid(
     base=Steering(generator="divmbest", diversity=0.1, candidates=6, temperature=1, loss="pck"),

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from embr_engine.project.importing import import_annotations
+from embr_engine.folder.importing import import_annotations
 from embr_engine.project.store import Store
 
 

@@ -6,8 +6,8 @@ import pytest
 from PIL import Image
 from pycocotools.coco import COCO
 
-from embr_engine.project.exporting import export_annotations
-from embr_engine.project.importing import import_annotations
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.folder.importing import import_annotations
 from embr_engine.project.store import Store
 
 SQUARE = [[2, 2, 12, 2, 12, 12, 2, 12]]

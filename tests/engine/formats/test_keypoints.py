@@ -7,15 +7,15 @@ import pytest
 import yaml
 from pycocotools.coco import COCO
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.keypoints import COCO_SKELETON
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.stored_skeleton import StoredSkeleton
 from embr_engine.project.document import MaskObject
-from embr_engine.project.exporting import export_annotations
-from embr_engine.project.importing import import_annotations
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.store import Store
-from embr_engine.project.stored_skeleton import StoredSkeleton
 
 FROZEN = Path(__file__).parents[1] / "project" / "version1_poses.json"
 JOINTS = ["Nose", "LWing", "RWing", "tail"]

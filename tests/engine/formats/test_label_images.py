@@ -2,8 +2,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.voc import PALETTE
-from embr_engine.project.importing import import_annotations
 from embr_engine.project.store import Store
 
 

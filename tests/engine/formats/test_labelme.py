@@ -5,7 +5,7 @@ import shutil
 import pytest
 from PIL import Image
 
-from embr_engine.project.importing import import_annotations
+from embr_engine.folder.importing import import_annotations
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 

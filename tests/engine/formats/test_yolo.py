@@ -3,8 +3,8 @@ import pytest
 from hypothesis import assume, given
 from hypothesis.extra.numpy import arrays
 
-from embr_engine.formats.polygons import fill_rings, join_rings, trace_rings
-from embr_engine.project.pixel_mask import PixelMask
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.polygons import fill_rings, join_rings, trace_rings
 
 ROW = "1 0 0 0.5 0 0.5 0.5 0 0.5"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from embr_engine.errors import EmbrError
+from embr_engine.base.errors import EmbrError
 from embr_engine.project.classes import PALETTE, ClassList, read_class_names
 
 

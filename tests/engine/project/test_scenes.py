@@ -4,16 +4,16 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from embr_engine.errors import EmbrError
-from embr_engine.pasting.examples import accepted_examples
+from embr_engine.base.errors import EmbrError
+from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
+from embr_engine.folder.importing import import_annotations
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.exporting import MASK_WRITERS, export_annotations
-from embr_engine.project.importing import import_annotations
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scene_object import SceneObject, StoredSegment
 from embr_engine.project.scenes import edits_of, instances_of
 from embr_engine.project.store import Store, UnreadableError
 from embr_engine.project.summary import Summary
+from embr_engine.tasks.scenes.examples import accepted_examples
 
 HERE = Path(__file__).parent
 SHAPE = 30, 40

@@ -6,7 +6,7 @@ import pytest
 from pydantic import ValidationError
 
 from embr_engine.project.document import Document
-from embr_engine.project.solving import hints_for
+from embr_engine.tasks.masks.task import hints_for
 
 FROZEN = (Path(__file__).parent / "version3_shown.json").read_text()
 

@@ -2,10 +2,10 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.marks import Patch, Polygon, Stroke, rasterise
-from embr_engine.project.pixel_mask import PixelMask
-from embr_engine.project.solving import complete, hints_for, needs_solver
+from embr_engine.tasks.masks.task import complete, hints_for, needs_solver
 
 
 def dot(ink, x, y=5, radius=0.5):

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 from skimage import data
 
-from benchmarks.tracking import jitter
-from embr_engine.errors import EmbrError
-from embr_engine.pose.losses import pose_size
-from embr_engine.project.stored_skeleton import BODY_SKELETON
+from benchmarks.accuracy.tracking import jitter
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.pose_measures import pose_size
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON
 from embr_engine.tracking.frame import Frame
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track

@@ -7,8 +7,8 @@ import pytest
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
-from embr_engine.cli import frame_finder
 from embr_engine.cli.main import app
+from embr_engine.folder import frame_finder
 from embr_engine.tracking import limits
 from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
 

@@ -3,15 +3,15 @@ from dataclasses import replace
 
 import pytest
 
-from embr_engine.deep import choice
-from embr_engine.deep.interruption import before_layer
-from embr_engine.scribble.model import PAPER_MODEL
-from embr_engine.scribble.photo import prepare_photo
-from embr_engine.scribble.problem import build_problem
-from embr_gui.cues.indicator import CueIndicator
-from embr_gui.modes.pose.task import ModelFile, PoseTask, prepare_box, read_model
-from embr_gui.modes.scribble.task import ScribbleTask
-from embr_gui.work import encoding
+from embr_engine.networks import cues as choice
+from embr_engine.networks.interruption import before_layer
+from embr_engine.tasks.masks.model import PAPER_MODEL
+from embr_engine.tasks.masks.photo import prepare_photo
+from embr_engine.tasks.masks.problem import build_problem
+from embr_gui.jobs import encoding
+from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
+from embr_gui.window.cue_indicator import CueIndicator
 
 
 class Networks:

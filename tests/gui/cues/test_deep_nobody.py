@@ -3,8 +3,8 @@
 import numpy as np
 from PIL import Image
 
-from embr_engine.formats.image import load_image
-from embr_gui.modes.pose.task import ModelFile, PoseTask, prepare_box, read_model
+from embr_engine.imaging.image import load_image
+from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
 
 BLANK = np.full((250, 330, 3), 128, np.uint8)
 

@@ -2,9 +2,9 @@
 
 import threading
 
-from embr_engine.deep.choice import DeepCues
-from embr_engine.pose.model_file import SHIPPED_DEEP_MODEL, SHIPPED_MODEL
-from embr_gui.modes.pose import comparison, errands
+from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.poses.model_file import SHIPPED_DEEP_MODEL, SHIPPED_MODEL
+from embr_gui.modes.poses import commands, label_check
 
 
 def test_a_suggested_pose_improves_unstored_and_a_pin_made_meanwhile_holds(
@@ -59,8 +59,8 @@ def test_errands_with_deep_cues_keep_off_the_solver_and_outlive_a_switch(
             networks.run(threading.Event())
         return 0.25
 
-    monkeypatch.setattr(errands, "new_people", find)
-    monkeypatch.setattr(comparison, "label_risk", rate)
+    monkeypatch.setattr(commands, "new_people", find)
+    monkeypatch.setattr(label_check, "label_risk", rate)
     networks.encoding.set()
     user = launch(people, "pose")
     user.settle_fully()

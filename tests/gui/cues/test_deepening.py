@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from embr_engine.deep.choice import DeepCues
-from embr_engine.errors import EmbrError
-from embr_gui.modes.scribble.task import ScribbleTask
+from embr_engine.base.errors import EmbrError
+from embr_engine.networks.cues import DeepCues
+from embr_gui.modes.masks.task import ScribbleTask
 
 
 @pytest.fixture

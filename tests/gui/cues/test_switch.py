@@ -9,13 +9,13 @@ from PySide6.QtCore import QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from embr_engine.deep import choice
-from embr_engine.deep.choice import DeepCues
-from embr_engine.deep.networks import load_network
-from embr_engine.deep.weights import CONFIG, WEIGHTS, UnreachableError
+from embr_engine.networks import cues as choice
+from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.loading import load_network
+from embr_engine.networks.weights import CONFIG, WEIGHTS, UnreachableError
 from embr_gui import app
 from embr_gui import launch as launcher
-from embr_gui.work import encoding
+from embr_gui.jobs import encoding
 
 
 def test_a_switch_is_remembered_and_changes_only_the_selected_draft_undoably(

@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QToolButton
 
-from embr_gui.inspector.bench import Bench
+from embr_gui.inspector.research_menu import Bench
 
 
 class Researcher:

@@ -7,7 +7,7 @@ import pytest
 
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import decide
-from embr_engine.scribble.defaults import default_steering
+from embr_engine.tasks.masks.defaults import default_steering
 from embr_gui.inspector.analysis import lay_out, winners
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.scribble.model import DEFAULT_MODEL
+from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_gui.inspector.plots import scatter
-from embr_gui.work.worker import Worker
+from embr_gui.jobs.worker import Worker
 
 
 def test_a_hidden_inspector_does_no_work(lab, monkeypatch):

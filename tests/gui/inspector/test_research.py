@@ -6,12 +6,12 @@ import pytest
 
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.evaluation import accepted
-from embr_engine.pose.defaults import default_steering as pose_steering
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
-from embr_engine.samples import demo_sample
-from embr_engine.scribble.defaults import default_steering
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.poses.defaults import default_steering as pose_steering
+from embr_engine.tasks.samples import demo_sample
 from embr_gui.inspector import tour as tour_module
 from embr_gui.inspector.tour_script import STOPS
 

@@ -5,10 +5,10 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
-from embr_engine.pose.losses import pck
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.pose_measures import pck
 from embr_engine.project.document import MaskObject
-from embr_engine.project.exporting import export_annotations
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.store import Store
 
 

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from embr_engine.pasting.proposals import Proposals
-from embr_engine.pasting.scene import PasteScene
-from embr_engine.pasting.scorer import Scorer
-from embr_gui.modes.paste.models import PasteModel
+from embr_engine.tasks.scenes.prepared import PasteScene
+from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.scorer import Scorer
+from embr_gui.modes.scenes.models import PasteModel
 
 SHAPE = 120, 180
 # Rows, columns, and the scores of cat and dog.
@@ -50,7 +50,7 @@ class Yard:
 @pytest.fixture
 def yard(monkeypatch):
     yard = Yard()
-    monkeypatch.setattr("embr_engine.pasting.scene.prepare_scene", yard.prepare)
+    monkeypatch.setattr("embr_engine.tasks.scenes.prepared.prepare_scene", yard.prepare)
     monkeypatch.setattr(PasteModel, "scorer", lambda *_: yard.scorer)
     monkeypatch.setattr(PasteModel, "classes", lambda _: yard.scorer.classes)
     return yard

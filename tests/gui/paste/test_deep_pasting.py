@@ -3,12 +3,12 @@ from dataclasses import replace
 
 import pytest
 
-from benchmarks.driver import RIGHT
-from embr_engine.deep import choice
-from embr_engine.deep.interruption import before_layer
+from benchmarks.window.driver import RIGHT
+from embr_engine.networks import cues as choice
+from embr_engine.networks.interruption import before_layer
 from embr_engine.project.scenes import instances_of
-from embr_gui.modes.paste.models import PasteModel
-from embr_gui.work import encoding
+from embr_gui.jobs import encoding
+from embr_gui.modes.scenes.models import PasteModel
 
 
 @pytest.fixture

@@ -5,16 +5,16 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw
 
-from benchmarks.driver import RIGHT
-from embr_engine.formats.image import load_image
-from embr_engine.pasting.scene import prepare_scene
-from embr_engine.pasting.scorer_file import SHIPPED_SCORER, load_scorer
+from benchmarks.window.driver import RIGHT
+from embr_engine.imaging.image import load_image
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.pixel_mask import PixelMask
 from embr_engine.project.scenes import LEARNED_FILES, instances_of, solve_scene
 from embr_engine.project.store import Store
+from embr_engine.tasks.scenes.prepared import prepare_scene
+from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER, load_scorer
 from embr_gui.launch import main
-from embr_gui.modes.paste import prelabelling
+from embr_gui.modes.scenes import prelabelling
 
 PRELABEL, LEARN = "Pre-label with the current model", "Learn from accepted images"
 SIZE = 128, 96

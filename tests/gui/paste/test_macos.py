@@ -1,6 +1,6 @@
 from PySide6.QtCore import Qt
 
-from benchmarks.driver import RIGHT
+from benchmarks.window.driver import RIGHT
 from embr_engine.project.scenes import instances_of
 
 

@@ -3,9 +3,9 @@ from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 
-from benchmarks.driver import RIGHT
+from benchmarks.window.driver import RIGHT
 from embr_engine.project.scenes import instances_of
-from embr_gui.look.theme import DOUBT
+from embr_gui.widgets.theme import DOUBT
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
 

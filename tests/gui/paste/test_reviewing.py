@@ -5,7 +5,7 @@ import json
 import pytest
 from PySide6.QtWidgets import QMessageBox
 
-from benchmarks.driver import RIGHT
+from benchmarks.window.driver import RIGHT
 from embr_engine.project.document import MaskObject
 from embr_engine.project.mask_settings import mask_settings
 from embr_engine.project.scene_object import SceneObject

@@ -1,0 +1,75 @@
+"""A simulated user, who strokes the largest wrong region until the mask is good enough."""
+
+import time
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from benchmarks.scribble_sets import ScribbleCase
+from embr_engine.project.marks import Stroke
+
+GOAL = 0.9  # IoU
+MOST_INTERACTIONS = 20
+LONGEST_STROKE = 0.1  # as a share of the photo's diagonal
+WIDEST_RADIUS = 2  # a brush five pixels wide
+DIRECTIONS = 16
+RULES = GOAL, MOST_INTERACTIONS, LONGEST_STROKE, WIDEST_RADIUS, DIRECTIONS
+
+# A method at work on one photo: from all strokes so far, the newest last, to its mask.
+Segmenter = Callable[[tuple[Stroke, ...]], np.ndarray]
+
+
+@dataclass(frozen=True)
+class Turn:
+    iou: float
+    seconds: float  # of processor time
+
+
+def annotate(case: ScribbleCase, segmenter: Segmenter) -> Iterator[Turn]:
+    """From an empty mask, so the first stroke is on the object."""
+    mask, strokes = np.zeros_like(case.truth), []
+    for _ in range(MOST_INTERACTIONS):
+        strokes.append(next_stroke(case, mask))
+        start = time.process_time()
+        mask = segmenter(tuple(strokes))
+        seconds = time.process_time() - start
+        yield Turn(iou := case.iou(mask), seconds)
+        if iou >= GOAL:
+            return
+
+
+def next_stroke(case: ScribbleCase, mask: np.ndarray, longest: float = LONGEST_STROKE) -> Stroke:
+    """A straight stroke of three points: an end, the region's deepest pixel, and the other end.
+
+    It keeps to where the region is at least half as deep, and takes the direction with most room.
+    """
+    wrong = (mask != case.truth) & ~case.ignored
+    region = max(_largest(wrong & case.truth), _largest(wrong & ~case.truth), key=np.count_nonzero)
+    window = ndimage.find_objects(region.view(np.uint8))[0]
+    depth = ndimage.distance_transform_edt(np.pad(region[window], 1))
+    middle = np.array(np.unravel_index(depth.argmax(), depth.shape))
+
+    angles = np.arange(2 * DIRECTIONS) * np.pi / DIRECTIONS
+    steps = np.arange(round(longest * np.hypot(*mask.shape) / 2) + 1)
+    offsets = np.array([np.sin(angles), np.cos(angles)])[..., None] * steps
+    rays = np.rint(middle[:, None, None] + offsets).astype(int)
+    depths = ndimage.map_coordinates(depth, rays, order=0)
+    within = np.logical_and.accumulate(depths >= depth.max() / 2, axis=1)
+    best = (depths * within).reshape(2, DIRECTIONS, -1).sum(axis=(0, 2)).argmax()
+    first, last = (rays[:, ray, within[ray].sum() - 1] for ray in (best, best + DIRECTIONS))
+
+    corner = np.array([window[0].start, window[1].start]) - 1
+    rows, columns = (np.array([first, middle, last]) + corner).T
+    reach = min(max(int(depth.max() / 2) - 1, 0), WIDEST_RADIUS)
+    return Stroke(
+        ink="object" if case.truth[rows[1], columns[1]] else "background",
+        points=tuple(zip((columns + 0.5).tolist(), (rows + 0.5).tolist(), strict=True)),
+        radius=reach + 0.5,
+    )
+
+
+def _largest(pixels: np.ndarray) -> np.ndarray:
+    numbers, count = ndimage.label(pixels)
+    return numbers == np.bincount(numbers[pixels]).argmax() if count else pixels

@@ -1,0 +1,119 @@
+"""What each pick rule gains over the MAP on held-out photos, and its calibration error."""
+
+from dataclasses import dataclass, replace
+from itertools import product
+
+import numpy as np
+import typer
+
+from benchmarks.accuracy.pick_cases import CASES, Posed
+from benchmarks.table import at_least, at_most, figure, gain, print_table
+from benchmarks.training.picks import GENERATORS, answer, ship
+from embr_engine.decision import calibration
+from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.steering import Steering
+from embr_engine.networks.cues import choose_cues
+from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.truth import mean_iou
+
+HALF_THE_GAP, CALIBRATION_ERROR = at_least(0.5), at_most(0.05)
+GAINS = {("classic", "sparse"): 3, ("classic", "VOC 2007"): 1}  # the least; elsewhere 0
+MAP, ORACLE = "map", "oracle"
+
+
+@dataclass(frozen=True)
+class Outcome:
+    accuracy: float
+    risk: float
+    tally: np.ndarray  # what the set's measure is worked out from
+
+
+def outcomes(case: Posed, steerings: list[Steering]) -> dict[Steering | str, Outcome]:
+    """The oracle is the best of one plain list, so a pooled one cannot shrink the gap."""
+    lists = {
+        one.generator: find_candidates(case.problem, one) for one in steerings if one.pick == MAP
+    }
+    plain = lists["divmbest"].labellings
+    answers: dict[Steering | str, tuple[np.ndarray, float]] = {
+        MAP: (plain[0], 0),
+        ORACLE: (plain[case.truth.accuracies(plain).argmax()], 0),
+        **{one: answer(case, lists[one.generator], one) for one in steerings},
+    }
+    results: dict[Steering | str, Outcome] = {}
+    for name, (labelling, risk) in answers.items():
+        accuracy = case.accuracy(labelling)
+        is_scene = case.problem.origin.task == "paste"
+        tally = case.truth.overlaps(labelling[None])[0] if is_scene else np.array(accuracy)
+        results[name] = Outcome(accuracy, risk, tally)
+    return results
+
+
+def measure(tallies: np.ndarray) -> np.ndarray:
+    """Cases × answers (× overlaps) -> each answer's figure. Scenes have VOC's corpus measure."""
+    if tallies.ndim == 2:
+        return 100 * tallies.mean(axis=0)
+    return 100 * mean_iou(*tallies.sum(axis=0).swapaxes(0, 1))
+
+
+def main(task: str, cues: str, keep_reliability: bool = False) -> None:
+    defaults, deep = TASKS[task].default_steering, cues == "deep"
+    steerings = [
+        defaults(name, deep).changed(pick=pick) for name, pick in product(GENERATORS, PICKS)
+    ]
+    found = [
+        (c.set_name, outcomes(c, steerings)) for c in CASES[task](choose_cues(cues), "held-out")
+    ]
+    sets = {name: [each for of, each in found if of == name] for name, _ in found}
+    sets = dict(sorted(sets.items(), key=lambda item: len(item[1])))
+    usual = defaults(None, deep)
+    targets = {name: at_least(GAINS.get((cues, name), 0)) for name in sets}
+
+    def tallies(name: str, *answers: Steering | str) -> np.ndarray:
+        return np.array([[case[each].tally for each in answers] for case in sets[name]])
+
+    def gains(of: Steering | str) -> list[str]:
+        return [
+            gain(
+                tallies(name, MAP, of),
+                "{:+.1f}",
+                targets[name] if of == usual else None,
+                lambda rows: float(measure(rows) @ (-1, 1)),
+            )
+            for name in sets
+        ]
+
+    calibrations, bins = calibration.shipped_calibrations(), {}
+    for one in steerings:
+        risks, accuracies = np.array([(c[one].risk, c[one].accuracy) for _, c in found]).T
+        bins[one] = calibration.reliability(
+            calibrations[task, cues, one].accuracy(risks), accuracies
+        )
+
+    rows = [("MAP", *(figure(measure(tallies(name, MAP))[0]) for name in sets), "")]
+    for one in steerings:
+        if one.pick != MAP and (one.generator == "divmbest" or one.pick in ("embr", usual.pick)):
+            title = (
+                one.pick + ", pooled" * (one.generator == "pooled") + " (default)" * (one == usual)
+            )
+            target = CALIBRATION_ERROR if one == usual else None
+            error = figure(calibration.calibration_error(bins[one]), "{:.3f}", target)
+            rows.append((title, *gains(one), error))
+    rows.append(("the default’s target", *(targets[name].text("{:+g}") for name in sets), ""))
+    rows.append(("oracle", *gains(ORACLE), ""))
+    figures = [measure(tallies(name, MAP, usual, ORACLE)) for name in sets]
+    shares = [
+        figure((own - low) / (high - low), "{:.0%}", HALF_THE_GAP) for low, own, high in figures
+    ]
+    rows.append((f"the default’s share of the gap, {HALF_THE_GAP.text('{:.0%}')}", *shares, ""))
+    columns = (f"{name} ({len(cases)})" for name, cases in sets.items())
+    print_table(
+        rows, (f"{task}, {cues} cues", *columns, f"calibration error, {CALIBRATION_ERROR.text()}")
+    )
+    if keep_reliability:
+        keys = {(task, cues, one): bins[one] for one in steerings}
+        ship(task, cues, {key: replace(calibrations[key], reliability=keys[key]) for key in keys})
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,114 @@
+"""Which answers are rated, how well, and how many wrong ones are called right.
+
+``python -m benchmarks.accuracy.rating segment|paste classic|deep``. "Ungated" is the calibration alone.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import typer
+
+from benchmarks.accuracy import rating_cases
+from benchmarks.scribble_sets import SCRIBBLE_SETS, Half
+from benchmarks.table import at_most, figure, print_table
+from embr_engine.decision import calibration
+from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.picking import settle
+from embr_engine.decision.problem import Labelling, Problem
+from embr_engine.decision.rating import rate
+from embr_engine.decision.steering import Steering
+from embr_engine.evaluation.measures import mask_iou
+from embr_engine.networks.cues import DeepCues, choose_cues
+from embr_engine.tasks.masks.photo import prepare_photo
+from embr_engine.tasks.masks.problem import build_problem
+from embr_engine.tasks.masks.zoom import zoomed_problem
+from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.scenes.prepared import prepare_scene
+from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.scorer_file import load_scorer
+from embr_engine.tasks.truth import LabelMapTruth
+
+WRONG, CALLED_RIGHT = 0.5, 0.75  # a true accuracy below, and an expected one from
+MIN_FOR_BINS = 20
+Case = tuple[str, Problem, Callable[[Labelling], float]]  # with its set, and its true accuracy
+
+
+@dataclass(frozen=True)
+class Outcome:
+    true: float
+    ungated: float
+    is_rated: bool
+
+
+def masks(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Case]:
+    for source in (
+        rating_cases.everyday,
+        rating_cases.other_objects,
+        rating_cases.cracks,
+        rating_cases.nuclei,
+        rating_cases.blank_frames,
+    ):
+        for case in islice(source(half), photos):
+            photo = prepare_photo(case.image, cues=cues)
+            ignored = np.zeros_like(case.truth) if case.ignored is None else case.ignored
+            for name, hints in case.hints.items():
+                problem = build_problem(photo, hints)
+                problem = zoomed_problem(problem) or problem
+                yield (
+                    "strokes" if name in SCRIBBLE_SETS else name,
+                    problem,
+                    lambda mask, p=problem, c=case, i=ignored: mask_iou(p.refine(mask), c.truth, i),
+                )
+
+
+def scenes(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Case]:
+    scorer = load_scorer(cues=cues)
+    known, foreign = (
+        rating_cases.known_scenes(half, scorer.classes),
+        rating_cases.foreign_scenes(half),
+    )
+    for case in (*islice(known, photos), *islice(foreign, photos)):
+        problem = build_paste_problem(prepare_scene(case.image, scorer))
+        truth = LabelMapTruth.of(problem, case.labels)
+        yield case.set_name, problem, lambda scene, t=truth: float(t.accuracies(scene[None])[0])
+
+
+def outcomes(cases: Iterable[Case], steering: Steering) -> dict[str, list[Outcome]]:
+    sets: dict[str, list[Outcome]] = {}
+    for name, problem, judge in cases:
+        found, decision = settle(problem, find_candidates(problem, steering), steering)
+        fit = calibration.calibration_for(problem, steering)
+        ungated = float(fit.accuracy(decision.expected_loss)) if fit else 0
+        is_rated = rate(problem, steering, found, decision).accuracy is not None
+        sets.setdefault(name, []).append(Outcome(judge(found[decision.pick]), ungated, is_rated))
+    return sets
+
+
+def row(name: str, cases: list[Outcome]) -> tuple[str, ...]:
+    rated, error = [case for case in cases if case.is_rated], ""
+    if len(rated) >= MIN_FOR_BINS:
+        bins = calibration.reliability(*np.array([(c.ungated, c.true) for c in rated]).T)
+        target = at_most(calibration.MAX_CALIBRATION_ERROR)
+        error = figure(calibration.calibration_error(bins), "{:.3f}", target)
+    wrong = [case for case in cases if case.true < WRONG]
+    flattered = [case for case in wrong if case.ungated >= CALLED_RIGHT]
+    counts = len(wrong), len(flattered), sum(case.is_rated for case in flattered)
+    return f"{name} ({len(cases)})", f"{len(rated) / len(cases):.0%}", error, *map(str, counts)
+
+
+def main(task: str, cues: str, tuning: bool = False, photos: int | None = None) -> None:
+    """``photos`` limits each data set."""
+    source = {"segment": masks, "paste": scenes}[task]
+    cases = source(choose_cues(cues), "tuning" if tuning else "held-out", photos)
+    sets = outcomes(cases, TASKS[task].default_steering(None, cues == "deep"))
+    heading = (
+        *(f"{task}, {cues} cues", "rated", "their calibration error", f"wrong (below {WRONG})"),
+        *(f"of those, expected to reach {CALLED_RIGHT}: ungated", "gated"),
+    )
+    print_table((row(*each) for each in sets.items()), heading)
+
+
+if __name__ == "__main__":
+    typer.run(main)

@@ -1,0 +1,1 @@
+"""Time and memory, in the engine and the commands."""

@@ -1,0 +1,1 @@
+"""The scripts that fit the shipped models and choose the defaults."""

@@ -1,0 +1,1 @@
+"""The real window: how quickly it answers, and its pictures."""

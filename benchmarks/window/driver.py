@@ -1,0 +1,187 @@
+"""Drives the real window with real mouse and key events, for benchmarks, screenshots and tests."""
+
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QEventLoop, QPoint, QSettings, Qt, QTimer
+from PySide6.QtGui import QKeySequence
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QApplication, QWidget
+
+from embr_engine.project.pose_object import PoseObject
+from embr_gui.modes.poses.figures import handles, tray
+from embr_gui.state.gallery import Board
+from embr_gui.window.main_window import MainWindow
+
+LEFT, RIGHT, MIDDLE = (
+    Qt.MouseButton.LeftButton,
+    Qt.MouseButton.RightButton,
+    Qt.MouseButton.MiddleButton,
+)
+PLAIN = Qt.KeyboardModifier.NoModifier
+SMALL_LAPTOP = 1366, 740  # 768 less a title bar
+Point = tuple[float, float]
+
+
+class Driver:
+    """Events enter where the window system's do. Points are in the photo's pixels."""
+
+    def __init__(self, settings_file: Path, size: tuple[int, int] = SMALL_LAPTOP) -> None:
+        self.window = window = MainWindow(QSettings(str(settings_file), QSettings.Format.IniFormat))
+        self.studio, self.canvas, self.panels = window.studio, window.canvas, window.panels
+        self.editor = self.studio.editor
+        window.setWindowState(Qt.WindowState.WindowNoState)
+        window.resize(*size)
+        window.show()
+        self.activate()
+
+    @property
+    def board(self) -> Board:
+        assert self.studio.explorer.board is not None
+        return self.studio.explorer.board
+
+    def activate(self) -> None:
+        self.window.activateWindow()
+        self.wait_until(self.window.isActiveWindow)
+
+    def open(self, path: Path | None, kind: str = "") -> None:
+        self.window.start(path, kind)
+        self.settle()
+
+    def close(self) -> None:
+        self.window.close()
+        self.wait_until(self.window.isHidden)
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
+    def wait_until(self, condition: Callable[[], object], seconds: float = 180) -> None:
+        """Run the event loop until then."""
+        deadline = time.monotonic() + seconds
+        loop, timer = QEventLoop(), QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+
+        def check() -> None:
+            if condition() or time.monotonic() > deadline:
+                loop.quit()
+
+        timer.timeout.connect(check)
+        if not condition():
+            timer.start()
+            loop.exec()
+            timer.stop()
+        if time.monotonic() > deadline:
+            raise TimeoutError(
+                f"The window did not get there. It says: {self.window.notices.texts}"
+            )
+
+    def pause(self, seconds: float) -> None:
+        end = time.monotonic() + seconds
+        self.wait_until(lambda: time.monotonic() >= end)
+
+    def paint(self) -> None:
+        """Let all that is waiting be drawn."""
+        QApplication.sendPostedEvents()
+        QApplication.processEvents()
+
+    def settle(self) -> None:
+        """Wait until only the encoder has work left, after what drawing the results asks for."""
+
+        def is_quiet() -> bool:
+            is_busy = self.window.commands.jobs.is_running or not self.studio.is_settled
+            return self.studio.workers.are_idle and not (is_busy or self.window.bench.is_busy)
+
+        while True:
+            self.wait_until(is_quiet)
+            self.paint()
+            if is_quiet():
+                return
+
+    def settle_fully(self) -> None:
+        """Wait for the networks too."""
+        self.settle()
+        while not self.studio.encoder.is_idle:
+            self.wait_until(lambda: self.studio.encoder.is_idle)
+            self.settle()
+
+    def press(self, *shortcuts: str) -> None:
+        for shortcut in shortcuts:
+            QTest.keySequence(self.window.windowHandle(), QKeySequence(shortcut))
+
+    def type(self, text: str) -> None:
+        for letter in text:
+            QTest.keyClick(self.window.windowHandle(), letter)  # type: ignore[call-overload]
+
+    def at(self, point: Point) -> QPoint:
+        return self.within(self.canvas, self.canvas.view.to_screen(*point).toPoint())
+
+    def within(self, widget: QWidget, point: QPoint | None = None) -> QPoint:
+        return widget.mapTo(self.window, widget.rect().center() if point is None else point)
+
+    def move(self, place: QPoint) -> None:
+        QTest.mouseMove(self.window.windowHandle(), place)
+
+    @contextmanager
+    def holding(
+        self,
+        places: Sequence[QPoint],
+        button: Qt.MouseButton = LEFT,
+        modifier: Qt.KeyboardModifier = PLAIN,
+    ) -> Iterator[None]:
+        """Drag through these places, and let go when the block ends."""
+        handle = self.window.windowHandle()
+        self.move(places[0])
+        QTest.mousePress(handle, button, modifier, places[0])
+        for place in places[1:]:
+            self.move(place)
+        yield
+        QTest.mouseRelease(handle, button, modifier, places[-1])
+
+    def click(
+        self, *places: QPoint, button: Qt.MouseButton = LEFT, modifier: Qt.KeyboardModifier = PLAIN
+    ) -> None:
+        """With several places, a drag."""
+        with self.holding(places, button, modifier):
+            pass
+
+    def draw(self, *points: Point, button: Qt.MouseButton = LEFT) -> None:
+        self.click(*map(self.at, points), button=button)
+
+    def wheel(self, place: QPoint, notches: int, modifier: Qt.KeyboardModifier = PLAIN) -> None:
+        turn = QPoint(0, 120 * notches)
+        QTest.wheelEvent(self.window.windowHandle(), place, turn, QPoint(), modifier)
+
+    @property
+    def pose(self) -> PoseObject:
+        """The selected pose, as it is on screen."""
+        pose = self.window.modes.pose.overlay.scene.pose
+        assert pose is not None
+        return pose
+
+    def handle(self, joint: str) -> QPoint:
+        """A joint's handle, or its name among those that have no place yet."""
+        view, index = self.canvas.view, self.pose.skeleton.joints.index(joint)
+        names = {key: area.center() for key, area in tray(self.pose, view).items()}
+        return self.within(self.canvas, (names | handles(self.pose, view))[index].toPoint())
+
+    def card(self, row: int) -> QPoint:
+        gallery = self.panels.gallery
+        index = gallery.cards.index(row)
+        gallery.scrollTo(index)
+        return self.within(gallery.viewport(), gallery.visualRect(index).center())
+
+    def on_slider(self, field: str, share: float) -> QPoint:
+        slider = self.panels.steering.sliders[field]
+        return self.within(
+            slider, QPoint(round(share * (slider.width() - 1)), slider.height() // 2)
+        )
+
+    def fill_in(self, box: QWidget, text: str) -> None:
+        self.click(self.within(box))
+        self.press("Ctrl+A")
+        self.type(text)
+        self.press("Return")
+        self.wait_until(self.canvas.hasFocus)
+
+    def set_number(self, field: str, text: str) -> None:
+        self.fill_in(self.panels.steering.boxes[field], text)

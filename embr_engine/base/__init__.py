@@ -1,0 +1,1 @@
+"""Errors, files, the disk cache and worker processes: what every other layer stands on."""

@@ -1,0 +1,40 @@
+"""Digests that change when a result would, so that a stale one is never reused."""
+
+import hashlib
+import pickle
+from functools import cache
+from importlib.resources import files
+from pathlib import Path
+
+from embr_engine.base.cache import cache_key
+from embr_engine.base.files import naming_failures
+from embr_engine.networks.cues import DeepCues
+
+
+def of_file(path: Path) -> str:
+    with naming_failures("read", path), path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def of_value(value: object) -> str:
+    """Unlike a ``repr``, a pickle holds the whole of each array."""
+    return hashlib.sha256(pickle.dumps(value)).hexdigest()
+
+
+def of_method(model: object, cues: DeepCues | None, networks: tuple[str, ...]) -> str:
+    """The model, the weights of those networks of the cues, and the engine itself."""
+    weights = []
+    if cues is not None:
+        from embr_engine.networks.loading import fingerprint
+
+        weights = [fingerprint(getattr(cues, network)) for network in networks]
+    return cache_key(_of_engine(), of_value(model), weights)
+
+
+@cache
+def _of_engine() -> str:
+    """A version number would miss the edits of a researcher who works in a clone."""
+    folder = Path(str(files("embr_resources") / "models"))
+    models = [*folder.glob("*.npz"), *folder.glob("picks/*.json")]
+    sources = Path(__file__).parents[1].rglob("*.py")
+    return cache_key([of_file(path) for path in (*sorted(sources), *sorted(models))])

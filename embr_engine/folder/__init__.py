@@ -1,0 +1,1 @@
+"""Jobs on a whole folder, which the commands only wrap."""

@@ -1,0 +1,1 @@
+"""Photos, video frames, masks, skeletons and superpixels."""

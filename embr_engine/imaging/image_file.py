@@ -1,0 +1,253 @@
+"""Decoding an image file into its samples, the right way up and at their own depth."""
+
+import io
+import struct
+import warnings
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+import numpy as np
+from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
+from PIL.ImageFile import ImageFile as PillowFile
+from pillow_heif import register_heif_opener
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.imaging.image_names import FORMAT_NAMES, is_unsupported_name, unsupported_message
+from embr_engine.imaging.jpeg import with_end_marker
+
+MOST_PIXELS = 150_000_000
+MAX_SAMPLES = 4 * MOST_PIXELS
+
+# Pillow checks its own, lower limit again when it decodes or crops.
+if Image.MAX_IMAGE_PIXELS is not None:
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+register_heif_opener()
+# These speak of damaged metadata, in a decoder's terms and without naming the file.
+warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
+
+_FORMATS = ("JPEG", "PNG", "BMP", "GIF", "PPM", "WEBP", "AVIF", "HEIF", "JPEG2000")
+_PLAIN_MODES = ("L", "I;16", "LA", "RGB", "RGBA")
+_PORTABLE_FORMATS = ("JPEG", "MPO", "PNG", "BMP", "WEBP")
+
+
+class ImageFile(ABC):
+    """An open file, of which only the header has been read."""
+
+    size: tuple[int, int]  # width and height, after rotation
+    format: str  # as Pillow names it
+    is_portable: bool  # 8 bits in a format that every trainer reads
+    has_channels = False  # that are not grey, colour or alpha
+    nodata: float | None = None
+
+    @abstractmethod
+    def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        """The samples (H×W, or H×W×C with any alpha last) and, for indices, the RGBA palette.
+
+        With ``at_least``, a JPEG may come smaller, down to a longest side of that many pixels.
+        """
+
+    def decode_channels(self) -> np.ndarray:
+        """H×W×C. Of a file that ``has_channels``, ``decode`` gives only the first."""
+        return np.atleast_3d(self.decode()[0])
+
+
+@contextmanager
+def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[ImageFile]:
+    """Open a file, or a file's content. Any failure in the block becomes an error that names it."""
+    name = name or ("The image" if isinstance(source, bytes) else str(source))
+    with naming_failures("read", name):
+        file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
+    with file:
+        # Most RAW files are TIFFs, whose first page is only a small preview.
+        file_name = "" if isinstance(source, bytes) else Path(source).name.lower()
+        if is_unsupported_name(file_name) and not file_name.endswith(".gif"):
+            raise EmbrError(unsupported_message(str(source)))
+        try:
+            image = _read_header(file, name)
+            check_size(*image.size, name)
+            yield image
+        except EmbrError:
+            raise
+        except Image.DecompressionBombError as error:
+            limit = MOST_PIXELS // 10**6
+            raise EmbrError(f"{name} is past the limit of {limit} megapixels.") from error
+        except MemoryError as error:
+            raise EmbrError(f"There is not enough memory to read {name}.") from error
+        except Exception as error:  # decoders raise all kinds on a damaged file
+            raise EmbrError(
+                f"{name} is damaged or cut short, or is encoded in a way that EMBR cannot read. "
+                "Copy it again from its source, or save it anew as PNG, TIFF or JPEG."
+            ) from error
+
+
+def check_size(width: int, height: int, name: str) -> None:
+    if width * height > MOST_PIXELS:
+        raise EmbrError(
+            f"{name} is {width}×{height}, {width * height / 1e6:,.0f} megapixels, "
+            f"which is past the limit of {MOST_PIXELS // 10**6} megapixels."
+        )
+    if width < 1 or height < 1:
+        raise EmbrError(f"{name} has no pixels: it is {width}×{height}.")
+
+
+def _read_header(file: BinaryIO, name: str) -> ImageFile:
+    """Asks Pillow's readers itself: ``Image.open`` refuses a huge image without giving its size."""
+    start = file.read(16)
+    if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        file.seek(0)
+        return _Tiff(file, name)
+    Image.preinit()
+    for kind in _FORMATS:
+        if kind not in Image.OPEN:
+            Image.init()
+        reader, accepts = Image.OPEN[kind]
+        if accepts and accepts(start):
+            file.seek(0)
+            with suppress(SyntaxError):  # AVIF and HEIC may begin alike
+                return _Picture(reader(file, ""), file)
+    found = "is damaged, or is not" if start else "is empty, so it is not"
+    raise EmbrError(f"{name} {found} a {FORMAT_NAMES} image.")
+
+
+class _Picture(ImageFile):
+    """Any format but TIFF."""
+
+    def __init__(self, picture: PillowFile, file: BinaryIO) -> None:
+        self._picture, self._file, self.format = picture, file, picture.format or ""
+        self._is_deep_png = self.format == "PNG" and ";16" in str(picture.tile[0].args)
+        self.is_portable = self.format in _PORTABLE_FORMATS and not self._is_deep_png
+        if self.format == "PNG" and (exif := _png_exif(file)):
+            picture.info["exif"] = exif
+        try:
+            # The base method: PNG's own decodes the whole image in search of late metadata.
+            self._orientation = Image.Image.getexif(picture).get(ExifTags.Base.Orientation, 1)
+        except (SyntaxError, struct.error):  # damaged metadata does not spoil the pixels
+            self._orientation = 1
+        self.size = _upright_size(picture.size, self._orientation)
+
+    def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        samples, palette = self._decode_as_stored(at_least)
+        return _upright(samples, self._orientation), palette
+
+    def _decode_as_stored(self, at_least: int | None) -> tuple[np.ndarray, np.ndarray | None]:
+        picture = self._picture
+        if self.format == "PNG":
+            self._file.seek(0)
+            # Decoding skips the checksums. Whether a short file has all its pixels, it does tell.
+            with suppress(OSError):
+                PngImagePlugin.PngImageFile(self._file).verify()
+        if self._is_deep_png or (self.format == "JPEG2000" and picture.mode in _PLAIN_MODES):
+            import imagecodecs  # Pillow would keep only the high byte of colour
+
+            decode = imagecodecs.png_decode if self._is_deep_png else imagecodecs.jpeg2k_decode
+            return decode(self._content()), None
+        try:
+            return _pillow_samples(picture, at_least)
+        except OSError:
+            if self.format != "JPEG":
+                raise
+            mended = Image.open(io.BytesIO(with_end_marker(self._content())), formats=["JPEG"])
+            return _pillow_samples(mended, at_least)
+
+    def _content(self) -> bytes:
+        self._file.seek(0)
+        return self._file.read()
+
+
+class _Tiff(ImageFile):
+    """tifffile decodes grey, RGB and channels of any depth; Pillow the other colour models."""
+
+    format = "TIFF"
+
+    def __init__(self, file: BinaryIO, name: str) -> None:
+        from embr_engine.imaging.tiff import TiffPlane
+
+        self._file, self._plane = file, TiffPlane(file)
+        plane = self._plane
+        if plane.is_raw:
+            raise EmbrError(f"{name} is a camera RAW file. Save it as a plain TIFF, PNG or JPEG.")
+        check_size(*plane.size, name)
+        if plane.size[0] * plane.size[1] * plane.channel_count > MAX_SAMPLES:
+            raise EmbrError(
+                f"{name} has {plane.channel_count:,} channels, too many for its size: "
+                f"the limit is {MAX_SAMPLES // 10**6} million samples. Save fewer of them."
+            )
+        self.size = _upright_size(plane.size, plane.orientation)
+        self.nodata, self.has_channels = plane.nodata, plane.has_channels
+        self.is_portable = plane.is_portable
+
+    def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
+        if self._plane.needs_conversion:
+            self._file.seek(0)
+            return _pillow_samples(TiffImagePlugin.TiffImageFile(self._file))  # comes upright
+        samples = self.decode_channels()
+        return samples[..., 0] if self.has_channels or samples.shape[2] == 1 else samples, None
+
+    def decode_channels(self) -> np.ndarray:
+        return _upright(self._plane.read(), self._plane.orientation)
+
+
+def _pillow_samples(
+    picture: Image.Image, at_least: int | None = None
+) -> tuple[np.ndarray, np.ndarray | None]:
+    if at_least:
+        scale = at_least / max(picture.size)
+        width, height = (max(1, int(side * scale)) for side in picture.size)
+        picture.draft(None, (width, height))
+    picture.load()
+    if picture.mode == "P":
+        # Converting a strip of every index applies each kind of palette and transparency.
+        strip = picture.crop((0, 0, 256, 1))
+        strip.frombytes(bytes(range(256)))
+        return np.asarray(picture), np.asarray(strip.convert("RGBA"))[0]
+    if picture.has_transparency_data:
+        return np.asarray(picture if picture.mode == "RGBA" else picture.convert("RGBA")), None
+    if picture.mode == "1":
+        picture = picture.convert("L")
+    elif picture.mode not in ("L", "RGB", "I", "I;16", "F"):
+        picture = _to_srgb(picture)
+    return np.asarray(picture), None
+
+
+def _to_srgb(picture: Image.Image) -> Image.Image:
+    """CMYK inks mean little without their profile, so it is used where there is one."""
+    profile = picture.info.get("icc_profile") or b""
+    if picture.mode == "CMYK" and profile[16:20] == b"CMYK":
+        from PIL import ImageCms
+
+        transform = ImageCms.buildTransform(
+            io.BytesIO(profile), ImageCms.createProfile("sRGB"), "CMYK", "RGB"
+        )
+        return transform.apply(picture)
+    return picture.convert("RGB")
+
+
+def _png_exif(file: BinaryIO) -> bytes | None:
+    """The EXIF chunk. Pillow finds one that follows the pixels only by decoding them."""
+    file.seek(8)
+    chunks = PngImagePlugin.ChunkStream(file)
+    with suppress(SyntaxError, struct.error):
+        while (chunk := chunks.read())[0] != b"IEND":
+            kind, start, length = chunk
+            if kind == b"eXIf":
+                return file.read(min(length, 2**20))
+            file.seek(start + length + 4)
+    return None
+
+
+def _upright_size(size: tuple[int, int], orientation: int) -> tuple[int, int]:
+    return size[::-1] if orientation in (5, 6, 7, 8) else size
+
+
+def _upright(samples: np.ndarray, orientation: int) -> np.ndarray:
+    if orientation in (5, 6, 7, 8):
+        samples = samples.swapaxes(0, 1)
+    if orientation in (2, 3, 6, 7):
+        samples = samples[:, ::-1]
+    if orientation in (3, 4, 7, 8):
+        samples = samples[::-1]
+    return samples

@@ -1,0 +1,85 @@
+"""When a joint or a limb is right, and the losses that follow. Poses are …×14×2, NaN unlabelled."""
+
+import numpy as np
+
+from embr_engine.imaging.skeleton import BODY
+
+PCK_SHARE = 0.1
+PCP_SHARE = 0.5
+
+_DISTANCES_AT_ONCE = 100_000  # so that they stay in the processor's cache
+_HIPS = [BODY.joints.index("right_hip"), BODY.joints.index("left_hip")]
+_PELVIS = len(BODY.joints)
+# The ten sticks of PCP: legs, arms, the head, and the torso from the neck to between the hips.
+_STICKS = np.array(
+    [(0, 1), (1, 2), (3, 4), (4, 5), (6, 7), (7, 8), (9, 10), (10, 11), (12, 13), (12, _PELVIS)]
+)
+
+
+def pose_size(poses: np.ndarray) -> np.ndarray:
+    """The longer side of the labelled joints' bounding box, in pixels."""
+    return (np.fmax.reduce(poses, axis=-2) - np.fmin.reduce(poses, axis=-2)).max(axis=-1) + 1
+
+
+def joint_errors(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """…×14 distances, in units of the tolerance: a joint is right up to 1. NaN if unlabelled."""
+    return _lengths(poses - truth) / (PCK_SHARE * pose_size(truth))[..., None]
+
+
+def pck(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The share of the truth's labelled joints that are right."""
+    return _share(joint_errors(poses, truth) <= 1, ~np.isnan(truth[..., 0]))
+
+
+def pcp(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+    """The share of the truth's labelled sticks that have both ends within half their length."""
+    ends, true_ends = _stick_ends(poses), _stick_ends(truth)
+    lengths = _lengths(true_ends[..., 0, :] - true_ends[..., 1, :])
+    errors = _lengths(ends - true_ends).max(axis=-1)
+    return _share(errors <= PCP_SHARE * lengths, ~np.isnan(lengths))
+
+
+def pck_loss(poses: np.ndarray) -> np.ndarray:
+    """K×K of 1 − PCK, averaged over both directions as in the authors' program."""
+    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * pose_size(poses)[:, None])
+    wrong = _shares_out_of_reach(poses[:, :, None], reaches)
+    return (wrong + wrong.T) / 2
+
+
+def pcp_loss(poses: np.ndarray) -> np.ndarray:
+    """K×K of 1 − PCP, with each column's pose as the truth."""
+    ends = _stick_ends(poses)
+    return _shares_out_of_reach(ends, PCP_SHARE * _lengths(ends[:, :, 0] - ends[:, :, 1]))
+
+
+def _shares_out_of_reach(pieces: np.ndarray, reaches: np.ndarray) -> np.ndarray:
+    """K×K: the share of the column's pieces from which a point of the row's lies too far.
+
+    ``pieces`` is K × pieces × points × 2, and ``reaches`` is K × pieces, NaN where not counted.
+    """
+    x, y = np.ascontiguousarray(pieces.T, float)[:, :, :, None]  # each points × pieces × 1 × K
+    limits = np.ascontiguousarray(reaches.T)[:, None]
+    right = np.empty((len(pieces), len(pieces)))
+    step = max(_DISTANCES_AT_ONCE // x.size, 1)
+    for start in range(0, len(pieces), step):
+        across, down = (way - way[:, :, 0, start : start + step, None] for way in (x, y))
+        squares = np.square(across, out=across)
+        squares += np.square(down, out=down)
+        is_right = (np.sqrt(squares, out=squares) <= limits).all(axis=0)
+        right[start : start + step] = is_right.sum(axis=0, dtype=np.int32)
+    counted = np.count_nonzero(~np.isnan(reaches), axis=1)
+    return (counted - right) / np.maximum(counted, 1)
+
+
+def _stick_ends(poses: np.ndarray) -> np.ndarray:
+    pelvis = poses[..., _HIPS, :].mean(axis=-2, keepdims=True)
+    return np.concatenate([poses, pelvis], axis=-2)[..., _STICKS, :]
+
+
+def _lengths(vectors: np.ndarray) -> np.ndarray:
+    return np.hypot(vectors[..., 0], vectors[..., 1])
+
+
+def _share(right: np.ndarray, counted: np.ndarray) -> np.ndarray:
+    """1 where nothing counts: there is nothing to get wrong."""
+    return 1 - (counted & ~right).sum(axis=-1) / np.maximum(counted.sum(axis=-1), 1)

@@ -1,0 +1,1 @@
+"""The pretrained networks, which know nothing of tasks."""

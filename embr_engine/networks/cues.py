@@ -1,0 +1,61 @@
+"""Which cues to use. Throughout the engine, ``cues`` is a DeepCues, or None for the classic."""
+
+import os
+from dataclasses import dataclass, replace
+from importlib.util import find_spec
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.decision.steering import check_choice
+
+CUE_KINDS = ("classic", "deep")
+INSTALL_ADVICE = (
+    'Deep cues need the optional extra embr[deep]. In a clone of EMBR, run: pip install ".[deep]"'
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class DeepCues:
+    """The networks, each a name on the Hugging Face hub or a folder of such a model's files."""
+
+    sam: str = "facebook/sam2.1-hiera-tiny"
+    dino: str = "facebook/dinov2-small"
+
+
+def is_installed() -> bool:
+    return all(find_spec(package) for package in ("torch", "transformers"))
+
+
+def require_extra() -> None:
+    if not is_installed():
+        raise EmbrError(INSTALL_ADVICE)
+
+
+def kind_of(cues: DeepCues | None) -> str:
+    return "classic" if cues is None else "deep"
+
+
+def cues_of_model(asked: DeepCues | None, backbone: str) -> DeepCues:
+    """A model runs on the backbone that its file names, unless another was asked for."""
+    cues = asked or DeepCues()
+    return replace(cues, dino=backbone) if cues.dino == DeepCues.dino else cues
+
+
+def usual_kind() -> str:
+    """Deep where the extra is installed, unless EMBR_CUES says otherwise."""
+    kind = os.environ.get("EMBR_CUES", "").strip().lower()
+    if kind:
+        check_choice("EMBR_CUES", kind, CUE_KINDS)
+    return kind or ("deep" if is_installed() else "classic")
+
+
+def choose_cues(
+    kind: str | None, sam: str | None = None, dino: str | None = None
+) -> DeepCues | None:
+    """Naming a network asks for deep cues."""
+    if kind is None:
+        kind = "deep" if sam or dino else usual_kind()
+    check_choice("cues", kind, CUE_KINDS)
+    if kind == "classic":
+        return None
+    require_extra()
+    return DeepCues(sam=sam or DeepCues.sam, dino=dino or DeepCues.dino)

@@ -1,0 +1,1 @@
+"""One folder a task, with its models, problem, defaults and trainer."""

@@ -1,0 +1,1 @@
+"""Segmentation of one object from strokes."""

@@ -1,0 +1,72 @@
+"""From a correction to the variables of a CRF, and all that is measured of each."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from embr_engine.imaging.hints import Hints
+from embr_engine.networks.perceptron import Network
+from embr_engine.tasks.masks.constraints import Constraints, constrain
+from embr_engine.tasks.masks.correction_cues import (
+    classic_measurements,
+    find_sides,
+    place_measurements,
+    restraint,
+)
+from embr_engine.tasks.masks.corrections import Correction
+from embr_engine.tasks.masks.cues import Cues, object_chances, weigh_cues
+from embr_engine.tasks.masks.deep.corrections import advice_measurements, ask_about_correction
+from embr_engine.tasks.masks.deep.cuts import outline_sides
+from embr_engine.tasks.masks.deep.similarity import look_alikes
+from embr_engine.tasks.masks.photo import PreparedPhoto
+from embr_engine.tasks.masks.seeds import find_seeds
+
+MOST_UNASKED = 0.45  # the chance of a change that no stroke asks for: only other cards make it
+
+
+@dataclass(frozen=True, eq=False)
+class Study:
+    correction: Correction
+    constraints: Constraints
+    cues: Cues
+    layers: Mapping[str, np.ndarray]
+    was_inside: np.ndarray  # for each variable
+    is_open: np.ndarray  # for each variable: a correction lies on its side of the outline
+    measurements: np.ndarray
+    restraint: np.ndarray
+
+    def chances(self, network: Network) -> np.ndarray:
+        """Of being the object. The network gives the log-odds of a change."""
+        changes = expit(network(self.measurements) - self.restraint)
+        changes = np.where(self.is_open, changes, np.minimum(changes, MOST_UNASKED))
+        return np.where(self.was_inside, 1 - changes, changes)
+
+
+def study_correction(photo: PreparedPhoto, hints: Hints, correction: Correction) -> Study:
+    """``hints`` are at the working size."""
+    scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
+    seeds = find_seeds(scene, correction.without_strays(hints, superpixels).with_slack_in_box())
+    cues, pieces, advice = weigh_cues(scene, seeds, photo.model), correction.pieces, None
+    if encoding is not None and correction.strokes.any():
+        advice = ask_about_correction(encoding, correction, hints.marks)
+        outlines = outline_sides(superpixels, advice.mended > 0, list(advice.hits > 0))
+        pieces = 2 * pieces + (outlines & ~correction.strokes & ~correction.rim)
+    constraints = constrain(scene, hints, seeds, pieces)
+    parts, parents = constraints.parts, constraints.parents
+    sides = find_sides(scene, correction, constraints, seeds)
+    layers = {"classic": object_chances(cues, photo.model)[parents]}
+    if encoding is not None and advice is not None:
+        # These can tell a small stroke on a large thing from a stroke on a detail.
+        evidence = advice_measurements(advice, encoding, scene, parts, sides)
+        against = np.zeros(len(parts))
+        layers["dino"] = expit(look_alikes(encoding.looks, scene, sides[1].shares)[0])[parents]
+        layers["sam"] = parts.means([advice.mended > 0])[:, 0]
+    else:
+        evidence = classic_measurements(scene, correction, parts, sides, cues)
+        against = restraint(parts, sides)
+    measurements = np.hstack([evidence, place_measurements(correction, parts, sides)])
+    was_inside = np.isin(np.arange(len(parts)), sides[1].members)
+    is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
+    return Study(correction, constraints, cues, layers, was_inside, is_open, measurements, against)

@@ -1,0 +1,102 @@
+"""Strokes drawn across the mask on show. They say that it is wrong there, and right elsewhere."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+from scipy import ndimage
+from scipy.spatial import KDTree
+
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
+from embr_engine.imaging.regions import Regions
+from embr_engine.imaging.resample import cells_at_centres, resize_mask
+
+# Lengths are in pixels of the working size.
+RIM = 2  # how far a stroke that only grazes the outline can move it
+GRAZING_DEPTH = 3.5  # such a stroke's mean distance from the outline, at most
+GRAZING_REACH = 100  # how far from that stroke
+
+
+@dataclass(frozen=True, eq=False)
+class Correction:
+    """Maps at the working size."""
+
+    shown: np.ndarray
+    strokes: np.ndarray  # flags the stroked pixels that the shown mask has on the wrong side
+    depth: np.ndarray  # from the outline, on either side; 1 beside it
+    rim: np.ndarray  # flags the stretch of outline that a grazing stroke may trim or fill
+
+    @property
+    def pieces(self) -> np.ndarray:
+        """Numbers from 0 to 5 for the areas that no variable may straddle."""
+        return np.where(self.strokes, 4, 2 * self.rim.view(np.uint8)) + self.shown
+
+    def without_strays(self, hints: Hints, superpixels: Regions) -> Hints:
+        """Less the earlier marks that only clip a superpixel, and so say nothing of its look."""
+        is_inside = superpixels.means([self.shown])[:, 0] > 0.5
+        marked = np.flatnonzero((hints.marks != UNMARKED) & ~self.strokes)
+        strays = is_inside[superpixels.labels.flat[marked]] != self.shown.flat[marked]
+        marks = hints.marks.copy()
+        marks.flat[marked[strays]] = UNMARKED
+        return replace(hints, marks=marks) if (marks == OBJECT).any() else hints
+
+    def around_changes(self, coarse: np.ndarray, band: int) -> np.ndarray:
+        """Where the edge of ``coarse`` is new, and to be refined. That would undo a trimmed rim."""
+        changed = coarse != self.shown
+        nearby = ndimage.maximum_filter(changed & ~self.rim & ~self.strokes, 2 * band + 1)
+        return nearby & ~(changed & self.rim)
+
+    def with_rim(self, mask: np.ndarray, coarse: np.ndarray) -> np.ndarray:
+        """A mask of any size, with its rim trimmed or filled where that of ``coarse`` is."""
+        moved = (coarse != self.shown) & self.rim
+        if not moved.any():
+            return mask
+        nearby = resize_mask(ndimage.maximum_filter(moved, 3), mask.shape)
+        return np.where(nearby, resize_mask(coarse, mask.shape), mask)
+
+
+def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | None:
+    """None unless a stroke contradicts the shown mask. That is judged at full size."""
+    if hints.shown is None or hints.start is not None:
+        return None
+    # A mark is wrong if it is OBJECT outside the shown mask, or the next value, BACKGROUND, inside.
+    wrong = np.flatnonzero(hints.marks - hints.shown.view(np.uint8) == OBJECT)
+    if not len(wrong):
+        return None
+    shape, full_shape = working_marks.shape, hints.marks.shape
+    down, across = map(cells_at_centres, shape, full_shape)
+    shown = hints.shown.take(down, axis=0).take(across, axis=1)
+    places = np.divmod(wrong, full_shape[1])
+    rows, columns = map(np.take, map(cells_at_centres, full_shape, shape), places)
+    strokes = np.zeros(shape, bool)
+    strokes[rows, columns] = True
+    strokes &= working_marks == np.where(shown, BACKGROUND, OBJECT)
+    if not shown.any():
+        return None
+    depth = _depth(shown)
+    return Correction(shown, strokes, depth, _grazed_rim(shown, strokes, depth))
+
+
+def _depth(mask: np.ndarray) -> np.ndarray:
+    is_deep = np.ones(mask.shape, bool)
+    for view, flags in ((mask, is_deep), (mask.T, is_deep.T)):
+        same = view[1:] == view[:-1]
+        flags[1:] &= same
+        flags[:-1] &= same
+    if is_deep.all():
+        return np.full(mask.shape, max(mask.shape))
+    return ndimage.distance_transform_cdt(is_deep, "taxicab") + 1
+
+
+def _grazed_rim(shown: np.ndarray, strokes: np.ndarray, depth: np.ndarray) -> np.ndarray:
+    rim = np.zeros(shown.shape, bool)
+    for side in (shown, ~shown):
+        stroked = np.flatnonzero(strokes & side)
+        if len(stroked) and depth.flat[stroked].mean() <= GRAZING_DEPTH:
+            near = np.flatnonzero(side & (depth <= RIM))
+            places, others = (
+                np.column_stack(np.divmod(p, shown.shape[1])) for p in (near, stroked)
+            )
+            rim.flat[near] = np.isfinite(
+                KDTree(others).query(places, distance_upper_bound=GRAZING_REACH)[0]
+            )
+    return rim & ~strokes

@@ -1,0 +1,1 @@
+"""What SAM 2 and DINOv2 say of an object."""

@@ -1,0 +1,91 @@
+"""What the networks say of a correction. SAM is asked twice: to mend the mask, and what was hit."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from embr_engine.imaging.hints import BACKGROUND, OBJECT
+from embr_engine.imaging.regions import Regions
+from embr_engine.imaging.resample import stretched
+from embr_engine.tasks.masks.correction_cues import Side, by_side
+from embr_engine.tasks.masks.corrections import Correction
+from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
+from embr_engine.tasks.masks.deep.fusion import SURE
+from embr_engine.tasks.masks.deep.prompts import make_prompt, places_of, spread_points
+from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
+from embr_engine.tasks.masks.photo_features import Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Advice:
+    """Maps are log-odds at the working size."""
+
+    mended: np.ndarray  # the whole object, given the shown mask and all the strokes
+    hits: np.ndarray  # three things that the correction alone may lie on, from the smallest
+    qualities: np.ndarray  # the IoU that SAM expects of those four
+
+
+def ask_about_correction(encoding: Encoding, correction: Correction, marks: np.ndarray) -> Advice:
+    shown, strokes = correction.shown, correction.strokes
+    inside, outside = (
+        np.vstack(
+            [
+                spread_points(places_of(stroked & ~strokes), 4),
+                spread_points(places_of(stroked & strokes), 2),
+            ]
+        )
+        for stroked in (marks == OBJECT, marks == BACKGROUND)
+    )
+    prompt = make_prompt(inside, outside)
+    lean = ndimage.uniform_filter(stretched(shown, (MASK_SIDE, MASK_SIDE)), 3)
+    mended, expected = encoding.sam.all_masks(prompt.points, prompt.kinds, SURE * (2 * lean - 1))
+    prompt = make_prompt(spread_points(places_of(strokes), 3), outside[:0])
+    hits, qualities = encoding.sam.masks(prompt.points, prompt.kinds)
+    order = np.argsort((hits > 0).sum(axis=(1, 2)), kind="stable")
+    maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
+    return Advice(maps[0], np.array(maps[1:]), np.append(expected[0], qualities[order]))
+
+
+def advice_measurements(
+    advice: Advice, encoding: Encoding, scene: Scene, parts: Regions, sides: list[Side]
+) -> np.ndarray:
+    """variables×D, each from the side that it would change to."""
+    looks, regions = encoding.looks, scene.superpixels.regions
+    logits = parts.means([advice.mended, *advice.hits]).T
+    alikes = look_alikes(looks, scene, sides[1].shares)
+    crossing = regions.gaps(looks).astype(float) ** 2 * (0.1 + scene.boundaries)
+    areas = (logits > 0) @ parts.sizes + 1
+    kept = (logits[:, sides[1].members] > 0) @ parts.sizes[sides[1].members]
+    agreement = kept[0] / (areas[0] + parts.sizes[sides[1].members].sum() - kept[0])
+
+    def measure(side: Side) -> list[np.typing.ArrayLike]:
+        mended, hits = logits[0, side.members], logits[1:, side.members]
+        sizes, is_corrected = parts.sizes[side.members], side.corrected.any()
+        mended_odds = np.bincount(side.parents, mended * sizes, len(regions)) / (
+            side.shares * regions.sizes + 1
+        )
+        # A thing that holds a stroke which agrees with the mask cannot have been meant whole.
+        confirmed = side.confirmed[side.parents]
+        clashes = (hits > 0) @ confirmed / np.sqrt(confirmed.sum() + 1)
+        beliefs = advice.qualities[1:] * np.exp(-4 * clashes) * is_corrected
+        on_side = (hits > 0) @ sizes / areas[1:]
+        votes = expit(hits) * beliefs[:, None]
+        return [
+            side.sign * mended,
+            side.path_against(scene, mended_odds),
+            *votes,
+            on_side @ votes,
+            (1 - on_side) @ votes,
+            beliefs @ hits / (beliefs.sum() + 0.1),
+            *(side.sign * view[side.parents] for view in alikes),
+            greatest_cosine(looks, side.corrected)[side.parents],
+            greatest_cosine(looks, side.confirmed)[side.parents],
+            side.path(scene, crossing),
+            advice.qualities[0],
+            np.log(1.02 - agreement),
+            beliefs.max(),
+        ]
+
+    return by_side(sides, [measure(side) for side in sides])

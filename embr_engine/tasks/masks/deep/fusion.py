@@ -1,0 +1,83 @@
+"""All the cues as one map of log-odds. See resources/models/scribble.md for its three networks."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit, softmax
+
+from embr_engine.imaging.hints import Hints
+from embr_engine.networks.perceptron import shipped_network
+from embr_engine.tasks.masks.deep.encoding import Encoding
+from embr_engine.tasks.masks.deep.prompts import read_marks
+from embr_engine.tasks.masks.deep.proposals import propose
+from embr_engine.tasks.masks.deep.ranking import mask_measurements
+from embr_engine.tasks.masks.deep.similarity import DIRECT, look_alikes, look_measurements
+from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.seeds import Seeds
+
+SURE = 8  # log-odds beyond this say no more
+
+
+@dataclass(frozen=True, eq=False)
+class Fusion:
+    """Maps are log-odds on SAM's square grid."""
+
+    fused: np.ndarray
+    masks: np.ndarray  # SAM's, the most plausible first
+    beliefs: np.ndarray  # in each of those; they sum to 1
+    guess: np.ndarray  # each superpixel's chance before SAM is asked
+
+
+def fuse(
+    encoding: Encoding, scene: Scene, hints: Hints, seeds: Seeds, classic: np.ndarray
+) -> Fusion:
+    """``hints`` are at the working size, and ``classic`` is each superpixel's log-odds."""
+    looks = look_measurements(encoding.looks, scene, seeds, classic)
+    guess = guessed_chances(shipped_network("deep_guess")(looks), seeds)
+    marks = read_marks(hints, seeds.object.take(scene.superpixels.regions.labels))
+    proposals = propose(encoding.sam, marks, guess[encoding.owners])
+    measurements = mask_measurements(proposals, marks, guess, encoding, scene)
+    beliefs = softmax(shipped_network("deep_ranking")(measurements))
+    cells = cell_measurements(proposals.logits, beliefs, looks, guess, encoding, scene)
+    fused = shipped_network("deep_fusion")(cells).reshape(encoding.owners.shape)
+    order = np.argsort(-beliefs, kind="stable")
+    return Fusion(fused.astype(np.float32), proposals.logits[order], beliefs[order], guess)
+
+
+def guessed_chances(log_odds: np.ndarray, seeds: Seeds) -> np.ndarray:
+    sure = seeds.object & (not seeds.object_is_from_box)
+    return np.where(sure, 1, np.where(seeds.background, 0, expit(log_odds)))
+
+
+def cell_measurements(
+    logits: np.ndarray,
+    beliefs: np.ndarray,
+    looks: np.ndarray,
+    guess: np.ndarray,
+    encoding: Encoding,
+    scene: Scene,
+) -> np.ndarray:
+    """cells×D: what SAM's masks say of each cell, and the other cues of its superpixel."""
+    logits, beliefs = logits.clip(-SURE, SURE), beliefs.astype(np.float32)
+    mean = np.tensordot(beliefs, logits, 1)
+    vote = np.tensordot(beliefs, np.tanh(logits), 1)
+    chances = (encoding.pooling @ (vote.ravel() + 1) / 2).clip(1e-3, 1 - 1e-3)
+    of_superpixels = [
+        *looks[:, :DIRECT].T,
+        guess,
+        np.log((guess + 1e-3) / (1.001 - guess)),
+        chances,
+        scene.paths.smooth(chances[:, None])[:, 0],
+        *look_alikes(encoding.looks, scene, chances),
+    ]
+    of_cells = [
+        mean,
+        vote,
+        np.tensordot(np.sqrt(beliefs), logits > 0, 1) / np.sqrt(beliefs).sum(),
+        ndimage.uniform_filter(mean, 3),
+        ndimage.uniform_filter(vote, 5),
+        ndimage.uniform_filter(vote, 15),
+    ]
+    spread = np.array(of_superpixels, np.float32).take(encoding.owners.ravel(), axis=1)
+    return np.vstack([np.reshape(of_cells, (len(of_cells), -1)), spread], dtype=np.float32).T

@@ -1,0 +1,102 @@
+"""The settings of the scribble model. ``python -m benchmarks.training.tune`` chose the defaults."""
+
+from dataclasses import dataclass, field
+from numbers import Integral
+from typing import Literal
+
+from embr_engine.base.errors import EmbrError
+
+CUE_NAMES = ("colour", "texture", "svm", "geodesic", "contrast", "boundary")
+LOSSES = ("iou", "hamming", "zero-one")
+MOST_SUPERPIXELS = 20_000
+LARGEST_WEIGHT = 1000
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScribbleModel:
+    """How a photo and its strokes become a CRF. A weight of 0 turns its cue off.
+
+    Attributes:
+        superpixels: About how many to make, whatever the photo's size.
+        edge_weight: The price of a boundary, against unaries that are probabilities.
+        colour: The weight of colour among the transductive SVM's features.
+        texture: The weight of texture among them.
+        svm: The weight of the SVM's output in the unary.
+        geodesic: The weight in the unary of what paths to the strokes say.
+        contrast: How much a difference in colour lowers the price of a boundary.
+        boundary: How much the learned boundary detector lowers it.
+    """
+
+    superpixels: int = 2500
+    edge_weight: float = 1.0
+    colour: float = 1.0
+    texture: float = 1.0
+    svm: float = 0.1
+    geodesic: float = 0.5
+    contrast: float = 1.0
+    boundary: float = 4.0
+
+    def __post_init__(self) -> None:
+        count = self.superpixels
+        if not (isinstance(count, Integral) and 1 <= count <= MOST_SUPERPIXELS):
+            raise EmbrError(
+                f"superpixels must be a whole number from 1 to the limit of {MOST_SUPERPIXELS:,}, "
+                f"not {count}."
+            )
+        for name in ("edge_weight", *CUE_NAMES):
+            _check_weight(name, getattr(self, name))
+
+
+@dataclass(frozen=True, kw_only=True)
+class CueMix:
+    """What a variable gains by being the object: the weight of each term, which lies in ±1."""
+
+    hand_set: float = 1.0  # the gain under the model's own settings
+    svm: float = 0.0
+    geodesic: float = 0.0
+    dino: float = 0.0
+    sam: float = 0.0
+    bias: float = 0.0  # the same for every variable
+    doubt: float = 0.0  # a bias only where the hand-set gain is near 0
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            _check_weight(f"cue_mix.{name}", weight, least=-LARGEST_WEIGHT)
+
+
+@dataclass(frozen=True, kw_only=True)
+class EdgeMix:
+    """The price of a boundary. No weight is negative, so one graph cut stays exact."""
+
+    hand_set: float = 1.0  # the price under the model's own settings
+    length: float = 0.0  # that price with neither cue lowering it
+    contrast: float = 0.0  # with only the difference in colour lowering it
+    boundary: float = 0.0  # with only the boundary detector lowering it
+
+    def __post_init__(self) -> None:
+        for name, weight in vars(self).items():
+            _check_weight(f"edge_mix.{name}", weight)
+
+
+@dataclass(frozen=True, kw_only=True)
+class LearnedModel(ScribbleModel):
+    """A model whose score is linear in two mixes of terms. The default mixes change nothing.
+
+    They apply with the kind of cues that they were learned on. The other kind goes without them.
+    """
+
+    learned_on: Literal["classic", "deep"]
+    cue_mix: CueMix = field(default_factory=CueMix)
+    edge_mix: EdgeMix = field(default_factory=EdgeMix)
+
+
+def _check_weight(name: str, weight: float, least: float = 0) -> None:
+    if not least <= weight <= LARGEST_WEIGHT:
+        raise EmbrError(
+            f"{name} must be from {least} to the limit of {LARGEST_WEIGHT}, not {weight}."
+        )
+
+
+DEFAULT_MODEL = ScribbleModel()
+PAPER_MODEL = ScribbleModel(edge_weight=4.0, svm=4.0, geodesic=0.0, contrast=1.0, boundary=0.0)
+MODELS = {"default": DEFAULT_MODEL, "paper": PAPER_MODEL}

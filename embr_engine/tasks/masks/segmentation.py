@@ -1,0 +1,131 @@
+"""From a photo and its strokes to a mask, in one call."""
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.picking import settle
+from embr_engine.decision.rating import rate
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering, check_choice, steering_from
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
+from embr_engine.imaging.image import as_rgb
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues, require_extra
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
+from embr_engine.tasks.masks.photo import prepare_photo
+from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.zoom import zoomed_problem
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Segmentation:
+    """What ``segment`` returns. The arrays of M values are in generation order; 0 is the MAP."""
+
+    mask: np.ndarray  # H×W bool: the pick, its edge refined
+    pick: int
+    risk: float  # risks[pick]
+    expected_iou: float | None = None  # the risk, calibrated; None if the answer is not rated
+    scores: np.ndarray  # M original scores
+    weights: np.ndarray  # M, summing to 1
+    risks: np.ndarray  # M
+    _problem: ScribbleProblem = field(repr=False)
+    _candidates: Candidates = field(repr=False)
+
+    def candidate_mask(self, index: int) -> np.ndarray:
+        """Any candidate as an H×W bool mask, its edge refined."""
+        return self._problem.refine(self._candidates[index])
+
+
+def segment(
+    image: np.ndarray,
+    scribbles: np.ndarray,
+    *,
+    model: ScribbleModel = DEFAULT_MODEL,
+    cues: str | DeepCues = "classic",
+    generator: str | None = None,
+    diversity: float | None = None,
+    temperature: float | None = None,
+    candidates: int | None = None,
+    alpha: float | None = None,
+    loss: str | None = None,
+    pick: str | None = None,
+    seed: int | None = None,
+) -> Segmentation:
+    """Segment one object. A setting left at None takes its tuned default.
+
+    Args:
+        image: H×W grey, H×W×3 RGB or H×W×4 RGBA, of any depth.
+        scribbles: H×W; 0 unmarked, 1 object, 2 background.
+        model: The superpixel count, the edge weight and the weight of each cue.
+        cues: "classic", "deep" (needs ``embr[deep]``), or a ``DeepCues`` that names the networks.
+        generator: "divmbest" (Hamming diversity), "pooled", "boundary", "perturb" and others.
+        diversity: λ, the generator's strength.
+        temperature: T, from 0 (only the best score counts) to ``math.inf`` (all count alike).
+        candidates: M.
+        alpha: α, the cap on each loss; 1 is no cap.
+        loss: "iou", "hamming" or "zero-one".
+        pick: "embr", "map", "rerank", "rerank-embr", "consensus" or "rerank-consensus".
+        seed: Of the noise that "perturb" adds.
+
+    Raises:
+        EmbrError: An argument is not as described here.
+    """
+    if isinstance(cues, DeepCues):
+        require_extra()
+    else:
+        check_choice("cues", cues, CUE_KINDS)
+    networks = cues if isinstance(cues, DeepCues) else choose_cues(cues)
+    steering = steering_from(
+        default_steering,
+        networks is not None,
+        generator=generator,
+        diversity=diversity,
+        temperature=temperature,
+        candidates=candidates,
+        alpha=alpha,
+        loss=loss,
+        pick=pick,
+        seed=seed,
+    )
+    problem, found, decision = solve(image, scribbles, model, networks, steering)
+    return Segmentation(
+        mask=problem.refine(found[decision.pick]),
+        pick=decision.pick,
+        risk=decision.risk,
+        expected_iou=rate(problem, steering, found, decision).accuracy,
+        scores=found.scores,
+        weights=decision.weights,
+        risks=decision.risks,
+        _problem=problem,
+        _candidates=found,
+    )
+
+
+def solve(
+    image: np.ndarray,
+    scribbles: np.ndarray,
+    model: ScribbleModel,
+    cues: DeepCues | None,
+    steering: Steering,
+) -> tuple[ScribbleProblem, Candidates, Decision]:
+    image = as_rgb(image)
+    hints = Hints(_checked_scribbles(np.asarray(scribbles), image.shape[:2]))
+    problem = build_problem(prepare_photo(image, model, cues), hints)
+    problem = zoomed_problem(problem) or problem
+    return problem, *settle(problem, find_candidates(problem, steering), steering)
+
+
+def _checked_scribbles(scribbles: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
+    if scribbles.shape != shape:
+        raise EmbrError(f"The scribbles have shape {scribbles.shape}, but the image has {shape}.")
+    marks = scribbles[scribbles != UNMARKED]
+    if not len(marks):
+        raise EmbrError("The scribbles hold no strokes: mark the object with 1, background with 2.")
+    if len(strays := marks[(marks != OBJECT) & (marks != BACKGROUND)]):
+        raise EmbrError(
+            f"The scribbles hold the value {strays[0]}. Use 0 unmarked, 1 object, 2 background."
+        )
+    return scribbles.astype(np.uint8, order="C")

@@ -1,0 +1,1 @@
+"""Part scores from DINOv2."""

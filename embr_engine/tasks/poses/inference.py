@@ -1,0 +1,113 @@
+"""The exact best poses on one pyramid level, by dynamic programming from the leaves to the root.
+
+A placement is P×3: each part's type, x and y. Unary scores are P × T × rows × columns float32.
+"""
+
+import numpy as np
+
+from embr_engine.tasks.poses.model import Tree
+from embr_engine.tasks.poses.tree_kernels import (
+    FREE,
+    Tables,
+    gather,
+    pass_down,
+    pass_messages,
+    trace,
+)
+
+_NO_RELATIONS = np.empty((0, 0, 0, 0), np.float32)
+
+
+class Messages:
+    """What each part tells its parent: its subtree's best score for each type and cell there.
+
+    ``pinned`` is P×2: the (x, y) that a part must take, or FREE. ``unpinned`` has the same unary
+    scores and no pins; it supplies the message of every subtree that holds no pin.
+    ``relations``, shaped like ``unary``, score a part's type by the cell of its parent.
+    """
+
+    def __init__(
+        self,
+        tree: Tree,
+        unary: np.ndarray,
+        pinned: np.ndarray | None = None,
+        unpinned: "Messages | None" = None,
+        relations: np.ndarray = _NO_RELATIONS,
+    ) -> None:
+        self.tree, self.unary, self.relations = tree, unary, relations
+        self.pinned = np.full((len(unary), 2), FREE) if pinned is None else pinned
+        is_fresh = (self.pinned[:, 0] != FREE) | (unpinned is None)
+        for part in range(len(unary) - 1, 0, -1):
+            is_fresh[tree.parents[part]] |= is_fresh[part]
+        fresh = np.empty_like(unary)
+        reused = fresh if unpinned is None else unpinned._tables.fresh
+        self._tables: Tables = Tables(unary, relations, self.pinned, is_fresh, fresh, reused)
+        self.root_scores: np.ndarray = pass_messages(tree, self._tables)  # T × rows × columns
+
+    def with_pins(self, pinned: np.ndarray | None) -> "Messages":
+        """Only for a level that has no pins itself."""
+        if pinned is None:
+            return self
+        return Messages(self.tree, self.unary, pinned, self, self.relations)
+
+    def score(self, placement: np.ndarray, unary: np.ndarray | None = None) -> float:
+        score = placement_score(self.tree, self.unary if unary is None else unary, placement)
+        if self.relations.size:
+            _, x, y = placement[self.tree.parents[1:]].T
+            chosen = self.relations[np.arange(1, len(placement)), placement[1:, 0], y, x]
+            score += float(chosen.sum(dtype=float))
+        return score
+
+    def belief(self, part: int) -> np.ndarray:
+        """T × rows × columns: the best score of the part's subtree."""
+        belief = np.empty_like(self.unary[part])
+        gather(part, self.tree.parents, self._tables, belief, FREE)
+        return belief
+
+    def edge_scores(self, part: int, parent_state: np.ndarray) -> np.ndarray:
+        """T × rows × columns: what joins the part to a parent at (type, x, y)."""
+        if part == 0:
+            return self.tree.biases[0, 0, :, None, None].astype(float)
+        (kind, x, y), (rows, columns) = parent_state, self.unary.shape[2:]
+        a, b, c, d = self.tree.springs[part].T[..., None]
+        dx = x + self.tree.anchors[part, :, :1] - np.arange(columns)
+        dy = y + self.tree.anchors[part, :, 1:] - np.arange(rows)
+        by_row = self.tree.biases[part, kind, :, None] - (c * dy + d) * dy
+        if self.relations.size:
+            by_row += self.relations[part, :, y, x, None]
+        return by_row[:, :, None] - ((a * dx + b) * dx)[:, None]
+
+    def max_marginals(self) -> np.ndarray:
+        """P × rows × columns: the best score of a whole pose that has that part at that cell."""
+        return pass_down(self.tree, self._tables).max(axis=1)
+
+    def best(self) -> np.ndarray:
+        kind, y, x = np.unravel_index(self.root_scores.argmax(), self.root_scores.shape)
+        return self.trace(np.array([[kind, x, y]]))[0]
+
+    def trace(self, roots: np.ndarray) -> np.ndarray:
+        """The best placement for each of N roots (type, x, y): N×P×3."""
+        return trace(self.tree, self._tables, np.ascontiguousarray(roots, np.int64))
+
+
+def stretches(tree: Tree, placement: np.ndarray) -> np.ndarray:
+    """P×4: what each part's spring multiplies, −(dx², dx, dy², dy). Zero for the root."""
+    cells = placement[:, 1:]
+    anchors = tree.anchors[np.arange(len(placement)), placement[:, 0]]
+    dx, dy = (cells[tree.parents] + anchors - cells).T
+    terms = -np.stack([dx * dx, dx, dy * dy, dy], axis=1)
+    terms[0] = 0
+    return terms
+
+
+def parent_types(tree: Tree, placement: np.ndarray) -> np.ndarray:
+    return np.where(tree.parents < 0, 0, placement[tree.parents, 0])
+
+
+def placement_score(tree: Tree, unary: np.ndarray, placement: np.ndarray) -> float:
+    parts, (kinds, x, y) = np.arange(len(placement)), placement.T
+    return float(
+        unary[parts, kinds, y, x].sum(dtype=float)
+        + (tree.springs[parts, kinds] * stretches(tree, placement)).sum()
+        + tree.biases[parts, parent_types(tree, placement), kinds].sum(dtype=float)
+    )

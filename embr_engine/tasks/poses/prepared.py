@@ -1,0 +1,103 @@
+"""The scores of every part on one photo, and where on the photo their cells lie."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.skeleton import BODY, Box
+from embr_engine.tasks.poses.colours import Backdrop
+from embr_engine.tasks.poses.inference import Messages
+from embr_engine.tasks.poses.model import PoseModel
+
+_FAR_CELLS = 12  # about an arm's length
+
+
+class ResponseMap(NamedTuple):
+    scores: np.ndarray  # rows × columns, upright; NaN where the level does not reach
+    box: Box  # the outer edges of its cells on the photo, which it may overhang
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class PreparedPerson:
+    """Never changed, so threads may share it. A level's grid may be turned against the photo."""
+
+    model: PoseModel
+    levels: tuple[Messages, ...]
+    origins: np.ndarray  # levels × 2: the photo point of cell (0, 0)
+    steps: np.ndarray  # levels × 2 × 2: what a cell further in x, and in y, adds to that point
+    part_side: int  # cells
+    nudges: np.ndarray | None = None
+    """With a single level, P × rows × columns × 2: where within a cell each part fits best."""
+    surroundings: "PreparedPerson | None" = None
+    """A rougher look at the whole photo or box, if the levels cover only the person found."""
+    backdrop: Backdrop | None = None
+
+    @property
+    def cell_sizes(self) -> np.ndarray:
+        """levels × 2: a cell's width and height in photo pixels."""
+        return np.linalg.norm(self.steps, axis=2)
+
+    @property
+    def best_score(self) -> float:
+        return max(float(level.root_scores.max()) for level in self.levels)
+
+    def cell_points(self, cells: np.ndarray, level: int | np.ndarray) -> np.ndarray:
+        """Where …×2 cells (x, y) lie on the photo."""
+        return self.origins[level] + (cells[..., None] * self.steps[level]).sum(axis=-2)
+
+    def part_points(self, labellings: np.ndarray) -> np.ndarray:
+        """…×P×2: where the parts of …×P×4 labellings lie on the photo."""
+        cells = labellings[..., 2:]
+        if self.nudges is not None:
+            cells = cells + self.nudges[np.arange(len(self.nudges)), cells[..., 1], cells[..., 0]]
+        return self.cell_points(cells, labellings[..., 0])
+
+    def joints(self, labellings: np.ndarray) -> np.ndarray:
+        """…×14×2, NaN for the joints that the model lacks."""
+        joints = self.part_points(labellings)[..., self.model.joint_parts, :]
+        joints[..., self.model.joint_parts < 0, :] = np.nan
+        return joints
+
+    def nearest_cells(self, points: np.ndarray, level: int) -> np.ndarray:
+        """The (x, y) of the level's cell that is nearest to each photo point."""
+        cells = np.rint(self._in_cells(points, level))
+        return cells.clip(0, self._last_cell(level)).astype(np.int64)
+
+    def reaching(self, points: np.ndarray) -> "PreparedPerson":
+        """Itself, or its surroundings if a point is so far off that it must be on someone else."""
+        if self.surroundings and self._shortfall(points) > self.surroundings._shortfall(points) + (
+            _FAR_CELLS * self.cell_sizes[0, 0]
+        ):
+            return self.surroundings
+        return self
+
+    def response_map(self, part: str | int, level: int) -> ResponseMap:
+        """A part's unary score at each cell, for its best type. A joint of BODY names a part too.
+
+        A labelling's level is ``labelling[0, 0]``.
+        """
+        if isinstance(part, str):
+            name, part = part, int(self.model.joint_parts[BODY.joints.index(part)])
+            if part < 0:
+                raise EmbrError(f"This model has no {name.replace('_', ' ')}.")
+        scores, last = self.levels[level].unary[part].max(axis=0), self._last_cell(level)
+        corners = self.cell_points(np.array([(0, 0), (1, 0), (0, 1), (1, 1)]) * last, level)
+        first, size = corners.min(axis=0), self.cell_sizes[level]
+        counts = np.rint(np.ptp(corners, axis=0) / size).astype(int) + 1
+        points = first + size * np.indices(counts).T
+        x, y = self.nearest_cells(points, level).transpose(2, 0, 1)
+        is_covered = (np.abs(self._in_cells(points, level) - last / 2) <= last / 2 + 0.5).all(2)
+        box = np.concatenate([first - size / 2, first + size * (counts - 0.5)])
+        return ResponseMap(np.where(is_covered, scores[y, x], np.nan), tuple(box.tolist()))
+
+    def _in_cells(self, points: np.ndarray, level: int) -> np.ndarray:
+        return (points - self.origins[level]) @ np.linalg.inv(self.steps[level])
+
+    def _last_cell(self, level: int) -> np.ndarray:
+        return np.subtract(self.levels[level].unary.shape[:1:-1], 1)
+
+    def _shortfall(self, points: np.ndarray) -> float:
+        nearest = self.cell_points(self.nearest_cells(points, 0), 0)
+        return float(np.linalg.norm(points - nearest, axis=1).max(initial=0))

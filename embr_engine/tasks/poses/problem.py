@@ -1,0 +1,136 @@
+"""One person's pose, with any pinned joints, as a decision problem."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.decision.losses import zero_one_loss
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
+from embr_engine.imaging.pose_measures import pck, pck_loss, pcp, pcp_loss
+from embr_engine.imaging.skeleton import BODY, Point
+from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.tasks.poses import enumeration
+from embr_engine.tasks.poses.consensus import blend_poses
+from embr_engine.tasks.poses.features import pose_features
+from embr_engine.tasks.poses.inference import FREE, Messages
+from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.poses.prepared import PreparedPerson
+from embr_engine.tasks.poses.presence import presence_of
+from embr_engine.tasks.poses.solver import PoseSolver
+from embr_engine.tasks.poses.variants import cue_sets
+
+# A network's scores are smooth, so a penalty on one cell and type would only jog a part.
+_DEEP_REACH = 1.5
+
+
+@dataclass(frozen=True, eq=False)
+class PoseProblem:
+    person: PreparedPerson
+    pins: np.ndarray  # 14×2, NaN where the joint is free
+    joint_order: list[int]  # for each joint, the model's joint that stands for it
+
+    @property
+    def losses(self) -> Mapping[str, Loss]:
+        return {
+            "pck": lambda labellings: pck_loss(self.joints(labellings)),
+            "pcp": lambda labellings: pcp_loss(self.joints(labellings)),
+            "zero-one": zero_one_loss,
+        }
+
+    def open_solver(self) -> PoseSolver:
+        return self.solver_on(self.person.levels)
+
+    def solver_on(self, levels: Sequence[Messages]) -> PoseSolver:
+        reach = _DEEP_REACH if self.person.model.cues else 0
+        return PoseSolver(levels, self._pinned_cells(), reach)
+
+    def score(self, labelling: Labelling) -> float:
+        return self.person.levels[labelling[0, 0]].score(labelling[:, 1:])
+
+    def ranked(self) -> Iterator[Labelling]:
+        return enumeration.ranked(self.person.levels, self._pinned_cells())
+
+    def max_diverse(self) -> Iterator[Labelling]:
+        return enumeration.max_diverse(self.person, self._pinned_cells())
+
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
+        return cue_sets(self)
+
+    @property
+    def origin(self) -> Origin:
+        model = self.person.model
+        is_shipped = np.array_equal(model.tree.springs, _shipped_springs(model.cues is not None))
+        is_shipped &= model.cues is None or model.cues.dino == DeepCues.dino
+        return Origin("pose", kind_of(model.cues), is_shipped)
+
+    @cached_property
+    def presence(self) -> float:
+        """Below 0, the model sees nobody here, and any pose is a forced one."""
+        return presence_of(self.person)
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        if not np.isnan(self.pins).all():
+            return "it has pinned joints"
+        return "no person is seen here" if self.presence < 0 else None
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return pose_features(self.person, labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        if loss == "zero-one":
+            return labellings[safest]
+        poses = self.joints(labellings)
+
+        def risk_of(labelling: Labelling) -> float:
+            pose = self.joints(labelling)
+            right = pcp(pose, poses) if loss == "pcp" else (pck(pose, poses) + pck(poses, pose)) / 2
+            return float(np.minimum(1 - right, alpha) @ weights)
+
+        return blend_poses(self.person, labellings, weights, safest, risk_of)
+
+    def joints(self, labelling: Labelling) -> np.ndarray:
+        """14×2 (x, y) in BODY's order, or K×14×2 for stacked labellings.
+
+        Pins are exact. A joint that the model lacks is NaN unless it is pinned.
+        """
+        joints = self.person.joints(labelling)[..., self.joint_order, :]
+        return np.where(np.isnan(self.pins), joints, self.pins)
+
+    def _pinned_cells(self) -> list[np.ndarray] | None:
+        model = self.person.model
+        parts = model.joint_parts[self.joint_order]
+        binding = (parts >= 0) & ~np.isnan(self.pins[:, 0])
+        if not binding.any():
+            return None
+        pinned = [np.full((len(model.tree.parents), 2), FREE) for _ in self.person.levels]
+        for level, cells in enumerate(pinned):
+            cells[parts[binding]] = self.person.nearest_cells(self.pins[binding], level)
+        return pinned
+
+
+@cache
+def _shipped_springs(is_deep: bool) -> np.ndarray:
+    return load_pose_model(cues=DeepCues() if is_deep else None).tree.springs
+
+
+def build_pose_problem(
+    person: PreparedPerson, pins: Mapping[str, Point] | None = None, *, from_behind: bool = False
+) -> PoseProblem:
+    """Takes no time to speak of.
+
+    Args:
+        person: From ``prepare_person``.
+        pins: Joint name -> (x, y) in 0-based photo pixels, (0, 0) being the centre of the top left
+            pixel. Each is a hard constraint, and may lie anywhere. Names outside BODY are ignored.
+        from_behind: The person faces away, so the model's left and right are swapped.
+    """
+    if not np.isfinite(list((pins or {}).values())).all():
+        raise EmbrError("A pinned joint's position must be two numbers.")
+    order = BODY.mirror_order if from_behind else list(range(len(BODY.joints)))
+    points = BODY.arrange(pins or {})
+    return PoseProblem(person.reaching(points[~np.isnan(points[:, 0])]), points, order)

@@ -1,0 +1,206 @@
+"""From a stored pose to the solver's problem, and back. numba is imported only to solve."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from embr_engine.decision.candidates import CandidateSearch
+from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
+from embr_engine.decision.risk import decide
+from embr_engine.decision.steering import Steering
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.project.pose_object import Box, Points, PoseObject
+from embr_engine.tasks.poses.doubt import label_disagreement
+from embr_engine.tasks.poses.model import PoseModel
+
+if TYPE_CHECKING:
+    from embr_engine.tasks.poses.person import PreparedPerson
+    from embr_engine.tasks.poses.problem import PoseProblem
+
+SHORTEST_BOX = 20  # pixels along its longer side: the least that the solver takes
+MOST_FOUND = 12
+SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
+
+_CROSSBARS = [
+    [BODY.joints.index(f"{side}_{joint}") for joint in ("shoulder", "hip")]
+    for side in ("left", "right")
+]
+
+
+@dataclass(frozen=True, eq=False)
+class PersonProblem:
+    """A pose problem that answers in one stored pose's own skeleton."""
+
+    body: "PoseProblem"
+    item: PoseObject
+    is_automatic: bool = False
+
+    @property
+    def losses(self) -> Mapping[str, Loss]:
+        return self.body.losses
+
+    def open_solver(self) -> Solver:
+        return self.body.open_solver()
+
+    def score(self, labelling: Labelling) -> float:
+        return self.body.score(labelling)
+
+    def ranked(self) -> Iterator[Labelling]:
+        return self.body.ranked()
+
+    def max_diverse(self) -> Iterator[Labelling]:
+        return self.body.max_diverse()
+
+    def variants(self) -> Sequence[tuple[Solvable, float]]:
+        return self.body.variants()
+
+    @property
+    def origin(self) -> Origin:
+        return self.body.origin
+
+    @property
+    def has_no_answer(self) -> bool:
+        """Nobody is there, and the user has not said otherwise."""
+        return self.is_automatic and self.body.presence < 0
+
+    def why_unchecked(self, labelling: Labelling) -> str | None:
+        if self.item.start:
+            return "it was imported"
+        if len(self.body_places) != len(BODY.joints) or None in self.body_places:
+            return "its skeleton is not the model’s"
+        return self.body.why_unchecked(labelling)
+
+    def features(self, labellings: np.ndarray) -> Features:
+        return self.body.features(labellings)
+
+    def consensus(
+        self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
+    ) -> Labelling:
+        return self.body.consensus(labellings, weights, safest, loss, alpha)
+
+    @property
+    def model(self) -> PoseModel:
+        return self.body.person.model
+
+    @cached_property
+    def body_places(self) -> list[int | None]:
+        """For each of the pose's joints, which of BODY's it is."""
+        return BODY_SKELETON.places_of(self.item.skeleton.joints)
+
+    def points(self, labelling: Labelling) -> Points:
+        """Pins stay, and so do imported or placed joints that the model lacks."""
+        item, solved = self.item, self.body.joints(labelling)
+        points = list(item.points)
+        for joint, place in enumerate(self.body_places):
+            if place is None or joint in item.pins:
+                continue
+            x, y = solved[place].round(2).tolist()
+            if not np.isnan(x):
+                points[joint] = x, y
+            elif item.start is None:  # what is there came from another model
+                points[joint] = None
+        return tuple(points)
+
+
+def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:
+    """The box's part on the photo, if a person can be sought in it."""
+    if box is None:
+        return None
+    left, top, right, bottom = np.clip(box, 0, shape[::-1] * 2).tolist()
+    shorter, longer = sorted((right - left, bottom - top))
+    return (left, top, right, bottom) if shorter >= 1 and longer >= SHORTEST_BOX else None
+
+
+def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
+    shares_joints = any(place is not None for place in item.skeleton.places_of(BODY.joints))
+    return shares_joints and not item.crowd and box_within(item.box, shape) is not None
+
+
+def is_automatic(item: PoseObject, shape: tuple[int, int]) -> bool:
+    """A search of the whole photo, which no box, pin, import or track vouches for."""
+    is_unboxed = item.box == (0, 0, *shape[::-1])
+    return item.source == "model" and is_unboxed and not (item.pins or item.start or item.track)
+
+
+def prepare_box(image: np.ndarray, model: PoseModel, box: Box | None) -> "PreparedPerson":
+    from embr_engine.tasks.poses.person import prepare_person
+
+    height, width = image.shape[:2]
+    box = box_within(box, (height, width))
+    # The solver pads a box, so the half pixel between its coordinates and ours is of no account.
+    return prepare_person(image, model, None if box == (0, 0, width, height) else box)
+
+
+def person_problem(
+    person: "PreparedPerson", item: PoseObject, is_automatic: bool = False
+) -> PersonProblem:
+    from embr_engine.tasks.poses.problem import build_pose_problem
+
+    pins = {item.skeleton.joints[pin]: point for pin in item.pins if (point := item.points[pin])}
+    from_behind = item.swapped
+    if item.start:  # the labels say which way the person faces, which such a model cannot see
+        from_behind = (
+            person.model.image_sides_only and was_labelled_from_behind(item) != from_behind
+        )
+    return PersonProblem(
+        build_pose_problem(person, pins, from_behind=from_behind), item, is_automatic
+    )
+
+
+def label_risk(
+    image: np.ndarray,
+    model: PoseModel,
+    item: PoseObject,
+    steering: Steering,
+    checkpoint: Callable[[], None] = lambda: None,
+) -> float | None:
+    """How far the candidates disagree with the pose, if they share a labelled joint with it."""
+    from embr_engine.tasks.poses.problem import build_pose_problem
+
+    problem = build_pose_problem(prepare_box(image, model, item.box))
+    steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
+    search = CandidateSearch(problem, steering)
+    while len(search) < steering.candidates:
+        checkpoint()
+        search.advance()
+    candidates = search.snapshot()
+    poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
+    sides_only = model.image_sides_only
+    verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
+    return round(verdict.overall, 6) if verdict else None
+
+
+def new_people(image: np.ndarray, model: PoseModel, known: Sequence[PoseObject]) -> list[Box]:
+    """Boxes around the people who have no pose yet, the surest first."""
+    from embr_engine.tasks.poses.detection import find_people
+
+    shape = image.shape[0], image.shape[1]
+    taken = [item.extent(shape) for item in known if not item.crowd]
+    boxes: list[Box] = []
+    for found in find_people(image, model):
+        left, top, right, bottom = map(round, found.box)
+        box = box_within((left, top, right + 1, bottom + 1), shape)
+        if box and not any(_overlap(box, other) > SAME_PERSON for other in (*taken, *boxes)):
+            boxes.append(box)
+    return boxes[:MOST_FOUND]
+
+
+def _overlap(one: Box, other: Box) -> float:
+    starts, ends = np.reshape([one, other], (2, 2, 2)).swapaxes(0, 1)
+    shared = (ends.min(axis=0) - starts.max(axis=0)).clip(0).prod()
+    return float(shared / max((ends - starts).prod(axis=1).min(), 1))
+
+
+def was_labelled_from_behind(item: PoseObject) -> bool:
+    """Then the person's left shoulder and hip are on the left of the upright body."""
+    joints = zip(item.skeleton.joints, item.start or (), strict=True)
+    lefts, rights = BODY.arrange({name: point for name, point in joints if point})[_CROSSBARS]
+    across = np.nansum(lefts - rights, axis=0)
+    down = np.nansum([lefts[1] - lefts[0], rights[1] - rights[0]], axis=0)
+    if not down.any():
+        down = np.array([0, 1])
+    return bool(across[0] * down[1] - across[1] * down[0] < 0)

@@ -1,0 +1,188 @@
+"""Training the pose head on the frozen backbone. It can stop at any batch and go on later."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from embr_engine.networks.backbone_check import signature
+from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.loading import device
+from embr_engine.tasks.poses.deep import relations
+from embr_engine.tasks.poses.deep.backbone import TAPS
+from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE
+from embr_engine.tasks.poses.deep.head import PARTS, weight_shapes
+from embr_engine.tasks.poses.layout import FULL_BODY_JOINTS, body_size, part_positions
+from embr_engine.tasks.poses.model import DEEP_CELL, DeepModel
+from embr_engine.tasks.poses.training.checkpoint import (
+    fingerprint_run,
+    load_checkpoint,
+    save_checkpoint,
+)
+from embr_engine.tasks.poses.training.deep_views import make_views
+from embr_engine.tasks.poses.training.head_loss import Batch, head_loss
+from embr_engine.tasks.poses.training.part_types import require_whole_bodies
+from embr_engine.tasks.poses.training.view_features import ViewFeatures
+from embr_engine.tasks.poses.training.views import Patch
+
+_BATCH = 12
+_RATE, _DECAY, _MOMENTUM = 0.0014, 0.6, 0.9
+_WARM_UP = 0.02  # of the steps
+_FIRST_ODDS = -3.0  # of a part at a cell
+# Against a unary's weight of 1. They were chosen on people that training did not see.
+_SPRING_WEIGHT, _BIAS_WEIGHT, _RELATION_WEIGHT = 0.5, 0.05, 1.0
+_THRESHOLD = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class HeadPlan:
+    cues: DeepCues
+    views: int  # of people
+    rounds: int
+    seed: int = 0
+
+
+class HeadTrainer:
+    """``folder`` gets the backbone's features of the views, about 0.45 MB each."""
+
+    def __init__(
+        self,
+        sources: Sequence[Sequence[Patch]],
+        scenery: Sequence[Patch],
+        plan: HeadPlan,
+        folder: Path,
+    ) -> None:
+        import torch
+
+        self._plan, self._signature = plan, signature(plan.cues.dino)
+        views = make_views(sources, scenery, plan.views, plan.seed)
+        self.features = ViewFeatures(views, plan.cues.dino, folder)
+        self._shapes = np.array([view.frame.patches for view in views])
+
+        is_person = np.array([view.joints is not None for view in views])
+        joints = np.array([view.joints for view in views if view.joints is not None])
+        # In scenery, every part is somewhere out of view.
+        self._cells = np.full((len(views), PARTS, 2), -1e3)
+        self._cells[is_person] = part_positions(joints) / DEEP_CELL
+        sizes = np.array([body_size(person) for person in joints])
+        standard = self._cells[is_person] * (CLOSE_SIZE / sizes)[:, None, None]
+        require_whole_bodies(standard, 1)
+        lengths = relations.typical_lengths(standard)
+        self._types = np.zeros((len(views), PARTS, relations.TYPES), np.float32)
+        self._types[is_person] = relations.memberships(standard, lengths)
+        self._tree = relations.fit_tree(standard, _SPRING_WEIGHT / PARTS, _BIAS_WEIGHT / PARTS)
+
+        first = _first_weights(len(TAPS) * int(self._signature[0]), plan.seed)
+        self._weights = {
+            name: torch.tensor(value, dtype=torch.float32, device=device(), requires_grad=True)
+            for name, value in first.items()
+        }
+        self._momenta = {name: torch.zeros_like(value) for name, value in self._weights.items()}
+        settings = plan.views, plan.rounds, plan.seed, self._signature.round(1).tolist()
+        self._fingerprint = fingerprint_run([*sources, scenery], settings)
+        self._order: tuple[int, list[np.ndarray]] = (-1, [])
+        self._loss_sum = 0.0  # over this round
+        self.batches_done = 0
+        self.batches_a_round = math.ceil(len(views) / _BATCH)
+
+    @property
+    def model(self) -> DeepModel:
+        weights = _as_arrays(self._weights)
+        del weights["input_mirrored"]
+        return DeepModel(
+            tree=self._tree,
+            joint_parts=FULL_BODY_JOINTS,
+            threshold=_THRESHOLD,
+            image_sides_only=True,
+            cues=self._plan.cues,
+            backbone_signature=self._signature,
+            head=weights,
+            relation_weight=_RELATION_WEIGHT,
+        )
+
+    def advance(self) -> str | None:
+        """Train on one more batch. The last batch of a round returns that round's result."""
+        finished_rounds, batch = divmod(self.batches_done, self.batches_a_round)
+        chosen = self._batches(finished_rounds)[batch]
+        features = [self.features[index] for index in chosen]
+        random = np.random.default_rng([self._plan.seed, finished_rounds, batch + 1])
+        loss = head_loss(
+            self._weights, Batch(features, self._cells[chosen], self._types[chosen]), random
+        )
+        loss.backward()
+        progress = (self.batches_done + 0.5) / (self._plan.rounds * self.batches_a_round)
+        self._step(_RATE * min(progress / _WARM_UP, 1, 1.3 * (1 - progress)))
+        self._loss_sum = self._loss_sum * bool(batch) + loss.item()
+        self.batches_done += 1
+        if batch + 1 < self.batches_a_round:
+            return None
+        return f"loss {self._loss_sum / self.batches_a_round:.3f}"
+
+    def save(self, path: Path) -> None:
+        state: dict[str, Any] = {"batches_done": self.batches_done, "loss_sum": self._loss_sum}
+        save_checkpoint(path, self._fingerprint, state | _as_arrays(self._tensors()))
+
+    def resume(self, path: Path) -> None:
+        def restore(saved: Mapping[str, np.ndarray]) -> None:
+            for name, tensor in self._tensors().items():
+                tensor.detach().copy_(tensor.new_tensor(saved[name]))
+            self.batches_done, self._loss_sum = int(saved["batches_done"]), float(saved["loss_sum"])
+
+        load_checkpoint(path, self._fingerprint, restore)
+
+    def _tensors(self) -> dict[str, Any]:
+        return self._weights | {f"{name}_momentum": value for name, value in self._momenta.items()}
+
+    def _batches(self, finished_rounds: int) -> list[np.ndarray]:
+        """Views of about one shape go together, because a batch is padded to its largest."""
+        if self._order[0] != finished_rounds:
+            random = np.random.default_rng([self._plan.seed, finished_rounds])
+            columns, rows = (self._shapes + random.uniform(0, 2, 2)).T
+            bands = columns // 2
+            order = np.lexsort(((rows + 1.5 * random.random(len(rows))) * (-1) ** bands, bands))
+            batches = np.array_split(order, self.batches_a_round)
+            self._order = finished_rounds, [batches[i] for i in random.permutation(len(batches))]
+        return self._order[1]
+
+    def _step(self, rate: float) -> None:
+        """Muon (Jordan et al., 2024). torch's own needs bfloat16, which most CPUs only emulate."""
+        for name, weights in self._weights.items():
+            if weights.grad is None:
+                continue
+            momentum = self._momenta[name].lerp_(weights.grad, 1 - _MOMENTUM)
+            step = weights.grad.lerp(momentum, _MOMENTUM)
+            if weights.ndim > 1:
+                step = _orthogonalised(step.flatten(1)).reshape(step.shape)
+                weights.detach().mul_(1 - rate * _DECAY)
+            weights.detach().sub_(rate * step / (step.square().mean().sqrt() + 1e-12))
+            weights.grad = None
+
+
+def _orthogonalised(matrix: Any) -> Any:
+    """About the nearest matrix whose singular values are all 1, by Newton-Schulz iteration."""
+    if matrix.shape[0] > matrix.shape[1]:
+        return _orthogonalised(matrix.T).T
+    matrix = matrix / (matrix.norm() + 1e-12)
+    for _ in range(4):
+        gram = matrix @ matrix.T
+        matrix = matrix.addmm(
+            gram.addmm(gram, gram, beta=-4.775, alpha=2.0315), matrix, beta=3.4445
+        )
+    return matrix
+
+
+def _first_weights(channels: int, seed: int) -> dict[str, np.ndarray]:
+    random, weights = np.random.default_rng(seed), {}
+    for name, shape in weight_shapes(channels).items():
+        is_quiet = name.endswith("_out") or name in ("place", "parts", "relations")
+        spread = (len(shape) > 1) * (0.2 if is_quiet else 1) / math.sqrt(math.prod(shape[1:]))
+        weights[name] = random.normal(0, spread, shape)
+    weights["parts_bias"] += _FIRST_ODDS
+    return weights | {"input_mirrored": np.zeros_like(weights["input"])}
+
+
+def _as_arrays(tensors: Mapping[str, Any]) -> dict[str, np.ndarray]:
+    return {name: tensor.detach().cpu().numpy().copy() for name, tensor in tensors.items()}

@@ -1,0 +1,155 @@
+"""From the files and folders that users name, to patches of people and of scenery."""
+
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import TypeVar
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
+from embr_engine.formats import coco
+from embr_engine.formats.exchange import Report
+from embr_engine.formats.matching import PhotoIndex
+from embr_engine.formats.source import Source
+from embr_engine.imaging.image import load_image
+from embr_engine.project.scan import find_photos
+from embr_engine.project.store import Store
+from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
+from embr_engine.tasks.poses.training.people import (
+    FEWEST_JOINTS,
+    LabelledPerson,
+    from_named_joints,
+    from_own_sides,
+)
+from embr_engine.tasks.poses.training.views import Patch, person_patch, scenery_patch
+
+MOST_PEOPLE = 10_000  # from one source
+MOST_NEGATIVES = 2000
+_MOST_NOTES = 12
+
+Item = TypeVar("Item")
+OnProgress = Callable[[int, int], None]
+
+
+def read_people(
+    path: Path,
+    images: Path | None,
+    only_upright: bool,
+    on_progress: OnProgress,
+    cut_out: Callable[[np.ndarray, np.ndarray], Patch] = person_patch,
+) -> tuple[list[Patch], list[str]]:
+    """One patch a person, and notes on all that was left out. Raises EmbrError if none is left."""
+    notes: Counter[str] = Counter()
+    people = []
+    for person in _labelled_people(path, images, notes):
+        if not person.is_usable:
+            notes[f"Left out, with fewer than {FEWEST_JOINTS} of the 14 joints"] += 1
+        elif only_upright and not person.is_upright:
+            notes["Left out, as not upright"] += 1
+        else:
+            people.append(person)
+    by_photo = defaultdict(list)
+    for person in _at_most(people, MOST_PEOPLE, notes):
+        by_photo[person.photo].append(person.joints)
+    patches = []
+    for photo, image in _loaded(list(by_photo), notes, on_progress):
+        for joints in by_photo[photo]:
+            try:
+                patches.append(cut_out(image, joints))
+            except EmbrError as error:
+                notes[f"Left out, because {error}"] += 1
+    if not patches:
+        raise EmbrError(" ".join([f"{path} has no pose to train on.", *_lines(notes)]))
+    return patches, _lines(notes)
+
+
+def read_scenery(folder: Path, on_progress: OnProgress) -> tuple[list[Patch], list[str]]:
+    notes: Counter[str] = Counter()
+    photos = _at_most([folder / key for key in find_photos(folder)], MOST_NEGATIVES, notes)
+    patches = [scenery_patch(image) for _, image in _loaded(photos, notes, on_progress)]
+    if not patches:
+        raise EmbrError(" ".join([f"{folder} holds no photos to use.", *_lines(notes)]))
+    return patches, _lines(notes)
+
+
+def _labelled_people(path: Path, images: Path | None, notes: Counter[str]) -> list[LabelledPerson]:
+    with naming_failures("read", path):
+        path.stat()
+    if path.is_dir():
+        tables = [path / name for name in ("labels.mat", "joints.mat") if (path / name).is_file()]
+        return _from_joint_file(tables[0], notes) if tables else _accepted(path, notes)
+    if path.suffix.lower() == ".json":
+        return _from_coco(path, images or path.parent, notes)
+    return _from_joint_file(path, notes)
+
+
+def _from_joint_file(path: Path, notes: Counter[str]) -> list[LabelledPerson]:
+    table = read_joint_file(path)
+    rows = list(zip(table.photos, table.joints, strict=True))
+    if table.is_parse and len(rows) == PARSE_SIZE:
+        notes["Left out, as PARSE's test images"] += PARSE_SIZE - PARSE_TRAINING_SIZE
+        del rows[PARSE_TRAINING_SIZE:]
+    notes["Left out, because the photo was not found"] += sum(photo is None for photo, _ in rows)
+    convert = LabelledPerson if table.is_parse else from_own_sides
+    return [convert(photo, joints) for photo, joints in rows if photo]
+
+
+def _from_coco(path: Path, folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
+    report, photos = Report("Read"), PhotoIndex(folder.resolve(), find_photos(folder))
+    people = []
+    for entry in coco.read(Source(path.parent, [path], photos, report)):
+        with report.attempt():
+            photo = entry()
+            people += [from_named_joints(folder / photo.key, pose.labelled) for pose in photo.poses]
+    notes.update(report.problems)
+    return people
+
+
+def _accepted(folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
+    store, people = Store(folder), []
+    for key in find_photos(folder):
+        summary = store.summary(key)
+        if summary.problem:
+            notes[summary.problem] += 1
+        elif summary.status != "accepted":
+            notes["Left out, because the photo is not accepted"] += summary.poses
+        elif summary.poses:
+            try:
+                poses = store.open(key).document.poses
+            except EmbrError as error:
+                notes[str(error)] += 1
+            else:
+                people += [from_named_joints(folder / key, pose.labelled) for pose in poses]
+    return people
+
+
+def _loaded(
+    photos: Sequence[Path], notes: Counter[str], on_progress: OnProgress
+) -> Iterator[tuple[Path, np.ndarray]]:
+    for done, photo in enumerate(photos, 1):
+        try:
+            image = load_image(photo)
+        except EmbrError as error:
+            notes[str(error)] += 1
+        else:
+            yield photo, image
+        on_progress(done, len(photos))
+
+
+def _at_most(items: list[Item], limit: int, notes: Counter[str]) -> list[Item]:
+    if len(items) <= limit:
+        return items
+    notes[f"Left out, evenly, to stay within the limit of {limit:,}"] += len(items) - limit
+    return [items[index * len(items) // limit] for index in range(limit)]
+
+
+def _lines(notes: Counter[str]) -> list[str]:
+    """A note is a cause, which gets its count, or a whole sentence about one file."""
+    lines = [
+        note if note.endswith(".") else f"{note}: {count:,}."
+        for note, count in (+notes).most_common()
+    ]
+    rest = len(lines) - _MOST_NOTES
+    return lines if rest <= 0 else [*lines[:_MOST_NOTES], f"And {rest:,} more."]

@@ -1,0 +1,1 @@
+"""Semantic segmentation by pasting scored figure-ground proposals."""

@@ -1,0 +1,128 @@
+"""A photo as a graph of tiles whose measurements are sums, so that tiles can be merged freely."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra
+from scipy.special import expit
+
+from embr_engine.imaging.appearance import appearance, memberships
+from embr_engine.imaging.boundaries import boundary_measurements
+from embr_engine.imaging.superpixels import find_superpixels
+from embr_engine.networks.perceptron import shipped_network
+
+SUPERPIXELS = 2500  # as the boundary network was trained
+_FEWEST_PIXELS = 16  # of a superpixel, so that a thumbnail costs less than a photo
+
+# The columns of Mosaic.sums. Areas are shares of the photo, and lengths are in units of √area.
+AREA, PLACE, PLACE_SQUARED = 0, slice(1, 3), slice(3, 5)
+COLOUR, TEXTURE, FRAME, PALETTE = slice(5, 8), slice(8, 12), slice(12, 16), slice(16, None)
+# The columns of Mosaic.edge_sums.
+LENGTH, OUTLINE = 0, 1
+
+
+@dataclass(frozen=True, eq=False)
+class Mosaic:
+    sums: np.ndarray  # N×F
+    edges: np.ndarray  # E×2 tiles, each pair once
+    edge_sums: np.ndarray  # E×G: the length, then measurements multiplied by it
+
+    def __len__(self) -> int:
+        return len(self.sums)
+
+    @property
+    def areas(self) -> np.ndarray:
+        return self.sums[:, AREA]
+
+    @cached_property
+    def means(self) -> np.ndarray:
+        return self.sums / self.sums[:, [AREA]]
+
+    @cached_property
+    def edge_means(self) -> np.ndarray:
+        return self.edge_sums / self.edge_sums[:, [LENGTH]]
+
+    @cached_property
+    def rim_sums(self) -> np.ndarray:
+        """N×G: the sums over each tile's edges."""
+        return summing(self.edges.T.ravel(), len(self)) @ np.tile(self.edge_sums, (2, 1))
+
+    def merged(self, groups: np.ndarray) -> tuple["Mosaic", np.ndarray]:
+        """One tile for each group, and the new number of each edge: −1 if it is now inside."""
+        count = int(groups.max()) + 1
+        ends = np.sort(groups[self.edges], axis=1).astype(np.int64)
+        kept = ends[:, 0] != ends[:, 1]
+        pairs, numbers = np.unique(ends[kept] @ (count, 1), return_inverse=True)
+        new_edges = np.full(len(ends), -1)
+        new_edges[kept] = numbers
+        edges = np.stack(np.divmod(pairs, count), axis=1)
+        edge_sums = summing(numbers, len(pairs)) @ self.edge_sums[kept]
+        return Mosaic(summing(groups, count) @ self.sums, edges, edge_sums), new_edges
+
+    def graph(self, values: np.ndarray) -> csr_array:
+        """A positive value for each edge -> the matrix that holds each once."""
+        return csr_array((values, self.edges.T.astype(np.int32)), (len(self), len(self)))
+
+    def distances_to_sides(self, costs: np.ndarray) -> np.ndarray:
+        """N×4: the cheapest path to the top, the bottom, the left and the right of the photo."""
+        graph = self.graph(costs + 1e-4)
+        sides = (np.flatnonzero(side) for side in self.sums[:, FRAME].T)
+        return np.stack([dijkstra(graph, False, side, min_only=True) for side in sides], axis=1)
+
+
+def summing(groups: np.ndarray, count: int) -> csr_array:
+    """The matrix that adds up the rows of each group."""
+    ones = np.ones(len(groups), np.float32)
+    return csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
+
+
+def superpixel_mosaic(image: np.ndarray) -> tuple[Mosaic, np.ndarray]:
+    """``image`` is at the working size. Also returns the tile of each pixel."""
+    superpixels = find_superpixels(image, min(SUPERPIXELS, image[..., 0].size // _FEWEST_PIXELS))
+    regions, labels = superpixels.regions, superpixels.regions.labels
+    bins = memberships(appearance(superpixels))
+    outlines = expit(shipped_network("boundary")(boundary_measurements(superpixels, bins)))
+    unit = labels.size**0.5
+    places = (superpixels.places * unit + 0.5) / labels.shape - 0.5
+    textures = superpixels.textures
+    textures = np.column_stack([textures[:, :4].mean(axis=1), textures[:, [4, 6, 7]]])
+    areas = regions.sizes[:, None] / labels.size
+    means = np.hstack([np.ones_like(areas), places, places**2 + areas / 12])
+    sides = (labels[0], labels[-1], labels[:, 0], labels[:, -1])
+    frame = np.stack([np.bincount(side, minlength=len(regions)) / unit for side in sides], axis=1)
+    looks = np.hstack([superpixels.colours / 20, textures])
+    sums = np.hstack([means * areas, looks * areas, frame, bins * areas], dtype=np.float32)
+    powers = [np.ones(len(outlines)), outlines, outlines**2, np.log(outlines + 0.01)]
+    along = np.column_stack([*powers, np.log(superpixels.edge_slopes + 0.1)])
+    edge_sums = (along * (regions.lengths / unit)[:, None]).astype(np.float32)
+    return Mosaic(sums, regions.edges, edge_sums), labels
+
+
+def region_measurements(mosaic: Mosaic, sums: np.ndarray, rim_sums: np.ndarray) -> np.ndarray:
+    """What can be said of regions alone, from their sums over their tiles and along their rims."""
+    area, frame = sums[:, [AREA]], sums[:, FRAME]
+    means, rim = sums / area, rim_sums[:, [LENGTH]] + 1e-4
+    spread = np.maximum(means[:, PLACE_SQUARED] - means[:, PLACE] ** 2, 1e-6)
+    outside = np.maximum(mosaic.sums.sum(axis=0)[PALETTE] - sums[:, PALETTE], 0)
+    on_frame = mosaic.sums[:, FRAME].sum(axis=1) @ mosaic.means[:, PALETTE]
+    roots = np.sqrt(means[:, PALETTE])
+    likeness_to_rest = (roots * np.sqrt(outside / (1.001 - area))).sum(axis=1)
+    columns = [
+        np.log(area),
+        means[:, PLACE][:, 0],
+        np.abs(means[:, PLACE][:, 1]),
+        np.log(spread / area),
+        np.log((rim + frame.sum(axis=1, keepdims=True)) / np.sqrt(area)),
+        np.column_stack([frame[:, :2], frame[:, 2:].max(axis=1), frame[:, 2:].min(axis=1)])
+        / rim.clip(np.sqrt(area)),
+        means[:, COLOUR],
+        np.hypot(*means[:, COLOUR][:, 1:].T),
+        means[:, TEXTURE],
+        rim_sums[:, OUTLINE:] / rim,
+        likeness_to_rest,
+        roots @ np.sqrt(on_frame / on_frame.sum()),
+        roots.sum(axis=1),
+    ]
+    return np.column_stack(columns).astype(np.float32)

@@ -1,0 +1,1 @@
+"""Proposals and scores from SAM 2 and DINOv2."""

@@ -1,0 +1,86 @@
+"""What a learner is given: the classes, and the labelled photos one at a time."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.image import load_image
+from embr_engine.tasks.scenes.examples import VOID, Example
+from embr_engine.tasks.scenes.scorer import Scorer
+from embr_engine.tasks.scenes.sizes import at_working_size
+
+OnProgress = Callable[[str, int, int], None]
+"""Called with a stage's name, the steps done and the steps in all. It may raise, to cancel."""
+
+
+@dataclass(frozen=True, eq=False)
+class Lesson:
+    image: np.ndarray
+    example: Example
+    object_classes: np.ndarray  # the class of each object, from 1
+
+    @cached_property
+    def working_image(self) -> np.ndarray:
+        return at_working_size(self.image)
+
+    @cached_property
+    def objects(self) -> np.ndarray:
+        """``Example.object_map`` at the working size."""
+        return self.example.object_map(self.working_image.shape[:2])
+
+    @property
+    def class_map(self) -> np.ndarray:
+        return np.array([0, *self.object_classes, VOID], np.uint8)[self.objects]
+
+
+class Course:
+    def __init__(
+        self, examples: Sequence[Example], counts: Mapping[str, int], on_progress: OnProgress
+    ) -> None:
+        self._examples, self._on_progress = examples, on_progress
+        self._progress = "", 0, 0
+        self.classes = tuple(counts)
+        self.counts = dict.fromkeys(counts, 0)  # of the objects in the lessons so far
+        self.problems: list[str] = []
+
+    def __len__(self) -> int:
+        return len(self._examples)
+
+    def report(self, stage: str, done: int, total: int) -> None:
+        self._progress = stage, done, total
+        self.checkpoint()
+
+    def checkpoint(self) -> None:
+        self._on_progress(*self._progress)
+
+    def lessons(self) -> Iterator[Lesson]:
+        """A photo that cannot be read is listed and left out."""
+        numbers = {name: number for number, name in enumerate(self.classes, 1)}
+        for done, example in enumerate(self._examples):
+            self.report("Describing photos", done, len(self))
+            try:
+                image = load_image(example.photo)
+                if image.shape[:2] != example.labels.shape:
+                    raise EmbrError(f"{example.photo} has changed size since it was labelled.")
+            except EmbrError as error:
+                self.problems.append(str(error))
+                continue
+            labels = [item.label for item in example.objects]
+            for label in labels:
+                self.counts[label] += 1
+            yield Lesson(image, example, np.array([numbers[label] for label in labels], int))
+        if not any(self.counts.values()):
+            raise EmbrError(" ".join(["No labelled photo could be read.", *self.problems[:3]]))
+        self.report("Describing photos", len(self), len(self))
+
+    def scorer(self, weights: np.ndarray, threshold: float, rise: float) -> Scorer:
+        return Scorer(
+            classes=self.classes,
+            examples=tuple(self.counts.values()),
+            weights=weights.astype(np.float32),
+            threshold=threshold,
+            rise=rise,
+        )

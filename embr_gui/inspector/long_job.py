@@ -1,0 +1,89 @@
+"""Long work on the folder's finished answers, which goes on while the user does."""
+
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
+
+from embr_gui.commands.folder_jobs import REPORT_SECONDS
+from embr_gui.inspector.context import Lab
+from embr_gui.jobs.worker import Job
+from embr_gui.widgets.text import plain_label
+
+
+class Errand(QWidget):
+    """It shows in the status bar while it runs."""
+
+    changed = Signal()
+    _advanced = Signal(int, int)  # from the worker
+
+    def __init__(self, lab: Lab, title: str) -> None:
+        super().__init__()
+        self.is_running = False
+        self._lab, self._topic = lab, title.lower()
+        self.bar = QProgressBar(textVisible=False)
+        self.bar.setFixedSize(120, 10)
+        self.cancel_button = QPushButton("Cancel")
+        self.cancel_button.setProperty("role", "link")
+        self.cancel_button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.cancel_button.clicked.connect(self.cancel)
+        self._due = 0.0
+        self._advanced.connect(self._show_progress, Qt.ConnectionType.QueuedConnection)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(0, 0, 0, 0)
+        row.setSpacing(2)
+        for widget in (plain_label(title, "muted"), self.bar, self.cancel_button):
+            row.addWidget(widget)
+
+    def run(self, work: Callable[..., Any], hear: Callable[[Any], None]) -> None:
+        """``work`` takes the store, task, model, cues, steering and a reporter of progress."""
+        lab, editor = self._lab, self._lab.editor
+        if self.is_running or (store := lab.studio.workspace.store) is None:
+            return
+        adapter, model, cues = lab.adapter, editor.model, editor.wanted_cues
+        steering = editor.settings[editor.kind].steering_for(cues is not None)
+
+        def run(job: Job) -> Any:
+            engine_model, progress = adapter.engine_model(model, cues), partial(self._report, job)
+            return work(store, adapter.task, engine_model, cues, steering, progress)
+
+        def end(result: Any) -> None:
+            self._set_running(False)
+            hear(result)
+
+        def submit() -> None:
+            if self.is_running:
+                begin = lab.studio.encoder.run_errand if cues else lab.workers.tuner.submit
+                begin(self._topic, run, end, self._fail)
+
+        lab.notices.withdraw(self._topic)
+        self.bar.setRange(0, 0)
+        self._set_running(True)
+        lab.studio.when_settled(submit)  # it reads the documents on disk
+
+    def cancel(self) -> None:
+        self._lab.workers.tuner.cancel(self._topic)
+        self._lab.studio.encoder.cancel_errand(self._topic)
+        self._set_running(False)
+
+    def _report(self, job: Job, done: int, total: int) -> None:
+        job.checkpoint()
+        if time.monotonic() > self._due:
+            self._due = time.monotonic() + REPORT_SECONDS
+            self._advanced.emit(done, total)
+
+    def _show_progress(self, done: int, total: int) -> None:
+        self.bar.setMaximum(total)
+        self.bar.setValue(done)
+
+    def _set_running(self, is_running: bool) -> None:
+        self.is_running = is_running
+        self.setVisible(is_running)
+        self.changed.emit()
+
+    def _fail(self, error: Exception) -> None:
+        self._set_running(False)
+        self._lab.notices.show_error(error, topic=self._topic)

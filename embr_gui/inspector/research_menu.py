@@ -1,0 +1,155 @@
+"""The inspector's dock and the Research menu, joined to the window."""
+
+from functools import cached_property, partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QObject, Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import QBoxLayout, QMenu
+
+from embr_gui.inspector.context import Lab
+from embr_gui.inspector.dock import InspectorDock
+from embr_gui.inspector.exports import Exports
+from embr_gui.inspector.presets import Presets
+from embr_gui.inspector.references import AcceptedWork, TruthFiles
+from embr_gui.inspector.rerankers import Rerankers
+from embr_gui.inspector.tour import Tour
+from embr_gui.inspector.tuning import Tuning
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.text import plain_menu_text
+from embr_gui.window.menus import Menus
+
+if TYPE_CHECKING:
+    from embr_gui.window.main_window import MainWindow
+
+TRUTH_FILES = "Labels (*.png *.bmp *.tif *.tiff *.json *.txt *.mat);;All files (*)"
+
+
+class Bench(QObject):
+    def __init__(self, window: "MainWindow") -> None:
+        super().__init__(window)
+        self._window, panels = window, window.panels
+        self.lab = lab = Lab(
+            window.studio, window.modes, panels.steering, window.notices, window.themes
+        )
+        self.exports = Exports(window, lab, panels.gallery, window.commands.jobs)
+        self.presets = Presets(window, lab)
+        self.tuning = Tuning(lab, self.presets)
+        self.rerankers = Rerankers(window, lab)
+        self.rerankers.add_to(window.findChildren(Menus)[0].candidates)
+        for errand in (self.tuning, self.rerankers):
+            window.status_bar.insertPermanentWidget(1, errand)
+            errand.hide()
+        self.dock = InspectorDock(lab, window.canvas, self.exports.plot)
+        # The gallery and the sliders keep their full height beside it.
+        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
+        window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.dock)
+        self.dock.hide()
+        self._add_menu()
+        lab.grader.changed.connect(self._show_grades)
+
+    @cached_property
+    def tour(self) -> Tour:
+        tour = Tour(self.lab, self._window.commands.opener, self.dock, self._window.hint_bar)
+        centre = self._window.centralWidget()
+        column = centre.layout() if centre else None
+        assert isinstance(column, QBoxLayout)
+        column.insertWidget(0, tour)
+        return tour
+
+    @property
+    def is_busy(self) -> bool:
+        """With something that no worker knows of yet."""
+        return self.dock.is_behind or self.exports.is_drawing
+
+    def shut_down(self) -> None:
+        """Plot widgets must be closed before the program ends."""
+        self.dock.shut_down()
+
+    def _add_menu(self) -> None:
+        window, action = self._window, partial(make_action, self)
+        inspector = self.dock.toggleViewAction()
+        inspector.setShortcuts([QKeySequence("F9"), QKeySequence("Ctrl+Shift+I")])
+        self._truth, self._export = self._truth_menu(), QMenu("Export", window)
+        self._sheet = action("Contact sheet of the gallery…", self.exports.contact_sheet)
+        self._candidates = action("Candidates as NPZ…", self.exports.candidates)
+        self._export.aboutToShow.connect(self._list_exports)
+        self._list_exports()
+        self.dock.add_menus({"Truth": self._truth, "Export": self._export})
+        self._presets = [
+            action("Load a preset…", self.presets.load),
+            action("Save a preset…", self.presets.save),
+        ]
+        self._tune = action("Tune on my accepted images", self.tuning.start)
+        bar = window.menuBar()
+        menu = QMenu("Re&search", bar)
+        menu.addAction(inspector)
+        menu.addMenu(self._truth)
+        menu.addMenu(self._export)
+        menu.addAction(action("Open a candidates file…", window.modes.listed.ask_file))
+        menu.addSeparator()
+        menu.addActions([*self._presets, self._tune])
+        menu.addSeparator()
+        menu.addAction(action("Guided tour", lambda: self.tour.start()))
+        bar.insertMenu(bar.actions()[-1], menu)
+        for signal in (self.lab.editor.switched, self.lab.modes.changed, self.tuning.changed):
+            signal.connect(self._enable)
+        self._enable()
+
+    def _truth_menu(self) -> QMenu:
+        action, grader = partial(make_action, self), self.lab.grader
+        menu = QMenu("Ground truth", self._window)
+        self._loaders = [
+            action("From a file…", partial(self._load_truth, is_folder=False)),
+            action("From a folder…", partial(self._load_truth, is_folder=True)),
+        ]
+        self._accepted = action("From the accepted objects", lambda: grader.use(AcceptedWork()))
+        self._no_truth = action("None", partial(grader.use, None))
+        for each in (self._accepted, self._no_truth):
+            each.setCheckable(True)
+        self._loaded = action("")
+        self._loaded.setCheckable(True)
+        self._loaded.setEnabled(False)
+        menu.addActions([*self._loaders, self._accepted, self._loaded, self._no_truth])
+        menu.aboutToShow.connect(self._show_source)
+        return menu
+
+    def _show_source(self) -> None:
+        source = self.lab.grader.source
+        self._accepted.setChecked(isinstance(source, AcceptedWork))
+        self._no_truth.setChecked(source is None)
+        self._loaded.setChecked(True)
+        self._loaded.setVisible(isinstance(source, TruthFiles))
+        self._loaded.setText(plain_menu_text(source.title) if source else "")
+
+    def _load_truth(self, is_folder: bool) -> None:
+        workspace, title = self.lab.studio.workspace, "Load the ground truth"
+        folder = workspace.folder if workspace.store else Path.home()
+        ask = dialogs.ask_folder if is_folder else partial(dialogs.ask_file, kinds=TRUTH_FILES)
+        if path := ask(self._window, title, folder):
+            self.lab.grader.load(path)
+
+    def _list_exports(self) -> None:
+        menu, page = self._export, self.dock.page
+        menu.clear()
+        for exhibit in page.exhibits if page else ():
+            export = partial(self.exports.plot, exhibit)
+            menu.addAction(make_action(menu, f"Picture of “{exhibit.title}”…", export))
+        menu.addSeparator()
+        menu.addActions([self._sheet, self._candidates])
+        for each in menu.actions():
+            each.setEnabled(self.lab.explorer.board is not None)
+
+    def _enable(self) -> None:
+        lab = self.lab
+        for action in self._presets:
+            action.setEnabled(bool(lab.adapter.task))
+        self._tune.setEnabled(bool(lab.studio.workspace.store) and not self.tuning.is_running)
+        for action in self._loaders:
+            action.setEnabled(lab.editor.session is not None)
+
+    def _show_grades(self) -> None:
+        grader = self.lab.grader
+        self._window.panels.gallery.show_grades(grader.grades, grader.source is not None)

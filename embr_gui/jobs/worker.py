@@ -1,0 +1,201 @@
+"""A thread that runs jobs, of which the latest in each slot wins."""
+
+import threading
+import time
+import traceback
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+from PySide6.QtCore import QObject, Qt, Signal, Slot
+
+from embr_engine.base.errors import EmbrError
+
+LONGEST_WAIT_SECONDS = 0.05
+
+_screen_is_idle = threading.Event()
+_screen_is_idle.set()
+
+
+@contextmanager
+def painting() -> Iterator[None]:
+    """Jobs wait at their checkpoints meanwhile. Sharing the GIL makes a frame twice as long."""
+    _screen_is_idle.clear()
+    try:
+        yield
+    finally:
+        _screen_is_idle.set()
+
+
+def wait_for_screen() -> None:
+    _screen_is_idle.wait(LONGEST_WAIT_SECONDS)
+
+
+class Interrupted(BaseException):
+    """Unwinds a job that must stop. Not an Exception, so that no error handler swallows it."""
+
+
+@dataclass(eq=False)
+class Job:
+    """The running job's own handle, to report through and to ask whether to go on."""
+
+    worker: "Worker"
+    slot: Hashable
+    run: Callable[["Job"], Any]
+    deliver: Callable[[Any], None] | None
+    fail: Callable[[Exception], None]
+    rank: int
+    is_cancelled: bool = False
+    must_give_way: bool = False
+    waits_for_screen: bool = True
+
+    def checkpoint(self) -> None:
+        time.sleep(0)  # the solver holds the GIL: let the GUI thread have it
+        if self.waits_for_screen:
+            wait_for_screen()
+        if self.is_cancelled or self.must_give_way:
+            raise Interrupted
+
+    def publish(self, result: Any) -> None:
+        """Deliver a result before the last."""
+        self.worker.reported.emit((self, self.deliver, result, False))
+
+
+class Worker(QObject):
+    """Runs one job at a time, lowest rank first, and calls back on the GUI thread.
+
+    A job that is cancelled, or replaced in its slot, delivers nothing more, not even results that
+    were already on their way. A job of lower rank interrupts the running one, which starts again
+    later.
+    """
+
+    reported = Signal(object)
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject, name: str) -> None:
+        super().__init__(parent)
+        self._unfinished: dict[Hashable, Job] = {}  # belongs to the GUI thread
+        self._queue: list[Job] = []
+        self._running: Job | None = None
+        self._is_stopped = False
+        self._condition = threading.Condition()
+        self.reported.connect(self._call_back, Qt.ConnectionType.QueuedConnection)
+        self._thread = threading.Thread(target=self._serve, name=f"embr-{name}", daemon=True)
+        self._thread.start()
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._unfinished
+
+    @property
+    def is_working(self) -> bool:
+        """Unlike ``is_idle``, this does not wait for the GUI thread, so any thread may ask."""
+        return not self._is_stopped and (self._running is not None or bool(self._queue))
+
+    def submit(
+        self,
+        slot: Hashable,
+        run: Callable[[Job], Any],
+        deliver: Callable[[Any], None] | None = None,
+        fail: Callable[[Exception], None] | None = None,
+        rank: int = 0,
+    ) -> None:
+        self.cancel(slot)
+        if self._is_stopped:
+            return
+        job = self._unfinished[slot] = Job(self, slot, run, deliver, fail or self.failed.emit, rank)
+        with self._condition:
+            self._queue.append(job)
+            if self._running and self._running.rank > rank:
+                self._running.must_give_way = True
+            self._condition.notify()
+
+    def cancel(self, slot: Hashable) -> None:
+        if job := self._unfinished.pop(slot, None):
+            job.is_cancelled = True
+
+    def ask_to_stop(self) -> None:
+        """Cancel everything, and take no more jobs."""
+        for slot in list(self._unfinished):
+            self.cancel(slot)
+        with self._condition:
+            self._is_stopped = True
+            self._condition.notify()
+
+    def stop(self) -> None:
+        """Wait for the running job to notice, too."""
+        self.ask_to_stop()
+        self._thread.join()
+
+    def _serve(self) -> None:
+        while self._run_next():
+            pass
+
+    def _run_next(self) -> bool:
+        with self._condition:
+            self._running = None
+            self._condition.wait_for(lambda: self._queue or self._is_stopped)
+            if self._is_stopped:
+                return False
+            job = self._running = min(self._queue, key=lambda job: job.rank)
+            self._queue.remove(job)
+            job.must_give_way = False
+        if job.is_cancelled:
+            return True
+        try:
+            self.reported.emit((job, job.deliver, job.run(job), True))
+        except Interrupted:
+            with self._condition:
+                self._queue.insert(0, job)
+        except Exception as error:
+            if not isinstance(error, EmbrError | OSError):
+                traceback.print_exc()
+            self.reported.emit((job, job.fail, error, True))
+        return True
+
+    @Slot(object)
+    def _call_back(self, report: tuple[Job, Callable[[Any], None] | None, Any, bool]) -> None:
+        job, callback, value, is_last = report
+        if job.is_cancelled:
+            return
+        if is_last:
+            del self._unfinished[job.slot]
+        if callback:
+            callback(value)
+
+
+class Workers(QObject):
+    """The window's threads. Each kind of work has its own, so that none waits behind another."""
+
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject) -> None:
+        super().__init__(parent)
+        self.solver = Worker(self, "solver")
+        self.encoder = Worker(self, "encoder")
+        self.display = Worker(self, "display")
+        self.prefetch = Worker(self, "prefetch")
+        self.thumbnails = Worker(self, "thumbnails")
+        self.saver = Worker(self, "saver")
+        self.pictures = Worker(self, "pictures")
+        self.folder = Worker(self, "folder")
+        self.bench = Worker(self, "bench")
+        self.research = Worker(self, "research")
+        self.tuner = Worker(self, "tuner")
+        self.learner = Worker(self, "learner")
+        self.tracker = Worker(self, "tracker")
+        self._all = self.findChildren(Worker)
+        for worker in self._all:
+            worker.failed.connect(self.failed)
+
+    @property
+    def are_idle(self) -> bool:
+        """But for the encoder, which nothing waits for."""
+        return all(worker.is_idle for worker in self._all if worker is not self.encoder)
+
+    def stop(self) -> None:
+        for worker in self._all:
+            worker.ask_to_stop()
+        for worker in self._all:
+            worker.stop()

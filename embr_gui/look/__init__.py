@@ -1,1 +1,0 @@
-"""Colours, style sheet and icons."""

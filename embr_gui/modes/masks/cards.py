@@ -1,0 +1,133 @@
+"""A candidate mask as a small picture."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
+from PySide6.QtGui import QImage, QPainter
+
+from embr_gui.canvas.pyramid import Pyramid
+from embr_gui.canvas.raster import draw_indexed, edges_of
+from embr_gui.modes.masks.details import problem_of
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
+
+SHADE = "#141b26"
+# By (in the candidate) + 2 × (in the pick), and then the outline.
+TINTS = [
+    translucent(SHADE, 0.78).rgba(),
+    translucent(INSIDE, 0.8).rgba(),
+    translucent(OUTSIDE, 0.85).rgba(),
+    translucent("#ffffff", 0.12).rgba(),
+    translucent("#ffffff", 0.8).rgba(),
+]
+BOTH, OUTLINE = 3, 4
+SKETCH_STEP = 5  # objects are located on every fifth row and column
+CROPS_KEPT = 40
+
+Bounds = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo
+
+
+@dataclass(eq=False)
+class _Crop:
+    """Part of the photo at a card's size."""
+
+    corner: QPointF  # on the card, where the photo does not fill it
+    colours: QImage
+    variables: np.ndarray  # of each pixel
+
+    @cached_property
+    def greys(self) -> QImage:
+        greys = self.colours.convertToFormat(QImage.Format.Format_Grayscale8)
+        return greys.convertToFormat(QImage.Format.Format_RGB32)
+
+
+class MaskCards:
+    legend: Sequence[tuple[str, str]] = ((INSIDE, "adds"), (OUTSIDE, "removes"))
+    tallness = 0.71
+
+    def __init__(self) -> None:
+        self._crops: dict[Bounds, _Crop] = {}
+        self._crops_of: object = None
+        self._regions: np.ndarray | None = None
+
+    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
+        pyramid, regions = board.findings.pyramid, problem_of(board).regions
+        masks = board.labelling(card), board.labelling(board.pick)
+        self.draw_mask(painter, target, pyramid, regions, *masks, card == board.pick)
+
+    def draw_mask(
+        self,
+        painter: QPainter,
+        target: QRectF,
+        pyramid: Pyramid,
+        regions: np.ndarray,
+        mask: np.ndarray,
+        pick: np.ndarray,
+        is_pick: bool,
+    ) -> None:
+        """``mask`` and ``pick`` have a flag for each region."""
+        ratio = painter.device().devicePixelRatioF()
+        size = (target.size() * ratio).toSize()
+        is_same = regions is self._regions and (pyramid, size) == self._crops_of
+        if not is_same or len(self._crops) > CROPS_KEPT:
+            self._regions, self._crops_of, self._crops = regions, (pyramid, size), {}
+        codes = mask + np.uint8(2) * pick
+        bounds = _bounds(codes.take(regions[::SKETCH_STEP, ::SKETCH_STEP]))
+        if bounds not in self._crops:
+            self._crops[bounds] = _cut(pyramid, regions, bounds, size)
+        crop = self._crops[bounds]
+        tints = codes.take(crop.variables)
+        tints[edges_of(tints & 1) & (tints == BOTH)] = OUTLINE
+        # The rest are grey, so that no colour of the photo passes for a tint.
+        picture = crop.colours if is_pick else crop.greys
+        corner = target.topLeft() + crop.corner / ratio
+        painter.fillRect(target, SHADE)
+        painter.drawImage(QRectF(corner, QSizeF(picture.size()) / ratio), picture)
+        draw_indexed(painter, corner, tints, TINTS)
+
+
+def _bounds(sketch: np.ndarray) -> Bounds:
+    """Around both masks, rounded outwards so that similar cards share one crop."""
+    rows, columns = (np.flatnonzero(sketch.any(axis=axis)).tolist() for axis in (1, 0))
+    if not rows:
+        return 0, 0, 1, 1
+    height, width = sketch.shape
+    step = 1 << (max(rows[-1] - rows[0], columns[-1] - columns[0]) // 16).bit_length()
+    left, top = ((first - 1) // step * step for first in (columns[0], rows[0]))
+    right, bottom = (((last + 1) // step + 1) * step for last in (columns[-1], rows[-1]))
+    return (
+        max(left / width, 0),
+        max(top / height, 0),
+        min(right / width, 1),
+        min(bottom / height, 1),
+    )
+
+
+def _cut(pyramid: Pyramid, regions: np.ndarray, bounds: Bounds, size: QSize) -> _Crop:
+    """Widened to the card's proportions, as far as the photo reaches."""
+    left, top, right, bottom = bounds
+    scale = min(
+        size.width() / (right - left) / pyramid.width,
+        size.height() / (bottom - top) / pyramid.height,
+    )
+    x, width, columns = _span((left + right) / 2, size.width(), scale * pyramid.width)
+    y, height, rows = _span((top + bottom) / 2, size.height(), scale * pyramid.height)
+    colours = QImage(width, height, QImage.Format.Format_RGB32)
+    colours.fill(Qt.GlobalColor.black)
+    with QPainter(colours) as painter:
+        source = QRectF(x / scale, y / scale, width / scale, height / scale)
+        pyramid.draw(painter, QRectF(colours.rect()), source)
+    variables = regions.take((rows * regions.shape[0]).astype(int), axis=0, mode="clip")
+    variables = variables.take((columns * regions.shape[1]).astype(int), axis=1, mode="clip")
+    corner = QPointF((size.width() - width) // 2, (size.height() - height) // 2)
+    return _Crop(corner, colours, variables.astype(np.intp))
+
+
+def _span(centre: float, room: int, extent: float) -> tuple[float, int, np.ndarray]:
+    """Along one axis of the scaled photo: a crop's start and length, and its pixels as shares."""
+    length = max(min(room, int(extent)), 1)
+    start = max(min(centre * extent - length / 2, extent - length), 0)
+    return start, length, (start + np.arange(length) + 0.5) / extent

@@ -1,0 +1,153 @@
+"""What drawing does to the document."""
+
+from collections.abc import Sequence
+from functools import cache
+from typing import Any, cast
+
+import numpy as np
+
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.document import Document, MaskObject, ShownMask
+from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
+from embr_engine.tasks.masks.task import exact_mask, needs_solver
+from embr_gui.commands.objects import ObjectCommands
+from embr_gui.jobs.requests import Wishes
+from embr_gui.state.editor import Editor
+
+
+class MaskEdits:
+    """Each edits the selected object, or a new one if none is selected."""
+
+    def __init__(self, editor: Editor, objects: ObjectCommands) -> None:
+        self._editor, self._objects = editor, objects
+
+    def add_marks(self, text: str, marks: Sequence[Mark]) -> None:
+        """Hints, from which the mask is solved again. A stroke across it corrects it."""
+        if document := self._editor.document:
+            item = self._target(document)
+            for mark in marks:
+                if mark.ink == "object":
+                    document = _reopen_overlapped(document, item.id, mark)
+            shown = self._corrected_by(marks, document, item)
+            self._rehint(text, document, item, marks=(*item.marks, *marks), shown=shown)
+
+    def erase(self, stroke: Stroke) -> None:
+        document, item = self._editor.document, self._editor.item_of(MaskObject)
+        if document is None or item is None:
+            return
+        rubbed, marked = _footprint(stroke, document), rasterise(item.marks, document.shape)
+        if erased := np.count_nonzero(marked[rubbed.window][rubbed.crop()]):
+            any_left = np.count_nonzero(marked) > erased
+            self._rehint("Erase", document, item, marks=(*item.marks, stroke) if any_left else ())
+
+    def add_exact(self, text: str, mark: Stroke | Polygon) -> None:
+        """Settle the mark's own pixels now, and leave the rest of the mask as it is."""
+        document = self._editor.document
+        if document is None or (pixels := _footprint(mark, document)).is_empty:
+            return
+        item = self._target(document)
+        mask = _painted(item.mask or PixelMask(), pixels, mark.ink == "exact_in")
+        item = item.model_copy(update={"marks": (*item.marks, mark), "mask": mask, "hidden": False})
+        self._editor.edit(text, document.with_object(item), select=item.id)
+
+    def set_box(self, box: tuple[int, int, int, int] | None) -> None:
+        if (document := self._editor.document) and (item := self._target(document)).box != box:
+            self._rehint("Box" if box else "Remove box", document, item, box=box)
+
+    def clear(self) -> None:
+        document, item = self._editor.document, self._editor.item_of(MaskObject)
+        if document and item and (item.marks or item.box):
+            self._rehint("Clear strokes", document, item, marks=(), box=None)
+
+    def start_from(self, mask: PixelMask) -> None:
+        """A new object with this mask, unless the selected one is still blank."""
+        if document := self._editor.document:
+            item = self._target(document)
+            if item.marks or item.box or item.start or item.mask:
+                item = self._fresh(document)
+            self._rehint("Start from a mask", document, item, start=mask)
+
+    def _corrected_by(
+        self, marks: Sequence[Mark], document: Document, item: MaskObject
+    ) -> ShownMask | None:
+        """An answer that is yet to come, or to improve, is not worth keeping to."""
+        if not all(isinstance(mark, Stroke) for mark in marks):
+            return None
+        session = self._editor.session
+        is_final = item.state != "pending" and session and item.id not in session.step.provisional
+        if is_final and item.mask and needs_solver(item) and not item.start:
+            for mark in marks:
+                pixels = _footprint(mark, document)
+                covered = item.mask.shared_area(pixels)
+                wrong = pixels.area - covered if mark.ink == "object" else covered
+                # A stroke that mostly agrees with a first mask is still describing the object.
+                if wrong > (0 if item.shown else pixels.area / 2):
+                    return ShownMask(mask=item.mask, cues=item.cues)
+        return item.shown
+
+    def _target(self, document: Document) -> MaskObject:
+        return self._editor.item_of(MaskObject) or self._fresh(document)
+
+    def _fresh(self, document: Document) -> MaskObject:
+        return cast(MaskObject, self._objects.fresh_object(document))
+
+    def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
+        item = item.model_copy(update={"shown": None, **hints, "hidden": False, "state": "pending"})
+        if not needs_solver(item):
+            mask = exact_mask(item, document.shape)
+            answer = (
+                {"mask": None, "state": "picked"}
+                if mask.is_empty
+                else {"mask": mask, "state": "fixed"}
+            )
+            item = item.model_copy(update={**answer, "risk": None, "cues": "classic"})
+        # New hints make new cards, so a choice lapses. Answers are about places, and still hold.
+        selected = self._editor.item
+        keeps_answers = item.state == "pending" and selected and selected.id == item.id
+        wishes = Wishes(self._editor.wishes.answers if keeps_answers else ())
+        self._editor.edit(text, document.with_object(item), select=item.id, wishes=wishes)
+
+
+def _footprint(mark: Mark, document: Document) -> PixelMask:
+    """The pixels that a mark covers."""
+    if not isinstance(mark, Stroke | Polygon):
+        return mark.pixels
+    reach = int(mark.radius) + 1 if isinstance(mark, Stroke) else 1
+    points, size = np.array(mark.points), (document.width, document.height)
+    left, top = np.clip(points.min(axis=0) - reach, 0, size).astype(int).tolist()
+    right, bottom = np.clip(points.max(axis=0) + reach + 1, 0, size).astype(int).tolist()
+    # Drawn in place, as the solver draws it: moving a shape can change how its edges round.
+    sheet = rasterise([mark.model_copy(update={"ink": "object"})], (bottom, right))
+    return PixelMask.from_array(sheet[top:, left:] > 0, left, top)
+
+
+def _within(mask: PixelMask, left: int, top: int) -> tuple[slice, slice]:
+    """The mask's window in an array whose first pixel is (left, top)."""
+    return mask.model_copy(update={"left": mask.left - left, "top": mask.top - top}).window
+
+
+def _on_one_sheet(mask: PixelMask, other: PixelMask) -> tuple[np.ndarray, int, int]:
+    """``mask`` on a sheet that has room for both, and that sheet's left and top."""
+    parts = [part for part in (mask, other) if not part.is_empty]
+    left, top = min(part.left for part in parts), min(part.top for part in parts)
+    width = max(part.left + part.width for part in parts) - left
+    height = max(part.top + part.height for part in parts) - top
+    sheet = np.zeros((height, width), bool, order="F")  # as run lengths are read and written
+    sheet[_within(mask, left, top)] = mask.crop()
+    return sheet, left, top
+
+
+def _painted(mask: PixelMask, pixels: PixelMask, is_inside: bool) -> PixelMask:
+    sheet, left, top = _on_one_sheet(mask, pixels)
+    sheet[_within(pixels, left, top)][pixels.crop()] = is_inside
+    return PixelMask.from_array(sheet, left, top)
+
+
+def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Document:
+    """One object's stroke is background to the rest: those that follow the pick give way to it."""
+    footprint = cache(lambda: _footprint(mark, document))
+    for other in document.masks:
+        follows = other.id != object_id and other.state == "picked" and needs_solver(other)
+        if follows and other.mask and other.mask.shared_area(footprint()):
+            document = document.with_object(other.model_copy(update={"state": "pending"}))
+    return document

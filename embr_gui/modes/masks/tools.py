@@ -1,0 +1,151 @@
+"""The brushes, the polygon, and answering in or out."""
+
+import math
+from collections.abc import Callable
+
+from PySide6.QtCore import QPointF, Qt
+from PySide6.QtGui import QPainter
+
+from embr_engine.project.marks import Ink, Point, Polygon, Stroke
+from embr_gui.canvas.drawing import draw_with_halo
+from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.view import View
+from embr_gui.modes.masks.inks import INK_COLOURS, brush_width, draw_line, on_screen
+from embr_gui.widgets.theme import translucent
+
+SMALLEST_MOVE = 2.0  # on screen, between the points of a stroke
+GRAB_DISTANCE = 9.0
+
+
+class Brush(Tool):
+    """Its size is in screen pixels, so zooming in makes it finer."""
+
+    def __init__(
+        self,
+        hint: str,
+        inks: tuple[Ink, Ink],
+        size: Callable[[], int],
+        commit: Callable[[Stroke], None],
+    ) -> None:
+        self.hint = hint
+        self._inks, self._size, self._commit = inks, size, commit
+        self._points: list[Point] = []
+        self._ink, self._radius, self._touches_photo = inks[0], 1.0, False
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        self._ink, self._radius = self._inks[not is_left], self._radius_in(view)
+        self._points = [_rounded(point)]
+        self._touches_photo = _is_on_photo(point, view, self._radius)
+
+    def drag(self, point: QPointF, view: View) -> None:
+        place = _rounded(point)
+        if self._points and math.dist(place, self._points[-1]) * view.zoom >= SMALLEST_MOVE:
+            self._points.append(place)
+            self._touches_photo |= _is_on_photo(point, view, self._radius)
+
+    def release(self) -> None:
+        points, self._points = self._points, []
+        if points and self._touches_photo:
+            self._commit(Stroke(ink=self._ink, points=tuple(points), radius=self._radius))
+
+    def cancel(self) -> bool:
+        points, self._points = self._points, []
+        return bool(points)
+
+    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
+        if self._points:
+            colour = translucent(INK_COLOURS[self._ink], 0.5 if self._ink == "erase" else 0.85)
+            draw_line(
+                painter, on_screen(self._points, view), colour, brush_width(self._radius, view)
+            )
+        if pointer is not None:
+            centre = on_screen([_rounded(pointer)], view).at(0)
+            radius = brush_width(self._radius_in(view), view) / 2
+            draw_with_halo(
+                painter, "#ffffff", 1, lambda: painter.drawEllipse(centre, radius, radius)
+            )
+
+    def _radius_in(self, view: View) -> float:
+        return max(round(self._size() / 2 / view.zoom, 2), 0.5)
+
+
+class PolygonTool(Tool):
+    hint = "Click the corners: left adds the area, right cuts it out. Enter or a double click ends."
+
+    def __init__(self, commit: Callable[[Polygon], None]) -> None:
+        self._commit = commit
+        self._points: list[Point] = []
+        self._ink: Ink = "exact_in"
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        if not self._points:
+            self._ink = "exact_in" if is_left else "exact_out"
+        if len(self._points) >= 3 and self._is_near(0, point, view):
+            self.confirm()
+        else:
+            self._points.append(_rounded(point))
+
+    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
+        if len(self._points) >= 3:
+            self.confirm()
+
+    def confirm(self) -> bool:
+        points = tuple(self._points)
+        if len(points) >= 3:
+            self.cancel()
+            self._commit(Polygon(ink=self._ink, points=points))
+        return bool(points)
+
+    def take_back(self) -> bool:
+        return bool(self._points and self._points.pop())
+
+    def cancel(self) -> bool:
+        points, self._points = self._points, []
+        return bool(points)
+
+    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
+        if not self._points:
+            return
+        loose = [] if pointer is None else [_rounded(pointer)]
+        outline, colour = on_screen(self._points + loose, view), INK_COLOURS[self._ink]
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(translucent(colour, 0.3))
+        painter.drawPolygon(outline)
+
+        def draw() -> None:
+            painter.drawPolyline(outline)
+            for index in range(len(self._points)):
+                radius = 2 if index else 5
+                painter.drawEllipse(outline.at(index), radius, radius)
+
+        draw_with_halo(painter, colour, 1.5, draw)
+
+    def _is_near(self, index: int, point: QPointF, view: View) -> bool:
+        return math.dist(self._points[index], _rounded(point)) * view.zoom < GRAB_DISTANCE
+
+
+class AnswerTool(Tool):
+    hint = "Yellow is disputed. Left click says “in”, right click “out”, and the gallery narrows."
+    cursor = Qt.CursorShape.PointingHandCursor
+
+    def __init__(self, commit: Callable[[tuple[float, float, bool]], None]) -> None:
+        self._commit = commit
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        if _is_on_photo(point, view, 0):
+            self._commit((*_rounded(point), is_left))
+
+    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
+        """The first click has answered."""
+
+
+def _rounded(point: QPointF) -> Point:
+    """Down to a tenth, which keeps documents small and the point in its pixel."""
+    return math.floor(point.x() * 10) / 10, math.floor(point.y() * 10) / 10
+
+
+def _is_on_photo(point: QPointF, view: View, reach: float) -> bool:
+    return (
+        -reach <= point.x() < view.photo_width + reach
+        and -reach <= point.y() < view.photo_height + reach
+    )

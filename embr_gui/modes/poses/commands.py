@@ -1,0 +1,102 @@
+"""The pose mode's commands that go to a worker and come back: models, finding people, saving."""
+
+from functools import partial
+from pathlib import Path
+
+from embr_engine.formats.coco_keypoints import save_poses
+from embr_engine.formats.exchange import counted
+from embr_engine.networks.cues import DeepCues
+from embr_engine.project.pose_object import Box
+from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.task import new_people
+from embr_gui.jobs.worker import Job
+from embr_gui.modes.poses.edits import PoseEdits
+from embr_gui.modes.poses.task import TASK, ModelFile, read_model
+from embr_gui.state.app_state import Studio
+from embr_gui.state.session import Session
+from embr_gui.widgets.notices import Notices
+
+FACING = (
+    "This model assumes that people face the camera. For someone seen from behind, "
+    "swap left and right (X)."
+)
+
+
+class PoseErrands:
+    def __init__(self, studio: Studio, edits: PoseEdits, notices: Notices) -> None:
+        self._studio, self._editor = studio, studio.editor
+        self._edits, self._notices = edits, notices
+        studio.editor.mode_changed.connect(self._stop_finding)
+        studio.navigator.moved.connect(self._stop_finding)
+
+    def load_model(self, path: Path, is_recalled: bool = False) -> None:
+        """The model in use stays if the file turns out not to be one."""
+
+        def read(job: Job) -> tuple[ModelFile, PoseModel]:
+            file = ModelFile.at(path)
+            return file, read_model(file, DeepCues() if file.backbone else None)
+
+        self._studio.workers.pictures.submit(
+            "model", read, lambda both: self._use_model(both[0], both[1], is_recalled)
+        )
+
+    def find_people(self) -> None:
+        session, document, model = self._editor.session, self._editor.document, self._editor.model
+        if session is None or document is None:
+            return
+        known = [item for item in document.poses if not self._edits.is_placeholder(item)]
+        assert isinstance(model, ModelFile)
+        cues = self._editor.wanted_cues if self._studio.encoder.has_networks else None
+
+        def find(job: Job) -> list[Box]:
+            image = self._studio.photos.load(session.path).image
+            return new_people(image, read_model(model, cues), known)
+
+        self._stop_finding()
+        self._notices.show_news("Looking for people…", {"Stop": self._stop_finding}, "people")
+        add = partial(self._add_people, bool(known))
+        submit = self._studio.encoder.run_errand if cues else self._studio.workers.solver.submit
+        submit("people", find, add, self._give_up_finding)
+
+    def save(self, path: Path) -> None:
+        """The photo's poses as a COCO file of their own."""
+        editor = self._editor
+        if editor.document and editor.is_suggesting:
+            editor.edit("Keep the pose", editor.document)
+        if session := editor.session:
+            self._studio.finisher.when_settled(session, partial(self._write, path, session))
+
+    def _write(self, path: Path, session: Session) -> None:
+        document, classes = session.document, self._studio.workspace.classes
+        self._studio.workers.pictures.submit(
+            path,
+            lambda _: save_poses(path, session.path, document, classes),
+            lambda _: self._notices.show_news(f"Saved {path}"),
+        )
+
+    def _use_model(self, file: ModelFile, model: PoseModel, is_recalled: bool) -> None:
+        editor, depths = self._editor, self._editor.depths
+        if model.cues and not (depths.cues or is_recalled):
+            editor.set_cues(depths.networks)
+        editor.set_model(file, TASK.kind, is_recalled)
+        words = [f"Using {file}.", *[FACING] * model.image_sides_only]
+        if model.cues and not depths.cues:
+            words = [f"{file} needs deep cues. Until you switch to them, the built-in model works."]
+        self._notices.show_news(" ".join(words), topic="model")
+
+    def _add_people(self, has_others: bool, boxes: list[Box]) -> None:
+        more = " more" * has_others
+        text = f"Found nobody{' else' * has_others}. Drag a box around a person."
+        if boxes:
+            self._edits.add_people("Find people", boxes, "model")
+            found = counted(len(boxes), f"{more} person".strip()).replace("persons", "people")
+            text = f"Found {found}. W and S select one, and Del removes a wrong one."
+        self._notices.show_news(text, topic="people")
+
+    def _give_up_finding(self, error: Exception) -> None:
+        self._notices.show_error(error, topic="people")
+
+    def _stop_finding(self) -> None:
+        self._studio.workers.solver.cancel("people")
+        self._studio.encoder.cancel_errand("people")
+        self._notices.withdraw("people")

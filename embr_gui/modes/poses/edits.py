@@ -1,0 +1,145 @@
+"""What pinning, boxing and swapping do to the document."""
+
+from collections.abc import Sequence
+from typing import cast
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.project.document import Document
+from embr_engine.project.objects import Source
+from embr_engine.project.pose_object import Box, PoseObject, Visibility
+from embr_engine.tasks.poses.task import SHORTEST_BOX, box_within, can_solve
+from embr_gui.commands.objects import ObjectCommands
+from embr_gui.jobs.requests import NO_WISHES
+from embr_gui.modes.poses.figures import joint_name
+from embr_gui.modes.poses.live import LivePose
+from embr_gui.state.editor import Editor
+
+NEXT_VISIBILITY: dict[Visibility, Visibility] = {
+    "visible": "hidden",
+    "hidden": "unlabelled",
+    "unlabelled": "visible",
+}
+LIMBS = {
+    f"{side} {limb}": tuple(f"{side}_{joint}" for joint in joints)
+    for limb, joints in (("arm", ("shoulder", "elbow", "wrist")), ("leg", ("hip", "knee", "ankle")))
+    for side in ("left", "right")
+} | {"head": ("neck", "head_top")}
+
+
+class PoseEdits:
+    """A pose that follows the pick is solved again after each. A fixed one changes only there."""
+
+    def __init__(self, editor: Editor, objects: ObjectCommands, live: LivePose) -> None:
+        self._editor, self._objects, self._live = editor, objects, live
+
+    def boxed(
+        self, document: Document, box: Box | None = None, source: Source = "person"
+    ) -> PoseObject:
+        """A new person to be solved, in this box or anywhere in the photo."""
+        item = cast(PoseObject, self._objects.fresh_object(document))
+        return _in_box(item, box or (0, 0, document.width, document.height), document, source)
+
+    def end_drag(self, joint: int) -> None:
+        if pose := self._live.end_drag():
+            if item := self._editor.item_of(PoseObject):  # a track may have reached it meanwhile
+                pose = pose.model_copy(update={"track": item.track})
+            self._store(f"Move the {joint_name(pose, joint)}", pose)
+
+    def toggle_pin(self, joint: int) -> None:
+        if pose := self._live.pose:
+            text = f"{'Unpin' if joint in pose.pins else 'Pin'} the {joint_name(pose, joint)}"
+            self._store(
+                text, pose.model_copy(update={"pins": tuple(sorted({*pose.pins} ^ {joint}))})
+            )
+
+    def unpin_all(self) -> None:
+        if (pose := self._live.pose) and pose.pins:
+            self._store("Unpin all joints", pose.model_copy(update={"pins": ()}))
+
+    def swap_sides(self) -> None:
+        if pose := self._live.pose:
+            self._store("Swap left and right", pose.with_sides_swapped())
+
+    def cycle_visibility(self, joint: int) -> None:
+        """The solver does not care, so nothing moves."""
+        document, item = self._editor.document, self._editor.item_of(PoseObject)
+        if document and item:
+            states = list(item.visibility)
+            states[joint] = NEXT_VISIBILITY[states[joint]]
+            changed = item.model_copy(update={"visibility": tuple(states)})
+            text = f"Mark the {joint_name(item, joint)} {states[joint]}"
+            self._editor.edit(text, document.with_object(changed))
+
+    def take_limb(self, limb: str, card: int) -> None:
+        """Pin the limb's joints where that candidate has them."""
+        pose, donor = self._live.pose, self._live.as_card(card)
+        if pose and donor:
+            joints = [joint for joint in pose.skeleton.places_of(LIMBS[limb]) if joint is not None]
+            if places := {joint: point for joint in joints if (point := donor.points[joint])}:
+                self._store(f"Take the {limb}", pose.with_pins(places))
+
+    def add_people(self, text: str, boxes: Sequence[Box], source: Source = "person") -> None:
+        """A selected pose that has no box of its own and no work on it makes way for the first."""
+        document, item = self._editor.document, self._editor.item_of(PoseObject)
+        if document is None:
+            return
+        for box in boxes:
+            _check_size(box, document)
+        people: list[PoseObject] = []
+        for box in boxes:
+            is_spare = item and not people and self.is_placeholder(item)
+            if item and is_spare:
+                person = _in_box(item, box, document, source)
+            else:
+                person = self.boxed(document, box, source)
+            document = document.with_object(person)
+            people.append(person)
+        self._editor.edit(
+            text, document, select=people[0].id, wishes=NO_WISHES, by_model=source == "model"
+        )
+
+    def is_placeholder(self, item: PoseObject) -> bool:
+        document = self._editor.document
+        assert document is not None
+        is_unboxed = item.box in (None, (0, 0, document.width, document.height))
+        return is_unboxed and not (item.pins or item.track) and item.state != "fixed"
+
+    def set_box(self, box: Box) -> None:
+        """Box the selected person again. Imported joints stay where they are."""
+        document, item = self._editor.document, self._editor.item_of(PoseObject)
+        if document is None or item is None:
+            self.add_people("Box a person", [box])
+            return
+        _check_size(box, document)
+        if item.start and item.state == "fixed":
+            item = item.model_copy(update={"box": box, "risk": None})
+        else:
+            item = _in_box(item, box, document, "person")
+        self._editor.edit("Change the box", document.with_object(item), wishes=NO_WISHES)
+
+    def _store(self, text: str, pose: PoseObject) -> None:
+        editor = self._editor
+        assert editor.document is not None
+        if editor.follows_pick and can_solve(pose, editor.document.shape):
+            pose = pose.model_copy(update={"state": "pending"})
+        else:
+            is_unmoved = pose.points == editor.document.find_pose(pose.id).points
+            risk = pose.risk if is_unmoved else None
+            pose = pose.model_copy(update={"state": "fixed", "risk": risk})
+        editor.edit(text, editor.document.with_object(pose), wishes=NO_WISHES)
+
+
+def _in_box(item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
+    item = item.model_copy(update={"box": box, "hidden": False, "source": source})
+    if not can_solve(item, document.shape):
+        return item
+    points = tuple(
+        point if joint in item.pins or item.start else None
+        for joint, point in enumerate(item.points)
+    )
+    return item.model_copy(update={"points": points, "state": "pending", "risk": None})
+
+
+def _check_size(box: Box, document: Document) -> None:
+    if box_within(box, document.shape) is None:
+        raise EmbrError(f"That box is too small: it must be {SHORTEST_BOX} pixels long or more.")

@@ -1,0 +1,143 @@
+"""Drawing a skeleton on the canvas, and where its handles are."""
+
+from collections.abc import Sequence
+
+from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
+from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPolygonF
+
+from embr_engine.imaging.stored_skeleton import Side, StoredSkeleton
+from embr_engine.project.pose_object import Point, PoseObject
+from embr_gui.canvas.drawing import HALO, TAG_HEIGHT, draw_pill, draw_with_halo, round_pen
+from embr_gui.canvas.view import View
+from embr_gui.widgets.text import sized_font
+from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
+
+SIDE_COLOURS: dict[Side, str] = {"left": OUTSIDE, "right": INSIDE, "middle": "#f4f6f8"}
+HANDLE_RADIUS = 5.0
+EDGE = 9  # a handle that waits at the canvas's edge stands this far in
+TRAY_TITLE = "Unlabelled: drag in"
+TRAY_GAP = 3
+
+
+def joint_name(item: PoseObject, joint: int) -> str:
+    return item.skeleton.joints[joint].replace("_", " ")
+
+
+def on_screen(point: Sequence[float], view: View) -> QPointF:
+    """A pose's points count pixel centres, and the canvas counts pixel corners."""
+    return view.to_screen(point[0] + 0.5, point[1] + 0.5)
+
+
+def from_canvas(point: QPointF) -> Point:
+    return round(point.x() - 0.5, 2), round(point.y() - 0.5, 2)
+
+
+def handles(item: PoseObject, view: View) -> dict[int, QPointF]:
+    """On screen. A joint outside the photo never leaves the canvas, so it can always be grabbed."""
+    places = {}
+    for joint, point in enumerate(item.points):
+        if point:
+            place = places[joint] = on_screen(point, view)
+            if not view.photo_rect.contains(place):
+                place.setX(min(max(place.x(), EDGE), view.width - EDGE))
+                place.setY(min(max(place.y(), EDGE), view.height - EDGE))
+    return places
+
+
+def tray(item: PoseObject, view: View) -> dict[int, QRectF]:
+    """Where the names of the joints that have no place yet stand, to be dragged onto the photo."""
+    waiting = [joint for joint, point in enumerate(item.points) if point is None]
+    if not waiting or (item.state == "pending" and len(waiting) == len(item.points)):
+        return {}
+    metrics, step = QFontMetrics(sized_font(QFont(), 11)), TAG_HEIGHT + TRAY_GAP
+    names = [TRAY_TITLE, *(joint_name(item, joint) for joint in waiting)]
+    width = min(max(map(metrics.horizontalAdvance, names)), 160) + 14
+    rows = max((view.height - 2 * EDGE) // step - 1, 1)
+    return {
+        joint: QRectF(
+            EDGE + place // rows * (width + TRAY_GAP),
+            EDGE + (place % rows + 1) * step,
+            width,
+            TAG_HEIGHT,
+        )
+        for place, joint in enumerate(waiting)
+    }
+
+
+def limb_colours(skeleton: StoredSkeleton) -> list[str]:
+    sides = skeleton.sides
+    ends = ({sides[start], sides[end]} - {"middle"} for start, end in skeleton.limbs)
+    return [SIDE_COLOURS[each.pop() if len(each) == 1 else "middle"] for each in ends]
+
+
+def draw_bystander(painter: QPainter, view: View, item: PoseObject) -> None:
+    """A person who is not selected: thin, and in the object's own colour."""
+    lines = list(_lines(item, view).values())
+    dots = [on_screen(point, view) for point in item.labelled.values()]
+
+    def draw() -> None:
+        painter.drawLines(lines)
+        for dot in dots:
+            painter.drawEllipse(dot, 1.5, 1.5)
+
+    draw_with_halo(painter, item.colour, 1.5, draw)
+
+
+def draw_figure(painter: QPainter, view: View, item: PoseObject) -> None:
+    lines, colours = _lines(item, view), limb_colours(item.skeleton)
+    painter.setPen(round_pen(translucent(HALO, 0.7), 5))
+    painter.drawLines(list(lines.values()))
+    for limb, line in lines.items():
+        pen = round_pen(colours[limb], 2.8)
+        if any(item.visibility[end] == "hidden" for end in item.skeleton.limbs[limb]):
+            pen.setDashPattern([1.5, 2.2])
+        painter.setPen(pen)
+        painter.drawLine(line)
+    sides = item.skeleton.sides
+    for joint, place in handles(item, view).items():
+        _draw_handle(painter, view, item, joint, place, SIDE_COLOURS[sides[joint]])
+
+
+def draw_tray(painter: QPainter, view: View, item: PoseObject) -> None:
+    if not (areas := tray(item, view)):
+        return
+    painter.setFont(sized_font(QFont(), 11))
+    first, sides = next(iter(areas.values())), item.skeleton.sides
+    draw_pill(painter, first.translated(0, -TAG_HEIGHT - TRAY_GAP), TRAY_TITLE, "#aab2be")
+    for joint, area in areas.items():
+        draw_pill(painter, area, joint_name(item, joint), SIDE_COLOURS[sides[joint]])
+
+
+def _lines(item: PoseObject, view: View) -> dict[int, QLineF]:
+    """The limbs that have both ends labelled."""
+    labelled = item.labelled
+    points = [labelled.get(name) for name in item.skeleton.joints]
+    return {
+        limb: QLineF(on_screen(first, view), on_screen(second, view))
+        for limb, (start, end) in enumerate(item.skeleton.limbs)
+        if (first := points[start]) and (second := points[end])
+    }
+
+
+def _draw_handle(
+    painter: QPainter, view: View, item: PoseObject, joint: int, place: QPointF, colour: str
+) -> None:
+    """Visible is filled, hidden is hollow and unlabelled is a cross. A pin adds a square."""
+    radius, visibility, point = HANDLE_RADIUS, item.visibility[joint], item.points[joint]
+    if joint in item.pins:
+        frame = QRectF(place.x() - 8, place.y() - 8, 16, 16)
+        draw_with_halo(painter, "#ffffff", 1.5, lambda: painter.drawRoundedRect(frame, 2, 2))
+    if visibility == "unlabelled":
+        arms = [QLineF(place - arm, place + arm) for arm in (QPointF(4, 4), QPointF(4, -4))]
+        draw_with_halo(painter, "#aab2be", 1.5, lambda: painter.drawLines(arms))
+        return
+    is_hollow = visibility == "hidden"
+    painter.setPen(round_pen(colour, 2) if is_hollow else round_pen(HALO, 1.4))
+    painter.setBrush(QColor(HALO if is_hollow else colour))
+    if point and (onward := QLineF(place, on_screen(point, view))).length() > 1:
+        onward.setLength(1.6 * radius)
+        ahead, aside = onward.p2() - place, (onward.normalVector().p2() - place) * 0.8
+        corners = [place + ahead, place - ahead / 2 + aside, place - ahead / 2 - aside]
+        painter.drawPolygon(QPolygonF(corners), Qt.FillRule.OddEvenFill)
+    else:
+        painter.drawEllipse(place, radius, radius)

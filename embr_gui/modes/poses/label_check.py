@@ -1,0 +1,189 @@
+"""Rating a folder's fixed poses by how far the candidates disagree with them."""
+
+from collections import deque
+from collections.abc import Hashable
+from dataclasses import replace
+from functools import partial
+
+from PySide6.QtCore import QObject
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.decision.steering import Steering
+from embr_engine.formats.exchange import counted
+from embr_engine.imaging.image import load_image
+from embr_engine.networks.cues import DeepCues
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
+from embr_engine.tasks.poses.task import can_solve, label_risk
+from embr_gui.commands.all import Commands
+from embr_gui.jobs.worker import Job
+from embr_gui.modes.poses.task import TASK, ModelFile, read_model
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.notices import Notices
+
+TOPIC = "comparison"
+
+Ratings = list[tuple[PoseObject, float]]
+
+
+class Comparison(QObject):
+    """Goes photo by photo while the user works on. It stores a risk, and changes no label."""
+
+    def __init__(self, studio: Studio, commands: Commands, notices: Notices) -> None:
+        super().__init__(studio)
+        self._studio, self._notices, self._review = studio, notices, commands.review
+        self._waiting: deque[str] = deque()
+        self._total, self._rates_all = 0, False
+        self._problems: list[str] = []
+        self._tried: set[str] = set()  # so that a stop, or a pose that cannot be rated, holds
+        self._is_wanted = False
+        commands.opener.opened.connect(self._forget)
+        commands.jobs.started.connect(self.stop)
+        studio.listing.changed.connect(self._start_if_needed)
+        studio.editor.mode_changed.connect(self._start_if_needed)
+        studio.editor.cues_changed.connect(self._follow_cues)
+
+    def start(self) -> None:
+        """Rate the unrated poses, also on the photos whose summaries are yet to be read."""
+        self._is_wanted = True
+        self._tried.clear()
+        self._start_if_needed()
+
+    def rate_all(self) -> None:
+        """Again, as after a change of model."""
+        self.stop()
+        summaries = self._studio.workspace.summaries.items()
+        if keys := [key for key, each in summaries if each.poses and each.status != "accepted"]:
+            self._begin(keys, rates_all=True)
+        else:
+            self._notices.show_news("No photo that waits for review has a pose to compare.")
+
+    def stop(self) -> None:
+        self._is_wanted = False
+        self._waiting.clear()
+        self._studio.workers.folder.cancel(TOPIC)
+        self._studio.encoder.cancel_errand(TOPIC)
+        self._notices.withdraw(TOPIC)
+
+    def _forget(self) -> None:
+        self.stop()
+        self._tried.clear()
+
+    def _follow_cues(self) -> None:
+        """The photo in hand starts again, since its networks may never come."""
+        if self._waiting:
+            self._studio.workers.folder.cancel(TOPIC)
+            self._studio.encoder.cancel_errand(TOPIC)
+            self._next()
+
+    def _start_if_needed(self) -> None:
+        studio = self._studio
+        is_wanted = self._is_wanted or studio.listing.filter == "queue"
+        if is_wanted and studio.editor.task is TASK:
+            keys = [
+                key
+                for key, each in studio.workspace.summaries.items()
+                if each.unrated and each.status != "accepted" and key not in self._tried
+            ]
+            self._begin(keys, rates_all=False)
+
+    def _begin(self, keys: list[str], rates_all: bool) -> None:
+        """Or add these to the photos that are being gone through."""
+        if not (keys and self._studio.workspace.store):
+            return
+        is_running = bool(self._waiting)
+        self._tried.update(keys)
+        self._waiting.extend(keys)
+        if is_running:
+            self._total += len(keys)
+        else:
+            self._total, self._rates_all, self._problems = len(keys), rates_all, []
+            self._notices.show_news(self._progress(), {"Stop": self._stop_and_sort}, TOPIC)
+            self._next()
+
+    def _progress(self) -> str:
+        done = self._total - len(self._waiting)
+        return f"Comparing labels with the candidates: {done:,} of {self._total:,} photos"
+
+    def _next(self) -> None:
+        studio, store = self._studio, self._studio.workspace.store
+        if store is None or not self._waiting:
+            self._finish()
+            return
+        key, setting = self._waiting[0], studio.editor.settings[TASK.kind]
+        cues = studio.editor.depths.wanted(TASK, setting.model)
+        run = partial(_rate, store, key, setting.model, cues, setting.steering, self._rates_all)
+        submit = (
+            studio.encoder.run_errand if cues else partial(studio.workers.folder.submit, rank=1)
+        )
+        submit(TOPIC, run, partial(self._keep, store, key), self._pass_over)
+        self._notices.reword(TOPIC, self._progress())
+
+    def _keep(self, store: Store, key: str, ratings: Ratings) -> None:
+        session = self._studio.sessions.get(store.photo_path(key))
+        try:
+            if session:
+                session.amend(replace(session.step, document=_rated(session.document, ratings)))
+            elif ratings:
+                file = store.open(key)
+                file.save(_rated(file.document, ratings))
+                self._studio.workspace.set_summary(key, Summary.of(file.document))
+        except EmbrError as error:
+            self._problems.append(str(error))
+        if not self._studio.workspace.summaries[key].unrated:
+            self._tried.discard(key)  # a later edit is to be rated too
+        self._waiting.popleft()
+        self._next()
+
+    def _pass_over(self, error: Exception) -> None:
+        self._problems.append(str(error))
+        self._waiting.popleft()
+        self._next()
+
+    def _finish(self) -> None:
+        self._is_wanted = False
+        done = counted(self._total - len(self._problems), "photo")
+        is_shown = self._studio.listing.filter == "queue"
+        offers = {} if is_shown else {"Show the queue": self._review.show_queue}
+        self._notices.show_news(f"Compared the labels of {done}.", offers, TOPIC)
+        if problems := self._problems:
+            self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
+        self._studio.workspace.listed.emit()
+
+    def _stop_and_sort(self) -> None:
+        self.stop()
+        self._studio.workspace.listed.emit()
+
+
+def _rate(
+    store: Store,
+    key: str,
+    model: Hashable,
+    cues: DeepCues | None,
+    steering: Steering,
+    rates_all: bool,
+    job: Job,
+) -> Ratings:
+    assert isinstance(model, ModelFile)
+    document = store.open(key).document
+    poses = [
+        item
+        for item in document.poses
+        if item.state == "fixed" and (rates_all or item.risk is None)
+        if item.labelled and can_solve(item, document.shape)
+    ]
+    if not poses:
+        return []
+    image, rater = load_image(store.photo_path(key)), read_model(model, cues)
+    risks = (label_risk(image, rater, item, steering, job.checkpoint) for item in poses)
+    return [(item, risk) for item, risk in zip(poses, risks, strict=True) if risk is not None]
+
+
+def _rated(document: Document, ratings: Ratings) -> Document:
+    """A pose that was edited meanwhile keeps what it has."""
+    for item, risk in ratings:
+        if item in document.objects:
+            document = document.with_object(item.model_copy(update={"risk": risk}))
+    return document

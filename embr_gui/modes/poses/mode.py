@@ -1,0 +1,230 @@
+"""The pose mode's actions, tools and overlay, put together."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QPointF, QRectF
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QHBoxLayout, QWidget
+
+from embr_engine.project.document import Document
+from embr_engine.project.pose_object import Box, PoseObject
+from embr_engine.tasks.samples import pose_sample
+from embr_gui.canvas.box_tool import BoxTool
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.tool import Tool
+from embr_gui.commands.all import Commands
+from embr_gui.modes.poses.cards import PoseCards
+from embr_gui.modes.poses.commands import FACING, PoseErrands
+from embr_gui.modes.poses.edits import PoseEdits
+from embr_gui.modes.poses.figures import SIDE_COLOURS
+from embr_gui.modes.poses.label_check import Comparison
+from embr_gui.modes.poses.live import LivePose
+from embr_gui.modes.poses.overlay import PoseOverlay
+from embr_gui.modes.poses.suggestion import Suggestion
+from embr_gui.modes.poses.task import CONTROLS, TASK, problem_of
+from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
+from embr_gui.panels.mode import CardArtist, Demo, Wording
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
+from embr_gui.widgets.controls import Legend
+from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.text import plain_label, plain_tooltip
+from embr_gui.widgets.theme import Themes
+
+PREPARING = "Preparing the pose solver. The very first time, this can take a minute."
+WORDING = Wording(
+    title="Poses",
+    noun="pose",
+    invitation="Drag a box around a person, or press P to find people.\n\n"
+    "Candidate poses appear here.",
+    no_objects="A box around a person starts a pose.",
+    welcome="A sample. Drag a joint to pin it, drag a slider, or drop in a photo.",
+    mouse=(
+        ("Drag a joint", "Pin it there"),
+        ("Click a joint", "Pin or unpin it"),
+        ("Right click a joint", "Visible, hidden, unlabelled"),
+        ("Drag elsewhere", "Box a person"),
+        ("Right click a card", "Take one of its limbs"),
+    ),
+)
+
+
+class PoseMode(QObject):
+    controls = CONTROLS
+    wording = WORDING
+
+    def __init__(
+        self, studio: Studio, canvas: Canvas, commands: Commands, notices: Notices, themes: Themes
+    ) -> None:
+        super().__init__(canvas)
+        self._studio, self._editor = studio, studio.editor
+        self._canvas, self._notices = canvas, notices
+        self.live = LivePose(studio)
+        self.edits = edits = PoseEdits(studio.editor, commands.objects, self.live)
+        self.errands = PoseErrands(studio, edits, notices)
+        self.comparison = Comparison(studio, commands, notices)
+        self.overlay = PoseOverlay(studio, canvas, self.live)
+        self.cards: CardArtist = PoseCards()
+        self.facing = plain_label("if facing you", "muted")
+        self.tool_options = self._make_side_key(themes)
+        self.tool_actions = self._make_tool_actions()
+        self.view_actions = self._make_view_actions()
+        action = partial(make_action, self)
+        tip = "Proposes a box for each person who has none."
+        find = action("Find people", self.errands.find_people, "P", icon="people", tip=tip)
+        tip = "For someone seen from behind, or labels that have the sides wrong."
+        swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
+        unpin = action("Unpin all joints", edits.unpin_all, "Ctrl+Backspace")
+        save = action("Save poses…", self._ask_to_save, "Ctrl+Shift+S")
+        self.option_actions: Sequence[QAction] = [find, swap, unpin]
+        self.file_actions: Sequence[QAction] = [save, action("Load a pose model…", self._ask_model)]
+        self.review_actions: Sequence[QAction] = [
+            action("Compare all labels with the candidates", self.comparison.rate_all)
+        ]
+        self._needing_photo, self._needing_pose = [find], [swap, unpin, save]
+        self._suggestion = Suggestion(studio, edits)
+        self._editor.changed.connect(self._enable_actions)
+        studio.explorer.changed.connect(self._show_facing)
+        canvas.tool_changed.connect(self._show_advice)
+        canvas.control_clicked.connect(self._select_at)
+
+    @property
+    def waiting(self) -> str:
+        return "" if TASK.is_warm else PREPARING
+
+    def activate(self) -> None:
+        self._canvas.overlay = self.overlay
+        self.tool_actions[0].trigger()
+        self._canvas.redraw_all()
+
+    def hint(self) -> str:
+        item = self._editor.item_of(PoseObject)
+        if self._editor.is_suggesting:
+            return "A suggestion, stored once you edit or accept it. Wrong person? Drag a box."
+        if item is None and self._suggestion.sees_nobody:
+            return "Nobody was found on this photo. If someone is there, drag a box around them."
+        if item and item.crowd:
+            return "A crowd has no joints. Drag a box to add one of its people."
+        if item and item.follows_track:
+            return "Tracked. Drag a joint or choose a card to mend it, and the other frames follow."
+        if item and item.track:
+            return "The track passes through this pose. Shift+G lets go of it."
+        if item and not self._editor.follows_pick:
+            return "Drag a joint: only that one moves. Right click it: hidden, unlabelled."
+        return ""
+
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
+        board = self.live.board
+        if board is None:
+            return {}
+        return {
+            f"Take its {limb}": partial(self._take_limb, board.findings, limb, card)
+            for limb in limbs_of(board)
+        }
+
+    def demo(self) -> Demo:
+        sample = pose_sample()
+
+        def furnish(document: Document) -> Document:
+            for box in sample.boxes:
+                document = document.with_object(self.edits.boxed(document, box))
+            return document.model_copy(update={"status": "draft"})
+
+        return Demo(sample.path, furnish, sample.credit)
+
+    def _make_tool_actions(self) -> Sequence[QAction]:
+        def add_person(box: Box) -> None:
+            self._notices.guard(partial(self.edits.add_people, "Box a person", [box]))
+
+        def set_box(box: Box | None) -> None:
+            if box:
+                self._notices.guard(partial(self.edits.set_box, box))
+
+        joints = JointTool(self._editor, self.live, self.edits, self.overlay, add_person)
+        rebox = BoxTool("Drag a new box around the selected person. Pins stay.", set_box)
+        tools: list[tuple[str, str, str, Tool]] = [
+            ("Joints", "J", "joint", joints),
+            ("Take a limb", "L", "limb", LimbTool(self.live, self.edits)),
+            ("Change the box", "R", "box", rebox),
+        ]
+        use = self._canvas.set_tool
+        return as_alternatives(
+            [
+                make_action(self, name, partial(use, tool), key, icon=icon, tip=tool.hint)
+                for name, key, icon, tool in tools
+            ]
+        )
+
+    def _make_view_actions(self) -> Sequence[QAction]:
+        tip = "Shows in yellow how far the candidates scatter around each joint."
+        spread = make_action(self, "Spread of each joint", None, "U", icon="doubt", tip=tip)
+        marker = make_action(self, "Marker on the most doubtful joint", None, "Shift+U")
+        return [as_switch(each, lambda _: self._show_advice(), True) for each in (spread, marker)]
+
+    def _make_side_key(self, themes: Themes) -> QWidget:
+        key = QWidget()
+        sides = [(SIDE_COLOURS["left"], "left"), (SIDE_COLOURS["right"], "right")]
+        row = QHBoxLayout(key)
+        row.setContentsMargins(10, 0, 4, 0)
+        row.setSpacing(0)
+        legend = Legend(themes, lambda: sides)
+        legend.setToolTip("Left and right are the person’s own")
+        row.addWidget(legend)
+        row.addWidget(self.facing)
+        self.facing.setToolTip(plain_tooltip(FACING))
+        self.facing.hide()
+        return key
+
+    def _show_advice(self) -> None:
+        """The limb tool fills the same places with yellow of its own."""
+        has_room = not isinstance(self._canvas.tool, LimbTool)
+        spread, marker = (has_room and action.isChecked() for action in self.view_actions)
+        self.overlay.shows_spread, self.overlay.shows_marker = spread, marker
+        self._canvas.redraw_overlay()
+
+    def _show_facing(self) -> None:
+        if board := self.live.board:
+            problem = problem_of(board)
+            item = problem.item
+            self.facing.setText("if facing away" if item.swapped else "if facing you")
+            self.facing.setVisible(problem.model.image_sides_only and item.start is None)
+
+    def _enable_actions(self) -> None:
+        for actions, is_enabled in (
+            (self._needing_photo, self._editor.session),
+            (self._needing_pose, self._editor.item),
+            (self.review_actions, self._studio.workspace.store),
+        ):
+            for action in actions:
+                action.setEnabled(bool(is_enabled))
+
+    def _take_limb(self, findings: object, limb: str, card: int) -> None:
+        """Unless the cards were replaced while the menu was open."""
+        board = self.live.board
+        if board and board.findings is findings:
+            self.edits.take_limb(limb, card)
+
+    def _ask_to_save(self) -> None:
+        if session := self._editor.session:
+            folder = session.path.parent if self._studio.workspace.store else Path.home()
+            suggestion = folder / f"{session.path.stem}-keypoints.json"
+            if path := dialogs.ask_to_save(self._canvas, "Save poses", suggestion, dialogs.COCO):
+                self.errands.save(path)
+
+    def _ask_model(self) -> None:
+        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        if path := dialogs.ask_file(self._canvas, "Load a pose model", folder, dialogs.POSE_MODELS):
+            self.errands.load_model(path)
+
+    def _select_at(self, point: QPointF) -> None:
+        """The smallest of the other people whose box holds the point."""
+        view, hits = self._canvas.view, []
+        for item in self.overlay.scene.others:
+            left, top, right, bottom = item.extent((view.photo_height, view.photo_width))
+            if QRectF(left, top, right - left, bottom - top).contains(point):
+                hits.append(((right - left) * (bottom - top), item.id))
+        if hits:
+            self._editor.select(min(hits)[1])

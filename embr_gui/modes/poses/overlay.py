@@ -1,0 +1,119 @@
+"""Skeletons and advice on the canvas."""
+
+from dataclasses import dataclass
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QPainter, QPolygonF
+
+from embr_engine.project.pose_object import PoseObject
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
+from embr_gui.canvas.view import View
+from embr_gui.modes.poses.advice import Advice, advise
+from embr_gui.modes.poses.figures import (
+    HANDLE_RADIUS,
+    draw_bystander,
+    draw_figure,
+    draw_tray,
+    handles,
+    on_screen,
+)
+from embr_gui.modes.poses.live import LivePose
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets.theme import DOUBT, translucent
+
+BOX_OPACITY = 0.45
+DISC_SHARE = 0.2  # of a joint's spread: at full size, the discs would hide the person
+LARGEST_DISC = 36.0
+
+
+@dataclass(frozen=True)
+class Scene:
+    pose: PoseObject | None = None  # the selected one
+    others: tuple[PoseObject, ...] = ()
+    advice: Advice | None = None
+
+
+class PoseOverlay(QObject):
+    def __init__(self, studio: Studio, canvas: Canvas, live: LivePose) -> None:
+        super().__init__(canvas)
+        self.scene = Scene()
+        self.shows_spread = self.shows_marker = True
+        self._editor, self._explorer = studio.editor, studio.explorer
+        self._canvas, self._live = canvas, live
+        for signal in (
+            self._editor.changed,
+            self._explorer.changed,
+            self._explorer.hover_changed,
+            live.changed,
+        ):
+            signal.connect(self.refresh)
+
+    def refresh(self) -> None:
+        scene, earlier = self._compose(), self.scene
+        self.scene = scene
+        if scene.others != earlier.others:
+            self._canvas.redraw_all()
+        elif scene != earlier:
+            self._canvas.redraw_overlay()
+
+    def paint_backdrop(self, painter: QPainter, view: View) -> None:
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for other in self.scene.others:
+            if not other.labelled:
+                _draw_own_box(painter, view, other)
+            draw_bystander(painter, view, other)
+
+    def paint(self, painter: QPainter, view: View) -> None:
+        pose, advice = self.scene.pose, self.scene.advice
+        if pose is None:
+            return
+        _draw_own_box(painter, view, pose)
+        if advice and self.shows_spread:
+            self._draw_spreads(painter, view, pose, advice)
+        draw_figure(painter, view, pose)
+        if advice and advice.worst is not None and self.shows_marker:
+            draw_marker(painter, view, handles(pose, view)[advice.worst], advice.words)
+        draw_tray(painter, view, pose)
+
+    def _compose(self) -> Scene:
+        editor, live, hovered = self._editor, self._live, self._explorer.hovered
+        pose, board = live.pose, live.board
+        if pose is None or editor.document is None:
+            return Scene()
+        others = tuple(
+            item for item in editor.document.poses if item.id != pose.id and not item.hidden
+        )
+        if pose.hidden:
+            return Scene(None, others)
+        if board and hovered is not None:
+            return Scene(live.as_card(hovered), others)
+        is_open = editor.document.status != "accepted" and live.dragged is None
+        if board and is_open and (board.is_complete or len(board.findings.candidates) > 1):
+            return Scene(pose, others, advise(board, pose, editor.follows_pick))
+        return Scene(pose, others)
+
+    def _draw_spreads(
+        self, painter: QPainter, view: View, pose: PoseObject, advice: Advice
+    ) -> None:
+        """A disc that grows with the candidates' scatter, and with the chance of being wrong."""
+        for joint, spread in advice.spreads.items():
+            if point := pose.points[joint]:
+                strength = self._canvas.opacity * (0.5 + spread.chance_wrong)
+                painter.setPen(round_pen(translucent(HALO, 0.3), 1))
+                painter.setBrush(translucent(DOUBT, min(strength, 1)))
+                radius = min(HANDLE_RADIUS + DISC_SHARE * spread.radius * view.zoom, LARGEST_DISC)
+                painter.drawEllipse(on_screen(point, view), radius, radius)
+        if advice.worst is not None:
+            places = advice.spreads[advice.worst].alternatives
+            dots = QPolygonF([on_screen(place, view) for place in places])
+            for pen in (round_pen(translucent(HALO, 0.7), 5.5), round_pen(DOUBT, 3.5)):
+                painter.setPen(pen)
+                painter.drawPoints(dots)
+
+
+def _draw_own_box(painter: QPainter, view: View, item: PoseObject) -> None:
+    if item.box and item.box != (0, 0, view.photo_width, view.photo_height):
+        painter.setOpacity(BOX_OPACITY)
+        draw_box(painter, view, item.box)
+        painter.setOpacity(1)

@@ -1,0 +1,234 @@
+"""Dragging joints and boxes, and taking a limb from another candidate."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+from PySide6.QtCore import QLineF, QPointF, Qt
+from PySide6.QtGui import QPainter, QPolygonF
+
+from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.project.pose_object import Box, PoseObject
+from embr_gui.canvas.box_tool import BoxTool
+from embr_gui.canvas.drawing import draw_tag, draw_with_halo
+from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.view import View
+from embr_gui.modes.poses.edits import LIMBS, PoseEdits
+from embr_gui.modes.poses.figures import from_canvas, handles, joint_name, on_screen, tray
+from embr_gui.modes.poses.live import LivePose
+from embr_gui.modes.poses.overlay import PoseOverlay
+from embr_gui.modes.poses.task import problem_of
+from embr_gui.state.editor import Editor
+from embr_gui.state.gallery import Board
+from embr_gui.widgets.theme import DOUBT
+
+GRAB_DISTANCE = 12.0  # on screen, as are the next two
+SMALLEST_DRAG = 3.0
+LIMB_REACH = 40.0
+OFFERS_A_LIMB = 6
+
+# The fields that the solver, and the tracker, may change while a joint is held.
+_ANSWER = {"points", "risk", "state", "entropy", "accuracy", "checked", "cues"}
+_PLACING = {"box", "swapped", "track", "source"}
+
+
+def nearest_joint(
+    poses: Iterable[PoseObject], point: QPointF, view: View, favourite: int | None
+) -> tuple[PoseObject, int] | None:
+    """Of the first pose that has a handle within reach of this point on the photo.
+
+    Joints often lie on one another, and then the favourite is taken.
+    """
+    place = view.transform.map(point)
+    for pose in poses:
+        distances = {joint: QLineF(at, place).length() for joint, at in handles(pose, view).items()}
+        if distances and min(distances.values()) <= GRAB_DISTANCE:
+            return pose, min(distances, key=lambda joint: (distances[joint], joint != favourite))
+    return None
+
+
+class JointTool(Tool):
+    hint = (
+        "Drag a joint to pin it, or a box around a person. Right click a joint: hidden, unlabelled."
+    )
+    cursor = Qt.CursorShape.ArrowCursor
+
+    def __init__(
+        self,
+        editor: Editor,
+        live: LivePose,
+        edits: PoseEdits,
+        overlay: PoseOverlay,
+        add_person: Callable[[Box], None],
+    ) -> None:
+        self._editor, self._live, self._edits, self._overlay = editor, live, edits, overlay
+        self._boxing = BoxTool("", lambda box: add_person(box) if box else None)
+        self._joint: int | None = None
+        self._pressed_at = QPointF()
+        self._pins_on_click = False
+        self._pose_at_press: PoseObject | None = None
+        editor.changed.connect(self._cancel_if_overtaken)
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        if (found := self._under(point, view)) is None:
+            self._boxing.press(point, is_left, view)
+            return
+        pose, joint = found
+        was_selected = self._editor.item is not None and self._editor.item.id == pose.id
+        self._editor.select(pose.id)
+        if is_left:
+            self._joint, self._pressed_at = joint, point
+            self._pose_at_press = self._editor.item_of(PoseObject)
+            self._pins_on_click = was_selected and pose.points[joint] is not None
+        elif pose.points[joint]:
+            self._edits.cycle_visibility(joint)
+
+    def drag(self, point: QPointF, view: View) -> None:
+        self._boxing.drag(point, view)
+        is_far = QLineF(point, self._pressed_at).length() * view.zoom >= SMALLEST_DRAG
+        if self._joint is not None and (is_far or self._live.dragged):
+            self._live.drag(self._joint, from_canvas(point))
+
+    def release(self) -> None:
+        joint, self._joint = self._joint, None
+        if joint is None:
+            self._boxing.release()
+        elif self._live.dragged:
+            self._edits.end_drag(joint)
+        elif self._pins_on_click:
+            self._edits.toggle_pin(joint)
+
+    def cancel(self) -> bool:
+        joint, self._joint = self._joint, None
+        if joint is not None:
+            self._live.end_drag()
+        return self._boxing.cancel() or joint is not None
+
+    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
+        self._boxing.paint(painter, view, pointer)
+        if self._live.dragged and self._joint is not None:
+            found: tuple[PoseObject, int] | None = self._live.dragged, self._joint
+        else:
+            found = None if pointer is None else self._under(pointer, view)
+        if found and (place := handles(found[0], view).get(found[1])) is not None:
+            pose, joint = found
+            states = [pose.visibility[joint]] * (pose.visibility[joint] != "visible")
+            words = ", ".join(
+                [joint_name(pose, joint), *states, *["pinned"] * (joint in pose.pins)]
+            )
+            draw_with_halo(painter, "#ffffff", 1.2, lambda: painter.drawEllipse(place, 11, 11))
+            draw_tag(painter, view, place, words, "#ffffff", is_above=True)
+
+    def _under(self, point: QPointF, view: View) -> tuple[PoseObject, int] | None:
+        pose, document = self._live.pose, self._editor.document
+        if pose is None or document is None:
+            return None
+        others = [item for item in reversed(document.poses) if item.id != pose.id]
+        shown, advice = (
+            (item for item in (pose, *others) if not item.hidden),
+            self._overlay.scene.advice,
+        )
+        found = nearest_joint(shown, point, view, advice.worst if advice else None)
+        if found is None and not pose.hidden:
+            names = tray(pose, view).items()
+            place = view.transform.map(point)
+            return next(((pose, joint) for joint, area in names if area.contains(place)), None)
+        return found
+
+    def _cancel_if_overtaken(self) -> None:
+        """A key changed the pose in mid-drag, and letting go would undo that."""
+        if self._joint is None:
+            return
+        before, now = self._pose_at_press, self._editor.item_of(PoseObject)
+        unasked = _ANSWER | _PLACING if now and now.follows_track else _ANSWER
+        if not (before and now) or before.model_dump(exclude=unasked) != now.model_dump(
+            exclude=unasked
+        ):
+            self.cancel()
+
+
+@dataclass(frozen=True, eq=False)
+class Offer:
+    """One candidate's limb."""
+
+    limb: str
+    card: int
+    number: int  # the candidate's, as the status bar gives it
+    joints: np.ndarray
+
+
+def limbs_of(board: Board) -> dict[str, list[int]]:
+    """The limbs that both the model and the pose have, each with its joints in BODY."""
+    problem = problem_of(board)
+    pick = problem.body.joints(board.labelling(board.pick))
+    limbs = {limb: [BODY.joints.index(name) for name in names] for limb, names in LIMBS.items()}
+    return {
+        limb: places
+        for limb, places in limbs.items()
+        if set(places) <= set(problem.body_places) and not np.isnan(pick[places]).any()
+    }
+
+
+def limb_offers(board: Board) -> list[Offer]:
+    """For each limb, the least risky few that are far enough apart to be told apart."""
+    poses = problem_of(board).body.joints(board.candidates.labellings)
+    apart, offers = PCK_SHARE * pose_size(poses[board.pick]), []
+    for limb, places in limbs_of(board).items():
+        kept: list[Offer] = []
+        for group in sorted(board.groups, key=lambda group: group.risk):
+            joints = poses[group.labelling, places]
+            if all(np.linalg.norm(joints - each.joints, axis=1).max() > apart for each in kept):
+                kept.append(Offer(limb, group.labelling, group.first + 1, joints))
+            if len(kept) == OFFERS_A_LIMB:
+                break
+        offers += kept
+    return offers
+
+
+class LimbTool(Tool):
+    hint = "The thin lines are other candidates’ limbs. Click one to take it and pin it."
+    cursor = Qt.CursorShape.PointingHandCursor
+
+    def __init__(self, live: LivePose, edits: PoseEdits) -> None:
+        self._live, self._edits = live, edits
+        self._known: tuple[Board | None, list[Offer]] = None, []
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        if is_left and (offer := self._nearest(point, view)):
+            self._edits.take_limb(offer.limb, offer.card)
+
+    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
+        """The first click has taken it."""
+
+    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
+        def line(offer: Offer) -> QPolygonF:
+            return QPolygonF([on_screen(joint, view) for joint in offer.joints.tolist()])
+
+        def draw_all() -> None:
+            for offer in self._offers():
+                painter.drawPolyline(line(offer))
+
+        painter.setOpacity(0.7)
+        draw_with_halo(painter, DOUBT, 1, draw_all)
+        painter.setOpacity(1)
+        if pointer is not None and (near := self._nearest(pointer, view)):
+            draw_with_halo(painter, DOUBT, 3.5, lambda: painter.drawPolyline(line(near)))
+            words = f"{near.limb} of candidate {near.number}"
+            draw_tag(painter, view, view.transform.map(pointer), words, DOUBT, is_above=True)
+
+    def _offers(self) -> list[Offer]:
+        if (board := self._live.board) is not self._known[0]:
+            self._known = board, limb_offers(board) if board else []
+        return self._known[1]
+
+    def _nearest(self, point: QPointF, view: View) -> Offer | None:
+        if not (offers := self._offers()):
+            return None
+        starts, ends = (
+            np.array([offer.joints[order] for offer in offers]) for order in ([0, -2], [1, -1])
+        )
+        along, towards = ends - starts, np.array(from_canvas(point)) - starts
+        shares = (along * towards).sum(axis=2) / np.maximum((along * along).sum(axis=2), 1e-9)
+        gaps = np.linalg.norm(towards - shares.clip(0, 1)[..., None] * along, axis=2).min(axis=1)
+        return offers[int(gaps.argmin())] if gaps.min() * view.zoom <= LIMB_REACH else None

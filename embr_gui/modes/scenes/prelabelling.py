@@ -1,0 +1,150 @@
+"""Giving the photos that nobody has worked on the model's pick, as drafts with a risk."""
+
+from collections import deque
+from dataclasses import dataclass, field
+from functools import partial
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import UnwritableError
+from embr_engine.decision.steering import Steering
+from embr_engine.formats.exchange import counted
+from embr_engine.imaging.image import load_image
+from embr_engine.networks.cues import DeepCues
+from embr_engine.project.document import Document
+from embr_engine.project.scenes import solve_scene
+from embr_engine.project.store import ConflictError, Store
+from embr_engine.project.summary import Summary
+from embr_gui.commands.review import ReviewCommands
+from embr_gui.jobs.worker import Job
+from embr_gui.modes.scenes.background import Background
+from embr_gui.modes.scenes.model_library import ModelShelf
+from embr_gui.modes.scenes.models import PasteModel
+from embr_gui.modes.scenes.task import TASK, scene_for
+from embr_gui.state.app_state import Studio
+from embr_gui.state.history import Step
+from embr_gui.widgets.notices import Notices
+
+TOPIC = "pre-labelling"
+
+Outcome = tuple[Document, Document] | EmbrError | None  # before and after; None if it was left
+
+
+@dataclass
+class _Round:
+    """One pass over the folder, all of it with the same settings."""
+
+    store: Store
+    model: PasteModel
+    cues: DeepCues | None
+    steering: Steering
+    waiting: deque[str]
+    total: int
+    labelled: int = 0
+    problems: list[str] = field(default_factory=list)
+
+
+class Prelabelling:
+    def __init__(
+        self,
+        studio: Studio,
+        background: Background,
+        shelf: ModelShelf,
+        review: ReviewCommands,
+        notices: Notices,
+    ) -> None:
+        self._studio, self._background, self._shelf = studio, background, shelf
+        self._review, self._notices = review, notices
+
+    def start(self) -> None:
+        """From the photo on show onwards, since those are the next to be looked at."""
+        studio, model = self._studio, self._shelf.model
+        cues = studio.editor.depths.wanted(TASK, model)
+        if model.is_deep_only and cues is None:
+            raise EmbrError(f"{model} needs deep cues: switch to them under Candidates → Cues.")
+        summaries, here = studio.workspace.summaries, studio.navigator.key
+        keys = deque(summaries)
+        keys.rotate(-keys.index(here) if here in summaries else 0)
+        keys = deque(key for key in keys if _may_be_free(summaries[key]))
+        steering = studio.editor.settings[TASK.kind].steering_for(cues is not None)
+        run = self._background.begin(lambda: self._report(this, is_stopped=True))
+        this = _Round(run.store, model, cues, steering, keys, len(keys))
+        self._notices.withdraw(TOPIC)
+        self._background.when_saved(partial(self._next, this))
+
+    def _next(self, this: _Round) -> None:
+        background = self._background
+        if background.run is None:
+            return
+        if not this.waiting:
+            background.end()
+            self._report(this, is_stopped=False)
+            return
+        background.run.progress = "Pre-labelling", this.total - len(this.waiting), this.total
+        key = this.waiting.popleft()
+        background.step(partial(_label, this, key), this.cues, partial(self._keep, this, key))
+
+    def _keep(self, this: _Round, key: str, outcome: Outcome) -> None:
+        try:
+            if isinstance(outcome, EmbrError):
+                raise outcome
+            if outcome:
+                this.labelled += self._store(this.store, key, *outcome)
+        except ConflictError:
+            pass  # somebody has begun work on it this very moment
+        except EmbrError as error:
+            this.problems.append(str(error))
+            if isinstance(error, UnwritableError):
+                this.waiting.clear()
+        self._next(this)
+
+    def _store(self, store: Store, key: str, before: Document, after: Document) -> bool:
+        """Here on the GUI thread, no edit can come between the check and the write."""
+        studio = self._studio
+        if studio.sessions.get(store.photo_path(key)) is None:
+            file = store.open(key)
+            if file.document != before:
+                return False
+            file.save(after)
+            studio.workspace.set_summary(key, Summary.of(after))
+            return True
+        session = studio.sessions.open(store, key)
+        if session.obstacle or session.document != before or session.history.canRedo():
+            return False
+        if after != before:
+            session.push("Pre-label", Step(after), None)
+        return True
+
+    def _report(self, this: _Round, is_stopped: bool) -> None:
+        text = f"Pre-labelled {counted(this.labelled, 'photo')}."
+        if is_stopped:
+            text = f"Stopped. {text}"
+        elif not (this.labelled or this.problems):
+            text = "Every photo has work on it already, so none was pre-labelled."
+        is_shown = self._studio.listing.is_queue
+        offers = {"Show the queue": self._review.show_queue} if this.labelled else {}
+        self._notices.show_news(text, {} if is_shown else offers, TOPIC)
+        if problems := this.problems:
+            self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
+        self._studio.workspace.listed.emit()
+
+
+def _may_be_free(summary: Summary) -> bool:
+    """Only the document itself can say for sure."""
+    is_guess = summary.status == "draft" and summary.scene in ("pending", "picked")
+    return is_guess or summary.status == "new"
+
+
+def _label(this: _Round, key: str, job: Job) -> Outcome:
+    """A bad photo is one photo's problem, while a bad model ends the round."""
+    try:
+        before = this.store.open(key).document
+        if not (before.is_prelabelled or (before.status == "new" and not before.objects)):
+            return None
+        image = load_image(this.store.photo_path(key))
+    except EmbrError as error:
+        return error
+    job.checkpoint()
+    prepared = scene_for(image, this.model, this.cues)
+    job.checkpoint()
+    draft = before.model_copy(update={"status": "draft"})
+    return before, solve_scene(draft, prepared, this.steering)

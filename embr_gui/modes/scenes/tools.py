@@ -1,0 +1,124 @@
+"""Offering the proposals under the pointer, pasting one, and removing a segment."""
+
+import math
+from collections.abc import Callable
+from functools import lru_cache, partial
+
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainter
+
+from embr_gui.canvas.drawing import draw_box, draw_tag
+from embr_gui.canvas.raster import render_mask
+from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.view import View
+from embr_gui.modes.scenes.colours import ClassColours
+from embr_gui.modes.scenes.edits import SceneEdits
+from embr_gui.modes.scenes.layout import Point
+from embr_gui.modes.scenes.live import LiveScene
+from embr_gui.modes.scenes.offers import Offer, best_in_box, offers_at
+from embr_gui.widgets.notices import Notices
+
+STEADY = 14  # on screen: a pointer that strays less keeps its offer, and is not dragging
+OFFER_OPACITY = 0.2
+
+
+class PasteTool(Tool):
+    hint = "Click pastes the outline, [ and ] try others, or drag a box. Right click removes."
+    takes_steps = True
+
+    def __init__(
+        self,
+        live: LiveScene,
+        colours: ClassColours,
+        edits: SceneEdits,
+        notices: Notices,
+        wanted: Callable[[], str],
+    ) -> None:
+        self.offer: Offer | None = None
+        self._live, self._colours, self._wanted = live, colours, wanted
+        self._edits, self._notices = edits, notices
+        self._found: list[int] = []  # under the pointer, the smallest first
+        self._pointer: Point | None = None
+        self._stepped_at: Point | None = None
+        self._pressed: Point | None = None
+        self._box: tuple[float, float, float, float] | None = None
+        self._render_mask = lru_cache(maxsize=1)(render_mask)
+
+    def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        place, layout = (point.x(), point.y()), self._live.layout
+        if is_left:
+            self._hover(place, view)
+            self._pressed = place
+        elif layout and (entry := layout.at(*place)):
+            self._edits.remove(entry)
+
+    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
+        """The first click has done it."""
+
+    def drag(self, point: QPointF, view: View) -> None:
+        place, problem = (point.x(), point.y()), self._live.problem
+        if self._pressed and problem and (self._box or _strays(place, self._pressed, view)):
+            box = QRectF(QPointF(*self._pressed), point).normalized()
+            self._box = box.left(), box.top(), box.right(), box.bottom()
+            self._found = []
+            self._make_offer(best_in_box(problem.scene, self._box))
+
+    def release(self) -> None:
+        offer, problem = self.offer, self._live.problem
+        if self.cancel() and offer and problem and offer.scene is problem.scene:
+            self._notices.guard(partial(self._edits.paste, offer.segment(problem)))
+
+    def cancel(self) -> bool:
+        was_pressed = self._pressed is not None
+        self._pressed = self._box = self._stepped_at = None
+        return was_pressed
+
+    def step(self, offset: int) -> None:
+        """To a larger proposal under the pointer, or with a negative offset a smaller one."""
+        if self.offer and self._found:
+            place = self._found.index(self.offer.proposal) + offset
+            self._make_offer(self._found[min(max(place, 0), len(self._found) - 1)])
+            self._stepped_at = self._pointer
+
+    def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
+        if self._pressed is None:
+            self._hover(None if pointer is None else (pointer.x(), pointer.y()), view)
+        if self._box:
+            draw_box(painter, view, self._box)
+        if (offer := self.offer) and pointer is not None:
+            colour = self._colours.of(offer.label)
+            if picture := self._render_mask(view, offer.raster, colour, OFFER_OPACITY, "white"):
+                painter.drawImage(*picture)
+            centre = view.to_screen(pointer.x(), pointer.y())
+            draw_tag(painter, view, centre, self._describe(offer), "white")
+
+    def _describe(self, offer: Offer) -> str:
+        words = f"Paste as {offer.label}" + ("" if offer.score is None else f" {offer.score:.2f}")
+        if self._found:
+            words += f"  ·  size {self._found.index(offer.proposal) + 1} of {len(self._found)}"
+        return words
+
+    def _hover(self, place: Point | None, view: View) -> None:
+        self._pointer, problem, offer = place, self._live.problem, self.offer
+        if place is None or problem is None:
+            self.offer = self._stepped_at = None
+            return
+        is_steady = self._stepped_at and not _strays(place, self._stepped_at, view)
+        if offer and offer.scene is problem.scene and is_steady:
+            self._make_offer(offer.proposal)
+        else:
+            self._stepped_at = None
+            self._found, best = offers_at(problem.scene, *place, self._wanted())
+            self._make_offer(self._found[best] if self._found else None)
+
+    def _make_offer(self, proposal: int | None) -> None:
+        """An equal offer is kept, and with it its picture."""
+        problem = self._live.problem
+        if problem is None or proposal is None:
+            self.offer = None
+        elif (offer := Offer(problem.scene, proposal, self._wanted())) != self.offer:
+            self.offer = offer
+
+
+def _strays(place: Point, start: Point, view: View) -> bool:
+    return math.dist(place, start) * view.zoom > STEADY

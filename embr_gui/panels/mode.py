@@ -1,0 +1,98 @@
+"""What the shared window asks of a mode."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from PySide6.QtCore import QRectF
+from PySide6.QtGui import QAction, QPainter
+from PySide6.QtWidgets import QWidget
+
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.steering import Steering
+from embr_engine.project.document import Document
+from embr_gui.jobs.requests import Task
+from embr_gui.state.gallery import Board
+
+
+@dataclass(frozen=True)
+class GeneratorChoice:
+    name: str
+    title: str
+    explanation: str
+    diversity_range: tuple[float, float] | None  # of λ or k; None where it has neither
+
+
+@dataclass(frozen=True)
+class Controls:
+    """A mode's settings. The first model is the default."""
+
+    task: Task
+    default_steering: Callable[[str | None], Steering]  # for a generator
+    generators: Sequence[GeneratorChoice]
+    temperature_range: tuple[float, float]
+    models: Mapping[str, Hashable]  # by title
+    most_candidates: int = 200
+    picks: tuple[str, ...] = tuple(PICKS)
+
+
+@dataclass(frozen=True)
+class Demo:
+    """The sample that the window opens on."""
+
+    path: Path
+    furnish: Callable[[Document], Document]  # adds the work already done on it
+    credit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Wording:
+    """What the shared parts of the window say in this mode."""
+
+    title: str
+    noun: str  # for an object's answer
+    invitation: str  # what to do when there are no candidates
+    no_objects: str
+    welcome: str  # over the sample
+    mouse: Sequence[tuple[str, str]]  # gesture and meaning
+
+
+class CardArtist(Protocol):
+    legend: Sequence[tuple[str, str]]  # colour and meaning
+    tallness: float  # a picture's height over its width
+
+    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
+        """Draw one candidate, showing how it differs from the pick."""
+
+
+class Mode(Protocol):
+    """The half of a mode that is on screen. Its actions show only while it is the current one."""
+
+    controls: Controls
+    wording: Wording
+    cards: CardArtist
+    tool_actions: Sequence[QAction]
+    option_actions: Sequence[QAction]  # these two: those with an icon are on the tool bar too
+    view_actions: Sequence[QAction]
+    review_actions: Sequence[QAction]
+    file_actions: Sequence[QAction]  # the first saves the selected object's result
+
+    @property
+    def tool_options(self) -> QWidget:
+        """For the tool bar."""
+
+    @property
+    def waiting(self) -> str:
+        """Why the first candidates will be slow to come, if they will."""
+
+    def activate(self) -> None:
+        """Put the mode's overlay and tool on the canvas."""
+
+    def hint(self) -> str:
+        """What to say in place of the first tool's hint, if anything."""
+
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
+        """What a right click on a card offers, by title."""
+
+    def demo(self) -> Demo: ...

@@ -1,1 +1,0 @@
-"""The frame of the window: menus, bars, notices and dialogs."""

@@ -1,0 +1,82 @@
+"""Works out the stored answers of pending objects, on screen or not."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from PySide6.QtCore import QObject, QTimer
+
+from embr_gui.jobs.requests import NoAnswerError, Order
+from embr_gui.jobs.solver import Rank, Solver
+from embr_gui.jobs.worker import Worker
+from embr_gui.state.session import Session
+
+PAUSE_MS = 150  # a slider in motion orders an answer at every step: wait for it to rest
+
+
+class Finisher(QObject):
+    def __init__(self, parent: QObject, solver: Solver, worker: Worker) -> None:
+        super().__init__(parent)
+        self._solver, self._worker = solver, worker
+        self._watched: set[Session] = set()
+        self._running: dict[tuple[Session, int], Order] = {}
+        self._waiting: list[tuple[Session, Callable[[], None]]] = []
+        self._timer = QTimer(self, singleShot=True, interval=PAUSE_MS)
+        self._timer.timeout.connect(self._submit)
+
+    @property
+    def is_idle(self) -> bool:
+        return not self._watched
+
+    @property
+    def owes_work(self) -> bool:
+        return bool(self._waiting) or any(session.file for session in self._watched)
+
+    def watch(self, session: Session) -> None:
+        """Call after every change of a session."""
+        for slot, order in list(self._running.items()):
+            if slot[0] is session and session.step.orders.get(slot[1]) is not order:
+                del self._running[slot]
+                self._worker.cancel(slot)
+        if session.step.orders:
+            self._watched.add(session)
+            self._timer.start()
+            return
+        self._watched.discard(session)
+        ready = [callback for awaited, callback in self._waiting if awaited is session]
+        self._waiting = [pair for pair in self._waiting if pair[0] is not session]
+        for callback in ready:
+            callback()
+
+    def when_settled(self, session: Session, callback: Callable[[], None]) -> None:
+        """Call back once the session has no order left, which may be now."""
+        self._waiting.append((session, callback))
+        self.watch(session)
+        self._submit()
+
+    def _submit(self) -> None:
+        for session in self._watched:
+            for object_id, order in session.step.orders.items():
+                if (slot := (session, object_id)) not in self._running:
+                    self._running[slot] = order
+                    self._worker.submit(
+                        slot,
+                        partial(self._solver.fulfil, order),
+                        partial(self._land, session, order),
+                        partial(self._give_up, session, order),
+                        Rank.FINISH,
+                    )
+
+    def _land(self, session: Session, order: Order, fields: Mapping[str, Any]) -> None:
+        session.land(order, fields)
+
+    def _give_up(self, session: Session, order: Order, error: Exception) -> None:
+        step, object_id = session.step, order.subject.object_id
+        if not isinstance(error, NoAnswerError):
+            self._worker.failed.emit(error)
+        elif step.orders.get(object_id) is order:
+            orders = {key: each for key, each in step.orders.items() if each is not order}
+            document = step.document.without_object(object_id)
+            session.amend(replace(step, document=document, orders=orders))
+        session.land(order, None)

@@ -1,0 +1,111 @@
+"""Everything behind the window, put together."""
+
+import gc
+import sys
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+
+from PySide6.QtCore import QObject, QTimer, Signal
+from threadpoolctl import threadpool_limits
+
+from embr_engine.base.errors import EmbrError
+from embr_gui.jobs.photo_cache import Photos
+from embr_gui.jobs.requests import Task
+from embr_gui.jobs.solver import Solver
+from embr_gui.jobs.worker import Job, Workers
+from embr_gui.panels.mode import Controls
+from embr_gui.state.answers import Finisher
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.depths import Depths
+from embr_gui.state.editor import Editor
+from embr_gui.state.encoder import Encoder
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.search import Explorer
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.task_settings import Setting
+from embr_gui.state.workspace import Workspace
+
+# A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
+SWITCH_SECONDS = 0.0002
+
+
+class Studio(QObject):
+    failed = Signal(object)
+
+    def __init__(self, parent: QObject, modes: Sequence[Controls]) -> None:
+        super().__init__(parent)
+        sys.setswitchinterval(SWITCH_SECONDS)
+        self.workers = workers = Workers(self)
+        self.photos = Photos()
+        self.solver = solver = Solver(self.photos)
+        settings = [_first_setting(controls) for controls in modes]
+        self.editor = Editor(self, settings, Depths(self.photos))
+        self._warmed: set[Task] = set()
+        self.editor.mode_changed.connect(self._warm_up_new_mode)  # before anything is solved
+        self.explorer = Explorer(self.editor, solver, workers.solver)
+        self.finisher = Finisher(self, solver, workers.solver)
+        self.autosave = Autosave(self, workers.saver)
+        self.sessions = Sessions(self, self.autosave, self.finisher)
+        self.workspace = Workspace(self, self.sessions, workers)
+        self.listing = Listing(self.workspace)
+        self.navigator = Navigator(
+            self.workspace, self.listing, self.sessions, self.editor, self.photos, workers
+        )
+        self.encoder = Encoder(self)
+        workers.failed.connect(self.failed)
+        self.workspace.failed.connect(self.failed)
+
+    @property
+    def is_settled(self) -> bool:
+        """Whether every answer is stored, and every write has ended, well or not."""
+        return self.finisher.is_idle and not self.autosave.is_writing
+
+    @property
+    def owes_work(self) -> bool:
+        """Whether stopping now would lose something. The sample's mask is no loss."""
+        is_writing = self.autosave.is_writing or not self.workers.pictures.is_idle
+        return is_writing or self.finisher.owes_work
+
+    def when_settled(self, callback: Callable[[], object]) -> None:
+        if self.is_settled:
+            callback()
+        else:
+            QTimer.singleShot(15, self, lambda: self.when_settled(callback))
+
+    def reread(self) -> None:
+        """Catch up with documents that were changed on disk."""
+        workspace = self.workspace
+        workspace.reread()
+        for session in self.sessions:
+            if workspace.store and (key := workspace.key_of(session)):
+                with suppress(EmbrError):  # it is reported when that photo is next shown
+                    self.sessions.open(workspace.store, key)
+        if self.navigator.key:
+            self.navigator.go_to(self.navigator.key)
+
+    def warm_up(self) -> None:
+        if (task := self.editor.task) not in self._warmed:
+            self._warmed.add(task)
+            self.workers.prefetch.submit(task.kind, partial(self._warm_up, task), rank=-1)
+
+    def _warm_up_new_mode(self) -> None:
+        if self.editor.task not in self._warmed:
+            self.solver.warming.add(self.editor.task)
+            self.warm_up()
+
+    def _warm_up(self, task: Task, job: Job) -> None:
+        try:
+            task.warm_up()
+        finally:
+            self.solver.warming.discard(task)
+        # The matrices are small, and BLAS's helpers would spin on the GUI thread's core.
+        threadpool_limits(1, "blas")
+        # Otherwise each full collection walks every imported module, and stalls all threads.
+        gc.freeze()
+
+
+def _first_setting(controls: Controls) -> Setting:
+    model = next(iter(controls.models.values()))
+    return Setting(controls.task, controls.default_steering, controls.default_steering(None), model)

@@ -1,0 +1,118 @@
+"""One decision among an object's candidates, as the panels show it."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Self
+
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.picks import PICKS
+from embr_engine.decision.problem import Labelling
+from embr_engine.decision.rating import Rating, rate
+from embr_engine.decision.risk import Decision, Group
+from embr_engine.decision.steering import Steering
+from embr_engine.project.review import accuracy_in_words
+from embr_gui.jobs.requests import NO_WISHES, Wishes
+from embr_gui.jobs.solver import Findings, settle_within
+
+# Risk bars are drawn against the least of these that holds them, so that the scale seldom jumps.
+RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+
+
+@dataclass(frozen=True, eq=False)
+class Board:
+    """All that the panels show. A card is known by its index among the distinct labellings.
+
+    ``candidates`` number their cards as the findings do, but for a consensus. That changes with
+    T, α and M, and may have the number of a card that a larger M would show.
+    """
+
+    findings: Findings
+    steering: Steering
+    wishes: Wishes
+    candidates: Candidates
+    decision: Decision
+    is_narrowed: bool
+
+    @classmethod
+    def of(cls, findings: Findings, steering: Steering, wishes: Wishes = NO_WISHES) -> Self:
+        return cls(findings, steering, wishes, *settle_within(findings, steering, wishes.answers))
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether these are all the candidates that the steering asks for."""
+        return (
+            self.findings.search_key == self.steering.search_key
+            and self.findings.candidates.covers(self.steering.candidates)
+        )
+
+    @cached_property
+    def pick(self) -> int:
+        return int(self.decision.sequence[self.decision.pick])
+
+    @property
+    def pick_name(self) -> str:
+        return "EMBR" if PICKS[self.steering.pick].takes == "safest" else "Pick"
+
+    @property
+    def consensus(self) -> int | None:
+        return self.candidates.consensus
+
+    @property
+    def found(self) -> int:
+        """How many of the weighed candidates the generator found: a consensus is none of them."""
+        return len(self.decision.sequence) - (self.candidates is not self.findings.candidates)
+
+    @cached_property
+    def groups(self) -> list[Group]:
+        groups, sequence = self.decision.groups(), self.decision.sequence
+        if self.found == len(sequence) or self.consensus is not None:
+            return groups
+        # The consensus is one of the candidates, which was not found once more for that.
+        return [
+            replace(group, count=group.count - 1) if group.labelling == sequence[-1] else group
+            for group in groups
+        ]
+
+    @cached_property
+    def rating(self) -> Rating:
+        """Of the pick."""
+        if not self.is_complete:
+            return Rating(reason="the search goes on")
+        return rate(self.findings.problem, self.steering, self.candidates, self.decision)
+
+    @property
+    def accuracy_words(self) -> str:
+        """How right such picks are on average. Empty if the pick is not rated."""
+        accuracy, kind = self.rating.accuracy, self.findings.subject.task.kind
+        return "" if accuracy is None else accuracy_in_words(accuracy, kind)
+
+    @cached_property
+    def chosen(self) -> int | None:
+        """The user's choice, if it is among these cards."""
+        choice = self.wishes.choice
+        subject = self.findings.subject
+        if choice is None or (choice.model, self.wishes.depth) != (subject.model, subject.depth):
+            return None
+        wanted = choice.labelling.tobytes()
+        cards = (group.labelling for group in self.groups)
+        return next((card for card in cards if self.labelling(card).tobytes() == wanted), None)
+
+    @cached_property
+    def risk_scale(self) -> float:
+        highest = self.decision.risks[self.decision.allowed].max()
+        return next((scale for scale in RISK_SCALES if scale >= highest), 1.0)
+
+    def labelling(self, card: int) -> Labelling:
+        return self.candidates.labellings[card]
+
+    def identity(self, card: int | None) -> int | bytes | None:
+        """Equal for the same labelling on all the boards of one search."""
+        is_consensus = card is not None and card == self.consensus
+        return self.candidates.labellings[-1].tobytes() if is_consensus else card
+
+    def describe(self, group: Group) -> str:
+        risk = f"risk {group.risk:.1%}: how far it is from the others, on average"
+        if group.labelling == self.consensus:
+            return f"The consensus, blended from the candidates  ·  {risk}"
+        repeats = f", found {group.count} times" if group.count > 1 else ""
+        return f"Candidate {group.first + 1}{repeats}  ·  weight {group.weight:.1%}  ·  {risk}"

@@ -1,0 +1,1 @@
+"""Themes, text and small controls, which know nothing of documents."""

@@ -1,0 +1,55 @@
+"""Making actions."""
+
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import TypeVar
+
+from PySide6.QtCore import QObject
+from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+
+from embr_gui.widgets.icons import name_icon
+
+Value = TypeVar("Value")
+
+
+def make_action(
+    parent: QObject,
+    text: str,
+    do: Callable[[], object] | None = None,
+    *keys: str,
+    icon: str = "",
+    tip: str = "",
+) -> QAction:
+    action = QAction(text, parent)
+    action.setShortcuts([QKeySequence(key) for key in keys])
+    key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+    action.setToolTip(f"<b>{action.iconText()}</b>{key and f' ({key})'}{tip and f'<br>{tip}'}")
+    if icon:
+        name_icon(action, icon)
+    if do:
+        action.triggered.connect(lambda: do())  # without the "checked" argument
+    return action
+
+
+def as_switch(action: QAction, turn: Callable[[bool], object], is_on: bool = False) -> QAction:
+    action.setCheckable(True)
+    action.setChecked(is_on)
+    action.toggled.connect(turn)
+    return action
+
+
+def as_alternatives(actions: Sequence[QAction], checked: int = 0) -> Sequence[QAction]:
+    group = QActionGroup(actions[0])
+    for action in actions:
+        action.setCheckable(True)
+        group.addAction(action)
+    actions[checked].setChecked(True)
+    return actions
+
+
+def make_alternatives(
+    parent: QObject, values: Mapping[str, Value], current: Value, choose: Callable[[Value], object]
+) -> Sequence[QAction]:
+    """One checkable action for each title."""
+    actions = [make_action(parent, text, partial(choose, value)) for text, value in values.items()]
+    return as_alternatives(actions, list(values.values()).index(current))

@@ -1,0 +1,202 @@
+"""Small widgets that several panels use."""
+
+from collections.abc import Callable, Sequence
+
+from PySide6.QtCore import QEvent, QPointF, QRect, QSize, Qt
+from PySide6.QtGui import QAction, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtWidgets import (
+    QComboBox,
+    QDockWidget,
+    QHBoxLayout,
+    QListView,
+    QSizePolicy,
+    QSlider,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QToolButton,
+    QWidget,
+)
+
+from embr_gui.widgets.rows import Index
+from embr_gui.widgets.text import plain_label
+from embr_gui.widgets.theme import Themes
+
+HANDLE_WIDTH = 14
+ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
+
+
+class Dock(QDockWidget):
+    """A panel under a slim title that also holds its controls."""
+
+    def __init__(self, title: str, body: QWidget, *controls: QWidget) -> None:
+        super().__init__(title)
+        self.setObjectName(title)
+        feature = QDockWidget.DockWidgetFeature
+        self.setFeatures(feature.DockWidgetMovable | feature.DockWidgetClosable)
+        bar = QWidget()
+        row = self._row = QHBoxLayout(bar)
+        row.setContentsMargins(10, 6, 8, 4)
+        row.setSpacing(2)
+        row.addWidget(plain_label(title, "heading"))
+        row.addStretch()
+        for control in controls:
+            row.addWidget(control)
+        self.setTitleBarWidget(bar)
+        self.setWidget(body)
+
+    def add_buttons(self, actions: Sequence[QAction]) -> None:
+        for action in actions:
+            self._row.addWidget(button := small_button(action))
+            action.visibleChanged.connect(lambda a=action, b=button: b.setVisible(a.isVisible()))
+
+
+class PanelList(QListView):
+    """A list that says what to do while it is empty, and leaves the keys to the window."""
+
+    def __init__(self, themes: Themes, name: str) -> None:
+        super().__init__()
+        self.themes = themes
+        self.placeholder = ""
+        self.setProperty("role", "panel")
+        self.setAccessibleName(name)
+        self.setUniformItemSizes(True)
+        self.setEditTriggers(QListView.EditTrigger.NoEditTriggers)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setSelectionMode(QListView.SelectionMode.NoSelection)
+        self.setVerticalScrollMode(QListView.ScrollMode.ScrollPerPixel)
+        self.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.viewport().setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.verticalScrollBar().setSingleStep(20)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        if not self.model().rowCount():
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(QColor(self.themes.current.muted))
+                flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
+                area = self.viewport().rect().adjusted(20, 0, -20, -10)
+                painter.drawText(area, flags, self.placeholder)
+
+
+class Slider(QSlider):
+    """Jumps to a click. Only Tab gives it the keys, so the arrows go on choosing cards."""
+
+    def __init__(self, name: str, low: int, high: int) -> None:
+        super().__init__(Qt.Orientation.Horizontal)
+        self.setObjectName(name)
+        self.setRange(low, high)
+        self.setSingleStep(max((high - low) // 100, 1))
+        self.setAccessibleName(name)
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        low, high, span = self.minimum(), self.maximum(), self.width() - HANDLE_WIDTH
+        place = round(event.position().x()) - HANDLE_WIDTH // 2
+        handle = QStyle.sliderPositionFromValue(low, high, self.value(), span)
+        if event.button() == Qt.MouseButton.LeftButton and abs(place - handle) >= HANDLE_WIDTH // 2:
+            self.setValue(QStyle.sliderValueFromPosition(low, high, place, span))
+        super().mousePressEvent(event)
+
+    def event(self, event: QEvent) -> bool:
+        if (
+            event.type() == QEvent.Type.ShortcutOverride
+            and isinstance(event, QKeyEvent)
+            and Qt.Key.Key_Left <= event.key() <= Qt.Key.Key_Down
+        ):
+            event.accept()
+            return True
+        return super().event(event)
+
+
+class LabelledSlider(QWidget):
+    def __init__(self, name: str, low: int, high: int, value: int, width: int = 62) -> None:
+        super().__init__()
+        self.slider = Slider(name, low, high)
+        self.slider.setValue(value)
+        self.slider.setFixedWidth(width)
+        row = QHBoxLayout(self)
+        row.setContentsMargins(6, 0, 4, 0)
+        row.addWidget(plain_label(name, "muted"), 1)
+        row.addWidget(self.slider)
+        self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
+
+
+class Legend(QWidget):
+    """Coloured dots with their meanings."""
+
+    def __init__(self, themes: Themes, entries: Callable[[], Sequence[tuple[str, str]]]) -> None:
+        super().__init__()
+        self._themes, self._entries = themes, entries
+        self.setStyleSheet("font-size: 12px")
+
+    def sizeHint(self) -> QSize:
+        return QSize(sum(self._width(text) for _, text in self._entries()), 18)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        with QPainter(self) as painter:
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            x = 0
+            for colour, text in self._entries():
+                painter.setPen(Qt.PenStyle.NoPen)
+                painter.setBrush(QColor(colour))
+                painter.drawEllipse(QPointF(x + 4, self.height() / 2), 4, 4)
+                painter.setPen(QColor(self._themes.current.muted))
+                area = self.rect().adjusted(x + 12, 0, 0, 0)
+                painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
+                x += self._width(text)
+
+    def _width(self, text: str) -> int:
+        return self.fontMetrics().horizontalAdvance(text) + 21
+
+
+def drop_down(name: str, titles: Sequence[str]) -> QComboBox:
+    box = QComboBox()
+    box.addItems(list(titles))
+    box.setAccessibleName(name)
+    box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return box
+
+
+def small_button(action: QAction) -> QToolButton:
+    button = QToolButton()
+    button.setProperty("role", "small")
+    button.setDefaultAction(action)
+    button.setIconSize(QSize(17, 17))
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    return button
+
+
+class RowDelegate(QStyledItemDelegate):
+    """Rows of one height, drawn by the view over a background that marks the current one."""
+
+    def __init__(
+        self,
+        view: PanelList,
+        height: int,
+        is_current: Callable[[int], bool],
+        draw: Callable[[QPainter, QRect, int], None],
+    ) -> None:
+        super().__init__(view)
+        self._themes, self._size = view.themes, QSize(100, height)
+        self._is_current, self._draw = is_current, draw
+
+    def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
+        return self._size
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        theme, is_current = self._themes.current, self._is_current(index.row())
+        painter.save()
+        painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        painter.setPen(Qt.PenStyle.NoPen)
+        if is_current or option.state & QStyle.StateFlag.State_MouseOver:
+            painter.setBrush(QColor(theme.accent_wash if is_current else theme.hover))
+            painter.drawRoundedRect(option.rect.adjusted(4, 1, -4, -1), 5, 5)
+        self._draw(painter, option.rect, index.row())
+        painter.restore()
+
+
+def draw_elided(painter: QPainter, area: QRect, text: str, colour: str) -> None:
+    shortened = painter.fontMetrics().elidedText(text, Qt.TextElideMode.ElideMiddle, area.width())
+    painter.setPen(QColor(colour))
+    painter.drawText(area, ONE_LINE, shortened)

@@ -1,0 +1,198 @@
+"""The main window, which joins the parts and has no logic of its own but for closing."""
+
+from collections.abc import Hashable
+from functools import partial
+from importlib.resources import files
+from pathlib import Path
+
+from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFocusEvent, QIcon, QKeyEvent
+from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
+
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.canvas.key_pointer import KeyPointer
+from embr_gui.commands.all import Commands
+from embr_gui.inspector.research_menu import Bench
+from embr_gui.jobs.worker import painting
+from embr_gui.modes.registry import CONTROLS, Modes
+from embr_gui.panels.mode import Mode
+from embr_gui.state.app_state import Studio
+from embr_gui.tracking.actions import TrackActions
+from embr_gui.tracking.panel import TrackPanel
+from embr_gui.tracking.player import Player
+from embr_gui.tracking.tracks import Tracks
+from embr_gui.widgets import dialogs, focus
+from embr_gui.widgets.icons import tint_icons
+from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.theme import Themes
+from embr_gui.window import sheets
+from embr_gui.window.bars import HintBar, StatusBar
+from embr_gui.window.cue_indicator import CueIndicator
+from embr_gui.window.cue_switch import CueSwitch
+from embr_gui.window.docks import Panels
+from embr_gui.window.menus import Menus
+from embr_gui.window.prompts import Requests
+
+FIRST_SIZE = QSize(1480, 900)
+LAYOUT_VERSION = 1
+
+
+class MainWindow(QMainWindow):
+    def __init__(self, settings: QSettings) -> None:
+        super().__init__()
+        self._settings = settings
+        self._is_closing = False
+        self.themes = Themes(self, str(settings.value("theme")))
+        self.studio = studio = Studio(self, CONTROLS)
+        self.canvas = canvas = Canvas(self.themes)
+        self.notices = notices = Notices(canvas)
+        self.commands = commands = Commands(studio, notices, settings)
+        self.requests = Requests(self, studio, commands, notices)
+        self.modes = Modes(studio, canvas, commands, notices, self.themes, settings)
+        self.panels = Panels(self, self.themes, studio, commands.objects, self.modes)
+        self.key_pointer = KeyPointer(canvas)
+        self.hint_bar = HintBar(studio, canvas, self.modes, self.key_pointer.action)
+        self.status_bar = StatusBar(studio, canvas)
+        self.cues = CueSwitch(self, studio, notices, settings)
+        self.status_bar.insertPermanentWidget(1, CueIndicator(studio, self.cues.menu))
+        self.tracks = tracks = Tracks(studio, commands, notices)
+        self.player = player = Player(studio, canvas, tracks)
+        self.track_actions = TrackActions(self, studio.editor, tracks, player, notices)
+        self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
+        Menus(self)
+        self.bench = Bench(self)
+        sheets.ProgressSheet(self, commands.jobs)
+        self._lay_out()
+        self._connect()
+
+    @property
+    def mode(self) -> Mode:
+        return self.modes.current
+
+    def start(self, path: Path | None, kind: str = "", model: Hashable = None) -> None:
+        """Call once the window is shown, so that nothing slow comes before that."""
+        self.panels.add_chart()
+        if self.canvas.pyramid is None:
+            self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
+        if isinstance(model, Path):  # a scribble model, loaded last to outrank the folder's own
+            load = partial(self.modes.scribble.shelf.load, model, is_recalled=True)
+            once = Qt.ConnectionType.SingleShotConnection
+            self.commands.opener.opened.connect(lambda: self.notices.guard(load), once)
+            model = None
+        if kind:
+            self.modes.preset(kind, model)
+        if path is None:
+            self.modes.open_sample()
+        else:
+            self.commands.opener.open([path])
+        self.studio.warm_up()
+
+    def _lay_out(self) -> None:
+        centre = QWidget()
+        column = QVBoxLayout(centre)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.hint_bar)
+        column.addWidget(self.canvas, 1)
+        column.addWidget(self.track_panel)
+        self.setCentralWidget(centre)
+        self.setStatusBar(self.status_bar)
+        self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))
+        self.setAcceptDrops(True)
+        self.setAnimated(False)
+        if not self.restoreGeometry(self._stored_bytes("geometry")):
+            room = self.screen().availableSize()
+            self.resize(FIRST_SIZE.boundedTo(room))
+            if self.size() != FIRST_SIZE:
+                self.setWindowState(Qt.WindowState.WindowMaximized)
+        self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
+        self.canvas.show_photo(None, "Starting…")
+        # A click on anything that takes no text gives the keys back to the window.
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.canvas.setFocus()
+        self._tint_icons()
+        self._show_title()
+
+    def _connect(self) -> None:
+        studio, commands = self.studio, self.commands
+        studio.failed.connect(self.notices.show_error)
+        studio.navigator.photo_changed.connect(self.canvas.show_photo)
+        studio.navigator.moved.connect(self._show_title)
+        studio.autosave.failures_changed.connect(self._show_title)
+        studio.editor.switched.connect(self.canvas.cancel_tool)
+        commands.safekeeping.place_wanted.connect(self.requests.choose_place)
+        commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
+        self.panels.objects.colour_clicked.connect(self.requests.recolour)
+        for panel in (self.panels.objects, self.panels.segments):
+            panel.classes.activated.connect(lambda: self.canvas.setFocus())
+        self.panels.steering.refused.connect(self.notices.show_error)
+        self.themes.changed.connect(self._tint_icons)
+
+    def _stored_bytes(self, name: str) -> QByteArray:
+        value = self._settings.value(name)
+        return value if isinstance(value, QByteArray) else QByteArray()
+
+    def _tint_icons(self) -> None:
+        tint_icons(self, self.themes.current, self.devicePixelRatioF())
+
+    def _show_title(self) -> None:
+        key = self.studio.navigator.key
+        name = key.replace("[*]", "[*][*]") + "[*] – " if key else "[*]"
+        self.setWindowTitle(f"{name}EMBR")
+        self.setWindowModified(bool(self.studio.autosave.failures))
+
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.UpdateRequest:
+            with painting():
+                return super().event(event)
+        if event.type() == QEvent.Type.DevicePixelRatioChange:
+            self._tint_icons()
+        elif event.type() == QEvent.Type.ShortcutOverride:
+            assert isinstance(event, QKeyEvent)
+            if focus.takes_key(self.focusWidget(), event, self.canvas):
+                event.accept()
+                return True
+        return super().event(event)
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        """Not by a focus proxy, which would turn Tab back before it reaches the panels."""
+        self.canvas.setFocus()
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.acceptProposedAction()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        urls = event.mimeData().urls()
+        self.commands.opener.open([Path(url.toLocalFile()) for url in urls if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        """Close only once every mask is finished and written."""
+        studio = self.studio
+        self.canvas.setFocus()  # a name half typed is an edit too
+        self.commands.jobs.stop()
+        self.player.pause()
+        self.tracks.search.stop()
+        if not self._is_closing:
+            studio.autosave.retry()
+        if studio.owes_work or self.tracks.keeper.owes_work or self.commands.jobs.is_running:
+            event.ignore()
+            if not self._is_closing:
+                self.notices.show_news("Finishing your last edit…", topic="closing")
+            self._is_closing = True
+            QTimer.singleShot(15, self, self.close)
+            return
+        self._is_closing = False
+        self.notices.withdraw("closing")
+        failure = next(iter(studio.autosave.failures.values()), "")
+        if failure and not dialogs.confirm_losing_work(self, failure):
+            event.ignore()
+            return
+        self._settings.setValue("geometry", self.saveGeometry())
+        self._settings.setValue("layout", self.saveState(LAYOUT_VERSION))
+        self._settings.setValue("theme", self.themes.choice)
+        self.hide()
+        studio.workers.stop()
+        self.panels.shut_down()
+        self.bench.shut_down()
+        event.accept()

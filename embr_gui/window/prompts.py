@@ -1,0 +1,79 @@
+"""Menu items that ask first: each joins a dialog to a command."""
+
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtWidgets import QWidget
+
+from embr_engine.formats.exchange import counted
+from embr_gui.commands.all import Commands
+from embr_gui.state.app_state import Studio
+from embr_gui.widgets import dialogs
+from embr_gui.widgets.notices import Notices
+
+
+class Requests:
+    def __init__(
+        self, parent: QWidget, studio: Studio, commands: Commands, notices: Notices
+    ) -> None:
+        self._parent, self._studio, self._commands = parent, studio, commands
+        self._notices = notices
+
+    @property
+    def _folder(self) -> Path:
+        """Where a dialog starts."""
+        workspace = self._studio.workspace
+        if workspace.store:
+            return workspace.folder
+        return next(iter(self._commands.opener.recent), Path.home() / "photos").parent
+
+    def open_photo(self) -> None:
+        if path := dialogs.ask_file(self._parent, "Open a photo", self._folder, dialogs.IMAGES):
+            self._commands.opener.open([path])
+
+    def open_folder(self) -> None:
+        if path := dialogs.ask_folder(self._parent, "Open a folder", self._folder):
+            self._commands.opener.open([path])
+
+    def open_video(self) -> None:
+        if path := dialogs.ask_file(self._parent, "Open a video", self._folder, dialogs.VIDEOS):
+            self._commands.opener.open_video(path)
+
+    def load_classes(self) -> None:
+        if path := dialogs.ask_file(self._parent, "Load classes", self._folder, dialogs.TEXT):
+            self._notices.guard(partial(self._load_classes, path))
+
+    def recolour(self) -> None:
+        item = self._studio.editor.item
+        if item and (colour := dialogs.ask_colour(self._parent, item.colour)):
+            self._commands.objects.recolour(colour)
+
+    def accept_below(self) -> None:
+        review = self._commands.review
+        if risk := dialogs.ask_risk(self._parent, review.count_below):
+            review.accept_below(risk)
+
+    def choose_place(self) -> None:
+        if place := dialogs.ask_folder(self._parent, "Keep the annotations in", Path.home()):
+            self._commands.safekeeping.relocate(place)
+
+    def import_annotations(self) -> None:
+        if (answer := dialogs.ask_import(self._parent)) is None:
+            return
+        is_folder, existing = answer
+        ask = (
+            dialogs.ask_folder
+            if is_folder
+            else partial(dialogs.ask_file, kinds=dialogs.ANNOTATIONS)
+        )
+        if source := ask(self._parent, "Import from", self._folder):
+            self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
+
+    def export_annotations(self) -> None:
+        answer = dialogs.ask_export(self._parent, self._studio.editor.kind)
+        if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
+            self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
+
+    def _load_classes(self, path: Path) -> None:
+        names = counted(self._commands.objects.load_classes(path), "class name")
+        self._notices.show_news(f"Loaded {names}. Choose one under the list of objects.")

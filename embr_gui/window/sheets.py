@@ -1,0 +1,124 @@
+"""Windows that tell: the shortcuts, an import's or export's report, and progress."""
+
+from collections.abc import Iterator, Sequence
+
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QKeySequence
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QFormLayout,
+    QHBoxLayout,
+    QMenu,
+    QMenuBar,
+    QMessageBox,
+    QProgressBar,
+    QVBoxLayout,
+    QWidget,
+)
+
+from embr_engine.base.version import VERSION
+from embr_engine.formats.exchange import Report, counted
+from embr_gui.commands.folder_jobs import FolderJobs
+from embr_gui.widgets.text import plain_label
+
+MOUSE = (
+    ("Wheel", "Zoom at the cursor"),
+    ("Middle drag", "Pan"),
+    ("Space + drag", "Pan"),
+    ("Ctrl + click", "Select the object there"),
+    ("V, then arrows", "Point without a mouse"),
+    ("V, then I or O", "Left or right button"),
+)
+ROWS_A_COLUMN = 26  # with more, or with fewer, the sheet outgrows a screen of 1366×768
+
+
+def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[str, str]]) -> None:
+    sheet = QDialog(parent)
+    sheet.setWindowTitle("Keyboard shortcuts")
+    sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    sections = {"Mouse": [*mouse, *MOUSE]}
+    for menu in menu_bar.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
+        sections[menu.menuAction().iconText()] = list(_shortcuts(menu))
+    columns = QHBoxLayout(sheet)
+    columns.setContentsMargins(22, 8, 22, 18)
+    columns.setSpacing(34)
+    column = None
+    for title, rows in sections.items():
+        if not rows:
+            continue
+        if column is None or column.rowCount() + len(rows) >= ROWS_A_COLUMN:
+            columns.addLayout(column := QFormLayout(horizontalSpacing=14, verticalSpacing=5))
+        heading = plain_label(title, "heading")
+        heading.setContentsMargins(0, 10, 0, 0)
+        column.addRow(heading)
+        for keys, meaning in rows:
+            column.addRow(plain_label(keys, "muted"), plain_label(meaning))
+    sheet.show()
+
+
+def show_about(parent: QWidget, credit: str) -> None:
+    _tell(
+        parent,
+        "About EMBR",
+        f"EMBR {VERSION}\n\nEmpirical Minimum Bayes Risk prediction, after Premachandran, Tarlow, "
+        f"Yuille and Batra (TPAMI 2017).\n\nFree software: GPL 3.0 or later.\n\nSamples: {credit}",
+    )
+
+
+def show_report(parent: QWidget, report: Report) -> None:
+    lines = report.lines()
+    if problems := report.problems:
+        lines += ["", f"{counted(len(problems), 'problem')}:", *problems[:3]]
+    _tell(parent, report.action, "\n".join(lines), "\n".join(problems) if len(problems) > 3 else "")
+
+
+class ProgressSheet(QDialog):
+    """Keeps the window from being edited while a folder job runs.
+
+    Not a QProgressDialog, which shows and hides itself by its own clock.
+    """
+
+    def __init__(self, parent: QWidget, jobs: FolderJobs) -> None:
+        super().__init__(parent)
+        self._jobs = jobs
+        self._bar = QProgressBar(format="%v of %m")
+        self._bar.setMinimumWidth(320)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        buttons.rejected.connect(self.reject)
+        column = QVBoxLayout(self)
+        column.addWidget(self._bar)
+        column.addWidget(buttons)
+        self.setWindowModality(Qt.WindowModality.WindowModal)
+        jobs.started.connect(self._begin)
+        jobs.advanced.connect(self._advance)
+        jobs.ended.connect(self.hide)
+
+    def reject(self) -> None:
+        """Stay until the job has really stopped."""
+        self._jobs.stop()
+
+    def _begin(self, title: str) -> None:
+        self.setWindowTitle(title)
+        self._advance(0, 0)
+        self.show()
+
+    def _advance(self, done: int, total: int) -> None:
+        self._bar.setMaximum(total)
+        self._bar.setValue(done)
+
+
+def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
+    for action in menu.actions():
+        if action.shortcuts() and action.isVisible():
+            keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+            yield keys.replace("Return", "Enter"), action.iconText().removesuffix("…")
+
+
+def _tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
+    box = QMessageBox(QMessageBox.Icon.NoIcon, title, "", QMessageBox.StandardButton.Ok, parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(text)
+    box.setDetailedText(details)
+    box.open()

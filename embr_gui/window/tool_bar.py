@@ -1,0 +1,60 @@
+"""The tool bar, made from the menus' actions."""
+
+from collections.abc import Iterable
+from typing import TYPE_CHECKING
+
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
+
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.modes.registry import Modes
+from embr_gui.widgets.controls import LabelledSlider
+from embr_gui.widgets.icons import ICON_SIZE, name_icon
+
+if TYPE_CHECKING:
+    from embr_gui.window.menus import Menus
+
+
+class ToolBar(QToolBar):
+    def __init__(self, menus: "Menus", modes: Modes, canvas: Canvas) -> None:
+        super().__init__("Tools", movable=False)
+        self.setObjectName("Tools")
+        self.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
+        self.toggleViewAction().setVisible(False)
+        for group in (list(menus.switches), menus.opening, [menus.undo, menus.redo]):
+            self.addActions(group)
+            self.addSeparator()
+        for mode in modes.all:
+            self.addActions([*mode.tool_actions, *_with_icons(mode.option_actions)])
+            menus.availability.of_mode(mode, [self.addWidget(mode.tool_options)])
+        self.addSeparator()
+        self.addAction(menus.overlay)
+        for mode in modes.all:
+            self.addActions(_with_icons(mode.view_actions))
+        self._add_display_options(menus, canvas)
+        spacer = QWidget()
+        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
+        self.addWidget(spacer)
+        saves = [mode.file_actions[0] for mode in modes.all]
+        self.addActions([*menus.moves, menus.flag, *saves, menus.accept])
+        roles = {"tab": menus.switches, "button": saves, "primary": [menus.accept]}
+        for role, actions in roles.items():
+            for action in actions:
+                self.widgetForAction(action).setProperty("role", role)
+
+    def _add_display_options(self, menus: "Menus", canvas: Canvas) -> None:
+        opacity = LabelledSlider("Opacity", 0, 100, round(100 * canvas.opacity))
+        opacity.slider.valueChanged.connect(lambda percent: canvas.set_opacity(percent / 100))
+        self.addWidget(opacity)
+        tones = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        tones.setMenu(menus.tones)
+        tones.setToolTip("Brightness and contrast, on the display only")
+        tones.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        name_icon(tones, "sun")
+        self.addWidget(tones)
+        self.addAction(menus.fit)
+
+
+def _with_icons(actions: Iterable[QAction]) -> list[QAction]:
+    return [action for action in actions if action.property("icon_name")]
