@@ -8,7 +8,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_text, write_atomically
 
 MARKER = re.compile(r"^<!-- (?:benchmark: (?P<command>\S.*?)|end) --> *$", re.MULTILINE)
-LARGEST_PAGE_MEGABYTES = 10
+MAX_PAGE_MEGABYTES = 10
 
 
 def commands_in(page: Path) -> list[str]:
@@ -28,7 +28,7 @@ def fill(page: Path, command: str, content: str) -> None:
 
 
 def _read(page: Path) -> str:
-    return read_text(page, LARGEST_PAGE_MEGABYTES).replace("\r\n", "\n")
+    return read_text(page, MAX_PAGE_MEGABYTES).replace("\r\n", "\n")
 
 
 def _blocks(page: Path, text: str) -> Iterator[tuple[re.Match[str], re.Match[str]]]:

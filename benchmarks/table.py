@@ -13,7 +13,7 @@ RESAMPLES = 10_000
 
 
 @dataclass(frozen=True)
-class Target:
+class Goal:
     sign: str
     compare: Callable[[float, float], bool]
     bound: float
@@ -25,19 +25,19 @@ class Target:
         return f"{self.sign} {figure(self.bound, form)}"
 
 
-def at_least(bound: float) -> Target:
-    return Target("≥", operator.ge, bound)
+def at_least(bound: float) -> Goal:
+    return Goal("≥", operator.ge, bound)
 
 
-def at_most(bound: float) -> Target:
-    return Target("≤", operator.le, bound)
+def at_most(bound: float) -> Goal:
+    return Goal("≤", operator.le, bound)
 
 
-def above(bound: float) -> Target:
-    return Target(">", operator.gt, bound)
+def above(bound: float) -> Goal:
+    return Goal(">", operator.gt, bound)
 
 
-def figure(value: float, form: str = "{:.1f}", target: Target | None = None) -> str:
+def figure(value: float, form: str = "{:.1f}", target: Goal | None = None) -> str:
     """Bold if it misses the target, which is judged before rounding."""
     text = form.format(value)
     if text.lstrip("+-") == form.format(0).lstrip("+-"):
@@ -46,12 +46,12 @@ def figure(value: float, form: str = "{:.1f}", target: Target | None = None) -> 
     return text if target is None or target.is_met_by(value) else f"**{text}**"
 
 
-def beside(value: float, form: str, target: Target | None = None) -> tuple[str, str]:
+def beside(value: float, form: str, target: Goal | None = None) -> tuple[str, str]:
     """Two cells: the figure, and its target."""
     return figure(value, form, target), target.text(form) if target else ""
 
 
-def timings(seconds: ArrayLike, target: Target | None = None) -> tuple[str, str]:
+def timings(seconds: ArrayLike, target: Goal | None = None) -> tuple[str, str]:
     """Two cells: the median with the 95th percentile in brackets, and the target, in ms."""
     median, high = 1000 * np.percentile(np.asarray(seconds, float), [50, 95])
     cell = f"{figure(median, MS, target)} ({figure(high, '{:,.0f}', target)})"
@@ -70,7 +70,7 @@ def paired_interval(
 def gain(
     cases: ArrayLike,
     form: str = "{:+.1f}",
-    target: Target | None = None,
+    target: Goal | None = None,
     statistic: Callable[[np.ndarray], float] = np.mean,
 ) -> str:
     """The mean of one difference a case, or another statistic of them, and its 95% interval."""

@@ -4,7 +4,7 @@ import sys
 from argparse import ArgumentParser, Namespace
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.networks.cues import CUE_KINDS, DeepCues, require_extra, usual_kind
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, default_kind, require_extra
 from embr_engine.networks.weights import normal_name
 
 
@@ -29,7 +29,7 @@ def read(options: Namespace, model_is_deep: bool | None = None) -> tuple[str, st
     kind = options.cues or ("deep" if options.sam or options.dino else "")
     needed = "" if model_is_deep is None else CUE_KINDS[model_is_deep]
     try:
-        usual_kind()  # a mistake in EMBR_CUES is refused here, before a window opens
+        default_kind()  # a mistake in EMBR_CUES is refused here, before a window opens
         if kind == "classic" and (options.sam or options.dino):
             raise EmbrError("--sam and --dino name the networks of deep cues, not of classic ones.")
         if kind and needed and kind != needed:

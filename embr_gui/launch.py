@@ -59,10 +59,10 @@ def _read_model(mode: str, path: Path) -> tuple[Hashable, bool]:
     """The model, and whether it is for deep cues."""
     from embr_engine.tasks.masks.model_file import load_scribble_model
     from embr_gui.modes.poses.task import ModelFile
-    from embr_gui.modes.scenes.models import PasteModel
+    from embr_gui.modes.scenes.models import SceneModel
 
     if mode == "scribble":  # its shelf goes by the file
         return path, load_scribble_model(path).learned_on == "deep"
     if mode == "paste":
-        return (scorers := PasteModel.read(path)), scorers.is_deep_only
+        return (scorers := SceneModel.read(path)), scorers.is_deep_only
     return (file := ModelFile.at(path)), bool(file.backbone)

@@ -20,15 +20,15 @@ from embr_engine.decision.risk import decide
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.scenes.deep import learning
-from embr_engine.tasks.scenes.deep.probabilities import Chances
+from embr_engine.tasks.scenes.deep.probabilities import ClassProbabilities
 from embr_engine.tasks.scenes.deep.scoring import score_segments
 from embr_engine.tasks.scenes.defaults import default_steering
 from embr_engine.tasks.scenes.examples import read_examples
-from embr_engine.tasks.scenes.prepared import PasteScene
-from embr_engine.tasks.scenes.problem import PasteProblem, build_paste_problem
+from embr_engine.tasks.scenes.prepared import PreparedScene
+from embr_engine.tasks.scenes.problem import SceneProblem, build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.training_set import Course
+from embr_engine.tasks.scenes.training_set import TrainingSet
 from embr_engine.tasks.truth import LabelMapTruth, mean_iou
 
 VOC = DATA / "voc2007"
@@ -46,35 +46,38 @@ ORDERS = ("random", *DOUBTS)
 
 
 @dataclass(frozen=True, eq=False)
-class Photo:
+class PoolPhoto:
     patches: np.ndarray
     labels: np.ndarray  # at the size of its scene
     object_classes: np.ndarray
     rows: tuple[np.ndarray, np.ndarray]  # what the learner takes from it
 
-    def problem(self, scorer: Scorer) -> PasteProblem:
+    def problem(self, scorer: Scorer) -> SceneProblem:
         logits = np.moveaxis(self.patches @ scorer.weights[:-1] + scorer.weights[-1], 2, 0)
         shape = self.labels.shape
-        chances, no_masks = Chances.from_logits(logits, shape), Proposals.from_masks([], shape)
+        chances, no_masks = (
+            ClassProbabilities.from_logits(logits, shape),
+            Proposals.from_masks([], shape),
+        )
         scored = score_segments(chances, no_masks, len(scorer.classes))
-        return build_paste_problem(PasteScene(shape, *scored, scorer))
+        return build_scene_problem(PreparedScene(shape, *scored, scorer))
 
 
-def read_photos(splits: Sequence[str]) -> tuple[list[Photo], tuple[str, ...]]:
+def read_photos(splits: Sequence[str]) -> tuple[list[PoolPhoto], tuple[str, ...]]:
     found, cues, random = read_examples(VOC, splits=splits), DeepCues(), np.random.default_rng(0)
-    course, photos = Course(found.examples, found.counts(), lambda *_: None), []
-    for lesson in track(course.lessons(), "Photos", len(course), console=console):
-        patches = patch_features(lesson.image, cues.dino)
+    training_set, photos = TrainingSet(found.examples, found.counts(), lambda *_: None), []
+    for sample in track(training_set.samples(), "Photos", len(training_set), console=console):
+        patches = patch_features(sample.image, cues.dino)
         shape = PIXELS_A_PATCH * patches.shape[0], PIXELS_A_PATCH * patches.shape[1]
         rows = learning.draw_patches(
-            lesson, cues, len(course.classes), learning.MOST_ROWS_A_PHOTO, random
+            sample, cues, len(training_set.classes), learning.MAX_ROWS_A_PHOTO, random
         )
-        labels = lesson.example.class_map(course.classes, shape)
-        photos.append(Photo(patches, labels, lesson.object_classes, rows))
-    return photos, course.classes
+        labels = sample.example.class_map(training_set.classes, shape)
+        photos.append(PoolPhoto(patches, labels, sample.object_classes, rows))
+    return photos, training_set.classes
 
 
-def learn(photos: Sequence[Photo], classes: tuple[str, ...]) -> Scorer:
+def learn(photos: Sequence[PoolPhoto], classes: tuple[str, ...]) -> Scorer:
     objects = np.concatenate([photo.object_classes for photo in photos])
     counts = np.bincount(objects, minlength=len(classes) + 1)[1:].tolist()
     weights = learning.fit_patches([photo.rows for photo in photos], counts, lambda _: None)
@@ -87,7 +90,7 @@ def learn(photos: Sequence[Photo], classes: tuple[str, ...]) -> Scorer:
     )
 
 
-def accuracy(scorer: Scorer, test: Sequence[Photo]) -> float:
+def accuracy(scorer: Scorer, test: Sequence[PoolPhoto]) -> float:
     """VOC's mean IoU of the MAP."""
     overlaps = np.zeros((1, 2, len(scorer.classes) + 1))
     for photo in test:
@@ -98,10 +101,12 @@ def accuracy(scorer: Scorer, test: Sequence[Photo]) -> float:
     return 100 * float(mean_iou(*overlaps.swapaxes(0, 1))[0])
 
 
-def curves(pool: list[Photo], test: Sequence[Photo], classes: tuple[str, ...]) -> np.ndarray:
+def curves(
+    pool: list[PoolPhoto], test: Sequence[PoolPhoto], classes: tuple[str, ...]
+) -> np.ndarray:
     """ORDERS × BUDGETS. The pool comes shuffled, which also settles ties."""
 
-    def lists(scorer: Scorer, photos: Sequence[Photo]) -> dict[Photo, Candidates]:
+    def lists(scorer: Scorer, photos: Sequence[PoolPhoto]) -> dict[PoolPhoto, Candidates]:
         return {photo: find_candidates(photo.problem(scorer), STEERING) for photo in photos}
 
     first = learn(pool[: BUDGETS[0]], classes)

@@ -17,7 +17,7 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.effort_ours import Ours, turns_with_cards
 from benchmarks.accuracy.effort_peers import GrabCut, RandomWalker, Sam, peer_turns
-from benchmarks.accuracy.effort_user import GOAL, MOST_INTERACTIONS, Turn, annotate
+from benchmarks.accuracy.effort_user import GOAL, MAX_INTERACTIONS, Turn, annotate
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
 from benchmarks.table import at_least, figure, gain, print_table
@@ -69,7 +69,7 @@ def preparing_seconds(
 def interactions(runs: Sequence[list[Turn]], goal: float = GOAL) -> np.ndarray:
     """For each run. One that never reaches the goal counts as the cap."""
     reaching = ([n for n, turn in enumerate(turns, 1) if turn.iou >= goal] for turns in runs)
-    return np.array([min(numbers, default=MOST_INTERACTIONS) for numbers in reaching])
+    return np.array([min(numbers, default=MAX_INTERACTIONS) for numbers in reaching])
 
 
 def method_row(runs: Sequence[list[Turn]], sets: np.ndarray, preparing: float) -> list[str]:

@@ -4,7 +4,7 @@ import time
 
 import numpy as np
 
-from benchmarks.accuracy.effort_user import GOAL, MOST_INTERACTIONS, Turn, annotate
+from benchmarks.accuracy.effort_user import GOAL, MAX_INTERACTIONS, Turn, annotate
 from benchmarks.scribble_sets import ScribbleCase
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
@@ -53,7 +53,7 @@ def turns_with_cards(case: ScribbleCase, ours: Ours) -> tuple[list[Turn], list[T
     turns, with_cards = [], None
     for turn in annotate(case, ours):
         turns.append(turn)
-        may_choose = with_cards is None and turn.iou < GOAL and len(turns) < MOST_INTERACTIONS
+        may_choose = with_cards is None and turn.iou < GOAL and len(turns) < MAX_INTERACTIONS
         if may_choose and (choice := ours.choose(case)).iou >= GOAL:
             with_cards = [*turns, choice]
     return turns, with_cards or turns

@@ -11,11 +11,11 @@ from benchmarks.scribble_sets import ScribbleCase
 from embr_engine.project.marks import Stroke
 
 GOAL = 0.9  # IoU
-MOST_INTERACTIONS = 20
-LONGEST_STROKE = 0.1  # as a share of the photo's diagonal
+MAX_INTERACTIONS = 20
+MAX_STROKE = 0.1  # as a share of the photo's diagonal
 WIDEST_RADIUS = 2  # a brush five pixels wide
 DIRECTIONS = 16
-RULES = GOAL, MOST_INTERACTIONS, LONGEST_STROKE, WIDEST_RADIUS, DIRECTIONS
+RULES = GOAL, MAX_INTERACTIONS, MAX_STROKE, WIDEST_RADIUS, DIRECTIONS
 
 # A method at work on one photo: from all strokes so far, the newest last, to its mask.
 Segmenter = Callable[[tuple[Stroke, ...]], np.ndarray]
@@ -30,7 +30,7 @@ class Turn:
 def annotate(case: ScribbleCase, segmenter: Segmenter) -> Iterator[Turn]:
     """From an empty mask, so the first stroke is on the object."""
     mask, strokes = np.zeros_like(case.truth), []
-    for _ in range(MOST_INTERACTIONS):
+    for _ in range(MAX_INTERACTIONS):
         strokes.append(next_stroke(case, mask))
         start = time.process_time()
         mask = segmenter(tuple(strokes))
@@ -40,7 +40,7 @@ def annotate(case: ScribbleCase, segmenter: Segmenter) -> Iterator[Turn]:
             return
 
 
-def next_stroke(case: ScribbleCase, mask: np.ndarray, longest: float = LONGEST_STROKE) -> Stroke:
+def next_stroke(case: ScribbleCase, mask: np.ndarray, longest: float = MAX_STROKE) -> Stroke:
     """A straight stroke of three points: an end, the region's deepest pixel, and the other end.
 
     It keeps to where the region is at least half as deep, and takes the direction with most room.

@@ -21,11 +21,11 @@ from embr_engine.imaging.image import load_image
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import MODELS, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.terms import HAND_SET
 from embr_engine.tasks.masks.training.fitting import FITS, Fit
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
-from embr_engine.tasks.masks.training.samples import Lesson
+from embr_engine.tasks.masks.training.samples import CrfSample
 from embr_engine.tasks.truth import MaskTruth
 
 PLANES = 10
@@ -38,14 +38,14 @@ def prepared(path: Path) -> PreparedPhoto:
     return prepare_photo(load_image(path))
 
 
-def problem_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> ScribbleProblem:
+def problem_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> MaskProblem:
     return build_problem(replace(prepared(case.photo), model=unlearned(model, None)), hints)
 
 
-def lesson_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> Lesson:
+def sample_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> CrfSample:
     problem = problem_of(case, model, hints)
     assert problem.terms is not None
-    return Lesson(problem.terms, MaskTruth.of(problem, case.truth, case.ignored))
+    return CrfSample(problem.terms, MaskTruth.of(problem, case.truth, case.ignored))
 
 
 def box_of(case: ScribbleCase) -> Hints:
@@ -54,9 +54,9 @@ def box_of(case: ScribbleCase) -> Hints:
     return Hints(np.zeros_like(case.scribbles), box)
 
 
-def fitted(method: str, lessons: Sequence[Lesson], planes: int = PLANES) -> Fit:
-    fit = FITS[method](lessons, planes, lambda: None)
-    return fit._replace(weights=at_hand_set_scale(fit.weights, lessons))
+def fitted(method: str, samples: Sequence[CrfSample], planes: int = PLANES) -> Fit:
+    fit = FITS[method](samples, planes, lambda: None)
+    return fit._replace(weights=at_hand_set_scale(fit.weights, samples))
 
 
 def ious(case: ScribbleCase, model: ScribbleModel, choices: Sequence[np.ndarray]) -> list[float]:
@@ -72,21 +72,21 @@ def ious(case: ScribbleCase, model: ScribbleModel, choices: Sequence[np.ndarray]
 
 def compare(name: str, round_rows: list[list[str]]) -> Iterator[list[str]]:
     model, tuning = MODELS[name], read_scribble_cases(DATA, "tuning")
-    lessons = [lesson_of(case, model, Hints(case.scribbles)) for case in tuning]
-    boxes = [lesson_of(case, model, box_of(case)) for case in tuning if case.set_name != "dense"]
+    samples = [sample_of(case, model, Hints(case.scribbles)) for case in tuning]
+    boxes = [sample_of(case, model, box_of(case)) for case in tuning if case.set_name != "dense"]
     on_all = {}
     for method in FITS:
         for planes in (1, PLANES):
             began = time.process_time()
-            on_all[method] = fit = fitted(method, lessons, planes)
+            on_all[method] = fit = fitted(method, samples, planes)
             seconds = figure(time.process_time() - began, "{:.1f} s")
-            iou = figure(100 * float(np.mean([lesson.accuracy(fit.weights) for lesson in lessons])))
+            iou = figure(100 * float(np.mean([sample.accuracy(fit.weights) for sample in samples])))
             round_rows.append([name, TITLES[method], str(planes), str(fit.rounds), seconds, iou])
     on_boxes = fitted("ssvm", boxes)
 
     held_out, columns = read_scribble_cases(DATA, "held-out"), []
     for set_name in SCRIBBLE_SETS:
-        own = [each for each, c in zip(lessons, tuning, strict=True) if c.set_name == set_name]
+        own = [each for each, c in zip(samples, tuning, strict=True) if c.set_name == set_name]
         fits = [*(fitted(method, own) for method in FITS), *on_all.values(), on_boxes]
         choices = [HAND_SET, *(fit.weights for fit in fits)]
         cases = track([c for c in held_out if c.set_name == set_name], set_name, console=console)

@@ -19,7 +19,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.truth import MaskTruth
 
 TARGETS = {"sparse": at_least(84), "dense": at_least(92), "voc": at_least(71)}
@@ -28,21 +28,21 @@ PEOPLES_STROKES = ("sparse", "dense")
 RISK_COLUMNS = "risk against 1 − IoU", "cases", "Pearson", "target", "Spearman"
 
 
-class Outcome(NamedTuple):
+class MaskOutcome(NamedTuple):
     set_name: str
     pick: float  # its IoU
     risk: float
 
 
-def posed(case: ScribbleCase, model: ScribbleModel) -> ScribbleProblem:
+def posed(case: ScribbleCase, model: ScribbleModel) -> MaskProblem:
     return build_problem(prepare_photo(load_image(case.photo), model), Hints(case.scribbles))
 
 
-def judge(case: ScribbleCase, problem: ScribbleProblem) -> Outcome:
+def judge(case: ScribbleCase, problem: MaskProblem) -> MaskOutcome:
     steering = default_steering(deep=problem.photo.cues is not None)
     found, decision = settle(problem, find_candidates(problem, steering), steering)
     iou = case.iou(problem.refine(found[decision.pick]))
-    return Outcome(case.set_name, iou, decision.expected_loss)
+    return MaskOutcome(case.set_name, iou, decision.expected_loss)
 
 
 def as_in_the_paper(case: ScribbleCase) -> list[float]:
@@ -54,7 +54,7 @@ def as_in_the_paper(case: ScribbleCase) -> list[float]:
     return [case.iou(problem.refine(labelling)) for labelling in answers]
 
 
-def risk_rows(outcomes: Sequence[Outcome]) -> Iterator[list[str]]:
+def risk_rows(outcomes: Sequence[MaskOutcome]) -> Iterator[list[str]]:
     for name, sets in (("people’s strokes", PEOPLES_STROKES), ("voc", ("voc",))):
         risks, errors = np.array([(o.risk, 1 - o.pick) for o in outcomes if o.set_name in sets]).T
         pearson, spearman = np.corrcoef(risks, errors)[0, 1], spearmanr(risks, errors).statistic

@@ -7,7 +7,7 @@ import numpy as np
 from rich.progress import track
 from scipy import ndimage
 
-from benchmarks.accuracy.masks import RISK_COLUMNS, Outcome, judge, risk_rows
+from benchmarks.accuracy.masks import RISK_COLUMNS, MaskOutcome, judge, risk_rows
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
 from benchmarks.table import at_least, beside, print_table
@@ -38,7 +38,7 @@ def sam_alone(photo: PreparedPhoto, scribbles: np.ndarray) -> list[np.ndarray]:
     return [masks[qualities.argmax()], masks[np.lexsort((qualities, fits))[-1]], *masks]
 
 
-def run(case: ScribbleCase) -> Iterator[tuple[Outcome, list[float]]]:
+def run(case: ScribbleCase) -> Iterator[tuple[MaskOutcome, list[float]]]:
     photo = prepare_photo(load_image(case.photo), cues=DeepCues())
     problem = build_problem(photo, Hints(case.scribbles))
     problem, masks = zoomed_problem(problem) or problem, sam_alone(photo, case.scribbles)

@@ -17,7 +17,7 @@ _LIMBS = (2, 1, 0), (3, 4, 5), (8, 7, 6), (9, 10, 11)
 _SWINGS = np.radians([12, 22])  # of the upper and the lower half
 _PAN, _TURN, _ZOOM = 0.14, np.radians(6), 0.08  # the pan is a share of the person's size
 _PERIODS = 10, 24  # frames
-_MOST_NOISE = 14  # grey levels
+_MAX_NOISE = 14  # grey levels
 _OCCLUDER = 0.25  # of the person's size
 _WARP_STEP = 6  # pixels between the points at which the spline is evaluated
 
@@ -45,7 +45,7 @@ def moving_photo(
         _paste(frame, patch, centre + margin + size * wave[12:] * (0.5, 0.4))
         blur = random.uniform(0, 0.8)
         frame = ndimage.gaussian_filter(frame, (blur, blur, 0)) * random.uniform(0.9, 1.1)
-        frame += random.normal(0, random.uniform(2, _MOST_NOISE), frame.shape)
+        frame += random.normal(0, random.uniform(2, _MAX_NOISE), frame.shape)
         frames.append(frame.clip(0, 255).round().astype(np.uint8))
         truths.append(targets[: len(joints)])
     return frames, np.array(truths)

@@ -47,64 +47,64 @@ COLUMNS = (
 
 
 @dataclass(frozen=True)
-class Run:
+class PaperRun:
     name: str
     title: str
     arguments: tuple[object, ...]
 
 
 @dataclass(frozen=True)
-class Comparison:
+class PaperComparison:
     measure: str
     in_paper: tuple[str, ...]  # the first of COLUMNS
     robust_variant: str  # what the paper tunes before α
-    runs: tuple[Run, ...]
+    runs: tuple[PaperRun, ...]
 
 
 COMPARISONS = {
-    "scribbles": Comparison(
+    "scribbles": PaperComparison(
         "IoU",
         ("about 62", "68.87", "about +7", "", "70.57"),
         "lambda-t",
         (
-            Run("voc-hamming", "VOC, Hamming", (*VOC_OBJECTS, *HAMMING)),
-            Run("voc-boundary", "VOC, boundary", (*VOC_OBJECTS, *BOUNDARY)),
-            Run("sparse-hamming", "GrabCut, Hamming", (*SPARSE, *HAMMING)),
-            Run("sparse-boundary", "GrabCut, boundary", (*SPARSE, *BOUNDARY)),
+            PaperRun("voc-hamming", "VOC, Hamming", (*VOC_OBJECTS, *HAMMING)),
+            PaperRun("voc-boundary", "VOC, boundary", (*VOC_OBJECTS, *BOUNDARY)),
+            PaperRun("sparse-hamming", "GrabCut, Hamming", (*SPARSE, *HAMMING)),
+            PaperRun("sparse-boundary", "GrabCut, boundary", (*SPARSE, *BOUNDARY)),
         ),
     ),
-    "pose": Comparison(
+    "pose": PaperComparison(
         "APK, or PCK where named",
         ("", "71.02", "", "71.53", "72.32"),
         "lambda-t-m",
         (
-            Run("parse-apk", "full grid", PARSE_APK),
-            Run("parse-apk-narrow", "narrow grid", (*PARSE_APK, *PAPERS_RANGES)),
-            Run("parse-pck", "PCK", (*PARSE, "--no-perturb")),
+            PaperRun("parse-apk", "full grid", PARSE_APK),
+            PaperRun("parse-apk-narrow", "narrow grid", (*PARSE_APK, *PAPERS_RANGES)),
+            PaperRun("parse-pck", "PCK", (*PARSE, "--no-perturb")),
             # Noise costs four seconds a photo.
-            Run("parse-perturb", "PCK, every fifth photo", (*PARSE, "--limit", 41)),
+            PaperRun("parse-perturb", "PCK, every fifth photo", (*PARSE, "--limit", 41)),
         ),
     ),
-    "pasting": Comparison(
+    "pasting": PaperComparison(
         "corpus mean IoU",
         ("44.8", "45.82", "+1.02", "", "46.23"),
         "lambda-t",
-        (Run("pasting", "ours", (*VOC, "--measure", "corpus-iou")),),
+        (PaperRun("pasting", "ours", (*VOC, "--measure", "corpus-iou")),),
     ),
 }
 
 
-def evaluate(run: Run) -> None:
+def evaluate(run: PaperRun) -> None:
     arguments = ["evaluate", *map(str, run.arguments), "-o", str(OUT / run.name)]
     print(f"{run.name}: embr {shlex.join(arguments)}", file=sys.stderr, flush=True)
     run_embr(*arguments)
 
 
-def read_table(run: Run, name: str) -> list[dict[str, str]]:
+def read_table(run: PaperRun, name: str) -> list[dict[str, str]]:
     return list(csv.DictReader((OUT / run.name / name).read_text("utf-8").splitlines()))
 
 
-def result_cells(run: Run, robust_variant: str) -> list[str]:
+def result_cells(run: PaperRun, robust_variant: str) -> list[str]:
     results = {(row["method"], row["variant"]): row for row in read_table(run, "results.csv")}
 
     def cell(method: str, variant: str = "", column: str = "accuracy", form: str = "{:.2f}") -> str:
@@ -120,7 +120,7 @@ def result_cells(run: Run, robust_variant: str) -> list[str]:
     ]
 
 
-def print_table_one(run: Run) -> None:
+def print_table_one(run: PaperRun) -> None:
     """Whether it matters which measure is tuned for."""
     table = read_table(run, "table-1.csv")
     rows = (list(row.values()) for row in table)

@@ -19,7 +19,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.poses.data_sets import PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
@@ -27,11 +27,11 @@ from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tasks.truth import LabelMapTruth, MaskTruth, PoseTruth
 
-SMALLEST_OBJECT = 0.015  # as a share of the photo
+MIN_OBJECT = 0.015  # as a share of the photo
 PARSE_PERSON = 150  # pixels
 UPRIGHT_PEOPLE = 130
 # Deep cues take seconds a photo, so they learn from fewer.
@@ -71,7 +71,7 @@ def masks(cues: DeepCues | None, half: Half) -> Iterator[Posed]:
     if half == "tuning" and cues is None:
         for index, (image, objects) in enumerate(voc_photos("test", rng)):
             numbers, areas = np.unique(objects, return_counts=True)
-            chances = np.sqrt(areas) * (numbers > 0) * (areas > SMALLEST_OBJECT * objects.size)
+            chances = np.sqrt(areas) * (numbers > 0) * (areas > MIN_OBJECT * objects.size)
             if chances.any():
                 photo = prepare_photo(image)
                 chosen = rng.choice(numbers, 4, p=chances / chances.sum())
@@ -79,7 +79,7 @@ def masks(cues: DeepCues | None, half: Half) -> Iterator[Posed]:
                     yield from _drawn(str(index), photo, objects == number, None, count, rng)
 
 
-def _iou(case: ScribbleCase, problem: ScribbleProblem, labelling: np.ndarray) -> float:
+def _iou(case: ScribbleCase, problem: MaskProblem, labelling: np.ndarray) -> float:
     return case.iou(problem.refine(labelling))
 
 
@@ -144,7 +144,7 @@ def scenes(cues: DeepCues | None, half: Half) -> Iterator[Posed]:
         else:
             scorer = load_scorer(cues=cues)
         for example in examples:
-            problem = build_paste_problem(prepare_scene(load_image(example.photo), scorer))
+            problem = build_scene_problem(prepare_scene(load_image(example.photo), scorer))
             truth = LabelMapTruth.of(problem, example.class_map(scorer.classes))
             yield Posed(example.photo.name, "VOC 2007", problem, truth)
 

@@ -23,13 +23,13 @@ MAP, ORACLE = "map", "oracle"
 
 
 @dataclass(frozen=True)
-class Outcome:
+class PickOutcome:
     accuracy: float
     risk: float
     tally: np.ndarray  # what the set's measure is worked out from
 
 
-def outcomes(case: Posed, steerings: list[Steering]) -> dict[Steering | str, Outcome]:
+def outcomes(case: Posed, steerings: list[Steering]) -> dict[Steering | str, PickOutcome]:
     """The oracle is the best of one plain list, so a pooled one cannot shrink the gap."""
     lists = {
         one.generator: find_candidates(case.problem, one) for one in steerings if one.pick == MAP
@@ -40,12 +40,12 @@ def outcomes(case: Posed, steerings: list[Steering]) -> dict[Steering | str, Out
         ORACLE: (plain[case.truth.accuracies(plain).argmax()], 0),
         **{one: answer(case, lists[one.generator], one) for one in steerings},
     }
-    results: dict[Steering | str, Outcome] = {}
+    results: dict[Steering | str, PickOutcome] = {}
     for name, (labelling, risk) in answers.items():
         accuracy = case.accuracy(labelling)
         is_scene = case.problem.origin.task == "paste"
         tally = case.truth.overlaps(labelling[None])[0] if is_scene else np.array(accuracy)
-        results[name] = Outcome(accuracy, risk, tally)
+        results[name] = PickOutcome(accuracy, risk, tally)
     return results
 
 

@@ -22,7 +22,7 @@ from benchmarks.accuracy.poses import TEST, Found, mean_apk, parse_images
 from benchmarks.public_data import DATA
 from benchmarks.speed.poses import solve
 from benchmarks.stopwatch import seconds_of
-from benchmarks.table import MS, Target, at_least, at_most, beside, figure, gain, print_table
+from benchmarks.table import MS, Goal, at_least, at_most, beside, figure, gain, print_table
 from benchmarks.training.pose_splits import LSPET_TEST, LSPET_TUNING, lspet_people
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
@@ -41,13 +41,13 @@ from embr_engine.tasks.poses.problem import build_pose_problem
 STAGES = "unaries alone", "with the tree", "with IDPR: the MAP"
 TEMPERATURES = (0.03, 0.1, 0.3, 1.0, math.inf)
 LSP_DIVERSITIES = (0.003, 0.01, 0.03)
-FEWEST_KEYPOINTS = 8  # of COCO's 17, for a person who ought to be found
+MIN_KEYPOINTS = 8  # of COCO's 17, for a person who ought to be found
 
 Cases = Iterator[tuple[np.ndarray, np.ndarray]]
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def stage_poses(sighting: localisation.Sighting) -> list[np.ndarray]:
+def stage_poses(sighting: localisation.Localisation) -> list[np.ndarray]:
     """All are read from the frame that the whole model chose, so they differ only in scoring."""
     look, model = sighting.look, sighting.look.model
     odds = look.odds[model.joint_parts]
@@ -65,7 +65,7 @@ def report_stages(
     cases: Cases,
     steering: Steering,
     robust: Steering | None,
-    targets: Sequence[Target | None],
+    targets: Sequence[Goal | None],
 ) -> None:
     picks = {"plain EMBR": steering} | ({"robust EMBR": robust} if robust else {})
     poses, oracles, detections, labels = [], [], [], []
@@ -153,7 +153,7 @@ def people(deep: DeepModel) -> None:
             labels = [label for label in coco["annotations"] if label["image_id"] == photo["id"]]
             true = np.reshape([label["bbox"] for label in labels], (-1, 4))
             true[:, 2:] += true[:, :2]
-            wanted = np.array([label["num_keypoints"] for label in labels]) >= FEWEST_KEYPOINTS
+            wanted = np.array([label["num_keypoints"] for label in labels]) >= MIN_KEYPOINTS
             found = find_people(load_image(DATA / "coco" / "train2017" / photo["file_name"]), model)
             hits = overlaps(np.reshape([person.box for person in found], (-1, 4)), true) >= 0.4
             counts += hits[:, wanted].any(0).sum(), wanted.sum(), hits.any(1).sum(), len(found)

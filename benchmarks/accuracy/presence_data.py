@@ -23,7 +23,7 @@ Pictures = Callable[[], Iterable[np.ndarray]]
 
 _PERSON = 15  # VOC's class
 _LARGE = 0.05  # of the photo, covered by people
-_FEWEST_KEYPOINTS = 10
+_MIN_KEYPOINTS = 10
 _WITH_PEOPLE = "2009_003035"  # the only such photo in voc-objects; model-labelled
 
 
@@ -61,7 +61,7 @@ def _coco() -> Iterator[np.ndarray]:
     posed = {
         label["image_id"]
         for label in coco["annotations"]
-        if label["num_keypoints"] >= _FEWEST_KEYPOINTS
+        if label["num_keypoints"] >= _MIN_KEYPOINTS
     }
     names = [photo["file_name"] for photo in coco["images"] if photo["id"] in posed]
     return _loaded(DATA / "coco" / "train2017" / name for name in names)

@@ -26,7 +26,7 @@ from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
 from embr_engine.tasks.registry import TASKS
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tasks.truth import LabelMapTruth
 
@@ -70,7 +70,7 @@ def scenes(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Ca
         rating_cases.foreign_scenes(half),
     )
     for case in (*islice(known, photos), *islice(foreign, photos)):
-        problem = build_paste_problem(prepare_scene(case.image, scorer))
+        problem = build_scene_problem(prepare_scene(case.image, scorer))
         truth = LabelMapTruth.of(problem, case.labels)
         yield case.set_name, problem, lambda scene, t=truth: float(t.accuracies(scene[None])[0])
 

@@ -26,7 +26,7 @@ OTHER_HABITS = {
 }
 FRAMES = 12
 FRAME_SHAPE = 320, 480
-SMALLEST_NUCLEUS = 60  # pixels
+MIN_NUCLEUS = 60  # pixels
 FOREIGN_ANIMALS = ("bear", "elephant", "giraffe", "zebra")
 
 
@@ -103,7 +103,7 @@ def nuclei(half: Half) -> Iterator[Marked]:
     rng = np.random.default_rng(2)
     for photo in _photos("nuclei", half):
         numbers = _mask_of(photo)
-        large = 1 + np.flatnonzero(np.bincount(numbers.ravel())[1:] >= SMALLEST_NUCLEUS)
+        large = 1 + np.flatnonzero(np.bincount(numbers.ravel())[1:] >= MIN_NUCLEUS)
         if len(large):
             truth = numbers == rng.choice(large)
             hints = {"nuclei": _drawn(truth, STROKES, rng)}

@@ -21,7 +21,7 @@ from embr_engine.tasks.scenes.defaults import default_steering
 from embr_engine.tasks.scenes.examples import Example, ExampleSet, read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import object_overlaps
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.scorer_file import load_scorer
@@ -40,7 +40,7 @@ app = typer.Typer(help=__doc__, add_completion=False)
 
 def truths(examples: Sequence[Example], scorer: Scorer) -> Iterator[LabelMapTruth]:
     for example in track(examples, "Photos", console=console):
-        problem = build_paste_problem(prepare_scene(load_image(example.photo), scorer))
+        problem = build_scene_problem(prepare_scene(load_image(example.photo), scorer))
         yield LabelMapTruth.of(problem, example.class_map(scorer.classes))
 
 

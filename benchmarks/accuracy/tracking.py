@@ -21,8 +21,8 @@ from embr_engine.project.pose_object import box_around_points
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tracking.following import Follower
-from embr_engine.tracking.frame import Frame, search_frame
-from embr_engine.tracking.limits import USUAL_SMOOTHNESS
+from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.steering import frame_steering
 from embr_engine.tracking.track import Track
 
@@ -35,7 +35,7 @@ GAIN, JITTER = at_least(4), at_most(0.5)
 
 
 @dataclass(frozen=True)
-class Case:
+class TrackCase:
     track: Track
     truth: np.ndarray
 
@@ -52,11 +52,13 @@ def sequences(which: slice) -> Iterator[tuple[list[np.ndarray], np.ndarray]]:
         yield moving_photo(photo, joints, FRAMES, seed)
 
 
-def find(model: PoseModel, image: np.ndarray, box: Box | None) -> Frame:
+def find(model: PoseModel, image: np.ndarray, box: Box | None) -> FrameCandidates:
     return search_frame(image, model, frame_steering(None, model.cues is not None), box).frame
 
 
-def follow(images: Sequence[np.ndarray], search: Callable[..., Frame], box: Box | None) -> Track:
+def follow(
+    images: Sequence[np.ndarray], search: Callable[..., FrameCandidates], box: Box | None
+) -> Track:
     track, frame = Track(), search(images[0], box)
     follower = Follower.at(images[0], frame)
     track.append("", frame, None)
@@ -66,9 +68,9 @@ def follow(images: Sequence[np.ndarray], search: Callable[..., Frame], box: Box 
     return track
 
 
-def conditions(which: slice, model: PoseModel) -> dict[str, list[Case]]:
+def conditions(which: slice, model: PoseModel) -> dict[str, list[TrackCase]]:
     """The sequences as made, and two harder forms of them that need no further search."""
-    cases: dict[str, list[Case]] = {"as made": [], "three times as fast": [], "no flow": []}
+    cases: dict[str, list[TrackCase]] = {"as made": [], "three times as fast": [], "no flow": []}
     for images, truth in sequences(which):
         track = follow(images, partial(find, model), None)
         known, blind = iter(track.frames[::FASTER]), track.part("", "")
@@ -76,31 +78,31 @@ def conditions(which: slice, model: PoseModel) -> dict[str, list[Case]]:
         for frame, link in zip(track.frames[1:], track.links, strict=True):
             assert link is not None
             blind.append("", frame, replace(link.motion, shifts=0 * link.motion.shifts))
-        made = Case(track, truth), Case(fast, truth[::FASTER]), Case(blind, truth)
+        made = TrackCase(track, truth), TrackCase(fast, truth[::FASTER]), TrackCase(blind, truth)
         for each, case in zip(cases.values(), made, strict=True):
             each.append(case)
     return cases
 
 
-def measured(cases: Sequence[Case], answer: Callable[[Case], np.ndarray]) -> np.ndarray:
+def measured(cases: Sequence[TrackCase], answer: Callable[[TrackCase], np.ndarray]) -> np.ndarray:
     """Each sequence's PCK and jitter, in per cent."""
     answers = ((answer(case), case.truth) for case in cases)
     return 100 * np.array([(pck(*pair).mean(), jitter(*pair)) for pair in answers])
 
 
-def first_candidates(case: Case) -> np.ndarray:
+def first_candidates(case: TrackCase) -> np.ndarray:
     return np.array([frame.poses[0] for frame in case.track.frames])
 
 
-def tracked(case: Case, smoothness: float = USUAL_SMOOTHNESS) -> np.ndarray:
+def tracked(case: TrackCase, smoothness: float = DEFAULT_SMOOTHNESS) -> np.ndarray:
     return case.track.solve(smoothness).poses
 
 
-ANSWERS: dict[str, Callable[[Case], np.ndarray]] = {
+ANSWERS: dict[str, Callable[[TrackCase], np.ndarray]] = {
     "the first true pose, frozen": lambda case: np.repeat(case.truth[:1], len(case.truth), axis=0),
     "each frame's MAP": first_candidates,
     "each frame's EMBR": partial(tracked, smoothness=0),
-    "Viterbi alone": lambda case: case.track.solve(USUAL_SMOOTHNESS).chosen,
+    "Viterbi alone": lambda case: case.track.solve(DEFAULT_SMOOTHNESS).chosen,
     "the track: Viterbi, steadied": tracked,
 }
 
@@ -118,11 +120,11 @@ def against(ours: np.ndarray, theirs: np.ndarray, has_targets: bool = False) -> 
     ]
 
 
-def mend_gain(case: Case) -> float:
+def mend_gain(case: TrackCase) -> float:
     """PCK gained in the two frames on either side, once the worst frame is mended."""
     before = pck(tracked(case), case.truth)
     worst = int(before.argmin())
-    after = pck(case.track.solve(USUAL_SMOOTHNESS, {worst: case.truth[worst]}).poses, case.truth)
+    after = pck(case.track.solve(DEFAULT_SMOOTHNESS, {worst: case.truth[worst]}).poses, case.truth)
     near = np.isin(np.abs(np.arange(FRAMES) - worst), (1, 2))
     return 100 * (after - before)[near].mean()
 
@@ -157,7 +159,7 @@ def two_people(model: PoseModel) -> None:
             padded = (np.pad(each, ((0, height - len(each)), (0, 0), (0, 0))) for each in pair)
             both.append(np.hstack(list(padded)))
         box = box_around_points(map(tuple, truth[0]))
-        cases.append(Case(follow(both, partial(find, model), box), truth))
+        cases.append(TrackCase(follow(both, partial(find, model), box), truth))
         both.clear()
     offsets = [
         np.linalg.norm((tracked(case) - case.truth).mean(axis=1), axis=1) / pose_size(case.truth)

@@ -38,7 +38,7 @@ def soak(monkey: Monkey, actions: int, vitals: Vitals) -> None:
     faulthandler.cancel_dump_traceback_later()
 
 
-def print_findings(monkey: Monkey, vitals: Vitals) -> None:
+def print_search_result(monkey: Monkey, vitals: Vitals) -> None:
     counts, modes = Counter(fault.kind for fault in monkey.faults), monkey.modes
     in_modes = " / ".join(f"{modes[kind]:,}" for kind in ("mask", "pose", "scene"))
     rows = [
@@ -77,7 +77,7 @@ def main() -> None:
         with suppress(Hung), monkey_at_work(Path(scratch), options.seed) as monkey:
             monkey.on_fault = tell_once
             soak(monkey, options.actions, vitals)
-    print_findings(monkey, vitals)
+    print_search_result(monkey, vitals)
 
 
 if __name__ == "__main__":

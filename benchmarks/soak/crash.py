@@ -28,11 +28,11 @@ from embr_engine.project.store import Store
 
 STORE_EDITOR = (sys.executable, "-m", "benchmarks.soak.crash", "--edit")
 PHOTOS, SIDE = 4, 200
-LONGEST_RUN_SECONDS = 0.1
+MAX_RUN_SECONDS = 0.1
 
 
 @dataclass
-class Outcome:
+class CrashOutcome:
     edits: int = 0
     unreadable: int = 0
     most_missing: int = 0
@@ -73,14 +73,14 @@ def edit_until_killed(editor: Sequence[str], folder: Path, seconds: float) -> Co
         return Counter((first + child.stdout.read()).splitlines())
 
 
-def kill_repeatedly(folder: Path, kills: int, editor: Sequence[str] = STORE_EDITOR) -> Outcome:
+def kill_repeatedly(folder: Path, kills: int, editor: Sequence[str] = STORE_EDITOR) -> CrashOutcome:
     """Each editor starts from what the last one left, stale locks and temporary files included."""
     for number in range(PHOTOS):
         Image.new("RGB", (SIDE, SIDE), "grey").save(folder / f"{number}.png")
-    outcome, dice = Outcome(), random.Random(0)
+    outcome, dice = CrashOutcome(), random.Random(0)
     before = count_marks(folder)
     for _ in range(kills):
-        begun = edit_until_killed(editor, folder, dice.uniform(0, LONGEST_RUN_SECONDS))
+        begun = edit_until_killed(editor, folder, dice.uniform(0, MAX_RUN_SECONDS))
         try:
             after = count_marks(folder)
         except EmbrError:

@@ -21,9 +21,9 @@ from benchmarks.soak.work import (
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import AnyObject, Document, MaskObject
 from embr_engine.project.store import Store
-from embr_gui.jobs.requests import NO_WISHES
+from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.editor import Editor
-from embr_gui.state.history import Step
+from embr_gui.state.history import HistoryStep
 from embr_gui.state.session import Session
 
 
@@ -40,7 +40,7 @@ class _Entry:
 
     document: Document
     debts: dict[int, _Debt] = field(default_factory=dict)
-    wishes: dict[int, Any] = field(default_factory=dict)
+    overrides: dict[int, Any] = field(default_factory=dict)
     undone: Document | None = None  # what undo must lead to
 
 
@@ -49,7 +49,7 @@ class Ledger:
         self.answers_checked = 0
         self._complain = complain
         self._latest: dict[Path, _Entry] = {}
-        self._by_step: WeakKeyDictionary[Step, _Entry] = WeakKeyDictionary()
+        self._by_step: WeakKeyDictionary[HistoryStep, _Entry] = WeakKeyDictionary()
         self._settings: object = None
         self._may_gain = self._may_lose = False
 
@@ -106,17 +106,19 @@ class Ledger:
         self._may_gain = self._may_lose = False
 
     def _enter(self, editor: Editor, session: Session, last: _Entry | None) -> _Entry:
-        document, wishes = session.document, dict(session.step.wishes)
+        document, overrides = session.document, dict(session.step.overrides)
         if last is None:
             return _Entry(document)
         if session.history.count() == 0:  # it was read from the disk
             is_same = self._compare(session.path, last.document, document)
             return _Entry(document, dict(last.debts) if is_same else {})
-        entry = _Entry(document, {}, wishes, last.document)
+        entry = _Entry(document, {}, overrides, last.document)
         earlier = {item.id: item for item in last.document.objects}
         for item in document.objects:
             was = earlier.get(item.id)
-            is_rewished = wishes.get(item.id, NO_WISHES) is not last.wishes.get(item.id, NO_WISHES)
+            is_rewished = overrides.get(item.id, NO_OVERRIDES) is not last.overrides.get(
+                item.id, NO_OVERRIDES
+            )
             if was and hints_of(was) == hints_of(item) and not is_rewished:
                 is_kept = was.state == "pending" or item.state != "pending"
                 if is_kept and answer_of(was) == answer_of(item) and item.id in last.debts:
@@ -137,7 +139,7 @@ class Ledger:
     def _check_fixed(self, session: Session, entry: _Entry) -> None:
         now = {item.id: answer_of(item) for item in session.document.objects}
         for was in entry.document.objects:
-            follows = session.step.wishes.get(was.id, NO_WISHES).answers
+            follows = session.step.overrides.get(was.id, NO_OVERRIDES).answers
             if was.state == "fixed" and not follows and now.get(was.id) != answer_of(was):
                 self._complain(LOST, f"A fixed {was.kind} of {session.path.name} has changed.")
 
@@ -176,9 +178,12 @@ def _unrated(item: AnyObject | None) -> AnyObject | None:
 
 
 def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
-    setting, wishes = editor.settings[item.kind], session.step.wishes.get(item.id, NO_WISHES)
-    model = wishes.choice.model if wishes.choice else setting.model
-    asked = Asked(session.path, item.id, setting.task, model, setting.steering, wishes)
+    setting, overrides = (
+        editor.settings[item.kind],
+        session.step.overrides.get(item.id, NO_OVERRIDES),
+    )
+    model = overrides.choice.model if overrides.choice else setting.model
+    asked = Asked(session.path, item.id, setting.task, model, setting.steering, overrides)
     return _Debt(asked, [session.document])
 
 

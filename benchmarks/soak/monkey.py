@@ -60,7 +60,7 @@ class Monkey:
         self.done: Counter[str] = Counter()  # by move
         self.modes: Counter[str] = Counter()  # the actions in each
         self.rests = self.in_mid_solve = 0
-        self.may_close, self.patience = True, float(PATIENCE_SECONDS)
+        self.may_close, self.delay = True, float(PATIENCE_SECONDS)
         self.ledger, self.watchdog = Ledger(self.complain), Watchdog(self.complain)
         self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
         self._must_rest = self._has_moved_on = False
@@ -80,13 +80,13 @@ class Monkey:
         # A window freezes all that exists once it is warm, and would so keep the one before it.
         gc.unfreeze()
         gc.collect()
-        studio, editor, window = driver.studio, driver.editor, driver.window
+        app, editor, window = driver.app, driver.editor, driver.window
         window.cues.preset("classic")
-        studio.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
+        app.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
         window.commands.opener.opened.connect(lambda: setattr(self, "_has_moved_on", True))
         window.commands.jobs.started.connect(self._note_job)
-        window.modes.paste.background.changed.connect(self.ledger.expect_arrivals)
+        window.modes.scenes.background.changed.connect(self.ledger.expect_arrivals)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
         doorman = QTimer(window, interval=150)
         doorman.timeout.connect(self._answer_dialog)
@@ -104,10 +104,10 @@ class Monkey:
         rng = self.world.rng = random.Random(f"{self.seed}/{number}")
         self._has_moved_on = self.driver.window.player.is_playing  # a key opens the frame on show
         with self._guarded():
-            studio, kind = self.driver.studio, self.driver.editor.kind
-            self.in_mid_solve += not (studio.is_settled and studio.workers.solver.is_idle)
+            app, kind = self.driver.app, self.driver.editor.kind
+            self.in_mid_solve += not (app.is_settled and app.workers.solver.is_idle)
             self.modes[kind] += 1
-            self._last_actions.append(place := f"{number:6} {studio.navigator.key} {kind}:")
+            self._last_actions.append(place := f"{number:6} {app.navigator.key} {kind}:")
             move, told = "chore", None if name else chore(self, rng)
             while told is None:
                 move = name or _draw(kind, rng)
@@ -130,7 +130,7 @@ class Monkey:
             driver, window = self.driver, self.driver.window
 
             def is_busy() -> bool:
-                is_labelling = window.modes.paste.background.run is not None
+                is_labelling = window.modes.scenes.background.run is not None
                 return is_labelling or window.tracks.is_busy or window.player.is_playing
 
             driver.settle()
@@ -211,7 +211,7 @@ class Monkey:
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
-        with self.watchdog.allowing(self.patience):
+        with self.watchdog.allowing(self.delay):
             try:
                 yield
             except Exception:

@@ -21,8 +21,8 @@ from embr_engine.project.pose_object import PoseObject
 if TYPE_CHECKING:
     from benchmarks.soak.monkey import Monkey
 
-MOST_OBJECTS, MOST_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
-MOST_CANDIDATES = 12  # that it leaves the slider at for long
+MAX_OBJECTS, MAX_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
+MAX_CANDIDATES = 12  # that it leaves the slider at for long
 KINDS = "mask", "pose", "scene"  # in the order of their keys
 Do = Callable[["Monkey", random.Random], str | None]
 
@@ -84,7 +84,7 @@ def other_mask_tool(monkey: "Monkey", rng: random.Random) -> str | None:
 def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
     driver.press("J")  # first, since a track that loads meanwhile selects its own pose
-    pose = driver.window.modes.pose.overlay.scene.pose
+    pose = driver.window.modes.poses.overlay.scene.pose
     if not (points and pose) or pose.hidden or (pose.state == "pending" and not any(pose.points)):
         return None
     start = driver.handle(joint := rng.choice(pose.skeleton.joints))
@@ -176,22 +176,22 @@ def change_rule(monkey: "Monkey", rng: random.Random) -> str | None:
 
 @move(6)
 def choose_card(monkey: "Monkey", rng: random.Random) -> str | None:
-    driver, gallery = monkey.driver, monkey.driver.panels.gallery
-    if not (gallery.cards.rows and gallery.isVisible()):
+    driver, panel = monkey.driver, monkey.driver.panels.gallery
+    if not (panel.cards.rows and panel.isVisible()):
         return None
     how, row = rng.choice(("click", "click", "point", "menu", "key")), rng.randrange(6)
-    place = driver.card(row % len(gallery.cards.rows))
+    place = driver.card(row % len(panel.cards.rows))
     if how == "key":
         driver.press(how := rng.choice(("Left", "Right", "Down", "G", "G")))
     elif how == "point":
         driver.move(place)
     else:
-        board = driver.board
-        card = board.labelling(gallery.cards.rows[row % len(gallery.cards.rows)].labelling)
-        is_still = board.is_complete and not driver.studio.explorer.is_searching
-        is_still &= driver.studio.workers.are_idle and driver.studio.is_settled
+        gallery = driver.gallery
+        card = gallery.labelling(panel.cards.rows[row % len(panel.cards.rows)].labelling)
+        is_still = gallery.is_complete and not driver.app.search.is_searching
+        is_still &= driver.app.workers.are_idle and driver.app.is_settled
         driver.click(place, button=LEFT if how == "click" else RIGHT)
-        choice = driver.editor.wishes.choice
+        choice = driver.editor.overrides.choice
         is_chosen = choice is not None and (choice.labelling == card).all()
         monkey.expect(how != "click" or not is_still or is_chosen, "A clicked card was not chosen.")
     return f"{how}, row {row}"
@@ -269,7 +269,7 @@ def review(monkey: "Monkey", rng: random.Random) -> str | None:
 
 @move(5)
 def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
-    listing, here = monkey.driver.studio.listing, monkey.driver.studio.navigator.key
+    listing, here = monkey.driver.app.listing, monkey.driver.app.navigator.key
     keys = [key for key, offset in (("A", -1), ("D", 1)) if listing.neighbour(here, offset)]
     monkey.driver.press(key := rng.choice(keys or ["D"]))
     return key
@@ -277,7 +277,7 @@ def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
 
 @move(2.5)
 def switch_mode(monkey: "Monkey", rng: random.Random) -> str | None:
-    if monkey.driver.studio.workspace.store is None:
+    if monkey.driver.app.workspace.store is None:
         return None  # that would open a sample, which is slow for its size
     (kind,) = rng.choices(KINDS, (2, 6, 2) if monkey.is_on_frame else (5, 2, 3))
     monkey.driver.press(f"Ctrl+{KINDS.index(kind) + 1}")
@@ -302,7 +302,7 @@ def look(monkey: "Monkey", rng: random.Random) -> str | None:
 
 @move(2.5)
 def inspect(monkey: "Monkey", rng: random.Random) -> str:
-    dock = monkey.driver.window.bench.dock
+    dock = monkey.driver.window.research.dock
     if not dock.isVisible() and rng.random() < 0.6:
         return "nothing"  # plots are slow to draw, so it is shut most of the time
     if dock.isVisible() and rng.random() < 0.6:
@@ -326,7 +326,7 @@ def any_widget(monkey: "Monkey", rng: random.Random) -> str:
 @move(5)
 def any_menu_item(monkey: "Monkey", rng: random.Random) -> str:
     paths = hands.menu_paths(monkey.driver)
-    if monkey.driver.studio.workspace.store is None:
+    if monkey.driver.app.workspace.store is None:
         paths = [path for path in paths if "View" not in hands.title_of(path)]  # as switch_mode
     if not monkey.is_on_frame:
         paths = [path for path in paths if not hands.title_of(path).startswith("Track")]
@@ -388,27 +388,27 @@ def wait(monkey: "Monkey", rng: random.Random) -> str:
 
 def chore(monkey: "Monkey", rng: random.Random) -> str | None:
     """What keeps the window fit for more moves, if anything is due."""
-    driver, editor, studio = monkey.driver, monkey.driver.editor, monkey.driver.studio
+    driver, editor, app = monkey.driver, monkey.driver.editor, monkey.driver.app
     if hidden := [dock for dock in driver.panels.docks.values() if dock.isHidden()]:
         paths = hands.menu_paths(driver)
         hands.choose_item(driver, next(p for p in paths if p[-1] is hidden[0].toggleViewAction()))
         return f"show {hidden[0].objectName()}"
-    is_narrowed = not studio.workspace.is_whole_folder or len(studio.listing.keys) < 2
+    is_narrowed = not app.workspace.is_whole_folder or len(app.listing.keys) < 2
     if is_narrowed and rng.random() < 0.15:
         driver.press("Ctrl+U")
         return "back to the whole folder"
     if editor.session is None and rng.random() < 0.5:
         driver.press("A")
         return "leave the torn photo"
-    if editor.steering.candidates > MOST_CANDIDATES and editor.kind in KINDS:
+    if editor.steering.candidates > MAX_CANDIDATES and editor.kind in KINDS:
         driver.click(driver.on_slider("candidates", rng.uniform(0.1, 0.4)))
         return "fewer candidates"
     item = editor.item
-    if len(editor.objects) > MOST_OBJECTS and editor.kind in KINDS:
+    if len(editor.objects) > MAX_OBJECTS and editor.kind in KINDS:
         driver.press("Del")
         return "delete an object"
     edits = (len(getattr(item, name, ())) for name in ("marks", "pins", "pinned", "removed"))
-    if sum(edits) > MOST_MARKS:
+    if sum(edits) > MAX_MARKS:
         driver.press("Ctrl+Backspace")
         return "clear an object"
     return None

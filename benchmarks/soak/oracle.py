@@ -15,7 +15,7 @@ from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.project.document import AnyObject, Document
 from embr_engine.tasks.answers import answer_fields
-from embr_gui.jobs.requests import Task, Wishes
+from embr_gui.jobs.requests import PickOverrides, WindowTask
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,16 +24,16 @@ class Asked:
 
     path: Path
     object_id: int
-    task: Task
+    task: WindowTask
     model: Hashable
     steering: Steering
-    wishes: Wishes
+    overrides: PickOverrides
 
 
 def solve_afresh(asked: Asked, document: Document) -> tuple[Any, Candidates, Decision]:
     problem = _problem(asked, document)
     candidates, allowed = find_candidates(problem, asked.steering), None
-    if answers := asked.wishes.answers:
+    if answers := asked.overrides.answers:
         agreeing = asked.task.agreeing(problem, candidates, answers)
         allowed = agreeing if agreeing.any() else None
     return problem, *settle(problem, candidates, asked.steering, allowed)
@@ -41,7 +41,7 @@ def solve_afresh(asked: Asked, document: Document) -> tuple[Any, Candidates, Dec
 
 def is_answer(item: AnyObject, asked: Asked, document: Document) -> bool:
     """Whether the object holds what that document, so asked, comes to."""
-    if choice := asked.wishes.choice:
+    if choice := asked.overrides.choice:
         problem, labelling, risk = (
             _problem(asked, document),
             choice.labelling,

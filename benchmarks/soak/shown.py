@@ -16,7 +16,7 @@ LEVELS_APART = 8
 
 
 def stale_views(driver: Driver) -> Iterator[str]:
-    editor, canvas, workspace = driver.editor, driver.canvas, driver.studio.workspace
+    editor, canvas, workspace = driver.editor, driver.canvas, driver.app.workspace
     if (session := editor.session) is None:
         return
     if canvas.pyramid is None or not np.array_equal(canvas.pyramid.image, photo_at(session.path)):
@@ -37,31 +37,33 @@ def stale_views(driver: Driver) -> Iterator[str]:
 
 
 def _stale_cards(driver: Driver) -> Iterator[str]:
-    editor, board, gallery = driver.editor, driver.studio.explorer.board, driver.panels.gallery
+    editor, gallery, panel = driver.editor, driver.app.search.gallery, driver.panels.gallery
     session, document, item = editor.session, editor.document, editor.item
     if not (session and document and item and editor.task.question(document, item.id)):
-        if board or gallery.cards.rows:
+        if gallery or panel.cards.rows:
             yield "There are cards, but nothing to solve."
         return
-    asked = Asked(session.path, item.id, editor.task, editor.model, editor.steering, editor.wishes)
+    asked = Asked(
+        session.path, item.id, editor.task, editor.model, editor.steering, editor.overrides
+    )
     try:
         _, candidates, decision = solve_afresh(asked, document)
     except EmbrError:
-        if board:
+        if gallery:
             yield "There are cards for a problem that a fresh solve refuses."
         return
-    if board is None:
+    if gallery is None:
         yield "There are no cards, though a fresh solve finds some."
         return
-    shown = [board.labelling(card) for card in board.decision.sequence]
+    shown = [gallery.labelling(card) for card in gallery.decision.sequence]
     if not np.array_equal(shown, candidates.labellings[decision.sequence]):
         yield "The cards are not those of a fresh solve."
-    elif board.decision.pick != decision.pick or not np.allclose(
-        board.decision.risks, decision.risks
+    elif gallery.decision.pick != decision.pick or not np.allclose(
+        gallery.decision.risks, decision.risks
     ):
         yield "The risks or the pick are not those of a fresh solve."
-    elif {(each.first, each.risk) for each in gallery.cards.rows} != {
-        (each.first, each.risk) for each in board.decision.groups()
+    elif {(each.first, each.risk) for each in panel.cards.rows} != {
+        (each.first, each.risk) for each in gallery.decision.groups()
     }:
         yield "The gallery does not list the present cards."
 

@@ -26,7 +26,7 @@ def edit_for_ever(folder: Path) -> None:
         driver.wait_until(lambda: driver.canvas.pyramid)
         points = on_photo(driver, [(random.random(), random.random()) for _ in range(3)])
         with driver.holding([driver.at(point) for point in points]):
-            print(driver.studio.navigator.key, flush=True)
+            print(driver.app.navigator.key, flush=True)
         driver.pause(PAUSE_SECONDS)
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from benchmarks.soak.world import CLIP
 from embr_engine.project.document import AnyObject, Document
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.tracking.documents import is_mend
+from embr_engine.tracking.documents import is_keyframe
 
 _HINTS = {
     "mask": ("marks", "box", "start"),
@@ -34,7 +34,7 @@ def is_frame(path: Path) -> bool:
 
 def is_trackers(path: Path, item: AnyObject) -> bool:
     """A pose on a frame is the tracker's to move, add or remove, until it is mended."""
-    return is_frame(path) and isinstance(item, PoseObject) and not is_mend(item)
+    return is_frame(path) and isinstance(item, PoseObject) and not is_keyframe(item)
 
 
 def work_in(path: Path, document: Document) -> list[Any]:

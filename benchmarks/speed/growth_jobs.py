@@ -18,21 +18,21 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
-from embr_engine.tasks.masks import defaults as scribble_defaults
+from embr_engine.tasks.masks import defaults as mask_defaults
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.poses import defaults as pose_defaults
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
-from embr_engine.tasks.scenes import defaults as paste_defaults
+from embr_engine.tasks.scenes import defaults as scene_defaults
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 
 Job = Callable[[], object]
 
-USUAL, PERSON = 0.1875, 0.03  # megapixels: 500×375, and as in PARSE
+DEFAULT, PERSON = 0.1875, 0.03  # megapixels: 500×375, and as in PARSE
 
 
 def mask_of_pixels(megapixels: float, scratch: Path) -> Job:
@@ -41,23 +41,23 @@ def mask_of_pixels(megapixels: float, scratch: Path) -> Job:
 
 
 def mask_candidates(count: float, scratch: Path) -> Job:
-    image = _sized(data.coffee(), USUAL)
+    image = _sized(data.coffee(), DEFAULT)
     problem = build_problem(prepare_photo(image), Hints(_strokes(image)))
-    return partial(_pick, problem, scribble_defaults.default_steering(), count)
+    return partial(_pick, problem, mask_defaults.default_steering(), count)
 
 
 def masks_of_objects(count: float, scratch: Path) -> Job:
-    photo = prepare_photo(_sized(data.coffee(), USUAL))
+    photo = prepare_photo(_sized(data.coffee(), DEFAULT))
 
     def mask(shift: int) -> np.ndarray:
         problem = build_problem(photo, Hints(np.roll(_strokes(photo.image), shift, axis=0)))
-        return problem.refine(_pick(problem, scribble_defaults.default_steering()))
+        return problem.refine(_pick(problem, mask_defaults.default_steering()))
 
     return lambda: [mask(number % 4) for number in range(math.ceil(count))]
 
 
 def folder_of_masks(count: float, scratch: Path) -> Job:
-    image = _sized(data.coffee(), USUAL)
+    image = _sized(data.coffee(), DEFAULT)
     strokes = _copies(_strokes(image), count, scratch / "strokes")
     return _batch("segment", image, count, scratch, "--scribbles", strokes)
 
@@ -91,15 +91,15 @@ def scene_of_pixels(megapixels: float, scratch: Path) -> Job:
     image, scorer = _sized(data.chelsea(), megapixels), load_scorer()
 
     def label_map() -> np.ndarray:
-        problem = build_paste_problem(prepare_scene(image, scorer))
-        return problem.label_map(_pick(problem, paste_defaults.default_steering()))
+        problem = build_scene_problem(prepare_scene(image, scorer))
+        return problem.label_map(_pick(problem, scene_defaults.default_steering()))
 
     return label_map
 
 
 def scene_candidates(count: float, scratch: Path) -> Job:
-    problem = build_paste_problem(prepare_scene(data.chelsea(), load_scorer()))
-    return partial(_pick, problem, paste_defaults.default_steering(), count)
+    problem = build_scene_problem(prepare_scene(data.chelsea(), load_scorer()))
+    return partial(_pick, problem, scene_defaults.default_steering(), count)
 
 
 def folder_of_scenes(count: float, scratch: Path) -> Job:

@@ -9,13 +9,13 @@ from benchmarks.public_data import DATA
 from benchmarks.table import print_table
 from embr_engine.tasks.poses.training.sources import read_people
 from embr_engine.tasks.poses.training.trainer import PoseTrainer, TrainingPlan
-from embr_engine.tasks.poses.training.views import Patch
+from embr_engine.tasks.poses.training.views import TrainingPatch
 
 VIEWS = 200
 ROUNDS = 4
 
 
-def measure(patches: list[Patch], planes: int) -> list[str]:
+def measure(patches: list[TrainingPatch], planes: int) -> list[str]:
     trainer = PoseTrainer([patches], [], TrainingPlan(views=VIEWS, planes=planes))
     start, cells = time.process_time(), list[str]()
     while len(cells) < ROUNDS:

@@ -20,7 +20,7 @@ from embr_engine.tasks.scenes.defaults import default_steering
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 
 PHOTO_TARGETS = {"classic": at_most(2), "deep": at_most(8)}  # seconds
@@ -35,7 +35,7 @@ def photos(cues: str = "classic", count: int = 4) -> None:
     scorer, steering = load_scorer(cues=choose_cues(cues)), default_steering(deep=cues == "deep")
 
     def label(image: np.ndarray) -> None:
-        problem = build_paste_problem(prepare_scene(image, scorer))
+        problem = build_scene_problem(prepare_scene(image, scorer))
         found, decision = settle(problem, find_candidates(problem, steering), steering)
         problem.label_map(found[decision.pick])
 

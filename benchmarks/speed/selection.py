@@ -15,7 +15,7 @@ from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 
 COUNT, HEIGHT, WIDTH = 1000, 375, 500
 RUNS = 3
@@ -46,7 +46,7 @@ def select_rows(path: Path) -> Iterator[tuple[str, str, str]]:
         yield name, *beside(float(np.median(seconds)), "{:.2f} s", TARGET)
 
 
-def cup_problem() -> ScribbleProblem:
+def cup_problem() -> MaskProblem:
     photo = data.coffee()
     marks = np.zeros(photo.shape[:2], np.uint8)
     marks[90:94, 220:360] = marks[90:250, 298:302] = OBJECT

@@ -15,12 +15,12 @@ from PIL import Image
 from benchmarks.accuracy.tracking import TEST, find, follow, sequences
 from benchmarks.stopwatch import run_embr, seconds_of
 from benchmarks.table import figure, print_table, timings
-from embr_engine.imaging.video import MOST_FRAMES
+from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tracking.limits import USUAL_SMOOTHNESS
+from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.track import Track
 
-USUAL, DISTINCT = 100, 4
+DEFAULT, DISTINCT = 100, 4
 FRAME_SIZE = 1280, 720
 
 
@@ -31,7 +31,7 @@ def memory() -> None:
         sources = [Path(name, f"{number}.jpg") for number in range(DISTINCT)]
         for path, image in zip(sources, images, strict=False):
             Image.fromarray(image).resize(FRAME_SIZE).save(path)
-        for count in (USUAL, 10 * USUAL):
+        for count in (DEFAULT, 10 * DEFAULT):
             (frames := Path(name, f"{count}-frames")).mkdir()
             for number, source in enumerate(islice(cycle(sources), count)):
                 (frames / f"{number}.jpg").hardlink_to(source)
@@ -47,10 +47,10 @@ def speed() -> None:
     short = follow(images[:DISTINCT], partial(find, load_pose_model()), None)
     rows, track, link = [], Track(), short.links[0]
     assert link is not None
-    for count in (USUAL, 10 * USUAL, MOST_FRAMES):
+    for count in (DEFAULT, 10 * DEFAULT, MAX_FRAMES):
         for frame in islice(cycle(short.frames), count - len(track)):
             track.append("", frame, link.motion)
-        solves = (partial(track.solve, USUAL_SMOOTHNESS, {at: truth[at]}) for at in range(7))
+        solves = (partial(track.solve, DEFAULT_SMOOTHNESS, {at: truth[at]}) for at in range(7))
         rows.append((f"{count:,}", timings([seconds_of(solve) for solve in solves])[0]))
     print_table(rows, ("frames", "solving again after a mend"))
 

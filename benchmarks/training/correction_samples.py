@@ -11,29 +11,29 @@ from benchmarks.scribble_sets import ScribbleCase
 from benchmarks.training.fusion_samples import VOC_MARGIN
 from benchmarks.training.simulated_hints import HABITS, Habit, SimulatedUser
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.project.marks import rasterise
-from embr_engine.tasks.masks.correction_study import Study, study_correction
+from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
 from embr_engine.tasks.masks.corrections import find_correction
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.problem import build_problem, corrected_problem
 
-MOST_STROKES = 8
+MAX_STROKES = 8
 GOOD_ENOUGH = 0.96  # IoU
 # People also go on with their first strokes without a look at the mask.
 UNSEEING = Habit(0.15, (0, 1), (1, 2), (0.3, 0.8), (0.15, 0.35), careful=False)
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
-    study: Study
+class CorrectionSample:
+    study: CorrectionEvidence
     right: np.ndarray  # the share of each variable that is known to be the object
     counted: np.ndarray  # the share whose truth is known
 
 
-def lessons_on(
-    photo: PreparedPhoto, case: ScribbleCase, network: Network | None, rng: np.random.Generator
-) -> Iterator[Lesson]:
+def samples_on(
+    photo: PreparedPhoto, case: ScribbleCase, network: Perceptron | None, rng: np.random.Generator
+) -> Iterator[CorrectionSample]:
     """One object, at the working size. ``network`` answers each correction, so that the next
     meets its own mistakes. Without one, each mask is solved afresh."""
     user = SimulatedUser(
@@ -46,7 +46,7 @@ def lessons_on(
     else:
         hints = user.hints(HABITS[rng.choice(len(HABITS), p=[habit.share for habit in HABITS])])
     problem = build_problem(photo, hints)
-    for _ in range(MOST_STROKES):
+    for _ in range(MAX_STROKES):
         mask = problem.refine(problem.open_solver().solve())
         if case.iou(mask) > GOOD_ENOUGH:
             return
@@ -59,7 +59,7 @@ def lessons_on(
         hints = hints.with_box_around_strokes()
         if correction := find_correction(hints, hints.marks):
             study = study_correction(photo, hints, correction)
-            yield _lesson(study, case)
+            yield _sample(study, case)
             if network:
                 problem = corrected_problem(photo, hints, hints, study, network)
         if not (network and mask.any()):
@@ -81,10 +81,12 @@ def _stroke(case: ScribbleCase, mask: np.ndarray, rng: np.random.Generator) -> n
     return marks
 
 
-def _lesson(study: Study, case: ScribbleCase) -> Lesson:
+def _sample(study: CorrectionEvidence, case: ScribbleCase) -> CorrectionSample:
     counted = ~case.ignored
     if case.set_name == "voc":
         # These masks stop short of the outline. Only a grazing stroke may learn to shave it.
         margin = ndimage.binary_dilation(case.truth, iterations=VOC_MARGIN) & ~case.truth
         counted &= ~margin | study.correction.rim
-    return Lesson(study, *study.constraints.parts.means([case.truth & counted, counted]).T)
+    return CorrectionSample(
+        study, *study.constraints.parts.means([case.truth & counted, counted]).T
+    )

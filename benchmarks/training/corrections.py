@@ -12,15 +12,15 @@ from torch.nn import functional
 
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
-from benchmarks.training.correction_samples import Lesson, lessons_on
-from benchmarks.training.cues import SMALLEST_OBJECT, ship
+from benchmarks.training.correction_samples import CorrectionSample, samples_on
+from benchmarks.training.cues import MIN_OBJECT, ship
 from benchmarks.training.fusion import Rows, fit
 from benchmarks.training.photos import drawing, voc_photos
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import resize_mask, shrink_photo
 from embr_engine.networks.cues import CUE_KINDS, DeepCues
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.photo import prepare_photo, working_shape
 from embr_engine.tasks.masks.refine import build_pyramid
 
@@ -50,26 +50,26 @@ def other_examples(rng: np.random.Generator) -> Iterator[Example]:
     ]
     for image, objects in photos:
         numbers, areas = np.unique(objects, return_counts=True)
-        chances = np.sqrt(areas) * (numbers > 0) * (areas > SMALLEST_OBJECT * objects.size)
+        chances = np.sqrt(areas) * (numbers > 0) * (areas > MIN_OBJECT * objects.size)
         if chances.any():
             truth, nothing = objects == rng.choice(numbers, p=chances / chances.sum()), objects < 0
             yield image, [ScribbleCase("drawn", Path(), nothing, truth, nothing)]
 
 
-def lesson_rows(lesson: Lesson, rng: np.random.Generator) -> Rows:
+def sample_rows(sample: CorrectionSample, rng: np.random.Generator) -> Rows:
     """Mostly variables that may well change, weighted back to their share of the object's area."""
-    study, sizes = lesson.study, lesson.study.constraints.parts.sizes
-    wrong = np.where(study.was_inside, lesson.counted - lesson.right, lesson.right)
-    areas = lesson.counted * sizes * (study.constraints.clamps == 0)
+    study, sizes = sample.study, sample.study.constraints.parts.sizes
+    wrong = np.where(study.was_inside, sample.counted - sample.right, sample.right)
+    areas = sample.counted * sizes * (study.constraints.clamps == 0)
     doubtful = study.was_inside | (wrong > 0) | (study.layers["classic"] > 0.2)
-    chances = np.sqrt(areas) * (0.1 + doubtful) * (0.3 + study.is_open) + 1e-9 * lesson.counted
+    chances = np.sqrt(areas) * (0.1 + doubtful) * (0.3 + study.is_open) + 1e-9 * sample.counted
     chances /= chances.sum()
     drawn = rng.choice(len(chances), ROWS_A_LESSON, p=chances)
-    weights = areas[drawn] / chances[drawn] / max(lesson.right @ sizes, 0.02 * sizes.sum())
-    return study.measurements[drawn], wrong[drawn] / lesson.counted[drawn], weights
+    weights = areas[drawn] / chances[drawn] / max(sample.right @ sizes, 0.02 * sizes.sum())
+    return study.measurements[drawn], wrong[drawn] / sample.counted[drawn], weights
 
 
-def fit_rows(rows: list[Rows], kind: str) -> Network:
+def fit_rows(rows: list[Rows], kind: str) -> Perceptron:
     loss = functional.binary_cross_entropy_with_logits
     return fit(rows, HIDDEN, loss, 300 + 2 * len(rows), DECAY[kind])
 
@@ -81,7 +81,7 @@ def gather(examples: Iterable[Example], kind: str, rng: np.random.Generator) -> 
         photo = prepare_photo(image, cues=DeepCues() if kind == "deep" else None)
         photo = replace(photo, pyramid=build_pyramid(shrink_photo(image, cases[0].truth.shape)))
         for case in cases:
-            rows += [lesson_rows(lesson, rng) for lesson in lessons_on(photo, case, network, rng)]
+            rows += [sample_rows(sample, rng) for sample in samples_on(photo, case, network, rng)]
         if len(rows) >= next_fit:
             network, next_fit = fit_rows(rows, kind), 2 * len(rows)
     return rows

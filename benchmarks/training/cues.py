@@ -17,37 +17,37 @@ from embr_engine.imaging.appearance import appearance, memberships
 from embr_engine.imaging.boundaries import boundary_measurements
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.superpixels import Superpixels, find_superpixels
-from embr_engine.networks.perceptron import Network, save_network
+from embr_engine.networks.perceptron import Perceptron, save_network
 from embr_engine.tasks.masks.cues import first_look, second_look, svm_outputs
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
-from embr_engine.tasks.masks.photo_features import Scene, describe_scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures, describe_scene
 from embr_engine.tasks.masks.seeds import Seeds, find_seeds
 
 MODELS = Path(__file__).parents[2] / "resources" / "models"
 LESSONS_A_PHOTO = 8
 ROWS_A_LESSON = 150
-SMALLEST_OBJECT = 0.005  # as a share of the photo
+MIN_OBJECT = 0.005  # as a share of the photo
 
 
 @dataclass(frozen=True)
-class Photo:
+class CuePhoto:
     superpixels: Superpixels
     owners: np.ndarray  # N: the object that covers most of each superpixel
     hints: list[tuple[int, Hints]]  # each with the number of its object
 
 
 @dataclass(frozen=True)
-class Lesson:
-    scene: Scene
+class CueSample:
+    scene: PhotoFeatures
     seeds: Seeds
     truth: np.ndarray  # N flags
 
 
-def study(image: np.ndarray, objects: np.ndarray, rng: np.random.Generator) -> Photo:
+def study(image: np.ndarray, objects: np.ndarray, rng: np.random.Generator) -> CuePhoto:
     superpixels = find_superpixels(image, DEFAULT_MODEL.superpixels)
     numbers = np.unique(objects)
     shares = superpixels.regions.means(objects == number for number in numbers)
-    return Photo(
+    return CuePhoto(
         superpixels, numbers[shares.argmax(axis=1)], list(draw_hints(superpixels, objects, rng))
     )
 
@@ -57,7 +57,7 @@ def draw_hints(
 ) -> Iterator[tuple[int, Hints]]:
     looks = memberships(appearance(superpixels)).argmax(axis=1)[superpixels.regions.labels]
     numbers, areas = np.unique(objects, return_counts=True)
-    chances = areas * (numbers > 0) * (areas > SMALLEST_OBJECT * objects.size)
+    chances = areas * (numbers > 0) * (areas > MIN_OBJECT * objects.size)
     if chances.any():
         chosen = rng.choice(numbers, LESSONS_A_PHOTO, p=chances / chances.sum())
         for number, count in zip(*np.unique(chosen, return_counts=True), strict=True):
@@ -66,7 +66,7 @@ def draw_hints(
                 yield number, user.hints(HABITS[habit])
 
 
-def fit(rows: list[np.ndarray], answers: list[np.ndarray], hidden: tuple[int, ...]) -> Network:
+def fit(rows: list[np.ndarray], answers: list[np.ndarray], hidden: tuple[int, ...]) -> Perceptron:
     inputs, truth = np.concatenate(rows, dtype=np.float32), np.concatenate(answers)
     mean, deviation = inputs.mean(axis=0, dtype=float), inputs.std(axis=0, dtype=float)
     inputs = ((inputs - mean) / deviation).astype(np.float32)
@@ -79,10 +79,10 @@ def fit(rows: list[np.ndarray], answers: list[np.ndarray], hidden: tuple[int, ..
     weights[0] = weights[0] / deviation[:, None]
     biases[0] = biases[0] - mean @ weights[0]
     layers = (np.vstack(layer, dtype=np.float32) for layer in zip(weights, biases, strict=True))
-    return Network(tuple(np.where(np.abs(layer) < 1e-8, 0, layer) for layer in layers))
+    return Perceptron(tuple(np.where(np.abs(layer) < 1e-8, 0, layer) for layer in layers))
 
 
-def train_boundaries(photos: list[Photo], rng: np.random.Generator) -> Network:
+def train_boundaries(photos: list[CuePhoto], rng: np.random.Generator) -> Perceptron:
     rows, answers = [], []
     for photo in track(photos, "Boundaries"):
         superpixels = photo.superpixels
@@ -95,35 +95,37 @@ def train_boundaries(photos: list[Photo], rng: np.random.Generator) -> Network:
     return fit(rows, answers, (48, 16))
 
 
-def lessons_from(photos: list[Photo], detector: Network) -> list[Lesson]:
-    lessons = []
+def samples_from(photos: list[CuePhoto], detector: Perceptron) -> list[CueSample]:
+    samples = []
     for photo in track(photos, "Seeds"):
         scene = describe_scene(photo.superpixels, DEFAULT_MODEL, detector)
         for number, hints in photo.hints:
             seeds = find_seeds(scene, hints)
             if seeds.object.any() and not (seeds.object | seeds.background).all():
-                lessons.append(Lesson(scene, seeds, photo.owners == number))
-    return lessons
+                samples.append(CueSample(scene, seeds, photo.owners == number))
+    return samples
 
 
-def train_look(lessons: list[Lesson], first: Network | None, rng: np.random.Generator) -> Network:
+def train_look(
+    samples: list[CueSample], first: Perceptron | None, rng: np.random.Generator
+) -> Perceptron:
     """The first look's network or, given that one, the second's."""
     rows, answers = [], []
-    for lesson in track(lessons, "First look" if first is None else "Second look"):
-        scene, seeds = lesson.scene, lesson.seeds
+    for sample in track(samples, "First look" if first is None else "Second look"):
+        scene, seeds = sample.scene, sample.seeds
         measurements = first_look(scene, seeds)
         if first is not None:
             guess = first(measurements)
             outputs = svm_outputs(scene, seeds, guess > 0)
             measurements = second_look(scene, seeds, measurements, guess, outputs)
         unmarked = np.flatnonzero(~seeds.background & (seeds.object_is_from_box | ~seeds.object))
-        drawn = rng.choice(unmarked, ROWS_A_LESSON * len(unmarked) // len(lesson.truth) + 20)
+        drawn = rng.choice(unmarked, ROWS_A_LESSON * len(unmarked) // len(sample.truth) + 20)
         rows.append(measurements[drawn])
-        answers.append(lesson.truth[drawn])
+        answers.append(sample.truth[drawn])
     return fit(rows, answers, (48, 16))
 
 
-def ship(prefix: str, **networks: Network) -> None:
+def ship(prefix: str, **networks: Perceptron) -> None:
     for name, network in networks.items():
         with (MODELS / f"{prefix}_{name}.npz").open("wb") as file:
             save_network(file, network)
@@ -133,9 +135,9 @@ def main() -> None:
     rng = np.random.default_rng(0)
     photos = [study(*photo, rng) for photo in track(training_photos(rng), "Superpixels")]
     detector = train_boundaries(photos, rng)
-    lessons = lessons_from(photos, detector)
-    first = train_look(lessons, None, rng)
-    second = train_look(lessons, first, rng)
+    samples = samples_from(photos, detector)
+    first = train_look(samples, None, rng)
+    second = train_look(samples, first, rng)
     ship("scribble", boundary=detector, first_look=first, second_look=second)
 
 

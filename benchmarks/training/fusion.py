@@ -13,17 +13,17 @@ from torch.nn import functional
 
 from benchmarks.training.cues import ship
 from benchmarks.training.fusion_samples import (
-    Lesson,
-    encoded_voc_lessons,
-    tuning_lessons,
-    voc_lessons,
+    FusionSample,
+    encoded_voc_samples,
+    tuning_samples,
+    voc_samples,
 )
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE
 from embr_engine.tasks.masks.deep.fusion import cell_measurements, guessed_chances
 from embr_engine.tasks.masks.deep.prompts import read_marks
-from embr_engine.tasks.masks.deep.proposals import Proposals, propose
+from embr_engine.tasks.masks.deep.proposals import SamProposals, propose
 from embr_engine.tasks.masks.deep.ranking import mask_measurements
 
 SUPERPIXELS_A_LESSON, CELLS_A_LESSON = 300, 800
@@ -33,12 +33,12 @@ Rows = tuple[np.ndarray, np.ndarray, np.ndarray]  # measurements, answers, weigh
 
 
 @dataclass(frozen=True, eq=False)
-class Asked:
+class PromptedSample:
     """A lesson with SAM's answers."""
 
-    lesson: Lesson
+    sample: FusionSample
     guess: np.ndarray
-    proposals: Proposals
+    proposals: SamProposals
     measurements: np.ndarray
     right: np.ndarray  # the share of each cell that is known to be the object
     counted: np.ndarray
@@ -55,7 +55,7 @@ def fit(
     loss: Callable[..., torch.Tensor],
     steps: int,
     decay: float,
-) -> Network:
+) -> Perceptron:
     inputs, answers, weights = (
         torch.from_numpy(np.concatenate(part, dtype=np.float32)) for part in zip(*rows, strict=True)
     )
@@ -78,7 +78,7 @@ def fit(
         layers[0].weight /= deviation
         layers[0].bias -= layers[0].weight @ mean
         matrices = [torch.vstack([layer.weight.T, layer.bias]).numpy() for layer in layers]
-    return Network(tuple(np.where(np.abs(matrix) < 1e-8, 0, matrix) for matrix in matrices))
+    return Perceptron(tuple(np.where(np.abs(matrix) < 1e-8, 0, matrix) for matrix in matrices))
 
 
 def draw_rows(
@@ -97,26 +97,26 @@ def draw_rows(
     return measurements[drawn], right[drawn] / counted[drawn], weights
 
 
-def guess_rows(lesson: Lesson, rng: np.random.Generator) -> Rows:
-    regions = lesson.photo.scene.superpixels.regions
-    right, counted = regions.means([lesson.truth & lesson.counted, lesson.counted]).T
-    doubtful = (lesson.looks[:, 0] > -2) | (right > 0)
-    return draw_rows(lesson.looks, right, counted, doubtful, SUPERPIXELS_A_LESSON, rng)
+def guess_rows(sample: FusionSample, rng: np.random.Generator) -> Rows:
+    regions = sample.photo.scene.superpixels.regions
+    right, counted = regions.means([sample.truth & sample.counted, sample.counted]).T
+    doubtful = (sample.looks[:, 0] > -2) | (right > 0)
+    return draw_rows(sample.looks, right, counted, doubtful, SUPERPIXELS_A_LESSON, rng)
 
 
-def train_guess(rows: Sequence[Rows]) -> Network:
+def train_guess(rows: Sequence[Rows]) -> Perceptron:
     return fit(rows, (32, 16), functional.binary_cross_entropy_with_logits, 2500, 2e-4)
 
 
-def ask_sam(lesson: Lesson, guesser: Network) -> Asked:
-    scene, encoding = lesson.photo.scene, lesson.photo.encoding
+def ask_sam(sample: FusionSample, guesser: Perceptron) -> PromptedSample:
+    scene, encoding = sample.photo.scene, sample.photo.encoding
     assert encoding is not None
-    guess = guessed_chances(guesser(lesson.looks), lesson.seeds)
-    marks = read_marks(lesson.hints, lesson.seeds.object[scene.superpixels.regions.labels])
+    guess = guessed_chances(guesser(sample.looks), sample.seeds)
+    marks = read_marks(sample.hints, sample.seeds.object[scene.superpixels.regions.labels])
     proposals = propose(encoding.sam, marks, guess[encoding.owners])
     measurements = mask_measurements(proposals, marks, guess, encoding, scene)
-    right, counted = _cell_shares(lesson.truth & lesson.counted), _cell_shares(lesson.counted)
-    return Asked(lesson, guess, proposals, measurements, right, counted)
+    right, counted = _cell_shares(sample.truth & sample.counted), _cell_shares(sample.counted)
+    return PromptedSample(sample, guess, proposals, measurements, right, counted)
 
 
 def _cell_shares(flags: np.ndarray) -> np.ndarray:
@@ -124,40 +124,40 @@ def _cell_shares(flags: np.ndarray) -> np.ndarray:
     return np.asarray(picture.resize((MASK_SIDE, MASK_SIDE), Image.Resampling.BOX)).ravel()
 
 
-def ranking_rows(asked: Asked) -> Rows:
+def ranking_rows(asked: PromptedSample) -> Rows:
     wanted = softmax(asked.ious(asked.proposals.logits > 0) / IOU_SCALE)
     return asked.measurements[None], wanted[None], np.ones(1)
 
 
-def train_ranking(rows: Sequence[Rows]) -> Network:
+def train_ranking(rows: Sequence[Rows]) -> Perceptron:
     return fit(rows, (16,), functional.cross_entropy, 600, 1e-2)
 
 
-def measure_cells(asked: Asked, ranker: Network) -> np.ndarray:
-    lesson, beliefs = asked.lesson, softmax(ranker(asked.measurements))
-    scene, encoding = lesson.photo.scene, lesson.photo.encoding
+def measure_cells(asked: PromptedSample, ranker: Perceptron) -> np.ndarray:
+    sample, beliefs = asked.sample, softmax(ranker(asked.measurements))
+    scene, encoding = sample.photo.scene, sample.photo.encoding
     assert encoding is not None
     logits = asked.proposals.logits
-    return cell_measurements(logits, beliefs, lesson.looks, asked.guess, encoding, scene)
+    return cell_measurements(logits, beliefs, sample.looks, asked.guess, encoding, scene)
 
 
-def fusion_rows(asked: Asked, cells: np.ndarray, rng: np.random.Generator) -> Rows:
+def fusion_rows(asked: PromptedSample, cells: np.ndarray, rng: np.random.Generator) -> Rows:
     mean = cells[:, 0]
     doubtful = (np.abs(mean) < 3) | ((mean > 0) != (asked.right > 0.5))
     return draw_rows(cells, asked.right, asked.counted, doubtful, CELLS_A_LESSON, rng)
 
 
-def train_fusion(rows: Sequence[Rows]) -> Network:
+def train_fusion(rows: Sequence[Rows]) -> Perceptron:
     return fit(rows, (24, 12), functional.binary_cross_entropy_with_logits, 1500, 1.5e-3)
 
 
 def main() -> None:
     rng = np.random.default_rng(0)
-    lessons = list(track(tuning_lessons(rng), "Tuning half"))
-    all_lessons = chain(lessons, track(voc_lessons(rng), "VOC 2007"))
-    guesser = train_guess([guess_rows(lesson, rng) for lesson in all_lessons])
-    lessons += track(encoded_voc_lessons(np.random.default_rng(2)), "VOC 2007, encoded")
-    answers = [ask_sam(lesson, guesser) for lesson in track(lessons, "SAM")]
+    samples = list(track(tuning_samples(rng), "Tuning half"))
+    all_samples = chain(samples, track(voc_samples(rng), "VOC 2007"))
+    guesser = train_guess([guess_rows(sample, rng) for sample in all_samples])
+    samples += track(encoded_voc_samples(np.random.default_rng(2)), "VOC 2007, encoded")
+    answers = [ask_sam(sample, guesser) for sample in track(samples, "SAM")]
     ranker = train_ranking([ranking_rows(asked) for asked in answers])
     rng = np.random.default_rng(1)
     fuser = train_fusion([fusion_rows(one, measure_cells(one, ranker), rng) for one in answers])

@@ -9,7 +9,7 @@ from scipy import ndimage
 
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import read_scribble_cases
-from benchmarks.training.cues import SMALLEST_OBJECT
+from benchmarks.training.cues import MIN_OBJECT
 from benchmarks.training.photos import voc_photos
 from benchmarks.training.simulated_hints import HABITS, SimulatedUser
 from embr_engine.imaging.appearance import appearance, memberships
@@ -30,7 +30,7 @@ WIDEST_GAP = 15  # in pixels, between two pieces of one object
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class FusionSample:
     """All at the working size."""
 
     photo: PreparedPhoto
@@ -42,7 +42,7 @@ class Lesson:
     source: str  # the set that the strokes are from, or "simulated"
 
 
-def tuning_lessons(rng: np.random.Generator) -> Iterator[Lesson]:
+def tuning_samples(rng: np.random.Generator) -> Iterator[FusionSample]:
     """The tuning half with its own strokes and with simulated hints. The photos are encoded."""
     cases = sorted(read_scribble_cases(DATA, "tuning"), key=lambda case: case.photo)
     for path, group in groupby(cases, lambda case: case.photo):
@@ -55,12 +55,12 @@ def tuning_lessons(rng: np.random.Generator) -> Iterator[Lesson]:
                 # VOC's masks stop short of the outline, and would teach the networks to shave it.
                 counted &= truth | ~ndimage.binary_dilation(truth, iterations=VOC_MARGIN)
             hints = shrink_hints(Hints(case.scribbles), shape)
-            yield from _lesson(photo, looks, hints, truth, counted, case.set_name)
+            yield from _sample(photo, looks, hints, truth, counted, case.set_name)
         objects = ndimage.label(ndimage.maximum_filter(truth, WIDEST_GAP))[0] * truth
         yield from _simulated(photo, looks, objects, counted, rng)
 
 
-def encoded_voc_lessons(rng: np.random.Generator) -> Iterator[Lesson]:
+def encoded_voc_samples(rng: np.random.Generator) -> Iterator[FusionSample]:
     """The start of VOC 2007's val set, whose masks tell touching objects apart."""
     for image, objects in islice(voc_photos("val", np.random.default_rng(0)), ENCODED_VOC_PHOTOS):
         photo = prepare_photo(image, cues=DeepCues())
@@ -68,7 +68,7 @@ def encoded_voc_lessons(rng: np.random.Generator) -> Iterator[Lesson]:
         yield from _simulated(photo, photo.encoding.looks, objects, objects >= 0, rng)
 
 
-def voc_lessons(rng: np.random.Generator) -> Iterator[Lesson]:
+def voc_samples(rng: np.random.Generator) -> Iterator[FusionSample]:
     """VOC 2007's train set, without SAM's costly encoding."""
     for image, objects in voc_photos("train", rng):
         photo = prepare_photo(image)
@@ -82,30 +82,30 @@ def _simulated(
     objects: np.ndarray,
     counted: np.ndarray,
     rng: np.random.Generator,
-) -> Iterator[Lesson]:
+) -> Iterator[FusionSample]:
     superpixels = photo.scene.superpixels
     colours = memberships(appearance(superpixels)).argmax(axis=1)[superpixels.regions.labels]
     numbers, areas = np.unique(objects, return_counts=True)
-    chances = np.sqrt(areas) * (numbers > 0) * (areas > SMALLEST_OBJECT * objects.size)
+    chances = np.sqrt(areas) * (numbers > 0) * (areas > MIN_OBJECT * objects.size)
     if not chances.any():
         return
     for number in rng.choice(numbers, SIMULATED_A_PHOTO, p=chances / chances.sum()):
         habit = HABITS[rng.choice(len(HABITS), p=[habit.share for habit in HABITS])]
         hints = SimulatedUser(objects == number, colours, rng).hints(habit)
-        yield from _lesson(photo, looks, hints, objects == number, counted, "simulated")
+        yield from _sample(photo, looks, hints, objects == number, counted, "simulated")
 
 
-def _lesson(
+def _sample(
     photo: PreparedPhoto,
     looks: np.ndarray,
     hints: Hints,
     truth: np.ndarray,
     counted: np.ndarray,
     source: str,
-) -> Iterator[Lesson]:
+) -> Iterator[FusionSample]:
     """One, or none if the hints name no object."""
     seeds = find_seeds(photo.scene, hints.with_slack_in_box())
     if seeds.object.any():
         classic = object_odds(weigh_cues(photo.scene, seeds, photo.model), photo.model)
         measurements = look_measurements(looks, photo.scene, seeds, classic)
-        yield Lesson(photo, hints, seeds, measurements, truth, counted, source)
+        yield FusionSample(photo, hints, seeds, measurements, truth, counted, source)

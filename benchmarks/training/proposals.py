@@ -12,10 +12,10 @@ from benchmarks.public_data import DATA
 from benchmarks.training.cues import fit, ship
 from benchmarks.training.photos import drawing
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.perceptron import Network
-from embr_engine.tasks.scenes.classic.cuts import Terrain, seed_measurements, segment_pool
+from embr_engine.networks.perceptron import Perceptron
+from embr_engine.tasks.scenes.classic.cuts import CutGraph, seed_measurements, segment_pool
 from embr_engine.tasks.scenes.classic.merging import build_hierarchy, edge_measurements, judge_with
-from embr_engine.tasks.scenes.classic.mosaic import OUTLINE, Mosaic, summing, superpixel_mosaic
+from embr_engine.tasks.scenes.classic.mosaic import OUTLINE, RegionGraph, summing, superpixel_mosaic
 from embr_engine.tasks.scenes.classic.ranking import segment_measurements
 from embr_engine.tasks.scenes.examples import Example, read_examples
 from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
@@ -28,29 +28,29 @@ DRAWINGS = 50
 
 
 @dataclass(frozen=True)
-class Photo:
-    mosaic: Mosaic
+class ProposalPhoto:
+    mosaic: RegionGraph
     counts: np.ndarray  # each superpixel's pixels of the background, and of each object
 
 
-def study(image: np.ndarray, objects: np.ndarray) -> Photo:
+def study(image: np.ndarray, objects: np.ndarray) -> ProposalPhoto:
     mosaic, labels = superpixel_mosaic(image)
     regions = Proposals(labels, np.zeros((0, len(mosaic)), bool))
-    return Photo(mosaic, regions.label_counts(objects, int(objects.max()) + 1))
+    return ProposalPhoto(mosaic, regions.label_counts(objects, int(objects.max()) + 1))
 
 
-def study_example(example: Example) -> Photo:
+def study_example(example: Example) -> ProposalPhoto:
     image = at_working_size(load_image(example.photo))
     return study(image, example.object_map(image.shape[:2]))
 
 
 def train_merging(
-    photos: list[Photo], earlier: Network | None, rng: np.random.Generator
-) -> Network:
+    photos: list[ProposalPhoto], earlier: Perceptron | None, rng: np.random.Generator
+) -> Perceptron:
     """On the regions that ``earlier`` leads to, since those are what it will meet."""
     rows, answers = [], []
 
-    def judge(photo: Photo, level: Mosaic, region_of: np.ndarray) -> np.ndarray:
+    def judge(photo: ProposalPhoto, level: RegionGraph, region_of: np.ndarray) -> np.ndarray:
         measurements = edge_measurements(level)
         counts = summing(region_of, len(level)) @ photo.counts
         owners = counts.argmax(axis=1)[level.edges]
@@ -69,12 +69,14 @@ def train_merging(
     return fit(rows, answers, (64, 24))
 
 
-def terrain_of(photo: Photo, merging: Network) -> tuple[Terrain, np.ndarray]:
+def terrain_of(photo: ProposalPhoto, merging: Perceptron) -> tuple[CutGraph, np.ndarray]:
     hierarchy = build_hierarchy(photo.mosaic, judge_with(merging))
-    return Terrain(hierarchy), summing(hierarchy.tile_of, len(hierarchy.tiles)) @ photo.counts
+    return CutGraph(hierarchy), summing(hierarchy.tile_of, len(hierarchy.tiles)) @ photo.counts
 
 
-def train_figure(photos: list[Photo], merging: Network, rng: np.random.Generator) -> Network:
+def train_figure(
+    photos: list[ProposalPhoto], merging: Perceptron, rng: np.random.Generator
+) -> Perceptron:
     rows, answers = [], []
     for photo in track(photos, "Figures"):
         terrain, counts = terrain_of(photo, merging)
@@ -91,8 +93,8 @@ def train_figure(photos: list[Photo], merging: Network, rng: np.random.Generator
 
 
 def train_ranker(
-    photos: list[Photo], merging: Network, figure: Network, rng: np.random.Generator
-) -> Network:
+    photos: list[ProposalPhoto], merging: Perceptron, figure: Perceptron, rng: np.random.Generator
+) -> Perceptron:
     """A segment is called good with its IoU for a chance, so the network learns the mean IoU."""
     rows, answers = [], []
     for photo in track(photos, "Ranking"):

@@ -56,7 +56,7 @@ EDGE_GRID: Grid = {
     "smoothness": (4, 2, 8),
 }
 # A smaller gain, in points of IoU, is taken for noise.
-LEAST_GAIN = 0.15
+MIN_GAIN = 0.15
 
 
 @dataclass(frozen=True)
@@ -106,7 +106,7 @@ def search(grid: Grid, measure: Callable[..., float], rounds: int = 2) -> dict[s
     best, measure = {name: values[0] for name, values in grid.items()}, cache(measure)
     for name in [*grid] * rounds:
         for value in grid[name]:
-            if measure(**best | {name: value}) > measure(**best) + LEAST_GAIN:
+            if measure(**best | {name: value}) > measure(**best) + MIN_GAIN:
                 best[name] = value
     return best
 

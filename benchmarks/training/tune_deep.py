@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import read_scribble_cases
 from benchmarks.table import print_table
-from benchmarks.training.tune import LEAST_GAIN
+from benchmarks.training.tune import MIN_GAIN
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import Hints
@@ -21,7 +21,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.truth import MaskTruth
 
 DIVERSITIES = {
@@ -33,13 +33,13 @@ TEMPERATURES = (10, 30, 100, 300, math.inf)
 
 
 @dataclass(frozen=True)
-class Trial:
+class DeepTrial:
     set_name: str
-    problem: ScribbleProblem
+    problem: MaskProblem
     truth: MaskTruth
 
 
-def figures(trials: Sequence[Trial], generator: str, diversity: float) -> np.ndarray:
+def figures(trials: Sequence[DeepTrial], generator: str, diversity: float) -> np.ndarray:
     """For each T, over the sets: the IoU of the pick, the MAP and the best, and |risk − error|."""
     steering = default_steering(generator, deep=True).changed(diversity=diversity)
     rows = []
@@ -56,7 +56,7 @@ def figures(trials: Sequence[Trial], generator: str, diversity: float) -> np.nda
     )
 
 
-def tune(trials: Sequence[Trial]) -> None:
+def tune(trials: Sequence[DeepTrial]) -> None:
     for generator, diversities in DIVERSITIES.items():
         table = np.array(
             [
@@ -67,7 +67,7 @@ def tune(trials: Sequence[Trial]) -> None:
                 )
             ]
         )
-        good = table[table[:, 2] >= table[:, 2].max() - LEAST_GAIN]
+        good = table[table[:, 2] >= table[:, 2].max() - MIN_GAIN]
         print_table(
             ([f"{value:.4g}" for value in row] for row in table),
             (f"{generator}: λ", "T", "EMBR", "MAP", "oracle", "risk’s error"),
@@ -75,13 +75,13 @@ def tune(trials: Sequence[Trial]) -> None:
         print("\nChosen λ and T:", *good[good[:, 5].argmin(), :2])
 
 
-def prepare_trials() -> list[Trial]:
+def prepare_trials() -> list[DeepTrial]:
     trials = []
     for case in read_scribble_cases(DATA, "tuning"):
         photo = prepare_photo(load_image(case.photo), cues=DeepCues())
         problem = build_problem(photo, Hints(case.scribbles))
         truth = MaskTruth.of(problem, case.truth, case.ignored)
-        trials.append(Trial(case.set_name, problem, truth))
+        trials.append(DeepTrial(case.set_name, problem, truth))
     return trials
 
 

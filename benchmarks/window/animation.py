@@ -16,7 +16,7 @@ from benchmarks.window.driver import LEFT, PLAIN, RIGHT, Driver
 from benchmarks.window.screenshots import IMAGES, PINS
 from benchmarks.window.timing import running_window
 from embr_engine.project.marks import Stroke
-from embr_engine.tasks.samples import demo_sample
+from embr_engine.tasks.samples import mask_sample
 from embr_gui.widgets.text import sized_font
 
 FRAME_MS = 70
@@ -95,7 +95,7 @@ def draw_strokes(film: Film) -> None:
     driver.press("Del")
     film.caption = "Mark the object with the left button, and the background with the right"
     film.hold(700)
-    for stroke in demo_sample().marks:
+    for stroke in mask_sample().marks:
         assert isinstance(stroke, Stroke)
         film.drag(*map(driver.at, stroke.points), button=LEFT if stroke.ink == "object" else RIGHT)
         film.hold(500)

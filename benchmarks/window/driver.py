@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QApplication, QWidget
 
 from embr_engine.project.pose_object import PoseObject
 from embr_gui.modes.poses.figures import handles, tray
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.window.main_window import MainWindow
 
 LEFT, RIGHT, MIDDLE = (
@@ -30,17 +30,17 @@ class Driver:
 
     def __init__(self, settings_file: Path, size: tuple[int, int] = SMALL_LAPTOP) -> None:
         self.window = window = MainWindow(QSettings(str(settings_file), QSettings.Format.IniFormat))
-        self.studio, self.canvas, self.panels = window.studio, window.canvas, window.panels
-        self.editor = self.studio.editor
+        self.app, self.canvas, self.panels = window.app, window.canvas, window.panels
+        self.editor = self.app.editor
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(*size)
         window.show()
         self.activate()
 
     @property
-    def board(self) -> Board:
-        assert self.studio.explorer.board is not None
-        return self.studio.explorer.board
+    def gallery(self) -> GalleryState:
+        assert self.app.search.gallery is not None
+        return self.app.search.gallery
 
     def activate(self) -> None:
         self.window.activateWindow()
@@ -88,8 +88,8 @@ class Driver:
         """Wait until only the encoder has work left, after what drawing the results asks for."""
 
         def is_quiet() -> bool:
-            is_busy = self.window.commands.jobs.is_running or not self.studio.is_settled
-            return self.studio.workers.are_idle and not (is_busy or self.window.bench.is_busy)
+            is_busy = self.window.commands.jobs.is_running or not self.app.is_settled
+            return self.app.workers.are_idle and not (is_busy or self.window.research.is_busy)
 
         while True:
             self.wait_until(is_quiet)
@@ -100,8 +100,8 @@ class Driver:
     def settle_fully(self) -> None:
         """Wait for the networks too."""
         self.settle()
-        while not self.studio.encoder.is_idle:
-            self.wait_until(lambda: self.studio.encoder.is_idle)
+        while not self.app.encoder.is_idle:
+            self.wait_until(lambda: self.app.encoder.is_idle)
             self.settle()
 
     def press(self, *shortcuts: str) -> None:
@@ -154,7 +154,7 @@ class Driver:
     @property
     def pose(self) -> PoseObject:
         """The selected pose, as it is on screen."""
-        pose = self.window.modes.pose.overlay.scene.pose
+        pose = self.window.modes.poses.overlay.scene.pose
         assert pose is not None
         return pose
 

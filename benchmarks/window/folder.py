@@ -80,7 +80,7 @@ def resident_megabytes() -> float:
 def measure_opening(driver: Driver, folder: Path) -> Iterator[Row]:
     start = time.perf_counter()
     driver.window.commands.opener.open([folder])
-    driver.wait_until(lambda: len(driver.studio.listing.keys) == PHOTOS and driver.canvas.pyramid)
+    driver.wait_until(lambda: len(driver.app.listing.keys) == PHOTOS and driver.canvas.pyramid)
     driver.paint()
     listed = time.perf_counter() - start
     yield f"{PHOTOS:,} photos: listed, the first shown", *beside(listed, "{:.2f} s", at_most(2))
@@ -133,7 +133,7 @@ def measure_crowd(driver: Driver, scratch: Path) -> Iterator[Row]:
             with driver.holding(places[:2]):
                 driver.pause(0.02)
                 start = time.perf_counter()
-            driver.wait_until(lambda: driver.studio.explorer.board)
+            driver.wait_until(lambda: driver.app.search.gallery)
             driver.paint()
             strokes.append(time.perf_counter() - start)
             driver.settle()

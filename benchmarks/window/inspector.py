@@ -33,14 +33,14 @@ def drag(driver: Driver, field: str) -> str:
 
 
 def measure(driver: Driver, scratch: Path) -> Iterator[list[str]]:
-    bench = driver.window.bench
+    bench = driver.window.research
     driver.open(None)
     for page in ("hidden", *PAGES):
         if page == "Decision":
             session, item = driver.editor.session, driver.editor.item
             assert session and item and item.kind == "mask" and item.mask
             save_mask(scratch / "truth.png", item.mask.to_array(session.document.shape))
-            bench.lab.grader.load(scratch / "truth.png")
+            bench.context.grader.load(scratch / "truth.png")
         row, gaps = [page, ""], list[float]()
         if page in PAGES:
             driver.settle()

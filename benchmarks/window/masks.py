@@ -74,16 +74,16 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
 
 
 def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
-    explorer, overlay = driver.studio.explorer, driver.window.modes.scribble.overlay
+    search, overlay = driver.app.search, driver.window.modes.masks.overlay
     driver.draw(*on_photo(driver, TABLE), button=RIGHT)
     driver.settle()
     stages: dict[str, Callable[[], object]] = {
-        "first mask": lambda: explorer.board,
+        "first mask": lambda: search.gallery,
         f"{driver.editor.steering.candidates} candidates and the pick": lambda: (
-            driver.board.is_complete
+            driver.gallery.is_complete
         ),
         "refined edge on screen": lambda: overlay.scene.mask and not overlay.scene.mask.is_rough,
-        "full-size mask saved": lambda: driver.studio.is_settled,
+        "full-size mask saved": lambda: driver.app.is_settled,
     }
     times: dict[str, list[float]] = {stage: [] for stage in stages}
     gaps: list[float] = []
@@ -125,14 +125,18 @@ class GalleryWatch(QObject):
     def __init__(self, driver: Driver) -> None:
         super().__init__()
         self.lengths: list[int] = []
-        self._gallery, self._findings = driver.panels.gallery, driver.board.findings
+        self._gallery, self._search_result = driver.panels.gallery, driver.gallery.search_result
         self._gallery.viewport().installEventFilter(self)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         deck = self._gallery.deck
-        if event.type() == QEvent.Type.Paint and deck and deck.board.findings is not self._findings:
-            self._findings = deck.board.findings
-            self.lengths.append(len(self._findings.candidates))
+        if (
+            event.type() == QEvent.Type.Paint
+            and deck
+            and deck.gallery.search_result is not self._search_result
+        ):
+            self._search_result = deck.gallery.search_result
+            self.lengths.append(len(self._search_result.candidates))
         return False
 
 

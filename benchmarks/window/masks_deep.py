@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.stopwatch import peak_gigabytes
-from benchmarks.table import Target, at_most, beside, print_table, timings
+from benchmarks.table import Goal, at_most, beside, print_table, timings
 from benchmarks.window.driver import RIGHT, Driver
 from benchmarks.window.timing import (
     CUP,
@@ -33,13 +33,13 @@ _shifts = np.random.default_rng(0)
 
 def stroke_to_gallery(driver: Driver) -> tuple[float, bool]:
     """Seconds from letting go to all cards painted, and whether they are deep. Then undoes it."""
-    explorer, points = driver.studio.explorer, CUP + _shifts.uniform(-0.03, 0.03, (len(CUP), 2))
+    search, points = driver.app.search, CUP + _shifts.uniform(-0.03, 0.03, (len(CUP), 2))
     with driver.holding([driver.at(point) for point in on_photo(driver, points)]):
         driver.pause(0.05)
         start = time.perf_counter()
-    driver.wait_until(lambda: explorer.board and explorer.board.is_complete)
+    driver.wait_until(lambda: search.gallery and search.gallery.is_complete)
     driver.paint()
-    outcome = time.perf_counter() - start, driver.board.findings.subject.cues is not None
+    outcome = time.perf_counter() - start, driver.gallery.search_result.problem_key.cues is not None
     driver.settle()
     driver.press("Ctrl+Z")
     driver.settle()
@@ -59,13 +59,13 @@ def strokes_until(driver: Driver, is_over: Callable[[], object], deep: bool) -> 
     return [seconds for seconds, is_deep in outcomes if is_deep == deep]
 
 
-def if_any(times: list[float], target: Target | None = None) -> tuple[str, str]:
+def if_any(times: list[float], target: Goal | None = None) -> tuple[str, str]:
     return timings(times, target) if times else ("over before a stroke", "")
 
 
 def measure_first_photo(driver: Driver, folder: Path) -> Iterator[Row]:
     """Torch is imported, both networks load and a photo is encoded, with strokes all the while."""
-    encoder, gaps = driver.studio.encoder, list[float]()
+    encoder, gaps = driver.app.encoder, list[float]()
     driver.open(folder)
     mark_table(driver)
     start = time.perf_counter()
@@ -107,7 +107,7 @@ def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
     start = time.perf_counter()
     driver.draw(*on_photo(driver, [(0.555, 0.62), (0.57, 0.72)]))  # the bowl of the spoon
     driver.settle_fully()
-    if driver.board.findings.subject.depth.is_zoomed:
+    if driver.gallery.search_result.problem_key.depth.is_zoomed:
         yield "12 MP: stroke → zoomed mask saved", *beside(time.perf_counter() - start, "{:.1f} s")
     driver.open(None, "pose")
     driver.settle_fully()

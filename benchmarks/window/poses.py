@@ -18,7 +18,7 @@ RADIUS = 40  # of the circle that the pointer follows, on screen
 def drag_joints(driver: Driver) -> Iterator[Row]:
     """From each move of the mouse until the body solved around it is on screen."""
     solves: list[None] = []
-    driver.window.modes.pose.live.solved.connect(lambda: solves.append(None))
+    driver.window.modes.poses.live.solved.connect(lambda: solves.append(None))
     moves, releases, gaps = [], [], list[float]()
     for joint in JOINTS:
         start = driver.handle(joint)
@@ -36,7 +36,7 @@ def drag_joints(driver: Driver) -> Iterator[Row]:
                 driver.paint()
                 moves.append(time.perf_counter() - began)
             began = time.perf_counter()
-        driver.wait_until(lambda: (board := driver.studio.explorer.board) and board.is_complete)
+        driver.wait_until(lambda: (gallery := driver.app.search.gallery) and gallery.is_complete)
         driver.paint()
         releases.append(time.perf_counter() - began)
         driver.settle()

@@ -38,14 +38,16 @@ def save_photos(folder: Path, is_mirrored: bool = False) -> list[Path]:
 
 def time_to_gallery(driver: Driver, do: Callable[[], object]) -> float:
     """Until all the candidates of a new search are painted."""
-    explorer = driver.studio.explorer
-    earlier = explorer.board and explorer.board.findings
+    search = driver.app.search
+    earlier = search.gallery and search.gallery.search_result
 
     def act() -> None:
         do()
         driver.wait_until(
             lambda: (
-                (board := explorer.board) and board.findings is not earlier and board.is_complete
+                (gallery := search.gallery)
+                and gallery.search_result is not earlier
+                and gallery.is_complete
             )
         )
 
@@ -57,7 +59,7 @@ def time_to_gallery(driver: Driver, do: Callable[[], object]) -> float:
 def work_on_photos(driver: Driver, scratch: Path) -> Iterator[Row]:
     """Each photo is opened alone, so that none is prepared ahead."""
     opening, steering, editing, hovering = [], [], [], []
-    random, live = np.random.default_rng(0), driver.window.modes.paste.live
+    random, live = np.random.default_rng(0), driver.window.modes.scenes.live
     for path in save_photos(scratch / "alone"):
         opening.append(time_to_gallery(driver, partial(driver.window.commands.opener.open, [path])))
         for share in np.resize([0.15, 0.85, 0.3, 0.7], MOVES):
@@ -99,9 +101,9 @@ def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
     first, *others = save_photos(scratch / "folder", is_mirrored=True)
     driver.window.commands.opener.open([first])
     driver.settle()
-    mode, gaps = driver.window.modes.paste, list[float]()
+    mode, gaps = driver.window.modes.scenes, list[float]()
     driver.window.commands.opener.open([first, *others])
-    driver.wait_until(lambda: len(driver.studio.workspace.keys) > 1)
+    driver.wait_until(lambda: len(driver.app.workspace.keys) > 1)
     start = time.perf_counter()
     with watching_stalls(gaps):
         mode.review_actions[1].trigger()

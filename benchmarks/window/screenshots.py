@@ -72,7 +72,7 @@ def label_folder(driver: Driver, folder: Path) -> None:
         Image.fromarray(getattr(data, name)()).save(folder / f"{name}.png")
     driver.open(folder)
     for name, objects in WORK.items():
-        driver.studio.navigator.go_to(f"{name}.png")
+        driver.app.navigator.go_to(f"{name}.png")
         driver.settle()
         for label, (inside, outside) in objects.items():
             driver.press("N")

@@ -13,7 +13,7 @@ from PIL import Image
 from PySide6.QtCore import Qt, QTimer
 from skimage import data
 
-from benchmarks.table import MS, Target, at_most, beside
+from benchmarks.table import MS, Goal, at_most, beside
 from benchmarks.window.driver import Driver, Point
 from embr_gui.app import start_application
 
@@ -72,5 +72,5 @@ def time_to_screen(driver: Driver, do: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
-def longest(gaps: Sequence[float], target: Target | None = STALL) -> tuple[str, str]:
+def longest(gaps: Sequence[float], target: Goal | None = STALL) -> tuple[str, str]:
     return beside(1000 * max(gaps), MS, target)

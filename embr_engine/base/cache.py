@@ -17,7 +17,7 @@ from embr_engine.base.npz import unpack_arrays
 
 Arrays = Mapping[str, np.ndarray]
 
-USUAL_GIGABYTES = 4.0
+DEFAULT_GIGABYTES = 4.0
 # Listing the folder after every write would cost the square of the number of photos.
 _SHARE_BETWEEN_TRIMS = 0.05
 
@@ -76,14 +76,14 @@ def cached(key: str, compute: Callable[[], Arrays]) -> Arrays:
 
 
 def _limit_in_bytes() -> float:
-    setting = os.environ.get("EMBR_CACHE_GB") or USUAL_GIGABYTES
+    setting = os.environ.get("EMBR_CACHE_GB") or DEFAULT_GIGABYTES
     with suppress(ValueError):
         if float(setting) >= 0:
             return float(setting) * 1e9
     raise EmbrError(f"EMBR_CACHE_GB must be a number of gigabytes, such as 2.5, not {setting!r}.")
 
 
-def _trim(folder: Path, most_bytes: float) -> None:
+def _trim(folder: Path, max_bytes: float) -> None:
     entries = []
     for path in folder.glob("*.npz"):
         with suppress(FileNotFoundError):  # another process trims too
@@ -92,5 +92,5 @@ def _trim(folder: Path, most_bytes: float) -> None:
     total = 0
     for _, size, path in sorted(entries, reverse=True):
         total += size
-        if total > most_bytes:
+        if total > max_bytes:
             path.unlink(missing_ok=True)

@@ -17,7 +17,7 @@ INSTALL_ADVICE = (
     'In a clone of EMBR, run: pip install ".[cluster]"'
 )
 CONNECT_SECONDS = 10.0
-_FEWEST_IN_FLIGHT = 8  # leaves work for the workers that join later
+_MIN_IN_FLIGHT = 8  # leaves work for the workers that join later
 
 
 def require_cluster_extra() -> None:
@@ -51,7 +51,7 @@ def connect(
             threads = sum(client.nthreads().values())
             if not threads:
                 say(f"Waiting for a worker to join. Start one with: dask worker {address}")
-            in_flight = in_flight or max(2 * threads, _FEWEST_IN_FLIGHT)
+            in_flight = in_flight or max(2 * threads, _MIN_IN_FLIGHT)
             yield partial(_compute, client, address), in_flight
 
 

@@ -102,17 +102,17 @@ def naming_failures(action: str, path: Path | str) -> Iterator[None]:
         raise kind(f"Cannot {action} {path}: {error.strerror or error}.") from error
 
 
-def read_bounded(path: Path, most_megabytes: int) -> bytes:
+def read_bounded(path: Path, max_megabytes: int) -> bytes:
     """A file's content, unless it is past the limit. Raises OSError as reading does."""
     megabytes = path.stat().st_size / 1e6
-    if megabytes > most_megabytes:
-        raise EmbrError(f"{path} is {megabytes:,.0f} MB, past the limit of {most_megabytes} MB.")
+    if megabytes > max_megabytes:
+        raise EmbrError(f"{path} is {megabytes:,.0f} MB, past the limit of {max_megabytes} MB.")
     return path.read_bytes()
 
 
-def read_text(path: Path, most_megabytes: int) -> str:
+def read_text(path: Path, max_megabytes: int) -> str:
     with naming_failures("read", path):
-        data = read_bounded(path, most_megabytes)
+        data = read_bounded(path, max_megabytes)
     try:
         text = data.decode("utf-8-sig")
     except UnicodeDecodeError as error:
@@ -145,7 +145,7 @@ def read_settings_file(
 ) -> dict[str, Any]:
     """The other fields of a small JSON file that ``command`` writes, once its version is known."""
     with naming_failures("read", path):
-        data = read_bounded(path, most_megabytes=1)
+        data = read_bounded(path, max_megabytes=1)
     try:
         fields = parse_json(data)
     except (json.JSONDecodeError, UnicodeDecodeError) as error:

@@ -13,7 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_bounded
 from embr_engine.base.record import UnreadableError
 
-LARGEST_MEGABYTES = 100
+MAX_MEGABYTES = 100
 _LOCK_SECONDS = 5
 
 
@@ -32,7 +32,7 @@ def locked(path: Path) -> Iterator[None]:
 def read_if_present(path: Path) -> bytes | None:
     with naming_failures("read", path):
         try:
-            return read_bounded(path, LARGEST_MEGABYTES)
+            return read_bounded(path, MAX_MEGABYTES)
         except (FileNotFoundError, NotADirectoryError):
             return None
         except EmbrError as error:

@@ -9,10 +9,10 @@ from typing import IO, BinaryIO
 import numpy as np
 
 
-def unpack_arrays(content: BinaryIO, most_megabytes: float) -> dict[str, np.ndarray]:
+def unpack_arrays(content: BinaryIO, max_megabytes: float) -> dict[str, np.ndarray]:
     """Raises ValueError for a damaged or foreign file."""
     with open_arrays(content) as archive:
-        if sum(entry.file_size for entry in archive.infolist()) > most_megabytes * 1e6:
+        if sum(entry.file_size for entry in archive.infolist()) > max_megabytes * 1e6:
             raise ValueError("too large once unpacked")
         arrays = {name: read_array(archive, name) for name in array_names(archive)}
     if any(array.dtype.kind not in "biufU" for array in arrays.values()):

@@ -6,7 +6,7 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.skeleton import Box
-from embr_engine.tasks.poses.task import SHORTEST_BOX, box_within
+from embr_engine.tasks.poses.task import MIN_BOX, box_within
 
 
 def parse_box(text: str) -> Box:
@@ -27,7 +27,6 @@ def box_on(box: Box, photo: Path, called: str) -> Box:
     width, height = image_size(photo)
     if (within := box_within(box, (height, width))) is None:
         raise EmbrError(
-            f"At least {SHORTEST_BOX} pixels of --box must lie on {called}, "
-            f"which is {width}×{height}."
+            f"At least {MIN_BOX} pixels of --box must lie on {called}, which is {width}×{height}."
         )
     return within

@@ -10,9 +10,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
 from embr_engine.cli.console import console
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, scribble_method
+from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, mask_method
 from embr_engine.decision.steering import check_choice
-from embr_engine.tasks.registry import SEGMENT, TASKS, Method, Task
+from embr_engine.tasks.registry import MASKS, TASKS, Method, Task
 
 if TYPE_CHECKING:
     from embr_engine.tasks.cases import Case
@@ -46,8 +46,8 @@ class DataFlags:
     def method(
         self, scribble_flags: ScribbleFlags, cue_flags: CueFlags, usual: str | None
     ) -> Method:
-        if (task := self.chosen_task) is SEGMENT:
-            return scribble_method(self.model or "default", scribble_flags, cue_flags, usual)
+        if (task := self.chosen_task) is MASKS:
+            return mask_method(self.model or "default", scribble_flags, cue_flags, usual)
         if scribble_flags.changes():
             raise EmbrError(
                 "--superpixels, --edge-weight and --cue-weight are for the task segment."

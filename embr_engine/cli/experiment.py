@@ -19,8 +19,14 @@ from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import check_choice
-from embr_engine.decision.tuning import USUAL_VARIANT, VARIANTS, Variant
-from embr_engine.evaluation.plan import MEASURE_TITLES, USUAL_FOLDS, Plan, perturb_grid, usual_grid
+from embr_engine.decision.tuning import DEFAULT_VARIANT, VARIANTS, Variant
+from embr_engine.evaluation.plan import (
+    DEFAULT_FOLDS,
+    MEASURE_TITLES,
+    Plan,
+    default_grid,
+    perturb_grid,
+)
 from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.registry import TASKS
@@ -40,8 +46,8 @@ class ExperimentFlags(DataFlags):
     measure: Annotated[str | None, options.word_option("NAME", f"For {_MEASURES}.")] = None
     variant: Annotated[
         str, options.word_option("|".join(VARIANTS), "What is tuned; the rest is at its largest.")
-    ] = USUAL_VARIANT
-    folds: Annotated[int, typer.Option(min=2, max=100, help="Of cross-validation.")] = USUAL_FOLDS
+    ] = DEFAULT_VARIANT
+    folds: Annotated[int, typer.Option(min=2, max=100, help="Of cross-validation.")] = DEFAULT_FOLDS
     preset: options.Preset = None
     generator: options.Generator = None
     loss: options.Loss = None
@@ -73,7 +79,7 @@ class ExperimentFlags(DataFlags):
             seed=self.seed,
         )
         method = self.method(scribble_flags, cue_flags, steering.check(task))
-        grid = usual_grid(task, steering.resolve(method), diversities or distances, *others)
+        grid = default_grid(task, steering.resolve(method), diversities or distances, *others)
         is_compared = perturb and grid.base.generator != "perturb"
         return Plan(
             method=method,

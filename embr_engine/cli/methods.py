@@ -11,7 +11,7 @@ from embr_engine.cli.cues import CueFlags
 from embr_engine.decision.steering import check_choice
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.masks.model import CUE_NAMES, MODELS
-from embr_engine.tasks.registry import PASTE, POSE, SEGMENT, Method
+from embr_engine.tasks.registry import MASKS, POSES, SCENES, Method
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,7 +37,7 @@ class ScribbleFlags:
         return {name: value for name, value in changes.items() if value is not None}
 
 
-def scribble_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str | None) -> Method:
+def mask_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str | None) -> Method:
     """``name`` is a built-in model's, or a file's, which then decides the cues.
 
     ``usual`` is the kind of cues to take where no flag says.
@@ -55,24 +55,24 @@ def scribble_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str 
             f"but there is no file {name}."
         )
     model = replace(model, **flags.changes())
-    return Method(SEGMENT, model, cues.resolve(SEGMENT.name, usual))
+    return Method(MASKS, model, cues.resolve(MASKS.name, usual))
 
 
 def pose_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method:
     from embr_engine.tasks.poses.model_file import load_pose_model
 
-    model = cues.load_model(POSE.name, load_pose_model, file, usual)
-    return Method(POSE, model, model.cues)
+    model = cues.load_model(POSES.name, load_pose_model, file, usual)
+    return Method(POSES, model, model.cues)
 
 
-def paste_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method:
+def scene_method(file: Path | None, cues: CueFlags, usual: str | None) -> Method:
     from embr_engine.tasks.scenes.scorer_file import load_scorer
 
-    scorer = cues.load_model(PASTE.name, load_scorer, file, usual)
-    return Method(PASTE, scorer, scorer.cues)
+    scorer = cues.load_model(SCENES.name, load_scorer, file, usual)
+    return Method(SCENES, scorer, scorer.cues)
 
 
-METHODS_FROM_FILES = {POSE.name: pose_method, PASTE.name: paste_method}
+METHODS_FROM_FILES = {POSES.name: pose_method, SCENES.name: scene_method}
 
 
 def describe(method: Method, file: Path | str | None) -> dict[str, Any]:
@@ -81,6 +81,6 @@ def describe(method: Method, file: Path | str | None) -> dict[str, Any]:
     described = {
         "cues": kind_of(cues),
         "networks": {name: getattr(cues, name) for name in method.task.networks if cues},
-        "model": asdict(method.model) if method.task is SEGMENT else file and str(file),
+        "model": asdict(method.model) if method.task is MASKS else file and str(file),
     }
-    return described | ({"classes": method.model.classes} if method.task is PASTE else {})
+    return described | ({"classes": method.model.classes} if method.task is SCENES else {})

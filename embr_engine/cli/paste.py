@@ -14,7 +14,7 @@ from embr_engine.base.files import naming_failures, refuse_to_overwrite, write_a
 from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import paste_method
+from embr_engine.cli.methods import scene_method
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
@@ -26,7 +26,7 @@ from embr_engine.formats import voc
 from embr_engine.formats.masks import save_png
 from embr_engine.formats.pairing import images_in, stem_clashes
 from embr_engine.imaging.image import load_image
-from embr_engine.tasks.registry import PASTE
+from embr_engine.tasks.registry import SCENES
 from embr_engine.tasks.scenes.scorer import Scorer
 
 
@@ -47,14 +47,14 @@ def paste_command(
     Writes an indexed OUT/<stem>.png in VOC's palette, and OUT/report.json.
     Losses: mean-iou (default), hamming, zero-one.
     """
-    usual_cues = steering_flags.check(PASTE)
+    default_cues = steering_flags.check(SCENES)
     photos = images_in(images)
     clashes = stem_clashes(photos)
     targets = {photo: out / f"{photo.stem}.png" for photo in photos if photo not in clashes}
     inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [*targets.values(), out / REPORT_NAME])
 
-    method = paste_method(model, cue_flags, usual_cues)
+    method = scene_method(model, cue_flags, default_cues)
     names_path, names = out / voc.NAME_FILES[0], voc.name_lines(method.model.classes).encode()
     with suppress(OSError):
         if names_path.read_bytes().splitlines() != names.splitlines():
@@ -100,9 +100,9 @@ def _paste_file(
 def _paste(scorer: Scorer, steering: Steering, image: np.ndarray) -> tuple[np.ndarray, Entry]:
     # Imported late, so that help and refusals are quick.
     from embr_engine.tasks.scenes.prepared import prepare_scene
-    from embr_engine.tasks.scenes.problem import build_paste_problem
+    from embr_engine.tasks.scenes.problem import build_scene_problem
 
-    problem = build_paste_problem(prepare_scene(image, scorer))
+    problem = build_scene_problem(prepare_scene(image, scorer))
     found, decision = settle(problem, find_candidates(problem, steering), steering)
     pick = found[decision.pick]
     segments = [{"class": each.label, "score": each.score} for each in problem.pasted(pick)]

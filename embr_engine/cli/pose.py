@@ -35,7 +35,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import prepare_box
-from embr_engine.tasks.registry import POSE
+from embr_engine.tasks.registry import POSES
 
 
 @options.with_flag_groups
@@ -59,13 +59,13 @@ def pose_command(
 
     Writes OUT/keypoints.json (COCO) and OUT/report.json. Losses: pck (default), pcp, zero-one.
     """
-    usual_cues = steering_flags.check(POSE)
+    default_cues = steering_flags.check(POSES)
     given = None if box is None else parse_box(box)
     photos = images_in(images)
     inputs = [*photos, model, *steering_flags.files]
     refuse_to_overwrite(filter(None, inputs), [out / KEYPOINTS_NAME, out / REPORT_NAME])
 
-    method = pose_method(model, cue_flags, usual_cues)
+    method = pose_method(model, cue_flags, default_cues)
     steering = steering_flags.resolve(method)
     if method.model.image_sides_only:
         console.print("Left and right assume that each person faces the camera.")

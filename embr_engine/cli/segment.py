@@ -11,7 +11,7 @@ from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import ScribbleFlags, scribble_method
+from embr_engine.cli.methods import ScribbleFlags, mask_method
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import Steering
@@ -20,7 +20,7 @@ from embr_engine.folder.report import REPORT_NAME, Entry, decided
 from embr_engine.formats.masks import load_strokes, save_mask
 from embr_engine.formats.pairing import pair_by_stem
 from embr_engine.imaging.image import load_image
-from embr_engine.tasks.registry import SEGMENT, Method
+from embr_engine.tasks.registry import MASKS, Method
 
 
 @options.with_flag_groups
@@ -47,13 +47,13 @@ def segment_command(
 
     Writes OUT/<stem>.png (0 and 255) and OUT/report.json. Losses: iou (default), hamming, zero-one.
     """
-    usual_cues = steering_flags.check(SEGMENT)
+    default_cues = steering_flags.check(MASKS)
     pairing = pair_by_stem(images, scribbles)
     targets = {photo: out / f"{photo.stem}.png" for photo, _ in pairing.pairs}
     inputs = [*pairing.inputs, *steering_flags.files, Path(model)]
     refuse_to_overwrite(inputs, [*targets.values(), out / REPORT_NAME])
 
-    method = scribble_method(model, scribble_flags, cue_flags, usual_cues)
+    method = mask_method(model, scribble_flags, cue_flags, default_cues)
     steering = steering_flags.resolve(method)
     errand = partial(_segment_file, method, steering)
     items = [

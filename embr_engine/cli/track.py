@@ -37,7 +37,7 @@ from embr_engine.networks.cues import kind_of
 from embr_engine.project.scan import natural_order
 from embr_engine.tasks.registry import Method
 from embr_engine.tracking.following import Follower
-from embr_engine.tracking.limits import USUAL_SMOOTHNESS, check_length, check_smoothness
+from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS, check_length, check_smoothness
 from embr_engine.tracking.steering import TRACKED_POSE
 from embr_engine.tracking.track import Solution, Track
 
@@ -55,7 +55,7 @@ def track_command(
     ] = None,
     smoothness: Annotated[
         float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
-    ] = USUAL_SMOOTHNESS,
+    ] = DEFAULT_SMOOTHNESS,
     model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
@@ -66,7 +66,7 @@ def track_command(
     A frame without the person has no pose. --box forces one on the first frame only.
     Writes OUT/keypoints.json (COCO) and OUT/report.json, and a video's frames to OUT/NAME.frames.
     """
-    usual_cues = steering_flags.check(TRACKED_POSE)
+    default_cues = steering_flags.check(TRACKED_POSE)
     check_smoothness(smoothness)
     start = None if box is None else parse_box(box)
     inputs = filter(None, [source, model, *steering_flags.files])
@@ -80,7 +80,7 @@ def track_command(
     check_length(len(paths), steering_flags.candidates or 1)
     start = start and box_on(start, paths[0], "the first frame")
 
-    method = pose_method(model, cue_flags, usual_cues)
+    method = pose_method(model, cue_flags, default_cues)
     steering = steering_flags.resolve(Method(TRACKED_POSE, method.model, method.cues))
     check_length(len(paths), steering.candidates)
     if method.model.image_sides_only:

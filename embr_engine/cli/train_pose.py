@@ -22,7 +22,7 @@ if TYPE_CHECKING:
 
     from embr_engine.tasks.poses.training.head_trainer import HeadTrainer
     from embr_engine.tasks.poses.training.trainer import PoseTrainer
-    from embr_engine.tasks.poses.training.views import Patch
+    from embr_engine.tasks.poses.training.views import TrainingPatch
 
 _SECONDS_BETWEEN_SAVES = 60
 _CLASSIC_ROUNDS, _DEEP_ROUNDS = 3, 8
@@ -137,8 +137,8 @@ def _read_people(
     path: Path,
     images: Path | None,
     upright: bool,
-    cut_out: "Callable[[np.ndarray, np.ndarray], Patch]",
-) -> list["Patch"]:
+    cut_out: "Callable[[np.ndarray, np.ndarray], TrainingPatch]",
+) -> list["TrainingPatch"]:
     from embr_engine.tasks.poses.training.sources import read_people
 
     with progress_bar("Reading people") as advance:
@@ -147,7 +147,7 @@ def _read_people(
     return patches
 
 
-def _read_scenery(negatives: Path | None, cues: DeepCues | None) -> list["Patch"]:
+def _read_scenery(negatives: Path | None, cues: DeepCues | None) -> list["TrainingPatch"]:
     from embr_engine.tasks.poses.training.sources import read_scenery
 
     if negatives is None:

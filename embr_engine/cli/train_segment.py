@@ -16,7 +16,7 @@ from embr_engine.decision.steering import check_choice
 from embr_engine.formats.exchange import counted
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.training.learning import Learned
+    from embr_engine.tasks.masks.training.learning import LearnedCrf
 
 _METHODS = ("ssvm", "likelihood")
 
@@ -63,24 +63,24 @@ def train_segment_command(
     # Imported late, so that help and refusals are quick.
     from embr_engine.tasks.cases import spaced
     from embr_engine.tasks.masks.model_file import save_scribble_model
-    from embr_engine.tasks.masks.training.learning import MOST_CASES, learn_model
+    from embr_engine.tasks.masks.training.learning import MAX_CASES, learn_model
 
     source = DataFlags(task="segment", data=data, scribbles=scribbles, limit=limit, model=model)
     start = source.method(scribble_flags, cue_flags, None)
     cases = source.cases(start)
-    if len(cases) > MOST_CASES:
-        console.print(f"Using {MOST_CASES:,} of the {len(cases):,} objects, evenly spaced.")
+    if len(cases) > MAX_CASES:
+        console.print(f"Using {MAX_CASES:,} of the {len(cases):,} objects, evenly spaced.")
     check_writable(out)
     workers = worker_flags.resolve(start)
     with stage_bars() as show:
-        learned = learn_model(start, spaced(cases, MOST_CASES), method, planes, workers, show)
+        learned = learn_model(start, spaced(cases, MAX_CASES), method, planes, workers, show)
     with output:
         save_scribble_model(out, learned.model)
     _report(learned, out)
     exit_on_failures(learned.failures)
 
 
-def _report(learned: "Learned", out: Path) -> None:
+def _report(learned: "LearnedCrf", out: Path) -> None:
     before, after = (round(100 * iou, 1) for iou in (learned.hand_set_iou, learned.learned_iou))
     console.print(
         f"Mean IoU on photos left out in turn: {after}, against {before} with the hand-set weights."

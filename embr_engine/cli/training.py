@@ -12,7 +12,7 @@ from embr_engine.base.files import naming_failures
 from embr_engine.base.outputs import Outputs, output_file
 from embr_engine.cli.console import console
 
-_MOST_NOTES = 12
+_MAX_NOTES = 12
 
 
 def checked_output(out: Path, command: str, example: str) -> Outputs:
@@ -46,7 +46,7 @@ def stage_bars() -> Iterator[Callable[[str, int, int], None]]:
 
 
 def print_notes(notes: Sequence[str]) -> None:
-    for note in notes[:_MOST_NOTES]:
+    for note in notes[:_MAX_NOTES]:
         console.print(f"  {note}")
-    if len(notes) > _MOST_NOTES:
-        console.print(f"  And {len(notes) - _MOST_NOTES:,} more.")
+    if len(notes) > _MAX_NOTES:
+        console.print(f"  And {len(notes) - _MAX_NOTES:,} more.")

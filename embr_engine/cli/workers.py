@@ -11,7 +11,7 @@ from embr_engine.base.workers import Workers
 from embr_engine.cli.console import console
 from embr_engine.tasks.registry import Method
 
-MOST_JOBS = 1024
+MAX_JOBS = 1024
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -25,8 +25,8 @@ class WorkerFlags:
     ] = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs > MOST_JOBS:
-            raise EmbrError(f"--jobs {self.jobs} is past the limit of {MOST_JOBS}.")
+        if self.jobs is not None and self.jobs > MAX_JOBS:
+            raise EmbrError(f"--jobs {self.jobs} is past the limit of {MAX_JOBS}.")
         if self.scheduler is not None:
             require_cluster_extra()
 

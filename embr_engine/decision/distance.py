@@ -15,7 +15,7 @@ import numpy as np
 from embr_engine.decision.problem import Labelling, Problem
 
 PRECISION = 0.01  # of λ, as a share of it
-LEAST_STRENGTH, FIRST_STRENGTH, MOST_STRENGTH = 1e-7, 0.05, 1e3
+MIN_STRENGTH, FIRST_STRENGTH, MAX_STRENGTH = 1e-7, 0.05, 1e3
 DESCENT_STEPS = 12
 
 
@@ -83,13 +83,13 @@ def _at_a_distance(
 def _bisect(trials: _Trials, last: np.ndarray) -> None:
     weak, strong = 0.0, math.inf
     strength, stride = last.max() or FIRST_STRENGTH, 1.25
-    while strong > max(weak * (1 + PRECISION), LEAST_STRENGTH) and weak < MOST_STRENGTH:
+    while strong > max(weak * (1 + PRECISION), MIN_STRENGTH) and weak < MAX_STRENGTH:
         if trials.shortfalls(np.full(len(last), strength)).max() > 0:
             weak = strength
         else:
             strong = strength
         if strong == math.inf:
-            strength, stride = min(weak * stride, MOST_STRENGTH), stride * 1.5
+            strength, stride = min(weak * stride, MAX_STRENGTH), stride * 1.5
         elif weak == 0:
             strength, stride = strong / stride, stride * 1.5
         else:
@@ -105,7 +105,7 @@ def _descend(trials: _Trials, last: np.ndarray) -> None:
         shortfalls = np.maximum(trials.shortfalls(multipliers), 0)
         if trials.have_reached:
             break
-        if length > MOST_STRENGTH:
+        if length > MAX_STRENGTH:
             return
         multipliers = multipliers + length * shortfalls / np.linalg.norm(shortfalls)
         length *= 1.15 if step < 15 else 2  # by then the scale is wrong, or k is out of reach

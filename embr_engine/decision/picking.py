@@ -11,7 +11,7 @@ from embr_engine.decision.problem import HasConsensus, HasFeatures, Problem
 from embr_engine.decision.risk import Decision, decide, weigh
 from embr_engine.decision.steering import Steering
 
-FEWEST_FOR_CONSENSUS = 4  # M: a blend of fewer than three would be one of them
+MIN_FOR_CONSENSUS = 4  # M: a blend of fewer than three would be one of them
 
 
 def settle(
@@ -31,7 +31,7 @@ def settle(
     scores = weighed_scores(problem, candidates, steering)
     count = min(len(candidates), steering.candidates)
     voters = min(count, steering.candidates - 1)
-    blends = pick.adds_consensus and voters + 1 >= FEWEST_FOR_CONSENSUS
+    blends = pick.adds_consensus and voters + 1 >= MIN_FOR_CONSENSUS
     if allowed is not None and not allowed[candidates.sequence[:voters]].any():
         blends = False
     decision = weigh(

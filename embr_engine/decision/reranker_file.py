@@ -13,7 +13,7 @@ from embr_engine.decision.problem import TaskName
 from embr_engine.decision.reranker import Reranker
 
 FORMAT_VERSION = 1
-LARGEST_WEIGHT = 1e12
+MAX_WEIGHT = 1e12
 
 
 class _Stored(BaseModel):
@@ -22,9 +22,7 @@ class _Stored(BaseModel):
     embr_reranker_version: int = FORMAT_VERSION
     task: TaskName
     cues: Literal["classic", "deep"]
-    weights: dict[str, Annotated[float, Field(ge=-LARGEST_WEIGHT, le=LARGEST_WEIGHT)]] = Field(
-        min_length=1
-    )
+    weights: dict[str, Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]] = Field(min_length=1)
 
 
 def save_reranker(path: Path, reranker: Reranker) -> None:

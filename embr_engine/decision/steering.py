@@ -11,8 +11,8 @@ from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS, PLAIN_PICKS
 from embr_engine.decision.reranker import Reranker
 
-MOST_CANDIDATES = 2000
-LARGEST_DIVERSITY = 1e6
+MAX_CANDIDATES = 2000
+MAX_DIVERSITY = 1e6
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -66,16 +66,16 @@ def check_choice(setting: str, value: str, choices: tuple[str, ...]) -> None:
 
 
 def check_diversity(diversity: float) -> None:
-    if not 0 <= diversity <= LARGEST_DIVERSITY:
+    if not 0 <= diversity <= MAX_DIVERSITY:
         raise EmbrError(
-            f"lambda must be from 0 to the limit of {LARGEST_DIVERSITY:,.0f}, not {diversity}."
+            f"lambda must be from 0 to the limit of {MAX_DIVERSITY:,.0f}, not {diversity}."
         )
 
 
 def check_count(candidates: int) -> None:
-    if not (isinstance(candidates, Integral) and 1 <= candidates <= MOST_CANDIDATES):
+    if not (isinstance(candidates, Integral) and 1 <= candidates <= MAX_CANDIDATES):
         raise EmbrError(
-            f"candidates must be a whole number from 1 to the limit of {MOST_CANDIDATES}, "
+            f"candidates must be a whole number from 1 to the limit of {MAX_CANDIDATES}, "
             f"not {candidates}."
         )
 

@@ -9,8 +9,8 @@ from embr_engine.decision.steering import Steering, check_choice
 
 # What each variant tunes besides λ. The rest stay at the grid's largest T and M.
 VARIANTS = {"lambda": "", "lambda-t": "T", "lambda-m": "M", "lambda-t-m": "TM"}
-USUAL_VARIANT = "lambda-t"
-USUAL_ALPHAS = tuple(tenths / 10 for tenths in range(1, 11))
+DEFAULT_VARIANT = "lambda-t"
+DEFAULT_ALPHAS = tuple(tenths / 10 for tenths in range(1, 11))
 
 # Figures closer than this differ by rounding alone, and the more cautious setting wins.
 _TIE = 1e-9
@@ -64,7 +64,7 @@ class Grid:
 
 @dataclass(frozen=True)
 class Variant:
-    name: str = USUAL_VARIANT
+    name: str = DEFAULT_VARIANT
     robust: bool = False  # α is tuned last, with the rest held
 
     def __post_init__(self) -> None:

@@ -11,7 +11,7 @@ from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.evaluation.accepted_cases import accepted_cases
 from embr_engine.evaluation.experiment import MAP, UNTUNED, run_experiment
-from embr_engine.evaluation.plan import MEASURE_TITLES, Plan, usual_grid
+from embr_engine.evaluation.plan import MEASURE_TITLES, Plan, default_grid
 from embr_engine.evaluation.trials import ANSWER, OnProgress, make_trials
 from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import DeepCues
@@ -19,8 +19,8 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.cases import spaced
 from embr_engine.tasks.registry import TASKS, Method
 
-MOST_CASES = 300  # for the window: more would add minutes and change little
-MOST_CANDIDATES = 100
+MAX_CASES = 300  # for the window: more would add minutes and change little
+MAX_CANDIDATES = 100
 
 
 @dataclass(frozen=True)
@@ -41,11 +41,11 @@ def tune_on_accepted(
     """Tune λ and T, in the calling thread. What was made before a cancel stays in the cache."""
     method = Method(TASKS[task], model, cues)
     cases, _ = accepted_cases(store, method, lambda: on_progress(0, 0))
-    cases = spaced(cases, MOST_CASES)
-    steering = steering.changed(candidates=min(steering.candidates, MOST_CANDIDATES))
+    cases = spaced(cases, MAX_CASES)
+    steering = steering.changed(candidates=min(steering.candidates, MAX_CANDIDATES))
     base = replace(steering, pick="embr", reranker=None)
     measure = method.task.measures[0]
-    plan = Plan(method=method, grid=usual_grid(method.task, base, alphas=[1]), measure=measure)
+    plan = Plan(method=method, grid=default_grid(method.task, base, alphas=[1]), measure=measure)
     experiment = run_experiment(plan, cases, Workers(), on_progress)
     tuned, first = experiment.chosen.figure, experiment.result(MAP).figure
     now = first if steering.pick == "map" else experiment.result(UNTUNED).figure

@@ -11,7 +11,7 @@ from functools import partial
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.evaluation.experiment import FEWEST_PHOTOS
+from embr_engine.evaluation.experiment import MIN_PHOTOS
 from embr_engine.formats.exchange import Labelled
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.skeleton import BODY
@@ -23,10 +23,10 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.cases import Case, Labels, MaskLabels, PoseLabels, scene_cases
 from embr_engine.tasks.masks.task import hints_for
 from embr_engine.tasks.poses.task import can_solve
-from embr_engine.tasks.registry import PASTE, Method
+from embr_engine.tasks.registry import SCENES, Method
 from embr_engine.tasks.scenes.examples import Example, accepted_examples
 
-_FEWEST_JOINTS = 4
+_MIN_JOINTS = 4
 
 Readers = Iterator[tuple[str, Callable[[], Labels]]]
 
@@ -46,7 +46,7 @@ def accepted_cases(
 
     ``chosen_too`` adds the answers that were chosen from the gallery on photos not yet accepted.
     """
-    if method.task is PASTE:
+    if method.task is SCENES:
         found = accepted_examples(store, lambda done, total: checkpoint())
         if chosen_too:
             found.examples += _chosen_scenes(store, checkpoint)
@@ -54,12 +54,12 @@ def accepted_cases(
     else:
         read, kind = _READERS[method.task.name]
         cases, failures = _object_cases(store, read, checkpoint, chosen_too)
-    if (photos := len({case.photo for case in cases})) < FEWEST_PHOTOS:
+    if (photos := len({case.photo for case in cases})) < MIN_PHOTOS:
         wanted = (
             "photos with a chosen or accepted answer" if chosen_too else f"accepted photos{kind}"
         )
         raise TooFewAcceptedError(
-            f"It takes at least {FEWEST_PHOTOS} {wanted}, but {store.folder} has {photos}."
+            f"It takes at least {MIN_PHOTOS} {wanted}, but {store.folder} has {photos}."
         )
     return cases, failures
 
@@ -139,7 +139,7 @@ def _first_strokes(marks: tuple[Mark, ...]) -> tuple[Mark, ...]:
 def _poses(document: Document) -> Readers:
     for item in document.poses:
         joints = BODY.arrange(item.labelled)
-        is_usable = np.count_nonzero(~np.isnan(joints[:, 0])) >= _FEWEST_JOINTS
+        is_usable = np.count_nonzero(~np.isnan(joints[:, 0])) >= _MIN_JOINTS
         if is_usable and can_solve(item, document.shape) and item.state != "pending":
             yield f" #{item.id}", partial(PoseLabels, joints, True, item.box)
 

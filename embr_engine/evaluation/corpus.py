@@ -11,7 +11,7 @@ from embr_engine.evaluation.kernels import rank_by_risk, weighted_apk
 from embr_engine.tasks.truth import mean_iou
 
 APK, CORPUS_IOU = "apk", "corpus-iou"
-_USUAL_DETECTIONS = 4  # an image
+_DEFAULT_DETECTIONS = 4  # an image
 _TIE_BREAK = 1e-9
 
 
@@ -59,7 +59,7 @@ class Corpus:
         )
         lists = self._sequences[part], self._scores[part], self._losses[part], suppresses
         settings = float(temperature), np.array(counts), np.array(alphas, float)
-        room = self.size * (_USUAL_DETECTIONS if measure == APK else 1)
+        room = self.size * (_DEFAULT_DETECTIONS if measure == APK else 1)
         picks, gains, lengths = rank_by_risk(*lists, *settings, room)
         if lengths.max() > room:
             picks, gains, lengths = rank_by_risk(*lists, *settings, int(lengths.max()))

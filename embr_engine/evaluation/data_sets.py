@@ -16,7 +16,7 @@ from embr_engine.imaging.hints import Hints
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import Case, MaskLabels, PoseLabels, scene_cases
 from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
-from embr_engine.tasks.registry import PASTE, POSE, SEGMENT, Method
+from embr_engine.tasks.registry import MASKS, POSES, SCENES, Method
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.scorer import Scorer
 
@@ -43,18 +43,18 @@ def read_cases(
     with naming_failures("read", path):
         path.stat()
     task = method.task
-    if scribbles and task is not SEGMENT:
+    if scribbles and task is not MASKS:
         raise EmbrError(f"--scribbles is for the task segment, not for {task.name}.")
-    if images and task is not PASTE:
+    if images and task is not SCENES:
         raise EmbrError(f"--images is for the task paste, not for {task.name}.")
-    if task is SEGMENT and (scribbles or all((path / n).is_dir() for n in ("images", "masks"))):
+    if task is MASKS and (scribbles or all((path / n).is_dir() for n in ("images", "masks"))):
         _refuse_split(path, split)
         return _scribble_set(path, scribbles)
-    if task is POSE:
+    if task is POSES:
         for table in (path, *(path / name for name in _JOINT_FILES)):
             if table.is_file():
                 return _joint_set(table, split)
-    if task is PASTE and (images or path.is_file() or (path / CLASS_FOLDER).is_dir()):
+    if task is SCENES and (images or path.is_file() or (path / CLASS_FOLDER).is_dir()):
         return _scene_set(path, method.model, split, images)
     if not path.is_dir():
         raise EmbrError(f"{path} is a file, where the task {task.name} needs a folder.")

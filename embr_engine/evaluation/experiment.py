@@ -13,13 +13,13 @@ from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import VARIANTS, Variant
 from embr_engine.evaluation.corpus import Answers
 from embr_engine.evaluation.plan import MEASURE_TITLES, Plan
-from embr_engine.evaluation.study import Samples, Study, searches_of
+from embr_engine.evaluation.study import GridSearch, Resamples, searches_of
 from embr_engine.evaluation.trials import OnProgress, Trials, make_trials
 from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.cases import Case
 
-FEWEST_PHOTOS = 5
+MIN_PHOTOS = 5
 MAP, UNTUNED, EMBR, ROBUST = "MAP", "EMBR as set", "EMBR", "robust EMBR"
 PERTURB, ORACLE = "Perturb-and-MAP", "oracle"
 AXES = ("lambda", "temperature", "alpha")
@@ -72,9 +72,9 @@ class Experiment:
         self, plan: Plan, trials: Trials, threads: int, checkpoint: Callable[[], None]
     ) -> None:
         self.plan, self.cases, self.failures = plan, trials.cases, trials.failures
-        self.samples = Samples(trials.cases, plan.folds)
-        self.study = Study(plan.grid, trials, self.samples, threads, checkpoint)
-        self._perturb_study = plan.perturb_grid and Study(
+        self.samples = Resamples(trials.cases, plan.folds)
+        self.study = GridSearch(plan.grid, trials, self.samples, threads, checkpoint)
+        self._perturb_study = plan.perturb_grid and GridSearch(
             plan.perturb_grid, trials, self.samples, threads, checkpoint
         )
         self._plain = replace(plan.variant, robust=False)
@@ -162,7 +162,7 @@ class Experiment:
             for method, (source, found) in answers.items()
         }
 
-    def _tuned_methods(self) -> Iterator[tuple[str, Study, Variant]]:
+    def _tuned_methods(self) -> Iterator[tuple[str, GridSearch, Variant]]:
         yield EMBR, self.study, self._plain
         yield ROBUST, self.study, replace(self._plain, robust=True)
         if self._perturb_study:
@@ -173,7 +173,7 @@ class Experiment:
         diversity = self.study.best(self._plain, self.plan.measure).diversity
         return self.study.corpus.oracle(self._instance, diversity, count)
 
-    def _tuned(self, method: str, study: Study, variant: Variant) -> Result:
+    def _tuned(self, method: str, study: GridSearch, variant: Variant) -> Result:
         measure = self.plan.measure
         place = study.best(variant, measure)
         answers = study.held_out(variant, measure, measure)
@@ -183,7 +183,7 @@ class Experiment:
         )
 
     def _result(
-        self, method: str, study: Study, answers: Answers, steering: Steering | None = None
+        self, method: str, study: GridSearch, answers: Answers, steering: Steering | None = None
     ) -> Result:
         measure = self.plan.measure
         figures = 100 * study.corpus.measure(measure, answers, self._weights)[0]
@@ -218,8 +218,8 @@ def _middle(resampled: np.ndarray) -> tuple[float, float]:
 
 
 def _check_enough(cases: Sequence[Case], failures: Sequence[str]) -> None:
-    if (photos := len({case.photo for case in cases})) < FEWEST_PHOTOS:
+    if (photos := len({case.photo for case in cases})) < MIN_PHOTOS:
         raise EmbrError(
-            f"Cross-validation needs at least {FEWEST_PHOTOS} photos, but has {photos}."
+            f"Cross-validation needs at least {MIN_PHOTOS} photos, but has {photos}."
             + (f" {len(failures)} failed, the first with: {failures[0]}" if failures else "")
         )

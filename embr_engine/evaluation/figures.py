@@ -23,7 +23,7 @@ _STYLES: dict[str, dict[str, Any]] = {
     PERTURB: {"color": "#cc79a7", "linestyle": (0, (4, 1, 1, 1, 1, 1))},
     ORACLE: {"color": "#009e73", "linestyle": ":"},
 }
-_MOST_TICKS = 7
+_MAX_TICKS = 7
 _NAMES, _KINDS = ("against-m", "sensitivity", "table-1"), ("png", "pdf")
 FIGURE_FILES = tuple(f"{name}.{kind}" for name in _NAMES for kind in _KINDS)
 
@@ -60,7 +60,7 @@ def _sensitivity(experiment: Experiment) -> Figure:
         values = sorted(curve)
         axes.plot([curve[value] for value in values], marker=".", label=EMBR, **_STYLES[EMBR])
         axes.axhline(experiment.result(MAP).figure, label=MAP, **_STYLES[MAP])
-        ticks = np.arange(len(values))[:: -math.ceil(len(values) / _MOST_TICKS)]
+        ticks = np.arange(len(values))[:: -math.ceil(len(values) / _MAX_TICKS)]
         axes.set_xticks(ticks, ["∞" if math.isinf(values[n]) else f"{values[n]:g}" for n in ticks])
         axes.set_xlabel(symbol)
         _tidy(axes)

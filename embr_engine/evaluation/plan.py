@@ -7,11 +7,11 @@ from dataclasses import dataclass, field
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering, check_choice
-from embr_engine.decision.tuning import USUAL_ALPHAS, Grid, Variant, spread
+from embr_engine.decision.tuning import DEFAULT_ALPHAS, Grid, Variant, spread
 from embr_engine.tasks.registry import Method, Task
 
-USUAL_FOLDS = 10
-MOST_SETTINGS = 2_000_000
+DEFAULT_FOLDS = 10
+MAX_SETTINGS = 2_000_000
 MEASURE_TITLES = {
     "iou": "IoU",
     "mean-iou": "mean IoU",
@@ -28,14 +28,14 @@ class Plan:
     grid: Grid
     measure: str
     variant: Variant = field(default_factory=Variant)
-    folds: int = USUAL_FOLDS
+    folds: int = DEFAULT_FOLDS
     perturb_grid: Grid | None = None  # to compare with Perturb-and-MAP
 
     def __post_init__(self) -> None:
         check_choice("measure", self.measure, self.method.task.measures)
-        if (settings := math.prod(self.grid.shape)) > MOST_SETTINGS:
+        if (settings := math.prod(self.grid.shape)) > MAX_SETTINGS:
             raise EmbrError(
-                f"The grid has {settings:,} settings, past the limit of {MOST_SETTINGS:,}. "
+                f"The grid has {settings:,} settings, past the limit of {MAX_SETTINGS:,}. "
                 "Use fewer candidates, or fewer values of lambda, temperature or alpha."
             )
 
@@ -45,7 +45,7 @@ class Plan:
         return self.measure if self.measure in instance_level else instance_level[0]
 
 
-def usual_grid(
+def default_grid(
     task: Task,
     base: Steering,
     diversities: Sequence[float] | None = None,
@@ -64,7 +64,7 @@ def usual_grid(
             temperatures or (0, *spread(task.temperature_range, 18, base.temperature), math.inf)
         ),
         counts=tuple(range(1, base.candidates + 1)),
-        alphas=(1.0, *(alphas or USUAL_ALPHAS)),
+        alphas=(1.0, *(alphas or DEFAULT_ALPHAS)),
     )
 
 
@@ -74,4 +74,4 @@ def perturb_grid(method: Method, grid: Grid) -> Grid:
     usual = task.default_steering("perturb", method.cues is not None)
     base = usual.changed(candidates=base.candidates, loss=base.loss, seed=base.seed)
     diversities = spread(task.diversity_ranges["perturb"], task.noise_levels, base.diversity)
-    return usual_grid(task, base, diversities, grid.temperatures, grid.alphas)
+    return default_grid(task, base, diversities, grid.temperatures, grid.alphas)

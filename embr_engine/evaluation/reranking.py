@@ -14,9 +14,9 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import shipped_reranker
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
-from embr_engine.evaluation.accepted import MOST_CANDIDATES, MOST_CASES
+from embr_engine.evaluation.accepted import MAX_CANDIDATES, MAX_CASES
 from embr_engine.evaluation.accepted_cases import accepted_cases
-from embr_engine.evaluation.experiment import FEWEST_PHOTOS
+from embr_engine.evaluation.experiment import MIN_PHOTOS
 from embr_engine.evaluation.plan import MEASURE_TITLES
 from embr_engine.evaluation.trials import FEATURE, OnProgress, make_trials
 from embr_engine.formats.exchange import counted
@@ -30,7 +30,7 @@ FOLDS = 5
 COST = 3.0
 
 
-class Lesson(NamedTuple):
+class RankingSample(NamedTuple):
     photo: int  # the lessons of one photo stay in one fold
     ranked: Ranked
     sequence: np.ndarray
@@ -45,7 +45,7 @@ class Lesson(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedReranker:
     reranker: Reranker
     summary: str
     is_better: bool  # than the shipped one, on photos that it had not learned from
@@ -59,12 +59,12 @@ def learn_from_choices(
     cues: DeepCues | None,
     steering: Steering,
     on_progress: OnProgress,
-) -> Learned:
+) -> LearnedReranker:
     """From a folder's chosen and accepted answers, in the calling thread."""
     method = Method(TASKS[task], model, cues)
     cases, _ = accepted_cases(store, method, lambda: on_progress(0, 0), chosen_too=True)
-    steering = steering.changed(candidates=min(steering.candidates, MOST_CANDIDATES))
-    return learn_reranker(method, spaced(cases, MOST_CASES), steering, Workers(), on_progress)
+    steering = steering.changed(candidates=min(steering.candidates, MAX_CANDIDATES))
+    return learn_reranker(method, spaced(cases, MAX_CASES), steering, Workers(), on_progress)
 
 
 def learn_reranker(
@@ -73,27 +73,27 @@ def learn_reranker(
     steering: Steering,
     workers: Workers,
     on_progress: OnProgress,
-) -> Learned:
+) -> LearnedReranker:
     """It starts from the shipped one, so that a few cases move it only a little."""
     task, cues, measure = method.task.name, kind_of(method.cues), method.task.measures[0]
     shipped = shipped_reranker(task, cues)
     steering = steering.changed(pick="rerank-embr", reranker=shipped)
     trials = make_trials(method, cases, [steering], workers, on_progress)
-    if (photos := len({case.photo for case in trials.cases})) < FEWEST_PHOTOS:
+    if (photos := len({case.photo for case in trials.cases})) < MIN_PHOTOS:
         raise EmbrError(
-            f"A re-ranker needs at least {FEWEST_PHOTOS} photos to learn from, and there are "
+            f"A re-ranker needs at least {MIN_PHOTOS} photos to learn from, and there are "
             f"{photos}. {' '.join(trials.failures[:1])}".strip()
         )
-    names, lessons = lessons_of(trials.cases, trials.lists[steering], measure)
+    names, samples = samples_of(trials.cases, trials.lists[steering], measure)
     prior = np.array([dict(shipped.weights).get(name, 0.0) for name in names])
     first, before, after = 100 * np.mean(
         [
             (
-                lesson.ranked.accuracies[0],
-                lesson.accuracy(prior, steering),
-                lesson.accuracy(weights, steering),
+                sample.ranked.accuracies[0],
+                sample.accuracy(prior, steering),
+                sample.accuracy(weights, steering),
             )
-            for lesson, weights in left_out_in_turn(lessons, prior)
+            for sample, weights in left_out_in_turn(samples, prior)
         ],
         axis=0,
     )
@@ -102,22 +102,24 @@ def learn_reranker(
         f"averages {after:.1f} in {MEASURE_TITLES[measure]} with the new re-ranker, and "
         f"{before:.1f} with the shipped one. The first candidate alone reaches {first:.1f}."
     )
-    weights = tuple(zip(names, fitted(lessons, prior).tolist(), strict=True))
+    weights = tuple(zip(names, fitted(samples, prior).tolist(), strict=True))
     reranker = Reranker(task=task, cues=cues, weights=weights)
-    return Learned(reranker, summary, round(after, 1) > round(before, 1), tuple(trials.failures))
+    return LearnedReranker(
+        reranker, summary, round(after, 1) > round(before, 1), tuple(trials.failures)
+    )
 
 
-def lessons_of(
+def samples_of(
     cases: Sequence[Case], lists: Sequence[Arrays], measure: str
-) -> tuple[list[str], list[Lesson]]:
+) -> tuple[list[str], list[RankingSample]]:
     """The names of the features, and a lesson for each case.
 
     A case on which the deep cues had no say lacks their features, and gets 0 for each.
     """
     keys = sorted({key for arrays in lists for key in arrays if key.startswith(FEATURE)})
     photos = {photo: n for n, photo in enumerate(dict.fromkeys(case.photo for case in cases))}
-    lessons = [
-        Lesson(
+    samples = [
+        RankingSample(
             photos[case.photo],
             Ranked(
                 np.column_stack([arrays.get(key, np.zeros(len(arrays[measure]))) for key in keys]),
@@ -128,29 +130,29 @@ def lessons_of(
         )
         for case, arrays in zip(cases, lists, strict=True)
     ]
-    return [key.removeprefix(FEATURE) for key in keys], lessons
+    return [key.removeprefix(FEATURE) for key in keys], samples
 
 
-def fitted(lessons: Sequence[Lesson], prior: np.ndarray, cost: float = COST) -> np.ndarray:
+def fitted(samples: Sequence[RankingSample], prior: np.ndarray, cost: float = COST) -> np.ndarray:
     """The SVM's weights, scaled so that scores spread as the prior's do and the same T suits."""
-    lists = [lesson.ranked for lesson in lessons]
+    lists = [sample.ranked for sample in samples]
     # The prior is in units of T, and the SVM's margin is 1.
     scored = [Ranked(each.features @ prior[:, None], each.accuracies) for each in lists]
     weights = fit_ranking(lists, cost, prior * fit_ranking(scored, cost, np.zeros(1)).clip(0))
-    new, old = (score_spread(lessons, each) for each in (weights, prior))
+    new, old = (score_spread(samples, each) for each in (weights, prior))
     return weights * old / new if new > 0 else prior
 
 
-def score_spread(lessons: Sequence[Lesson], weights: np.ndarray) -> float:
-    return float(np.mean([(lesson.ranked.features @ weights).std() for lesson in lessons]))
+def score_spread(samples: Sequence[RankingSample], weights: np.ndarray) -> float:
+    return float(np.mean([(sample.ranked.features @ weights).std() for sample in samples]))
 
 
 def left_out_in_turn(
-    lessons: Sequence[Lesson], prior: np.ndarray, cost: float = COST
-) -> list[tuple[Lesson, np.ndarray]]:
+    samples: Sequence[RankingSample], prior: np.ndarray, cost: float = COST
+) -> list[tuple[RankingSample, np.ndarray]]:
     """Each lesson, with weights that were fitted without its photo."""
     folds = {
-        fold: fitted([each for each in lessons if each.photo % FOLDS != fold], prior, cost)
-        for fold in {lesson.photo % FOLDS for lesson in lessons}
+        fold: fitted([each for each in samples if each.photo % FOLDS != fold], prior, cost)
+        for fold in {sample.photo % FOLDS for sample in samples}
     }
-    return [(lesson, folds[lesson.photo % FOLDS]) for lesson in lessons]
+    return [(sample, folds[sample.photo % FOLDS]) for sample in samples]

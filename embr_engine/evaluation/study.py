@@ -16,7 +16,7 @@ from embr_engine.tasks.cases import Case
 RESAMPLES = 2000
 
 
-class Samples:
+class Resamples:
     """Weights of N cases, a column for each sample. The cases of one photo always go together."""
 
     def __init__(self, cases: Sequence[Case], folds: int) -> None:
@@ -41,12 +41,12 @@ def searches_of(grid: Grid) -> list[Steering]:
     return [longest.changed(diversity=diversity) for diversity in grid.diversities]
 
 
-class Study:
+class GridSearch:
     def __init__(
         self,
         grid: Grid,
         trials: Trials,
-        samples: Samples,
+        samples: Resamples,
         threads: int = 1,
         checkpoint: Callable[[], None] = lambda: None,
     ) -> None:

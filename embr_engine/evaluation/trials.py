@@ -22,7 +22,7 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.cases import Case, Labels
 from embr_engine.tasks.registry import Method
 
-MOST_GIGABYTES = 4  # of loss matrices, which are all held in memory
+MAX_GIGABYTES = 4  # of loss matrices, which are all held in memory
 
 FEATURE, ANSWER = "feature:", "answer:"
 
@@ -52,10 +52,10 @@ def make_trials(
 ) -> Trials:
     """Only what is not in the cache is made, so an interrupted run goes on where it stopped."""
     gigabytes = len(cases) * sum(8 * each.candidates**2 for each in steerings) / 1e9
-    if gigabytes > MOST_GIGABYTES:
+    if gigabytes > MAX_GIGABYTES:
         raise EmbrError(
             f"The losses of {len(cases):,} cases would take {gigabytes:,.1f} GB, past the limit of "
-            f"{MOST_GIGABYTES} GB. Use fewer cases, candidates or values of lambda."
+            f"{MAX_GIGABYTES} GB. Use fewer cases, candidates or values of lambda."
         )
     outcomes: dict[int, list[Arrays] | EmbrError] = {}
 

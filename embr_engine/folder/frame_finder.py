@@ -20,7 +20,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.registry import Method
-from embr_engine.tracking.frame import Frame, search_frame
+from embr_engine.tracking.frame import FrameCandidates, search_frame
 
 
 class FrameFinder:
@@ -40,12 +40,14 @@ class FrameFinder:
                     self.found[paths[index].name, None] = outcome
                 advance(done, len(paths))
 
-    def find(self, path: Path, image: np.ndarray, box: Box | None) -> Frame:
+    def find(self, path: Path, image: np.ndarray, box: Box | None) -> FrameCandidates:
         if (path.name, box) not in self.found:
             self.found[path.name, box] = self._search(path, box, lambda job: job(), image)
         found = self.found[path.name, box]
         is_deep, presence = self._model.cues is not None, float(found["presence"])
-        return Frame(found["poses"], found["costs"], found["risks"], box, is_deep, presence)
+        return FrameCandidates(
+            found["poses"], found["costs"], found["risks"], box, is_deep, presence
+        )
 
     def _search(
         self, path: Path, box: Box | None, compute: Compute, image: np.ndarray | None = None

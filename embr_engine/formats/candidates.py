@@ -18,7 +18,7 @@ from embr_engine.base.npz import array_names, measure_array, open_arrays, read_a
 from embr_engine.decision.steering import Steering
 
 FORMAT_VERSION = 1
-MOST_MEGABYTES = 4000  # once unpacked
+MAX_MEGABYTES = 4000  # once unpacked
 
 _VERSION_FIELD = "embr_candidates_version"
 _REQUIRED = ("candidates", "scores")
@@ -100,9 +100,9 @@ def _read_bounded(archive: zipfile.ZipFile, name: str, path: Path) -> np.ndarray
             f"The array {name} in {path} holds pickled Python objects, which are never loaded. "
             "Save one plain array, with all candidates of the same shape."
         )
-    if size > MOST_MEGABYTES * 1e6:
+    if size > MAX_MEGABYTES * 1e6:
         raise EmbrError(
             f"The array {name} in {path} unpacks to {size / 1e6:,.0f} MB, past the limit of "
-            f"{MOST_MEGABYTES:,} MB. Save fewer candidates, or masks as bool."
+            f"{MAX_MEGABYTES:,} MB. Save fewer candidates, or masks as bool."
         )
     return read_array(archive, name)

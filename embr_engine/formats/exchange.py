@@ -16,8 +16,8 @@ from embr_engine.base.record import first_fault
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 
-LARGEST_JSON_MEGABYTES = 600  # COCO's own training file has about 450
-MOST_OBJECTS = 10_000  # on one photo
+MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
+MAX_OBJECTS = 10_000  # on one photo
 MAX_REMARKS = 20
 
 
@@ -154,8 +154,8 @@ def first_few(names: Sequence[str], shown: int = 10) -> str:
 
 
 def check_object_count(count: int) -> None:
-    if count > MOST_OBJECTS:
-        raise ValueError(f"{count:,} objects on one photo are past the limit of {MOST_OBJECTS:,}")
+    if count > MAX_OBJECTS:
+        raise ValueError(f"{count:,} objects on one photo are past the limit of {MAX_OBJECTS:,}")
 
 
 @contextmanager
@@ -178,7 +178,7 @@ def read_json(
 ) -> dict[str, Any]:
     """A JSON object. One that cannot have the ``required`` keys is refused before it is parsed."""
     with blaming(path), naming_failures("read", path):
-        data = read_bounded(path, LARGEST_JSON_MEGABYTES)
+        data = read_bounded(path, MAX_JSON_MEGABYTES)
         text = data.decode(json.detect_encoding(data))
         del data
         for key in required:

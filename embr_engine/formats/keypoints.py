@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from embr_engine.imaging.stored_skeleton import MOST_JOINTS, StoredSkeleton
+from embr_engine.imaging.stored_skeleton import MAX_JOINTS, StoredSkeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.pose_object import VISIBILITIES, Box, PoseObject, box_around_points
 
@@ -28,8 +28,8 @@ def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> St
 
 def unnamed_skeleton(count: int) -> StoredSkeleton:
     """Seventeen joints without names are COCO's."""
-    if count > MOST_JOINTS:
-        raise ValueError(f"{count:,} joints are past the limit of {MOST_JOINTS:,}")
+    if count > MAX_JOINTS:
+        raise ValueError(f"{count:,} joints are past the limit of {MAX_JOINTS:,}")
     if count == len(COCO_SKELETON.joints):
         return COCO_SKELETON
     return StoredSkeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))

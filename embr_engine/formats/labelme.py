@@ -31,7 +31,7 @@ NAME = "labelme"
 _VERSION = "5.7.0"  # a labelme that has mask shapes
 _CROWD_FLAG = "iscrowd"
 _LINE_WIDTH, _POINT_RADIUS = 10, 5  # as labelme turns them into pixels
-_FEWEST_POINTS = {
+_MIN_POINTS = {
     **{"polygon": 3, "oriented_rectangle": 4, "rectangle": 2, "circle": 2, "mask": 2},
     **{"line": 2, "linestrip": 1, "point": 1, "points": 1},
 }
@@ -136,10 +136,10 @@ def _instance(path: Path, parts: list[_Shape], shape: tuple[int, int]) -> Instan
 
 def _draw(pen: ImageDraw.ImageDraw, part: _Shape, shape: tuple[int, int], path: Path) -> None:
     kind, points = (part.shape_type or "polygon").strip().lower(), part.points
-    if kind not in _FEWEST_POINTS:
+    if kind not in _MIN_POINTS:
         raise ValueError(f"the shape type {kind!r} is unknown")
-    if len(points) < _FEWEST_POINTS[kind]:
-        raise ValueError(f"a {kind} needs {_FEWEST_POINTS[kind]} points, not {len(points)}")
+    if len(points) < _MIN_POINTS[kind]:
+        raise ValueError(f"a {kind} needs {_MIN_POINTS[kind]} points, not {len(points)}")
     check_outline(np.array(points), shape)
     (left, top), (right, bottom) = np.min(points, axis=0), np.max(points, axis=0)
     if kind == "mask":

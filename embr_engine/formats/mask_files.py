@@ -16,7 +16,7 @@ NAME = "binary masks"
 ENDINGS = ("_mask", "-mask", ".mask")
 
 _FILES_SAMPLED = 20
-_HIGHEST_USUAL_CLASS = 127
+_HIGHEST_DEFAULT_CLASS = 127
 
 
 def read(source: Source) -> list[Entry]:
@@ -62,4 +62,4 @@ def _vote(path: Path) -> int:
         load_mask(path)
     except EmbrError:
         return 1
-    return -1 if max(values) > _HIGHEST_USUAL_CLASS else 1
+    return -1 if max(values) > _HIGHEST_DEFAULT_CLASS else 1

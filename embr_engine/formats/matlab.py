@@ -18,7 +18,7 @@ _Element = tuple[int, memoryview]  # its type and its content
 
 
 def read_variables(
-    data: bytes, names: Sequence[str], most_megabytes: int, simplify_cells: bool = False
+    data: bytes, names: Sequence[str], max_megabytes: int, simplify_cells: bool = False
 ) -> dict[str, Any]:
     """Those of these variables that it has: real arrays, text, and cells and structs of them.
 
@@ -31,7 +31,7 @@ def read_variables(
     for kind, content in _elements(memoryview(data)[_HEADER_BYTES:], order):
         if kind == _COMPRESSED:
             unpacker = zlib.decompressobj()
-            unpacked = unpacker.decompress(content, most_megabytes * 10**6)
+            unpacked = unpacker.decompress(content, max_megabytes * 10**6)
             if not unpacker.eof:
                 raise ValueError("a variable is cut short, or too large once unpacked")
             ((kind, content),) = _elements(memoryview(unpacked), order)

@@ -7,14 +7,14 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import read_text
 
-MOST_MEGABYTES = 1000
-MOST_CHARACTERS = 20_000  # of one translation
+MAX_MEGABYTES = 1000
+MAX_CHARACTERS = 20_000  # of one translation
 
 
 def read_nbest(path: Path) -> dict[int, list[tuple[str, float]]]:
     """Each sentence's translations and their scores, in the file's order."""
     sentences: dict[int, list[tuple[str, float]]] = {}
-    for number, line in enumerate(io.StringIO(read_text(path, MOST_MEGABYTES), newline=None), 1):
+    for number, line in enumerate(io.StringIO(read_text(path, MAX_MEGABYTES), newline=None), 1):
         if line.strip():
             try:
                 sentence, translation, score = _parse(line)
@@ -33,8 +33,8 @@ def _parse(line: str) -> tuple[int, str, float]:
     sentence, translation, *_, total = fields[:4]
     if not (sentence.isdecimal() and len(sentence) < 19):
         raise EmbrError(f"starts with {sentence[:40]!r}, which is not a sentence's number")
-    if len(translation) > MOST_CHARACTERS:
-        raise EmbrError(f"has a translation past the limit of {MOST_CHARACTERS:,} characters")
+    if len(translation) > MAX_CHARACTERS:
+        raise EmbrError(f"has a translation past the limit of {MAX_CHARACTERS:,} characters")
     try:
         score = float(total)
     except ValueError:

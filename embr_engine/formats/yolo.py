@@ -69,7 +69,7 @@ def _read_listing(path: Path) -> tuple[dict[int, str], StoredSkeleton | None]:
     with blaming(path):
         try:
             # Every value stays text: YAML would read the classes "no" and "on" as truth values.
-            content = yaml.load(read_text(path, most_megabytes=1), yaml.BaseLoader)
+            content = yaml.load(read_text(path, max_megabytes=1), yaml.BaseLoader)
         except (yaml.YAMLError, RecursionError) as error:
             raise ValueError(f"its YAML is damaged ({' '.join(str(error).split())})") from error
         if not isinstance(content, dict):
@@ -89,7 +89,7 @@ def _read_photo(
     skeleton: StoredSkeleton | None,
 ) -> Labelled:
     shape = source.shape_of(key)
-    lines = read_text(path, most_megabytes=30).splitlines()
+    lines = read_text(path, max_megabytes=30).splitlines()
     with blaming(path):
         check_object_count(sum(1 for line in lines if line.strip()))
     instances, poses = [], []

@@ -16,7 +16,7 @@ NOISE_SPREAD = 8  # white noise has its percentiles 4.9 median steps between nei
 FLOAT_OVERSHOOT = 0.1  # resampling and sharpening push a float image past its ends
 
 _HUGE = 1e30
-_USUAL_SENTINELS = (
+_DEFAULT_SENTINELS = (
     *(0, -1, -32767, -32768, 32767),
     *(2**depth - 1 for depth in DEPTHS),
     *(sign * (10**digits - 1) for digits in range(2, 7) for sign in (-1, 1)),
@@ -127,7 +127,7 @@ def _nominal_range(greatest: float, is_float: bool) -> tuple[float, float]:
 
 def _without_sentinels(values: np.ndarray) -> np.ndarray:
     """Drop markers of missing data that no tag declares: single values far from all the rest."""
-    is_usual = np.isin(values, _USUAL_SENTINELS)
+    is_usual = np.isin(values, _DEFAULT_SENTINELS)
     is_suspect = is_usual | (values == values.min()) | (values == values.max())
     rest = values[~is_suspect]
     if not rest.size or rest.min() == rest.max():

@@ -19,12 +19,12 @@ from embr_engine.base.files import naming_failures
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_unsupported_name, unsupported_message
 from embr_engine.imaging.jpeg import with_end_marker
 
-MOST_PIXELS = 150_000_000
-MAX_SAMPLES = 4 * MOST_PIXELS
+MAX_PIXELS = 150_000_000
+MAX_SAMPLES = 4 * MAX_PIXELS
 
 # Pillow checks its own, lower limit again when it decodes or crops.
 if Image.MAX_IMAGE_PIXELS is not None:
-    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MOST_PIXELS)
+    Image.MAX_IMAGE_PIXELS = max(Image.MAX_IMAGE_PIXELS, MAX_PIXELS)
 register_heif_opener()
 # These speak of damaged metadata, in a decoder's terms and without naming the file.
 warnings.filterwarnings("ignore", category=UserWarning, module=r"PIL\.(Tiff|Jpeg)ImagePlugin")
@@ -73,7 +73,7 @@ def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[
         except EmbrError:
             raise
         except Image.DecompressionBombError as error:
-            limit = MOST_PIXELS // 10**6
+            limit = MAX_PIXELS // 10**6
             raise EmbrError(f"{name} is past the limit of {limit} megapixels.") from error
         except MemoryError as error:
             raise EmbrError(f"There is not enough memory to read {name}.") from error
@@ -85,10 +85,10 @@ def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[
 
 
 def check_size(width: int, height: int, name: str) -> None:
-    if width * height > MOST_PIXELS:
+    if width * height > MAX_PIXELS:
         raise EmbrError(
             f"{name} is {width}×{height}, {width * height / 1e6:,.0f} megapixels, "
-            f"which is past the limit of {MOST_PIXELS // 10**6} megapixels."
+            f"which is past the limit of {MAX_PIXELS // 10**6} megapixels."
         )
     if width < 1 or height < 1:
         raise EmbrError(f"{name} has no pixels: it is {width}×{height}.")

@@ -9,7 +9,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.run_lengths import parse_runs
 
 # pycocotools takes 80 bytes for each pixel of outline, and crashes if it cannot have them.
-LONGEST_OUTLINE = 5_000_000
+MAX_OUTLINE = 5_000_000
 _FARTHEST_IN_PHOTOS = 10
 
 
@@ -22,8 +22,8 @@ def check_outline(points: np.ndarray, shape: tuple[int, int]) -> None:
         raise ValueError(
             f"the coordinate {farthest:g} is far outside the photo, past the limit of {limit:,}"
         )
-    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > LONGEST_OUTLINE:
-        raise ValueError(f"an outline is longer than the limit of {LONGEST_OUTLINE:,} pixels")
+    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > MAX_OUTLINE:
+        raise ValueError(f"an outline is longer than the limit of {MAX_OUTLINE:,} pixels")
 
 
 def fill_rings(rings: Sequence[np.ndarray], shape: tuple[int, int]) -> PixelMask:

@@ -9,7 +9,7 @@ import numpy as np
 from pycocotools import mask as coco_mask
 
 _FIRST_CHARACTER, _MORE, _NEGATIVE, _BITS = 48, 0x20, 0x10, 5
-_LONGEST_NUMBER = 7
+_MAX_NUMBER = 7
 _SHORT = 2000  # characters
 
 
@@ -31,7 +31,7 @@ def _parse(counts: str) -> np.ndarray:
     codes = np.frombuffer(counts.encode(), np.uint8) - np.uint8(_FIRST_CHARACTER)
     ends = np.flatnonzero(codes < _MORE)
     lengths = np.diff(ends, prepend=-1)
-    if codes.max() >= 2 * _MORE or codes[-1] >= _MORE or lengths.max() > _LONGEST_NUMBER:
+    if codes.max() >= 2 * _MORE or codes[-1] >= _MORE or lengths.max() > _MAX_NUMBER:
         raise ValueError("the counts are not COCO's compressed run lengths")
     # A number is groups of five bits, lowest first, and its last group carries the sign.
     starts = ends - lengths + 1

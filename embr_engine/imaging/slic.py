@@ -10,7 +10,7 @@ from skimage.util import regular_grid
 from embr_engine.base.compiled import exact_kernel
 
 ROUNDS = 4
-SMALLEST, LARGEST = 0.25, 3  # of a superpixel, as shares of the mean size
+MIN, MAX = 0.25, 3  # of a superpixel, as shares of the mean size
 _UNSEEN = -1
 _NEIGHBOURS = (0, 1), (0, -1), (1, 0), (-1, 0)
 # Rows are searched in whole vectors: a loop's last few steps would cost more than all the rest.
@@ -47,8 +47,8 @@ def slic(colours: np.ndarray, count: int, compactness: float) -> np.ndarray:
         )
 
     size = shape[0] * shape[1] / len(centres)
-    labels, piece = np.full(shape, _UNSEEN, np.int32), np.empty((int(LARGEST * size), 2), np.int32)
-    _number_pieces(nearest, int(SMALLEST * size), piece, labels)
+    labels, piece = np.full(shape, _UNSEEN, np.int32), np.empty((int(MAX * size), 2), np.int32)
+    _number_pieces(nearest, int(MIN * size), piece, labels)
     return labels
 
 

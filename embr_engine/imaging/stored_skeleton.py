@@ -8,13 +8,13 @@ from pydantic import Field, NonNegativeInt, model_validator
 from embr_engine.base.record import Record
 from embr_engine.imaging.skeleton import BODY, plain_name
 
-MOST_JOINTS = 1000  # a whole body with face and hands has 133
+MAX_JOINTS = 1000  # a whole body with face and hands has 133
 
 Side = Literal["left", "right", "middle"]
 
 
 class StoredSkeleton(Record):
-    joints: tuple[str, ...] = Field(min_length=1, max_length=MOST_JOINTS)
+    joints: tuple[str, ...] = Field(min_length=1, max_length=MAX_JOINTS)
     limbs: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()  # 0-based
 
     @model_validator(mode="after")

@@ -30,19 +30,19 @@ VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi"),
     *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".ogv", ".gif"),
 )
-MOST_FRAMES = 10_000
+MAX_FRAMES = 10_000
 MANIFEST = "video.json"
 INSTALL_ADVICE = (
     "A video needs the optional extra embr[video], though a folder of frames does not. "
     'In a clone of EMBR, run: pip install ".[video]"'
 )
-USUAL_SECONDS = 1 / 25  # between frames, where nothing says
+DEFAULT_SECONDS = 1 / 25  # between frames, where nothing says
 
 # Only containers that hold their own frames. A playlist could name other files, or addresses.
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
 _LOCK = ".lock"
 _QUALITY = 95
-_LONGEST_SECONDS = 1e6
+_MAX_SECONDS = 1e6
 _MISSING_SHARE = 0.02  # of its stated length, that a sound file may lack
 
 
@@ -58,8 +58,8 @@ class Manifest(Record):
     def _check_times(cls, times: dict[str, float]) -> dict[str, float]:
         times = dict(sorted(times.items()))
         seconds = list(times.values())
-        if seconds != sorted(set(seconds)) or seconds[0] < 0 or seconds[-1] > _LONGEST_SECONDS:
-            raise ValueError(f"the times should rise, from 0 to {_LONGEST_SECONDS:,.0f} at most")
+        if seconds != sorted(set(seconds)) or seconds[0] < 0 or seconds[-1] > _MAX_SECONDS:
+            raise ValueError(f"the times should rise, from 0 to {_MAX_SECONDS:,.0f} at most")
         return times
 
 
@@ -180,7 +180,7 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
             _check_count(total if stream.frames else total // 2, video)
             codec = stream.codec_context
             check_size(codec.width or 1, codec.height or 1, str(video))
-            size, start, second = None, 0.0, -USUAL_SECONDS
+            size, start, second = None, 0.0, -DEFAULT_SECONDS
             for count, frame in enumerate(_frames(container, stream, video), 1):
                 _check_count(count, video)
                 if size is None:  # a stream may change its size on the way
@@ -188,8 +188,8 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
                     check_size(*size, str(video))
                     start = frame.time or 0.0
                 stated = round((frame.time or 0.0) - start, 6)
-                is_sound = second < stated <= _LONGEST_SECONDS / 2
-                second = stated if is_sound else round(second + USUAL_SECONDS, 6)
+                is_sound = second < stated <= _MAX_SECONDS / 2
+                second = stated if is_sound else round(second + DEFAULT_SECONDS, 6)
                 yield _upright(frame, size), second, total
     except (av.FFmpegError, OSError) as error:
         raise EmbrError(
@@ -203,7 +203,7 @@ def _frames(
 ) -> Iterator["av.VideoFrame"]:
     """A file that breaks off between two frames raises nothing, but ends before it said."""
     stream.codec_context.thread_type = "SLICE"  # threads by frame would keep quiet about damage
-    reached, longest = 0.0, USUAL_SECONDS
+    reached, longest = 0.0, DEFAULT_SECONDS
     for packet in container.demux():  # all streams, since the sound may outlast the pictures
         is_ours = packet.stream.index == stream.index
         if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
@@ -234,7 +234,7 @@ def _upright(frame: "av.VideoFrame", size: tuple[int, int]) -> Image.Image:
 
 
 def _check_count(frames: int, video: Path) -> None:
-    if frames > MOST_FRAMES:
+    if frames > MAX_FRAMES:
         raise EmbrError(
-            f"{video} is past the limit of {MOST_FRAMES:,} frames. Cut it into shorter clips."
+            f"{video} is past the limit of {MAX_FRAMES:,} frames. Cut it into shorter clips."
         )

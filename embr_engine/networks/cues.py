@@ -40,7 +40,7 @@ def cues_of_model(asked: DeepCues | None, backbone: str) -> DeepCues:
     return replace(cues, dino=backbone) if cues.dino == DeepCues.dino else cues
 
 
-def usual_kind() -> str:
+def default_kind() -> str:
     """Deep where the extra is installed, unless EMBR_CUES says otherwise."""
     kind = os.environ.get("EMBR_CUES", "").strip().lower()
     if kind:
@@ -53,7 +53,7 @@ def choose_cues(
 ) -> DeepCues | None:
     """Naming a network asks for deep cues."""
     if kind is None:
-        kind = "deep" if sam or dino else usual_kind()
+        kind = "deep" if sam or dino else default_kind()
     check_choice("cues", kind, CUE_KINDS)
     if kind == "classic":
         return None

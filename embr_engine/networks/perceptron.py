@@ -11,7 +11,7 @@ FORMAT_VERSION = 1
 
 
 @dataclass(frozen=True, eq=False)
-class Network:
+class Perceptron:
     """ReLU layers. Each matrix holds its biases as its last row."""
 
     layers: tuple[np.ndarray, ...]
@@ -24,12 +24,12 @@ class Network:
         return (values @ self.layers[-1][:-1] + self.layers[-1][-1])[:, 0].astype(float)
 
 
-def save_network(file: BinaryIO, network: Network) -> None:
+def save_network(file: BinaryIO, network: Perceptron) -> None:
     np.savez(file, *network.layers, version=FORMAT_VERSION)
 
 
 @cache
-def shipped_network(name: str, task: str = "scribble") -> Network:
+def shipped_network(name: str, task: str = "scribble") -> Perceptron:
     resource = files("embr_resources") / "models" / f"{task}_{name}.npz"
     with resource.open("rb") as file, np.load(file) as arrays:
-        return Network(tuple(arrays[key] for key in arrays if key != "version"))
+        return Perceptron(tuple(arrays[key] for key in arrays if key != "version"))

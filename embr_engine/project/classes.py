@@ -102,5 +102,5 @@ def read_class_names(path: Path | str) -> list[str]:
 
 def read_name_lines(path: Path) -> list[str]:
     """Every line that is not blank, repeats included, because a position is a class's number."""
-    text = read_text(path, most_megabytes=2)
+    text = read_text(path, max_megabytes=2)
     return [name for line in text.splitlines() if (name := clean_name(line))]

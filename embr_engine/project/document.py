@@ -8,7 +8,7 @@ from embr_engine.base.record import Record
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Mark, Patch
 from embr_engine.project.migrations import FORMAT_VERSION, migrated
-from embr_engine.project.objects import Named, is_none
+from embr_engine.project.objects import NamedObject, is_none
 from embr_engine.project.photo_stamp import PhotoStamp
 from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.scene_object import SceneObject
@@ -23,7 +23,7 @@ class ShownMask(Record):
     cues: Literal["classic", "deep"]
 
 
-class MaskObject(Named):
+class MaskObject(NamedObject):
     kind: Literal["mask"] = "mask"
     marks: tuple[Mark, ...] = ()
     box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive

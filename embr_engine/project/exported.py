@@ -30,5 +30,5 @@ def exported_without_digests(folder: Path) -> set[str]:
     with naming_failures("read", path):
         if not path.exists():
             return set()
-        listing = parse_stored(_ExportList, read_bounded(path, most_megabytes=200), path)
+        listing = parse_stored(_ExportList, read_bounded(path, max_megabytes=200), path)
     return {unquote(name, errors="surrogateescape") for name in listing.files}

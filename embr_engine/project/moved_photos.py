@@ -36,7 +36,7 @@ MAX_SAMPLED = 1000  # photos of one file size, before their times are used to na
 
 
 @dataclass
-class Findings:
+class PhotoChanges:
     """Photos are named by their keys."""
 
     moved: list[tuple[str, str]] = field(default_factory=list)  # the old name, and the new
@@ -45,7 +45,7 @@ class Findings:
     changed: dict[str, str] = field(default_factory=dict)  # some that ``Store.open`` will refuse
     left_tracks: bool = False  # poses of renamed frames were taken out of their tracks
 
-    def concerning(self, keys: Sequence[str]) -> "Findings":
+    def concerning(self, keys: Sequence[str]) -> "PhotoChanges":
         """For one who looks at a few photos: all that was done, but only their open questions."""
         ambiguous = [pair for pair in self.ambiguous if set(pair[1]) & set(keys)]
         return replace(self, without_photo=[], ambiguous=ambiguous)
@@ -102,9 +102,9 @@ def follow_photos(
     keys: Sequence[str],
     subfolders: bool = True,
     checkpoint: Callable[[], None] = lambda: None,
-) -> Findings:
+) -> PhotoChanges:
     """Move each document to the one photo, among the folder's ``keys``, that it was made on."""
-    findings = Findings()
+    findings = PhotoChanges()
     if not (documents := store.stored_documents(subfolders)):
         return findings
     search = _Search(store, keys, subfolders, checkpoint)
@@ -156,7 +156,9 @@ class _Search:
         if self._settled != self._recalled:
             cache.remember(self._cache_key, {"facts": np.array(list(self._settled), np.uint64)})
 
-    def find_strays(self, documents: Iterable[StoredDocument], findings: Findings) -> list[_Stray]:
+    def find_strays(
+        self, documents: Iterable[StoredDocument], findings: PhotoChanges
+    ) -> list[_Stray]:
         strays = []
         for stored in documents:
             self._checkpoint()
@@ -216,7 +218,7 @@ class _Search:
         rest = [key for key in free if key not in wanted and key not in named]
         return matches | self._same_pictures(homeless, rest)
 
-    def list_changed(self, strays: Iterable[_Stray], findings: Findings) -> None:
+    def list_changed(self, strays: Iterable[_Stray], findings: PhotoChanges) -> None:
         left = float(MAX_MEGAPIXELS)
         for stray in strays:
             self._checkpoint()

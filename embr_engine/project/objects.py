@@ -14,7 +14,7 @@ def is_none(value: object) -> bool:
     return value is None
 
 
-class Solved(Record):
+class SolvedObject(Record):
     """Something that the solver answers."""
 
     id: int
@@ -36,7 +36,7 @@ class Solved(Record):
         return super().model_copy(update=update, deep=deep)
 
 
-class Named(Solved):
+class NamedObject(SolvedObject):
     """A single object, of one class."""
 
     label: str

@@ -12,7 +12,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
-from embr_engine.project.objects import Named, is_none
+from embr_engine.project.objects import NamedObject, is_none
 
 FARTHEST = 1e7
 BOX_PADDING = 0.1  # of the joints' extent: a body reaches past its joints
@@ -25,7 +25,7 @@ Visibility = Literal["unlabelled", "hidden", "visible"]
 VISIBILITIES: tuple[Visibility, ...] = ("unlabelled", "hidden", "visible")  # by COCO's flag
 
 
-class PoseObject(Named):
+class PoseObject(NamedObject):
     """The risk of imported joints is their disagreement with the candidates."""
 
     kind: Literal["pose"] = "pose"

@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from embr_engine.base.record import Record
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.objects import Solved
+from embr_engine.project.objects import SolvedObject
 
 
 class StoredSegment(Record):
@@ -13,7 +13,7 @@ class StoredSegment(Record):
     score: float | None = None  # the model's, for this class
 
 
-class SceneObject(Solved):
+class SceneObject(SolvedObject):
     """Solved as one, though it stands for an object for each of its segments."""
 
     label: ClassVar[str] = "scene"

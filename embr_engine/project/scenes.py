@@ -15,10 +15,10 @@ from embr_engine.tasks.answers import answer_to
 from embr_engine.tasks.scenes.edits import Edits, Segment
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.prepared import PasteScene
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.prepared import PreparedScene
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
-MOST_COVERED = 0.5  # of a segment; past this, what covers it has taken its place
+MAX_COVERED = 0.5  # of a segment; past this, what covers it has taken its place
 LEARNED_FILES = {"classic": "paste-model.npz", "deep": "paste-model-deep.npz"}
 
 
@@ -76,19 +76,19 @@ def edits_of(document: Document) -> Edits:
     )
 
 
-def stored_segments(problem: "PasteProblem", labelling: Labelling) -> tuple[StoredSegment, ...]:
+def stored_segments(problem: "SceneProblem", labelling: Labelling) -> tuple[StoredSegment, ...]:
     return tuple(
         StoredSegment(label=segment.label, mask=segment.mask, score=round(pasted.score, 3))
         for pasted, segment in problem.segments(labelling)
     )
 
 
-def solve_scene(document: Document, prepared: "PasteScene", steering: Steering) -> Document:
+def solve_scene(document: Document, prepared: "PreparedScene", steering: Steering) -> Document:
     """The document with EMBR's pick as the answer of its scene, which is added if need be."""
-    from embr_engine.tasks.scenes.problem import build_paste_problem
+    from embr_engine.tasks.scenes.problem import build_scene_problem
 
     scene = document.scene or SceneObject(id=document.next_id())
-    problem = build_paste_problem(prepared, edits_of(document.with_object(scene)))
+    problem = build_scene_problem(prepared, edits_of(document.with_object(scene)))
     labelling, fields = answer_to(problem, steering)
     answer = {
         "pasted": stored_segments(problem, labelling),
@@ -109,4 +109,4 @@ def _taken_by_objects(document: Document) -> np.ndarray:
 
 
 def _is_covered(whole: np.ndarray, taken: np.ndarray) -> bool:
-    return bool(np.count_nonzero(whole & taken) >= MOST_COVERED * np.count_nonzero(whole))
+    return bool(np.count_nonzero(whole & taken) >= MAX_COVERED * np.count_nonzero(whole))

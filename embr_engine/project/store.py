@@ -23,7 +23,7 @@ from pydantic import ValidationError
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import write_atomically
 from embr_engine.base.guarded_file import (
-    LARGEST_MEGABYTES,
+    MAX_MEGABYTES,
     fingerprint,
     free_name_beside,
     locked,
@@ -120,8 +120,8 @@ class DocumentFile:
         stamped = document.model_copy(update={"photo": self._stamped()})
         data = stamped.model_dump_json().encode() + b"\n"
         # Edits are made without validation, and what cannot be read back must not be written.
-        if len(data) > LARGEST_MEGABYTES * 1e6:
-            raise EmbrError(f"Cannot save {self.path}: past the limit of {LARGEST_MEGABYTES} MB.")
+        if len(data) > MAX_MEGABYTES * 1e6:
+            raise EmbrError(f"Cannot save {self.path}: past the limit of {MAX_MEGABYTES} MB.")
         try:
             Document.model_validate_json(data)
         except ValidationError as error:

@@ -22,14 +22,14 @@ from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
-from embr_engine.tasks.poses.detection import MOST_OVERLAP, part_boxes
+from embr_engine.tasks.poses.detection import MAX_OVERLAP, part_boxes
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.task import prepare_box
 from embr_engine.tasks.poses.training.people import from_own_sides
 from embr_engine.tasks.scenes.examples import Example, ExampleSet
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.truth import LabelMapTruth, MaskTruth, PoseTruth
 
@@ -90,7 +90,7 @@ class PoseLabels:
                 **{n: PoseTruth(problem, joints, n).accuracies(found) for n in ("pck", "pcp")},
                 "near": joint_errors(problem.joints(found), joints) <= 1,
                 "labelled": ~np.isnan(joints[:, 0]),
-                "suppresses": covers(part_boxes(person, found)) > MOST_OVERLAP,
+                "suppresses": covers(part_boxes(person, found)) > MAX_OVERLAP,
             }
 
         return problem, judge
@@ -103,7 +103,7 @@ class SceneLabels:
     def set_up(
         self, image: np.ndarray, model: Scorer, cues: DeepCues | None
     ) -> tuple[Problem, Judge]:
-        problem = build_paste_problem(prepare_scene(image, model))
+        problem = build_scene_problem(prepare_scene(image, model))
         truth = LabelMapTruth.of(problem, self.example.class_map(problem.classes))
         return problem, lambda found: {
             "mean-iou": truth.accuracies(found),

@@ -26,7 +26,7 @@ class Task:
     noise_levels: int = 5  # how many λ an evaluation tries for Perturb-and-MAP
 
 
-SEGMENT = Task(
+MASKS = Task(
     name="segment",
     networks=("sam", "dino"),
     losses=MASK_LOSSES,
@@ -35,7 +35,7 @@ SEGMENT = Task(
     diversity_ranges=scribble.DIVERSITY_RANGES,
     temperature_range=scribble.TEMPERATURE_RANGE,
 )
-POSE = Task(
+POSES = Task(
     name="pose",
     networks=("dino",),
     losses=pose.LOSSES,
@@ -45,7 +45,7 @@ POSE = Task(
     temperature_range=pose.TEMPERATURE_RANGE,
     noise_levels=1,  # noise on every level makes a candidate cost fifty of DivMBest's
 )
-PASTE = Task(
+SCENES = Task(
     name="paste",
     networks=("sam", "dino"),
     losses=pasting.LOSSES,
@@ -54,7 +54,7 @@ PASTE = Task(
     diversity_ranges=pasting.DIVERSITY_RANGES,
     temperature_range=pasting.TEMPERATURE_RANGE,
 )
-TASKS: dict[str, Task] = {task.name: task for task in (SEGMENT, POSE, PASTE)}
+TASKS: dict[str, Task] = {task.name: task for task in (MASKS, POSES, SCENES)}
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,7 +15,7 @@ class Sample:
     boxes: tuple[tuple[int, int, int, int], ...] = ()  # one around each person
 
 
-def demo_sample() -> Sample:
+def mask_sample() -> Sample:
     """With classic cues and these strokes, the MAP leaves the head out and EMBR keeps it."""
     return Sample(
         Path(str(files("embr_resources") / "samples" / "astronaut.jpg")),
@@ -28,8 +28,8 @@ def demo_sample() -> Sample:
     )
 
 
-def paste_sample() -> Sample:
-    return replace(demo_sample(), marks=())
+def scene_sample() -> Sample:
+    return replace(mask_sample(), marks=())
 
 
 def pose_sample() -> Sample:

@@ -11,9 +11,9 @@ from embr_engine.imaging.hints import UNMARKED, impose_marks
 from embr_engine.imaging.pose_measures import pck, pcp
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
     from embr_engine.tasks.poses.problem import PoseProblem
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class MaskTruth:
 
     @classmethod
     def of(
-        cls, problem: "ScribbleProblem", mask: np.ndarray, ignored: np.ndarray | None = None
+        cls, problem: "MaskProblem", mask: np.ndarray, ignored: np.ndarray | None = None
     ) -> Self:
         """``mask`` and ``ignored`` are H×W bool, at the photo's size."""
         _check_size(mask, problem.photo.shape)
@@ -66,11 +66,11 @@ class PoseTruth:
 class LabelMapTruth:
     """The mean IoU of a whole scene, over the classes that are true or answered in it."""
 
-    problem: "PasteProblem"
+    problem: "SceneProblem"
     areas: np.ndarray  # N×(1+C): each region's pixels of each true class
 
     @classmethod
-    def of(cls, problem: "PasteProblem", labels: np.ndarray) -> Self:
+    def of(cls, problem: "SceneProblem", labels: np.ndarray) -> Self:
         """``labels`` is H×W uint8, numbered as ``problem.label_map`` is. 255 is not judged."""
         _check_size(labels, problem.scene.shape)
         height, width = problem.proposals.regions.shape

@@ -11,7 +11,7 @@ from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
 from embr_engine.project.document import Document
 from embr_engine.project.pose_object import Points, PoseObject
 from embr_engine.tasks.poses.task import was_labelled_from_behind
-from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.track_file import Person
 
 _SAME_PERSON = 1.5  # the median joint's distance, in units of PCK's tolerance
@@ -24,7 +24,7 @@ class Placing:
     pose: np.ndarray  # 14×2, with the model's left and right
     from_behind: bool
     risk: float
-    frame: Frame
+    frame: FrameCandidates
     is_present: bool  # if not, the frame is to have no pose
 
     def points(self, skeleton: StoredSkeleton) -> Points:
@@ -34,7 +34,7 @@ class Placing:
         return tuple(None if place is None else points[place] for place in places)
 
 
-class Mend(NamedTuple):
+class Keyframe(NamedTuple):
     pose: np.ndarray  # with the model's left and right
     from_behind: bool
 
@@ -43,7 +43,7 @@ def tracked_pose(document: Document, number: int) -> PoseObject | None:
     return next((item for item in document.poses if item.track == number), None)
 
 
-def is_mend(item: PoseObject) -> bool:
+def is_keyframe(item: PoseObject) -> bool:
     """Pinned, chosen, accepted or imported: the track must pass through it."""
     return bool(item.pins) or item.state == "fixed"
 
@@ -52,9 +52,9 @@ def is_from_behind(item: PoseObject) -> bool:
     return item.swapped != bool(item.start and was_labelled_from_behind(item))
 
 
-def mend_of(item: PoseObject) -> Mend:
+def keyframe_of(item: PoseObject) -> Keyframe:
     pose, from_behind = BODY.arrange(item.labelled), is_from_behind(item)
-    return Mend(pose[BODY.mirror_order] if from_behind else pose, from_behind)
+    return Keyframe(pose[BODY.mirror_order] if from_behind else pose, from_behind)
 
 
 def with_tracked(document: Document, number: int, person: Person, placing: Placing) -> Document:

@@ -9,14 +9,16 @@ import numpy as np
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.presence import DOUBTFUL
-from embr_engine.tasks.poses.task import SHORTEST_BOX
+from embr_engine.tasks.poses.task import MIN_BOX
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of, look_alike
-from embr_engine.tracking.frame import Frame
-from embr_engine.tracking.limits import USUAL_SMOOTHNESS
+from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.link import strays
 from embr_engine.tracking.motion import Motion, find_motion
 
-Find = Callable[[np.ndarray, Box | None], Frame]  # searches an image, in a box or all over
+Find = Callable[
+    [np.ndarray, Box | None], FrameCandidates
+]  # searches an image, in a box or all over
 
 # Shares of the person's size: what a box adds around the joints, and what the flow watches too.
 _BOX_MARGIN, _WATCHED_MARGIN = 0.1, 0.3
@@ -26,8 +28,8 @@ _MOVING, _RESIZING = 0.3, 0.15
 _RECOLOURING = 0.1
 
 
-class Step(NamedTuple):
-    frame: Frame
+class FollowStep(NamedTuple):
+    frame: FrameCandidates
     motion: Motion | None  # forwards in time; None if the frames differ in size, or after a jump
     follower: "Follower"  # for the step after this
 
@@ -42,13 +44,13 @@ class Follower:
     colours: np.ndarray  # the person's, over the last frames that showed them
 
     @classmethod
-    def at(cls, image: np.ndarray, frame: Frame) -> Self:
+    def at(cls, image: np.ndarray, frame: FrameCandidates) -> Self:
         pose = frame.poses[frame.costs.argmin()]
         return cls(
             image, pose, frame.box, colours_of(image, pose) if frame.presence >= 0 else NO_COLOURS
         )
 
-    def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> Step:
+    def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> FollowStep:
         motion, expected, size = None, self.pose, float(pose_size(self.pose))
         if image.shape == self.image.shape:
             pair = (image, self.image) if backwards else (self.image, image)
@@ -56,7 +58,7 @@ class Follower:
             expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
         shift = np.nanmedian(expected - self.pose, axis=0)
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
-        costs = frame.costs + USUAL_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
+        costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
         seen, colours = colours_of(image, pose), self.colours
         if frame.presence >= 0:
@@ -65,10 +67,10 @@ class Follower:
             frame = frame.forced()
         else:
             waiting = Follower(image, expected, frame.box, colours)
-            return self._found_elsewhere(image, find) or Step(frame, motion, waiting)
-        return Step(frame, motion, Follower(image, pose, frame.box, colours))
+            return self._found_elsewhere(image, find) or FollowStep(frame, motion, waiting)
+        return FollowStep(frame, motion, Follower(image, pose, frame.box, colours))
 
-    def _found_elsewhere(self, image: np.ndarray, find: Find) -> Step | None:
+    def _found_elsewhere(self, image: np.ndarray, find: Find) -> FollowStep | None:
         """The box is empty, but the person may have come back in another place."""
         if self.box is None or (whole := find(image, None)).presence < DOUBTFUL:
             return None
@@ -77,7 +79,7 @@ class Follower:
             return None
         corners = _around(other.pose, _BOX_MARGIN * float(pose_size(other.pose)))
         frame = find(image, _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), image.shape))
-        return Step(frame, None, Follower.at(image, frame)) if frame.presence >= 0 else None
+        return FollowStep(frame, None, Follower.at(image, frame)) if frame.presence >= 0 else None
 
     def _watched(self, size: float) -> np.ndarray:
         corners = _around(self.pose, _WATCHED_MARGIN * size)
@@ -103,6 +105,6 @@ def _around(pose: np.ndarray, margin: float) -> np.ndarray:
 def _on_image(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
     """The corners of a box, pushed back in where it would leave the image."""
     limits = np.array(shape[1::-1])
-    sides = np.minimum(sides.clip(2 * SHORTEST_BOX), limits)
+    sides = np.minimum(sides.clip(2 * MIN_BOX), limits)
     start = (centre - sides / 2).clip(0, limits - sides)
     return np.array([start, np.minimum(start + sides, limits)])

@@ -22,7 +22,7 @@ _PICK_BONUS = 1e-5  # so that the frame's own pick wins a tie
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class FrameCandidates:
     poses: np.ndarray  # K×14×2, the distinct candidates; NaN for joints that the model lacks
     costs: np.ndarray  # K, on the scale of a loss; the frame's own pick has the least
     risks: np.ndarray  # K expected losses
@@ -30,13 +30,13 @@ class Frame:
     is_deep: bool
     presence: float = 0.0  # below 0 nobody is seen; see pose.presence
 
-    def forced(self) -> "Frame":
+    def forced(self) -> "FrameCandidates":
         """With a person whatever the score, as the user or the frames before have shown."""
         return replace(self, presence=max(self.presence, 0.0))
 
 
-class Search(NamedTuple):
-    frame: Frame
+class FrameSearch(NamedTuple):
+    frame: FrameCandidates
     problem: "PoseProblem"
     candidates: Candidates
     decision: Decision
@@ -48,7 +48,7 @@ def search_frame(
     steering: Steering,
     box: Box | None = None,
     checkpoint: Callable[[], None] = lambda: None,
-) -> Search:
+) -> FrameSearch:
     """A pose costs its risk, or under a pick that heeds no risk, its loss against the pick."""
     from embr_engine.tasks.poses.problem import build_pose_problem
 
@@ -65,5 +65,7 @@ def search_frame(
     costs[pick] -= _PICK_BONUS
     columns = problem.joints(candidates.labellings[: len(weights)]), costs, losses @ weights
     poses, costs, risks = (column.astype(np.float32) for column in columns)
-    frame = Frame(poses, costs, risks.clip(0, 1), box, model.cues is not None, problem.presence)
-    return Search(frame, problem, candidates, decision)
+    frame = FrameCandidates(
+        poses, costs, risks.clip(0, 1), box, model.cues is not None, problem.presence
+    )
+    return FrameSearch(frame, problem, candidates, decision)

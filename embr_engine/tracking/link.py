@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Motion
 
 
@@ -18,7 +18,7 @@ class Link:
     strays: np.ndarray  # from each of the earlier frame's poses to each of the later one's
 
     @classmethod
-    def between(cls, earlier: Frame, later: Frame, motion: Motion) -> Self:
+    def between(cls, earlier: FrameCandidates, later: FrameCandidates, motion: Motion) -> Self:
         size = float(np.mean([np.median(pose_size(each.poses)) for each in (earlier, later)]))
         carried = motion.carry(earlier.poses)
         return cls(motion, size, carried - earlier.poses, strays(carried, later.poses, size))

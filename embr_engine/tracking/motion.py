@@ -6,7 +6,7 @@ import numpy as np
 from PIL import Image
 
 _SIDE = 96  # pixels along the region, when the flow is found
-_SHORTEST = 16
+_MIN = 16
 _RADIUS = 5
 _WARPS = 6
 KEPT_SIDE = 32  # cells
@@ -36,7 +36,7 @@ def find_motion(earlier: np.ndarray, later: np.ndarray, region: np.ndarray) -> M
     from skimage.registration import optical_flow_ilk
 
     extent = region[1] - region[0]
-    size = np.maximum(np.rint(extent * _SIDE / extent.max()), _SHORTEST).astype(int)
+    size = np.maximum(np.rint(extent * _SIDE / extent.max()), _MIN).astype(int)
     pictures = (_grey(frame, region, size) for frame in (earlier, later))
     flow = optical_flow_ilk(*pictures, radius=_RADIUS, num_warp=_WARPS)
     kept = [

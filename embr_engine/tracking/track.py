@@ -8,7 +8,7 @@ import numpy as np
 
 from embr_engine.decision.viterbi import cheapest_path
 from embr_engine.tasks.poses.presence import DOUBTFUL
-from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.link import Link, strays
 from embr_engine.tracking.motion import Motion
 from embr_engine.tracking.steadying import steadied
@@ -30,21 +30,21 @@ class Track:
 
     def __init__(self) -> None:
         self.names: list[str] = []
-        self.frames: list[Frame] = []
+        self.frames: list[FrameCandidates] = []
         self.links: list[Link | None] = []  # from each frame to the next; None at a cut
-        self._mended: dict[tuple[Frame, bytes], Frame] = {}
-        self._joined: dict[tuple[Frame, Frame], Link] = {}
+        self._mended: dict[tuple[FrameCandidates, bytes], FrameCandidates] = {}
+        self._joined: dict[tuple[FrameCandidates, FrameCandidates], Link] = {}
 
     def __len__(self) -> int:
         return len(self.frames)
 
-    def append(self, name: str, frame: Frame, motion: Motion | None) -> None:
+    def append(self, name: str, frame: FrameCandidates, motion: Motion | None) -> None:
         if self.frames:
             self.links.append(Link.between(self.frames[-1], frame, motion) if motion else None)
         self.names.append(name)
         self.frames.append(frame)
 
-    def prepend(self, name: str, frame: Frame, motion: Motion | None) -> None:
+    def prepend(self, name: str, frame: FrameCandidates, motion: Motion | None) -> None:
         self.links.insert(0, Link.between(frame, self.frames[0], motion) if motion else None)
         self.names.insert(0, name)
         self.frames.insert(0, frame)
@@ -56,14 +56,16 @@ class Track:
         part.links = self.links[start:end]
         return part
 
-    def solve(self, smoothness: float, mends: Mapping[int, np.ndarray] | None = None) -> Solution:
+    def solve(
+        self, smoothness: float, keyframes: Mapping[int, np.ndarray] | None = None
+    ) -> Solution:
         """Minimise the poses' costs plus ``smoothness`` times their strays, and then steady them.
 
-        ``mends`` has a 14×2 pose for any frame that is to have no other. At a smoothness of 0
+        ``keyframes`` has a 14×2 pose for any frame that is to have no other. At a smoothness of 0
         every other frame has its own pick. The chain is cut where the person is not there.
         """
-        mends = mends or {}
-        frames, links = self._with_mends(mends)
+        keyframes = keyframes or {}
+        frames, links = self._with_keyframes(keyframes)
         present = _present(np.array([frame.presence for frame in frames]))
         links = [link if present[at : at + 2].all() else None for at, link in enumerate(links)]
         choices = cheapest_path(frames[0].costs, _steps(frames, links, smoothness))
@@ -75,21 +77,23 @@ class Track:
                 shifts[index], sizes[index] = link.shifts[choices[index]], link.size
             elif index:
                 sizes[index] = sizes[index - 1]  # the frame before a cut is steadied like any other
-        held = np.isin(np.arange(len(frames)), list(mends))
+        held = np.isin(np.arange(len(frames)), list(keyframes))
         risks = np.array([frame.risks[choice] for frame, choice in states], float)
         poses = steadied(chosen, shifts, sizes, held, smoothness)
         return Solution(choices, chosen, poses, risks, present)
 
-    def _with_mends(self, mends: Mapping[int, np.ndarray]) -> tuple[list[Frame], list[Link | None]]:
+    def _with_keyframes(
+        self, keyframes: Mapping[int, np.ndarray]
+    ) -> tuple[list[FrameCandidates], list[Link | None]]:
         """Every accepted frame is a mend, so what the last solve made of each is used again."""
         frames, links = list(self.frames), list(self.links)
         made, self._mended = self._mended, {}
-        for index, pose in mends.items():
+        for index, pose in keyframes.items():
             key = frames[index], pose.tobytes()
             frames[index] = self._mended[key] = made.get(key) or _only_pose(frames[index], pose)
         joined, self._joined = self._joined, {}
         for index, link in enumerate(self.links):
-            if link and (index in mends or index + 1 in mends):
+            if link and (index in keyframes or index + 1 in keyframes):
                 ends = frames[index], frames[index + 1]
                 links[index] = self._joined[ends] = joined.get(ends) or Link.between(
                     *ends, link.motion
@@ -106,15 +110,15 @@ def _present(presences: np.ndarray) -> np.ndarray:
     return present
 
 
-def _only_pose(frame: Frame, pose: np.ndarray) -> Frame:
+def _only_pose(frame: FrameCandidates, pose: np.ndarray) -> FrameCandidates:
     """The joints that the mend leaves open come from the candidate that is most like it."""
     nearest = frame.poses[(strays(pose[None], frame.poses, 1)[0] + frame.costs).argmin()]
     whole = np.where(np.isnan(pose), nearest, pose)
-    return Frame(whole[None], np.zeros(1), np.zeros(1), frame.box, frame.is_deep)
+    return FrameCandidates(whole[None], np.zeros(1), np.zeros(1), frame.box, frame.is_deep)
 
 
 def _steps(
-    frames: list[Frame], links: list[Link | None], smoothness: float
+    frames: list[FrameCandidates], links: list[Link | None], smoothness: float
 ) -> Iterator[np.ndarray]:
     for link, frame in zip(links, frames[1:], strict=True):
         yield frame.costs + smoothness * link.strays if link else frame.costs[None]

@@ -16,15 +16,15 @@ from embr_engine.base.npz import unpack_arrays
 from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.imaging.stored_skeleton import StoredSkeleton
-from embr_engine.imaging.video import MOST_FRAMES
+from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.project.pose_object import FARTHEST, Box
 from embr_engine.project.store import Store
-from embr_engine.tracking.frame import Frame
-from embr_engine.tracking.limits import MOST_CANDIDATES, MOST_SMOOTHNESS, USUAL_SMOOTHNESS
+from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS, MAX_CANDIDATES, MAX_SMOOTHNESS
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track
 
-_MOST_MEGABYTES = 200
+_MAX_MEGABYTES = 200
 _NAME = re.compile(r"track-([1-9][0-9]{0,8})\.npz")
 
 
@@ -35,11 +35,11 @@ class Person(Record):
     colour: Colour
     skeleton: StoredSkeleton
     from_behind: bool = False  # until a mend says otherwise
-    smoothness: float = Field(default=USUAL_SMOOTHNESS, ge=0, le=MOST_SMOOTHNESS)
+    smoothness: float = Field(default=DEFAULT_SMOOTHNESS, ge=0, le=MAX_SMOOTHNESS)
 
 
 class _Entry(Record):
-    poses: int = Field(ge=1, le=MOST_CANDIDATES)
+    poses: int = Field(ge=1, le=MAX_CANDIDATES)
     box: Box | None
     cues: Literal["classic", "deep"]
     has_motion: bool  # from the frame before
@@ -49,7 +49,7 @@ class _Entry(Record):
 class _Header(Record):
     version: Literal[1, 2] = 2
     person: Person
-    frames: tuple[_Entry, ...] = Field(min_length=1, max_length=MOST_FRAMES)
+    frames: tuple[_Entry, ...] = Field(min_length=1, max_length=MAX_FRAMES)
 
 
 def track_path(store: Store, directory: str, number: int) -> Path:
@@ -90,9 +90,9 @@ def save_track(path: Path, track: Track, person: Person) -> None:
 
 def load_track(path: Path) -> tuple[Track, Person]:
     with naming_failures("read", path):
-        content = io.BytesIO(read_bounded(path, _MOST_MEGABYTES))
+        content = io.BytesIO(read_bounded(path, _MAX_MEGABYTES))
     try:
-        arrays = unpack_arrays(content, _MOST_MEGABYTES)
+        arrays = unpack_arrays(content, _MAX_MEGABYTES)
         header = parse_stored(_Header, arrays["header"].tobytes(), path)
         return _assembled(header, arrays), header.person
     except (ValueError, TypeError, KeyError, StopIteration) as error:
@@ -119,6 +119,8 @@ def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     for name, entry, end in zip(names.tolist(), header.frames, ends, strict=True):
         own = slice(end - entry.poses, end)
         is_deep = entry.cues == "deep"
-        frame = Frame(poses[own], costs[own], risks[own], entry.box, is_deep, entry.presence)
+        frame = FrameCandidates(
+            poses[own], costs[own], risks[own], entry.box, is_deep, entry.presence
+        )
         track.append(name, frame, next(motions) if entry.has_motion else None)
     return track

@@ -17,7 +17,7 @@ _TOLERANCE = 1e-3
 _KEPT_WHEN_FULL = 0.8
 
 
-class Features(NamedTuple):
+class SparseFeatures(NamedTuple):
     """A sparse vector, as runs of consecutive weights whose lengths the SVM knows.
 
     Two runs either have the same position and the same start, or do not overlap.
@@ -50,7 +50,7 @@ class StructuredSvm:
         floors: np.ndarray,
         run_lengths: np.ndarray,
         cost: float,
-        most_bytes: float,
+        max_bytes: float,
         prior: np.ndarray | None = None,
     ) -> None:
         prior = np.where(np.isfinite(floors), floors, 0) if prior is None else prior
@@ -59,7 +59,7 @@ class StructuredSvm:
         self._bounds = np.concatenate([[0], np.cumsum(run_lengths)])
         self._cost = cost
         runs, width = len(run_lengths), self._bounds[-1]
-        capacity = int(most_bytes / (width + 8 * runs))
+        capacity = int(max_bytes / (width + 8 * runs))
         self._planes = _Planes(
             np.full(capacity, -1),
             np.zeros(capacity, bool),
@@ -85,7 +85,10 @@ class StructuredSvm:
         return float(self._planes.duals @ self._planes.losses - met) + self.regulariser
 
     def add(
-        self, example: int, truth: Features | None, rivals: Sequence[tuple[Features | None, float]]
+        self,
+        example: int,
+        truth: SparseFeatures | None,
+        rivals: Sequence[tuple[SparseFeatures | None, float]],
     ) -> None:
         """Hold these (features, loss) answers too. None is the zero vector.
 
@@ -142,7 +145,7 @@ class StructuredSvm:
             saved = state[name]
             array[: len(saved)] = saved
 
-    def _store(self, row: int, example: int, features: Features | None, loss: float) -> None:
+    def _store(self, row: int, example: int, features: SparseFeatures | None, loss: float) -> None:
         planes = self._planes
         planes.examples[row], planes.losses[row] = example, loss
         planes.scales[row] = 0

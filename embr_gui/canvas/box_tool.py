@@ -9,7 +9,7 @@ from embr_gui.canvas.drawing import draw_box
 from embr_gui.canvas.tool import Tool
 from embr_gui.canvas.view import View
 
-SMALLEST_BOX = 4.0  # on screen
+MIN_BOX = 4.0  # on screen
 
 
 class BoxTool(Tool):
@@ -34,7 +34,7 @@ class BoxTool(Tool):
         corners = self._anchor, point
         left, right = sorted(min(max(round(each.x()), 0), view.photo_width) for each in corners)
         top, bottom = sorted(min(max(round(each.y()), 0), view.photo_height) for each in corners)
-        is_a_box = min(right - left, bottom - top) * view.zoom >= SMALLEST_BOX
+        is_a_box = min(right - left, bottom - top) * view.zoom >= MIN_BOX
         self._box = (left, top, right, bottom) if is_a_box else None
 
     def release(self) -> None:

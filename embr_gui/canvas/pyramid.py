@@ -7,7 +7,7 @@ from PIL import Image
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QImage, QPainter
 
-SMALLEST_SIDE = 128
+MIN_SIDE = 128
 TRUE_PIXELS_FROM = 4.0  # screen pixels to a photo pixel
 
 
@@ -17,7 +17,7 @@ class Pyramid:
         self.height, self.width = image.shape[:2]
         self._levels = [image]
         picture = Image.fromarray(image)
-        while max(picture.size) > SMALLEST_SIDE:
+        while max(picture.size) > MIN_SIDE:
             picture = picture.reduce(2)
             self._levels.append(np.asarray(picture))
 

@@ -7,8 +7,8 @@ from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QImage, QTransform
 
 MARGIN = 14
-LARGEST_ZOOM = 64.0
-LARGEST_FIT = 24.0
+MAX_ZOOM = 64.0
+MAX_FIT = 24.0
 ALWAYS_IN_SIGHT = 60
 
 
@@ -48,14 +48,14 @@ class View:
         zoom = min(
             max(self.width - 2 * MARGIN, 1) / self.photo_width,
             max(self.height - 2 * MARGIN, 1) / self.photo_height,
-            LARGEST_FIT,
+            MAX_FIT,
         )
         x, y = self.width - self.photo_width * zoom, self.height - self.photo_height * zoom
         return replace(self, zoom=zoom, x=x // 2, y=y // 2)
 
     def zoomed(self, zoom: float, anchor: QPointF) -> Self:
         """At another zoom, with the same pixel of the photo under ``anchor``."""
-        zoom = min(max(zoom, min(self.fitted().zoom / 2, 1 / self.ratio)), LARGEST_ZOOM)
+        zoom = min(max(zoom, min(self.fitted().zoom / 2, 1 / self.ratio)), MAX_ZOOM)
         fixed = self.to_photo(anchor)
         x, y = anchor.x() - fixed.x() * zoom, anchor.y() - fixed.y() * zoom
         return replace(self, zoom=zoom, x=x, y=y).panned(QPointF())

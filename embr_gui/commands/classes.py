@@ -7,16 +7,16 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.project.store import Store
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
 
 class ClassCommands(QObject):
     counted = Signal(object)  # each class, with the keys of the photos that use it
 
-    def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
-        super().__init__(studio)
-        self._workspace, self._jobs, self._notices = studio.workspace, jobs, notices
+    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+        super().__init__(app)
+        self._workspace, self._jobs, self._notices = app.workspace, jobs, notices
 
     def count_uses(self) -> None:
         """From the disk, as the list of photos may be part of the folder, or half read."""

@@ -14,16 +14,16 @@ from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_gui.commands.folder_jobs import FolderJobs
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 
 
 class ExchangeCommands(QObject):
     reported = Signal(object)  # a Report
 
-    def __init__(self, studio: Studio, jobs: FolderJobs) -> None:
-        super().__init__(studio)
-        self._studio, self._jobs = studio, jobs
-        editor, workspace = studio.editor, studio.workspace
+    def __init__(self, app: AppState, jobs: FolderJobs) -> None:
+        super().__init__(app)
+        self._app, self._jobs = app, jobs
+        editor, workspace = app.editor, app.workspace
         for signal in (editor.cues_changed, editor.model_changed, workspace.listed):
             signal.connect(self._note_mask_settings)
 
@@ -53,7 +53,7 @@ class ExchangeCommands(QObject):
 
     def _record_mask_settings(self) -> None:
         """Only where imported boxes may wait for their masks, so that browsing writes nothing."""
-        editor, workspace = self._studio.editor, self._studio.workspace
+        editor, workspace = self._app.editor, self._app.workspace
         if workspace.store and any(each.pending for each in workspace.summaries.values()):
             setting = editor.settings["mask"]
             cues = editor.depths.wanted(setting.task, setting.model)
@@ -64,15 +64,15 @@ class ExchangeCommands(QObject):
             record_mask_settings(workspace.store, MaskSettings(cues=cues, is_shipped=is_shipped))
 
     def _store(self) -> Store:
-        store = self._studio.workspace.store
+        store = self._app.workspace.store
         if store is None:
             raise EmbrError("Open a folder first.")
-        if self._studio.autosave.failures:
+        if self._app.autosave.failures:
             raise EmbrError("Some of your work is not saved yet, and would be left out.")
         return store
 
     def _show_imported(self, report: Report | None) -> None:
-        self._studio.reread()
+        self._app.reread()
         self._report(report)
 
     def _report(self, report: Report | None) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_gui.jobs.worker import Job
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 
 Progress = Callable[[int, int], None]
 Work = Callable[[Progress, Callable[[], bool]], Any]  # gets its progress and cancelled hooks
@@ -27,11 +27,11 @@ class FolderJobs(QObject):
     advanced = Signal(int, int)
     ended = Signal()
 
-    def __init__(self, studio: Studio) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
         self.is_running = False
         self.waits_for: list[Callable[[], bool]] = []  # each says whether it has yet to write
-        self._studio = studio
+        self._app = app
         self._must_stop = False
 
     def run(self, title: str, work: Work, done: Callable[[Any], None]) -> None:
@@ -44,11 +44,11 @@ class FolderJobs(QObject):
         self._must_stop = True
 
     def _begin(self, work: Work, done: Callable[[Any], None]) -> None:
-        if not self._studio.is_settled or any(owes() for owes in self.waits_for):
+        if not self._app.is_settled or any(owes() for owes in self.waits_for):
             QTimer.singleShot(15, self, partial(self._begin, work, done))
             return
         hear, fail = partial(self._hear, done), partial(self._fail, done)
-        self._studio.workers.folder.submit("job", partial(self._work, work), hear, fail, rank=-1)
+        self._app.workers.folder.submit("job", partial(self._work, work), hear, fail, rank=-1)
 
     def _work(self, work: Work, job: Job) -> Any:
         due = 0.0
@@ -72,4 +72,4 @@ class FolderJobs(QObject):
 
     def _fail(self, done: Callable[[Any], None], error: Exception) -> None:
         self._hear(done, None)
-        self._studio.failed.emit(error)
+        self._app.failed.emit(error)

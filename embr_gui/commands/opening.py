@@ -16,18 +16,18 @@ from embr_engine.imaging.image import image_size
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.imaging.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
-from embr_engine.project.moved_photos import Findings, follow_photos
+from embr_engine.project.moved_photos import PhotoChanges, follow_photos
 from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
-from embr_gui.commands.photo_changes import report_findings
+from embr_gui.commands.photo_changes import report_search_result
 from embr_gui.jobs.worker import Job
-from embr_gui.state.app_state import Studio
-from embr_gui.state.history import Step
+from embr_gui.state.app_state import AppState
+from embr_gui.state.history import HistoryStep
 from embr_gui.widgets.notices import Notices
 
-MOST_RECENT = 12
+MAX_RECENT = 12
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ class _Survey:
     store: Store
     keys: list[str]
     is_whole_folder: bool
-    findings: Findings
+    search_result: PhotoChanges
     problems: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # a message for each unsupported picture
 
@@ -45,12 +45,12 @@ class Opener(QObject):
     candidates_named = Signal(object)  # the path of a file that is no photo
 
     def __init__(
-        self, studio: Studio, jobs: FolderJobs, notices: Notices, settings: QSettings
+        self, app: AppState, jobs: FolderJobs, notices: Notices, settings: QSettings
     ) -> None:
-        super().__init__(studio)
+        super().__init__(app)
         self._jobs = jobs
-        self._studio, self._notices, self._settings = studio, notices, settings
-        studio.navigator.moved.connect(self._remember_place)
+        self._app, self._notices, self._settings = app, notices, settings
+        app.navigator.moved.connect(self._remember_place)
 
     @property
     def recent(self) -> dict[Path, str]:
@@ -67,7 +67,7 @@ class Opener(QObject):
         if paths[0].suffix.lower() == ".npz" and not paths[0].is_dir():
             self.candidates_named.emit(paths[0])
             return
-        self._studio.workers.folder.submit("open", partial(_survey, paths), self._show, rank=-1)
+        self._app.workers.folder.submit("open", partial(_survey, paths), self._show, rank=-1)
 
     def open_video(self, video: Path) -> None:
         """As a folder of its frames, which is made the first time."""
@@ -79,44 +79,44 @@ class Opener(QObject):
             is_new = survey.store.folder not in self.recent
             self._show(survey)
             if is_new:
-                self._studio.editor.set_kind("pose")
+                self._app.editor.set_kind("pose")
 
         if folder:
-            self._studio.workers.folder.submit("open", partial(_survey, [folder]), show, rank=-1)
+            self._app.workers.folder.submit("open", partial(_survey, [folder]), show, rank=-1)
 
     def open_sample(self, path: Path, furnish: Callable[[Document], Document]) -> None:
-        studio = self._studio
-        studio.workers.folder.cancel("open")
-        session = studio.sessions.open_unsaved(path)
-        session.amend(Step(furnish(session.document)))
+        app = self._app
+        app.workers.folder.cancel("open")
+        session = app.sessions.open_unsaved(path)
+        session.amend(HistoryStep(furnish(session.document)))
         session.selected = session.document.objects[-1].id
         self._enter(path.parent, None, [path.name], False)
 
     def _show(self, survey: _Survey) -> None:
         self._enter(survey.store.folder, survey.store, survey.keys, survey.is_whole_folder)
-        report_findings(self._studio, self._notices, survey.findings, survey.skipped)
+        report_search_result(self._app, self._notices, survey.search_result, survey.skipped)
         if survey.problems:
             self._notices.show_error("\n".join(survey.problems[:3]))
 
     def _enter(self, folder: Path, store: Store | None, keys: list[str], is_whole: bool) -> None:
-        studio = self._studio
-        studio.photos.clear()  # a file may have changed since
+        app = self._app
+        app.photos.clear()  # a file may have changed since
         self._notices.clear()
-        studio.workspace.show(folder, store, keys, is_whole)
-        studio.listing.narrow("", "all")
+        app.workspace.show(folder, store, keys, is_whole)
+        app.listing.narrow("", "all")
         place = self.recent.get(folder, "")
-        studio.navigator.go_to(place if place in studio.workspace.summaries else keys[0])
+        app.navigator.go_to(place if place in app.workspace.summaries else keys[0])
         self.opened.emit()
 
     def _remember_place(self) -> None:
-        workspace, key = self._studio.workspace, self._studio.navigator.key
+        workspace, key = self._app.workspace, self._app.navigator.key
         if workspace.store is None or key is None:
             return
         path = (
             workspace.folder if workspace.is_whole_folder else workspace.folder / workspace.keys[0]
         )
         earlier = [pair for pair in self.recent.items() if pair[0] != path]
-        pairs = [(path, key), *earlier][:MOST_RECENT]
+        pairs = [(path, key), *earlier][:MAX_RECENT]
         lines = (" ".join(quote(os.fsencode(part)) for part in pair) for pair in pairs)
         self._settings.setValue("recent", "\n".join(lines))
 

@@ -14,64 +14,64 @@ from embr_engine.project.places import remember_place, remembered_places, sugges
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import PhotoChangedError, Store
 from embr_gui.commands.folder_jobs import FolderJobs
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices, Offers
 
 
-class Safekeeping(QObject):
+class Recovery(QObject):
     place_wanted = Signal()  # the user would like to choose where annotations go
 
-    def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
-        super().__init__(studio)
-        self._studio, self._jobs, self._notices = studio, jobs, notices
+    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+        super().__init__(app)
+        self._app, self._jobs, self._notices = app, jobs, notices
         self._failure = ""
-        studio.autosave.failures_changed.connect(self._report_failure)
-        studio.autosave.conflicted.connect(self._resolve_conflict)
-        studio.navigator.moved.connect(self.report_obstacle)
-        studio.editor.refused.connect(self.report_obstacle)
+        app.autosave.failures_changed.connect(self._report_failure)
+        app.autosave.conflicted.connect(self._resolve_conflict)
+        app.navigator.moved.connect(self.report_obstacle)
+        app.editor.refused.connect(self.report_obstacle)
 
     def check_folder(self) -> None:
-        store = self._studio.workspace.store
-        if self._studio.autosave.failures:
+        store = self._app.workspace.store
+        if self._app.autosave.failures:
             self._report_again()
         elif store and not store.is_writable:
             text = f"{store.folder} is read-only, so its annotations need another place."
             self._notices.show_error(text, self._other_places(), topic="saving")
 
     def _other_places(self) -> Offers:
-        folder = self._studio.workspace.folder
+        folder = self._app.workspace.folder
         return {
             "Keep them in my data folder": lambda: self.relocate(suggested_place(folder)),
             "Choose a place…": self.place_wanted.emit,
         }
 
     def save_now(self) -> None:
-        self._studio.autosave.retry()
-        self._studio.when_settled(self._report_saved)
+        self._app.autosave.retry()
+        self._app.when_settled(self._report_saved)
 
     def _report_saved(self) -> None:
         self._report_again()
-        if not self._failure and self._studio.workspace.store:
+        if not self._failure and self._app.workspace.store:
             self._notices.show_news(
                 "Everything is saved. EMBR saves after each edit.", topic="saving"
             )
 
     def relocate(self, place: Path) -> None:
         """Keep this folder's annotations in ``place`` from now on."""
-        if store := self._studio.workspace.store:
+        if store := self._app.workspace.store:
             self._jobs.run("Move", lambda *_: _move_place(store, place), self._adopt_place)
 
     def _adopt_place(self, place: Path | None) -> None:
         if place is None:
             return
-        studio, workspace = self._studio, self._studio.workspace
+        app, workspace = self._app, self._app.workspace
         store = workspace.store = Store(workspace.folder)
-        for session in studio.sessions:
-            if session in studio.autosave.failures and (key := workspace.key_of(session)):
+        for session in app.sessions:
+            if session in app.autosave.failures and (key := workspace.key_of(session)):
                 self._notices.guard(partial(self._save_anew, session, store, key))
         names = workspace.classes.names
-        studio.reread()
+        app.reread()
         workspace.add_classes(names)
         self._notices.show_news(f"The annotations are now kept in {place}.", topic="place")
         self._notices.withdraw("saving")
@@ -82,10 +82,10 @@ class Safekeeping(QObject):
         if session.file and file.document != session.file.document:
             file.save_copy(file.document, "replaced")  # the place had a version of its own
         session.file = file
-        self._studio.autosave.write(session)
+        self._app.autosave.write(session)
 
     def report_obstacle(self) -> None:
-        session = self._studio.editor.session
+        session = self._app.editor.session
         if session and session.obstacle:
             text, offer = session.obstacle, {"Set it aside and start afresh": self._set_aside}
             if self._can_keep_labels():
@@ -99,7 +99,7 @@ class Safekeeping(QObject):
             self._notices.withdraw("obstacle")
 
     def _can_keep_labels(self) -> bool:
-        store, key = self._studio.workspace.store, self._studio.navigator.key
+        store, key = self._app.workspace.store, self._app.navigator.key
         try:
             if store and key:
                 store.open(key)
@@ -108,17 +108,17 @@ class Safekeeping(QObject):
         return False
 
     def _keep(self) -> None:
-        store, key = self._studio.workspace.store, self._studio.navigator.key
+        store, key = self._app.workspace.store, self._app.navigator.key
         if store and key:
             store.keep_labels(key)
-            self._studio.navigator.go_to(key)
+            self._app.navigator.go_to(key)
             self._notices.show_news("The labels are kept. Check that they fit.")
 
     def _set_aside(self) -> None:
-        store, key = self._studio.workspace.store, self._studio.navigator.key
+        store, key = self._app.workspace.store, self._app.navigator.key
         if store and key:
             kept = store.set_aside(key)
-            self._studio.navigator.go_to(key)
+            self._app.navigator.go_to(key)
             self._notices.show_news(f"The old annotations are kept as {kept}.")
 
     def _report_again(self) -> None:
@@ -126,14 +126,14 @@ class Safekeeping(QObject):
         self._report_failure()
 
     def _report_failure(self) -> None:
-        failures = self._studio.autosave.failures
+        failures = self._app.autosave.failures
         failure = next(iter(failures.values()), "")
         if failure == self._failure:
             return
         self._failure = failure
         if failure:
             text = f"Your annotations are not saved yet, and EMBR keeps trying. {failure}"
-            if any(map(self._studio.workspace.key_of, failures)):
+            if any(map(self._app.workspace.key_of, failures)):
                 self._notices.show_error(text, self._other_places(), topic="saving")
             else:
                 advice = "Open their folder again to keep them in another place."
@@ -156,12 +156,12 @@ class Safekeeping(QObject):
             self._notices.show_error(f"{error} Your version is kept as {copy}.", topic="conflict")
 
     def _restore(self, path: Path, mine: Document) -> None:
-        studio = self._studio
-        session = studio.sessions.get(path)
-        if session and session.file and (key := studio.workspace.key_of(session)):
-            studio.navigator.go_to(key)
+        app = self._app
+        session = app.sessions.get(path)
+        if session and session.file and (key := app.workspace.key_of(session)):
+            app.navigator.go_to(key)
             kept = session.file.save_copy(session.document)
-            studio.editor.edit("Use my version", mine, is_work=False)
+            app.editor.edit("Use my version", mine, is_work=False)
             self._notices.show_news(f"The other version is kept as {kept}.")
 
 

@@ -13,7 +13,7 @@ from embr_engine.project.review import accept, drafts_below
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
@@ -50,48 +50,48 @@ class _Acceptance:
 class ReviewCommands(QObject):
     changed = Signal()  # whether there is an acceptance to undo
 
-    def __init__(self, studio: Studio, jobs: FolderJobs, notices: Notices) -> None:
-        super().__init__(studio)
-        self._studio, self._jobs, self._notices = studio, jobs, notices
+    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+        super().__init__(app)
+        self._app, self._jobs, self._notices = app, jobs, notices
         self._acceptances: list[_Acceptance] = []
         self._left_behind: Session | None = None  # the photo accepted just before this one
-        studio.navigator.moved.connect(self._forget_left_behind)
+        app.navigator.moved.connect(self._forget_left_behind)
 
     def accept_and_move_on(self) -> None:
-        editor = self._studio.editor
+        editor = self._app.editor
         if (document := editor.document) is None:
             return
         is_accepted = document.status == "accepted"
         if not (is_accepted or editor.edit("Accept", accept(document), is_work=False)):
             return
         session = editor.session
-        if self._studio.navigator.step(1):
+        if self._app.navigator.step(1):
             self._left_behind = None if is_accepted else session
             self.changed.emit()
         else:
-            is_last = len(self._studio.workspace.keys) > 1
+            is_last = len(self._app.workspace.keys) > 1
             text = "Accepted. This is the last photo in the list." if is_last else "Accepted."
             self._notices.show_news(text, topic="review")
 
     @property
     def can_undo_accept(self) -> bool:
         """Enter moves on, so Undo on the next photo, while that is unedited, must reach back."""
-        session = self._studio.editor.session
+        session = self._app.editor.session
         return bool(self._left_behind and session and not session.history.count())
 
     def undo_accept(self) -> None:
         session = self._left_behind
-        if session and (key := self._studio.workspace.key_of(session)):
-            self._studio.navigator.go_to(key)
-            if self._studio.editor.session is session and session.history.undoText() == "Accept":
-                self._studio.editor.travel(-1)
+        if session and (key := self._app.workspace.key_of(session)):
+            self._app.navigator.go_to(key)
+            if self._app.editor.session is session and session.history.undoText() == "Accept":
+                self._app.editor.travel(-1)
 
     def _forget_left_behind(self) -> None:
         self._left_behind = None
         self.changed.emit()
 
     def toggle_flag(self) -> None:
-        editor = self._studio.editor
+        editor = self._app.editor
         if document := editor.document:
             unflagged = "draft" if document.objects else "new"
             text, status = ("Flag", "flagged")
@@ -100,16 +100,16 @@ class ReviewCommands(QObject):
             editor.edit(text, document.model_copy(update={"status": status}), is_work=False)
 
     def show_queue(self) -> None:
-        listing = self._studio.listing
+        listing = self._app.listing
         listing.narrow("", "queue")
         if listing.keys:
-            self._studio.navigator.go_to(listing.keys[0])
+            self._app.navigator.go_to(listing.keys[0])
 
     def count_below(self, risk: float) -> int:
-        return len(drafts_below(self._studio.workspace.summaries, risk))
+        return len(drafts_below(self._app.workspace.summaries, risk))
 
     def accept_below(self, risk: float) -> None:
-        workspace = self._studio.workspace
+        workspace = self._app.workspace
         if workspace.store is None:
             return
         acceptance = _Acceptance(workspace.store, risk)
@@ -119,11 +119,11 @@ class ReviewCommands(QObject):
 
     @property
     def can_undo(self) -> bool:
-        folder = self._studio.workspace.folder
+        folder = self._app.workspace.folder
         return bool(self._acceptances) and self._acceptances[-1].store.folder == folder
 
     def undo_accept_below(self) -> None:
-        if self.can_undo and (store := self._studio.workspace.store):
+        if self.can_undo and (store := self._app.workspace.store):
             acceptance = self._acceptances.pop()
             keys = list(acceptance.results)
             self._rewrite("Back to draft", store, keys, acceptance.revert, self._report_undo)
@@ -148,7 +148,7 @@ class ReviewCommands(QObject):
         problems: list[str] = []
         on_disk = []
         for key in keys:
-            session = self._studio.sessions.get(store.photo_path(key))
+            session = self._app.sessions.get(store.photo_path(key))
             if session is None:
                 on_disk.append(key)
             elif document := rewrite(key, session.document):
@@ -156,7 +156,7 @@ class ReviewCommands(QObject):
                 changed[key] = Summary.of(document)
 
         def done(_: object) -> None:
-            self._studio.workspace.set_summaries(changed)
+            self._app.workspace.set_summaries(changed)
             self.changed.emit()
             report(len(changed))
             if problems:

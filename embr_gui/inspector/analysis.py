@@ -8,9 +8,9 @@ import numpy as np
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_engine.decision.steering import Steering
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.panels.grades import Grades
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 MAJORISATION_ROUNDS = 30
 
@@ -54,14 +54,14 @@ def winners(
 
 
 def accuracy_by_count(
-    findings: Findings, steering: Steering, grades: Grades, checkpoint: Checkpoint
+    search_result: SearchResult, steering: Steering, grades: Grades, checkpoint: Checkpoint
 ) -> np.ndarray:
     """That of the pick at M = 1, 2, …, as far as the candidates are graded."""
     accuracies = []
-    for count, last in enumerate(findings.candidates.sequence, 1):
+    for count, last in enumerate(search_result.candidates.sequence, 1):
         if last >= len(grades.accuracies):
             break
         checkpoint()
-        board = Board.of(findings, replace(steering, candidates=count))
-        accuracies.append((grades.covering(board) or grades).accuracies[board.pick])
+        gallery = GalleryState.of(search_result, replace(steering, candidates=count))
+        accuracies.append((grades.covering(gallery) or grades).accuracies[gallery.pick])
     return np.array(accuracies)

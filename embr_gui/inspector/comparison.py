@@ -10,17 +10,17 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.steering import Steering
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.latest import Latest
-from embr_gui.inspector.page import Exhibit, Page
-from embr_gui.jobs.solver import Findings
+from embr_gui.inspector.page import Exportable, Page
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.jobs.worker import Job
-from embr_gui.panels.card import Deck
+from embr_gui.panels.card import CardSet
 from embr_gui.panels.card_grid import CardGrid
 from embr_gui.panels.grades import Grades
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.sliders import scale_of, strength_words
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.controls import Slider, drop_down
 from embr_gui.widgets.scales import STEPS
 from embr_gui.widgets.text import ElidedText, plain_label
@@ -28,28 +28,32 @@ from embr_gui.widgets.text import ElidedText, plain_label
 FIRST_RIVAL = "perturb"  # the paper's own comparison
 
 
-class Comparison(Page):
+class ComparisonPage(Page):
     title = "Generators"
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab.themes)
-        self._lab = lab
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context.themes)
+        self._context = context
         self._rival: Steering | None = None  # M and the loss are taken from the one in use
         self._rival_is_for: object = None
-        self._found: Latest[Findings] = Latest(lab.workers.bench, self.refresh, rank=2)
-        self._graded: Latest[Grades] = Latest(lab.workers.bench, self.refresh)
+        self._found: Latest[SearchResult] = Latest(context.workers.bench, self.refresh, rank=2)
+        self._graded: Latest[Grades] = Latest(context.workers.bench, self.refresh)
         self._search: tuple[object, CandidateSearch] | None = None  # belongs to the worker
         self.swap = QPushButton("Use this one")
         self.swap.setProperty("role", "link")
         self.swap.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.swap.clicked.connect(self._swap)
         in_use = plain_label("In use", "muted")
-        self.left = Side(lab, _LinkedCards(lab), lab.sliders.switch_to, in_use)
-        self.right = Side(lab, CardGrid(lab.themes, "Rival candidates"), self.set_rival, self.swap)
+        self.left = ComparisonColumn(
+            context, _LinkedCards(context), context.sliders.switch_to, in_use
+        )
+        self.right = ComparisonColumn(
+            context, CardGrid(context.themes, "Rival candidates"), self.set_rival, self.swap
+        )
         self.lay_out([(self.left, 1), (self.right, 1)])
 
     @property
-    def exhibits(self) -> Sequence[Exhibit]:
+    def exhibits(self) -> Sequence[Exportable]:
         return [self]
 
     def set_rival(self, steering: Steering) -> None:
@@ -57,10 +61,10 @@ class Comparison(Page):
         self.refresh()
 
     def refresh(self) -> None:
-        lab, board = self._lab, self._lab.explorer.board
-        mode, steering = lab.modes.current, lab.editor.steering
-        deck = Deck(board, mode.cards, lab.grades_of(board)) if board else None
-        self.left.show_deck(steering, deck, lab.why_no_candidates())
+        context, gallery = self._context, self._context.search.gallery
+        mode, steering = context.modes.current, context.editor.steering
+        deck = CardSet(gallery, mode.cards, context.grades_of(gallery)) if gallery else None
+        self.left.show_deck(steering, deck, context.why_no_candidates())
         if self._rival_is_for != self._setting:
             self._rival_is_for, self._rival = self._setting, self._first_rival()
         self.right.set_available(self._rival is not None)
@@ -68,8 +72,8 @@ class Comparison(Page):
             self.right.show_deck(steering, None, "A file has no model to make other candidates.")
             return
         rival = replace(self._rival, candidates=steering.candidates, loss=steering.loss)
-        deck = self._rival_deck(board, rival)
-        waiting = "Finding candidates…" if board else lab.why_no_candidates()
+        deck = self._rival_deck(gallery, rival)
+        waiting = "Finding candidates…" if gallery else context.why_no_candidates()
         self.right.show_deck(rival, deck, str(self._found.error or waiting))
 
     def show_hover(self) -> None:
@@ -84,60 +88,64 @@ class Comparison(Page):
 
     @property
     def _setting(self) -> object:
-        return self._lab.editor.task, self._lab.editor.wanted_cues
+        return self._context.editor.task, self._context.editor.wanted_cues
 
     def _first_rival(self) -> Steering | None:
-        in_use = self._lab.editor.steering.generator
+        in_use = self._context.editor.steering.generator
         others = [
-            each for each in self._lab.modes.current.controls.generators if each.name != in_use
+            each for each in self._context.modes.current.controls.generators if each.name != in_use
         ]
         others.sort(key=lambda choice: choice.name != FIRST_RIVAL)
-        return self._lab.sliders.steering_for(others[0]) if others else None
+        return self._context.sliders.steering_for(others[0]) if others else None
 
-    def _rival_deck(self, board: Board | None, rival: Steering) -> Deck | None:
+    def _rival_deck(self, gallery: GalleryState | None, rival: Steering) -> CardSet | None:
         found = self._found.result
-        if board is None or (found and found.problem is not board.findings.problem):
+        if gallery is None or (found and found.problem is not gallery.search_result.problem):
             self.rest()
-        if board is None:
+        if gallery is None:
             return None
-        if board.is_complete:  # the generator in use has the processor first
-            question = board.findings.problem, rival.search_key, rival.candidates
-            self._found.ask(question, partial(self._find, board.findings, rival))
+        if gallery.is_complete:  # the generator in use has the processor first
+            question = gallery.search_result.problem, rival.search_key, rival.candidates
+            self._found.ask(question, partial(self._find, gallery.search_result, rival))
         if (found := self._found.result) is None:
             return None
-        other = Board.of(found, replace(rival, reranker=board.steering.reranker))
+        other = GalleryState.of(found, replace(rival, reranker=gallery.steering.reranker))
         grades = None
-        if self._lab.grades_of(board) and (errand := self._lab.grader.errand(other)):
-            self._graded.ask((found, self._lab.grader.grades), errand)
+        if self._context.grades_of(gallery) and (errand := self._context.grader.errand(other)):
+            self._graded.ask((found, self._context.grader.grades), errand)
             grades = self._graded.result and self._graded.result.covering(other)
-        return Deck(other, self._lab.modes.current.cards, grades)
+        return CardSet(other, self._context.modes.current.cards, grades)
 
-    def _find(self, findings: Findings, rival: Steering, job: Job) -> Findings:
+    def _find(self, search_result: SearchResult, rival: Steering, job: Job) -> SearchResult:
         """The search outlives the job, which gives way to each redrawn plot."""
-        case = findings.problem, rival.search_key
+        case = search_result.problem, rival.search_key
         if self._search is None or self._search[0] != case:
-            self._search = case, CandidateSearch(findings.problem, rival)
+            self._search = case, CandidateSearch(search_result.problem, rival)
         search = self._search[1]
         while len(search) < rival.candidates:
             job.checkpoint()
             search.advance()
-        return replace(findings, search_key=rival.search_key, candidates=search.snapshot())
+        return replace(search_result, search_key=rival.search_key, candidates=search.snapshot())
 
     def _swap(self) -> None:
-        rival, self._rival = self.right.steering, self._lab.editor.steering
-        self._lab.sliders.switch_to(rival)
+        rival, self._rival = self.right.steering, self._context.editor.steering
+        self._context.sliders.switch_to(rival)
         self.refresh()
 
 
-class Side(QWidget):
+class ComparisonColumn(QWidget):
     """A generator's switch and strength, what it achieves, and its cards in the order found."""
 
     def __init__(
-        self, lab: Lab, grid: CardGrid, steer: Callable[[Steering], None], corner: QWidget
+        self,
+        context: InspectorContext,
+        grid: CardGrid,
+        steer: Callable[[Steering], None],
+        corner: QWidget,
     ) -> None:
         super().__init__()
-        self.grid, self.steering = grid, lab.editor.steering
-        self._lab, self._steer, self._corner = lab, steer, corner
+        self.grid, self.steering = grid, context.editor.steering
+        self._context, self._steer, self._corner = context, steer, corner
         self._controls: Controls | None = None
         self.generator = drop_down("Generator", [])
         self.generator.setMinimumWidth(170)
@@ -167,8 +175,8 @@ class Side(QWidget):
         for widget in (self.generator, self.slider, self._strength, self._corner):
             widget.setVisible(is_available)
 
-    def show_deck(self, steering: Steering, deck: Deck | None, placeholder: str) -> None:
-        self.steering, controls = steering, self._lab.modes.current.controls
+    def show_deck(self, steering: Steering, deck: CardSet | None, placeholder: str) -> None:
+        self.steering, controls = steering, self._context.modes.current.controls
         choice, value = self._choice, steering.diversity
         scale = scale_of("diversity", controls, choice)
         with QSignalBlocker(self.generator), QSignalBlocker(self.slider):
@@ -183,54 +191,54 @@ class Side(QWidget):
         self._strength.setText(f"{strength_words(choice)[0][0]} {value:g}" if has_strength else "")
         self.summary.show_text(_summary(deck) if deck else "")
         self.grid.placeholder = placeholder
-        self.grid.show_cards(deck, deck.board.groups if deck else [])
+        self.grid.show_cards(deck, deck.gallery.groups if deck else [])
 
     @property
     def _choice(self) -> GeneratorChoice:
-        choices = self._lab.modes.current.controls.generators
+        choices = self._context.modes.current.controls.generators
         return next((each for each in choices if each.name == self.steering.generator), choices[0])
 
     def _switch(self, row: int) -> None:
         self._steer(
-            self._lab.sliders.steering_for(self._lab.modes.current.controls.generators[row])
+            self._context.sliders.steering_for(self._context.modes.current.controls.generators[row])
         )
 
     def _slide(self, place: int) -> None:
-        scale = scale_of("diversity", self._lab.modes.current.controls, self._choice)
+        scale = scale_of("diversity", self._context.modes.current.controls, self._choice)
         self._steer(replace(self.steering, diversity=scale.value(place)))
 
 
 class _LinkedCards(CardGrid):
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab.themes, "Candidates in use")
-        self._lab = lab
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context.themes, "Candidates in use")
+        self._context = context
         self.setMouseTracking(True)
 
     @property
     def hovered(self) -> int | None:
-        return self._lab.explorer.hovered
+        return self._context.search.hovered
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._lab.hover(self._live_card(event))
+        self._context.hover(self._live_card(event))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if event.button() == Qt.MouseButton.LeftButton:
-            self._lab.choose(self._live_card(event))
+            self._context.choose(self._live_card(event))
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._lab.hover(None)
+        self._context.hover(None)
 
     def _live_card(self, event: QMouseEvent) -> int | None:
-        is_live = self.deck and self._lab.is_current(self.deck.board)
+        is_live = self.deck and self._context.is_current(self.deck.gallery)
         return self.card_at(event.position().toPoint()) if is_live else None
 
 
-def _summary(deck: Deck) -> str:
-    board, grades = deck.board, deck.grades
-    sequence = board.decision.sequence
-    spread = board.candidates.losses[sequence, 0].mean()
-    parts = [f"{len(board.groups)} distinct", f"{spread:.1%} from the MAP on average"]
+def _summary(deck: CardSet) -> str:
+    gallery, grades = deck.gallery, deck.grades
+    sequence = gallery.decision.sequence
+    spread = gallery.candidates.losses[sequence, 0].mean()
+    parts = [f"{len(gallery.groups)} distinct", f"{spread:.1%} from the MAP on average"]
     if grades and deck.oracle is not None:
-        pick, best = 100 * grades.accuracies[[board.pick, deck.oracle]]
-        parts.append(f"{grades.measure}: {board.pick_name} {pick:.1f}, oracle {best:.1f}")
+        pick, best = 100 * grades.accuracies[[gallery.pick, deck.oracle]]
+        parts.append(f"{grades.measure}: {gallery.pick_name} {pick:.1f}, oracle {best:.1f}")
     return "  ·  ".join(parts)

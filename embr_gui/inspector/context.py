@@ -10,51 +10,51 @@ from embr_gui.inspector.grader import Grader
 from embr_gui.modes.registry import Modes
 from embr_gui.panels.grades import Grades, lineage
 from embr_gui.panels.sliders import SteeringPanel
-from embr_gui.state.app_state import Studio
-from embr_gui.state.gallery import Board
+from embr_gui.state.app_state import AppState
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes
 
 
-class Lab:
+class InspectorContext:
     def __init__(
-        self, studio: Studio, modes: Modes, sliders: SteeringPanel, notices: Notices, themes: Themes
+        self, app: AppState, modes: Modes, sliders: SteeringPanel, notices: Notices, themes: Themes
     ) -> None:
-        self.studio, self.modes, self.sliders = studio, modes, sliders
+        self.app, self.modes, self.sliders = app, modes, sliders
         self.notices, self.themes = notices, themes
-        self.editor, self.explorer, self.workers = studio.editor, studio.explorer, studio.workers
-        self.grader = Grader(studio, notices)
+        self.editor, self.search, self.workers = app.editor, app.search, app.workers
+        self.grader = Grader(app, notices)
         self._covering = lru_cache(maxsize=2)(
-            lambda grades, board: grades and grades.covering(board)
+            lambda grades, gallery: grades and grades.covering(gallery)
         )
 
     @property
     def adapter(self) -> Adapter:
         return adapter_for(self.editor.task)
 
-    def grades_of(self, board: Board | None) -> Grades | None:
-        return self._covering(self.grader.grades, board)
+    def grades_of(self, gallery: GalleryState | None) -> Grades | None:
+        return self._covering(self.grader.grades, gallery)
 
-    def is_current(self, board: Board) -> bool:
+    def is_current(self, gallery: GalleryState) -> bool:
         """Whether its cards have the same numbers as the gallery's."""
-        shown = self.explorer.board
-        if shown is None or lineage(shown) != lineage(board):
+        shown = self.search.gallery
+        if shown is None or lineage(shown) != lineage(gallery):
             return False
-        return shown.consensus == board.consensus
+        return shown.consensus == gallery.consensus
 
     def has_card(self, card: int | None) -> bool:
-        board = self.explorer.board
-        return board is not None and any(group.labelling == card for group in board.groups)
+        gallery = self.search.gallery
+        return gallery is not None and any(group.labelling == card for group in gallery.groups)
 
     def hover(self, card: int | None) -> None:
-        self.explorer.hover(card if self.has_card(card) else None)
+        self.search.hover(card if self.has_card(card) else None)
 
     def choose(self, card: int | None) -> None:
         if card is not None and self.has_card(card):
-            self.explorer.choose(card)
+            self.search.choose(card)
 
     def steer(self, **settings: Any) -> None:
         self.editor.steer(replace(self.editor.steering, **settings))
 
     def why_no_candidates(self) -> str:
-        return "Finding candidates…" if self.explorer.is_searching else "No candidates yet."
+        return "Finding candidates…" if self.search.is_searching else "No candidates yet."

@@ -9,7 +9,7 @@ from PySide6.QtCore import QSignalBlocker, Qt, QTimer
 from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QWidget
 
 from embr_gui.inspector.adapters.base import Dial
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.widgets.controls import Slider
 from embr_gui.widgets.scales import STEPS
 from embr_gui.widgets.text import plain_label, plain_tooltip
@@ -19,10 +19,10 @@ REST_MS = 250  # a new model prepares the photo again, which cannot be interrupt
 
 
 class Dials(QScrollArea):
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, context: InspectorContext) -> None:
         super().__init__()
         self.sliders: dict[str, Slider] = {}
-        self._lab = lab
+        self._context = context
         self._dials: Sequence[Dial] | None = None
         self._readings: dict[str, QLabel] = {}
         self._wanted: dict[str, float] = {}
@@ -35,8 +35,8 @@ class Dials(QScrollArea):
         self.setFixedWidth(WIDTH)
 
     def refresh(self) -> None:
-        model = self._lab.editor.model
-        if (dials := self._lab.adapter.dials(model)) != self._dials:
+        model = self._context.editor.model
+        if (dials := self._context.adapter.dials(model)) != self._dials:
             self._dials, self._wanted = dials, {}
             self._build(dials)
         self.setVisible(bool(dials))
@@ -74,11 +74,11 @@ class Dials(QScrollArea):
         self.setWidget(body)
 
     def _defaults(self) -> dict[str, float]:
-        default = next(iter(self._lab.modes.current.controls.models.values()))
+        default = next(iter(self._context.modes.current.controls.models.values()))
         return {dial.field: getattr(default, dial.field) for dial in self._dials or ()}
 
     def _with(self, values: dict[str, float]) -> Any:
-        model: Any = self._lab.editor.model
+        model: Any = self._context.editor.model
         return replace(model, **values) if values else model
 
     def _slide(self, dial: Dial, place: int) -> None:
@@ -93,4 +93,4 @@ class Dials(QScrollArea):
     def _apply(self) -> None:
         self.refresh()  # it drops what was wanted of another mode's model
         wanted, self._wanted = self._wanted, {}
-        self._lab.editor.set_model(self._with(wanted))
+        self._context.editor.set_model(self._with(wanted))

@@ -9,8 +9,8 @@ from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QStackedWidget, QToolButton
 
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.inspector.context import Lab
-from embr_gui.inspector.page import Exhibit, Page
+from embr_gui.inspector.context import InspectorContext
+from embr_gui.inspector.page import Exportable, Page
 from embr_gui.jobs.worker import painting
 from embr_gui.widgets.actions import as_alternatives, make_action
 from embr_gui.widgets.controls import Dock, drop_down, small_button
@@ -45,11 +45,13 @@ class _Stack(QStackedWidget):
 
 
 class InspectorDock(Dock):
-    def __init__(self, lab: Lab, canvas: Canvas, export: Callable[[Exhibit], None]) -> None:
+    def __init__(
+        self, context: InspectorContext, canvas: Canvas, export: Callable[[Exportable], None]
+    ) -> None:
         self._stack = _Stack()
         self.loss = drop_down("Loss", [])
         super().__init__("Inspector", self._stack, plain_label("Loss ", "muted"), self.loss)
-        self._lab, self._canvas, self._export = lab, canvas, export
+        self._context, self._canvas, self._export = context, canvas, export
         area = Qt.DockWidgetArea
         self.setAllowedAreas(area.BottomDockWidgetArea | area.TopDockWidgetArea)
         self._pages: dict[str, Page] = {}
@@ -65,13 +67,13 @@ class InspectorDock(Dock):
             self._title_row.insertWidget(place, _button(action, "tab"))
         self.loss.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.loss.setToolTip(plain_tooltip("What counts as a mistake when one answer is picked."))
-        self.loss.activated.connect(lambda row: lab.steer(loss=self.loss.itemData(row)))
-        for signal in (lab.editor.changed, lab.explorer.changed, lab.grader.changed):
+        self.loss.activated.connect(lambda row: context.steer(loss=self.loss.itemData(row)))
+        for signal in (context.editor.changed, context.search.changed, context.grader.changed):
             signal.connect(self._refresh_soon)
-        lab.themes.changed.connect(self._refresh_soon)
-        lab.explorer.hover_changed.connect(self._show_hover)
-        lab.editor.mode_changed.connect(self._refresh)  # no artist may see another mode's board
-        lab.editor.switched.connect(self._import_pages, Qt.ConnectionType.SingleShotConnection)
+        context.themes.changed.connect(self._refresh_soon)
+        context.search.hover_changed.connect(self._show_hover)
+        context.editor.mode_changed.connect(self._refresh)  # no artist may see another mode's board
+        context.editor.switched.connect(self._import_pages, Qt.ConnectionType.SingleShotConnection)
 
     @property
     def page_name(self) -> str:
@@ -148,25 +150,27 @@ class InspectorDock(Dock):
 
     def _import_pages(self) -> None:
         """Ahead of time, but after the window is up."""
-        self._lab.workers.prefetch.submit(self, lambda _: list(map(import_module, MODULES)), rank=9)
+        self._context.workers.prefetch.submit(
+            self, lambda _: list(map(import_module, MODULES)), rank=9
+        )
 
     def _make_page(self, name: str) -> Page:
-        from embr_gui.inspector.comparison import Comparison
+        from embr_gui.inspector.comparison import ComparisonPage
         from embr_gui.inspector.layers import ModelPage
         from embr_gui.inspector.plots.pages import DECISION, SEARCH, EstimatesPage, PlotPage
 
         if name == "Generators":
-            return Comparison(self._lab)
+            return ComparisonPage(self._context)
         if name == "Estimates":
-            return EstimatesPage(self._lab, self._canvas, self._export)
+            return EstimatesPage(self._context, self._canvas, self._export)
         if name == "Model":
-            return ModelPage(self._lab, self._canvas)
-        return PlotPage(self._lab, DECISION if name == "Decision" else SEARCH, self._export)
+            return ModelPage(self._context, self._canvas)
+        return PlotPage(self._context, DECISION if name == "Decision" else SEARCH, self._export)
 
     def _show_losses(self) -> None:
-        board, loss = self._lab.explorer.board, self._lab.editor.steering.loss
+        gallery, loss = self._context.search.gallery, self._context.editor.steering.loss
         listed = [self.loss.itemData(row) for row in range(self.loss.count())]
-        names = list(board.findings.problem.losses) if board else listed
+        names = list(gallery.search_result.problem.losses) if gallery else listed
         names = names if loss in names else [loss]
         with QSignalBlocker(self.loss):
             if names != listed:
@@ -174,7 +178,7 @@ class InspectorDock(Dock):
                 for name in names:
                     self.loss.addItem(LOSS_TITLES.get(name, name), name)
             self.loss.setCurrentIndex(names.index(loss))
-        self.loss.setEnabled(board is not None)
+        self.loss.setEnabled(gallery is not None)
 
 
 def _button(action: QAction, role: str) -> QToolButton:

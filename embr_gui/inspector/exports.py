@@ -17,20 +17,20 @@ from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Group
-from embr_engine.formats.candidates import MOST_MEGABYTES, CandidateFile, write_candidates
+from embr_engine.formats.candidates import MAX_MEGABYTES, CandidateFile, write_candidates
 from embr_engine.formats.exchange import counted
 from embr_engine.formats.masks import save_png
 from embr_engine.tasks.listed.recorded import record_decision
 from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.adapters.base import Adapter
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import LOSS_TITLES
-from embr_gui.inspector.page import Exhibit
+from embr_gui.inspector.page import Exportable
 from embr_gui.jobs.worker import Job
-from embr_gui.panels.card import CardPainter, Deck, card_size
+from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.panels.gallery import Gallery
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme
@@ -39,13 +39,15 @@ PICTURES = "Pictures (*.png *.svg)"
 CANDIDATES = "Candidates (*.npz)"
 PLOT_RATIO, SHEET_RATIO = 3, 2  # pixels of the file to one on screen
 SHEET_CARD_WIDTH, SHEET_MARGIN, SHEET_HEADING = 170, 12, 50
-MOST_ON_SHEET = 200
+MAX_ON_SHEET = 200
 
 
 class Exports(QObject):
-    def __init__(self, parent: QWidget, lab: Lab, gallery: Gallery, jobs: FolderJobs) -> None:
+    def __init__(
+        self, parent: QWidget, context: InspectorContext, gallery: Gallery, jobs: FolderJobs
+    ) -> None:
         super().__init__(parent)
-        self._parent, self._lab, self._gallery, self._jobs = parent, lab, gallery, jobs
+        self._parent, self._context, self._gallery, self._jobs = parent, context, gallery, jobs
         self._sheets: list[tuple[Iterator[None], Callable[[], None]]] = []
         self._timer = QTimer(self, interval=0)
         self._timer.timeout.connect(self._draw_a_card)
@@ -54,48 +56,50 @@ class Exports(QObject):
     def is_drawing(self) -> bool:
         return bool(self._sheets)
 
-    def plot(self, exhibit: Exhibit) -> None:
+    def plot(self, exhibit: Exportable) -> None:
         ending = "-".join(exhibit.title.partition(" (")[0].lower().split())
         if not (path := self._ask(f"Export “{exhibit.title}”", f"{ending}.png", PICTURES)):
             return
         if path.suffix.lower() == ".svg":
             self._write(path, partial(_save_bytes, path, _as_svg(exhibit)))
         elif path.suffix.lower() == ".png":
-            picture = _blank(exhibit.size(), PLOT_RATIO, self._lab.themes.current)
+            picture = _blank(exhibit.size(), PLOT_RATIO, self._context.themes.current)
             with QPainter(picture) as painter:
                 exhibit.paint_on(painter)
             self._write(path, partial(_save_picture, path, picture))
         else:
-            self._lab.notices.show_error(f"A plot is saved as .png or .svg, not {path.suffix}.")
+            self._context.notices.show_error(f"A plot is saved as .png or .svg, not {path.suffix}.")
 
     def contact_sheet(self) -> None:
-        deck, groups = self._gallery.deck, self._gallery.cards.rows[:MOST_ON_SHEET]
+        deck, groups = self._gallery.deck, self._gallery.cards.rows[:MAX_ON_SHEET]
         if deck and (path := self._ask("Export a contact sheet", "candidates.png", dialogs.PNG)):
-            sheet = _Sheet(deck, groups, self._lab.themes.current, self._gallery.font())
+            sheet = _Sheet(deck, groups, self._context.themes.current, self._gallery.font())
             save = partial(self._write, path, partial(_save_picture, path, sheet.picture))
             self._sheets.append((sheet.draw(), save))
             self._timer.start()
 
     def candidates(self) -> None:
         path = self._ask("Export the candidates", "candidates.npz", CANDIDATES)
-        if not (path and (board := self._lab.explorer.board)):
+        if not (path and (gallery := self._context.search.gallery)):
             return
-        if not board.is_complete:
-            self._lab.notices.show_error("The candidates are still being made. Try again shortly.")
+        if not gallery.is_complete:
+            self._context.notices.show_error(
+                "The candidates are still being made. Try again shortly."
+            )
             return
-        work = partial(_save_candidates, path, board, self._lab.adapter)
+        work = partial(_save_candidates, path, gallery, self._context.adapter)
         self._jobs.run("Export the candidates", work, self._report)
 
     def _ask(self, title: str, ending: str, kind: str) -> Path | None:
-        session = self._lab.editor.session
+        session = self._context.editor.session
         name = f"{session.path.stem}-{ending}" if session else ending
         # Not beside the photos, where a picture would join their list.
         path = dialogs.ask_to_save(self._parent, title, Path.home() / name, kind)
         try:
             if path and session:
-                refuse_photo(path, session, self._lab.studio.workspace)
+                refuse_photo(path, session, self._context.app.workspace)
         except EmbrError as error:
-            self._lab.notices.show_error(error)
+            self._context.notices.show_error(error)
             return None
         return path
 
@@ -109,15 +113,15 @@ class Exports(QObject):
             self._timer.stop()
 
     def _write(self, path: Path, save: Callable[[Job], None]) -> None:
-        self._lab.workers.pictures.submit(path, save, lambda _: self._report(path))
+        self._context.workers.pictures.submit(path, save, lambda _: self._report(path))
 
     def _report(self, path: Path | None) -> None:
         if path:
-            self._lab.notices.show_news(f"Saved {path}.")
+            self._context.notices.show_news(f"Saved {path}.")
 
 
 class _Sheet:
-    def __init__(self, deck: Deck, groups: Sequence[Group], theme: Theme, font: QFont) -> None:
+    def __init__(self, deck: CardSet, groups: Sequence[Group], theme: Theme, font: QFont) -> None:
         self._deck, self._groups, self._theme, self._font = deck, groups, theme, font
         self._card = card = card_size(SHEET_CARD_WIDTH, deck.artist)
         self._columns = max(math.ceil(math.sqrt(1.3 * len(groups))), 4)
@@ -138,28 +142,28 @@ class _Sheet:
                 cards.paint(painter, area, self._theme, self._deck, group)
                 painter.setPen(QColor(self._theme.muted))
                 number = area.adjusted(size.width() // 5, size.height() - 28, 0, -12)
-                if group.labelling != self._deck.board.consensus:
+                if group.labelling != self._deck.gallery.consensus:
                     painter.drawText(number, Qt.AlignmentFlag.AlignCenter, f"#{group.first + 1}")
             yield
 
     def _draw_heading(self, painter: QPainter) -> None:
-        board, shown = self._deck.board, len(self._groups)
-        distinct = f"{len(board.groups)} distinct"
-        distinct += f", {shown} shown" if shown < len(board.groups) else ""
-        title = f"{board.findings.subject.path.name}: "
-        title += f"{counted(len(board.decision.sequence), 'candidate')}, {distinct}"
+        gallery, shown = self._deck.gallery, len(self._groups)
+        distinct = f"{len(gallery.groups)} distinct"
+        distinct += f", {shown} shown" if shown < len(gallery.groups) else ""
+        title = f"{gallery.search_result.problem_key.path.name}: "
+        title += f"{counted(len(gallery.decision.sequence), 'candidate')}, {distinct}"
         painter.setPen(QColor(self._theme.text))
         painter.setFont(sized_font(self._font, 14, bold=True))
         painter.drawText(SHEET_MARGIN + 3, 23, title)
         painter.setPen(QColor(self._theme.muted))
         painter.setFont(sized_font(self._font, 12))
-        painter.drawText(SHEET_MARGIN + 3, 41, _settings_in_words(board))
+        painter.drawText(SHEET_MARGIN + 3, 41, _settings_in_words(gallery))
 
 
-def _settings_in_words(board: Board) -> str:
-    steering, generator = board.steering, GENERATORS[board.steering.generator]
+def _settings_in_words(gallery: GalleryState) -> str:
+    steering, generator = gallery.steering, GENERATORS[gallery.steering.generator]
     parts = [f"T {steering.temperature:g}".replace("inf", "∞"), f"α {steering.alpha:g}"]
-    if board.findings.subject.task.kind != "listed":
+    if gallery.search_result.problem_key.task.kind != "listed":
         strength = [f"{generator.strength} {steering.diversity:g}"] if generator.strength else []
         parts[:0] = generator.title, *strength
     parts.append(PICKS[steering.pick].title)
@@ -173,7 +177,7 @@ def _blank(size: QSize, ratio: int, theme: Theme) -> QImage:
     return picture
 
 
-def _as_svg(exhibit: Exhibit) -> bytes:
+def _as_svg(exhibit: Exportable) -> bytes:
     buffer, drawing = QBuffer(), QSvgGenerator(QSvgGenerator.SvgVersion.Svg11)  # 1.1 can clip
     drawing.setOutputDevice(buffer)
     drawing.setResolution(QPicture().logicalDpiX())  # or else the axes, kept as pictures, shrink
@@ -198,13 +202,17 @@ def _save_picture(path: Path, picture: QImage, job: Job) -> None:
 
 
 def _save_candidates(
-    path: Path, board: Board, adapter: Adapter, progress: Progress, cancelled: Callable[[], bool]
+    path: Path,
+    gallery: GalleryState,
+    adapter: Adapter,
+    progress: Progress,
+    cancelled: Callable[[], bool],
 ) -> Path | None:
-    findings, sequence = board.findings, board.decision.sequence
-    first = adapter.answer(findings.problem, board.labelling(0))
-    if (megabytes := len(sequence) * first.nbytes / 1e6) > MOST_MEGABYTES:
+    search_result, sequence = gallery.search_result, gallery.decision.sequence
+    first = adapter.answer(search_result.problem, gallery.labelling(0))
+    if (megabytes := len(sequence) * first.nbytes / 1e6) > MAX_MEGABYTES:
         raise EmbrError(
-            f"These candidates take {megabytes:,.0f} MB, past the limit of {MOST_MEGABYTES:,} MB. "
+            f"These candidates take {megabytes:,.0f} MB, past the limit of {MAX_MEGABYTES:,} MB. "
             "Lower M."
         )
     answers, count = np.empty((len(sequence), *first.shape), first.dtype), int(sequence.max()) + 1
@@ -212,9 +220,11 @@ def _save_candidates(
         if cancelled():
             return None
         progress(card, count)
-        answers[sequence == card] = adapter.answer(findings.problem, board.labelling(card))
-    details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(findings)
-    details |= record_decision(board.steering, board.decision)
-    scores, photo = board.candidates.scores[: len(sequence)], findings.subject.path.name
-    write_candidates(path, CandidateFile(answers, scores, sequence, board.steering, photo, details))
+        answers[sequence == card] = adapter.answer(search_result.problem, gallery.labelling(card))
+    details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(search_result)
+    details |= record_decision(gallery.steering, gallery.decision)
+    scores, photo = gallery.candidates.scores[: len(sequence)], search_result.problem_key.path.name
+    write_candidates(
+        path, CandidateFile(answers, scores, sequence, gallery.steering, photo, details)
+    )
     return path

@@ -13,25 +13,25 @@ from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
 from embr_gui.inspector.adapters.base import Layer
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dials import Dials
 from embr_gui.inspector.latest import Latest
-from embr_gui.inspector.page import Exhibit, Page
+from embr_gui.inspector.page import Exportable, Page
 from embr_gui.jobs.worker import Job
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 
 MARGIN, GAP, HEADING_HEIGHT, NAME_HEIGHT = 10, 8, 24, 17
 
 
 class ModelPage(Page):
-    def __init__(self, lab: Lab, canvas: Canvas) -> None:
-        super().__init__(lab.themes)
-        self.dials, self.layers = Dials(lab), Layers(lab, canvas)
+    def __init__(self, context: InspectorContext, canvas: Canvas) -> None:
+        super().__init__(context.themes)
+        self.dials, self.layers = Dials(context), Layers(context, canvas)
         self.lay_out([(self.dials, 0), (self.layers, 1)])
 
     @property
-    def exhibits(self) -> Sequence[Exhibit]:
+    def exhibits(self) -> Sequence[Exportable]:
         return [self.layers]
 
     def refresh(self) -> None:
@@ -46,10 +46,12 @@ class Layers(QWidget):
     title = "Layers"
     advice = "Click one to see it on the photo"
 
-    def __init__(self, lab: Lab, canvas: Canvas) -> None:
+    def __init__(self, context: InspectorContext, canvas: Canvas) -> None:
         super().__init__()
-        self._lab, self._canvas = lab, canvas
-        self._made: Latest[tuple[Pyramid, Sequence[Layer]]] = Latest(lab.workers.bench, self._show)
+        self._context, self._canvas = context, canvas
+        self._made: Latest[tuple[Pyramid, Sequence[Layer]]] = Latest(
+            context.workers.bench, self._show
+        )
         self._chosen = ""  # a layer's title
         self._drawn: tuple[object, QPixmap] | None = None
         self.setAccessibleName(self.title)
@@ -60,13 +62,13 @@ class Layers(QWidget):
         return self._made.result[1] if self._made.result else ()
 
     def refresh(self) -> None:
-        if (board := self._lab.explorer.board) is None:
+        if (gallery := self._context.search.gallery) is None:
             self.rest()
         else:
-            self._ask(board)
+            self._ask(gallery)
 
-    def _ask(self, board: Board) -> None:
-        found, adapter = board.findings, self._lab.adapter
+    def _ask(self, gallery: GalleryState) -> None:
+        found, adapter = gallery.search_result, self._context.adapter
         self._made.ask(
             found.problem, lambda job: (found.pyramid, adapter.layers(found, job.checkpoint))
         )
@@ -97,7 +99,7 @@ class Layers(QWidget):
         ]
 
     def paint_on(self, painter: QPainter) -> None:
-        theme, area = self._lab.themes.current, QRectF(self.rect())
+        theme, area = self._context.themes.current, QRectF(self.rect())
         painter.fillRect(area, QColor(theme.window))
         painter.setPen(QColor(theme.text))
         painter.setFont(sized_font(self.font(), 13, bold=True))
@@ -116,7 +118,7 @@ class Layers(QWidget):
             self._draw_layer(painter, layer, frame)
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        ratio, theme = self.devicePixelRatioF(), self._lab.themes.current
+        ratio, theme = self.devicePixelRatioF(), self._context.themes.current
         look = self._made.result, self._placeholder(), self._chosen, self.size(), ratio, theme
         if self._drawn is None or self._drawn[0] != look:
             self._drawn = look, QPixmap(self.size() * ratio)
@@ -135,8 +137,8 @@ class Layers(QWidget):
     def _placeholder(self) -> str:
         if self._made.result:
             return "A file of candidates has no model to look into."
-        is_coming = self._lab.explorer.board is not None
-        return str(self._made.error or ("" if is_coming else self._lab.why_no_candidates()))
+        is_coming = self._context.search.gallery is not None
+        return str(self._made.error or ("" if is_coming else self._context.why_no_candidates()))
 
     def _part(self, layer: Layer) -> QRectF:
         assert self._made.result is not None
@@ -146,7 +148,7 @@ class Layers(QWidget):
     def _draw_layer(self, painter: QPainter, layer: Layer, frame: QRectF) -> None:
         assert self._made.result is not None
         theme, part, is_chosen = (
-            self._lab.themes.current,
+            self._context.themes.current,
             self._part(layer),
             layer.title == self._chosen,
         )
@@ -186,14 +188,16 @@ class Marginals(Layers):
     title = "Marginals"
     advice = "Click to enlarge"
 
-    def _ask(self, board: Board) -> None:
-        adapter = self._lab.adapter
+    def _ask(self, gallery: GalleryState) -> None:
+        adapter = self._context.adapter
 
         def make(job: Job) -> tuple[Pyramid, Sequence[Layer]]:
-            estimates = estimates_behind(board.steering, board.candidates, board.decision)
-            return board.findings.pyramid, adapter.marginals(board.findings, estimates, board.pick)
+            estimates = estimates_behind(gallery.steering, gallery.candidates, gallery.decision)
+            return gallery.search_result.pyramid, adapter.marginals(
+                gallery.search_result, estimates, gallery.pick
+            )
 
-        self._made.ask(board.decision, make)
+        self._made.ask(gallery.decision, make)
 
 
 def _lay_over(painter: QPainter, layer: Layer, target: QRectF, within: QRectF) -> None:

@@ -9,21 +9,21 @@ from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import QHBoxLayout, QProgressBar, QPushButton, QWidget
 
 from embr_gui.commands.folder_jobs import REPORT_SECONDS
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.jobs.worker import Job
 from embr_gui.widgets.text import plain_label
 
 
-class Errand(QWidget):
+class LongJob(QWidget):
     """It shows in the status bar while it runs."""
 
     changed = Signal()
     _advanced = Signal(int, int)  # from the worker
 
-    def __init__(self, lab: Lab, title: str) -> None:
+    def __init__(self, context: InspectorContext, title: str) -> None:
         super().__init__()
         self.is_running = False
-        self._lab, self._topic = lab, title.lower()
+        self._context, self._topic = context, title.lower()
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedSize(120, 10)
         self.cancel_button = QPushButton("Cancel")
@@ -40,10 +40,10 @@ class Errand(QWidget):
 
     def run(self, work: Callable[..., Any], hear: Callable[[Any], None]) -> None:
         """``work`` takes the store, task, model, cues, steering and a reporter of progress."""
-        lab, editor = self._lab, self._lab.editor
-        if self.is_running or (store := lab.studio.workspace.store) is None:
+        context, editor = self._context, self._context.editor
+        if self.is_running or (store := context.app.workspace.store) is None:
             return
-        adapter, model, cues = lab.adapter, editor.model, editor.wanted_cues
+        adapter, model, cues = context.adapter, editor.model, editor.wanted_cues
         steering = editor.settings[editor.kind].steering_for(cues is not None)
 
         def run(job: Job) -> Any:
@@ -56,17 +56,17 @@ class Errand(QWidget):
 
         def submit() -> None:
             if self.is_running:
-                begin = lab.studio.encoder.run_errand if cues else lab.workers.tuner.submit
+                begin = context.app.encoder.run_errand if cues else context.workers.tuner.submit
                 begin(self._topic, run, end, self._fail)
 
-        lab.notices.withdraw(self._topic)
+        context.notices.withdraw(self._topic)
         self.bar.setRange(0, 0)
         self._set_running(True)
-        lab.studio.when_settled(submit)  # it reads the documents on disk
+        context.app.when_settled(submit)  # it reads the documents on disk
 
     def cancel(self) -> None:
-        self._lab.workers.tuner.cancel(self._topic)
-        self._lab.studio.encoder.cancel_errand(self._topic)
+        self._context.workers.tuner.cancel(self._topic)
+        self._context.app.encoder.cancel_errand(self._topic)
         self._set_running(False)
 
     def _report(self, job: Job, done: int, total: int) -> None:
@@ -86,4 +86,4 @@ class Errand(QWidget):
 
     def _fail(self, error: Exception) -> None:
         self._set_running(False)
-        self._lab.notices.show_error(error, topic=self._topic)
+        self._context.notices.show_error(error, topic=self._topic)

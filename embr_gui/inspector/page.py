@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 from embr_gui.widgets.theme import Themes
 
 
-class Exhibit(Protocol):
+class Exportable(Protocol):
     """Something on a page that can be saved as a picture."""
 
     title: str
@@ -28,7 +28,7 @@ class Page(QWidget):
         self._themes = themes
 
     @property
-    def exhibits(self) -> Sequence[Exhibit]:
+    def exhibits(self) -> Sequence[Exportable]:
         raise NotImplementedError
 
     def lay_out(self, parts: Sequence[tuple[QWidget, int]]) -> None:

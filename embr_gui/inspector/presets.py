@@ -10,52 +10,54 @@ from embr_engine.decision.generators import check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.decision.steering import check_choice
 from embr_engine.networks.cues import kind_of
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.widgets import dialogs
 
 PRESETS = "Presets (*.json);;All files (*)"
 
 
 class Presets:
-    def __init__(self, parent: QWidget, lab: Lab) -> None:
-        self._parent, self._lab = parent, lab
+    def __init__(self, parent: QWidget, context: InspectorContext) -> None:
+        self._parent, self._context = parent, context
 
     def load(self) -> None:
         if path := dialogs.ask_file(self._parent, "Load a preset", self._folder, PRESETS):
-            self._lab.notices.guard(lambda: self.apply(load_preset(path, self._lab.adapter.task)))
+            self._context.notices.guard(
+                lambda: self.apply(load_preset(path, self._context.adapter.task))
+            )
 
     def save(self, preset: Preset | None = None) -> None:
         """The sliders as they stand, unless a preset is given."""
-        lab = self._lab
-        cues, steering = kind_of(lab.editor.wanted_cues), lab.editor.steering
-        saved = preset or Preset(task=lab.adapter.task, cues=cues, steering=steering)
+        context = self._context
+        cues, steering = kind_of(context.editor.wanted_cues), context.editor.steering
+        saved = preset or Preset(task=context.adapter.task, cues=cues, steering=steering)
         suggestion = self._folder / f"{saved.task}-preset.json"
         if path := dialogs.ask_to_save(self._parent, "Save a preset", suggestion, PRESETS):
-            lab.notices.guard(lambda: self._write(path, saved))
+            context.notices.guard(lambda: self._write(path, saved))
 
     def apply(self, preset: Preset) -> None:
         from embr_engine.tasks.registry import TASKS
 
-        lab, steering = self._lab, replace(preset.steering, reranker=None)
-        mode, remarks = lab.modes.current, []
-        if preset.task != lab.adapter.task:
+        context, steering = self._context, replace(preset.steering, reranker=None)
+        mode, remarks = context.modes.current, []
+        if preset.task != context.adapter.task:
             raise EmbrError(f"These settings are for the task {preset.task}. Switch to its mode.")
         offered = (choice.name for choice in mode.controls.generators)
         check_generator(steering.generator, mode.wording.title.lower(), offered)
         check_choice("The preset’s loss", steering.loss, TASKS[preset.task].losses)
-        if steering.candidates > (most := mode.controls.most_candidates):
+        if steering.candidates > (most := mode.controls.max_candidates):
             steering = replace(steering, candidates=most)
             remarks.append(f"M is lowered to the window’s limit of {most}.")
-        if preset.cues != (cues := kind_of(lab.editor.wanted_cues)):
+        if preset.cues != (cues := kind_of(context.editor.wanted_cues)):
             remarks.append(f"It was made for {preset.cues} cues, and may not suit {cues} ones.")
-        lab.sliders.switch_to(steering)
-        lab.notices.show_news(" ".join(["The preset is in use.", *remarks]))
+        context.sliders.switch_to(steering)
+        context.notices.show_news(" ".join(["The preset is in use.", *remarks]))
 
     @property
     def _folder(self) -> Path:
-        workspace = self._lab.studio.workspace
+        workspace = self._context.app.workspace
         return workspace.folder if workspace.store else Path.home()
 
     def _write(self, path: Path, preset: Preset) -> None:
         save_preset(path, preset)
-        self._lab.notices.show_news(f"Saved {path}. The commands take it as --preset.")
+        self._context.notices.show_news(f"Saved {path}. The commands take it as --preset.")

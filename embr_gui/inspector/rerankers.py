@@ -13,42 +13,42 @@ from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.store import Store
 from embr_gui.inspector.adapters.all import adapter_for
-from embr_gui.inspector.context import Lab
-from embr_gui.inspector.long_job import Errand
+from embr_gui.inspector.context import InspectorContext
+from embr_gui.inspector.long_job import LongJob
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
 
 if TYPE_CHECKING:
-    from embr_engine.evaluation.reranking import Learned
+    from embr_engine.evaluation.reranking import LearnedReranker
 
 FILES = "Re-rankers (*.json);;All files (*)"
 LEARN_TIP = "Learns which candidates you prefer, from the answers that you chose or accepted."
 
 
-class Rerankers(Errand):
+class Rerankers(LongJob):
     """The one in use is kept with the folder's annotations, and comes back with the folder."""
 
-    def __init__(self, parent: QWidget, lab: Lab) -> None:
-        super().__init__(lab, "Learning")
+    def __init__(self, parent: QWidget, context: InspectorContext) -> None:
+        super().__init__(context, "Learning")
         self._parent = parent
         self._store: Store | None = None
-        settings = lab.editor.settings
+        settings = context.editor.settings
         tasks = {adapter_for(setting.task).task: kind for kind, setting in settings.items()}
         self._kinds = {task: kind for task, kind in tasks.items() if task}
         # This comes before a folder's first photo is opened, and so before anything is solved.
-        lab.studio.workspace.classes_changed.connect(self._recall)
+        context.app.workspace.classes_changed.connect(self._recall)
 
     def add_to(self, menu: QMenu) -> None:
-        action, lab = partial(make_action, self._parent), self._lab
+        action, context = partial(make_action, self._parent), self._context
         self._learn = action("Learn from my choices", self.learn, tip=LEARN_TIP)
         self._load = action("Load a re-ranker…", self._ask_file)
-        self._forget = action("Forget my re-ranker", partial(lab.notices.guard, self.forget))
+        self._forget = action("Forget my re-ranker", partial(context.notices.guard, self.forget))
         menu.addSeparator()
-        menu.addAction(action("Use the default settings", lab.sliders.follow_the_defaults))
-        menu.addAction(action("Use the paper’s plain EMBR", lab.sliders.follow_the_paper))
+        menu.addAction(action("Use the default settings", context.sliders.follow_the_defaults))
+        menu.addAction(action("Use the paper’s plain EMBR", context.sliders.follow_the_paper))
         menu.addSeparator()
         menu.addActions([self._learn, self._load, self._forget])
-        for signal in (lab.editor.changed, self.changed):
+        for signal in (context.editor.changed, self.changed):
             signal.connect(self._enable)
         self._enable()
 
@@ -56,18 +56,18 @@ class Rerankers(Errand):
         self.run(_learn, self._hear)
 
     def forget(self) -> None:
-        lab, task = self._lab, self._lab.adapter.task
-        lab.editor.set_reranker(None, self._kinds[task])
+        context, task = self._context, self._context.adapter.task
+        context.editor.set_reranker(None, self._kinds[task])
         if left := [str(path) for path in self._kept(task) if not _remove(path)]:
             raise EmbrError(
                 "The built-in re-ranker is back until this folder is opened again. To keep it so, "
                 f"move or delete {' and '.join(left)}. EMBR deletes only files that it recorded "
                 "writing, and that nobody has changed since."
             )
-        lab.notices.show_news("The built-in re-ranker is back.", topic=self._topic)
+        context.notices.show_news("The built-in re-ranker is back.", topic=self._topic)
 
     def _enable(self) -> None:
-        editor, has_model = self._lab.editor, bool(self._lab.adapter.task)
+        editor, has_model = self._context.editor, bool(self._context.adapter.task)
         self._learn.setEnabled(has_model and bool(self._store) and not self.is_running)
         self._load.setEnabled(has_model)
         self._forget.setEnabled(bool(editor.settings[editor.kind].rerankers))
@@ -75,11 +75,11 @@ class Rerankers(Errand):
     def _ask_file(self) -> None:
         folder = self._store.folder if self._store else Path.home()
         if path := dialogs.ask_file(self._parent, "Load a re-ranker", folder, FILES):
-            task, words = self._lab.adapter.task, f"Using {path.name}."
-            self._lab.notices.guard(lambda: self._use(load_reranker(path, task), words))
+            task, words = self._context.adapter.task, f"Using {path.name}."
+            self._context.notices.guard(lambda: self._use(load_reranker(path, task), words))
 
-    def _hear(self, learned: "Learned") -> None:
-        notices = self._lab.notices
+    def _hear(self, learned: "LearnedReranker") -> None:
+        notices = self._context.notices
         use = partial(self._use, learned.reranker, f"Using your re-ranker. {learned.summary}")
         if learned.is_better:
             notices.guard(use)
@@ -88,13 +88,13 @@ class Rerankers(Errand):
             notices.show_news(text, {"Use mine anyway": partial(notices.guard, use)}, self._topic)
 
     def _use(self, reranker: Reranker, words: str) -> None:
-        lab, kind = self._lab, self._kinds[reranker.task]
-        lab.editor.set_reranker(reranker, kind)
-        if reranker not in lab.editor.settings[kind].rerankers.values():
+        context, kind = self._context, self._kinds[reranker.task]
+        context.editor.set_reranker(reranker, kind)
+        if reranker not in context.editor.settings[kind].rerankers.values():
             return  # it failed on the cards on show, and that has been reported
-        if kind == lab.editor.kind and reranker.cues != kind_of(lab.editor.wanted_cues):
+        if kind == context.editor.kind and reranker.cues != kind_of(context.editor.wanted_cues):
             words += f" It is for {reranker.cues} cues, and waits until you switch to them."
-        lab.notices.show_news(words, topic=self._topic, stays=True)
+        context.notices.show_news(words, topic=self._topic, stays=True)
         if self._store:
             path = self._store.place_to_keep(_file_name(reranker.task, reranker.cues))
             with output_file(path, WINDOW_JOB, advice=""):
@@ -105,19 +105,19 @@ class Rerankers(Errand):
         return list(filter(None, map(self._store.find_kept, names))) if self._store else []
 
     def _recall(self) -> None:
-        if (store := self._lab.studio.workspace.store) is self._store:
+        if (store := self._context.app.workspace.store) is self._store:
             return
         self._store = store
         self.cancel()
-        self._lab.notices.withdraw(self._topic)
+        self._context.notices.withdraw(self._topic)
         for task, kind in self._kinds.items():
-            self._lab.editor.set_reranker(None, kind, is_recalled=True)
+            self._context.editor.set_reranker(None, kind, is_recalled=True)
             for path in self._kept(task):
-                self._lab.notices.guard(partial(self._take_up, path, task))
+                self._context.notices.guard(partial(self._take_up, path, task))
 
     def _take_up(self, path: Path, task: str) -> None:
         reranker = load_reranker(path, task)
-        self._lab.editor.set_reranker(reranker, self._kinds[task], is_recalled=True)
+        self._context.editor.set_reranker(reranker, self._kinds[task], is_recalled=True)
 
 
 def _remove(path: Path) -> bool:
@@ -129,7 +129,7 @@ def _file_name(task: str, cues: str) -> str:
     return f"rerank-{task}-{cues}.json"
 
 
-def _learn(*arguments: Any) -> "Learned":
+def _learn(*arguments: Any) -> "LearnedReranker":
     from embr_engine.evaluation.reranking import learn_from_choices
 
     return learn_from_choices(*arguments)

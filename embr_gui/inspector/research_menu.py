@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import QBoxLayout, QMenu
 
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
 from embr_gui.inspector.presets import Presets
@@ -27,32 +27,32 @@ if TYPE_CHECKING:
 TRUTH_FILES = "Labels (*.png *.bmp *.tif *.tiff *.json *.txt *.mat);;All files (*)"
 
 
-class Bench(QObject):
+class ResearchMenu(QObject):
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
         self._window, panels = window, window.panels
-        self.lab = lab = Lab(
-            window.studio, window.modes, panels.steering, window.notices, window.themes
+        self.context = context = InspectorContext(
+            window.app, window.modes, panels.steering, window.notices, window.themes
         )
-        self.exports = Exports(window, lab, panels.gallery, window.commands.jobs)
-        self.presets = Presets(window, lab)
-        self.tuning = Tuning(lab, self.presets)
-        self.rerankers = Rerankers(window, lab)
+        self.exports = Exports(window, context, panels.gallery, window.commands.jobs)
+        self.presets = Presets(window, context)
+        self.tuning = Tuning(context, self.presets)
+        self.rerankers = Rerankers(window, context)
         self.rerankers.add_to(window.findChildren(Menus)[0].candidates)
         for errand in (self.tuning, self.rerankers):
             window.status_bar.insertPermanentWidget(1, errand)
             errand.hide()
-        self.dock = InspectorDock(lab, window.canvas, self.exports.plot)
+        self.dock = InspectorDock(context, window.canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.dock)
         self.dock.hide()
         self._add_menu()
-        lab.grader.changed.connect(self._show_grades)
+        context.grader.changed.connect(self._show_grades)
 
     @cached_property
     def tour(self) -> Tour:
-        tour = Tour(self.lab, self._window.commands.opener, self.dock, self._window.hint_bar)
+        tour = Tour(self.context, self._window.commands.opener, self.dock, self._window.hint_bar)
         centre = self._window.centralWidget()
         column = centre.layout() if centre else None
         assert isinstance(column, QBoxLayout)
@@ -94,12 +94,16 @@ class Bench(QObject):
         menu.addSeparator()
         menu.addAction(action("Guided tour", lambda: self.tour.start()))
         bar.insertMenu(bar.actions()[-1], menu)
-        for signal in (self.lab.editor.switched, self.lab.modes.changed, self.tuning.changed):
+        for signal in (
+            self.context.editor.switched,
+            self.context.modes.changed,
+            self.tuning.changed,
+        ):
             signal.connect(self._enable)
         self._enable()
 
     def _truth_menu(self) -> QMenu:
-        action, grader = partial(make_action, self), self.lab.grader
+        action, grader = partial(make_action, self), self.context.grader
         menu = QMenu("Ground truth", self._window)
         self._loaders = [
             action("From a file…", partial(self._load_truth, is_folder=False)),
@@ -117,7 +121,7 @@ class Bench(QObject):
         return menu
 
     def _show_source(self) -> None:
-        source = self.lab.grader.source
+        source = self.context.grader.source
         self._accepted.setChecked(isinstance(source, AcceptedWork))
         self._no_truth.setChecked(source is None)
         self._loaded.setChecked(True)
@@ -125,11 +129,11 @@ class Bench(QObject):
         self._loaded.setText(plain_menu_text(source.title) if source else "")
 
     def _load_truth(self, is_folder: bool) -> None:
-        workspace, title = self.lab.studio.workspace, "Load the ground truth"
+        workspace, title = self.context.app.workspace, "Load the ground truth"
         folder = workspace.folder if workspace.store else Path.home()
         ask = dialogs.ask_folder if is_folder else partial(dialogs.ask_file, kinds=TRUTH_FILES)
         if path := ask(self._window, title, folder):
-            self.lab.grader.load(path)
+            self.context.grader.load(path)
 
     def _list_exports(self) -> None:
         menu, page = self._export, self.dock.page
@@ -140,16 +144,16 @@ class Bench(QObject):
         menu.addSeparator()
         menu.addActions([self._sheet, self._candidates])
         for each in menu.actions():
-            each.setEnabled(self.lab.explorer.board is not None)
+            each.setEnabled(self.context.search.gallery is not None)
 
     def _enable(self) -> None:
-        lab = self.lab
+        context = self.context
         for action in self._presets:
-            action.setEnabled(bool(lab.adapter.task))
-        self._tune.setEnabled(bool(lab.studio.workspace.store) and not self.tuning.is_running)
+            action.setEnabled(bool(context.adapter.task))
+        self._tune.setEnabled(bool(context.app.workspace.store) and not self.tuning.is_running)
         for action in self._loaders:
-            action.setEnabled(lab.editor.session is not None)
+            action.setEnabled(context.editor.session is not None)
 
     def _show_grades(self) -> None:
-        grader = self.lab.grader
+        grader = self.context.grader
         self._window.panels.gallery.show_grades(grader.grades, grader.source is not None)

@@ -8,8 +8,8 @@ from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
 
 from embr_gui.commands.opening import Opener
-from embr_gui.inspector.comparison import Comparison
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.comparison import ComparisonPage
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.tour_script import STOPS
 from embr_gui.widgets.scales import STEPS
@@ -20,12 +20,14 @@ TICKS_A_LEG = 60
 
 
 class Tour(QFrame):
-    def __init__(self, lab: Lab, opener: Opener, dock: InspectorDock, hint: QWidget) -> None:
+    def __init__(
+        self, context: InspectorContext, opener: Opener, dock: InspectorDock, hint: QWidget
+    ) -> None:
         """It takes the place of ``hint`` while it lasts."""
         super().__init__()
-        self._lab, self._opener, self._dock, self._hint = lab, opener, dock, hint
+        self._context, self._opener, self._dock, self._hint = context, opener, dock, hint
         self._before: _Before | None = None
-        self._stops = [stop for stop in STOPS if stop.kind in lab.editor.settings]
+        self._stops = [stop for stop in STOPS if stop.kind in context.editor.settings]
         self._place = 0
         self._path: list[float] = []  # the values that the slider has yet to take
         self._timer = QTimer(self, interval=TICK_MS)
@@ -48,9 +50,9 @@ class Tour(QFrame):
             button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             row.addWidget(button)
         self.hide()
-        lab.studio.workspace.listed.connect(self._give_way)
-        lab.editor.mode_changed.connect(self._give_way)
-        for slider in lab.sliders.sliders.values():
+        context.app.workspace.listed.connect(self._give_way)
+        context.editor.mode_changed.connect(self._give_way)
+        for slider in context.sliders.sliders.values():
             slider.sliderPressed.connect(self._timer.stop)
 
     @property
@@ -59,25 +61,25 @@ class Tour(QFrame):
 
     def start(self) -> None:
         if self._before is None:
-            before = _Before(self._lab, self._dock)
-            self._lab.modes.open_sample()
+            before = _Before(self._context, self._dock)
+            self._context.modes.open_sample()
             self._before = before
             # Classic cues answer at once, and err enough to show what EMBR is for.
-            if not self._lab.studio.encoder.has_errands:  # these would fail without the networks
-                self._lab.editor.set_cues(None)
+            if not self._context.app.encoder.has_errands:  # these would fail without the networks
+                self._context.editor.set_cues(None)
         self._hint.hide()
         self.show()
         self._go_to(0)
 
     def end(self) -> None:
         if before := self._close():
-            self._lab.editor.open(None)
+            self._context.editor.open(None)
             before.restore_settings(with_models=True)
             before.restore_place(self._opener)
 
     def _give_way(self) -> None:
         """The user opens something else, which must never meet the tour's settings."""
-        is_foreign = self._lab.studio.workspace.store or self._lab.editor.kind == "listed"
+        is_foreign = self._context.app.workspace.store or self._context.editor.kind == "listed"
         if is_foreign and (before := self._close()):
             before.restore_settings(with_models=False)  # a folder brings its own
 
@@ -89,49 +91,59 @@ class Tour(QFrame):
         return before
 
     def _go_to(self, place: int) -> None:
-        lab, stop, self._place = self._lab, self._stops[place], place
+        context, stop, self._place = self._context, self._stops[place], place
         self._timer.stop()
         self.count.setText(f"{place + 1} of {len(self._stops)}")
         self.line.setText(stop.line)
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(self._stops))
-        lab.modes.choose(next(m for m in lab.modes.all if m.controls.task.kind == stop.kind))
-        lab.editor.steer(replace(lab.editor.default_steering("divmbest"), **stop.settings))
+        context.modes.choose(
+            next(m for m in context.modes.all if m.controls.task.kind == stop.kind)
+        )
+        context.editor.steer(replace(context.editor.default_steering("divmbest"), **stop.settings))
         self._dock.open_page(stop.page)
-        if stop.rival and isinstance(page := self._dock.page, Comparison):
-            page.set_rival(lab.editor.default_steering(stop.rival))
+        if stop.rival and isinstance(page := self._dock.page, ComparisonPage):
+            page.set_rival(context.editor.default_steering(stop.rival))
         if stop.slider:
-            scale, usual = lab.sliders.scale(stop.slider), getattr(lab.editor.steering, stop.slider)
+            scale, usual = (
+                context.sliders.scale(stop.slider),
+                getattr(context.editor.steering, stop.slider),
+            )
             ends = [scale.position(usual) if at is None else at * STEPS for at in stop.waypoints]
             legs = np.linspace(0, len(ends) - 1, TICKS_A_LEG * (len(ends) - 1) + 1)
             places = np.interp(legs, range(len(ends)), ends).round().astype(int).tolist()
             self._path = [*map(scale.value, places[:-1]), usual]
-            lab.steer(**{stop.slider: self._path[0]})
+            context.steer(**{stop.slider: self._path[0]})
             self._timer.start()
 
     def _move_slider(self) -> None:
-        lab, stop = self._lab, self._stops[self._place]
-        if not self._path or lab.editor.kind != stop.kind:
+        context, stop = self._context, self._stops[self._place]
+        if not self._path or context.editor.kind != stop.kind:
             self._timer.stop()
-        elif lab.explorer.board:
-            lab.steer(**{stop.slider: self._path.pop(0)})
+        elif context.search.gallery:
+            context.steer(**{stop.slider: self._path.pop(0)})
 
 
 class _Before:
     """The window as the tour found it."""
 
-    def __init__(self, lab: Lab, dock: InspectorDock) -> None:
-        self._lab, self._dock, editor, workspace = lab, dock, lab.editor, lab.studio.workspace
+    def __init__(self, context: InspectorContext, dock: InspectorDock) -> None:
+        self._context, self._dock, editor, workspace = (
+            context,
+            dock,
+            context.editor,
+            context.app.workspace,
+        )
         self._settings = {kind: copy(setting) for kind, setting in editor.settings.items()}
         self._cues = editor.depths.cues
-        self._kind, self._key = editor.kind, lab.studio.navigator.key
+        self._kind, self._key = editor.kind, context.app.navigator.key
         self._folder = workspace.folder, workspace.store, workspace.keys, workspace.is_whole_folder
         self._unsaved = editor.session and (editor.session.path, editor.session.document)
         self._page, self._had_dock = dock.page_name, dock.isVisible()
 
     def restore_settings(self, with_models: bool) -> None:
         """Directly, because steering would solve the selected object again."""
-        editor = self._lab.editor
+        editor = self._context.editor
         if self._cues and not editor.depths.cues:
             editor.set_cues(self._cues)
         for kind, saved in self._settings.items():
@@ -147,14 +159,14 @@ class _Before:
         self._dock.setVisible(self._had_dock)
 
     def restore_place(self, opener: Opener) -> None:
-        studio, (_, store, *_) = self._lab.studio, self._folder
-        studio.editor.set_kind(self._kind)
+        app, (_, store, *_) = self._context.app, self._folder
+        app.editor.set_kind(self._kind)
         if store and self._key:
-            studio.workspace.show(*self._folder)
-            studio.navigator.go_to(self._key)
+            app.workspace.show(*self._folder)
+            app.navigator.go_to(self._key)
             opener.opened.emit()
         elif self._unsaved and self._unsaved[1].objects:
             path, document = self._unsaved
             opener.open_sample(path, lambda _: document)
         else:
-            self._lab.modes.open_sample()
+            self._context.modes.open_sample()

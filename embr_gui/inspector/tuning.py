@@ -4,17 +4,17 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from embr_engine.decision.generators import GENERATORS
-from embr_gui.inspector.context import Lab
-from embr_gui.inspector.long_job import Errand
+from embr_gui.inspector.context import InspectorContext
+from embr_gui.inspector.long_job import LongJob
 from embr_gui.inspector.presets import Presets
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.accepted import Tuned
 
 
-class Tuning(Errand):
-    def __init__(self, lab: Lab, presets: Presets) -> None:
-        super().__init__(lab, "Tuning")
+class Tuning(LongJob):
+    def __init__(self, context: InspectorContext, presets: Presets) -> None:
+        super().__init__(context, "Tuning")
         self._presets = presets
 
     def start(self) -> None:
@@ -31,7 +31,7 @@ class Tuning(Errand):
             "Use the tuned ones": partial(self._presets.apply, preset),
             "Save as a preset…": partial(self._presets.save, preset),
         }
-        self._lab.notices.show_news(f"{verdict} {report.summary}", offers, self._topic)
+        self._context.notices.show_news(f"{verdict} {report.summary}", offers, self._topic)
 
 
 def _tune(*arguments: Any) -> "Tuned":

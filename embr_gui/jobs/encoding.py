@@ -13,17 +13,17 @@ from embr_engine.networks.interruption import interruptible, pausing_imports
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import fetch_weights
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.photo_cache import Photos
-from embr_gui.jobs.requests import Scope, Source
+from embr_gui.jobs.photo_cache import PhotoCache
+from embr_gui.jobs.requests import EncoderInput, EncodingKey
 from embr_gui.jobs.worker import Job, wait_for_screen
 
 FAMILIES = {"sam": "SAM 2", "dino": "DINOv2"}  # by the field of DeepCues
 POLL_SECONDS = 0.01
-LONGEST_PAUSE_SECONDS = 2.0  # while the solver works without a break
+MAX_PAUSE_SECONDS = 2.0  # while the solver works without a break
 
 
 @dataclass(frozen=True)
-class Network:
+class NetworkName:
     name: str
     family: str
 
@@ -38,18 +38,18 @@ class Download:
 class EncoderJobs:
     """Each stands still while strokes are being solved, which then have every core."""
 
-    def __init__(self, photos: Photos, is_solving: Callable[[], bool]) -> None:
+    def __init__(self, photos: PhotoCache, is_solving: Callable[[], bool]) -> None:
         self._photos, self._is_solving = photos, is_solving
         self._pause_ends: float | None = None
 
-    def fetch(self, network: Network, job: Job) -> None:
+    def fetch(self, network: NetworkName, job: Job) -> None:
         def report(done: int, total: int) -> None:
             job.checkpoint()
             job.publish(Download(network.name, done, total))
 
         fetch_weights(network.name, report)
 
-    def load(self, network: Network, job: Job) -> None:
+    def load(self, network: NetworkName, job: Job) -> None:
         self._give_way(job)
         # Collections would walk all that torch imports again and again, and stall every thread.
         gc.disable()
@@ -60,20 +60,22 @@ class EncoderJobs:
             gc.freeze()
             gc.enable()
 
-    def encode(self, scope: Scope, job: Job) -> tuple[Pyramid, Any]:
-        pyramid = self._photos.load(scope.path)
-        return pyramid, self.run(lambda _: self._photos.encode(scope), job)
+    def encode(self, encoding_key: EncodingKey, job: Job) -> tuple[Pyramid, Any]:
+        pyramid = self._photos.load(encoding_key.path)
+        return pyramid, self.run(lambda _: self._photos.encode(encoding_key), job)
 
-    def encode_to_disk(self, scope: Scope, job: Job) -> None:
+    def encode_to_disk(self, encoding_key: EncodingKey, job: Job) -> None:
         """For a photo further ahead than those in memory: only the disk cache keeps the result."""
         self._give_way(job)
-        image = load_image(scope.path)
-        classic = partial(scope.task.prepare, image, scope.model)
-        source = Source(image, scope.model, scope.cues, scope.focus, classic)
-        self.run(lambda _: scope.task.encode(source), job)
+        image = load_image(encoding_key.path)
+        classic = partial(encoding_key.task.prepare, image, encoding_key.model)
+        source = EncoderInput(
+            image, encoding_key.model, encoding_key.cues, encoding_key.focus, classic
+        )
+        self.run(lambda _: encoding_key.task.encode(source), job)
 
-    def zoom(self, scope: Scope, problem: Problem, job: Job) -> Problem:
-        return self.run(lambda _: scope.task.zoom(problem), job)
+    def zoom(self, encoding_key: EncodingKey, problem: Problem, job: Job) -> Problem:
+        return self.run(lambda _: encoding_key.task.zoom(problem), job)
 
     def run(self, work: Callable[[Job], Any], job: Job) -> Any:
         self._give_way(job)
@@ -87,7 +89,7 @@ class EncoderJobs:
     def _pause(self) -> None:
         wait_for_screen()
         while self._is_solving():
-            self._pause_ends = self._pause_ends or time.monotonic() + LONGEST_PAUSE_SECONDS
+            self._pause_ends = self._pause_ends or time.monotonic() + MAX_PAUSE_SECONDS
             if time.monotonic() > self._pause_ends:
                 return
             time.sleep(POLL_SECONDS)

@@ -11,33 +11,33 @@ from typing import Any
 from embr_engine.decision.problem import Problem
 from embr_engine.imaging.image import load_image
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.requests import Scope, Source, Subject, Task
+from embr_gui.jobs.requests import EncoderInput, EncodingKey, ProblemKey, WindowTask
 
-MOST_PHOTOS = 4  # the current one, its neighbours, and one whose mask is being finished
-MOST_PIXELS = 60_000_000
-MOST_ENCODINGS = 12  # of one photo: each person has their own
-MOST_ZOOMS = 4
-MOST_UNZOOMED = 64
+MAX_PHOTOS = 4  # the current one, its neighbours, and one whose mask is being finished
+MAX_PIXELS = 60_000_000
+MAX_ENCODINGS = 12  # of one photo: each person has their own
+MAX_ZOOMS = 4
+MAX_UNZOOMED = 64
 
 
 @dataclass(eq=False)
 class _Entry:
     pyramid: Pyramid | None = None
-    prepared: dict[tuple[Task, Hashable], Any] = field(default_factory=dict)
-    encoded: dict[Scope, Any] = field(default_factory=dict)
+    prepared: dict[tuple[WindowTask, Hashable], Any] = field(default_factory=dict)
+    encoded: dict[EncodingKey, Any] = field(default_factory=dict)
     loading: threading.Lock = field(default_factory=threading.Lock)
     preparing: threading.Lock = field(default_factory=threading.Lock)
 
 
-class Photos:
+class PhotoCache:
     """Only the GUI thread keeps encodings and zooms, so no subject deepens behind its back."""
 
     def __init__(self) -> None:
         self._entries: dict[Path, _Entry] = {}  # the most recently used is last
         self._held: Path | None = None
         self._lock = threading.Lock()
-        self._zooms: list[tuple[Subject, Problem]] = []
-        self._unzoomed: deque[Subject] = deque(maxlen=MOST_UNZOOMED)
+        self._zooms: list[tuple[ProblemKey, Problem]] = []
+        self._unzoomed: deque[ProblemKey] = deque(maxlen=MAX_UNZOOMED)
 
     def hold(self, path: Path) -> Pyramid | None:
         """Keep this photo until another is held, and return it if it is loaded already."""
@@ -51,7 +51,7 @@ class Photos:
                 entry.pyramid = Pyramid(load_image(path))
             return entry.pyramid
 
-    def prepare(self, path: Path, task: Task, model: Hashable) -> Any:
+    def prepare(self, path: Path, task: WindowTask, model: Hashable) -> Any:
         entry = self._entry(path)
         with entry.preparing:
             if (task, model) not in entry.prepared:
@@ -61,41 +61,43 @@ class Photos:
     def has(self, path: Path) -> bool:
         return path == self._held or path in self._entries
 
-    def encode(self, scope: Scope) -> Any:
+    def encode(self, encoding_key: EncodingKey) -> Any:
         """Slow, and keeps nothing."""
-        classic = partial(self.prepare, scope.path, scope.task, scope.model)  # type: ignore[arg-type]
-        image = self.load(scope.path).image
-        return scope.task.encode(Source(image, scope.model, scope.cues, scope.focus, classic))
+        classic = partial(self.prepare, encoding_key.path, encoding_key.task, encoding_key.model)  # type: ignore[arg-type]
+        image = self.load(encoding_key.path).image
+        return encoding_key.task.encode(
+            EncoderInput(image, encoding_key.model, encoding_key.cues, encoding_key.focus, classic)
+        )
 
-    def encoded(self, scope: Scope) -> Any | None:
-        entry = self._entries.get(scope.path)
-        return entry and entry.encoded.get(scope)
+    def encoded(self, encoding_key: EncodingKey) -> Any | None:
+        entry = self._entries.get(encoding_key.path)
+        return entry and entry.encoded.get(encoding_key)
 
-    def keep_encoded(self, scope: Scope, pyramid: Pyramid, encoded: Any) -> None:
+    def keep_encoded(self, encoding_key: EncodingKey, pyramid: Pyramid, encoded: Any) -> None:
         """Unless the photo has been let go since it was read as ``pyramid``."""
-        if (entry := self._entries.get(scope.path)) and entry.pyramid is pyramid:
+        if (entry := self._entries.get(encoding_key.path)) and entry.pyramid is pyramid:
             kin = [
                 (other, value)
                 for other, value in entry.encoded.items()
-                if replace(other, focus=scope.focus) == scope
+                if replace(other, focus=encoding_key.focus) == encoding_key
             ]
-            entry.encoded = dict([*kin, (scope, encoded)][-MOST_ENCODINGS:])
+            entry.encoded = dict([*kin, (encoding_key, encoded)][-MAX_ENCODINGS:])
 
-    def drop_encoded(self, scope: Scope) -> None:
-        if entry := self._entries.get(scope.path):
-            entry.encoded.pop(scope, None)
+    def drop_encoded(self, encoding_key: EncodingKey) -> None:
+        if entry := self._entries.get(encoding_key.path):
+            entry.encoded.pop(encoding_key, None)
 
-    def zoomed(self, subject: Subject) -> Problem | None:
-        return next((problem for other, problem in self._zooms if other == subject), None)
+    def zoomed(self, problem_key: ProblemKey) -> Problem | None:
+        return next((problem for other, problem in self._zooms if other == problem_key), None)
 
-    def needs_no_zoom(self, subject: Subject) -> bool:
-        return subject in self._unzoomed
+    def needs_no_zoom(self, problem_key: ProblemKey) -> bool:
+        return problem_key in self._unzoomed
 
-    def keep_zoom(self, subject: Subject, problem: Problem | None) -> None:
+    def keep_zoom(self, problem_key: ProblemKey, problem: Problem | None) -> None:
         if problem is None:
-            self._unzoomed.append(subject)
+            self._unzoomed.append(problem_key)
         else:
-            self._zooms = [*self._zooms, (subject, problem)][-MOST_ZOOMS:]
+            self._zooms = [*self._zooms, (problem_key, problem)][-MAX_ZOOMS:]
 
     def clear(self) -> None:
         with self._lock:
@@ -106,7 +108,7 @@ class Photos:
     def _entry(self, path: Path) -> _Entry:
         with self._lock:
             entry = self._entries[path] = self._entries.pop(path, _Entry())
-            while len(self._entries) > (MOST_PHOTOS if self._pixels() <= MOST_PIXELS else 2):
+            while len(self._entries) > (MAX_PHOTOS if self._pixels() <= MAX_PIXELS else 2):
                 del self._entries[next(old for old in self._entries if old != self._held)]
             return entry
 

@@ -22,7 +22,7 @@ class NoAnswerError(EmbrError):
     """What an object stands for is not on the photo, so the object is to go."""
 
 
-class Task(Protocol):
+class WindowTask(Protocol):
     """The half of a mode that has no widgets and no state."""
 
     kind: str  # of the objects that it solves
@@ -54,7 +54,7 @@ class Task(Protocol):
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class EncoderInput:
     """What a task encodes."""
 
     image: np.ndarray
@@ -74,7 +74,7 @@ class DeepTask(ABC):
     def prepare(self, image: np.ndarray, model: Any) -> Any: ...
 
     @abstractmethod
-    def encode(self, source: Source) -> Any:
+    def encode(self, source: EncoderInput) -> Any:
         """What ``make_problem`` gets in place of the prepared photo. On the encoder thread."""
 
     def cues_for(self, model: Any, cues: DeepCues) -> DeepCues | None:
@@ -94,7 +94,7 @@ class DeepTask(ABC):
 
 
 @dataclass(frozen=True)
-class Scope:
+class EncodingKey:
     """Names one encoding."""
 
     path: Path
@@ -121,12 +121,12 @@ CLASSIC = Depth()
 
 
 @dataclass(frozen=True)
-class Subject:
+class ProblemKey:
     """One object at one revision. Equal subjects have the same problem."""
 
     path: Path
     object_id: int
-    task: Task
+    task: WindowTask
     model: Hashable
     question: object
     document: Document = field(compare=False)
@@ -137,26 +137,28 @@ class Subject:
         return self.depth.cues
 
     @property
-    def scope(self) -> Scope | None:
+    def encoding_key(self) -> EncodingKey | None:
         """The encoding that its problem is made from."""
-        return self._scope(self.depth.cues)
+        return self._encoding_key(self.depth.cues)
 
     @property
-    def wanted_scope(self) -> Scope | None:
-        return self._scope(self.depth.wanted)
+    def wanted_encoding_key(self) -> EncodingKey | None:
+        return self._encoding_key(self.depth.wanted)
 
     @property
-    def unzoomed(self) -> "Subject":
+    def unzoomed(self) -> "ProblemKey":
         return replace(self, depth=replace(self.depth, is_zoomed=False))
 
-    def asks_the_same(self, other: "Subject") -> bool:
+    def asks_the_same(self, other: "ProblemKey") -> bool:
         """Whether the two differ in depth at most."""
         return replace(self, depth=other.depth) == other
 
-    def _scope(self, cues: DeepCues | None) -> Scope | None:
+    def _encoding_key(self, cues: DeepCues | None) -> EncodingKey | None:
         if cues is None or not isinstance(task := self.task, DeepTask):
             return None
-        return Scope(self.path, task, self.model, cues, task.focus(self.document, self.object_id))
+        return EncodingKey(
+            self.path, task, self.model, cues, task.focus(self.document, self.object_id)
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -169,7 +171,7 @@ class Choice:
 
 
 @dataclass(frozen=True, eq=False)
-class Wishes:
+class PickOverrides:
     """What the user has said about an object's candidates, as against its hints."""
 
     answers: tuple = ()
@@ -177,13 +179,13 @@ class Wishes:
     depth: Depth | None = None  # of the cards that it was said of, which then stay
 
 
-NO_WISHES = Wishes()
+NO_OVERRIDES = PickOverrides()
 
 
 @dataclass(frozen=True, eq=False)
-class Order:
+class SolveRequest:
     """All that is needed to work out an object's stored answer, whatever is on screen by then."""
 
-    subject: Subject
+    problem_key: ProblemKey
     steering: Steering
-    wishes: Wishes
+    overrides: PickOverrides

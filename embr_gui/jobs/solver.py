@@ -15,8 +15,8 @@ from embr_engine.networks.cues import kind_of
 from embr_engine.networks.interruption import interruptible
 from embr_engine.tasks.answers import AnswerFields, answer_fields
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.photo_cache import Photos
-from embr_gui.jobs.requests import Order, Subject, Task
+from embr_gui.jobs.photo_cache import PhotoCache
+from embr_gui.jobs.requests import ProblemKey, SolveRequest, WindowTask
 from embr_gui.jobs.worker import Job
 
 BATCH_SECONDS = 0.12
@@ -25,7 +25,7 @@ SUBJECTS_KEPT = 3
 POLL_SECONDS = 0.02
 
 
-class Rank(IntEnum):
+class Priority(IntEnum):
     """What the solver thread does first."""
 
     DRAG = -1
@@ -35,8 +35,8 @@ class Rank(IntEnum):
 
 
 @dataclass(frozen=True, eq=False)
-class Findings:
-    subject: Subject
+class SearchResult:
+    problem_key: ProblemKey
     search_key: tuple
     pyramid: Pyramid
     problem: Problem
@@ -45,11 +45,11 @@ class Findings:
 
 @dataclass(eq=False)
 class _Progress:
-    subject: Subject
+    problem_key: ProblemKey
     pyramid: Pyramid
     problem: Problem
     searches: dict[tuple, CandidateSearch] = field(default_factory=dict)
-    last_findings: Findings | None = None
+    last_search_result: SearchResult | None = None
     finished: dict[bytes, Mapping[str, Any]] = field(default_factory=dict)
 
     def search_for(self, steering: Steering) -> CandidateSearch:
@@ -57,110 +57,118 @@ class _Progress:
             self.searches = {steering.search_key: CandidateSearch(self.problem, steering)}
         return self.searches[steering.search_key]
 
-    def findings(self, steering: Steering) -> Findings:
-        search, key, last = self.search_for(steering), steering.search_key, self.last_findings
+    def search_result(self, steering: Steering) -> SearchResult:
+        search, key, last = self.search_for(steering), steering.search_key, self.last_search_result
         if last is None or (last.search_key, len(last.candidates)) != (key, len(search)):
-            last = Findings(self.subject, key, self.pyramid, self.problem, search.snapshot())
-        self.last_findings = last
+            last = SearchResult(
+                self.problem_key, key, self.pyramid, self.problem, search.snapshot()
+            )
+        self.last_search_result = last
         return last
 
 
-class Verdict(NamedTuple):
+class PickResult(NamedTuple):
     candidates: Candidates  # those that were weighed, which may end with a consensus
     decision: Decision
     is_narrowed: bool
 
 
-def settle_within(findings: Findings, steering: Steering, answers: tuple = ()) -> Verdict:
+def settle_within(
+    search_result: SearchResult, steering: Steering, answers: tuple = ()
+) -> PickResult:
     """Among the candidates that agree with the answers.
 
     After a slider has moved there may be none, and then all candidates count.
     """
-    problem, candidates = findings.problem, findings.candidates
+    problem, candidates = search_result.problem, search_result.candidates
     if answers:
-        allowed = findings.subject.task.agreeing(problem, candidates, answers)
+        allowed = search_result.problem_key.task.agreeing(problem, candidates, answers)
         if allowed[candidates.sequence[: steering.candidates]].any():
-            return Verdict(*settle(problem, candidates, steering, allowed), True)
-    return Verdict(*settle(problem, candidates, steering), False)
+            return PickResult(*settle(problem, candidates, steering, allowed), True)
+    return PickResult(*settle(problem, candidates, steering), False)
 
 
-class Solver:
+class SolverJobs:
     """To be called on the solver thread only."""
 
-    def __init__(self, photos: Photos) -> None:
-        self.warming: set[Task] = set()  # these are being compiled on another thread
+    def __init__(self, photos: PhotoCache) -> None:
+        self.warming: set[WindowTask] = set()  # these are being compiled on another thread
         self._photos = photos
         self._recent: list[_Progress] = []
 
-    def search(self, subject: Subject, steering: Steering, is_urgent: bool, job: Job) -> Findings:
+    def search(
+        self, problem_key: ProblemKey, steering: Steering, is_urgent: bool, job: Job
+    ) -> SearchResult:
         """Publish candidates in batches. An urgent search publishes its first one at once."""
-        progress = self._progress(subject, job)
+        progress = self._progress(problem_key, job)
         search = progress.search_for(steering)
-        is_urgent &= not getattr(subject.task, "is_quick", False)
-        since, patience = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
+        is_urgent &= not getattr(problem_key.task, "is_quick", False)
+        since, delay = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
         while len(search) < steering.candidates:
             if 2 * len(search) > steering.candidates:
-                patience = BATCH_SECONDS
-            if len(search) and time.monotonic() - since >= patience:
-                job.publish(progress.findings(steering))
-                since, patience = time.monotonic(), BATCH_SECONDS
+                delay = BATCH_SECONDS
+            if len(search) and time.monotonic() - since >= delay:
+                job.publish(progress.search_result(steering))
+                since, delay = time.monotonic(), BATCH_SECONDS
             job.checkpoint()
             search.advance()
-        return progress.findings(steering)
+        return progress.search_result(steering)
 
-    def fulfil(self, order: Order, job: Job) -> Mapping[str, Any]:
+    def fulfil(self, request: SolveRequest, job: Job) -> Mapping[str, Any]:
         """The fields that store the order's answer."""
-        progress = self._progress(order.subject, job)
-        if choice := order.wishes.choice:
+        progress = self._progress(request.problem_key, job)
+        if choice := request.overrides.choice:
             labelling, estimates = choice.labelling, choice.fields
         else:
-            labelling, estimates = self._pick(progress, order, job)
+            labelling, estimates = self._pick(progress, request, job)
         key = labelling.tobytes()
         if key not in progress.finished:
-            fields = order.subject.task.finish(progress.problem, labelling, job.checkpoint)
+            fields = request.problem_key.task.finish(progress.problem, labelling, job.checkpoint)
             progress.finished = {key: fields}
-        return {**progress.finished[key], **estimates, "cues": kind_of(order.subject.cues)}
+        return {**progress.finished[key], **estimates, "cues": kind_of(request.problem_key.cues)}
 
-    def problem(self, subject: Subject, job: Job) -> Problem:
-        return self._progress(subject, job).problem
+    def problem(self, problem_key: ProblemKey, job: Job) -> Problem:
+        return self._progress(problem_key, job).problem
 
-    def problem_to_zoom(self, subject: Subject, job: Job) -> Problem | None:
-        problem, scope = self.problem(subject, job), subject.scope
-        return problem if scope and scope.task.wants_zoom(problem) else None
+    def problem_to_zoom(self, problem_key: ProblemKey, job: Job) -> Problem | None:
+        problem, encoding_key = self.problem(problem_key, job), problem_key.encoding_key
+        return problem if encoding_key and encoding_key.task.wants_zoom(problem) else None
 
-    def _pick(self, progress: _Progress, order: Order, job: Job) -> tuple[Labelling, AnswerFields]:
-        steering = order.steering
+    def _pick(
+        self, progress: _Progress, request: SolveRequest, job: Job
+    ) -> tuple[Labelling, AnswerFields]:
+        steering = request.steering
         search = progress.search_for(steering)
         while len(search) < steering.candidates:
             job.checkpoint()
             search.advance()
-        findings = progress.findings(steering)
-        candidates, decision, _ = settle_within(findings, steering, order.wishes.answers)
-        fields = answer_fields(findings.problem, steering, candidates, decision)
+        search_result = progress.search_result(steering)
+        candidates, decision, _ = settle_within(search_result, steering, request.overrides.answers)
+        fields = answer_fields(search_result.problem, steering, candidates, decision)
         return candidates[decision.pick], fields
 
-    def _progress(self, subject: Subject, job: Job) -> _Progress:
-        while subject.task in self.warming:  # a compiler cannot be interrupted, but this can
+    def _progress(self, problem_key: ProblemKey, job: Job) -> _Progress:
+        while problem_key.task in self.warming:  # a compiler cannot be interrupted, but this can
             job.checkpoint()
             time.sleep(POLL_SECONDS)
-        pyramid = self._photos.load(subject.path)
+        pyramid = self._photos.load(problem_key.path)
         for progress in self._recent:
-            if progress.pyramid is pyramid and progress.subject == subject:
+            if progress.pyramid is pyramid and progress.problem_key == problem_key:
                 return progress
-        problem = self._make_problem(subject, job)
-        self._recent = [_Progress(subject, pyramid, problem), *self._recent][:SUBJECTS_KEPT]
+        problem = self._make_problem(problem_key, job)
+        self._recent = [_Progress(problem_key, pyramid, problem), *self._recent][:SUBJECTS_KEPT]
         return self._recent[0]
 
-    def _make_problem(self, subject: Subject, job: Job) -> Problem:
+    def _make_problem(self, problem_key: ProblemKey, job: Job) -> Problem:
         """A depth is in memory when it is ordered. Later, as after an undo, it comes from disk."""
-        photos, scope = self._photos, subject.scope
-        if scope and subject.depth.is_zoomed:
-            rough = subject.unzoomed
-            return photos.zoomed(rough) or scope.task.zoom(self._make_problem(rough, job))
-        if scope is None:
-            prepared = photos.prepare(subject.path, subject.task, subject.model)
-        elif (prepared := photos.encoded(scope)) is None:
+        photos, encoding_key = self._photos, problem_key.encoding_key
+        if encoding_key and problem_key.depth.is_zoomed:
+            rough = problem_key.unzoomed
+            return photos.zoomed(rough) or encoding_key.task.zoom(self._make_problem(rough, job))
+        if encoding_key is None:
+            prepared = photos.prepare(problem_key.path, problem_key.task, problem_key.model)
+        elif (prepared := photos.encoded(encoding_key)) is None:
             with interruptible(job.checkpoint):
-                prepared = photos.encode(scope)
+                prepared = photos.encode(encoding_key)
         job.checkpoint()
-        return subject.task.make_problem(prepared, subject.document, subject.object_id)
+        return problem_key.task.make_problem(prepared, problem_key.document, problem_key.object_id)

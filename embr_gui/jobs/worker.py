@@ -12,7 +12,7 @@ from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from embr_engine.base.errors import EmbrError
 
-LONGEST_WAIT_SECONDS = 0.05
+MAX_WAIT_SECONDS = 0.05
 
 _screen_is_idle = threading.Event()
 _screen_is_idle.set()
@@ -29,7 +29,7 @@ def painting() -> Iterator[None]:
 
 
 def wait_for_screen() -> None:
-    _screen_is_idle.wait(LONGEST_WAIT_SECONDS)
+    _screen_is_idle.wait(MAX_WAIT_SECONDS)
 
 
 class Interrupted(BaseException):
@@ -165,7 +165,7 @@ class Worker(QObject):
             callback(value)
 
 
-class Workers(QObject):
+class Threads(QObject):
     """The window's threads. Each kind of work has its own, so that none waits behind another."""
 
     failed = Signal(object)

@@ -11,7 +11,7 @@ from embr_engine.project.review import NOT_RATED
 from embr_gui.canvas.drawing import HALO
 from embr_gui.panels.grades import Grades, lineage
 from embr_gui.panels.mode import CardArtist
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme, translucent
 
@@ -26,9 +26,9 @@ LEFT = Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 
-def badges(board: Board, card: int) -> tuple[str, ...]:
-    holders = {board.pick_name: board.pick, "MAP": 0, "Yours": board.chosen}
-    holders[CONSENSUS] = board.consensus
+def badges(gallery: GalleryState, card: int) -> tuple[str, ...]:
+    holders = {gallery.pick_name: gallery.pick, "MAP": 0, "Yours": gallery.chosen}
+    holders[CONSENSUS] = gallery.consensus
     return tuple(name for name, holder in holders.items() if holder == card)
 
 
@@ -37,16 +37,16 @@ def card_size(width: int, artist: CardArtist) -> QSize:
 
 
 @dataclass(frozen=True, eq=False)
-class Deck:
+class CardSet:
     """A board's cards, and all that decides how they look."""
 
-    board: Board
+    gallery: GalleryState
     artist: CardArtist
     grades: Grades | None = None
 
     @cached_property
     def oracle(self) -> int | None:
-        return self.grades.oracle(self.board) if self.grades else None
+        return self.grades.oracle(self.gallery) if self.grades else None
 
 
 class CardPainter:
@@ -64,17 +64,17 @@ class CardPainter:
         painter: QPainter,
         area: QRect,
         theme: Theme,
-        deck: Deck,
+        deck: CardSet,
         group: Group,
         is_hovered: bool = False,
     ) -> None:
-        board, card, ratio = deck.board, group.labelling, painter.device().devicePixelRatioF()
+        gallery, card, ratio = deck.gallery, group.labelling, painter.device().devicePixelRatioF()
         face = self._face(area.size(), ratio, theme, deck, card, is_hovered)
         painter.drawPixmap(area.topLeft(), face)
         x, y, width = area.x() + INSET, area.y(), area.width() - 2 * INSET
         bar = _bar(area.size())
-        colour = _emphasis(theme, badges(board, card)) or theme.bar
-        painter.fillRect(x, y + bar.y(), round(width * group.risk / board.risk_scale), 4, colour)
+        colour = _emphasis(theme, badges(gallery, card)) or theme.bar
+        painter.fillRect(x, y + bar.y(), round(width * group.risk / gallery.risk_scale), 4, colour)
         painter.setFont(self._font)
         painter.setPen(theme.text)
         words = QRect(x, y + bar.y() - 16, width, 16)
@@ -83,17 +83,17 @@ class CardPainter:
             painter.drawText(words, RIGHT, f"×{group.count}")
 
     def _face(
-        self, size: QSize, ratio: float, theme: Theme, deck: Deck, card: int, is_hovered: bool
+        self, size: QSize, ratio: float, theme: Theme, deck: CardSet, card: int, is_hovered: bool
     ) -> QPixmap:
-        board = deck.board
-        source = lineage(board), size, ratio, theme
+        gallery = deck.gallery
+        source = lineage(gallery), size, ratio, theme
         if source != self._faces_of or len(self._faces) > FACES_KEPT:
             self._frames = self._frames if source[1:] == self._faces_of[1:] else {}
             self._faces_of, self._faces = source, {}
-        names, is_oracle = badges(board, card), card == deck.oracle
+        names, is_oracle = badges(gallery, card), card == deck.oracle
         grade = deck.grades.words(card) if deck.grades else ""
-        promise = _promise(board) if card == board.pick and not grade else ""
-        cards = board.identity(card), board.identity(board.pick)
+        promise = _promise(gallery) if card == gallery.pick and not grade else ""
+        cards = gallery.identity(card), gallery.identity(gallery.pick)
         key = cards, names, is_hovered, grade, is_oracle, promise
         if key not in self._faces:
             look = _emphasis(theme, names), is_hovered
@@ -102,7 +102,7 @@ class CardPainter:
             face = self._faces[key] = self._frames[look].copy()
             with QPainter(face) as painter:
                 picture = QRectF(QPointF(), size).adjusted(EDGE, EDGE, -EDGE, -GAP - CAPTION_HEIGHT)
-                deck.artist.draw(painter, picture, board, card)
+                deck.artist.draw(painter, picture, gallery, card)
                 painter.setFont(self._badge_font)
                 _draw_badges(painter, picture, theme, names)
                 if grade or promise:
@@ -110,11 +110,11 @@ class CardPainter:
         return self._faces[key]
 
 
-def _promise(board: Board) -> str:
+def _promise(gallery: GalleryState) -> str:
     """Short, since it lies on the picture."""
-    if not board.is_complete:
+    if not gallery.is_complete:
         return ""
-    return board.accuracy_words.replace("about", "≈") or NOT_RATED.lower()
+    return gallery.accuracy_words.replace("about", "≈") or NOT_RATED.lower()
 
 
 def _bar(size: QSize) -> QRect:

@@ -7,7 +7,7 @@ from PySide6.QtGui import QPainter, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyledItemDelegate, QStyleOptionViewItem
 
 from embr_engine.decision.risk import Group
-from embr_gui.panels.card import CardPainter, Deck, card_size
+from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.widgets.controls import PanelList
 from embr_gui.widgets.rows import Index, Rows
 from embr_gui.widgets.theme import Themes
@@ -18,7 +18,7 @@ NARROWEST_CARD = 112
 class CardGrid(PanelList):
     def __init__(self, themes: Themes, name: str) -> None:
         super().__init__(themes, name)
-        self.deck: Deck | None = None
+        self.deck: CardSet | None = None
         self.cards = Rows[Group](self, self._describe)
         self.setModel(self.cards)
         self.setItemDelegate(_CardDelegate(self))
@@ -36,7 +36,7 @@ class CardGrid(PanelList):
     def hovered(self) -> int | None:
         return None
 
-    def show_cards(self, deck: Deck | None, groups: Sequence[Group]) -> None:
+    def show_cards(self, deck: CardSet | None, groups: Sequence[Group]) -> None:
         self.deck = deck
         self.size_cards()
         self.cards.show(groups)
@@ -57,7 +57,7 @@ class CardGrid(PanelList):
         super().resizeEvent(event)
 
     def _describe(self, group: Group) -> str:
-        return self.deck.board.describe(group) if self.deck else ""
+        return self.deck.gallery.describe(group) if self.deck else ""
 
 
 class _CardDelegate(QStyledItemDelegate):

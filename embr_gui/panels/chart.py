@@ -8,9 +8,9 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
-from embr_engine.decision.steering import MOST_CANDIDATES
+from embr_engine.decision.steering import MAX_CANDIDATES
 from embr_gui.panels.card import RIGHT
-from embr_gui.state.search import Explorer
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.batches import fill_rects
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Themes, translucent
@@ -27,9 +27,9 @@ class Series(NamedTuple):
 
 
 class RiskChart(pg.PlotWidget):
-    def __init__(self, themes: Themes, explorer: Explorer) -> None:
+    def __init__(self, themes: Themes, search: SearchController) -> None:
         super().__init__(enableMenu=False)
-        self._themes, self._explorer = themes, explorer
+        self._themes, self._search = themes, search
         self._scales: tuple[int, float, float] | None = None
         self.bars = _Bars()
         plot = self.getPlotItem()
@@ -44,8 +44,8 @@ class RiskChart(pg.PlotWidget):
         self.setAccessibleName("Risk and weight of each candidate")
         self._connections = (
             (themes.changed, self._apply_theme),
-            (explorer.changed, self.refresh),
-            (explorer.hover_changed, self.refresh),
+            (search.changed, self.refresh),
+            (search.hover_changed, self.refresh),
         )
         for signal, slot in self._connections:
             signal.connect(slot)
@@ -59,25 +59,25 @@ class RiskChart(pg.PlotWidget):
         self.close()
 
     def refresh(self) -> None:
-        board, theme = self._explorer.board, self._themes.current
+        gallery, theme = self._search.gallery, self._themes.current
         # A search publishes its first candidate alone, and that is no reason for new axes.
-        if board is None or not (board.is_complete or len(board.decision.sequence) > 1):
+        if gallery is None or not (gallery.is_complete or len(gallery.decision.sequence) > 1):
             self.bars.show_series([])
             return
-        decision = board.decision
+        decision = gallery.decision
         heaviest = decision.weights.max()
         weight_scale = next((scale for scale in WEIGHT_SCALES if scale >= heaviest), 1.0)
-        self._set_scales(board.steering.candidates, board.risk_scale, weight_scale)
-        risks = decision.risks / board.risk_scale
+        self._set_scales(gallery.steering.candidates, gallery.risk_scale, weight_scale)
+        risks = decision.risks / gallery.risk_scale
         depths = -WEIGHT_DEPTH / weight_scale * decision.weights
         series = [
             Series(QColor(theme.bar), decision.allowed, risks),
             Series(QColor(theme.good), decision.allowed, depths),
         ]
         for colour, card in (
-            (theme.accent, board.pick),
-            (theme.choice, board.chosen),
-            (theme.text, self._explorer.hovered),
+            (theme.accent, gallery.pick),
+            (theme.choice, gallery.chosen),
+            (theme.text, self._search.hovered),
         ):
             if card is not None:
                 # The least risk is the shortest bar, so a pale band behind it points it out.
@@ -87,25 +87,29 @@ class RiskChart(pg.PlotWidget):
         self.bars.show_series(series)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self._explorer.hover(self._card_at(event))
+        self._search.hover(self._card_at(event))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         card = self._card_at(event)
         if card is not None and event.button() == Qt.MouseButton.LeftButton:
-            self._explorer.choose(card)
+            self._search.choose(card)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         """The scene saw no press, so it must see no release."""
 
     def leaveEvent(self, event: QEvent) -> None:
-        self._explorer.hover(None)
+        self._search.hover(None)
 
     def _card_at(self, event: QMouseEvent) -> int | None:
-        board = self._explorer.board
+        gallery = self._search.gallery
         scene_point = self.mapToScene(event.position().toPoint())
         index = round(self.getPlotItem().getViewBox().mapSceneToView(scene_point).x()) - 1
-        if board and 0 <= index < len(board.decision.sequence) and board.decision.allowed[index]:
-            return int(board.decision.sequence[index])
+        if (
+            gallery
+            and 0 <= index < len(gallery.decision.sequence)
+            and gallery.decision.allowed[index]
+        ):
+            return int(gallery.decision.sequence[index])
         return None
 
     def _set_scales(self, count: int, risk: float, weight: float) -> None:
@@ -148,7 +152,7 @@ class _Bars(pg.GraphicsObject):
         self.update()
 
     def boundingRect(self) -> QRectF:
-        return QRectF(0, -1, MOST_CANDIDATES + 1, 3)
+        return QRectF(0, -1, MAX_CANDIDATES + 1, 3)
 
     def paint(self, painter: QPainter, *_: object) -> None:
         for colour, is_shown, heights in self._series:

@@ -13,7 +13,7 @@ from embr_engine.formats.exchange import counted
 from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.panels.thumbnails import Thumbnails
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.listing import FILTERS
 from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided, drop_down
 from embr_gui.widgets.icons import draw_icon
@@ -32,16 +32,16 @@ EMPTY_QUEUE = "Nothing waits for review. Choose “All photos” above to go on 
 
 
 class FilesPanel(QWidget):
-    def __init__(self, themes: Themes, studio: Studio) -> None:
+    def __init__(self, themes: Themes, app: AppState) -> None:
         super().__init__()
-        self._studio = studio
+        self._app = app
         self.progress = plain_label(role="muted")
         self.search = QLineEdit(placeholderText="Search")
         self.search.setAccessibleName("Search")
         self.search.setToolTip("Search the file names and classes")
         self.filter = drop_down("Filter", list(FILTERS.values()))
         self.filter.setToolTip(plain_tooltip(FILTER_TIP))
-        self.list = _FileList(themes, studio)
+        self.list = _FileList(themes, app)
         row = QHBoxLayout()
         row.setContentsMargins(10, 2, 8, 0)
         row.addWidget(self.search, 1)
@@ -52,17 +52,17 @@ class FilesPanel(QWidget):
         column.addWidget(self.list)
         self.search.textEdited.connect(self._narrow)
         self.filter.activated.connect(self._narrow)
-        studio.listing.changed.connect(self._show_listing)
-        studio.workspace.summary_changed.connect(self._show_summary)
-        studio.autosave.failures_changed.connect(self.list.viewport().update)
-        studio.navigator.moved.connect(self._show_place)
+        app.listing.changed.connect(self._show_listing)
+        app.workspace.summary_changed.connect(self._show_summary)
+        app.autosave.failures_changed.connect(self.list.viewport().update)
+        app.navigator.moved.connect(self._show_place)
 
     def _narrow(self) -> None:
-        self._studio.listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
+        self._app.listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
         self._show_place()
 
     def _show_listing(self) -> None:
-        listing = self._studio.listing
+        listing = self._app.listing
         self.filter.setCurrentIndex(list(FILTERS).index(listing.filter))
         if self.search.text() != listing.search:
             self.search.setText(listing.search)
@@ -74,44 +74,44 @@ class FilesPanel(QWidget):
 
     def _show_summary(self, key: str, earlier: Summary) -> None:
         self.list.redraw_row(key)
-        if "accepted" in (earlier.status, self._studio.workspace.summaries[key].status):
+        if "accepted" in (earlier.status, self._app.workspace.summaries[key].status):
             self._show_progress()
 
     def _show_progress(self) -> None:
-        summaries = self._studio.workspace.summaries.values()
+        summaries = self._app.workspace.summaries.values()
         accepted = [summary.status for summary in summaries].count("accepted")
         self.progress.setText(f"{accepted:,} of {len(summaries):,} accepted")
 
     def _show_place(self) -> None:
-        row = self._studio.listing.row_of(self._studio.navigator.key)
+        row = self._app.listing.row_of(self._app.navigator.key)
         self.list.scrollTo(self.list.files.index(row or 0))
         self.list.viewport().update()
 
 
 class _FileList(PanelList):
-    def __init__(self, themes: Themes, studio: Studio) -> None:
+    def __init__(self, themes: Themes, app: AppState) -> None:
         super().__init__(themes, "Photos")
-        self.studio = studio
+        self.app = app
         self.files = Rows[str](self, self._describe)
-        self.thumbnails = Thumbnails(self, studio.workers.thumbnails)
+        self.thumbnails = Thumbnails(self, app.workers.thumbnails)
         self.thumbnails.arrived.connect(self.redraw_row)
         self.setModel(self.files)
         self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
 
     def redraw_row(self, key: str) -> None:
-        if (row := self.studio.listing.row_of(key)) is not None:
+        if (row := self.app.listing.row_of(key)) is not None:
             self.update(self.files.index(row))
 
     def status_of(self, key: str) -> tuple[str, str, str]:
         """The icon, its colour and the words."""
-        theme, workspace = self.themes.current, self.studio.workspace
+        theme, workspace = self.themes.current, self.app.workspace
         summary = workspace.summaries[key]
-        if any(workspace.key_of(session) == key for session in self.studio.autosave.failures):
+        if any(workspace.key_of(session) == key for session in self.app.autosave.failures):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Needs attention"
         draft = _rating_or("Draft", summary)
-        if self.studio.listing.filter == "entropy" and summary.entropy is not None:
+        if self.app.listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
             "new": ("new", theme.muted, "New"),
@@ -122,23 +122,23 @@ class _FileList(PanelList):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(event.position().toPoint())
-        if index.isValid() and (key := self.files.rows[index.row()]) != self.studio.navigator.key:
-            self.studio.navigator.go_to(key)
+        if index.isValid() and (key := self.files.rows[index.row()]) != self.app.navigator.key:
+            self.app.navigator.go_to(key)
 
     def _describe(self, key: str) -> str:
-        summary = self.studio.workspace.summaries[key]
+        summary = self.app.workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
         estimates = _rating_or("", summary), _disagreement(summary), _entropy(summary)
         lines = key, summary.problem or state, *estimates
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
-        return self.files.rows[place] == self.studio.navigator.key
+        return self.files.rows[place] == self.app.navigator.key
 
     def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
         key, theme = self.files.rows[place], self.themes.current
         frame = QRectF(row.left() + 10, row.top() + 4, THUMBNAIL.width(), THUMBNAIL.height())
-        picture = self.thumbnails.get(self.studio.workspace.folder, key)
+        picture = self.thumbnails.get(self.app.workspace.folder, key)
         if picture is None:
             painter.fillRect(frame, QColor(theme.line))
         else:

@@ -8,11 +8,11 @@ from PySide6.QtWidgets import QMenu
 
 from embr_engine.decision.risk import Group
 from embr_engine.decision.variety import by_variety
-from embr_gui.panels.card import Deck
+from embr_gui.panels.card import CardSet
 from embr_gui.panels.card_grid import NARROWEST_CARD, CardGrid
 from embr_gui.panels.grades import Grades
 from embr_gui.panels.mode import Mode
-from embr_gui.state.search import Explorer
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import drop_down
 from embr_gui.widgets.theme import Themes
@@ -21,22 +21,22 @@ BY_ACCURACY = "By truth"
 
 
 class Gallery(CardGrid):
-    def __init__(self, themes: Themes, explorer: Explorer, mode: Callable[[], Mode]) -> None:
+    def __init__(self, themes: Themes, search: SearchController, mode: Callable[[], Mode]) -> None:
         super().__init__(themes, "Candidates")
-        self.explorer = explorer
+        self.search = search
         self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])
         self._mode = mode
         self._grades: Grades | None = None
         self.setMouseTracking(True)
         self.setMinimumSize(2 * NARROWEST_CARD + 20, 120)
         self.order.currentIndexChanged.connect(self.refresh)
-        explorer.changed.connect(self.refresh)
-        explorer.hover_changed.connect(self._show_hover)
+        search.changed.connect(self.refresh)
+        search.hover_changed.connect(self._show_hover)
         self.refresh()
 
     @property
     def hovered(self) -> int | None:
-        return self.explorer.hovered
+        return self.search.hovered
 
     def show_grades(self, grades: Grades | None, has_truth: bool) -> None:
         self._grades, row = grades, self.order.findText(BY_ACCURACY)
@@ -49,51 +49,51 @@ class Gallery(CardGrid):
         self.refresh()
 
     def refresh(self) -> None:
-        board, mode = self.explorer.board, self._mode()
+        gallery, mode = self.search.gallery, self._mode()
         self.placeholder = mode.wording.invitation
-        if self.explorer.is_searching:
+        if self.search.is_searching:
             self.placeholder = mode.waiting or "Finding candidates…"
-        grades = self._grades.covering(board) if self._grades else None
-        deck = Deck(board, mode.cards, grades) if board else None
+        grades = self._grades.covering(gallery) if self._grades else None
+        deck = CardSet(gallery, mode.cards, grades) if gallery else None
         self.show_cards(deck, self._in_order(deck) if deck else [])
 
     def step(self, offset: int) -> None:
         """Choose the card this many places from the one in use."""
-        if board := self.explorer.board:
-            row = self.row_of(board.pick if board.chosen is None else board.chosen) + offset
+        if gallery := self.search.gallery:
+            row = self.row_of(gallery.pick if gallery.chosen is None else gallery.chosen) + offset
             if 0 <= row < len(self.cards.rows):
-                self.explorer.choose(self.cards.rows[row].labelling)
+                self.search.choose(self.cards.rows[row].labelling)
                 self.scrollTo(self.cards.index(row))
 
     def row_of(self, card: int) -> int:
         return [group.labelling for group in self.cards.rows].index(card)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.explorer.hover(self.card_at(event.position().toPoint()))
+        self.search.hover(self.card_at(event.position().toPoint()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         card = self.card_at(event.position().toPoint())
         if card is not None and event.button() == Qt.MouseButton.LeftButton:
-            self.explorer.choose(card)
+            self.search.choose(card)
         elif card is not None and event.button() == Qt.MouseButton.RightButton:
             self._offer_choices(card, event.globalPosition().toPoint())
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
-            self.explorer.hover(None)
+            self.search.hover(None)
         # A tooltip would cover the cards beside it: the status bar describes the hovered one.
         return event.type() == QEvent.Type.ToolTip or super().viewportEvent(event)
 
-    def _in_order(self, deck: Deck) -> list[Group]:
-        board, order, pick = deck.board, self.order.currentText(), deck.board.pick
+    def _in_order(self, deck: CardSet) -> list[Group]:
+        gallery, order, pick = deck.gallery, self.order.currentText(), deck.gallery.pick
         if order == "By order":
-            return board.groups
+            return gallery.groups
         if order == BY_ACCURACY and (grades := deck.grades):
-            return sorted(board.groups, key=lambda group: -grades.accuracies[group.labelling])
+            return sorted(gallery.groups, key=lambda group: -grades.accuracies[group.labelling])
         # The pick may tie with others within rounding, and still comes first.
-        groups = sorted(board.groups, key=lambda group: (group.labelling != pick, group.risk))
+        groups = sorted(gallery.groups, key=lambda group: (group.labelling != pick, group.risk))
         if order == "By variety":
-            return by_variety(groups, board.candidates.losses)
+            return by_variety(groups, gallery.candidates.losses)
         return groups
 
     def _offer_choices(self, card: int, place: QPoint) -> None:
@@ -104,6 +104,6 @@ class Gallery(CardGrid):
             menu.popup(place)
 
     def _show_hover(self) -> None:
-        if self.explorer.hovered is not None and not self.underMouse():
-            self.scrollTo(self.cards.index(self.row_of(self.explorer.hovered)))
+        if self.search.hovered is not None and not self.underMouse():
+            self.scrollTo(self.cards.index(self.row_of(self.search.hovered)))
         self.viewport().update()

@@ -5,12 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 
-def lineage(board: Board) -> tuple:
+def lineage(gallery: GalleryState) -> tuple:
     """Boards of equal lineage number their cards alike, however many each has, but a consensus."""
-    return board.findings.problem, board.findings.search_key
+    return gallery.search_result.problem, gallery.search_result.search_key
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,20 +20,20 @@ class Grades:
     accuracies: np.ndarray  # of each distinct labelling, from 0 to 1
     rate: Callable[[np.ndarray], np.ndarray]  # gives those of other stacked labellings
 
-    def covering(self, board: Board | None) -> "Grades | None":
+    def covering(self, gallery: GalleryState | None) -> "Grades | None":
         """Those of this board's cards, if all that its generator found are graded."""
-        if board is None or self.lineage != lineage(board):
+        if gallery is None or self.lineage != lineage(gallery):
             return None
-        if board.decision.sequence[: board.found].max() >= len(self.accuracies):
+        if gallery.decision.sequence[: gallery.found].max() >= len(self.accuracies):
             return None
-        if board.consensus is None:
+        if gallery.consensus is None:
             return self
-        blended = self.rate(board.labelling(board.consensus)[None])
-        return replace(self, accuracies=np.append(self.accuracies[: board.consensus], blended))
+        blended = self.rate(gallery.labelling(gallery.consensus)[None])
+        return replace(self, accuracies=np.append(self.accuracies[: gallery.consensus], blended))
 
-    def oracle(self, board: Board) -> int:
+    def oracle(self, gallery: GalleryState) -> int:
         """The most accurate card. Of equals, the earliest."""
-        cards = board.decision.sequence[board.decision.allowed]
+        cards = gallery.decision.sequence[gallery.decision.allowed]
         return int(cards[self.accuracies[cards].argmax()])
 
     def words(self, card: int) -> str:

@@ -12,8 +12,8 @@ from PySide6.QtWidgets import QWidget
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
-from embr_gui.jobs.requests import Task
-from embr_gui.state.gallery import Board
+from embr_gui.jobs.requests import WindowTask
+from embr_gui.state.gallery import GalleryState
 
 
 @dataclass(frozen=True)
@@ -28,12 +28,12 @@ class GeneratorChoice:
 class Controls:
     """A mode's settings. The first model is the default."""
 
-    task: Task
+    task: WindowTask
     default_steering: Callable[[str | None], Steering]  # for a generator
     generators: Sequence[GeneratorChoice]
     temperature_range: tuple[float, float]
     models: Mapping[str, Hashable]  # by title
-    most_candidates: int = 200
+    max_candidates: int = 200
     picks: tuple[str, ...] = tuple(PICKS)
 
 
@@ -62,7 +62,7 @@ class CardArtist(Protocol):
     legend: Sequence[tuple[str, str]]  # colour and meaning
     tallness: float  # a picture's height over its width
 
-    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
+    def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
         """Draw one candidate, showing how it differs from the pick."""
 
 

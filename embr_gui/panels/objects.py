@@ -8,7 +8,7 @@ from embr_engine.project.document import AnyObject
 from embr_engine.project.review import rating_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.panels.class_box import ClassBox
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided
 from embr_gui.widgets.icons import draw_icon
 from embr_gui.widgets.rows import Rows
@@ -22,10 +22,10 @@ END_WIDTH = 32  # of the colour at the left of a row, and of the eye at its righ
 class ObjectsPanel(QWidget):
     colour_clicked = Signal()
 
-    def __init__(self, themes: Themes, studio: Studio, commands: ObjectCommands) -> None:
+    def __init__(self, themes: Themes, app: AppState, commands: ObjectCommands) -> None:
         super().__init__()
-        self.editor, self.commands = studio.editor, commands
-        self._workspace = studio.workspace
+        self.editor, self.commands = app.editor, commands
+        self._workspace = app.workspace
         self._shown: tuple[object, ...] = (None,)
         self.list = _ObjectList(themes, self)
         self.classes = ClassBox(lambda: commands.label, commands.rename)

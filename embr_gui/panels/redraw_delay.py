@@ -5,23 +5,23 @@ from collections.abc import Callable, Sequence
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QWidget
 
-from embr_gui.state.search import Explorer
+from embr_gui.state.search import SearchController
 
 PATIENCE_MS = 120
 
 
-class Patience(QTimer):
+class RedrawDelay(QTimer):
     def __init__(
-        self, explorer: Explorer, panels: Sequence[QWidget], is_quick: Callable[[], bool]
+        self, search: SearchController, panels: Sequence[QWidget], is_quick: Callable[[], bool]
     ) -> None:
         super().__init__(panels[0], singleShot=True, interval=PATIENCE_MS)
-        self._explorer, self._panels, self._is_quick = explorer, panels, is_quick
+        self._search, self._panels, self._is_quick = search, panels, is_quick
         self.timeout.connect(lambda: self._hold(False))
-        explorer.changed.connect(self._follow)
+        search.changed.connect(self._follow)
 
     def _follow(self) -> None:
-        explorer = self._explorer
-        self._hold(explorer.board is None and explorer.is_searching and self._is_quick())
+        search = self._search
+        self._hold(search.gallery is None and search.is_searching and self._is_quick())
 
     def _hold(self, is_held: bool) -> None:
         if is_held:

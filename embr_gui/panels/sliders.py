@@ -18,7 +18,7 @@ from PySide6.QtWidgets import (
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
-from embr_gui.jobs.requests import Task
+from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.worker import painting
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.pick_rule import PickRule
@@ -69,7 +69,7 @@ def scale_of(field: str, controls: Controls, choice: GeneratorChoice) -> LogScal
     return {
         "diversity": LogScale(weakest, strongest, from_zero=True),
         "temperature": LogScale(*controls.temperature_range, True, to_infinity=True),
-        "candidates": LogScale(1, max(controls.most_candidates, 2), is_whole=True),
+        "candidates": LogScale(1, max(controls.max_candidates, 2), is_whole=True),
         "alpha": LogScale(0.01, 1),
     }[field]
 
@@ -87,7 +87,7 @@ class SteeringPanel(QWidget):
     def __init__(self, editor: Editor, controls: Controls) -> None:
         super().__init__()
         self._editor, self._controls = editor, controls
-        self._last_used: dict[tuple[Task, bool, str], Steering] = {}
+        self._last_used: dict[tuple[WindowTask, bool, str], Steering] = {}
         self.generator = drop_down("Generator", [])
         self.generator.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.generator.setToolTip("How the candidates are made")
@@ -162,7 +162,7 @@ class SteeringPanel(QWidget):
         is_usual = usual.generator == generator and self._editor.steering.pick != "embr"
         return usual if is_usual else self._editor.default_steering(generator)
 
-    def _place_of(self, generator: str) -> tuple[Task, bool, str]:
+    def _place_of(self, generator: str) -> tuple[WindowTask, bool, str]:
         return self._editor.task, self._editor.wanted_cues is None, generator
 
     def _set(self, field: str, value: float) -> None:
@@ -177,7 +177,7 @@ class SteeringPanel(QWidget):
         box = self.boxes[field]
         if box.isModified():
             try:
-                self._set(field, _parse(box.text(), field, self._controls.most_candidates))
+                self._set(field, _parse(box.text(), field, self._controls.max_candidates))
             except EmbrError as error:
                 self.refused.emit(str(error))
             box.setModified(False)
@@ -240,13 +240,13 @@ class SteeringPanel(QWidget):
                     slider.setValue(scale.position(value))
 
 
-def _parse(text: str, field: str, most_candidates: int) -> float:
+def _parse(text: str, field: str, max_candidates: int) -> float:
     try:
         value = float(text.replace("∞", "inf").replace(",", "."))
     except ValueError:
         raise EmbrError(f"“{text}” is not a number.") from None
     if field != "candidates":
         return value
-    if not (value.is_integer() and 1 <= value <= most_candidates):
-        raise EmbrError(f"M must be a whole number from 1 to {most_candidates}, not {text}.")
+    if not (value.is_integer() and 1 <= value <= max_candidates):
+        raise EmbrError(f"M must be a whole number from 1 to {max_candidates}, not {text}.")
     return int(value)

@@ -11,8 +11,8 @@ from embr_engine.imaging.image import load_thumbnail
 from embr_gui.jobs.worker import Job, Worker
 
 SIDE = 112
-MOST_KEPT = 400
-MOST_WAITING = 60
+MAX_KEPT = 400
+MAX_WAITING = 60
 
 
 Place = tuple[Path, str]  # a folder and a key
@@ -37,14 +37,14 @@ class Thumbnails(QObject):
             keep = partial(self._keep, place)
             self._worker.submit(place, partial(_load, folder / key), keep, lambda _: keep(None))
             self._waiting[place] = None
-            if len(self._waiting) > MOST_WAITING:  # the oldest has scrolled out of sight
+            if len(self._waiting) > MAX_WAITING:  # the oldest has scrolled out of sight
                 self._worker.cancel(self._waiting.popitem(last=False)[0])
         return None
 
     def _keep(self, place: Place, picture: QImage | None) -> None:
         del self._waiting[place]
         self._kept[place] = picture
-        if len(self._kept) > MOST_KEPT:
+        if len(self._kept) > MAX_KEPT:
             self._kept.popitem(last=False)
         self.arrived.emit(place[1])
 

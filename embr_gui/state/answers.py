@@ -7,20 +7,20 @@ from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
 
-from embr_gui.jobs.requests import NoAnswerError, Order
-from embr_gui.jobs.solver import Rank, Solver
+from embr_gui.jobs.requests import NoAnswerError, SolveRequest
+from embr_gui.jobs.solver import Priority, SolverJobs
 from embr_gui.jobs.worker import Worker
 from embr_gui.state.session import Session
 
 PAUSE_MS = 150  # a slider in motion orders an answer at every step: wait for it to rest
 
 
-class Finisher(QObject):
-    def __init__(self, parent: QObject, solver: Solver, worker: Worker) -> None:
+class AnswerQueue(QObject):
+    def __init__(self, parent: QObject, solver: SolverJobs, worker: Worker) -> None:
         super().__init__(parent)
         self._solver, self._worker = solver, worker
         self._watched: set[Session] = set()
-        self._running: dict[tuple[Session, int], Order] = {}
+        self._running: dict[tuple[Session, int], SolveRequest] = {}
         self._waiting: list[tuple[Session, Callable[[], None]]] = []
         self._timer = QTimer(self, singleShot=True, interval=PAUSE_MS)
         self._timer.timeout.connect(self._submit)
@@ -35,11 +35,11 @@ class Finisher(QObject):
 
     def watch(self, session: Session) -> None:
         """Call after every change of a session."""
-        for slot, order in list(self._running.items()):
-            if slot[0] is session and session.step.orders.get(slot[1]) is not order:
+        for slot, request in list(self._running.items()):
+            if slot[0] is session and session.step.requests.get(slot[1]) is not request:
                 del self._running[slot]
                 self._worker.cancel(slot)
-        if session.step.orders:
+        if session.step.requests:
             self._watched.add(session)
             self._timer.start()
             return
@@ -57,26 +57,26 @@ class Finisher(QObject):
 
     def _submit(self) -> None:
         for session in self._watched:
-            for object_id, order in session.step.orders.items():
+            for object_id, request in session.step.requests.items():
                 if (slot := (session, object_id)) not in self._running:
-                    self._running[slot] = order
+                    self._running[slot] = request
                     self._worker.submit(
                         slot,
-                        partial(self._solver.fulfil, order),
-                        partial(self._land, session, order),
-                        partial(self._give_up, session, order),
-                        Rank.FINISH,
+                        partial(self._solver.fulfil, request),
+                        partial(self._land, session, request),
+                        partial(self._give_up, session, request),
+                        Priority.FINISH,
                     )
 
-    def _land(self, session: Session, order: Order, fields: Mapping[str, Any]) -> None:
-        session.land(order, fields)
+    def _land(self, session: Session, request: SolveRequest, fields: Mapping[str, Any]) -> None:
+        session.land(request, fields)
 
-    def _give_up(self, session: Session, order: Order, error: Exception) -> None:
-        step, object_id = session.step, order.subject.object_id
+    def _give_up(self, session: Session, request: SolveRequest, error: Exception) -> None:
+        step, object_id = session.step, request.problem_key.object_id
         if not isinstance(error, NoAnswerError):
             self._worker.failed.emit(error)
-        elif step.orders.get(object_id) is order:
-            orders = {key: each for key, each in step.orders.items() if each is not order}
+        elif step.requests.get(object_id) is request:
+            requests = {key: each for key, each in step.requests.items() if each is not request}
             document = step.document.without_object(object_id)
-            session.amend(replace(step, document=document, orders=orders))
-        session.land(order, None)
+            session.amend(replace(step, document=document, requests=requests))
+        session.land(request, None)

@@ -10,44 +10,44 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from threadpoolctl import threadpool_limits
 
 from embr_engine.base.errors import EmbrError
-from embr_gui.jobs.photo_cache import Photos
-from embr_gui.jobs.requests import Task
-from embr_gui.jobs.solver import Solver
-from embr_gui.jobs.worker import Job, Workers
+from embr_gui.jobs.photo_cache import PhotoCache
+from embr_gui.jobs.requests import WindowTask
+from embr_gui.jobs.solver import SolverJobs
+from embr_gui.jobs.worker import Job, Threads
 from embr_gui.panels.mode import Controls
-from embr_gui.state.answers import Finisher
+from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.depths import Depths
 from embr_gui.state.editor import Editor
 from embr_gui.state.encoder import Encoder
 from embr_gui.state.listing import Listing
 from embr_gui.state.navigator import Navigator
-from embr_gui.state.search import Explorer
+from embr_gui.state.search import SearchController
 from embr_gui.state.sessions import Sessions
-from embr_gui.state.task_settings import Setting
+from embr_gui.state.task_settings import TaskSettings
 from embr_gui.state.workspace import Workspace
 
 # A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
 SWITCH_SECONDS = 0.0002
 
 
-class Studio(QObject):
+class AppState(QObject):
     failed = Signal(object)
 
     def __init__(self, parent: QObject, modes: Sequence[Controls]) -> None:
         super().__init__(parent)
         sys.setswitchinterval(SWITCH_SECONDS)
-        self.workers = workers = Workers(self)
-        self.photos = Photos()
-        self.solver = solver = Solver(self.photos)
+        self.workers = workers = Threads(self)
+        self.photos = PhotoCache()
+        self.solver = solver = SolverJobs(self.photos)
         settings = [_first_setting(controls) for controls in modes]
         self.editor = Editor(self, settings, Depths(self.photos))
-        self._warmed: set[Task] = set()
+        self._warmed: set[WindowTask] = set()
         self.editor.mode_changed.connect(self._warm_up_new_mode)  # before anything is solved
-        self.explorer = Explorer(self.editor, solver, workers.solver)
-        self.finisher = Finisher(self, solver, workers.solver)
+        self.search = SearchController(self.editor, solver, workers.solver)
+        self.answer_queue = AnswerQueue(self, solver, workers.solver)
         self.autosave = Autosave(self, workers.saver)
-        self.sessions = Sessions(self, self.autosave, self.finisher)
+        self.sessions = Sessions(self, self.autosave, self.answer_queue)
         self.workspace = Workspace(self, self.sessions, workers)
         self.listing = Listing(self.workspace)
         self.navigator = Navigator(
@@ -60,13 +60,13 @@ class Studio(QObject):
     @property
     def is_settled(self) -> bool:
         """Whether every answer is stored, and every write has ended, well or not."""
-        return self.finisher.is_idle and not self.autosave.is_writing
+        return self.answer_queue.is_idle and not self.autosave.is_writing
 
     @property
     def owes_work(self) -> bool:
         """Whether stopping now would lose something. The sample's mask is no loss."""
         is_writing = self.autosave.is_writing or not self.workers.pictures.is_idle
-        return is_writing or self.finisher.owes_work
+        return is_writing or self.answer_queue.owes_work
 
     def when_settled(self, callback: Callable[[], object]) -> None:
         if self.is_settled:
@@ -95,7 +95,7 @@ class Studio(QObject):
             self.solver.warming.add(self.editor.task)
             self.warm_up()
 
-    def _warm_up(self, task: Task, job: Job) -> None:
+    def _warm_up(self, task: WindowTask, job: Job) -> None:
         try:
             task.warm_up()
         finally:
@@ -106,6 +106,8 @@ class Studio(QObject):
         gc.freeze()
 
 
-def _first_setting(controls: Controls) -> Setting:
+def _first_setting(controls: Controls) -> TaskSettings:
     model = next(iter(controls.models.values()))
-    return Setting(controls.task, controls.default_steering, controls.default_steering(None), model)
+    return TaskSettings(
+        controls.task, controls.default_steering, controls.default_steering(None), model
+    )

@@ -10,11 +10,18 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.document import AnyObject, Document
-from embr_gui.jobs.requests import NO_WISHES, DeepTask, Scope, Subject, Task, Wishes
+from embr_gui.jobs.requests import (
+    NO_OVERRIDES,
+    DeepTask,
+    EncodingKey,
+    PickOverrides,
+    ProblemKey,
+    WindowTask,
+)
 from embr_gui.state.depths import Depths
-from embr_gui.state.requesting import Ordering, follows_pick
+from embr_gui.state.requesting import RequestPlanner, follows_pick
 from embr_gui.state.session import Session
-from embr_gui.state.task_settings import Setting
+from embr_gui.state.task_settings import TaskSettings
 
 Kind = TypeVar("Kind")
 
@@ -33,20 +40,20 @@ class Editor(QObject):
     cues_changed = Signal()
     refused = Signal(str)
 
-    def __init__(self, parent: QObject, settings: Sequence[Setting], depths: Depths) -> None:
+    def __init__(self, parent: QObject, settings: Sequence[TaskSettings], depths: Depths) -> None:
         super().__init__(parent)
         self.kind = settings[0].task.kind
         self.session: Session | None = None
         self.suggesters: dict[str, Callable[[Document], AnyObject | None]] = {}  # by kind
         self.settings = {setting.task.kind: setting for setting in settings}
         self.depths = depths
-        self._ordering = Ordering(self.settings, depths)
+        self._planner = RequestPlanner(self.settings, depths)
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
         self._listed: tuple[Document | None, str, dict] = None, "", {}
         self._place: tuple[Session | None, int | None] = (None, None)
 
     @property
-    def task(self) -> Task:
+    def task(self) -> WindowTask:
         return self.settings[self.kind].task
 
     @property
@@ -62,15 +69,19 @@ class Editor(QObject):
         """What this mode and model make of the switch. Classic ones may be standing in."""
         return self.depths.wanted(self.task, self.model)
 
-    def wanted_scope(self, path: Path, document: Document, item: AnyObject | None) -> Scope | None:
+    def wanted_encoding_key(
+        self, path: Path, document: Document, item: AnyObject | None
+    ) -> EncodingKey | None:
         """The encoding that this object needs, or a first one on that photo will."""
         task, cues = self.task, self.wanted_cues
         if cues is None or not isinstance(task, DeepTask):
             return None
-        return Scope(path, task, self.model, cues, task.focus(document, item.id) if item else None)
+        return EncodingKey(
+            path, task, self.model, cues, task.focus(document, item.id) if item else None
+        )
 
-    def steering_for(self, subject: Subject) -> Steering:
-        return self.settings[subject.task.kind].steering_for(subject.cues is not None)
+    def steering_for(self, problem_key: ProblemKey) -> Steering:
+        return self.settings[problem_key.task.kind].steering_for(problem_key.cues is not None)
 
     def default_steering(self, generator: str | None) -> Steering:
         setting = self.settings[self.kind]
@@ -113,31 +124,33 @@ class Editor(QObject):
         return item if isinstance(item, kind) else None
 
     @property
-    def subject(self) -> Subject | None:
-        return self.subject_in(document) if (document := self.document) else None
+    def problem_key(self) -> ProblemKey | None:
+        return self.problem_key_in(document) if (document := self.document) else None
 
-    def subject_in(self, document: Document) -> Subject | None:
+    def problem_key_in(self, document: Document) -> ProblemKey | None:
         """The selected object as it is in this version of the document."""
         if self.session is None or (item := self.item) is None:
             return None
-        return self._ordering.subject(self.session, document, item, self.wishes.depth)
+        return self._planner.problem_key(self.session, document, item, self.overrides.depth)
 
-    def unfinished_subjects(self) -> list[Subject]:
+    def unfinished_problem_keys(self) -> list[ProblemKey]:
         """Those that wait for the networks, the selected one first."""
         if self.session is None or self.wanted_cues is None:
             return []
-        held, selected = self.wishes.depth, self.subject
+        held, selected = self.overrides.depth, self.problem_key
         if selected and held and held.wanted == self.wanted_cues:
             selected = selected if selected.depth.level < held.level else None
-        others = (subject for _, subject in self._ordering.provisional(self.session, self.kind))
-        subjects = [selected, *(each for each in others if each != selected)]
-        return [each for each in subjects if each and not self.depths.is_final(each)]
+        others = (
+            problem_key for _, problem_key in self._planner.provisional(self.session, self.kind)
+        )
+        problem_keys = [selected, *(each for each in others if each != selected)]
+        return [each for each in problem_keys if each and not self.depths.is_final(each)]
 
     @property
-    def wishes(self) -> Wishes:
+    def overrides(self) -> PickOverrides:
         if self.session is None or (item := self.item) is None:
-            return NO_WISHES
-        return self.session.step.wishes.get(item.id, NO_WISHES)
+            return NO_OVERRIDES
+        return self.session.step.overrides.get(item.id, NO_OVERRIDES)
 
     def set_kind(self, kind: str) -> None:
         if kind != self.kind:
@@ -162,7 +175,7 @@ class Editor(QObject):
         if session:
             if not session.obstacle:
                 # Objects left pending by a crash get their answers now.
-                session.amend(self._ordering.next_step(session, session.document))
+                session.amend(self._planner.next_step(session, session.document))
             session.changed.connect(self._announce)
         self._announce()
 
@@ -182,13 +195,13 @@ class Editor(QObject):
         document: Document,
         *,
         select: int | None = None,
-        wishes: Wishes | None = None,
+        overrides: PickOverrides | None = None,
         is_work: bool = True,
         by_model: bool = False,
     ) -> bool:
         """Make one undo step, unless the photo cannot be edited.
 
-        ``wishes`` replace the selected object's and order its answer afresh. Work, unlike hiding
+        ``overrides`` replace the selected object's and order its answer afresh. Work, unlike hiding
         an object or setting the status, makes a new or accepted photo a draft. The objects that
         it changes become the person's, unless it is done ``by_model``.
         """
@@ -205,16 +218,16 @@ class Editor(QObject):
             document = document.model_copy(update={"status": "draft"})
         if select is None and (item := self.item):
             select = item.id
-        afresh = {} if wishes is None or select is None else {select: wishes}
-        session.push(text, self._ordering.next_step(session, document, afresh), select)
+        afresh = {} if overrides is None or select is None else {select: overrides}
+        session.push(text, self._planner.next_step(session, document, afresh), select)
         return True
 
-    def wish(self, text: str, wishes: Wishes) -> None:
+    def wish(self, text: str, overrides: PickOverrides) -> None:
         """Settle the selected object in another way from the same hints."""
         if document := self._with_item_pending():
-            if (item := self.item) and (wishes.choice or wishes.answers):
+            if (item := self.item) and (overrides.choice or overrides.answers):
                 document = document.with_object(_owned(document.find(item.id)))
-            self.edit(text, document, wishes=wishes)
+            self.edit(text, document, overrides=overrides)
 
     def steer(self, steering: Steering) -> None:
         if steering != self.steering:
@@ -250,7 +263,7 @@ class Editor(QObject):
         self._turn_settings()
         is_redone = is_asked_for and before != self.wanted_cues and self._is_stored_pick
         if is_redone:
-            self.wish(f"Switch to {kind_of(cues)} cues", Wishes(self.wishes.answers))
+            self.wish(f"Switch to {kind_of(cues)} cues", PickOverrides(self.overrides.answers))
         else:
             self._announce()
         self.cues_changed.emit()
@@ -259,7 +272,7 @@ class Editor(QObject):
     def deepen(self) -> None:
         """Solve again the answers that waited for the networks. That is no undo step."""
         if self.session:
-            self._ordering.deepen(self.session, self.kind)
+            self._planner.deepen(self.session, self.kind)
 
     def notice_depths(self) -> None:
         """Call when an encoding has come or gone."""
@@ -270,12 +283,12 @@ class Editor(QObject):
     def follows_pick(self) -> bool:
         """Whether the sliders may change the selected object."""
         item, document = self.item, self.document
-        return bool(item and document and follows_pick(document, item, self.wishes))
+        return bool(item and document and follows_pick(document, item, self.overrides))
 
     @property
     def _is_stored_pick(self) -> bool:
         is_stored = self.session and not (self.session.obstacle or self.is_suggesting)
-        return bool(is_stored and self.follows_pick and self.subject)
+        return bool(is_stored and self.follows_pick and self.problem_key)
 
     def _turn_settings(self) -> None:
         for setting in self.settings.values():
@@ -284,13 +297,13 @@ class Editor(QObject):
     def _follow_settings(self) -> None:
         session, document = self.session, self._with_item_pending()
         if session and document and (item := self.item) and self._is_stored_pick:
-            session.amend(self._ordering.next_step(session, document, {item.id: self.wishes}))
+            session.amend(self._planner.next_step(session, document, {item.id: self.overrides}))
         else:
             self._announce()
 
     def _with_item_pending(self) -> Document | None:
         item, document = self.item, self.document
-        if item is None or document is None or self.subject is None:
+        if item is None or document is None or self.problem_key is None:
             return None
         if item.state == "pending":
             return document

@@ -11,18 +11,18 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.problem import Problem
 from embr_engine.networks.cues import DeepCues
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.encoding import FAMILIES, Download, EncoderJobs, Network
-from embr_gui.jobs.requests import DeepTask, Scope, Subject
+from embr_gui.jobs.encoding import FAMILIES, Download, EncoderJobs, NetworkName
+from embr_gui.jobs.requests import DeepTask, EncodingKey, ProblemKey
 from embr_gui.jobs.worker import Job
 from embr_gui.state.look_ahead import LookAhead
 from embr_gui.state.zoom_queue import ZoomQueue
 
 if TYPE_CHECKING:
-    from embr_gui.state.app_state import Studio
+    from embr_gui.state.app_state import AppState
 
 
 @dataclass(frozen=True)
-class Need:
+class EncoderRequest:
     """One job. It is not started again while it stays the most urgent."""
 
     activity: str  # fetching, loading, errand, encoding or zooming
@@ -38,23 +38,23 @@ class Encoder(QObject):
     networks_failed = Signal(object)
     photo_failed = Signal(object)
 
-    def __init__(self, studio: "Studio") -> None:
-        super().__init__(studio)
-        self.doing: Need | None = None
-        self._studio, self._editor, self._photos = studio, studio.editor, studio.photos
-        self._worker = studio.workers.encoder
-        self._jobs = EncoderJobs(studio.photos, self._is_solving)
-        self._done: set[tuple[str, Network]] = set()
-        self._errands: dict[Hashable, Need] = {}
-        self._failed: set[Scope] = set()
-        self._ahead, self._zooms = LookAhead(studio), ZoomQueue(studio)
+    def __init__(self, app: "AppState") -> None:
+        super().__init__(app)
+        self.doing: EncoderRequest | None = None
+        self._app, self._editor, self._photos = app, app.editor, app.photos
+        self._worker = app.workers.encoder
+        self._jobs = EncoderJobs(app.photos, self._is_solving)
+        self._done: set[tuple[str, NetworkName]] = set()
+        self._errands: dict[Hashable, EncoderRequest] = {}
+        self._failed: set[EncodingKey] = set()
+        self._ahead, self._zooms = LookAhead(app), ZoomQueue(app)
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._review)
-        studio.editor.changed.connect(self._soon.start)
-        studio.editor.cues_changed.connect(self._start_over)
+        app.editor.changed.connect(self._soon.start)
+        app.editor.cues_changed.connect(self._start_over)
         for signal in (self._ahead.changed, self._zooms.changed):
             signal.connect(self._review)
-        for signal in (studio.explorer.deep_failed, self._zooms.failed):
+        for signal in (app.search.deep_failed, self._zooms.failed):
             signal.connect(self._give_up)
 
     @property
@@ -65,9 +65,9 @@ class Encoder(QObject):
     @property
     def present_cues(self) -> DeepCues | None:
         """Those that a stroke would be solved with now."""
-        if (scope := self._present_scope()) is None:
+        if (encoding_key := self._present_encoding_key()) is None:
             return self._editor.wanted_cues
-        return None if self._photos.encoded(scope) is None else scope.cues
+        return None if self._photos.encoded(encoding_key) is None else encoding_key.cues
 
     @property
     def has_networks(self) -> bool:
@@ -80,7 +80,7 @@ class Encoder(QObject):
     @property
     def has_failed(self) -> bool:
         """On the selected object, or on the photo if there is none."""
-        return self._present_scope() in self._failed
+        return self._present_encoding_key() in self._failed
 
     def run_errand(
         self,
@@ -96,7 +96,9 @@ class Encoder(QObject):
             callback(value)
 
         work = partial(self._jobs.run, run)
-        self._errands[slot] = Need("errand", run, work, partial(end, deliver), partial(end, fail))
+        self._errands[slot] = EncoderRequest(
+            "errand", run, work, partial(end, deliver), partial(end, fail)
+        )
         self._review()
 
     def cancel_errand(self, slot: Hashable) -> None:
@@ -104,7 +106,7 @@ class Encoder(QObject):
             self._review()
 
     def _is_solving(self) -> bool:
-        return self._studio.workers.solver.is_working or bool(self._studio.solver.warming)
+        return self._app.workers.solver.is_working or bool(self._app.solver.warming)
 
     def _start_over(self) -> None:
         self._failed.clear()
@@ -139,85 +141,99 @@ class Encoder(QObject):
         callback(value)
         self._review()
 
-    def _needs(self) -> Iterator[Need]:
+    def _needs(self) -> Iterator[EncoderRequest]:
         """The most urgent first."""
         if self.doing and self._is_worth_finishing(self.doing):
             yield self.doing
         yield from self._network_needs()
-        yield from self._encoding_needs([self._present_scope()])
-        for subject, problem in self._zooms.waiting:
-            assert subject.scope is not None
-            run = partial(self._jobs.zoom, subject.scope, problem)
-            keep, fail = partial(self._keep_zoom, subject), partial(self._forgo_zoom, subject)
-            yield Need("zooming", subject, run, keep, fail)
+        yield from self._encoding_needs([self._present_encoding_key()])
+        for problem_key, problem in self._zooms.waiting:
+            assert problem_key.encoding_key is not None
+            run = partial(self._jobs.zoom, problem_key.encoding_key, problem)
+            keep, fail = (
+                partial(self._keep_zoom, problem_key),
+                partial(self._forgo_zoom, problem_key),
+            )
+            yield EncoderRequest("zooming", problem_key, run, keep, fail)
         yield from self._encoding_needs(
-            subject.wanted_scope for subject in self._editor.unfinished_subjects()
+            problem_key.wanted_encoding_key
+            for problem_key in self._editor.unfinished_problem_keys()
         )
         yield from self._errands.values()
-        yield from self._encoding_needs(self._ahead.scopes)
+        yield from self._encoding_needs(self._ahead.encoding_keys)
 
-    def _is_worth_finishing(self, need: Need) -> bool:
+    def _is_worth_finishing(self, need: EncoderRequest) -> bool:
         """An errand, a download, or a crop that the new strokes may share: none can resume."""
         cues, about = self._editor.depths.cues, need.about
-        if isinstance(about, Subject):
-            place = about.scope, about.object_id
-            subjects = self._editor.unfinished_subjects()
-            return any((each.scope, each.object_id) == place for each in subjects)
-        if isinstance(about, Network) and cues:
+        if isinstance(about, ProblemKey):
+            place = about.encoding_key, about.object_id
+            problem_keys = self._editor.unfinished_problem_keys()
+            return any((each.encoding_key, each.object_id) == place for each in problem_keys)
+        if isinstance(about, NetworkName) and cues:
             return need.activity == "fetching" and about.name in astuple(cues)
         return need in self._errands.values()
 
-    def _network_needs(self) -> Iterator[Need]:
+    def _network_needs(self) -> Iterator[EncoderRequest]:
         task, cues = self._editor.task, self._editor.wanted_cues
         if cues and isinstance(task, DeepTask) and self._editor.session:
-            networks = [Network(getattr(cues, name), FAMILIES[name]) for name in task.networks]
+            networks = [NetworkName(getattr(cues, name), FAMILIES[name]) for name in task.networks]
             for activity, run in (("fetching", self._jobs.fetch), ("loading", self._jobs.load)):
                 for network in networks:
                     if (step := (activity, network)) not in self._done:
                         note = partial(self._note_done, step)
-                        yield Need(*step, partial(run, network), note, self._lose_networks)
+                        yield EncoderRequest(
+                            *step, partial(run, network), note, self._lose_networks
+                        )
 
-    def _encoding_needs(self, scopes: Iterable[Scope | None]) -> Iterator[Need]:
-        for scope in scopes:
-            if scope is None or scope in self._failed or self._photos.encoded(scope) is not None:
+    def _encoding_needs(
+        self, encoding_keys: Iterable[EncodingKey | None]
+    ) -> Iterator[EncoderRequest]:
+        for encoding_key in encoding_keys:
+            if (
+                encoding_key is None
+                or encoding_key in self._failed
+                or self._photos.encoded(encoding_key) is not None
+            ):
                 continue
-            is_in_memory = self._photos.has(scope.path)
-            if is_in_memory or scope not in self._ahead.on_disk:
+            is_in_memory = self._photos.has(encoding_key.path)
+            if is_in_memory or encoding_key not in self._ahead.on_disk:
                 run = self._jobs.encode if is_in_memory else self._jobs.encode_to_disk
-                keep, fail = partial(self._keep, scope), partial(self._give_up, scope)
-                yield Need("encoding", scope, partial(run, scope), keep, fail)
+                keep, fail = partial(self._keep, encoding_key), partial(self._give_up, encoding_key)
+                yield EncoderRequest(
+                    "encoding", encoding_key, partial(run, encoding_key), keep, fail
+                )
 
-    def _present_scope(self) -> Scope | None:
+    def _present_encoding_key(self) -> EncodingKey | None:
         editor = self._editor
         if editor.session is None or editor.document is None:
             return None
-        return editor.wanted_scope(editor.session.path, editor.document, editor.item)
+        return editor.wanted_encoding_key(editor.session.path, editor.document, editor.item)
 
-    def _note_done(self, step: tuple[str, Network], _: None) -> None:
+    def _note_done(self, step: tuple[str, NetworkName], _: None) -> None:
         self._done.add(step)
 
-    def _keep(self, scope: Scope, result: tuple[Pyramid, Any] | None) -> None:
-        self._ahead.on_disk.add(scope)
+    def _keep(self, encoding_key: EncodingKey, result: tuple[Pyramid, Any] | None) -> None:
+        self._ahead.on_disk.add(encoding_key)
         if result:
-            self._photos.keep_encoded(scope, *result)
+            self._photos.keep_encoded(encoding_key, *result)
             self._editor.notice_depths()
 
-    def _keep_zoom(self, subject: Subject, problem: Problem | None) -> None:
-        self._photos.keep_zoom(subject, problem)
+    def _keep_zoom(self, problem_key: ProblemKey, problem: Problem | None) -> None:
+        self._photos.keep_zoom(problem_key, problem)
         self._editor.notice_depths()
 
-    def _forgo_zoom(self, subject: Subject, error: Exception) -> None:
-        self._keep_zoom(subject, None)
-        self._studio.failed.emit(error)
+    def _forgo_zoom(self, problem_key: ProblemKey, error: Exception) -> None:
+        self._keep_zoom(problem_key, None)
+        self._app.failed.emit(error)
 
-    def _give_up(self, scope: Scope, error: Exception) -> None:
+    def _give_up(self, encoding_key: EncodingKey, error: Exception) -> None:
         """A failure ahead is met again, and reported, once that photo is shown."""
-        if scope in self._ahead.scopes:
-            self._ahead.scopes.remove(scope)
+        if encoding_key in self._ahead.encoding_keys:
+            self._ahead.encoding_keys.remove(encoding_key)
         session = self._editor.session
-        if session and session.path == scope.path and scope not in self._failed:
-            self._failed.add(scope)
-            self._photos.drop_encoded(scope)
+        if session and session.path == encoding_key.path and encoding_key not in self._failed:
+            self._failed.add(encoding_key)
+            self._photos.drop_encoded(encoding_key)
             self._editor.notice_depths()
             self.photo_failed.emit(error)
 

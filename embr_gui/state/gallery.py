@@ -11,38 +11,48 @@ from embr_engine.decision.rating import Rating, rate
 from embr_engine.decision.risk import Decision, Group
 from embr_engine.decision.steering import Steering
 from embr_engine.project.review import accuracy_in_words
-from embr_gui.jobs.requests import NO_WISHES, Wishes
-from embr_gui.jobs.solver import Findings, settle_within
+from embr_gui.jobs.requests import NO_OVERRIDES, PickOverrides
+from embr_gui.jobs.solver import SearchResult, settle_within
 
 # Risk bars are drawn against the least of these that holds them, so that the scale seldom jumps.
 RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
 
 
 @dataclass(frozen=True, eq=False)
-class Board:
+class GalleryState:
     """All that the panels show. A card is known by its index among the distinct labellings.
 
     ``candidates`` number their cards as the findings do, but for a consensus. That changes with
     T, α and M, and may have the number of a card that a larger M would show.
     """
 
-    findings: Findings
+    search_result: SearchResult
     steering: Steering
-    wishes: Wishes
+    overrides: PickOverrides
     candidates: Candidates
     decision: Decision
     is_narrowed: bool
 
     @classmethod
-    def of(cls, findings: Findings, steering: Steering, wishes: Wishes = NO_WISHES) -> Self:
-        return cls(findings, steering, wishes, *settle_within(findings, steering, wishes.answers))
+    def of(
+        cls,
+        search_result: SearchResult,
+        steering: Steering,
+        overrides: PickOverrides = NO_OVERRIDES,
+    ) -> Self:
+        return cls(
+            search_result,
+            steering,
+            overrides,
+            *settle_within(search_result, steering, overrides.answers),
+        )
 
     @property
     def is_complete(self) -> bool:
         """Whether these are all the candidates that the steering asks for."""
         return (
-            self.findings.search_key == self.steering.search_key
-            and self.findings.candidates.covers(self.steering.candidates)
+            self.search_result.search_key == self.steering.search_key
+            and self.search_result.candidates.covers(self.steering.candidates)
         )
 
     @cached_property
@@ -60,7 +70,7 @@ class Board:
     @property
     def found(self) -> int:
         """How many of the weighed candidates the generator found: a consensus is none of them."""
-        return len(self.decision.sequence) - (self.candidates is not self.findings.candidates)
+        return len(self.decision.sequence) - (self.candidates is not self.search_result.candidates)
 
     @cached_property
     def groups(self) -> list[Group]:
@@ -78,20 +88,23 @@ class Board:
         """Of the pick."""
         if not self.is_complete:
             return Rating(reason="the search goes on")
-        return rate(self.findings.problem, self.steering, self.candidates, self.decision)
+        return rate(self.search_result.problem, self.steering, self.candidates, self.decision)
 
     @property
     def accuracy_words(self) -> str:
         """How right such picks are on average. Empty if the pick is not rated."""
-        accuracy, kind = self.rating.accuracy, self.findings.subject.task.kind
+        accuracy, kind = self.rating.accuracy, self.search_result.problem_key.task.kind
         return "" if accuracy is None else accuracy_in_words(accuracy, kind)
 
     @cached_property
     def chosen(self) -> int | None:
         """The user's choice, if it is among these cards."""
-        choice = self.wishes.choice
-        subject = self.findings.subject
-        if choice is None or (choice.model, self.wishes.depth) != (subject.model, subject.depth):
+        choice = self.overrides.choice
+        problem_key = self.search_result.problem_key
+        if choice is None or (choice.model, self.overrides.depth) != (
+            problem_key.model,
+            problem_key.depth,
+        ):
             return None
         wanted = choice.labelling.tobytes()
         cards = (group.labelling for group in self.groups)

@@ -6,11 +6,11 @@ from dataclasses import dataclass, field
 from PySide6.QtGui import QUndoCommand
 
 from embr_engine.project.document import Document
-from embr_gui.jobs.requests import Depth, Order, Wishes
+from embr_gui.jobs.requests import Depth, PickOverrides, SolveRequest
 
 
 @dataclass(eq=False)
-class Step:
+class HistoryStep:
     """The state after one edit, and before the next.
 
     The two commands on either side share it. So an answer that arrives from the solver is written
@@ -18,21 +18,21 @@ class Step:
     """
 
     document: Document
-    orders: dict[int, Order] = field(default_factory=dict)  # of the pending objects, by id
-    wishes: dict[int, Wishes] = field(default_factory=dict)
+    requests: dict[int, SolveRequest] = field(default_factory=dict)  # of the pending objects, by id
+    overrides: dict[int, PickOverrides] = field(default_factory=dict)
     # The answers that are to improve as the networks catch up, and how deep each is so far.
     provisional: dict[int, Depth] = field(default_factory=dict)
 
 
-class Change(QUndoCommand):
+class UndoCommand(QUndoCommand):
     """A before and an after, with the object to select in each."""
 
     def __init__(
         self,
         text: str,
-        before: tuple[Step, int | None],
-        after: tuple[Step, int | None],
-        go_to: Callable[[Step, int | None], None],
+        before: tuple[HistoryStep, int | None],
+        after: tuple[HistoryStep, int | None],
+        go_to: Callable[[HistoryStep, int | None], None],
     ) -> None:
         super().__init__(text)
         self._before, self._after, self._go_to = before, after, go_to

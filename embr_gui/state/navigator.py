@@ -9,9 +9,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.heap import trim_heap
-from embr_gui.jobs.photo_cache import MOST_PIXELS, Photos
-from embr_gui.jobs.requests import Task
-from embr_gui.jobs.worker import Job, Workers
+from embr_gui.jobs.photo_cache import MAX_PIXELS, PhotoCache
+from embr_gui.jobs.requests import WindowTask
+from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.editor import Editor
 from embr_gui.state.listing import Listing
 from embr_gui.state.session import Session
@@ -33,8 +33,8 @@ class Navigator(QObject):
         listing: Listing,
         sessions: Sessions,
         editor: Editor,
-        photos: Photos,
-        workers: Workers,
+        photos: PhotoCache,
+        workers: Threads,
     ) -> None:
         super().__init__(workspace)
         self.key: str | None = None
@@ -94,7 +94,7 @@ class Navigator(QObject):
 
     def _prepare_neighbours(self) -> None:
         document = self._editor.document
-        room = MOST_PIXELS // (document.width * document.height) if document else len(AHEAD)
+        room = MAX_PIXELS // (document.width * document.height) if document else len(AHEAD)
         for offset in AHEAD[1:room]:
             if key := self._listing.neighbour(self.key, offset):
                 self._prepare(offset, self._workspace.folder / key)
@@ -108,7 +108,7 @@ class Navigator(QObject):
         self._workers.prefetch.submit(offset, run, fail=lambda _: None, rank=AHEAD.index(offset))
 
 
-def _prepare(photos: Photos, path: Path, task: Task, model: object, job: Job) -> None:
+def _prepare(photos: PhotoCache, path: Path, task: WindowTask, model: object, job: Job) -> None:
     photos.load(path)
     job.checkpoint()
     photos.prepare(path, task, model)

@@ -8,26 +8,26 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.tasks.answers import answer_fields
-from embr_gui.jobs.requests import NO_WISHES, Choice, Depth, Subject, Wishes
-from embr_gui.jobs.solver import Findings, Rank, Solver, settle_within
+from embr_gui.jobs.requests import NO_OVERRIDES, Choice, Depth, PickOverrides, ProblemKey
+from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs, settle_within
 from embr_gui.jobs.worker import Worker, painting
 from embr_gui.state.editor import Editor
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 
-class Explorer(QObject):
+class SearchController(QObject):
     changed = Signal()
     hover_changed = Signal()
     deep_failed = Signal(object, object)  # the scope and the error
 
-    def __init__(self, editor: Editor, solver: Solver, worker: Worker) -> None:
+    def __init__(self, editor: Editor, solver: SolverJobs, worker: Worker) -> None:
         super().__init__(editor)
-        self.board: Board | None = None
+        self.gallery: GalleryState | None = None
         self.hovered: int | None = None
         self.is_searching = False
         self._editor, self._solver, self._worker = editor, solver, worker
-        self._subject: Subject | None = None
-        self._findings: Findings | None = None
+        self._problem_key: ProblemKey | None = None
+        self._search_result: SearchResult | None = None
         self._asked: Steering | None = None
         self._has_heard = True  # anything from the latest search
         editor.changed.connect(self._follow)
@@ -39,123 +39,141 @@ class Explorer(QObject):
             self.hover_changed.emit()
 
     def choose(self, card: int) -> None:
-        board = self.board
+        gallery = self.gallery
         self.hover(None)
-        if board and card != board.chosen:
-            problem, model = board.findings.problem, board.findings.subject.model
-            fields = answer_fields(problem, board.steering, board.candidates, board.decision, card)
-            if not board.is_complete:
+        if gallery and card != gallery.chosen:
+            problem, model = gallery.search_result.problem, gallery.search_result.problem_key.model
+            fields = answer_fields(
+                problem, gallery.steering, gallery.candidates, gallery.decision, card
+            )
+            if not gallery.is_complete:
                 fields |= {"accuracy": None, "checked": False}
-            choice = Choice(board.labelling(card).copy(), fields, model)
-            wishes = replace(board.wishes, choice=choice, depth=self._depth_of(board))
-            self._editor.wish("Choose a candidate", wishes)
+            choice = Choice(gallery.labelling(card).copy(), fields, model)
+            overrides = replace(gallery.overrides, choice=choice, depth=self._depth_of(gallery))
+            self._editor.wish("Choose a candidate", overrides)
 
     @property
     def can_follow_pick(self) -> bool:
         editor = self._editor
-        return self._subject is not None and (
-            not editor.follows_pick or bool(editor.wishes.answers)
+        return self._problem_key is not None and (
+            not editor.follows_pick or bool(editor.overrides.answers)
         )
 
     def follow_pick(self) -> None:
         if self.can_follow_pick:
-            self._editor.wish("Follow EMBR’s pick", NO_WISHES)
+            self._editor.wish("Follow EMBR’s pick", NO_OVERRIDES)
 
     def answer(self, answer: object) -> bool:
         """Keep only the candidates that agree, unless none would be left."""
-        if self.board is None:
+        if self.gallery is None:
             return False
-        board = self.board
-        answers = (*(board.wishes.answers if board.is_narrowed else ()), answer)
-        any_agree = settle_within(board.findings, board.steering, answers).is_narrowed
+        gallery = self.gallery
+        answers = (*(gallery.overrides.answers if gallery.is_narrowed else ()), answer)
+        any_agree = settle_within(gallery.search_result, gallery.steering, answers).is_narrowed
         if any_agree:
-            self._editor.wish("Answer in or out", Wishes(answers, depth=self._depth_of(board)))
+            self._editor.wish(
+                "Answer in or out", PickOverrides(answers, depth=self._depth_of(gallery))
+            )
         return any_agree
 
-    def _depth_of(self, board: Board) -> Depth:
-        return replace(board.findings.subject.depth, wanted=self._editor.wanted_cues)
+    def _depth_of(self, gallery: GalleryState) -> Depth:
+        return replace(gallery.search_result.problem_key.depth, wanted=self._editor.wanted_cues)
 
     def _follow(self) -> None:
-        subject, findings = self._editor.subject, self._findings
-        if subject != self._subject:
-            self._subject, self._asked = subject, None
+        problem_key, search_result = self._editor.problem_key, self._search_result
+        if problem_key != self._problem_key:
+            self._problem_key, self._asked = problem_key, None
             self._worker.cancel("search")
             self.is_searching, self._has_heard = False, True
             # The cards of another depth stay until the new ones are all there.
-            if not (subject and findings and subject.asks_the_same(findings.subject)):
-                self._findings = None
+            if not (
+                problem_key
+                and search_result
+                and problem_key.asks_the_same(search_result.problem_key)
+            ):
+                self._search_result = None
                 self._show(None)
         self._search_if_needed()
         self._decide()
 
     def _search_if_needed(self) -> None:
         # A drag would cancel every search before it showed anything, so each is heard once.
-        if self._subject is None or not self._has_heard:
+        if self._problem_key is None or not self._has_heard:
             return
-        steering, asked = self._editor.steering_for(self._subject), self._asked
+        steering, asked = self._editor.steering_for(self._problem_key), self._asked
         is_same_search = asked is not None and asked.search_key == steering.search_key
         if asked and is_same_search and asked.candidates >= steering.candidates:
             return
         self._asked, self._has_heard, self.is_searching = steering, False, True
-        run = partial(self._solver.search, self._subject, steering, self._findings is None)
-        self._worker.submit("search", run, self._receive, self._give_up, Rank.SEARCH)
-        if self.board is None:
+        run = partial(self._solver.search, self._problem_key, steering, self._search_result is None)
+        self._worker.submit("search", run, self._receive, self._give_up, Priority.SEARCH)
+        if self.gallery is None:
             self.changed.emit()
 
-    def _receive(self, findings: Findings) -> None:
-        if findings.subject != self._subject or self._asked is None:
+    def _receive(self, search_result: SearchResult) -> None:
+        if search_result.problem_key != self._problem_key or self._asked is None:
             return
-        earlier = self._findings
-        self.is_searching = not findings.candidates.covers(self._asked.candidates)
-        is_other_depth = earlier and earlier.subject.depth != findings.subject.depth
+        earlier = self._search_result
+        self.is_searching = not search_result.candidates.covers(self._asked.candidates)
+        is_other_depth = earlier and earlier.problem_key.depth != search_result.problem_key.depth
         if is_other_depth and self.is_searching:
             return
-        if is_other_depth or (earlier and earlier.search_key != findings.search_key):
+        if is_other_depth or (earlier and earlier.search_key != search_result.search_key):
             self.hovered = None  # it was an index into other candidates
-        self._findings, self._has_heard = findings, True
+        self._search_result, self._has_heard = search_result, True
         with painting():
             self._search_if_needed()
             self._decide()
 
     def _give_up(self, error: Exception) -> None:
-        self._findings, self._has_heard, self.is_searching = None, True, False
+        self._search_result, self._has_heard, self.is_searching = None, True, False
         self._show(None)
-        if self._subject and (scope := self._subject.scope):
-            self.deep_failed.emit(scope, error)
+        if self._problem_key and (encoding_key := self._problem_key.encoding_key):
+            self.deep_failed.emit(encoding_key, error)
         else:
             self._worker.failed.emit(error)
 
     def _decide(self) -> None:
-        findings, wishes, board = self._findings, self._editor.wishes, self.board
-        if findings is None:
+        search_result, overrides, gallery = (
+            self._search_result,
+            self._editor.overrides,
+            self.gallery,
+        )
+        if search_result is None:
             return
-        steering = self._editor.steering_for(findings.subject)
-        if board and (board.findings, board.steering, board.wishes) == (findings, steering, wishes):
+        steering = self._editor.steering_for(search_result.problem_key)
+        if gallery and (gallery.search_result, gallery.steering, gallery.overrides) == (
+            search_result,
+            steering,
+            overrides,
+        ):
             return
         if (
-            board
-            and (board.findings, board.wishes) == (findings, wishes)
-            and steering.search_key != findings.search_key
-            and vars(steering) == vars(board.steering) | {"diversity": steering.diversity}
+            gallery
+            and (gallery.search_result, gallery.overrides) == (search_result, overrides)
+            and steering.search_key != search_result.search_key
+            and vars(steering) == vars(gallery.steering) | {"diversity": steering.diversity}
         ):
             # The same cards stay until the new λ has its own, so there is nothing to draw.
-            self.board = replace(board, steering=steering)
+            self.gallery = replace(gallery, steering=steering)
             return
         try:
-            self._show(Board.of(findings, steering, wishes))
+            self._show(GalleryState.of(search_result, steering, overrides))
         except EmbrError as error:
             if steering.reranker is None:
                 raise
             # Only candidates can show that a re-ranker's file asks for unknown features.
-            self._editor.set_reranker(None, findings.subject.task.kind)
+            self._editor.set_reranker(None, search_result.problem_key.task.kind)
             self._worker.failed.emit(error)
 
-    def _show(self, board: Board | None) -> None:
-        earlier, self.board, hovered = self.board, board, self.hovered
-        if board and earlier and hovered is not None:
+    def _show(self, gallery: GalleryState | None) -> None:
+        earlier, self.gallery, hovered = self.gallery, gallery, self.hovered
+        if gallery and earlier and hovered is not None:
             if hovered == earlier.consensus:
-                hovered = board.consensus
-            elif hovered == board.consensus or all(g.labelling != hovered for g in board.groups):
+                hovered = gallery.consensus
+            elif hovered == gallery.consensus or all(
+                g.labelling != hovered for g in gallery.groups
+            ):
                 hovered = None
-        self.hovered = hovered if board and earlier else None
+        self.hovered = hovered if gallery and earlier else None
         self.changed.emit()

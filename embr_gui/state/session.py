@@ -10,8 +10,8 @@ from PySide6.QtGui import QUndoStack
 
 from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile
-from embr_gui.jobs.requests import Order
-from embr_gui.state.history import Change, Step
+from embr_gui.jobs.requests import SolveRequest
+from embr_gui.state.history import HistoryStep, UndoCommand
 
 UNDO_STEPS = 500
 
@@ -27,7 +27,7 @@ class Session(QObject):
         self.file = file  # None where nothing is to be saved
         self.obstacle = ""  # why it cannot be edited
         self.history = QUndoStack(self, undoLimit=UNDO_STEPS)
-        self.step = Step(document)
+        self.step = HistoryStep(document)
         self.selected: int | None = None
         self._steps = WeakSet([self.step])
         self._go_to(self.step, None)
@@ -37,30 +37,32 @@ class Session(QObject):
     def document(self) -> Document:
         return self.step.document
 
-    def push(self, text: str, step: Step, selected: int | None) -> None:
+    def push(self, text: str, step: HistoryStep, selected: int | None) -> None:
         self._steps.add(step)
-        self.history.push(Change(text, (self.step, self.selected), (step, selected), self._go_to))
+        self.history.push(
+            UndoCommand(text, (self.step, self.selected), (step, selected), self._go_to)
+        )
 
     def push_status(self, text: str, document: Document) -> None:
         """An edit that leaves every object's hints, and so its order, as they are."""
-        step = Step(document, dict(self.step.orders), dict(self.step.wishes))
+        step = HistoryStep(document, dict(self.step.requests), dict(self.step.overrides))
         self.push(text, step, self.selected)
 
-    def amend(self, step: Step) -> None:
+    def amend(self, step: HistoryStep) -> None:
         """Change the present without making an undo step."""
-        self.step.document, self.step.orders = step.document, step.orders
-        self.step.wishes, self.step.provisional = step.wishes, step.provisional
+        self.step.document, self.step.requests = step.document, step.requests
+        self.step.overrides, self.step.provisional = step.overrides, step.provisional
         self.changed.emit(self)
 
-    def land(self, order: Order, fields: Mapping[str, Any] | None) -> None:
+    def land(self, request: SolveRequest, fields: Mapping[str, Any] | None) -> None:
         """Store an answer in every step that waits for it. With None, they stop waiting."""
-        object_id = order.subject.object_id
+        object_id = request.problem_key.object_id
         for step in self._steps:
-            if step.orders.get(object_id) is not order:
+            if step.requests.get(object_id) is not request:
                 continue
-            del step.orders[object_id]
+            del step.requests[object_id]
             if fields is not None:
-                is_wished = order.wishes.choice or order.wishes.answers
+                is_wished = request.overrides.choice or request.overrides.answers
                 is_fixed = is_wished or step.document.status == "accepted"
                 update = {**fields, "state": "fixed" if is_fixed else "picked"}
                 item = step.document.find(object_id).model_copy(update=update)
@@ -72,7 +74,7 @@ class Session(QObject):
         self.file, self.obstacle = file, ""
         with QSignalBlocker(self.history):
             self.history.clear()
-        step = Step(file.document)
+        step = HistoryStep(file.document)
         self._steps = WeakSet([step])
         self._go_to(step, self.selected)
         self._announce()
@@ -82,7 +84,7 @@ class Session(QObject):
         self.history.clear()
         self.deleteLater()
 
-    def _go_to(self, step: Step, selected: int | None) -> None:
+    def _go_to(self, step: HistoryStep, selected: int | None) -> None:
         ids = [item.id for item in step.document.objects]
         self.step = step
         self.selected = selected if selected in ids else next(reversed(ids), None)

@@ -8,7 +8,7 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.imaging.image import image_size
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store, UnreadableError
-from embr_gui.state.answers import Finisher
+from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.session import Session
 
@@ -18,9 +18,9 @@ HISTORIES_KEPT = 40
 class Sessions(QObject):
     changed = Signal(object)  # a session
 
-    def __init__(self, parent: QObject, autosave: Autosave, finisher: Finisher) -> None:
+    def __init__(self, parent: QObject, autosave: Autosave, answer_queue: AnswerQueue) -> None:
         super().__init__(parent)
-        self._autosave, self._finisher = autosave, finisher
+        self._autosave, self._answer_queue = autosave, answer_queue
         self._by_path: dict[Path, Session] = {}  # the latest visited is last
 
     def __iter__(self) -> Iterator[Session]:
@@ -65,7 +65,7 @@ class Sessions(QObject):
                 session.discard()
 
     def _is_busy(self, session: Session) -> bool:
-        return bool(session.step.orders) or not self._autosave.is_saved(session)
+        return bool(session.step.requests) or not self._autosave.is_saved(session)
 
     def _adopt(self, session: Session) -> Session:
         session.changed.connect(self._note_change)
@@ -75,5 +75,5 @@ class Sessions(QObject):
 
     def _note_change(self, session: Session) -> None:
         self._autosave.watch(session)
-        self._finisher.watch(session)
+        self._answer_queue.watch(session)
         self.changed.emit(session)

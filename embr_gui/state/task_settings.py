@@ -6,15 +6,15 @@ from dataclasses import dataclass, field, replace
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.reranker import Reranker
-from embr_engine.decision.steering import LARGEST_DIVERSITY, Steering
-from embr_gui.jobs.requests import Task
+from embr_engine.decision.steering import MAX_DIVERSITY, Steering
+from embr_gui.jobs.requests import WindowTask
 
 
 @dataclass
-class Setting:
+class TaskSettings:
     """Each kind of object has its own, with a steering for each kind of cues."""
 
-    task: Task
+    task: WindowTask
     defaults: Callable[..., Steering]  # for a generator and, if it is a DeepTask, for deep cues
     steering: Steering
     model: Hashable
@@ -67,7 +67,7 @@ class Setting:
         own = self.default_steering(steering.generator, self.is_deep)
         theirs = self.default_steering(steering.generator, is_deep)
         diversity = _in_proportion(steering.diversity, own.diversity, theirs.diversity)
-        most = 1.0 if GENERATORS[steering.generator].strength == "k" else LARGEST_DIVERSITY
+        most = 1.0 if GENERATORS[steering.generator].strength == "k" else MAX_DIVERSITY
         temperature = _in_proportion(steering.temperature, own.temperature, theirs.temperature)
         return replace(steering, diversity=min(diversity, most), temperature=temperature)
 

@@ -12,7 +12,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.project.classes import ClassList
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.worker import Job, Workers
+from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 
@@ -26,7 +26,7 @@ class Workspace(QObject):
     classes_changed = Signal()
     failed = Signal(object)
 
-    def __init__(self, parent: QObject, sessions: Sessions, workers: Workers) -> None:
+    def __init__(self, parent: QObject, sessions: Sessions, workers: Threads) -> None:
         super().__init__(parent)
         self.folder = Path()
         self.store: Store | None = None  # None for the sample

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.pose_object import PoseObject
-from embr_engine.tracking.documents import is_mend
+from embr_engine.tracking.documents import is_keyframe
 from embr_gui.state.editor import Editor
 from embr_gui.tracking.player import PLAY_KEY, Player
 from embr_gui.tracking.tracks import Tracks
@@ -57,7 +57,7 @@ class TrackActions(QObject):
         self.track.setText(text)
         self.track.setEnabled(can_track)
         self._again.setEnabled(bool(state and tracks.name in state.placings))
-        self._release.setEnabled(bool(state and item and item.track and is_mend(item)))
+        self._release.setEnabled(bool(state and item and item.track and is_keyframe(item)))
         for each in (self._remove, self._riskiest):
             each.setEnabled(state is not None)
         for each in self._moves:

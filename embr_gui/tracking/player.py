@@ -14,7 +14,7 @@ from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay
 from embr_gui.canvas.view import View
 from embr_gui.modes.poses.figures import draw_figure
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.tracking.tracks import Tracks
 
 PLAY_KEY = "K"
@@ -25,10 +25,10 @@ SLOT = "playing"
 class Player(QObject):
     changed = Signal()
 
-    def __init__(self, studio: Studio, canvas: Canvas, tracks: Tracks) -> None:
+    def __init__(self, app: AppState, canvas: Canvas, tracks: Tracks) -> None:
         super().__init__(canvas)
         self.controls: QWidget | None = None  # which may be clicked without pausing
-        self._studio, self._canvas, self._tracks = studio, canvas, tracks
+        self._app, self._canvas, self._tracks = app, canvas, tracks
         self._wanted: int | None = None  # None while the open frame is shown
         self._shown: int | None = None
         self._is_loading = False
@@ -36,8 +36,8 @@ class Player(QObject):
         self._began = 0.0  # when the sequence's second 0 was, or would have been
         self._clock = QTimer(self, interval=TICK_MS, timerType=Qt.TimerType.PreciseTimer)
         self._clock.timeout.connect(self._tick)
-        studio.navigator.moved.connect(self._end)
-        studio.editor.mode_changed.connect(self.pause)
+        app.navigator.moved.connect(self._end)
+        app.editor.mode_changed.connect(self.pause)
         tracks.changed.connect(self._redraw)
 
     @property
@@ -81,7 +81,7 @@ class Player(QObject):
     def go_to(self, place: int) -> None:
         sequence, was_previewing = self._tracks.sequence, self._wanted is not None
         self._end()
-        navigator = self._studio.navigator
+        navigator = self._app.navigator
         if sequence and 0 <= place < len(sequence.names):
             navigator.go_to(sequence.key(sequence.names[place]))
         elif was_previewing and navigator.key:
@@ -132,8 +132,8 @@ class Player(QObject):
             assert place is not None
             self._is_loading, path = True, sequence.path(sequence.names[place])
             show = partial(self._show, place)
-            self._studio.workers.display.submit(
-                SLOT, lambda _: self._studio.photos.load(path), show, lambda _: show(None)
+            self._app.workers.display.submit(
+                SLOT, lambda _: self._app.photos.load(path), show, lambda _: show(None)
             )
 
     def _show(self, place: int, pyramid: Pyramid | None) -> None:
@@ -149,7 +149,7 @@ class Player(QObject):
     def _end(self) -> None:
         if self._wanted is not None:
             self._clock.stop()
-            self._studio.workers.display.cancel(SLOT)
+            self._app.workers.display.cancel(SLOT)
             _application().removeEventFilter(self)
             self._wanted = self._shown = None
             self._is_loading = False

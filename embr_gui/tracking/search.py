@@ -16,15 +16,15 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.pose_object import box_around_points
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of
-from embr_engine.tracking.following import Follower, Step
-from embr_engine.tracking.frame import Frame, search_frame
+from embr_engine.tracking.following import Follower, FollowStep
+from embr_engine.tracking.frame import FrameCandidates, search_frame
 from embr_engine.tracking.limits import check_length
 from embr_engine.tracking.steering import frame_steering
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.tracking.state import TrackState
-from embr_gui.tracking.writer import Keeper
+from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
 
 TOPIC = "tracking"
@@ -50,13 +50,13 @@ class _Anchor:
     last_seen: Path | None  # the nearest frame that shows the person, at ``pose``
 
 
-class Search(QObject):
+class TrackSearch(QObject):
     changed = Signal()
 
-    def __init__(self, studio: Studio, keeper: Keeper, notices: Notices) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState, writer: TrackWriter, notices: Notices) -> None:
+        super().__init__(app)
         self.state: TrackState | None = None  # the one being searched
-        self._studio, self._keeper, self._notices = studio, keeper, notices
+        self._app, self._writer, self._notices = app, writer, notices
         self._recipe: _Recipe | None = None
         self._first: tuple[str, Box | None] = "", None
         self._follower: tuple[str, Follower] | None = None  # and the frame that it stands at
@@ -64,7 +64,7 @@ class Search(QObject):
         self._save_due = 0.0
         self._solve_soon = QTimer(self, singleShot=True, interval=SOONEST_SOLVE_MS)
         self._solve_soon.timeout.connect(self._solve)
-        studio.editor.cues_changed.connect(self._follow_cues)
+        app.editor.cues_changed.connect(self._follow_cues)
 
     def start(self, state: TrackState, name: str, box: Box | None) -> None:
         """An empty track begins on this frame, in this box. Any other goes on from its ends."""
@@ -76,7 +76,7 @@ class Search(QObject):
 
     def recipe_for(self, frames: int) -> _Recipe:
         """Raises EmbrError if the track would be too large."""
-        editor = self._studio.editor
+        editor = self._app.editor
         setting = editor.settings[TASK.kind]
         cues = editor.depths.wanted(TASK, setting.model)
         steering = setting.steering_for(cues is not None)
@@ -88,8 +88,8 @@ class Search(QObject):
     def stop(self) -> None:
         """What was found is kept."""
         if self.state:
-            self._studio.workers.tracker.cancel(TOPIC)
-            self._studio.encoder.cancel_errand(TOPIC)
+            self._app.workers.tracker.cancel(TOPIC)
+            self._app.encoder.cancel_errand(TOPIC)
             self._save_due = 0
             self._solve()
             self.state = self._follower = None
@@ -109,8 +109,8 @@ class Search(QObject):
         name, end, backwards = coming
         start = self._first[1] if end is None else self._follower_at(state, end)
         run = partial(_step, recipe, state.sequence.path(name), start, backwards)
-        studio = self._studio
-        submit = studio.encoder.run_errand if recipe.cues else studio.workers.tracker.submit
+        app = self._app
+        submit = app.encoder.run_errand if recipe.cues else app.workers.tracker.submit
         submit(TOPIC, run, partial(self._keep, name, backwards), partial(self._pass_over, name))
         self.changed.emit()
 
@@ -129,8 +129,8 @@ class Search(QObject):
 
     def _follower_at(self, state: TrackState, name: str) -> Follower | _Anchor:
         """A mend says where the person is, whatever the search made of that frame."""
-        mend = state.mends.get(name)
-        if self._follower and self._follower[0] == name and not mend:
+        keyframe = state.keyframes.get(name)
+        if self._follower and self._follower[0] == name and not keyframe:
             return self._follower[1]
         self._solve()
         names = state.track.names
@@ -138,10 +138,10 @@ class Search(QObject):
         seen = next(filter(state.shows_person, inwards), None)
         placing, path = state.placings[seen or name], state.sequence.path
         joints = placing.pose[~np.isnan(placing.pose[:, 0])]
-        box = box_around_points(map(tuple, joints)) if mend else placing.frame.box
+        box = box_around_points(map(tuple, joints)) if keyframe else placing.frame.box
         return _Anchor(path(name), placing.pose, box, path(seen) if seen else None)
 
-    def _keep(self, name: str, backwards: bool, step: Step) -> None:
+    def _keep(self, name: str, backwards: bool, step: FollowStep) -> None:
         assert self.state is not None
         track = self.state.track
         (track.prepend if backwards else track.append)(name, step.frame, step.motion)
@@ -164,7 +164,7 @@ class Search(QObject):
         began = time.monotonic()
         if began > self._save_due:
             state.is_saved, self._save_due = False, began + SAVE_SECONDS
-        self._keeper.solve(state, rests=False)
+        self._writer.solve(state, rests=False)
         pause = round(1000 * PAUSE_OVER_SOLVE * (time.monotonic() - began))
         self._solve_soon.setInterval(max(pause, SOONEST_SOLVE_MS))
 
@@ -181,11 +181,11 @@ class Search(QObject):
 
 def _step(
     recipe: _Recipe, path: Path, start: Follower | _Anchor | Box | None, backwards: bool, job: Job
-) -> Step:
+) -> FollowStep:
     assert isinstance(recipe.model, ModelFile)
     model, image = read_model(recipe.model, recipe.cues), load_image(path)
 
-    def find(image: np.ndarray, box: Box | None) -> Frame:
+    def find(image: np.ndarray, box: Box | None) -> FrameCandidates:
         job.checkpoint()
         return search_frame(image, model, recipe.steering, box, job.checkpoint).frame
 
@@ -197,4 +197,4 @@ def _step(
     if isinstance(start, Follower):
         return start.step(image, find, backwards)
     frame = find(image, start).forced() if start else find(image, None)
-    return Step(frame, None, Follower.at(image, frame))
+    return FollowStep(frame, None, Follower.at(image, frame))

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from pathlib import Path
 
-from embr_engine.imaging.video import USUAL_SECONDS, frame_times
+from embr_engine.imaging.video import DEFAULT_SECONDS, frame_times
 from embr_engine.project.store import Store
 
 
@@ -12,7 +12,7 @@ def directory_of(key: str) -> str:
     return key[: key.rfind("/") + 1]
 
 
-class Sequence:
+class FrameSequence:
     def __init__(self, store: Store, keys: Iterable[str], directory: str) -> None:
         self.store, self.directory = store, directory
         self.names = [key[len(directory) :] for key in keys if directory_of(key) == directory]
@@ -20,7 +20,7 @@ class Sequence:
         times = frame_times(store.folder / directory)
         self.is_video = times.keys() >= self.places.keys()
         self.seconds = [
-            times[name] if self.is_video else place * USUAL_SECONDS
+            times[name] if self.is_video else place * DEFAULT_SECONDS
             for name, place in self.places.items()
         ]
 

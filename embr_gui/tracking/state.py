@@ -7,10 +7,10 @@ from typing import Literal, Self
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
 from embr_engine.tracking.documents import (
-    Mend,
+    Keyframe,
     Placing,
-    is_mend,
-    mend_of,
+    is_keyframe,
+    keyframe_of,
     tracked_pose,
     with_placing,
     with_tracked,
@@ -18,7 +18,7 @@ from embr_engine.tracking.documents import (
 )
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, load_track, track_path
-from embr_gui.tracking.sequence import Sequence
+from embr_gui.tracking.sequence import FrameSequence
 
 Mark = Literal["mended", "accepted", "absent"]
 
@@ -26,10 +26,10 @@ Mark = Literal["mended", "accepted", "absent"]
 class TrackState:
     """Frames are known by their files' names. Once loaded, it belongs to the GUI thread."""
 
-    def __init__(self, sequence: Sequence, number: int, person: Person, track: Track) -> None:
+    def __init__(self, sequence: FrameSequence, number: int, person: Person, track: Track) -> None:
         self.sequence, self.number, self.person, self.track = sequence, number, person, track
         self.path = track_path(sequence.store, sequence.directory, number)
-        self.mends: dict[str, Mend] = {}
+        self.keyframes: dict[str, Keyframe] = {}
         self.marks: dict[str, Mark] = {}  # a frame without one follows the track
         self.placings: dict[str, Placing] = {}
         self.stale: set[str] = set()  # their documents are yet to be written
@@ -38,7 +38,7 @@ class TrackState:
         self.is_removed = False
 
     @classmethod
-    def load(cls, sequence: Sequence, number: int, checkpoint: Callable[[], None]) -> Self:
+    def load(cls, sequence: FrameSequence, number: int, checkpoint: Callable[[], None]) -> Self:
         """A crash may have left some documents behind, and those are stale."""
         track, person = load_track(track_path(sequence.store, sequence.directory, number))
         state = cls(sequence, number, person, track)
@@ -55,30 +55,30 @@ class TrackState:
 
     def note(self, name: str, document: Document) -> bool:
         """Take in what the user has done to a frame. Returns whether to solve again."""
-        item, before = tracked_pose(document, self.number), self.mends.get(name)
+        item, before = tracked_pose(document, self.number), self.keyframes.get(name)
         if item and item.state == "pending":
             return False
         self.marks.pop(name, None)
-        if item is None or not is_mend(item):
+        if item is None or not is_keyframe(item):
             if item is None and name not in self.fresh:
                 self.marks[name] = "absent"
-            return self.mends.pop(name, None) is not None
+            return self.keyframes.pop(name, None) is not None
         self.marks[name] = "accepted" if document.status == "accepted" else "mended"
-        mend = self.mends[name] = mend_of(item)
-        return not (before and _stand_alike(before, mend))
+        keyframe = self.keyframes[name] = keyframe_of(item)
+        return not (before and _stand_alike(before, keyframe))
 
     def solve(self) -> None:
         """Left and right are as on the last mended frame, so a swap holds from there on."""
         track, earlier, self.placings = self.track, self.placings, {}
         if not track or self.is_removed:
             return
-        mended = enumerate(map(self.mends.get, track.names))
+        mended = enumerate(map(self.keyframes.get, track.names))
         solution = track.solve(self.person.smoothness, {at: m.pose for at, m in mended if m})
         from_behind, poses = self.person.from_behind, solution.poses.round(1)
         columns = track.names, poses, solution.risks.tolist(), track.frames, solution.present
         for name, pose, risk, frame, is_present in zip(*columns, strict=True):
-            if mend := self.mends.get(name):
-                from_behind = mend.from_behind
+            if keyframe := self.keyframes.get(name):
+                from_behind = keyframe.from_behind
             placing = self.placings[name] = Placing(
                 pose, from_behind, risk, frame, bool(is_present)
             )
@@ -110,5 +110,5 @@ class TrackState:
                 yield name, self.sequence.store.open(self.sequence.key(name)).document
 
 
-def _stand_alike(one: Mend | Placing, other: Mend | Placing) -> bool:
+def _stand_alike(one: Keyframe | Placing, other: Keyframe | Placing) -> bool:
     return one.from_behind == other.from_behind and one.pose.tobytes() == other.pose.tobytes()

@@ -39,7 +39,7 @@ class Timeline(QWidget):
         self.setAccessibleName("Timeline")
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         tracks.changed.connect(self._follow)
-        tracks.keeper.changed.connect(self._redraw)
+        tracks.writer.changed.connect(self._redraw)
         themes.changed.connect(self._redraw)
         player.changed.connect(self.update)
 

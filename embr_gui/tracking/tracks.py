@@ -13,19 +13,19 @@ from embr_engine.base.files import naming_failures
 from embr_engine.base.guarded_file import free_name_beside
 from embr_engine.project.pose_object import Box, PoseObject, box_around_points
 from embr_engine.tasks.poses.task import box_within
-from embr_engine.tracking.documents import is_from_behind, is_mend, tracked_pose
+from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, stored_tracks, track_path
 from embr_gui.commands.all import Commands
-from embr_gui.jobs.requests import NO_WISHES
+from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.modes.poses.task import TASK
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
-from embr_gui.tracking.search import Search
-from embr_gui.tracking.sequence import Sequence, directory_of
+from embr_gui.tracking.search import TrackSearch
+from embr_gui.tracking.sequence import FrameSequence, directory_of
 from embr_gui.tracking.state import TrackState
-from embr_gui.tracking.writer import Keeper
+from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
 
 LOADING = "track-loading"
@@ -36,14 +36,16 @@ class Tracks(QObject):
 
     changed = Signal()
 
-    def __init__(self, studio: Studio, commands: Commands, notices: Notices) -> None:
-        super().__init__(studio)
-        self.sequence: Sequence | None = None  # None outside the pose mode, and for a lone photo
+    def __init__(self, app: AppState, commands: Commands, notices: Notices) -> None:
+        super().__init__(app)
+        self.sequence: FrameSequence | None = (
+            None  # None outside the pose mode, and for a lone photo
+        )
         self.state: TrackState | None = None
         self.is_loading = False
-        self.keeper = Keeper(studio, notices)
-        self.search = Search(studio, self.keeper, notices)
-        self._studio, self._editor = studio, studio.editor
+        self.writer = TrackWriter(app, notices)
+        self.search = TrackSearch(app, self.writer, notices)
+        self._app, self._editor = app, app.editor
         self._commands, self._notices = commands, notices
         self._place: object = None
         self._session: Session | None = None
@@ -52,20 +54,20 @@ class Tracks(QObject):
         self._editor.changed.connect(self._follow)
         commands.opener.opened.connect(self.search.stop)
         commands.jobs.started.connect(self.search.stop)
-        commands.jobs.waits_for.append(lambda: self.keeper.owes_work)
+        commands.jobs.waits_for.append(lambda: self.writer.owes_work)
         commands.jobs.ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
-        self.keeper.mended.connect(self._note_mend)
-        self.keeper.changed.connect(self.changed)
+        self.writer.mended.connect(self._note_keyframe)
+        self.writer.changed.connect(self.changed)
         self.search.changed.connect(self.changed)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.search.state or self.keeper.owes_work or self.is_loading)
+        return bool(self.search.state or self.writer.owes_work or self.is_loading)
 
     @property
     def name(self) -> str | None:
         """Of the frame that is open."""
-        key = self._studio.navigator.key
+        key = self._app.navigator.key
         return key[len(self.sequence.directory) :] if key and self.sequence else None
 
     @property
@@ -107,7 +109,7 @@ class Tracks(QObject):
         if (state := self.state) and smoothness != state.person.smoothness:
             state.person = state.person.model_copy(update={"smoothness": smoothness})
             state.is_saved = False
-            self.keeper.solve(state)
+            self.writer.solve(state)
 
     def release(self) -> None:
         """Give a mended frame back to the track."""
@@ -115,24 +117,27 @@ class Tracks(QObject):
         if document and item and item.track:
             freed = item.model_copy(update={"pins": (), "state": "picked"})
             self._editor.edit(
-                "Follow the track", document.with_object(freed), wishes=NO_WISHES, by_model=True
+                "Follow the track",
+                document.with_object(freed),
+                overrides=NO_OVERRIDES,
+                by_model=True,
             )
 
     def remove(self) -> None:
         if state := self.state:
             self.search.stop()
             self.state = None
-            self.keeper.remove(state)
+            self.writer.remove(state)
             self._show(next(reversed(self._stored(state.sequence)), None))
 
     @property
     def mended_elsewhere(self) -> str | None:
         """The key of the frame last mended, if it has something to undo and this one has not."""
-        studio, session = self._studio, self._editor.session
+        app, session = self._app, self._editor.session
         if self.state is None or session is None or session.history.canUndo():
             return None
-        sessions = filter(None, map(studio.sessions.get, reversed(self._mended)))
-        keys = (studio.workspace.key_of(each) for each in sessions if each.history.canUndo())
+        sessions = filter(None, map(app.sessions.get, reversed(self._mended)))
+        keys = (app.workspace.key_of(each) for each in sessions if each.history.canUndo())
         return next(filter(None, keys), None)
 
     def _take_in_selected(self, state: TrackState) -> None:
@@ -144,18 +149,18 @@ class Tracks(QObject):
             joined = item.model_copy(update={"track": state.number, "state": "fixed"})
             self._editor.edit("Join the track", document.with_object(joined))
 
-    def _note_mend(self, session: Session) -> None:
+    def _note_keyframe(self, session: Session) -> None:
         if session.path in self._mended:
             self._mended.remove(session.path)
         self._mended.append(session.path)
 
-    def _begin(self, sequence: Sequence, session: Session) -> TrackState:
+    def _begin(self, sequence: FrameSequence, session: Session) -> TrackState:
         """A pose that names a track whose file is gone or damaged starts that track afresh."""
         document, item = session.document, self._editor.item_of(PoseObject)
         taken = [pose.track or 0 for pose in document.poses] + stored_tracks(
             sequence.store, sequence.directory
         )
-        taken += [state.number for state in self.keeper.states.values()]
+        taken += [state.number for state in self.writer.states.values()]
         number = (item and item.track) or max(taken, default=0) + 1
         model = item or self._commands.objects.fresh_object(document)
         assert isinstance(model, PoseObject)
@@ -169,7 +174,7 @@ class Tracks(QObject):
         if item and not self._editor.is_suggesting:
             joined = document.with_object(item.model_copy(update={"track": number}))
             session.amend(replace(session.step, document=joined))
-        self.keeper.adopt(state)
+        self.writer.adopt(state)
         return state
 
     def _start_box(self, session: Session) -> Box | None:
@@ -179,13 +184,13 @@ class Tracks(QObject):
         box = box_within(item.box, document.shape)
         if box not in (None, (0, 0, document.width, document.height)):
             return box
-        around = box_around_points(item.labelled.values()) if is_mend(item) else None
+        around = box_around_points(item.labelled.values()) if is_keyframe(item) else None
         return box_within(around, document.shape)
 
     def _follow(self) -> None:
         workspace, key, session = (
-            self._studio.workspace,
-            self._studio.navigator.key,
+            self._app.workspace,
+            self._app.navigator.key,
             self._editor.session,
         )
         store = workspace.store if self._editor.task is TASK else None
@@ -193,13 +198,13 @@ class Tracks(QObject):
         if place != self._place:
             self._place, self.sequence = place, None
             if store and key:
-                sequence = Sequence(store, workspace.keys, directory_of(key))
+                sequence = FrameSequence(store, workspace.keys, directory_of(key))
                 self.sequence = sequence if len(sequence.names) > 1 else None
             self._show(next(reversed(self._stored(self.sequence)), None) if self.sequence else None)
         if session is not self._session:
             self._session = session
             if session and self.sequence:
-                self.keeper.hear(session)
+                self.writer.hear(session)
                 if self._number and (item := tracked_pose(session.document, self._number)):
                     self._editor.select(item.id)
         item = self._editor.item_of(PoseObject)
@@ -207,12 +212,12 @@ class Tracks(QObject):
             self._show(item.track)
         self.changed.emit()
 
-    def _stored(self, sequence: Sequence) -> list[int]:
+    def _stored(self, sequence: FrameSequence) -> list[int]:
         """The numbers of its tracks, in order."""
         numbers: set[int] = set()
         with suppress(OSError):
             numbers.update(stored_tracks(sequence.store, sequence.directory))
-        for path, state in self.keeper.states.items():
+        for path, state in self.writer.states.items():
             if path == track_path(sequence.store, sequence.directory, state.number):
                 (numbers.discard if state.is_removed else numbers.add)(state.number)
         return sorted(numbers)
@@ -220,32 +225,32 @@ class Tracks(QObject):
     def _reread(self) -> None:
         """An import or an "accept all" may have changed any document."""
         if self.state and not self.search.state:
-            self.keeper.keep_only()
+            self.writer.keep_only()
             self._show(self._number)
 
     def _show(self, number: int | None) -> None:
-        sequence, worker = self.sequence, self._studio.workers.folder
+        sequence, worker = self.sequence, self._app.workers.folder
         self._number, self.state, self.is_loading = number, None, False
         worker.cancel(LOADING)
         if sequence and number:
             path = track_path(sequence.store, sequence.directory, number)
-            if known := self.keeper.states.get(path):
+            if known := self.writer.states.get(path):
                 known.sequence = sequence
                 self.state = None if known.is_removed else known
             else:
                 self.is_loading = True
                 self._load(sequence, number)
-        self.keeper.keep_only(self.state, self.search.state)
+        self.writer.keep_only(self.state, self.search.state)
         self.changed.emit()
 
-    def _load(self, sequence: Sequence, number: int) -> None:
+    def _load(self, sequence: FrameSequence, number: int) -> None:
         """Once its file and documents, which may be on their way, are on the disk."""
         if not self.is_loading or (sequence, number) != (self.sequence, self._number):
             return
-        if self._studio.autosave.is_writing:
+        if self._app.autosave.is_writing:
             QTimer.singleShot(15, self, partial(self._load, sequence, number))
             return
-        self._studio.workers.folder.submit(
+        self._app.workers.folder.submit(
             LOADING,
             lambda job: TrackState.load(sequence, number, job.checkpoint),
             self._take,
@@ -255,7 +260,7 @@ class Tracks(QObject):
     def _take(self, state: TrackState) -> None:
         self.state, self.is_loading = state, False
         self._session = None  # so that its pose is selected
-        self.keeper.adopt(state)
+        self.writer.adopt(state)
         self._follow()
 
     def _give_up(self, error: Exception) -> None:

@@ -15,7 +15,7 @@ from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import tracked_pose
 from embr_engine.tracking.track_file import save_track
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.tracking.state import TrackState
 from embr_gui.widgets.notices import Notices
@@ -25,22 +25,22 @@ SLICE_SECONDS = 0.008  # of writing, between two chances for the window to answe
 TOPIC = "track-writing"
 
 
-class Keeper(QObject):
+class TrackWriter(QObject):
     """Writes on the GUI thread, a few documents at a time. Another thread could write one that is
     being opened here, and the user's next edit of it would then be a conflict."""
 
     changed = Signal()
     mended = Signal(object)  # the session, also when a mend is taken back
 
-    def __init__(self, studio: Studio, notices: Notices) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState, notices: Notices) -> None:
+        super().__init__(app)
         self.states: dict[Path, TrackState] = {}  # by their files
-        self._studio, self._notices = studio, notices
+        self._app, self._notices = app, notices
         self._reboxed: set[tuple[Path, int]] = set()
         self._problems: list[tuple[TrackState, str, str]] = []
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._write_some)
-        studio.sessions.changed.connect(self.hear)
+        app.sessions.changed.connect(self.hear)
 
     @property
     def owes_work(self) -> bool:
@@ -48,7 +48,7 @@ class Keeper(QObject):
 
     def adopt(self, state: TrackState) -> None:
         self.states[state.path] = state
-        for session in self._studio.sessions:
+        for session in self._app.sessions:
             self._catch_up(state, session)
         if state.stale:
             self._timer.start(0)
@@ -64,7 +64,7 @@ class Keeper(QObject):
     def solve(self, state: TrackState, rests: bool = True) -> None:
         """The frame on screen follows at once, and the others soon."""
         state.solve()
-        if session := self._studio.editor.session:
+        if session := self._app.editor.session:
             self._catch_up(state, session)
         if rests or not self.owes_work:
             self._timer.start(REST_MS)
@@ -135,8 +135,8 @@ class Keeper(QObject):
         self.changed.emit()
 
     def _write(self, state: TrackState, name: str) -> None:
-        sequence, workspace = state.sequence, self._studio.workspace
-        session = self._studio.sessions.get(sequence.path(name))
+        sequence, workspace = state.sequence, self._app.workspace
+        session = self._app.sessions.get(sequence.path(name))
         if session and session.file:
             self._catch_up(state, session)
             return
@@ -169,7 +169,7 @@ class Keeper(QObject):
             )
         else:
             return
-        self._studio.workers.saver.submit(state.path, lambda _: work())
+        self._app.workers.saver.submit(state.path, lambda _: work())
 
 
 def _delete(path: Path) -> None:

@@ -11,7 +11,7 @@ from embr_engine.base.errors import EmbrError
 from embr_gui.widgets.text import plain_label
 
 Offers = Mapping[str, Callable[[], object]]
-MOST_SHOWN = 3
+MAX_SHOWN = 3
 NEWS_MS = 6000
 WIDEST = 560
 MARGIN = 14
@@ -77,7 +77,7 @@ class Notices(QObject):
 
     def _show(self, text: str, role: str, offers: Offers, topic: str) -> "_Notice":
         self.withdraw(topic)
-        if len(self._shown) == MOST_SHOWN:
+        if len(self._shown) == MAX_SHOWN:
             self.withdraw(next(iter(self._shown)))
         buttons = {title: partial(self._take_up, topic, do) for title, do in offers.items()}
         buttons["Close"] = partial(self.withdraw, topic)

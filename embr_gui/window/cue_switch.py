@@ -7,11 +7,11 @@ from PySide6.QtCore import QObject, QSettings
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.networks import cues as choice
+from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
 from embr_gui.jobs.encoding import Download
-from embr_gui.jobs.requests import NO_WISHES
-from embr_gui.state.app_state import Studio
+from embr_gui.jobs.requests import NO_OVERRIDES
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.actions import as_alternatives, make_action
 from embr_gui.widgets.keys import key_name
 from embr_gui.widgets.notices import Notices, Offers
@@ -19,17 +19,17 @@ from embr_gui.window import networks_dialog
 from embr_gui.window.cue_wording import describe_download, stored_kind
 
 TOPIC, DOWNLOAD_TOPIC = "cues", "download"
-INSTALL_COMMAND = choice.INSTALL_ADVICE.rpartition("run: ")[2]
+INSTALL_COMMAND = cue_choice.INSTALL_ADVICE.rpartition("run: ")[2]
 
 
 class CueSwitch(QObject):
     """The user's own choice is remembered. A flag or a failure holds for this run only."""
 
     def __init__(
-        self, window: QWidget, studio: Studio, notices: Notices, settings: QSettings
+        self, window: QWidget, app: AppState, notices: Notices, settings: QSettings
     ) -> None:
         super().__init__(window)
-        self._window, self._editor = window, studio.editor
+        self._window, self._editor = window, app.editor
         self._notices, self._settings = notices, settings
         self._downloading = ""
         self._kinds = as_alternatives(
@@ -45,9 +45,9 @@ class CueSwitch(QObject):
         self.menu.addActions([self._redo, make_action(self, "Networks…", self._ask_networks)])
         self._editor.cues_changed.connect(self._show)
         self._editor.changed.connect(self._show)
-        studio.encoder.downloading.connect(self._show_download)
-        studio.encoder.networks_failed.connect(self._explain_failure)
-        studio.encoder.photo_failed.connect(self._explain_photo)
+        app.encoder.downloading.connect(self._show_download)
+        app.encoder.networks_failed.connect(self._explain_failure)
+        app.encoder.photo_failed.connect(self._explain_photo)
         self.preset()
 
     def preset(self, kind: str = "", sam: str = "", dino: str = "") -> None:
@@ -60,16 +60,16 @@ class CueSwitch(QObject):
             }
         )
         kind = kind or str(self._settings.value("cues/kind"))
-        kind = kind if kind in CUE_KINDS else choice.usual_kind()
-        self._editor.set_cues(networks if kind == "deep" and choice.is_installed() else None)
+        kind = kind if kind in CUE_KINDS else cue_choice.default_kind()
+        self._editor.set_cues(networks if kind == "deep" and cue_choice.is_installed() else None)
 
     def choose(self, kind: str, solves_again: bool = True) -> None:
         editor = self._editor
         self._notices.withdraw(TOPIC)
-        if kind == "deep" and not choice.is_installed():
+        if kind == "deep" and not cue_choice.is_installed():
             self._show()
             copy = partial(QApplication.clipboard().setText, INSTALL_COMMAND)
-            self._notices.show_news(choice.INSTALL_ADVICE, {"Copy the command": copy}, TOPIC)
+            self._notices.show_news(cue_choice.INSTALL_ADVICE, {"Copy the command": copy}, TOPIC)
             return
         self._settings.setValue("cues/kind", kind)
         if editor.set_cues(editor.depths.networks if kind == "deep" else None, solves_again):
@@ -83,7 +83,7 @@ class CueSwitch(QObject):
 
     def _ask_networks(self) -> None:
         depths = self._editor.depths
-        if not choice.is_installed():
+        if not cue_choice.is_installed():
             self.choose("deep")
         elif networks := networks_dialog.ask_networks(self._window, depths.networks):
             depths.networks = networks
@@ -93,7 +93,9 @@ class CueSwitch(QObject):
             self.choose("deep")
 
     def _solve_again(self) -> None:
-        self._editor.wish(f"Solve again with {kind_of(self._editor.wanted_cues)} cues", NO_WISHES)
+        self._editor.wish(
+            f"Solve again with {kind_of(self._editor.wanted_cues)} cues", NO_OVERRIDES
+        )
 
     def _show(self) -> None:
         editor = self._editor

@@ -3,7 +3,7 @@
 from embr_engine.networks.cues import kind_of
 from embr_gui.jobs.encoding import FAMILIES, Download
 from embr_gui.jobs.requests import DeepTask
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.editor import Editor
 
 _ACTIVITIES = {"fetching": "fetching the networks…", "loading": "loading the networks…"}
@@ -12,24 +12,28 @@ _ACTIVITIES = {"fetching": "fetching the networks…", "loading": "loading the n
 def stored_kind(editor: Editor) -> str | None:
     """The cues that made the selected object's stored answer. None if people made it."""
     item = editor.item
-    if item is None or item.state == "pending" or item.risk is None or editor.subject is None:
+    if item is None or item.state == "pending" or item.risk is None or editor.problem_key is None:
         return None
     # An imported pose has a risk too, once it has been rated.
     is_imported = item.kind == "pose" and item.start and item.points == item.start
     return None if is_imported else item.cues
 
 
-def describe_cues(studio: Studio) -> str:
+def describe_cues(app: AppState) -> str:
     """Which cues made the result on show, and what is yet to come."""
-    editor, board, encoder = studio.editor, studio.explorer.board, studio.encoder
-    subject = board.findings.subject if board else editor.subject
-    cards = kind_of(subject.cues if subject else encoder.present_cues)
+    editor, gallery, encoder = app.editor, app.search.gallery, app.encoder
+    problem_key = gallery.search_result.problem_key if gallery else editor.problem_key
+    cards = kind_of(problem_key.cues if problem_key else encoder.present_cues)
     stored = stored_kind(editor)
     if stored not in (None, cards):
         return f"Stored: {stored} cues  ·  cards: {cards}"
-    text = f"{cards.title()} cues{', zoomed' if subject and subject.depth.is_zoomed else ''}"
+    text = (
+        f"{cards.title()} cues{', zoomed' if problem_key and problem_key.depth.is_zoomed else ''}"
+    )
     activity = encoder.doing.activity if encoder.doing else ""
-    is_awaited = editor.subject in editor.unfinished_subjects() if subject else editor.session
+    is_awaited = (
+        editor.problem_key in editor.unfinished_problem_keys() if problem_key else editor.session
+    )
     if cards == "classic" and editor.wanted_cues and is_awaited and not encoder.has_failed:
         return f"{text}  ·  {_ACTIVITIES.get(activity, 'deep ones are coming…')}"
     return f"{text}  ·  zooming in…" if activity == "zooming" and is_awaited else text

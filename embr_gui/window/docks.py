@@ -13,9 +13,9 @@ from embr_gui.modes.scenes.segment_list import SegmentsPanel
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
-from embr_gui.panels.redraw_delay import Patience
+from embr_gui.panels.redraw_delay import RedrawDelay
 from embr_gui.panels.sliders import SteeringPanel
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.controls import Dock, Legend
 from embr_gui.widgets.theme import Theme, Themes
 
@@ -34,26 +34,26 @@ LAYOUT = {
 WIDTHS = {LEFT: 236, RIGHT: 384}
 
 
-class Panels:
+class Docks:
     def __init__(
         self,
         window: QMainWindow,
         themes: Themes,
-        studio: Studio,
+        app: AppState,
         objects: ObjectCommands,
         modes: Modes,
     ) -> None:
-        self._window, self._themes, self._studio = window, themes, studio
-        self.objects = ObjectsPanel(themes, studio, objects)
-        self.segments = SegmentsPanel(themes, studio.editor, modes.paste)
-        self.files = FilesPanel(themes, studio)
+        self._window, self._themes, self._app = window, themes, app
+        self.objects = ObjectsPanel(themes, app, objects)
+        self.segments = SegmentsPanel(themes, app.editor, modes.scenes)
+        self.files = FilesPanel(themes, app)
         self.learning = LearningStrip(modes)
-        self.class_key = ClassKey(themes, studio.explorer, modes.paste)
-        self.gallery = Gallery(themes, studio.explorer, lambda: modes.current)
+        self.class_key = ClassKey(themes, app.search, modes.scenes)
+        self.gallery = Gallery(themes, app.search, lambda: modes.current)
         self.chart: RiskChart | None = None
         self._chart_place = QStackedWidget()
         self._chart_place.setMinimumHeight(80)
-        self.steering = SteeringPanel(studio.editor, modes.current.controls)
+        self.steering = SteeringPanel(app.editor, modes.current.controls)
         self._modes = modes
         self._tints = tints = Legend(themes, lambda: modes.current.cards.legend)
         tints.setToolTip("Each card is coloured where it differs from EMBR’s pick")
@@ -65,8 +65,8 @@ class Panels:
             Dock("Steering", self.steering, self.steering.generator),
         )
         self.docks = {dock.objectName(): dock for dock in docks}
-        Patience(
-            studio.explorer,
+        RedrawDelay(
+            app.search,
             [self.class_key, self.gallery, self._chart_place],
             self._is_quick,
         )
@@ -77,10 +77,10 @@ class Panels:
 
     def _is_quick(self) -> bool:
         """Whether the first candidate should take only a moment."""
-        modes, editor = self._modes, self._studio.editor
-        if modes.current is modes.paste:
-            return modes.paste.live.problem is not None
-        return modes.current is modes.scribble and editor.wanted_cues is None
+        modes, editor = self._modes, self._app.editor
+        if modes.current is modes.scenes:
+            return modes.scenes.live.problem is not None
+        return modes.current is modes.masks and editor.wanted_cues is None
 
     def _follow_mode(self) -> None:
         mode = self._modes.current
@@ -101,7 +101,7 @@ class Panels:
         from embr_gui.panels.chart import RiskChart
 
         if self.chart is None:
-            self.chart = RiskChart(self._themes, self._studio.explorer)
+            self.chart = RiskChart(self._themes, self._app.search)
             self._chart_place.addWidget(self.chart)
 
     def shut_down(self) -> None:

@@ -12,11 +12,11 @@ from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.key_pointer import KeyPointer
 from embr_gui.commands.all import Commands
-from embr_gui.inspector.research_menu import Bench
+from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.registry import CONTROLS, Modes
 from embr_gui.panels.mode import Mode
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.panel import TrackPanel
 from embr_gui.tracking.player import Player
@@ -29,9 +29,9 @@ from embr_gui.window import sheets
 from embr_gui.window.bars import HintBar, StatusBar
 from embr_gui.window.cue_indicator import CueIndicator
 from embr_gui.window.cue_switch import CueSwitch
-from embr_gui.window.docks import Panels
+from embr_gui.window.docks import Docks
 from embr_gui.window.menus import Menus
-from embr_gui.window.prompts import Requests
+from embr_gui.window.prompts import Prompts
 
 FIRST_SIZE = QSize(1480, 900)
 LAYOUT_VERSION = 1
@@ -43,24 +43,24 @@ class MainWindow(QMainWindow):
         self._settings = settings
         self._is_closing = False
         self.themes = Themes(self, str(settings.value("theme")))
-        self.studio = studio = Studio(self, CONTROLS)
+        self.app = app = AppState(self, CONTROLS)
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
-        self.commands = commands = Commands(studio, notices, settings)
-        self.requests = Requests(self, studio, commands, notices)
-        self.modes = Modes(studio, canvas, commands, notices, self.themes, settings)
-        self.panels = Panels(self, self.themes, studio, commands.objects, self.modes)
+        self.commands = commands = Commands(app, notices, settings)
+        self.requests = Prompts(self, app, commands, notices)
+        self.modes = Modes(app, canvas, commands, notices, self.themes, settings)
+        self.panels = Docks(self, self.themes, app, commands.objects, self.modes)
         self.key_pointer = KeyPointer(canvas)
-        self.hint_bar = HintBar(studio, canvas, self.modes, self.key_pointer.action)
-        self.status_bar = StatusBar(studio, canvas)
-        self.cues = CueSwitch(self, studio, notices, settings)
-        self.status_bar.insertPermanentWidget(1, CueIndicator(studio, self.cues.menu))
-        self.tracks = tracks = Tracks(studio, commands, notices)
-        self.player = player = Player(studio, canvas, tracks)
-        self.track_actions = TrackActions(self, studio.editor, tracks, player, notices)
+        self.hint_bar = HintBar(app, canvas, self.modes, self.key_pointer.action)
+        self.status_bar = StatusBar(app, canvas)
+        self.cues = CueSwitch(self, app, notices, settings)
+        self.status_bar.insertPermanentWidget(1, CueIndicator(app, self.cues.menu))
+        self.tracks = tracks = Tracks(app, commands, notices)
+        self.player = player = Player(app, canvas, tracks)
+        self.track_actions = TrackActions(self, app.editor, tracks, player, notices)
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
         Menus(self)
-        self.bench = Bench(self)
+        self.research = ResearchMenu(self)
         sheets.ProgressSheet(self, commands.jobs)
         self._lay_out()
         self._connect()
@@ -75,7 +75,7 @@ class MainWindow(QMainWindow):
         if self.canvas.pyramid is None:
             self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
         if isinstance(model, Path):  # a scribble model, loaded last to outrank the folder's own
-            load = partial(self.modes.scribble.shelf.load, model, is_recalled=True)
+            load = partial(self.modes.masks.library.load, model, is_recalled=True)
             once = Qt.ConnectionType.SingleShotConnection
             self.commands.opener.opened.connect(lambda: self.notices.guard(load), once)
             model = None
@@ -85,7 +85,7 @@ class MainWindow(QMainWindow):
             self.modes.open_sample()
         else:
             self.commands.opener.open([path])
-        self.studio.warm_up()
+        self.app.warm_up()
 
     def _lay_out(self) -> None:
         centre = QWidget()
@@ -114,13 +114,13 @@ class MainWindow(QMainWindow):
         self._show_title()
 
     def _connect(self) -> None:
-        studio, commands = self.studio, self.commands
-        studio.failed.connect(self.notices.show_error)
-        studio.navigator.photo_changed.connect(self.canvas.show_photo)
-        studio.navigator.moved.connect(self._show_title)
-        studio.autosave.failures_changed.connect(self._show_title)
-        studio.editor.switched.connect(self.canvas.cancel_tool)
-        commands.safekeeping.place_wanted.connect(self.requests.choose_place)
+        app, commands = self.app, self.commands
+        app.failed.connect(self.notices.show_error)
+        app.navigator.photo_changed.connect(self.canvas.show_photo)
+        app.navigator.moved.connect(self._show_title)
+        app.autosave.failures_changed.connect(self._show_title)
+        app.editor.switched.connect(self.canvas.cancel_tool)
+        commands.recovery.place_wanted.connect(self.requests.choose_place)
         commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
         self.panels.objects.colour_clicked.connect(self.requests.recolour)
         for panel in (self.panels.objects, self.panels.segments):
@@ -136,10 +136,10 @@ class MainWindow(QMainWindow):
         tint_icons(self, self.themes.current, self.devicePixelRatioF())
 
     def _show_title(self) -> None:
-        key = self.studio.navigator.key
+        key = self.app.navigator.key
         name = key.replace("[*]", "[*][*]") + "[*] – " if key else "[*]"
         self.setWindowTitle(f"{name}EMBR")
-        self.setWindowModified(bool(self.studio.autosave.failures))
+        self.setWindowModified(bool(self.app.autosave.failures))
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.UpdateRequest:
@@ -168,14 +168,14 @@ class MainWindow(QMainWindow):
 
     def closeEvent(self, event: QCloseEvent) -> None:
         """Close only once every mask is finished and written."""
-        studio = self.studio
+        app = self.app
         self.canvas.setFocus()  # a name half typed is an edit too
         self.commands.jobs.stop()
         self.player.pause()
         self.tracks.search.stop()
         if not self._is_closing:
-            studio.autosave.retry()
-        if studio.owes_work or self.tracks.keeper.owes_work or self.commands.jobs.is_running:
+            app.autosave.retry()
+        if app.owes_work or self.tracks.writer.owes_work or self.commands.jobs.is_running:
             event.ignore()
             if not self._is_closing:
                 self.notices.show_news("Finishing your last edit…", topic="closing")
@@ -184,7 +184,7 @@ class MainWindow(QMainWindow):
             return
         self._is_closing = False
         self.notices.withdraw("closing")
-        failure = next(iter(studio.autosave.failures.values()), "")
+        failure = next(iter(app.autosave.failures.values()), "")
         if failure and not dialogs.confirm_losing_work(self, failure):
             event.ignore()
             return
@@ -192,7 +192,7 @@ class MainWindow(QMainWindow):
         self._settings.setValue("layout", self.saveState(LAYOUT_VERSION))
         self._settings.setValue("theme", self.themes.choice)
         self.hide()
-        studio.workers.stop()
+        app.workers.stop()
         self.panels.shut_down()
-        self.bench.shut_down()
+        self.research.shut_down()
         event.accept()

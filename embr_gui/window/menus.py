@@ -26,8 +26,8 @@ class Menus(QObject):
 
     def __init__(self, window: "MainWindow") -> None:
         super().__init__(window)
-        self._window, self._studio, self._canvas = window, window.studio, window.canvas
-        self._modes, self._editor = window.modes, window.studio.editor
+        self._window, self._app, self._canvas = window, window.app, window.canvas
+        self._modes, self._editor = window.modes, window.app.editor
         self.availability = Availability(self, window.modes)
         self._need, self._of_modes = self.availability.need, self.availability.of_modes
         self._is_editable = lambda: self._editor.session and window.mode is not window.modes.listed
@@ -49,8 +49,8 @@ class Menus(QObject):
             self._modes.changed,
             self._editor.changed,
             self._editor.refused,
-            self._studio.listing.changed,
-            self._studio.workspace.classes_changed,
+            self._app.listing.changed,
+            self._app.workspace.classes_changed,
             window.commands.review.changed,
             window.commands.opener.opened,
         ):
@@ -78,7 +78,7 @@ class Menus(QObject):
             action("Export annotations…", requests.export_annotations, "Ctrl+E"),
             action("Keep annotations elsewhere…", requests.choose_place),
         ]
-        self._need(lambda: self._studio.workspace.store, *exchange)
+        self._need(lambda: self._app.workspace.store, *exchange)
         self._add_menu(
             "&File",
             *self.opening,
@@ -127,7 +127,7 @@ class Menus(QObject):
         window, action = self._window, partial(make_action, self)
         objects = window.commands.objects
         new = action("New object", objects.add, "N", icon="plus")
-        ordering = [
+        planner = [
             action("Bring forward", partial(objects.move, 1), "Shift+W", icon="up"),
             action("Send backward", partial(objects.move, -1), "Shift+S", icon="down"),
             action("Delete object", objects.delete, "Del", "Backspace", icon="trash"),
@@ -143,22 +143,22 @@ class Menus(QObject):
         classes = window.commands.classes
         delete_classes = action("Delete classes…", classes.count_uses)
         classes.counted.connect(self._ask_classes_to_delete)
-        workspace = self._studio.workspace
+        workspace = self._app.workspace
         self._need(lambda: workspace.store and workspace.classes.names, delete_classes)
         self._need(self._is_editable, new)
-        self._need(lambda: self._is_editable() and self._editor.item, *ordering, *others)
+        self._need(lambda: self._is_editable() and self._editor.item, *planner, *others)
         paste, segments = self._modes.paste, window.panels.segments
-        self.availability.only_in(lambda mode: mode is not paste, new, rename, *ordering, *others)
+        self.availability.only_in(lambda mode: mode is not paste, new, rename, *planner, *others)
         self.availability.of_mode(paste, segments.menu_actions)
-        items = new, rename, *others, None, *ordering, *segments.menu_actions, None, delete_classes
+        items = new, rename, *others, None, *planner, *segments.menu_actions, None, delete_classes
         self._add_menu("&Object", *items)
-        window.panels.docks["Objects"].add_buttons([new, *ordering, *segments.button_actions])
+        window.panels.docks["Objects"].add_buttons([new, *planner, *segments.button_actions])
 
     def _add_candidates_menu(self) -> None:
         window, action = self._window, partial(make_action, self)
-        gallery, explorer = window.panels.gallery, self._studio.explorer
-        follow = action("Follow EMBR’s pick", explorer.follow_pick, "G")
-        self._need(lambda: explorer.can_follow_pick, follow)
+        gallery, search = window.panels.gallery, self._app.search
+        follow = action("Follow EMBR’s pick", search.follow_pick, "G")
+        self._need(lambda: search.can_follow_pick, follow)
         self.candidates = self._add_menu(
             "&Candidates",
             action("Choose the previous", partial(gallery.step, -1), "Left"),
@@ -172,8 +172,8 @@ class Menus(QObject):
         )
 
     def _add_review_menu(self) -> None:
-        window, studio, action = self._window, self._studio, partial(make_action, self)
-        review, step = window.commands.review, studio.navigator.step
+        window, app, action = self._window, self._app, partial(make_action, self)
+        review, step = window.commands.review, app.navigator.step
         self.moves = back, on = [
             action("Previous photo", partial(step, -1), "A", "PgUp", icon="previous"),
             action("Next photo", partial(step, 1), "D", "PgDown", icon="next"),
@@ -188,10 +188,10 @@ class Menus(QObject):
             action("Show the review queue", review.show_queue, "Ctrl+R"),
             action("Accept all below a risk…", window.requests.accept_below),
         ]
-        self._need(lambda: studio.listing.neighbour(studio.navigator.key, -1), back)
-        self._need(lambda: studio.listing.neighbour(studio.navigator.key, 1), on)
+        self._need(lambda: app.listing.neighbour(app.navigator.key, -1), back)
+        self._need(lambda: app.listing.neighbour(app.navigator.key, 1), on)
         self._need(self._is_editable, self.flag, self.accept)
-        self._need(lambda: studio.workspace.store, *in_bulk)
+        self._need(lambda: app.workspace.store, *in_bulk)
         self._need(lambda: review.can_undo, undo_all)
         self._add_menu(
             "&Review",
@@ -259,9 +259,9 @@ class Menus(QObject):
 
     def _save(self) -> None:
         """Annotations save themselves. With one photo open, what the user wants is a file."""
-        studio = self._studio
-        if studio.workspace.is_whole_folder or studio.autosave.failures or not studio.editor.item:
-            self._window.commands.safekeeping.save_now()
+        app = self._app
+        if app.workspace.is_whole_folder or app.autosave.failures or not app.editor.item:
+            self._window.commands.recovery.save_now()
         else:
             self._window.mode.file_actions[0].trigger()
 
@@ -276,7 +276,7 @@ class Menus(QObject):
             self._window.commands.review.undo_accept()
         else:
             if key := self._window.tracks.mended_elsewhere:
-                self._studio.navigator.go_to(key)
+                self._app.navigator.go_to(key)
             self._editor.travel(-1)
 
     def _ask_classes_to_delete(self, uses: dict[str, list[str]]) -> None:

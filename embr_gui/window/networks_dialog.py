@@ -20,7 +20,7 @@ from embr_gui.widgets import dialogs
 from embr_gui.widgets.text import plain_label
 
 TITLES = {"sam": "SAM 2, which proposes masks", "dino": "DINOv2, which describes patches"}
-USUAL = asdict(DeepCues())
+DEFAULT = asdict(DeepCues())
 
 
 class NetworksDialog(QDialog):
@@ -28,7 +28,7 @@ class NetworksDialog(QDialog):
         super().__init__(parent)
         self.setWindowTitle("Networks")
         self.setMinimumWidth(560)
-        self.boxes = {field: QLineEdit(placeholderText=USUAL[field]) for field in TITLES}
+        self.boxes = {field: QLineEdit(placeholderText=DEFAULT[field]) for field in TITLES}
         self.verdicts = {field: plain_label(role="muted") for field in TITLES}
         buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
         self.use = buttons.addButton("Use these", QDialogButtonBox.ButtonRole.AcceptRole)
@@ -45,7 +45,7 @@ class NetworksDialog(QDialog):
         grid.addWidget(plain_label(advice), 0, 0, 1, 2)
         for field, box in self.boxes.items():
             name, row = getattr(networks, field), grid.rowCount()
-            box.setText("" if name == USUAL[field] else name)
+            box.setText("" if name == DEFAULT[field] else name)
             box.setAccessibleName(TITLES[field])
             box.textChanged.connect(self._check)
             browse = QPushButton("Folder…", autoDefault=False)
@@ -63,7 +63,7 @@ class NetworksDialog(QDialog):
     @property
     def networks(self) -> DeepCues:
         names = {
-            field: normal_name(box.text()) or USUAL[field] for field, box in self.boxes.items()
+            field: normal_name(box.text()) or DEFAULT[field] for field, box in self.boxes.items()
         }
         return DeepCues(**names)
 

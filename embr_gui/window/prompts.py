@@ -7,22 +7,22 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.formats.exchange import counted
 from embr_gui.commands.all import Commands
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
 
 
-class Requests:
+class Prompts:
     def __init__(
-        self, parent: QWidget, studio: Studio, commands: Commands, notices: Notices
+        self, parent: QWidget, app: AppState, commands: Commands, notices: Notices
     ) -> None:
-        self._parent, self._studio, self._commands = parent, studio, commands
+        self._parent, self._app, self._commands = parent, app, commands
         self._notices = notices
 
     @property
     def _folder(self) -> Path:
         """Where a dialog starts."""
-        workspace = self._studio.workspace
+        workspace = self._app.workspace
         if workspace.store:
             return workspace.folder
         return next(iter(self._commands.opener.recent), Path.home() / "photos").parent
@@ -44,7 +44,7 @@ class Requests:
             self._notices.guard(partial(self._load_classes, path))
 
     def recolour(self) -> None:
-        item = self._studio.editor.item
+        item = self._app.editor.item
         if item and (colour := dialogs.ask_colour(self._parent, item.colour)):
             self._commands.objects.recolour(colour)
 
@@ -55,7 +55,7 @@ class Requests:
 
     def choose_place(self) -> None:
         if place := dialogs.ask_folder(self._parent, "Keep the annotations in", Path.home()):
-            self._commands.safekeeping.relocate(place)
+            self._commands.recovery.relocate(place)
 
     def import_annotations(self) -> None:
         if (answer := dialogs.ask_import(self._parent)) is None:
@@ -70,7 +70,7 @@ class Requests:
             self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
 
     def export_annotations(self) -> None:
-        answer = dialogs.ask_export(self._parent, self._studio.editor.kind)
+        answer = dialogs.ask_export(self._parent, self._app.editor.kind)
         if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
             self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
 

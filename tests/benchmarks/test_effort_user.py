@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from benchmarks.accuracy.effort_user import MOST_INTERACTIONS, annotate, next_stroke
+from benchmarks.accuracy.effort_user import MAX_INTERACTIONS, annotate, next_stroke
 from benchmarks.scribble_sets import ScribbleCase
 from embr_engine.project.marks import rasterise
 
@@ -37,4 +37,4 @@ def test_the_user_stops_at_the_goal_or_the_cap():
     truth = np.pad(np.ones((10, 10), bool), 10)
     case = case_of(truth)
     assert len(list(annotate(case, lambda strokes: truth & (len(strokes) >= 3)))) == 3
-    assert len(list(annotate(case, lambda strokes: ~truth))) == MOST_INTERACTIONS
+    assert len(list(annotate(case, lambda strokes: ~truth))) == MAX_INTERACTIONS

@@ -9,7 +9,7 @@ from skimage import data
 from benchmarks.window.driver import RIGHT, Driver
 from embr_engine.project.store import Store
 from embr_engine.tasks.samples import pose_sample
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 from embr_gui.widgets import dialogs
 
 
@@ -52,16 +52,16 @@ class User(Driver):
         return self.panels.gallery.cards.rows
 
     def refined(self, card):
-        return self.board.findings.problem.refine(self.board.labelling(card))
+        return self.gallery.search_result.problem.refine(self.gallery.labelling(card))
 
     def rival_row(self):
         """The first card whose refined mask is not the pick's."""
-        pick = self.refined(self.board.pick)
+        pick = self.refined(self.gallery.pick)
         cards = enumerate(self.cards)
         return next(row for row, card in cards if (self.refined(card.labelling) != pick).any())
 
     def on_disk(self, key=None):
-        return Store(self.studio.workspace.folder).open(key or self.studio.navigator.key).document
+        return Store(self.app.workspace.folder).open(key or self.app.navigator.key).document
 
     def menu(self, text):
         """Click an item of a menu."""
@@ -156,7 +156,7 @@ class Gate:
 def hold(launch, monkeypatch):
     gates = []
 
-    def install(name, task=ScribbleTask):
+    def install(name, task=MaskTask):
         gates.append(gate := Gate(getattr(task, name)))
         monkeypatch.setattr(task, name, lambda *arguments: gate(*arguments))
         return gate

@@ -68,15 +68,15 @@ def test_a_new_class_is_offered_in_words_and_can_be_clicked_or_given_up(stocked)
 def test_a_name_typed_with_nothing_selected_is_no_row_of_shortcuts(launch, folder, kind):
     user = launch(folder, kind)
     user.panels.docks["Objects"].hide()
-    key = user.studio.navigator.key
+    key = user.app.navigator.key
     name(user, "mouse and fan")
-    assert user.studio.navigator.key == key and user.on_disk().status != "accepted"
+    assert user.app.navigator.key == key and user.on_disk().status != "accepted"
     assert "mouse and fan" in Store(folder).classes().names
     if kind == "mask":
         user.scribble()
         assert user.editor.item.label == "mouse and fan"
     elif kind == "scene":
-        assert user.window.modes.paste.tool_options.wanted == "mouse and fan"
+        assert user.window.modes.scenes.tool_options.wanted == "mouse and fan"
 
 
 def test_an_unused_class_is_deleted_and_not_exported(stocked, folder, tmp_path):

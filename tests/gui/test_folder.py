@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QMessageBox, QProgressBar
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import MaskObject
 from embr_engine.project.store import Store
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 from embr_gui.state import sessions
 from embr_gui.window.sheets import ProgressSheet
 
@@ -42,10 +42,10 @@ def choose_filter(user, title):
 def test_accept_flag_search_and_filter(user):
     user.scribble()
     user.fill_in(user.panels.objects.classes, "Dad's cafe")
-    assert user.studio.navigator.key == "a.jpg"  # neither D nor Enter was a shortcut
+    assert user.app.navigator.key == "a.jpg"  # neither D nor Enter was a shortcut
     user.press("Return", "F", "D")
     user.settle()
-    listing = user.studio.listing
+    listing = user.app.listing
     assert [user.on_disk(key).status for key in listing.keys] == [
         "accepted",
         "flagged",
@@ -76,7 +76,7 @@ def test_a_half_typed_class_goes_to_its_own_object_or_nowhere(user):
     user.click(user.within(user.panels.files.list, QPoint(100, 70)))
     user.press("D")
     user.settle()
-    assert user.studio.navigator.key == "b.png"
+    assert user.app.navigator.key == "b.png"
     assert user.on_disk("a.jpg").objects[0].label == "cup"
 
 
@@ -100,13 +100,13 @@ def test_histories_are_bounded_and_no_work_goes_with_them(user, monkeypatch):
     user.settle()
     assert all(user.on_disk(key).objects[0].mask for key in ("a.jpg", "a.png", "b.png"))
     user.press("A")
-    assert len(list(user.studio.sessions)) == 1
+    assert len(list(user.app.sessions)) == 1
 
 
 def test_the_next_photo_is_ready_before_it_is_asked_for(user, monkeypatch):
     user.pause(0.3)
     user.settle()
-    monkeypatch.setattr(ScribbleTask, "prepare", lambda *_: 1 / 0)
+    monkeypatch.setattr(MaskTask, "prepare", lambda *_: 1 / 0)
     user.press("D")
     assert user.canvas.pyramid
     user.scribble()
@@ -176,10 +176,10 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
     write_draft(folder, "b.png", disc, 0.03)
     write_draft(folder, "sub/c.png", disc, 0.01, "flagged")
     user = launch(folder)
-    keys = list(user.studio.listing.keys)
+    keys = list(user.app.listing.keys)
     before = [user.on_disk(key) for key in keys]
     user.press("Ctrl+R")
-    assert user.studio.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
+    assert user.app.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
     assert "About 0.6 IoU" in user.panels.files.list.status_of("a.png")[2]
 
     answer("ask_risk", 0.05)
@@ -191,7 +191,7 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
         "accepted",
         "flagged",
     ]
-    assert user.studio.listing.keys == ["a.png", "sub/c.png"]
+    assert user.app.listing.keys == ["a.png", "sub/c.png"]
     user.take_offer("Undo")
     assert [user.on_disk(key) for key in keys] == before
 
@@ -216,7 +216,7 @@ def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, a
     user.press("Ctrl+I")
     user.settle()
     assert np.array_equal(user.mask, mask)
-    assert user.studio.workspace.summaries["a.jpg"].labels == ("object",)
+    assert user.app.workspace.summaries["a.jpg"].labels == ("object",)
 
 
 def test_a_folder_job_holds_the_window_until_it_has_stopped(user):
@@ -246,7 +246,7 @@ def test_the_place_layout_and_theme_are_remembered(user, launch, folder):
     assert again.panels.docks["Chart"].isHidden() and again.window.themes.choice == "dark"
     assert list(again.window.commands.opener.recent) == [folder]
     again.open(folder)
-    assert again.studio.navigator.key == "b.png"
+    assert again.app.navigator.key == "b.png"
 
 
 def test_rotated_and_16_bit_photos_are_shown_and_marked_upright(launch, tmp_path, picture):
@@ -273,4 +273,4 @@ def test_undo_straight_after_enter_takes_the_acceptance_back(user):
     user.settle()
     user.press("Ctrl+Z")
     user.settle()
-    assert user.studio.navigator.key == "a.jpg" and user.on_disk() == draft
+    assert user.app.navigator.key == "a.jpg" and user.on_disk() == draft

@@ -11,7 +11,7 @@ def test_an_edited_reranker_is_neither_replaced_nor_deleted(user, answer, tmp_pa
     answer("ask_file", path)
     user.menu("Load a re-ranker…")
     user.settle()
-    kept = user.studio.workspace.store.find_kept("rerank-segment-classic.json")
+    kept = user.app.workspace.store.find_kept("rerank-segment-classic.json")
     kept.write_bytes(edited := kept.read_bytes() + b"\n")
     user.menu("Load a re-ranker…")
     user.settle()

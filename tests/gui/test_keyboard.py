@@ -32,10 +32,10 @@ def test_the_keys_draw_strokes_and_then_choose_cards_again(user):
     assert (inside.points[0], inside.points[-1]) == (start, end)
     assert outside.points[-1] == pointed_at(user) and inside.ink != outside.ink
     assert user.mask[42, 90] and not user.mask[60, 15]
-    assert not user.editor.wishes.choice
+    assert not user.editor.overrides.choice
 
     user.press("V", "Right")
-    assert user.editor.wishes.choice
+    assert user.editor.overrides.choice
 
 
 def test_the_pointer_brings_a_zoomed_photo_into_sight(user):

@@ -8,7 +8,7 @@ import pytest
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import complete
 from embr_gui.jobs.worker import Worker
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 
 
 def solved_afresh(document, image):
@@ -25,7 +25,7 @@ def test_accepting_in_mid_run_stores_that_photos_mask(user, hold, stage):
     user.wait_until(gate.reached.is_set)
     user.press("Return")
     user.set_number("candidates", "1")  # belongs to the next photo
-    assert user.studio.navigator.key == "a.png"
+    assert user.app.navigator.key == "a.png"
     gate.opened.set()
     user.settle()
 
@@ -39,16 +39,18 @@ def test_accepting_in_mid_run_stores_that_photos_mask(user, hold, stage):
 def test_a_late_result_for_older_strokes_never_shows(user, hold):
     user.scribble()
     shown, gate = [], hold("make_problem")
-    explorer = user.studio.explorer
-    explorer.changed.connect(lambda: explorer.board and shown.append(explorer.board))
+    search = user.app.search
+    search.changed.connect(lambda: search.gallery and shown.append(search.gallery))
     user.draw((40, 80), (60, 95))
     user.wait_until(gate.reached.is_set)
     user.draw((120, 95), (130, 80))
     assert not user.cards
     gate.opened.set()
     user.settle()
-    assert {len(board.findings.subject.document.objects[0].marks) for board in shown} == {4}
-    assert len(shown[0].findings.candidates) == 1  # the first mask did not wait for the rest
+    assert {
+        len(gallery.search_result.problem_key.document.objects[0].marks) for gallery in shown
+    } == {4}
+    assert len(shown[0].search_result.candidates) == 1  # the first mask did not wait for the rest
 
 
 def test_a_result_that_lands_after_undo_is_no_step_and_keeps_redo(user, hold):
@@ -97,7 +99,7 @@ def test_closing_in_mid_run_waits_without_blocking(launch, folder, hold):
 
 def test_an_engine_error_is_a_message_and_the_strokes_are_solved_later(user, monkeypatch):
     with monkeypatch.context() as broken:
-        broken.setattr(ScribbleTask, "make_problem", lambda *_: 1 / 0)
+        broken.setattr(MaskTask, "make_problem", lambda *_: 1 / 0)
         user.scribble()
     assert "ZeroDivisionError" in user.notices
     assert user.on_disk().objects[0].state == "pending"

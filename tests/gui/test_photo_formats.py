@@ -26,7 +26,7 @@ def folder(tmp_path, picture):
 def test_every_format_shows_with_a_thumbnail_and_takes_strokes(user, folder):
     thumbnails = user.window.findChild(Thumbnails)
     for name in NAMES:
-        assert user.studio.navigator.key == name and f"*{(folder / name).suffix}" in dialogs.IMAGES
+        assert user.app.navigator.key == name and f"*{(folder / name).suffix}" in dialogs.IMAGES
         assert np.allclose(user.pixel((90.5, 42.5)), load_image(folder / name)[42, 90], atol=20)
         user.wait_until(lambda name=name: thumbnails.get(folder, name))
         user.mark_cup()

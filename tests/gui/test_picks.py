@@ -48,7 +48,7 @@ def face(user, card):
 
 
 def test_each_rule_stores_the_engines_answer_and_the_paper_is_one_click_away(user):
-    panel, problem = user.panels.steering, user.board.findings.problem
+    panel, problem = user.panels.steering, user.gallery.search_result.problem
     panel.generator.setCurrentText("DivMBest, pooled")
     panel.pick.box.setFocus()
     for rule in PICKS:
@@ -65,26 +65,26 @@ def test_each_rule_stores_the_engines_answer_and_the_paper_is_one_click_away(use
 
 def test_the_consensus_is_a_card_like_any_other_but_follows_the_sliders(user):
     pick_by(user, "consensus")
-    card, explorer = user.board.consensus, user.studio.explorer
-    blend, picture = user.board.labelling(card), face(user, card)
-    assert "Consensus" in badges(user.board, card)
-    assert not (user.board.findings.candidates.labellings == blend).all(axis=1).any()
+    card, search = user.gallery.consensus, user.app.search
+    blend, picture = user.gallery.labelling(card), face(user, card)
+    assert "Consensus" in badges(user.gallery, card)
+    assert not (user.gallery.search_result.candidates.labellings == blend).all(axis=1).any()
     user.move(user.card(row_of(user, card)))
-    assert explorer.hovered == card and "consensus" in user.window.status_bar.verdict.text
+    assert search.hovered == card and "consensus" in user.window.status_bar.verdict.text
     user.move(user.within(user.canvas))
 
     temperature = user.editor.steering.temperature
     user.set_number("temperature", "10")
-    assert user.board.consensus == card and (user.board.labelling(card) != blend).any()
+    assert user.gallery.consensus == card and (user.gallery.labelling(card) != blend).any()
     assert face(user, card) != picture
     user.set_number("temperature", str(temperature))
     user.click(user.card(row_of(user, card)))
     user.settle()
     mask = user.refined(card)
-    assert np.array_equal(user.mask, mask) and user.board.chosen == card
+    assert np.array_equal(user.mask, mask) and user.gallery.chosen == card
 
     pick_by(user, "embr")  # its number now belongs to the last candidate
-    assert user.board.chosen is None and explorer.hovered is None
+    assert user.gallery.chosen is None and search.hovered is None
     assert np.array_equal(user.on_disk().objects[0].mask.to_array(mask.shape), mask)
     user.press("G")
     user.settle()
@@ -97,29 +97,29 @@ def test_the_inspector_grades_the_consensus_and_leaves_it_out_of_the_estimates(u
     pick_by(user, "consensus")
     user.press("Return", "A")
     user.menu("From the accepted objects")
-    dock = user.window.bench.dock
+    dock = user.window.research.dock
     for temperature in ("100", "10"):
         user.set_number("temperature", temperature)
         dock.open_page("Decision")
         user.settle()
-        board, (matrix, cloud, plane) = user.board, dock.page.exhibits
-        truth, blend = user.mask, board.labelling(board.consensus)
-        mask = board.findings.problem.coarse_mask(blend)
-        accuracy = user.panels.gallery.deck.grades.accuracies[board.consensus]
+        gallery, (matrix, cloud, plane) = user.gallery, dock.page.exhibits
+        truth, blend = user.mask, gallery.labelling(gallery.consensus)
+        mask = gallery.search_result.problem.coarse_mask(blend)
+        accuracy = user.panels.gallery.deck.grades.accuracies[gallery.consensus]
         assert accuracy == pytest.approx((mask & truth).sum() / (mask | truth).sum(), abs=1e-5)
-        losses = board.findings.problem.losses["iou"](board.candidates.labellings)
-        assert matrix.losses[-1] == pytest.approx(losses[-1, board.decision.sequence])
-        assert cloud.board.identity(board.consensus) == blend.tobytes()
-        assert board.consensus not in plane.plane.middles
+        losses = gallery.search_result.problem.losses["iou"](gallery.candidates.labellings)
+        assert matrix.losses[-1] == pytest.approx(losses[-1, gallery.decision.sequence])
+        assert cloud.gallery.identity(gallery.consensus) == blend.tobytes()
+        assert gallery.consensus not in plane.plane.middles
     dock.open_page("Search")
     user.settle()
-    picked = user.panels.gallery.deck.grades.accuracies[board.pick]
+    picked = user.panels.gallery.deck.grades.accuracies[gallery.pick]
     assert dock.page.exhibits[2].curves["EMBR"][-1] == pytest.approx(100 * picked)
 
     dock.open_page("Estimates")
     user.settle()
     marginals, entropy, partition, _ = dock.page.exhibits
-    expected = estimate(board.findings.candidates, 10, 11)
+    expected = estimate(gallery.search_result.candidates, 10, 11)
     assert entropy.curves[:, -1] == pytest.approx([expected.likeness_entropy, expected.entropy])
     assert partition.curves[0, -1] == pytest.approx(expected.log_partition)
     plain = user.pixel((150, 60))
@@ -134,14 +134,14 @@ def test_the_inspector_grades_the_consensus_and_leaves_it_out_of_the_estimates(u
 def test_the_other_modes_store_and_inspect_a_consensus(launch, kind):
     user = launch(None, kind)
     user.editor.steer(replace(user.editor.steering, candidates=12, pick="rerank-consensus"))
-    user.window.bench.dock.open_page("Estimates")
+    user.window.research.dock.open_page("Estimates")
     user.settle()
-    board = user.board
-    labelling, fields = answer_to(board.findings.problem, board.steering)
-    assert np.array_equal(board.labelling(board.pick), labelling) and board.found == 11
+    gallery = user.gallery
+    labelling, fields = answer_to(gallery.search_result.problem, gallery.steering)
+    assert np.array_equal(gallery.labelling(gallery.pick), labelling) and gallery.found == 11
     assert user.editor.item.entropy == fields["entropy"]
-    assert len(user.window.bench.dock.page.marginals.layers) == 1
-    user.click(user.card(row_of(user, int(board.decision.sequence[-1]))))
+    assert len(user.window.research.dock.page.marginals.layers) == 1
+    user.click(user.card(row_of(user, int(gallery.decision.sequence[-1]))))
     user.settle()
     assert user.editor.item.state == "fixed" and not user.notices
 
@@ -153,7 +153,11 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
         calibration, "shipped_calibrations", lambda: {("segment", "classic", steering): fit}
     )
     monkeypatch.setattr("embr_engine.tasks.masks.problem.why_unfamiliar", lambda *_: None)
-    verdict, files, dock = user.window.status_bar.verdict, user.panels.files, user.window.bench.dock
+    verdict, files, dock = (
+        user.window.status_bar.verdict,
+        user.panels.files,
+        user.window.research.dock,
+    )
     dock.open_page("Estimates")
     user.set_number("temperature", "50")
     user.settle()
@@ -162,14 +166,14 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     user.set_number("alpha", "0.5")
     user.settle()
     assert "not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Not rated"
-    assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].board is None
+    assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].gallery is None
 
     user.press("D")
     user.set_number("diversity", "0.3")
     user.scribble()
     files.filter.setFocus()
     user.press("Down", "Down")
-    first, second = (user.on_disk(key).objects[0].entropy for key in user.studio.listing.keys)
+    first, second = (user.on_disk(key).objects[0].entropy for key in user.app.listing.keys)
     assert first > second and files.list.status_of("a.jpg")[2].startswith("Entropy")
 
 
@@ -182,25 +186,25 @@ def test_a_reranker_file_is_used_kept_with_the_folder_and_forgotten(user, launch
         save_reranker(path, wrong)
         user.menu("Load a re-ranker…")
         user.settle()
-        assert cause in user.notices and user.board.steering.reranker is None
+        assert cause in user.notices and user.gallery.steering.reranker is None
     assert user.editor.item.state == "picked"
     save_reranker(path, CONTRARY)
     user.menu("Load a re-ranker…")
     user.settle()
-    worst = user.board.decision.sequence[user.board.candidates.scores.argmin()]
+    worst = user.gallery.decision.sequence[user.gallery.candidates.scores.argmin()]
     assert np.array_equal(user.mask, user.refined(worst))
     assert "My re-ranked" in user.panels.steering.pick.box.currentText()
 
-    stored, again = user.on_disk(), launch(user.studio.workspace.folder)
-    assert again.board.steering.reranker == CONTRARY and again.on_disk() == stored
+    stored, again = user.on_disk(), launch(user.app.workspace.folder)
+    assert again.gallery.steering.reranker == CONTRARY and again.on_disk() == stored
     again.menu("Forget my re-ranker")
     again.settle()
-    assert again.board.steering == default_steering()
-    assert not list(user.studio.workspace.folder.rglob("rerank*"))
+    assert again.gallery.steering == default_steering()
+    assert not list(user.app.workspace.folder.rglob("rerank*"))
 
 
 def test_a_reranker_is_learned_from_choices_behind_the_work(user, hold, picture, disc, monkeypatch):
-    folder, errand = user.studio.workspace.folder, user.window.bench.rerankers
+    folder, errand = user.app.workspace.folder, user.window.research.rerankers
     user.menu("Learn from my choices")
     user.settle()
     assert "at least 5 photos" in user.notices and not errand.isVisible()
@@ -217,17 +221,17 @@ def test_a_reranker_is_learned_from_choices_behind_the_work(user, hold, picture,
     user.click(user.within(errand.cancel_button))
     gate.opened.set()
     user.settle()
-    assert not (errand.isVisible() or user.notices or user.board.steering.reranker)
+    assert not (errand.isVisible() or user.notices or user.gallery.steering.reranker)
 
     monkeypatch.setattr(
         reranking, "learn_reranker", lambda *given: replace(gate.function(*given), is_better=False)
     )
     user.menu("Learn from my choices")
     user.settle()
-    assert "On 5 photos" in user.notices and user.board.steering.reranker is None
+    assert "On 5 photos" in user.notices and user.gallery.steering.reranker is None
     user.take_offer("Use mine anyway")
     kept = Store(folder).find_kept("rerank-segment-classic.json")
-    assert user.board.steering.reranker == load_reranker(kept)
+    assert user.gallery.steering.reranker == load_reranker(kept)
 
 
 def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answer, tmp_path):
@@ -238,11 +242,11 @@ def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answe
     save_scribble_model(path, model := LearnedModel(learned_on="classic", superpixels=100))
     user.menu("Load a scribble model…")
     user.settle()
-    assert len(user.board.labelling(0)) < 200
+    assert len(user.gallery.labelling(0)) < 200
     user.menu("All cues")
     user.menu("cups.json")
     user.settle()
-    again = launch(user.studio.workspace.folder)
+    again = launch(user.app.workspace.folder)
     assert again.editor.model == model
     again.open(None)
     assert again.editor.model == DEFAULT_MODEL

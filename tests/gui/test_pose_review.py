@@ -53,7 +53,7 @@ def test_the_queue_puts_the_most_disputed_labels_first(launch, people, labels, a
     assert user.editor.kind == "pose" and "Compared the labels of 3 photos" in user.notices
     user.menu("Show the review queue")
     user.settle()
-    assert user.studio.listing.keys == ["c.png", "a.png", "b.png"]
+    assert user.app.listing.keys == ["c.png", "a.png", "b.png"]
     right, behind, wrong = (user.on_disk(f"{name}.png").poses[0] for name in "abc")
     assert right.risk == pytest.approx(behind.risk) and wrong.risk > right.risk + 0.2
     assert all(item.points == item.start for item in (right, behind, wrong))
@@ -109,7 +109,7 @@ def test_the_pose_commands_joints_arrive_where_the_window_puts_its_own(launch, p
 def test_candidates_face_the_way_the_labels_do(imported):
     picks = []
     for _ in "ab":
-        picks.append(imported.window.mode.live.as_card(imported.board.pick))
+        picks.append(imported.window.mode.live.as_card(imported.gallery.pick))
         imported.press("D")
         imported.settle()
     assert picks[0].points == picks[1].with_sides_swapped().points

@@ -9,7 +9,7 @@ from benchmarks.window.driver import RIGHT
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 from embr_gui.modes.poses.cards import differing_limbs
 from embr_gui.modes.poses.task import TASK, PoseTask
 from embr_gui.modes.poses.tools import limb_offers
@@ -43,7 +43,7 @@ def stored(user):
 
 
 def card_joints(user, card):
-    return user.board.findings.problem.body.joints(user.board.labelling(card)).round(2)
+    return user.gallery.search_result.problem.body.joints(user.gallery.labelling(card)).round(2)
 
 
 def test_browsing_shows_a_skeleton_and_stores_nothing(user, people):
@@ -124,7 +124,7 @@ def test_doubt_and_differences_are_pointed_out(boxed):
     boxed.click(boxed.handle(BODY.joints[scene.advice.worst]))
     boxed.settle()
     assert boxed.pose.pins[0] not in boxed.window.mode.overlay.scene.advice.spreads
-    pick = card_joints(boxed, boxed.board.pick)
+    pick = card_joints(boxed, boxed.gallery.pick)
     other = pick.copy()
     other[BODY.joints.index("left_wrist")] += 40
     assert [BODY.limbs[n] for n in np.flatnonzero(differing_limbs(other, pick))] == [(10, 11)]
@@ -145,7 +145,7 @@ def test_one_limb_is_taken_from_a_card_or_from_the_canvas(boxed):
     boxed.press("Ctrl+Z", "L")
     boxed.settle()
     poses = np.array([card_joints(boxed, card.labelling) for card in boxed.cards])
-    boxed.draw(limb_offers(boxed.board)[1].joints[-1] + 0.5)
+    boxed.draw(limb_offers(boxed.gallery)[1].joints[-1] + 0.5)
     boxed.settle()
     pins = list(stored(boxed).pins)
     assert (poses[:, pins] == np.array(stored(boxed).points)[pins]).all(axis=(1, 2)).any()
@@ -193,7 +193,7 @@ def test_a_chosen_pose_changes_only_where_it_is_edited(boxed):
     assert (np.array(stored(boxed).points) != wanted).any(axis=1).sum() == 1
 
 
-@pytest.mark.parametrize("task", [PoseTask, ScribbleTask])
+@pytest.mark.parametrize("task", [PoseTask, MaskTask])
 def test_switching_mode_in_mid_solve_loses_nothing(user, hold, task):
     gate = hold("make_problem", task)
     work = [("Ctrl+2", WALKER[::-1]), ("Ctrl+1", ((240, 90), (240, 140)))]
@@ -207,7 +207,7 @@ def test_switching_mode_in_mid_solve_loses_nothing(user, hold, task):
     user.settle()
     document = user.on_disk()
     assert len(document.poses[0].labelled) == 14 and document.masks[0].mask.area
-    assert user.board.findings.subject.task is user.editor.task is not task
+    assert user.gallery.search_result.problem_key.task is user.editor.task is not task
     assert len(user.panels.objects.list.objects.rows) == 1 and not user.notices
     user.press("Ctrl+Z", "Ctrl+Z")
     assert isinstance(user.editor.task, task) and not user.editor.session.document.objects
@@ -236,7 +236,7 @@ def test_each_mode_has_its_own_keys_steering_and_sample(launch):
     assert user.window.mode.tool_actions[0].isChecked()
     user.press("Ctrl+1")
     user.settle()
-    assert user.mask.any() and len(user.board.decision.sequence) == 7
+    assert user.mask.any() and len(user.gallery.decision.sequence) == 7
 
 
 def test_a_folder_remembers_its_mode_and_model(user, launch, people, answer, tmp_path):

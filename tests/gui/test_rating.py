@@ -27,7 +27,7 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
     assert files.status_of("a.png")[2] == "Not rated"
 
     user.press("Ctrl+R")
-    assert user.studio.listing.keys == ["a.png", "a.jpg"]
+    assert user.app.listing.keys == ["a.png", "a.jpg"]
     answer("ask_risk", 1.0)
     user.menu("Accept all below a risk…")
     user.settle()
@@ -37,6 +37,6 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
 def test_a_chosen_card_is_not_rated(user):
     user.scribble()
     assert user.editor.item.checked
-    user.studio.explorer.choose(user.cards[1].labelling)
+    user.app.search.choose(user.cards[1].labelling)
     user.settle()
     assert user.panels.files.list.status_of("a.jpg")[2] == "Not rated"

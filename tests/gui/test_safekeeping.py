@@ -35,7 +35,7 @@ def test_a_failed_write_stays_visibly_unsaved_and_is_retried(full_disk, user, an
     assert user.window.isVisible()
 
     full_disk.undo()
-    user.wait_until(lambda: not user.studio.autosave.failures)
+    user.wait_until(lambda: not user.app.autosave.failures)
     assert len(user.on_disk("a.jpg").objects[0].marks) == 2
     assert not user.window.status_bar.unsaved.isVisible()
 
@@ -46,7 +46,7 @@ def test_a_folder_that_cannot_be_written_offers_another_place(launch, folder, tm
     assert "read-only" in user.notices
     user.scribble()
     user.take_offer("Keep them in my data folder")
-    assert not user.studio.autosave.failures
+    assert not user.app.autosave.failures
     assert user.on_disk() == user.editor.document
     assert list((tmp_path / "data").rglob("a.jpg.json"))
 
@@ -91,7 +91,7 @@ def test_an_unreadable_document_is_reported_and_kept(launch, folder, content, ca
     user.scribble()
     user.press("Return")
     assert cause in user.notices and path.read_text() == content
-    assert user.studio.navigator.key == "a.jpg"
+    assert user.app.navigator.key == "a.jpg"
 
     user.take_offer("Set it aside and start afresh")
     user.scribble()
@@ -115,7 +115,7 @@ def test_a_bad_photo_is_named_and_the_rest_still_open(launch, folder):
     assert [path.name for path in folder.rglob("*.json")] == ["a.jpg.json"]
 
     user.open(folder / "missing.png")
-    assert "missing.png" in user.notices and user.studio.navigator.key == "a.jpg"
+    assert "missing.png" in user.notices and user.app.navigator.key == "a.jpg"
 
 
 def test_another_place_is_offered_only_for_the_folder_that_fails(full_disk, user, folder):
@@ -125,7 +125,7 @@ def test_another_place_is_offered_only_for_the_folder_that_fails(full_disk, user
     user.scribble()
     for opened, is_offered in ((folder / "sub", False), (folder, True)):
         user.window.commands.opener.open([opened])
-        user.wait_until(lambda opened=opened: user.studio.workspace.folder == opened)
+        user.wait_until(lambda opened=opened: user.app.workspace.folder == opened)
         user.pause(0.1)
         assert "not saved yet" in user.notices
         assert ("Keep them in my data folder" in offers()) == is_offered

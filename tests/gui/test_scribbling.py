@@ -37,7 +37,7 @@ def test_two_strokes_give_the_mask_that_the_api_gives(launch, folder, tmp_path, 
     expected = embr_engine.segment(image, strokes, **typed)
     assert expected.mask[42, 86] and not expected.mask[12, 9]
     assert np.array_equal(Image.open(tmp_path / "mask.png"), 255 * expected.mask)
-    assert user.board.decision.pick == expected.pick
+    assert user.gallery.decision.pick == expected.pick
     cutout = np.array(Image.open(tmp_path / "cutout.png"))
     assert np.array_equal(cutout[..., 3] > 0, expected.mask)
     assert np.array_equal(cutout[expected.mask, :3], image[expected.mask])
@@ -51,7 +51,7 @@ def test_two_strokes_give_the_mask_that_the_api_gives(launch, folder, tmp_path, 
 
 def test_the_sample_opens_with_a_full_gallery_and_is_never_saved(launch):
     user = launch(None)
-    assert user.board.is_complete and len(user.cards) > 1
+    assert user.gallery.is_complete and len(user.cards) > 1
     assert "sample" in user.window.hint_bar.hint.text
     user.draw((100, 100), (120, 120))
     user.settle()

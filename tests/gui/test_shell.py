@@ -176,7 +176,7 @@ def test_a_scribble_model_on_the_command_line_outranks_the_folders(launch, folde
     files = [folder / f"{count}.json" for count in (100, 150)]
     for file in files:
         save_scribble_model(file, LearnedModel(learned_on="classic", superpixels=int(file.stem)))
-    launch(folder).window.modes.scribble.shelf.load(files[0])
+    launch(folder).window.modes.masks.library.load(files[0])
     user = launch(folder)
     assert user.editor.model.superpixels == 100
     monkeypatch.setattr("embr_gui.app.run", lambda *arguments: user.window.start(*arguments[:3]))

@@ -12,7 +12,7 @@ from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.vitals import Vitals
 from embr_engine.project.store import DocumentFile
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 from embr_gui.modes.masks.tools import Brush
 from embr_gui.state.editor import Editor
 
@@ -48,8 +48,8 @@ def test_an_exception_on_any_thread_is_noticed_and_comes_with_the_way_to_it(monk
     def fail(*_):
         raise RuntimeError(threading.current_thread().name)
 
-    monkeypatch.setattr(ScribbleTask, "prepare", fail)
-    monkey.driver.studio.photos.clear()
+    monkeypatch.setattr(MaskTask, "prepare", fail)
+    monkey.driver.app.photos.clear()
     monkey.act("stroke")
     monkey.driver.settle()
     monkeypatch.setattr(Brush, "release", fail)
@@ -66,7 +66,7 @@ def test_a_worker_that_hangs_is_noticed(hold, monkey):
     gate = hold("make_problem")
     monkey.act("stroke")
     assert gate.reached.wait(30)
-    monkey.patience = 0.3
+    monkey.delay = 0.3
     with pytest.raises(Hung):
         monkey.rest()
     gate.opened.set()
@@ -92,7 +92,7 @@ def test_stale_cards_answers_and_pictures_are_noticed(monkey, monkeypatch):
         monkey.rest()
         assert "not the answer of a fresh solve" in monkey.faults[-1].text
     with monkeypatch.context() as planted:
-        planted.setattr(ScribbleTask, "question", lambda *_: "always the same")
+        planted.setattr(MaskTask, "question", lambda *_: "always the same")
         monkey.driver.set_number("candidates", "5")
         assert (STALE, "The cards are not those of a fresh solve.") in do(monkey, *["stroke"] * 3)
     monkeypatch.setattr(Canvas, "redraw_overlay", Canvas.update)

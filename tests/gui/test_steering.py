@@ -23,14 +23,14 @@ def user(user):
 
 
 def test_cards_fold_repeats_and_sort_either_way(user):
-    cards, decision = user.cards, user.board.decision
+    cards, decision = user.cards, user.gallery.decision
     assert sum(card.count for card in cards) == len(decision.sequence)
     assert sum(card.weight for card in cards) == pytest.approx(1)
     assert np.diff([card.risk for card in cards]).min() > -1e-9
-    assert "EMBR" in badges(user.board, cards[0].labelling)
+    assert "EMBR" in badges(user.gallery, cards[0].labelling)
     user.panels.gallery.order.setCurrentIndex(1)
     assert [card.first for card in user.cards] == sorted(card.first for card in cards)
-    assert "MAP" in badges(user.board, user.cards[0].labelling)
+    assert "MAP" in badges(user.gallery, user.cards[0].labelling)
     user.panels.gallery.order.setCurrentIndex(2)
     assert user.cards[0] == cards[0] and user.cards != cards and set(user.cards) == set(cards)
 
@@ -44,7 +44,7 @@ def test_hover_previews_but_is_never_stored(user):
     before = user.canvas.grab().toImage()
     user.move(user.card(row))
     user.settle()
-    assert user.studio.explorer.hovered == user.cards[row].labelling
+    assert user.app.search.hovered == user.cards[row].labelling
     assert user.canvas.grab().toImage() != before
     user.press("Return")
     user.settle()
@@ -56,7 +56,7 @@ def test_a_choice_outlasts_the_sliders_until_the_pick_is_followed_again(user):
     card = user.cards[row].labelling
     chosen = user.refined(card)
     user.click(user.card(row))
-    assert "Yours" in badges(user.board, card)
+    assert "Yours" in badges(user.gallery, card)
     user.set_number("diversity", "0.3")
     user.settle()
     assert np.array_equal(user.mask, chosen) and user.editor.item.state == "fixed"
@@ -65,21 +65,21 @@ def test_a_choice_outlasts_the_sliders_until_the_pick_is_followed_again(user):
     user.take_offer("Follow EMBR’s pick")
     assert np.array_equal(user.mask, pick)
     user.press("Ctrl+Z")
-    assert np.array_equal(user.mask, chosen) and user.board.chosen == card
+    assert np.array_equal(user.mask, chosen) and user.gallery.chosen == card
 
 
 def test_arrow_keys_and_the_chart_choose(user):
     user.press("Right", "Right", "Left")
-    assert user.board.chosen == user.cards[1].labelling
+    assert user.gallery.chosen == user.cards[1].labelling
     user.press("Down")
-    assert user.board.chosen == user.cards[1 + user.panels.gallery.columns].labelling
+    assert user.gallery.chosen == user.cards[1 + user.panels.gallery.columns].labelling
 
     chart = user.panels.chart
     bar = chart.mapFromScene(chart.getPlotItem().getViewBox().mapViewToScene(QPointF(30, 0.1)))
     user.move(user.within(chart, bar))
-    assert user.studio.explorer.hovered == user.board.decision.sequence[29]
+    assert user.app.search.hovered == user.gallery.decision.sequence[29]
     user.click(user.within(chart, bar))
-    assert user.board.chosen == user.board.decision.sequence[29]
+    assert user.gallery.chosen == user.gallery.decision.sequence[29]
 
 
 def test_only_the_missing_work_is_done(user, monkeypatch):
@@ -87,50 +87,50 @@ def test_only_the_missing_work_is_done(user, monkeypatch):
     monkeypatch.setattr(CandidateSearch, "advance", lambda self: cuts.append(advance(self)))
     count = user.editor.steering.candidates
     user.click(user.on_slider("temperature", 0))
-    assert user.editor.steering.temperature == 0 and user.board.decision.pick == 0  # at once
+    assert user.editor.steering.temperature == 0 and user.gallery.decision.pick == 0  # at once
     user.click(user.on_slider("temperature", 1))
     assert user.panels.steering.boxes["temperature"].text() == "∞"
-    assert np.allclose(user.board.decision.weights, 1 / count)
+    assert np.allclose(user.gallery.decision.weights, 1 / count)
     user.set_number("alpha", "0,05")
-    assert user.board.decision.risks.max() <= 0.05
+    assert user.gallery.decision.risks.max() <= 0.05
     user.set_number("candidates", "5")
-    assert len(user.board.decision.risks) == 5
+    assert len(user.gallery.decision.risks) == 5
     user.settle()
     assert not cuts
-    assert np.array_equal(user.mask, user.refined(user.board.pick))
+    assert np.array_equal(user.mask, user.refined(user.gallery.pick))
 
     user.set_number("candidates", str(count + 7))
     user.settle()
-    assert len(cuts) == 7 and len(user.board.decision.risks) == count + 7
+    assert len(cuts) == 7 and len(user.gallery.decision.risks) == count + 7
     assert user.editor.session.history.count() == 2  # the strokes
 
 
 def test_a_drag_of_lambda_shows_results_on_the_way_and_ends_on_the_last(user):
-    first = user.board.findings.search_key
+    first = user.gallery.search_result.search_key
     with user.holding([user.on_slider("diversity", 0.1)]):
         for step in range(2000):
             user.move(user.on_slider("diversity", 0.2 + step % 50 / 100))
             user.pause(0.002)
-            if user.board.findings.search_key != first:
+            if user.gallery.search_result.search_key != first:
                 break
-        assert user.board.findings.search_key != first
+        assert user.gallery.search_result.search_key != first
         user.move(user.on_slider("diversity", 0.9))
     user.settle()
-    assert user.board.is_complete
-    assert user.board.findings.search_key == user.editor.steering.search_key
-    assert np.array_equal(user.mask, user.refined(user.board.pick))
+    assert user.gallery.is_complete
+    assert user.gallery.search_result.search_key == user.editor.steering.search_key
+    assert np.array_equal(user.mask, user.refined(user.gallery.pick))
 
 
 def test_each_generator_and_model_starts_from_its_own_defaults(user):
     switch = user.panels.steering.generator
     switch.setCurrentText("Perturb-and-MAP")
     user.settle()
-    assert user.board.steering == default_steering("perturb") and user.board.is_complete
+    assert user.gallery.steering == default_steering("perturb") and user.gallery.is_complete
     user.menu("The paper’s: colour and texture only")
     user.settle()
-    assert user.board.steering == default_steering("perturb")
-    assert user.board.findings.problem.photo.model == PAPER_MODEL
-    assert np.array_equal(user.mask, user.refined(user.board.pick))
+    assert user.gallery.steering == default_steering("perturb")
+    assert user.gallery.search_result.problem.photo.model == PAPER_MODEL
+    assert np.array_equal(user.mask, user.refined(user.gallery.pick))
 
 
 def test_a_lambda_above_one_comes_back_after_a_generator_that_takes_a_distance(user):
@@ -141,7 +141,7 @@ def test_a_lambda_above_one_comes_back_after_a_generator_that_takes_a_distance(u
     user.settle()
     switch.setCurrentText("DivMBest")
     user.settle()
-    assert user.board.steering.diversity == 2 and user.board.is_complete
+    assert user.gallery.steering.diversity == 2 and user.gallery.is_complete
 
 
 def test_a_bad_number_is_refused_and_typing_fires_no_shortcut(user):
@@ -155,13 +155,13 @@ def test_a_bad_number_is_refused_and_typing_fires_no_shortcut(user):
         user.set_number(field, text)
         assert cause in user.notices
     assert user.editor.steering == steering
-    assert user.studio.navigator.key == "a.jpg" and user.editor.session.history.count() == 2
+    assert user.app.navigator.key == "a.jpg" and user.editor.session.history.count() == 2
 
 
 def test_an_answer_narrows_the_gallery_at_once(user):
-    board, everything = user.board, len(user.cards)
-    problem, candidates = board.findings.problem, board.findings.candidates
-    doubt = disagreement(candidates, board.decision) * (problem.sizes >= 4)
+    gallery, everything = user.gallery, len(user.cards)
+    problem, candidates = gallery.search_result.problem, gallery.search_result.candidates
+    doubt = disagreement(candidates, gallery.decision) * (problem.sizes >= 4)
     spot = np.argwhere(problem.regions == doubt.argmax())[0][::-1] + 0.5
     spot = tuple(spot * 180 / problem.regions.shape[1])
     plain = user.pixel(spot)
@@ -170,32 +170,35 @@ def test_an_answer_narrows_the_gallery_at_once(user):
     assert user.pixel(spot) != plain
 
     variable = problem.variable_at(*spot)
-    is_inside = not board.labelling(board.pick)[variable]
+    is_inside = not gallery.labelling(gallery.pick)[variable]
     user.draw(spot, button=LEFT if is_inside else RIGHT)
     assert 0 < len(user.cards) < everything
-    assert all(board.labelling(card.labelling)[variable] == is_inside for card in user.cards)
+    assert all(gallery.labelling(card.labelling)[variable] == is_inside for card in user.cards)
     user.settle()
-    assert np.array_equal(user.mask, user.refined(user.board.pick))
+    assert np.array_equal(user.mask, user.refined(user.gallery.pick))
 
     user.draw((86, 42), button=RIGHT)  # on an object stroke
-    assert "No candidate" in user.notices and len(user.editor.wishes.answers) == 1
+    assert "No candidate" in user.notices and len(user.editor.overrides.answers) == 1
     user.press("Ctrl+Z")
     assert len(user.cards) == everything
 
 
 def test_an_answer_outlasts_a_stroke_and_a_restart(user, launch, folder):
-    problem = user.board.findings.problem
-    doubt = disagreement(user.board.findings.candidates, user.board.decision)
+    problem = user.gallery.search_result.problem
+    doubt = disagreement(user.gallery.search_result.candidates, user.gallery.decision)
     x, y = np.argwhere(problem.regions == doubt.argmax())[0][::-1] + 0.5
-    is_inside = not user.board.labelling(user.board.pick)[doubt.argmax()]
+    is_inside = not user.gallery.labelling(user.gallery.pick)[doubt.argmax()]
     user.press("Q")
     user.draw((x, y), button=LEFT if is_inside else RIGHT)
     user.press("B")
     user.draw((80, 35), (82, 36))
     user.settle()
-    board = user.board
-    assert board.labelling(board.pick)[board.findings.problem.variable_at(x, y)] == is_inside
-    assert board.is_narrowed
+    gallery = user.gallery
+    assert (
+        gallery.labelling(gallery.pick)[gallery.search_result.problem.variable_at(x, y)]
+        == is_inside
+    )
+    assert gallery.is_narrowed
     stored = user.on_disk()
     user.window.close()
     again = launch(folder)

@@ -56,7 +56,7 @@ def points(user, number=1):
     return np.array([item.points for item in stored(user, number)])
 
 
-def mend_wrist(user):
+def keyframe_wrist(user):
     user.click(start := user.handle("left_wrist"), start + QPoint(25, -20))
     rest(user)
 
@@ -66,10 +66,10 @@ def on_timeline(user, place):
     return user.within(timeline, QPoint(round(timeline.x_of(place + 0.5)), 25))
 
 
-def test_a_mend_moves_its_neighbours_and_undo_reaches_it_from_another_frame(tracked):
+def test_a_keyframe_moves_its_neighbours_and_undo_reaches_it_from_another_frame(tracked):
     before = points(tracked)
     assert np.diff(before[..., 0].mean(axis=1)) == pytest.approx([STEP] * 3, abs=2)
-    mend_wrist(tracked)
+    keyframe_wrist(tracked)
     moved = points(tracked) - before
     assert np.flatnonzero(moved[1].any(axis=1)).tolist() == [WRIST]
     assert (moved[[0, 2], WRIST] @ moved[1, WRIST] > 0).all()
@@ -77,7 +77,7 @@ def test_a_mend_moves_its_neighbours_and_undo_reaches_it_from_another_frame(trac
     rest(tracked)
     tracked.press("Ctrl+Z")
     rest(tracked)
-    assert tracked.studio.navigator.key == NAMES[1] and np.array_equal(points(tracked), before)
+    assert tracked.app.navigator.key == NAMES[1] and np.array_equal(points(tracked), before)
 
     tracked.click(tracked.card(len(tracked.cards) - 1))
     rest(tracked)
@@ -89,7 +89,7 @@ def test_a_mend_moves_its_neighbours_and_undo_reaches_it_from_another_frame(trac
 
 
 def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, launch, frames):
-    mend_wrist(tracked)
+    keyframe_wrist(tracked)
     tracked.press(".", "Return", "Del", "Home")
     rest(tracked)
     before, slider = stored(tracked), tracked.window.track_panel.slider
@@ -119,7 +119,7 @@ def test_a_second_person_has_a_track_of_their_own_which_can_be_removed(tracked, 
     tracked.press("End")
     rest(tracked)
     assert tracked.editor.item.track == 2
-    mend_wrist(tracked)
+    keyframe_wrist(tracked)
     answer("confirm_removing_track", True)
     tracked.menu("Remove this track…")
     rest(tracked)
@@ -174,7 +174,7 @@ def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, l
 def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     user = launch(write_video(tmp_path / "clip.MP4", walkers(4), [0, 30, 60_000, 60_030]))
     user.activate()  # the progress sheet had the keys
-    navigator, player = user.studio.navigator, user.window.player
+    navigator, player = user.app.navigator, user.window.player
     assert user.editor.kind == "pose" and user.window.track_panel.isVisible()
     user.press("K")
     user.wait_until(lambda: player.place == 1, 10)
@@ -186,7 +186,7 @@ def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     assert navigator.key == "frame00003.jpg"
     user.press("K")
     user.wait_until(lambda: navigator.key == "frame00004.jpg")
-    assert user.canvas.overlay is user.window.modes.pose.overlay
+    assert user.canvas.overlay is user.window.modes.poses.overlay
 
 
 def test_a_drag_outlives_the_search_of_its_frame(tracked):

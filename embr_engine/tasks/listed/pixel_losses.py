@@ -13,7 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.tasks.listed.overlaps import overlaps
 
 VOID = 255
-MOST_CLASSES = 1000
+MAX_CLASSES = 1000
 
 
 def are_masks(maps: np.ndarray) -> bool:
@@ -74,8 +74,8 @@ class PixelMaps:
                         "hold whole numbers. Threshold probabilities first."
                     )
                 self._owners.setdefault(int(label), []).append(index)
-            if len(self._owners) > MOST_CLASSES:
-                raise EmbrError(f"The candidates are past the limit of {MOST_CLASSES:,} classes.")
+            if len(self._owners) > MAX_CLASSES:
+                raise EmbrError(f"The candidates are past the limit of {MAX_CLASSES:,} classes.")
 
     def _each_class(self) -> Iterator[tuple[np.ndarray, np.ndarray]]:
         if self._are_masks:

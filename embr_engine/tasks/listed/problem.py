@@ -14,7 +14,7 @@ from embr_engine.imaging.pose_measures import pck_loss, pcp_loss
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.listed.pixel_losses import PixelMaps, are_masks, as_bits
 
-MOST_LISTED = 5000
+MAX_LISTED = 5000
 LOSSES = ("iou", "hamming", "mean-iou", "pck", "pcp", "zero-one", "bleu", "chrf")
 
 _SPELLINGS = {name.replace("-", ""): name for name in LOSSES} | {
@@ -143,8 +143,8 @@ def checked_scores(scores: Any, count: int) -> np.ndarray:
     """One finite float for each of ``count`` candidates."""
     if not count:
         raise EmbrError("The list of candidates is empty.")
-    if count > MOST_LISTED:
-        raise EmbrError(f"There are {count:,} candidates, past the limit of {MOST_LISTED:,}.")
+    if count > MAX_LISTED:
+        raise EmbrError(f"There are {count:,} candidates, past the limit of {MAX_LISTED:,}.")
     scores = _one_array(scores, "scores")
     if scores.dtype.kind not in "biuf":
         raise EmbrError(f"The scores must be real numbers, not {scores.dtype.name}.")

@@ -5,7 +5,7 @@ import numpy as np
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.risk import TIE_TOLERANCE
 
-MOST_THRESHOLDS = 64
+MAX_THRESHOLDS = 64
 ROUNDS = 2
 
 
@@ -35,7 +35,7 @@ def blend_masks(
         for _ in range(ROUNDS):
             marginals = sway @ votes
             values = np.unique(marginals)
-            levels = np.append(values[:: len(values) // MOST_THRESHOLDS + 1], np.inf)
+            levels = np.append(values[:: len(values) // MAX_THRESHOLDS + 1], np.inf)
             tried = marginals >= levels[:, None]
             risks, losses, scale = judge(tried)
             found = risks.argmin()

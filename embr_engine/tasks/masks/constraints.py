@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.imaging.regions import Regions
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 
 
@@ -20,7 +20,7 @@ class Constraints:
 
 
 def constrain(
-    scene: Scene, hints: Hints, seeds: Seeds, pieces: np.ndarray | None = None
+    scene: PhotoFeatures, hints: Hints, seeds: Seeds, pieces: np.ndarray | None = None
 ) -> Constraints:
     """``hints`` are at the working size. ``pieces`` numbers further areas to keep apart."""
     superpixels = scene.superpixels.regions

@@ -19,11 +19,11 @@ from embr_engine.tasks.masks.cues import (
     local_colour_evidence,
     soft_log,
 )
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 
 # A correction spreads freely this many pixels, and twice as far with this many stroked pixels.
-LEAST_REACH, DOUBLING_INK = 10, 55
+MIN_REACH, DOUBLING_INK = 10, 55
 RESTRAINT = 2.0  # log-odds against a change, for each factor of e beyond that
 
 
@@ -40,19 +40,19 @@ class Side:
     ink: int  # the pixels of the corrections on this side
     remoteness: np.ndarray  # the log of each superpixel's distance from those, in √area
 
-    def path(self, scene: Scene, costs: np.ndarray) -> np.ndarray:
+    def path(self, scene: PhotoFeatures, costs: np.ndarray) -> np.ndarray:
         """Each member's distance from a correction. A path pays for leaving this side."""
         off_side = self.shares.take(scene.superpixels.regions.edges.T).min(axis=0) == 0
         return soft_log(scene.paths.distance(self.corrected, costs + off_side), 0.05)[self.parents]
 
-    def path_against(self, scene: Scene, odds: np.ndarray) -> np.ndarray:
+    def path_against(self, scene: PhotoFeatures, odds: np.ndarray) -> np.ndarray:
         """The same, paying for each superpixel whose log-odds speak against the change."""
         against = expit(-self.sign * odds).take(scene.superpixels.regions.edges.T).sum(axis=0)
         return self.path(scene, 0.1 * against**2 * scene.paths.steps)
 
 
 def find_sides(
-    scene: Scene, correction: Correction, constraints: Constraints, seeds: Seeds
+    scene: PhotoFeatures, correction: Correction, constraints: Constraints, seeds: Seeds
 ) -> list[Side]:
     superpixels, parts, parents = scene.superpixels.regions, constraints.parts, constraints.parents
     is_inside, is_stroke = map(parts.touching, (correction.shown, correction.strokes))
@@ -86,7 +86,7 @@ def restraint(parts: Regions, sides: list[Side]) -> np.ndarray:
     """Log-odds against changing each variable: a short, thin stroke is meant for a detail."""
 
     def overreach(side: Side) -> np.ndarray:
-        reach = LEAST_REACH * (1 + (side.ink / DOUBLING_INK) ** 2) / parts.labels.size**0.5
+        reach = MIN_REACH * (1 + (side.ink / DOUBLING_INK) ** 2) / parts.labels.size**0.5
         return (side.remoteness[side.parents] - np.log(reach)).clip(0) * (side.ink > 0)
 
     return RESTRAINT * by_side(sides, [[overreach(side)] for side in sides])[:, 0]
@@ -110,7 +110,7 @@ def place_measurements(correction: Correction, parts: Regions, sides: list[Side]
 
 
 def classic_measurements(
-    scene: Scene, correction: Correction, parts: Regions, sides: list[Side], cues: Cues
+    scene: PhotoFeatures, correction: Correction, parts: Regions, sides: list[Side], cues: Cues
 ) -> np.ndarray:
     """variables×D. ``cues`` are from all the strokes, and know nothing of the shown mask."""
     superpixels, paths = scene.superpixels, scene.paths

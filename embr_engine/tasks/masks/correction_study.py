@@ -7,7 +7,7 @@ import numpy as np
 from scipy.special import expit
 
 from embr_engine.imaging.hints import Hints
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.constraints import Constraints, constrain
 from embr_engine.tasks.masks.correction_cues import (
     classic_measurements,
@@ -23,11 +23,11 @@ from embr_engine.tasks.masks.deep.similarity import look_alikes
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.seeds import find_seeds
 
-MOST_UNASKED = 0.45  # the chance of a change that no stroke asks for: only other cards make it
+MAX_UNASKED = 0.45  # the chance of a change that no stroke asks for: only other cards make it
 
 
 @dataclass(frozen=True, eq=False)
-class Study:
+class CorrectionEvidence:
     correction: Correction
     constraints: Constraints
     cues: Cues
@@ -37,14 +37,16 @@ class Study:
     measurements: np.ndarray
     restraint: np.ndarray
 
-    def chances(self, network: Network) -> np.ndarray:
+    def chances(self, network: Perceptron) -> np.ndarray:
         """Of being the object. The network gives the log-odds of a change."""
         changes = expit(network(self.measurements) - self.restraint)
-        changes = np.where(self.is_open, changes, np.minimum(changes, MOST_UNASKED))
+        changes = np.where(self.is_open, changes, np.minimum(changes, MAX_UNASKED))
         return np.where(self.was_inside, 1 - changes, changes)
 
 
-def study_correction(photo: PreparedPhoto, hints: Hints, correction: Correction) -> Study:
+def study_correction(
+    photo: PreparedPhoto, hints: Hints, correction: Correction
+) -> CorrectionEvidence:
     """``hints`` are at the working size."""
     scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
     seeds = find_seeds(scene, correction.without_strays(hints, superpixels).with_slack_in_box())
@@ -69,4 +71,6 @@ def study_correction(photo: PreparedPhoto, hints: Hints, correction: Correction)
     measurements = np.hstack([evidence, place_measurements(correction, parts, sides)])
     was_inside = np.isin(np.arange(len(parts)), sides[1].members)
     is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
-    return Study(correction, constraints, cues, layers, was_inside, is_open, measurements, against)
+    return CorrectionEvidence(
+        correction, constraints, cues, layers, was_inside, is_open, measurements, against
+    )

@@ -9,18 +9,18 @@ from embr_engine.imaging.resample import Shape
 
 Window = tuple[slice, slice]  # rows, columns
 
-SMALLEST_SIDE = 96
+MIN_SIDE = 96
 # SAM sees every pixel of a photo up to this size, so there only a much closer look is worth a wait.
 SHARP_SIDE = 1024
 # Crops halve in size and move by a quarter of their side, so that most strokes keep the same one.
 STEPS_A_SIDE = 4
-MOST_FILL = 0.6  # of a crop's side, by the object. The rest is for the steps and a margin.
+MAX_FILL = 0.6  # of a crop's side, by the object. The rest is for the steps and a margin.
 
 
 def zoom_window(extent: np.ndarray, shape: Shape) -> Window | None:
     """The crop around an object's [[top, left], [bottom, right]], if that is small enough."""
     longest = max(shape)
-    needed = max(np.ptp(extent, axis=0).max() / MOST_FILL, SMALLEST_SIDE)
+    needed = max(np.ptp(extent, axis=0).max() / MAX_FILL, MIN_SIDE)
     halvings = math.floor(math.log2(longest / needed))
     if halvings < (1 if longest > SHARP_SIDE else 2):
         return None

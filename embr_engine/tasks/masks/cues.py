@@ -11,12 +11,12 @@ from scipy.special import expit
 
 from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.model import ScribbleModel
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 from embr_engine.tasks.masks.tsvm import transduce
 
 SURE = 10.0
-MOST_SOURCES = 250
+MAX_SOURCES = 250
 SECTORS = 36
 SVM_RIDGE = 3e-3
 UNLABELLED_WEIGHT = 2.0
@@ -30,7 +30,7 @@ class Cues:
     geodesic: np.ndarray
 
 
-def weigh_cues(scene: Scene, seeds: Seeds, model: ScribbleModel) -> Cues:
+def weigh_cues(scene: PhotoFeatures, seeds: Seeds, model: ScribbleModel) -> Cues:
     if not seeds.object.any():
         # Nothing stands out. A box is then the best guess, and otherwise there is no object.
         sure = np.full(len(seeds.object), -SURE if seeds.box_places is None else SURE)
@@ -54,7 +54,7 @@ def object_chances(cues: Cues, model: ScribbleModel) -> np.ndarray:
     return expit(object_odds(cues, model))
 
 
-def svm_outputs(scene: Scene, seeds: Seeds, guess: np.ndarray | None) -> np.ndarray:
+def svm_outputs(scene: PhotoFeatures, seeds: Seeds, guess: np.ndarray | None) -> np.ndarray:
     background = seeds.background
     if not background.any():
         background = scene.superpixels.on_frame if guess is None else ~guess
@@ -71,7 +71,7 @@ def svm_outputs(scene: Scene, seeds: Seeds, guess: np.ndarray | None) -> np.ndar
     return outputs.clip(-1.5, 1.5).astype(float)
 
 
-def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
+def first_look(scene: PhotoFeatures, seeds: Seeds) -> np.ndarray:
     """N×D measurements of how each superpixel lies and looks, relative to the seeds."""
     paths, superpixels = scene.paths, scene.superpixels
     to_object, to_background = paths.distance(seeds.object), paths.distance(seeds.background)
@@ -104,7 +104,7 @@ def first_look(scene: Scene, seeds: Seeds) -> np.ndarray:
 
 
 def second_look(
-    scene: Scene, seeds: Seeds, first: np.ndarray, guess: np.ndarray, outputs: np.ndarray
+    scene: PhotoFeatures, seeds: Seeds, first: np.ndarray, guess: np.ndarray, outputs: np.ndarray
 ) -> np.ndarray:
     """The first look's measurements, and those that its log-odds and the SVM's outputs allow."""
     paths, superpixels = scene.paths, scene.superpixels
@@ -165,7 +165,7 @@ def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
 def distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
     """To the nearest of the sources or, where they fill an area, of a spread-out sample."""
     lengths = np.einsum("nc,nc->n", places, places)
-    sample = np.flatnonzero(sources)[:: sources.sum() // MOST_SOURCES + 1]
+    sample = np.flatnonzero(sources)[:: sources.sum() // MAX_SOURCES + 1]
     # ‖s − p‖² − ‖p‖² as one product, so that the large matrix is passed over only twice.
     left = np.column_stack([-2 * places[sample], lengths[sample]]).astype(np.float32)
     right = np.vstack([places.T, np.ones(len(places))], dtype=np.float32)
@@ -181,7 +181,7 @@ def _spread_distance(places: np.ndarray, weights: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("nc,nc->n", offsets @ np.linalg.inv(spread), offsets))
 
 
-def colour_evidence(scene: Scene, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
+def colour_evidence(scene: PhotoFeatures, inside: np.ndarray, outside: np.ndarray) -> np.ndarray:
     """The log-likelihood ratio of each superpixel's look, between two weighted sets."""
     weights = np.stack([inside, outside], dtype=np.float32)
     histograms = (weights @ scene.memberships) / (weights.sum(axis=1, keepdims=True) + 1e-6)
@@ -189,7 +189,7 @@ def colour_evidence(scene: Scene, inside: np.ndarray, outside: np.ndarray) -> np
     return likelihoods[0] - likelihoods[1]
 
 
-def local_colour_evidence(scene: Scene, chances: np.ndarray) -> np.ndarray:
+def local_colour_evidence(scene: PhotoFeatures, chances: np.ndarray) -> np.ndarray:
     """The log-odds that look-alikes nearby are the object."""
     nearness, bins = scene.neighbourhoods, scene.memberships
     inside, outside = (

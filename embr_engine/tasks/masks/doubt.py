@@ -7,10 +7,10 @@ from scipy import ndimage
 
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import Decision
-from embr_engine.tasks.masks.problem import ScribbleProblem
+from embr_engine.tasks.masks.problem import MaskProblem
 
 # Below this fall in expected loss, another stroke is not worth pointing out.
-SMALLEST_USEFUL_GAIN = 1e-3
+MIN_USEFUL_GAIN = 1e-3
 # Questions this close to the best are equals, and the roomiest place among them is shown.
 NEARLY_BEST = 0.85
 
@@ -36,11 +36,11 @@ def risk_removed(candidates: Candidates, decision: Decision) -> np.ndarray:
 
 
 def next_stroke(
-    problem: ScribbleProblem, candidates: Candidates, decision: Decision
+    problem: MaskProblem, candidates: Candidates, decision: Decision
 ) -> tuple[float, float] | None:
     """The (x, y) on the photo where a stroke should remove the most risk, if anywhere."""
     removed = risk_removed(candidates, decision)
-    if removed.max() < SMALLEST_USEFUL_GAIN:
+    if removed.max() < MIN_USEFUL_GAIN:
         return None
     worthwhile = (removed >= NEARLY_BEST * removed.max())[problem.regions]
     window = ndimage.find_objects(worthwhile.view(np.uint8))[0]
@@ -54,7 +54,7 @@ def next_stroke(
 
 
 def agreeing(
-    problem: ScribbleProblem, candidates: Candidates, answers: Sequence[tuple[float, float, bool]]
+    problem: MaskProblem, candidates: Candidates, answers: Sequence[tuple[float, float, bool]]
 ) -> np.ndarray:
     """A flag for each distinct labelling: does it match every (x, y, is inside) answer?"""
     allowed = np.ones(len(candidates.labellings), bool)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 MIN_COLOUR_SPREAD, MIN_CHROMA_SPREAD = 10.0, 2.5  # standard deviations over the photo, in Lab
 MAX_GRAIN = 0.6  # the share of that variance that lies between neighbours; noise has 1
@@ -21,14 +21,14 @@ MIN_BOUNDARY = 0.4  # the mean chance of an edge along the outline
 TOO_SMALL = "the object is too small"
 
 
-def why_unfamiliar(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+def why_unfamiliar(problem: "MaskProblem", mask: np.ndarray) -> str | None:
     """The first sign that it is not, if there is any. ``mask`` flags the problem's variables."""
     if not mask.any():
         return "nothing was found"
     return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
 
 
-def _of_photo(problem: "ScribbleProblem") -> str | None:
+def _of_photo(problem: "MaskProblem") -> str | None:
     superpixels = problem.photo.scene.superpixels
     variances = superpixels.colours.var(axis=0)
     if variances.sum() < MIN_COLOUR_SPREAD**2:
@@ -41,7 +41,7 @@ def _of_photo(problem: "ScribbleProblem") -> str | None:
     return None
 
 
-def _of_mask(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+def _of_mask(problem: "MaskProblem", mask: np.ndarray) -> str | None:
     hints, sizes = problem.hints, problem.sizes
     if problem.correction or hints.start is not None or hints.strokes is not None:
         return "the mask was corrected"
@@ -55,7 +55,7 @@ def _of_mask(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
     return _of_outline(problem, mask)
 
 
-def _of_outline(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
+def _of_outline(problem: "MaskProblem", mask: np.ndarray) -> str | None:
     """Along whole superpixels, since deep cues divide them and only their borders are measured."""
     scene = problem.photo.scene
     regions = scene.superpixels.regions
@@ -70,7 +70,7 @@ def _of_outline(problem: "ScribbleProblem", mask: np.ndarray) -> str | None:
     return None
 
 
-def _of_hints(problem: "ScribbleProblem") -> str | None:
+def _of_hints(problem: "MaskProblem") -> str | None:
     if problem.hints.box is not None:
         return "it comes from a box"  # the calibration flatters those
     parents, clamps = problem.constraints.parents, problem.clamps

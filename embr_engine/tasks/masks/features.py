@@ -9,13 +9,13 @@ from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.problem import Features
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 WEAK_BOUNDARY = 0.15
 _TINY = 1e-4  # of the photo, so that an empty mask has features too
 
 
-def mask_features(problem: "ScribbleProblem", masks: np.ndarray) -> Features:
+def mask_features(problem: "MaskProblem", masks: np.ndarray) -> Features:
     with single_threaded_blas():
         features = _of_regions(problem, masks)
         outlines = _of_outlines(problem, masks)
@@ -23,7 +23,7 @@ def mask_features(problem: "ScribbleProblem", masks: np.ndarray) -> Features:
     return features | outlines
 
 
-def _of_regions(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
+def _of_regions(problem: "MaskProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
     scene, parents = problem.photo.scene, problem.constraints.parents
     shares, chances = problem.sizes / problem.sizes.sum(), problem.unary[:, 1].clip(0, 1)
     # Most superpixels are in no mask.
@@ -67,7 +67,7 @@ def _of_regions(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.n
     }
 
 
-def _of_outlines(problem: "ScribbleProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
+def _of_outlines(problem: "MaskProblem", masks: np.ndarray) -> dict[str, np.ndarray]:
     scene, constraints = problem.photo.scene, problem.constraints
     votes = np.count_nonzero(masks, axis=0).take(problem.edges).sum(axis=1)
     used = np.flatnonzero((votes > 0) & (votes < 2 * len(masks)))

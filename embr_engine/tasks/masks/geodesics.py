@@ -13,7 +13,7 @@ FAR = 20.0
 REFERENCE_COUNT = 2500
 
 
-class Paths:
+class Geodesics:
     def __init__(self, superpixels: Superpixels, boundaries: np.ndarray) -> None:
         regions = self._regions = superpixels.regions
         self.steps = regions.gaps(superpixels.places) * REFERENCE_COUNT**0.5

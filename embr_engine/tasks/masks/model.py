@@ -8,8 +8,8 @@ from embr_engine.base.errors import EmbrError
 
 CUE_NAMES = ("colour", "texture", "svm", "geodesic", "contrast", "boundary")
 LOSSES = ("iou", "hamming", "zero-one")
-MOST_SUPERPIXELS = 20_000
-LARGEST_WEIGHT = 1000
+MAX_SUPERPIXELS = 20_000
+MAX_WEIGHT = 1000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,9 +38,9 @@ class ScribbleModel:
 
     def __post_init__(self) -> None:
         count = self.superpixels
-        if not (isinstance(count, Integral) and 1 <= count <= MOST_SUPERPIXELS):
+        if not (isinstance(count, Integral) and 1 <= count <= MAX_SUPERPIXELS):
             raise EmbrError(
-                f"superpixels must be a whole number from 1 to the limit of {MOST_SUPERPIXELS:,}, "
+                f"superpixels must be a whole number from 1 to the limit of {MAX_SUPERPIXELS:,}, "
                 f"not {count}."
             )
         for name in ("edge_weight", *CUE_NAMES):
@@ -61,7 +61,7 @@ class CueMix:
 
     def __post_init__(self) -> None:
         for name, weight in vars(self).items():
-            _check_weight(f"cue_mix.{name}", weight, least=-LARGEST_WEIGHT)
+            _check_weight(f"cue_mix.{name}", weight, least=-MAX_WEIGHT)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -91,10 +91,8 @@ class LearnedModel(ScribbleModel):
 
 
 def _check_weight(name: str, weight: float, least: float = 0) -> None:
-    if not least <= weight <= LARGEST_WEIGHT:
-        raise EmbrError(
-            f"{name} must be from {least} to the limit of {LARGEST_WEIGHT}, not {weight}."
-        )
+    if not least <= weight <= MAX_WEIGHT:
+        raise EmbrError(f"{name} must be from {least} to the limit of {MAX_WEIGHT}, not {weight}.")
 
 
 DEFAULT_MODEL = ScribbleModel()

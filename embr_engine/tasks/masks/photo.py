@@ -12,8 +12,8 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.deep.encoding import Encoding, encode_photo
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
-from embr_engine.tasks.masks.photo_features import Scene, describe_scene
-from embr_engine.tasks.masks.refine import Pyramid, build_pyramid
+from embr_engine.tasks.masks.photo_features import PhotoFeatures, describe_scene
+from embr_engine.tasks.masks.refine import EdgePyramid, build_pyramid
 
 # Superpixels and cues see every photo at no more than this size, so one set of defaults suits all.
 WORKING_PIXELS = 200_000
@@ -22,8 +22,8 @@ WORKING_PIXELS = 200_000
 @dataclass(frozen=True, eq=False)
 class PreparedPhoto:
     model: ScribbleModel
-    pyramid: Pyramid
-    scene: Scene
+    pyramid: EdgePyramid
+    scene: PhotoFeatures
     encoding: Encoding | None = None
     # The crop of the latest zoomed pass, by its place, since the next stroke mostly wants it too.
     last_crop: dict[object, "PreparedPhoto"] = field(default_factory=dict, init=False, repr=False)

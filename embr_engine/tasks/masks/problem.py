@@ -13,10 +13,10 @@ from embr_engine.decision.problem import Features, Labelling, Origin, Solvable
 from embr_engine.imaging.hints import OBJECT, Hints, impose_marks
 from embr_engine.imaging.resample import resize_mask, scaled_shape, shrink_hints
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.perceptron import Network, shipped_network
+from embr_engine.networks.perceptron import Perceptron, shipped_network
 from embr_engine.tasks.masks.consensus import blend_masks
 from embr_engine.tasks.masks.constraints import Constraints, box_mask, constrain
-from embr_engine.tasks.masks.correction_study import Study, study_correction
+from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
 from embr_engine.tasks.masks.corrections import Correction, find_correction
 from embr_engine.tasks.masks.crop import Window, zoom_window
 from embr_engine.tasks.masks.cues import Cues, object_chances, object_odds, weigh_cues
@@ -27,7 +27,7 @@ from embr_engine.tasks.masks.features import mask_features
 from embr_engine.tasks.masks.geodesics import REFERENCE_COUNT
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.potts import PottsCrf
 from embr_engine.tasks.masks.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
 from embr_engine.tasks.masks.seeds import find_seeds
@@ -39,7 +39,7 @@ OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a
 
 
 @dataclass(frozen=True, eq=False)
-class ScribbleProblem(PottsCrf):
+class MaskProblem(PottsCrf):
     """Its variables are superpixels, or their parts where hints divide one."""
 
     photo: PreparedPhoto
@@ -144,7 +144,7 @@ class ScribbleProblem(PottsCrf):
         return impose_marks(mask, hints.marks)
 
 
-def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
+def build_problem(photo: PreparedPhoto, hints: Hints) -> MaskProblem:
     scene, hints = photo.scene, hints.with_box_around_strokes()
     working = shrink_hints(hints, scene.superpixels.regions.labels.shape)
     given = working if working.strokes is None else replace(working, marks=working.strokes)
@@ -174,7 +174,7 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
         crf = _outlined_crf(scene, constraints, [evidence.chances, *alternatives], photo.model)
     edge_prices = partial(_edge_prices, scene, constraints)
     crf, terms = mix_terms(crf, photo.model, cues, constraints.parents, layers, edge_prices)
-    return ScribbleProblem(
+    return MaskProblem(
         **vars(crf),
         photo=photo,
         hints=hints,
@@ -188,12 +188,16 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> ScribbleProblem:
 
 
 def corrected_problem(
-    photo: PreparedPhoto, hints: Hints, working: Hints, study: Study, network: Network
-) -> ScribbleProblem:
+    photo: PreparedPhoto,
+    hints: Hints,
+    working: Hints,
+    study: CorrectionEvidence,
+    network: Perceptron,
+) -> MaskProblem:
     crf = _outlined_crf(photo.scene, study.constraints, [study.chances(network)], photo.model)
     # The shown outline costs nothing, or smoothing alone would move it.
     is_within_a_side = np.equal(*study.was_inside.take(crf.edges).T)
-    return ScribbleProblem(
+    return MaskProblem(
         **vars(replace(crf, weights=crf.weights * is_within_a_side)),
         photo=photo,
         hints=hints,
@@ -207,14 +211,17 @@ def corrected_problem(
 
 
 def potts_crf(
-    scene: Scene, constraints: Constraints, chances: np.ndarray, model: ScribbleModel
+    scene: PhotoFeatures, constraints: Constraints, chances: np.ndarray, model: ScribbleModel
 ) -> PottsCrf:
     """The contrast-sensitive CRF whose unaries are the superpixels' chances of being the object."""
     return _crf(constraints, chances[constraints.parents], _edge_prices(scene, constraints, model))
 
 
 def _outlined_crf(
-    scene: Scene, constraints: Constraints, views: Sequence[np.ndarray], model: ScribbleModel
+    scene: PhotoFeatures,
+    constraints: Constraints,
+    views: Sequence[np.ndarray],
+    model: ScribbleModel,
 ) -> PottsCrf:
     """The same CRF on the first view's chances, and cheaper to cut along any view's outline."""
     one_end, other_end = (
@@ -229,7 +236,9 @@ def _crf(constraints: Constraints, chances: np.ndarray, weights: np.ndarray) -> 
     return PottsCrf(unary, parts.edges, weights, constraints.clamps, parts.sizes)
 
 
-def _edge_prices(scene: Scene, constraints: Constraints, model: ScribbleModel) -> np.ndarray:
+def _edge_prices(
+    scene: PhotoFeatures, constraints: Constraints, model: ScribbleModel
+) -> np.ndarray:
     superpixels, parts = scene.superpixels, constraints.parts
     contrast = model.contrast * scene.contrasts + model.boundary * scene.boundaries
     parents = constraints.parents[parts.edges]

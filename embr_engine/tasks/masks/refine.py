@@ -37,7 +37,7 @@ DEEP_EDGE = EdgeSettings(band=2, inertia=4.0)  # the networks have put the edge 
 
 
 @dataclass(frozen=True, eq=False)
-class Pyramid:
+class EdgePyramid:
     levels: tuple[np.ndarray, ...]  # RGB, from the smallest to the photo itself
     palette: np.ndarray  # the nearest of a few typical colours, for each 15-bit colour
     bins: np.ndarray  # the (cell, typical colour) of each pixel of the first level, flattened
@@ -47,7 +47,7 @@ class Pyramid:
         return _cells(self.levels[0])
 
 
-def build_pyramid(image: np.ndarray) -> Pyramid:
+def build_pyramid(image: np.ndarray) -> EdgePyramid:
     levels = [image]
     picture = Image.fromarray(image)
     while picture.width * picture.height > FIRST_LEVEL_PIXELS:
@@ -61,11 +61,11 @@ def build_pyramid(image: np.ndarray) -> Pyramid:
     palette = squared_distances(cube, typical).argmin(axis=1)
     rows, columns = np.arange(len(levels[0]))[:, None], np.arange(levels[0].shape[1])
     bins = _bins(levels[0], rows, columns, palette, _cells(levels[0]))
-    return Pyramid(tuple(levels), palette, bins.ravel())
+    return EdgePyramid(tuple(levels), palette, bins.ravel())
 
 
 def refine_edge(
-    pyramid: Pyramid,
+    pyramid: EdgePyramid,
     coarse: np.ndarray,
     longest_side: float,
     checkpoint: Callable[[], None],
@@ -99,7 +99,7 @@ def refine_edge(
 
 
 def _cut_band(
-    pyramid: Pyramid,
+    pyramid: EdgePyramid,
     evidence: np.ndarray,
     level: np.ndarray,
     mask: np.ndarray,
@@ -141,7 +141,7 @@ def _cut_band(
     return tile
 
 
-def _colour_evidence(pyramid: Pyramid, mask: np.ndarray, radius: float) -> np.ndarray:
+def _colour_evidence(pyramid: EdgePyramid, mask: np.ndarray, radius: float) -> np.ndarray:
     """For each bin: the log-likelihood ratio of its colour, between the two sides near its cell."""
     shape = (*pyramid.cells, PALETTE_SIZE, 2)
     counts = np.bincount(2 * pyramid.bins + mask.ravel(), minlength=np.prod(shape)).reshape(shape)

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
 # Without strokes on it or a box, an object must lie behind this much boundary.
-LEAST_PROMINENCE = 0.05
-NEARLY_MOST = 0.85
+MIN_PROMINENCE = 0.05
+NEARLY_MAX = 0.85
 # How far a stroke's correction of a start mask may spread.
 CORRECTION_REACH = 1.0
 
@@ -23,7 +23,7 @@ class Seeds:
     correctable: np.ndarray | None = None  # N flags: where a start mask may change
 
 
-def find_seeds(scene: Scene, hints: Hints) -> Seeds:
+def find_seeds(scene: PhotoFeatures, hints: Hints) -> Seeds:
     """``hints`` are at the working size."""
     regions = scene.superpixels.regions
     on_object, on_background = (
@@ -50,7 +50,7 @@ def find_seeds(scene: Scene, hints: Hints) -> Seeds:
     return Seeds(_heart_of_box(scene, outside, box_places), outside, True, box_places, correctable)
 
 
-def _open_to_correction(scene: Scene, hints: Hints) -> np.ndarray:
+def _open_to_correction(scene: PhotoFeatures, hints: Hints) -> np.ndarray:
     """The superpixels within reach of a stroke that contradicts the start mask."""
     assert hints.start is not None
     regions = scene.superpixels.regions
@@ -67,17 +67,17 @@ def _open_to_correction(scene: Scene, hints: Hints) -> np.ndarray:
     return reached
 
 
-def _heart_of_box(scene: Scene, outside: np.ndarray, box_places: np.ndarray) -> np.ndarray:
+def _heart_of_box(scene: PhotoFeatures, outside: np.ndarray, box_places: np.ndarray) -> np.ndarray:
     """What is both central in the box and well walled off from its surroundings."""
     paths = scene.paths
     depth = np.minimum(paths.distance(outside), paths.to_sides.min(axis=0) + 0.3) + 0.3
     prominence = depth * np.exp(-1.5 * (box_places**2).sum(axis=1)) * ~outside
-    return prominence > NEARLY_MOST * prominence.max()
+    return prominence > NEARLY_MAX * prominence.max()
 
 
-def _most_enclosed(scene: Scene, outside: np.ndarray) -> np.ndarray:
+def _most_enclosed(scene: PhotoFeatures, outside: np.ndarray) -> np.ndarray:
     """What lies behind the most boundary, seen from the background and the photo's frame."""
     frame = scene.superpixels.on_frame
     prominence = scene.paths.distance(outside | frame, scene.boundaries**2)
     most = np.percentile(prominence, 98)  # the very most is often one stray sliver
-    return (prominence > max(NEARLY_MOST * most, LEAST_PROMINENCE)) & outside.any()
+    return (prominence > max(NEARLY_MAX * most, MIN_PROMINENCE)) & outside.any()

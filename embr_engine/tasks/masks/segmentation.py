@@ -16,7 +16,7 @@ from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues, require_
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
 
 
@@ -31,7 +31,7 @@ class Segmentation:
     scores: np.ndarray  # M original scores
     weights: np.ndarray  # M, summing to 1
     risks: np.ndarray  # M
-    _problem: ScribbleProblem = field(repr=False)
+    _problem: MaskProblem = field(repr=False)
     _candidates: Candidates = field(repr=False)
 
     def candidate_mask(self, index: int) -> np.ndarray:
@@ -110,7 +110,7 @@ def solve(
     model: ScribbleModel,
     cues: DeepCues | None,
     steering: Steering,
-) -> tuple[ScribbleProblem, Candidates, Decision]:
+) -> tuple[MaskProblem, Candidates, Decision]:
     image = as_rgb(image)
     hints = Hints(_checked_scribbles(np.asarray(scribbles), image.shape[:2]))
     problem = build_problem(prepare_photo(image, model, cues), hints)

@@ -12,11 +12,11 @@ from scipy.linalg.lapack import dposv
 
 # The unlabelled points' weight at each stage, as a share of its final value.
 ANNEALING: tuple[float, ...] = (0.001, 0.01, 0.1, 1.0)
-MOST_SWITCH_ROUNDS = 5
+MAX_SWITCH_ROUNDS = 5
 # A first guess from other evidence is already near the answer, and worth keeping.
 ANNEALING_FROM_A_GUESS: tuple[float, ...] = (0.2, 1.0)
 SWITCH_ROUNDS_FROM_A_GUESS = 2
-MOST_NEWTON_STEPS = 12
+MAX_NEWTON_STEPS = 12
 RELATIVE_TOLERANCE = 0.02
 
 
@@ -43,7 +43,7 @@ def fit_svm(
     weights = np.zeros(features.shape[1], features.dtype) if start is None else start
     outputs = features @ weights
     value = objective(weights, outputs)
-    for _ in range(MOST_NEWTON_STEPS):
+    for _ in range(MAX_NEWTON_STEPS):
         active = np.flatnonzero((labels * outputs < 1) & (costs > 0))
         rows = features.take(active, axis=0)
         rows *= roots.take(active)[:, None]
@@ -82,7 +82,7 @@ def transduce(
     costs = _balanced_costs(labels)
     weights, annealing, rounds = None, ANNEALING_FROM_A_GUESS, SWITCH_ROUNDS_FROM_A_GUESS
     if first_guess is None:
-        annealing, rounds = ANNEALING, MOST_SWITCH_ROUNDS
+        annealing, rounds = ANNEALING, MAX_SWITCH_ROUNDS
         weights = fit_svm(features, labels, costs, ridge)
         first_guess = features @ weights > 0
     labels = labels.astype(features.dtype)

@@ -9,13 +9,13 @@ from embr_engine.decision.problem import Solvable
 from embr_engine.tasks.masks.potts import PottsCrf
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 LEANING = 2.0  # the factor on the odds of the object, either way
 STIFFER = 4.0
 
 
-def cue_sets(problem: "ScribbleProblem") -> list[tuple[Solvable, float]]:
+def cue_sets(problem: "MaskProblem") -> list[tuple[Solvable, float]]:
     """The model at two λ, leaning each way, and smoother; then with more say for single cues."""
     chances = problem.unary[:, 1].clip(0, 1)
 

@@ -20,21 +20,21 @@ from embr_engine.imaging.resample import (
 from embr_engine.tasks.masks.crop import Window, crop_hints
 from embr_engine.tasks.masks.familiarity import TOO_SMALL
 from embr_engine.tasks.masks.photo import WORKING_PIXELS, prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 
 # The map of variables still covers the whole photo, so it is finer than usual.
 MAP_PIXELS = 4 * WORKING_PIXELS
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
-class ZoomedProblem(ScribbleProblem):
+class ZoomedProblem(MaskProblem):
     """The crop's variables, and a last one for the rest of the photo, which is background.
 
     ``constraints``, ``cues`` and ``correction`` are the crop's;
     all else speaks of the whole photo.
     """
 
-    close_up: ScribbleProblem
+    close_up: MaskProblem
     window: Window
     variables: np.ndarray
 
@@ -76,7 +76,7 @@ class ZoomedProblem(ScribbleProblem):
         return impose_marks(mask, shrink_marks(self.hints.marks, shape))
 
 
-def zoomed_problem(problem: ScribbleProblem) -> ScribbleProblem | None:
+def zoomed_problem(problem: MaskProblem) -> MaskProblem | None:
     """The same question on a crop, if ``problem.wants_zoom``. Slow: it may run the encoders."""
     window, photo = problem.zoom_window, problem.photo
     if window is None:

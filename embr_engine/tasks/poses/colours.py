@@ -12,7 +12,7 @@ _MARGIN = 0.1  # of a box's longer side
 
 
 @dataclass(frozen=True, eq=False)
-class Backdrop:
+class ColourCrop:
     pixels: np.ndarray  # h×w×3 uint8
     corners: np.ndarray  # 2×2: the photo points of its outer top left and bottom right
 

@@ -8,7 +8,7 @@ from embr_engine.decision.risk import TIE_TOLERANCE
 from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
 from embr_engine.tasks.poses.prepared import PreparedPerson
 
-MOST_VOTERS = 64
+MAX_VOTERS = 64
 SHIFTS = 2
 REACH = 1.4  # of PCK's tolerance: a place between two groups of votes may be right for both
 
@@ -21,7 +21,7 @@ def blend_poses(
     risk_of: Callable[[np.ndarray], float],
 ) -> np.ndarray:
     """Each part goes to the densest point of its marginal, on the level of the safest pose."""
-    best, heaviest = labellings[safest], np.argsort(-weights, kind="stable")[:MOST_VOTERS]
+    best, heaviest = labellings[safest], np.argsort(-weights, kind="stable")[:MAX_VOTERS]
     voters = heaviest[weights[heaviest] > 0]
     points = person.part_points(labellings[voters]).swapaxes(0, 1)  # P × K × 2
     tolerance = REACH * PCK_SHARE * weights[voters] @ pose_size(points.swapaxes(0, 1))

@@ -13,7 +13,7 @@ from embr_engine.imaging.image import is_image_name
 from embr_engine.project.pose_object import FARTHEST
 
 PARSE_SIZE, PARSE_TRAINING_SIZE = 305, 100
-MOST_MEGABYTES = 200
+MAX_MEGABYTES = 200
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,9 +26,9 @@ class JointFile:
 def read_joint_file(path: Path) -> JointFile:
     """Person n's photo is im<n>, with any leading zeros, beside the file or in ``images``."""
     with naming_failures("read", path):
-        data = read_bounded(path, MOST_MEGABYTES)
+        data = read_bounded(path, MAX_MEGABYTES)
         try:
-            content = read_variables(data, ["ptsAll", "joints"], MOST_MEGABYTES)
+            content = read_variables(data, ["ptsAll", "joints"], MAX_MEGABYTES)
             is_parse = "ptsAll" in content
             joints = _as_joints(np.atleast_3d(content["ptsAll" if is_parse else "joints"]))
         except Exception as error:  # a damaged or foreign file raises a dozen kinds

@@ -17,10 +17,10 @@ from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence, presence_of
 
-MOST_OVERLAP = 0.3
-MOST_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
+MAX_OVERLAP = 0.3
+MAX_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
 
-_MOST_DEEP_PEOPLE = 16
+_MAX_DEEP_PEOPLE = 16
 _NOTHING_IN_VIEW = -6.5  # a wide look that scores less gets no close one
 _LATER_BAR = 0.7  # above the threshold, since what painting leaves may look human
 _PAINT_REACH = 7  # pixels around the joints, at body size 1
@@ -41,7 +41,7 @@ def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
     person = prepare_person(image, model)
     if presence_of(person) < 0:
         return []
-    labellings, scores = detect(person, model.threshold, most_roots=20 * MOST_ROOTS)
+    labellings, scores = detect(person, model.threshold, most_roots=20 * MAX_ROOTS)
     points = person.part_points(labellings)
     margins = person.cell_sizes[labellings[:, 0, 0]]
     corners = np.stack([points.min(axis=1) - margins, points.max(axis=1) + margins], axis=1)
@@ -58,7 +58,7 @@ def _find_by_looks(photo: Image.Image, model: DeepModel) -> list[FoundPerson]:
     people: list[FoundPerson] = []
     known: list[np.ndarray] = []
     for region in localisation.regions_of(photo):
-        while len(people) < _MOST_DEEP_PEOPLE:
+        while len(people) < _MAX_DEEP_PEOPLE:
             wide = localisation.wide_look(photo, model, region)
             if wide.best_score < _NOTHING_IN_VIEW:
                 break
@@ -89,7 +89,7 @@ def _paint_out(photo: Image.Image, joints: np.ndarray) -> None:
 
 
 def detect(
-    person: PreparedPerson, threshold: float, most_roots: int = MOST_ROOTS
+    person: PreparedPerson, threshold: float, most_roots: int = MAX_ROOTS
 ) -> tuple[np.ndarray, np.ndarray]:
     """The labellings that score above the threshold and survive suppression, and their scores."""
     best = [level.root_scores.max(axis=0) for level in person.levels]
@@ -127,5 +127,5 @@ def suppress(boxes: np.ndarray, confidences: np.ndarray) -> list[int]:
         others = boxes[waiting]
         shared = np.minimum(others[..., 2:], best[:, 2:]) - np.maximum(others[..., :2], best[:, :2])
         covered = shared.clip(0).prod(axis=2) / (best[:, 2:] - best[:, :2]).prod(axis=1)
-        waiting = waiting[covered.max(axis=1) <= MOST_OVERLAP]
+        waiting = waiting[covered.max(axis=1) <= MAX_OVERLAP]
     return kept

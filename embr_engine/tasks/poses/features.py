@@ -7,7 +7,7 @@ import numpy as np
 
 from embr_engine.decision.problem import Features
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.tasks.poses.colours import Backdrop
+from embr_engine.tasks.poses.colours import ColourCrop
 from embr_engine.tasks.poses.prepared import PreparedPerson
 
 # As indices into BODY's joints. A limb is its right one's two ends, and then its left one's.
@@ -64,7 +64,7 @@ def _shape(joints: np.ndarray, size: float) -> dict[str, np.ndarray]:
     }
 
 
-def _looks(backdrop: Backdrop, joints: np.ndarray, size: float) -> dict[str, np.ndarray]:
+def _looks(backdrop: ColourCrop, joints: np.ndarray, size: float) -> dict[str, np.ndarray]:
     outer, inner = np.moveaxis(joints[:, _ENDS, None], 3, 0)
     points = outer + _ALONG * (inner - outer)  # K × limb × side × 4 × 2
     across = (inner - outer)[..., ::-1] * (1, -1)

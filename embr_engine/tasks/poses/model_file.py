@@ -21,7 +21,7 @@ from embr_engine.tasks.poses.deep.relations import TYPES
 from embr_engine.tasks.poses.model import CHANNELS, DeepModel, HogModel, PoseModel, Tree
 
 FORMAT_VERSION = 2  # it added deep models; the others are still written as version 1
-MOST_MEGABYTES = 200
+MAX_MEGABYTES = 200
 SHIPPED_MODEL = Path(str(files("embr_resources") / "models" / "pose.npz"))
 SHIPPED_DEEP_MODEL = SHIPPED_MODEL.with_name("pose_deep.npz")
 
@@ -40,7 +40,7 @@ def load_pose_model(path: Path | str | None = None, cues: DeepCues | None = None
     """
     path = Path(path or (SHIPPED_MODEL if cues is None else SHIPPED_DEEP_MODEL))
     with naming_failures("read the pose model", path):
-        content = io.BytesIO(read_bounded(path, MOST_MEGABYTES))
+        content = io.BytesIO(read_bounded(path, MAX_MEGABYTES))
     is_ours = content.getvalue().startswith(b"PK")
     try:
         model = _checked((_read_ours if is_ours else _read_published)(content, path), cues)
@@ -67,14 +67,14 @@ def save_pose_model(path: Path, model: PoseModel) -> None:
 
 
 def _read_ours(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
-    fields = unpack_arrays(content, MOST_MEGABYTES)
+    fields = unpack_arrays(content, MAX_MEGABYTES)
     if fields[_VERSION_FIELD] > FORMAT_VERSION:
         raise EmbrError(f"{path} is a pose model from a newer EMBR. Update EMBR to use it.")
     return fields
 
 
 def _read_published(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
-    variables = read_variables(content.getvalue(), ["model"], MOST_MEGABYTES, simplify_cells=True)
+    variables = read_variables(content.getvalue(), ["model"], MAX_MEGABYTES, simplify_cells=True)
     model = variables["model"]
     parts = model["components"]
     parents = tuple(int(part["parent"]) - 1 for part in parts)

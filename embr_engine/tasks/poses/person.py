@@ -11,15 +11,15 @@ from embr_engine.base.threads import single_threaded_blas
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses import pyramid
-from embr_engine.tasks.poses.colours import Backdrop
+from embr_engine.tasks.poses.colours import ColourCrop
 from embr_engine.tasks.poses.deep.localisation import prepare_deep
 from embr_engine.tasks.poses.inference import Messages
 from embr_engine.tasks.poses.model import DeepModel, HogModel, PoseModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.responses import FilterBank
 
-MOST_CELLS = 13_500  # on the finest level; every PARSE image has fewer
-SHORTEST_PERSON = 40  # pixels; the longer side of a photo or a box must reach this
+MAX_CELLS = 13_500  # on the finest level; every PARSE image has fewer
+MIN_PERSON = 40  # pixels; the longer side of a photo or a box must reach this
 ENLARGE_BELOW = 100  # pixels; a photo this short cannot hold a person of the model's size
 
 BOX_MARGIN = 0.08  # of its longer side, added all round
@@ -35,7 +35,7 @@ def prepare_person(image: np.ndarray, model: PoseModel, box: Box | None = None) 
     Raises EmbrError if the photo or the box is too small.
     """
     image = as_rgb(image)
-    person, backdrop = _prepare(image, model, box), Backdrop.of(image, box)
+    person, backdrop = _prepare(image, model, box), ColourCrop.of(image, box)
     surroundings = person.surroundings and replace(person.surroundings, backdrop=backdrop)
     return replace(person, backdrop=backdrop, surroundings=surroundings)
 
@@ -45,7 +45,7 @@ def _prepare(image: np.ndarray, model: PoseModel, box: Box | None) -> PreparedPe
         return _prepare_pyramid(image, model, box)
     assert isinstance(model, DeepModel)
     if box is None:
-        _check_size(image.shape, SHORTEST_PERSON // 2)
+        _check_size(image.shape, MIN_PERSON // 2)
         return prepare_deep(image, model)
     start, end, margin = _box_on_photo(image, box)
     return prepare_deep(image, model, np.array([start - margin, end + margin]))
@@ -59,7 +59,7 @@ def _prepare_pyramid(image: np.ndarray, model: HogModel, box: Box | None) -> Pre
         image, origin, scale = _cut_out(image, box, model)
         most_levels = 1 + round(model.levels_per_octave * math.log2(BOX_FILLS[1] / BOX_FILLS[0]))
     height, width = image.shape[:2]
-    shortest = pyramid.FEWEST_CELLS * model.cell_size
+    shortest = pyramid.MIN_CELLS * model.cell_size
     size = max(round(width * scale), shortest), max(round(height * scale), shortest)
     if size != (width, height):
         image = np.asarray(
@@ -85,21 +85,21 @@ def _prepare_pyramid(image: np.ndarray, model: HogModel, box: Box | None) -> Pre
 
 def _check_size(shape: tuple[int, ...], shortest: int) -> None:
     height, width = shape[:2]
-    if min(height, width) < shortest or max(height, width) < SHORTEST_PERSON:
+    if min(height, width) < shortest or max(height, width) < MIN_PERSON:
         raise EmbrError(
             f"The image is too small for the pose model: {width}×{height} pixels, "
-            f"where it needs {shortest}×{max(shortest, SHORTEST_PERSON)} or more."
+            f"where it needs {shortest}×{max(shortest, MIN_PERSON)} or more."
         )
 
 
 def _whole_photo_scale(shape: tuple[int, ...], model: HogModel) -> float:
-    _check_size(shape, pyramid.FEWEST_CELLS * model.cell_size)
+    _check_size(shape, pyramid.MIN_CELLS * model.cell_size)
     shorter, longer = sorted(shape[:2])
     if longer < ENLARGE_BELOW:
         return 2.0
     # A thin strip is costly by its length, whatever its area.
     area = longer * max(shorter, longer / 10)
-    return min(1.0, model.cell_size * math.sqrt(MOST_CELLS / area))
+    return min(1.0, model.cell_size * math.sqrt(MAX_CELLS / area))
 
 
 def _box_on_photo(image: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray, float]:
@@ -109,10 +109,10 @@ def _box_on_photo(image: np.ndarray, box: Box) -> tuple[np.ndarray, np.ndarray, 
     limits = image.shape[1::-1]
     start, end = np.sort(np.reshape(box, (2, 2)), axis=0).clip(0, limits)
     shorter, longer = sorted(end - start)
-    if shorter < 1 or longer < SHORTEST_PERSON / 2:
+    if shorter < 1 or longer < MIN_PERSON / 2:
         raise EmbrError(
             "The box is too small for the pose model: its part on the photo must be "
-            f"{SHORTEST_PERSON // 2} pixels long or more."
+            f"{MIN_PERSON // 2} pixels long or more."
         )
     return start, end, BOX_MARGIN * longer
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.skeleton import BODY, Box
-from embr_engine.tasks.poses.colours import Backdrop
+from embr_engine.tasks.poses.colours import ColourCrop
 from embr_engine.tasks.poses.inference import Messages
 from embr_engine.tasks.poses.model import PoseModel
 
@@ -32,7 +32,7 @@ class PreparedPerson:
     """With a single level, P × rows × columns × 2: where within a cell each part fits best."""
     surroundings: "PreparedPerson | None" = None
     """A rougher look at the whole photo or box, if the levels cover only the person found."""
-    backdrop: Backdrop | None = None
+    backdrop: ColourCrop | None = None
 
     @property
     def cell_sizes(self) -> np.ndarray:

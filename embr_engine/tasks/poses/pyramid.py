@@ -9,11 +9,11 @@ from embr_engine.base.compiled import kernel
 from embr_engine.tasks.poses.hog import hog
 from embr_engine.tasks.poses.model import HogModel
 
-FEWEST_CELLS = 5  # along the shorter side of the smallest level
+MIN_CELLS = 5  # along the shorter side of the smallest level
 
 
 def level_count(shape: tuple[int, ...], model: HogModel) -> int:
-    octaves = math.log2(min(shape[:2]) / (FEWEST_CELLS * model.cell_size))
+    octaves = math.log2(min(shape[:2]) / (MIN_CELLS * model.cell_size))
     return 1 + math.floor(model.levels_per_octave * octaves)
 
 

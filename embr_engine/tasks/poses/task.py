@@ -21,8 +21,8 @@ if TYPE_CHECKING:
     from embr_engine.tasks.poses.person import PreparedPerson
     from embr_engine.tasks.poses.problem import PoseProblem
 
-SHORTEST_BOX = 20  # pixels along its longer side: the least that the solver takes
-MOST_FOUND = 12
+MIN_BOX = 20  # pixels along its longer side: the least that the solver takes
+MAX_FOUND = 12
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _CROSSBARS = [
@@ -112,7 +112,7 @@ def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:
         return None
     left, top, right, bottom = np.clip(box, 0, shape[::-1] * 2).tolist()
     shorter, longer = sorted((right - left, bottom - top))
-    return (left, top, right, bottom) if shorter >= 1 and longer >= SHORTEST_BOX else None
+    return (left, top, right, bottom) if shorter >= 1 and longer >= MIN_BOX else None
 
 
 def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
@@ -186,7 +186,7 @@ def new_people(image: np.ndarray, model: PoseModel, known: Sequence[PoseObject])
         box = box_within((left, top, right + 1, bottom + 1), shape)
         if box and not any(_overlap(box, other) > SAME_PERSON for other in (*taken, *boxes)):
             boxes.append(box)
-    return boxes[:MOST_FOUND]
+    return boxes[:MAX_FOUND]
 
 
 def _overlap(one: Box, other: Box) -> float:

@@ -12,7 +12,7 @@ from embr_engine.tasks.poses.model import Tree
 
 FREE = -1  # in place of a pinned cell
 _SHIFTS_AT_ONCE = 4
-_FINITE_LEAST = np.float32(-1e30)  # stands in for −∞ in a difference
+_FINITE_MIN = np.float32(-1e30)  # stands in for −∞ in a difference
 
 
 class Tables(NamedTuple):
@@ -159,7 +159,7 @@ def _transform(
     lag = min(step * (cells // rows), cells - 1)
     for cell in range(np.uint64(cells - lag)):
         further, nearer = source[cell + np.uint64(lag)], source[cell]
-        result[cell] = _greater(further, _FINITE_LEAST) - _greater(nearer, _FINITE_LEAST)
+        result[cell] = _greater(further, _FINITE_MIN) - _greater(nearer, _FINITE_MIN)
     least_gain, most_gain = _extremes(result[: cells - lag])
 
     high = step

@@ -5,8 +5,8 @@ import numpy as np
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.risk import TIE_TOLERANCE
 
-MOST_PIECES = 48
-MOST_STEPS = 12
+MAX_PIECES = 48
+MAX_STEPS = 12
 
 
 def blend_scenes(
@@ -55,7 +55,7 @@ def blend_scenes(
 
     def descend(state: np.ndarray) -> tuple[float, np.ndarray]:
         least = risks(state[None])[0]
-        for _ in range(MOST_STEPS):
+        for _ in range(MAX_STEPS):
             moves = state & ~rivals
             np.fill_diagonal(moves, ~state)
             found = risks(moves)

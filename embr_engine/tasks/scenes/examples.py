@@ -19,7 +19,7 @@ from embr_engine.project.classes import BACKGROUND, IGNORE
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
-from embr_engine.tasks.scenes.scorer import MOST_CLASSES
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 from embr_engine.tasks.scenes.sizes import shrunk
 
 VOID = voc.VOID
@@ -77,7 +77,7 @@ class ExampleSet:
         """The objects of each class. One that has none stays, so the rest keep their numbers."""
         found = Counter(item.label for example in self.examples for item in example.objects)
         names = dict.fromkeys([*self.declared, *found])
-        return {name: found[name] for name in names if found[name] or len(names) <= MOST_CLASSES}
+        return {name: found[name] for name in names if found[name] or len(names) <= MAX_CLASSES}
 
 
 OnProgress = Callable[[int, int], None]
@@ -170,6 +170,6 @@ def _split_filter(root: Path, splits: Sequence[str]) -> Callable[[Path], bool]:
 
 def _listed_photos(lists: dict[str, Path], split: str) -> set[str]:
     """One name a line, with or without its folder and suffix."""
-    lines = read_text(lists[split.casefold()], most_megabytes=50).casefold().splitlines()
+    lines = read_text(lists[split.casefold()], max_megabytes=50).casefold().splitlines()
     names = {line.strip().replace("\\", "/").rpartition("/")[2] for line in lines}
     return names | {Path(name).stem for name in names if name.endswith((".jpg", ".jpeg", ".png"))}

@@ -8,12 +8,12 @@ from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.problem import Features
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 VOTE_POWER = 4  # so that only a proposal's high scores count in its vote
 
 
-def scene_features(problem: "PasteProblem", labellings: np.ndarray, maps: np.ndarray) -> Features:
+def scene_features(problem: "SceneProblem", labellings: np.ndarray, maps: np.ndarray) -> Features:
     """``maps`` is K×N: each labelling's class of each region."""
     proposals, table, threshold = problem.proposals, problem.table, problem.scene.scorer.threshold
     shares, areas = (each / proposals.sizes.sum() for each in (proposals.sizes, proposals.areas))

@@ -7,8 +7,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-MOST_HIDDEN = 0.5 + 1e-5  # of a proposal, by those taken before it; a half must survive rounding
-MOST_PASTED = 60
+MAX_HIDDEN = 0.5 + 1e-5  # of a proposal, by those taken before it; a half must survive rounding
+MAX_PASTED = 60
 
 
 class GreedySolver:
@@ -29,8 +29,8 @@ class GreedySolver:
         margins = table[np.arange(len(table)), classes] - table[:, 0]
         labelling = np.zeros(len(table), np.int16)
         hidden = self._weighted[:, covered].sum(axis=1)
-        for taken in range(min(MOST_PASTED, len(table))):
-            margins[hidden > MOST_HIDDEN] = -np.inf
+        for taken in range(min(MAX_PASTED, len(table))):
+            margins[hidden > MAX_HIDDEN] = -np.inf
             best = margins.argmax()
             if not margins[best] > taken * self._rise:
                 break

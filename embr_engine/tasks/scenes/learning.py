@@ -6,15 +6,15 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import first_few
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.scenes.examples import ExampleSet
-from embr_engine.tasks.scenes.scorer import MOST_CLASSES, Scorer
-from embr_engine.tasks.scenes.training_set import Course, OnProgress
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
+from embr_engine.tasks.scenes.training_set import OnProgress, TrainingSet
 
-MOST_PHOTOS = 20_000
+MAX_PHOTOS = 20_000
 ENOUGH_EXAMPLES = {"classic": 20, "deep": 5}  # objects of a class
 
 
 @dataclass(frozen=True, eq=False)
-class Learned:
+class LearnedScorer:
     scorer: Scorer
     notes: list[str]  # on classes with too few examples, and photos that could not be read
     mean_iou: float | None  # on photos left out in turn; None where that was not measured
@@ -24,27 +24,27 @@ def learn_scorer(
     examples: ExampleSet,
     cues: DeepCues | None = None,
     on_progress: OnProgress = lambda stage, done, total: None,
-) -> Learned:
+) -> LearnedScorer:
     """Each photo's features are cached on disk, so a second call goes on where one was stopped."""
     counts, photos = examples.counts(), examples.examples
     if not any(counts.values()):
         raise EmbrError(
             " ".join(["There is no labelled object to learn from.", *examples.notes[:3]])
         )
-    if len(counts) > MOST_CLASSES:
-        raise EmbrError(f"{len(counts):,} classes are past the limit of {MOST_CLASSES}.")
-    if len(photos) > MOST_PHOTOS:
-        raise EmbrError(f"{len(photos):,} labelled photos are past the limit of {MOST_PHOTOS:,}.")
-    course = Course(photos, counts, on_progress)
+    if len(counts) > MAX_CLASSES:
+        raise EmbrError(f"{len(counts):,} classes are past the limit of {MAX_CLASSES}.")
+    if len(photos) > MAX_PHOTOS:
+        raise EmbrError(f"{len(photos):,} labelled photos are past the limit of {MAX_PHOTOS:,}.")
+    training_set = TrainingSet(photos, counts, on_progress)
     if cues is None:
         from embr_engine.tasks.scenes.classic.learning import learn_classic
 
-        scorer, mean_iou = learn_classic(course)
+        scorer, mean_iou = learn_classic(training_set)
     else:
         from embr_engine.tasks.scenes.deep.learning import learn_deep
 
-        scorer, mean_iou = learn_deep(course, cues), None
-    return Learned(scorer, [*_too_few(scorer), *course.problems], mean_iou)
+        scorer, mean_iou = learn_deep(training_set, cues), None
+    return LearnedScorer(scorer, [*_too_few(scorer), *training_set.problems], mean_iou)
 
 
 def _too_few(scorer: Scorer) -> list[str]:

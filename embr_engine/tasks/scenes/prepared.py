@@ -10,7 +10,7 @@ from embr_engine.tasks.scenes.scorer import Scorer
 
 
 @dataclass(frozen=True, eq=False)
-class PasteScene:
+class PreparedScene:
     shape: Shape  # of the photo
     proposals: Proposals
     scores: np.ndarray  # K×C: the IoU that each is expected to have with an object of each class
@@ -26,11 +26,11 @@ class PasteScene:
         return found[np.argsort(-self.scores[found].max(axis=1), kind="stable")].tolist()
 
 
-def prepare_scene(image: np.ndarray, scorer: Scorer) -> PasteScene:
+def prepare_scene(image: np.ndarray, scorer: Scorer) -> PreparedScene:
     """``image`` is H×W×3 uint8. What does not depend on the scorer is cached on disk."""
     if scorer.cues is None:
         from embr_engine.tasks.scenes.classic.scoring import scored_proposals
     else:
         from embr_engine.tasks.scenes.deep.scoring import scored_proposals
 
-    return PasteScene(image.shape[:2], *scored_proposals(image, scorer), scorer)
+    return PreparedScene(image.shape[:2], *scored_proposals(image, scorer), scorer)

@@ -11,19 +11,19 @@ from embr_engine.decision.losses import class_hamming_loss, mean_iou_loss, zero_
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues, kind_of
-from embr_engine.tasks.scenes.consensus import MOST_PIECES, blend_scenes
+from embr_engine.tasks.scenes.consensus import MAX_PIECES, blend_scenes
 from embr_engine.tasks.scenes.edits import NO_EDITS, Edits, Segment
 from embr_engine.tasks.scenes.features import scene_features
 from embr_engine.tasks.scenes.greedy import GreedySolver
-from embr_engine.tasks.scenes.prepared import PasteScene
+from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.proposals import Proposals
-from embr_engine.tasks.scenes.scorer import MOST_CLASSES, Scorer
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tasks.scenes.sizes import enlarged, enlarged_mask, shrunk
 from embr_engine.tasks.scenes.variants import cue_sets
 
 SAME_OBJECT = 0.5  # the IoU with an edit's mask from which a proposal counts as that mask
-MOST_BARRED = 0.3  # of a proposal, by removals of the class that it is given
+MAX_BARRED = 0.3  # of a proposal, by removals of the class that it is given
 
 
 @dataclass(frozen=True)
@@ -34,8 +34,8 @@ class Pasted:
 
 
 @dataclass(frozen=True, eq=False)
-class PasteProblem:
-    scene: PasteScene
+class SceneProblem:
+    scene: PreparedScene
     edits: Edits
     classes: tuple[str, ...]  # the scorer's, then those that only pinned segments have
     proposals: Proposals  # the scene's, on regions that no edit crosses
@@ -88,7 +88,7 @@ class PasteProblem:
         np.add.at(marginals, (np.arange(len(best)), labellings[voters]), weights[voters, None])
         marginals[np.arange(len(best)), best] = np.inf
         marginals[:, 0] = 0
-        count = min(np.count_nonzero(marginals), max(MOST_PIECES, np.count_nonzero(best)))
+        count = min(np.count_nonzero(marginals), max(MAX_PIECES, np.count_nonzero(best)))
         if loss == "zero-one" or not count:
             return best
         likeliest = np.sort(np.argsort(-marginals, axis=None, kind="stable")[:count])
@@ -192,11 +192,11 @@ def _shipped_scorer(is_deep: bool) -> Scorer:
     return load_scorer(cues=DeepCues() if is_deep else None)
 
 
-def build_paste_problem(scene: PasteScene, edits: Edits = NO_EDITS) -> PasteProblem:
+def build_scene_problem(scene: PreparedScene, edits: Edits = NO_EDITS) -> SceneProblem:
     known, count = scene.scorer.classes, len(scene.proposals)
     classes = tuple(dict.fromkeys([*known, *(pin.label for pin in edits.pinned)]))
-    if len(classes) > MOST_CLASSES:
-        raise EmbrError(f"{len(classes)} classes are past a label map's limit of {MOST_CLASSES}.")
+    if len(classes) > MAX_CLASSES:
+        raise EmbrError(f"{len(classes)} classes are past a label map's limit of {MAX_CLASSES}.")
     said, working = (*edits.pinned, *edits.removed), scene.proposals.regions.shape
     if not all(segment.mask.fits(scene.shape) for segment in said):
         raise EmbrError("A pasted or removed segment reaches outside the photo.")
@@ -220,5 +220,5 @@ def build_paste_problem(scene: PasteScene, edits: Edits = NO_EDITS) -> PasteProb
             label = known.index(removal.label) + 1
             barred[label] = inside | barred.get(label, False)
     for label, inside in barred.items():
-        table[weighted @ inside > MOST_BARRED * areas[:count], label] = -np.inf
-    return PasteProblem(scene, edits, classes, proposals, table, pinned, barred)
+        table[weighted @ inside > MAX_BARRED * areas[:count], label] = -np.inf
+    return SceneProblem(scene, edits, classes, proposals, table, pinned, barred)

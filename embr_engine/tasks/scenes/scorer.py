@@ -6,7 +6,7 @@ import numpy as np
 
 from embr_engine.networks.cues import DeepCues
 
-MOST_CLASSES = 254  # an indexed PNG also needs the background and VOC's void
+MAX_CLASSES = 254  # an indexed PNG also needs the background and VOC's void
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

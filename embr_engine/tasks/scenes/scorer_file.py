@@ -14,10 +14,10 @@ from embr_engine.base.files import naming_failures, open_atomically, read_bounde
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
 from embr_engine.tasks.scenes.classic.mirroring import FOLDED_LENGTH
-from embr_engine.tasks.scenes.scorer import MOST_CLASSES, Scorer
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 
 FORMAT_VERSION = 1
-MOST_MEGABYTES = 50
+MAX_MEGABYTES = 50
 SHIPPED_SCORER = Path(str(files("embr_resources") / "models" / "paste.npz"))
 SHIPPED_DEEP_SCORER = SHIPPED_SCORER.with_name("paste_deep.npz")
 
@@ -32,7 +32,7 @@ def load_scorer(path: Path | str | None = None, cues: DeepCues | None = None) ->
     """
     path = Path(path or (SHIPPED_SCORER if cues is None else SHIPPED_DEEP_SCORER))
     with naming_failures("read the pasting model", path):
-        content = io.BytesIO(read_bounded(path, MOST_MEGABYTES))
+        content = io.BytesIO(read_bounded(path, MAX_MEGABYTES))
     try:
         scorer = _checked(_read(content, path), cues)
     except EmbrError:
@@ -56,7 +56,7 @@ def save_scorer(path: Path, scorer: Scorer) -> None:
 
 
 def _read(content: io.BytesIO, path: Path) -> Mapping[str, np.ndarray]:
-    fields = unpack_arrays(content, MOST_MEGABYTES)
+    fields = unpack_arrays(content, MAX_MEGABYTES)
     if fields[_VERSION_FIELD] > FORMAT_VERSION:
         raise EmbrError(f"{path} is a pasting model from a newer EMBR. Update EMBR to use it.")
     return fields
@@ -82,7 +82,7 @@ def _checked(fields: Mapping[str, np.ndarray], cues: DeepCues | None) -> Scorer:
         scorer = replace(scorer, cues=cues)
         shape = int(scorer.backbone_signature[0]) + 1, count + 1
     if not (
-        1 <= count == len(set(scorer.classes)) == len(scorer.examples) <= MOST_CLASSES
+        1 <= count == len(set(scorer.classes)) == len(scorer.examples) <= MAX_CLASSES
         and scorer.weights.shape == shape
         and scorer.centre.shape == (0 if scorer.cues else FOLDED_LENGTH,)
         and -1 <= scorer.threshold <= 2

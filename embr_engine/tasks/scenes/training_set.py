@@ -17,7 +17,7 @@ OnProgress = Callable[[str, int, int], None]
 
 
 @dataclass(frozen=True, eq=False)
-class Lesson:
+class TrainingSample:
     image: np.ndarray
     example: Example
     object_classes: np.ndarray  # the class of each object, from 1
@@ -36,7 +36,7 @@ class Lesson:
         return np.array([0, *self.object_classes, VOID], np.uint8)[self.objects]
 
 
-class Course:
+class TrainingSet:
     def __init__(
         self, examples: Sequence[Example], counts: Mapping[str, int], on_progress: OnProgress
     ) -> None:
@@ -56,7 +56,7 @@ class Course:
     def checkpoint(self) -> None:
         self._on_progress(*self._progress)
 
-    def lessons(self) -> Iterator[Lesson]:
+    def samples(self) -> Iterator[TrainingSample]:
         """A photo that cannot be read is listed and left out."""
         numbers = {name: number for number, name in enumerate(self.classes, 1)}
         for done, example in enumerate(self._examples):
@@ -71,7 +71,9 @@ class Course:
             labels = [item.label for item in example.objects]
             for label in labels:
                 self.counts[label] += 1
-            yield Lesson(image, example, np.array([numbers[label] for label in labels], int))
+            yield TrainingSample(
+                image, example, np.array([numbers[label] for label in labels], int)
+            )
         if not any(self.counts.values()):
             raise EmbrError(" ".join(["No labelled photo could be read.", *self.problems[:3]]))
         self.report("Describing photos", len(self), len(self))

@@ -6,16 +6,16 @@ from typing import TYPE_CHECKING
 from embr_engine.decision.problem import Solvable
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 _CLASSIC_LEANING, _DEEP_LEANING = 0.06, 0.15  # of the threshold
 
 
-def cue_sets(problem: "PasteProblem") -> list[tuple[Solvable, float]]:
+def cue_sets(problem: "SceneProblem") -> list[tuple[Solvable, float]]:
     """The model at two λ, and with less and more say for the background."""
     step = _CLASSIC_LEANING if problem.scene.scorer.cues is None else _DEEP_LEANING
 
-    def leaning(change: float) -> "PasteProblem":
+    def leaning(change: float) -> "SceneProblem":
         table = problem.table.copy()
         table[:, 0] += change
         return replace(problem, table=table)

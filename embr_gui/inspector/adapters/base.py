@@ -12,11 +12,11 @@ from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues
 from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.scales import LogScale
 
 
-class Judge(NamedTuple):
+class CardJudge(NamedTuple):
     measure: str
     accuracies: Callable[[np.ndarray], np.ndarray]  # of K stacked labellings
 
@@ -44,18 +44,22 @@ class Adapter(Protocol):
 
     def dials(self, model: Any) -> Sequence[Dial]: ...
 
-    def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]: ...
+    def layers(
+        self, search_result: SearchResult, checkpoint: Callable[[], None]
+    ) -> Sequence[Layer]: ...
 
-    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+    def marginals(
+        self, search_result: SearchResult, estimates: Estimates, pick: int
+    ) -> Sequence[Layer]:
         """``pick`` is an index into the estimates' labellings."""
 
-    def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         """Of several true objects, it takes the one that the MAP is nearest to."""
 
     def answer(self, problem: Any, labelling: Labelling) -> np.ndarray:
         """The mask, label map or pose in the photo's pixels."""
 
-    def details(self, findings: Findings) -> dict[str, Any]:
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
         """For JSON: what made the candidates, besides the steering."""
 
     def engine_model(self, model: Any, cues: DeepCues | None) -> Any:

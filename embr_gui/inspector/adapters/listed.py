@@ -16,37 +16,43 @@ from embr_engine.project.classes import BACKGROUND
 from embr_engine.tasks.listed.pixel_losses import PixelMaps
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_gui.canvas.raster import resize_labels
-from embr_gui.inspector.adapters.base import Dial, Judge, Layer
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
 from embr_gui.inspector.adapters.matching import class_map, nearest_mask, nearest_pose
 from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.listed.task import list_of
 
 
-class Listed:
+class ListedAdapter:
     task = ""
 
     def dials(self, model: object) -> Sequence[Dial]:
         return ()
 
-    def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]:
+    def layers(
+        self, search_result: SearchResult, checkpoint: Callable[[], None]
+    ) -> Sequence[Layer]:
         return ()
 
-    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
+    def marginals(
+        self, search_result: SearchResult, estimates: Estimates, pick: int
+    ) -> Sequence[Layer]:
         return ()
 
-    def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
-        source = list_of(findings)
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
+        source = list_of(search_result)
         measure, rate = _rating(source, reference, loss)
         accuracy = cache(lambda card: rate(source.answer(card)))
-        return Judge(measure, lambda found: np.array([accuracy(int(each)) for (each,) in found]))
+        return CardJudge(
+            measure, lambda found: np.array([accuracy(int(each)) for (each,) in found])
+        )
 
     def answer(self, problem: ListedProblem, labelling: Labelling) -> np.ndarray:
         return problem.answer(labelling)
 
-    def details(self, findings: Findings) -> dict[str, Any]:
-        return list_of(findings).details
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
+        return list_of(search_result).details
 
     def engine_model(self, model: object, cues: DeepCues | None) -> None:
         return None

@@ -13,15 +13,15 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_gui.canvas.raster import edges_of, resize_labels
-from embr_gui.inspector.adapters.base import Dial, Judge, Layer
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
 from embr_gui.inspector.adapters.matching import nearest_mask
 from embr_gui.inspector.pictures import as_picture, heat_colours, packed, side_colours
 from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 _WEIGHT = LogScale(0.03, 30, from_zero=True)
 _DIALS = (
@@ -40,14 +40,16 @@ _CUE_TITLES = {"classic": "Classic cues", "sam": "SAM 2", "dino": "DINOv2"}
 _SIDES = "Blue is object, orange is background"
 
 
-class Masks:
+class MaskAdapter:
     task = "segment"
 
     def dials(self, model: ScribbleModel) -> Sequence[Dial]:
         return _DIALS
 
-    def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]:
-        problem, pyramid = _problem(findings), findings.pyramid
+    def layers(
+        self, search_result: SearchResult, checkpoint: Callable[[], None]
+    ) -> Sequence[Layer]:
+        problem, pyramid = _problem(search_result), search_result.pyramid
         regions = problem.regions
         chances = np.where(problem.clamps, problem.clamps > 0, problem.unary[:, 1])
         pictures = [
@@ -64,35 +66,37 @@ class Masks:
         box = QRectF(0, 0, pyramid.width, pyramid.height)
         return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
 
-    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
-        colours = side_colours(estimates.marginals(True)).take(_problem(findings).regions)
-        box = QRectF(0, 0, findings.pyramid.width, findings.pyramid.height)
+    def marginals(
+        self, search_result: SearchResult, estimates: Estimates, pick: int
+    ) -> Sequence[Layer]:
+        colours = side_colours(estimates.marginals(True)).take(_problem(search_result).regions)
+        box = QRectF(0, 0, search_result.pyramid.width, search_result.pyramid.height)
         return [Layer("Chance of the object", _SIDES, as_picture(colours), box)]
 
-    def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         from embr_engine.tasks.truth import MaskTruth
 
-        problem = _problem(findings)
-        mask = nearest_mask(reference, problem.coarse_mask(findings.candidates[0]))
-        return Judge("IoU", MaskTruth.of(problem, mask, reference.void).accuracies)
+        problem = _problem(search_result)
+        mask = nearest_mask(reference, problem.coarse_mask(search_result.candidates[0]))
+        return CardJudge("IoU", MaskTruth.of(problem, mask, reference.void).accuracies)
 
-    def answer(self, problem: "ScribbleProblem", labelling: Labelling) -> np.ndarray:
+    def answer(self, problem: "MaskProblem", labelling: Labelling) -> np.ndarray:
         """Not refined, so that the losses among the answers are those that decided."""
         return resize_labels(labelling.take(problem.regions), problem.photo.shape)
 
-    def details(self, findings: Findings) -> dict[str, Any]:
-        photo = _problem(findings).photo
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
+        photo = _problem(search_result).photo
         return {"cues": kind_of(photo.cues), "model": asdict(photo.model)}
 
     def engine_model(self, model: ScribbleModel, cues: DeepCues | None) -> ScribbleModel:
         return model
 
 
-def _problem(findings: Findings) -> "ScribbleProblem":
-    return cast("ScribbleProblem", findings.problem)
+def _problem(search_result: SearchResult) -> "MaskProblem":
+    return cast("MaskProblem", search_result.problem)
 
 
-def _mosaic(problem: "ScribbleProblem") -> np.ndarray:
+def _mosaic(problem: "MaskProblem") -> np.ndarray:
     regions = problem.regions
     photo = Image.fromarray(problem.photo.image).resize(regions.shape[::-1], reducing_gap=1)
     sums = [np.bincount(regions.ravel(), channel) for channel in np.asarray(photo).reshape(-1, 3).T]
@@ -100,7 +104,7 @@ def _mosaic(problem: "ScribbleProblem") -> np.ndarray:
     return np.where(edges_of(regions), packed(0.7 * means)[regions], packed(means)[regions])
 
 
-def _edge_prices(problem: "ScribbleProblem") -> np.ndarray:
+def _edge_prices(problem: "MaskProblem") -> np.ndarray:
     """Each edge's weight for a pixel of its length."""
     from scipy.sparse import csr_array
 

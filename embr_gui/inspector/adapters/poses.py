@@ -15,11 +15,11 @@ from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import PersonProblem
 from embr_gui.canvas.drawing import HALO
-from embr_gui.inspector.adapters.base import Dial, Judge, Layer
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
 from embr_gui.inspector.adapters.matching import nearest_pose
 from embr_gui.inspector.pictures import as_picture, response_colours
 from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.poses.task import ModelFile, read_model
 from embr_gui.widgets.scales import LogScale
 from embr_gui.widgets.theme import translucent
@@ -43,14 +43,16 @@ _DIALS = (
 )
 
 
-class Poses:
+class PoseAdapter:
     task = "pose"
 
     def dials(self, model: ModelFile) -> Sequence[Dial]:
         return _DIALS
 
-    def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]:
-        body, level = _problem(findings).body, int(findings.candidates[0][0, 0])
+    def layers(
+        self, search_result: SearchResult, checkpoint: Callable[[], None]
+    ) -> Sequence[Layer]:
+        body, level = _problem(search_result).body, int(search_result.candidates[0][0, 0])
         layers = []
         for joint in _SIDE_BY_SIDE:
             checkpoint()
@@ -62,8 +64,13 @@ class Poses:
                 layers.append(Layer(title, key, as_picture(response_colours(scores)), box))
         return layers
 
-    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
-        pyramid, poses = findings.pyramid, _problem(findings).body.joints(estimates.labellings)
+    def marginals(
+        self, search_result: SearchResult, estimates: Estimates, pick: int
+    ) -> Sequence[Layer]:
+        pyramid, poses = (
+            search_result.pyramid,
+            _problem(search_result).body.joints(estimates.labellings),
+        )
         whole = QRectF(0, 0, pyramid.width, pyramid.height)
         low, high = np.nanmin(poses, axis=(0, 1)), np.nanmax(poses, axis=(0, 1))
         radius = _CERTAIN_RADIUS * max(*(high - low), 1)
@@ -84,25 +91,25 @@ class Poses:
                     painter.drawEllipse(QPointF(x, y), each, each)
         return [Layer("Joints", "A disc’s area is the chance of that place", picture, box)]
 
-    def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         from embr_engine.tasks.truth import PoseTruth
 
-        body, measure = _problem(findings).body, "pcp" if loss == "pcp" else "pck"
-        joints = nearest_pose(reference, body.joints(findings.candidates[0]), BODY)
-        return Judge(measure.upper(), PoseTruth(body, joints, measure).accuracies)
+        body, measure = _problem(search_result).body, "pcp" if loss == "pcp" else "pck"
+        joints = nearest_pose(reference, body.joints(search_result.candidates[0]), BODY)
+        return CardJudge(measure.upper(), PoseTruth(body, joints, measure).accuracies)
 
     def answer(self, problem: PersonProblem, labelling: Labelling) -> np.ndarray:
         return problem.body.joints(labelling)
 
-    def details(self, findings: Findings) -> dict[str, Any]:
-        file = cast(ModelFile, findings.subject.model)
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
+        file = cast(ModelFile, search_result.problem_key.model)
         model = {"name": str(file)} | {dial.field: getattr(file, dial.field) for dial in _DIALS}
-        cues = kind_of(_problem(findings).model.cues)
+        cues = kind_of(_problem(search_result).model.cues)
         return {"cues": cues, "model": model, "joints": BODY.joints}
 
     def engine_model(self, model: ModelFile, cues: DeepCues | None) -> PoseModel:
         return read_model(model, cues)
 
 
-def _problem(findings: Findings) -> PersonProblem:
-    return cast(PersonProblem, findings.problem)
+def _problem(search_result: SearchResult) -> PersonProblem:
+    return cast(PersonProblem, search_result.problem)

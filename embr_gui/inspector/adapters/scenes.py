@@ -13,17 +13,17 @@ from embr_engine.formats.voc import VOID
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import BACKGROUND
 from embr_gui.canvas.raster import edges_of
-from embr_gui.inspector.adapters.base import Dial, Judge, Layer
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
 from embr_gui.inspector.adapters.matching import class_map
 from embr_gui.inspector.pictures import as_picture, heat_colours, with_opacity
 from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.problem import SceneProblem
     from embr_engine.tasks.scenes.scorer import Scorer
-    from embr_gui.modes.scenes.models import PasteModel
+    from embr_gui.modes.scenes.models import SceneModel
 
 CLASSES_SHOWN = 5
 _DIALS = (
@@ -42,14 +42,16 @@ _DIALS = (
 )
 
 
-class Scenes:
+class SceneAdapter:
     task = "paste"
 
-    def dials(self, model: "PasteModel") -> Sequence[Dial]:
+    def dials(self, model: "SceneModel") -> Sequence[Dial]:
         return _DIALS
 
-    def layers(self, findings: Findings, checkpoint: Callable[[], None]) -> Sequence[Layer]:
-        scene = _problem(findings).scene
+    def layers(
+        self, search_result: SearchResult, checkpoint: Callable[[], None]
+    ) -> Sequence[Layer]:
+        scene = _problem(search_result).scene
         regions, members = scene.proposals.regions, scene.proposals.members
         cover = members.sum(axis=0)
         counts = with_opacity(heat_colours(cover / cover.max(initial=1)), 0.75)[regions]
@@ -68,34 +70,36 @@ class Scenes:
         box = QRectF(0, 0, scene.shape[1], scene.shape[0])
         return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
 
-    def marginals(self, findings: Findings, estimates: Estimates, pick: int) -> Sequence[Layer]:
-        problem = _problem(findings)
+    def marginals(
+        self, search_result: SearchResult, estimates: Estimates, pick: int
+    ) -> Sequence[Layer]:
+        problem = _problem(search_result)
         maps = np.stack([problem.region_classes(each) for each in estimates.labellings])
         chances = replace(estimates, labellings=maps).marginals(maps[pick])
         colours = with_opacity(heat_colours(1 - chances), 0.75).take(problem.proposals.regions)
-        box = QRectF(0, 0, findings.pyramid.width, findings.pyramid.height)
+        box = QRectF(0, 0, search_result.pyramid.width, search_result.pyramid.height)
         return [Layer("Chance of another class", "Bright is high", as_picture(colours), box)]
 
-    def judge(self, findings: Findings, reference: Reference, loss: str) -> Judge:
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         from embr_engine.tasks.truth import LabelMapTruth
 
-        problem = _problem(findings)
+        problem = _problem(search_result)
         labels = class_map(reference, (BACKGROUND, *problem.classes))
         labels = np.where(labels > len(problem.classes), VOID, labels).astype(np.uint8)
-        return Judge("mIoU", LabelMapTruth.of(problem, labels).accuracies)
+        return CardJudge("mIoU", LabelMapTruth.of(problem, labels).accuracies)
 
-    def answer(self, problem: "PasteProblem", labelling: Labelling) -> np.ndarray:
+    def answer(self, problem: "SceneProblem", labelling: Labelling) -> np.ndarray:
         return problem.label_map(labelling)
 
-    def details(self, findings: Findings) -> dict[str, Any]:
-        problem, scorer = _problem(findings), _problem(findings).scene.scorer
-        name = str(findings.subject.model)
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
+        problem, scorer = _problem(search_result), _problem(search_result).scene.scorer
+        name = str(search_result.problem_key.model)
         model = {"name": name, "threshold": float(scorer.threshold), "rise": float(scorer.rise)}
         return {"cues": kind_of(scorer.cues), "model": model, "classes": problem.classes}
 
-    def engine_model(self, model: "PasteModel", cues: DeepCues | None) -> "Scorer":
+    def engine_model(self, model: "SceneModel", cues: DeepCues | None) -> "Scorer":
         return model.scorer(cues)
 
 
-def _problem(findings: Findings) -> "PasteProblem":
-    return cast("PasteProblem", findings.problem)
+def _problem(search_result: SearchResult) -> "SceneProblem":
+    return cast("SceneProblem", search_result.problem)

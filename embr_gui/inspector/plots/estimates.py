@@ -11,19 +11,19 @@ from PySide6.QtGui import QPainter
 from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.tasks.answers import allowed_labellings
 from embr_gui.canvas.drawing import round_pen
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import draw_dot
 from embr_gui.inspector.plots.series import ByIndex
 from embr_gui.jobs.worker import Job
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
-MOST_COUNTS = 24
+MAX_COUNTS = 24
 
 
 @dataclass(frozen=True, eq=False)
 class Growth:
-    board: Board
+    gallery: GalleryState
     counts: np.ndarray  # of candidates; the last is all that the board weighs
     estimates: list[Estimates]
 
@@ -31,9 +31,9 @@ class Growth:
 class _AgainstCount(ByIndex):
     first_tick = "1"
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
-        self._growth: Latest[Growth] = Latest(lab.workers.bench, self.refresh)
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context)
+        self._growth: Latest[Growth] = Latest(context.workers.bench, self.refresh)
 
     def read(self, estimates: Estimates) -> Sequence[float]:
         """A value for each curve."""
@@ -42,8 +42,8 @@ class _AgainstCount(ByIndex):
     def in_words(self, estimates: Estimates) -> str:
         raise NotImplementedError
 
-    def take(self, board: Board) -> Board | None:
-        self._growth.ask(board.decision, lambda job: _grow(board, job))
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        self._growth.ask(gallery.decision, lambda job: _grow(gallery, job))
         if self._growth.result is None:
             return None
         self.growth = growth = self._growth.result
@@ -53,18 +53,18 @@ class _AgainstCount(ByIndex):
             return None
         self.caption = self.in_words(growth.estimates[-1])
         self.frame(int(growth.counts[-1]), self.curves, 0.1)
-        return growth.board
+        return growth.gallery
 
     def rest(self) -> None:
         self._growth.forget()
         super().rest()
 
-    def draw(self, painter: QPainter, board: Board) -> None:
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
         for curve, colour in zip(self.curves, (self.theme.accent, self.theme.muted), strict=False):
             points = self.draw_line(painter, curve, round_pen(colour, 2), self.growth.counts)
             draw_dot(painter, QPointF(*points[-1]), 4.5, colour, self.theme.window)
 
-    def describe(self, point: QPointF, board: Board) -> str:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
         if (index := self.index_at(point)) is None:
             return ""
         place = int(np.abs(self.growth.counts - index - 1).argmin())
@@ -97,11 +97,11 @@ class Partition(_AgainstCount):
         return f"log Z ≥ {bound:.10g}, from {estimates.samples} distinct".replace("-", "−")
 
 
-def _grow(board: Board, job: Job) -> Growth:
-    candidates, decision, estimates = board.candidates, board.decision, []
+def _grow(gallery: GalleryState, job: Job) -> Growth:
+    candidates, decision, estimates = gallery.candidates, gallery.decision, []
     allowed, first = allowed_labellings(candidates, decision), int(decision.allowed.argmax()) + 1
-    counts = np.unique(np.geomspace(first, board.found, MOST_COUNTS).round().astype(int))
+    counts = np.unique(np.geomspace(first, gallery.found, MAX_COUNTS).round().astype(int))
     for count in counts.tolist():
         job.checkpoint()
-        estimates.append(estimate(candidates, board.steering.temperature, count, allowed))
-    return Growth(board, counts, estimates)
+        estimates.append(estimate(candidates, gallery.steering.temperature, count, allowed))
+    return Growth(gallery, counts, estimates)

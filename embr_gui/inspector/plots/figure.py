@@ -8,8 +8,8 @@ from PySide6.QtCore import QEvent, QPointF, QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
-from embr_gui.inspector.context import Lab
-from embr_gui.state.gallery import Board
+from embr_gui.inspector.context import InspectorContext
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme
 
@@ -33,10 +33,10 @@ class Figure(pg.GraphicsView):
     axes: tuple[str, ...] = ("left", "bottom")
     room = 0, MARGIN  # above and to the right of the data
 
-    def __init__(self, lab: Lab) -> None:
+    def __init__(self, context: InspectorContext) -> None:
         super().__init__()
-        self.lab = lab
-        self.board: Board | None = None  # the one that is drawn, which may be a moment old
+        self.context = context
+        self.gallery: GalleryState | None = None  # the one that is drawn, which may be a moment old
         self.placeholder = ""
         self._readout = ""
         self._box = pg.ViewBox(enableMouse=False, enableMenu=False)
@@ -64,23 +64,23 @@ class Figure(pg.GraphicsView):
         self.setAccessibleName(self.title)
         self._painted_for: Theme | None = None
 
-    def take(self, board: Board) -> Board | None:
+    def take(self, gallery: GalleryState) -> GalleryState | None:
         """Get ready to draw. Returns the board to draw, or None after setting ``placeholder``."""
-        return board
+        return gallery
 
-    def draw(self, painter: QPainter, board: Board) -> None:
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
         raise NotImplementedError
 
-    def card_at(self, point: QPointF, board: Board) -> int | None:
+    def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
         return None
 
-    def describe(self, point: QPointF, board: Board) -> str:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
         """What replaces the caption while the pointer is here."""
         return ""
 
-    def click(self, point: QPointF, board: Board, is_drag: bool) -> None:
+    def click(self, point: QPointF, gallery: GalleryState, is_drag: bool) -> None:
         if not is_drag:
-            self.lab.choose(self.card_at(point, board))
+            self.context.choose(self.card_at(point, gallery))
 
     def legend(self) -> Sequence[tuple[str, str]]:
         """Colours and their meanings."""
@@ -88,11 +88,11 @@ class Figure(pg.GraphicsView):
 
     def rest(self) -> None:
         """Drop any work in hand: the plot is out of sight, or has nothing to show."""
-        self.board = None
+        self.gallery = None
 
     @property
     def theme(self) -> Theme:
-        return self.lab.themes.current
+        return self.context.themes.current
 
     @property
     def area(self) -> QRectF:
@@ -100,18 +100,18 @@ class Figure(pg.GraphicsView):
         return self._box.mapRectToScene(self._box.rect())
 
     def refresh(self) -> None:
-        board = self.lab.explorer.board
+        gallery = self.context.search.gallery
         if self.theme is not self._painted_for:
             self._apply_theme()
-        if board is None:
+        if gallery is None:
             self.rest()
-            self.board, self.placeholder = None, self.lab.why_no_candidates()
-        elif board.is_complete or len(board.findings.candidates) > 1:
+            self.gallery, self.placeholder = None, self.context.why_no_candidates()
+        elif gallery.is_complete or len(gallery.search_result.candidates) > 1:
             # A search publishes its first candidate alone, and that is no reason to redraw.
             self.placeholder = ""
-            self.board = self.take(board)
+            self.gallery = self.take(gallery)
         for axis in self._axes.values():
-            axis.setOpacity(float(self.board is not None))
+            axis.setOpacity(float(self.gallery is not None))
         self.viewport().update()
 
     def paint_on(self, painter: QPainter) -> None:
@@ -144,14 +144,14 @@ class Figure(pg.GraphicsView):
     def to_data(self, point: QPointF) -> QPointF:
         return self._box.mapSceneToView(point)
 
-    def marks(self, board: Board) -> Iterator[tuple[int, str]]:
+    def marks(self, gallery: GalleryState) -> Iterator[tuple[int, str]]:
         """The cards to point out, each with its colour, the most important last."""
-        theme, grades = self.theme, self.lab.grades_of(board)
+        theme, grades = self.theme, self.context.grades_of(gallery)
         for card, colour in (
-            (grades.oracle(board) if grades else None, theme.good),
-            (board.pick, theme.accent),
-            (board.chosen, theme.choice),
-            (self.lab.explorer.hovered if self.lab.is_current(board) else None, theme.text),
+            (grades.oracle(gallery) if grades else None, theme.good),
+            (gallery.pick, theme.accent),
+            (gallery.chosen, theme.choice),
+            (self.context.search.hovered if self.context.is_current(gallery) else None, theme.text),
         ):
             if card is not None:
                 yield card, colour
@@ -166,8 +166,8 @@ class Figure(pg.GraphicsView):
     def drawForeground(self, painter: QPainter, rect: QRectF | QRect) -> None:
         painter.save()
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        if self.board:
-            self.draw(painter, self.board)
+        if self.gallery:
+            self.draw(painter, self.gallery)
         else:
             painter.setFont(self.font())
             painter.setPen(QColor(self.theme.muted))
@@ -177,33 +177,33 @@ class Figure(pg.GraphicsView):
         self._draw_heading(painter)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if (board := self._live_board()) is None:
+        if (gallery := self._live_gallery()) is None:
             return
         if event.buttons() & Qt.MouseButton.LeftButton:
-            self.click(event.position(), board, is_drag=True)
+            self.click(event.position(), gallery, is_drag=True)
         else:
-            self.lab.hover(self.card_at(event.position(), board))
-        self._read_out(self.describe(event.position(), board))
+            self.context.hover(self.card_at(event.position(), gallery))
+        self._read_out(self.describe(event.position(), gallery))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.LeftButton and (board := self._live_board()):
-            self.click(event.position(), board, is_drag=False)
+        if event.button() == Qt.MouseButton.LeftButton and (gallery := self._live_gallery()):
+            self.click(event.position(), gallery, is_drag=False)
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        if event.button() == Qt.MouseButton.RightButton and self.board:
+        if event.button() == Qt.MouseButton.RightButton and self.gallery:
             self.export_wanted.emit(self)
 
     def wheelEvent(self, event: QWheelEvent) -> None:
         event.ignore()
 
     def leaveEvent(self, event: QEvent) -> None:
-        self.lab.hover(None)
+        self.context.hover(None)
         self._read_out("")
 
-    def _live_board(self) -> Board | None:
+    def _live_gallery(self) -> GalleryState | None:
         """The mouse must not act on cards that the gallery no longer has."""
-        board = self.board
-        return board if board and self.lab.is_current(board) else None
+        gallery = self.gallery
+        return gallery if gallery and self.context.is_current(gallery) else None
 
     def _read_out(self, text: str) -> None:
         if text != self._readout:
@@ -216,7 +216,7 @@ class Figure(pg.GraphicsView):
         painter.setFont(sized_font(self.font(), 13, bold=True))
         painter.setPen(QColor(self.theme.text))
         painter.drawText(line, LEFT, self.title)
-        if self.board is None:
+        if self.gallery is None:
             return
         taken = line.left() + painter.fontMetrics().horizontalAdvance(self.title)
         painter.setFont(sized_font(self.font(), 11))
@@ -247,5 +247,5 @@ def count_ticks(count: int, first: str) -> list[tuple[float, str]]:
     return [(1, first), *((tick, str(tick)) for tick in range(max(step, 2), count + 1, step))]
 
 
-def candidate_name(board: Board, index: int) -> str:
-    return f"Candidate {index + 1}" if index < board.found else "The consensus"
+def candidate_name(gallery: GalleryState, index: int) -> str:
+    return f"Candidate {index + 1}" if index < gallery.found else "The consensus"

@@ -8,11 +8,11 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.pictures import as_picture, heat_colours
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, candidate_name, count_ticks
-from embr_gui.state.gallery import RISK_SCALES, Board
+from embr_gui.state.gallery import RISK_SCALES, GalleryState
 from embr_gui.widgets.batches import fill_rects
 
 WEIGHT_HEIGHT, RISK_WIDTH, KEY_WIDTH, GAP = 22, 36, 54, 3
-MOST_CELLS = 500  # along a side: a screen shows no more
+MAX_CELLS = 500  # along a side: a screen shows no more
 
 
 class LossMatrix(Figure):
@@ -20,10 +20,10 @@ class LossMatrix(Figure):
     caption = "The loss of answering a row, if a column is the truth"
     room = WEIGHT_HEIGHT + GAP, RISK_WIDTH + GAP + KEY_WIDTH
 
-    def take(self, board: Board) -> Board:
-        sequence = board.decision.sequence
-        count, losses = len(sequence), board.candidates.losses
-        shown = sequence[:: 1 + count // MOST_CELLS]
+    def take(self, gallery: GalleryState) -> GalleryState:
+        sequence = gallery.decision.sequence
+        count, losses = len(sequence), gallery.candidates.losses
+        shown = sequence[:: 1 + count // MAX_CELLS]
         self.losses = losses[np.ix_(shown, shown)]
         highest = self.losses.max()
         self._scale = next((scale for scale in RISK_SCALES if scale >= highest), 1.0)
@@ -31,19 +31,19 @@ class LossMatrix(Figure):
         ticks = count_ticks(count, "MAP")
         self.set_ticks("bottom", ticks)
         self.set_ticks("left", [(-place, text) for place, text in ticks])
-        return board
+        return gallery
 
     def legend(self) -> Sequence[tuple[str, str]]:
         return (self.theme.bar, "capped at α"), (self.theme.accent, "pick")
 
-    def draw(self, painter: QPainter, board: Board) -> None:
-        area, decision, theme = self.area, board.decision, self.theme
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
+        area, decision, theme = self.area, gallery.decision, self.theme
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
-        painter.drawImage(area, as_picture(self._colours(self.losses, board)))
+        painter.drawImage(area, as_picture(self._colours(self.losses, gallery)))
         count = len(decision.sequence)
         width, height = area.width() / count, area.height() / count
         depths = WEIGHT_HEIGHT * decision.weights / decision.weights.max()
-        lengths = RISK_WIDTH * decision.risks / board.risk_scale
+        lengths = RISK_WIDTH * decision.risks / gallery.risk_scale
 
         def draw_bars(places: np.ndarray, above: str, beside: str) -> None:
             lefts = area.left() + np.flatnonzero(places) * width
@@ -52,7 +52,7 @@ class LossMatrix(Figure):
             fill_rects(painter, beside, area.right() + GAP, tops, lengths[places], max(height, 1))
 
         draw_bars(decision.allowed, theme.good, theme.bar)
-        for card, colour in self.marks(board):
+        for card, colour in self.marks(gallery):
             if colour != theme.good and (places := decision.sequence == card).any():
                 draw_bars(places, colour, colour)
                 row = QRectF(area.left(), area.top() + places.argmax() * height, 0, height)
@@ -64,45 +64,45 @@ class LossMatrix(Figure):
         self.write(painter, corner, RIGHT, "weight", theme.good)
         foot = QRectF(area.right() + GAP, area.top() - 18, RISK_WIDTH, 16)
         self.write(painter, foot, Align.AlignCenter, "risk")
-        self._draw_key(painter, board)
+        self._draw_key(painter, gallery)
 
-    def card_at(self, point: QPointF, board: Board) -> int | None:
-        row, column = self._cell(point, board)
+    def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
+        row, column = self._cell(point, gallery)
         index = column if row is None else row
-        is_card = index is not None and board.decision.allowed[index]
-        return int(board.decision.sequence[index]) if is_card else None
+        is_card = index is not None and gallery.decision.allowed[index]
+        return int(gallery.decision.sequence[index]) if is_card else None
 
-    def describe(self, point: QPointF, board: Board) -> str:
-        (row, column), decision = self._cell(point, board), board.decision
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
+        (row, column), decision = self._cell(point, gallery), gallery.decision
         if row is not None and column is not None:
-            cards, alpha = decision.sequence, board.steering.alpha
-            loss = board.candidates.losses[cards[row], cards[column]]
+            cards, alpha = decision.sequence, gallery.steering.alpha
+            loss = gallery.candidates.losses[cards[row], cards[column]]
             capped = f", capped at {alpha:.1%}" if loss > alpha else ""
             return f"Answering {row + 1} if {column + 1} is true: loss {loss:.1%}{capped}"
         if row is not None:
-            return f"{candidate_name(board, row)}: risk {decision.risks[row]:.1%}"
+            return f"{candidate_name(gallery, row)}: risk {decision.risks[row]:.1%}"
         if column is not None:
-            return f"{candidate_name(board, column)}: weight {decision.weights[column]:.1%}"
+            return f"{candidate_name(gallery, column)}: weight {decision.weights[column]:.1%}"
         return ""
 
-    def _cell(self, point: QPointF, board: Board) -> tuple[int | None, int | None]:
+    def _cell(self, point: QPointF, gallery: GalleryState) -> tuple[int | None, int | None]:
         """On the bars along an edge, only one of the two is known."""
         if not self.area.adjusted(0, -self.room[0], RISK_WIDTH, 0).contains(point):
             return None, None
-        place, indices = self.to_data(point), range(len(board.decision.sequence))
+        place, indices = self.to_data(point), range(len(gallery.decision.sequence))
         row, column = round(-place.y()) - 1, round(place.x()) - 1
         return row if row in indices else None, column if column in indices else None
 
-    def _colours(self, losses: np.ndarray, board: Board) -> np.ndarray:
+    def _colours(self, losses: np.ndarray, gallery: GalleryState) -> np.ndarray:
         colours = heat_colours(losses / self._scale)
-        colours[losses > board.steering.alpha] = QColor(self.theme.bar).rgba()
+        colours[losses > gallery.steering.alpha] = QColor(self.theme.bar).rgba()
         return colours
 
-    def _draw_key(self, painter: QPainter, board: Board) -> None:
-        area, alpha = self.area, board.steering.alpha
+    def _draw_key(self, painter: QPainter, gallery: GalleryState) -> None:
+        area, alpha = self.area, gallery.steering.alpha
         key = QRectF(self.width() - KEY_WIDTH + 8, area.top(), 8, area.height())
         steps = np.linspace(self._scale, 0, 256)[:, None]
-        painter.drawImage(key, as_picture(self._colours(steps, board)))
+        painter.drawImage(key, as_picture(self._colours(steps, gallery)))
         labels = {key.bottom() - 5: "0", key.top() + 5: f"{self._scale:.0%}"}
         if alpha < self._scale:
             cap = key.bottom() - alpha / self._scale * key.height()

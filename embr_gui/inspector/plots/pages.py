@@ -5,9 +5,9 @@ from collections.abc import Callable, Sequence
 from PySide6.QtWidgets import QWidget
 
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.layers import Marginals
-from embr_gui.inspector.page import Exhibit, Page
+from embr_gui.inspector.page import Exportable, Page
 from embr_gui.inspector.plots.estimates import Entropy, Partition
 from embr_gui.inspector.plots.figure import Figure
 from embr_gui.inspector.plots.matrix import LossMatrix
@@ -24,20 +24,20 @@ ESTIMATES = ((Entropy, 10), (Partition, 10), (Reliability, 10))
 class PlotPage(Page):
     def __init__(
         self,
-        lab: Lab,
+        context: InspectorContext,
         kinds: Sequence[tuple[type[Figure], int]],
-        export: Callable[[Exhibit], None],
+        export: Callable[[Exportable], None],
         before: Sequence[tuple[QWidget, int]] = (),
     ) -> None:
-        super().__init__(lab.themes)
-        parts = [(kind(lab), share) for kind, share in kinds]
+        super().__init__(context.themes)
+        parts = [(kind(context), share) for kind, share in kinds]
         self._figures = [figure for figure, _ in parts]
         self.lay_out([*before, *parts])
         for figure in self._figures:
             figure.export_wanted.connect(export)
 
     @property
-    def exhibits(self) -> Sequence[Exhibit]:
+    def exhibits(self) -> Sequence[Exportable]:
         return [figure for figure in self._figures if not figure.isHidden()]
 
     def refresh(self) -> None:
@@ -60,13 +60,15 @@ class PlotPage(Page):
 
 
 class EstimatesPage(PlotPage):
-    def __init__(self, lab: Lab, canvas: Canvas, export: Callable[[Exhibit], None]) -> None:
-        marginals = Marginals(lab, canvas)
-        super().__init__(lab, ESTIMATES, export, [(marginals, 9)])
+    def __init__(
+        self, context: InspectorContext, canvas: Canvas, export: Callable[[Exportable], None]
+    ) -> None:
+        marginals = Marginals(context, canvas)
+        super().__init__(context, ESTIMATES, export, [(marginals, 9)])
         self.marginals = marginals
 
     @property
-    def exhibits(self) -> Sequence[Exhibit]:
+    def exhibits(self) -> Sequence[Exportable]:
         return [self.marginals, *super().exhibits]
 
     def refresh(self) -> None:

@@ -12,13 +12,13 @@ from embr_engine.decision.picking import weighed_scores
 from embr_engine.decision.picks import PICKS
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.inspector.analysis import winners
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.pictures import as_picture
 from embr_gui.inspector.plots.figure import Align, Figure
 from embr_gui.jobs.worker import Job
 from embr_gui.panels.grades import lineage
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.scales import STEPS, LogScale
 
 COLUMN_STEP, ROW_STEP = 10, 25  # slider positions to a cell
@@ -32,7 +32,7 @@ COLOURS = ("#77aadd", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#ee8866", "#b
 
 @dataclass(frozen=True, eq=False)
 class Plane:
-    board: Board
+    gallery: GalleryState
     temperatures: list[float]
     alphas: list[float]
     cards: np.ndarray  # the winner for each α and T
@@ -44,16 +44,18 @@ class WinnerPlane(Figure):
     title = "The winner at each T (across) and α (up)"
     room = 2, 16
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
-        self._plane: Latest[Plane] = Latest(lab.workers.bench, self.refresh)
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context)
+        self._plane: Latest[Plane] = Latest(context.workers.bench, self.refresh)
 
-    def take(self, board: Board) -> Board | None:
-        across, up = self._scales = list(map(self.lab.sliders.scale, ("temperature", "alpha")))
-        rule = board.steering.pick, board.steering.reranker
-        question = lineage(board), board.decision.allowed.tobytes(), rule
-        self.caption = WITHOUT_CONSENSUS if board.found < len(board.decision.sequence) else CAPTION
-        self._plane.ask(question, lambda job: _survey(board, across, up, job))
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        across, up = self._scales = list(map(self.context.sliders.scale, ("temperature", "alpha")))
+        rule = gallery.steering.pick, gallery.steering.reranker
+        question = lineage(gallery), gallery.decision.allowed.tobytes(), rule
+        self.caption = (
+            WITHOUT_CONSENSUS if gallery.found < len(gallery.decision.sequence) else CAPTION
+        )
+        self._plane.ask(question, lambda job: _survey(gallery, across, up, job))
         if self._plane.result is None:
             return None
         self.plane = self._plane.result
@@ -62,7 +64,7 @@ class WinnerPlane(Figure):
         decades = decades[:: 1 + sum(len(text) + 1 for _, text in decades) * 9 // self.width()]
         self.set_ticks("bottom", [(0, "T = 0"), *decades, (STEPS, "∞")])
         self.set_ticks("left", [(0, f"{up.low:g}"), *_decades(up, 60), (STEPS, "α = 1")])
-        return board if lineage(board) == lineage(self.plane.board) else self.plane.board
+        return gallery if lineage(gallery) == lineage(self.plane.gallery) else self.plane.gallery
 
     def rest(self) -> None:
         self._plane.forget()
@@ -71,38 +73,38 @@ class WinnerPlane(Figure):
     def legend(self) -> Sequence[tuple[str, str]]:
         return ((MAP_COLOUR, "MAP"),)
 
-    def draw(self, painter: QPainter, board: Board) -> None:
-        plane, area, hovered = self.plane, self.area, self.lab.explorer.hovered
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
+        plane, area, hovered = self.plane, self.area, self.context.search.hovered
         painter.setRenderHint(QPainter.RenderHint.Antialiasing, False)
         painter.drawImage(area, as_picture(plane.colours[::-1]))
-        if hovered in plane.middles and self.lab.is_current(board):
+        if hovered in plane.middles and self.context.is_current(gallery):
             veil = np.where(
                 plane.cards == hovered, 0, QColor(self.theme.window).rgba() & 0x90FFFFFF
             )
             painter.drawImage(area, as_picture(veil[::-1]))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        self._draw_names(painter, board)
+        self._draw_names(painter, gallery)
         across, up = self._scales
-        place = across.position(board.steering.temperature), up.position(board.steering.alpha)
+        place = across.position(gallery.steering.temperature), up.position(gallery.steering.alpha)
         centre = QPointF(*self.to_pixels(*map(np.array, place)))
         draw_with_halo(painter, "#ffffff", 2.2, lambda: painter.drawEllipse(centre, 6, 6))
 
-    def card_at(self, point: QPointF, board: Board) -> int | None:
+    def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
         return int(self.plane.cards[self._cell(point)]) if self.area.contains(point) else None
 
-    def describe(self, point: QPointF, board: Board) -> str:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
         if not self.area.contains(point):
             return ""
         plane, (row, column) = self.plane, self._cell(point)
         where = f"T = {plane.temperatures[column]:g}, α = {plane.alphas[row]:g}".replace("inf", "∞")
         card = int(plane.cards[row, column])
-        return f"{where}: {'candidate ' if card else 'the '}{self._name(card, board)} wins"
+        return f"{where}: {'candidate ' if card else 'the '}{self._name(card, gallery)} wins"
 
-    def click(self, point: QPointF, board: Board, is_drag: bool) -> None:
+    def click(self, point: QPointF, gallery: GalleryState, is_drag: bool) -> None:
         if is_drag or self.area.contains(point):
             row, column = self._cell(point)
-            self.lab.hover(None)
-            self.lab.steer(
+            self.context.hover(None)
+            self.context.steer(
                 temperature=self.plane.temperatures[column], alpha=self.plane.alphas[row]
             )
 
@@ -110,20 +112,20 @@ class WinnerPlane(Figure):
         x, y = np.clip(self.to_data(point).toTuple(), 0, STEPS).tolist()
         return round(y / ROW_STEP), round(x / COLUMN_STEP)
 
-    def _name(self, card: int, board: Board) -> str:
-        first = int(np.argmax(self.plane.board.decision.sequence == card))
-        grades = self.lab.grader.grades if self.lab.grades_of(board) else None
+    def _name(self, card: int, gallery: GalleryState) -> str:
+        first = int(np.argmax(self.plane.gallery.decision.sequence == card))
+        grades = self.context.grader.grades if self.context.grades_of(gallery) else None
         is_graded = grades is not None and card < len(grades.accuracies)
         accuracy = f" ({grades.accuracies[card]:.1%})" if grades and is_graded else ""
         return f"{first + 1 if card else 'MAP'}{accuracy}"
 
-    def _draw_names(self, painter: QPainter, board: Board) -> None:
+    def _draw_names(self, painter: QPainter, gallery: GalleryState) -> None:
         cell_width = self.area.width() / len(self.plane.temperatures)
         middles = sorted(self.plane.middles.items(), key=lambda item: -item[1][2])
         taken: list[QRectF] = []
         for card, (row, column, cells) in middles:
             x, y = self.to_pixels(np.array(column * COLUMN_STEP), np.array(row * ROW_STEP))
-            whole = self._name(card, board)
+            whole = self._name(card, gallery)
             for name in (whole, whole.partition(" ")[0]):
                 tag = QRectF(x - LETTER_WIDTH * len(name) / 2, y - 6, LETTER_WIDTH * len(name), 12)
                 tag.moveRight(min(tag.right(), self.area.right()))
@@ -141,18 +143,20 @@ def _decades(scale: LogScale, clearance: int) -> list[tuple[float, str]]:
     return [tick for tick in ticks if clearance < tick[0] < STEPS - clearance]
 
 
-def _survey(board: Board, across: LogScale, up: LogScale, job: Job) -> Plane:
+def _survey(gallery: GalleryState, across: LogScale, up: LogScale, job: Job) -> Plane:
     from scipy.ndimage import distance_transform_edt
 
     temperatures = [across.value(place) for place in range(0, STEPS + 1, COLUMN_STEP)]
     alphas = [up.value(place) for place in range(0, STEPS + 1, ROW_STEP)]
-    problem, candidates = board.findings.problem, board.findings.candidates
-    if PICKS[board.steering.pick].takes == "safest":
-        candidates = replace(candidates, scores=weighed_scores(problem, candidates, board.steering))
-        allowed = board.decision.allowed[: board.found]
+    problem, candidates = gallery.search_result.problem, gallery.search_result.candidates
+    if PICKS[gallery.steering.pick].takes == "safest":
+        candidates = replace(
+            candidates, scores=weighed_scores(problem, candidates, gallery.steering)
+        )
+        allowed = gallery.decision.allowed[: gallery.found]
         cards = winners(candidates, allowed, temperatures, alphas, job.checkpoint)
     else:
-        cards = np.full((len(alphas), len(temperatures)), board.pick)
+        cards = np.full((len(alphas), len(temperatures)), gallery.pick)
     colours, middles = np.zeros(cards.shape, np.uint32), {}
     for rank, card in enumerate(np.unique(cards).tolist()):
         job.checkpoint()
@@ -163,4 +167,4 @@ def _survey(board: Board, across: LogScale, up: LogScale, job: Job) -> Plane:
         deepest = np.argwhere(depths == depths.max())
         row, column = deepest[len(deepest) // 2].tolist()
         middles[card] = row, column, int(region[row].sum()) if depths.max() >= 2 else 0
-    return Plane(board, temperatures, alphas, cards, colours, middles)
+    return Plane(gallery, temperatures, alphas, cards, colours, middles)

@@ -7,15 +7,15 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.analysis import lay_out
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_dot
 from embr_gui.panels.grades import lineage
-from embr_gui.state.gallery import RISK_SCALES, Board
+from embr_gui.state.gallery import RISK_SCALES, GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import translucent
 
-SMALLEST_RADIUS, FULL_RADIUS = 2.0, 30.0  # the second is that of all the weight
+MIN_RADIUS, FULL_RADIUS = 2.0, 30.0  # the second is that of all the weight
 REACH = 6  # pixels past a dot's rim
 INSET = 22
 
@@ -25,22 +25,24 @@ class CandidateMap(Figure):
     caption = "Near means alike, and area is weight"
     axes = ()
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context)
         self._places = np.zeros((0, 2))  # of the board that is drawn
-        self._layout: Latest[tuple[Board, np.ndarray]] = Latest(lab.workers.bench, self.refresh)
+        self._layout: Latest[tuple[GalleryState, np.ndarray]] = Latest(
+            context.workers.bench, self.refresh
+        )
 
-    def take(self, board: Board) -> Board | None:
-        count = len(board.decision.labelling_weights)
-        losses = board.candidates.losses[:count, :count]
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        count = len(gallery.decision.labelling_weights)
+        losses = gallery.candidates.losses[:count, :count]
         self._layout.ask(
-            (_cards(board), count), lambda job: (board, lay_out(losses, job.checkpoint))
+            (_cards(gallery), count), lambda job: (gallery, lay_out(losses, job.checkpoint))
         )
         if self._layout.result is None:
             return None
         mapped, self._places = self._layout.result
-        is_mapped = _cards(mapped) == _cards(board) and count <= len(self._places)
-        return board if is_mapped else mapped
+        is_mapped = _cards(mapped) == _cards(gallery) and count <= len(self._places)
+        return gallery if is_mapped else mapped
 
     def rest(self) -> None:
         self._layout.forget()
@@ -49,47 +51,47 @@ class CandidateMap(Figure):
     def legend(self) -> Sequence[tuple[str, str]]:
         return ((self.theme.accent, "pick"),)
 
-    def draw(self, painter: QPainter, board: Board) -> None:
-        theme, (centres, radii, scale) = self.theme, self.dots(board)
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
+        theme, (centres, radii, scale) = self.theme, self.dots(gallery)
         points = [QPointF(x, y) for x, y in centres.tolist()]
         painter.setPen(QPen(QColor(theme.bar), 1))
         painter.setBrush(translucent(theme.bar, 0.35))
-        for group in board.groups:
+        for group in gallery.groups:
             painter.drawEllipse(points[group.labelling], *[radii[group.labelling]] * 2)
-        marks = {0: theme.muted} | dict(self.marks(board))
+        marks = {0: theme.muted} | dict(self.marks(gallery))
         for card, colour in marks.items():
             if card < len(points):
                 draw_dot(painter, points[card], max(radii[card], 4), colour, theme.window)
-        self._draw_names(painter, board, points, radii)
+        self._draw_names(painter, gallery, points, radii)
         self._draw_ruler(painter, scale)
 
-    def dots(self, board: Board) -> tuple[np.ndarray, np.ndarray, float]:
+    def dots(self, gallery: GalleryState) -> tuple[np.ndarray, np.ndarray, float]:
         """Each card's centre and radius in pixels, and the pixels that stand for a loss of 1."""
-        weights = board.decision.labelling_weights
+        weights = gallery.decision.labelling_weights
         places = self._places[: len(weights)]
         area = self.area.adjusted(INSET + MARGIN, INSET, -INSET, -INSET)
         low, high = places.min(axis=0), places.max(axis=0)
         room = np.maximum([area.width(), area.height()], 1)
         scale = float(min(room / np.maximum(high - low, 1e-4)))
         centres = (places - (low + high) / 2) * scale + area.center().toTuple()
-        return centres, np.maximum(FULL_RADIUS * np.sqrt(weights), SMALLEST_RADIUS), scale
+        return centres, np.maximum(FULL_RADIUS * np.sqrt(weights), MIN_RADIUS), scale
 
-    def card_at(self, point: QPointF, board: Board) -> int | None:
-        centres, radii, _ = self.dots(board)
-        cards = np.array([group.labelling for group in board.groups])
+    def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
+        centres, radii, _ = self.dots(gallery)
+        cards = np.array([group.labelling for group in gallery.groups])
         distances = np.hypot(*(centres[cards] - point.toTuple()).T)
         distances[distances > radii[cards] + REACH] = np.inf
         return int(cards[distances.argmin()]) if np.isfinite(distances.min()) else None
 
     def _draw_names(
-        self, painter: QPainter, board: Board, points: list[QPointF], radii: np.ndarray
+        self, painter: QPainter, gallery: GalleryState, points: list[QPointF], radii: np.ndarray
     ) -> None:
-        theme, grades = self.theme, self.lab.grades_of(board)
-        names = [(board.pick_name, board.pick, theme.accent), ("MAP", 0, theme.text)]
-        if board.consensus is not None:
-            names.append(("Consensus", board.consensus, theme.text))
+        theme, grades = self.theme, self.context.grades_of(gallery)
+        names = [(gallery.pick_name, gallery.pick, theme.accent), ("MAP", 0, theme.text)]
+        if gallery.consensus is not None:
+            names.append(("Consensus", gallery.consensus, theme.text))
         if grades:
-            names.append(("Oracle", grades.oracle(board), theme.good))
+            names.append(("Oracle", grades.oracle(gallery), theme.good))
         painter.setFont(sized_font(self.font(), 11, bold=True))
         taken: list[QRectF] = []
         for name, card, colour in names:
@@ -114,6 +116,6 @@ class CandidateMap(Figure):
             self.write(painter, QRectF(end + 5, y - 8, 90, 16), LEFT, f"{100 * loss:g}% loss")
 
 
-def _cards(board: Board) -> tuple:
+def _cards(gallery: GalleryState) -> tuple:
     """Boards for which this is equal can share a map."""
-    return lineage(board), board.consensus, board.identity(board.consensus)
+    return lineage(gallery), gallery.consensus, gallery.identity(gallery.consensus)

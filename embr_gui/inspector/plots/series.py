@@ -9,11 +9,11 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.analysis import accuracy_by_count
-from embr_gui.inspector.context import Lab
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.latest import Latest
 from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
 from embr_gui.panels.grades import lineage
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how right the candidates are."
 
@@ -49,36 +49,36 @@ class ByIndex(Figure):
 class _OfCandidates(ByIndex):
     reading = ""  # a format for one value
 
-    def values_of(self, board: Board) -> np.ndarray:
+    def values_of(self, gallery: GalleryState) -> np.ndarray:
         raise NotImplementedError
 
-    def take(self, board: Board) -> Board | None:
-        self.values = self.values_of(board)
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        self.values = self.values_of(gallery)
         self.frame(len(self.values), self.values, 0.01)
-        return board
+        return gallery
 
     def legend(self) -> Sequence[tuple[str, str]]:
-        oracle = [(self.theme.good, "oracle")] if self.lab.grades_of(self.board) else []
+        oracle = [(self.theme.good, "oracle")] if self.context.grades_of(self.gallery) else []
         return [*oracle, (self.theme.accent, "pick")]
 
-    def draw(self, painter: QPainter, board: Board) -> None:
-        theme, sequence = self.theme, board.decision.sequence
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
+        theme, sequence = self.theme, gallery.decision.sequence
         points = self.draw_line(painter, self.values, QPen(QColor(theme.bar), 1))
         painter.setPen(round_pen(theme.muted, 5 if len(points) < 90 else 3))
         painter.drawPoints([QPointF(x, y) for x, y in points.tolist()])
-        for card, colour in self.marks(board):
+        for card, colour in self.marks(gallery):
             for x, y in points[sequence == card].tolist():
                 draw_dot(painter, QPointF(x, y), 5, colour, theme.window)
 
-    def card_at(self, point: QPointF, board: Board) -> int | None:
+    def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
         index = self.index_at(point)
-        is_card = index is not None and board.decision.allowed[index]
-        return int(board.decision.sequence[index]) if is_card else None
+        is_card = index is not None and gallery.decision.allowed[index]
+        return int(gallery.decision.sequence[index]) if is_card else None
 
-    def describe(self, point: QPointF, board: Board) -> str:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
         if (index := self.index_at(point)) is None:
             return ""
-        return f"{candidate_name(board, index)}: {self.reading.format(self.values[index])}"
+        return f"{candidate_name(gallery, index)}: {self.reading.format(self.values[index])}"
 
 
 class Scores(_OfCandidates):
@@ -86,8 +86,8 @@ class Scores(_OfCandidates):
     caption = "Each candidate’s score, less the MAP’s"
     reading = "{:+.4g} from the MAP’s score"
 
-    def values_of(self, board: Board) -> np.ndarray:
-        scores = board.candidates.scores[: len(board.decision.sequence)]
+    def values_of(self, gallery: GalleryState) -> np.ndarray:
+        scores = gallery.candidates.scores[: len(gallery.decision.sequence)]
         return scores - scores[0]
 
 
@@ -96,8 +96,8 @@ class Distances(_OfCandidates):
     caption = "The loss in percent, if the MAP is true"
     reading = "{:.1f}% from the MAP"
 
-    def values_of(self, board: Board) -> np.ndarray:
-        return 100 * board.candidates.losses[board.decision.sequence, 0]
+    def values_of(self, gallery: GalleryState) -> np.ndarray:
+        return 100 * gallery.candidates.losses[gallery.decision.sequence, 0]
 
 
 class Reach(_OfCandidates):
@@ -106,36 +106,39 @@ class Reach(_OfCandidates):
     title = "Distance reached"
     caption = "In percent, from the nearest earlier one"
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context)
         self.hide()
 
-    def take(self, board: Board) -> Board | None:
-        if board.findings.candidates.distances is None:
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        if gallery.search_result.candidates.distances is None:
             self.hide()
             return None
         self.show()
-        self.values, self._wanted = self.values_of(board), 100 * board.findings.search_key[1]
+        self.values, self._wanted = (
+            self.values_of(gallery),
+            100 * gallery.search_result.search_key[1],
+        )
         self.frame(len(self.values), np.append(self.values, self._wanted), 0.01)
-        return board
+        return gallery
 
-    def values_of(self, board: Board) -> np.ndarray:
-        distances = board.candidates.distances
+    def values_of(self, gallery: GalleryState) -> np.ndarray:
+        distances = gallery.candidates.distances
         assert distances is not None
-        return 100 * np.nan_to_num(distances[: len(board.decision.sequence)])
+        return 100 * np.nan_to_num(distances[: len(gallery.decision.sequence)])
 
     def legend(self) -> Sequence[tuple[str, str]]:
         return ((self.theme.warning, "k"),)
 
-    def draw(self, painter: QPainter, board: Board) -> None:
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
         y = self.to_pixels(np.array(1), np.array(self._wanted))[1]
         painter.setPen(QPen(QColor(self.theme.warning), 1.5, Qt.PenStyle.DashLine))
         painter.drawLine(QLineF(self.area.left(), y, self.area.right(), y))
-        super().draw(painter, board)
+        super().draw(painter, gallery)
 
-    def describe(self, point: QPointF, board: Board) -> str:
-        index, strengths = self.index_at(point), board.candidates.strengths
-        if not index or index >= board.found or strengths is None:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
+        index, strengths = self.index_at(point), gallery.candidates.strengths
+        if not index or index >= gallery.found or strengths is None:
             return ""
         return f"Candidate {index + 1}: {self.values[index]:.1f}% with λ {strengths[index]:.3g}"
 
@@ -144,39 +147,41 @@ class AccuracyCurves(ByIndex):
     title = "True accuracy against M"
     first_tick = "1"
 
-    def __init__(self, lab: Lab) -> None:
-        super().__init__(lab)
+    def __init__(self, context: InspectorContext) -> None:
+        super().__init__(context)
         self.curves: dict[str, np.ndarray] = {}  # in percent
-        self._picks: Latest[tuple[Board, np.ndarray]] = Latest(lab.workers.bench, self.refresh)
+        self._picks: Latest[tuple[GalleryState, np.ndarray]] = Latest(
+            context.workers.bench, self.refresh
+        )
 
-    def take(self, board: Board) -> Board | None:
-        candidates, grader = board.findings.candidates, self.lab.grader
-        if (grades := grader.grades) is None or self.lab.grades_of(board) is None:
+    def take(self, gallery: GalleryState) -> GalleryState | None:
+        candidates, grader = gallery.search_result.candidates, self.context.grader
+        if (grades := grader.grades) is None or self.context.grades_of(gallery) is None:
             self.placeholder = (grader.obstacle or "Grading…") if grader.source else NO_TRUTH
-            return self.board if grader.source and not grader.obstacle else None
-        steering = replace(board.steering, candidates=1)
+            return self.gallery if grader.source and not grader.obstacle else None
+        steering = replace(gallery.steering, candidates=1)
         self._picks.ask(
-            (board.findings, steering, grades),
+            (gallery.search_result, steering, grades),
             lambda job: (
-                board,
-                accuracy_by_count(board.findings, steering, grades, job.checkpoint),
+                gallery,
+                accuracy_by_count(gallery.search_result, steering, grades, job.checkpoint),
             ),
         )
-        if self._picks.result is None or lineage(self._picks.result[0]) != lineage(board):
-            return self.board
+        if self._picks.result is None or lineage(self._picks.result[0]) != lineage(gallery):
+            return self.gallery
         picks = self._picks.result[1][: len(candidates)]  # it may be of a longer list
         sequence = candidates.sequence[: len(picks)]
         if sequence.max() >= len(grades.accuracies):
-            return self.board
+            return self.gallery
         accuracies = 100 * grades.accuracies
         self.curves = {
             "MAP": np.full(len(picks), accuracies[0]),
             "oracle": np.maximum.accumulate(accuracies[sequence]),
-            board.pick_name: 100 * picks,
+            gallery.pick_name: 100 * picks,
         }
         self.caption = f"{grades.measure} in percent, on this photo alone. Click to set M"
         self.frame(len(picks), np.stack(list(self.curves.values())), 2)
-        return board
+        return gallery
 
     def rest(self) -> None:
         self._picks.forget()
@@ -186,8 +191,8 @@ class AccuracyCurves(ByIndex):
         colours = self.theme.muted, self.theme.good, self.theme.accent
         return list(zip(colours, self.curves, strict=True))
 
-    def draw(self, painter: QPainter, board: Board) -> None:
-        index, area = min(len(board.decision.sequence), self.count) - 1, self.area
+    def draw(self, painter: QPainter, gallery: GalleryState) -> None:
+        index, area = min(len(gallery.decision.sequence), self.count) - 1, self.area
         x = self.to_pixels(np.array(index + 1), np.array(0))[0]
         painter.setPen(QPen(QColor(self.theme.bar), 1, Qt.PenStyle.DashLine))
         painter.drawLine(QLineF(x, area.top(), x, area.bottom()))
@@ -195,12 +200,12 @@ class AccuracyCurves(ByIndex):
             points = self.draw_line(painter, self.curves[name], round_pen(colour, 2.2))
             draw_dot(painter, QPointF(*points[index]), 4.5, colour, self.theme.window)
 
-    def describe(self, point: QPointF, board: Board) -> str:
+    def describe(self, point: QPointF, gallery: GalleryState) -> str:
         if (index := self.index_at(point)) is None:
             return ""
         values = ", ".join(f"{name} {curve[index]:.1f}" for name, curve in self.curves.items())
         return f"M = {index + 1}: {values}"
 
-    def click(self, point: QPointF, board: Board, is_drag: bool) -> None:
+    def click(self, point: QPointF, gallery: GalleryState, is_drag: bool) -> None:
         if (index := self.index_at(point)) is not None:
-            self.lab.steer(candidates=index + 1)
+            self.context.steer(candidates=index + 1)

@@ -10,10 +10,10 @@ from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.poses.cards import PoseCards, draw_pose
 from embr_gui.modes.scenes.cards import LabelMapCards, draw_label_map
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 SKETCH_SIDE = 500
-MOST_COLOURS = 255
+MAX_COLOURS = 255
 _LIKE: dict[str, type[MaskCards | LabelMapCards | PoseCards]] = {
     "masks": MaskCards,
     "label maps": LabelMapCards,
@@ -34,10 +34,10 @@ class ListedCards:
             shape = first[self._sketch].shape
             self._pixels = np.arange(np.prod(shape)).reshape(shape)  # each is a region of its own
 
-    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        source, pyramid, is_pick = self._source, board.findings.pyramid, card == board.pick
+    def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
+        source, pyramid, is_pick = self._source, gallery.search_result.pyramid, card == gallery.pick
         assert source is not None
-        own, pick = source.answer(card), source.answer(board.pick)
+        own, pick = source.answer(card), source.answer(gallery.pick)
         if source.kind == "poses":
             draw_pose(painter, target, pyramid, own, pick, is_pick, source.skeleton)
             return
@@ -46,7 +46,7 @@ class ListedCards:
             self._masks.draw_mask(painter, target, pyramid, self._pixels, own, pick, is_pick)
             return
         own, pick = (
-            source.places(one).clip(0, MOST_COLOURS).astype(np.uint8) for one in (own, pick)
+            source.places(one).clip(0, MAX_COLOURS).astype(np.uint8) for one in (own, pick)
         )
-        colours = {n: colour for n, (colour, _) in enumerate(source.legend[:MOST_COLOURS], 1)}
+        colours = {n: colour for n, (colour, _) in enumerate(source.legend[:MAX_COLOURS], 1)}
         draw_label_map(painter, target, pyramid, self._pixels, own, pick, colours)

@@ -22,7 +22,7 @@ from embr_gui.modes.listed.overlay import ListedOverlay
 from embr_gui.modes.listed.source import CandidateList, check_photo, find_photo, read_list
 from embr_gui.modes.listed.task import CONTROLS, ListedObject, controls_for
 from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_alternatives, make_action
 from embr_gui.widgets.notices import Notices
@@ -55,12 +55,12 @@ class ListedMode(QObject):
     view_actions: Sequence[QAction] = ()
     review_actions: Sequence[QAction] = ()
 
-    def __init__(self, studio: Studio, canvas: Canvas, opener: Opener, notices: Notices) -> None:
+    def __init__(self, app: AppState, canvas: Canvas, opener: Opener, notices: Notices) -> None:
         super().__init__(canvas)
-        self._studio, self._canvas, self._opener, self._notices = studio, canvas, opener, notices
+        self._app, self._canvas, self._opener, self._notices = app, canvas, opener, notices
         self.controls = CONTROLS
         self.cards: CardArtist = ListedCards()
-        self.overlay = ListedOverlay(studio, canvas)
+        self.overlay = ListedOverlay(app, canvas)
         self.tool_options = QWidget()
         use = partial(canvas.set_tool, _Look())
         self.tool_actions = as_alternatives([make_action(self, "Look", use, tip=HINT)])
@@ -90,7 +90,7 @@ class ListedMode(QObject):
             self.open(path)
 
     def open(self, path: Path) -> None:
-        workspace, session = self._studio.workspace, self._studio.editor.session
+        workspace, session = self._app.workspace, self._app.editor.session
         folder, keys, shown = workspace.folder, workspace.keys, [session.path] if session else []
 
         def read(job: Job) -> tuple[CandidateList, Path | None]:
@@ -101,20 +101,20 @@ class ListedMode(QObject):
         self._notices.show_news(f"Reading {path.name}…", topic="listed")
         fail = partial(self._notices.show_error, topic="listed")
         # In the opener's slot, so that what was asked for last is what opens.
-        self._studio.workers.folder.submit("open", read, self._place, fail, rank=-1)
+        self._app.workers.folder.submit("open", read, self._place, fail, rank=-1)
 
     def _ask_to_save(self) -> None:
         if shown := self.overlay.shown:
             suggestion = shown.source.path.with_name(f"{shown.source.path.stem}-pick.npy")
             if path := dialogs.ask_to_save(self._canvas, "Save the candidate", suggestion, ARRAYS):
                 save = partial(_save_array, path, shown.source.answer(shown.card))
-                self._studio.workers.pictures.submit(
+                self._app.workers.pictures.submit(
                     path, save, lambda _: self._notices.show_news(f"Saved {path}.")
                 )
 
     def _release_photo(self) -> None:
         """In its folder, the photo has its own document again."""
-        workspace, sessions = self._studio.workspace, self._studio.sessions
+        workspace, sessions = self._app.workspace, self._app.sessions
         session = sessions.get(self._demo.path)
         if workspace.store and session and not session.file and (key := workspace.key_of(session)):
             with suppress(EmbrError):  # it is reported when that photo is next shown
@@ -127,11 +127,11 @@ class ListedMode(QObject):
         photo = photo or dialogs.ask_file(self._canvas, title, source.path.parent, dialogs.IMAGES)
         if photo:
             show = partial(self._show, source, photo.absolute())
-            self._studio.when_settled(partial(self._notices.guard, show))
+            self._app.when_settled(partial(self._notices.guard, show))
 
     def _show(self, source: CandidateList, photo: Path) -> None:
         check_photo(source, photo)
-        studio, editor, kind = self._studio, self._studio.editor, CONTROLS.task.kind
+        app, editor, kind = self._app, self._app.editor, CONTROLS.task.kind
 
         def furnish(document: Document) -> Document:
             item = ListedObject(
@@ -140,7 +140,7 @@ class ListedMode(QObject):
             return document.model_copy(update={"objects": (item,)})
 
         editor.open(None)
-        studio.workspace.show(photo.parent, None, [])  # a folder must not remember this mode
+        app.workspace.show(photo.parent, None, [])  # a folder must not remember this mode
         self.controls, self.cards = controls_for(source), ListedCards(source)
         self._demo = Demo(photo, furnish, "")
         setting = editor.settings[kind]

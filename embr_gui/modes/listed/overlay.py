@@ -14,11 +14,11 @@ from embr_gui.canvas.view import View
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.modes.listed.task import ListedObject
 from embr_gui.modes.poses.figures import draw_figure
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import INSIDE
 
-MOST_NAMED = 12
+MAX_NAMED = 12
 
 
 @dataclass(frozen=True)
@@ -28,11 +28,11 @@ class Shown:
 
 
 class ListedOverlay(QObject):
-    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+    def __init__(self, app: AppState, canvas: Canvas) -> None:
         super().__init__(canvas)
         self.shown: Shown | None = None
-        self._editor, self._explorer, self._canvas = studio.editor, studio.explorer, canvas
-        for signal in (self._editor.changed, self._explorer.changed, self._explorer.hover_changed):
+        self._editor, self._search, self._canvas = app.editor, app.search, canvas
+        for signal in (self._editor.changed, self._search.changed, self._search.hover_changed):
             signal.connect(self._refresh)
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
@@ -55,14 +55,19 @@ class ListedOverlay(QObject):
             places, legend = source.places(answer[::step, ::step]), source.legend
             colours = [colour for colour, _ in legend]
             draw_labels(painter, view, Raster.covering(places, shape), colours, opacity)
-            present = np.flatnonzero(np.bincount(places.ravel())[1:])[:MOST_NAMED]
+            present = np.flatnonzero(np.bincount(places.ravel())[1:])[:MAX_NAMED]
             _draw_names(painter, [legend[place] for place in present])
 
     def _refresh(self) -> None:
-        item, board = self._editor.item_of(ListedObject), self._explorer.board
+        item, gallery = self._editor.item_of(ListedObject), self._search.gallery
         shown = None
-        if item and not item.hidden and board and board.findings.problem is item.source.problem:
-            cards = self._explorer.hovered, board.chosen, board.pick
+        if (
+            item
+            and not item.hidden
+            and gallery
+            and gallery.search_result.problem is item.source.problem
+        ):
+            cards = self._search.hovered, gallery.chosen, gallery.pick
             shown = Shown(item.source, next(card for card in cards if card is not None))
         if shown != self.shown:
             self.shown = shown

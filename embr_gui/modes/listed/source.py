@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.decision.steering import MOST_CANDIDATES, Steering
+from embr_engine.decision.steering import MAX_CANDIDATES, Steering
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import unnamed_skeleton
@@ -19,7 +19,7 @@ from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
 from embr_engine.tasks.listed.problem import ListedProblem
 
-MOST_STRETCH = 0.03  # by which the proportions of a map may differ from its photo's
+MAX_STRETCH = 0.03  # by which the proportions of a map may differ from its photo's
 FARTHEST_JOINT = 1e6
 
 
@@ -98,7 +98,7 @@ def find_photo(source: CandidateList, open_photos: Iterable[Path]) -> Path | Non
 def check_photo(source: CandidateList, photo: Path) -> None:
     """A map may be smaller or larger than its photo, as a network's often is."""
     (width, height), shape = image_size(photo), source.answer(0).shape
-    if source.kind != "poses" and abs(shape[1] / shape[0] * height / width - 1) > MOST_STRETCH:
+    if source.kind != "poses" and abs(shape[1] / shape[0] * height / width - 1) > MAX_STRETCH:
         raise EmbrError(
             f"The candidates in {source.path.name} are {shape[1]}×{shape[0]}, "
             f"which does not fit {photo.name} at {width}×{height}."
@@ -110,10 +110,10 @@ def _check_for_window(problem: ListedProblem, candidates: np.ndarray) -> None:
     if candidates.ndim != 3:
         shape = "sentences" if problem.kind == "sentences" else f"the shape {candidates.shape}"
         raise EmbrError(f"The window shows M×H×W maps and M×J×2 poses, not {shape}. {advice}")
-    if len(candidates) > MOST_CANDIDATES:
+    if len(candidates) > MAX_CANDIDATES:
         raise EmbrError(
             f"Its {len(candidates):,} candidates are past the window's limit of "
-            f"{MOST_CANDIDATES:,}. {advice}"
+            f"{MAX_CANDIDATES:,}. {advice}"
         )
     if problem.kind == "poses" and (np.abs(candidates) > FARTHEST_JOINT).any():
         raise EmbrError(f"A joint lies more than {FARTHEST_JOINT:,.0f} pixels from the photo.")

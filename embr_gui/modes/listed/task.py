@@ -16,7 +16,7 @@ from embr_engine.decision.steering import Steering
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 from embr_engine.tasks.listed.problem import ListedProblem
-from embr_gui.jobs.solver import Findings
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.listed.source import CandidateList
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.widgets.theme import INSIDE
@@ -69,8 +69,8 @@ class ListedTask:
         return {}
 
 
-def list_of(findings: Findings) -> CandidateList:
-    return cast(CandidateList, findings.subject.question)
+def list_of(search_result: SearchResult) -> CandidateList:
+    return cast(CandidateList, search_result.problem_key.question)
 
 
 def controls_for(source: CandidateList) -> Controls:
@@ -78,7 +78,7 @@ def controls_for(source: CandidateList) -> Controls:
         CONTROLS,
         default_steering=lambda generator: source.steering,
         temperature_range=source.temperature_range,
-        most_candidates=source.steering.candidates,
+        max_candidates=source.steering.candidates,
     )
 
 

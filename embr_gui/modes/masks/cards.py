@@ -11,7 +11,7 @@ from PySide6.QtGui import QImage, QPainter
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.raster import draw_indexed, edges_of
 from embr_gui.modes.masks.details import problem_of
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
 
 SHADE = "#141b26"
@@ -53,10 +53,10 @@ class MaskCards:
         self._crops_of: object = None
         self._regions: np.ndarray | None = None
 
-    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        pyramid, regions = board.findings.pyramid, problem_of(board).regions
-        masks = board.labelling(card), board.labelling(board.pick)
-        self.draw_mask(painter, target, pyramid, regions, *masks, card == board.pick)
+    def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
+        pyramid, regions = gallery.search_result.pyramid, problem_of(gallery).regions
+        masks = gallery.labelling(card), gallery.labelling(gallery.pick)
+        self.draw_mask(painter, target, pyramid, regions, *masks, card == gallery.pick)
 
     def draw_mask(
         self,

@@ -11,7 +11,7 @@ from embr_engine.project.document import Document, MaskObject, ShownMask
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
 from embr_engine.tasks.masks.task import exact_mask, needs_solver
 from embr_gui.commands.objects import ObjectCommands
-from embr_gui.jobs.requests import Wishes
+from embr_gui.jobs.requests import PickOverrides
 from embr_gui.state.editor import Editor
 
 
@@ -104,8 +104,8 @@ class MaskEdits:
         # New hints make new cards, so a choice lapses. Answers are about places, and still hold.
         selected = self._editor.item
         keeps_answers = item.state == "pending" and selected and selected.id == item.id
-        wishes = Wishes(self._editor.wishes.answers if keeps_answers else ())
-        self._editor.edit(text, document.with_object(item), select=item.id, wishes=wishes)
+        overrides = PickOverrides(self._editor.overrides.answers if keeps_answers else ())
+        self._editor.edit(text, document.with_object(item), select=item.id, overrides=overrides)
 
 
 def _footprint(mark: Mark, document: Document) -> PixelMask:

@@ -13,7 +13,7 @@ from embr_engine.project.marks import Ink, Patch
 from embr_engine.tasks.masks.task import hints_for
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.modes.masks.edits import MaskEdits
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
@@ -21,8 +21,8 @@ Writer = Callable[[Path, Session, Document, MaskObject], None]
 
 
 class MaskFiles:
-    def __init__(self, studio: Studio, edits: MaskEdits, notices: Notices) -> None:
-        self._studio, self._edits, self._notices = studio, edits, notices
+    def __init__(self, app: AppState, edits: MaskEdits, notices: Notices) -> None:
+        self._app, self._edits, self._notices = app, edits, notices
 
     def save_mask(self, path: Path) -> None:
         self._save(path, _write_mask)
@@ -40,28 +40,28 @@ class MaskFiles:
         self._load(partial(_read_mask, path), self._edits.start_from)
 
     def _save(self, path: Path, write: Writer) -> None:
-        studio = self._studio
-        session, item = studio.editor.session, studio.editor.item
+        app = self._app
+        session, item = app.editor.session, app.editor.item
         if session is None or item is None:
             return
-        refuse_photo(path, session, studio.workspace)
+        refuse_photo(path, session, app.workspace)
 
         def start() -> None:
             document = session.document
             if settled := next((each for each in document.masks if each.id == item.id), None):
-                studio.workers.pictures.submit(
+                app.workers.pictures.submit(
                     path,
                     lambda _: write(path, session, document, settled),
                     lambda _: self._notices.show_news(f"Saved {path}"),
                 )
 
-        studio.finisher.when_settled(session, start)
+        app.answer_queue.when_settled(session, start)
 
     def _load(self, read: Callable[[tuple[int, int]], object], use: Callable) -> None:
-        editor = self._studio.editor
+        editor = self._app.editor
         if session := editor.session:
             shape = session.document.shape
-            self._studio.workers.pictures.submit(
+            self._app.workers.pictures.submit(
                 "load",
                 lambda _: read(shape),
                 lambda content: use(content) if editor.session is session else None,
@@ -70,7 +70,7 @@ class MaskFiles:
     def _write_cutout(
         self, path: Path, session: Session, document: Document, item: MaskObject
     ) -> None:
-        image = self._studio.photos.load(session.path).image
+        image = self._app.photos.load(session.path).image
         masks.save_cutout(path, image, _finished_mask(item).to_array(document.shape))
 
 

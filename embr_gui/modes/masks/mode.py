@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QPointF, QSettings
 from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
-from embr_engine.tasks.samples import demo_sample
+from embr_engine.tasks.samples import mask_sample
 from embr_gui.canvas.box_tool import BoxTool
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
@@ -17,12 +17,12 @@ from embr_gui.commands.objects import ObjectCommands
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.masks.edits import MaskEdits
 from embr_gui.modes.masks.files import MaskFiles
-from embr_gui.modes.masks.model_library import ScribbleShelf
-from embr_gui.modes.masks.overlay import ScribbleOverlay
+from embr_gui.modes.masks.model_library import MaskModelLibrary
+from embr_gui.modes.masks.overlay import MaskOverlay
 from embr_gui.modes.masks.task import CONTROLS
 from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
 from embr_gui.widgets.controls import LabelledSlider
@@ -44,27 +44,27 @@ WORDING = Wording(
 )
 
 
-class ScribbleMode(QObject):
+class MaskMode(QObject):
     wording = WORDING
     waiting = ""
     review_actions: Sequence[QAction] = ()
 
     def __init__(
         self,
-        studio: Studio,
+        app: AppState,
         canvas: Canvas,
         objects: ObjectCommands,
         notices: Notices,
         settings: QSettings,
     ) -> None:
         super().__init__(canvas)
-        self._studio, self._canvas, self._objects, self._notices = studio, canvas, objects, notices
-        self.shelf = ScribbleShelf(studio, notices, settings)
-        self.controls = replace(CONTROLS, models=self.shelf.models)
-        self.edits = MaskEdits(studio.editor, objects)
-        self.files = MaskFiles(studio, self.edits, notices)
+        self._app, self._canvas, self._objects, self._notices = app, canvas, objects, notices
+        self.library = MaskModelLibrary(app, notices, settings)
+        self.controls = replace(CONTROLS, models=self.library.models)
+        self.edits = MaskEdits(app.editor, objects)
+        self.files = MaskFiles(app, self.edits, notices)
         self.cards: CardArtist = MaskCards()
-        self.overlay = ScribbleOverlay(studio, canvas)
+        self.overlay = MaskOverlay(app, canvas)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
@@ -77,7 +77,7 @@ class ScribbleMode(QObject):
         ]
         self.file_actions = self._make_file_actions()
         canvas.control_clicked.connect(self._select_at)
-        studio.editor.changed.connect(self._enable_actions)
+        app.editor.changed.connect(self._enable_actions)
         self._enable_actions()
 
     def activate(self) -> None:
@@ -86,8 +86,8 @@ class ScribbleMode(QObject):
         self._canvas.redraw_all()
 
     def hint(self) -> str:
-        item = self._studio.editor.item
-        if item and item.state == "fixed" and self._studio.editor.subject is None:
+        item = self._app.editor.item
+        if item and item.state == "fixed" and self._app.editor.problem_key is None:
             return f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
         return ""
 
@@ -95,7 +95,7 @@ class ScribbleMode(QObject):
         return {}
 
     def demo(self) -> Demo:
-        sample = demo_sample()
+        sample = mask_sample()
 
         def furnish(document: Document) -> Document:
             item = self._objects.fresh_object(document)
@@ -172,29 +172,29 @@ class ScribbleMode(QObject):
         return [*self._save_actions, *self._load_actions, load_model]
 
     def _ask_model(self) -> None:
-        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
         if path := dialogs.ask_file(self._canvas, "Load a scribble model", folder, MODEL_FILES):
-            self._notices.guard(partial(self.shelf.load, path))
+            self._notices.guard(partial(self.library.load, path))
 
     def _ask_to_save(self, title: str, ending: str, save: Callable[[Path], None]) -> None:
-        studio = self._studio
-        if (session := studio.editor.session) and (item := studio.editor.item):
-            folder = session.path.parent if studio.workspace.store else Path.home()
+        app = self._app
+        if (session := app.editor.session) and (item := app.editor.item):
+            folder = session.path.parent if app.workspace.store else Path.home()
             number = f"-{item.id}" if len(session.document.masks) > 1 else ""
             suggestion = folder / f"{session.path.stem}-{ending}{number}.png"
             if path := dialogs.ask_to_save(self._canvas, title, suggestion, dialogs.PNG):
                 self._notices.guard(partial(save, path))
 
     def _ask_to_load(self, title: str, load: Callable[[Path], None]) -> None:
-        folder = self._studio.workspace.folder
+        folder = self._app.workspace.folder
         if path := dialogs.ask_file(self._canvas, title, folder, dialogs.IMAGES):
             load(path)
 
     def _enable_actions(self) -> None:
         for action in self._save_actions:
-            action.setEnabled(self._studio.editor.item is not None)
+            action.setEnabled(self._app.editor.item is not None)
         for action in self._load_actions:
-            action.setEnabled(self._studio.editor.session is not None)
+            action.setEnabled(self._app.editor.session is not None)
 
     def _use(self, tool: Tool, shows_exact: bool) -> None:
         self.overlay.shows_exact = shows_exact
@@ -211,12 +211,12 @@ class ScribbleMode(QObject):
         slider.setValue(slider.value() + direction * max(slider.value() // 5, 1))
 
     def _answer(self, answer: tuple[float, float, bool]) -> None:
-        if not self._studio.explorer.answer(answer):
+        if not self._app.search.answer(answer):
             side = "in" if answer[2] else "out"
             self._notices.show_news(f"No candidate has that spot {side}. Use the brush (B) there.")
 
     def _select_at(self, point: QPointF) -> None:
-        others, document = self.overlay.details.others, self._studio.editor.document
+        others, document = self.overlay.details.others, self._app.editor.document
         item = others and others.at(point.x(), point.y())
         if item and document and any(other.id == item.id for other in document.objects):
-            self._studio.editor.select(item.id)
+            self._app.editor.select(item.id)

@@ -12,24 +12,24 @@ from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.model_file import load_scribble_model
 from embr_gui.modes.masks.task import CONTROLS
 from embr_gui.modes.memory import FolderMemory
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import plain_menu_text
 
 KIND = CONTROLS.task.kind
 
 
-class ScribbleShelf(QObject):
-    def __init__(self, studio: Studio, notices: Notices, settings: QSettings) -> None:
-        super().__init__(studio)
+class MaskModelLibrary(QObject):
+    def __init__(self, app: AppState, notices: Notices, settings: QSettings) -> None:
+        super().__init__(app)
         self.models: dict[str, Hashable] = dict(CONTROLS.models)  # by title
-        self._workspace, self._editor, self._notices = studio.workspace, studio.editor, notices
+        self._workspace, self._editor, self._notices = app.workspace, app.editor, notices
         self._memory = FolderMemory(settings, "scribble-models")
         self._store: Store | None = None
         self._files: dict[Hashable, Path] = {}  # by model
         self._is_recalling = False
         # This comes before a folder's first photo is opened, and so before anything is solved.
-        studio.workspace.classes_changed.connect(self._recall)
+        app.workspace.classes_changed.connect(self._recall)
         self._editor.model_changed.connect(self._remember)
 
     def load(self, path: Path, is_recalled: bool = False) -> None:

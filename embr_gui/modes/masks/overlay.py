@@ -13,9 +13,9 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import draw_box, draw_marker
 from embr_gui.canvas.raster import Raster, draw_indexed, draw_labels, render_mask
 from embr_gui.canvas.view import View
-from embr_gui.modes.masks.details import Details
+from embr_gui.modes.masks.details import OverlayDetails
 from embr_gui.modes.masks.inks import draw_marks, draw_sign
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.theme import DOUBT, translucent
 
 MARKER_WORDS = "draw here next"
@@ -24,7 +24,7 @@ DOUBT_TABLE = [translucent(DOUBT, 0.8 * (level / 255) ** 0.8).rgba() for level i
 
 
 @dataclass(frozen=True)
-class Scene:
+class MaskDrawing:
     """What is drawn of the selected object. Most steps of a slider leave it as it is."""
 
     mask: Raster | None = None
@@ -36,15 +36,15 @@ class Scene:
     marker: tuple[float, float] | None = None
 
 
-class ScribbleOverlay(QObject):
-    def __init__(self, studio: Studio, canvas: Canvas) -> None:
+class MaskOverlay(QObject):
+    def __init__(self, app: AppState, canvas: Canvas) -> None:
         super().__init__(canvas)
-        self.scene = Scene()
+        self.scene = MaskDrawing()
         self.shows_doubt = False
         self.shows_marker = True
         self.shows_exact = False
-        self.details = Details(studio)
-        self._editor, self._explorer, self._canvas = studio.editor, studio.explorer, canvas
+        self.details = OverlayDetails(app)
+        self._editor, self._search, self._canvas = app.editor, app.search, canvas
         self._stored: tuple[PixelMask, Raster] | None = None
         self._render_mask = lru_cache(maxsize=1)(render_mask)
         self._marks: tuple[object, tuple[Mark, ...], QImage] | None = None
@@ -52,8 +52,8 @@ class ScribbleOverlay(QObject):
         self.details.others_arrived.connect(canvas.redraw_all)
         for signal in (
             self._editor.changed,
-            self._explorer.changed,
-            self._explorer.hover_changed,
+            self._search.changed,
+            self._search.hover_changed,
             self.details.arrived,
         ):
             signal.connect(self.refresh)
@@ -87,33 +87,33 @@ class ScribbleOverlay(QObject):
         if scene.marker:
             draw_marker(painter, view, view.to_screen(*scene.marker), MARKER_WORDS)
 
-    def _compose(self) -> Scene:
-        editor, item, board = self._editor, self._editor.item_of(MaskObject), self._explorer.board
+    def _compose(self) -> MaskDrawing:
+        editor, item, gallery = self._editor, self._editor.item_of(MaskObject), self._search.gallery
         if item is None or item.hidden:
-            return Scene()
+            return MaskDrawing()
         shows_marker = self.shows_marker and editor.follows_pick
         advice = (
-            self.details.advice(board) if board and (self.shows_doubt or shows_marker) else None
+            self.details.advice(gallery) if gallery and (self.shows_doubt or shows_marker) else None
         )
-        return Scene(
+        return MaskDrawing(
             self._mask_to_show(item),
             item.colour,
             item.marks,
             item.box,
-            editor.wishes.answers,
+            editor.overrides.answers,
             advice.disagreement if advice and self.shows_doubt else None,
             advice.next_stroke if advice and shows_marker else None,
         )
 
     def _mask_to_show(self, item: MaskObject) -> Raster | None:
         """A hovered card; else what the stored mask is about to become; else the stored mask."""
-        board, card = self._explorer.board, self._explorer.hovered
-        if board and card is None and item.state == "pending":
-            card = board.pick if board.wishes.choice is None else board.chosen
-        if board and card is not None:
+        gallery, card = self._search.gallery, self._search.hovered
+        if gallery and card is None and item.state == "pending":
+            card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
+        if gallery and card is not None:
             view = self._canvas.view
             side = round(max(view.width, view.height) * view.ratio)
-            return self.details.preview(board, board.labelling(card), side)
+            return self.details.preview(gallery, gallery.labelling(card), side)
         if item.state == "pending" and self.scene.mask:
             return self.scene.mask  # for the moment until the first candidate, to avoid a flash
         if item.mask is None:
@@ -123,7 +123,7 @@ class ScribbleOverlay(QObject):
         return self._stored[1]
 
     def _forget_scene(self) -> None:
-        self.scene, self._stored = Scene(), None
+        self.scene, self._stored = MaskDrawing(), None
         self._canvas.redraw_overlay()
 
     def _marks_layer(self, view: View, marks: tuple[Mark, ...]) -> QImage:

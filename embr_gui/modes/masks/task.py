@@ -19,16 +19,16 @@ from embr_engine.tasks.masks.defaults import (
 )
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.tasks.masks.task import hints_for, needs_solver
-from embr_gui.jobs.requests import DeepTask, Source
+from embr_gui.jobs.requests import DeepTask, EncoderInput
 from embr_gui.modes.generators import generator_choices
 from embr_gui.panels.mode import Controls
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto
-    from embr_engine.tasks.masks.problem import ScribbleProblem
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 
-class ScribbleTask(DeepTask):
+class MaskTask(DeepTask):
     kind = "mask"
     networks = ("sam", "dino")
     zooms = True
@@ -47,13 +47,13 @@ class ScribbleTask(DeepTask):
 
         return prepare_photo(image, model)
 
-    def encode(self, source: Source) -> "PreparedPhoto":
+    def encode(self, source: EncoderInput) -> "PreparedPhoto":
         return source.classic().with_cues(source.cues)
 
-    def wants_zoom(self, problem: "ScribbleProblem") -> bool:
+    def wants_zoom(self, problem: "MaskProblem") -> bool:
         return problem.wants_zoom
 
-    def zoom(self, problem: "ScribbleProblem") -> "ScribbleProblem":
+    def zoom(self, problem: "MaskProblem") -> "MaskProblem":
         from embr_engine.tasks.masks.zoom import zoomed_problem
 
         return zoomed_problem(problem) or problem
@@ -69,27 +69,27 @@ class ScribbleTask(DeepTask):
 
     def make_problem(
         self, prepared: "PreparedPhoto", document: Document, object_id: int
-    ) -> "ScribbleProblem":
+    ) -> "MaskProblem":
         from embr_engine.tasks.masks.problem import build_problem
 
         cues = "classic" if prepared.cues is None else "deep"
         return build_problem(prepared, hints_for(document, object_id, cues))
 
     def agreeing(
-        self, problem: "ScribbleProblem", candidates: Candidates, answers: tuple
+        self, problem: "MaskProblem", candidates: Candidates, answers: tuple
     ) -> np.ndarray:
         from embr_engine.tasks.masks.doubt import agreeing
 
         return agreeing(problem, candidates, answers)
 
     def finish(
-        self, problem: "ScribbleProblem", labelling: Labelling, checkpoint: Callable[[], None]
+        self, problem: "MaskProblem", labelling: Labelling, checkpoint: Callable[[], None]
     ) -> Mapping[str, Any]:
         return {"mask": PixelMask.from_array(problem.refine(labelling, checkpoint=checkpoint))}
 
 
 CONTROLS = Controls(
-    task=ScribbleTask(),
+    task=MaskTask(),
     default_steering=default_steering,
     generators=generator_choices(OFFERED_GENERATORS, DIVERSITY_RANGES),
     temperature_range=TEMPERATURE_RANGE,

@@ -13,7 +13,7 @@ from embr_gui.canvas.view import View
 from embr_gui.modes.masks.inks import INK_COLOURS, brush_width, draw_line, on_screen
 from embr_gui.widgets.theme import translucent
 
-SMALLEST_MOVE = 2.0  # on screen, between the points of a stroke
+MIN_MOVE = 2.0  # on screen, between the points of a stroke
 GRAB_DISTANCE = 9.0
 
 
@@ -39,7 +39,7 @@ class Brush(Tool):
 
     def drag(self, point: QPointF, view: View) -> None:
         place = _rounded(point)
-        if self._points and math.dist(place, self._points[-1]) * view.zoom >= SMALLEST_MOVE:
+        if self._points and math.dist(place, self._points[-1]) * view.zoom >= MIN_MOVE:
             self._points.append(place)
             self._touches_photo |= _is_on_photo(point, view, self._radius)
 

@@ -9,7 +9,7 @@ from embr_engine.project.pose_object import Point, PoseObject
 from embr_engine.tasks.poses.doubt import joint_doubt, label_disagreement
 from embr_gui.modes.poses.figures import joint_name
 from embr_gui.modes.poses.task import problem_of
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 DISPUTED = 0.5  # the weight of candidates that must be against a given label to point it out
 
@@ -22,25 +22,25 @@ class Spread:
 
 
 @dataclass(frozen=True)
-class Advice:
+class JointAdvice:
     spreads: dict[int, Spread]  # by the pose's own joints
     worst: int | None
     words: str
 
 
 @lru_cache(maxsize=1)  # each step of a slider asks twice
-def advise(board: Board, item: PoseObject, follows_pick: bool) -> Advice:
+def advise(gallery: GalleryState, item: PoseObject, follows_pick: bool) -> JointAdvice:
     """A pose that follows the pick is doubted where the candidates differ from each other.
     A fixed one is doubted where they differ from it."""
-    problem, decision = problem_of(board), board.decision
-    poses = problem.body.joints(board.candidates.labellings)
+    problem, decision = problem_of(gallery), gallery.decision
+    poses = problem.body.joints(gallery.candidates.labellings)
     doubt = joint_doubt(poses, decision)
     chances = doubt.chance_wrong
     if not follows_pick:
         sides_only = problem.model.image_sides_only
         verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
         chances = np.nan_to_num(verdict.joints) if verdict else 0 * chances
-    labelled, cards = item.labelled, [group.labelling for group in board.groups]
+    labelled, cards = item.labelled, [group.labelling for group in gallery.groups]
     spreads = {
         joint: Spread(
             float(doubt.spread[place]),
@@ -56,7 +56,7 @@ def advise(board: Board, item: PoseObject, follows_pick: bool) -> Advice:
     least = 0 if follows_pick else DISPUTED
     suspects = [joint for joint, spread in spreads.items() if spread.chance_wrong > least]
     if not suspects:
-        return Advice(spreads, None, "")
+        return JointAdvice(spreads, None, "")
     worst = max(suspects, key=lambda joint: (spreads[joint].chance_wrong, spreads[joint].radius))
     name = joint_name(item, worst)
-    return Advice(spreads, worst, f"check the {name}" if follows_pick else f"disputed: {name}")
+    return JointAdvice(spreads, worst, f"check the {name}" if follows_pick else f"disputed: {name}")

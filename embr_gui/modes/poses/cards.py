@@ -13,7 +13,7 @@ from embr_gui.canvas.drawing import HALO, round_pen
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.modes.poses.figures import limb_colours
 from embr_gui.modes.poses.task import problem_of
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT, translucent
 
 MARGIN = 1.3  # the picture over the joints' extent
@@ -31,10 +31,10 @@ class PoseCards:
     legend: Sequence[tuple[str, str]] = ((DOUBT, "differs"),)
     tallness = 0.95
 
-    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        body, pyramid = problem_of(board).body, board.findings.pyramid
-        pose, pick = (body.joints(board.labelling(each)) for each in (card, board.pick))
-        draw_pose(painter, target, pyramid, pose, pick, card == board.pick)
+    def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
+        body, pyramid = problem_of(gallery).body, gallery.search_result.pyramid
+        pose, pick = (body.joints(gallery.labelling(each)) for each in (card, gallery.pick))
+        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick)
 
 
 def draw_pose(

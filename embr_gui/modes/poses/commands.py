@@ -12,7 +12,7 @@ from embr_engine.tasks.poses.task import new_people
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
@@ -22,12 +22,12 @@ FACING = (
 )
 
 
-class PoseErrands:
-    def __init__(self, studio: Studio, edits: PoseEdits, notices: Notices) -> None:
-        self._studio, self._editor = studio, studio.editor
+class PoseCommands:
+    def __init__(self, app: AppState, edits: PoseEdits, notices: Notices) -> None:
+        self._app, self._editor = app, app.editor
         self._edits, self._notices = edits, notices
-        studio.editor.mode_changed.connect(self._stop_finding)
-        studio.navigator.moved.connect(self._stop_finding)
+        app.editor.mode_changed.connect(self._stop_finding)
+        app.navigator.moved.connect(self._stop_finding)
 
     def load_model(self, path: Path, is_recalled: bool = False) -> None:
         """The model in use stays if the file turns out not to be one."""
@@ -36,7 +36,7 @@ class PoseErrands:
             file = ModelFile.at(path)
             return file, read_model(file, DeepCues() if file.backbone else None)
 
-        self._studio.workers.pictures.submit(
+        self._app.workers.pictures.submit(
             "model", read, lambda both: self._use_model(both[0], both[1], is_recalled)
         )
 
@@ -46,16 +46,16 @@ class PoseErrands:
             return
         known = [item for item in document.poses if not self._edits.is_placeholder(item)]
         assert isinstance(model, ModelFile)
-        cues = self._editor.wanted_cues if self._studio.encoder.has_networks else None
+        cues = self._editor.wanted_cues if self._app.encoder.has_networks else None
 
         def find(job: Job) -> list[Box]:
-            image = self._studio.photos.load(session.path).image
+            image = self._app.photos.load(session.path).image
             return new_people(image, read_model(model, cues), known)
 
         self._stop_finding()
         self._notices.show_news("Looking for people…", {"Stop": self._stop_finding}, "people")
         add = partial(self._add_people, bool(known))
-        submit = self._studio.encoder.run_errand if cues else self._studio.workers.solver.submit
+        submit = self._app.encoder.run_errand if cues else self._app.workers.solver.submit
         submit("people", find, add, self._give_up_finding)
 
     def save(self, path: Path) -> None:
@@ -64,11 +64,11 @@ class PoseErrands:
         if editor.document and editor.is_suggesting:
             editor.edit("Keep the pose", editor.document)
         if session := editor.session:
-            self._studio.finisher.when_settled(session, partial(self._write, path, session))
+            self._app.answer_queue.when_settled(session, partial(self._write, path, session))
 
     def _write(self, path: Path, session: Session) -> None:
-        document, classes = session.document, self._studio.workspace.classes
-        self._studio.workers.pictures.submit(
+        document, classes = session.document, self._app.workspace.classes
+        self._app.workers.pictures.submit(
             path,
             lambda _: save_poses(path, session.path, document, classes),
             lambda _: self._notices.show_news(f"Saved {path}"),
@@ -97,6 +97,6 @@ class PoseErrands:
         self._notices.show_error(error, topic="people")
 
     def _stop_finding(self) -> None:
-        self._studio.workers.solver.cancel("people")
-        self._studio.encoder.cancel_errand("people")
+        self._app.workers.solver.cancel("people")
+        self._app.encoder.cancel_errand("people")
         self._notices.withdraw("people")

@@ -7,9 +7,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Source
 from embr_engine.project.pose_object import Box, PoseObject, Visibility
-from embr_engine.tasks.poses.task import SHORTEST_BOX, box_within, can_solve
+from embr_engine.tasks.poses.task import MIN_BOX, box_within, can_solve
 from embr_gui.commands.objects import ObjectCommands
-from embr_gui.jobs.requests import NO_WISHES
+from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.modes.poses.figures import joint_name
 from embr_gui.modes.poses.live import LivePose
 from embr_gui.state.editor import Editor
@@ -95,7 +95,7 @@ class PoseEdits:
             document = document.with_object(person)
             people.append(person)
         self._editor.edit(
-            text, document, select=people[0].id, wishes=NO_WISHES, by_model=source == "model"
+            text, document, select=people[0].id, overrides=NO_OVERRIDES, by_model=source == "model"
         )
 
     def is_placeholder(self, item: PoseObject) -> bool:
@@ -115,7 +115,7 @@ class PoseEdits:
             item = item.model_copy(update={"box": box, "risk": None})
         else:
             item = _in_box(item, box, document, "person")
-        self._editor.edit("Change the box", document.with_object(item), wishes=NO_WISHES)
+        self._editor.edit("Change the box", document.with_object(item), overrides=NO_OVERRIDES)
 
     def _store(self, text: str, pose: PoseObject) -> None:
         editor = self._editor
@@ -126,7 +126,7 @@ class PoseEdits:
             is_unmoved = pose.points == editor.document.find_pose(pose.id).points
             risk = pose.risk if is_unmoved else None
             pose = pose.model_copy(update={"state": "fixed", "risk": risk})
-        editor.edit(text, editor.document.with_object(pose), wishes=NO_WISHES)
+        editor.edit(text, editor.document.with_object(pose), overrides=NO_OVERRIDES)
 
 
 def _in_box(item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
@@ -142,4 +142,4 @@ def _in_box(item: PoseObject, box: Box, document: Document, source: Source) -> P
 
 def _check_size(box: Box, document: Document) -> None:
     if box_within(box, document.shape) is None:
-        raise EmbrError(f"That box is too small: it must be {SHORTEST_BOX} pixels long or more.")
+        raise EmbrError(f"That box is too small: it must be {MIN_BOX} pixels long or more.")

@@ -20,7 +20,7 @@ from embr_engine.tasks.poses.task import can_solve, label_risk
 from embr_gui.commands.all import Commands
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
 TOPIC = "comparison"
@@ -28,12 +28,12 @@ TOPIC = "comparison"
 Ratings = list[tuple[PoseObject, float]]
 
 
-class Comparison(QObject):
+class LabelCheck(QObject):
     """Goes photo by photo while the user works on. It stores a risk, and changes no label."""
 
-    def __init__(self, studio: Studio, commands: Commands, notices: Notices) -> None:
-        super().__init__(studio)
-        self._studio, self._notices, self._review = studio, notices, commands.review
+    def __init__(self, app: AppState, commands: Commands, notices: Notices) -> None:
+        super().__init__(app)
+        self._app, self._notices, self._review = app, notices, commands.review
         self._waiting: deque[str] = deque()
         self._total, self._rates_all = 0, False
         self._problems: list[str] = []
@@ -41,9 +41,9 @@ class Comparison(QObject):
         self._is_wanted = False
         commands.opener.opened.connect(self._forget)
         commands.jobs.started.connect(self.stop)
-        studio.listing.changed.connect(self._start_if_needed)
-        studio.editor.mode_changed.connect(self._start_if_needed)
-        studio.editor.cues_changed.connect(self._follow_cues)
+        app.listing.changed.connect(self._start_if_needed)
+        app.editor.mode_changed.connect(self._start_if_needed)
+        app.editor.cues_changed.connect(self._follow_cues)
 
     def start(self) -> None:
         """Rate the unrated poses, also on the photos whose summaries are yet to be read."""
@@ -54,7 +54,7 @@ class Comparison(QObject):
     def rate_all(self) -> None:
         """Again, as after a change of model."""
         self.stop()
-        summaries = self._studio.workspace.summaries.items()
+        summaries = self._app.workspace.summaries.items()
         if keys := [key for key, each in summaries if each.poses and each.status != "accepted"]:
             self._begin(keys, rates_all=True)
         else:
@@ -63,8 +63,8 @@ class Comparison(QObject):
     def stop(self) -> None:
         self._is_wanted = False
         self._waiting.clear()
-        self._studio.workers.folder.cancel(TOPIC)
-        self._studio.encoder.cancel_errand(TOPIC)
+        self._app.workers.folder.cancel(TOPIC)
+        self._app.encoder.cancel_errand(TOPIC)
         self._notices.withdraw(TOPIC)
 
     def _forget(self) -> None:
@@ -74,24 +74,24 @@ class Comparison(QObject):
     def _follow_cues(self) -> None:
         """The photo in hand starts again, since its networks may never come."""
         if self._waiting:
-            self._studio.workers.folder.cancel(TOPIC)
-            self._studio.encoder.cancel_errand(TOPIC)
+            self._app.workers.folder.cancel(TOPIC)
+            self._app.encoder.cancel_errand(TOPIC)
             self._next()
 
     def _start_if_needed(self) -> None:
-        studio = self._studio
-        is_wanted = self._is_wanted or studio.listing.filter == "queue"
-        if is_wanted and studio.editor.task is TASK:
+        app = self._app
+        is_wanted = self._is_wanted or app.listing.filter == "queue"
+        if is_wanted and app.editor.task is TASK:
             keys = [
                 key
-                for key, each in studio.workspace.summaries.items()
+                for key, each in app.workspace.summaries.items()
                 if each.unrated and each.status != "accepted" and key not in self._tried
             ]
             self._begin(keys, rates_all=False)
 
     def _begin(self, keys: list[str], rates_all: bool) -> None:
         """Or add these to the photos that are being gone through."""
-        if not (keys and self._studio.workspace.store):
+        if not (keys and self._app.workspace.store):
             return
         is_running = bool(self._waiting)
         self._tried.update(keys)
@@ -108,31 +108,29 @@ class Comparison(QObject):
         return f"Comparing labels with the candidates: {done:,} of {self._total:,} photos"
 
     def _next(self) -> None:
-        studio, store = self._studio, self._studio.workspace.store
+        app, store = self._app, self._app.workspace.store
         if store is None or not self._waiting:
             self._finish()
             return
-        key, setting = self._waiting[0], studio.editor.settings[TASK.kind]
-        cues = studio.editor.depths.wanted(TASK, setting.model)
+        key, setting = self._waiting[0], app.editor.settings[TASK.kind]
+        cues = app.editor.depths.wanted(TASK, setting.model)
         run = partial(_rate, store, key, setting.model, cues, setting.steering, self._rates_all)
-        submit = (
-            studio.encoder.run_errand if cues else partial(studio.workers.folder.submit, rank=1)
-        )
+        submit = app.encoder.run_errand if cues else partial(app.workers.folder.submit, rank=1)
         submit(TOPIC, run, partial(self._keep, store, key), self._pass_over)
         self._notices.reword(TOPIC, self._progress())
 
     def _keep(self, store: Store, key: str, ratings: Ratings) -> None:
-        session = self._studio.sessions.get(store.photo_path(key))
+        session = self._app.sessions.get(store.photo_path(key))
         try:
             if session:
                 session.amend(replace(session.step, document=_rated(session.document, ratings)))
             elif ratings:
                 file = store.open(key)
                 file.save(_rated(file.document, ratings))
-                self._studio.workspace.set_summary(key, Summary.of(file.document))
+                self._app.workspace.set_summary(key, Summary.of(file.document))
         except EmbrError as error:
             self._problems.append(str(error))
-        if not self._studio.workspace.summaries[key].unrated:
+        if not self._app.workspace.summaries[key].unrated:
             self._tried.discard(key)  # a later edit is to be rated too
         self._waiting.popleft()
         self._next()
@@ -145,16 +143,16 @@ class Comparison(QObject):
     def _finish(self) -> None:
         self._is_wanted = False
         done = counted(self._total - len(self._problems), "photo")
-        is_shown = self._studio.listing.filter == "queue"
+        is_shown = self._app.listing.filter == "queue"
         offers = {} if is_shown else {"Show the queue": self._review.show_queue}
         self._notices.show_news(f"Compared the labels of {done}.", offers, TOPIC)
         if problems := self._problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
-        self._studio.workspace.listed.emit()
+        self._app.workspace.listed.emit()
 
     def _stop_and_sort(self) -> None:
         self.stop()
-        self._studio.workspace.listed.emit()
+        self._app.workspace.listed.emit()
 
 
 def _rate(

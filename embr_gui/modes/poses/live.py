@@ -6,12 +6,12 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.steering import Steering
 from embr_engine.project.pose_object import Point, PoseObject
-from embr_gui.jobs.requests import Subject
-from embr_gui.jobs.solver import Findings, Rank, Solver
+from embr_gui.jobs.requests import ProblemKey
+from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.task import problem_of
-from embr_gui.state.app_state import Studio
-from embr_gui.state.gallery import Board
+from embr_gui.state.app_state import AppState
+from embr_gui.state.gallery import GalleryState
 
 
 class LivePose(QObject):
@@ -23,35 +23,37 @@ class LivePose(QObject):
     changed = Signal()
     solved = Signal()
 
-    def __init__(self, studio: Studio) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
         self.dragged: PoseObject | None = None
-        self._studio, self._editor = studio, studio.editor
+        self._app, self._editor = app, app.editor
         self._pin: dict[int, Point] = {}
         self._is_waiting = self._has_moved = False
 
     @property
-    def board(self) -> Board | None:
-        return self._studio.explorer.board if self._editor.item_of(PoseObject) else None
+    def gallery(self) -> GalleryState | None:
+        return self._app.search.gallery if self._editor.item_of(PoseObject) else None
 
     @property
     def pose(self) -> PoseObject | None:
         """The selected pose, with the joints that it is about to get."""
-        item, board = self._editor.item_of(PoseObject), self.board
-        if self.dragged or item is None or board is None or item.state != "pending":
+        item, gallery = self._editor.item_of(PoseObject), self.gallery
+        if self.dragged or item is None or gallery is None or item.state != "pending":
             return self.dragged or item
         # A search shows its first candidate alone, and that is no reason for a body to twitch.
-        is_early = len(board.findings.candidates) == 1 and not board.is_complete
-        card = board.pick if board.wishes.choice is None else board.chosen
+        is_early = len(gallery.search_result.candidates) == 1 and not gallery.is_complete
+        card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
         if card is None or (is_early and len(item.labelled) > len(item.pins)):
             return item
         return self.as_card(card)
 
     def as_card(self, card: int) -> PoseObject | None:
-        item, board = self._editor.item_of(PoseObject), self.board
-        if item is None or board is None:
+        item, gallery = self._editor.item_of(PoseObject), self.gallery
+        if item is None or gallery is None:
             return None
-        return item.model_copy(update={"points": problem_of(board).points(board.labelling(card))})
+        return item.model_copy(
+            update={"points": problem_of(gallery).points(gallery.labelling(card))}
+        )
 
     def drag(self, joint: int, point: Point) -> None:
         if (pose := self.pose) and self._pin != {joint: point}:
@@ -63,25 +65,27 @@ class LivePose(QObject):
     def end_drag(self) -> PoseObject | None:
         pose, self.dragged, self._pin = self.dragged, None, {}
         self._is_waiting = self._has_moved = False
-        self._studio.workers.solver.cancel("drag")
+        self._app.workers.solver.cancel("drag")
         self.changed.emit()
         return pose
 
     def _solve(self) -> None:
         """Each search is heard once before the next replaces it, or none would ever show."""
-        editor, studio = self._editor, self._studio
+        editor, app = self._editor, self._app
         if self._is_waiting or not (self._has_moved and editor.follows_pick):
             return
         assert editor.document is not None and self.dragged is not None
-        if subject := editor.subject_in(editor.document.with_object(self.dragged)):
+        if problem_key := editor.problem_key_in(editor.document.with_object(self.dragged)):
             self._is_waiting, self._has_moved = True, False
-            run = partial(_search, studio.solver, subject, editor.steering_for(subject))
-            studio.workers.solver.submit("drag", run, self._receive, rank=Rank.DRAG)
+            run = partial(_search, app.solver, problem_key, editor.steering_for(problem_key))
+            app.workers.solver.submit("drag", run, self._receive, rank=Priority.DRAG)
 
-    def _receive(self, findings: Findings) -> None:
+    def _receive(self, search_result: SearchResult) -> None:
         assert self.dragged is not None
-        board = Board.of(findings, self._editor.steering_for(findings.subject))
-        points = problem_of(board).points(board.labelling(board.pick))
+        gallery = GalleryState.of(
+            search_result, self._editor.steering_for(search_result.problem_key)
+        )
+        points = problem_of(gallery).points(gallery.labelling(gallery.pick))
         self.dragged = self.dragged.model_copy(update={"points": points}).with_pins(self._pin)
         self._is_waiting = False
         self._solve()
@@ -89,6 +93,8 @@ class LivePose(QObject):
         self.solved.emit()
 
 
-def _search(solver: Solver, subject: Subject, steering: Steering, job: Job) -> Findings:
+def _search(
+    solver: SolverJobs, problem_key: ProblemKey, steering: Steering, job: Job
+) -> SearchResult:
     job.waits_for_screen = False  # a drag paints all the time, and the kernels need no GIL
-    return solver.search(subject, steering, True, job)
+    return solver.search(problem_key, steering, True, job)

@@ -16,17 +16,17 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
 from embr_gui.commands.all import Commands
 from embr_gui.modes.poses.cards import PoseCards
-from embr_gui.modes.poses.commands import FACING, PoseErrands
+from embr_gui.modes.poses.commands import FACING, PoseCommands
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.figures import SIDE_COLOURS
-from embr_gui.modes.poses.label_check import Comparison
+from embr_gui.modes.poses.label_check import LabelCheck
 from embr_gui.modes.poses.live import LivePose
 from embr_gui.modes.poses.overlay import PoseOverlay
 from embr_gui.modes.poses.suggestion import Suggestion
 from embr_gui.modes.poses.task import CONTROLS, TASK, problem_of
 from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
 from embr_gui.widgets.controls import Legend
@@ -57,16 +57,16 @@ class PoseMode(QObject):
     wording = WORDING
 
     def __init__(
-        self, studio: Studio, canvas: Canvas, commands: Commands, notices: Notices, themes: Themes
+        self, app: AppState, canvas: Canvas, commands: Commands, notices: Notices, themes: Themes
     ) -> None:
         super().__init__(canvas)
-        self._studio, self._editor = studio, studio.editor
+        self._app, self._editor = app, app.editor
         self._canvas, self._notices = canvas, notices
-        self.live = LivePose(studio)
-        self.edits = edits = PoseEdits(studio.editor, commands.objects, self.live)
-        self.errands = PoseErrands(studio, edits, notices)
-        self.comparison = Comparison(studio, commands, notices)
-        self.overlay = PoseOverlay(studio, canvas, self.live)
+        self.live = LivePose(app)
+        self.edits = edits = PoseEdits(app.editor, commands.objects, self.live)
+        self.errands = PoseCommands(app, edits, notices)
+        self.comparison = LabelCheck(app, commands, notices)
+        self.overlay = PoseOverlay(app, canvas, self.live)
         self.cards: CardArtist = PoseCards()
         self.facing = plain_label("if facing you", "muted")
         self.tool_options = self._make_side_key(themes)
@@ -85,9 +85,9 @@ class PoseMode(QObject):
             action("Compare all labels with the candidates", self.comparison.rate_all)
         ]
         self._needing_photo, self._needing_pose = [find], [swap, unpin, save]
-        self._suggestion = Suggestion(studio, edits)
+        self._suggestion = Suggestion(app, edits)
         self._editor.changed.connect(self._enable_actions)
-        studio.explorer.changed.connect(self._show_facing)
+        app.search.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
         canvas.control_clicked.connect(self._select_at)
 
@@ -117,12 +117,12 @@ class PoseMode(QObject):
         return ""
 
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
-        board = self.live.board
-        if board is None:
+        gallery = self.live.gallery
+        if gallery is None:
             return {}
         return {
-            f"Take its {limb}": partial(self._take_limb, board.findings, limb, card)
-            for limb in limbs_of(board)
+            f"Take its {limb}": partial(self._take_limb, gallery.search_result, limb, card)
+            for limb in limbs_of(gallery)
         }
 
     def demo(self) -> Demo:
@@ -186,8 +186,8 @@ class PoseMode(QObject):
         self._canvas.redraw_overlay()
 
     def _show_facing(self) -> None:
-        if board := self.live.board:
-            problem = problem_of(board)
+        if gallery := self.live.gallery:
+            problem = problem_of(gallery)
             item = problem.item
             self.facing.setText("if facing away" if item.swapped else "if facing you")
             self.facing.setVisible(problem.model.image_sides_only and item.start is None)
@@ -196,26 +196,26 @@ class PoseMode(QObject):
         for actions, is_enabled in (
             (self._needing_photo, self._editor.session),
             (self._needing_pose, self._editor.item),
-            (self.review_actions, self._studio.workspace.store),
+            (self.review_actions, self._app.workspace.store),
         ):
             for action in actions:
                 action.setEnabled(bool(is_enabled))
 
-    def _take_limb(self, findings: object, limb: str, card: int) -> None:
+    def _take_limb(self, search_result: object, limb: str, card: int) -> None:
         """Unless the cards were replaced while the menu was open."""
-        board = self.live.board
-        if board and board.findings is findings:
+        gallery = self.live.gallery
+        if gallery and gallery.search_result is search_result:
             self.edits.take_limb(limb, card)
 
     def _ask_to_save(self) -> None:
         if session := self._editor.session:
-            folder = session.path.parent if self._studio.workspace.store else Path.home()
+            folder = session.path.parent if self._app.workspace.store else Path.home()
             suggestion = folder / f"{session.path.stem}-keypoints.json"
             if path := dialogs.ask_to_save(self._canvas, "Save poses", suggestion, dialogs.COCO):
                 self.errands.save(path)
 
     def _ask_model(self) -> None:
-        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
         if path := dialogs.ask_file(self._canvas, "Load a pose model", folder, dialogs.POSE_MODELS):
             self.errands.load_model(path)
 

@@ -9,7 +9,7 @@ from embr_engine.project.pose_object import PoseObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
 from embr_gui.canvas.view import View
-from embr_gui.modes.poses.advice import Advice, advise
+from embr_gui.modes.poses.advice import JointAdvice, advise
 from embr_gui.modes.poses.figures import (
     HANDLE_RADIUS,
     draw_bystander,
@@ -19,32 +19,32 @@ from embr_gui.modes.poses.figures import (
     on_screen,
 )
 from embr_gui.modes.poses.live import LivePose
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.theme import DOUBT, translucent
 
 BOX_OPACITY = 0.45
 DISC_SHARE = 0.2  # of a joint's spread: at full size, the discs would hide the person
-LARGEST_DISC = 36.0
+MAX_DISC = 36.0
 
 
 @dataclass(frozen=True)
-class Scene:
+class PoseDrawing:
     pose: PoseObject | None = None  # the selected one
     others: tuple[PoseObject, ...] = ()
-    advice: Advice | None = None
+    advice: JointAdvice | None = None
 
 
 class PoseOverlay(QObject):
-    def __init__(self, studio: Studio, canvas: Canvas, live: LivePose) -> None:
+    def __init__(self, app: AppState, canvas: Canvas, live: LivePose) -> None:
         super().__init__(canvas)
-        self.scene = Scene()
+        self.scene = PoseDrawing()
         self.shows_spread = self.shows_marker = True
-        self._editor, self._explorer = studio.editor, studio.explorer
+        self._editor, self._search = app.editor, app.search
         self._canvas, self._live = canvas, live
         for signal in (
             self._editor.changed,
-            self._explorer.changed,
-            self._explorer.hover_changed,
+            self._search.changed,
+            self._search.hover_changed,
             live.changed,
         ):
             signal.connect(self.refresh)
@@ -76,25 +76,29 @@ class PoseOverlay(QObject):
             draw_marker(painter, view, handles(pose, view)[advice.worst], advice.words)
         draw_tray(painter, view, pose)
 
-    def _compose(self) -> Scene:
-        editor, live, hovered = self._editor, self._live, self._explorer.hovered
-        pose, board = live.pose, live.board
+    def _compose(self) -> PoseDrawing:
+        editor, live, hovered = self._editor, self._live, self._search.hovered
+        pose, gallery = live.pose, live.gallery
         if pose is None or editor.document is None:
-            return Scene()
+            return PoseDrawing()
         others = tuple(
             item for item in editor.document.poses if item.id != pose.id and not item.hidden
         )
         if pose.hidden:
-            return Scene(None, others)
-        if board and hovered is not None:
-            return Scene(live.as_card(hovered), others)
+            return PoseDrawing(None, others)
+        if gallery and hovered is not None:
+            return PoseDrawing(live.as_card(hovered), others)
         is_open = editor.document.status != "accepted" and live.dragged is None
-        if board and is_open and (board.is_complete or len(board.findings.candidates) > 1):
-            return Scene(pose, others, advise(board, pose, editor.follows_pick))
-        return Scene(pose, others)
+        if (
+            gallery
+            and is_open
+            and (gallery.is_complete or len(gallery.search_result.candidates) > 1)
+        ):
+            return PoseDrawing(pose, others, advise(gallery, pose, editor.follows_pick))
+        return PoseDrawing(pose, others)
 
     def _draw_spreads(
-        self, painter: QPainter, view: View, pose: PoseObject, advice: Advice
+        self, painter: QPainter, view: View, pose: PoseObject, advice: JointAdvice
     ) -> None:
         """A disc that grows with the candidates' scatter, and with the chance of being wrong."""
         for joint, spread in advice.spreads.items():
@@ -102,7 +106,7 @@ class PoseOverlay(QObject):
                 strength = self._canvas.opacity * (0.5 + spread.chance_wrong)
                 painter.setPen(round_pen(translucent(HALO, 0.3), 1))
                 painter.setBrush(translucent(DOUBT, min(strength, 1)))
-                radius = min(HANDLE_RADIUS + DISC_SHARE * spread.radius * view.zoom, LARGEST_DISC)
+                radius = min(HANDLE_RADIUS + DISC_SHARE * spread.radius * view.zoom, MAX_DISC)
                 painter.drawEllipse(on_screen(point, view), radius, radius)
         if advice.worst is not None:
             places = advice.spreads[advice.worst].alternatives

@@ -31,10 +31,10 @@ from embr_engine.tasks.poses.task import (
     person_problem,
     prepare_box,
 )
-from embr_gui.jobs.requests import DeepTask, NoAnswerError, Source
+from embr_gui.jobs.requests import DeepTask, EncoderInput, NoAnswerError
 from embr_gui.modes.generators import generator_choices
 from embr_gui.panels.mode import Controls
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:
     from embr_engine.tasks.poses.person import PreparedPerson
@@ -131,7 +131,7 @@ class PoseTask(DeepTask):
         box = box_within(document.find_pose(object_id).box, document.shape)
         return None if box == (0, 0, document.width, document.height) else box
 
-    def encode(self, source: Source) -> "PreparedPerson":
+    def encode(self, source: EncoderInput) -> "PreparedPerson":
         return prepare_box(source.image, read_model(source.model, source.cues), source.focus)
 
     def question(self, document: Document, object_id: int) -> object | None:
@@ -167,9 +167,9 @@ class PoseTask(DeepTask):
         return {"points": problem.points(labelling)}
 
 
-def problem_of(board: Board) -> PersonProblem:
-    assert isinstance(board.findings.problem, PersonProblem)
-    return board.findings.problem
+def problem_of(gallery: GalleryState) -> PersonProblem:
+    assert isinstance(gallery.search_result.problem, PersonProblem)
+    return gallery.search_result.problem
 
 
 TASK = PoseTask()

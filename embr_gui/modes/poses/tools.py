@@ -20,11 +20,11 @@ from embr_gui.modes.poses.live import LivePose
 from embr_gui.modes.poses.overlay import PoseOverlay
 from embr_gui.modes.poses.task import problem_of
 from embr_gui.state.editor import Editor
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT
 
 GRAB_DISTANCE = 12.0  # on screen, as are the next two
-SMALLEST_DRAG = 3.0
+MIN_DRAG = 3.0
 LIMB_REACH = 40.0
 OFFERS_A_LIMB = 6
 
@@ -86,7 +86,7 @@ class JointTool(Tool):
 
     def drag(self, point: QPointF, view: View) -> None:
         self._boxing.drag(point, view)
-        is_far = QLineF(point, self._pressed_at).length() * view.zoom >= SMALLEST_DRAG
+        is_far = QLineF(point, self._pressed_at).length() * view.zoom >= MIN_DRAG
         if self._joint is not None and (is_far or self._live.dragged):
             self._live.drag(self._joint, from_canvas(point))
 
@@ -149,7 +149,7 @@ class JointTool(Tool):
 
 
 @dataclass(frozen=True, eq=False)
-class Offer:
+class LimbOffer:
     """One candidate's limb."""
 
     limb: str
@@ -158,10 +158,10 @@ class Offer:
     joints: np.ndarray
 
 
-def limbs_of(board: Board) -> dict[str, list[int]]:
+def limbs_of(gallery: GalleryState) -> dict[str, list[int]]:
     """The limbs that both the model and the pose have, each with its joints in BODY."""
-    problem = problem_of(board)
-    pick = problem.body.joints(board.labelling(board.pick))
+    problem = problem_of(gallery)
+    pick = problem.body.joints(gallery.labelling(gallery.pick))
     limbs = {limb: [BODY.joints.index(name) for name in names] for limb, names in LIMBS.items()}
     return {
         limb: places
@@ -170,16 +170,16 @@ def limbs_of(board: Board) -> dict[str, list[int]]:
     }
 
 
-def limb_offers(board: Board) -> list[Offer]:
+def limb_offers(gallery: GalleryState) -> list[LimbOffer]:
     """For each limb, the least risky few that are far enough apart to be told apart."""
-    poses = problem_of(board).body.joints(board.candidates.labellings)
-    apart, offers = PCK_SHARE * pose_size(poses[board.pick]), []
-    for limb, places in limbs_of(board).items():
-        kept: list[Offer] = []
-        for group in sorted(board.groups, key=lambda group: group.risk):
+    poses = problem_of(gallery).body.joints(gallery.candidates.labellings)
+    apart, offers = PCK_SHARE * pose_size(poses[gallery.pick]), []
+    for limb, places in limbs_of(gallery).items():
+        kept: list[LimbOffer] = []
+        for group in sorted(gallery.groups, key=lambda group: group.risk):
             joints = poses[group.labelling, places]
             if all(np.linalg.norm(joints - each.joints, axis=1).max() > apart for each in kept):
-                kept.append(Offer(limb, group.labelling, group.first + 1, joints))
+                kept.append(LimbOffer(limb, group.labelling, group.first + 1, joints))
             if len(kept) == OFFERS_A_LIMB:
                 break
         offers += kept
@@ -192,7 +192,7 @@ class LimbTool(Tool):
 
     def __init__(self, live: LivePose, edits: PoseEdits) -> None:
         self._live, self._edits = live, edits
-        self._known: tuple[Board | None, list[Offer]] = None, []
+        self._known: tuple[GalleryState | None, list[LimbOffer]] = None, []
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if is_left and (offer := self._nearest(point, view)):
@@ -202,7 +202,7 @@ class LimbTool(Tool):
         """The first click has taken it."""
 
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
-        def line(offer: Offer) -> QPolygonF:
+        def line(offer: LimbOffer) -> QPolygonF:
             return QPolygonF([on_screen(joint, view) for joint in offer.joints.tolist()])
 
         def draw_all() -> None:
@@ -217,12 +217,12 @@ class LimbTool(Tool):
             words = f"{near.limb} of candidate {near.number}"
             draw_tag(painter, view, view.transform.map(pointer), words, DOUBT, is_above=True)
 
-    def _offers(self) -> list[Offer]:
-        if (board := self._live.board) is not self._known[0]:
-            self._known = board, limb_offers(board) if board else []
+    def _offers(self) -> list[LimbOffer]:
+        if (gallery := self._live.gallery) is not self._known[0]:
+            self._known = gallery, limb_offers(gallery) if gallery else []
         return self._known[1]
 
-    def _nearest(self, point: QPointF, view: View) -> Offer | None:
+    def _nearest(self, point: QPointF, view: View) -> LimbOffer | None:
         if not (offers := self._offers()):
             return None
         starts, ends = (

@@ -12,7 +12,7 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.project.store import Store
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.jobs.worker import Job
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 
 POLL_MS = 100
 
@@ -35,20 +35,20 @@ class Background(QObject):
 
     changed = Signal()
 
-    def __init__(self, studio: Studio, jobs: FolderJobs) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState, jobs: FolderJobs) -> None:
+        super().__init__(app)
         self.run: Run | None = None
-        self._studio, self._jobs = studio, jobs
+        self._app, self._jobs = app, jobs
         self._next: Callable[[], None] | None = None
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
-        studio.workspace.classes_changed.connect(self._stop_if_left)
+        app.workspace.classes_changed.connect(self._stop_if_left)
 
     def begin(self, stopped: Callable[[], None]) -> Run:
-        store = self._studio.workspace.store
+        store = self._app.workspace.store
         if store is None:
             raise EmbrError("Open a folder first.")
-        if not store.is_writable or self._studio.autosave.failures:
+        if not store.is_writable or self._app.autosave.failures:
             raise EmbrError("This folder’s annotations cannot be saved at present.")
         self.end()
         self.run = Run(store, stopped)
@@ -59,7 +59,7 @@ class Background(QObject):
     def when_saved(self, do: Callable[[], None]) -> None:
         """Once every edit so far is on disk."""
         run = self.run
-        self._studio.when_settled(lambda: self._proceed(do) if self.run is run else None)
+        self._app.when_settled(lambda: self._proceed(do) if self.run is run else None)
 
     def step(
         self, work: Callable[[Job], Any], cues: DeepCues | None, deliver: Callable[[Any], None]
@@ -68,15 +68,15 @@ class Background(QObject):
             self._proceed(partial(deliver, result))
 
         if cues is None:
-            self._studio.workers.learner.submit(self, work, hear, self.fail)
+            self._app.workers.learner.submit(self, work, hear, self.fail)
         else:
-            self._studio.encoder.run_errand(self, work, hear, self.fail)
+            self._app.encoder.run_errand(self, work, hear, self.fail)
 
     def end(self) -> None:
         self.run = self._next = None
         self._timer.stop()
-        self._studio.workers.learner.cancel(self)
-        self._studio.encoder.cancel_errand(self)
+        self._app.workers.learner.cancel(self)
+        self._app.encoder.cancel_errand(self)
         self.changed.emit()
 
     def stop(self) -> None:
@@ -86,7 +86,7 @@ class Background(QObject):
 
     def fail(self, error: Exception) -> None:
         self.end()
-        self._studio.failed.emit(error)
+        self._app.failed.emit(error)
 
     def _proceed(self, do: Callable[[], None]) -> None:
         self._next = do
@@ -99,5 +99,5 @@ class Background(QObject):
         self.changed.emit()
 
     def _stop_if_left(self) -> None:
-        if self.run and self.run.store is not self._studio.workspace.store:
+        if self.run and self.run.store is not self._app.workspace.store:
             self.end()

@@ -12,7 +12,7 @@ from embr_gui.canvas.raster import draw_indexed, edges_of, resize_labels
 from embr_gui.modes.masks.cards import SHADE
 from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.task import problem_of
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT, translucent
 
 STRIPE = 5  # pixels from one line of the hatching to the next
@@ -28,25 +28,25 @@ class LabelMapCards:
         self._colours = colours
         self._pick_of = lru_cache(maxsize=1)(_classes_of_pick)
 
-    def draw(self, painter: QPainter, target: QRectF, board: Board, card: int) -> None:
-        problem = problem_of(board)
-        own, pick = problem.region_classes(board.labelling(card)), self._pick_of(board)
+    def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
+        problem = problem_of(gallery)
+        own, pick = problem.region_classes(gallery.labelling(card)), self._pick_of(gallery)
         colours = {
             number: self._colours.of(problem.classes[number - 1])
             for number in np.unique(own[own > 0]).tolist()
         }
-        pyramid, regions = board.findings.pyramid, problem.proposals.regions
+        pyramid, regions = gallery.search_result.pyramid, problem.proposals.regions
         draw_label_map(painter, target, pyramid, regions, own, pick, colours)
 
 
-def _classes_of_pick(board: Board) -> np.ndarray:
-    return problem_of(board).region_classes(board.labelling(board.pick))
+def _classes_of_pick(gallery: GalleryState) -> np.ndarray:
+    return problem_of(gallery).region_classes(gallery.labelling(gallery.pick))
 
 
-def classes_among(board: Board) -> list[str]:
+def classes_among(gallery: GalleryState) -> list[str]:
     """Those that some card shows, in the model's order."""
-    problem, cards = problem_of(board), [group.labelling for group in board.groups]
-    numbers = np.union1d(board.candidates.labellings[cards], problem.pinned)
+    problem, cards = problem_of(gallery), [group.labelling for group in gallery.groups]
+    numbers = np.union1d(gallery.candidates.labellings[cards], problem.pinned)
     return [problem.classes[number - 1] for number in numbers[numbers > 0]]
 
 

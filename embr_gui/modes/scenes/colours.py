@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable
 
 from embr_engine.formats.voc import PASCAL_CLASSES
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 
 # In the order of PASCAL's classes, so that those which often meet look unlike. None is yellow.
@@ -16,9 +16,9 @@ SPARE_COLOURS = (
 
 
 class ClassColours:
-    def __init__(self, studio: Studio) -> None:
-        self._workspace = studio.workspace
-        studio.sessions.changed.connect(self._adopt_accepted)
+    def __init__(self, app: AppState) -> None:
+        self._workspace = app.workspace
+        app.sessions.changed.connect(self._adopt_accepted)
 
     def of(self, name: str) -> str:
         known = (entry.colour for entry in self._workspace.classes.classes if entry.name == name)

@@ -6,8 +6,8 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document, MaskObject
 from embr_engine.project.scene_object import SceneObject, StoredSegment
-from embr_engine.project.scenes import MOST_COVERED, shown_segments
-from embr_gui.jobs.requests import NO_WISHES
+from embr_engine.project.scenes import MAX_COVERED, shown_segments
+from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.layout import Entry, middle_of
 from embr_gui.modes.scenes.live import LiveScene
@@ -82,7 +82,7 @@ class SceneEdits:
         document = self._editor.document
         if document and (scene := document.scene) and (scene.pinned or scene.removed):
             document = document.with_object(SceneObject(id=scene.id, source="model"))
-            self._editor.edit("Clear the edits", document, wishes=NO_WISHES, by_model=True)
+            self._editor.edit("Clear the edits", document, overrides=NO_OVERRIDES, by_model=True)
 
     def discard(self) -> None:
         if (document := self._editor.document) and (scene := document.scene):
@@ -126,7 +126,7 @@ class SceneEdits:
             pasted = tuple(segment for segment in scene.pasted if segment in shown)
             fixed = {"pasted": pasted, "state": "fixed", "risk": None}
             document = document.with_object(scene.model_copy(update=fixed))
-        self._editor.edit(text, document, wishes=NO_WISHES)
+        self._editor.edit(text, document, overrides=NO_OVERRIDES)
 
 
 def _without(scene: SceneObject, segment: StoredSegment) -> SceneObject:
@@ -153,6 +153,6 @@ def _with_pin(scene: SceneObject, new: StoredSegment) -> SceneObject:
 
 def _first_hidden(pins: Sequence[StoredSegment], mask: PixelMask) -> int:
     for place, pin in enumerate(pins):
-        if pin.mask.shared_area(mask) >= MOST_COVERED * pin.mask.area:
+        if pin.mask.shared_area(mask) >= MAX_COVERED * pin.mask.area:
             return place
     return len(pins)

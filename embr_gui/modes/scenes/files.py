@@ -10,38 +10,38 @@ from embr_engine.formats.masks import save_png
 from embr_engine.formats.voc import PALETTE
 from embr_engine.project.document import Document
 from embr_engine.project.scenes import instances_of, label_map_of
-from embr_engine.tasks.scenes.scorer import MOST_CLASSES
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 from embr_gui.commands.saving import refuse_photo
-from embr_gui.modes.scenes.models import PasteModel
-from embr_gui.state.app_state import Studio
+from embr_gui.modes.scenes.models import SceneModel
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
 
-def save_label_map(studio: Studio, notices: Notices, model: PasteModel, path: Path) -> None:
-    editor, session = studio.editor, studio.editor.session
+def save_label_map(app: AppState, notices: Notices, model: SceneModel, path: Path) -> None:
+    editor, session = app.editor, app.editor.session
     if session is None or editor.document is None:
         return
-    refuse_photo(path, session, studio.workspace)
+    refuse_photo(path, session, app.workspace)
     if editor.is_suggesting and not editor.edit("Keep the scene", editor.document):
         return
-    known = studio.workspace.classes.names
+    known = app.workspace.classes.names
 
     def start() -> None:
         write = partial(_write, path, session.document, model, known)
-        studio.workers.pictures.submit(path, lambda _: write(), notices.show_news)
+        app.workers.pictures.submit(path, lambda _: write(), notices.show_news)
 
-    studio.finisher.when_settled(session, start)
+    app.answer_queue.when_settled(session, start)
 
 
-def _write(path: Path, document: Document, model: PasteModel, known: list[str]) -> str:
+def _write(path: Path, document: Document, model: SceneModel, known: list[str]) -> str:
     """The model's classes are numbered as by ``embr paste``, and the folder's others follow."""
     if any(item.state == "pending" and item.kind != "pose" for item in document.objects):
         raise EmbrError("This photo has no finished labelling to save.")
     shown = [item.label for item in instances_of(document) if item.mask]
     classes = list(dict.fromkeys([*model.classes(), *known, *shown]))
     numbers = {name: classes.index(name) + 1 for name in sorted(set(shown), key=classes.index)}
-    if max(numbers.values(), default=0) > MOST_CLASSES:
-        raise EmbrError(f"{len(classes)} classes are past a label map’s limit of {MOST_CLASSES}.")
+    if max(numbers.values(), default=0) > MAX_CLASSES:
+        raise EmbrError(f"{len(classes)} classes are past a label map’s limit of {MAX_CLASSES}.")
     picture = Image.fromarray(label_map_of(document, classes))
     picture.putpalette(PALETTE.tobytes())
     save_png(path, picture)

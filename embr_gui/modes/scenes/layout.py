@@ -15,7 +15,7 @@ from embr_engine.project.scenes import shown_segments, stored_segments
 from embr_gui.canvas.raster import Raster
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import Pasted, PasteProblem
+    from embr_engine.tasks.scenes.problem import Pasted, SceneProblem
 
 SKETCH_SIDE = 32  # a segment's middle is sought at this size
 
@@ -63,7 +63,7 @@ def stored_layout(document: Document, checkpoint: Callable[[], None]) -> Layout:
     return _layout(entries, owners, windows, document.shape, lambda: pasted)
 
 
-def candidate_layout(problem: "PasteProblem", labelling: Labelling, document: Document) -> Layout:
+def candidate_layout(problem: "SceneProblem", labelling: Labelling, document: Document) -> Layout:
     """At the working size, which is quick enough to follow a slider."""
     from scipy import ndimage
 

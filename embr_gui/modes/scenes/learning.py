@@ -11,17 +11,17 @@ from embr_engine.project.scenes import LEARNED_FILES
 from embr_engine.project.store import Store
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.scenes.background import Background, Run
-from embr_gui.modes.scenes.model_library import ModelShelf
+from embr_gui.modes.scenes.model_library import SceneModelLibrary
 from embr_gui.modes.scenes.prelabelling import Prelabelling
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
 if TYPE_CHECKING:
     from embr_engine.tasks.scenes.examples import ExampleSet
-    from embr_engine.tasks.scenes.learning import Learned
+    from embr_engine.tasks.scenes.learning import LearnedScorer
 
 TOPIC = "learning"
-MOST_NOTES = 4
+MAX_NOTES = 4
 NOTHING_ACCEPTED = (
     "There is nothing to learn from yet. Label the objects in some photos, in this mode or with "
     "strokes, and accept each photo with Enter."
@@ -34,43 +34,47 @@ class Learning:
 
     def __init__(
         self,
-        studio: Studio,
+        app: AppState,
         background: Background,
-        shelf: ModelShelf,
+        library: SceneModelLibrary,
         prelabelling: Prelabelling,
         notices: Notices,
     ) -> None:
-        self._studio, self._background, self._shelf = studio, background, shelf
+        self._app, self._background, self._library = app, background, library
         self._prelabelling, self._notices = prelabelling, notices
 
     def start(self) -> None:
         background = self._background
         run = background.begin(self._report_stop)
         self._notices.withdraw(TOPIC)
-        cues = self._studio.editor.depths.cues
+        cues = self._app.editor.depths.cues
         kinds = list(dict.fromkeys([None, cues]))
         learn = partial(self._learn, run, kinds, [])
         background.when_saved(lambda: background.step(partial(_read, run, kinds), None, learn))
 
     def _learn(
-        self, run: Run, kinds: list[DeepCues | None], done: list["Learned"], examples: "ExampleSet"
+        self,
+        run: Run,
+        kinds: list[DeepCues | None],
+        done: list["LearnedScorer"],
+        examples: "ExampleSet",
     ) -> None:
-        def go_on(learned: "Learned") -> None:
+        def go_on(learned: "LearnedScorer") -> None:
             self._learn(run, kinds[1:], [*done, learned], examples)
 
         if kinds:
             self._background.step(partial(_learn, run, examples, kinds[0]), kinds[0], go_on)
             return
         run.stopped = lambda: None  # too late: closing the window waits for this worker
-        self._studio.workers.pictures.submit(
+        self._app.workers.pictures.submit(
             self,
             lambda _: _save(run.store, done),
             lambda _: self._use(run, examples, done[-1]),
             self._background.fail,
         )
 
-    def _use(self, run: Run, examples: "ExampleSet", learned: "Learned") -> None:
-        self._shelf.use_learned(run.store)
+    def _use(self, run: Run, examples: "ExampleSet", learned: "LearnedScorer") -> None:
+        self._library.use_learned(run.store)
         text = _describe(examples, learned)
         if learned.scorer.cues is None and run.store.find_kept(LEARNED_FILES["deep"]):
             text += f"\n{DEEP_MODEL_KEPT}"
@@ -94,7 +98,7 @@ def _read(run: Run, kinds: list[DeepCues | None], job: Job) -> "ExampleSet":
     return examples
 
 
-def _learn(run: Run, examples: "ExampleSet", cues: DeepCues | None, job: Job) -> "Learned":
+def _learn(run: Run, examples: "ExampleSet", cues: DeepCues | None, job: Job) -> "LearnedScorer":
     from embr_engine.tasks.scenes.learning import learn_scorer
 
     def report(stage: str, done: int, total: int) -> None:
@@ -108,7 +112,7 @@ def _outputs(store: Store, kinds: list[DeepCues | None]) -> Outputs:
     return Outputs(paths[0].parent, WINDOW_JOB, paths, advice="", exclusive=False)
 
 
-def _save(store: Store, learned: list["Learned"]) -> None:
+def _save(store: Store, learned: list["LearnedScorer"]) -> None:
     from embr_engine.tasks.scenes.scorer_file import save_scorer
 
     scorers = [each.scorer for each in learned]
@@ -117,13 +121,13 @@ def _save(store: Store, learned: list["Learned"]) -> None:
             save_scorer(store.place_to_keep(LEARNED_FILES[kind_of(scorer.cues)]), scorer)
 
 
-def _describe(examples: "ExampleSet", learned: "Learned") -> str:
+def _describe(examples: "ExampleSet", learned: "LearnedScorer") -> str:
     count = len(learned.scorer.classes)
     classes = "1 class" if count == 1 else f"{count:,} classes"
     text = f"Learned {classes} from {counted(len(examples.examples), 'accepted photo')}."
     if learned.mean_iou is not None:
         text += f" Cross-validated mean IoU: {learned.mean_iou:.0%}."
     notes = list(dict.fromkeys([*learned.notes, *examples.notes]))
-    if len(notes) > MOST_NOTES:
-        notes[MOST_NOTES:] = [f"And {counted(len(notes) - MOST_NOTES, 'more note')}."]
+    if len(notes) > MAX_NOTES:
+        notes[MAX_NOTES:] = [f"And {counted(len(notes) - MAX_NOTES, 'more note')}."]
     return "\n".join([text, *notes])

@@ -13,8 +13,8 @@ class LearningStrip(QWidget):
 
     def __init__(self, modes: Modes) -> None:
         super().__init__()
-        self._modes, self._background = modes, modes.paste.background
-        learn, prelabel = modes.paste.review_actions
+        self._modes, self._background = modes, modes.scenes.background
+        learn, prelabel = modes.scenes.review_actions
         self._idle = [_button(learn, learn.text(), ""), _button(prelabel, "Only pre-label", "link")]
         self.stage, self.bar = ElidedText(), QProgressBar(format="%v of %m")
         self.stage.setFixedHeight(22)

@@ -5,8 +5,8 @@ from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QWidget
 
 from embr_gui.modes.scenes.cards import classes_among
-from embr_gui.modes.scenes.mode import PasteMode
-from embr_gui.state.search import Explorer
+from embr_gui.modes.scenes.mode import SceneMode
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.controls import draw_elided
 from embr_gui.widgets.text import plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
@@ -16,16 +16,16 @@ MARGIN, DOT, GAP, WIDEST_NAME, OVERFLOW = 11, 12, 10, 110, 30
 
 
 class ClassKey(QWidget):
-    def __init__(self, themes: Themes, explorer: Explorer, mode: PasteMode) -> None:
+    def __init__(self, themes: Themes, search: SearchController, mode: SceneMode) -> None:
         super().__init__()
         self.names: list[str] = []
         self._themes, self._mode = themes, mode
         self.setFixedHeight(LINES * LINE_HEIGHT + 2)
-        explorer.changed.connect(self._refresh)
+        search.changed.connect(self._refresh)
 
     def _refresh(self) -> None:
-        board = self._mode.live.board
-        if (names := classes_among(board) if board else []) != self.names:
+        gallery = self._mode.live.gallery
+        if (names := classes_among(gallery) if gallery else []) != self.names:
             self.names = names
             self.setToolTip(plain_tooltip(", ".join(names)) if names else "")
             self.setAccessibleName(", ".join(names))

@@ -7,12 +7,12 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.project.document import Document
 from embr_gui.modes.scenes.layout import Entry, Layout, Point, candidate_layout, stored_layout
 from embr_gui.modes.scenes.task import TASK, problem_of
-from embr_gui.state.app_state import Studio
-from embr_gui.state.gallery import Board
+from embr_gui.state.app_state import AppState
+from embr_gui.state.gallery import GalleryState
 from embr_gui.state.session import Session
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 
 class LiveScene(QObject):
@@ -20,24 +20,24 @@ class LiveScene(QObject):
 
     changed = Signal()
 
-    def __init__(self, studio: Studio) -> None:
-        super().__init__(studio)
+    def __init__(self, app: AppState) -> None:
+        super().__init__(app)
         self.layout: Layout | None = None
         self.preview: Layout | None = None  # of the hovered card
-        self.problem: PasteProblem | None = None  # the photo's latest, also between two solves
-        self._editor, self._explorer = studio.editor, studio.explorer
-        self._worker = studio.workers.display
+        self.problem: SceneProblem | None = None  # the photo's latest, also between two solves
+        self._editor, self._search = app.editor, app.search
+        self._worker = app.workers.display
         self._session: Session | None = None
         self._place: Point | None = None
         self._source: object = None  # what the layout is, or is about to be, made from
         self._stored_pick: object = None  # the card that a stored layout stands for
         self._previewed: object = None
-        for signal in (self._editor.changed, self._explorer.changed, self._explorer.hover_changed):
+        for signal in (self._editor.changed, self._search.changed, self._search.hover_changed):
             signal.connect(self._refresh)
 
     @property
-    def board(self) -> Board | None:
-        return self._explorer.board if self._editor.task is TASK else None
+    def gallery(self) -> GalleryState | None:
+        return self._search.gallery if self._editor.task is TASK else None
 
     @property
     def rows(self) -> list[Entry]:
@@ -67,22 +67,26 @@ class LiveScene(QObject):
             self.select(rows[row])
 
     def _refresh(self) -> None:
-        editor, board, before = self._editor, self.board, (self.layout, self.preview, self.problem)
+        editor, gallery, before = (
+            self._editor,
+            self.gallery,
+            (self.layout, self.preview, self.problem),
+        )
         if editor.session is not self._session:
             self._session, self.problem, self._place = editor.session, None, None
             self._clear()
-        if board:
-            self.problem = problem_of(board)
-        self._follow_hover(board)
+        if gallery:
+            self.problem = problem_of(gallery)
+        self._follow_hover(gallery)
         document = editor.document
         if document is None or not (document.scene or editor.task is TASK):
             self._clear()
         elif not (editor.task is TASK and document.scene and document.scene.state == "pending"):
             self._show_stored(document)
-        elif board:
-            card = board.pick if board.wishes.choice is None else board.chosen
-            if card is not None and (source := _source(board, card)) != self._source:
-                self._show_card(board, card, source)
+        elif gallery:
+            card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
+            if card is not None and (source := _source(gallery, card)) != self._source:
+                self._show_card(gallery, card, source)
         elif self._source is None:
             self._show_stored(document)
         if before != (self.layout, self.preview, self.problem):
@@ -92,23 +96,23 @@ class LiveScene(QObject):
         self._worker.cancel(self)
         self.layout = self._source = None
 
-    def _follow_hover(self, board: Board | None) -> None:
-        card = self._explorer.hovered
-        if board is None or card is None:
+    def _follow_hover(self, gallery: GalleryState | None) -> None:
+        card = self._search.hovered
+        if gallery is None or card is None:
             self.preview = self._previewed = None
-        elif (source := _source(board, card)) != self._previewed:
-            self._previewed, self.preview = source, _layout(board, card)
+        elif (source := _source(gallery, card)) != self._previewed:
+            self._previewed, self.preview = source, _layout(gallery, card)
 
-    def _show_card(self, board: Board, card: int, source: object) -> None:
+    def _show_card(self, gallery: GalleryState, card: int, source: object) -> None:
         """Until a new search is heard from, its old pick is on show already."""
-        if board.is_complete or source != self._stored_pick:
+        if gallery.is_complete or source != self._stored_pick:
             self._worker.cancel(self)
-            self._source, self._stored_pick, self.layout = source, None, _layout(board, card)
+            self._source, self._stored_pick, self.layout = source, None, _layout(gallery, card)
 
     def _show_stored(self, document: Document) -> None:
-        scene, board = document.scene, self.board
+        scene, gallery = document.scene, self.gallery
         is_pick = scene and scene.state == "picked"
-        self._stored_pick = _source(board, board.pick) if board and is_pick else None
+        self._stored_pick = _source(gallery, gallery.pick) if gallery and is_pick else None
         objects = [(item.id, item.label, item.mask) for item in document.masks]
         if (source := [scene and (scene.pinned, scene.pasted), objects]) != self._source:
             self._source = source
@@ -121,10 +125,10 @@ class LiveScene(QObject):
         self.changed.emit()
 
 
-def _source(board: Board, card: int) -> object:
-    return board.findings.problem, board.labelling(card).tobytes()
+def _source(gallery: GalleryState, card: int) -> object:
+    return gallery.search_result.problem, gallery.labelling(card).tobytes()
 
 
-def _layout(board: Board, card: int) -> Layout:
-    document = board.findings.subject.document
-    return candidate_layout(problem_of(board), board.labelling(card), document)
+def _layout(gallery: GalleryState, card: int) -> Layout:
+    document = gallery.search_result.problem_key.document
+    return candidate_layout(problem_of(gallery), gallery.labelling(card), document)

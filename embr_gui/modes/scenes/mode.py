@@ -10,7 +10,7 @@ from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
 from embr_engine.project.scene_object import SceneObject
-from embr_engine.tasks.samples import paste_sample
+from embr_engine.tasks.samples import scene_sample
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
 from embr_gui.modes.scenes.background import Background
@@ -22,13 +22,13 @@ from embr_gui.modes.scenes.files import save_label_map
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.learning import Learning
 from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.model_library import ModelShelf
-from embr_gui.modes.scenes.overlay import PasteOverlay
+from embr_gui.modes.scenes.model_library import SceneModelLibrary
+from embr_gui.modes.scenes.overlay import SceneOverlay
 from embr_gui.modes.scenes.prelabelling import Prelabelling
 from embr_gui.modes.scenes.task import CONTROLS, TASK
-from embr_gui.modes.scenes.tools import PasteTool
+from embr_gui.modes.scenes.tools import SegmentTool
 from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import Studio
+from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
 from embr_gui.widgets.notices import Notices
@@ -49,33 +49,33 @@ WORDING = Wording(
 )
 
 
-class PasteMode(QObject):
+class SceneMode(QObject):
     wording = WORDING
     waiting = ""
 
     def __init__(
         self,
-        studio: Studio,
+        app: AppState,
         canvas: Canvas,
         commands: Commands,
         notices: Notices,
         settings: QSettings,
     ) -> None:
         super().__init__(canvas)
-        self._studio, self._editor = studio, studio.editor
+        self._app, self._editor = app, app.editor
         self._canvas, self._notices = canvas, notices
-        self.shelf = shelf = ModelShelf(studio, notices, settings)
-        self.controls = replace(CONTROLS, models=shelf.models)
-        self.colours = colours = ClassColours(studio)
-        self.live = live = LiveScene(studio)
-        self.edits = edits = SceneEdits(studio.editor, live, colours)
-        self.overlay = PasteOverlay(studio, canvas, live, colours)
+        self.library = library = SceneModelLibrary(app, notices, settings)
+        self.controls = replace(CONTROLS, models=library.models)
+        self.colours = colours = ClassColours(app)
+        self.live = live = LiveScene(app)
+        self.edits = edits = SceneEdits(app.editor, live, colours)
+        self.overlay = SceneOverlay(app, canvas, live, colours)
         self.cards: CardArtist = LabelMapCards(colours)
-        self.background = background = Background(studio, commands.jobs)
-        self._prelabelling = Prelabelling(studio, background, shelf, commands.review, notices)
-        self._learning = Learning(studio, background, shelf, self._prelabelling, notices)
-        self.tool_options = ClassChoice(studio.workspace, live)
-        self.tool = PasteTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
+        self.background = background = Background(app, commands.jobs)
+        self._prelabelling = Prelabelling(app, background, library, commands.review, notices)
+        self._learning = Learning(app, background, library, self._prelabelling, notices)
+        self.tool_options = ClassChoice(app.workspace, live)
+        self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
         self._editor.suggesters[TASK.kind] = lambda document: SceneObject(id=document.next_id())
         canvas.bystanders.append(self.overlay.paint_among_masks)
@@ -101,7 +101,7 @@ class PasteMode(QObject):
             draft = document.model_copy(update={"status": "draft"})
             return draft.with_object(SceneObject(id=document.next_id()))
 
-        sample = paste_sample()
+        sample = scene_sample()
         return Demo(sample.path, furnish, sample.credit)
 
     def refine(self, entry: Entry) -> None:
@@ -158,17 +158,17 @@ class PasteMode(QObject):
 
     def _ask_to_save(self) -> None:
         if session := self._editor.session:
-            folder = session.path.parent if self._studio.workspace.store else Path.home()
+            folder = session.path.parent if self._app.workspace.store else Path.home()
             suggestion = folder / f"{session.path.stem}-labels.png"
             if path := dialogs.ask_to_save(self._canvas, "Save label map", suggestion, dialogs.PNG):
-                save = partial(save_label_map, self._studio, self._notices, self.shelf.model, path)
+                save = partial(save_label_map, self._app, self._notices, self.library.model, path)
                 self._notices.guard(save)
 
     def _ask_model(self) -> None:
-        folder = self._studio.workspace.folder if self._studio.workspace.store else Path.home()
+        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
         title = "Load a pasting model"
         if path := dialogs.ask_file(self._canvas, title, folder, dialogs.PASTE_MODELS):
-            self.shelf.load(path)
+            self.library.load(path)
 
     def _select_at(self, point: QPointF) -> None:
         """Among masks, only an object can be selected, so a segment becomes one."""

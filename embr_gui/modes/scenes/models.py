@@ -15,7 +15,7 @@ Origin = Literal["shipped", "learned", "file"]
 
 
 @dataclass(frozen=True)
-class PasteModel:
+class SceneModel:
     """Files that were learned again are another model."""
 
     origin: Origin = "shipped"
@@ -62,7 +62,7 @@ class PasteModel:
         return _read_scorer(self.classic or self.deep, self.modified, None).classes
 
 
-SHIPPED = PasteModel()
+SHIPPED = SceneModel()
 
 
 def _times(*paths: Path | None) -> tuple[int, ...]:

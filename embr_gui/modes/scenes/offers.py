@@ -10,13 +10,13 @@ from embr_engine.project.scene_object import StoredSegment
 from embr_gui.canvas.raster import Raster
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.prepared import PasteScene
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.prepared import PreparedScene
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 
 @dataclass(frozen=True)
-class Offer:
-    scene: "PasteScene"
+class SegmentOffer:
+    scene: "PreparedScene"
     proposal: int
     wanted: str  # the class to paste it as, or "" for its best
 
@@ -35,12 +35,12 @@ class Offer:
     def raster(self) -> Raster:
         return Raster.covering(self.scene.proposals.mask(self.proposal), self.scene.shape)
 
-    def segment(self, problem: "PasteProblem") -> StoredSegment:
+    def segment(self, problem: "SceneProblem") -> StoredSegment:
         mask = problem.proposal_mask(self.proposal)
         return StoredSegment(label=self.label, mask=mask, score=self.score)
 
 
-def offers_at(scene: "PasteScene", x: float, y: float, wanted: str) -> tuple[list[int], int]:
+def offers_at(scene: "PreparedScene", x: float, y: float, wanted: str) -> tuple[list[int], int]:
     """The proposals that cover a point, the smallest first, and the place of the best one."""
     found, classes = scene.proposals_at(x, y), scene.scorer.classes
     if not found:
@@ -52,7 +52,7 @@ def offers_at(scene: "PasteScene", x: float, y: float, wanted: str) -> tuple[lis
     return found, found.index(best)
 
 
-def best_in_box(scene: "PasteScene", box: tuple[float, float, float, float]) -> int | None:
+def best_in_box(scene: "PreparedScene", box: tuple[float, float, float, float]) -> int | None:
     """The proposal whose own box has the greatest IoU with this one."""
     corners = _boxes(scene)
     wanted = np.clip(box, 0, scene.shape[::-1] * 2)
@@ -65,7 +65,7 @@ def best_in_box(scene: "PasteScene", box: tuple[float, float, float, float]) -> 
 
 
 @lru_cache(maxsize=1)
-def _boxes(scene: "PasteScene") -> np.ndarray:
+def _boxes(scene: "PreparedScene") -> np.ndarray:
     """K×4: left, top, right and bottom, on the photo."""
     from scipy import ndimage
 

@@ -16,34 +16,34 @@ from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.layout import Entry, Layout
 from embr_gui.modes.scenes.live import LiveScene
 from embr_gui.modes.scenes.task import TASK, problem_of
-from embr_gui.state.app_state import Studio
-from embr_gui.state.gallery import Board
+from embr_gui.state.app_state import AppState
+from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 
-LONGEST_NAME = 30
+MAX_NAME = 30
 
 
-class PasteOverlay(QObject):
+class SceneOverlay(QObject):
     def __init__(
-        self, studio: Studio, canvas: Canvas, live: LiveScene, colours: ClassColours
+        self, app: AppState, canvas: Canvas, live: LiveScene, colours: ClassColours
     ) -> None:
         super().__init__(canvas)
         self.shows_doubt = False
         self.shows_names = True
-        self._editor, self._canvas, self._live, self._colours = studio.editor, canvas, live, colours
+        self._editor, self._canvas, self._live, self._colours = app.editor, canvas, live, colours
         self._disagreement = lru_cache(maxsize=1)(_disagreement)
         self._pixels_of = lru_cache(maxsize=1)(_pixels_of)
         self._without_objects = lru_cache(maxsize=1)(_without_objects)
         live.changed.connect(self._redraw)
-        studio.workspace.classes_changed.connect(self._redraw)
-        studio.explorer.changed.connect(self._redraw_doubt)
+        app.workspace.classes_changed.connect(self._redraw)
+        app.search.changed.connect(self._redraw_doubt)
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
         """Nothing here lasts: any slider may change the whole labelling."""
 
     def paint(self, painter: QPainter, view: View) -> None:
         live = self._live
-        layout, doubted = live.preview or live.layout, live.board if self.shows_doubt else None
+        layout, doubted = live.preview or live.layout, live.gallery if self.shows_doubt else None
         if layout is None:
             return
         # Under the disagreement only the outlines are left, or the two fills would mix.
@@ -77,7 +77,7 @@ class PasteOverlay(QObject):
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         painter.setFont(sized_font(painter.font(), 11))
         for entry in entries:
-            name = entry.label[:LONGEST_NAME]
+            name = entry.label[:MAX_NAME]
             tag = QRectF(0, 0, painter.fontMetrics().horizontalAdvance(name) + 12, TAG_HEIGHT)
             tag.moveCenter(view.to_screen(*layout.middles[entry]))
             draw_pill(painter, tag, name, "white")
@@ -104,12 +104,14 @@ def _without_objects(layout: Layout) -> Raster:
     return replace(owners, values=owners.values * (owners.values <= count))
 
 
-def _disagreement(board: Board) -> Raster:
+def _disagreement(gallery: GalleryState) -> Raster:
     """uint8: 255 where half of the candidates' weight, or more, is against the pick."""
-    problem = problem_of(board)
-    pick = problem.region_classes(board.labelling(board.pick))
+    problem = problem_of(gallery)
+    pick = problem.region_classes(gallery.labelling(gallery.pick))
     against = np.zeros(len(pick))
-    for group in board.groups:
-        against += group.weight * (problem.region_classes(board.labelling(group.labelling)) != pick)
+    for group in gallery.groups:
+        against += group.weight * (
+            problem.region_classes(gallery.labelling(group.labelling)) != pick
+        )
     levels = np.rint(255 * np.minimum(2 * against, 1)).astype(np.uint8)
     return Raster.covering(levels[problem.proposals.regions], problem.scene.shape)

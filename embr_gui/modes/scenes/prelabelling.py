@@ -17,11 +17,11 @@ from embr_engine.project.summary import Summary
 from embr_gui.commands.review import ReviewCommands
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.scenes.background import Background
-from embr_gui.modes.scenes.model_library import ModelShelf
-from embr_gui.modes.scenes.models import PasteModel
+from embr_gui.modes.scenes.model_library import SceneModelLibrary
+from embr_gui.modes.scenes.models import SceneModel
 from embr_gui.modes.scenes.task import TASK, scene_for
-from embr_gui.state.app_state import Studio
-from embr_gui.state.history import Step
+from embr_gui.state.app_state import AppState
+from embr_gui.state.history import HistoryStep
 from embr_gui.widgets.notices import Notices
 
 TOPIC = "pre-labelling"
@@ -34,7 +34,7 @@ class _Round:
     """One pass over the folder, all of it with the same settings."""
 
     store: Store
-    model: PasteModel
+    model: SceneModel
     cues: DeepCues | None
     steering: Steering
     waiting: deque[str]
@@ -46,26 +46,26 @@ class _Round:
 class Prelabelling:
     def __init__(
         self,
-        studio: Studio,
+        app: AppState,
         background: Background,
-        shelf: ModelShelf,
+        library: SceneModelLibrary,
         review: ReviewCommands,
         notices: Notices,
     ) -> None:
-        self._studio, self._background, self._shelf = studio, background, shelf
+        self._app, self._background, self._library = app, background, library
         self._review, self._notices = review, notices
 
     def start(self) -> None:
         """From the photo on show onwards, since those are the next to be looked at."""
-        studio, model = self._studio, self._shelf.model
-        cues = studio.editor.depths.wanted(TASK, model)
+        app, model = self._app, self._library.model
+        cues = app.editor.depths.wanted(TASK, model)
         if model.is_deep_only and cues is None:
             raise EmbrError(f"{model} needs deep cues: switch to them under Candidates → Cues.")
-        summaries, here = studio.workspace.summaries, studio.navigator.key
+        summaries, here = app.workspace.summaries, app.navigator.key
         keys = deque(summaries)
         keys.rotate(-keys.index(here) if here in summaries else 0)
         keys = deque(key for key in keys if _may_be_free(summaries[key]))
-        steering = studio.editor.settings[TASK.kind].steering_for(cues is not None)
+        steering = app.editor.settings[TASK.kind].steering_for(cues is not None)
         run = self._background.begin(lambda: self._report(this, is_stopped=True))
         this = _Round(run.store, model, cues, steering, keys, len(keys))
         self._notices.withdraw(TOPIC)
@@ -99,19 +99,19 @@ class Prelabelling:
 
     def _store(self, store: Store, key: str, before: Document, after: Document) -> bool:
         """Here on the GUI thread, no edit can come between the check and the write."""
-        studio = self._studio
-        if studio.sessions.get(store.photo_path(key)) is None:
+        app = self._app
+        if app.sessions.get(store.photo_path(key)) is None:
             file = store.open(key)
             if file.document != before:
                 return False
             file.save(after)
-            studio.workspace.set_summary(key, Summary.of(after))
+            app.workspace.set_summary(key, Summary.of(after))
             return True
-        session = studio.sessions.open(store, key)
+        session = app.sessions.open(store, key)
         if session.obstacle or session.document != before or session.history.canRedo():
             return False
         if after != before:
-            session.push("Pre-label", Step(after), None)
+            session.push("Pre-label", HistoryStep(after), None)
         return True
 
     def _report(self, this: _Round, is_stopped: bool) -> None:
@@ -120,12 +120,12 @@ class Prelabelling:
             text = f"Stopped. {text}"
         elif not (this.labelled or this.problems):
             text = "Every photo has work on it already, so none was pre-labelled."
-        is_shown = self._studio.listing.is_queue
+        is_shown = self._app.listing.is_queue
         offers = {"Show the queue": self._review.show_queue} if this.labelled else {}
         self._notices.show_news(text, {} if is_shown else offers, TOPIC)
         if problems := this.problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
-        self._studio.workspace.listed.emit()
+        self._app.workspace.listed.emit()
 
 
 def _may_be_free(summary: Summary) -> bool:

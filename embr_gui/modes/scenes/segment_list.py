@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QMouseEvent, QPainter
 from PySide6.QtWidgets import QWidget
 
 from embr_gui.modes.scenes.layout import Entry
-from embr_gui.modes.scenes.mode import PasteMode
+from embr_gui.modes.scenes.mode import SceneMode
 from embr_gui.panels.class_box import ClassBox
 from embr_gui.panels.objects import END_WIDTH, ROW_HEIGHT, draw_object_row, end_icon_area
 from embr_gui.state.editor import Editor
@@ -28,7 +28,7 @@ ROLES = {
 class SegmentsPanel(QWidget):
     wanted = Signal()  # it should be in sight
 
-    def __init__(self, themes: Themes, editor: Editor, mode: PasteMode) -> None:
+    def __init__(self, themes: Themes, editor: Editor, mode: SceneMode) -> None:
         super().__init__()
         self.mode, self._live, self._editor = mode, mode.live, editor
         self._shown = ""

@@ -20,18 +20,18 @@ from embr_engine.tasks.scenes.defaults import (
     TEMPERATURE_RANGE,
     default_steering,
 )
-from embr_gui.jobs.requests import DeepTask, Source
+from embr_gui.jobs.requests import DeepTask, EncoderInput
 from embr_gui.modes.generators import generator_choices
-from embr_gui.modes.scenes.models import SHIPPED, PasteModel
+from embr_gui.modes.scenes.models import SHIPPED, SceneModel
 from embr_gui.panels.mode import Controls
-from embr_gui.state.gallery import Board
+from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.prepared import PasteScene
-    from embr_engine.tasks.scenes.problem import PasteProblem
+    from embr_engine.tasks.scenes.prepared import PreparedScene
+    from embr_engine.tasks.scenes.problem import SceneProblem
 
 
-class PasteTask(DeepTask):
+class SceneTask(DeepTask):
     kind = "scene"
     networks = ("sam", "dino")
     is_quick = True  # all candidates take less time to find than the first would to show
@@ -48,10 +48,10 @@ class PasteTask(DeepTask):
     ) -> SceneObject:
         return SceneObject(id=object_id)
 
-    def cues_for(self, model: PasteModel, cues: DeepCues) -> DeepCues | None:
+    def cues_for(self, model: SceneModel, cues: DeepCues) -> DeepCues | None:
         return cues if model.has_deep else None
 
-    def prepare(self, image: np.ndarray, model: PasteModel) -> "PasteScene":
+    def prepare(self, image: np.ndarray, model: SceneModel) -> "PreparedScene":
         """While the shipped scorer stands in, it pastes only classes that the model has too."""
         scene = scene_for(image, model, None)
         if model.is_deep_only:
@@ -59,7 +59,7 @@ class PasteTask(DeepTask):
             scene = replace(scene, scores=np.where(is_shared, scene.scores, -1))
         return scene
 
-    def encode(self, source: Source) -> "PasteScene":
+    def encode(self, source: EncoderInput) -> "PreparedScene":
         return scene_for(source.image, source.model, source.cues)
 
     def question(self, document: Document, object_id: int) -> object | None:
@@ -69,35 +69,35 @@ class PasteTask(DeepTask):
         return scene.pinned, scene.removed, objects
 
     def make_problem(
-        self, prepared: "PasteScene", document: Document, object_id: int
-    ) -> "PasteProblem":
-        from embr_engine.tasks.scenes.problem import build_paste_problem
+        self, prepared: "PreparedScene", document: Document, object_id: int
+    ) -> "SceneProblem":
+        from embr_engine.tasks.scenes.problem import build_scene_problem
 
-        return build_paste_problem(prepared, edits_of(document))
+        return build_scene_problem(prepared, edits_of(document))
 
     def agreeing(
-        self, problem: "PasteProblem", candidates: Candidates, answers: tuple
+        self, problem: "SceneProblem", candidates: Candidates, answers: tuple
     ) -> np.ndarray:
         """Pins and removals take the place of answers, so none rules a labelling out."""
         return np.ones(len(candidates.labellings), bool)
 
     def finish(
-        self, problem: "PasteProblem", labelling: Labelling, checkpoint: Callable[[], None]
+        self, problem: "SceneProblem", labelling: Labelling, checkpoint: Callable[[], None]
     ) -> Mapping[str, Any]:
         return {"pasted": stored_segments(problem, labelling)}
 
 
-def scene_for(image: np.ndarray, model: PasteModel, cues: DeepCues | None) -> "PasteScene":
+def scene_for(image: np.ndarray, model: SceneModel, cues: DeepCues | None) -> "PreparedScene":
     from embr_engine.tasks.scenes.prepared import prepare_scene
 
     return prepare_scene(image, model.scorer(cues))
 
 
-def problem_of(board: Board) -> "PasteProblem":
-    return cast("PasteProblem", board.findings.problem)
+def problem_of(gallery: GalleryState) -> "SceneProblem":
+    return cast("SceneProblem", gallery.search_result.problem)
 
 
-TASK = PasteTask()
+TASK = SceneTask()
 CONTROLS = Controls(
     task=TASK,
     default_steering=default_steering,

@@ -15,14 +15,14 @@ from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Point
 from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.offers import Offer, best_in_box, offers_at
+from embr_gui.modes.scenes.offers import SegmentOffer, best_in_box, offers_at
 from embr_gui.widgets.notices import Notices
 
 STEADY = 14  # on screen: a pointer that strays less keeps its offer, and is not dragging
 OFFER_OPACITY = 0.2
 
 
-class PasteTool(Tool):
+class SegmentTool(Tool):
     hint = "Click pastes the outline, [ and ] try others, or drag a box. Right click removes."
     takes_steps = True
 
@@ -34,7 +34,7 @@ class PasteTool(Tool):
         notices: Notices,
         wanted: Callable[[], str],
     ) -> None:
-        self.offer: Offer | None = None
+        self.offer: SegmentOffer | None = None
         self._live, self._colours, self._wanted = live, colours, wanted
         self._edits, self._notices = edits, notices
         self._found: list[int] = []  # under the pointer, the smallest first
@@ -92,7 +92,7 @@ class PasteTool(Tool):
             centre = view.to_screen(pointer.x(), pointer.y())
             draw_tag(painter, view, centre, self._describe(offer), "white")
 
-    def _describe(self, offer: Offer) -> str:
+    def _describe(self, offer: SegmentOffer) -> str:
         words = f"Paste as {offer.label}" + ("" if offer.score is None else f" {offer.score:.2f}")
         if self._found:
             words += f"  ·  size {self._found.index(offer.proposal) + 1} of {len(self._found)}"
@@ -116,7 +116,7 @@ class PasteTool(Tool):
         problem = self._live.problem
         if problem is None or proposal is None:
             self.offer = None
-        elif (offer := Offer(problem.scene, proposal, self._wanted())) != self.offer:
+        elif (offer := SegmentOffer(problem.scene, proposal, self._wanted())) != self.offer:
             self.offer = offer
 
 

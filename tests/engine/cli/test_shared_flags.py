@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from embr_engine.cli import cues
-from embr_engine.networks import cues as choice
+from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.weights import UnreachableError
 from embr_engine.tasks.masks.defaults import default_steering
 
@@ -63,7 +63,7 @@ def test_a_refusal_names_its_cause_and_writes_nothing(run, command, words):
 
 @pytest.mark.parametrize("command", [SEGMENT, "pose set/images -o out", "paste set/images -o out"])
 def test_without_the_extra_deep_cues_give_the_install_command(run, monkeypatch, command):
-    monkeypatch.setattr(choice, "is_installed", lambda: False)
+    monkeypatch.setattr(cue_choice, "is_installed", lambda: False)
     status, _, said = run(f"{command} --cues deep")
     assert status == 1 and 'pip install ".[deep]"' in said
 
@@ -76,7 +76,7 @@ def offline(monkeypatch):
         raise UnreachableError(f"{name} is not on this computer.")
 
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(choice, "is_installed", lambda: True)
+    monkeypatch.setattr(cue_choice, "is_installed", lambda: True)
     monkeypatch.setattr(cues, "local_weights", lambda name: None)
     monkeypatch.setattr(cues, "fetch_weights", fail)
 

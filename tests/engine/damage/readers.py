@@ -49,10 +49,10 @@ from embr_engine.tasks.poses.layout import UPPER_BODY_PARENTS
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.task import person_problem, prepare_box
 from embr_engine.tasks.poses.training.checkpoint import load_checkpoint, save_checkpoint
-from embr_engine.tasks.registry import POSE, Method
+from embr_engine.tasks.registry import POSES, Method
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.scorer_file import load_scorer
-from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, load_track, save_track
@@ -119,12 +119,12 @@ def plain(value):
     return value if fields is None else {name: plain(each) for name, each in fields.items()}
 
 
-MASKS, POSES, SCENE = (
+MASKS, POSE_ROWS, SCENE = (
     f"project/{name}.json" for name in ("version1/a.png", "version1_poses", "version2_scene")
 )
 
 
-@reader(harm.JSON, PARSED, mask_document=MASKS, pose_document=POSES, scene_document=SCENE)
+@reader(harm.JSON, PARSED, mask_document=MASKS, pose_document=POSE_ROWS, scene_document=SCENE)
 def document(sample, folder):
     store = photo_store(folder / "photos")
 
@@ -192,7 +192,7 @@ reader(
     harm.JSON,
     PARSED,
     coco=(SCENE, "coco", "instances.json"),
-    coco_keypoints=(POSES, "coco-keypoints", "keypoints.json"),
+    coco_keypoints=(POSE_ROWS, "coco-keypoints", "keypoints.json"),
     labelme=(SCENE, "labelme", "a.json"),
 )(exchanged)
 reader(
@@ -207,8 +207,8 @@ reader(
     voc_names=(SCENE, "voc", "class_names.txt"),
     yolo_rows=(SCENE, "yolo", "labels/a.txt"),
     yolo_settings=(SCENE, "yolo", "data.yaml"),
-    yolo_pose_rows=(POSES, "yolo-pose", "labels/a.txt"),
-    yolo_pose_settings=(POSES, "yolo-pose", "data.yaml"),
+    yolo_pose_rows=(POSE_ROWS, "yolo-pose", "labels/a.txt"),
+    yolo_pose_settings=(POSE_ROWS, "yolo-pose", "data.yaml"),
 )(exchanged)
 
 
@@ -412,7 +412,7 @@ def joint_file(plan, folder):
         Image.fromarray(PHOTO).save(folder / f"im{number}.png")
 
     def read():
-        cases, _ = read_cases(folder, Method(POSE, None, None))
+        cases, _ = read_cases(folder, Method(POSES, None, None))
         joints = [case.read_labels().joints for case in cases]
         assert not (np.abs(joints) > 1e7).any()
         return plain(joints)
@@ -436,7 +436,7 @@ def track(folder):
         poses, costs = rng.uniform(0, 30, (2, 14, 2)).astype(np.float32), np.float32([0.1, 0.2])
         shifts = np.ones((2, KEPT_SIDE, KEPT_SIDE), np.float16)
         motion = Motion(np.array([[0.0, 0], [40, 30]]), shifts)
-        made.append(name, Frame(poses, costs, costs, None, False), motion)
+        made.append(name, FrameCandidates(poses, costs, costs, None, False), motion)
     person = Person(label="person", colour="#000000", skeleton=BODY_SKELETON)
     save_track(path := folder / "track-1.npz", made, person)
 

@@ -17,8 +17,8 @@ from embr_engine.networks import cues
 from tests.engine.damage.readers import READERS
 
 ROUNDS = int(os.environ.get("EMBR_DAMAGE_ROUNDS", 4))  # of each kind of damage
-MOST_SECONDS = 20  # of the processor, which a busy machine does not stretch
-MOST_MEGABYTES = 300
+MAX_SECONDS = 20  # of the processor, which a busy machine does not stretch
+MAX_MEGABYTES = 300
 REFUSED = object()
 # The rounds in which a longer search has found a fault.
 FOUND = {
@@ -45,14 +45,14 @@ def within_bounds():
         raise Overdue
 
     before = signal.signal(signal.SIGVTALRM, interrupt)
-    signal.setitimer(signal.ITIMER_VIRTUAL, MOST_SECONDS)
+    signal.setitimer(signal.ITIMER_VIRTUAL, MAX_SECONDS)
     tracemalloc.start()
     try:
         with warnings.catch_warnings(record=True) as warned:
             warnings.simplefilter("always")
             warnings.filterwarnings("ignore", module="PIL")  # it tells of damaged metadata
             yield
-        assert tracemalloc.get_traced_memory()[1] < MOST_MEGABYTES * 1e6, "a huge allocation"
+        assert tracemalloc.get_traced_memory()[1] < MAX_MEGABYTES * 1e6, "a huge allocation"
         assert not warned, f"a warning: {warned[0].message}"
     finally:
         tracemalloc.stop()

@@ -29,10 +29,10 @@ from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.registry import TASKS
-from embr_engine.tasks.samples import demo_sample
+from embr_engine.tasks.samples import mask_sample
 from embr_engine.tasks.scenes.edits import Edits, Segment
-from embr_engine.tasks.scenes.prepared import PasteScene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.prepared import PreparedScene
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 
@@ -41,7 +41,7 @@ PIN = 30.25, 70.5
 
 @pytest.fixture(scope="module")
 def photo():
-    with Image.open(demo_sample().path) as file:
+    with Image.open(mask_sample().path) as file:
         return np.asarray(file.convert("RGB").resize((110, 110)))
 
 
@@ -57,10 +57,10 @@ def scene_problem(seed):
         mask[top : top + rng.integers(3, 9), left : left + rng.integers(3, 9)] = True
     scorer, scores = load_scorer(), np.zeros((12, 20))
     scores[:, :3] = scorer.threshold + rng.normal(0, 0.04, (12, 3))
-    scene = PasteScene((12, 16), Proposals.from_masks(masks[2:], (12, 16)), scores, scorer)
+    scene = PreparedScene((12, 16), Proposals.from_masks(masks[2:], (12, 16)), scores, scorer)
     pinned, removed = (PixelMask.from_array(mask) for mask in masks[:2])
     edits = Edits((Segment("unicorn", pinned),), (Segment(scorer.classes[0], removed),))
-    return build_paste_problem(scene, edits)
+    return build_scene_problem(scene, edits)
 
 
 @pytest.fixture(scope="module")
@@ -196,7 +196,7 @@ def test_a_turned_dial_is_no_longer_the_calibrated_model(problems, dial):
     scene, steering = problems["paste"].scene, TASKS["paste"].default_steering(None, False)
     turned = replace(scene.scorer, **{dial: getattr(scene.scorer, dial) + 0.01})
     assert calibration_for(problems["paste"], steering)
-    assert not calibration_for(build_paste_problem(replace(scene, scorer=turned)), steering)
+    assert not calibration_for(build_scene_problem(replace(scene, scorer=turned)), steering)
 
 
 def test_every_rule_gives_finite_figures_where_there_is_nothing_to_decide(problems, photo):
@@ -206,7 +206,7 @@ def test_every_rule_gives_finite_figures_where_there_is_nothing_to_decide(proble
         build_problem(pixel, Hints(np.ones((1, 1), np.uint8))),
         build_problem(flat, Hints(np.full(flat.shape, 2, np.uint8))),
         build_pose_problem(person, dict.fromkeys(BODY.joints, PIN)),
-        build_paste_problem(replace(scene, scores=0 * scene.scores - 1)),
+        build_scene_problem(replace(scene, scores=0 * scene.scores - 1)),
     ]
     for problem in degenerate:
         base = TASKS[problem.origin.task].default_steering("pooled", False).changed(candidates=5)

@@ -24,16 +24,16 @@ from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.seeds import find_seeds
 from embr_engine.tasks.registry import TASKS
-from embr_engine.tasks.scenes.prepared import PasteScene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.prepared import PreparedScene
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 
-USUAL = TASKS["segment"].default_steering(None, False)
+DEFAULT = TASKS["segment"].default_steering(None, False)
 SHAPE = 160, 240
 
 
-def rating(problem, steering=USUAL):
+def rating(problem, steering=DEFAULT):
     return rate(problem, steering, *settle(problem, find_candidates(problem, steering), steering))
 
 
@@ -59,35 +59,35 @@ def ordinary(cup):
 
 
 def test_an_ordinary_mask_has_one_rating_in_python_reports_and_documents(cup, ordinary):
-    settled = settle(ordinary, find_candidates(ordinary, USUAL), USUAL)
-    fields = answer_fields(ordinary, USUAL, *settled)
+    settled = settle(ordinary, find_candidates(ordinary, DEFAULT), DEFAULT)
+    fields = answer_fields(ordinary, DEFAULT, *settled)
     assert fields["checked"] and 0.5 < fields["accuracy"] < 1
-    assert decided(ordinary, USUAL, *settled)["expected_accuracy"] == fields["accuracy"]
+    assert decided(ordinary, DEFAULT, *settled)["expected_accuracy"] == fields["accuracy"]
     assert segment(cup, strokes()).expected_iou == fields["accuracy"]
 
 
 def test_other_models_and_settings_are_not_rated(cup, ordinary):
     own = build_problem(prepare_photo(cup, ScribbleModel(superpixels=1500)), Hints(strokes()))
     assert "model" in rating(own).reason
-    assert "settings" in rating(ordinary, USUAL.changed(diversity=0.001)).reason
+    assert "settings" in rating(ordinary, DEFAULT.changed(diversity=0.001)).reason
 
 
 @pytest.mark.parametrize("bins", [(), (Bin(0.9, 0.84, 100),)])
 def test_a_calibration_that_is_untested_or_missed_its_check_rates_nothing(
     ordinary, monkeypatch, bins
 ):
-    fits = {("segment", "classic", USUAL): Calibration(3, -5, bins)}
+    fits = {("segment", "classic", DEFAULT): Calibration(3, -5, bins)}
     monkeypatch.setattr(calibration, "shipped_calibrations", lambda: fits)
     assert rating(ordinary).accuracy is None
 
 
 def test_a_choice_other_than_the_free_pick_is_not_rated(ordinary):
-    found, decision = settle(ordinary, find_candidates(ordinary, USUAL), USUAL)
+    found, decision = settle(ordinary, find_candidates(ordinary, DEFAULT), DEFAULT)
     pick = decision.sequence[decision.pick]
-    assert answer_fields(ordinary, USUAL, found, decision, pick)["checked"]
-    assert not answer_fields(ordinary, USUAL, found, decision, int(pick == 0))["checked"]
-    narrowed = settle(ordinary, found, USUAL, np.arange(len(found.labellings)) == pick)
-    assert rate(ordinary, USUAL, *narrowed).accuracy is None
+    assert answer_fields(ordinary, DEFAULT, found, decision, pick)["checked"]
+    assert not answer_fields(ordinary, DEFAULT, found, decision, int(pick == 0))["checked"]
+    narrowed = settle(ordinary, found, DEFAULT, np.arange(len(found.labellings)) == pick)
+    assert rate(ordinary, DEFAULT, *narrowed).accuracy is None
 
 
 def test_corrections_boxes_and_scant_strokes_are_not_rated(ordinary):
@@ -119,7 +119,7 @@ def test_an_outline_through_superpixels_is_judged_by_the_edge_beside_it():
 
 def test_an_empty_mask_is_not_rated_though_all_candidates_agree(ordinary):
     problem = build_problem(ordinary.photo, Hints(np.full(SHAPE, 2, np.uint8)))
-    mask, fields = answer_to(problem, USUAL)
+    mask, fields = answer_to(problem, DEFAULT)
     assert not mask.any() and fields["risk"] == 0
     assert (fields["accuracy"], fields["checked"]) == (None, False)
 
@@ -157,8 +157,8 @@ def test_a_pasted_scene_is_not_rated_however_sure_the_model_is(cues):
     masks[0, 2:9, 3:10] = True
     scores = np.zeros((1, len(scorer.classes)))
     scores[0, 0] = 10
-    scene = PasteScene((12, 16), Proposals.from_masks(masks, (12, 16)), scores, scorer)
-    problem = build_paste_problem(scene)
+    scene = PreparedScene((12, 16), Proposals.from_masks(masks, (12, 16)), scores, scorer)
+    problem = build_scene_problem(scene)
     steering = TASKS["paste"].default_steering(None, cues is not None)
     labelling, fields = answer_to(problem, steering)
     assert problem.origin.is_shipped and labelling.any()

@@ -8,7 +8,7 @@ from scipy.optimize import minimize
 from embr_engine import EmbrError
 from embr_engine.decision.calibration import Calibration, calibration_error, reliability
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
-from embr_engine.evaluation.reranking import lessons_of
+from embr_engine.evaluation.reranking import samples_of
 from embr_engine.tasks.cases import Case
 from embr_engine.training.ranking_svm import Ranked, fit_ranking
 
@@ -97,6 +97,6 @@ def test_a_case_without_the_deep_features_learns_beside_those_with_them():
     plain["feature:score"] = np.array([0.0, -1.0])
     deep = plain | {"feature:IoU with sam": np.array([0.5, 0.7])}
     cases = [Case(name, Path(name), None) for name in "abc"]
-    names, lessons = lessons_of(cases, [plain, deep, plain], "iou")
+    names, samples = samples_of(cases, [plain, deep, plain], "iou")
     assert names == ["IoU with sam", "score"]
-    assert [each.ranked.features[1].tolist() for each in lessons] == [[0, -1], [0.7, -1], [0, -1]]
+    assert [each.ranked.features[1].tolist() for each in samples] == [[0, -1], [0.7, -1], [0, -1]]

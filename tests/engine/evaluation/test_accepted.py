@@ -14,7 +14,7 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tasks.registry import POSE, SEGMENT, Method
+from embr_engine.tasks.registry import MASKS, POSES, Method
 
 MODEL = ScribbleModel(superpixels=100)
 STEERING = default_steering().changed(candidates=4)
@@ -45,7 +45,7 @@ def annotate(folder, item, statuses):
 def test_only_accepted_photos_count_and_corrections_are_withheld(tmp_path):
     item = disc(stroke("object", 28, 20), stroke("background", 3, 5), stroke("object", 20, 20))
     store = annotate(tmp_path, item, ["accepted"] * 5 + ["draft", "flagged"])
-    cases, failures = accepted_cases(store, Method(SEGMENT, MODEL, None))
+    cases, failures = accepted_cases(store, Method(MASKS, MODEL, None))
     assert [case.photo.stem for case in cases] == list("01234") and not failures
     labels = cases[0].read_labels()
     assert labels.hints.marks[[20, 5, 20], [28, 3, 20]].tolist() == [1, 2, 0]
@@ -54,7 +54,7 @@ def test_only_accepted_photos_count_and_corrections_are_withheld(tmp_path):
 
 def test_an_imported_mask_is_prompted_by_its_box(tmp_path):
     store = annotate(tmp_path, disc(), ["accepted"] * 5)
-    hints = accepted_cases(store, Method(SEGMENT, MODEL, None))[0][0].read_labels().hints
+    hints = accepted_cases(store, Method(MASKS, MODEL, None))[0][0].read_labels().hints
     assert hints.box == (17, 9, 40, 32) and hints.start is None
 
 
@@ -65,7 +65,7 @@ def test_an_accepted_pose_is_the_truth_and_its_pins_are_withheld(tmp_path):
         id=1, label="a", colour="#000000", skeleton=BODY_SKELETON, state="fixed", **fields
     )
     store, model = annotate(tmp_path, item, ["accepted"] * 5), load_pose_model()
-    labels = accepted_cases(store, Method(POSE, model, None))[0][0].read_labels()
+    labels = accepted_cases(store, Method(POSES, model, None))[0][0].read_labels()
     assert np.array_equal(labels.joints, points)
     assert np.isnan(labels.set_up(np.zeros((40, 50, 3), np.uint8), model, None)[0].pins).all()
 

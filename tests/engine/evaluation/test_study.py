@@ -14,12 +14,12 @@ from embr_engine.decision.tuning import Grid, Place, Variant
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, Experiment
 from embr_engine.evaluation.plan import Plan
 from embr_engine.evaluation.pose_measures import apk
-from embr_engine.evaluation.study import Samples, Study, searches_of
+from embr_engine.evaluation.study import GridSearch, Resamples, searches_of
 from embr_engine.evaluation.trials import Trials
 from embr_engine.imaging.pose_measures import joint_errors, pck, pck_loss, pcp
 from embr_engine.tasks.cases import Case, covers
-from embr_engine.tasks.poses.detection import MOST_OVERLAP, suppress
-from embr_engine.tasks.registry import POSE, Method
+from embr_engine.tasks.poses.detection import MAX_OVERLAP, suppress
+from embr_engine.tasks.registry import POSES, Method
 
 GRID = Grid(
     base=Steering(generator="divmbest", diversity=0.1, candidates=6, temperature=1, loss="pck"),
@@ -51,7 +51,7 @@ def random_trial(random, truth):
         "pcp": pcp(poses, truth),
         "near": joint_errors(poses, truth) <= 1,
         "labelled": ~np.isnan(truth[:, 0]),
-        "suppresses": covers(boxes) > MOST_OVERLAP,
+        "suppresses": covers(boxes) > MAX_OVERLAP,
         "overlaps": np.concatenate([shared, shared + np.array([3, 1, 0])], axis=1).astype(float),
         "poses": poses,
         "boxes": boxes,
@@ -98,8 +98,8 @@ def plainly(trials, measure, steering_of):
 
 @pytest.mark.parametrize("measure", ["pck", "apk", "corpus-iou"])
 def test_every_place_of_the_grid_has_the_plain_figure(trials, measure):
-    samples = Samples(CASES, 3)
-    figures = Study(GRID, trials, samples, threads=2).figures(measure)
+    samples = Resamples(CASES, 3)
+    figures = GridSearch(GRID, trials, samples, threads=2).figures(measure)
     for place in product(*map(range, GRID.shape)):
         steering = GRID.steering(Place(*place))
         for fold in (0, 3):  # the last leaves none out
@@ -109,8 +109,8 @@ def test_every_place_of_the_grid_has_the_plain_figure(trials, measure):
 
 @pytest.mark.parametrize("measure", ["pck", "apk"])
 def test_each_fold_is_answered_at_the_best_setting_of_the_others(trials, measure):
-    samples, variant = Samples(CASES, 3), Variant("lambda-t-m", robust=True)
-    study = Study(GRID, trials, samples)
+    samples, variant = Resamples(CASES, 3), Variant("lambda-t-m", robust=True)
+    study = GridSearch(GRID, trials, samples)
     chosen = [GRID.steering(variant.choose(each)) for each in study.figures(measure)[:3]]
     expected = plainly(trials, measure, {n: chosen[f] for n, f in enumerate(samples.fold_of)})
     assert len(set(chosen)) > 1
@@ -120,7 +120,7 @@ def test_each_fold_is_answered_at_the_best_setting_of_the_others(trials, measure
 
 
 def test_the_cases_of_a_photo_stay_together():
-    samples = Samples(CASES, 10)
+    samples = Resamples(CASES, 10)
     assert samples.folds == 6 and np.array_equal(samples.fold_of[::2], samples.fold_of[1::2])
     draws = samples.bootstrap()
     assert np.array_equal(draws[::2], draws[1::2]) and (draws.sum(axis=0) == SIZE).all()
@@ -140,7 +140,7 @@ def test_a_variant_tunes_only_its_own_settings_and_alpha_last():
 
 
 def test_intervals_are_paired_and_the_oracle_bounds_the_curve(trials):
-    plan = Plan(method=Method(POSE, None, None), grid=GRID, measure="pck", folds=3)
+    plan = Plan(method=Method(POSES, None, None), grid=GRID, measure="pck", folds=3)
     experiment = Experiment(plan, trials, 1, lambda: None)
     by_case, result = experiment.by_case(), experiment.result(EMBR, Variant())
     gains = np.subtract(by_case[EMBR], by_case[MAP])

@@ -10,7 +10,7 @@ from benchmarks.accuracy.tracking import jitter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.imaging.stored_skeleton import BODY_SKELETON
-from embr_engine.tracking.frame import Frame
+from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, load_track, save_track
@@ -28,7 +28,9 @@ def drift(x, y=0):
 def chain(poses, costs, motion):
     track = Track()
     for number, columns in enumerate(zip(poses, costs, costs, strict=True)):
-        track.append(f"{number}.png", Frame(*map(np.float32, columns), None, False), motion)
+        track.append(
+            f"{number}.png", FrameCandidates(*map(np.float32, columns), None, False), motion
+        )
     return track
 
 
@@ -39,10 +41,12 @@ def noisy(seed, frames=5, count=3):
 
 
 @pytest.mark.parametrize("seed", range(6))
-def test_the_chosen_poses_are_the_cheapest_of_all_that_pass_through_the_mends(seed):
-    track, mends = noisy(seed), {2: POSE + 5} if seed % 2 else {}
+def test_the_chosen_poses_are_the_cheapest_of_all_that_pass_through_the_keyframes(seed):
+    track, keyframes = noisy(seed), {2: POSE + 5} if seed % 2 else {}
     states = [
-        [(mends[at], 0)] if at in mends else list(zip(frame.poses, frame.costs, strict=True))
+        [(keyframes[at], 0)]
+        if at in keyframes
+        else list(zip(frame.poses, frame.costs, strict=True))
         for at, frame in enumerate(track.frames)
     ]
     sizes = [np.median([pose_size(pose) for pose, _ in each]) for each in states]
@@ -53,7 +57,7 @@ def test_the_chosen_poses_are_the_cheapest_of_all_that_pass_through_the_mends(se
         return sum(own for _, own in path) + 4 * sum(far)
 
     best = [pose for pose, _ in min(product(*states), key=cost)]
-    assert track.solve(4, mends).chosen == pytest.approx(np.array(best))
+    assert track.solve(4, keyframes).chosen == pytest.approx(np.array(best))
 
 
 def test_without_smoothness_each_frame_has_its_own_pick():
@@ -75,15 +79,15 @@ def test_a_limb_that_the_flow_misses_is_not_held_back():
     assert np.abs(poses - truth).max() < 0.05 * pose_size(POSE)
 
 
-def test_steadying_takes_out_shake_but_moves_no_mend_and_invents_no_joint():
+def test_steadying_takes_out_shake_but_moves_no_keyframe_and_invents_no_joint():
     truth = POSE + np.arange(30)[:, None, None] * (4, 0)
     shaky = truth + np.random.default_rng(1).normal(0, 2, truth.shape)
     shaky[:, 0] = np.nan
-    mend = truth[9].copy()
-    mend[[0, 5]] = np.nan
-    poses = chain(shaky[:, None], [(0,)] * 30, drift(4)).solve(2, {9: mend}).poses
+    keyframe = truth[9].copy()
+    keyframe[[0, 5]] = np.nan
+    poses = chain(shaky[:, None], [(0,)] * 30, drift(4)).solve(2, {9: keyframe}).poses
     assert jitter(poses[:, 1:], truth[:, 1:]) < jitter(shaky[:, 1:], truth[:, 1:]) / 3
-    assert np.array_equal(poses[9, 6:], mend[6:]) and poses[9, 5] == pytest.approx(shaky[9, 5])
+    assert np.array_equal(poses[9, 6:], keyframe[6:]) and poses[9, 5] == pytest.approx(shaky[9, 5])
     assert np.isnan(poses[:, 0]).all() and not np.isnan(poses[:, 1:]).any()
 
 
@@ -109,7 +113,7 @@ def test_the_flow_follows_two_parts_that_move_apart_under_changing_light():
 
 def test_a_saved_track_and_one_of_version_1_solve_as_before(tmp_path):
     track = noisy(3)
-    last = Frame(np.float32([POSE]), np.float32([0]), np.float32([0]), (1, 2, 3, 4), True)
+    last = FrameCandidates(np.float32([POSE]), np.float32([0]), np.float32([0]), (1, 2, 3, 4), True)
     track.append("caf\udce9.png", last, None)
     save_track(tmp_path / "track-1.npz", track, PERSON)
     for path in (tmp_path / "track-1.npz", FROZEN):
@@ -151,7 +155,7 @@ def test_only_a_short_doubt_between_two_sightings_keeps_its_poses(presences, pre
     assert with_presences(presences).solve(2).present.tolist() == present
 
 
-def test_an_empty_frame_pulls_no_neighbour_and_a_mend_fills_it():
+def test_an_empty_frame_pulls_no_neighbour_and_a_keyframe_fills_it():
     track = with_presences([1, 1, -3, 1])
     alone = track.part(*track.names[:2]).solve(5).poses
     assert track.solve(5).poses[:2] == pytest.approx(alone)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
-from embr_engine.training.ssvm import Features, StructuredSvm
+from embr_engine.training.ssvm import SparseFeatures, StructuredSvm
 
 CLASSES, WIDTH, COST = 3, 4, 0.2
 
@@ -19,7 +19,7 @@ def make_data(seed):
 
 
 def features(point, label):
-    return Features(np.array([label * WIDTH]), point)
+    return SparseFeatures(np.array([label * WIDTH]), point)
 
 
 def rivals(point, label):
@@ -88,7 +88,7 @@ def test_reaches_the_optimum_from_a_prior_above_the_floors():
 def test_a_full_store_forgets_planes_and_stays_a_valid_bound():
     points, labels = make_data(0)
     floors = np.full(CLASSES * WIDTH, -np.inf)
-    svm = StructuredSvm(floors, np.array([WIDTH]), COST, most_bytes=20 * (WIDTH + 8))
+    svm = StructuredSvm(floors, np.array([WIDTH]), COST, max_bytes=20 * (WIDTH + 8))
     train(svm, points, labels)
     state = svm.state()
     assert len(state["duals"]) <= 20

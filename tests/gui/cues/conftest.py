@@ -3,13 +3,13 @@ from dataclasses import replace
 
 import pytest
 
-from embr_engine.networks import cues as choice
+from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_gui.jobs import encoding
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
 from embr_gui.window.cue_indicator import CueIndicator
 
@@ -52,12 +52,12 @@ def networks(launch, monkeypatch):
     """Makes it as if the extra were installed, with nothing chosen yet."""
     fake = Networks()
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(choice, "find_spec", lambda package: True)
+    monkeypatch.setattr(cue_choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda name, report: None)
     monkeypatch.setattr(encoding, "load_network", lambda name, family: fake.loaded.append(name))
-    monkeypatch.setattr(ScribbleTask, "encode", staticmethod(fake.encode_photo))
-    monkeypatch.setattr(ScribbleTask, "wants_zoom", lambda *_: fake.wants_zoom)
-    monkeypatch.setattr(ScribbleTask, "zoom", staticmethod(fake.zoom))
+    monkeypatch.setattr(MaskTask, "encode", staticmethod(fake.encode_photo))
+    monkeypatch.setattr(MaskTask, "wants_zoom", lambda *_: fake.wants_zoom)
+    monkeypatch.setattr(MaskTask, "zoom", staticmethod(fake.zoom))
     monkeypatch.setattr(PoseTask, "encode", staticmethod(fake.encode_person))
     return fake
 

@@ -41,7 +41,7 @@ def test_a_model_file_decides_the_cues(networks, launch, people, answer, said):
         answer("ask_file", file)
         user.menu("Load a pose model…")
         user.settle_fully()
-        assert said(user) == words and user.board.findings.subject.model.path == file
+        assert said(user) == words and user.gallery.search_result.problem_key.model.path == file
 
 
 def test_errands_with_deep_cues_keep_off_the_solver_and_outlive_a_switch(

@@ -6,7 +6,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks.cues import DeepCues
-from embr_gui.modes.masks.task import ScribbleTask
+from embr_gui.modes.masks.task import MaskTask
 
 
 @pytest.fixture
@@ -25,21 +25,21 @@ def let_end(user, gate):
 
 def test_strokes_never_wait_and_their_answer_improves_without_an_undo_step(user, networks, said):
     classic, shown = user.on_disk().objects[0], []
-    assert classic.cues == "classic" and classic.mask and user.board.is_complete
+    assert classic.cues == "classic" and classic.mask and user.gallery.is_complete
     assert said(user) == "Classic cues  ·  deep ones are coming…"
-    user.studio.explorer.changed.connect(lambda: shown.append(user.studio.explorer.board))
+    user.app.search.changed.connect(lambda: shown.append(user.app.search.gallery))
     let_end(user, networks.encoding)
 
     deep = user.on_disk().objects[0]
     assert (deep.cues, deep.state, deep.marks) == ("deep", "picked", classic.marks)
-    assert deep.mask != classic.mask and (user.mask == user.refined(user.board.pick)).all()
+    assert deep.mask != classic.mask and (user.mask == user.refined(user.gallery.pick)).all()
     assert said(user) == "Deep cues" and user.editor.session.history.count() == 2
-    assert all(board and board.is_complete for board in shown)  # the gallery never blinked
+    assert all(gallery and gallery.is_complete for gallery in shown)  # the gallery never blinked
 
     shown.clear()
     user.draw((40, 80), (60, 95))
     user.settle_fully()
-    assert {board.findings.subject.cues for board in shown if board} == {DeepCues()}
+    assert {gallery.search_result.problem_key.cues for gallery in shown if gallery} == {DeepCues()}
 
 
 @pytest.mark.parametrize("deed", ["card", "exact brush", "accept"])
@@ -52,12 +52,12 @@ def test_what_the_user_has_settled_for_stays(user, networks, said, deed):
     else:
         user.press("Return", "A")
     user.settle()
-    stored, cards = user.on_disk(), user.board.findings
+    stored, cards = user.on_disk(), user.gallery.search_result
     let_end(user, networks.encoding)
 
     assert user.on_disk() == stored and stored.objects[0].cues == "classic"
     if deed == "card":
-        assert user.board.findings is cards and user.board.chosen is not None
+        assert user.gallery.search_result is cards and user.gallery.chosen is not None
         assert said(user) == "Classic cues"
         user.press("G")
     else:
@@ -100,7 +100,7 @@ def test_a_zoom_follows_and_one_for_older_strokes_never_shows(user, networks, sa
     user.wait_until(lambda: networks.zooms_begun == 1)
     user.settle()
     assert said(user) == "Deep cues  ·  zooming in…" and user.on_disk().objects[0].cues == "deep"
-    user.studio.explorer.changed.connect(lambda: shown.append(user.studio.explorer.board))
+    user.app.search.changed.connect(lambda: shown.append(user.app.search.gallery))
     user.draw((40, 80), (60, 95))
     user.settle()
     assert networks.zooms_begun == 1  # it goes on, since the new strokes may want the same crop
@@ -108,9 +108,11 @@ def test_a_zoom_follows_and_one_for_older_strokes_never_shows(user, networks, sa
     let_end(user, networks.zooming)
 
     assert said(user) == "Deep cues, zoomed"
-    assert user.board.findings.problem.photo.model.superpixels == 150
-    assert (user.mask == user.refined(user.board.pick)).all() and (user.mask != rough).any()
-    assert {board.findings.problem.hints.marks[88, 50] for board in shown if board} == {1}
+    assert user.gallery.search_result.problem.photo.model.superpixels == 150
+    assert (user.mask == user.refined(user.gallery.pick)).all() and (user.mask != rough).any()
+    assert {gallery.search_result.problem.hints.marks[88, 50] for gallery in shown if gallery} == {
+        1
+    }
 
 
 def test_the_current_photo_goes_first_and_then_the_next_ones(networks, launch, tmp_path, picture):
@@ -125,7 +127,7 @@ def test_the_current_photo_goes_first_and_then_the_next_ones(networks, launch, t
     user.press("D")
     user.wait_until(lambda: len(networks.begun) == 2)
     # A photo that is not yet in memory is encoded to disk, and asked for again once it is.
-    user.wait_until(lambda: user.studio.photos.has(tmp_path / "2.png"))
+    user.wait_until(lambda: user.app.photos.has(tmp_path / "2.png"))
     let_end(user, networks.encoding)
     assert numbers(networks.begun) == [0, 1, 2, 3, 4] and numbers(networks.ended) == [1, 2, 3, 4]
 
@@ -148,7 +150,7 @@ def test_closing_in_mid_encode_stops_it_and_loses_nothing(user, networks):
 def test_a_failure_on_one_photo_leaves_it_the_classic_cues(
     user, networks, said, monkeypatch, stage
 ):
-    fault, make_problem = EmbrError("Out of memory."), ScribbleTask.make_problem
+    fault, make_problem = EmbrError("Out of memory."), MaskTask.make_problem
 
     def fail_if_deep(task, photo, *rest):
         if photo.model.superpixels == 60:
@@ -159,7 +161,7 @@ def test_a_failure_on_one_photo_leaves_it_the_classic_cues(
     if stage == "encode":
         networks.fault = fault
     else:
-        monkeypatch.setattr(ScribbleTask, "make_problem", fail_if_deep)
+        monkeypatch.setattr(MaskTask, "make_problem", fail_if_deep)
     let_end(user, networks.encoding)
     assert user.notices == "Out of memory. The classic cues stand in here."
     assert user.on_disk() == stored and user.cards and said(user) == "Classic cues"

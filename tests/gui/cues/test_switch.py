@@ -9,7 +9,7 @@ from PySide6.QtCore import QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from embr_engine.networks import cues as choice
+from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import CONFIG, WEIGHTS, UnreachableError
@@ -70,13 +70,13 @@ def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder):
     user.menu("Deep cues")
     assert user.panels.steering.boxes["temperature"].text() == "3"
     user.scribble()
-    assert user.board.steering == classic
+    assert user.gallery.steering == classic
     user.set_number("diversity", "1")
     user.settle()
-    assert user.board.steering == replace(classic, diversity=2 * classic.diversity)
+    assert user.gallery.steering == replace(classic, diversity=2 * classic.diversity)
     networks.encoding.set()
     user.settle_fully()
-    assert user.board.steering == replace(deep, diversity=1)
+    assert user.gallery.steering == replace(deep, diversity=1)
     user.menu("Classic cues")
     assert user.editor.steering == replace(classic, temperature=7)
 
@@ -84,7 +84,7 @@ def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder):
 def test_without_the_extra_deep_cues_give_the_install_command(
     networks, launch, folder, said, monkeypatch
 ):
-    monkeypatch.setattr(choice, "is_installed", lambda: False)
+    monkeypatch.setattr(cue_choice, "is_installed", lambda: False)
     user = launch(folder)
     user.menu("Deep cues")
     assert "pip install" in user.notices and said(user) == "Classic cues"
@@ -184,7 +184,7 @@ def test_the_dialog_checks_and_remembers_a_folder_and_a_broken_one_gives_classic
 )
 def test_the_flags(monkeypatch, flags, is_installed, outcome):
     monkeypatch.setattr(sys, "argv", ["embr-gui", *flags])
-    monkeypatch.setattr(choice, "is_installed", lambda: is_installed)
+    monkeypatch.setattr(cue_choice, "is_installed", lambda: is_installed)
     monkeypatch.setattr(app, "run", lambda *_, cues: cues)
     if isinstance(outcome, str):
         with pytest.raises(SystemExit, match=outcome):

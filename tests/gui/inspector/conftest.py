@@ -2,7 +2,7 @@ import pytest
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QToolButton
 
-from embr_gui.inspector.research_menu import Bench
+from embr_gui.inspector.research_menu import ResearchMenu
 
 
 class Researcher:
@@ -10,7 +10,7 @@ class Researcher:
 
     def __init__(self, user):
         self.user = user
-        self.bench: Bench = user.window.bench
+        self.bench: ResearchMenu = user.window.research
         self.dock = self.bench.dock
 
     def __getattr__(self, name):
@@ -52,7 +52,7 @@ def researcher():
 
 
 @pytest.fixture
-def lab(user):
+def context(user):
     user.panels.steering.follow_the_paper()
     user.set_number("candidates", "12")
     user.set_number("diversity", "0.1")

@@ -8,7 +8,7 @@ from embr_engine.cli.select import select_command
 def test_embr_select_repeats_the_windows_reranked_consensus(poser, answer, tmp_path, capsys):
     poser.editor.steer(poser.editor.steering.changed(pick="rerank-consensus"))
     poser.settle()
-    decision = poser.board.decision
+    decision = poser.gallery.decision
     answer("ask_to_save", path := tmp_path / "out.npz")
     poser.export("Candidates as NPZ…")
     select_command(path)

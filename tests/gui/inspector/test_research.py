@@ -11,21 +11,21 @@ from embr_engine.project.document import MaskObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.poses.defaults import default_steering as pose_steering
-from embr_engine.tasks.samples import demo_sample
+from embr_engine.tasks.samples import mask_sample
 from embr_gui.inspector import tour as tour_module
 from embr_gui.inspector.tour_script import STOPS
 
 
-def test_a_preset_carries_the_steering_there_and_back(lab, answer, tmp_path):
-    path, steering = tmp_path / "mine.json", lab.editor.steering
+def test_a_preset_carries_the_steering_there_and_back(context, answer, tmp_path):
+    path, steering = tmp_path / "mine.json", context.editor.steering
     answer("ask_to_save", path)
     answer("ask_file", path)
-    lab.menu("Save a preset…")
+    context.menu("Save a preset…")
     assert load_preset(path, "segment").steering == steering
-    lab.panels.steering.generator.setCurrentText("Perturb-and-MAP")
-    lab.menu("Load a preset…")
-    assert lab.editor.steering == steering
-    assert lab.panels.steering.generator.currentText() == "DivMBest"
+    context.panels.steering.generator.setCurrentText("Perturb-and-MAP")
+    context.menu("Load a preset…")
+    assert context.editor.steering == steering
+    assert context.panels.steering.generator.currentText() == "DivMBest"
 
     for task, changed, cause in (
         ("pose", pose_steering(), "task pose"),
@@ -33,20 +33,20 @@ def test_a_preset_carries_the_steering_there_and_back(lab, answer, tmp_path):
         ("segment", replace(steering, loss="pck"), "loss"),
     ):
         save_preset(path, Preset(task=task, cues="classic", steering=changed))
-        lab.menu("Load a preset…")
-        assert cause in lab.notices and lab.editor.steering == steering
+        context.menu("Load a preset…")
+        assert cause in context.notices and context.editor.steering == steering
     save_preset(
         path, Preset(task="segment", cues="deep", steering=steering.changed(candidates=900))
     )
-    lab.menu("Load a preset…")
-    assert "deep cues" in lab.notices and lab.editor.steering.candidates == 200
+    context.menu("Load a preset…")
+    assert "deep cues" in context.notices and context.editor.steering.candidates == 200
 
 
-def test_tuning_runs_behind_the_work_and_is_offered(lab, hold, picture, disc):
-    tuning, folder = lab.bench.tuning, lab.studio.workspace.folder
-    lab.menu("Tune on my accepted images")
-    lab.settle()
-    assert "at least 5 accepted" in lab.notices and not tuning.isVisible()
+def test_tuning_runs_behind_the_work_and_is_offered(context, hold, picture, disc):
+    tuning, folder = context.bench.tuning, context.app.workspace.folder
+    context.menu("Tune on my accepted images")
+    context.settle()
+    assert "at least 5 accepted" in context.notices and not tuning.isVisible()
 
     mask = PixelMask.from_array(disc[::3, ::3])
     item = MaskObject(id=1, label="cup", colour="#000000", mask=mask, state="fixed")
@@ -54,26 +54,26 @@ def test_tuning_runs_behind_the_work_and_is_offered(lab, hold, picture, disc):
         picture.rotate(number).reduce(3).save(folder / f"t{number}.png")
         file = Store(folder).open(f"t{number}.png")
         file.save(file.document.model_copy(update={"objects": (item,), "status": "accepted"}))
-    lab.set_number("candidates", "3")
+    context.set_number("candidates", "3")
     gate = hold("run_experiment", accepted)
-    lab.menu("Tune on my accepted images")
-    lab.wait_until(gate.reached.is_set)
-    lab.set_number("diversity", "0.4")
-    lab.wait_until(lambda: lab.board.is_complete)
-    lab.click(lab.within(tuning.cancel_button))
+    context.menu("Tune on my accepted images")
+    context.wait_until(gate.reached.is_set)
+    context.set_number("diversity", "0.4")
+    context.wait_until(lambda: context.gallery.is_complete)
+    context.click(context.within(tuning.cancel_button))
     gate.opened.set()
-    lab.settle()
-    assert not (tuning.isVisible() or lab.notices)
+    context.settle()
+    assert not (tuning.isVisible() or context.notices)
 
-    steering = lab.editor.steering
-    lab.menu("Tune on my accepted images")
-    lab.settle()
-    assert "5 accepted photos" in lab.notices and lab.editor.steering == steering
+    steering = context.editor.steering
+    context.menu("Tune on my accepted images")
+    context.settle()
+    assert "5 accepted photos" in context.notices and context.editor.steering == steering
     tuned = accepted.tune_on_accepted(
-        Store(folder), "segment", lab.editor.model, None, steering, lambda *_: None
+        Store(folder), "segment", context.editor.model, None, steering, lambda *_: None
     )
-    lab.take_offer("Use the tuned ones")
-    assert lab.editor.steering == tuned.preset.steering
+    context.take_offer("Use the tuned ones")
+    assert context.editor.steering == tuned.preset.steering
 
 
 @pytest.fixture
@@ -82,37 +82,49 @@ def quick_tour(monkeypatch):
     monkeypatch.setattr(tour_module, "STOPS", [stop for stop in STOPS if stop.kind != "scene"])
 
 
-def test_the_tour_moves_each_slider_and_puts_everything_back(lab, quick_tour):
-    lab.press("D")
-    lab.scribble()
-    session, stored, steering = lab.editor.session, lab.on_disk(), lab.editor.steering
+def test_the_tour_moves_each_slider_and_puts_everything_back(context, quick_tour):
+    context.press("D")
+    context.scribble()
+    session, stored, steering = context.editor.session, context.on_disk(), context.editor.steering
     seen = set()
-    lab.menu("Guided tour")
-    tour = lab.bench.tour
-    lab.editor.changed.connect(lambda: seen.add(lab.editor.steering))
-    assert lab.editor.session.path == demo_sample().path
+    context.menu("Guided tour")
+    tour = context.bench.tour
+    context.editor.changed.connect(lambda: seen.add(context.editor.steering))
+    assert context.editor.session.path == mask_sample().path
     while tour.next.isEnabled():
-        lab.wait_until(lambda: not tour.is_moving)
-        lab.paint()
-        lab.click(lab.within(tour.next))
+        context.wait_until(lambda: not tour.is_moving)
+        context.paint()
+        context.click(context.within(tour.next))
     for field in ("diversity", "temperature", "candidates", "alpha"):
         assert len({getattr(each, field) for each in seen if each.loss == "iou"}) > 2
-    assert lab.editor.kind == "pose"
-    lab.click(lab.within(tour.stop))
-    lab.settle()
-    assert (lab.editor.session, lab.editor.kind, lab.editor.steering) == (session, "mask", steering)
-    assert lab.editor.settings["pose"].steering == pose_steering()
-    assert lab.on_disk() == stored and session.history.count() == 2 and not lab.dock.isVisible()
-
-
-def test_opening_a_folder_ends_the_tour_before_it_can_steer(lab, quick_tour):
-    folder, stored, steering = lab.studio.workspace.folder, lab.on_disk(), lab.editor.steering
-    lab.menu("Guided tour")
-    lab.bench.tour.next.click()
-    assert lab.bench.tour.is_moving and lab.editor.steering == default_steering("divmbest").changed(
-        candidates=1
+    assert context.editor.kind == "pose"
+    context.click(context.within(tour.stop))
+    context.settle()
+    assert (context.editor.session, context.editor.kind, context.editor.steering) == (
+        session,
+        "mask",
+        steering,
     )
-    lab.open(folder)
-    lab.pause(0.15)
-    assert not (lab.bench.tour.isVisible() or lab.bench.tour.is_moving)
-    assert lab.editor.steering == steering and lab.on_disk() == stored
+    assert context.editor.settings["pose"].steering == pose_steering()
+    assert (
+        context.on_disk() == stored
+        and session.history.count() == 2
+        and not context.dock.isVisible()
+    )
+
+
+def test_opening_a_folder_ends_the_tour_before_it_can_steer(context, quick_tour):
+    folder, stored, steering = (
+        context.app.workspace.folder,
+        context.on_disk(),
+        context.editor.steering,
+    )
+    context.menu("Guided tour")
+    context.bench.tour.next.click()
+    assert context.bench.tour.is_moving and context.editor.steering == default_steering(
+        "divmbest"
+    ).changed(candidates=1)
+    context.open(folder)
+    context.pause(0.15)
+    assert not (context.bench.tour.isVisible() or context.bench.tour.is_moving)
+    assert context.editor.steering == steering and context.on_disk() == stored

@@ -3,10 +3,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from embr_engine.tasks.scenes.prepared import PasteScene
+from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_gui.modes.scenes.models import PasteModel
+from embr_gui.modes.scenes.models import SceneModel
 
 SHAPE = 120, 180
 # Rows, columns, and the scores of cat and dog.
@@ -36,7 +36,7 @@ class Yard:
     def prepare(self, image, scorer):
         proposals = Proposals.from_masks((mask[::2, ::2] for mask in self.masks.values()), (60, 90))
         scores = np.array([scores for _, scores in BOXES.values()])
-        return PasteScene(SHAPE, proposals, scores, scorer)
+        return PreparedScene(SHAPE, proposals, scores, scorer)
 
     def name_of(self, mask):
         """The proposal that a stored mask is, but for its rounded corners."""
@@ -51,8 +51,8 @@ class Yard:
 def yard(monkeypatch):
     yard = Yard()
     monkeypatch.setattr("embr_engine.tasks.scenes.prepared.prepare_scene", yard.prepare)
-    monkeypatch.setattr(PasteModel, "scorer", lambda *_: yard.scorer)
-    monkeypatch.setattr(PasteModel, "classes", lambda _: yard.scorer.classes)
+    monkeypatch.setattr(SceneModel, "scorer", lambda *_: yard.scorer)
+    monkeypatch.setattr(SceneModel, "classes", lambda _: yard.scorer.classes)
     return yard
 
 

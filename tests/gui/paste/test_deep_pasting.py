@@ -4,11 +4,11 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.window.driver import RIGHT
-from embr_engine.networks import cues as choice
+from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
 from embr_engine.project.scenes import instances_of
 from embr_gui.jobs import encoding
-from embr_gui.modes.scenes.models import PasteModel
+from embr_gui.modes.scenes.models import SceneModel
 
 
 @pytest.fixture
@@ -25,10 +25,10 @@ def networks(yard, monkeypatch):
         return replace(yard.scorer, classes=("cat", "wolf"), cues=cues)
 
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(choice, "find_spec", lambda package: True)
+    monkeypatch.setattr(cue_choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda *_: None)
     monkeypatch.setattr(encoding, "load_network", lambda *_: None)
-    monkeypatch.setattr(PasteModel, "scorer", scorer)
+    monkeypatch.setattr(SceneModel, "scorer", scorer)
     return gate
 
 
@@ -43,7 +43,7 @@ def test_the_classic_scene_stands_in_and_edits_outlast_it(networks, start, yard)
     assert user.on_disk().scene.cues == "deep" and user.editor.session.history.count() == 1
 
     user.menu("Pre-label with the current model")
-    user.wait_until(lambda: user.window.modes.paste.background.run is None)
+    user.wait_until(lambda: user.window.modes.scenes.background.run is None)
     user.settle_fully()
     far = user.on_disk("sub/c.png")
     assert far.scene.cues == "deep" and yard.labels(instances_of(far))["dog"] == "wolf"

@@ -22,7 +22,7 @@ COUNTS = {"disc": 8, "tile": 8, "star": 1}
 
 
 def finish(user):
-    user.wait_until(lambda: user.window.modes.paste.background.run is None)
+    user.wait_until(lambda: user.window.modes.scenes.background.run is None)
     user.settle()
 
 
@@ -71,7 +71,7 @@ def test_prelabelling_leaves_all_work_alone(paster, yard, folder, picture):
         assert document.is_prelabelled and document.risk > 0
         assert yard.labels(instances_of(document)) == {"dog": "dog", "cat": "cat"}
     paster.take_offer("Show the queue")
-    risks = [paster.on_disk(key).risk for key in paster.studio.listing.keys]
+    risks = [paster.on_disk(key).risk for key in paster.app.listing.keys]
     assert len(risks) == 5 and risks == sorted(risks, reverse=True)
 
 
@@ -80,7 +80,7 @@ def test_edits_made_meanwhile_win_and_a_stop_is_at_once(paster, yard, folder, pa
     paster.menu(PRELABEL)
     paster.wait_until(has_reached)
     paster.draw(yard.cat, button=RIGHT)  # on the very photo that is being pre-labelled
-    paster.wait_until(lambda: paster.studio.is_settled)
+    paster.wait_until(lambda: paster.app.is_settled)
     let_through()
 
     paster.wait_until(has_reached)
@@ -123,7 +123,7 @@ def test_a_model_named_on_the_command_line_outranks_the_folders(launch, folder, 
     (folder / "embr-annotations").mkdir()
     shutil.copy(SHIPPED_SCORER, folder / "embr-annotations" / "paste-model.npz")
     user = launch(folder)
-    assert user.window.modes.paste.shelf.model.origin == "learned"
+    assert user.window.modes.scenes.library.model.origin == "learned"
     monkeypatch.setattr("embr_gui.app.run", lambda *arguments: user.window.start(*arguments[:3]))
     flags = ["--mode", "paste", "--model", str(SHIPPED_SCORER)]
     monkeypatch.setattr("sys.argv", ["embr-gui", str(folder), *flags])
@@ -218,9 +218,9 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
     answer("ask_file", folder / "embr-annotations" / "paste-model.npz")
     third.menu("Load a pasting model…")
     third.settle()
-    third.studio.navigator.go_to("9.png")
+    third.app.navigator.go_to("9.png")
     third.settle()
-    assert "disc" in third.board.findings.problem.classes
+    assert "disc" in third.gallery.search_result.problem.classes
 
 
 def test_the_sample_goes_through_the_shipped_model(launch):

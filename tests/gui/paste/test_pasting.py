@@ -26,19 +26,19 @@ def select(user, point):
 def hover(user, point):
     user.move(user.at(point))
     user.paint()
-    return user.window.modes.paste.tool.offer
+    return user.window.modes.scenes.tool.offer
 
 
 def classes_at(user, point):
     """In all the candidates."""
-    problem, (x, y) = user.board.findings.problem, point
-    maps = map(problem.label_map, user.board.findings.candidates.labellings)
+    problem, (x, y) = user.gallery.search_result.problem, point
+    maps = map(problem.label_map, user.gallery.search_result.candidates.labellings)
     return {("", *problem.classes)[labels[y, x]] for labels in maps}
 
 
 def row_with(user, point, label):
-    problem, (x, y) = user.board.findings.problem, point
-    maps = (problem.label_map(user.board.labelling(card.labelling)) for card in user.cards)
+    problem, (x, y) = user.gallery.search_result.problem, point
+    maps = (problem.label_map(user.gallery.labelling(card.labelling)) for card in user.cards)
     wanted = problem.classes.index(label) + 1
     return next(row for row, labels in enumerate(maps) if labels[y, x] == wanted)
 
@@ -68,8 +68,8 @@ def test_a_new_photo_gets_a_gallery_and_is_stored_only_once_accepted(paster, yar
     assert stored(paster, yard, "a.jpg") == {"dog": "dog", "cat": "cat"}
     document = paster.on_disk("a.jpg")
     assert (document.status, document.scene.state) == ("accepted", "fixed")
-    assert 0 < document.risk == paster.studio.workspace.summaries["a.jpg"].risk
-    assert sorted(paster.studio.workspace.store.classes().names) == ["cat", "dog"]
+    assert 0 < document.risk == paster.app.workspace.summaries["a.jpg"].risk
+    assert sorted(paster.app.workspace.store.classes().names) == ["cat", "dog"]
 
 
 def test_hovering_offers_proposals_and_a_pasted_one_holds(paster, yard):
@@ -138,7 +138,7 @@ def test_the_list_pins_unpins_and_removes(paster, yard):
 def test_a_chosen_labelling_changes_only_where_it_is_edited(paster, yard, hold):
     gate = hold("finish", type(paster.editor.task))
     paster.click(paster.card(row_with(paster, yard.cat, "dog")))
-    paster.window.modes.paste.tool_options.box.setCurrentText("dog")
+    paster.window.modes.scenes.tool_options.box.setCurrentText("dog")
     paster.draw(yard.toy)  # before the choice is stored
     gate.opened.set()
     chosen = stored(paster, yard)

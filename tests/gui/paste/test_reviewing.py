@@ -66,7 +66,7 @@ def test_an_imported_box_is_exported_with_the_mask_that_the_window_shows(
     for key in ("a.png", "sub/c.png"):
         put(folder, key, box)
     user = launch(folder)
-    user.studio.navigator.go_to("a.png")
+    user.app.navigator.go_to("a.png")
     user.settle()
     assert mask_settings(Store(folder)).is_shipped and user.on_disk("sub/c.png").objects == (box,)
     answer("ask_folder", tmp_path / "out")

@@ -15,11 +15,11 @@ from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
 from embr_engine.tasks.masks.deep.prompts import make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
 
 @dataclass(frozen=True, eq=False)
-class Advice:
+class DeepCorrectionCues:
     """Maps are log-odds at the working size."""
 
     mended: np.ndarray  # the whole object, given the shown mask and all the strokes
@@ -27,7 +27,9 @@ class Advice:
     qualities: np.ndarray  # the IoU that SAM expects of those four
 
 
-def ask_about_correction(encoding: Encoding, correction: Correction, marks: np.ndarray) -> Advice:
+def ask_about_correction(
+    encoding: Encoding, correction: Correction, marks: np.ndarray
+) -> DeepCorrectionCues:
     shown, strokes = correction.shown, correction.strokes
     inside, outside = (
         np.vstack(
@@ -45,11 +47,15 @@ def ask_about_correction(encoding: Encoding, correction: Correction, marks: np.n
     hits, qualities = encoding.sam.masks(prompt.points, prompt.kinds)
     order = np.argsort((hits > 0).sum(axis=(1, 2)), kind="stable")
     maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
-    return Advice(maps[0], np.array(maps[1:]), np.append(expected[0], qualities[order]))
+    return DeepCorrectionCues(maps[0], np.array(maps[1:]), np.append(expected[0], qualities[order]))
 
 
 def advice_measurements(
-    advice: Advice, encoding: Encoding, scene: Scene, parts: Regions, sides: list[Side]
+    advice: DeepCorrectionCues,
+    encoding: Encoding,
+    scene: PhotoFeatures,
+    parts: Regions,
+    sides: list[Side],
 ) -> np.ndarray:
     """variables×D, each from the side that it would change to."""
     looks, regions = encoding.looks, scene.superpixels.regions

@@ -11,13 +11,13 @@ from embr_engine.imaging.regions import Regions
 from embr_engine.imaging.resample import stretched
 from embr_engine.tasks.masks.constraints import Constraints, constrain
 from embr_engine.tasks.masks.deep.fusion import Fusion
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 
-MOST_ALTERNATIVES = 5
-LEAST_DIFFERENCE = 0.03  # in IoU, from the fused mask and the other alternatives
+MAX_ALTERNATIVES = 5
+MIN_DIFFERENCE = 0.03  # in IoU, from the fused mask and the other alternatives
 OPEN_MIND = 0.5  # the power of a mask's belief that counts when they are chosen
-SMALLEST_PIECE = 0.08  # the share of a superpixel that an alternative must cut off to divide it
+MIN_PIECE = 0.08  # the share of a superpixel that an alternative must cut off to divide it
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class DeepEvidence:
     alternatives: tuple[np.ndarray, ...]  # labellings that obey the constraints
 
 
-def divide(fusion: Fusion, scene: Scene, hints: Hints, seeds: Seeds) -> DeepEvidence:
+def divide(fusion: Fusion, scene: PhotoFeatures, hints: Hints, seeds: Seeds) -> DeepEvidence:
     """``hints`` are at the working size."""
     superpixels = scene.superpixels.regions
     shape = superpixels.labels.shape
@@ -58,8 +58,8 @@ def _distinct(fusion: Fusion) -> np.ndarray:
     ious = 1 - iou_loss(flags, np.ones(flags.shape[1]))[:, 1:]
     within_reach, ious = ious[0], ious[1:]
     weights, chosen = fusion.beliefs**OPEN_MIND * flags[1:].any(axis=1), []
-    for _ in range(MOST_ALTERNATIVES):
-        is_new = (within_reach < 1 - LEAST_DIFFERENCE) & (weights > 0)
+    for _ in range(MAX_ALTERNATIVES):
+        is_new = (within_reach < 1 - MIN_DIFFERENCE) & (weights > 0)
         if not is_new.any():
             break
         gains = (ious - within_reach).clip(0) @ weights
@@ -78,7 +78,7 @@ def outline_sides(
     outlines = np.stack([likeliest, *masks])
     shares = superpixels.means(outlines)
     smaller = np.minimum(shares, 1 - shares)
-    smaller[:, 1:] -= SMALLEST_PIECE
+    smaller[:, 1:] -= MIN_PIECE
     crosses = smaller > 0
     dividers = crosses.argmax(axis=1).take(superpixels.labels)
     return np.take_along_axis(outlines, dividers[None], axis=0)[0]

@@ -13,7 +13,7 @@ from embr_engine.tasks.masks.deep.prompts import read_marks
 from embr_engine.tasks.masks.deep.proposals import propose
 from embr_engine.tasks.masks.deep.ranking import mask_measurements
 from embr_engine.tasks.masks.deep.similarity import DIRECT, look_alikes, look_measurements
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 
 SURE = 8  # log-odds beyond this say no more
@@ -30,7 +30,7 @@ class Fusion:
 
 
 def fuse(
-    encoding: Encoding, scene: Scene, hints: Hints, seeds: Seeds, classic: np.ndarray
+    encoding: Encoding, scene: PhotoFeatures, hints: Hints, seeds: Seeds, classic: np.ndarray
 ) -> Fusion:
     """``hints`` are at the working size, and ``classic`` is each superpixel's log-odds."""
     looks = look_measurements(encoding.looks, scene, seeds, classic)
@@ -56,7 +56,7 @@ def cell_measurements(
     looks: np.ndarray,
     guess: np.ndarray,
     encoding: Encoding,
-    scene: Scene,
+    scene: PhotoFeatures,
 ) -> np.ndarray:
     """cells×D: what SAM's masks say of each cell, and the other cues of its superpixel."""
     logits, beliefs = logits.clip(-SURE, SURE), beliefs.astype(np.float32)

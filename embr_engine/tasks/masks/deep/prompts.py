@@ -9,8 +9,8 @@ from scipy.spatial import KDTree
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT
 
-MOST_PIXELS = 2000  # of a stroke, to choose points among
-LEAST_GAP = 0.03  # between points: several on one dot would tell SAM that the object is tiny
+MAX_PIXELS = 2000  # of a stroke, to choose points among
+MIN_GAP = 0.03  # between points: several on one dot would tell SAM that the object is tiny
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,7 +59,7 @@ def make_prompt(inside: np.ndarray, outside: np.ndarray, box: np.ndarray | None 
 def places_of(pixels: np.ndarray) -> np.ndarray:
     """The (x, y), from 0 to 1, of an even sample of the flagged pixels."""
     flagged = np.flatnonzero(pixels)
-    rows, columns = np.divmod(flagged[:: len(flagged) // MOST_PIXELS + 1], pixels.shape[1])
+    rows, columns = np.divmod(flagged[:: len(flagged) // MAX_PIXELS + 1], pixels.shape[1])
     return (np.stack([columns, rows], axis=1) + 0.5) / pixels.shape[::-1]
 
 
@@ -70,7 +70,7 @@ def spread_points(places: np.ndarray, count: int) -> np.ndarray:
     centres = places[[_squares(places, places.mean(axis=0, keepdims=True)).argmax()]]
     while len(centres) < count:
         gaps = _squares(places, centres).min(axis=1)
-        if gaps.max() < LEAST_GAP**2:
+        if gaps.max() < MIN_GAP**2:
             break
         centres = np.vstack([centres, places[gaps.argmax()]])
     for _ in range(4):

@@ -17,18 +17,18 @@ from embr_engine.tasks.masks.deep.prompts import (
 
 ROUNDS = 3
 MASKS_A_ROUND = 4  # SAM's single mask, then its three alternatives, of which the first is the whole
-MOST_OBJECTS = 4  # strokes that are asked about one by one
+MAX_OBJECTS = 4  # strokes that are asked about one by one
 
 Answer = tuple[np.ndarray, np.ndarray]
 
 
 @dataclass(frozen=True, eq=False)
-class Proposals:
+class SamProposals:
     logits: np.ndarray  # (ROUNDS · MASKS_A_ROUND) × side × side
     qualities: np.ndarray  # the IoU that SAM expects of each
 
 
-def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> Proposals:
+def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> SamProposals:
     """``guess`` holds each cell's chance of being the object, by the other cues.
 
     Points alone leave SAM unsure how far the object reaches, and a box settles that. So the second
@@ -58,7 +58,7 @@ def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> Proposals:
     wholes = answers[0][0][1], answers[1][0][0], answers[1][0][1]
     belief = (guess + expit(wholes).sum(axis=0)) / 4
     believed = _reached(belief > 0.4, marks.inside)
-    groups = marks.strokes if marks.strokes.max() < MOST_OBJECTS else np.zeros_like(marks.strokes)
+    groups = marks.strokes if marks.strokes.max() < MAX_OBJECTS else np.zeros_like(marks.strokes)
     owners = groups[nearest_of(believed, marks.inside)]
     each = []
     for group in np.unique(groups):
@@ -67,7 +67,7 @@ def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> Proposals:
         each.append(ask(own, 4, box))
     logits, qualities = zip(*each, strict=True)
     answers.append((np.max(logits, axis=0), np.mean(qualities, axis=0)))
-    return Proposals(*map(np.concatenate, zip(*answers, strict=True)))
+    return SamProposals(*map(np.concatenate, zip(*answers, strict=True)))
 
 
 def values_at(maps: np.ndarray, places: np.ndarray) -> np.ndarray:

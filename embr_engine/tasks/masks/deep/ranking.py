@@ -5,12 +5,16 @@ import numpy as np
 from embr_engine.networks.sam import stability
 from embr_engine.tasks.masks.deep.encoding import Encoding
 from embr_engine.tasks.masks.deep.prompts import Marks
-from embr_engine.tasks.masks.deep.proposals import MASKS_A_ROUND, ROUNDS, Proposals, values_at
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.deep.proposals import MASKS_A_ROUND, ROUNDS, SamProposals, values_at
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
 
 def mask_measurements(
-    proposals: Proposals, marks: Marks, guess: np.ndarray, encoding: Encoding, scene: Scene
+    proposals: SamProposals,
+    marks: Marks,
+    guess: np.ndarray,
+    encoding: Encoding,
+    scene: PhotoFeatures,
 ) -> np.ndarray:
     """K×D: how each mask fits the hints, the superpixels' guessed chances and the other masks."""
     logits, regions = proposals.logits, scene.superpixels.regions

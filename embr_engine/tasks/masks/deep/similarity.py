@@ -3,10 +3,10 @@
 import numpy as np
 from scipy.special import expit
 
-from embr_engine.tasks.masks.photo_features import Scene
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
 
-MOST_ANCHORS = 300
+MAX_ANCHORS = 300
 SHARPNESS = 12  # how fast likeness falls with the cosine
 NEARBY = 0.15  # in √area
 RIDGE = 0.002
@@ -14,7 +14,7 @@ DIRECT = 9  # the first measurements speak of the seeds alone
 
 
 def look_measurements(
-    looks: np.ndarray, scene: Scene, seeds: Seeds, classic: np.ndarray
+    looks: np.ndarray, scene: PhotoFeatures, seeds: Seeds, classic: np.ndarray
 ) -> np.ndarray:
     """N×D: how each superpixel looks and lies beside the seeds, given the classic log-odds."""
     superpixels, paths = scene.superpixels, scene.paths
@@ -47,9 +47,9 @@ def look_measurements(
     return np.array(np.broadcast_arrays(*columns), np.float32).T
 
 
-def look_alikes(looks: np.ndarray, scene: Scene, chances: np.ndarray) -> list[np.ndarray]:
+def look_alikes(looks: np.ndarray, scene: PhotoFeatures, chances: np.ndarray) -> list[np.ndarray]:
     """The chances as DINOv2 would spread them: over the photo, nearby, and by a linear rule."""
-    inside, outside = (_sample(weights, MOST_ANCHORS // 2) for weights in (chances, 1 - chances))
+    inside, outside = (_sample(weights, MAX_ANCHORS // 2) for weights in (chances, 1 - chances))
     anchors = np.concatenate([inside, outside])
     places = (scene.superpixels.places / NEARBY).astype(np.float32)
     likeness = np.exp(SHARPNESS * (looks @ looks[anchors].T - 1))
@@ -69,7 +69,7 @@ def look_alikes(looks: np.ndarray, scene: Scene, chances: np.ndarray) -> list[np
 
 def greatest_cosine(looks: np.ndarray, chosen: np.ndarray) -> np.ndarray:
     """The greatest cosine with any of the chosen superpixels, or of an even sample of them."""
-    sample = np.flatnonzero(chosen)[:: chosen.sum() // MOST_ANCHORS + 1]
+    sample = np.flatnonzero(chosen)[:: chosen.sum() // MAX_ANCHORS + 1]
     return (looks[sample] @ looks.T).max(axis=0, initial=0)
 
 

@@ -12,10 +12,10 @@ import numpy as np
 from scipy.optimize import minimize
 
 from embr_engine.tasks.masks.terms import CUE_TERMS, HAND_SET
-from embr_engine.tasks.masks.training.samples import Lesson
-from embr_engine.training.ssvm import Features, StructuredSvm
+from embr_engine.tasks.masks.training.samples import CrfSample
+from embr_engine.training.ssvm import SparseFeatures, StructuredSvm
 
-MOST_ROUNDS = 50
+MAX_ROUNDS = 50
 TOLERANCE = 1e-3  # as a share of the objective
 
 # Chosen by cross-validation on the tuning half. A cost is that of one lesson.
@@ -23,7 +23,7 @@ SVM_COST, SVM_MARGIN, SVM_DIVERSITY = 0.01, 0.5, 0.03
 LIKELIHOOD_COST, LIKELIHOOD_TEMPERATURE, LIKELIHOOD_DIVERSITY = 0.01, 10.0, 0.2
 
 _FLOORS = np.where(np.arange(len(HAND_SET)) < len(CUE_TERMS), -np.inf, 0)
-_MOST_PASSES = 2000
+_MAX_PASSES = 2000
 _BYTES_A_PLANE = 9 * len(HAND_SET)
 
 
@@ -36,26 +36,28 @@ class Fit(NamedTuple):
 Checkpoint = Callable[[], None]
 
 
-def fit_ssvm(lessons: Sequence[Lesson], planes: int, checkpoint: Checkpoint) -> Fit:
+def fit_ssvm(samples: Sequence[CrfSample], planes: int, checkpoint: Checkpoint) -> Fit:
     """Each target must beat every mask by a margin that grows with that mask's loss.
 
     The first rival is the most violated one, so the objective is exact. The rounds end when it
     meets the SVM's lower bound.
     """
     starts, random = np.arange(len(HAND_SET)), np.random.default_rng(0)
-    most_bytes = _BYTES_A_PLANE * len(lessons) * (planes + 2 * len(HAND_SET))
-    svm = StructuredSvm(_FLOORS, np.ones_like(starts), SVM_COST, most_bytes, HAND_SET)
+    max_bytes = _BYTES_A_PLANE * len(samples) * (planes + 2 * len(HAND_SET))
+    svm = StructuredSvm(_FLOORS, np.ones_like(starts), SVM_COST, max_bytes, HAND_SET)
     best = Fit(HAND_SET, math.inf, 0)
-    for finished in range(1, MOST_ROUNDS + 1):
+    for finished in range(1, MAX_ROUNDS + 1):
         weights, objective = svm.weights.astype(float), svm.regulariser
-        for index, lesson in enumerate(lessons):
+        for index, sample in enumerate(samples):
             checkpoint()
-            rivals = lesson.rivals(weights, planes, SVM_DIVERSITY, SVM_MARGIN)
+            rivals = sample.rivals(weights, planes, SVM_DIVERSITY, SVM_MARGIN)
             objective += SVM_COST * rivals[0] @ np.append(weights, SVM_MARGIN)
-            svm.add(index, None, [(Features(starts, r[:-1]), SVM_MARGIN * r[-1]) for r in rivals])
+            svm.add(
+                index, None, [(SparseFeatures(starts, r[:-1]), SVM_MARGIN * r[-1]) for r in rivals]
+            )
         if objective < best.objective:
             best = Fit(weights, float(objective), finished)
-        for _ in range(_MOST_PASSES):
+        for _ in range(_MAX_PASSES):
             if svm.optimise(random) * 4 <= TOLERANCE * best.objective:
                 break
         if svm.lower_bound >= (1 - TOLERANCE) * best.objective - 1e-9:
@@ -63,16 +65,16 @@ def fit_ssvm(lessons: Sequence[Lesson], planes: int, checkpoint: Checkpoint) -> 
     return best._replace(rounds=finished)
 
 
-def fit_likelihood(lessons: Sequence[Lesson], planes: int, checkpoint: Checkpoint) -> Fit:
+def fit_likelihood(samples: Sequence[CrfSample], planes: int, checkpoint: Checkpoint) -> Fit:
     """Each target's likelihood, with Z and the gradient's expectation over its distinct rivals.
 
     The rounds end when fitting to a round's new rivals no longer lowers the objective.
     """
-    weights, lists = HAND_SET, [np.zeros((1, len(HAND_SET))) for _ in lessons]  # the targets
-    for finished in range(1, MOST_ROUNDS + 1):
-        for index, lesson in enumerate(lessons):
+    weights, lists = HAND_SET, [np.zeros((1, len(HAND_SET))) for _ in samples]  # the targets
+    for finished in range(1, MAX_ROUNDS + 1):
+        for index, sample in enumerate(samples):
             checkpoint()
-            rivals = lesson.rivals(weights, planes, LIKELIHOOD_DIVERSITY)[:, :-1]
+            rivals = sample.rivals(weights, planes, LIKELIHOOD_DIVERSITY)[:, :-1]
             lists[index] = np.unique(np.vstack([lists[index], rivals]), axis=0)
         held = np.vstack(lists), np.array([len(each) for each in lists])
         before = negative_log_likelihood(weights, *held)[0]
@@ -81,7 +83,7 @@ def fit_likelihood(lessons: Sequence[Lesson], planes: int, checkpoint: Checkpoin
         weights = result.x
         if result.fun >= (1 - TOLERANCE) * before:
             return Fit(weights, result.fun, finished)
-    return Fit(weights, result.fun, MOST_ROUNDS)
+    return Fit(weights, result.fun, MAX_ROUNDS)
 
 
 def negative_log_likelihood(

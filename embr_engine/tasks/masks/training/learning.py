@@ -9,23 +9,23 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.base.workers import Workers
-from embr_engine.evaluation.experiment import FEWEST_PHOTOS
-from embr_engine.evaluation.study import Samples
+from embr_engine.evaluation.experiment import MIN_PHOTOS
+from embr_engine.evaluation.study import Resamples
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.masks.model import LearnedModel, ScribbleModel
 from embr_engine.tasks.masks.terms import CUE_TERMS, HAND_SET, with_weights
 from embr_engine.tasks.masks.training.fitting import FITS
-from embr_engine.tasks.masks.training.samples import Lesson, make_lessons
+from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
 from embr_engine.tasks.registry import Method
 from embr_engine.tasks.scenes.training_set import OnProgress
 
-MOST_CASES = 1000  # all are held in memory, and a dozen weights need no more
+MAX_CASES = 1000  # all are held in memory, and a dozen weights need no more
 FOLDS = 3
 
 
 @dataclass(frozen=True)
-class Learned:
+class LearnedCrf:
     model: LearnedModel
     rounds: int
     objects: int
@@ -43,28 +43,28 @@ def learn_model(
     planes: int,
     workers: Workers,
     on_progress: OnProgress = lambda stage, done, total: None,
-) -> Learned:
+) -> LearnedCrf:
     """``fit`` is a key of ``FITS``, and ``planes`` is its M."""
     start = replace(method, model=unlearned(method.model, method.cues))
-    made, failures = make_lessons(start, cases, workers, partial(on_progress, "Describing photos"))
-    if (photos := len({case.photo for case in made})) < FEWEST_PHOTOS:
-        cause = f"It takes at least {FEWEST_PHOTOS} labelled photos, but {photos} could be used."
+    made, failures = make_samples(start, cases, workers, partial(on_progress, "Describing photos"))
+    if (photos := len({case.photo for case in made})) < MIN_PHOTOS:
+        cause = f"It takes at least {MIN_PHOTOS} labelled photos, but {photos} could be used."
         raise EmbrError(" ".join([cause, *failures[:3]]))
-    lessons, folds = list(made.values()), Samples(list(made), FOLDS).fold_of
+    samples, folds = list(made.values()), Resamples(list(made), FOLDS).fold_of
     ious = []
     with single_threaded_blas():
         for fold in range(FOLDS + 1):  # the last has no photos, so that fit learns from all
-            kept = [lessons[index] for index in np.flatnonzero(folds != fold)]
+            kept = [samples[index] for index in np.flatnonzero(folds != fold)]
             result = FITS[fit](kept, planes, partial(on_progress, "Learning", fold, FOLDS + 1))
             for index in np.flatnonzero(folds == fold):
-                ious.append([lessons[index].accuracy(w) for w in (HAND_SET, result.weights)])
+                ious.append([samples[index].accuracy(w) for w in (HAND_SET, result.weights)])
     on_progress("Learning", FOLDS + 1, FOLDS + 1)
     hand_set_iou, learned_iou = np.mean(ious, axis=0).tolist()
-    return Learned(
-        model=with_weights(start.model, at_hand_set_scale(result.weights, lessons)),
+    return LearnedCrf(
+        model=with_weights(start.model, at_hand_set_scale(result.weights, samples)),
         rounds=result.rounds,
-        objects=len(lessons),
-        without_strokes=sum(not lesson.has_strokes for lesson in lessons),
+        objects=len(samples),
+        without_strokes=sum(not sample.has_strokes for sample in samples),
         hand_set_iou=hand_set_iou,
         learned_iou=learned_iou,
         failures=failures,
@@ -77,8 +77,8 @@ def unlearned(model: ScribbleModel, cues: DeepCues | None) -> LearnedModel:
     return LearnedModel(**settings, learned_on="classic" if cues is None else "deep")
 
 
-def at_hand_set_scale(weights: np.ndarray, lessons: Sequence[Lesson]) -> np.ndarray:
+def at_hand_set_scale(weights: np.ndarray, samples: Sequence[CrfSample]) -> np.ndarray:
     """The same MAP with gains of the usual spread, so that λ and T keep their meaning."""
     both = np.stack([HAND_SET, weights], axis=1)[: len(CUE_TERMS)]
-    usual, learned = np.sum([(each.terms.gains @ both).std(axis=0) for each in lessons], 0)
+    usual, learned = np.sum([(each.terms.gains @ both).std(axis=0) for each in samples], 0)
     return (weights * (usual / learned if usual and learned else 1)).round(4) + 0.0  # no −0.0

@@ -16,17 +16,17 @@ from embr_engine.decision.generators import GENERATORS
 from embr_engine.evaluation.trials import OnProgress
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.cases import Case, MaskLabels
-from embr_engine.tasks.masks.problem import ScribbleProblem
+from embr_engine.tasks.masks.problem import MaskProblem
 from embr_engine.tasks.masks.terms import HAND_SET, Terms
 from embr_engine.tasks.masks.zoom import ZoomedProblem
 from embr_engine.tasks.registry import Method
 from embr_engine.tasks.truth import MaskTruth
 
 _PULL_OF_TRUTH = 1.0  # on each variable of the target, against hand-set gains of up to 1
-_SMALLEST_OBJECT = 5  # in variables
+_MIN_OBJECT = 5  # in variables
 
 
-class Lesson:
+class CrfSample:
     """Scores and losses are in percent of the object's size, so that all objects count alike.
 
     The loss is the area that is wrong. That is near 1 − IoU, and a graph cut can maximise it.
@@ -40,7 +40,7 @@ class Lesson:
         # So the target is the mask that the hand-set model finds when it is pulled to the truth.
         target = self._best(HAND_SET, -_PULL_OF_TRUTH * self._harm)
         union = truth.overlaps(self._best(HAND_SET)[None])[0, 1, 1]
-        self._scale = 100 / max(union / variable, _SMALLEST_OBJECT)
+        self._scale = 100 / max(union / variable, _MIN_OBJECT)
         self._of_target = self._describe(target)
 
     def accuracy(self, weights: np.ndarray) -> float:
@@ -67,26 +67,26 @@ class Lesson:
         return self._scale * np.append(self.terms.joint_features(mask), self._harm[mask].sum())
 
 
-def make_lessons(
+def make_samples(
     method: Method, cases: Sequence[Case], workers: Workers, on_progress: OnProgress
-) -> tuple[dict[Case, Lesson], list[str]]:
+) -> tuple[dict[Case, CrfSample], list[str]]:
     """And a message for each case that is left out. The method's model is a ``LearnedModel``.
 
     The slow part is cached, so an interrupted run goes on where it stopped.
     """
     errands = [partial(_recall_or_make, method, method.fingerprint(), case) for case in cases]
-    outcomes: dict[int, Lesson | EmbrError] = {}
+    outcomes: dict[int, CrfSample | EmbrError] = {}
     on_progress(0, len(cases))
     with closing(workers.attempt(errands)) as attempts:
         for index, outcome in attempts:
             outcomes[index] = outcome
             on_progress(len(outcomes), len(cases))
     ordered = [(cases[index], outcome) for index, outcome in sorted(outcomes.items())]
-    lessons = {case: outcome for case, outcome in ordered if isinstance(outcome, Lesson)}
-    return lessons, [str(outcome) for _, outcome in ordered if isinstance(outcome, EmbrError)]
+    samples = {case: outcome for case, outcome in ordered if isinstance(outcome, CrfSample)}
+    return samples, [str(outcome) for _, outcome in ordered if isinstance(outcome, EmbrError)]
 
 
-def _recall_or_make(method: Method, method_key: str, case: Case, compute: Compute) -> Lesson:
+def _recall_or_make(method: Method, method_key: str, case: Case, compute: Compute) -> CrfSample:
     def make() -> Arrays:
         job = partial(_measure, method, load_image(case.photo), labels)
         with naming(case.photo):
@@ -96,13 +96,13 @@ def _recall_or_make(method: Method, method_key: str, case: Case, compute: Comput
     inputs = fingerprints.of_file(case.photo), fingerprints.of_value(labels)
     arrays = dict(cached(cache_key("lesson", method_key, *inputs), make))
     truth = MaskTruth(arrays.pop("areas"))
-    return Lesson(Terms(**arrays), truth, bool(labels.hints.marks.any()))
+    return CrfSample(Terms(**arrays), truth, bool(labels.hints.marks.any()))
 
 
 def _measure(method: Method, image: np.ndarray, labels: MaskLabels) -> Arrays:
     if not labels.mask.any():
         raise EmbrError("its true mask is empty.")
-    problem = cast(ScribbleProblem, labels.set_up(image, method.model, method.cues)[0])
+    problem = cast(MaskProblem, labels.set_up(image, method.model, method.cues)[0])
     areas = MaskTruth.of(problem, labels.mask, labels.ignored).areas
     if isinstance(problem, ZoomedProblem):
         # What lies outside the crop is background whatever the weights, as a marked pixel is.

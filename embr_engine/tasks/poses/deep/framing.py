@@ -13,15 +13,15 @@ from embr_engine.networks.dino import PATCH
 from embr_engine.tasks.poses.layout import body_size
 
 CLOSE_SIZE = 1.8  # the body size of a person in a close look, who then stands 225 pixels tall
-MOST_LEAN = 30  # degrees; a person who leans further is turned upright
+MAX_LEAN = 30  # degrees; a person who leans further is turned upright
 
 OFF_THE_PHOTO = (124, 116, 104)  # the colour that the network sees as zero
-_FEWEST_PATCHES, _MOST_PATCHES = 4, 36
+_MIN_PATCHES, _MAX_PATCHES = 4, 36
 _UPPER_TORSO, _LOWER_TORSO = [8, 9, 12], [2, 3]
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
+class Crop:
     """A point p of the photo lies at ``linear @ p + shift`` in the frame."""
 
     linear: np.ndarray
@@ -31,11 +31,11 @@ class Frame:
     @classmethod
     def over(
         cls, linear: np.ndarray, start: np.ndarray, end: np.ndarray, photo_size: tuple[int, ...]
-    ) -> "Frame":
+    ) -> "Crop":
         """From ``start`` to ``end``, both after ``linear``, as far as the photo reaches."""
         corners = corners_of(photo_size) @ linear.T
         start, end = np.clip([start, end], corners.min(axis=0), corners.max(axis=0))
-        patches = np.ceil((end - start) / PATCH - 0.25).clip(_FEWEST_PATCHES, _MOST_PATCHES)
+        patches = np.ceil((end - start) / PATCH - 0.25).clip(_MIN_PATCHES, _MAX_PATCHES)
         return cls(linear, (patches * PATCH - start - end) / 2, (int(patches[0]), int(patches[1])))
 
     @property
@@ -92,10 +92,10 @@ def lean(joints: np.ndarray) -> float:
 
 def close_frame(
     joints: np.ndarray, photo_size: tuple[int, ...], margin: float, most_zoom: float
-) -> Frame:
+) -> Crop:
     """Around a person, who is about upright in it and has CLOSE_SIZE."""
     degrees = lean(joints)
     zoom = CLOSE_SIZE / max(body_size(joints), CLOSE_SIZE / most_zoom)
-    linear = turn(zoom, degrees if abs(degrees) > MOST_LEAN else 0)
+    linear = turn(zoom, degrees if abs(degrees) > MAX_LEAN else 0)
     points = joints @ linear.T
-    return Frame.over(linear, points.min(axis=0) - margin, points.max(axis=0) + margin, photo_size)
+    return Crop.over(linear, points.min(axis=0) - margin, points.max(axis=0) + margin, photo_size)

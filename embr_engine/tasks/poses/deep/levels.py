@@ -8,7 +8,7 @@ from scipy.special import log_softmax
 
 from embr_engine.networks.backbone_check import check_backbone
 from embr_engine.tasks.poses.deep.backbone import encode_cached
-from embr_engine.tasks.poses.deep.framing import Frame
+from embr_engine.tasks.poses.deep.framing import Crop
 from embr_engine.tasks.poses.deep.head import PARTS, apply_head
 from embr_engine.tasks.poses.deep.relations import MIRRORED_TYPES, TYPES, resized, rest_offsets
 from embr_engine.tasks.poses.inference import Messages
@@ -23,9 +23,9 @@ _OUT_OF_VIEW = np.where(np.arange(PARTS) == 1, -20.0, -6.0).astype(np.float32)
 
 
 @dataclass(frozen=True, eq=False)
-class Look:
+class DeepLevel:
     model: DeepModel
-    frame: Frame
+    frame: Crop
     odds: np.ndarray  # P × rows × columns
     relations: np.ndarray  # 2 × P × T × rows × columns log-probabilities; see apply_head
 
@@ -55,7 +55,9 @@ class Look:
         )
 
 
-def take_look(photo: Image.Image, frame: Frame, model: DeepModel, mirror_too: bool = False) -> Look:
+def take_look(
+    photo: Image.Image, frame: Crop, model: DeepModel, mirror_too: bool = False
+) -> DeepLevel:
     """``mirror_too`` takes twice as long, and averages with a look at the mirror image."""
     check_backbone(model.cues.dino, model.backbone_signature, "pose")
     picture = frame.render(photo)
@@ -64,7 +66,7 @@ def take_look(photo: Image.Image, frame: Frame, model: DeepModel, mirror_too: bo
     if mirror_too:
         odds[1] = odds[1][FULL_BODY_MIRROR, :, ::-1]
         logits[1] = logits[1][:, FULL_BODY_MIRROR[:, None], MIRRORED_TYPES, :, ::-1]
-    return Look(model, frame, odds.mean(axis=0), log_softmax(logits.mean(axis=0), axis=2))
+    return DeepLevel(model, frame, odds.mean(axis=0), log_softmax(logits.mean(axis=0), axis=2))
 
 
 def _best_agreeing(tree: Tree, from_parent: np.ndarray) -> np.ndarray:

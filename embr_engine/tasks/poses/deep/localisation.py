@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.networks.dino import PATCH
-from embr_engine.tasks.poses.deep.framing import Frame, close_frame
-from embr_engine.tasks.poses.deep.levels import Look, take_look
+from embr_engine.tasks.poses.deep.framing import Crop, close_frame
+from embr_engine.tasks.poses.deep.levels import DeepLevel, take_look
 from embr_engine.tasks.poses.model import DEEP_CELL, DeepModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
 
@@ -63,15 +63,15 @@ def wide_look(
     extent = region[1] - region[0]
     zoom = PATCH * min(math.sqrt(_WIDE_PATCHES / extent.prod()), longest / extent.max())
     start, end = zoom * region
-    look = take_look(photo, Frame.over(zoom * np.eye(2), start, end, photo.size), model)
+    look = take_look(photo, Crop.over(zoom * np.eye(2), start, end, photo.size), model)
     sizes = (
         look.prepared(scale, round(scale * _LEG_CELLS), _WIDE_FIRMNESS) for scale in _WIDE_SCALES
     )
     return max(sizes, key=_SCORE)
 
 
-class Sighting(NamedTuple):
-    look: Look
+class Localisation(NamedTuple):
+    look: DeepLevel
     below: int  # cells of room for legs that the photo cuts off
     person: PreparedPerson
 
@@ -84,7 +84,7 @@ class Sighting(NamedTuple):
         return best_joints(self.person)
 
 
-def close_in(photo: Image.Image, wide: PreparedPerson, mirror_too: bool = True) -> Sighting:
+def close_in(photo: Image.Image, wide: PreparedPerson, mirror_too: bool = True) -> Localisation:
     """Look again if the first close look shows that its frame did not suit the person."""
     first = _close_look(photo, wide, best_joints(wide), mirror_too)
     if _is_alike(first.look.frame, _frame_for(photo, wide, first.joints)):
@@ -94,26 +94,26 @@ def close_in(photo: Image.Image, wide: PreparedPerson, mirror_too: bool = True) 
 
 def _close_look(
     photo: Image.Image, wide: PreparedPerson, joints: np.ndarray, mirror_too: bool
-) -> Sighting:
+) -> Localisation:
     assert isinstance(wide.model, DeepModel)
     frame = _frame_for(photo, wide, joints)
     look = take_look(photo, frame, wide.model, mirror_too)
     overhang = frame.from_photo(joints)[:, 1].max() + _MARGIN - frame.size[1]
     below = int(np.clip(overhang / DEEP_CELL, 0, 2 * _LEG_CELLS))
-    return Sighting(look, below, look.prepared(below=below))
+    return Localisation(look, below, look.prepared(below=below))
 
 
 def best_joints(person: PreparedPerson) -> np.ndarray:
     return person.joints(np.insert(person.levels[0].best(), 0, 0, axis=1))
 
 
-def _frame_for(photo: Image.Image, wide: PreparedPerson, joints: np.ndarray) -> Frame:
+def _frame_for(photo: Image.Image, wide: PreparedPerson, joints: np.ndarray) -> Crop:
     # A pose that has collapsed to a point must not make the zoom endless.
     most_zoom = 6 * DEEP_CELL / wide.cell_sizes[0, 0]
     return close_frame(joints + 0.5, photo.size, _MARGIN, most_zoom)
 
 
-def _is_alike(taken: Frame, wanted: Frame) -> bool:
+def _is_alike(taken: Crop, wanted: Crop) -> bool:
     """Of about the same size and turn, and with little missing."""
     change = wanted.linear @ np.linalg.inv(taken.linear) - np.eye(2)
     edges = np.array([(0, 0.5), (1, 0.5), (0.5, 0), (0.5, 1)]) * wanted.size

@@ -15,7 +15,7 @@ _ANGLES = 2 * np.pi * np.arange(_DIRECTIONS) / _DIRECTIONS
 _UNIT_OFFSETS = np.vstack([np.column_stack([np.sin(_ANGLES), np.cos(_ANGLES)]), (0, 0)])
 _SOFTNESS = 0.25  # of the typical length: an offset between two types counts for both
 _PRIOR_VIEWS = 3  # a type that is hardly ever seen keeps its nominal offset
-_LEAST_VARIANCE = 0.3  # square cells; parts lie on whole cells
+_MIN_VARIANCE = 0.3  # square cells; parts lie on whole cells
 
 
 def typical_lengths(positions: np.ndarray) -> np.ndarray:
@@ -46,7 +46,7 @@ def fit_tree(positions: np.ndarray, spring_weight: float, bias_weight: float) ->
     nominal = lengths[:, None, None] * _UNIT_OFFSETS
     means = (np.einsum("npt,npc->ptc", shares, offsets) + _PRIOR_VIEWS * nominal) / counts
     squares = np.einsum("npt,npc->ptc", shares, offsets**2) + _PRIOR_VIEWS * (nominal**2 + 1)
-    variances = np.maximum(squares / counts - means**2, _LEAST_VARIANCE)
+    variances = np.maximum(squares / counts - means**2, _MIN_VARIANCE)
 
     above = shares[:, FULL_BODY_PARENTS]
     above[:, FULL_BODY_PARENTS <= 0] = 1  # the root's type means nothing

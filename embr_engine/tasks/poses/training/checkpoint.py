@@ -10,12 +10,12 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.base.npz import unpack_arrays
-from embr_engine.tasks.poses.training.views import Patch
+from embr_engine.tasks.poses.training.views import TrainingPatch
 
 CHECKPOINT_VERSION = 1
 
 
-def fingerprint_run(groups: Sequence[Sequence[Patch]], settings: tuple[object, ...]) -> str:
+def fingerprint_run(groups: Sequence[Sequence[TrainingPatch]], settings: tuple[object, ...]) -> str:
     digest = hashlib.sha256(repr((settings, [len(group) for group in groups])).encode())
     for group in groups:
         for patch in group:

@@ -10,9 +10,9 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE, MOST_LEAN, Frame, lean, turn
+from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE, MAX_LEAN, Crop, lean, turn
 from embr_engine.tasks.poses.layout import body_size
-from embr_engine.tasks.poses.training.views import Patch, cut_out_person
+from embr_engine.tasks.poses.training.views import TrainingPatch, cut_out_person
 
 _CONTEXT = 110  # pixels around the joints, at body size 1
 _FAR_SHARES = (0.0, 0.65, 0.15, 0.2)  # of the people's first views, their second, and so on
@@ -24,26 +24,29 @@ _FAR_SIDES = (130, 230)  # pixels
 
 @dataclass(frozen=True, eq=False)
 class FramedView:
-    patch: Patch
-    frame: Frame
+    patch: TrainingPatch
+    frame: Crop
     joints: np.ndarray | None  # in the frame; None: there is no person
 
     def render(self) -> np.ndarray:
         return self.frame.render(Image.open(io.BytesIO(self.patch.encoded)))
 
 
-def wide_patch(photo: np.ndarray, joints: np.ndarray) -> Patch:
+def wide_patch(photo: np.ndarray, joints: np.ndarray) -> TrainingPatch:
     return cut_out_person(photo, joints, _CONTEXT, lambda size: min(CLOSE_SIZE / size, 1))
 
 
-def usual_deep_views(sources: Sequence[Sequence[Patch]]) -> int:
+def usual_deep_views(sources: Sequence[Sequence[TrainingPatch]]) -> int:
     """Twenty views of each of a few people, or three of every two of many."""
     people = sum(len(source) for source in sources)
     return max(min(20 * people, 4000), 3 * people // 2)
 
 
 def make_views(
-    sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], count: int, seed: int
+    sources: Sequence[Sequence[TrainingPatch]],
+    scenery: Sequence[TrainingPatch],
+    count: int,
+    seed: int,
 ) -> list[FramedView]:
     """A source's share of the ``count`` views of people goes by the square root of its size."""
     roots = np.sqrt([len(source) for source in sources])
@@ -61,7 +64,7 @@ def make_views(
     return views
 
 
-def _view(patch: Patch, is_close: bool, random: np.random.Generator) -> FramedView:
+def _view(patch: TrainingPatch, is_close: bool, random: np.random.Generator) -> FramedView:
     mirrored = random.random() < 0.5
     if patch.joints is None:
         linear = turn(2 ** random.uniform(-1.3, 0), 0, mirrored)
@@ -74,11 +77,11 @@ def _view(patch: Patch, is_close: bool, random: np.random.Generator) -> FramedVi
 
 
 def _close_frame(
-    patch: Patch, joints: np.ndarray, mirrored: bool, random: np.random.Generator
-) -> Frame:
+    patch: TrainingPatch, joints: np.ndarray, mirrored: bool, random: np.random.Generator
+) -> Crop:
     """As after a first look that was a little wrong."""
     degrees = -lean(joints) if mirrored else lean(joints)
-    degrees = random.normal(degrees, 18) if abs(degrees) > MOST_LEAN else random.normal(0, 8)
+    degrees = random.normal(degrees, 18) if abs(degrees) > MAX_LEAN else random.normal(0, 8)
     is_cut_off = random.random() < _CUT_OFF_SHARE
     octaves = random.normal(0, 0.16) + is_cut_off * random.uniform(0, 0.7)
     linear = turn(2**octaves * CLOSE_SIZE / body_size(joints), degrees, mirrored)
@@ -91,8 +94,8 @@ def _close_frame(
 
 
 def _far_frame(
-    patch: Patch, joints: np.ndarray, mirrored: bool, random: np.random.Generator
-) -> Frame:
+    patch: TrainingPatch, joints: np.ndarray, mirrored: bool, random: np.random.Generator
+) -> Crop:
     """As the photo was taken, with the person anywhere in it."""
     zoom = 2 ** random.uniform(*_FAR_OCTAVES) * CLOSE_SIZE / body_size(joints)
     linear = turn(zoom, 0, mirrored)
@@ -103,5 +106,5 @@ def _far_frame(
     return _over(linear, start - before, end + spare - before, patch)
 
 
-def _over(linear: np.ndarray, start: np.ndarray, end: np.ndarray, patch: Patch) -> Frame:
-    return Frame.over(linear, start, end, patch.size)
+def _over(linear: np.ndarray, start: np.ndarray, end: np.ndarray, patch: TrainingPatch) -> Crop:
+    return Crop.over(linear, start, end, patch.size)

@@ -26,7 +26,7 @@ from embr_engine.tasks.poses.training.deep_views import make_views
 from embr_engine.tasks.poses.training.head_loss import Batch, head_loss
 from embr_engine.tasks.poses.training.part_types import require_whole_bodies
 from embr_engine.tasks.poses.training.view_features import ViewFeatures
-from embr_engine.tasks.poses.training.views import Patch
+from embr_engine.tasks.poses.training.views import TrainingPatch
 
 _BATCH = 12
 _RATE, _DECAY, _MOMENTUM = 0.0014, 0.6, 0.9
@@ -50,8 +50,8 @@ class HeadTrainer:
 
     def __init__(
         self,
-        sources: Sequence[Sequence[Patch]],
-        scenery: Sequence[Patch],
+        sources: Sequence[Sequence[TrainingPatch]],
+        scenery: Sequence[TrainingPatch],
         plan: HeadPlan,
         folder: Path,
     ) -> None:

@@ -15,15 +15,15 @@ from embr_engine.tasks.poses.pyramid import cell_centres
 from embr_engine.tasks.poses.responses import FilterBank
 from embr_engine.tasks.poses.solver import PoseSolver
 from embr_engine.tasks.poses.training.part_types import UNKNOWN
-from embr_engine.tasks.poses.training.views import View
+from embr_engine.tasks.poses.training.views import TrainingView
 from embr_engine.tasks.poses.training.weights import WeightLayout
-from embr_engine.training.ssvm import Features
+from embr_engine.training.ssvm import SparseFeatures
 
 DETECTION_LOSS = 1.0  # for missing a person, or seeing one in scenery
 POSE_LOSS = 1.0  # for a pose with every part wrong
 _RIGHT_WITHIN, _WRONG_FROM = 1.5, 3.5  # cells
 _DIVERSITY = 0.05
-_SMALLEST_VIOLATION = 0.01
+_MIN_VIOLATION = 0.01
 
 # The truth is latent: it may move a cell or take another type, at these prices.
 _SHIFT_PRICE = 0.03
@@ -32,8 +32,8 @@ _PROHIBITIVE = 1.0
 
 
 @dataclass(frozen=True, eq=False)
-class Example:
-    view: View
+class MiningSample:
+    view: TrainingView
     positions: np.ndarray | None = None  # P×2 in cells, NaN where unlabelled; None in scenery
     types: np.ndarray | None = None
     zooms: tuple[float, ...] = (1.0,)  # the sizes at which rivals are sought; the truth's is first
@@ -41,13 +41,13 @@ class Example:
 
 @dataclass(frozen=True, eq=False)
 class Mined:
-    truth: Features | None
-    rivals: list[tuple[Features | None, float]]
+    truth: SparseFeatures | None
+    rivals: list[tuple[SparseFeatures | None, float]]
     slack: float  # the worst violation
 
 
 def mine(
-    example: Example, model: HogModel, layout: WeightLayout, planes: int, may_retype: bool
+    example: MiningSample, model: HogModel, layout: WeightLayout, planes: int, may_retype: bool
 ) -> Mined:
     """The truth and those of the ``planes`` DivMBest loss-augmented poses that violate a margin."""
     tree = model.tree
@@ -57,7 +57,7 @@ def mine(
     ]
     unaries = list(map(FilterBank(model.filters).responses, maps))
     truth, truth_score = None, 0.0
-    answers: list[tuple[Features | None, float, float]] = []  # features, loss, score
+    answers: list[tuple[SparseFeatures | None, float, float]] = []  # features, loss, score
     if example.positions is None or example.types is None:
         losses = [np.full_like(unary[:, :1], DETECTION_LOSS / len(unary)) for unary in unaries]
     else:
@@ -82,13 +82,13 @@ def mine(
         )
         score = placement_score(tree, unaries[level], placement)
         answers.append((layout.features(tree, maps[level], placement), loss, score))
-        if score + loss < truth_score + _SMALLEST_VIOLATION:
+        if score + loss < truth_score + _MIN_VIOLATION:
             break
         solver.penalise(labelling, _DIVERSITY)
     rivals = [
         (features, loss)
         for features, loss, score in answers
-        if score + loss >= truth_score + _SMALLEST_VIOLATION
+        if score + loss >= truth_score + _MIN_VIOLATION
     ]
     return Mined(truth, rivals, max(0, *(score + loss - truth_score for _, loss, score in answers)))
 

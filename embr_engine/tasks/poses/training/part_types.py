@@ -8,7 +8,7 @@ from embr_engine.tasks.poses.layout import FULL_BODY_PARENTS
 
 UNKNOWN = -1
 _RESTARTS = 5
-_MOST_SAMPLES = 3000
+_MAX_SAMPLES = 3000
 
 
 def require_whole_bodies(positions: np.ndarray, count: int) -> None:
@@ -30,7 +30,7 @@ def cluster_types(positions: np.ndarray, count: int, seed: int) -> tuple[np.ndar
         # The root has no parent, and goes by its child.
         offsets = positions[:, part] - positions[:, parent if part else 1]
         known = np.flatnonzero(~np.isnan(offsets).any(axis=1))
-        sample = offsets[known[:: 1 + len(known) // _MOST_SAMPLES]]
+        sample = offsets[known[:: 1 + len(known) // _MAX_SAMPLES]]
         centres, _ = kmeans(sample, count, _RESTARTS, 1e-3, seed=np.random.default_rng(seed))
         types[known, part] = vq(offsets[known], centres)[0]
         # k-means drops a cluster that ends up empty.

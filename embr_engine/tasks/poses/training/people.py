@@ -8,8 +8,8 @@ import numpy as np
 
 from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point, Skeleton
 
-FEWEST_JOINTS = 10
-MOST_LEAN = 45  # degrees from the vertical, for a person who counts as upright
+MIN_JOINTS = 10
+MAX_LEAN = 45  # degrees from the vertical, for a person who counts as upright
 
 _SHOULDERS, _HIPS = [8, 9], [2, 3]
 _NECK, _HEAD_TOP = 12, 13
@@ -28,12 +28,12 @@ class LabelledPerson:
     @property
     def is_usable(self) -> bool:
         labelled = self.joints[~np.isnan(self.joints).any(axis=1)]
-        return len(np.unique(labelled, axis=0)) >= FEWEST_JOINTS
+        return len(np.unique(labelled, axis=0)) >= MIN_JOINTS
 
     @property
     def is_upright(self) -> bool:
         across, down = _middle(self.joints[_HIPS]) - _middle(self.joints[_SHOULDERS])
-        return bool(np.degrees(np.arctan2(abs(across), down)) <= MOST_LEAN)
+        return bool(np.degrees(np.arctan2(abs(across), down)) <= MAX_LEAN)
 
 
 def from_own_sides(photo: Path, joints: np.ndarray) -> LabelledPerson:

@@ -18,16 +18,16 @@ from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.tasks.poses.training.people import (
-    FEWEST_JOINTS,
+    MIN_JOINTS,
     LabelledPerson,
     from_named_joints,
     from_own_sides,
 )
-from embr_engine.tasks.poses.training.views import Patch, person_patch, scenery_patch
+from embr_engine.tasks.poses.training.views import TrainingPatch, person_patch, scenery_patch
 
-MOST_PEOPLE = 10_000  # from one source
-MOST_NEGATIVES = 2000
-_MOST_NOTES = 12
+MAX_PEOPLE = 10_000  # from one source
+MAX_NEGATIVES = 2000
+_MAX_NOTES = 12
 
 Item = TypeVar("Item")
 OnProgress = Callable[[int, int], None]
@@ -38,20 +38,20 @@ def read_people(
     images: Path | None,
     only_upright: bool,
     on_progress: OnProgress,
-    cut_out: Callable[[np.ndarray, np.ndarray], Patch] = person_patch,
-) -> tuple[list[Patch], list[str]]:
+    cut_out: Callable[[np.ndarray, np.ndarray], TrainingPatch] = person_patch,
+) -> tuple[list[TrainingPatch], list[str]]:
     """One patch a person, and notes on all that was left out. Raises EmbrError if none is left."""
     notes: Counter[str] = Counter()
     people = []
     for person in _labelled_people(path, images, notes):
         if not person.is_usable:
-            notes[f"Left out, with fewer than {FEWEST_JOINTS} of the 14 joints"] += 1
+            notes[f"Left out, with fewer than {MIN_JOINTS} of the 14 joints"] += 1
         elif only_upright and not person.is_upright:
             notes["Left out, as not upright"] += 1
         else:
             people.append(person)
     by_photo = defaultdict(list)
-    for person in _at_most(people, MOST_PEOPLE, notes):
+    for person in _at_most(people, MAX_PEOPLE, notes):
         by_photo[person.photo].append(person.joints)
     patches = []
     for photo, image in _loaded(list(by_photo), notes, on_progress):
@@ -65,9 +65,9 @@ def read_people(
     return patches, _lines(notes)
 
 
-def read_scenery(folder: Path, on_progress: OnProgress) -> tuple[list[Patch], list[str]]:
+def read_scenery(folder: Path, on_progress: OnProgress) -> tuple[list[TrainingPatch], list[str]]:
     notes: Counter[str] = Counter()
-    photos = _at_most([folder / key for key in find_photos(folder)], MOST_NEGATIVES, notes)
+    photos = _at_most([folder / key for key in find_photos(folder)], MAX_NEGATIVES, notes)
     patches = [scenery_patch(image) for _, image in _loaded(photos, notes, on_progress)]
     if not patches:
         raise EmbrError(" ".join([f"{folder} holds no photos to use.", *_lines(notes)]))
@@ -151,5 +151,5 @@ def _lines(notes: Counter[str]) -> list[str]:
         note if note.endswith(".") else f"{note}: {count:,}."
         for note, count in (+notes).most_common()
     ]
-    rest = len(lines) - _MOST_NOTES
-    return lines if rest <= 0 else [*lines[:_MOST_NOTES], f"And {rest:,} more."]
+    rest = len(lines) - _MAX_NOTES
+    return lines if rest <= 0 else [*lines[:_MAX_NOTES], f"And {rest:,} more."]

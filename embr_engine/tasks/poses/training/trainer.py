@@ -15,22 +15,22 @@ from embr_engine.tasks.poses.training.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
-from embr_engine.tasks.poses.training.mining import DETECTION_LOSS, Example, mine
+from embr_engine.tasks.poses.training.mining import DETECTION_LOSS, MiningSample, mine
 from embr_engine.tasks.poses.training.part_types import cluster_types
-from embr_engine.tasks.poses.training.views import Patch, person_view, scenery_view
+from embr_engine.tasks.poses.training.views import TrainingPatch, person_view, scenery_view
 from embr_engine.tasks.poses.training.weights import CELL_SIZE, WeightLayout
 from embr_engine.training.ssvm import StructuredSvm
 
 PART_TYPES = 6
-MOST_BYTES = 1e9  # of cutting planes
+MAX_BYTES = 1e9  # of cutting planes
 
 _SCENERY_SHARE = 0.6  # views of scenery, for each view of a person
 _TOTAL_COST = 2.0  # the SVM's C, times the number of views of people
-_LARGEST_COST = 0.002
+_MAX_COST = 0.002
 _FALSE_ALARMS = 0.02  # the share of scenery views that may hold a pose above the threshold
 _BATCH = 24
 _REVISITS = 60  # earlier examples that are optimised again, for each new one
-_MOST_FINAL_PASSES = 15
+_MAX_FINAL_PASSES = 15
 _RIVAL_OCTAVES = (-0.7, -0.5, -0.3, 0.3)
 
 
@@ -50,7 +50,7 @@ class RoundResult:
         return f"objective {self.objective:.3f}, lower bound {self.lower_bound:.3f}"
 
 
-def usual_views(sources: Sequence[Sequence[Patch]]) -> int:
+def usual_views(sources: Sequence[Sequence[TrainingPatch]]) -> int:
     """Twenty views of each of a few people, or two of each of many."""
     people = sum(len(source) for source in sources)
     return max(min(20 * people, 4000), 2 * people)
@@ -60,14 +60,17 @@ class PoseTrainer:
     """Each source of people gets an equal share of the views. ``scenery`` may be empty."""
 
     def __init__(
-        self, sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], plan: TrainingPlan
+        self,
+        sources: Sequence[Sequence[TrainingPatch]],
+        scenery: Sequence[TrainingPatch],
+        plan: TrainingPlan,
     ) -> None:
         self._plan = plan
         self._examples, anchors = _make_examples(sources, scenery, plan)
         self._layout = WeightLayout(anchors)
-        self._cost = min(_TOTAL_COST / plan.views, _LARGEST_COST)
+        self._cost = min(_TOTAL_COST / plan.views, _MAX_COST)
         self._svm = StructuredSvm(
-            self._layout.floors, self._layout.run_lengths, self._cost, MOST_BYTES
+            self._layout.floors, self._layout.run_lengths, self._cost, MAX_BYTES
         )
         self._fingerprint = fingerprint_run([*sources, scenery], astuple(plan))
         self._slacks = np.zeros(len(self._examples))  # as last mined
@@ -115,7 +118,7 @@ class PoseTrainer:
 
     def _finish_round(self, random: np.random.Generator) -> RoundResult:
         objective = self._svm.regulariser + self._cost * float(self._slacks.sum())
-        for _ in range(_MOST_FINAL_PASSES):
+        for _ in range(_MAX_FINAL_PASSES):
             if self._svm.optimise(random) < 0.02 * self._svm.lower_bound:
                 break
         self._svm.prune()
@@ -123,8 +126,8 @@ class PoseTrainer:
 
 
 def _make_examples(
-    sources: Sequence[Sequence[Patch]], scenery: Sequence[Patch], plan: TrainingPlan
-) -> tuple[list[Example], np.ndarray]:
+    sources: Sequence[Sequence[TrainingPatch]], scenery: Sequence[TrainingPatch], plan: TrainingPlan
+) -> tuple[list[MiningSample], np.ndarray]:
     """The people and then the scenery, and the anchors of the part types."""
     random = np.random.default_rng(plan.seed)
     shuffled = [[source[i] for i in random.permutation(len(source))] for source in sources]
@@ -136,10 +139,10 @@ def _make_examples(
     positions = part_positions(np.array([view.joints for view in views])) / CELL_SIZE
     types, anchors = cluster_types(positions, PART_TYPES, plan.seed)
     examples = [
-        Example(*labelled, zooms=(1.0, 2 ** random.choice(_RIVAL_OCTAVES)))
+        MiningSample(*labelled, zooms=(1.0, 2 ** random.choice(_RIVAL_OCTAVES)))
         for labelled in zip(views, positions, types, strict=True)
     ]
     backdrops = scenery or [view.patch for view in views]
     chosen = np.resize(random.permutation(len(backdrops)), round(_SCENERY_SHARE * plan.views))
-    examples += [Example(scenery_view(backdrops[index], random)) for index in chosen.tolist()]
+    examples += [MiningSample(scenery_view(backdrops[index], random)) for index in chosen.tolist()]
     return examples, anchors

@@ -15,15 +15,15 @@ from embr_engine.tasks.poses.layout import STANDING_HEIGHT, body_size
 
 _DETAIL = 1.3  # patches are kept this much larger than the model's size
 _CONTEXT = 28  # pixels around the joints, at the model's size
-_MOST_SIZES = 2.5  # a pose that spreads further than this many standing heights is a mistake
-_MOST_TURN = 15  # degrees
-_MOST_ZOOM = 0.1  # octaves
+_MAX_SIZES = 2.5  # a pose that spreads further than this many standing heights is a mistake
+_MAX_TURN = 15  # degrees
+_MAX_ZOOM = 0.1  # octaves
 _SCENERY_SIDE = 176
 _SCENERY_PHOTO_SIDE = 500
 
 
 @dataclass(frozen=True, eq=False)
-class Patch:
+class TrainingPatch:
     """Part of a photo, kept compressed so that thousands fit in memory."""
 
     encoded: bytes
@@ -32,8 +32,8 @@ class Patch:
 
 
 @dataclass(frozen=True, eq=False)
-class View:
-    patch: Patch
+class TrainingView:
+    patch: TrainingPatch
     to_view: np.ndarray  # 3×3, from the patch's coordinates
     size: tuple[int, int]
     joints: np.ndarray | None = None  # None: there is no person
@@ -52,13 +52,13 @@ class View:
         )
 
 
-def person_patch(photo: np.ndarray, joints: np.ndarray) -> Patch:
+def person_patch(photo: np.ndarray, joints: np.ndarray) -> TrainingPatch:
     return cut_out_person(photo, joints, 1.5 * _CONTEXT, lambda size: _DETAIL / size)
 
 
 def cut_out_person(
     photo: np.ndarray, joints: np.ndarray, context: float, scale_for: Callable[[float], float]
-) -> Patch:
+) -> TrainingPatch:
     """``context`` is in pixels at body size 1, and ``scale_for`` is given the body size.
 
     Raises EmbrError if the joints cannot be a person's in this photo.
@@ -66,24 +66,24 @@ def cut_out_person(
     size = body_size(joints)
     joints, limits = joints + 0.5, photo.shape[1::-1]
     least, greatest = np.nanmin(joints, axis=0), np.nanmax(joints, axis=0)
-    if not (greatest - least).max() < _MOST_SIZES * STANDING_HEIGHT * size:
+    if not (greatest - least).max() < _MAX_SIZES * STANDING_HEIGHT * size:
         raise EmbrError("the joints are too far apart for the lengths of the limbs")
     if not ((joints >= 0) & (joints <= limits)).all(axis=1).sum() >= len(joints) / 2:
         raise EmbrError("most joints lie outside the photo")
     start = np.floor(least - context * size).clip(0, limits).astype(int)
     end = np.ceil(greatest + context * size).clip(0, limits).astype(int)
     patch = _patch(photo[start[1] : end[1], start[0] : end[0]], scale_for(size))
-    return Patch(patch.encoded, patch.size, (joints - start) * patch.size / (end - start))
+    return TrainingPatch(patch.encoded, patch.size, (joints - start) * patch.size / (end - start))
 
 
-def scenery_patch(photo: np.ndarray) -> Patch:
+def scenery_patch(photo: np.ndarray) -> TrainingPatch:
     return _patch(photo, min(1, _SCENERY_PHOTO_SIDE / max(photo.shape)))
 
 
-def person_view(patch: Patch, random: np.random.Generator, mirrored: bool) -> View:
+def person_view(patch: TrainingPatch, random: np.random.Generator, mirrored: bool) -> TrainingView:
     assert patch.joints is not None
-    zoom = 2 ** random.uniform(-_MOST_ZOOM, _MOST_ZOOM) / _DETAIL
-    linear = turn(zoom, random.uniform(-_MOST_TURN, _MOST_TURN), mirrored)
+    zoom = 2 ** random.uniform(-_MAX_ZOOM, _MAX_ZOOM) / _DETAIL
+    linear = turn(zoom, random.uniform(-_MAX_TURN, _MAX_TURN), mirrored)
     joints = (patch.joints[BODY.mirror_order] if mirrored else patch.joints) @ linear.T
     # Stopping about where the photo does teaches the parts what its border looks like.
     middle, reach = linear @ patch.size / 2, zoom * np.array(patch.size) / 2
@@ -92,10 +92,10 @@ def person_view(patch: Patch, random: np.random.Generator, mirrored: bool) -> Vi
     start -= random.uniform(0, 4, 2)  # any position within a cell
     end = np.maximum(np.minimum(greatest + _CONTEXT, middle + reach), greatest)
     width, height = np.ceil(end - start).astype(int).clip(_CONTEXT).tolist()
-    return View(patch, _affine(linear, -start), (width, height), joints - start)
+    return TrainingView(patch, _affine(linear, -start), (width, height), joints - start)
 
 
-def scenery_view(patch: Patch, random: np.random.Generator) -> View:
+def scenery_view(patch: TrainingPatch, random: np.random.Generator) -> TrainingView:
     """A square with no person. A person's patch will do, once upturned and too close up."""
     if patch.joints is None:
         zoom, degrees = 2 ** random.uniform(-1, 0), 0
@@ -104,14 +104,14 @@ def scenery_view(patch: Patch, random: np.random.Generator) -> View:
     linear, extent = turn(zoom, degrees, random.random() < 0.5), zoom * np.array(patch.size)
     size = extent.clip(_CONTEXT, _SCENERY_SIDE)
     middle = linear @ patch.size / 2 + random.uniform(-0.5, 0.5, 2) * (extent - size)
-    return View(patch, _affine(linear, size / 2 - middle), (int(size[0]), int(size[1])))
+    return TrainingView(patch, _affine(linear, size / 2 - middle), (int(size[0]), int(size[1])))
 
 
-def _patch(pixels: np.ndarray, scale: float) -> Patch:
+def _patch(pixels: np.ndarray, scale: float) -> TrainingPatch:
     size = max(round(pixels.shape[1] * scale), 1), max(round(pixels.shape[0] * scale), 1)
     picture, encoded = Image.fromarray(pixels), io.BytesIO()
     picture.resize(size, Image.Resampling.LANCZOS).save(encoded, "JPEG", quality=97, subsampling=0)
-    return Patch(encoded.getvalue(), size)
+    return TrainingPatch(encoded.getvalue(), size)
 
 
 def _affine(linear: np.ndarray, shift: np.ndarray) -> np.ndarray:

@@ -5,7 +5,7 @@ import numpy as np
 from embr_engine.tasks.poses.inference import parent_types, stretches
 from embr_engine.tasks.poses.layout import FULL_BODY_JOINTS, FULL_BODY_PARENTS
 from embr_engine.tasks.poses.model import CHANNELS, HogModel, Tree
-from embr_engine.training.ssvm import Features
+from embr_engine.training.ssvm import SparseFeatures
 
 CELL_SIZE = 4
 FILTER_SIDE = 5
@@ -46,7 +46,7 @@ class WeightLayout:
             image_sides_only=True,
         )
 
-    def features(self, tree: Tree, hog: np.ndarray, placement: np.ndarray) -> Features:
+    def features(self, tree: Tree, hog: np.ndarray, placement: np.ndarray) -> SparseFeatures:
         parts, kinds = np.arange(len(placement)), placement[:, 0]
         filters, springs, biases, offset = self._indices
         starts = (
@@ -61,7 +61,7 @@ class WeightLayout:
             np.ones(len(parts)),
             np.array([_OFFSET_FEATURE]),
         )
-        return Features(np.concatenate(starts), np.concatenate(values, dtype=np.float32))
+        return SparseFeatures(np.concatenate(starts), np.concatenate(values, dtype=np.float32))
 
     def _split(self, vector: np.ndarray) -> list[np.ndarray]:
         pieces = np.split(vector, self._ends[:-1])

@@ -9,25 +9,25 @@ from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.truth import mean_iou
 
 THRESHOLD_SHARES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the typical best score of a class in view
-USUAL_THRESHOLD, RISE = 0.25, 0.03
+DEFAULT_THRESHOLD, RISE = 0.25, 0.03
 _TIE = 0.005  # of mean IoU
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class HeldOutScores:
     members: np.ndarray  # K×N
     counts: np.ndarray  # N×(1+C): each region's pixels of the background and of each class
     scores: np.ndarray  # K×C
 
 
 @dataclass(frozen=True, eq=False)
-class Calibration:
+class ScoreScaling:
     scales: np.ndarray
     threshold: float
     mean_iou: float  # of the MAP on the trials
 
 
-def calibrate(trials: list[Trial]) -> Calibration:
+def calibrate(trials: list[HeldOutScores]) -> ScoreScaling:
     """Regression shrinks the scores of a rare class, which would then never be pasted.
 
     So each class is raised until, in as many photos as have it, its best score averages the same.
@@ -35,16 +35,16 @@ def calibrate(trials: list[Trial]) -> Calibration:
     peaks = -np.sort([-trial.scores.max(axis=0) for trial in trials], axis=0)
     photos = np.sum([trial.counts[:, 1:].any(axis=0) for trial in trials], axis=0).clip(1)
     typical = (peaks.cumsum(axis=0)[photos - 1, np.arange(len(photos))] / photos).clip(0.05)
-    level = float(max(typical.max(), USUAL_THRESHOLD))
+    level = float(max(typical.max(), DEFAULT_THRESHOLD))
     # A class of one photo was unknown whenever it was there.
     scales = np.where(photos > 1, level / typical, 1).astype(np.float32)
     ious = np.array([_accuracy(trials, scales, level * share) for share in THRESHOLD_SHARES])
     good = np.flatnonzero(ious >= ious.max() - _TIE)
     middle = good[len(good) // 2]
-    return Calibration(scales, level * THRESHOLD_SHARES[middle], float(ious[middle]))
+    return ScoreScaling(scales, level * THRESHOLD_SHARES[middle], float(ious[middle]))
 
 
-def _accuracy(trials: list[Trial], scales: np.ndarray, threshold: float) -> float:
+def _accuracy(trials: list[HeldOutScores], scales: np.ndarray, threshold: float) -> float:
     confusion = np.zeros((len(scales) + 1,) * 2)
     for trial in trials:
         table = np.column_stack(

@@ -10,7 +10,7 @@ import maxflow
 import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.scenes.classic.merging import Hierarchy
 from embr_engine.tasks.scenes.classic.mosaic import (
     COLOUR,
@@ -19,25 +19,25 @@ from embr_engine.tasks.scenes.classic.mosaic import (
     PLACE,
     PLACE_SQUARED,
     TEXTURE,
-    Mosaic,
+    RegionGraph,
     region_measurements,
 )
 
 SEED_LEVELS = (250, 120, 45, 16)  # seeds are the regions of the levels nearest to these counts
-SMALLEST_SEED = 0.0005  # as a share of the photo
+MIN_SEED = 0.0005  # as a share of the photo
 BIASES = (-1.5, -0.7, 0.0, 0.6, 1.2, 1.9, 2.7)  # added to the log-odds
 EDGE_WEIGHTS = (0.04, 0.5)
 _CLAMP = 1e3
 
 
 @dataclass(frozen=True, eq=False)
-class Terrain:
+class CutGraph:
     """What all the seeds of a photo share."""
 
     hierarchy: Hierarchy
 
     @property
-    def tiles(self) -> Mosaic:
+    def tiles(self) -> RegionGraph:
         return self.hierarchy.tiles
 
     @cached_property
@@ -81,7 +81,7 @@ class Terrain:
         levels = {int(np.abs(np.log(counts / wanted)).argmin()) for wanted in SEED_LEVELS}
         seeds = distinct_rows(np.vstack([self.regions_of(level) for level in sorted(levels)]))
         areas = seeds @ self.tiles.areas
-        return seeds[areas >= min(SMALLEST_SEED, areas.max())]
+        return seeds[areas >= min(MIN_SEED, areas.max())]
 
     def cut_edges(self, segments: np.ndarray) -> np.ndarray:
         first, second = self.tiles.edges.T
@@ -93,7 +93,7 @@ def distinct_rows(flags: np.ndarray) -> np.ndarray:
     return flags[sorted(firsts.values())]
 
 
-def seed_measurements(terrain: Terrain, seed: np.ndarray) -> np.ndarray:
+def seed_measurements(terrain: CutGraph, seed: np.ndarray) -> np.ndarray:
     """N×D inputs of the network that says whether a tile is on the seed's object."""
     tiles, alone = terrain.tiles, terrain.tile_measurements
     area = tiles.areas[seed].sum()
@@ -125,7 +125,7 @@ def seed_measurements(terrain: Terrain, seed: np.ndarray) -> np.ndarray:
     return np.hstack([np.transpose(relative), alone, of_seed], dtype=np.float32)
 
 
-def segment_pool(terrain: Terrain, figure: Network) -> tuple[np.ndarray, np.ndarray]:
+def segment_pool(terrain: CutGraph, figure: Perceptron) -> tuple[np.ndarray, np.ndarray]:
     """K×N flags of the distinct segments, and S×N log-odds that a tile is on a seed's object."""
     seeds = terrain.seeds()
     log_odds = np.array([figure(seed_measurements(terrain, seed)) for seed in seeds])
@@ -143,7 +143,7 @@ def segment_pool(terrain: Terrain, figure: Network) -> tuple[np.ndarray, np.ndar
 
 
 def parametric_cuts(
-    tiles: Mosaic, seed: np.ndarray, log_odds: np.ndarray, weights: np.ndarray
+    tiles: RegionGraph, seed: np.ndarray, log_odds: np.ndarray, weights: np.ndarray
 ) -> list[np.ndarray]:
     """The cuts are nested, and each goes on from the flow of the last."""
     areas = tiles.areas.astype(float)

@@ -16,14 +16,14 @@ _FLAT = 0.6  # a mean slope of lightness below which a patch is taken for noise
 
 
 @dataclass(frozen=True, eq=False)
-class Grid:
+class DescriptorGrid:
     rows: np.ndarray  # P: where each descriptor's centre lies
     columns: np.ndarray
     shapes: np.ndarray  # P×S×D: for each bin width, the patch's colour and contrast, then its SIFT
     surfaces: np.ndarray  # P×D
 
 
-def describe_grid(image: np.ndarray) -> Grid:
+def describe_grid(image: np.ndarray) -> DescriptorGrid:
     padding = [(0, -length % STEP) for length in image.shape[:2]]
     lab = rgb2lab(np.pad(image, [*padding, (0, 0)], "edge") / np.float32(255)).transpose(2, 0, 1)
     colours = _cell_means(lab) / np.array([50, 25, 25], np.float32)[:, None, None]
@@ -34,7 +34,7 @@ def describe_grid(image: np.ndarray) -> Grid:
         _sift(planes, colours, width // STEP)
         for planes, width in zip(slopes, BIN_WIDTHS, strict=True)
     ]
-    return Grid(
+    return DescriptorGrid(
         np.minimum(rows, image.shape[0] - 1),
         np.minimum(columns, image.shape[1] - 1),
         np.stack(shapes, axis=1),

@@ -8,19 +8,24 @@ import numpy as np
 
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.tasks.scenes.classic.calibration import RISE, USUAL_THRESHOLD, Trial, calibrate
+from embr_engine.tasks.scenes.classic.calibration import (
+    DEFAULT_THRESHOLD,
+    RISE,
+    HeldOutScores,
+    calibrate,
+)
 from embr_engine.tasks.scenes.classic.mirroring import folded
 from embr_engine.tasks.scenes.classic.pooling import describe_segments
 from embr_engine.tasks.scenes.classic.proposing import CACHE_VERSION, described_proposals
-from embr_engine.tasks.scenes.classic.regression import Regression, Rows
+from embr_engine.tasks.scenes.classic.regression import FeatureStore, Regression
 from embr_engine.tasks.scenes.classic.scoring import emphasis, features_of
 from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.training_set import Course, Lesson
+from embr_engine.tasks.scenes.training_set import TrainingSample, TrainingSet
 
 FOLDS = 4
-MOST_TRIALS = 600  # photos that the threshold is chosen on
-_MOST_TRUE_SEGMENTS = 50  # of one photo
+MAX_TRIALS = 600  # photos that the threshold is chosen on
+_MAX_TRUE_SEGMENTS = 50  # of one photo
 _PHOTOS_FOR_CENTRE = 40
 _TRUSTED_CORRELATION = 0.5
 _TRUE_QUALITY = 0.7  # what the ranker might say of a true object
@@ -36,37 +41,37 @@ class _Study(NamedTuple):
     targets: np.ndarray
 
 
-def learn_classic(course: Course) -> tuple[Scorer, float | None]:
+def learn_classic(training_set: TrainingSet) -> tuple[Scorer, float | None]:
     """Also the mean IoU on photos that were left out in turn, if there are enough for that."""
     known: dict[int, tuple[np.ndarray, np.ndarray]] = {}
     qualities, overlaps = [], []
-    studies = (_study(lesson, len(course.classes)) for lesson in course.lessons())
+    studies = (_study(sample, len(training_set.classes)) for sample in training_set.samples())
     first = list(islice(studies, _PHOTOS_FOR_CENTRE))
     centre = np.mean([folded(study.descriptors).mean(axis=0) for study in first], axis=0)
-    with Rows(course.checkpoint) as rows:
+    with FeatureStore(training_set.checkpoint) as rows:
         for members, counts, descriptors, quality, targets in chain(first, studies):
             qualities.append(quality)
             overlaps.append(targets[: len(members)].max(axis=1))
-            if len(rows.counts) * MOST_TRIALS % len(course) < MOST_TRIALS:  # evenly spread
+            if len(rows.counts) * MAX_TRIALS % len(training_set) < MAX_TRIALS:  # evenly spread
                 known[len(rows.counts)] = members, counts
             rows.append(features_of(descriptors, centre), targets)
         trust = _ranker_trust(qualities, overlaps)
         rows.factors = [emphasis(quality, trust) for quality in qualities]
         photos = len(rows.counts)
         folds = [range(start, photos, FOLDS) for start in range(FOLDS) if photos >= FOLDS]
-        course.report("Learning", 0, len(folds) + 2)
+        training_set.report("Learning", 0, len(folds) + 2)
         regression, trials = Regression(rows), []
         for done, fold in enumerate(folds, 1):
-            course.report("Learning", done, len(folds) + 2)
+            training_set.report("Learning", done, len(folds) + 2)
             weights, blocks = regression.fit(fold), [block for block in fold if block in known]
             for block, (features, _) in zip(blocks, rows.read(blocks), strict=True):
                 members, counts = known[block]
-                trials.append(Trial(members, counts, features[: len(members)] @ weights))
-        course.report("Learning", len(folds) + 1, len(folds) + 2)
+                trials.append(HeldOutScores(members, counts, features[: len(members)] @ weights))
+        training_set.report("Learning", len(folds) + 1, len(folds) + 2)
         weights = regression.fit()
-        course.report("Learning", len(folds) + 2, len(folds) + 2)
+        training_set.report("Learning", len(folds) + 2, len(folds) + 2)
     scorer = replace(
-        course.scorer(weights, USUAL_THRESHOLD, RISE), ranker_trust=trust, centre=centre
+        training_set.scorer(weights, DEFAULT_THRESHOLD, RISE), ranker_trust=trust, centre=centre
     )
     if not trials:
         return scorer, None
@@ -86,26 +91,26 @@ def _ranker_trust(qualities: list[np.ndarray], overlaps: list[np.ndarray]) -> fl
     return float(np.clip(np.corrcoef(guessed, true)[0, 1] / _TRUSTED_CORRELATION, 0, 1))
 
 
-def _study(lesson: Lesson, classes: int) -> _Study:
-    proposals, qualities, descriptors = described_proposals(lesson.working_image)
-    count = len(lesson.object_classes)
-    ious = object_overlaps(proposals.members, proposals.label_counts(lesson.objects, count + 1))
-    areas = np.bincount(lesson.objects[lesson.objects > 0], minlength=count + 1)[1:]
-    shown = np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), _MOST_TRUE_SEGMENTS)]
+def _study(sample: TrainingSample, classes: int) -> _Study:
+    proposals, qualities, descriptors = described_proposals(sample.working_image)
+    count = len(sample.object_classes)
+    ious = object_overlaps(proposals.members, proposals.label_counts(sample.objects, count + 1))
+    areas = np.bincount(sample.objects[sample.objects > 0], minlength=count + 1)[1:]
+    shown = np.argsort(-areas, kind="stable")[: min(np.count_nonzero(areas), _MAX_TRUE_SEGMENTS)]
     if len(shown):
-        descriptors = np.vstack([descriptors, _describe_objects(lesson, shown)])
+        descriptors = np.vstack([descriptors, _describe_objects(sample, shown)])
         qualities = np.append(qualities, np.full(len(shown), _TRUE_QUALITY))
         ious = np.vstack([ious, shown[:, None] == np.arange(count)])
     targets = np.zeros((classes, len(ious)), np.float32)
-    np.maximum.at(targets, lesson.object_classes - 1, ious.T)
-    counts = proposals.label_counts(lesson.class_map, classes + 1)
+    np.maximum.at(targets, sample.object_classes - 1, ious.T)
+    counts = proposals.label_counts(sample.class_map, classes + 1)
     return _Study(proposals.members, counts, descriptors, qualities, targets.T)
 
 
-def _describe_objects(lesson: Lesson, shown: np.ndarray) -> np.ndarray:
-    image, regions = lesson.working_image, np.zeros(len(lesson.object_classes) + 2, np.int16)
+def _describe_objects(sample: TrainingSample, shown: np.ndarray) -> np.ndarray:
+    image, regions = sample.working_image, np.zeros(len(sample.object_classes) + 2, np.int16)
     regions[shown + 1] = 1 + np.arange(len(shown))
-    segments = Proposals(regions[lesson.objects], np.eye(len(shown) + 1, dtype=bool)[1:])
+    segments = Proposals(regions[sample.objects], np.eye(len(shown) + 1, dtype=bool)[1:])
     key = cache_key("paste objects", CACHE_VERSION, image, segments.regions)
     with single_threaded_blas():
         return cached(key, lambda: {"rows": describe_segments(image, segments)})["rows"]

@@ -10,36 +10,36 @@ import numpy as np
 from scipy.sparse.csgraph import connected_components, minimum_spanning_tree
 from scipy.special import expit
 
-from embr_engine.networks.perceptron import Network
+from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.scenes.classic.mosaic import (
     COLOUR,
     LENGTH,
     OUTLINE,
     PALETTE,
     TEXTURE,
-    Mosaic,
+    RegionGraph,
     region_measurements,
 )
 
-MOST_TILES = 700  # the graph cuts work on the first level that has no more
-FEWEST_REGIONS = 5
+MAX_TILES = 700  # the graph cuts work on the first level that has no more
+MIN_REGIONS = 5
 KEPT_A_ROUND = 0.74
 
-Judge = Callable[[Mosaic, np.ndarray], np.ndarray]
+Judge = Callable[[RegionGraph, np.ndarray], np.ndarray]
 """A level, and its region for each superpixel -> the log-odds that each edge parts two objects."""
 
 
 @dataclass(frozen=True, eq=False)
 class Hierarchy:
-    tiles: Mosaic
+    tiles: RegionGraph
     tile_of: np.ndarray  # for each superpixel
     levels: np.ndarray  # L×N: each tile's region, from the tiles themselves to a few
     outlines: np.ndarray  # L×E: each level's chance of an outline on each edge between tiles
 
 
-def build_hierarchy(superpixels: Mosaic, judge: Judge) -> Hierarchy:
+def build_hierarchy(superpixels: RegionGraph, judge: Judge) -> Hierarchy:
     level, region_of = superpixels, np.arange(len(superpixels))
-    while len(level) > MOST_TILES:
+    while len(level) > MAX_TILES:
         groups = _merge_likeliest(level, judge(level, region_of))
         level, region_of = level.merged(groups)[0], groups[region_of]
     tiles, tile_of = level, region_of
@@ -47,7 +47,7 @@ def build_hierarchy(superpixels: Mosaic, judge: Judge) -> Hierarchy:
     while True:
         log_odds = judge(level, levels[-1][tile_of])
         outlines.append(np.append(expit(log_odds), 0)[edge_of])
-        if len(level) <= FEWEST_REGIONS:
+        if len(level) <= MIN_REGIONS:
             return Hierarchy(tiles, tile_of, np.array(levels), np.array(outlines))
         groups = _merge_likeliest(level, log_odds)
         level, new_edges = level.merged(groups)
@@ -55,11 +55,11 @@ def build_hierarchy(superpixels: Mosaic, judge: Judge) -> Hierarchy:
         levels.append(groups[levels[-1]])
 
 
-def judge_with(network: Network) -> Judge:
+def judge_with(network: Perceptron) -> Judge:
     return lambda level, region_of: network(edge_measurements(level))
 
 
-def edge_measurements(level: Mosaic) -> np.ndarray:
+def edge_measurements(level: RegionGraph) -> np.ndarray:
     """E×D inputs of the merging network."""
     areas, means = level.areas, level.means
     smaller, larger = np.take_along_axis(level.edges, areas[level.edges].argsort(axis=1), 1).T
@@ -85,7 +85,7 @@ def edge_measurements(level: Mosaic) -> np.ndarray:
     )
 
 
-def _merge_likeliest(level: Mosaic, log_odds: np.ndarray) -> np.ndarray:
+def _merge_likeliest(level: RegionGraph, log_odds: np.ndarray) -> np.ndarray:
     tree = minimum_spanning_tree(level.graph(expit(log_odds) + 1e-6)).tocoo()
     joined = np.argsort(tree.data, kind="stable")[: max(round(len(level) * (1 - KEPT_A_ROUND)), 1)]
     tree.data = np.bincount(joined, minlength=len(tree.data)).astype(float)

@@ -14,7 +14,7 @@ from embr_engine.imaging.superpixels import find_superpixels
 from embr_engine.networks.perceptron import shipped_network
 
 SUPERPIXELS = 2500  # as the boundary network was trained
-_FEWEST_PIXELS = 16  # of a superpixel, so that a thumbnail costs less than a photo
+_MIN_PIXELS = 16  # of a superpixel, so that a thumbnail costs less than a photo
 
 # The columns of Mosaic.sums. Areas are shares of the photo, and lengths are in units of √area.
 AREA, PLACE, PLACE_SQUARED = 0, slice(1, 3), slice(3, 5)
@@ -24,7 +24,7 @@ LENGTH, OUTLINE = 0, 1
 
 
 @dataclass(frozen=True, eq=False)
-class Mosaic:
+class RegionGraph:
     sums: np.ndarray  # N×F
     edges: np.ndarray  # E×2 tiles, each pair once
     edge_sums: np.ndarray  # E×G: the length, then measurements multiplied by it
@@ -49,7 +49,7 @@ class Mosaic:
         """N×G: the sums over each tile's edges."""
         return summing(self.edges.T.ravel(), len(self)) @ np.tile(self.edge_sums, (2, 1))
 
-    def merged(self, groups: np.ndarray) -> tuple["Mosaic", np.ndarray]:
+    def merged(self, groups: np.ndarray) -> tuple["RegionGraph", np.ndarray]:
         """One tile for each group, and the new number of each edge: −1 if it is now inside."""
         count = int(groups.max()) + 1
         ends = np.sort(groups[self.edges], axis=1).astype(np.int64)
@@ -59,7 +59,7 @@ class Mosaic:
         new_edges[kept] = numbers
         edges = np.stack(np.divmod(pairs, count), axis=1)
         edge_sums = summing(numbers, len(pairs)) @ self.edge_sums[kept]
-        return Mosaic(summing(groups, count) @ self.sums, edges, edge_sums), new_edges
+        return RegionGraph(summing(groups, count) @ self.sums, edges, edge_sums), new_edges
 
     def graph(self, values: np.ndarray) -> csr_array:
         """A positive value for each edge -> the matrix that holds each once."""
@@ -78,9 +78,9 @@ def summing(groups: np.ndarray, count: int) -> csr_array:
     return csr_array((ones, (groups, np.arange(len(groups)))), (count, len(groups)))
 
 
-def superpixel_mosaic(image: np.ndarray) -> tuple[Mosaic, np.ndarray]:
+def superpixel_mosaic(image: np.ndarray) -> tuple[RegionGraph, np.ndarray]:
     """``image`` is at the working size. Also returns the tile of each pixel."""
-    superpixels = find_superpixels(image, min(SUPERPIXELS, image[..., 0].size // _FEWEST_PIXELS))
+    superpixels = find_superpixels(image, min(SUPERPIXELS, image[..., 0].size // _MIN_PIXELS))
     regions, labels = superpixels.regions, superpixels.regions.labels
     bins = memberships(appearance(superpixels))
     outlines = expit(shipped_network("boundary")(boundary_measurements(superpixels, bins)))
@@ -97,10 +97,10 @@ def superpixel_mosaic(image: np.ndarray) -> tuple[Mosaic, np.ndarray]:
     powers = [np.ones(len(outlines)), outlines, outlines**2, np.log(outlines + 0.01)]
     along = np.column_stack([*powers, np.log(superpixels.edge_slopes + 0.1)])
     edge_sums = (along * (regions.lengths / unit)[:, None]).astype(np.float32)
-    return Mosaic(sums, regions.edges, edge_sums), labels
+    return RegionGraph(sums, regions.edges, edge_sums), labels
 
 
-def region_measurements(mosaic: Mosaic, sums: np.ndarray, rim_sums: np.ndarray) -> np.ndarray:
+def region_measurements(mosaic: RegionGraph, sums: np.ndarray, rim_sums: np.ndarray) -> np.ndarray:
     """What can be said of regions alone, from their sums over their tiles and along their rims."""
     area, frame = sums[:, [AREA]], sums[:, FRAME]
     means, rim = sums / area, rim_sums[:, [LENGTH]] + 1e-4

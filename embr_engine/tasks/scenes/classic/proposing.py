@@ -9,7 +9,7 @@ from scipy.special import expit
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.networks.perceptron import shipped_network
-from embr_engine.tasks.scenes.classic.cuts import Terrain, segment_pool
+from embr_engine.tasks.scenes.classic.cuts import CutGraph, segment_pool
 from embr_engine.tasks.scenes.classic.merging import build_hierarchy, judge_with
 from embr_engine.tasks.scenes.classic.mosaic import superpixel_mosaic
 from embr_engine.tasks.scenes.classic.pooling import describe_segments
@@ -17,16 +17,16 @@ from embr_engine.tasks.scenes.classic.ranking import diversify, segment_measurem
 from embr_engine.tasks.scenes.proposals import Proposals
 
 PROPOSALS = 150
-_SMALLEST_SIDE = 8  # a photo with less has itself for its only proposal
+_MIN_SIDE = 8  # a photo with less has itself for its only proposal
 CACHE_VERSION = 1  # raise it with any change to what is computed here
 
 
 def propose(image: np.ndarray) -> tuple[Proposals, np.ndarray]:
     """The proposals in order of rank, and the IoU that each is expected to have with an object."""
-    if min(image.shape[:2]) < _SMALLEST_SIDE:
+    if min(image.shape[:2]) < _MIN_SIDE:
         return Proposals(np.zeros(image.shape[:2], np.int16), np.ones((1, 1), bool)), np.zeros(1)
     mosaic, labels = superpixel_mosaic(image)
-    terrain = Terrain(build_hierarchy(mosaic, judge_with(shipped_network("merging", "paste"))))
+    terrain = CutGraph(build_hierarchy(mosaic, judge_with(shipped_network("merging", "paste"))))
     segments, log_odds = segment_pool(terrain, shipped_network("figure", "paste"))
     ranker = shipped_network("ranker", "paste")
     qualities = np.sqrt(expit(ranker(segment_measurements(terrain, segments, log_odds))))

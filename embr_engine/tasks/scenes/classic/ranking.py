@@ -5,16 +5,16 @@ import heapq
 import numpy as np
 from scipy.special import expit
 
-from embr_engine.tasks.scenes.classic.cuts import Terrain
+from embr_engine.tasks.scenes.classic.cuts import CutGraph
 from embr_engine.tasks.scenes.classic.mosaic import LENGTH, region_measurements
 from embr_engine.tasks.scenes.proposals import overlaps
 
-MOST_CONSIDERED = 3000
+MAX_CONSIDERED = 3000
 TWIN_POWER = 0.7
 
 
 def segment_measurements(
-    terrain: Terrain, segments: np.ndarray, log_odds: np.ndarray
+    terrain: CutGraph, segments: np.ndarray, log_odds: np.ndarray
 ) -> np.ndarray:
     """K×D inputs of the network that expects a segment's best IoU with an object."""
     tiles, inside = terrain.tiles, segments.astype(np.float32)
@@ -46,7 +46,7 @@ def segment_measurements(
     return np.column_stack(columns).astype(np.float32)
 
 
-def _at_both_ends(terrain: Terrain, along: np.ndarray) -> np.ndarray:
+def _at_both_ends(terrain: CutGraph, along: np.ndarray) -> np.ndarray:
     sums = np.zeros((len(terrain.tiles), along.shape[1]), np.float32)
     np.add.at(sums, terrain.tiles.edges, along[:, None])
     return sums
@@ -60,7 +60,7 @@ def diversify(
     Each segment of the pool is a guess at an object, weighed by its quality and shared with its
     near twins. The list greedily raises the expected best IoU with those guesses.
     """
-    considered = np.argsort(-qualities, kind="stable")[:MOST_CONSIDERED]
+    considered = np.argsort(-qualities, kind="stable")[:MAX_CONSIDERED]
     ious = overlaps(segments[considered], areas)
     twins = np.square(np.square(ious)).sum(axis=1)
     weights = (qualities[considered] / twins**TWIN_POWER).astype(np.float32)

@@ -21,7 +21,7 @@ ROUNDS = 8
 Inverse = Callable[[np.ndarray], np.ndarray]
 
 
-class Rows(AbstractContextManager["Rows"]):
+class FeatureStore(AbstractContextManager["FeatureStore"]):
     """Blocks of n×D features with their n×C targets, in a temporary file."""
 
     def __init__(self, checkpoint: Callable[[], None]) -> None:
@@ -56,7 +56,7 @@ class Rows(AbstractContextManager["Rows"]):
 class Regression:
     """Fits to all of the rows, or to all but some, without going over the rest again."""
 
-    def __init__(self, rows: Rows) -> None:
+    def __init__(self, rows: FeatureStore) -> None:
         self._rows, self._all = rows, range(len(rows.counts))
         features, targets = next(rows.read([0]))
         self._shape = features.shape[1], targets.shape[1]

@@ -9,7 +9,7 @@ from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.sizes import at_working_size
 
 CONTEXT_SHARE = 0.4
-_USUAL_QUALITY = 0.4
+_DEFAULT_QUALITY = 0.4
 _LENGTH = 1.2  # of a descriptor, beside the constant 1
 
 
@@ -32,7 +32,7 @@ def emphasis(qualities: np.ndarray, trust: float) -> np.ndarray:
 
     A linear model cannot multiply the two, so the ranker's guess at the first scales its input.
     """
-    return (trust * qualities + (1 - trust) * _USUAL_QUALITY)[:, None].astype(np.float32)
+    return (trust * qualities + (1 - trust) * _DEFAULT_QUALITY)[:, None].astype(np.float32)
 
 
 def in_context(scores: np.ndarray) -> np.ndarray:

@@ -16,9 +16,9 @@ from embr_engine.networks.backbone_check import signature
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.training_set import Course, Lesson
+from embr_engine.tasks.scenes.training_set import TrainingSample, TrainingSet
 
-MOST_ROWS, MOST_ROWS_A_PHOTO = 150_000, 250
+MAX_ROWS, MAX_ROWS_A_PHOTO = 150_000, 250
 PENALTY = 0.04  # of the squared weights, against the mean loss
 BALANCE = 0.3  # from 0, where every pixel counts the same, to 1, where every class does
 ROUNDS = 50
@@ -27,16 +27,19 @@ _NEVER = -1e3  # the bias of a class without examples
 _SAMPLES = 4  # of the labels, along each side of a patch
 
 
-def learn_deep(course: Course, cues: DeepCues) -> Scorer:
-    rng, rows = np.random.default_rng(0), min(MOST_ROWS_A_PHOTO, MOST_ROWS / len(course))
+def learn_deep(training_set: TrainingSet, cues: DeepCues) -> Scorer:
+    rng, rows = np.random.default_rng(0), min(MAX_ROWS_A_PHOTO, MAX_ROWS / len(training_set))
     drawn = [
-        draw_patches(lesson, cues, len(course.classes), rows, rng) for lesson in course.lessons()
+        draw_patches(sample, cues, len(training_set.classes), rows, rng)
+        for sample in training_set.samples()
     ]
-    counts = list(course.counts.values())
-    weights = fit_patches(drawn, counts, lambda done: course.report("Learning", done, ROUNDS))
-    course.report("Learning", ROUNDS, ROUNDS)
+    counts = list(training_set.counts.values())
+    weights = fit_patches(drawn, counts, lambda done: training_set.report("Learning", done, ROUNDS))
+    training_set.report("Learning", ROUNDS, ROUNDS)
     backbone = tuple(signature(cues.dino).tolist())
-    return replace(course.scorer(weights, THRESHOLD, RISE), cues=cues, backbone_signature=backbone)
+    return replace(
+        training_set.scorer(weights, THRESHOLD, RISE), cues=cues, backbone_signature=backbone
+    )
 
 
 def fit_patches(
@@ -53,12 +56,12 @@ def fit_patches(
 
 
 def draw_patches(
-    lesson: Lesson, cues: DeepCues, classes: int, rows: float, rng: np.random.Generator
+    sample: TrainingSample, cues: DeepCues, classes: int, rows: float, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
     """Small objects' patches are drawn more often, and count for less to make up for it."""
-    patches = patch_features(lesson.image, cues.dino)
+    patches = patch_features(sample.image, cues.dino)
     height, width, channels = patches.shape
-    labels = lesson.class_map
+    labels = sample.class_map
     centres = [
         cells_at_centres(_SAMPLES * cells, length)
         for cells, length in zip((height, width), labels.shape, strict=True)

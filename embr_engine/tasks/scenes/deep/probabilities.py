@@ -11,14 +11,14 @@ from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.scenes.proposals import Proposals
 
 FINE_SIDE = 644  # of a second look, in a mirror
-MOST_CLASSES_IN_VIEW = 12
+MAX_CLASSES_IN_VIEW = 12
 OWN_WEIGHT = 0.2  # of a pixel's own chances, against those of each sure and pure mask over it
-_LEAST_PEAK = 0.03
+_MIN_PEAK = 0.03
 _PEAK_SHARE = 0.004  # of the photo: where a class is likeliest
 
 
 @dataclass(frozen=True, eq=False)
-class Chances:
+class ClassProbabilities:
     labels: np.ndarray  # the background's 0, then the classes that may be in view
     planes: np.ndarray  # len(labels)×h×w
 
@@ -36,7 +36,7 @@ class Chances:
     def from_logits(cls, logits: np.ndarray, shape: Shape) -> Self:
         """``logits`` has a plane of patches for the background, and one for each class."""
         peaks = _peaks(softmax(logits, axis=0))
-        count = np.clip(np.count_nonzero(peaks[1:] > _LEAST_PEAK), 1, MOST_CLASSES_IN_VIEW)
+        count = np.clip(np.count_nonzero(peaks[1:] > _MIN_PEAK), 1, MAX_CLASSES_IN_VIEW)
         labels = np.append(0, 1 + np.argsort(-peaks[1:], kind="stable")[:count])
         planes = softmax(_resized(logits[labels], shape), axis=0)
         # A class that is sure of itself somewhere takes objects' doubtful parts from the others.

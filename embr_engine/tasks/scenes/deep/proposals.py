@@ -15,10 +15,10 @@ from embr_engine.tasks.scenes.proposals import Proposals, overlaps
 
 SIDE = 512
 GRID = 7
-MOST_MASKS = 100
-LEAST_QUALITY = 0.3
+MAX_MASKS = 100
+MIN_QUALITY = 0.3
 SAME_MASK = 0.9  # IoU
-_FEWEST_CELLS = 6
+_MIN_CELLS = 6
 
 
 def find_masks(
@@ -49,11 +49,11 @@ def find_masks(
 def _distinct(answers: list[tuple[np.ndarray, np.ndarray]]) -> Arrays:
     log_odds, qualities = map(np.concatenate, zip(*answers, strict=True))
     cells = (log_odds > 0).reshape(len(log_odds), -1)
-    usable = np.flatnonzero((cells.sum(axis=1) >= _FEWEST_CELLS) & (qualities > LEAST_QUALITY))
+    usable = np.flatnonzero((cells.sum(axis=1) >= _MIN_CELLS) & (qualities > MIN_QUALITY))
     order = usable[np.argsort(-qualities[usable], kind="stable")]
     kept: list[int] = []
     for index, ious in enumerate(overlaps(cells[order], np.ones(1, np.float32))):
-        if len(kept) < MOST_MASKS and ious[kept].max(initial=0) < SAME_MASK:
+        if len(kept) < MAX_MASKS and ious[kept].max(initial=0) < SAME_MASK:
             kept.append(index)
     return {
         "log_odds": log_odds[order[kept]].astype(np.float16),

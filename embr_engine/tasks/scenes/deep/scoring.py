@@ -5,13 +5,13 @@ from skimage.measure import label
 
 from embr_engine.networks.backbone_check import check_backbone
 from embr_engine.tasks.masks.photo import working_shape
-from embr_engine.tasks.scenes.deep.probabilities import Chances
+from embr_engine.tasks.scenes.deep.probabilities import ClassProbabilities
 from embr_engine.tasks.scenes.deep.proposals import find_masks
 from embr_engine.tasks.scenes.proposals import Proposals, overlaps
 from embr_engine.tasks.scenes.scorer import Scorer
 
-MOST_PIECES = 25
-SMALLEST_PIECE = 0.0006  # as a share of the photo
+MAX_PIECES = 25
+MIN_PIECE = 0.0006  # as a share of the photo
 SPECK = 0.002  # a segment of this share scores half: a patch's spill is often as large
 WIDER, NARROWER = 0.35, 2.5  # weights of the background, for other outlines of each piece
 PART_POWER = 0.25  # how much less a part of a piece scores than all of it
@@ -21,13 +21,13 @@ def scored_proposals(image: np.ndarray, scorer: Scorer) -> tuple[Proposals, np.n
     assert scorer.cues is not None
     cues, shape = scorer.cues, working_shape(image.shape[:2])
     check_backbone(cues.dino, scorer.backbone_signature, "paste")
-    chances = Chances.of(image, cues.dino, scorer.weights, shape)
+    chances = ClassProbabilities.of(image, cues.dino, scorer.weights, shape)
     masks, sureness = find_masks(image, cues.sam, _pieces(chances.likeliest()), shape)
     return score_segments(chances.pooled(masks, sureness), masks, len(scorer.classes))
 
 
 def score_segments(
-    chances: Chances, masks: Proposals, classes: int
+    chances: ClassProbabilities, masks: Proposals, classes: int
 ) -> tuple[Proposals, np.ndarray]:
     """The masks and the pieces of the likeliest classes, with each one's score for each class."""
     likeliest = chances.likeliest()
@@ -53,7 +53,5 @@ def _pieces(labels: np.ndarray) -> list[np.ndarray]:
     """The largest connected pieces of one class each."""
     numbers = label(labels)
     areas = np.bincount(numbers.ravel())[1:]
-    largest = np.argsort(-areas, kind="stable")[:MOST_PIECES]
-    return [
-        numbers == index + 1 for index in largest if areas[index] >= SMALLEST_PIECE * labels.size
-    ]
+    largest = np.argsort(-areas, kind="stable")[:MAX_PIECES]
+    return [numbers == index + 1 for index in largest if areas[index] >= MIN_PIECE * labels.size]

@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 
 from embr_engine.imaging.superpixels import find_superpixels
-from embr_engine.tasks.masks.geodesics import Paths
+from embr_engine.tasks.masks.geodesics import Geodesics
 
 
 def test_paths_give_their_memory_back_on_another_thread():
@@ -13,7 +13,7 @@ def test_paths_give_their_memory_back_on_another_thread():
     boundaries, resident = np.zeros(len(superpixels.regions.lengths)), []
     with ThreadPoolExecutor(1) as worker:
         for _ in range(25):
-            made = worker.submit(Paths, superpixels, boundaries)
+            made = worker.submit(Geodesics, superpixels, boundaries)
             made.result()
             resident.append(psutil.Process().memory_info().rss)
     assert resident[-1] - resident[4] < 25e6

@@ -13,7 +13,7 @@ from benchmarks.scribble_sets import read_scribble_cases
 from embr_engine import PAPER_MODEL, EmbrError, ScribbleModel, load_image, segment
 from embr_engine.project.marks import rasterise
 from embr_engine.tasks.masks.model import CUE_NAMES
-from embr_engine.tasks.samples import demo_sample
+from embr_engine.tasks.samples import mask_sample
 
 
 def iou(mask, truth):
@@ -26,7 +26,7 @@ def obeys(mask, scribbles):
 
 @pytest.fixture(scope="module")
 def sample():
-    sample = demo_sample()
+    sample = mask_sample()
     image = load_image(sample.path)
     return image, rasterise(sample.marks, image.shape[:2])
 

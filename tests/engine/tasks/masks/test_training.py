@@ -14,12 +14,12 @@ from embr_engine.imaging.hints import Hints
 from embr_engine.tasks.cases import Case, MaskLabels
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, CueMix, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import ScribbleProblem, build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.terms import CUE_TERMS, EDGE_TERMS, HAND_SET, Terms, with_weights
 from embr_engine.tasks.masks.training import fitting
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
-from embr_engine.tasks.masks.training.samples import Lesson, make_lessons
-from embr_engine.tasks.registry import SEGMENT, Method
+from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
+from embr_engine.tasks.registry import MASKS, Method
 from embr_engine.tasks.truth import MaskTruth
 
 NODES = 5
@@ -56,60 +56,60 @@ def test_a_mix_learned_on_other_cues_is_not_applied(problem_with):
     assert np.array_equal(problem.unary, problem_with(lambda model: model).unary)
 
 
-def test_a_zoomed_lesson_is_judged_on_the_whole_photo(disc_photo, tmp_path, monkeypatch):
+def test_a_zoomed_sample_is_judged_on_the_whole_photo(disc_photo, tmp_path, monkeypatch):
     image, scribbles, truth = disc_photo(40, 50)
     truth[:6, -6:] = True  # outside the crop
-    monkeypatch.setattr(ScribbleProblem, "zoom_window", (slice(6, 36), slice(2, 44)))
+    monkeypatch.setattr(MaskProblem, "zoom_window", (slice(6, 36), slice(2, 44)))
     Image.fromarray(image).save(path := tmp_path / "a.png")
     labels, model = MaskLabels(Hints(scribbles), truth), ScribbleModel(superpixels=80)
-    method, case = Method(SEGMENT, unlearned(model, None), None), Case("a", path, lambda: labels)
-    lesson = make_lessons(method, [case], Workers(), lambda *_: None)[0][case]
+    method, case = Method(MASKS, unlearned(model, None), None), Case("a", path, lambda: labels)
+    sample = make_samples(method, [case], Workers(), lambda *_: None)[0][case]
     problem, judge = labels.set_up(image, model, None)
-    assert len(lesson.terms.sizes) == len(problem.sizes) - 1
+    assert len(sample.terms.sizes) == len(problem.sizes) - 1
     best = problem.open_solver().solve()
-    assert lesson.accuracy(HAND_SET) == pytest.approx(judge(best[None])["iou"][0])
+    assert sample.accuracy(HAND_SET) == pytest.approx(judge(best[None])["iou"][0])
 
 
-def tiny_lessons(seed):
+def tiny_samples(seed):
     random, edges = np.random.default_rng(seed), np.array(list(combinations(range(NODES), 2)))
-    lessons = []
+    samples = []
     for _ in range(6):
         gains = random.uniform(-1, 1, (NODES, len(CUE_TERMS)))
         prices = 0.1 * random.random((len(edges), len(EDGE_TERMS)))
         truth = gains[:, 1] + 0.3 * gains[:, 0] > 0  # the second cue knows better
         areas = np.vstack([np.column_stack([~truth, truth]), np.zeros((2, 2))])
         terms = Terms(gains, prices, edges, np.zeros(NODES, int), np.ones(NODES))
-        lessons.append(Lesson(terms, MaskTruth(areas)))
-    return lessons
+        samples.append(CrfSample(terms, MaskTruth(areas)))
+    return samples
 
 
-def every_rival(lesson):
-    return np.array([lesson.against_target(mask) for mask in EVERY_MASK])
+def every_rival(sample):
+    return np.array([sample.against_target(mask) for mask in EVERY_MASK])
 
 
 @pytest.mark.parametrize(("seed", "planes"), [(0, 1), (0, 10), (1, 4)])
 def test_cutting_planes_reach_the_optimum_over_every_mask(seed, planes):
-    lessons, size = tiny_lessons(seed), len(HAND_SET)
-    rivals = np.array([every_rival(lesson) for lesson in lessons])
+    samples, size = tiny_samples(seed), len(HAND_SET)
+    rivals = np.array([every_rival(sample) for sample in samples])
     exact = minimize(
         lambda z: np.square(z[:size] - HAND_SET).sum() / 2 + fitting.SVM_COST * z[size:].sum(),
-        np.append(HAND_SET, np.full(len(lessons), 100)),
-        bounds=BOUNDS + [(0, None)] * len(lessons),
+        np.append(HAND_SET, np.full(len(samples), 100)),
+        bounds=BOUNDS + [(0, None)] * len(samples),
         constraints={
             "type": "ineq",
             "fun": lambda z: (z[size:, None] - rivals @ [*z[:size], fitting.SVM_MARGIN]).ravel(),
         },
         options={"ftol": 1e-9, "maxiter": 500},
     )
-    fit = fitting.fit_ssvm(lessons, planes, lambda: None)
+    fit = fitting.fit_ssvm(samples, planes, lambda: None)
     assert fit.objective == pytest.approx(exact.fun, rel=2 * fitting.TOLERANCE)
     np.testing.assert_allclose(fit.weights, exact.x[:size], atol=0.05)
     assert fit.weights[1] > 0.3 and fit.weights[len(CUE_TERMS) :].min() >= 0
 
 
 def test_with_complete_lists_the_likelihood_is_the_exact_one(monkeypatch):
-    lessons, temperature = tiny_lessons(0), fitting.LIKELIHOOD_TEMPERATURE
-    rivals = np.array([every_rival(lesson)[:, :-1] for lesson in lessons])
+    samples, temperature = tiny_samples(0), fitting.LIKELIHOOD_TEMPERATURE
+    rivals = np.array([every_rival(sample)[:, :-1] for sample in samples])
 
     def objective(weights):
         surprise = logsumexp(rivals @ weights / temperature, axis=1).sum()
@@ -117,12 +117,12 @@ def test_with_complete_lists_the_likelihood_is_the_exact_one(monkeypatch):
         return penalty + fitting.LIKELIHOOD_COST * temperature * surprise
 
     exact = minimize(objective, HAND_SET, bounds=BOUNDS)
-    diverse = fitting.fit_likelihood(lessons, 10, lambda: None)
+    diverse = fitting.fit_likelihood(samples, 10, lambda: None)
     assert diverse.objective < exact.fun < objective(diverse.weights) < objective(HAND_SET)
-    monkeypatch.setattr(Lesson, "rivals", lambda lesson, *_: every_rival(lesson))
-    complete = fitting.fit_likelihood(lessons, 10, lambda: None)
+    monkeypatch.setattr(CrfSample, "rivals", lambda sample, *_: every_rival(sample))
+    complete = fitting.fit_likelihood(samples, 10, lambda: None)
     np.testing.assert_allclose(complete.weights, exact.x, atol=1e-3)
 
 
 def test_learned_weights_are_brought_to_the_scale_that_lambda_expects():
-    assert at_hand_set_scale(7 * HAND_SET, tiny_lessons(0)).tolist() == HAND_SET.tolist()
+    assert at_hand_set_scale(7 * HAND_SET, tiny_samples(0)).tolist() == HAND_SET.tolist()

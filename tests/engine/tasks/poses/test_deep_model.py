@@ -11,8 +11,8 @@ from PIL import Image
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.imaging.image import load_image
-from embr_engine.tasks.poses.deep.framing import Frame, turn
-from embr_engine.tasks.poses.deep.levels import Look
+from embr_engine.tasks.poses.deep.framing import Crop, turn
+from embr_engine.tasks.poses.deep.levels import DeepLevel
 from embr_engine.tasks.poses.deep.relations import TYPES, rest_offsets
 from embr_engine.tasks.poses.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.poses.detection import find_people
@@ -104,10 +104,10 @@ def test_a_flat_strip_gets_an_answer_and_a_speck_is_refused(deep_model):
 def test_an_edge_scores_the_best_type_from_each_of_its_ends(deep_model):
     random, model = np.random.default_rng(0), deep_model
     odds, relations = random.normal(size=(26, 8, 8)), random.normal(size=(2, 26, TYPES, 8, 8))
-    frame = Frame(np.eye(2), np.zeros(2), (4, 4))
+    frame = Crop(np.eye(2), np.zeros(2), (4, 4))
 
     def level(weight):
-        look = Look(
+        look = DeepLevel(
             replace(model, relation_weight=weight), frame, *map(np.float32, (odds, relations))
         )
         return look.prepared().levels[0]
@@ -128,7 +128,7 @@ def test_a_frame_shows_each_point_where_it_says(zoom, degrees):
     pixels[190:210, 120:140] = (255, 0, 0)
     linear = turn(zoom, degrees)
     middle = linear @ (130, 200)
-    frame = Frame.over(linear, middle - (25, 40), middle + 30, (300, 400))
+    frame = Crop.over(linear, middle - (25, 40), middle + 30, (300, 400))
     shown = frame.render(Image.fromarray(pixels)).astype(float)
     red = (shown[..., 0] - shown[..., 1] - 20).clip(0)
     centre = (np.indices(red.shape) * red).sum(axis=(1, 2))[::-1] / red.sum() + 0.5

@@ -13,7 +13,7 @@ from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.defaults import default_steering
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.doubt import joint_doubt, label_disagreement
-from embr_engine.tasks.poses.person import MOST_CELLS, prepare_person
+from embr_engine.tasks.poses.person import MAX_CELLS, prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 
 FEW = default_steering().changed(candidates=8)
@@ -63,7 +63,7 @@ def test_a_large_photo_is_shrunk_and_answered_in_its_own_pixels(model, stick_fig
     picture, joints = stick_figure(1)
     large = Image.fromarray(picture).resize((112 * 15, 156 * 15), Image.Resampling.BICUBIC)
     person = prepare_person(np.array(large), model)
-    assert person.levels[0].unary[0, 0].size < 1.1 * MOST_CELLS
+    assert person.levels[0].unary[0, 0].size < 1.1 * MAX_CELLS
     assert pck(best_pose(person), (joints + 0.5) * 15 - 0.5) > 0.8
 
 

@@ -7,7 +7,7 @@ from scipy.optimize import minimize
 
 from embr_engine.tasks.scenes.classic import cuts, mirroring, pooling, regression
 from embr_engine.tasks.scenes.classic.descriptors import describe_grid
-from embr_engine.tasks.scenes.classic.mosaic import Mosaic
+from embr_engine.tasks.scenes.classic.mosaic import RegionGraph
 from embr_engine.tasks.scenes.classic.proposing import propose
 from embr_engine.tasks.scenes.classic.ranking import diversify
 from embr_engine.tasks.scenes.prepared import prepare_scene
@@ -21,7 +21,7 @@ def test_each_parametric_cut_is_the_best_for_its_bias(seed):
     edges = np.array([pair for pair in combinations(range(8), 2) if rng.random() < 0.4])
     areas, weights = rng.dirichlet(np.ones(8)), rng.uniform(0, 0.15, len(edges))
     log_odds, start = rng.normal(-0.5, 1.5, 8), np.arange(8) == 0
-    tiles = Mosaic(areas[:, None], edges, weights[:, None])
+    tiles = RegionGraph(areas[:, None], edges, weights[:, None])
     every = np.array([(True, *rest) for rest in product([False, True], repeat=7)])
     size = np.sqrt(areas @ (start | (log_odds > 0)))
     outlines = size * (every[:, edges[:, 0]] != every[:, edges[:, 1]]) @ weights
@@ -92,7 +92,7 @@ def test_the_regressors_reach_the_least_loss_without_the_rows_left_out(length, m
     rng = np.random.default_rng(0)
     features = rng.normal(0, length**-0.5, (5, 10, length)).astype(np.float32)
     targets = rng.uniform(-0.5, 1, (5, 10, 1)).clip(0).astype(np.float32)
-    with regression.Rows(lambda: None) as rows:
+    with regression.FeatureStore(lambda: None) as rows:
         for block in zip(features, targets, strict=True):
             rows.append(*block)
         found = regression.Regression(rows).fit(left_out=[4])[:, 0]

@@ -16,14 +16,14 @@ from embr_engine.tasks.scenes.classic import proposing
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER, load_scorer, save_scorer
 
 FROZEN = Path(__file__).parent / "version1"
 
 
 def lowest_iou(scorer, image, truth):
-    problem = build_paste_problem(prepare_scene(image, scorer))
+    problem = build_scene_problem(prepare_scene(image, scorer))
     labels = problem.label_map(problem.open_solver().solve())
     pairs = [(labels == number, truth == number) for number in range(3)]
     return min((said & true).sum() / (said | true).sum() for said, true in pairs)

@@ -8,8 +8,8 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.tasks.scenes.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.scenes.edits import Edits, Segment
-from embr_engine.tasks.scenes.prepared import PasteScene
-from embr_engine.tasks.scenes.problem import build_paste_problem
+from embr_engine.tasks.scenes.prepared import PreparedScene
+from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.sizes import enlarged, shrunk
@@ -34,7 +34,7 @@ def scene_of(masks, scores, shape=SHAPE, rise=0.05):
     scorer = Scorer(
         classes=CLASSES, examples=(1,) * 3, weights=np.zeros(0), threshold=0.3, rise=rise
     )
-    return PasteScene(shape, Proposals.from_masks(masks, SHAPE), np.array(scores, float), scorer)
+    return PreparedScene(shape, Proposals.from_masks(masks, SHAPE), np.array(scores, float), scorer)
 
 
 def random_scene(rng, shape=SHAPE):
@@ -63,7 +63,7 @@ def paint_by_hand(masks, scores, labelling):
 @given(seeds)
 def test_divmbest_its_pictures_and_their_losses_equal_those_made_by_hand(seed):
     scene, masks = random_scene(np.random.default_rng(seed))
-    problem = build_paste_problem(scene)
+    problem = build_scene_problem(scene)
     steering = default_steering("divmbest").changed(diversity=0.08, candidates=6)
     found = find_candidates(problem, steering)
     table = np.column_stack([np.full(9, 0.3), scene.scores])
@@ -81,7 +81,7 @@ def test_divmbest_its_pictures_and_their_losses_equal_those_made_by_hand(seed):
 
 def test_the_threshold_rises_and_the_score_counts_from_it():
     masks = [block(0, left, 4, left + 4) for left in (0, 4, 8)]
-    problem = build_paste_problem(scene_of(masks, [[0.6, 0, 0], [0, 0.38, 0], [0, 0, 0.37]]))
+    problem = build_scene_problem(scene_of(masks, [[0.6, 0, 0], [0, 0.38, 0], [0, 0, 0.37]]))
     labelling = problem.open_solver().solve()
     assert labelling.tolist() == [1, 2, 0]
     assert problem.score(labelling) == pytest.approx((0.6 - 0.3) + (0.38 - 0.35))
@@ -97,7 +97,7 @@ def test_no_candidate_overturns_an_edit(seed, generator, shape):
     scene, _ = random_scene(rng, shape)
     first, second, gone = (random_block(rng, shape) for _ in range(3))
     pins = Segment("dog", PixelMask.from_array(first)), Segment("yak", PixelMask.from_array(second))
-    problem = build_paste_problem(scene, Edits(pins, (Segment("cat", PixelMask.from_array(gone)),)))
+    problem = build_scene_problem(scene, Edits(pins, (Segment("cat", PixelMask.from_array(gone)),)))
     steering = default_steering(generator).changed(diversity=0.4, candidates=4)
     for labelling in find_candidates(problem, steering).labellings:
         labels = problem.label_map(labelling)
@@ -115,7 +115,7 @@ def test_a_removed_segment_does_not_come_back_as_its_twin_or_another_class():
     masks = [block(0, 0, 8, 8), block(0, 0, 8, 9), block(2, 2, 4, 4)]
     scene = scene_of(masks, [[0.9, 0.8, 0], [0.85, 0.7, 0], [0.5, 0, 0.4]])
     removal = Segment("cat", PixelMask.from_array(masks[0]))
-    problem = build_paste_problem(scene, Edits(removed=(removal,)))
+    problem = build_scene_problem(scene, Edits(removed=(removal,)))
     assert problem.open_solver().solve().tolist() == [0, 0, 3]
 
 
@@ -123,7 +123,7 @@ def test_an_edit_outside_the_photo_is_refused():
     scene, _ = random_scene(np.random.default_rng(0))
     outside = Segment("cat", PixelMask.from_array(np.ones((3, 3), bool), left=15))
     with pytest.raises(EmbrError, match="outside the photo"):
-        build_paste_problem(scene, Edits(pinned=(outside,)))
+        build_scene_problem(scene, Edits(pinned=(outside,)))
 
 
 def test_the_proposals_under_a_point_come_best_first():

@@ -1,1 +1,0 @@
-"""Semantic segmentation by pasting scored figure-ground proposals."""

@@ -1,1 +1,0 @@
-"""Human pose, by the mixture-of-parts tree of Yang and Ramanan (TPAMI 2013)."""

@@ -1,1 +1,0 @@
-"""Segmentation of one object from strokes."""
