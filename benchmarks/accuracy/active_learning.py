@@ -17,19 +17,20 @@ from embr_engine.cli.console import console
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.estimates import estimate
 from embr_engine.decision.risk import decide
+from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.scenes.deep import learning
 from embr_engine.tasks.scenes.deep.probabilities import ClassProbabilities
 from embr_engine.tasks.scenes.deep.scoring import score_segments
 from embr_engine.tasks.scenes.defaults import default_steering
+from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.problem import SceneProblem, build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.training_set import TrainingSet
-from embr_engine.tasks.truth import LabelMapTruth, mean_iou
 
 VOC = DATA / "voc2007"
 POOL = 200  # of train and val, drawn anew for each seed

@@ -19,6 +19,7 @@ from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.evaluation import MaskTruth
 from embr_engine.tasks.masks.model import MODELS, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
@@ -26,7 +27,6 @@ from embr_engine.tasks.masks.terms import HAND_SET
 from embr_engine.tasks.masks.training.fitting import FITS, Fit
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
 from embr_engine.tasks.masks.training.samples import CrfSample
-from embr_engine.tasks.truth import MaskTruth
 
 PLANES = 10
 TITLES = {"ssvm": "structured SVM", "likelihood": "likelihood"}

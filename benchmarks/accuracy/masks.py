@@ -17,10 +17,10 @@ from embr_engine.decision.picking import settle
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.evaluation import MaskTruth
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
-from embr_engine.tasks.truth import MaskTruth
 
 TARGETS = {"sparse": at_least(84), "dense": at_least(92), "voc": at_least(71)}
 CORRELATION = at_least(0.75)

@@ -18,18 +18,20 @@ from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.masks.evaluation import MaskTruth
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.poses.data_sets import PARSE_TRAINING_SIZE, read_joint_file
+from embr_engine.tasks.poses.evaluation import PoseTruth
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
+from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
-from embr_engine.tasks.truth import LabelMapTruth, MaskTruth, PoseTruth
 
 MIN_OBJECT = 0.015  # as a share of the photo
 PARSE_PERSON = 150  # pixels

@@ -13,9 +13,9 @@ from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
+from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.networks.cues import choose_cues
 from embr_engine.tasks.registry import TASKS
-from embr_engine.tasks.truth import mean_iou
 
 HALF_THE_GAP, CALIBRATION_ERROR = at_least(0.5), at_most(0.05)
 GAINS = {("classic", "sparse"): 3, ("classic", "VOC 2007"): 1}  # the least; elsewhere 0

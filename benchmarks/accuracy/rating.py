@@ -19,16 +19,16 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
-from embr_engine.evaluation.measures import mask_iou
+from embr_engine.imaging.mask_measures import mask_iou
 from embr_engine.networks.cues import DeepCues, choose_cues
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
 from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.scorer_file import load_scorer
-from embr_engine.tasks.truth import LabelMapTruth
 
 WRONG, CALLED_RIGHT = 0.5, 0.75  # a true accuracy below, and an expected one from
 MIN_FOR_BINS = 20

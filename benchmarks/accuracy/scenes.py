@@ -16,8 +16,10 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.networks.cues import choose_cues
 from embr_engine.tasks.scenes.defaults import default_steering
+from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 from embr_engine.tasks.scenes.examples import Example, ExampleSet, read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
@@ -25,7 +27,6 @@ from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import object_overlaps
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.scorer_file import load_scorer
-from embr_engine.tasks.truth import LabelMapTruth, mean_iou
 
 VOC = DATA / "voc2007"
 TARGETS = {"classic": (at_least(0.65), at_least(20)), "deep": (None, at_least(78))}

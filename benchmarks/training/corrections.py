@@ -18,10 +18,10 @@ from benchmarks.training.fusion import Rows, fit
 from benchmarks.training.photos import drawing, voc_photos
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.resample import resize_mask, shrink_photo
+from embr_engine.imaging.resample import resize_mask, shrink_photo, working_shape
 from embr_engine.networks.cues import CUE_KINDS, DeepCues
 from embr_engine.networks.perceptron import Perceptron
-from embr_engine.tasks.masks.photo import prepare_photo, working_shape
+from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.refine import build_pyramid
 
 Example = tuple[np.ndarray, list[ScribbleCase]]  # a photo, and the objects to work on

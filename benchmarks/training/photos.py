@@ -8,8 +8,7 @@ from scipy import ndimage
 
 from benchmarks.public_data import DATA
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.resample import shrink_photo
-from embr_engine.tasks.masks.photo import working_shape
+from embr_engine.imaging.resample import shrink_photo, working_shape
 
 VOID = 255
 DRAWINGS = 70

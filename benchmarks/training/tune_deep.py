@@ -20,9 +20,9 @@ from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.evaluation import MaskTruth
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
-from embr_engine.tasks.truth import MaskTruth
 
 DIVERSITIES = {
     "divmbest": (0.005, 0.01, 0.015, 0.02, 0.03),

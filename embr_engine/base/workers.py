@@ -20,14 +20,15 @@ from threadpoolctl import threadpool_limits
 
 from embr_engine.base.errors import EmbrError
 
-Result = TypeVar("Result")
-Job = Callable[[], Any]
-Compute = Callable[[Job], Any]
-
 WORKER_DIED = "its worker process died at every attempt, perhaps for lack of memory."
 _ATTEMPTS = 3
 _DEEP_WORKER_BYTES = 3e9  # with both networks loaded
 _ERRANDS_WORTH_A_PROCESS = 4  # each takes a second to start, though side by side with the others
+
+
+Result = TypeVar("Result")
+Job = Callable[[], Any]
+Compute = Callable[[Job], Any]
 
 
 class WorkersLostError(EmbrError):
@@ -179,3 +180,7 @@ def _serve(pipe: Connection, threads: int) -> None:
             except Exception as error:
                 answer = error, None
             pipe.send(answer)
+
+
+OnProgress = Callable[[int, int], None]
+"""Called with the cases done and the cases in all. It may raise, to cancel."""

@@ -7,10 +7,9 @@ from typing import Protocol, TypeVar
 
 from rich.progress import DownloadColumn, Progress
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.cli import options
 from embr_engine.cli.console import console
-from embr_engine.decision.steering import check_choice
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues, kind_of, require_extra
 from embr_engine.networks.weights import UnreachableError, fetch_weights, local_weights
 from embr_engine.tasks.registry import TASKS

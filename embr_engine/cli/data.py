@@ -6,12 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.cli import options
 from embr_engine.cli.console import console
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, mask_method
-from embr_engine.decision.steering import check_choice
 from embr_engine.tasks.registry import MASKS, TASKS, Method, Task
 
 if TYPE_CHECKING:

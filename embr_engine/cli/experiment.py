@@ -10,7 +10,8 @@ import typer
 from rich.console import Console
 from rich.table import Table
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
+from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.console import progress_bar
 from embr_engine.cli.cues import CueFlags
@@ -18,7 +19,6 @@ from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.steering import check_choice
 from embr_engine.decision.tuning import DEFAULT_VARIANT, VARIANTS, Variant
 from embr_engine.evaluation.plan import (
     DEFAULT_FOLDS,
@@ -27,7 +27,6 @@ from embr_engine.evaluation.plan import (
     default_grid,
     perturb_grid,
 )
-from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.registry import TASKS
 

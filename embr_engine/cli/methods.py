@@ -6,9 +6,8 @@ from typing import Annotated, Any
 
 import typer
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.cli.cues import CueFlags
-from embr_engine.decision.steering import check_choice
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.masks.model import CUE_NAMES, MODELS
 from embr_engine.tasks.registry import MASKS, POSES, SCENES, Method

@@ -9,6 +9,7 @@ import numpy as np
 import typer
 
 from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.wording import counted
 from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.box_flag import box_on, parse_box
@@ -29,7 +30,6 @@ from embr_engine.folder.keypoints import (
     write_keypoints,
 )
 from embr_engine.folder.report import REPORT_NAME, Entry, decided
-from embr_engine.formats.exchange import counted
 from embr_engine.formats.pairing import images_in
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box

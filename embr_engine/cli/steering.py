@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.cli import options
 from embr_engine.cli.console import console
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.presets import Preset, load_preset
 from embr_engine.decision.reranker import Reranker
-from embr_engine.decision.steering import Steering, check_choice, steering_from
+from embr_engine.decision.steering import Steering, steering_from
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.registry import Method, Task
 

@@ -11,6 +11,7 @@ import typer
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.base.outputs import Outputs
+from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.box_flag import box_on, parse_box
 from embr_engine.cli.console import console, exit_on_failures, progress_bar
@@ -28,7 +29,6 @@ from embr_engine.folder.keypoints import (
     write_keypoints,
 )
 from embr_engine.folder.report import REPORT_NAME, Entry, write_report
-from embr_engine.formats.exchange import counted
 from embr_engine.formats.pairing import images_in
 from embr_engine.imaging.image import is_image_name, load_image
 from embr_engine.imaging.skeleton import Box

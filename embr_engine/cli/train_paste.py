@@ -6,11 +6,11 @@ from typing import Annotated
 import typer
 
 from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.wording import counted
 from embr_engine.cli.console import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.options import with_flag_groups
 from embr_engine.cli.training import check_writable, checked_output, print_notes, stage_bars
-from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import kind_of
 
 

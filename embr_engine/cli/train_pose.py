@@ -9,11 +9,11 @@ import typer
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.console import console, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.training import check_writable, checked_output
-from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.poses.model_file import save_pose_model
 

@@ -5,6 +5,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from embr_engine.base.errors import check_choice
+from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
@@ -12,8 +14,6 @@ from embr_engine.cli.data import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
 from embr_engine.cli.training import check_writable, checked_output, stage_bars
 from embr_engine.cli.workers import WorkerFlags
-from embr_engine.decision.steering import check_choice
-from embr_engine.formats.exchange import counted
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.training.learning import LearnedCrf

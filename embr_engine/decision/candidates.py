@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from embr_engine.base.errors import check_choice
 from embr_engine.decision.distance import Reached
 from embr_engine.decision.generators import GENERATORS, Stream
 from embr_engine.decision.picks import PICKS
@@ -19,7 +20,7 @@ from embr_engine.decision.problem import (
     Labelling,
     Problem,
 )
-from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.decision.steering import Steering
 
 
 @dataclass(frozen=True, eq=False)

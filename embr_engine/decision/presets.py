@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, get_args
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
 from embr_engine.decision.problem import TaskName
-from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.decision.steering import Steering
 
 FORMAT_VERSION = 1
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS, PLAIN_PICKS
 from embr_engine.decision.reranker import Reranker
@@ -58,11 +58,6 @@ class Steering:
         """Steerings with equal keys share one sequence of candidates and one loss matrix."""
         diversity = self.diversity if GENERATORS[self.generator].strength else 0.0
         return self.generator, diversity, self.seed, self.loss
-
-
-def check_choice(setting: str, value: str, choices: tuple[str, ...]) -> None:
-    if value not in choices:
-        raise EmbrError(f"{setting} must be one of {', '.join(choices)}, not {value!r}.")
 
 
 def check_diversity(diversity: float) -> None:

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.base.errors import check_choice
+from embr_engine.decision.steering import Steering
 
 # What each variant tunes besides λ. The rest stay at the grid's largest T and M.
 VARIANTS = {"lambda": "", "lambda-t": "T", "lambda-m": "M", "lambda-t-m": "TM"}

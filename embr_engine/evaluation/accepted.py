@@ -5,15 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from embr_engine.base.workers import Workers
+from embr_engine.base.wording import counted
+from embr_engine.base.workers import OnProgress, Workers
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.evaluation.accepted_cases import accepted_cases
 from embr_engine.evaluation.experiment import MAP, UNTUNED, run_experiment
 from embr_engine.evaluation.plan import MEASURE_TITLES, Plan, default_grid
-from embr_engine.evaluation.trials import ANSWER, OnProgress, make_trials
-from embr_engine.formats.exchange import counted
+from embr_engine.evaluation.trials import ANSWER, make_trials
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import spaced

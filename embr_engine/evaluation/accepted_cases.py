@@ -11,7 +11,6 @@ from functools import partial
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.evaluation.experiment import MIN_PHOTOS
 from embr_engine.formats.exchange import Labelled
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.skeleton import BODY
@@ -20,11 +19,15 @@ from embr_engine.project.marks import Mark
 from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
-from embr_engine.tasks.cases import Case, Labels, MaskLabels, PoseLabels, scene_cases
+from embr_engine.tasks.cases import Case, Labels
+from embr_engine.tasks.masks.evaluation import MaskLabels
 from embr_engine.tasks.masks.task import hints_for
+from embr_engine.tasks.poses.evaluation import PoseLabels
 from embr_engine.tasks.poses.task import can_solve
 from embr_engine.tasks.registry import SCENES, Method
+from embr_engine.tasks.scenes.evaluation import scene_cases
 from embr_engine.tasks.scenes.examples import Example, accepted_examples
+from embr_engine.training.resampling import MIN_PHOTOS
 
 _MIN_JOINTS = 4
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from embr_engine.base.cache import Arrays
 from embr_engine.evaluation.kernels import rank_by_risk, weighted_apk
-from embr_engine.tasks.truth import mean_iou
+from embr_engine.imaging.mask_measures import mean_iou
 
 APK, CORPUS_IOU = "apk", "corpus-iou"
 _DEFAULT_DETECTIONS = 4  # an image

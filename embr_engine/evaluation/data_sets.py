@@ -5,18 +5,20 @@ from pathlib import Path
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import naming_failures
-from embr_engine.decision.steering import check_choice
 from embr_engine.evaluation.accepted_cases import TooFewAcceptedError, accepted_cases
 from embr_engine.formats.masks import load_mask, load_strokes, read_samples, values_in
 from embr_engine.formats.pairing import pair_by_stem
 from embr_engine.formats.voc import CLASS_FOLDER
 from embr_engine.imaging.hints import Hints
 from embr_engine.project.store import Store
-from embr_engine.tasks.cases import Case, MaskLabels, PoseLabels, scene_cases
+from embr_engine.tasks.cases import Case
+from embr_engine.tasks.masks.evaluation import MaskLabels
 from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
+from embr_engine.tasks.poses.evaluation import PoseLabels
 from embr_engine.tasks.registry import MASKS, POSES, SCENES, Method
+from embr_engine.tasks.scenes.evaluation import scene_cases
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.scorer import Scorer
 

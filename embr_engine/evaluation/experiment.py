@@ -7,19 +7,19 @@ from functools import cached_property
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Workers, core_count
+from embr_engine.base.wording import counted
+from embr_engine.base.workers import OnProgress, Workers, core_count
 from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import VARIANTS, Variant
 from embr_engine.evaluation.corpus import Answers
 from embr_engine.evaluation.plan import MEASURE_TITLES, Plan
-from embr_engine.evaluation.study import GridSearch, Resamples, searches_of
-from embr_engine.evaluation.trials import OnProgress, Trials, make_trials
-from embr_engine.formats.exchange import counted
+from embr_engine.evaluation.study import GridSearch, searches_of
+from embr_engine.evaluation.trials import Trials, make_trials
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.cases import Case
+from embr_engine.training.resampling import MIN_PHOTOS, Resamples
 
-MIN_PHOTOS = 5
 MAP, UNTUNED, EMBR, ROBUST = "MAP", "EMBR as set", "EMBR", "robust EMBR"
 PERTURB, ORACLE = "Perturb-and-MAP", "oracle"
 AXES = ("lambda", "temperature", "alpha")

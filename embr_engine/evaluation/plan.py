@@ -4,9 +4,9 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.decision.steering import Steering, check_choice
+from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import DEFAULT_ALPHAS, Grid, Variant, spread
 from embr_engine.tasks.registry import Method, Task
 

@@ -8,7 +8,8 @@ import numpy as np
 
 from embr_engine.base.cache import Arrays
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Workers
+from embr_engine.base.wording import counted
+from embr_engine.base.workers import OnProgress, Workers
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import shipped_reranker
@@ -16,15 +17,14 @@ from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.evaluation.accepted import MAX_CANDIDATES, MAX_CASES
 from embr_engine.evaluation.accepted_cases import accepted_cases
-from embr_engine.evaluation.experiment import MIN_PHOTOS
 from embr_engine.evaluation.plan import MEASURE_TITLES
-from embr_engine.evaluation.trials import FEATURE, OnProgress, make_trials
-from embr_engine.formats.exchange import counted
+from embr_engine.evaluation.trials import FEATURE, make_trials
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import Case, spaced
 from embr_engine.tasks.registry import TASKS, Method
 from embr_engine.training.ranking_svm import Ranked, fit_ranking
+from embr_engine.training.resampling import MIN_PHOTOS
 
 FOLDS = 5
 COST = 3.0

@@ -12,7 +12,7 @@ import numpy as np
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, recall, remember
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Compute, Workers, naming
+from embr_engine.base.workers import Compute, OnProgress, Workers, naming
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PLAIN_PICKS
@@ -25,9 +25,6 @@ from embr_engine.tasks.registry import Method
 MAX_GIGABYTES = 4  # of loss matrices, which are all held in memory
 
 FEATURE, ANSWER = "feature:", "answer:"
-
-OnProgress = Callable[[int, int], None]
-"""Called with the cases done and the cases in all. It may raise, to cancel."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -13,6 +13,7 @@ from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
 from embr_engine.base.outputs import OutputConflictError, Outputs, read_record
+from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Compute, Workers
 from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.methods import describe
@@ -20,7 +21,6 @@ from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.report import REPORT_NAME, Entry, write_report
 from embr_engine.folder.resume import Journal, fingerprint_of
-from embr_engine.formats.exchange import counted, first_few
 from embr_engine.formats.target import folded
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.registry import Method

@@ -8,13 +8,13 @@ from dataclasses import replace
 from functools import reduce
 from pathlib import Path
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import UnwritableError
 from embr_engine.base.outputs import Outputs, read_record
-from embr_engine.decision.steering import check_choice
+from embr_engine.base.wording import first_few
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, bare_boxes, confidence
 from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_pose
-from embr_engine.formats.exchange import Instance, Labelled, Report, first_few, writing
+from embr_engine.formats.exchange import Instance, Labelled, Report, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton

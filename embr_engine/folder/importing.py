@@ -8,8 +8,9 @@ from typing import Literal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
+from embr_engine.base.wording import counted
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, counted, writing
+from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, writing
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
 from embr_engine.project.document import AnyObject, Document, MaskObject

@@ -14,14 +14,8 @@ from pydantic import BaseModel, ConfigDict
 
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.base.version import VERSION
-from embr_engine.formats.exchange import (
-    Instance,
-    Labelled,
-    blaming,
-    check_object_count,
-    first_few,
-    read_json,
-)
+from embr_engine.base.wording import first_few
+from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count, read_json
 from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target

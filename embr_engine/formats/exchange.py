@@ -13,6 +13,7 @@ from pydantic import ValidationError
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError, naming_failures, parse_json, read_bounded
 from embr_engine.base.record import first_fault
+from embr_engine.base.wording import counted
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.pose_object import PoseObject
 
@@ -142,15 +143,6 @@ def writing() -> Iterator[None]:
         if isinstance(error, UnwritableError) or not isinstance(error.__cause__, OSError):
             raise
         raise WriteError(str(error), error.__cause__.errno) from error
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
-
-
-def first_few(names: Sequence[str], shown: int = 10) -> str:
-    more = f" and {len(names) - shown:,} more" if len(names) > shown else ""
-    return ", ".join(names[:shown]) + more
 
 
 def check_object_count(count: int) -> None:

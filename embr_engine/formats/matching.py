@@ -10,7 +10,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from embr_engine.formats.exchange import first_few
+from embr_engine.base.wording import first_few
 
 LABEL_FOLDERS = {"labels", "masks", "annotations", "segmentationclass", "segmentationobject"}
 # Data sets keep a photo and its labels in parallel trees that differ by one of these.

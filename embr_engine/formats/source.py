@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TypeVar
 
-from embr_engine.formats.exchange import Labelled, Report, counted, first_few
+from embr_engine.base.wording import counted, first_few
+from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import PhotoIndex, stem_of
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.stored_skeleton import StoredSkeleton

@@ -7,6 +7,10 @@ from PIL import Image
 
 from embr_engine.imaging.hints import Hints
 
+# Superpixels and cues see every photo at no more than this size, so one set of defaults suits all.
+WORKING_PIXELS = 200_000
+
+
 Shape = tuple[int, int]
 
 
@@ -76,3 +80,7 @@ def shrink_hints(hints: Hints, shape: Shape) -> Hints:
     start = None if hints.start is None else resize_mask(hints.start, shape)
     strokes = None if hints.strokes is None else shrink_marks(hints.strokes, shape)
     return Hints(shrink_marks(hints.marks, shape), box, start, strokes)
+
+
+def working_shape(shape: Shape) -> Shape:
+    return shape_within_area(shape, WORKING_PIXELS)

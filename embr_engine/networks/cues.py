@@ -4,8 +4,7 @@ import os
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.decision.steering import check_choice
+from embr_engine.base.errors import EmbrError, check_choice
 
 CUE_KINDS = ("classic", "deep")
 INSTALL_ADVICE = (

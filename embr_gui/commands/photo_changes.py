@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QApplication, QMessageBox
 
-from embr_engine.formats.exchange import counted, first_few
+from embr_engine.base.wording import counted, first_few
 from embr_engine.project.moved_photos import PhotoChanges
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary

@@ -7,7 +7,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
 from embr_engine.project.review import accept, drafts_below
 from embr_engine.project.store import Store

@@ -14,11 +14,11 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, write_atomically
+from embr_engine.base.wording import counted
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Group
 from embr_engine.formats.candidates import MAX_MEGABYTES, CandidateFile, write_candidates
-from embr_engine.formats.exchange import counted
 from embr_engine.formats.masks import save_png
 from embr_engine.tasks.listed.recorded import record_decision
 from embr_gui.commands.folder_jobs import FolderJobs, Progress

@@ -5,10 +5,9 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.generators import check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
-from embr_engine.decision.steering import check_choice
 from embr_engine.networks.cues import kind_of
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.widgets import dialogs

@@ -9,7 +9,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.panels.thumbnails import Thumbnails

@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
-from embr_engine.formats.exchange import counted
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import DeepCues

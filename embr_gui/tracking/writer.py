@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import box_within

@@ -12,7 +12,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.formats.exchange import first_few
+from embr_engine.base.wording import first_few
 from embr_gui.widgets.text import plain_label
 
 

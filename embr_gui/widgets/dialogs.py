@@ -18,8 +18,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from embr_engine.base.wording import counted
 from embr_engine.folder.importing import Existing
-from embr_engine.formats.exchange import counted
 from embr_engine.imaging.image import IMAGE_SUFFIXES
 from embr_engine.imaging.video import VIDEO_SUFFIXES
 from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR

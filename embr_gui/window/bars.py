@@ -4,7 +4,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_engine.project.pose_object import PoseObject
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_gui.commands.all import Commands
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs

@@ -18,7 +18,8 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.base.version import VERSION
-from embr_engine.formats.exchange import Report, counted
+from embr_engine.base.wording import counted
+from embr_engine.formats.exchange import Report
 from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.widgets.text import plain_label
 

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.imaging.resample import Shape, shape_within_area, shrink_photo
+from embr_engine.imaging.resample import Shape, shrink_photo, working_shape
 from embr_engine.imaging.superpixels import find_superpixels
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.perceptron import shipped_network
@@ -14,9 +14,6 @@ from embr_engine.tasks.masks.deep.encoding import Encoding, encode_photo
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo_features import PhotoFeatures, describe_scene
 from embr_engine.tasks.masks.refine import EdgePyramid, build_pyramid
-
-# Superpixels and cues see every photo at no more than this size, so one set of defaults suits all.
-WORKING_PIXELS = 200_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,10 +43,6 @@ class PreparedPhoto:
     @property
     def shape(self) -> Shape:
         return self.image.shape[0], self.image.shape[1]
-
-
-def working_shape(shape: Shape) -> Shape:
-    return shape_within_area(shape, WORKING_PIXELS)
 
 
 def prepare_photo(

@@ -4,12 +4,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision
-from embr_engine.decision.steering import Steering, check_choice, steering_from
+from embr_engine.decision.steering import Steering, steering_from
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.image import as_rgb
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues, require_extra

@@ -10,6 +10,7 @@ from PIL import Image
 from embr_engine.decision.problem import Features, Labelling, Solvable
 from embr_engine.imaging.hints import impose_marks
 from embr_engine.imaging.resample import (
+    WORKING_PIXELS,
     Shape,
     resize_mask,
     scaled_shape,
@@ -19,7 +20,7 @@ from embr_engine.imaging.resample import (
 )
 from embr_engine.tasks.masks.crop import Window, crop_hints
 from embr_engine.tasks.masks.familiarity import TOO_SMALL
-from embr_engine.tasks.masks.photo import WORKING_PIXELS, prepare_photo
+from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 
 # The map of variables still covers the whole photo, so it is finer than usual.

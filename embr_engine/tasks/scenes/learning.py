@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.formats.exchange import first_few
+from embr_engine.base.wording import first_few
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.scenes.examples import ExampleSet
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer

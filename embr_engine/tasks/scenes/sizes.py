@@ -7,9 +7,8 @@ from PIL import Image
 from scipy import ndimage
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.resample import Shape, cells_at_centres, shrink_photo
+from embr_engine.imaging.resample import Shape, cells_at_centres, shrink_photo, working_shape
 from embr_engine.imaging.run_lengths import compress_runs
-from embr_engine.tasks.masks.photo import working_shape
 
 
 def at_working_size(image: np.ndarray) -> np.ndarray:

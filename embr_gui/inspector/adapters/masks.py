@@ -74,7 +74,7 @@ class MaskAdapter:
         return [Layer("Chance of the object", _SIDES, as_picture(colours), box)]
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
-        from embr_engine.tasks.truth import MaskTruth
+        from embr_engine.tasks.masks.evaluation import MaskTruth
 
         problem = _problem(search_result)
         mask = nearest_mask(reference, problem.coarse_mask(search_result.candidates[0]))

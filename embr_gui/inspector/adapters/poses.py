@@ -92,7 +92,7 @@ class PoseAdapter:
         return [Layer("Joints", "A disc’s area is the chance of that place", picture, box)]
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
-        from embr_engine.tasks.truth import PoseTruth
+        from embr_engine.tasks.poses.evaluation import PoseTruth
 
         body, measure = _problem(search_result).body, "pcp" if loss == "pcp" else "pck"
         joints = nearest_pose(reference, body.joints(search_result.candidates[0]), BODY)

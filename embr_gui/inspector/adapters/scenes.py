@@ -81,7 +81,7 @@ class SceneAdapter:
         return [Layer("Chance of another class", "Bright is high", as_picture(colours), box)]
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
-        from embr_engine.tasks.truth import LabelMapTruth
+        from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 
         problem = _problem(search_result)
         labels = class_map(reference, (BACKGROUND, *problem.classes))

@@ -3,8 +3,8 @@
 from functools import partial
 from pathlib import Path
 
+from embr_engine.base.wording import counted
 from embr_engine.formats.coco_keypoints import save_poses
-from embr_engine.formats.exchange import counted
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.pose_object import Box
 from embr_engine.tasks.poses.model import PoseModel

@@ -8,8 +8,8 @@ from functools import partial
 from PySide6.QtCore import QObject
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
-from embr_engine.formats.exchange import counted
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import WINDOW_JOB, Outputs
-from embr_engine.formats.exchange import counted
+from embr_engine.base.wording import counted
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.scenes import LEARNED_FILES
 from embr_engine.project.store import Store

@@ -6,8 +6,8 @@ from functools import partial
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
+from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
-from embr_engine.formats.exchange import counted
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document

@@ -9,8 +9,6 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.base.workers import Workers
-from embr_engine.evaluation.experiment import MIN_PHOTOS
-from embr_engine.evaluation.study import Resamples
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.masks.model import LearnedModel, ScribbleModel
@@ -19,6 +17,7 @@ from embr_engine.tasks.masks.training.fitting import FITS
 from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
 from embr_engine.tasks.registry import Method
 from embr_engine.tasks.scenes.training_set import OnProgress
+from embr_engine.training.resampling import MIN_PHOTOS, Resamples
 
 MAX_CASES = 1000  # all are held in memory, and a dozen weights need no more
 FOLDS = 3

@@ -11,16 +11,15 @@ import numpy as np
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Compute, Workers, naming
+from embr_engine.base.workers import Compute, OnProgress, Workers, naming
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.evaluation.trials import OnProgress
 from embr_engine.imaging.image import load_image
-from embr_engine.tasks.cases import Case, MaskLabels
+from embr_engine.tasks.cases import Case
+from embr_engine.tasks.masks.evaluation import MaskLabels, MaskTruth
 from embr_engine.tasks.masks.problem import MaskProblem
 from embr_engine.tasks.masks.terms import HAND_SET, Terms
 from embr_engine.tasks.masks.zoom import ZoomedProblem
 from embr_engine.tasks.registry import Method
-from embr_engine.tasks.truth import MaskTruth
 
 _PULL_OF_TRUTH = 1.0  # on each variable of the target, against hand-set gains of up to 1
 _MIN_OBJECT = 5  # in variables

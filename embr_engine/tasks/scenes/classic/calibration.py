@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.tasks.scenes.classic.scoring import in_context
 from embr_engine.tasks.scenes.greedy import GreedySolver
-from embr_engine.tasks.truth import mean_iou
 
 THRESHOLD_SHARES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the typical best score of a class in view
 DEFAULT_THRESHOLD, RISE = 0.25, 0.03

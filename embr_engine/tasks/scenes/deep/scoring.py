@@ -3,8 +3,8 @@
 import numpy as np
 from skimage.measure import label
 
+from embr_engine.imaging.resample import working_shape
 from embr_engine.networks.backbone_check import check_backbone
-from embr_engine.tasks.masks.photo import working_shape
 from embr_engine.tasks.scenes.deep.probabilities import ClassProbabilities
 from embr_engine.tasks.scenes.deep.proposals import find_masks
 from embr_engine.tasks.scenes.proposals import Proposals, overlaps

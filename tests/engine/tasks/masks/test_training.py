@@ -11,7 +11,8 @@ from scipy.special import logsumexp
 
 from embr_engine.base.workers import Workers
 from embr_engine.imaging.hints import Hints
-from embr_engine.tasks.cases import Case, MaskLabels
+from embr_engine.tasks.cases import Case
+from embr_engine.tasks.masks.evaluation import MaskLabels, MaskTruth
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, CueMix, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
@@ -20,7 +21,6 @@ from embr_engine.tasks.masks.training import fitting
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
 from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
 from embr_engine.tasks.registry import MASKS, Method
-from embr_engine.tasks.truth import MaskTruth
 
 NODES = 5
 EVERY_MASK = np.array(list(product((False, True), repeat=NODES)))
