@@ -14,8 +14,7 @@ if TYPE_CHECKING:
     from embr_engine.imaging.image import load_image
     from embr_engine.networks.cues import DeepCues
     from embr_engine.tasks.listed.api import Selection, divmbest, select
-    from embr_engine.tasks.masks.model import PAPER_MODEL, ScribbleModel
-    from embr_engine.tasks.masks.model_file import load_scribble_model
+    from embr_engine.tasks.masks.model import PAPER_MODEL, ScribbleModel, load_scribble_model
     from embr_engine.tasks.masks.segmentation import Segmentation, segment
 
 __all__ = [

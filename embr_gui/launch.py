@@ -57,7 +57,7 @@ def main() -> int:
 
 def _read_model(mode: str, path: Path) -> tuple[Hashable, bool]:
     """The model, and whether it is for deep cues."""
-    from embr_engine.tasks.masks.model_file import load_scribble_model
+    from embr_engine.tasks.masks.model import load_scribble_model
     from embr_gui.modes.poses.task import ModelFile
     from embr_gui.modes.scenes.models import SceneModel
 

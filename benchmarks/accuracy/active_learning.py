@@ -21,8 +21,7 @@ from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.scenes.deep import learning
-from embr_engine.tasks.scenes.deep.probabilities import ClassProbabilities
-from embr_engine.tasks.scenes.deep.scoring import score_segments
+from embr_engine.tasks.scenes.deep.scoring import ClassProbabilities, score_segments
 from embr_engine.tasks.scenes.defaults import default_steering
 from embr_engine.tasks.scenes.evaluation import LabelMapTruth
 from embr_engine.tasks.scenes.examples import read_examples

@@ -17,7 +17,7 @@ from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.masks.deep.prompts import make_prompt, places_of, spread_points
+from embr_engine.tasks.masks.deep.proposals import make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem

@@ -18,9 +18,8 @@ from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.evaluation.pose_measures import apk
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.pose_measures import joint_errors, pck
+from embr_engine.imaging.pose_measures import apk, joint_errors, pck
 from embr_engine.imaging.skeleton import BODY, Point
 from embr_engine.tasks.poses.data_sets import read_joint_file
 from embr_engine.tasks.poses.defaults import default_steering

@@ -30,7 +30,7 @@ from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pck, pcp
 from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.poses.deep import localisation
+from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.defaults import DIVERSITY_RANGES, default_steering
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model import DEEP_CELL, DeepModel
@@ -47,7 +47,7 @@ Cases = Iterator[tuple[np.ndarray, np.ndarray]]
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
 
 
-def stage_poses(sighting: localisation.Localisation) -> list[np.ndarray]:
+def stage_poses(sighting: levels.Localisation) -> list[np.ndarray]:
     """All are read from the frame that the whole model chose, so they differ only in scoring."""
     look, model = sighting.look, sighting.look.model
     odds = look.odds[model.joint_parts]
@@ -57,7 +57,7 @@ def stage_poses(sighting: localisation.Localisation) -> list[np.ndarray]:
     labelling = np.zeros((len(look.odds), 4), int)
     labelling[model.joint_parts, 2:] = sighting.person.nearest_cells(peaks, 0)
     plain = replace(look, model=replace(model, relation_weight=0)).prepared(below=sighting.below)
-    return [sighting.person.joints(labelling), localisation.best_joints(plain), sighting.joints]
+    return [sighting.person.joints(labelling), levels.best_joints(plain), sighting.joints]
 
 
 def report_stages(
@@ -71,7 +71,7 @@ def report_stages(
     poses, oracles, detections, labels = [], [], [], []
     for image, truth in cases:
         photo = Image.fromarray(image)
-        sighting = localisation.close_in(photo, localisation.first_sight(photo, model))
+        sighting = levels.close_in(photo, levels.first_sight(photo, model))
         found = Found.search(sighting.person, steering)
         poses.append([*stage_poses(sighting), *map(found.pick, picks.values())])
         oracles.append([measure(found.poses, truth).max() for measure in (pck, pcp)])

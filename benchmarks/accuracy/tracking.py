@@ -17,13 +17,12 @@ from benchmarks.table import at_least, at_most, figure, gain, print_table
 from embr_engine.imaging.pose_measures import pck, pose_size
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import DeepCues
-from embr_engine.project.pose_object import box_around_points
+from embr_engine.project.objects import box_around_points
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, frame_steering
 from embr_engine.tracking.following import Follower
 from embr_engine.tracking.frame import FrameCandidates, search_frame
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
-from embr_engine.tracking.steering import frame_steering
 from embr_engine.tracking.track import Track
 
 # PARSE's images, 0-based: with classic cues, and with deep ones.

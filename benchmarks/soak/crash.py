@@ -21,8 +21,8 @@ from PIL import Image
 
 from benchmarks.table import at_most, beside, print_table
 from embr_engine.base.errors import EmbrError
-from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Stroke
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 

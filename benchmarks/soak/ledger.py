@@ -19,12 +19,12 @@ from benchmarks.soak.work import (
     work_in,
 )
 from embr_engine.base.errors import EmbrError
-from embr_engine.project.document import AnyObject, Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject, MaskObject
 from embr_engine.project.store import Store
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.editor import Editor
-from embr_gui.state.history import HistoryStep
-from embr_gui.state.session import Session
+from embr_gui.state.session import HistoryStep, Session
 
 
 @dataclass(eq=False)

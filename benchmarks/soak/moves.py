@@ -14,9 +14,9 @@ from PySide6.QtWidgets import QComboBox
 from benchmarks.soak import hands
 from benchmarks.soak.work import is_same_work, tell_apart
 from benchmarks.window.driver import LEFT, MIDDLE, RIGHT
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import MaskObject, PoseObject
 
 if TYPE_CHECKING:
     from benchmarks.soak.monkey import Monkey

@@ -13,7 +13,8 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject
 from embr_engine.tasks.answers import answer_fields
 from embr_gui.jobs.requests import PickOverrides, WindowTask
 

@@ -4,8 +4,8 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.soak.world import CLIP
-from embr_engine.project.document import AnyObject, Document
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject, PoseObject
 from embr_engine.tracking.documents import is_keyframe
 
 _HINTS = {

@@ -12,7 +12,8 @@ from benchmarks.stopwatch import run_embr
 from benchmarks.table import print_table
 from embr_engine.folder.exporting import MASK_WRITERS
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
 WIDTH, HEIGHT, OBJECTS, PHOTOS_IN_A_SUBFOLDER = 640, 480, 8, 1000

@@ -17,7 +17,7 @@ from benchmarks.stopwatch import run_embr, seconds_of
 from benchmarks.table import figure, print_table, timings
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
+from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.track import Track
 
 DEFAULT, DISTINCT = 100, 4

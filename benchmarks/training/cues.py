@@ -13,9 +13,8 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks.training.photos import training_photos
 from benchmarks.training.simulated_hints import HABITS, SimulatedUser
-from embr_engine.imaging.appearance import appearance, memberships
-from embr_engine.imaging.boundaries import boundary_measurements
 from embr_engine.imaging.hints import Hints
+from embr_engine.imaging.superpixel_features import appearance, boundary_measurements, memberships
 from embr_engine.imaging.superpixels import Superpixels, find_superpixels
 from embr_engine.networks.perceptron import Perceptron, save_network
 from embr_engine.tasks.masks.cues import first_look, second_look, svm_outputs

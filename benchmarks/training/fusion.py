@@ -22,9 +22,12 @@ from embr_engine.base.threads import single_threaded_blas
 from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE
 from embr_engine.tasks.masks.deep.fusion import cell_measurements, guessed_chances
-from embr_engine.tasks.masks.deep.prompts import read_marks
-from embr_engine.tasks.masks.deep.proposals import SamProposals, propose
-from embr_engine.tasks.masks.deep.ranking import mask_measurements
+from embr_engine.tasks.masks.deep.proposals import (
+    SamProposals,
+    mask_measurements,
+    propose,
+    read_marks,
+)
 
 SUPERPIXELS_A_LESSON, CELLS_A_LESSON = 300, 800
 IOU_SCALE = 0.03  # a mask that is this much worse should get 1/e of the belief

@@ -12,10 +12,10 @@ from benchmarks.scribble_sets import read_scribble_cases
 from benchmarks.training.cues import MIN_OBJECT
 from benchmarks.training.photos import voc_photos
 from benchmarks.training.simulated_hints import HABITS, SimulatedUser
-from embr_engine.imaging.appearance import appearance, memberships
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import resize_mask, shrink_hints
+from embr_engine.imaging.superpixel_features import appearance, memberships
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.cues import object_odds, weigh_cues
 from embr_engine.tasks.masks.deep.encoding import find_looks

@@ -13,7 +13,7 @@ from PIL import Image
 from benchmarks.public_data import DATA
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.poses.data_sets import read_joint_file
-from embr_engine.tasks.poses.training.people import from_own_sides
+from embr_engine.tasks.poses.training.sources import from_own_sides
 
 # The hundred between the last two served to choose the weights of the tree and the rules for looks.
 LSPET_TRAINING, LSPET_TUNING, LSPET_TEST = slice(3400), slice(3400, 3600), slice(3700, 4000)

@@ -14,12 +14,18 @@ from benchmarks.training.photos import drawing
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.scenes.classic.cuts import CutGraph, seed_measurements, segment_pool
-from embr_engine.tasks.scenes.classic.merging import build_hierarchy, edge_measurements, judge_with
-from embr_engine.tasks.scenes.classic.mosaic import OUTLINE, RegionGraph, summing, superpixel_mosaic
-from embr_engine.tasks.scenes.classic.ranking import segment_measurements
+from embr_engine.tasks.scenes.classic.hierarchy import (
+    OUTLINE,
+    RegionGraph,
+    build_hierarchy,
+    edge_measurements,
+    judge_with,
+    summing,
+    superpixel_mosaic,
+)
+from embr_engine.tasks.scenes.classic.proposing import segment_measurements
 from embr_engine.tasks.scenes.examples import Example, read_examples
-from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
-from embr_engine.tasks.scenes.sizes import at_working_size
+from embr_engine.tasks.scenes.proposals import Proposals, at_working_size, object_overlaps
 
 EDGES_A_LEVEL = 60
 SEEDS_AN_OBJECT = 5

@@ -23,14 +23,13 @@ from embr_engine.decision.steering import Steering
 from embr_engine.imaging.hints import Hints, impose_marks
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import resize_mask, shrink_hints
-from embr_engine.tasks.masks.constraints import Constraints, constrain
 from embr_engine.tasks.masks.cues import Cues, object_chances, weigh_cues
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.problem import potts_crf
 from embr_engine.tasks.masks.refine import EdgeSettings, refine_edge
-from embr_engine.tasks.masks.seeds import find_seeds
+from embr_engine.tasks.masks.seeds import Constraints, constrain, find_seeds
 
 Grid = Mapping[str, Sequence[float]]
 

@@ -10,7 +10,7 @@ from PySide6.QtGui import QKeySequence
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_gui.modes.poses.figures import handles, tray
 from embr_gui.state.gallery import GalleryState
 from embr_gui.window.main_window import MainWindow

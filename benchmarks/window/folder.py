@@ -24,8 +24,8 @@ from benchmarks.window.timing import (
 )
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import palette_colour
-from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Stroke
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
 PHOTOS, SUBFOLDERS = 20_000, 20

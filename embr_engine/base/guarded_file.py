@@ -1,8 +1,10 @@
 """A stored file that several windows and commands may want to change at once."""
 
 import hashlib
+import os
+import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from itertools import count
 from pathlib import Path
@@ -15,6 +17,24 @@ from embr_engine.base.record import UnreadableError
 
 MAX_MEGABYTES = 100
 _LOCK_SECONDS = 5
+
+
+def can_write_in(folder: Path) -> bool:
+    """Tries it, in the nearest folder above if this one is yet to be made.
+
+    On Windows ``os.access`` ignores a folder's permissions. ``tempfile`` relies on it there, and
+    so takes a refusal for a name that is in use, and tries up to ``TMP_MAX`` others.
+    """
+    folder = folder.absolute()
+    nearest = next((path for path in (folder, *folder.parents) if os.path.lexists(path)), folder)
+    probe = nearest / f".embr-{secrets.token_hex(8)}.tmp"
+    try:
+        probe.touch(exist_ok=False)
+    except OSError:
+        return False
+    with suppress(OSError):
+        probe.unlink()
+    return True
 
 
 @contextmanager

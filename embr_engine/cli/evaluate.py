@@ -13,7 +13,7 @@ from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags, describe
-from embr_engine.cli.workers import WorkerFlags
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.evaluation.plan import Plan
 from embr_engine.folder.report import REPORT_NAME, write_report
 

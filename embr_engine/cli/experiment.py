@@ -13,12 +13,11 @@ from rich.table import Table
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.console import progress_bar
+from embr_engine.cli.console import console, progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.data import DataFlags
-from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, mask_method
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.tuning import DEFAULT_VARIANT, VARIANTS, Variant
 from embr_engine.evaluation.plan import (
     DEFAULT_FOLDS,
@@ -28,12 +27,64 @@ from embr_engine.evaluation.plan import (
     perturb_grid,
 )
 from embr_engine.networks.cues import kind_of
-from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.registry import MASKS, TASKS, Method, Task
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.experiment import Experiment
+    from embr_engine.tasks.cases import Case
+
 
 _MEASURES = "; ".join(f"{name}: {', '.join(task.measures)}" for name, task in TASKS.items())
+
+
+@dataclass(frozen=True, kw_only=True)
+class DataFlags:
+    task: Annotated[str, typer.Argument(metavar="|".join(TASKS), help="The task.")]
+    data: Annotated[
+        Path, typer.Argument(metavar="DATA", help="A data set, or a folder with accepted work.")
+    ]
+    split: Annotated[
+        str | None, options.word_option("NAME", "A part of PARSE or VOC; test by default.")
+    ] = None
+    scribbles: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A scribble set's strokes.")
+    ] = None
+    images: Annotated[Path | None, typer.Option(metavar="DIR", help="A COCO file's photos.")] = None
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Use N cases, evenly spaced.")
+    ] = None
+    model: Annotated[
+        str | None, typer.Option(metavar="NAME|FILE", help="As for the task's own command.")
+    ] = None
+
+    @property
+    def chosen_task(self) -> Task:
+        check_choice("The task", self.task.lower(), tuple(TASKS))
+        return TASKS[self.task.lower()]
+
+    def method(
+        self, scribble_flags: ScribbleFlags, cue_flags: CueFlags, usual: str | None
+    ) -> Method:
+        if (task := self.chosen_task) is MASKS:
+            return mask_method(self.model or "default", scribble_flags, cue_flags, usual)
+        if scribble_flags.changes():
+            raise EmbrError(
+                "--superpixels, --edge-weight and --cue-weight are for the task segment."
+            )
+        file = Path(self.model) if self.model else None
+        return METHODS_FROM_FILES[task.name](file, cue_flags, usual)
+
+    def cases(self, method: Method, *, chosen_too: bool = False) -> list["Case"]:
+        # Imported late, so that help and refusals are quick.
+        from embr_engine.evaluation.data_sets import read_cases
+        from embr_engine.tasks.cases import spaced
+
+        cases, left_out = read_cases(
+            self.data, method, self.split, self.scribbles, self.images, chosen_too=chosen_too
+        )
+        for message in left_out:
+            console.print(message)
+        return spaced(cases, self.limit or len(cases))
 
 
 def _values_option(flag: str, what: str) -> typer.models.OptionInfo:

@@ -44,7 +44,7 @@ def mask_method(name: str, flags: ScribbleFlags, cues: CueFlags, usual: str | No
     if (model := MODELS.get(name.lower())) is not None:
         usual = usual or ("classic" if name.lower() == "paper" else None)
     elif Path(name).exists():
-        from embr_engine.tasks.masks.model_file import load_scribble_model
+        from embr_engine.tasks.masks.model import load_scribble_model
 
         model = load_scribble_model(name)
         cues.refuse_other_than(usual := model.learned_on, name)

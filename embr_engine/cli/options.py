@@ -1,17 +1,51 @@
 """The flags that every task shares. None stands for the task's own tuned default."""
 
 import inspect
+import math
 from collections.abc import Callable
-from dataclasses import is_dataclass
+from dataclasses import dataclass, is_dataclass
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from embr_engine.base.cluster import require_cluster_extra
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.workers import Workers
+from embr_engine.cli.console import console
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
+from embr_engine.imaging.image import image_size
+from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import CUE_KINDS
+from embr_engine.tasks.poses.task import MIN_BOX, box_within
+from embr_engine.tasks.registry import Method
+
+MAX_JOBS = 1024
+
+
+def parse_box(text: str) -> Box:
+    try:
+        left, top, right, bottom = map(float, text.replace(",", " ").split())
+    except ValueError:
+        left = top = right = bottom = math.nan
+    if not (left < right and top < bottom and math.isfinite(right - left + bottom - top)):
+        raise EmbrError(
+            f"--box takes the left, top, right and bottom in pixels, such as 40,10,180,320, "
+            f"not {text!r}."
+        )
+    return left, top, right, bottom
+
+
+def box_on(box: Box, photo: Path, called: str) -> Box:
+    """The box's part on the photo."""
+    width, height = image_size(photo)
+    if (within := box_within(box, (height, width))) is None:
+        raise EmbrError(
+            f"At least {MIN_BOX} pixels of --box must lie on {called}, which is {width}×{height}."
+        )
+    return within
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -85,3 +119,26 @@ Temperature = Annotated[
 CandidateCount = Annotated[int | None, typer.Option(help="How many candidates to make.")]
 Alpha = Annotated[float | None, typer.Option(help="The cap on each loss; 1 is no cap.")]
 Seed = Annotated[int | None, typer.Option(help="The seed of Perturb-and-MAP's noise.")]
+
+
+@dataclass(frozen=True, kw_only=True)
+class WorkerFlags:
+    jobs: Annotated[
+        int | None,
+        typer.Option("--jobs", "-j", metavar="N", help="Photos at a time; one a core by default."),
+    ] = None
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Work on this Dask cluster.")
+    ] = None
+
+    def __post_init__(self) -> None:
+        if self.jobs is not None and self.jobs > MAX_JOBS:
+            raise EmbrError(f"--jobs {self.jobs} is past the limit of {MAX_JOBS}.")
+        if self.scheduler is not None:
+            require_cluster_extra()
+
+    def resolve(self, method: Method) -> Workers:
+        # Other tools take 0 or −1 for every core.
+        jobs = self.jobs if self.jobs and self.jobs > 0 else None
+        deep = method.cues is not None
+        return Workers(jobs=jobs, scheduler=self.scheduler, deep=deep, say=console.print)

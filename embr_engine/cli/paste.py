@@ -15,8 +15,8 @@ from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import scene_method
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering

@@ -12,12 +12,11 @@ from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.base.wording import counted
 from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
-from embr_engine.cli.box_flag import box_on, parse_box
 from embr_engine.cli.console import console
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import pose_method
+from embr_engine.cli.options import WorkerFlags, box_on, parse_box
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering

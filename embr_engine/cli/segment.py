@@ -12,8 +12,8 @@ from embr_engine.base.workers import Compute, naming
 from embr_engine.cli import options
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import ScribbleFlags, mask_method
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.batch import Item, PhotoBatch
 from embr_engine.folder.report import REPORT_NAME, Entry, decided

@@ -13,12 +13,11 @@ from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.box_flag import box_on, parse_box
 from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.methods import describe, pose_method
+from embr_engine.cli.options import WorkerFlags, box_on, parse_box
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.presets import steering_flags as flags_of
 from embr_engine.folder.frame_finder import FrameFinder
 from embr_engine.folder.keypoints import (
@@ -36,9 +35,13 @@ from embr_engine.imaging.video import frame_times, frames_folder, unpack_video
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.scan import natural_order
 from embr_engine.tasks.registry import Method
+from embr_engine.tracking.defaults import (
+    DEFAULT_SMOOTHNESS,
+    TRACKED_POSE,
+    check_length,
+    check_smoothness,
+)
 from embr_engine.tracking.following import Follower
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS, check_length, check_smoothness
-from embr_engine.tracking.steering import TRACKED_POSE
 from embr_engine.tracking.track import Solution, Track
 
 

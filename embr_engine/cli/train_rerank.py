@@ -7,11 +7,10 @@ import typer
 
 from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.data import DataFlags
+from embr_engine.cli.experiment import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
-from embr_engine.cli.options import with_flag_groups
+from embr_engine.cli.options import WorkerFlags, with_flag_groups
 from embr_engine.cli.training import check_writable, checked_output
-from embr_engine.cli.workers import WorkerFlags
 
 
 @with_flag_groups

@@ -10,10 +10,10 @@ from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.data import DataFlags
+from embr_engine.cli.experiment import DataFlags
 from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.cli.training import check_writable, checked_output, stage_bars
-from embr_engine.cli.workers import WorkerFlags
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.training.learning import LearnedCrf
@@ -62,7 +62,7 @@ def train_segment_command(
     output = checked_output(out, "train segment", "scribble.json")
     # Imported late, so that help and refusals are quick.
     from embr_engine.tasks.cases import spaced
-    from embr_engine.tasks.masks.model_file import save_scribble_model
+    from embr_engine.tasks.masks.model import save_scribble_model
     from embr_engine.tasks.masks.training.learning import MAX_CASES, learn_model
 
     source = DataFlags(task="segment", data=data, scribbles=scribbles, limit=limit, model=model)

@@ -10,8 +10,8 @@ from embr_engine.cli.console import console, exit_on_failures
 from embr_engine.cli.cues import CueFlags
 from embr_engine.cli.experiment import ExperimentFlags, print_results
 from embr_engine.cli.methods import ScribbleFlags
+from embr_engine.cli.options import WorkerFlags
 from embr_engine.cli.training import checked_output
-from embr_engine.cli.workers import WorkerFlags
 from embr_engine.decision.presets import save_preset
 
 

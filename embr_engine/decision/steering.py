@@ -1,13 +1,13 @@
-"""The settings that every task shares."""
+"""The settings that every task shares, and the form of a task's defaults."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
 
 from embr_engine.base.errors import EmbrError, check_choice
-from embr_engine.decision.generators import GENERATORS
+from embr_engine.decision.generators import GENERATORS, check_generator
 from embr_engine.decision.picks import PICKS, PLAIN_PICKS
 from embr_engine.decision.reranker import Reranker
 
@@ -102,3 +102,31 @@ def steering_from(
             raise EmbrError(f"The pick {steering.pick} has no use for a re-ranker.")
         return steering.changed(pick="rerank-embr")
     return steering
+
+
+Pair = tuple[float, float]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Defaults:
+    """Each pair of pairs is for classic cues, and then for deep ones."""
+
+    subject: str  # in a message, such as "masks"
+    tuned: Mapping[str, tuple[Pair, Pair]]  # λ (or k) and T, for each generator that is offered
+    winners: tuple[tuple[str, str], tuple[str, str]]  # the generator and the pick
+    candidates: int
+    loss: str
+
+    def steering(self, generator: str | None = None, deep: bool = False) -> Steering:
+        """The winner; or plain EMBR, if a generator is named."""
+        generator, pick = self.winners[deep] if generator is None else (generator, "embr")
+        check_generator(generator, self.subject, self.tuned)
+        diversity, temperature = self.tuned[generator][deep]
+        return Steering(
+            generator=generator,
+            diversity=diversity,
+            candidates=self.candidates,
+            temperature=temperature,
+            loss=self.loss,
+            pick=pick,
+        )

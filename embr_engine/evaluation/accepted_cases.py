@@ -14,8 +14,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Labelled
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Mark
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store

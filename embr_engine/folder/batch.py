@@ -19,8 +19,7 @@ from embr_engine.cli.console import console, exit_on_failures, progress_bar
 from embr_engine.cli.methods import describe
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
-from embr_engine.folder.report import REPORT_NAME, Entry, write_report
-from embr_engine.folder.resume import Journal, fingerprint_of
+from embr_engine.folder.report import REPORT_NAME, Entry, Journal, fingerprint_of, write_report
 from embr_engine.formats.target import folded
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.registry import Method

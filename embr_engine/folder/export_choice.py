@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from enum import Enum
 
-from embr_engine.project.document import AnyObject, Document, MaskObject
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject, MaskObject, PoseObject
 from embr_engine.project.summary import rated_accuracy
 from embr_engine.tasks.masks.task import needs_solver
 

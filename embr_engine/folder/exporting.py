@@ -17,7 +17,7 @@ from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_p
 from embr_engine.formats.exchange import Instance, Labelled, Report, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document

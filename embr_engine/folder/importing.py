@@ -13,9 +13,9 @@ from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, writing
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import ClassList, LabelClass
-from embr_engine.project.document import AnyObject, Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import follow_photos
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import AnyObject, MaskObject, PoseObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store

@@ -19,12 +19,11 @@ from embr_engine.formats.exchange import Instance, Labelled, blaming, check_obje
 from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
-from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.pixel_mask import PixelMask, compress_runs, parse_runs
 from embr_engine.imaging.polygons import box_around, fill_rings
-from embr_engine.imaging.run_lengths import compress_runs, parse_runs
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 from embr_engine.project.classes import LabelClass, palette_colour
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 
 NAME = "COCO"
 FILE = "instances.json"

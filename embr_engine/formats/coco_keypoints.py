@@ -10,7 +10,7 @@ from embr_engine.formats.coco import open_file, run_lengths
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.formats.target import Target
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 

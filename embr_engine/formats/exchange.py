@@ -15,7 +15,7 @@ from embr_engine.base.files import UnwritableError, naming_failures, parse_json,
 from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 
 MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MAX_OBJECTS = 10_000  # on one photo

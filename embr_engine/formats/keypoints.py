@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from embr_engine.imaging.stored_skeleton import MAX_JOINTS, StoredSkeleton
+from embr_engine.imaging.skeleton import MAX_JOINTS, StoredSkeleton
 from embr_engine.project.classes import palette_colour
-from embr_engine.project.pose_object import VISIBILITIES, Box, PoseObject, box_around_points
+from embr_engine.project.objects import VISIBILITIES, Box, PoseObject, box_around_points
 
 _PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
 COCO_SKELETON = StoredSkeleton(

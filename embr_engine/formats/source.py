@@ -9,7 +9,7 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import PhotoIndex, stem_of
 from embr_engine.imaging.image import image_size
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 from embr_engine.project.classes import LabelClass, palette_colour
 
 Entry = Callable[[], Labelled]

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import stem_of
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 from embr_engine.project.classes import ClassList
 
 

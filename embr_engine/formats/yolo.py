@@ -21,9 +21,9 @@ from embr_engine.formats.target import Target
 from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import box_around, fill_rings, join_rings, trace_rings
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 from embr_engine.project.classes import read_name_lines
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 
 NAME = "YOLO"
 

@@ -10,7 +10,7 @@ from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.formats.target import Target
 from embr_engine.formats.yolo import planned_files, write_rows, write_settings
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 
 __all__ = ["NAME", "open_writer", "planned_files"]
 

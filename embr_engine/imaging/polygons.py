@@ -5,8 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 from pycocotools import mask as coco_mask
 
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.run_lengths import parse_runs
+from embr_engine.imaging.pixel_mask import PixelMask, parse_runs
 
 # pycocotools takes 80 bytes for each pixel of outline, and crashes if it cannot have them.
 MAX_OUTLINE = 5_000_000

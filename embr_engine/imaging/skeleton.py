@@ -1,9 +1,19 @@
 """Skeletons as data. Left and right are always the person's own."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
+from typing import Literal, Self
 
 import numpy as np
+from pydantic import Field, NonNegativeInt, model_validator
+
+from embr_engine.base.record import Record
+
+LEGS, ARMS = slice(0, 6), slice(6, 12)
+"""BODY's joints in two runs, each of which swaps its left and right when reversed."""
+
+MAX_JOINTS = 1000  # a whole body with face and hands has 133
+
 
 Point = tuple[float, float]
 """(x, y) in photo pixels, 0-based: (0, 0) is the centre of the top left pixel."""
@@ -54,5 +64,63 @@ BODY = Skeleton(
 )
 """The 14 joints of PARSE and LSP, in which every model answers."""
 
-LEGS, ARMS = slice(0, 6), slice(6, 12)
-"""BODY's joints in two runs, each of which swaps its left and right when reversed."""
+Side = Literal["left", "right", "middle"]
+
+
+class StoredSkeleton(Record):
+    joints: tuple[str, ...] = Field(min_length=1, max_length=MAX_JOINTS)
+    limbs: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()  # 0-based
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if len(set(map(plain_name, self.joints))) < len(self.joints):
+            raise ValueError("two joints have the same name")
+        if any(max(limb) >= len(self.joints) for limb in self.limbs):
+            raise ValueError(f"a limb ends at a joint that is not among the {len(self.joints)}")
+        return self
+
+    @property
+    def mirror_order(self) -> list[int]:
+        """For each joint its counterpart, or itself: "left_ear", "LEar" and "ear_l" have one."""
+        order = list(range(len(self.joints)))
+        for left, right in self._pairs():
+            order[left], order[right] = right, left
+        return order
+
+    @property
+    def sides(self) -> list[Side]:
+        sides: list[Side] = ["middle"] * len(self.joints)
+        for left, right in self._pairs():
+            sides[left], sides[right] = "left", "right"
+        return sides
+
+    def places_of(self, names: Iterable[str]) -> list[int | None]:
+        """Where each of these joints is in this skeleton, however its name is spelt."""
+        places = {plain_name(name): place for place, name in enumerate(self.joints)}
+        return [places.get(plain_name(name)) for name in names]
+
+    def merged(self, other: "StoredSkeleton") -> "StoredSkeleton":
+        """These joints, then those that only the other has, with the limbs that end at them."""
+        known = self.places_of(other.joints)
+        added = [name for name, place in zip(other.joints, known, strict=True) if place is None]
+        whole = StoredSkeleton(joints=(*self.joints, *added))
+        places = [place or 0 for place in whole.places_of(other.joints)]
+        limbs = ((places[start], places[end]) for start, end in other.limbs)
+        new_limbs = (limb for limb in limbs if max(limb) >= len(self.joints))
+        return StoredSkeleton(joints=whole.joints, limbs=(*self.limbs, *new_limbs))
+
+    def _pairs(self) -> list[tuple[int, int]]:
+        places = {plain_name(name): place for place, name in enumerate(self.joints)}
+        pairs, taken = [], set[int]()
+        for name, place in places.items():
+            guesses = [name.replace("left", "right")]
+            guesses += [f"r{name[1:]}"] * name.startswith("l")
+            guesses += [f"{name[:-1]}r"] * name.endswith("l")
+            other = next((places[each] for each in guesses if each != name and each in places), -1)
+            if other >= 0 and taken.isdisjoint((place, other)):
+                pairs.append((place, other))
+                taken |= {place, other}
+        return pairs
+
+
+BODY_SKELETON = StoredSkeleton(joints=BODY.joints, limbs=BODY.limbs)

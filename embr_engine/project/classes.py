@@ -8,7 +8,7 @@ from typing import Literal, Self
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import read_text
 from embr_engine.base.record import Colour, Record
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import StoredSkeleton
 
 # Okabe and Ito's colour-blind-safe set without its black, then five of Paul Tol's muted set.
 PALETTE = (

@@ -1,39 +1,16 @@
 """Everything known about one photo. Documents are immutable: an edit makes a new one."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Any, Literal, Self
 
 from pydantic import Field, PositiveInt, model_validator
 
 from embr_engine.base.record import Record
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.marks import Mark, Patch
+from embr_engine.project.marks import Patch
 from embr_engine.project.migrations import FORMAT_VERSION, migrated
-from embr_engine.project.objects import NamedObject, is_none
+from embr_engine.project.objects import AnyObject, MaskObject, PoseObject, SceneObject
 from embr_engine.project.photo_stamp import PhotoStamp
-from embr_engine.project.pose_object import PoseObject
-from embr_engine.project.scene_object import SceneObject
 
 Status = Literal["new", "draft", "accepted", "flagged"]
-
-
-class ShownMask(Record):
-    """An answer that a stroke was drawn across. Other cues than its own start afresh."""
-
-    mask: PixelMask
-    cues: Literal["classic", "deep"]
-
-
-class MaskObject(NamedObject):
-    kind: Literal["mask"] = "mask"
-    marks: tuple[Mark, ...] = ()
-    box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
-    start: PixelMask | None = None  # an imported mask, which the marks refine
-    shown: ShownMask | None = Field(default=None, exclude_if=is_none)
-
-    mask: PixelMask | None = None  # the answer, at full size
-
-
-AnyObject = Annotated[MaskObject | PoseObject | SceneObject, Field(discriminator="kind")]
 
 
 class Document(Record):

@@ -1,11 +1,25 @@
-"""The fields that a document's objects have in common."""
+"""What a document holds: masks, poses and scenes, each with the fields of its answer.
 
-from collections.abc import Mapping
-from typing import Any, Literal, Self
+A person's stored pose. Left and right are the person's own.
 
-from pydantic import Field
+Points are 0-based pixel centres, as in COCO's keypoints and the pose solver: (0, 0) is the middle
+of the top left pixel. Boxes run along pixel edges, as COCO's and a mask's do.
+"""
+
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+import numpy as np
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from embr_engine.base.record import Colour, Record
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.project.marks import Mark
+
+FARTHEST = 1e7
+BOX_PADDING = 0.1  # of the joints' extent: a body reaches past its joints
+
 
 Source = Literal["person", "import", "model"]
 
@@ -43,3 +57,155 @@ class NamedObject(SolvedObject):
     colour: Colour
     hidden: bool = False
     crowd: bool = False
+
+
+class StoredSegment(Record):
+    label: str
+    mask: PixelMask
+    score: float | None = None  # the model's, for this class
+
+
+class SceneObject(SolvedObject):
+    """Solved as one, though it stands for an object for each of its segments."""
+
+    label: ClassVar[str] = "scene"
+    colour: ClassVar[str] = "#808080"
+    hidden: ClassVar[bool] = False
+
+    kind: Literal["scene"] = "scene"
+    pinned: tuple[StoredSegment, ...] = ()  # by the user, from back to front
+    removed: tuple[StoredSegment, ...] = ()  # these pixels are not of that class
+    pasted: tuple[StoredSegment, ...] = ()  # the answer: the rest, which lies behind the pinned
+
+
+Coordinate = Annotated[float, Field(ge=-FARTHEST, le=FARTHEST)]
+Point = tuple[Coordinate, Coordinate]
+Points = tuple[Point | None, ...]  # one for each joint; None until it has a place
+Box = tuple[Coordinate, Coordinate, Coordinate, Coordinate]  # left, top, right, bottom
+Visibility = Literal["unlabelled", "hidden", "visible"]
+VISIBILITIES: tuple[Visibility, ...] = ("unlabelled", "hidden", "visible")  # by COCO's flag
+
+
+class PoseObject(NamedObject):
+    """The risk of imported joints is their disagreement with the candidates."""
+
+    kind: Literal["pose"] = "pose"
+    skeleton: StoredSkeleton
+    box: Box | None = None  # where the person is; the whole frame searches the photo
+    pins: tuple[NonNegativeInt, ...] = ()  # the joints that no solve may move
+    swapped: bool = False  # left and right were swapped, so the candidates' are too
+    start: Points | None = None  # the imported joints
+    outline: PixelMask | None = None  # the imported mask and area, which export gives back
+    area: float | None = None
+    # The number of the track that it belongs to: the same person, through the folder's frames.
+    track: PositiveInt | None = Field(default=None, exclude_if=is_none)
+
+    points: Points  # the answer
+    visibility: tuple[Visibility, ...]
+
+    @model_validator(mode="after")
+    def _check_joints(self) -> Self:
+        count = len(self.skeleton.joints)
+        if {len(self.points), len(self.visibility), len(self.start or self.points)} != {count}:
+            raise ValueError(f"a pose should have a point and a visibility for {count} joints")
+        if any(pin >= count or self.points[pin] is None for pin in self.pins):
+            raise ValueError("a pin has no point")
+        return self
+
+    @classmethod
+    def blank(
+        cls, object_id: int, label: str, colour: str, skeleton: StoredSkeleton = BODY_SKELETON
+    ) -> Self:
+        count = len(skeleton.joints)
+        return cls(
+            id=object_id,
+            label=label,
+            colour=colour,
+            skeleton=skeleton,
+            points=(None,) * count,
+            visibility=(VISIBILITIES[2],) * count,
+            state="picked",
+        )
+
+    @property
+    def follows_track(self) -> bool:
+        """Whether the tracker may move it. A pin, a choice or accepting it makes it the user's."""
+        return self.track is not None and self.state == "picked" and not self.pins
+
+    @property
+    def labelled(self) -> dict[str, Point]:
+        """The visible and the hidden joints, by name."""
+        joints = zip(self.skeleton.joints, self.points, self.visibility, strict=True)
+        return {name: point for name, point, seen in joints if point and seen != "unlabelled"}
+
+    def keypoints(self, skeleton: StoredSkeleton | None = None) -> np.ndarray:
+        """J×3 of x, y and COCO's flag, in any skeleton's order. Unlabelled joints are 0, 0, 0."""
+        names = (skeleton or self.skeleton).joints
+        rows = np.zeros((len(names), 3))
+        for row, place in enumerate(self.skeleton.places_of(names)):
+            if place is None or (point := self.points[place]) is None:
+                continue
+            if flag := VISIBILITIES.index(self.visibility[place]):
+                rows[row] = *point, flag
+        return rows
+
+    def extent(self, shape: tuple[int, int]) -> Box:
+        """The box to export: as imported, or else one that holds the joints, within the photo."""
+        if self.box and self.points == self.start:
+            return self.box
+        height, width = shape
+        boxes = [self.box] if self.box and self.box != (0, 0, width, height) else []
+        if around := box_around_points(self.labelled.values(), 0 if boxes else BOX_PADDING):
+            boxes.append(around)
+        corners = np.reshape(boxes or [(0, 0, width, height)], (-1, 2)).clip(0, (width, height))
+        return (*corners.min(axis=0).tolist(), *corners.max(axis=0).tolist())
+
+    def with_pins(self, places: Mapping[int, Point]) -> Self:
+        """These joints moved and pinned. One that was unlabelled becomes visible."""
+        changes = {
+            "points": tuple(places.get(joint, point) for joint, point in enumerate(self.points)),
+            "visibility": tuple(
+                "visible" if joint in places and seen == "unlabelled" else seen
+                for joint, seen in enumerate(self.visibility)
+            ),
+            "pins": tuple(sorted({*self.pins, *places})),
+        }
+        return self.model_copy(update=changes)
+
+    def with_sides_swapped(self) -> Self:
+        order = self.skeleton.mirror_order
+        changes = {
+            "points": tuple(self.points[other] for other in order),
+            "visibility": tuple(self.visibility[other] for other in order),
+            "pins": tuple(sorted(order[pin] for pin in self.pins)),
+            "swapped": not self.swapped,
+        }
+        return self.model_copy(update=changes)
+
+
+def box_around_points(points: Iterable[Point], padding: float = BOX_PADDING) -> Box | None:
+    centres = np.reshape(list(points), (-1, 2)) + 0.5
+    if not len(centres):
+        return None
+    margin = 0.5 + padding * np.ptp(centres, axis=0).max()
+    return (*(centres.min(axis=0) - margin).tolist(), *(centres.max(axis=0) + margin).tolist())
+
+
+class ShownMask(Record):
+    """An answer that a stroke was drawn across. Other cues than its own start afresh."""
+
+    mask: PixelMask
+    cues: Literal["classic", "deep"]
+
+
+class MaskObject(NamedObject):
+    kind: Literal["mask"] = "mask"
+    marks: tuple[Mark, ...] = ()
+    box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
+    start: PixelMask | None = None  # an imported mask, which the marks refine
+    shown: ShownMask | None = Field(default=None, exclude_if=is_none)
+
+    mask: PixelMask | None = None  # the answer, at full size
+
+
+AnyObject = Annotated[MaskObject | PoseObject | SceneObject, Field(discriminator="kind")]

@@ -3,7 +3,8 @@
 from collections.abc import Mapping
 from typing import Literal
 
-from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject
 from embr_engine.project.summary import Summary, rated_accuracy
 
 NOT_RATED = "Not rated"

@@ -10,7 +10,7 @@ from embr_engine.formats.exchange import Instance
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.document import Document
-from embr_engine.project.scene_object import SceneObject, StoredSegment
+from embr_engine.project.objects import SceneObject, StoredSegment
 from embr_engine.tasks.answers import answer_to
 from embr_engine.tasks.scenes.edits import Edits, Segment
 

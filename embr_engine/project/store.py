@@ -24,13 +24,13 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import write_atomically
 from embr_engine.base.guarded_file import (
     MAX_MEGABYTES,
+    can_write_in,
     fingerprint,
     free_name_beside,
     locked,
     read_if_present,
 )
 from embr_engine.base.record import UnreadableError, first_fault, parse_stored
-from embr_engine.base.writable import can_write_in
 from embr_engine.imaging.image import image_size, is_image_name
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document

@@ -6,10 +6,9 @@ from typing import NamedTuple
 import numpy as np
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, BODY_SKELETON, StoredSkeleton
 from embr_engine.project.document import Document
-from embr_engine.project.pose_object import Points, PoseObject
+from embr_engine.project.objects import Points, PoseObject
 from embr_engine.tasks.poses.task import was_labelled_from_behind
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.track_file import Person

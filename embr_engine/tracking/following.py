@@ -11,10 +11,9 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tasks.poses.task import MIN_BOX
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of, look_alike
+from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS
-from embr_engine.tracking.link import strays
-from embr_engine.tracking.motion import Motion, find_motion
+from embr_engine.tracking.motion import Motion, find_motion, strays
 
 Find = Callable[
     [np.ndarray, Box | None], FrameCandidates

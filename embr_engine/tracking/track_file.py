@@ -14,13 +14,12 @@ from pydantic import Field
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
-from embr_engine.imaging.skeleton import BODY
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, StoredSkeleton
 from embr_engine.imaging.video import MAX_FRAMES
-from embr_engine.project.pose_object import FARTHEST, Box
+from embr_engine.project.objects import FARTHEST, Box
 from embr_engine.project.store import Store
+from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, MAX_CANDIDATES, MAX_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS, MAX_CANDIDATES, MAX_SMOOTHNESS
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track
 

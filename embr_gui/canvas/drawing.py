@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 
+import numpy as np
+from numpy.typing import ArrayLike
 from PySide6.QtCore import QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
@@ -59,3 +61,11 @@ def draw_pill(painter: QPainter, area: QRectF, words: str, colour: str) -> None:
     painter.drawRoundedRect(area, 9, 9)
     painter.setPen(QColor(colour))
     painter.drawText(area, Qt.AlignmentFlag.AlignCenter, words)
+
+
+def fill_rects(painter: QPainter, colour: QColor | str, *columns: ArrayLike) -> None:
+    """The columns are the lefts, tops, widths and heights."""
+    sides = np.stack(np.broadcast_arrays(*columns)).tolist()
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colour))
+    painter.drawRects(list(map(QRectF, *sides)))

@@ -3,7 +3,8 @@
 from pathlib import Path
 
 from embr_engine.project.classes import palette_colour, read_class_names
-from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
 

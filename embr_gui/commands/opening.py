@@ -11,7 +11,7 @@ from urllib.parse import quote, unquote
 from PySide6.QtCore import QObject, QSettings, Signal
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.writable import can_write_in
+from embr_engine.base.guarded_file import can_write_in
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.imaging.video import frames_folder, is_video, unpack_video
@@ -24,7 +24,7 @@ from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.photo_changes import report_search_result
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
-from embr_gui.state.history import HistoryStep
+from embr_gui.state.session import HistoryStep
 from embr_gui.widgets.notices import Notices
 
 MAX_RECENT = 12

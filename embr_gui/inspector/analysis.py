@@ -9,7 +9,7 @@ from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_engine.decision.steering import Steering
 from embr_gui.jobs.solver import SearchResult
-from embr_gui.panels.grades import Grades
+from embr_gui.panels.card import Grades
 from embr_gui.state.gallery import GalleryState
 
 MAJORISATION_ROUNDS = 30

@@ -11,13 +11,11 @@ from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.steering import Steering
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.latest import Latest
-from embr_gui.inspector.page import Exportable, Page
+from embr_gui.inspector.page import Exportable, Latest, Page
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.jobs.worker import Job
-from embr_gui.panels.card import CardSet
-from embr_gui.panels.card_grid import CardGrid
-from embr_gui.panels.grades import Grades
+from embr_gui.panels.card import CardSet, Grades
+from embr_gui.panels.gallery import CardGrid
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.sliders import scale_of, strength_words
 from embr_gui.state.gallery import GalleryState

@@ -8,7 +8,7 @@ from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.grader import Grader
 from embr_gui.modes.registry import Modes
-from embr_gui.panels.grades import Grades, lineage
+from embr_gui.panels.card import Grades, lineage
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState

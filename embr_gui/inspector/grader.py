@@ -10,10 +10,10 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.formats.matching import PhotoIndex
 from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.adapters.base import CardJudge
-from embr_gui.inspector.latest import Latest
+from embr_gui.inspector.page import Latest
 from embr_gui.inspector.references import AcceptedWork, TruthFiles, TruthSource
 from embr_gui.jobs.worker import Job
-from embr_gui.panels.grades import Grades, lineage
+from embr_gui.panels.card import Grades, lineage
 from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.notices import Notices

@@ -15,8 +15,7 @@ from embr_gui.canvas.view import View
 from embr_gui.inspector.adapters.base import Layer
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dials import Dials
-from embr_gui.inspector.latest import Latest
-from embr_gui.inspector.page import Exportable, Page
+from embr_gui.inspector.page import Exportable, Latest, Page
 from embr_gui.jobs.worker import Job
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font

@@ -1,12 +1,14 @@
 """What the inspector's pages share."""
 
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from embr_gui.jobs.worker import Job, Worker
 from embr_gui.widgets.theme import Themes
 
 
@@ -59,3 +61,41 @@ class Page(QWidget):
 
     def shut_down(self) -> None:
         self.rest()
+
+
+Result = TypeVar("Result")
+
+
+class Latest(Generic[Result]):
+    """Each job is heard before the next starts, or a drag would cancel them all unseen.
+
+    So ``result`` may answer an earlier question. After ``forget``, no late result arrives.
+    """
+
+    def __init__(self, worker: Worker, arrived: Callable[[], object], rank: int = 1) -> None:
+        self.result: Result | None = None
+        self.error: Exception | None = None
+        self._worker, self._arrived, self._rank = worker, arrived, rank
+        self._question: object = None
+        self._next: Callable[[Job], Result] | None = None
+        self._is_running = False
+
+    def ask(self, question: object, run: Callable[[Job], Result]) -> None:
+        if question != self._question:
+            self._question, self._next = question, run
+            self._start()
+
+    def forget(self) -> None:
+        self._worker.cancel(self)
+        self.result = self.error = self._question = self._next = None
+        self._is_running = False
+
+    def _start(self) -> None:
+        if self._next and not self._is_running:
+            run, self._next, self._is_running = self._next, None, True
+            self._worker.submit(self, run, self._hear, partial(self._hear, None), self._rank)
+
+    def _hear(self, result: Result | None, error: Exception | None = None) -> None:
+        self.result, self.error, self._is_running = result, error, False
+        self._start()
+        self._arrived()

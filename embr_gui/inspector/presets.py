@@ -1,16 +1,23 @@
-"""Loading and saving the steering as a preset file."""
+"""Presets: loading and saving them, and tuning one on the folder's accepted photos."""
 
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.base.errors import EmbrError, check_choice
-from embr_engine.decision.generators import check_generator
+from embr_engine.decision.generators import GENERATORS, check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.networks.cues import kind_of
 from embr_gui.inspector.context import InspectorContext
+from embr_gui.inspector.long_job import LongJob
 from embr_gui.widgets import dialogs
+
+if TYPE_CHECKING:
+    from embr_engine.evaluation.accepted import Tuned
+
 
 PRESETS = "Presets (*.json);;All files (*)"
 
@@ -60,3 +67,31 @@ class Presets:
     def _write(self, path: Path, preset: Preset) -> None:
         save_preset(path, preset)
         self._context.notices.show_news(f"Saved {path}. The commands take it as --preset.")
+
+
+class Tuning(LongJob):
+    def __init__(self, context: InspectorContext, presets: Presets) -> None:
+        super().__init__(context, "Tuning")
+        self._presets = presets
+
+    def start(self) -> None:
+        self.run(_tune, self._hear)
+
+    def _hear(self, report: "Tuned") -> None:
+        preset, steering = report.preset, report.preset.steering
+        found = f"T {steering.temperature:.3g}".replace("inf", "∞")
+        if strength := GENERATORS[steering.generator].strength:
+            found = f"{strength} {steering.diversity:.3g} and {found}"
+        remark = "" if report.is_better else ", but your settings do at least as well"
+        verdict = f"Tuning found {found}{remark}."
+        offers = {
+            "Use the tuned ones": partial(self._presets.apply, preset),
+            "Save as a preset…": partial(self._presets.save, preset),
+        }
+        self._context.notices.show_news(f"{verdict} {report.summary}", offers, self._topic)
+
+
+def _tune(*arguments: Any) -> "Tuned":
+    from embr_engine.evaluation.accepted import tune_on_accepted
+
+    return tune_on_accepted(*arguments)

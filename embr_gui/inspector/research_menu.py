@@ -11,11 +11,10 @@ from PySide6.QtWidgets import QBoxLayout, QMenu
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
-from embr_gui.inspector.presets import Presets
+from embr_gui.inspector.presets import Presets, Tuning
 from embr_gui.inspector.references import AcceptedWork, TruthFiles
 from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
-from embr_gui.inspector.tuning import Tuning
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.text import plain_menu_text

@@ -1,5 +1,7 @@
 """The last few photos, decoded, prepared and encoded once for all threads."""
 
+import ctypes
+import platform
 import threading
 from collections import deque
 from collections.abc import Hashable
@@ -18,6 +20,12 @@ MAX_PIXELS = 60_000_000
 MAX_ENCODINGS = 12  # of one photo: each person has their own
 MAX_ZOOMS = 4
 MAX_UNZOOMED = 64
+
+
+def trim_heap() -> None:
+    """glibc gives each thread a heap of its own, and keeps it as large as it ever was."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 @dataclass(eq=False)

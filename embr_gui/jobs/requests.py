@@ -14,7 +14,8 @@ from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import ClassList
-from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject
 from embr_engine.tasks.answers import AnswerFields
 
 

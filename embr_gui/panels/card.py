@@ -1,15 +1,16 @@
 """One card of the gallery: the mode's picture, badges, and the risk bar."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import cached_property
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPixmap
 
 from embr_engine.decision.risk import Group
 from embr_engine.project.review import NOT_RATED
 from embr_gui.canvas.drawing import HALO
-from embr_gui.panels.grades import Grades, lineage
 from embr_gui.panels.mode import CardArtist
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
@@ -24,6 +25,38 @@ FACES_KEPT = 120
 CONSENSUS = "Consensus"
 LEFT = Qt.AlignmentFlag.AlignVCenter
 RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
+
+
+def lineage(gallery: GalleryState) -> tuple:
+    """Boards of equal lineage number their cards alike, however many each has, but a consensus."""
+    return gallery.search_result.problem, gallery.search_result.search_key
+
+
+@dataclass(frozen=True, eq=False)
+class Grades:
+    lineage: tuple
+    measure: str
+    accuracies: np.ndarray  # of each distinct labelling, from 0 to 1
+    rate: Callable[[np.ndarray], np.ndarray]  # gives those of other stacked labellings
+
+    def covering(self, gallery: GalleryState | None) -> "Grades | None":
+        """Those of this board's cards, if all that its generator found are graded."""
+        if gallery is None or self.lineage != lineage(gallery):
+            return None
+        if gallery.decision.sequence[: gallery.found].max() >= len(self.accuracies):
+            return None
+        if gallery.consensus is None:
+            return self
+        blended = self.rate(gallery.labelling(gallery.consensus)[None])
+        return replace(self, accuracies=np.append(self.accuracies[: gallery.consensus], blended))
+
+    def oracle(self, gallery: GalleryState) -> int:
+        """The most accurate card. Of equals, the earliest."""
+        cards = gallery.decision.sequence[gallery.decision.allowed]
+        return int(cards[self.accuracies[cards].argmax()])
+
+    def words(self, card: int) -> str:
+        return f"{self.measure} {self.accuracies[card]:.1%}"
 
 
 def badges(gallery: GalleryState, card: int) -> tuple[str, ...]:

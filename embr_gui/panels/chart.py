@@ -9,9 +9,9 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QSizePolicy
 
 from embr_engine.decision.steering import MAX_CANDIDATES
+from embr_gui.canvas.drawing import fill_rects
 from embr_gui.panels.card import RIGHT
 from embr_gui.state.search import SearchController
-from embr_gui.widgets.batches import fill_rects
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Themes, translucent
 

@@ -1,7 +1,11 @@
 """The folder's photos with their status, which is also the review queue."""
 
-from PySide6.QtCore import QRect, QRectF, QSizeF, Qt
-from PySide6.QtGui import QColor, QMouseEvent, QPainter
+from collections import OrderedDict
+from functools import partial
+from pathlib import Path
+
+from PySide6.QtCore import QObject, QRect, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QHBoxLayout,
     QLineEdit,
@@ -10,16 +14,19 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.base.wording import counted
+from embr_engine.imaging.image import load_thumbnail
 from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
-from embr_gui.panels.thumbnails import Thumbnails
+from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.app_state import AppState
 from embr_gui.state.listing import FILTERS
-from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided, drop_down
-from embr_gui.widgets.icons import draw_icon
-from embr_gui.widgets.rows import Rows
+from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, draw_elided, drop_down
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
-from embr_gui.widgets.theme import Themes
+from embr_gui.widgets.theme import Themes, draw_icon
+
+SIDE = 112
+MAX_KEPT = 400
+MAX_WAITING = 60
 
 ROW_HEIGHT = 46
 THUMBNAIL = QSizeF(50, 38)
@@ -29,6 +36,47 @@ FILTER_TIP = (
     "same, starting with those whose candidates differ most from each other."
 )
 EMPTY_QUEUE = "Nothing waits for review. Choose “All photos” above to go on labelling."
+
+
+Place = tuple[Path, str]  # a folder and a key
+
+
+class Thumbnails(QObject):
+    arrived = Signal(object)  # the key
+
+    def __init__(self, parent: QObject, worker: Worker) -> None:
+        super().__init__(parent)
+        self._worker = worker
+        self._kept: OrderedDict[Place, QImage | None] = OrderedDict()
+        self._waiting: OrderedDict[Place, None] = OrderedDict()
+
+    def get(self, folder: Path, key: str) -> QImage | None:
+        """None until it has arrived, and for a file that cannot be read."""
+        place = folder, key
+        if place in self._kept:
+            self._kept.move_to_end(place)
+            return self._kept[place]
+        if place not in self._waiting:
+            keep = partial(self._keep, place)
+            self._worker.submit(place, partial(_load, folder / key), keep, lambda _: keep(None))
+            self._waiting[place] = None
+            if len(self._waiting) > MAX_WAITING:  # the oldest has scrolled out of sight
+                self._worker.cancel(self._waiting.popitem(last=False)[0])
+        return None
+
+    def _keep(self, place: Place, picture: QImage | None) -> None:
+        del self._waiting[place]
+        self._kept[place] = picture
+        if len(self._kept) > MAX_KEPT:
+            self._kept.popitem(last=False)
+        self.arrived.emit(place[1])
+
+
+def _load(path: Path, job: Job) -> QImage:
+    pixels = load_thumbnail(path, SIDE)
+    height, width = pixels.shape[:2]
+    shared = QImage(pixels.data, width, height, pixels.strides[0], QImage.Format.Format_RGB888)
+    return shared.convertToFormat(QImage.Format.Format_RGB32)
 
 
 class FilesPanel(QWidget):

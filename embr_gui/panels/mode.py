@@ -1,6 +1,6 @@
 """What the shared window asks of a mode."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -9,6 +9,7 @@ from PySide6.QtCore import QRectF
 from PySide6.QtGui import QAction, QPainter
 from PySide6.QtWidgets import QWidget
 
+from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
@@ -96,3 +97,14 @@ class Mode(Protocol):
         """What a right click on a card offers, by title."""
 
     def demo(self) -> Demo: ...
+
+
+def generator_choices(
+    offered: Iterable[str], ranges: Mapping[str, tuple[float, float]]
+) -> list[GeneratorChoice]:
+    return [
+        GeneratorChoice(
+            name, GENERATORS[name].title, GENERATORS[name].explanation, ranges.get(name)
+        )
+        for name in offered
+    ]

@@ -4,16 +4,14 @@ from PySide6.QtCore import QRect, QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.project.document import AnyObject
+from embr_engine.project.objects import AnyObject
 from embr_engine.project.review import rating_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.panels.class_box import ClassBox
 from embr_gui.state.app_state import AppState
-from embr_gui.widgets.controls import PanelList, RowDelegate, draw_elided
-from embr_gui.widgets.icons import draw_icon
-from embr_gui.widgets.rows import Rows
+from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, draw_elided
 from embr_gui.widgets.text import sized_font
-from embr_gui.widgets.theme import Themes
+from embr_gui.widgets.theme import Themes, draw_icon
 
 ROW_HEIGHT = 28
 END_WIDTH = 32  # of the colour at the left of a row, and of the eye at its right

@@ -17,11 +17,11 @@ from embr_gui.jobs.worker import Job, Threads
 from embr_gui.panels.mode import Controls
 from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.depths import Depths
 from embr_gui.state.editor import Editor
 from embr_gui.state.encoder import Encoder
 from embr_gui.state.listing import Listing
 from embr_gui.state.navigator import Navigator
+from embr_gui.state.requesting import Depths
 from embr_gui.state.search import SearchController
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.task_settings import TaskSettings

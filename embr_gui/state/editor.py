@@ -9,7 +9,8 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, kind_of
-from embr_engine.project.document import AnyObject, Document
+from embr_engine.project.document import Document
+from embr_engine.project.objects import AnyObject
 from embr_gui.jobs.requests import (
     NO_OVERRIDES,
     DeepTask,
@@ -18,8 +19,7 @@ from embr_gui.jobs.requests import (
     ProblemKey,
     WindowTask,
 )
-from embr_gui.state.depths import Depths
-from embr_gui.state.requesting import RequestPlanner, follows_pick
+from embr_gui.state.requesting import Depths, RequestPlanner, follows_pick
 from embr_gui.state.session import Session
 from embr_gui.state.task_settings import TaskSettings
 

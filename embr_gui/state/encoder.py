@@ -1,6 +1,7 @@
 """Keeps the encoder thread on whatever matters most: this photo first, and then the next ones."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any
@@ -13,12 +14,89 @@ from embr_engine.networks.cues import DeepCues
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.encoding import FAMILIES, Download, EncoderJobs, NetworkName
 from embr_gui.jobs.requests import DeepTask, EncodingKey, ProblemKey
+from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job
-from embr_gui.state.look_ahead import LookAhead
-from embr_gui.state.zoom_queue import ZoomQueue
 
 if TYPE_CHECKING:
     from embr_gui.state.app_state import AppState
+
+
+PHOTOS_AHEAD = 3
+SETTLE_MS = 300  # by then the navigator has loaded the next photo
+
+
+class LookAhead(QObject):
+    changed = Signal()
+
+    def __init__(self, app: "AppState") -> None:
+        super().__init__(app)
+        self.encoding_keys: list[EncodingKey] = []  # the nearest first
+        self.on_disk: set[EncodingKey] = set()
+        self._app, editor = app, app.editor
+        self._timer = QTimer(self, singleShot=True, interval=SETTLE_MS)
+        self._timer.timeout.connect(self._list)
+        for signal in (app.navigator.moved, app.listing.changed):
+            signal.connect(self._timer.start)
+        for signal in (editor.mode_changed, editor.model_changed, editor.cues_changed):
+            signal.connect(self._start_over)
+
+    @property
+    def is_due(self) -> bool:
+        return self._timer.isActive()
+
+    def _start_over(self) -> None:
+        self.encoding_keys = []
+        self._timer.start()
+
+    def _list(self) -> None:
+        """An accepted photo is seldom worked on again, and a bad one is reported when shown."""
+        app, editor, self.encoding_keys = self._app, self._app.editor, []
+        store = app.workspace.store
+        for offset in range(1, 1 + PHOTOS_AHEAD) if editor.wanted_cues else ():
+            if store and (key := app.listing.neighbour(app.navigator.key, offset)):
+                with suppress(EmbrError):
+                    document = store.open(key).document
+                    items = [item for item in document.objects if item.kind == editor.kind]
+                    item = items[-1] if items else None
+                    encoding_key = editor.wanted_encoding_key(store.photo_path(key), document, item)
+                    if encoding_key and document.status != "accepted":
+                        self.encoding_keys.append(encoding_key)
+        self.on_disk.intersection_update(self.encoding_keys)
+        self.changed.emit()
+
+
+class ZoomQueue(QObject):
+    changed = Signal()
+    failed = Signal(object, object)  # the scope and the error
+
+    def __init__(self, app: "AppState") -> None:
+        super().__init__(app)
+        self.waiting: list[tuple[ProblemKey, Problem]] = []
+        self._app = app
+        self._asked: ProblemKey | None = None
+
+    def update(self) -> None:
+        deep = [each for each in self._app.editor.unfinished_problem_keys() if each.cues]
+        self.waiting = [pair for pair in self.waiting if pair[0] in deep]
+        known = [problem_key for problem_key, _ in self.waiting]
+        problem_key = next((each for each in deep if each not in known), None)
+        if problem_key != self._asked:
+            self._asked, worker = problem_key, self._app.workers.solver
+            worker.cancel("zoom")
+            if problem_key:
+                run = partial(self._app.solver.problem_to_zoom, problem_key)
+                hear, fail = (
+                    partial(self._hear, problem_key),
+                    partial(self.failed.emit, problem_key.encoding_key),
+                )
+                worker.submit("zoom", run, hear, fail, Priority.PREVIEW)
+
+    def _hear(self, problem_key: ProblemKey, problem: Problem | None) -> None:
+        if problem is None:
+            self._app.photos.keep_zoom(problem_key, None)
+        else:
+            self.waiting.append((problem_key, problem))
+        self.changed.emit()
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.heap import trim_heap
-from embr_gui.jobs.photo_cache import MAX_PIXELS, PhotoCache
+from embr_gui.jobs.photo_cache import MAX_PIXELS, PhotoCache, trim_heap
 from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.editor import Editor

@@ -1,19 +1,54 @@
 """One photo's document and its undo history."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
 
 from PySide6.QtCore import QObject, QSignalBlocker, Signal
-from PySide6.QtGui import QUndoStack
+from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile
-from embr_gui.jobs.requests import SolveRequest
-from embr_gui.state.history import HistoryStep, UndoCommand
+from embr_gui.jobs.requests import Depth, PickOverrides, SolveRequest
 
 UNDO_STEPS = 500
+
+
+@dataclass(eq=False)
+class HistoryStep:
+    """The state after one edit, and before the next.
+
+    The two commands on either side share it. So an answer that arrives from the solver is written
+    into the step that ordered it, and is neither an undo step itself nor the end of redo.
+    """
+
+    document: Document
+    requests: dict[int, SolveRequest] = field(default_factory=dict)  # of the pending objects, by id
+    overrides: dict[int, PickOverrides] = field(default_factory=dict)
+    # The answers that are to improve as the networks catch up, and how deep each is so far.
+    provisional: dict[int, Depth] = field(default_factory=dict)
+
+
+class UndoCommand(QUndoCommand):
+    """A before and an after, with the object to select in each."""
+
+    def __init__(
+        self,
+        text: str,
+        before: tuple[HistoryStep, int | None],
+        after: tuple[HistoryStep, int | None],
+        go_to: Callable[[HistoryStep, int | None], None],
+    ) -> None:
+        super().__init__(text)
+        self._before, self._after, self._go_to = before, after, go_to
+
+    def undo(self) -> None:
+        self._go_to(*self._before)
+
+    def redo(self) -> None:
+        self._go_to(*self._after)
 
 
 class Session(QObject):

@@ -6,7 +6,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_engine.tracking.documents import is_keyframe
 from embr_gui.state.editor import Editor
 from embr_gui.tracking.player import PLAY_KEY, Player

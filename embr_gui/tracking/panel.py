@@ -4,7 +4,7 @@ from PySide6.QtCore import QSignalBlocker, Qt
 from PySide6.QtGui import QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
 
-from embr_engine.tracking.limits import DEFAULT_SMOOTHNESS, SMOOTHNESS_RANGE
+from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, SMOOTHNESS_RANGE
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.player import Player

@@ -8,7 +8,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QApplication, QWidget
 
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay

@@ -14,12 +14,11 @@ from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import DeepCues
-from embr_engine.project.pose_object import box_around_points
+from embr_engine.project.objects import box_around_points
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of
+from embr_engine.tracking.defaults import check_length, frame_steering
 from embr_engine.tracking.following import Follower, FollowStep
 from embr_engine.tracking.frame import FrameCandidates, search_frame
-from embr_engine.tracking.limits import check_length
-from embr_engine.tracking.steering import frame_steering
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
 from embr_gui.state.app_state import AppState

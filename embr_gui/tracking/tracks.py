@@ -11,7 +11,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.guarded_file import free_name_beside
-from embr_engine.project.pose_object import Box, PoseObject, box_around_points
+from embr_engine.project.objects import Box, PoseObject, box_around_points
 from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
 from embr_engine.tracking.track import Track
@@ -23,8 +23,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
 from embr_gui.tracking.search import TrackSearch
-from embr_gui.tracking.sequence import FrameSequence, directory_of
-from embr_gui.tracking.state import TrackState
+from embr_gui.tracking.state import FrameSequence, TrackState, directory_of
 from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
 

@@ -7,7 +7,13 @@ from typing import TypeVar
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
 
-from embr_gui.widgets.icons import name_icon
+from embr_gui.widgets.theme import name_icon
+
+
+def key_name(shortcut: str) -> str:
+    """As this system's keyboards have it: Qt's "Ctrl+O" is ⌘O on macOS."""
+    return QKeySequence(shortcut).toString(QKeySequence.SequenceFormat.NativeText)
+
 
 Value = TypeVar("Value")
 

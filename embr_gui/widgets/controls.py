@@ -1,8 +1,19 @@
-"""Small widgets that several panels use."""
+"""Small widgets and list models that several panels use."""
 
 from collections.abc import Callable, Sequence
+from typing import Any, Generic, TypeVar
 
-from PySide6.QtCore import QEvent, QPointF, QRect, QSize, Qt
+from PySide6.QtCore import (
+    QEvent,
+    QModelIndex,
+    QObject,
+    QPersistentModelIndex,
+    QPointF,
+    QRect,
+    QSize,
+    QStringListModel,
+    Qt,
+)
 from PySide6.QtGui import QAction, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QComboBox,
@@ -18,12 +29,40 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_gui.widgets.rows import Index
-from embr_gui.widgets.text import plain_label
+from embr_gui.widgets.text import plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
 HANDLE_WIDTH = 14
 ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
+
+
+Row = TypeVar("Row")
+Index = QModelIndex | QPersistentModelIndex
+
+
+class Rows(QStringListModel, Generic[Row]):
+    """Qt's own list keeps the count, which a view asks for once a row: too often for Python."""
+
+    def __init__(self, parent: QObject, describe: Callable[[Row], str]) -> None:
+        super().__init__(parent)
+        self.rows: Sequence[Row] = ()
+        self._describe = describe
+
+    def show(self, rows: Sequence[Row]) -> None:
+        """Replace the rows without a reset, which would lose the scroll position."""
+        old, new = len(self.rows), len(rows)
+        if new < old:
+            self.removeRows(new, old - new)
+        self.rows = rows
+        if new > old:
+            self.insertRows(old, new - old)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return plain_tooltip(self._describe(self.rows[index.row()]))
+        if role == Qt.ItemDataRole.AccessibleTextRole:
+            return self._describe(self.rows[index.row()])
+        return None
 
 
 class Dock(QDockWidget):

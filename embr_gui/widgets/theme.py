@@ -1,17 +1,22 @@
 """The light and dark themes. Meaning is carried by Okabe and Ito's colour-blind-safe hues."""
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.resources import files
 from string import Template
 
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QColor, QPalette
-from PySide6.QtWidgets import QApplication
+from PySide6.QtCore import QObject, QRect, Qt, Signal
+from PySide6.QtGui import QAction, QColor, QIcon, QPainter, QPalette, QPixmap
+from PySide6.QtSvg import QSvgRenderer
+from PySide6.QtWidgets import QAbstractButton, QApplication
 
 # These lie on photos, so they are the same in both themes.
 INSIDE = "#2f9bf0"
 OUTSIDE = "#f0a11a"
 DOUBT = "#f0e442"
+THEME_CHOICES = {"system": "Follow the system", "light": "Light", "dark": "Dark"}
+
+ICON_SIZE = 20
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -64,7 +69,6 @@ DARK = Theme(
     good="#3cc79f",
     warning="#f5a04a",
 )
-THEME_CHOICES = {"system": "Follow the system", "light": "Light", "dark": "Dark"}
 
 
 class Themes(QObject):
@@ -122,3 +126,34 @@ def _palette(theme: Theme) -> QPalette:
     for each in (role.WindowText, role.Text, role.ButtonText):
         palette.setColor(QPalette.ColorGroup.Disabled, each, QColor(theme.bar))
     return palette
+
+
+def name_icon(owner: QAction | QAbstractButton, name: str) -> None:
+    """Say which icon this has. ``tint_icons`` draws it."""
+    owner.setProperty("icon_name", name)
+
+
+def tint_icons(root: QObject, theme: Theme, pixel_ratio: float) -> None:
+    owners: list[QAction | QAbstractButton] = [*root.findChildren(QAction)]
+    for owner in owners + root.findChildren(QAbstractButton):
+        if name := owner.property("icon_name"):
+            side = round(ICON_SIZE * pixel_ratio)
+            icon = QIcon(icon_pixmap(name, theme.text, side))
+            icon.addPixmap(icon_pixmap(name, theme.accent, side), state=QIcon.State.On)
+            icon.addPixmap(icon_pixmap(name, theme.line, side), QIcon.Mode.Disabled)
+            owner.setIcon(icon)
+
+
+@cache
+def icon_pixmap(name: str, colour: str, side: int) -> QPixmap:
+    source = (files("embr_resources") / "icons" / f"{name}.svg").read_text("utf-8")
+    pixmap = QPixmap(side, side)
+    pixmap.fill(Qt.GlobalColor.transparent)
+    with QPainter(pixmap) as painter:
+        QSvgRenderer(source.replace("currentColor", colour).encode()).render(painter)
+    return pixmap
+
+
+def draw_icon(painter: QPainter, area: QRect, name: str, colour: str) -> None:
+    side = round(area.width() * painter.device().devicePixelRatioF())
+    painter.drawPixmap(area, icon_pixmap(name, colour, side))

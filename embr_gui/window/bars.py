@@ -5,13 +5,13 @@ from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
 from embr_engine.base.wording import counted
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.registry import Modes
 from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState
-from embr_gui.widgets.keys import key_name
+from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
 
 ROUGH_SAMPLE = "Classic cues often name classes wrongly. Click pastes, and right click removes."

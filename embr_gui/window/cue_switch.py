@@ -12,8 +12,7 @@ from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
 from embr_gui.jobs.encoding import Download
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.app_state import AppState
-from embr_gui.widgets.actions import as_alternatives, make_action
-from embr_gui.widgets.keys import key_name
+from embr_gui.widgets.actions import as_alternatives, key_name, make_action
 from embr_gui.widgets.notices import Notices, Offers
 from embr_gui.window import networks_dialog
 from embr_gui.window.cue_wording import describe_download, stored_kind

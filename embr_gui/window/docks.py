@@ -7,8 +7,7 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.modes.registry import Modes
-from embr_gui.modes.scenes.learning_strip import LearningStrip
-from embr_gui.modes.scenes.legend import ClassKey
+from embr_gui.modes.scenes.panels import ClassKey, LearningStrip
 from embr_gui.modes.scenes.segment_list import SegmentsPanel
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery

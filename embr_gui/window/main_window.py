@@ -22,9 +22,8 @@ from embr_gui.tracking.panel import TrackPanel
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets import dialogs, focus
-from embr_gui.widgets.icons import tint_icons
 from embr_gui.widgets.notices import Notices
-from embr_gui.widgets.theme import Themes
+from embr_gui.widgets.theme import Themes, tint_icons
 from embr_gui.window import sheets
 from embr_gui.window.bars import HintBar, StatusBar
 from embr_gui.window.cue_indicator import CueIndicator

@@ -2,7 +2,7 @@ import pytest
 from PIL import Image
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
 

@@ -9,7 +9,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox, QProgressBar
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_gui.modes.masks.task import MaskTask
 from embr_gui.state import sessions

@@ -4,7 +4,7 @@ import tifffile
 from PIL import Image
 
 from embr_engine.imaging.image import load_image
-from embr_gui.panels.thumbnails import Thumbnails
+from embr_gui.panels.files import Thumbnails
 from embr_gui.widgets import dialogs
 
 NAMES = ["a.heic", "b.avif", "c.jp2", "d.tif", "e.tif", "f.jpg"]

@@ -13,12 +13,11 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.evaluation import reranking
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.answers import answer_to
 from embr_engine.tasks.masks.defaults import default_steering
-from embr_engine.tasks.masks.model import DEFAULT_MODEL, LearnedModel
-from embr_engine.tasks.masks.model_file import save_scribble_model
+from embr_engine.tasks.masks.model import DEFAULT_MODEL, LearnedModel, save_scribble_model
 from embr_gui.panels.card import badges
 
 PAPER = default_steering("divmbest")

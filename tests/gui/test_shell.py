@@ -12,8 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu, QToolBar
 
 from benchmarks.window.driver import SMALL_LAPTOP
-from embr_engine.tasks.masks.model import LearnedModel
-from embr_engine.tasks.masks.model_file import save_scribble_model
+from embr_engine.tasks.masks.model import LearnedModel, save_scribble_model
 from embr_gui.launch import main
 from embr_gui.widgets import dialogs
 

@@ -10,7 +10,6 @@ import numpy as np
 from scipy.special import expit
 
 from embr_engine.imaging.regions import Regions
-from embr_engine.tasks.masks.constraints import Constraints
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.cues import (
     Cues,
@@ -20,7 +19,7 @@ from embr_engine.tasks.masks.cues import (
     soft_log,
 )
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
-from embr_engine.tasks.masks.seeds import Seeds
+from embr_engine.tasks.masks.seeds import Constraints, Seeds
 
 # A correction spreads freely this many pixels, and twice as far with this many stroked pixels.
 MIN_REACH, DOUBLING_INK = 10, 55

@@ -8,7 +8,6 @@ from scipy.special import expit
 
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.perceptron import Perceptron
-from embr_engine.tasks.masks.constraints import Constraints, constrain
 from embr_engine.tasks.masks.correction_cues import (
     classic_measurements,
     find_sides,
@@ -21,7 +20,7 @@ from embr_engine.tasks.masks.deep.corrections import advice_measurements, ask_ab
 from embr_engine.tasks.masks.deep.cuts import outline_sides
 from embr_engine.tasks.masks.deep.similarity import look_alikes
 from embr_engine.tasks.masks.photo import PreparedPhoto
-from embr_engine.tasks.masks.seeds import find_seeds
+from embr_engine.tasks.masks.seeds import Constraints, constrain, find_seeds
 
 MAX_UNASKED = 0.45  # the chance of a change that no stroke asks for: only other cards make it
 

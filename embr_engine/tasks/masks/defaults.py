@@ -1,6 +1,6 @@
 """The steering that ``python -m benchmarks.training.tune`` and ``tune_deep`` chose for scribbles."""
 
-from embr_engine.decision.defaults import Defaults
+from embr_engine.decision.steering import Defaults
 
 # λ (or k) and T for each generator: with classic cues, and with deep ones. The search covers
 # divmbest, boundary and perturb; the last four are for comparison.

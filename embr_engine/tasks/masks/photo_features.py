@@ -3,23 +3,85 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import cho_solve_banded, cholesky_banded
+from scipy.sparse import csr_array
+from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
 from scipy.special import expit
 
-from embr_engine.imaging.appearance import (
+from embr_engine.imaging.superpixel_features import (
     PROTOTYPES,
     appearance,
+    boundary_measurements,
+    colour_contrast,
     find_prototypes,
     kernel_features,
     memberships,
     squared_distances,
 )
-from embr_engine.imaging.boundaries import boundary_measurements, colour_contrast
 from embr_engine.imaging.superpixels import Superpixels
 from embr_engine.networks.perceptron import Perceptron
-from embr_engine.tasks.masks.geodesics import Geodesics
 from embr_engine.tasks.masks.model import ScribbleModel
 
+# The distance to an empty set. Crossing a sure boundary costs 1.
+FAR = 20.0
+# Lengths are counted in steps between this many superpixels, so that their number matters little.
+REFERENCE_COUNT = 2500
+
 NEIGHBOURHOOD_RADIUS = 0.2  # in units of √area
+
+
+class Geodesics:
+    def __init__(self, superpixels: Superpixels, boundaries: np.ndarray) -> None:
+        regions = self._regions = superpixels.regions
+        self.steps = regions.gaps(superpixels.places) * REFERENCE_COUNT**0.5
+        self.boundary_costs = boundaries**1.5 + 0.01 * self.steps
+        self._costs = self._regions.adjacency(self.boundary_costs + 1e-6)
+
+        widths = regions.lengths / np.sqrt(regions.sizes.mean())
+        conduction = regions.adjacency(widths * (np.exp(-7 * boundaries) + 1e-4))
+        self._areas = regions.sizes / regions.sizes.sum() * REFERENCE_COUNT
+        order = reverse_cuthill_mckee(conduction, symmetric_mode=True)  # neighbours come close
+        self._far_flow = _Flow(conduction, 2e-4 * self._areas, order)
+        self._near_flow = _Flow(conduction, 0.03 * self._areas, order)
+
+        self.to_sides = np.stack([self.distance(side) for side in superpixels.on_sides])
+        self.heat_of_frame = self.heat(superpixels.on_frame)
+
+    def distance(self, sources: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
+        """The cheapest path from any source, under the boundary costs or others for each edge."""
+        if not sources.any():
+            return np.full(len(sources), FAR)
+        graph = self._costs if costs is None else self._regions.adjacency(costs + 1e-6)
+        return np.minimum(dijkstra(graph, indices=np.flatnonzero(sources), min_only=True), FAR)
+
+    def heat(self, sources: np.ndarray) -> np.ndarray:
+        """The steady temperature when the sources share a unit of heat: all paths count."""
+        return self._far_flow.solve(sources / max(sources.sum(), 1))
+
+    def smooth(self, values: np.ndarray) -> np.ndarray:
+        """N×C values, each averaged over the surface around it."""
+        return self._near_flow.solve(0.03 * self._areas[:, None] * values)
+
+
+class _Flow:
+    """A factorised diffusion, in plain arrays.
+
+    Not SciPy's ``splu``: its memory is lost for good when another thread than its maker frees it.
+    """
+
+    def __init__(self, conduction: csr_array, leak: np.ndarray, order: np.ndarray) -> None:
+        self._order, self._places = order, np.argsort(order)
+        links = conduction.tocoo()
+        rows, columns = self._places[links.row], self._places[links.col]
+        below = rows > columns
+        band = np.zeros(((rows - columns).max(initial=0) + 1, len(order)), order="F")
+        band[0] = (conduction.sum(axis=1) + leak)[order]
+        band[(rows - columns)[below], columns[below]] = -links.data[below]
+        self._factor = cholesky_banded(band, overwrite_ab=True, lower=True, check_finite=False)
+
+    def solve(self, sources: np.ndarray) -> np.ndarray:
+        ordered = cho_solve_banded((self._factor, True), sources[self._order], check_finite=False)
+        return ordered[self._places]
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,6 +7,7 @@ from functools import partial
 
 import numpy as np
 from scipy import ndimage
+from scipy.special import expit
 
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.problem import Features, Labelling, Origin, Solvable
@@ -15,7 +16,6 @@ from embr_engine.imaging.resample import resize_mask, scaled_shape, shrink_hints
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.perceptron import Perceptron, shipped_network
 from embr_engine.tasks.masks.consensus import blend_masks
-from embr_engine.tasks.masks.constraints import Constraints, box_mask, constrain
 from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
 from embr_engine.tasks.masks.corrections import Correction, find_correction
 from embr_engine.tasks.masks.crop import Window, zoom_window
@@ -24,18 +24,19 @@ from embr_engine.tasks.masks.deep.cuts import divide
 from embr_engine.tasks.masks.deep.fusion import fuse
 from embr_engine.tasks.masks.familiarity import why_unfamiliar
 from embr_engine.tasks.masks.features import mask_features
-from embr_engine.tasks.masks.geodesics import REFERENCE_COUNT
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
-from embr_engine.tasks.masks.photo_features import PhotoFeatures
+from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
 from embr_engine.tasks.masks.potts import PottsCrf
 from embr_engine.tasks.masks.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
-from embr_engine.tasks.masks.seeds import find_seeds
+from embr_engine.tasks.masks.seeds import Constraints, box_mask, constrain, find_seeds
 from embr_engine.tasks.masks.terms import Terms, mix_terms
-from embr_engine.tasks.masks.variants import cue_sets
 
 LIKELY = 0.5
 OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a boundary
+
+LEANING = 2.0  # the factor on the odds of the object, either way
+STIFFER = 4.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -250,3 +251,26 @@ def _edge_prices(
     # Unaries grow with the number of superpixels, and the price of an outline must keep step.
     unit = len(superpixels) / math.sqrt(REFERENCE_COUNT * parts.labels.size)
     return model.edge_weight * unit * parts.lengths * likeness
+
+
+def cue_sets(problem: "MaskProblem") -> list[tuple[Solvable, float]]:
+    """The model at two λ, leaning each way, and smoother; then with more say for single cues."""
+    chances = problem.unary[:, 1].clip(0, 1)
+
+    def variant(view: np.ndarray, stiffness: float = 1) -> tuple[PottsCrf, float]:
+        unary, weights = np.column_stack([1 - view, view]), stiffness * problem.weights
+        return PottsCrf(unary, problem.edges, weights, problem.clamps, problem.sizes), 1.5
+
+    leanings = (chances * by / (1 + chances * (by - 1)) for by in (LEANING, 1 / LEANING))
+    sets: list[tuple[Solvable, float]] = [
+        (problem, 1.0),
+        (problem, 3.0),
+        *map(variant, leanings),
+        variant(chances, STIFFER),
+    ]
+    if problem.correction is not None:  # single cues know nothing of it
+        return sets
+    if "sam" in problem.layers:
+        return sets + [variant((chances + problem.layers[name]) / 2) for name in ("sam", "dino")]
+    odds = 0.3 * problem.cues.geodesic + 1.2 * problem.cues.svm
+    return [*sets, variant(expit(odds)[problem.constraints.parents], 2)]

@@ -12,8 +12,8 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
-from embr_engine.imaging.appearance import find_prototypes, squared_distances
 from embr_engine.imaging.resample import resize_mask
+from embr_engine.imaging.superpixel_features import find_prototypes, squared_distances
 from embr_engine.tasks.masks.potts import PottsCrf
 
 FIRST_LEVEL_PIXELS = 400_000

@@ -8,8 +8,9 @@ import numpy as np
 from embr_engine.imaging.hints import BACKGROUND, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues, kind_of, require_extra
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import object_strokes, rasterise
+from embr_engine.project.objects import MaskObject
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto

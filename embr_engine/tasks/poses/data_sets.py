@@ -10,7 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_bounded
 from embr_engine.formats.matlab import read_variables
 from embr_engine.imaging.image import is_image_name
-from embr_engine.project.pose_object import FARTHEST
+from embr_engine.project.objects import FARTHEST
 
 PARSE_SIZE, PARSE_TRAINING_SIZE = 305, 100
 MAX_MEGABYTES = 200

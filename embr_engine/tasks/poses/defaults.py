@@ -1,6 +1,6 @@
 """The steering for poses, chosen on people that the models were not trained on."""
 
-from embr_engine.decision.defaults import Defaults
+from embr_engine.decision.steering import Defaults
 
 LOSSES = ("pck", "pcp", "zero-one")
 

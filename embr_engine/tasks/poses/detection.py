@@ -9,10 +9,9 @@ from scipy.spatial import ConvexHull
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.pose_measures import pck
 from embr_engine.imaging.skeleton import Box
-from embr_engine.tasks.poses.deep import localisation
+from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.deep.framing import OFF_THE_PHOTO, corners_of
-from embr_engine.tasks.poses.layout import body_size
-from embr_engine.tasks.poses.model import DeepModel, PoseModel
+from embr_engine.tasks.poses.model import DeepModel, PoseModel, body_size
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence, presence_of
@@ -57,12 +56,12 @@ def _find_by_looks(photo: Image.Image, model: DeepModel) -> list[FoundPerson]:
     finds is painted out, and it looks again: at the whole photo, and then at each tile."""
     people: list[FoundPerson] = []
     known: list[np.ndarray] = []
-    for region in localisation.regions_of(photo):
+    for region in levels.regions_of(photo):
         while len(people) < _MAX_DEEP_PEOPLE:
-            wide = localisation.wide_look(photo, model, region)
+            wide = levels.wide_look(photo, model, region)
             if wide.best_score < _NOTHING_IN_VIEW:
                 break
-            sighting = localisation.close_in(photo, wide, mirror_too=False)
+            sighting = levels.close_in(photo, wide, mirror_too=False)
             joints = sighting.joints
             is_known = any(pck(joints, other) >= _SAME_PERSON for other in known)
             if people:

@@ -15,7 +15,7 @@ from embr_engine.tasks.poses.detection import MAX_OVERLAP, part_boxes
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.task import prepare_box
-from embr_engine.tasks.poses.training.people import from_own_sides
+from embr_engine.tasks.poses.training.sources import from_own_sides
 
 if TYPE_CHECKING:
     from embr_engine.tasks.poses.problem import PoseProblem

@@ -7,8 +7,7 @@ import numpy as np
 
 from embr_engine.decision.problem import Features
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.tasks.poses.colours import ColourCrop
-from embr_engine.tasks.poses.prepared import PreparedPerson
+from embr_engine.tasks.poses.prepared import ColourCrop, PreparedPerson
 
 # As indices into BODY's joints. A limb is its right one's two ends, and then its left one's.
 _LIMBS = {

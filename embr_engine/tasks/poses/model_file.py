@@ -14,7 +14,7 @@ from embr_engine.base.npz import unpack_arrays
 from embr_engine.formats.matlab import read_variables
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
-from embr_engine.tasks.poses import layout
+from embr_engine.tasks.poses import model as layout
 from embr_engine.tasks.poses.deep.backbone import TAPS
 from embr_engine.tasks.poses.deep.head import weight_shapes
 from embr_engine.tasks.poses.deep.relations import TYPES

@@ -10,12 +10,11 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.skeleton import Box
-from embr_engine.tasks.poses import pyramid
-from embr_engine.tasks.poses.colours import ColourCrop
-from embr_engine.tasks.poses.deep.localisation import prepare_deep
+from embr_engine.tasks.poses import hog
+from embr_engine.tasks.poses.deep.levels import prepare_deep
 from embr_engine.tasks.poses.inference import Messages
 from embr_engine.tasks.poses.model import DeepModel, HogModel, PoseModel
-from embr_engine.tasks.poses.prepared import PreparedPerson
+from embr_engine.tasks.poses.prepared import ColourCrop, PreparedPerson
 from embr_engine.tasks.poses.responses import FilterBank
 
 MAX_CELLS = 13_500  # on the finest level; every PARSE image has fewer
@@ -59,25 +58,25 @@ def _prepare_pyramid(image: np.ndarray, model: HogModel, box: Box | None) -> Pre
         image, origin, scale = _cut_out(image, box, model)
         most_levels = 1 + round(model.levels_per_octave * math.log2(BOX_FILLS[1] / BOX_FILLS[0]))
     height, width = image.shape[:2]
-    shortest = pyramid.MIN_CELLS * model.cell_size
+    shortest = hog.MIN_CELLS * model.cell_size
     size = max(round(width * scale), shortest), max(round(height * scale), shortest)
     if size != (width, height):
         image = np.asarray(
             Image.fromarray(image).resize(size, Image.Resampling.BICUBIC, reducing_gap=3)
         )
-    count = int(min(pyramid.level_count(image.shape, model), most_levels))
+    count = int(min(hog.level_count(image.shape, model), most_levels))
     with single_threaded_blas():
         bank = FilterBank(model.filters)
         levels = tuple(
             Messages(model.tree, bank.responses(features))
-            for features in pyramid.feature_pyramid(image, model, count)
+            for features in hog.feature_pyramid(image, model, count)
         )
     cells = model.cell_size * 2 ** (np.arange(count) / model.levels_per_octave)
     cell_sizes = np.outer(cells, (width / size[0], height / size[1]))
     return PreparedPerson(
         model=model,
         levels=levels,
-        origins=origin + pyramid.cell_centres(np.zeros(2), model.filter_side) * cell_sizes - 0.5,
+        origins=origin + hog.cell_centres(np.zeros(2), model.filter_side) * cell_sizes - 0.5,
         steps=cell_sizes[..., None] * np.eye(2),
         part_side=model.filter_side,
     )
@@ -93,7 +92,7 @@ def _check_size(shape: tuple[int, ...], shortest: int) -> None:
 
 
 def _whole_photo_scale(shape: tuple[int, ...], model: HogModel) -> float:
-    _check_size(shape, pyramid.MIN_CELLS * model.cell_size)
+    _check_size(shape, hog.MIN_CELLS * model.cell_size)
     shorter, longer = sorted(shape[:2])
     if longer < ENLARGE_BELOW:
         return 2.0

@@ -15,12 +15,10 @@ from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.poses import enumeration
 from embr_engine.tasks.poses.consensus import blend_poses
 from embr_engine.tasks.poses.features import pose_features
-from embr_engine.tasks.poses.inference import FREE, Messages
+from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence_of
-from embr_engine.tasks.poses.solver import PoseSolver
-from embr_engine.tasks.poses.variants import cue_sets
 
 # A network's scores are smooth, so a penalty on one cell and type would only jog a part.
 _DEEP_REACH = 1.5
@@ -134,3 +132,23 @@ def build_pose_problem(
     order = BODY.mirror_order if from_behind else list(range(len(BODY.joints)))
     points = BODY.arrange(pins or {})
     return PoseProblem(person.reaching(points[~np.isnan(points[:, 0])]), points, order)
+
+
+def cue_sets(problem: "PoseProblem") -> list[tuple[Solvable, float]]:
+    """The model at two λ; trusting the photo more than its springs; and trusting it less."""
+    return [(problem, 1), (problem, 0.4), (_Sprung(problem, 0.4), 1), (_Sprung(problem, 2.5), 1)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Sprung:
+    """With springs of another stiffness. To be quick, it keeps to the MAP's level."""
+
+    plain: "PoseProblem"
+    stiffness: float
+
+    def open_solver(self) -> PoseSolver:
+        levels, level = list(self.plain.person.levels), self.plain.open_solver().solve()[0, 0]
+        old = levels[level]
+        tree = old.tree._replace(springs=old.tree.springs * np.float32(self.stiffness))
+        levels[level] = Messages(tree, old.unary, relations=old.relations)
+        return self.plain.solver_on(levels).kept_to(level)

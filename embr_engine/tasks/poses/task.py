@@ -11,9 +11,8 @@ from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import BODY
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
-from embr_engine.project.pose_object import Box, Points, PoseObject
+from embr_engine.imaging.skeleton import BODY, BODY_SKELETON
+from embr_engine.project.objects import Box, Points, PoseObject
 from embr_engine.tasks.poses.doubt import label_disagreement
 from embr_engine.tasks.poses.model import PoseModel
 

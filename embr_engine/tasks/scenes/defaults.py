@@ -1,6 +1,6 @@
 """The steering for pasting, chosen on photos that the scorer in use had not learned from."""
 
-from embr_engine.decision.defaults import Defaults
+from embr_engine.decision.steering import Defaults
 
 LOSSES = ("mean-iou", "hamming", "zero-one")
 

@@ -19,8 +19,8 @@ from embr_engine.project.classes import BACKGROUND, IGNORE
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
+from embr_engine.tasks.scenes.proposals import shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
-from embr_engine.tasks.scenes.sizes import shrunk
 
 VOID = voc.VOID
 _SPLIT_FOLDER = Path("ImageSets", "Segmentation")

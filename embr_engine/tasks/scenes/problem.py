@@ -1,7 +1,7 @@
 """Labelling a whole scene, as a ``Problem``. A labelling gives each proposal a class, or 0."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 
 import numpy as np
@@ -16,14 +16,14 @@ from embr_engine.tasks.scenes.edits import NO_EDITS, Edits, Segment
 from embr_engine.tasks.scenes.features import scene_features
 from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.scenes.prepared import PreparedScene
-from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.proposals import Proposals, enlarged, enlarged_mask, shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 from embr_engine.tasks.scenes.scorer_file import load_scorer
-from embr_engine.tasks.scenes.sizes import enlarged, enlarged_mask, shrunk
-from embr_engine.tasks.scenes.variants import cue_sets
 
 SAME_OBJECT = 0.5  # the IoU with an edit's mask from which a proposal counts as that mask
 MAX_BARRED = 0.3  # of a proposal, by removals of the class that it is given
+
+_CLASSIC_LEANING, _DEEP_LEANING = 0.06, 0.15  # of the threshold
 
 
 @dataclass(frozen=True)
@@ -222,3 +222,15 @@ def build_scene_problem(scene: PreparedScene, edits: Edits = NO_EDITS) -> SceneP
     for label, inside in barred.items():
         table[weighted @ inside > MAX_BARRED * areas[:count], label] = -np.inf
     return SceneProblem(scene, edits, classes, proposals, table, pinned, barred)
+
+
+def cue_sets(problem: "SceneProblem") -> list[tuple[Solvable, float]]:
+    """The model at two λ, and with less and more say for the background."""
+    step = _CLASSIC_LEANING if problem.scene.scorer.cues is None else _DEEP_LEANING
+
+    def leaning(change: float) -> "SceneProblem":
+        table = problem.table.copy()
+        table[:, 0] += change
+        return replace(problem, table=table)
+
+    return [(problem, 1), (leaning(-step), 2), (problem, 4), (leaning(step), 2)]

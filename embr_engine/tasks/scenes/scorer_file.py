@@ -13,7 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
-from embr_engine.tasks.scenes.classic.mirroring import FOLDED_LENGTH
+from embr_engine.tasks.scenes.classic.pooling import FOLDED_LENGTH
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 
 FORMAT_VERSION = 1

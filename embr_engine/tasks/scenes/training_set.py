@@ -9,8 +9,8 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.scenes.examples import VOID, Example
+from embr_engine.tasks.scenes.proposals import at_working_size
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.sizes import at_working_size
 
 OnProgress = Callable[[str, int, int], None]
 """Called with a stage's name, the steps done and the steps in all. It may raise, to cancel."""

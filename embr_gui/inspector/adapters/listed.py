@@ -16,8 +16,14 @@ from embr_engine.project.classes import BACKGROUND
 from embr_engine.tasks.listed.pixel_losses import PixelMaps
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_gui.canvas.raster import resize_labels
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
-from embr_gui.inspector.adapters.matching import class_map, nearest_mask, nearest_pose
+from embr_gui.inspector.adapters.base import (
+    CardJudge,
+    Dial,
+    Layer,
+    class_map,
+    nearest_mask,
+    nearest_pose,
+)
 from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.listed.source import CandidateList

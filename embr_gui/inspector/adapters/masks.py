@@ -13,8 +13,7 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_gui.canvas.raster import edges_of, resize_labels
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
-from embr_gui.inspector.adapters.matching import nearest_mask
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, nearest_mask
 from embr_gui.inspector.pictures import as_picture, heat_colours, packed, side_colours
 from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult

@@ -15,8 +15,7 @@ from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import PersonProblem
 from embr_gui.canvas.drawing import HALO
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
-from embr_gui.inspector.adapters.matching import nearest_pose
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, nearest_pose
 from embr_gui.inspector.pictures import as_picture, response_colours
 from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult

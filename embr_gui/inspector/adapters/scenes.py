@@ -13,8 +13,7 @@ from embr_engine.formats.voc import VOID
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import BACKGROUND
 from embr_gui.canvas.raster import edges_of
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer
-from embr_gui.inspector.adapters.matching import class_map
+from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, class_map
 from embr_gui.inspector.pictures import as_picture, heat_colours, with_opacity
 from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult

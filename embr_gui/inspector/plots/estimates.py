@@ -12,7 +12,7 @@ from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.tasks.answers import allowed_labellings
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.latest import Latest
+from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import draw_dot
 from embr_gui.inspector.plots.series import ByIndex
 from embr_gui.jobs.worker import Job

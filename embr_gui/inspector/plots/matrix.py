@@ -6,10 +6,10 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from embr_gui.canvas.drawing import fill_rects
 from embr_gui.inspector.pictures import as_picture, heat_colours
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, candidate_name, count_ticks
 from embr_gui.state.gallery import RISK_SCALES, GalleryState
-from embr_gui.widgets.batches import fill_rects
 
 WEIGHT_HEIGHT, RISK_WIDTH, KEY_WIDTH, GAP = 22, 36, 54, 3
 MAX_CELLS = 500  # along a side: a screen shows no more

@@ -13,11 +13,11 @@ from embr_engine.decision.picks import PICKS
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.inspector.analysis import winners
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.latest import Latest
+from embr_gui.inspector.page import Latest
 from embr_gui.inspector.pictures import as_picture
 from embr_gui.inspector.plots.figure import Align, Figure
 from embr_gui.jobs.worker import Job
-from embr_gui.panels.grades import lineage
+from embr_gui.panels.card import lineage
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.scales import STEPS, LogScale
 

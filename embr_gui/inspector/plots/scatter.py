@@ -8,9 +8,9 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.inspector.analysis import lay_out
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.latest import Latest
+from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_dot
-from embr_gui.panels.grades import lineage
+from embr_gui.panels.card import lineage
 from embr_gui.state.gallery import RISK_SCALES, GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import translucent

@@ -10,9 +10,9 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.analysis import accuracy_by_count
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.latest import Latest
+from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
-from embr_gui.panels.grades import lineage
+from embr_gui.panels.card import lineage
 from embr_gui.state.gallery import GalleryState
 
 NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how right the candidates are."

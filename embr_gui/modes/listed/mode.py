@@ -17,8 +17,7 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
 from embr_gui.commands.opening import Opener
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.listed.cards import ListedCards
-from embr_gui.modes.listed.overlay import ListedOverlay
+from embr_gui.modes.listed.overlay import ListedCards, ListedOverlay
 from embr_gui.modes.listed.source import CandidateList, check_photo, find_photo, read_list
 from embr_gui.modes.listed.task import CONTROLS, ListedObject, controls_for
 from embr_gui.panels.mode import CardArtist, Demo, Wording

@@ -14,7 +14,7 @@ from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import unnamed_skeleton
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.image import image_size, is_image_name
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
 from embr_engine.tasks.listed.problem import ListedProblem

@@ -8,7 +8,7 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.decision.problem import Labelling
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.raster import Raster
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job

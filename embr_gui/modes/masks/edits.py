@@ -7,8 +7,9 @@ from typing import Any, cast
 import numpy as np
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject, ShownMask
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
+from embr_engine.project.objects import MaskObject, ShownMask
 from embr_engine.tasks.masks.task import exact_mask, needs_solver
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.jobs.requests import PickOverrides

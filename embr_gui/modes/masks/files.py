@@ -8,8 +8,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.formats import masks
 from embr_engine.imaging.hints import BACKGROUND, OBJECT
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Ink, Patch
+from embr_engine.project.objects import MaskObject
 from embr_engine.tasks.masks.task import hints_for
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.modes.masks.edits import MaskEdits

@@ -10,9 +10,8 @@ from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
 from embr_engine.tasks.samples import mask_sample
-from embr_gui.canvas.box_tool import BoxTool
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.masks.edits import MaskEdits

@@ -8,8 +8,7 @@ from PySide6.QtCore import QObject, QSettings
 
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.store import Store
-from embr_engine.tasks.masks.model import DEFAULT_MODEL
-from embr_engine.tasks.masks.model_file import load_scribble_model
+from embr_engine.tasks.masks.model import DEFAULT_MODEL, load_scribble_model
 from embr_gui.modes.masks.task import CONTROLS
 from embr_gui.modes.memory import FolderMemory
 from embr_gui.state.app_state import AppState

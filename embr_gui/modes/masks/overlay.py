@@ -7,8 +7,8 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Mark
+from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import draw_box, draw_marker
 from embr_gui.canvas.raster import Raster, draw_indexed, draw_labels, render_mask

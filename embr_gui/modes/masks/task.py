@@ -10,7 +10,8 @@ from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import DEFAULT_CLASS, ClassList
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject
 from embr_engine.tasks.masks.defaults import (
     DIVERSITY_RANGES,
     OFFERED_GENERATORS,
@@ -20,8 +21,7 @@ from embr_engine.tasks.masks.defaults import (
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, ScribbleModel
 from embr_engine.tasks.masks.task import hints_for, needs_solver
 from embr_gui.jobs.requests import DeepTask, EncoderInput
-from embr_gui.modes.generators import generator_choices
-from embr_gui.panels.mode import Controls
+from embr_gui.panels.mode import Controls, generator_choices
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto

@@ -7,8 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainter, QTransform
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, BODY_SKELETON, StoredSkeleton
 from embr_gui.canvas.drawing import HALO, round_pen
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.modes.poses.figures import limb_colours

@@ -6,7 +6,7 @@ from pathlib import Path
 from embr_engine.base.wording import counted
 from embr_engine.formats.coco_keypoints import save_poses
 from embr_engine.networks.cues import DeepCues
-from embr_engine.project.pose_object import Box
+from embr_engine.project.objects import Box
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import new_people
 from embr_gui.jobs.worker import Job

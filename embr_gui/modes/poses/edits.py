@@ -5,8 +5,7 @@ from typing import cast
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
-from embr_engine.project.objects import Source
-from embr_engine.project.pose_object import Box, PoseObject, Visibility
+from embr_engine.project.objects import Box, PoseObject, Source, Visibility
 from embr_engine.tasks.poses.task import MIN_BOX, box_within, can_solve
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.jobs.requests import NO_OVERRIDES

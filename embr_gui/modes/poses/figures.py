@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPolygonF
 
-from embr_engine.imaging.stored_skeleton import Side, StoredSkeleton
-from embr_engine.project.pose_object import Point, PoseObject
+from embr_engine.imaging.skeleton import Side, StoredSkeleton
+from embr_engine.project.objects import Point, PoseObject
 from embr_gui.canvas.drawing import HALO, TAG_HEIGHT, draw_pill, draw_with_halo, round_pen
 from embr_gui.canvas.view import View
 from embr_gui.widgets.text import sized_font

@@ -13,7 +13,7 @@ from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import can_solve, label_risk

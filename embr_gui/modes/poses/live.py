@@ -5,7 +5,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.steering import Steering
-from embr_engine.project.pose_object import Point, PoseObject
+from embr_engine.project.objects import Point, PoseObject
 from embr_gui.jobs.requests import ProblemKey
 from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs
 from embr_gui.jobs.worker import Job

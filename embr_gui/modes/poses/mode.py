@@ -9,11 +9,10 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from embr_engine.project.document import Document
-from embr_engine.project.pose_object import Box, PoseObject
+from embr_engine.project.objects import Box, PoseObject
 from embr_engine.tasks.samples import pose_sample
-from embr_gui.canvas.box_tool import BoxTool
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.commands.all import Commands
 from embr_gui.modes.poses.cards import PoseCards
 from embr_gui.modes.poses.commands import FACING, PoseCommands

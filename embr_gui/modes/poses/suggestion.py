@@ -1,7 +1,7 @@
 """The pose that a photo is opened with, unless nobody is on it."""
 
 from embr_engine.project.document import Document
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.task import TASK, problem_of
 from embr_gui.state.app_state import AppState

@@ -11,11 +11,11 @@ import numpy as np
 from embr_engine.base.files import naming_failures
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY_SKELETON
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.pose_object import Box, PoseObject
+from embr_engine.project.objects import Box, PoseObject
 from embr_engine.tasks.poses.defaults import (
     DIVERSITY_RANGES,
     OFFERED_GENERATORS,
@@ -32,8 +32,7 @@ from embr_engine.tasks.poses.task import (
     prepare_box,
 )
 from embr_gui.jobs.requests import DeepTask, EncoderInput, NoAnswerError
-from embr_gui.modes.generators import generator_choices
-from embr_gui.panels.mode import Controls
+from embr_gui.panels.mode import Controls, generator_choices
 from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:

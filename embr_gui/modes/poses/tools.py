@@ -9,10 +9,9 @@ from PySide6.QtGui import QPainter, QPolygonF
 
 from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.project.pose_object import Box, PoseObject
-from embr_gui.canvas.box_tool import BoxTool
+from embr_engine.project.objects import Box, PoseObject
 from embr_gui.canvas.drawing import draw_tag, draw_with_halo
-from embr_gui.canvas.tool import Tool
+from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.canvas.view import View
 from embr_gui.modes.poses.edits import LIMBS, PoseEdits
 from embr_gui.modes.poses.figures import from_canvas, handles, joint_name, on_screen, tray

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.scene_object import SceneObject, StoredSegment
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject, SceneObject, StoredSegment
 from embr_engine.project.scenes import MAX_COVERED, shown_segments
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.modes.scenes.colours import ClassColours

@@ -10,7 +10,7 @@ import numpy as np
 from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
-from embr_engine.project.scene_object import StoredSegment
+from embr_engine.project.objects import StoredSegment
 from embr_engine.project.scenes import shown_segments, stored_segments
 from embr_gui.canvas.raster import Raster
 
@@ -67,7 +67,7 @@ def candidate_layout(problem: "SceneProblem", labelling: Labelling, document: Do
     """At the working size, which is quick enough to follow a slider."""
     from scipy import ndimage
 
-    from embr_engine.tasks.scenes.sizes import shrunk
+    from embr_engine.tasks.scenes.proposals import shrunk
 
     pasted, pins, proposals = problem.pasted(labelling), problem.edits.pinned, problem.proposals
     classes = problem.region_classes(labelling)

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QPointF, QSettings
 from PySide6.QtGui import QAction
 
 from embr_engine.project.document import Document
-from embr_engine.project.scene_object import SceneObject
+from embr_engine.project.objects import SceneObject
 from embr_engine.tasks.samples import scene_sample
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands

@@ -21,7 +21,7 @@ from embr_gui.modes.scenes.model_library import SceneModelLibrary
 from embr_gui.modes.scenes.models import SceneModel
 from embr_gui.modes.scenes.task import TASK, scene_for
 from embr_gui.state.app_state import AppState
-from embr_gui.state.history import HistoryStep
+from embr_gui.state.session import HistoryStep
 from embr_gui.widgets.notices import Notices
 
 TOPIC = "pre-labelling"

@@ -13,10 +13,8 @@ from embr_gui.panels.class_box import ClassBox
 from embr_gui.panels.objects import END_WIDTH, ROW_HEIGHT, draw_object_row, end_icon_area
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import PanelList, RowDelegate
-from embr_gui.widgets.icons import draw_icon
-from embr_gui.widgets.rows import Rows
-from embr_gui.widgets.theme import Themes
+from embr_gui.widgets.controls import PanelList, RowDelegate, Rows
+from embr_gui.widgets.theme import Themes, draw_icon
 
 ROLES = {
     "pasted": "Pasted by the model. Click the pin to keep it.",

@@ -12,7 +12,7 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import DEFAULT_CLASS, ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.scene_object import SceneObject
+from embr_engine.project.objects import SceneObject
 from embr_engine.project.scenes import edits_of, stored_segments
 from embr_engine.tasks.scenes.defaults import (
     DIVERSITY_RANGES,
@@ -21,9 +21,8 @@ from embr_engine.tasks.scenes.defaults import (
     default_steering,
 )
 from embr_gui.jobs.requests import DeepTask, EncoderInput
-from embr_gui.modes.generators import generator_choices
 from embr_gui.modes.scenes.models import SHIPPED, SceneModel
-from embr_gui.panels.mode import Controls
+from embr_gui.panels.mode import Controls, generator_choices
 from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:

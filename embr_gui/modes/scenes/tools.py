@@ -2,24 +2,100 @@
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from dataclasses import dataclass
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QPainter
 
+from embr_engine.project.objects import StoredSegment
 from embr_gui.canvas.drawing import draw_box, draw_tag
-from embr_gui.canvas.raster import render_mask
+from embr_gui.canvas.raster import Raster, render_mask
 from embr_gui.canvas.tool import Tool
 from embr_gui.canvas.view import View
 from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Point
 from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.offers import SegmentOffer, best_in_box, offers_at
 from embr_gui.widgets.notices import Notices
+
+if TYPE_CHECKING:
+    from embr_engine.tasks.scenes.prepared import PreparedScene
+    from embr_engine.tasks.scenes.problem import SceneProblem
+
 
 STEADY = 14  # on screen: a pointer that strays less keeps its offer, and is not dragging
 OFFER_OPACITY = 0.2
+
+
+@dataclass(frozen=True)
+class SegmentOffer:
+    scene: "PreparedScene"
+    proposal: int
+    wanted: str  # the class to paste it as, or "" for its best
+
+    @property
+    def label(self) -> str:
+        return self.wanted or self.scene.scorer.classes[self.scene.scores[self.proposal].argmax()]
+
+    @property
+    def score(self) -> float | None:
+        classes = self.scene.scorer.classes
+        if self.label not in classes:
+            return None
+        return round(float(self.scene.scores[self.proposal, classes.index(self.label)]), 3)
+
+    @cached_property
+    def raster(self) -> Raster:
+        return Raster.covering(self.scene.proposals.mask(self.proposal), self.scene.shape)
+
+    def segment(self, problem: "SceneProblem") -> StoredSegment:
+        mask = problem.proposal_mask(self.proposal)
+        return StoredSegment(label=self.label, mask=mask, score=self.score)
+
+
+def offers_at(scene: "PreparedScene", x: float, y: float, wanted: str) -> tuple[list[int], int]:
+    """The proposals that cover a point, the smallest first, and the place of the best one."""
+    found, classes = scene.proposals_at(x, y), scene.scorer.classes
+    if not found:
+        return [], 0
+    best = found[0]
+    if wanted in classes:
+        best = found[scene.scores[found, classes.index(wanted)].argmax()]
+    found.sort(key=scene.proposals.areas.__getitem__)
+    return found, found.index(best)
+
+
+def best_in_box(scene: "PreparedScene", box: tuple[float, float, float, float]) -> int | None:
+    """The proposal whose own box has the greatest IoU with this one."""
+    corners = _boxes(scene)
+    wanted = np.clip(box, 0, scene.shape[::-1] * 2)
+    starts, ends = np.maximum(corners[:, :2], wanted[:2]), np.minimum(corners[:, 2:], wanted[2:])
+    shared = (ends - starts).clip(0).prod(axis=1)
+    if not shared.any():
+        return None
+    areas = (corners[:, 2:] - corners[:, :2]).prod(axis=1) + (wanted[2:] - wanted[:2]).prod()
+    return int((shared / (areas - shared)).argmax())
+
+
+@lru_cache(maxsize=1)
+def _boxes(scene: "PreparedScene") -> np.ndarray:
+    """K×4: left, top, right and bottom, on the photo."""
+    from scipy import ndimage
+
+    regions, members = scene.proposals.regions, scene.proposals.members
+    windows = ndimage.find_objects(regions + 1, members.shape[1])
+    # The far edges are negated, so that the least of each column is the proposal's.
+    edges = np.array(
+        [
+            (each[1].start, each[0].start, -each[1].stop, -each[0].stop) if each else [np.inf] * 4
+            for each in windows
+        ]
+    )
+    boxes = np.abs([edges[inside].min(axis=0) for inside in members])
+    return boxes * np.tile(np.divide(scene.shape, regions.shape)[::-1], 2)
 
 
 class SegmentTool(Tool):

@@ -14,7 +14,7 @@ import pytest
 from embr_engine.base import workers
 from embr_engine.base.errors import EmbrError
 from embr_engine.cli import segment
-from embr_engine.folder.resume import JOURNAL_NAME, Journal
+from embr_engine.folder.report import JOURNAL_NAME, Journal
 
 SEGMENT = "segment set/images --scribbles set/scribbles --superpixels 100 --candidates 4"
 

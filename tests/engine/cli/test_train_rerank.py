@@ -7,8 +7,9 @@ from PIL import Image
 
 from embr_engine import ScribbleModel, segment
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
 SMALL = "--superpixels 100 -j 1"

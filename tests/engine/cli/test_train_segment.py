@@ -15,10 +15,10 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import write_atomically
 from embr_engine.base.outputs import output_file
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
-from embr_engine.tasks.masks.model import CueMix, EdgeMix, LearnedModel
-from embr_engine.tasks.masks.model_file import load_scribble_model
+from embr_engine.tasks.masks.model import CueMix, EdgeMix, LearnedModel, load_scribble_model
 from embr_engine.tasks.masks.training import samples
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER
 

@@ -26,26 +26,24 @@ from embr_engine.decision.risk import weigh
 from embr_engine.evaluation.data_sets import read_cases
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
-from embr_engine.folder.report import write_report
-from embr_engine.folder.resume import JOURNAL_NAME, Journal, fingerprint_of
+from embr_engine.folder.report import JOURNAL_NAME, Journal, fingerprint_of, write_report
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.masks import load_mask, load_scribbles, save_mask, save_scribbles
 from embr_engine.formats.nbest import read_nbest
 from embr_engine.imaging.image import image_size, load_image, load_thumbnail
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY_SKELETON
 from embr_engine.imaging.video import MANIFEST, read_manifest, unpack_video
 from embr_engine.project import places
 from embr_engine.project.classes import read_class_names
 from embr_engine.project.exported import EXPORT_LIST, exported_files
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.listed.problem import ListedProblem
-from embr_engine.tasks.masks.model import LearnedModel
-from embr_engine.tasks.masks.model_file import load_scribble_model, save_scribble_model
+from embr_engine.tasks.masks.model import LearnedModel, load_scribble_model, save_scribble_model
 from embr_engine.tasks.masks.task import hints_for
-from embr_engine.tasks.poses.layout import UPPER_BODY_PARENTS
+from embr_engine.tasks.poses.model import UPPER_BODY_PARENTS
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.task import person_problem, prepare_box
 from embr_engine.tasks.poses.training.checkpoint import load_checkpoint, save_checkpoint

@@ -18,11 +18,10 @@ from embr_engine.folder.report import decided
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.answers import answer_fields, answer_to
-from embr_engine.tasks.masks.constraints import constrain
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
-from embr_engine.tasks.masks.seeds import find_seeds
+from embr_engine.tasks.masks.seeds import constrain, find_seeds
 from embr_engine.tasks.registry import TASKS
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.problem import build_scene_problem

@@ -9,9 +9,8 @@ from hypothesis import strategies as st
 from embr_engine import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.losses import hamming_loss, iou_loss, zero_one_loss
-from embr_engine.decision.risk import decide, softmax_weights
+from embr_engine.decision.risk import by_variety, decide, softmax_weights
 from embr_engine.decision.steering import Steering
-from embr_engine.decision.variety import by_variety
 
 PLAIN = Steering(generator="divmbest", diversity=0.1, candidates=50, temperature=1.0, loss="iou")
 seeds = st.integers(0, 10_000)

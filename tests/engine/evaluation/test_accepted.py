@@ -6,10 +6,10 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.evaluation.accepted import tune_on_accepted
 from embr_engine.evaluation.accepted_cases import accepted_cases
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import ScribbleModel

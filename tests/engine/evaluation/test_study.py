@@ -13,10 +13,9 @@ from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import Grid, Place, Variant
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, Experiment
 from embr_engine.evaluation.plan import Plan
-from embr_engine.evaluation.pose_measures import apk
 from embr_engine.evaluation.study import GridSearch, searches_of
 from embr_engine.evaluation.trials import Trials
-from embr_engine.imaging.pose_measures import joint_errors, pck, pck_loss, pcp
+from embr_engine.imaging.pose_measures import apk, joint_errors, pck, pck_loss, pcp
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.poses.detection import MAX_OVERLAP, suppress
 from embr_engine.tasks.poses.evaluation import covers

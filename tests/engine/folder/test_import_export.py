@@ -8,8 +8,8 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Polygon
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 

@@ -14,12 +14,10 @@ from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
-from embr_engine.project.document import MaskObject
 from embr_engine.project.marks import Stroke
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import MaskObject, PoseObject, SceneObject, StoredSegment
 from embr_engine.project.review import accept
-from embr_engine.project.scene_object import SceneObject, StoredSegment
 from embr_engine.project.store import Store
 
 SQUARE = PixelMask.from_array(np.ones((6, 6), bool), 2, 3)

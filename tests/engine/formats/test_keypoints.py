@@ -12,9 +12,8 @@ from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.keypoints import COCO_SKELETON
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
-from embr_engine.project.document import MaskObject
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
 
 FROZEN = Path(__file__).parents[1] / "project" / "version1_poses.json"

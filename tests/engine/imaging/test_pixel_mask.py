@@ -3,8 +3,7 @@ from hypothesis import given
 from hypothesis.extra.numpy import array_shapes, arrays
 from pycocotools import mask as coco_mask
 
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.run_lengths import compress_runs, parse_runs
+from embr_engine.imaging.pixel_mask import PixelMask, compress_runs, parse_runs
 
 
 @given(arrays(bool, array_shapes(min_dims=2, max_dims=2, max_side=12)))

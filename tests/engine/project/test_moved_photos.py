@@ -9,13 +9,12 @@ from skimage import data
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import export_annotations
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY_SKELETON
 from embr_engine.project import moved_photos
 from embr_engine.project import store as store_module
-from embr_engine.project.document import MaskObject
 from embr_engine.project.moved_photos import follow_photos
+from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.places import remember_place
-from embr_engine.project.pose_object import PoseObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import PhotoChangedError, Store
 

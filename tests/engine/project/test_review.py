@@ -1,6 +1,7 @@
 import pytest
 
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.review import accept, drafts_below, rating_in_words, review_queue
 from embr_engine.project.summary import Summary
 

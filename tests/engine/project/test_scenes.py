@@ -8,8 +8,8 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
-from embr_engine.project.scene_object import SceneObject, StoredSegment
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject, SceneObject, StoredSegment
 from embr_engine.project.scenes import edits_of, instances_of
 from embr_engine.project.store import Store, UnreadableError
 from embr_engine.project.summary import Summary

@@ -3,8 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Patch, Polygon, Stroke, rasterise
+from embr_engine.project.objects import MaskObject
 from embr_engine.tasks.masks.task import complete, hints_for, needs_solver
 
 

@@ -9,7 +9,7 @@ from skimage import data
 from benchmarks.accuracy.tracking import jitter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.imaging.stored_skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY_SKELETON
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track

@@ -9,7 +9,7 @@ from typer.testing import CliRunner
 
 from embr_engine.cli.main import app
 from embr_engine.folder import frame_finder
-from embr_engine.tracking import limits
+from embr_engine.tracking import defaults
 from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
 
 
@@ -84,7 +84,7 @@ def test_refusals_write_nothing(run, arguments, message):
 
 
 def test_too_many_frames_are_refused(run, monkeypatch):
-    monkeypatch.setattr(limits, "MOST_FRAMES", 2)
+    monkeypatch.setattr(defaults, "MOST_FRAMES", 2)
     assert "3 frames are past" in str(run("track", "frames").exception)
 
 

@@ -7,13 +7,13 @@ import pytest
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.evaluation import accepted
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.poses.defaults import default_steering as pose_steering
 from embr_engine.tasks.samples import mask_sample
 from embr_gui.inspector import tour as tour_module
-from embr_gui.inspector.tour_script import STOPS
+from embr_gui.inspector.tour import STOPS
 
 
 def test_a_preset_carries_the_steering_there_and_back(context, answer, tmp_path):

@@ -8,7 +8,7 @@ from scipy.io import savemat
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import pck
-from embr_engine.project.document import MaskObject
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
 

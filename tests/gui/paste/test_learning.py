@@ -8,7 +8,8 @@ from PIL import Image, ImageDraw
 from benchmarks.window.driver import RIGHT
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject
 from embr_engine.project.scenes import LEARNED_FILES, instances_of, solve_scene
 from embr_engine.project.store import Store
 from embr_engine.tasks.scenes.prepared import prepare_scene

@@ -6,9 +6,8 @@ import pytest
 from PySide6.QtWidgets import QMessageBox
 
 from benchmarks.window.driver import RIGHT
-from embr_engine.project.document import MaskObject
 from embr_engine.project.mask_settings import mask_settings
-from embr_engine.project.scene_object import SceneObject
+from embr_engine.project.objects import MaskObject, SceneObject
 from embr_engine.project.store import Store
 
 

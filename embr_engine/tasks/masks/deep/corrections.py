@@ -13,7 +13,7 @@ from embr_engine.tasks.masks.correction_cues import Side, by_side
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
-from embr_engine.tasks.masks.deep.prompts import make_prompt, places_of, spread_points
+from embr_engine.tasks.masks.deep.proposals import make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 

@@ -9,10 +9,9 @@ from embr_engine.decision.losses import iou_loss
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.regions import Regions
 from embr_engine.imaging.resample import stretched
-from embr_engine.tasks.masks.constraints import Constraints, constrain
 from embr_engine.tasks.masks.deep.fusion import Fusion
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
-from embr_engine.tasks.masks.seeds import Seeds
+from embr_engine.tasks.masks.seeds import Constraints, Seeds, constrain
 
 MAX_ALTERNATIVES = 5
 MIN_DIFFERENCE = 0.03  # in IoU, from the fused mask and the other alternatives

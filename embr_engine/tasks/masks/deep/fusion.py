@@ -9,9 +9,7 @@ from scipy.special import expit, softmax
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.deep.encoding import Encoding
-from embr_engine.tasks.masks.deep.prompts import read_marks
-from embr_engine.tasks.masks.deep.proposals import propose
-from embr_engine.tasks.masks.deep.ranking import mask_measurements
+from embr_engine.tasks.masks.deep.proposals import mask_measurements, propose, read_marks
 from embr_engine.tasks.masks.deep.similarity import DIRECT, look_alikes, look_measurements
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds

@@ -1,23 +1,100 @@
-"""Asking SAM about one object's hints, in three rounds. Maps here are on SAM's square grid."""
+"""Asking SAM about one object's hints, and how far each of its masks is to be believed."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 from scipy.special import expit
 
-from embr_engine.networks.sam import SamImage
-from embr_engine.tasks.masks.deep.prompts import (
-    Marks,
-    make_prompt,
-    nearest_of,
-    places_of,
-    spread_points,
-)
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
+from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, SamImage, stability
+from embr_engine.tasks.masks.deep.encoding import Encoding
+from embr_engine.tasks.masks.photo_features import PhotoFeatures
+
+MAX_PIXELS = 2000  # of a stroke, to choose points among
+MIN_GAP = 0.03  # between points: several on one dot would tell SAM that the object is tiny
 
 ROUNDS = 3
 MASKS_A_ROUND = 4  # SAM's single mask, then its three alternatives, of which the first is the whole
 MAX_OBJECTS = 4  # strokes that are asked about one by one
+
+
+@dataclass(frozen=True, eq=False)
+class Prompt:
+    points: np.ndarray  # P×2 (x, y) from 0 to 1
+    kinds: np.ndarray
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """Hints as places (x, y) from 0 to 1."""
+
+    inside: np.ndarray  # P×2, never empty
+    strokes: np.ndarray  # P: the stroke that each of those lies on, from 0
+    outside: np.ndarray
+    box: np.ndarray | None  # two corners
+    is_guessed: bool  # no stroke or mask says where the object is
+
+
+def read_marks(hints: Hints, seeded: np.ndarray) -> Marks:
+    """``seeded`` flags the pixels of the object's seeds, which stand in for missing strokes."""
+    pixels = hints.marks == OBJECT
+    is_guessed = hints.start is None and not pixels.any()
+    inside = places_of(seeded if is_guessed else pixels)
+    if hints.start is not None:
+        # A correction is small beside its mask, and needs as many places to be heard.
+        kept = places_of(seeded & hints.start)
+        inside = np.vstack([inside, kept[:: len(kept) // max(len(inside), 100) + 1]])
+        inside = inside if len(inside) else places_of(seeded)
+    strokes = np.zeros(len(inside), int)
+    if hints.start is None and not is_guessed:
+        columns, rows = (inside * pixels.shape[::-1]).astype(int).T
+        numbers = ndimage.label(pixels, np.ones((3, 3)))[0][rows, columns]
+        strokes = np.unique(numbers, return_inverse=True)[1]
+    box = None if hints.box is None else np.reshape(hints.box, (2, 2)) / pixels.shape[::-1]
+    return Marks(inside, strokes, places_of(hints.marks == BACKGROUND), box, is_guessed)
+
+
+def make_prompt(inside: np.ndarray, outside: np.ndarray, box: np.ndarray | None = None) -> Prompt:
+    corners = np.empty((0, 2)) if box is None else box
+    kinds = [TOP_LEFT, BOTTOM_RIGHT][: len(corners)]
+    kinds += [INSIDE] * len(inside) + [OUTSIDE] * len(outside)
+    return Prompt(np.vstack([corners, inside, outside]), np.array(kinds))
+
+
+def places_of(pixels: np.ndarray) -> np.ndarray:
+    """The (x, y), from 0 to 1, of an even sample of the flagged pixels."""
+    flagged = np.flatnonzero(pixels)
+    rows, columns = np.divmod(flagged[:: len(flagged) // MAX_PIXELS + 1], pixels.shape[1])
+    return (np.stack([columns, rows], axis=1) + 0.5) / pixels.shape[::-1]
+
+
+def spread_points(places: np.ndarray, count: int) -> np.ndarray:
+    """Up to ``count`` of the places, each in the middle of its own stretch of the strokes."""
+    if not len(places) or not count:
+        return places[:0]
+    centres = places[[_squares(places, places.mean(axis=0, keepdims=True)).argmax()]]
+    while len(centres) < count:
+        gaps = _squares(places, centres).min(axis=1)
+        if gaps.max() < MIN_GAP**2:
+            break
+        centres = np.vstack([centres, places[gaps.argmax()]])
+    for _ in range(4):
+        members = _squares(places, centres).argmin(axis=1) == np.arange(len(centres))[:, None]
+        centres = members @ places / np.maximum(members.sum(axis=1, keepdims=True), 1)
+    return places[np.unique(_squares(places, centres).argmin(axis=0))]
+
+
+def nearest_of(places: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """For each place, the index of about the nearest of the others."""
+    step = len(others) // 200 + 1
+    return step * KDTree(others[::step]).query(places)[1]
+
+
+def _squares(places: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    return (places[:, :1] - centres[:, 0]) ** 2 + (places[:, 1:] - centres[:, 1]) ** 2
+
 
 Answer = tuple[np.ndarray, np.ndarray]
 
@@ -85,3 +162,46 @@ def _reached(cells: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 def _box_around(places: np.ndarray) -> np.ndarray:
     return np.stack([places.min(axis=0) - 0.002, places.max(axis=0) + 0.002]).clip(0, 1)
+
+
+def mask_measurements(
+    proposals: SamProposals,
+    marks: Marks,
+    guess: np.ndarray,
+    encoding: Encoding,
+    scene: PhotoFeatures,
+) -> np.ndarray:
+    """K×D: how each mask fits the hints, the superpixels' guessed chances and the other masks."""
+    logits, regions = proposals.logits, scene.superpixels.regions
+    masks = logits > 0
+    shares = (encoding.pooling @ masks.reshape(len(masks), -1).T.astype(np.float32)).T
+    covered = shares * regions.sizes
+    areas, guessed, shared = covered.sum(axis=1) + 1, guess @ regions.sizes + 1, covered @ guess
+    overlaps = np.sqrt(covered) @ np.sqrt(covered).T
+    ious = overlaps / (areas[:, None] + areas - overlaps)
+    fits = shared / (areas + guessed - shared)
+    outlines = np.abs(np.subtract(*shares.T[regions.edges.T])).T * regions.lengths
+    lengths = outlines.sum(axis=1) + 1
+    wrongly_in = values_at(masks, marks.outside).sum(axis=1) / max(len(marks.outside), 1)
+    rounds, kinds = np.divmod(np.arange(len(masks)), MASKS_A_ROUND)
+    columns = [
+        proposals.qualities,
+        stability(logits, 1),
+        np.log(1.02 - values_at(masks, marks.inside).mean(axis=1)),
+        np.log(0.01 + wrongly_in),
+        fits,
+        fits - fits.max(),
+        shared / areas,
+        shared / guessed,
+        np.log(areas / guessed).clip(-2, 2),
+        ious[:, kinds < 2].mean(axis=1),
+        outlines @ scene.boundaries / lengths,
+        outlines @ regions.gaps(encoding.looks) / lengths,
+        np.log(lengths / np.sqrt(areas) + 1),
+        shares[:, scene.superpixels.on_frame].mean(axis=1),
+        *(rounds == one for one in range(1, ROUNDS)),
+        *(kinds == one for one in range(1, MASKS_A_ROUND)),
+        (rounds == ROUNDS - 1) & marks.strokes.any(),
+        (rounds == 0) & (marks.box is not None),
+    ]
+    return np.array(columns, np.float32).T

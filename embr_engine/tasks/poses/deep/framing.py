@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.networks.dino import PATCH
-from embr_engine.tasks.poses.layout import body_size
+from embr_engine.tasks.poses.model import body_size
 
 CLOSE_SIZE = 1.8  # the body size of a person in a close look, who then stands 225 pixels tall
 MAX_LEAN = 30  # degrees; a person who leans further is turned upright

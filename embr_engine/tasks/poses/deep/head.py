@@ -10,7 +10,7 @@ import numpy as np
 
 from embr_engine.networks.loading import device
 from embr_engine.tasks.poses.deep.relations import TYPES
-from embr_engine.tasks.poses.layout import FULL_BODY_PARENTS
+from embr_engine.tasks.poses.model import FULL_BODY_PARENTS
 
 CELLS_A_PATCH = 2  # across, and down
 PARTS = len(FULL_BODY_PARENTS)

@@ -4,8 +4,7 @@ foreshortened. The directions are fixed, so a mirrored picture only reorders the
 
 import numpy as np
 
-from embr_engine.tasks.poses.layout import FULL_BODY_MIRROR, FULL_BODY_PARENTS
-from embr_engine.tasks.poses.model import Tree
+from embr_engine.tasks.poses.model import FULL_BODY_MIRROR, FULL_BODY_PARENTS, Tree
 
 _DIRECTIONS = 8
 TYPES = _DIRECTIONS + 1

@@ -11,7 +11,7 @@ from PIL import Image
 
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE, MAX_LEAN, Crop, lean, turn
-from embr_engine.tasks.poses.layout import body_size
+from embr_engine.tasks.poses.model import body_size
 from embr_engine.tasks.poses.training.views import TrainingPatch, cut_out_person
 
 _CONTEXT = 110  # pixels around the joints, at body size 1

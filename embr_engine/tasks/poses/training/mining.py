@@ -8,12 +8,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embr_engine.tasks.poses.hog import hog
-from embr_engine.tasks.poses.inference import Messages, placement_score
+from embr_engine.tasks.poses.hog import cell_centres, hog
+from embr_engine.tasks.poses.inference import Messages, PoseSolver, placement_score
 from embr_engine.tasks.poses.model import HogModel
-from embr_engine.tasks.poses.pyramid import cell_centres
 from embr_engine.tasks.poses.responses import FilterBank
-from embr_engine.tasks.poses.solver import PoseSolver
 from embr_engine.tasks.poses.training.part_types import UNKNOWN
 from embr_engine.tasks.poses.training.views import TrainingView
 from embr_engine.tasks.poses.training.weights import WeightLayout

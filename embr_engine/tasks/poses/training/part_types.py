@@ -4,7 +4,7 @@ import numpy as np
 from scipy.cluster.vq import kmeans, vq
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.tasks.poses.layout import FULL_BODY_PARENTS
+from embr_engine.tasks.poses.model import FULL_BODY_PARENTS
 
 UNKNOWN = -1
 _RESTARTS = 5

@@ -1,7 +1,8 @@
-"""From the files and folders that users name, to patches of people and of scenery."""
+"""Labelled people and scenery to train on, from the files and folders that users name."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
 
@@ -14,20 +15,71 @@ from embr_engine.formats.exchange import Report
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point, Skeleton
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
-from embr_engine.tasks.poses.training.people import (
-    MIN_JOINTS,
-    LabelledPerson,
-    from_named_joints,
-    from_own_sides,
-)
 from embr_engine.tasks.poses.training.views import TrainingPatch, person_patch, scenery_patch
+
+MIN_JOINTS = 10
+MAX_LEAN = 45  # degrees from the vertical, for a person who counts as upright
+
+_SHOULDERS, _HIPS = [8, 9], [2, 3]
+_NECK, _HEAD_TOP = 12, 13
+_FACE = Skeleton(("left_ear", "right_ear", "left_eye", "right_eye", "nose"), (), ())
+# Along the line from between the shoulders (0) to the middle of the head (1).
+_NECK_AT, _HEAD_TOP_AT = 0.3, 1.6
 
 MAX_PEOPLE = 10_000  # from one source
 MAX_NEGATIVES = 2000
 _MAX_NOTES = 12
+
+
+@dataclass(frozen=True, eq=False)
+class LabelledPerson:
+    photo: Path
+    joints: np.ndarray
+    """14×2, 0-based, NaN where unlabelled. The sides are PARSE's: with the torso upright, the arm
+    and the leg that lie further to the image's left are called the right ones."""
+
+    @property
+    def is_usable(self) -> bool:
+        labelled = self.joints[~np.isnan(self.joints).any(axis=1)]
+        return len(np.unique(labelled, axis=0)) >= MIN_JOINTS
+
+    @property
+    def is_upright(self) -> bool:
+        across, down = _middle(self.joints[_HIPS]) - _middle(self.joints[_SHOULDERS])
+        return bool(np.degrees(np.arctan2(abs(across), down)) <= MAX_LEAN)
+
+
+def from_own_sides(photo: Path, joints: np.ndarray) -> LabelledPerson:
+    """From 14×2 joints whose sides are the person's own."""
+    down = _middle(joints[_HIPS]) - _middle(joints[_SHOULDERS])
+    rightwards = joints @ (down[1], -down[0]) if np.isfinite(down).all() else joints[:, 0]
+    joints = joints.copy()
+    for limbs in (LEGS, ARMS):
+        first, second = rightwards[limbs][:3], rightwards[limbs][:2:-1]
+        if np.nansum(second - first) < 0:
+            joints[limbs] = joints[limbs][::-1]
+    return LabelledPerson(photo, joints)
+
+
+def from_named_joints(photo: Path, points: Mapping[str, Point]) -> LabelledPerson:
+    """From any skeleton's labelled joints. The face stands in for a missing neck or head top."""
+    joints, face = BODY.arrange(points), _FACE.arrange(points)
+    head = _middle(face if np.isnan(face[:2]).all() else face[:2])
+    base = joints[_SHOULDERS].mean(axis=0)
+    for joint, share in ((_NECK, _NECK_AT), (_HEAD_TOP, _HEAD_TOP_AT)):
+        if np.isnan(joints[joint]).any():
+            joints[joint] = base + share * (head - base)
+    return from_own_sides(photo, joints)
+
+
+def _middle(points: np.ndarray) -> np.ndarray:
+    labelled = points[~np.isnan(points).any(axis=1)]
+    return labelled.mean(axis=0) if len(labelled) else np.full(2, np.nan)
+
 
 Item = TypeVar("Item")
 OnProgress = Callable[[int, int], None]

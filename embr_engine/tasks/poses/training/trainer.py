@@ -8,8 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.tasks.poses.layout import part_positions
-from embr_engine.tasks.poses.model import HogModel
+from embr_engine.tasks.poses.model import HogModel, part_positions
 from embr_engine.tasks.poses.training.checkpoint import (
     fingerprint_run,
     load_checkpoint,

@@ -11,7 +11,7 @@ from PIL import Image
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.deep.framing import turn
-from embr_engine.tasks.poses.layout import STANDING_HEIGHT, body_size
+from embr_engine.tasks.poses.model import STANDING_HEIGHT, body_size
 
 _DETAIL = 1.3  # patches are kept this much larger than the model's size
 _CONTEXT = 28  # pixels around the joints, at the model's size

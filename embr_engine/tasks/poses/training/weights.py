@@ -3,8 +3,13 @@
 import numpy as np
 
 from embr_engine.tasks.poses.inference import parent_types, stretches
-from embr_engine.tasks.poses.layout import FULL_BODY_JOINTS, FULL_BODY_PARENTS
-from embr_engine.tasks.poses.model import CHANNELS, HogModel, Tree
+from embr_engine.tasks.poses.model import (
+    CHANNELS,
+    FULL_BODY_JOINTS,
+    FULL_BODY_PARENTS,
+    HogModel,
+    Tree,
+)
 from embr_engine.training.ssvm import SparseFeatures
 
 CELL_SIZE = 4

@@ -11,14 +11,14 @@ import numpy as np
 from scipy.sparse.csgraph import dijkstra
 
 from embr_engine.networks.perceptron import Perceptron
-from embr_engine.tasks.scenes.classic.merging import Hierarchy
-from embr_engine.tasks.scenes.classic.mosaic import (
+from embr_engine.tasks.scenes.classic.hierarchy import (
     COLOUR,
     LENGTH,
     PALETTE,
     PLACE,
     PLACE_SQUARED,
     TEXTURE,
+    Hierarchy,
     RegionGraph,
     region_measurements,
 )

@@ -1,6 +1,6 @@
 """A classic scorer from labelled photos."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from itertools import chain, islice
 from typing import NamedTuple
 
@@ -8,20 +8,19 @@ import numpy as np
 
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.tasks.scenes.classic.calibration import (
-    DEFAULT_THRESHOLD,
-    RISE,
-    HeldOutScores,
-    calibrate,
-)
-from embr_engine.tasks.scenes.classic.mirroring import folded
-from embr_engine.tasks.scenes.classic.pooling import describe_segments
+from embr_engine.imaging.mask_measures import mean_iou
+from embr_engine.tasks.scenes.classic.pooling import describe_segments, folded
 from embr_engine.tasks.scenes.classic.proposing import CACHE_VERSION, described_proposals
 from embr_engine.tasks.scenes.classic.regression import FeatureStore, Regression
-from embr_engine.tasks.scenes.classic.scoring import emphasis, features_of
+from embr_engine.tasks.scenes.classic.scoring import emphasis, features_of, in_context
+from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.training_set import TrainingSample, TrainingSet
+
+THRESHOLD_SHARES = (0.4, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the typical best score of a class in view
+DEFAULT_THRESHOLD, RISE = 0.25, 0.03
+_TIE = 0.005  # of mean IoU
 
 FOLDS = 4
 MAX_TRIALS = 600  # photos that the threshold is chosen on
@@ -29,6 +28,55 @@ _MAX_TRUE_SEGMENTS = 50  # of one photo
 _PHOTOS_FOR_CENTRE = 40
 _TRUSTED_CORRELATION = 0.5
 _TRUE_QUALITY = 0.7  # what the ranker might say of a true object
+
+
+@dataclass(frozen=True, eq=False)
+class HeldOutScores:
+    members: np.ndarray  # K×N
+    counts: np.ndarray  # N×(1+C): each region's pixels of the background and of each class
+    scores: np.ndarray  # K×C
+
+
+@dataclass(frozen=True, eq=False)
+class ScoreScaling:
+    scales: np.ndarray
+    threshold: float
+    mean_iou: float  # of the MAP on the trials
+
+
+def calibrate(trials: list[HeldOutScores]) -> ScoreScaling:
+    """Regression shrinks the scores of a rare class, which would then never be pasted.
+
+    So each class is raised until, in as many photos as have it, its best score averages the same.
+    """
+    peaks = -np.sort([-trial.scores.max(axis=0) for trial in trials], axis=0)
+    photos = np.sum([trial.counts[:, 1:].any(axis=0) for trial in trials], axis=0).clip(1)
+    typical = (peaks.cumsum(axis=0)[photos - 1, np.arange(len(photos))] / photos).clip(0.05)
+    level = float(max(typical.max(), DEFAULT_THRESHOLD))
+    # A class of one photo was unknown whenever it was there.
+    scales = np.where(photos > 1, level / typical, 1).astype(np.float32)
+    ious = np.array([_accuracy(trials, scales, level * share) for share in THRESHOLD_SHARES])
+    good = np.flatnonzero(ious >= ious.max() - _TIE)
+    middle = good[len(good) // 2]
+    return ScoreScaling(scales, level * THRESHOLD_SHARES[middle], float(ious[middle]))
+
+
+def _accuracy(trials: list[HeldOutScores], scales: np.ndarray, threshold: float) -> float:
+    confusion = np.zeros((len(scales) + 1,) * 2)
+    for trial in trials:
+        table = np.column_stack(
+            [np.full(len(trial.scores), threshold), in_context(trial.scores * scales)]
+        )
+        weighted = trial.members * (trial.counts.sum(axis=1) + 1e-3)
+        shares = weighted / weighted.sum(axis=1, keepdims=True)
+        painted = np.zeros(len(trial.counts), int)
+        labelling = GreedySolver(table, shares, painted > 0, RISE).solve()
+        pasted = np.flatnonzero(labelling)
+        for index in pasted[table[pasted, labelling[pasted]].argsort()]:
+            painted[trial.members[index]] = labelling[index]
+        np.add.at(confusion, painted, trial.counts)
+    unions = confusion.sum(axis=0) + confusion.sum(axis=1) - confusion.diagonal()
+    return float(mean_iou(confusion.diagonal()[None], unions[None])[0])
 
 
 class _Study(NamedTuple):

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from embr_engine.tasks.scenes.classic.mirroring import folded
+from embr_engine.tasks.scenes.classic.pooling import folded
 from embr_engine.tasks.scenes.classic.proposing import described_proposals
-from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.proposals import Proposals, at_working_size
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.sizes import at_working_size
 
 CONTEXT_SHARE = 0.4
 _DEFAULT_QUALITY = 0.4

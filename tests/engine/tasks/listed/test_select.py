@@ -12,7 +12,7 @@ import sacrebleu
 from embr_engine import EmbrError, divmbest, select
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.losses import mean_iou_loss
-from embr_engine.tasks.listed.overlaps import overlaps
+from embr_engine.tasks.listed.pixel_losses import overlaps
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_engine.tasks.masks.defaults import default_steering
 
@@ -49,7 +49,7 @@ def assert_as_defined(given, loss, plain, meant=None):
 @pytest.mark.parametrize("least_for_the_kernel", [0, np.inf])
 def test_overlaps_are_exact_in_empty_full_and_edged_tiles(shape, least_for_the_kernel, monkeypatch):
     monkeypatch.setattr(
-        "embr_engine.tasks.listed.overlaps.PAIRS_WORTH_A_KERNEL", least_for_the_kernel
+        "embr_engine.tasks.listed.pixel_losses.PAIRS_WORTH_A_KERNEL", least_for_the_kernel
     )
     rng = np.random.default_rng(0)
     density = rng.choice([0, 0.001, 0.5, 0.9997, 1], (301, 1))

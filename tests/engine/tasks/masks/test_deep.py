@@ -9,7 +9,7 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, Hints
 from embr_engine.tasks.masks.crop import zoom_window
-from embr_engine.tasks.masks.deep.prompts import make_prompt
+from embr_engine.tasks.masks.deep.proposals import make_prompt
 from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem

@@ -12,8 +12,9 @@ from embr_engine.decision.losses import iou_loss
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import EXACT_IN, EXACT_OUT, Hints
 from embr_engine.imaging.resample import shrink_marks
-from embr_engine.project.document import Document, MaskObject
+from embr_engine.project.document import Document
 from embr_engine.project.marks import Polygon, Stroke
+from embr_engine.project.objects import MaskObject
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.doubt import agreeing, disagreement, next_stroke, risk_removed
 from embr_engine.tasks.masks.model import ScribbleModel

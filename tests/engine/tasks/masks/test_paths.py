@@ -4,7 +4,7 @@ import numpy as np
 import psutil
 
 from embr_engine.imaging.superpixels import find_superpixels
-from embr_engine.tasks.masks.geodesics import Geodesics
+from embr_engine.tasks.masks.photo_features import Geodesics
 
 
 def test_paths_give_their_memory_back_on_another_thread():

@@ -16,14 +16,13 @@ from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import UnreachableError
 from embr_engine.tasks.poses.deep import relations
-from embr_engine.tasks.poses.layout import part_positions
+from embr_engine.tasks.poses.model import part_positions
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.training import view_features
 from embr_engine.tasks.poses.training.deep_views import make_views, wide_patch
-from embr_engine.tasks.poses.training.head_loss import Batch
-from embr_engine.tasks.poses.training.head_trainer import HeadTrainer
+from embr_engine.tasks.poses.training.head_trainer import Batch, HeadTrainer
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,9 @@ import numpy as np
 import pytest
 
 from embr_engine.tasks.poses.enumeration import max_diverse, ranked
-from embr_engine.tasks.poses.inference import FREE, Messages, placement_score
+from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver, placement_score
 from embr_engine.tasks.poses.model import Tree
 from embr_engine.tasks.poses.prepared import PreparedPerson
-from embr_engine.tasks.poses.solver import PoseSolver
 
 
 def random_tree(random, parts, types, reach=2):

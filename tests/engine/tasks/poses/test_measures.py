@@ -1,11 +1,10 @@
 import numpy as np
 import pytest
 
-from embr_engine.evaluation.pose_measures import apk
-from embr_engine.imaging.pose_measures import pck, pck_loss, pcp, pcp_loss
+from embr_engine.imaging.pose_measures import apk, pck, pck_loss, pcp, pcp_loss
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.detection import suppress
-from embr_engine.tasks.poses.layout import part_positions
+from embr_engine.tasks.poses.model import part_positions
 
 # 100 pixels tall, so a joint is right within 10. The shins are 20 long.
 TRUTH = np.array(

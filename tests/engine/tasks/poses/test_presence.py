@@ -5,8 +5,8 @@ import pytest
 from skimage import data
 
 from embr_engine.imaging.image import as_rgb, load_image
-from embr_engine.imaging.stored_skeleton import StoredSkeleton
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person

@@ -10,7 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.cli.main import app
 from embr_engine.imaging.pose_measures import pck
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.project.pose_object import PoseObject
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses.hog import hog
 from embr_engine.tasks.poses.inference import Messages, placement_score
@@ -18,8 +18,7 @@ from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.responses import FilterBank
-from embr_engine.tasks.poses.training.people import from_named_joints
-from embr_engine.tasks.poses.training.sources import read_people
+from embr_engine.tasks.poses.training.sources import from_named_joints, read_people
 from embr_engine.tasks.poses.training.trainer import PoseTrainer
 from embr_engine.tasks.poses.training.views import person_patch, person_view
 from embr_engine.tasks.poses.training.weights import WeightLayout

@@ -5,11 +5,10 @@ import pytest
 from scipy.linalg import logm
 from scipy.optimize import minimize
 
-from embr_engine.tasks.scenes.classic import cuts, mirroring, pooling, regression
+from embr_engine.tasks.scenes.classic import cuts, pooling, regression
 from embr_engine.tasks.scenes.classic.descriptors import describe_grid
-from embr_engine.tasks.scenes.classic.mosaic import RegionGraph
-from embr_engine.tasks.scenes.classic.proposing import propose
-from embr_engine.tasks.scenes.classic.ranking import diversify
+from embr_engine.tasks.scenes.classic.hierarchy import RegionGraph
+from embr_engine.tasks.scenes.classic.proposing import diversify, propose
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
 from embr_engine.tasks.scenes.scorer_file import load_scorer
@@ -80,10 +79,10 @@ def test_a_descriptor_can_be_mirrored_without_describing_the_mirrored_photo(draw
         pooling.describe_segments(image[view], Proposals.from_masks([mask[view]], mask.shape))
         for view in (np.s_[:], np.s_[:, ::-1])
     )
-    partners, signs = mirroring.mirror()
+    partners, signs = pooling.mirror()
     unturned = np.linalg.norm(np.float32(plain - mirrored))
     assert np.linalg.norm(signs * plain[:, partners] - mirrored) < 0.5 * unturned
-    assert mirroring.folded(signs * plain[:, partners]) == pytest.approx(mirroring.folded(plain))
+    assert pooling.folded(signs * plain[:, partners]) == pytest.approx(pooling.folded(plain))
 
 
 @pytest.mark.parametrize("length", [6, 70], ids=["more rows than features", "fewer"])

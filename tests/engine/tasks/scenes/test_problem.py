@@ -10,9 +10,8 @@ from embr_engine.tasks.scenes.defaults import OFFERED_GENERATORS, default_steeri
 from embr_engine.tasks.scenes.edits import Edits, Segment
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.problem import build_scene_problem
-from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.proposals import Proposals, enlarged, shrunk
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_engine.tasks.scenes.sizes import enlarged, shrunk
 
 SHAPE = 12, 16
 CLASSES = "cat", "dog", "cow"

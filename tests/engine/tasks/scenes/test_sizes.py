@@ -3,7 +3,7 @@ import pytest
 from scipy import ndimage
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.tasks.scenes.sizes import enlarged, enlarged_mask
+from embr_engine.tasks.scenes.proposals import enlarged, enlarged_mask
 
 
 @pytest.mark.parametrize("seed", range(20))
