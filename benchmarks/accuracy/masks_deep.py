@@ -1,4 +1,7 @@
-"""Mask accuracy with deep cues, beside SAM 2.1 alone: ``python -m benchmarks.accuracy.masks_deep``."""
+"""Mask accuracy with deep cues, beside SAM 2.1 alone.
+
+Run ``python -m benchmarks.accuracy.masks_deep``.
+"""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace

@@ -1,4 +1,6 @@
-"""The deep pose model: ``python -m benchmarks.accuracy.poses_deep parse|lsp|tune GENERATOR|people|speed``.
+"""The deep pose model.
+
+Run ``python -m benchmarks.accuracy.poses_deep parse|lsp|tune GENERATOR|people|speed``.
 
 ``parse`` measures each stage of the model on PARSE 101–305. ``lsp`` repeats the paper's LSP
 experiment on people of LSP extended that training never saw. ``tune`` tries λ and T on others.

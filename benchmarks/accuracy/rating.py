@@ -1,6 +1,7 @@
 """Which answers are rated, how well, and how many wrong ones are called right.
 
-``python -m benchmarks.accuracy.rating segment|paste classic|deep``. "Ungated" is the calibration alone.
+``python -m benchmarks.accuracy.rating segment|paste classic|deep``.
+"Ungated" is the calibration alone.
 """
 
 from collections.abc import Callable, Iterable, Iterator

@@ -1,4 +1,6 @@
-"""Tracking on synthetic sequences: ``python -m benchmarks.accuracy.tracking classic|deep|box|tune``.
+"""Tracking on synthetic sequences.
+
+Run ``python -m benchmarks.accuracy.tracking classic|deep|box|tune``.
 
 ``classic`` and ``deep`` measure the tracker beside each frame's own answers. ``box`` follows one of
 two people. ``tune [deep]`` tries each smoothness, on photos that the others leave alone.

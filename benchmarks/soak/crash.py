@@ -1,4 +1,6 @@
-"""Kill an editing process at random moments, and see what is left: ``python -m benchmarks.soak.crash``.
+"""Kill an editing process at random moments, and see what is left.
+
+Run ``python -m benchmarks.soak.crash``.
 
 An editor is any command that takes a folder, adds one mark at a time to its photos, and prints a
 photo's key on a line as it begins each edit. ``--editor`` names one; the default uses the store,

@@ -1,6 +1,6 @@
 """Which people the deep pose model learns from, and which it never sees.
 
-``python -m benchmarks.training.pose_splits DIR`` lays out the training data as the model card names it.
+``python -m benchmarks.training.pose_splits DIR`` lays out the training data as in the model card.
 """
 
 import sys

@@ -1,4 +1,7 @@
-"""The window on a large folder and a crowded photo: ``python -m benchmarks.window.folder``. Linux only."""
+"""The window on a large folder and a crowded photo.
+
+Run ``python -m benchmarks.window.folder``. Linux only.
+"""
 
 import os
 import resource

@@ -1,4 +1,7 @@
-"""How quickly the window answers, from mouse event to painted: ``python -m benchmarks.window.masks``."""
+"""How quickly the window answers, from mouse event to painted.
+
+Run ``python -m benchmarks.window.masks``.
+"""
 
 import os
 import statistics

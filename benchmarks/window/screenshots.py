@@ -1,4 +1,6 @@
-"""Make the pictures in docs/images from the real window: ``python -m benchmarks.window.screenshots``.
+"""Make the pictures in docs/images from the real window.
+
+Run ``python -m benchmarks.window.screenshots``.
 
 The photos are the samples, and scikit-image's, which are in the public domain or CC0.
 """

@@ -1,4 +1,4 @@
-"""The steering that ``python -m benchmarks.training.tune`` and ``tune_deep`` chose for scribbles."""
+"""The steering that ``benchmarks.training.tune`` and ``tune_deep`` chose for masks."""
 
 from embr_engine.decision.steering import Defaults
 

@@ -1,7 +1,7 @@
 """Whether a mask is of the kind that the calibrations were checked on.
 
 Those are sizeable, compact objects in colour photos, found from a few strokes. Each limit keeps
-nearly all of the tuning half's cases, and ``benchmarks/accuracy/rating.py`` measures them on the other half.
+nearly all of the tuning half's cases, and the rating benchmark measures them on the other half.
 """
 
 from typing import TYPE_CHECKING

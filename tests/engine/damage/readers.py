@@ -276,7 +276,7 @@ def candidates(folder):
         file = read_candidates(path)
         return picked(file.candidates, file.scores, file.identities), file.steering
 
-    path = frozen("selection/candidates_v1.npz", folder / "a.npz")
+    path = frozen("tasks/listed/candidates_v1.npz", folder / "a.npz")
     return path, read
 
 
@@ -343,16 +343,16 @@ def pose_model(folder):
         assert np.isfinite(problem.score(problem.open_solver().solve()))
         return plain(model)
 
-    path = frozen("pose/version1/model.npz", folder / "a.npz")
+    path = frozen("tasks/poses/version1/model.npz", folder / "a.npz")
     return path, read
 
 
 @reader(
     harm.NPZ,
     CHECKSUMS | COMPLETE,
-    deep_pose_model=("pose/version2/model.npz", load_pose_model),
-    pasting_model=("pasting/version1/classic.npz", load_scorer),
-    deep_pasting_model=("pasting/version1/deep.npz", load_scorer),
+    deep_pose_model=("tasks/poses/version2/model.npz", load_pose_model),
+    pasting_model=("tasks/scenes/version1/classic.npz", load_scorer),
+    deep_pasting_model=("tasks/scenes/version1/deep.npz", load_scorer),
 )
 def model(plan, folder):
     path = frozen(plan[0], folder / "a.npz")

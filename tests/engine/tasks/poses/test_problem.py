@@ -130,7 +130,8 @@ def test_kernels_run_where_no_cache_can_be_written():
 
 def test_what_the_window_needs_at_start_is_light():
     code = (
-        "import sys, embr_engine.imaging.skeleton, embr_engine.tasks.poses.defaults, embr_engine.cli.main;"
+        "import sys, embr_engine.imaging.skeleton, embr_engine.tasks.poses.defaults;"
+        "import embr_engine.cli.main;"
         "assert 'numba' not in sys.modules"
     )
     subprocess.run([sys.executable, "-c", code], check=True)
