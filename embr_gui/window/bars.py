@@ -73,9 +73,9 @@ class HintBar(QFrame):
             return key_pointer.HINT
         if mode.tool_actions[0].isChecked():
             if self._app.workspace.store is None and not session.history.count():
-                is_rough = mode is self._modes.paste and self._app.editor.wanted_cues is None
+                is_rough = mode is self._modes.scenes and self._app.editor.wanted_cues is None
                 return ROUGH_SAMPLE if is_rough else mode.wording.welcome
-            if mode is self._modes.scribble and item is None and self._modes.paste.live.rows:
+            if mode is self._modes.masks and item is None and self._modes.scenes.live.rows:
                 return "Ctrl+click a pasted segment to refine it, or draw to start a new object."
             return mode.hint() or self._canvas.tool.hint
         return self._canvas.tool.hint

@@ -83,7 +83,7 @@ class Docks:
 
     def _follow_mode(self) -> None:
         mode = self._modes.current
-        is_pasting = mode is self._modes.paste
+        is_pasting = mode is self._modes.scenes
         self.objects.setVisible(not is_pasting)
         self.segments.setVisible(is_pasting)
         self.class_key.setVisible(is_pasting)

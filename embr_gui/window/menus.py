@@ -147,7 +147,7 @@ class Menus(QObject):
         self._need(lambda: workspace.store and workspace.classes.names, delete_classes)
         self._need(self._is_editable, new)
         self._need(lambda: self._is_editable() and self._editor.item, *planner, *others)
-        paste, segments = self._modes.paste, window.panels.segments
+        paste, segments = self._modes.scenes, window.panels.segments
         self.availability.only_in(lambda mode: mode is not paste, new, rename, *planner, *others)
         self.availability.of_mode(paste, segments.menu_actions)
         items = new, rename, *others, None, *planner, *segments.menu_actions, None, delete_classes
@@ -207,7 +207,7 @@ class Menus(QObject):
     def _add_track_menu(self) -> None:
         items = self._window.track_actions.menu
         menu = self._add_menu("&Track", *items)
-        self.availability.of_mode(self._modes.pose, [menu.menuAction(), *filter(None, items)])
+        self.availability.of_mode(self._modes.poses, [menu.menuAction(), *filter(None, items)])
 
     def _add_view_menu(self) -> None:
         window, canvas, action = self._window, self._canvas, partial(make_action, self)

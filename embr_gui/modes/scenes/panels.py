@@ -83,7 +83,7 @@ class LearningStrip(QWidget):
 
     def refresh(self) -> None:
         run = self._background.run
-        self.setVisible(bool(run) or self._modes.current is self._modes.paste)
+        self.setVisible(bool(run) or self._modes.current is self._modes.scenes)
         for widget in [*self._idle, *self._busy]:
             widget.setVisible((widget in self._busy) == bool(run))
         if run:
