@@ -17,7 +17,7 @@ from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_p
 from embr_engine.formats.exchange import Instance, Labelled, Report, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
@@ -183,7 +183,7 @@ def _plan(
 
 def _skeletons(
     store: Store, keys: list[str], classes: ClassList, report: Report
-) -> dict[str, StoredSkeleton]:
+) -> dict[str, Skeleton]:
     """For each class of poses, one skeleton that has all their joints."""
     found = {entry.name: [entry.skeleton] for entry in classes.classes if entry.skeleton}
     for key in keys:
@@ -193,10 +193,8 @@ def _skeletons(
                     found[item.label].append(item.skeleton)
     note = "Classes whose poses have different skeletons, which were merged"
     report.notes[note] = sum(len(skeletons) > 1 for skeletons in found.values())
-    merged = {
-        name: reduce(StoredSkeleton.merged, found[name]) for name in classes.names if name in found
-    }
-    return merged or {PERSON_CLASS: BODY_SKELETON}
+    merged = {name: reduce(Skeleton.merged, found[name]) for name in classes.names if name in found}
+    return merged or {PERSON_CLASS: BODY}
 
 
 def _checked_paths(target: Target, names: list[str], photos: set[Path]) -> list[Path]:

@@ -21,7 +21,7 @@ from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target
 from embr_engine.imaging.pixel_mask import PixelMask, compress_runs, parse_runs
 from embr_engine.imaging.polygons import box_around, fill_rings
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import LabelClass, palette_colour
 from embr_engine.project.objects import PoseObject
 
@@ -154,7 +154,7 @@ def _read_photo(
 
 
 def _pose(
-    annotation: _Annotation, label: str, skeleton: StoredSkeleton | None, shape: tuple[int, int]
+    annotation: _Annotation, label: str, skeleton: Skeleton | None, shape: tuple[int, int]
 ) -> PoseObject:
     numbers = np.array(annotation.keypoints)
     skeleton = skeleton or unnamed_skeleton(max(len(numbers) // 3, 1))

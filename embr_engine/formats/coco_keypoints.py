@@ -10,7 +10,7 @@ from embr_engine.formats.coco import open_file, run_lengths
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.formats.target import Target
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 
@@ -35,7 +35,7 @@ def open_writer(
 def save_poses(path: Path, photo: Path, document: Document, classes: ClassList) -> None:
     """One photo's poses, as a file of their own."""
     poses = [item for item in document.poses if item.labelled or item.start]
-    skeletons: dict[str, StoredSkeleton] = {}
+    skeletons: dict[str, Skeleton] = {}
     for item in poses:
         skeletons[item.label] = skeletons.get(item.label, item.skeleton).merged(item.skeleton)
     ids, classes = {photo.name: document.coco_id}, classes.with_names(skeletons)

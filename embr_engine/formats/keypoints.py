@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from embr_engine.imaging.skeleton import MAX_JOINTS, StoredSkeleton
+from embr_engine.imaging.skeleton import MAX_JOINTS, Skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.objects import VISIBILITIES, Box, PoseObject, box_around_points
 
 _PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-COCO_SKELETON = StoredSkeleton(
+COCO_SKELETON = Skeleton(
     joints=("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right"))),
     limbs=(
         *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7)),
@@ -18,30 +18,28 @@ COCO_SKELETON = StoredSkeleton(
 )
 
 
-def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> StoredSkeleton:
+def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> Skeleton:
     """``limbs`` count from 1, as COCO's do, unless one of them holds a 0."""
     first = int(all(0 not in limb for limb in limbs))
-    return StoredSkeleton(
+    return Skeleton(
         joints=tuple(names), limbs=tuple((start - first, end - first) for start, end in limbs)
     )
 
 
-def unnamed_skeleton(count: int) -> StoredSkeleton:
+def unnamed_skeleton(count: int) -> Skeleton:
     """Seventeen joints without names are COCO's."""
     if count > MAX_JOINTS:
         raise ValueError(f"{count:,} joints are past the limit of {MAX_JOINTS:,}")
     if count == len(COCO_SKELETON.joints):
         return COCO_SKELETON
-    return StoredSkeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))
+    return Skeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))
 
 
-def numbered_limbs(skeleton: StoredSkeleton) -> list[list[int]]:
+def numbered_limbs(skeleton: Skeleton) -> list[list[int]]:
     return [[start + 1, end + 1] for start, end in skeleton.limbs]
 
 
-def imported_pose(
-    label: str, skeleton: StoredSkeleton, rows: np.ndarray, box: Box | None
-) -> PoseObject:
+def imported_pose(label: str, skeleton: Skeleton, rows: np.ndarray, box: Box | None) -> PoseObject:
     """From J×3 rows. The importer gives it its id and colour."""
     if len(odd := rows[~np.isin(rows[:, 2], (0, 1, 2)), 2]):
         raise ValueError(f"a joint's visibility is {odd[0]:g}, where 0, 1 or 2 is expected")

@@ -9,7 +9,7 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import PhotoIndex, stem_of
 from embr_engine.imaging.image import image_size
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import LabelClass, palette_colour
 
 Entry = Callable[[], Labelled]
@@ -44,7 +44,7 @@ class Source:
         return height, width
 
     def declare(
-        self, names: Sequence[str], origin: Path | str, skeleton: StoredSkeleton | None = None
+        self, names: Sequence[str], origin: Path | str, skeleton: Skeleton | None = None
     ) -> None:
         self.report.notes[f"Class names taken from {origin}"] = len(names)
         self.classes += [

@@ -11,7 +11,7 @@ from unicodedata import normalize
 from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import stem_of
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
 
 
@@ -23,7 +23,7 @@ class Target:
     coco_ids: dict[str, int | None]
     classes: ClassList  # every label is among them
     report: Report
-    skeletons: dict[str, StoredSkeleton]  # for a pose format: all the joints of each class
+    skeletons: dict[str, Skeleton]  # for a pose format: all the joints of each class
 
     def prepare(self, name: str) -> Path:
         """The path of an output file, with its folder made."""

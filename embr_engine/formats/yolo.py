@@ -21,7 +21,7 @@ from embr_engine.formats.target import Target
 from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import box_around, fill_rings, join_rings, trace_rings
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import read_name_lines
 from embr_engine.project.objects import PoseObject
 
@@ -40,7 +40,7 @@ class _Settings(BaseModel):
     kpt_names: dict[str, list[str]] = {}  # by class, but all classes have the same joints
     skeleton: list[tuple[int, int]] = []
 
-    def pose_skeleton(self) -> StoredSkeleton | None:
+    def pose_skeleton(self) -> Skeleton | None:
         if self.kpt_shape is None:
             return None
         joints = next(iter(self.kpt_names.values()), [])
@@ -63,7 +63,7 @@ def read(source: Source) -> list[Entry]:
     return [partial(_read_photo, source, key, path, names, skeleton) for key, path in paired]
 
 
-def _read_listing(path: Path) -> tuple[dict[int, str], StoredSkeleton | None]:
+def _read_listing(path: Path) -> tuple[dict[int, str], Skeleton | None]:
     if path.suffix not in (".yaml", ".yml"):
         return dict(enumerate(read_name_lines(path))), None
     with blaming(path):
@@ -86,7 +86,7 @@ def _read_photo(
     key: str,
     path: Path,
     names: dict[int, str] | None,
-    skeleton: StoredSkeleton | None,
+    skeleton: Skeleton | None,
 ) -> Labelled:
     shape = source.shape_of(key)
     lines = read_text(path, max_megabytes=30).splitlines()
@@ -115,7 +115,7 @@ def _label(number: float, names: dict[int, str] | None) -> str:
 
 
 def _pose(
-    row: str, names: dict[int, str] | None, skeleton: StoredSkeleton, shape: tuple[int, int]
+    row: str, names: dict[int, str] | None, skeleton: Skeleton, shape: tuple[int, int]
 ) -> PoseObject:
     count, size = len(skeleton.joints), shape[::-1]
     rule = f"a row is a class number, a box, and x and y from 0 to 1 for each of {count} joints"

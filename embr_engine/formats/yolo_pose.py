@@ -10,7 +10,7 @@ from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.formats.target import Target
 from embr_engine.formats.yolo import planned_files, write_rows, write_settings
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 
 __all__ = ["NAME", "open_writer", "planned_files"]
 
@@ -20,7 +20,7 @@ NAME = "YOLO pose"
 @contextmanager
 def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     """All classes share one list of joints."""
-    skeleton = reduce(StoredSkeleton.merged, target.skeletons.values())
+    skeleton = reduce(Skeleton.merged, target.skeletons.values())
     names = list(target.skeletons)
     write_settings(
         target,
@@ -33,9 +33,7 @@ def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     yield partial(_write_photo, target, skeleton, names)
 
 
-def _write_photo(
-    target: Target, skeleton: StoredSkeleton, names: list[str], photo: Labelled
-) -> None:
+def _write_photo(target: Target, skeleton: Skeleton, names: list[str], photo: Labelled) -> None:
     notes, size, rows = target.report.notes, photo.shape[::-1], []
     for item in photo.poses:
         start, end = (np.reshape(item.extent(photo.shape), (2, 2)) / size).clip(0, 1)

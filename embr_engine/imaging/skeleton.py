@@ -1,16 +1,13 @@
 """Skeletons as data. Left and right are always the person's own."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import Literal, Self
 
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
 from embr_engine.base.record import Record
-
-LEGS, ARMS = slice(0, 6), slice(6, 12)
-"""BODY's joints in two runs, each of which swaps its left and right when reversed."""
 
 MAX_JOINTS = 1000  # a whole body with face and hands has 133
 
@@ -22,52 +19,12 @@ Box = tuple[float, float, float, float]
 """Left, top, right and bottom, in the same coordinates."""
 
 
-@dataclass(frozen=True)
-class Skeleton:
-    joints: tuple[str, ...]
-    limbs: tuple[tuple[int, int], ...]  # the joints that a line connects, 0-based
-    pairs: tuple[tuple[int, int], ...]  # (left, right) counterparts
-
-    @property
-    def mirror_order(self) -> list[int]:
-        """For each joint its counterpart, or itself: indexing by this swaps left and right."""
-        order = list(range(len(self.joints)))
-        for left, right in self.pairs:
-            order[left], order[right] = right, left
-        return order
-
-    def arrange(self, points: Mapping[str, Sequence[float]]) -> np.ndarray:
-        """Named points as J×2 in this skeleton's order: NaN where missing, others left out."""
-        named = {plain_name(name): point for name, point in points.items()}
-        missing = (np.nan, np.nan)
-        return np.array([named.get(plain_name(joint), missing) for joint in self.joints], float)
-
-
-def plain_name(joint: str) -> str:
-    """One spelling for "Left Knee", "left-knee", "leftKnee" and "left_knee"."""
-    return "".join(filter(str.isalnum, joint.casefold()))
-
-
-BODY = Skeleton(
-    joints=(
-        *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
-        *("right_wrist", "right_elbow", "right_shoulder"),
-        *("left_shoulder", "left_elbow", "left_wrist"),
-        *("neck", "head_top"),
-    ),
-    limbs=(
-        *((0, 1), (1, 2), (3, 4), (4, 5)),
-        *((6, 7), (7, 8), (9, 10), (10, 11)),
-        *((2, 8), (3, 9), (2, 3), (8, 12), (9, 12), (12, 13)),
-    ),
-    pairs=((5, 0), (4, 1), (3, 2), (11, 6), (10, 7), (9, 8)),
-)
-"""The 14 joints of PARSE and LSP, in which every model answers."""
-
 Side = Literal["left", "right", "middle"]
 
 
-class StoredSkeleton(Record):
+class Skeleton(Record):
+    """Named joints and the limbs between them. Left and right are read from the names."""
+
     joints: tuple[str, ...] = Field(min_length=1, max_length=MAX_JOINTS)
     limbs: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()  # 0-based
 
@@ -83,44 +40,74 @@ class StoredSkeleton(Record):
     def mirror_order(self) -> list[int]:
         """For each joint its counterpart, or itself: "left_ear", "LEar" and "ear_l" have one."""
         order = list(range(len(self.joints)))
-        for left, right in self._pairs():
+        for left, right in _pairs(self.joints):
             order[left], order[right] = right, left
         return order
 
     @property
     def sides(self) -> list[Side]:
         sides: list[Side] = ["middle"] * len(self.joints)
-        for left, right in self._pairs():
+        for left, right in _pairs(self.joints):
             sides[left], sides[right] = "left", "right"
         return sides
+
+    def arrange(self, points: Mapping[str, Sequence[float]]) -> np.ndarray:
+        """Named points as J×2 in this skeleton's order: NaN where missing, others left out."""
+        named = {plain_name(name): point for name, point in points.items()}
+        missing = (np.nan, np.nan)
+        return np.array([named.get(plain_name(joint), missing) for joint in self.joints], float)
 
     def places_of(self, names: Iterable[str]) -> list[int | None]:
         """Where each of these joints is in this skeleton, however its name is spelt."""
         places = {plain_name(name): place for place, name in enumerate(self.joints)}
         return [places.get(plain_name(name)) for name in names]
 
-    def merged(self, other: "StoredSkeleton") -> "StoredSkeleton":
+    def merged(self, other: "Skeleton") -> "Skeleton":
         """These joints, then those that only the other has, with the limbs that end at them."""
         known = self.places_of(other.joints)
         added = [name for name, place in zip(other.joints, known, strict=True) if place is None]
-        whole = StoredSkeleton(joints=(*self.joints, *added))
+        whole = Skeleton(joints=(*self.joints, *added))
         places = [place or 0 for place in whole.places_of(other.joints)]
         limbs = ((places[start], places[end]) for start, end in other.limbs)
         new_limbs = (limb for limb in limbs if max(limb) >= len(self.joints))
-        return StoredSkeleton(joints=whole.joints, limbs=(*self.limbs, *new_limbs))
-
-    def _pairs(self) -> list[tuple[int, int]]:
-        places = {plain_name(name): place for place, name in enumerate(self.joints)}
-        pairs, taken = [], set[int]()
-        for name, place in places.items():
-            guesses = [name.replace("left", "right")]
-            guesses += [f"r{name[1:]}"] * name.startswith("l")
-            guesses += [f"{name[:-1]}r"] * name.endswith("l")
-            other = next((places[each] for each in guesses if each != name and each in places), -1)
-            if other >= 0 and taken.isdisjoint((place, other)):
-                pairs.append((place, other))
-                taken |= {place, other}
-        return pairs
+        return Skeleton(joints=whole.joints, limbs=(*self.limbs, *new_limbs))
 
 
-BODY_SKELETON = StoredSkeleton(joints=BODY.joints, limbs=BODY.limbs)
+def plain_name(joint: str) -> str:
+    """One spelling for "Left Knee", "left-knee", "leftKnee" and "left_knee"."""
+    return "".join(filter(str.isalnum, joint.casefold()))
+
+
+@lru_cache
+def _pairs(joints: tuple[str, ...]) -> list[tuple[int, int]]:
+    """(left, right) counterparts."""
+    places = {plain_name(name): place for place, name in enumerate(joints)}
+    pairs, taken = [], set[int]()
+    for name, place in places.items():
+        guesses = [name.replace("left", "right")]
+        guesses += [f"r{name[1:]}"] * name.startswith("l")
+        guesses += [f"{name[:-1]}r"] * name.endswith("l")
+        other = next((places[each] for each in guesses if each != name and each in places), -1)
+        if other >= 0 and taken.isdisjoint((place, other)):
+            pairs.append((place, other))
+            taken |= {place, other}
+    return pairs
+
+
+BODY = Skeleton(
+    joints=(
+        *("right_ankle", "right_knee", "right_hip", "left_hip", "left_knee", "left_ankle"),
+        *("right_wrist", "right_elbow", "right_shoulder"),
+        *("left_shoulder", "left_elbow", "left_wrist"),
+        *("neck", "head_top"),
+    ),
+    limbs=(
+        *((0, 1), (1, 2), (3, 4), (4, 5)),
+        *((6, 7), (7, 8), (9, 10), (10, 11)),
+        *((2, 8), (3, 9), (2, 3), (8, 12), (9, 12), (12, 13)),
+    ),
+)
+"""The 14 joints of PARSE and LSP, in which the shipped pose models answer."""
+
+LEGS, ARMS = slice(0, 6), slice(6, 12)
+"""BODY's joints in two runs, each of which swaps its left and right when reversed."""

@@ -8,7 +8,7 @@ from typing import Literal, Self
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import read_text
 from embr_engine.base.record import Colour, Record
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 
 # Okabe and Ito's colour-blind-safe set without its black, then five of Paul Tol's muted set.
 PALETTE = (
@@ -27,7 +27,7 @@ class LabelClass(Record):
     colour: Colour
     coco_id: int | None = None  # these two come from an imported COCO file, and export keeps them
     supercategory: str = ""
-    skeleton: StoredSkeleton | None = None  # from imported poses; new poses of the class get it
+    skeleton: Skeleton | None = None  # from imported poses; new poses of the class get it
 
 
 class ClassList(Record):
@@ -56,7 +56,7 @@ class ClassList(Record):
         known = (entry.colour for entry in self.classes if entry.name == name)
         return next(known, palette_colour(len(self.classes)))
 
-    def skeleton_of(self, name: str) -> StoredSkeleton | None:
+    def skeleton_of(self, name: str) -> Skeleton | None:
         return next((entry.skeleton for entry in self.classes if entry.name == name), None)
 
     def with_names(self, names: Iterable[str], colours: Mapping[str, str] | None = None) -> Self:

@@ -14,7 +14,7 @@ from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from embr_engine.base.record import Colour, Record
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.marks import Mark
 
 FARTHEST = 1e7
@@ -90,7 +90,7 @@ class PoseObject(NamedObject):
     """The risk of imported joints is their disagreement with the candidates."""
 
     kind: Literal["pose"] = "pose"
-    skeleton: StoredSkeleton
+    skeleton: Skeleton
     box: Box | None = None  # where the person is; the whole frame searches the photo
     pins: tuple[NonNegativeInt, ...] = ()  # the joints that no solve may move
     swapped: bool = False  # left and right were swapped, so the candidates' are too
@@ -113,9 +113,7 @@ class PoseObject(NamedObject):
         return self
 
     @classmethod
-    def blank(
-        cls, object_id: int, label: str, colour: str, skeleton: StoredSkeleton = BODY_SKELETON
-    ) -> Self:
+    def blank(cls, object_id: int, label: str, colour: str, skeleton: Skeleton = BODY) -> Self:
         count = len(skeleton.joints)
         return cls(
             id=object_id,
@@ -138,7 +136,7 @@ class PoseObject(NamedObject):
         joints = zip(self.skeleton.joints, self.points, self.visibility, strict=True)
         return {name: point for name, point, seen in joints if point and seen != "unlabelled"}
 
-    def keypoints(self, skeleton: StoredSkeleton | None = None) -> np.ndarray:
+    def keypoints(self, skeleton: Skeleton | None = None) -> np.ndarray:
         """J×3 of x, y and COCO's flag, in any skeleton's order. Unlabelled joints are 0, 0, 0."""
         names = (skeleton or self.skeleton).joints
         rows = np.zeros((len(names), 3))

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY, BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Points, PoseObject
 from embr_engine.tasks.poses.task import was_labelled_from_behind
@@ -26,10 +26,10 @@ class Placing:
     frame: FrameCandidates
     is_present: bool  # if not, the frame is to have no pose
 
-    def points(self, skeleton: StoredSkeleton) -> Points:
+    def points(self, skeleton: Skeleton) -> Points:
         pose = self.pose[BODY.mirror_order] if self.from_behind else self.pose
         points = [None if np.isnan(x) else (x, y) for x, y in pose.round(1).tolist()]
-        places = BODY_SKELETON.places_of(skeleton.joints)
+        places = BODY.places_of(skeleton.joints)
         return tuple(None if place is None else points[place] for place in places)
 
 
@@ -60,7 +60,7 @@ def with_tracked(document: Document, number: int, person: Person, placing: Placi
     """With a pose of the track. One that stands there already, and is in no track, joins it."""
     if tracked_pose(document, number) or not placing.is_present:
         return document
-    found = np.array([point or (np.nan,) * 2 for point in placing.points(BODY_SKELETON)])
+    found = np.array([point or (np.nan,) * 2 for point in placing.points(BODY)])
     for item in document.poses:
         if item.track is None and _is_same_person(BODY.arrange(item.labelled), found):
             return document.with_object(item.model_copy(update={"track": number}))

@@ -14,7 +14,7 @@ from pydantic import Field
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
-from embr_engine.imaging.skeleton import BODY, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.project.objects import FARTHEST, Box
 from embr_engine.project.store import Store
@@ -32,7 +32,7 @@ class Person(Record):
 
     label: str
     colour: Colour
-    skeleton: StoredSkeleton
+    skeleton: Skeleton
     from_behind: bool = False  # until a mend says otherwise
     smoothness: float = Field(default=DEFAULT_SMOOTHNESS, ge=0, le=MAX_SMOOTHNESS)
 

@@ -11,7 +11,7 @@ from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import BODY, BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.objects import Box, Points, PoseObject
 from embr_engine.tasks.poses.doubt import label_disagreement
 from embr_engine.tasks.poses.model import PoseModel
@@ -88,7 +88,7 @@ class PersonProblem:
     @cached_property
     def body_places(self) -> list[int | None]:
         """For each of the pose's joints, which of BODY's it is."""
-        return BODY_SKELETON.places_of(self.item.skeleton.joints)
+        return BODY.places_of(self.item.skeleton.joints)
 
     def points(self, labelling: Labelling) -> Points:
         """Pins stay, and so do imported or placed joints that the model lacks."""

@@ -10,7 +10,6 @@ from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.pose_measures import pck, pcp
-from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import BACKGROUND
 from embr_engine.tasks.listed.pixel_losses import PixelMaps
@@ -69,7 +68,7 @@ def _rating(
 ) -> tuple[str, Callable[[np.ndarray], float]]:
     first = source.answer(0)
     if source.kind == "poses":
-        joints = nearest_pose(reference, first, Skeleton(source.skeleton.joints, (), ()))
+        joints = nearest_pose(reference, first, source.skeleton)
         measure = pcp if loss == "pcp" else pck
         return measure.__name__.upper(), lambda pose: float(measure(pose, joints))
     if source.kind == "masks":

@@ -14,7 +14,7 @@ from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import unnamed_skeleton
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.image import image_size, is_image_name
-from embr_engine.imaging.skeleton import BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
 from embr_engine.tasks.listed.problem import ListedProblem
@@ -31,7 +31,7 @@ class CandidateList:
     image: str  # the photo's name, if the file has it
     details: dict[str, Any]
     temperature_range: tuple[float, float]
-    skeleton: StoredSkeleton = BODY_SKELETON
+    skeleton: Skeleton = BODY
     classes: tuple[str, ...] = ()  # the names of labels 1, 2 and so on, if the file has them
     labels: tuple[int, ...] = ()  # those in its maps, but for the background and the void
 
@@ -74,9 +74,7 @@ def read_list(path: Path) -> CandidateList:
     if problem.kind == "poses":
         count = content.candidates.shape[1]
         with blaming(path):
-            skeleton = (
-                BODY_SKELETON if count == len(BODY_SKELETON.joints) else unnamed_skeleton(count)
-            )
+            skeleton = BODY if count == len(BODY.joints) else unnamed_skeleton(count)
         return replace(source, skeleton=skeleton)
     if problem.kind == "masks":
         return source

@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QPainter, QTransform
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY, BODY_SKELETON, StoredSkeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_gui.canvas.drawing import HALO, round_pen
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.modes.poses.figures import limb_colours
@@ -43,7 +43,7 @@ def draw_pose(
     pose: np.ndarray,
     pick: np.ndarray,
     is_pick: bool,
-    skeleton: StoredSkeleton = BODY_SKELETON,
+    skeleton: Skeleton = BODY,
 ) -> None:
     if not skeleton.limbs:  # each joint becomes a dot
         dots = tuple((joint, joint) for joint in range(len(pose)))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPolygonF
 
-from embr_engine.imaging.skeleton import Side, StoredSkeleton
+from embr_engine.imaging.skeleton import Side, Skeleton
 from embr_engine.project.objects import Point, PoseObject
 from embr_gui.canvas.drawing import HALO, TAG_HEIGHT, draw_pill, draw_with_halo, round_pen
 from embr_gui.canvas.view import View
@@ -64,7 +64,7 @@ def tray(item: PoseObject, view: View) -> dict[int, QRectF]:
     }
 
 
-def limb_colours(skeleton: StoredSkeleton) -> list[str]:
+def limb_colours(skeleton: Skeleton) -> list[str]:
     sides = skeleton.sides
     ends = ({sides[start], sides[end]} - {"middle"} for start, end in skeleton.limbs)
     return [SIDE_COLOURS[each.pop() if len(each) == 1 else "middle"] for each in ends]

@@ -11,7 +11,7 @@ import numpy as np
 from embr_engine.base.files import naming_failures
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
-from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
@@ -114,7 +114,7 @@ class PoseTask(DeepTask):
         return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
 
     def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> PoseObject:
-        skeleton = classes.skeleton_of(label) or BODY_SKELETON
+        skeleton = classes.skeleton_of(label) or BODY
         return PoseObject.blank(object_id, label, colour, skeleton)
 
     def prepare(self, image: np.ndarray, model: ModelFile) -> PosePhoto:
@@ -137,7 +137,7 @@ class PoseTask(DeepTask):
         item = document.find_pose(object_id)
         if not can_solve(item, document.shape):
             return None
-        places = BODY_SKELETON.places_of(item.skeleton.joints)
+        places = BODY.places_of(item.skeleton.joints)
         given = [
             point if joint in item.pins or place is None else None
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))

@@ -31,7 +31,7 @@ from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.masks import load_mask, load_scribbles, save_mask, save_scribbles
 from embr_engine.formats.nbest import read_nbest
 from embr_engine.imaging.image import image_size, load_image, load_thumbnail
-from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.imaging.video import MANIFEST, read_manifest, unpack_video
 from embr_engine.project import places
 from embr_engine.project.classes import read_class_names
@@ -435,7 +435,7 @@ def track(folder):
         shifts = np.ones((2, KEPT_SIDE, KEPT_SIDE), np.float16)
         motion = Motion(np.array([[0.0, 0], [40, 30]]), shifts)
         made.append(name, FrameCandidates(poses, costs, costs, None, False), motion)
-    person = Person(label="person", colour="#000000", skeleton=BODY_SKELETON)
+    person = Person(label="person", colour="#000000", skeleton=BODY)
     save_track(path := folder / "track-1.npz", made, person)
 
     def read():

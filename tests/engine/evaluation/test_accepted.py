@@ -6,7 +6,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.evaluation.accepted import tune_on_accepted
 from embr_engine.evaluation.accepted_cases import accepted_cases
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject
@@ -61,9 +61,7 @@ def test_an_imported_mask_is_prompted_by_its_box(tmp_path):
 def test_an_accepted_pose_is_the_truth_and_its_pins_are_withheld(tmp_path):
     points = [(10.0 + n, 2.0 * n) for n in range(14)]
     fields = {"points": points, "visibility": ["visible"] * 14, "box": (0, 0, 50, 40), "pins": [0]}
-    item = PoseObject(
-        id=1, label="a", colour="#000000", skeleton=BODY_SKELETON, state="fixed", **fields
-    )
+    item = PoseObject(id=1, label="a", colour="#000000", skeleton=BODY, state="fixed", **fields)
     store, model = annotate(tmp_path, item, ["accepted"] * 5), load_pose_model()
     labels = accepted_cases(store, Method(POSES, model, None))[0][0].read_labels()
     assert np.array_equal(labels.joints, points)

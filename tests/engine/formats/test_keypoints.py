@@ -12,7 +12,7 @@ from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.keypoints import COCO_SKELETON
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import StoredSkeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
 
@@ -84,7 +84,7 @@ def test_any_skeleton_and_all_three_states_survive(format_name, folder, make_pho
     assert not import_annotations(Store(copy), out).problems
     (item,) = Store(copy).open("a.png").document.poses
     assert item.keypoints().ravel().tolist() == KEYPOINTS
-    assert item.skeleton == StoredSkeleton(joints=JOINTS, limbs=[(0, 1), (0, 3)])
+    assert item.skeleton == Skeleton(joints=JOINTS, limbs=[(0, 1), (0, 3)])
     assert Store(copy).classes().skeleton_of("bird") == item.skeleton
 
 
@@ -116,7 +116,7 @@ def test_each_format_takes_its_own_kind_and_says_so(folder, bring):
 
 def test_skeletons_of_one_class_are_merged_by_name(folder, bring):
     bring(folder, birds())
-    other = StoredSkeleton(joints=("beak", "nose"), limbs=[(0, 1)])
+    other = Skeleton(joints=("beak", "nose"), limbs=[(0, 1)])
     item = PoseObject.blank(1, "bird", "#000000", other).with_pins({0: (1, 2), 1: (3, 4)})
     add(folder, "b.png", item)
     content = json.loads((export(folder, "coco-keypoints")[0] / "keypoints.json").read_text())
@@ -153,7 +153,7 @@ def test_bad_keypoints_are_named_and_nothing_is_stored(files, words, folder, bri
 
 def test_sides_are_found_in_any_spelling():
     joints = ("Left Eye", "right_eye", "paw_l", "paw_r", "LHip", "RHip", "lip", "tail")
-    skeleton = StoredSkeleton(joints=joints)
+    skeleton = Skeleton(joints=joints)
     assert skeleton.mirror_order == [1, 0, 3, 2, 5, 4, 6, 7]
     assert skeleton.sides == ["left", "right"] * 3 + ["middle"] * 2
 

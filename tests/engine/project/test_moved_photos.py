@@ -9,7 +9,7 @@ from skimage import data
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import export_annotations
-from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project import moved_photos
 from embr_engine.project import store as store_module
 from embr_engine.project.moved_photos import follow_photos
@@ -177,7 +177,7 @@ def test_labels_are_followed_where_nothing_can_be_written(folder, monkeypatch):
 
 def test_a_renamed_frame_keeps_its_pose_but_leaves_its_track(folder):
     file = Store(folder).open("a.jpg")
-    pose = PoseObject.blank(2, "a.jpg", "#000000", BODY_SKELETON)
+    pose = PoseObject.blank(2, "a.jpg", "#000000", BODY)
     file.save(file.document.with_object(pose.model_copy(update={"track": 1})))
     swap(folder / "a.jpg", folder / "b.jpg")
     assert "left their track" in follow(folder)[0].lines()[-1]

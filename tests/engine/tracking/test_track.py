@@ -9,14 +9,14 @@ from skimage import data
 from benchmarks.accuracy.tracking import jitter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.imaging.skeleton import BODY_SKELETON
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, load_track, save_track
 
 POSE = np.random.default_rng(0).uniform(0, 100, (14, 2))
-PERSON = Person(label="dancer", colour="#112233", skeleton=BODY_SKELETON, smoothness=3)
+PERSON = Person(label="dancer", colour="#112233", skeleton=BODY, smoothness=3)
 FROZEN = Path(__file__).with_name("version1") / "track-1.npz"
 
 

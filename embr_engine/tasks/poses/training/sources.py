@@ -26,7 +26,7 @@ MAX_LEAN = 45  # degrees from the vertical, for a person who counts as upright
 
 _SHOULDERS, _HIPS = [8, 9], [2, 3]
 _NECK, _HEAD_TOP = 12, 13
-_FACE = Skeleton(("left_ear", "right_ear", "left_eye", "right_eye", "nose"), (), ())
+_FACE = Skeleton(joints=("left_ear", "right_ear", "left_eye", "right_eye", "nose"))
 # Along the line from between the shoulders (0) to the middle of the head (1).
 _NECK_AT, _HEAD_TOP_AT = 0.3, 1.6
 
