@@ -28,11 +28,11 @@ def of_method(model: object, cues: DeepCues | None, networks: tuple[str, ...]) -
         from embr_engine.networks.loading import fingerprint
 
         weights = [fingerprint(getattr(cues, network)) for network in networks]
-    return cache_key(_of_engine(), of_value(model), weights)
+    return cache_key(of_engine(), of_value(model), weights)
 
 
 @cache
-def _of_engine() -> str:
+def of_engine() -> str:
     """A version number would miss the edits of a researcher who works in a clone."""
     folder = Path(str(files("embr_resources") / "models"))
     models = [*folder.glob("*.npz"), *folder.glob("picks/*.json")]

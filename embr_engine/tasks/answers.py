@@ -1,8 +1,13 @@
-"""What is stored with an answer, besides the answer itself."""
+"""From a stored object to its stored answer, and what is stored besides the answer itself."""
+
+from collections.abc import Iterable
+from functools import cache, partial
+from typing import Any
 
 import numpy as np
 
-from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.decision.candidates import Candidates, CandidateSearch, find_candidates
 from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
@@ -10,6 +15,8 @@ from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering
+from embr_engine.project.document import Document
+from embr_engine.tasks.task import Model, NoAnswerError
 
 AnswerFields = dict[str, float | bool | None]
 
@@ -55,3 +62,54 @@ def answer_fields(
 def answer_to(problem: Problem, steering: Steering) -> tuple[Labelling, AnswerFields]:
     candidates, decision = settle(problem, find_candidates(problem, steering), steering)
     return candidates[decision.pick], answer_fields(problem, steering, candidates, decision)
+
+
+def search_all(problem: Problem, steering: Steering, checkpoint: Checkpoint) -> Candidates:
+    search = CandidateSearch(problem, steering)
+    while len(search) < steering.candidates:
+        checkpoint()
+        search.advance()
+    return search.snapshot()
+
+
+class PhotoProblems:
+    """Makes the problems of one photo's objects, which share what they can."""
+
+    def __init__(self, model: Model, image: np.ndarray) -> None:
+        self._model, self._task = model, model.task
+        self._prepared = cache(partial(self._task.prepare, image, model.stand_in))
+        self._encoded = cache(lambda focus: self._task.encode(image, model, focus, self._prepared))
+
+    def of(self, document: Document, object_id: int) -> Any:
+        task = self._task
+        if not self._model.is_deep:
+            return task.make_problem(self._prepared(), document, object_id)
+        encoded = self._encoded(task.focus(document, object_id))
+        return task.zoom(task.make_problem(encoded, document, object_id))
+
+
+def solve_objects(
+    model: Model,
+    image: np.ndarray,
+    document: Document,
+    object_ids: Iterable[int],
+    steering: Steering | None = None,
+    checkpoint: Checkpoint = no_progress,
+) -> Document:
+    """The document with the answers that the window would store for these objects."""
+    task, problems = model.task, PhotoProblems(model, image)
+    steering = steering or model.default_steering()
+    state = "fixed" if document.status == "accepted" else "picked"
+    for object_id in object_ids:
+        checkpoint()
+        problem = problems.of(document, object_id)
+        candidates, decision = settle(problem, search_all(problem, steering, checkpoint), steering)
+        try:
+            answer = {**task.finish(problem, candidates[decision.pick], checkpoint)}
+        except NoAnswerError:
+            document = document.without_object(object_id)
+            continue
+        answer |= answer_fields(problem, steering, candidates, decision)
+        answer |= {"state": state, "cues": model.cue_kind}
+        document = document.with_object(document.find(object_id).model_copy(update=answer))
+    return document

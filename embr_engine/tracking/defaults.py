@@ -1,12 +1,10 @@
 """Tracking's steering and smoothness, and how large a track may be. Quick to import."""
 
-from dataclasses import replace
-
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.tasks.poses.defaults import default_steering
-from embr_engine.tasks.registry import POSES
+from embr_engine.tasks.poses.task import PoseTask
 
 DEFAULT_SMOOTHNESS = 2.0
 SMOOTHNESS_RANGE = (0.1, 20.0)  # from where it begins to matter to where more changes little
@@ -36,4 +34,9 @@ def frame_steering(generator: str | None = None, deep: bool = False) -> Steering
     return default_steering(generator or "divmbest", deep)
 
 
-TRACKED_POSE = replace(POSES, default_steering=frame_steering)
+class _TrackedPose(PoseTask):
+    def default_steering(self, generator: str | None = None, deep: bool = False) -> Steering:
+        return frame_steering(generator, deep)
+
+
+TRACKED_POSE = _TrackedPose()

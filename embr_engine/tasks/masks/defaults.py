@@ -2,6 +2,8 @@
 
 from embr_engine.decision.steering import Defaults
 
+MEASURES = {"iou": "IoU", "corpus-iou": "corpus IoU"}
+
 # λ (or k) and T for each generator: with classic cues, and with deep ones. The search covers
 # divmbest, boundary and perturb; the last four are for comparison.
 _TUNED = {
@@ -28,10 +30,11 @@ DIVERSITY_RANGES = {
 TEMPERATURE_RANGE = (0.3, 3000.0)
 OFFERED_GENERATORS = tuple(_TUNED)
 
-default_steering = Defaults(
+DEFAULTS = Defaults(
     subject="masks",
     tuned=_TUNED,
     winners=(("divmbest", "embr"), ("divmbest", "embr")),
     candidates=50,
     loss="iou",
-).steering
+)
+default_steering = DEFAULTS.steering

@@ -1,19 +1,153 @@
-"""From a document's objects to the solver's hints, and back to masks."""
+"""Masks as a task: from an object's strokes to the solver's hints, and back to a mask."""
 
+from collections.abc import Callable, Mapping
+from dataclasses import asdict, dataclass
 from functools import cache
-from typing import TYPE_CHECKING
+from importlib import import_module
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Checkpoint
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.hints import BACKGROUND, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues, kind_of, require_extra
 from embr_engine.project.document import Document
 from embr_engine.project.marks import object_strokes, rasterise
 from embr_engine.project.objects import MaskObject
+from embr_engine.tasks.masks.defaults import DEFAULTS, DIVERSITY_RANGES, MEASURES, TEMPERATURE_RANGE
+from embr_engine.tasks.masks.model import (
+    DEFAULT_MODEL,
+    LOSSES,
+    MODELS,
+    PAPER_MODEL,
+    LearnedModel,
+    ScribbleModel,
+    load_scribble_model,
+)
+from embr_engine.tasks.task import Model, Task
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto
+    from embr_engine.tasks.masks.problem import MaskProblem
+
+
+@dataclass(frozen=True, kw_only=True)
+class MaskModel(Model):
+    settings: ScribbleModel = DEFAULT_MODEL
+
+    @property
+    def task(self) -> "MaskTask":
+        return MASKS
+
+    @property
+    def trained_for(self) -> str | None:
+        return self.settings.learned_on if isinstance(self.settings, LearnedModel) else None
+
+    @property
+    def usual_cues(self) -> str | None:
+        return "classic" if self.source == "paper" else self.trained_for
+
+    @property
+    def needs_networks(self) -> bool:
+        """With the other kind of cues, learned settings only go without their mixes."""
+        return False
+
+    def read_parameters(self) -> ScribbleModel:
+        return self.settings
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {"model": asdict(self.settings)}
+
+
+class MaskTask(Task):
+    name = "segment"
+    object_type = MaskObject
+    default_model = MaskModel()
+    networks = ("sam", "dino")
+    defaults = DEFAULTS
+    diversity_ranges = DIVERSITY_RANGES
+    temperature_range = TEMPERATURE_RANGE
+    losses = LOSSES
+    measure_titles = MEASURES
+    zooms = True
+
+    @property
+    def models(self) -> dict[str, Model]:
+        paper = MaskModel(settings=PAPER_MODEL, source="paper")
+        return {"All cues": self.default_model, "The paper’s: colour and texture only": paper}
+
+    def load_model(self, source: Path | str) -> MaskModel:
+        """``source`` may also be a built-in model's name."""
+        if (name := str(source).lower()) in MODELS:
+            return MaskModel(settings=MODELS[name], source=name)
+        if isinstance(source, str) and not Path(source).exists():
+            raise EmbrError(
+                f"model must be one of {', '.join(MODELS)}, or a file from `embr train segment`, "
+                f"but there is no file {source}."
+            )
+        settings = load_scribble_model(source)
+        return MaskModel(settings=settings, path=Path(source).absolute(), source=str(source))
+
+    def warm_up(self) -> None:
+        import_module("embr_engine.tasks.masks.doubt")
+
+    def question(self, document: Document, object_id: int) -> object | None:
+        item = document.find_mask(object_id)
+        if not needs_solver(item):
+            return None
+        others = {
+            other.id: other.marks for other in document.masks if other.marks and other is not item
+        }
+        return item.marks, item.box, item.start, item.shown, others
+
+    def prepare(self, image: np.ndarray, model: MaskModel) -> "PreparedPhoto":
+        from embr_engine.tasks.masks.photo import prepare_photo
+
+        return prepare_photo(image, model.settings)
+
+    def encode(
+        self,
+        image: np.ndarray,
+        model: MaskModel,
+        focus: None,
+        prepared: Callable[[], "PreparedPhoto"],
+    ) -> "PreparedPhoto":
+        return prepared().with_cues(model.cues)
+
+    def make_problem(
+        self, prepared: "PreparedPhoto", document: Document, object_id: int
+    ) -> "MaskProblem":
+        from embr_engine.tasks.masks.problem import build_problem
+
+        return build_problem(prepared, hints_for(document, object_id, kind_of(prepared.cues)))
+
+    def wants_zoom(self, problem: "MaskProblem") -> bool:
+        return problem.wants_zoom
+
+    def zoom(self, problem: "MaskProblem") -> "MaskProblem":
+        from embr_engine.tasks.masks.zoom import zoomed_problem
+
+        return zoomed_problem(problem) or problem
+
+    def agreeing(
+        self, problem: "MaskProblem", candidates: Candidates, answers: tuple
+    ) -> np.ndarray:
+        from embr_engine.tasks.masks.doubt import agreeing
+
+        return agreeing(problem, candidates, answers)
+
+    def finish(
+        self, problem: "MaskProblem", labelling: Labelling, checkpoint: Checkpoint
+    ) -> Mapping[str, Any]:
+        return {"mask": PixelMask.from_array(problem.refine(labelling, checkpoint=checkpoint))}
+
+
+MASKS = MaskTask()
 
 
 def hints_for(document: Document, object_id: int, cues: str | None = None) -> Hints:

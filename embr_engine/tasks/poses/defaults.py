@@ -4,6 +4,8 @@ from embr_engine.decision.steering import Defaults
 
 LOSSES = ("pck", "pcp", "zero-one")
 
+MEASURES = {"pck": "PCK", "pcp": "PCP", "apk": "APK"}
+
 # λ (or k) and T for each generator: with the classic model, and with the deep one.
 _TUNED = {
     "divmbest": ((0.05, 0.3), (0.01, 5.0)),
@@ -26,10 +28,11 @@ DIVERSITY_RANGES = {
 }
 TEMPERATURE_RANGE = (0.01, 10.0)
 
-default_steering = Defaults(
+DEFAULTS = Defaults(
     subject="poses",
     tuned=_TUNED,
     winners=(("divmbest", "rerank-consensus"), ("divmbest", "embr")),
     candidates=50,
     loss=LOSSES[0],
-).steering
+)
+default_steering = DEFAULTS.steering

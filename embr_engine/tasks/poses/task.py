@@ -1,20 +1,33 @@
-"""From a stored pose to the solver's problem, and back. numba is imported only to solve."""
+"""Poses as a task: from a stored pose to the solver's problem, and back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, replace
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from embr_engine.base.progress import Checkpoint
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.skeleton import BODY
+from embr_engine.networks.cues import DeepCues, cues_of_model
+from embr_engine.project.classes import PERSON_CLASS, ClassList
+from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, Points, PoseObject
+from embr_engine.tasks.poses.defaults import (
+    DEFAULTS,
+    DIVERSITY_RANGES,
+    LOSSES,
+    MEASURES,
+    TEMPERATURE_RANGE,
+)
 from embr_engine.tasks.poses.doubt import label_disagreement
 from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.task import Model, NoAnswerError, Task, modified_time
 
 if TYPE_CHECKING:
     from embr_engine.tasks.poses.person import PreparedPerson
@@ -22,6 +35,7 @@ if TYPE_CHECKING:
 
 MIN_BOX = 20  # pixels along its longer side: the least that the solver takes
 MAX_FOUND = 12
+PEOPLE_KEPT = 4
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _CROSSBARS = [
@@ -103,6 +117,140 @@ class PersonProblem:
             elif item.start is None:  # what is there came from another model
                 points[joint] = None
         return tuple(points)
+
+
+@dataclass(frozen=True, kw_only=True)
+class PoseModelFile(Model):
+    """The shipped classic model stands in for a deep model's file."""
+
+    modified: int = 0
+    backbone: str = ""  # that a deep model's file asks for
+    stiffness: float = 1.0  # these two scale the tree's springs and its biases of pairs of types
+    pairing: float = 1.0
+
+    @property
+    def task(self) -> "PoseTask":
+        return POSES
+
+    def __str__(self) -> str:
+        name = self.path.name if self.path else "Built in"
+        return name if self.stiffness == self.pairing == 1 else f"{name}, adjusted"
+
+    def with_cues(self, cues: DeepCues | None) -> Self:
+        if cues is None or self.trained_for == "classic":
+            return replace(self, cues=None)
+        own = cues_of_model(DeepCues(dino=cues.dino), self.backbone or cues.dino)
+        return replace(self, cues=own)
+
+    @property
+    def trained_for(self) -> str | None:
+        return None if self.path is None else "deep" if self.backbone else "classic"
+
+    def read_parameters(self) -> PoseModel:
+        path = None if self.backbone and not self.is_deep else self.path
+        model = _read_model(path, self.modified if path else 0, self.cues)
+        if self.stiffness == self.pairing == 1:
+            return model
+        biases = np.concatenate([model.tree.biases[:1], model.tree.biases[1:] * self.pairing])
+        tree = model.tree._replace(springs=model.tree.springs * self.stiffness, biases=biases)
+        return replace(model, tree=tree)
+
+
+@lru_cache(maxsize=4)
+def _read_model(path: Path | None, modified: int, cues: DeepCues | None) -> PoseModel:
+    from embr_engine.tasks.poses.model_file import load_pose_model
+
+    return load_pose_model(path, cues)
+
+
+@dataclass(frozen=True, eq=False)
+class PreparedPeople:
+    """The slow step depends on the box too, so it waits for ``make_problem``."""
+
+    image: np.ndarray
+    model: PoseModel
+
+
+@lru_cache(maxsize=PEOPLE_KEPT)
+def _person(photo: PreparedPeople, box: Box | None) -> "PreparedPerson":
+    return prepare_box(photo.image, photo.model, box)
+
+
+class PoseTask(Task):
+    name = "pose"
+    object_type = PoseObject
+    default_model = PoseModelFile()
+    networks = ("dino",)
+    defaults = DEFAULTS
+    diversity_ranges = DIVERSITY_RANGES
+    temperature_range = TEMPERATURE_RANGE
+    losses = LOSSES
+    measure_titles = MEASURES
+    noise_levels = 1  # noise on every level makes a candidate cost fifty of DivMBest's
+
+    def load_model(self, source: Path | str) -> PoseModelFile:
+        path, modified = Path(source).absolute(), modified_time(Path(source), "pose model")
+        cues = _read_model(path, modified, None).cues
+        backbone = cues.dino if cues else ""
+        return PoseModelFile(path=path, modified=modified, backbone=backbone, source=str(source))
+
+    def warm_up(self) -> None:
+        """Compile the kernels, also those for pins, so that the first drag does not wait."""
+        blank = np.zeros((100, 100, 3), np.uint8)
+        person = prepare_box(blank, self.default_model.parameters, None)
+        pinned = PoseObject.blank(0, "", "#000000").with_pins({0: (0, 0)})
+        person_problem(person, pinned).open_solver().solve()
+
+    def first_label(self, classes: ClassList) -> str:
+        return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
+
+    def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> PoseObject:
+        skeleton = classes.skeleton_of(label) or BODY
+        return PoseObject.blank(object_id, label, colour, skeleton)
+
+    def question(self, document: Document, object_id: int) -> object | None:
+        item = document.find_pose(object_id)
+        if not can_solve(item, document.shape):
+            return None
+        places = BODY.places_of(item.skeleton.joints)
+        given = [
+            point if joint in item.pins or place is None else None
+            for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
+        ]
+        is_optional = is_automatic(item, document.shape)
+        return item.skeleton, item.box, item.swapped, item.start, item.pins, given, is_optional
+
+    def follows_pick(self, item: PoseObject) -> bool:
+        return item.state == "picked" and not item.follows_track
+
+    def prepare(self, image: np.ndarray, model: Model) -> PreparedPeople:
+        return PreparedPeople(image, model.stand_in.parameters)
+
+    def focus(self, document: Document, object_id: int) -> Box | None:
+        box = box_within(document.find_pose(object_id).box, document.shape)
+        return None if box == (0, 0, document.width, document.height) else box
+
+    def encode(
+        self, image: np.ndarray, model: Model, focus: Box | None, prepared: Callable[[], Any]
+    ) -> "PreparedPerson":
+        return prepare_box(image, model.parameters, focus)
+
+    def make_problem(
+        self, prepared: "PreparedPeople | PreparedPerson", document: Document, object_id: int
+    ) -> PersonProblem:
+        item = document.find_pose(object_id)
+        person = _person(prepared, item.box) if isinstance(prepared, PreparedPeople) else prepared
+        return person_problem(person, item, is_automatic(item, document.shape))
+
+    def finish(
+        self, problem: PersonProblem, labelling: Labelling, checkpoint: Checkpoint
+    ) -> Mapping[str, Any]:
+        if problem.has_no_answer:
+            raise NoAnswerError("Nobody is on this photo.")
+        return {"points": problem.points(labelling)}
+
+
+POSES = PoseTask()
 
 
 def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:

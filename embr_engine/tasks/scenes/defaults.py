@@ -4,6 +4,8 @@ from embr_engine.decision.steering import Defaults
 
 LOSSES = ("mean-iou", "hamming", "zero-one")
 
+MEASURES = {"mean-iou": "mean IoU", "corpus-iou": "corpus IoU"}
+
 # λ (or k) and T for each generator: with classic cues, and with deep ones.
 _TUNED = {
     "divmbest": ((0.005, 0.1), (0.01, 1.0)),
@@ -24,10 +26,11 @@ DIVERSITY_RANGES = {
 }
 TEMPERATURE_RANGE = (0.01, 10.0)
 
-default_steering = Defaults(
+DEFAULTS = Defaults(
     subject="pasting",
     tuned=_TUNED,
     winners=(("pooled", "rerank-embr"), ("divmbest", "embr")),
     candidates=30,
     loss=LOSSES[0],
-).steering
+)
+default_steering = DEFAULTS.steering
