@@ -28,7 +28,7 @@ RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 
 def lineage(gallery: GalleryState) -> tuple:
-    """Boards of equal lineage number their cards alike, however many each has, but a consensus."""
+    """Galleries of equal lineage give their cards the same numbers, apart from a consensus."""
     return gallery.search_result.problem, gallery.search_result.search_key
 
 
@@ -40,7 +40,7 @@ class Grades:
     rate: Callable[[np.ndarray], np.ndarray]  # gives those of other stacked labellings
 
     def covering(self, gallery: GalleryState | None) -> "Grades | None":
-        """Those of this board's cards, if all that its generator found are graded."""
+        """Those of this gallery's cards, if all that its generator found are graded."""
         if gallery is None or self.lineage != lineage(gallery):
             return None
         if gallery.decision.sequence[: gallery.found].max() >= len(self.accuracies):
@@ -71,7 +71,7 @@ def card_size(width: int, artist: CardArtist) -> QSize:
 
 @dataclass(frozen=True, eq=False)
 class CardSet:
-    """A board's cards, and all that decides how they look."""
+    """A gallery's cards, and all that decides how they look."""
 
     gallery: GalleryState
     artist: CardArtist
@@ -125,9 +125,9 @@ class CardPainter:
             self._faces_of, self._faces = source, {}
         names, is_oracle = badges(gallery, card), card == deck.oracle
         grade = deck.grades.words(card) if deck.grades else ""
-        promise = _promise(gallery) if card == gallery.pick and not grade else ""
+        rating = _rating_words(gallery) if card == gallery.pick and not grade else ""
         cards = gallery.identity(card), gallery.identity(gallery.pick)
-        key = cards, names, is_hovered, grade, is_oracle, promise
+        key = cards, names, is_hovered, grade, is_oracle, rating
         if key not in self._faces:
             look = _emphasis(theme, names), is_hovered
             if look not in self._frames:
@@ -138,12 +138,12 @@ class CardPainter:
                 deck.artist.draw(painter, picture, gallery, card)
                 painter.setFont(self._badge_font)
                 _draw_badges(painter, picture, theme, names)
-                if grade or promise:
-                    _draw_grade(painter, picture, theme, grade or promise, is_oracle)
+                if grade or rating:
+                    _draw_grade(painter, picture, theme, grade or rating, is_oracle)
         return self._faces[key]
 
 
-def _promise(gallery: GalleryState) -> str:
+def _rating_words(gallery: GalleryState) -> str:
     """Short, since it lies on the picture."""
     if not gallery.is_complete:
         return ""

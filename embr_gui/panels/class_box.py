@@ -19,9 +19,7 @@ class ClassBox(QComboBox):
         self._names: list[str] = []
         self._offers: list[str] = []  # the class that each row of the popup stands for
         self.setAccessibleName("Class")
-        self.setToolTip(
-            "The class of the selected object, or else of the next: choose one, or type a name"
-        )
+        self.setToolTip("Choose or type the class of the selected object, or of the next new one")
         self.setMinimumWidth(60)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         # The box's own completer would put a row's text into the line, and marks no row at first.

@@ -18,24 +18,26 @@ from embr_engine.imaging.image import load_thumbnail
 from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.worker import Job, Worker
-from embr_gui.state.app_state import AppState
-from embr_gui.state.listing import FILTERS
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.listing import FILTERS, Listing
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, draw_elided, drop_down
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes, draw_icon
 
-SIDE = 112
+THUMBNAIL_SIDE = 112
 MAX_KEPT = 400
 MAX_WAITING = 60
 
-ROW_HEIGHT = 46
-THUMBNAIL = QSizeF(50, 38)
+ROW_HEIGHT = 40
+THUMBNAIL = QSizeF(44, 32)
 FILTER_TIP = (
-    "The review queue has the drafts and flagged photos: first those that are not rated, riskiest "
-    "first, and then the rest, from the lowest expected accuracy up. The entropy queue has the "
-    "same, starting with those whose candidates differ most from each other."
+    "Both queues list the drafts and the flagged photos.\n"
+    "Review queue: photos that are not rated come first, then the least accurate.\n"
+    "Entropy queue: photos whose candidates differ most come first."
 )
-EMPTY_QUEUE = "Nothing waits for review. Choose “All photos” above to go on labelling."
+EMPTY_QUEUE = "No photo needs review. Choose “All photos” above to continue labelling."
 
 
 Place = tuple[Path, str]  # a folder and a key
@@ -73,23 +75,31 @@ class Thumbnails(QObject):
 
 
 def _load(path: Path, job: Job) -> QImage:
-    pixels = load_thumbnail(path, SIDE)
+    pixels = load_thumbnail(path, THUMBNAIL_SIDE)
     height, width = pixels.shape[:2]
     shared = QImage(pixels.data, width, height, pixels.strides[0], QImage.Format.Format_RGB888)
     return shared.convertToFormat(QImage.Format.Format_RGB32)
 
 
 class FilesPanel(QWidget):
-    def __init__(self, themes: Themes, app: AppState) -> None:
+    def __init__(
+        self,
+        themes: Themes,
+        workspace: Workspace,
+        listing: Listing,
+        navigator: Navigator,
+        autosave: Autosave,
+        thumbnails: Worker,
+    ) -> None:
         super().__init__()
-        self._app = app
+        self._workspace, self._listing, self._navigator = workspace, listing, navigator
         self.progress = plain_label(role="muted")
         self.search = QLineEdit(placeholderText="Search")
         self.search.setAccessibleName("Search")
         self.search.setToolTip("Search the file names and classes")
         self.filter = drop_down("Filter", list(FILTERS.values()))
         self.filter.setToolTip(plain_tooltip(FILTER_TIP))
-        self.list = _FileList(themes, app)
+        self.list = _FileList(themes, workspace, listing, navigator, autosave, thumbnails)
         row = QHBoxLayout()
         row.setContentsMargins(10, 2, 8, 0)
         row.addWidget(self.search, 1)
@@ -100,17 +110,17 @@ class FilesPanel(QWidget):
         column.addWidget(self.list)
         self.search.textEdited.connect(self._narrow)
         self.filter.activated.connect(self._narrow)
-        app.listing.changed.connect(self._show_listing)
-        app.workspace.summary_changed.connect(self._show_summary)
-        app.autosave.failures_changed.connect(self.list.viewport().update)
-        app.navigator.moved.connect(self._show_place)
+        listing.changed.connect(self._show_listing)
+        workspace.summary_changed.connect(self._show_summary)
+        autosave.failures_changed.connect(self.list.viewport().update)
+        navigator.moved.connect(self._show_place)
 
     def _narrow(self) -> None:
-        self._app.listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
+        self._listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
         self._show_place()
 
     def _show_listing(self) -> None:
-        listing = self._app.listing
+        listing = self._listing
         self.filter.setCurrentIndex(list(FILTERS).index(listing.filter))
         if self.search.text() != listing.search:
             self.search.setText(listing.search)
@@ -122,44 +132,53 @@ class FilesPanel(QWidget):
 
     def _show_summary(self, key: str, earlier: Summary) -> None:
         self.list.redraw_row(key)
-        if "accepted" in (earlier.status, self._app.workspace.summaries[key].status):
+        if "accepted" in (earlier.status, self._workspace.summaries[key].status):
             self._show_progress()
 
     def _show_progress(self) -> None:
-        summaries = self._app.workspace.summaries.values()
+        summaries = self._workspace.summaries.values()
         accepted = [summary.status for summary in summaries].count("accepted")
         self.progress.setText(f"{accepted:,} of {len(summaries):,} accepted")
 
     def _show_place(self) -> None:
-        row = self._app.listing.row_of(self._app.navigator.key)
+        row = self._listing.row_of(self._navigator.key)
         self.list.scrollTo(self.list.files.index(row or 0))
         self.list.viewport().update()
 
 
 class _FileList(PanelList):
-    def __init__(self, themes: Themes, app: AppState) -> None:
+    def __init__(
+        self,
+        themes: Themes,
+        workspace: Workspace,
+        listing: Listing,
+        navigator: Navigator,
+        autosave: Autosave,
+        thumbnails: Worker,
+    ) -> None:
         super().__init__(themes, "Photos")
-        self.app = app
+        self._workspace, self._listing = workspace, listing
+        self._navigator, self._autosave = navigator, autosave
         self.files = Rows[str](self, self._describe)
-        self.thumbnails = Thumbnails(self, app.workers.thumbnails)
+        self.thumbnails = Thumbnails(self, thumbnails)
         self.thumbnails.arrived.connect(self.redraw_row)
         self.setModel(self.files)
         self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
 
     def redraw_row(self, key: str) -> None:
-        if (row := self.app.listing.row_of(key)) is not None:
+        if (row := self._listing.row_of(key)) is not None:
             self.update(self.files.index(row))
 
     def status_of(self, key: str) -> tuple[str, str, str]:
         """The icon, its colour and the words."""
-        theme, workspace = self.themes.current, self.app.workspace
+        theme, workspace = self.themes.current, self._workspace
         summary = workspace.summaries[key]
-        if any(workspace.key_of(session) == key for session in self.app.autosave.failures):
+        if any(workspace.key_of(session) == key for session in self._autosave.failures):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Needs attention"
         draft = _rating_or("Draft", summary)
-        if self.app.listing.filter == "entropy" and summary.entropy is not None:
+        if self._listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
             "new": ("new", theme.muted, "New"),
@@ -170,23 +189,23 @@ class _FileList(PanelList):
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         index = self.indexAt(event.position().toPoint())
-        if index.isValid() and (key := self.files.rows[index.row()]) != self.app.navigator.key:
-            self.app.navigator.go_to(key)
+        if index.isValid() and (key := self.files.rows[index.row()]) != self._navigator.key:
+            self._navigator.go_to(key)
 
     def _describe(self, key: str) -> str:
-        summary = self.app.workspace.summaries[key]
+        summary = self._workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
         estimates = _rating_or("", summary), _disagreement(summary), _entropy(summary)
         lines = key, summary.problem or state, *estimates
         return "\n".join(filter(None, lines))
 
     def _is_current(self, place: int) -> bool:
-        return self.files.rows[place] == self.app.navigator.key
+        return self.files.rows[place] == self._navigator.key
 
     def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
         key, theme = self.files.rows[place], self.themes.current
         frame = QRectF(row.left() + 10, row.top() + 4, THUMBNAIL.width(), THUMBNAIL.height())
-        picture = self.thumbnails.get(self.app.workspace.folder, key)
+        picture = self.thumbnails.get(self._workspace.folder, key)
         if picture is None:
             painter.fillRect(frame, QColor(theme.line))
         else:
@@ -196,12 +215,12 @@ class _FileList(PanelList):
             source.moveCenter(centre)
             painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
             painter.drawImage(frame, picture, source)
-        words = row.adjusted(68, 4, -8, -ROW_HEIGHT // 2)
+        words = row.adjusted(62, 3, -8, -ROW_HEIGHT // 2)
         draw_elided(painter, words, key, theme.text)
         icon, colour, status = self.status_of(key)
-        draw_icon(painter, QRect(words.left() - 1, words.bottom() + 3, 14, 14), icon, colour)
+        draw_icon(painter, QRect(words.left() - 1, words.bottom() + 2, 14, 14), icon, colour)
         painter.setFont(sized_font(self.font(), 11))
-        draw_elided(painter, words.adjusted(16, 19, 0, 19), status, theme.muted)
+        draw_elided(painter, words.adjusted(16, 17, 0, 17), status, theme.muted)
 
 
 def _rating_or(otherwise: str, summary: Summary) -> str:

@@ -20,19 +20,22 @@ from PySide6.QtWidgets import (
     QDockWidget,
     QHBoxLayout,
     QListView,
+    QMenu,
     QSizePolicy,
     QSlider,
     QStyle,
     QStyledItemDelegate,
     QStyleOptionViewItem,
     QToolButton,
+    QVBoxLayout,
     QWidget,
 )
 
-from embr_gui.widgets.text import plain_label, plain_tooltip
+from embr_gui.widgets.text import plain_label, plain_menu_text, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
 HANDLE_WIDTH = 14
+MAX_STATUS_WIDTH = 340
 ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
@@ -77,7 +80,8 @@ class Dock(QDockWidget):
         row = self._row = QHBoxLayout(bar)
         row.setContentsMargins(10, 6, 8, 4)
         row.setSpacing(2)
-        row.addWidget(plain_label(title, "heading"))
+        self._heading = plain_label(title, "heading")
+        row.addWidget(self._heading)
         row.addStretch()
         for control in controls:
             row.addWidget(control)
@@ -88,6 +92,56 @@ class Dock(QDockWidget):
         for action in actions:
             self._row.addWidget(button := small_button(action))
             action.visibleChanged.connect(lambda a=action, b=button: b.setVisible(a.isVisible()))
+
+
+class FoldingDock(Dock):
+    """A click on its title folds it to one line, which then shows ``summary``."""
+
+    def __init__(self, title: str, body: QWidget, summary: QWidget) -> None:
+        # The body is wrapped, because a dock whose own widget is hidden stops the column resizing.
+        super().__init__(title, stacked(body), summary)
+        self._body, self._summary = body, summary
+        self.fold = QToolButton(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.fold.setProperty("role", "fold")
+        self.fold.setToolTip("Fold or unfold this panel")
+        self.fold.toggled.connect(self._show_folded)
+        self._row.replaceWidget(self._heading, self.fold)
+        self._heading.deleteLater()
+        self._show_folded(False)
+
+    def _show_folded(self, is_folded: bool) -> None:
+        self.fold.setText(f"{self.windowTitle()}  {'▸' if is_folded else '▾'}")
+        self._body.setHidden(is_folded)
+        self._summary.setVisible(is_folded)
+        if holder := self.widget():
+            holder.setFixedHeight(1 if is_folded else self._body.sizeHint().height())
+
+
+def stacked(*widgets: QWidget) -> QWidget:
+    """One above another, with no gaps."""
+    body = QWidget()
+    column = QVBoxLayout(body)
+    column.setContentsMargins(0, 0, 0, 0)
+    column.setSpacing(0)
+    for widget in widgets:
+        column.addWidget(widget)
+    return body
+
+
+class StatusButton(QToolButton):
+    """A few words in the status bar, which open a menu. It is hidden while it has none."""
+
+    def __init__(self, menu: QMenu) -> None:
+        super().__init__(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
+        self.setProperty("role", "status")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setMenu(menu)
+
+    def show_text(self, text: str, tip: str) -> None:
+        short = self.fontMetrics().elidedText(text, Qt.TextElideMode.ElideRight, MAX_STATUS_WIDTH)
+        self.setText(f"{plain_menu_text(short)}  ▾")
+        self.setToolTip(plain_tooltip(tip))
+        self.setVisible(bool(text))
 
 
 class PanelList(QListView):

@@ -43,9 +43,11 @@ class Docks:
         modes: Modes,
     ) -> None:
         self._window, self._themes, self._app = window, themes, app
-        self.objects = ObjectsPanel(themes, app, objects)
+        self.objects = ObjectsPanel(themes, app.editor, app.workspace, objects)
         self.segments = SegmentsPanel(themes, app.editor, modes.scenes)
-        self.files = FilesPanel(themes, app)
+        self.files = FilesPanel(
+            themes, app.workspace, app.listing, app.navigator, app.autosave, app.workers.thumbnails
+        )
         self.learning = LearningStrip(modes)
         self.class_key = ClassKey(themes, app.search, modes.scenes)
         self.gallery = Gallery(themes, app.search, lambda: modes.current)

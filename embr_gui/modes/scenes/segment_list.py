@@ -3,23 +3,22 @@
 from collections.abc import Callable
 from functools import partial
 
-from PySide6.QtCore import QRect, Qt, Signal
-from PySide6.QtGui import QAction, QMouseEvent, QPainter
+from PySide6.QtCore import Signal
+from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.mode import SceneMode
 from embr_gui.panels.class_box import ClassBox
-from embr_gui.panels.objects import END_WIDTH, ROW_HEIGHT, draw_object_row, end_icon_area
+from embr_gui.panels.objects import ObjectList, RowStyle
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import PanelList, RowDelegate, Rows
-from embr_gui.widgets.theme import Themes, draw_icon
+from embr_gui.widgets.theme import Themes
 
 ROLES = {
     "pasted": "Pasted by the model. Click the pin to keep it.",
     "pinned": "Pinned: no slider changes it.",
-    "object": "An object of its own, which the rest is pasted around.",
+    "object": "A separate object. Segments are pasted around it.",
 }
 
 
@@ -31,9 +30,13 @@ class SegmentsPanel(QWidget):
         self.mode, self._live, self._editor = mode, mode.live, editor
         self._shown = ""
         self._renamed: object = None
-        self.list = _SegmentList(themes, self)
+        self.list = ObjectList[Entry](
+            themes, "Segments", self._style_of, _describe, lambda row: row is self._live.selected
+        )
         self.classes = ClassBox(self._label, self._rename)
         self.classes.lay_out_under(self.list, self)
+        self.list.pressed_row.connect(self._press)
+        self.list.label_double_clicked.connect(self.classes.begin_typing)
         choice = mode.tool_options
         choice.names_changed.connect(lambda: self.classes.show_names(choice.names))
         choice.box.currentIndexChanged.connect(self._refresh)
@@ -44,7 +47,7 @@ class SegmentsPanel(QWidget):
 
     def _make_actions(self) -> None:
         mode, edits, action = self.mode, self.mode.edits, partial(make_action, self)
-        tip = "Makes it an ordinary object, and goes to the brush."
+        tip = "Turns the segment into an object that you can correct with the brush."
         refine, remove = self._on_selected(mode.refine), self._on_selected(edits.remove)
         self._start = action("Label the scene", edits.start, "N", icon="plus")
         self._discard = action("Delete all segments", edits.discard)
@@ -96,50 +99,26 @@ class SegmentsPanel(QWidget):
     def _refresh(self) -> None:
         rows, selected = self._live.rows, self._live.selected
         self.list.placeholder = self.mode.wording.no_objects if self._live.problem else ""
-        self.list.entries.show(rows)
+        self.list.objects.show(rows)
         self.list.viewport().update()
         self._enable_actions()
         if self._label() != self._shown and not self.classes.is_half_typed:
             self._shown = self._label()
             self.classes.show_label()
         if selected:
-            self.list.scrollTo(self.list.entries.index(rows.index(selected)))
+            self.list.scrollTo(self.list.objects.index(rows.index(selected)))
 
+    def _press(self, entry: Entry | None, is_on_pin: bool) -> None:
+        self._live.select(entry)
+        if entry and is_on_pin:
+            self.mode.edits.toggle_pin(entry)
 
-class _SegmentList(PanelList):
-    def __init__(self, themes: Themes, panel: SegmentsPanel) -> None:
-        super().__init__(themes, "Segments")
-        self._panel, self._mode = panel, panel.mode
-        self.entries = Rows[Entry](self, _describe)
-        self.setModel(self.entries)
-        self.setItemDelegate(RowDelegate(self, ROW_HEIGHT, self._is_current, self._draw_row))
-        self.setMinimumHeight(2 * ROW_HEIGHT)
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        index = self.indexAt(event.position().toPoint())
-        entry = self.entries.rows[index.row()] if index.isValid() else None
-        self._mode.live.select(entry)
-        if entry and event.button() == Qt.MouseButton.LeftButton and self._is_on_pin(event):
-            self._mode.edits.toggle_pin(entry)
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        if not self._is_on_pin(event):
-            self._panel.classes.begin_typing()
-
-    def _is_on_pin(self, event: QMouseEvent) -> bool:
-        return event.position().x() > self.viewport().width() - END_WIDTH
-
-    def _is_current(self, place: int) -> bool:
-        return self.entries.rows[place] is self._mode.live.selected
-
-    def _draw_row(self, painter: QPainter, row: QRect, place: int) -> None:
-        entry, theme = self.entries.rows[place], self.themes.current
+    def _style_of(self, entry: Entry) -> RowStyle:
         note = "object" if entry.role == "object" else "yours"
         note = note if entry.score is None else f"score {entry.score:.2f}"
-        draw_object_row(self, painter, row, self._mode.colours.of(entry.label), entry.label, note)
         icon = {"pasted": "pin", "pinned": "pinned", "object": "brush"}[entry.role]
-        colour = theme.accent if entry.role == "pinned" else theme.muted
-        draw_icon(painter, end_icon_area(row), icon, colour)
+        colour = self.mode.colours.of(entry.label)
+        return RowStyle(colour, entry.label, note, icon, is_icon_on=entry.role == "pinned")
 
 
 def _describe(entry: Entry) -> str:

@@ -11,7 +11,7 @@ CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftM
 
 
 def listed(user):
-    return {(row.label, row.role) for row in user.panels.segments.list.entries.rows}
+    return {(row.label, row.role) for row in user.panels.segments.list.objects.rows}
 
 
 def stored(user, yard, key=None):
@@ -44,7 +44,7 @@ def row_with(user, point, label):
 
 
 def test_a_new_photo_gets_a_gallery_and_is_stored_only_once_accepted(paster, yard, folder):
-    rows = paster.panels.segments.list.entries.rows
+    rows = paster.panels.segments.list.objects.rows
     assert [(row.label, row.score) for row in rows] == [("dog", 0.8), ("cat", 0.6)]
     assert paster.panels.class_key.names == ["cat", "dog"]
     assert classes_at(paster, yard.cat) >= {"cat", "dog"}
@@ -119,8 +119,8 @@ def test_the_list_pins_unpins_and_removes(paster, yard):
     segments = paster.panels.segments.list
 
     def click_pin(label):
-        row = [each.label for each in segments.entries.rows].index(label)
-        area = segments.visualRect(segments.entries.index(row))
+        row = [each.label for each in segments.objects.rows].index(label)
+        area = segments.visualRect(segments.objects.index(row))
         place = QPoint(area.right() - 14, area.center().y())
         paster.click(paster.within(segments.viewport(), place))
         paster.settle()
