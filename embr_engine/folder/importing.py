@@ -12,7 +12,7 @@ from embr_engine.base.wording import counted
 from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, writing
 from embr_engine.formats.matching import PhotoIndex
-from embr_engine.project.classes import ClassList, LabelClass
+from embr_engine.project.classes import UNNAMED_CLASS, ClassList, LabelClass
 from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import AnyObject, MaskObject, PoseObject
@@ -128,7 +128,7 @@ class _Merger:
 
     def _spelling(self, name: str) -> str:
         if name not in self._spellings:
-            spelled = self._spellings[name] = self._classes.spelling(name) or name
+            spelled = self._spellings[name] = self._classes.spelling(name) or UNNAMED_CLASS
             if spelled != name:
                 self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
         return self._spellings[name]

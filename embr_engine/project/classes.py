@@ -1,5 +1,6 @@
 """The classes that a folder's objects may have."""
 
+import re
 import unicodedata
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -18,8 +19,13 @@ PALETTE = (
 DEFAULT_CLASS = "object"
 PERSON_CLASS = "person"
 IGNORE, BACKGROUND = "__ignore__", "_background_"  # labelme's names for what is not a class
-# Zero-width space, word joiner, byte order mark, soft hyphen and the two direction marks.
-_INVISIBLE = dict.fromkeys(map(ord, "\u200b\u2060\ufeff\u00ad\u200e\u200f"))
+UNNAMED_CLASS = "unnamed"  # for an imported class whose name is blank
+_INVISIBLE = re.compile(
+    r"\x1b\[[0-9;]*[A-Za-z]"  # a terminal's colour and cursor codes
+    r"|[\x00-\x08\x0e-\x1b\x7f-\x84\x86-\x9f]"  # control characters that are not white space
+    r"|[\u200b\u2060\ufeff\u00ad]"  # zero-width space, word joiner, byte order mark, soft hyphen
+    r"|[\u200e\u200f\u202a-\u202e\u2066-\u2069]"  # marks of writing direction
+)
 
 
 class LabelClass(Record):
@@ -77,7 +83,7 @@ class ClassList(Record):
 
 def clean_name(name: str) -> str:
     """Without differences that cannot be seen. Case is kept: "a" and "A" may be two classes."""
-    visible = name.translate(_INVISIBLE)
+    visible = _INVISIBLE.sub("", name)
     return " ".join(unicodedata.normalize("NFC", visible).split())
 
 

@@ -1,7 +1,12 @@
+import json
+
 import pytest
+from PIL import Image
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.folder.importing import import_annotations
 from embr_engine.project.classes import PALETTE, ClassList, read_class_names
+from embr_engine.project.store import Store
 
 
 @pytest.mark.parametrize(
@@ -39,6 +44,9 @@ def test_new_classes_keep_the_order_and_get_their_own_colours():
         ("cat ", "cat"),
         ("\u200bcat\u00a0", "cat"),
         ("cafe\u0301", "café"),
+        ("café\0", "café"),
+        ("\x1b[31mcat\x1b[0m\x07", "cat"),
+        ("\u202ecat", "cat"),
         ("cow", " cow"),  # as an earlier version stored it
         ("dog ", "dog "),
         (" dog", "dog"),
@@ -49,3 +57,18 @@ def test_new_classes_keep_the_order_and_get_their_own_colours():
 def test_names_that_look_the_same_are_one_class(name, meant):
     classes = ClassList().with_names(["cat", "café", " cow", "dog ", "dog"])
     assert classes.spelling(name) == meant
+
+
+@pytest.mark.parametrize("blank", ["", " ", "\0"])
+def test_an_imported_class_without_a_name_is_given_one(tmp_path, blank):
+    Image.new("RGB", (9, 9)).save(tmp_path / "a.png")
+    coco = {
+        "images": [{"id": 1, "file_name": "a.png"}],
+        "categories": [{"id": 1, "name": blank}],
+        "annotations": [{"id": 1, "image_id": 1, "category_id": 1, "bbox": [1, 1, 5, 5]}],
+    }
+    (tmp_path / "coco.json").write_text(json.dumps(coco))
+    report = import_annotations(store := Store(tmp_path), tmp_path / "coco.json")
+    assert [item.label for item in store.open("a.png").document.objects] == ["unnamed"]
+    assert store.classes().names == ["unnamed"]
+    assert any("to 'unnamed'" in line for line in report.lines())
