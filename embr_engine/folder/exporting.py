@@ -14,7 +14,7 @@ from embr_engine.base.outputs import Outputs, read_record
 from embr_engine.base.wording import first_few
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, bare_boxes, confidence
 from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_pose
-from embr_engine.formats.exchange import Instance, Labelled, Report, writing
+from embr_engine.formats.exchange import Instance, Labelled, Report, survey_photos, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import BODY, Skeleton
@@ -23,8 +23,7 @@ from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.exported import EXPORT_JOB, exported_without_digests
 from embr_engine.project.mask_settings import mask_settings
-from embr_engine.project.moved_photos import follow_photos
-from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
+from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
@@ -56,13 +55,12 @@ def export_annotations(
 
     Raises EmbrError, before anything is written, if there is nothing to export or a file is in
     the way. What an earlier export in this format wrote, and this one does not, is removed.
-    The folder's own annotations are only read, unless they must follow a renamed photo.
+    The folder's own annotations are only read, but for what ``survey_photos`` does.
     """
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
     report = Report("Exported", writer.NAME)
-    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
-    report.remarks += follow_photos(store, keys).lines()
+    keys = survey_photos(store, report, progress, cancelled)
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,
         include_unreviewed=include_unreviewed,

@@ -10,13 +10,11 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
 from embr_engine.base.wording import counted
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, writing
+from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, survey_photos, writing
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.project.classes import UNNAMED_CLASS, ClassList, LabelClass
 from embr_engine.project.document import Document
-from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import AnyObject, MaskObject, PoseObject
-from embr_engine.project.scan import find_photos
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
@@ -38,10 +36,9 @@ def import_annotations(
     Raises EmbrError if nothing can be started. A photo is imported whole or not at all.
     """
     report = Report("Imported")
-    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
-    if not store.is_writable:
+    if store.folder.is_dir() and not store.is_writable:
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
-    report.remarks += follow_photos(store, keys).lines()
+    keys = survey_photos(store, report, progress, cancelled)
     reader, files = detect(Path(source), PhotoIndex(store.folder, keys), report)
     report.format_name = reader.NAME
     with blaming(source):

@@ -14,8 +14,12 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError, naming_failures, parse_json, read_bounded
 from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
+from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import PoseObject
+from embr_engine.project.scan import find_photos
+from embr_engine.project.store import Store
 
 MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MAX_OBJECTS = 10_000  # on one photo
@@ -108,8 +112,10 @@ class Report:
         return [*lines, self.advice] if self.advice else lines
 
     def remark_lines(self) -> list[str]:
-        more = len(self.remarks) - MAX_REMARKS
-        return self.remarks[:MAX_REMARKS] + [f"And {more:,} more of the kind."] * (more > 0)
+        problems = set(self.problems)  # a damaged photo with labels is among both
+        remarks = [remark for remark in self.remarks if remark not in problems]
+        more = len(remarks) - MAX_REMARKS
+        return remarks[:MAX_REMARKS] + [f"And {more:,} more of the kind."] * (more > 0)
 
     def stop(self, error: UnwritableError) -> None:
         self.problems.append(str(error))
@@ -132,6 +138,32 @@ class Report:
                 self.problems.append(text)
         except EmbrError as error:
             self.problems.append(str(error))
+
+
+def survey_photos(
+    store: Store,
+    report: Report,
+    progress: Callable[[int, int], None],
+    cancelled: Callable[[], bool],
+) -> list[str]:
+    """The keys of the folder's photos, with their labels brought up to date. Lists unreadable ones.
+
+    Labels follow renamed photos, and those of earlier versions are tied to their photos' content.
+    """
+    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
+    changes = follow_photos(store, keys)
+    report.remarks += changes.lines()
+    for done, key in enumerate(changes.unstamped):
+        progress(done, len(changes.unstamped))
+        if cancelled():
+            break
+        store.add_stamp(key)
+    for key in keys:
+        try:
+            image_size(store.photo_path(key))
+        except EmbrError as error:
+            report.remarks.append(str(error))
+    return keys
 
 
 @contextmanager

@@ -43,6 +43,7 @@ class PhotoChanges:
     without_photo: list[StoredDocument] = field(default_factory=list)
     ambiguous: list[tuple[StoredDocument, list[str]]] = field(default_factory=list)
     changed: dict[str, str] = field(default_factory=dict)  # some that ``Store.open`` will refuse
+    unstamped: list[str] = field(default_factory=list)  # known by name alone: ``Store.add_stamp``
     left_tracks: bool = False  # poses of renamed frames were taken out of their tracks
 
     def concerning(self, keys: Sequence[str]) -> "PhotoChanges":
@@ -147,7 +148,7 @@ class _Search:
         self._sizes = Counter(state.size for state in self._states.values())
         self._times = Counter(state[:2] for state in self._states.values())
         self._taken: set[str] = set()  # photos whose labels are not in question
-        self._cache_key = cache.cache_key("settled photos", store.folder, subfolders)
+        self._cache_key = cache.cache_key("checked photos", store.folder, subfolders)
         recalled = cache.recall(self._cache_key) or {}
         self._recalled = set(recalled["facts"].tolist()) if "facts" in recalled else set()
         self._settled: set[int] = set()
@@ -167,7 +168,8 @@ class _Search:
             if not stored.is_parked:
                 state = self._states.get(key) or FileState.of(self._store.photo_path(key))
             fact = _fact(key, state, saved)
-            if fact not in self._recalled:
+            lacks_stamp = fact ^ 1 in self._recalled  # remembered with the last bit flipped
+            if fact not in self._recalled and not lacks_stamp:
                 try:
                     data = read_if_present(stored.path)
                     outline = parse_stored(_Outline, data or b"", stored.path)
@@ -183,7 +185,10 @@ class _Search:
                 if state is None:
                     findings.without_photo.append(stored)
                     continue
-            self._settled.add(fact)
+                lacks_stamp = outline is not None and stamp is None
+            if lacks_stamp:
+                findings.unstamped.append(key)
+            self._settled.add(fact ^ lacks_stamp)
             self._taken.add(key)
         return strays
 

@@ -90,11 +90,15 @@ class DocumentFile:
         self._seen, self._stamp = seen, stamp
         self._opened_on = FileState.of(photo)
 
+    @property
+    def lacks_stamp(self) -> bool:
+        return self._seen is not None and self._stamp is None
+
     def save(self, document: Document) -> None:
         data = self._serialise(document)
         with locked(self.path):
             try:
-                is_ours = fingerprint(read_if_present(self.path)) in (None, self._seen)
+                is_ours = self._is_as_read(read_if_present(self.path))
             except UnreadableError:
                 is_ours = False
             if not is_ours:
@@ -112,6 +116,13 @@ class DocumentFile:
             copy = free_name_beside(self.path, reason)
             write_atomically(copy, data)
         return copy
+
+    def _is_as_read(self, data: bytes | None) -> bool:
+        """Whether the file is gone, or is unchanged but for a stamp that was added meanwhile."""
+        if data is None or fingerprint(data) == self._seen:
+            return True
+        stored = parse_stored(Document, data, self.path)
+        return stored.model_copy(update={"photo": None}) == self.document
 
     def _serialise(self, document: Document) -> bytes:
         # Otherwise the work would be "saved" into a new, empty folder of the old name.
@@ -181,6 +192,18 @@ class Store:
         """Declare that the labels fit the photo as it is now."""
         file = self._open(key, is_trusted=True)
         file.save(file.document)
+
+    def add_stamp(self, key: str) -> None:
+        """Tie an older document to its photo as that is now. Does nothing where it is read-only.
+
+        Nor is it copied to another place: the copy would hide later changes to the original.
+        """
+        path = self.document_path(key)
+        if key not in self._redirects and os.access(path, os.W_OK) and can_write_in(path.parent):
+            with suppress(EmbrError):  # it is reported when its photo is opened
+                file = self.open(key)
+                if file.lacks_stamp:
+                    file.save(file.document)
 
     def summary(self, key: str) -> Summary:
         """Quick, and never raises: a document that cannot be read has a ``problem``."""
