@@ -28,6 +28,7 @@ from benchmarks.soak.shown import stale_views
 from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
 from benchmarks.window.driver import Driver, Point
+from embr_gui.modes.scenes.prelabelling import PRELABELLING
 
 WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
 PATIENCE_SECONDS = 300  # the first pose compiles its kernels, perhaps on a busy machine
@@ -85,8 +86,9 @@ class Monkey:
         app.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
         window.commands.opener.opened.connect(lambda: setattr(self, "_has_moved_on", True))
-        window.commands.jobs.started.connect(self._note_job)
-        window.modes.scenes.background.changed.connect(self.ledger.expect_arrivals)
+        app.jobs.modal_started.connect(self._note_job)
+        for signal in (app.jobs.changed, app.jobs.advanced):
+            signal.connect(self._note_prelabelling)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
         doorman = QTimer(window, interval=150)
         doorman.timeout.connect(self._answer_dialog)
@@ -130,8 +132,8 @@ class Monkey:
             driver, window = self.driver, self.driver.window
 
             def is_busy() -> bool:
-                is_labelling = window.modes.scenes.background.run is not None
-                return is_labelling or window.tracks.is_busy or window.player.is_playing
+                has_jobs = bool(driver.app.jobs.running)
+                return has_jobs or window.tracks.is_busy or window.player.is_playing
 
             driver.settle()
             self.tidy(self.world.rng)
@@ -152,7 +154,7 @@ class Monkey:
         """Answer whatever a move has opened, and give the keys back to the window."""
         driver = self.driver
         while True:
-            driver.wait_until(lambda: not driver.window.commands.jobs.is_running)
+            driver.wait_until(lambda: not driver.app.jobs.modal)
             driver.paint()
             QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
             if not hands.answer_what_is_open(rng):
@@ -204,6 +206,10 @@ class Monkey:
         if not title.startswith("Export"):
             self.ledger.expect_arrivals()
             self.rest_soon()
+
+    def _note_prelabelling(self) -> None:
+        if self.driver.app.jobs.find(PRELABELLING):
+            self.ledger.expect_arrivals()
 
     def _answer_dialog(self) -> None:
         if QApplication.activeModalWidget():

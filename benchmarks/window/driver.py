@@ -85,10 +85,11 @@ class Driver:
         QApplication.processEvents()
 
     def settle(self) -> None:
-        """Wait until only the encoder has work left, after what drawing the results asks for."""
+        """Wait until only the networks have work left, after what drawing the results asks for."""
 
         def is_quiet() -> bool:
-            is_busy = self.window.commands.jobs.is_running or not self.app.is_settled
+            jobs = self.app.jobs.running
+            is_busy = not (self.app.is_settled and all(job.uses_networks for job in jobs))
             return self.app.workers.are_idle and not (is_busy or self.window.research.is_busy)
 
         while True:
@@ -100,8 +101,8 @@ class Driver:
     def settle_fully(self) -> None:
         """Wait for the networks too."""
         self.settle()
-        while not self.app.encoder.is_idle:
-            self.wait_until(lambda: self.app.encoder.is_idle)
+        while self.app.jobs.running or not self.app.encoder.is_idle:
+            self.wait_until(lambda: self.app.encoder.is_idle and not self.app.jobs.running)
             self.settle()
 
     def press(self, *shortcuts: str) -> None:

@@ -107,7 +107,7 @@ def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
     start = time.perf_counter()
     with watching_stalls(gaps):
         mode.review_actions[1].trigger()
-        driver.wait_until(lambda: mode.background.run is None)
+        driver.wait_until(lambda: not driver.app.jobs.running)
     each = (time.perf_counter() - start) / len(others)
     yield "pre-labelling a new photo", *beside(each, "{:.2f} s")
     yield "longest stall while pre-labelling", *longest(gaps)

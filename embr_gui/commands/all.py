@@ -4,7 +4,6 @@ from PySide6.QtCore import QSettings
 
 from embr_gui.commands.classes import ClassCommands
 from embr_gui.commands.exchange import ExchangeCommands
-from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.commands.opening import Opener
 from embr_gui.commands.recovery import Recovery
@@ -15,11 +14,10 @@ from embr_gui.widgets.notices import Notices
 
 class Commands:
     def __init__(self, app: AppState, notices: Notices, settings: QSettings) -> None:
-        self.jobs = FolderJobs(app)
-        self.opener = Opener(app, self.jobs, notices, settings)
+        self.opener = Opener(app, app.jobs, notices, settings)
         self.objects = ObjectCommands(app.editor, app.workspace)
-        self.classes = ClassCommands(app, self.jobs, notices)
-        self.review = ReviewCommands(app, self.jobs, notices)
-        self.exchange = ExchangeCommands(app, self.jobs)
-        self.recovery = Recovery(app, self.jobs, notices)
+        self.classes = ClassCommands(app, app.jobs, notices)
+        self.review = ReviewCommands(app, app.jobs, notices)
+        self.exchange = ExchangeCommands(app, app.jobs)
+        self.recovery = Recovery(app, app.jobs, notices)
         self.opener.opened.connect(self.recovery.check_folder)

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.project.store import Store
-from embr_gui.commands.folder_jobs import FolderJobs, Progress
+from embr_gui.jobs.long_jobs import JobRunner, Progress
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
@@ -14,15 +14,15 @@ from embr_gui.widgets.notices import Notices
 class ClassCommands(QObject):
     counted = Signal(object)  # each class, with the keys of the photos that use it
 
-    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+    def __init__(self, app: AppState, jobs: JobRunner, notices: Notices) -> None:
         super().__init__(app)
         self._workspace, self._jobs, self._notices = app.workspace, jobs, notices
 
     def count_uses(self) -> None:
         """From the disk, as the list of photos may be part of the folder, or half read."""
-        if (store := self._workspace.store) and not self._jobs.is_running:
+        if store := self._workspace.store:
             count = partial(_uses, store, self._workspace.classes.names)
-            self._jobs.run("Count the classes", count, self._announce)
+            self._jobs.run_modal("Count the classes", count, self._announce)
 
     def delete(self, names: Sequence[str]) -> None:
         self._workspace.delete_classes(names)

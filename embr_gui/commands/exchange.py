@@ -13,14 +13,14 @@ from embr_engine.formats.exchange import Report
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
-from embr_gui.commands.folder_jobs import FolderJobs
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.app_state import AppState
 
 
 class ExchangeCommands(QObject):
     reported = Signal(object)  # a Report
 
-    def __init__(self, app: AppState, jobs: FolderJobs) -> None:
+    def __init__(self, app: AppState, jobs: JobRunner) -> None:
         super().__init__(app)
         self._app, self._jobs = app, jobs
         editor, workspace = app.editor, app.workspace
@@ -29,7 +29,7 @@ class ExchangeCommands(QObject):
 
     def import_from(self, source: Path, existing: Existing) -> None:
         work = partial(import_annotations, self._store(), source, existing)
-        self._jobs.run("Import", work, self._show_imported)
+        self._jobs.run_modal("Import", work, self._show_imported)
 
     def export_to(
         self, out: Path, format_name: str, accepted_only: bool, include_unreviewed: bool = False
@@ -45,7 +45,7 @@ class ExchangeCommands(QObject):
             accepted_only,
             include_unreviewed=include_unreviewed,
         )
-        self._jobs.run("Export", work, self._report)
+        self._jobs.run_modal("Export", work, self._report)
 
     def _note_mask_settings(self) -> None:
         with suppress(EmbrError):  # a read-only folder has been reported already

@@ -20,8 +20,8 @@ from embr_engine.project.moved_photos import PhotoChanges, follow_photos
 from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
-from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.photo_changes import report_search_result
+from embr_gui.jobs.long_jobs import JobRunner, Progress
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import HistoryStep
@@ -45,7 +45,7 @@ class Opener(QObject):
     candidates_named = Signal(object)  # the path of a file that is no photo
 
     def __init__(
-        self, app: AppState, jobs: FolderJobs, notices: Notices, settings: QSettings
+        self, app: AppState, jobs: JobRunner, notices: Notices, settings: QSettings
     ) -> None:
         super().__init__(app)
         self._jobs = jobs
@@ -71,8 +71,7 @@ class Opener(QObject):
 
     def open_video(self, video: Path) -> None:
         """As a folder of its frames, which is made the first time."""
-        if not self._jobs.is_running:
-            self._jobs.run("Unpack the video", partial(_unpack, video), self._open_frames)
+        self._jobs.run_modal("Unpack the video", partial(_unpack, video), self._open_frames)
 
     def _open_frames(self, folder: Path | None) -> None:
         def show(survey: _Survey) -> None:

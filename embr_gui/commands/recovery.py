@@ -13,7 +13,7 @@ from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.places import remember_place, remembered_places, suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import PhotoChangedError, Store
-from embr_gui.commands.folder_jobs import FolderJobs
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices, Offers
@@ -22,7 +22,7 @@ from embr_gui.widgets.notices import Notices, Offers
 class Recovery(QObject):
     place_wanted = Signal()  # the user would like to choose where annotations go
 
-    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+    def __init__(self, app: AppState, jobs: JobRunner, notices: Notices) -> None:
         super().__init__(app)
         self._app, self._jobs, self._notices = app, jobs, notices
         self._failure = ""
@@ -60,13 +60,13 @@ class Recovery(QObject):
     def relocate(self, place: Path) -> None:
         """Keep this folder's annotations in ``place`` from now on."""
         if store := self._app.workspace.store:
-            self._jobs.run("Move", lambda *_: _move_place(store, place), self._adopt_place)
+            self._jobs.run_modal("Move", lambda *_: _move_place(store, place), self._adopt_place)
 
     def _adopt_place(self, place: Path | None) -> None:
         if place is None:
             return
         app, workspace = self._app, self._app.workspace
-        store = workspace.store = Store(workspace.folder)
+        workspace.use_store(store := Store(workspace.folder))
         for session in app.sessions:
             if session in app.autosave.failures and (key := workspace.key_of(session)):
                 self._notices.guard(partial(self._save_anew, session, store, key))

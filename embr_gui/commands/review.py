@@ -12,7 +12,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.review import accept, drafts_below
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.commands.folder_jobs import FolderJobs, Progress
+from embr_gui.jobs.long_jobs import JobRunner, Progress
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
@@ -50,7 +50,7 @@ class _Acceptance:
 class ReviewCommands(QObject):
     changed = Signal()  # whether there is an acceptance to undo
 
-    def __init__(self, app: AppState, jobs: FolderJobs, notices: Notices) -> None:
+    def __init__(self, app: AppState, jobs: JobRunner, notices: Notices) -> None:
         super().__init__(app)
         self._app, self._jobs, self._notices = app, jobs, notices
         self._acceptances: list[_Acceptance] = []
@@ -163,7 +163,7 @@ class ReviewCommands(QObject):
                 self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
 
         work = partial(_rewrite_files, store, on_disk, rewrite, changed, problems)
-        self._jobs.run(text, work, done)
+        self._jobs.run_modal(text, work, done)
 
 
 def _rewrite_files(

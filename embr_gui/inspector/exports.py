@@ -21,12 +21,12 @@ from embr_engine.decision.risk import Group
 from embr_engine.formats.candidates import MAX_MEGABYTES, CandidateFile, write_candidates
 from embr_engine.formats.masks import save_png
 from embr_engine.tasks.listed.recorded import record_decision
-from embr_gui.commands.folder_jobs import FolderJobs, Progress
 from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import LOSS_TITLES
 from embr_gui.inspector.page import Exportable
+from embr_gui.jobs.long_jobs import JobRunner, Progress
 from embr_gui.jobs.worker import Job
 from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.panels.gallery import Gallery
@@ -44,7 +44,7 @@ MAX_ON_SHEET = 200
 
 class Exports(QObject):
     def __init__(
-        self, parent: QWidget, context: InspectorContext, gallery: Gallery, jobs: FolderJobs
+        self, parent: QWidget, context: InspectorContext, gallery: Gallery, jobs: JobRunner
     ) -> None:
         super().__init__(parent)
         self._parent, self._context, self._gallery, self._jobs = parent, context, gallery, jobs
@@ -88,7 +88,7 @@ class Exports(QObject):
             )
             return
         work = partial(_save_candidates, path, gallery, self._context.adapter)
-        self._jobs.run("Export the candidates", work, self._report)
+        self._jobs.run_modal("Export the candidates", work, self._report)
 
     def _ask(self, title: str, ending: str, kind: str) -> Path | None:
         session = self._context.editor.session

@@ -18,7 +18,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.notices import Notices
 
-TOPIC = "truth"
+READING = "Reading the ground truth"
 BATCH = 25
 
 
@@ -49,22 +49,27 @@ class Grader(QObject):
         if session is None:
             return
         folder, keys, shown = workspace.folder, workspace.keys, session.path
-        self._notices.show_news(f"Reading {path.name}…", topic=TOPIC)
-        self._app.workers.research.submit(
-            TOPIC,
+        self._notices.withdraw(READING)
+        job = self._app.jobs.start(READING)
+
+        def fail(error: Exception) -> None:
+            job.end()
+            self._notices.show_error(error, topic=READING)
+
+        job.step(
             lambda job: TruthFiles(path, PhotoIndex(folder, keys), shown, job.checkpoint),
             self.use,
-            partial(self._notices.show_error, topic=TOPIC),
+            fail,
         )
 
     def use(self, source: TruthSource | None) -> None:
-        self._app.workers.research.cancel(TOPIC)
-        self._notices.withdraw(TOPIC)
+        self._app.jobs.end(READING)
+        self._notices.withdraw(READING)
         self.source, self._is_awaited = source, True
         self._latest.forget()
         if source and self._app.search.gallery is None:
             text = f"Candidates will be graded against {source.title}."
-            self._notices.show_news(text, topic=TOPIC)
+            self._notices.show_news(text, topic=READING)
         self._follow()
         self.changed.emit()
 
@@ -105,6 +110,6 @@ class Grader(QObject):
 
     def _announce(self) -> None:
         if self._is_awaited and self._latest.error:
-            self._notices.show_error(self._latest.error, topic=TOPIC)
+            self._notices.show_error(self._latest.error, topic=READING)
         self._is_awaited = False
         self.changed.emit()

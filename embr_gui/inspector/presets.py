@@ -1,5 +1,6 @@
 """Presets: loading and saving them, and tuning one on the folder's accepted photos."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -12,7 +13,7 @@ from embr_engine.decision.generators import GENERATORS, check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
 from embr_engine.networks.cues import kind_of
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.long_job import LongJob
+from embr_gui.jobs.worker import Job
 from embr_gui.widgets import dialogs
 
 if TYPE_CHECKING:
@@ -20,6 +21,7 @@ if TYPE_CHECKING:
 
 
 PRESETS = "Presets (*.json);;All files (*)"
+TUNING = "Tuning"
 
 
 class Presets:
@@ -69,13 +71,37 @@ class Presets:
         self._context.notices.show_news(f"Saved {path}. The commands take it as --preset.")
 
 
-class Tuning(LongJob):
+def run_on_accepted(
+    context: InspectorContext, title: str, work: Callable[..., Any], hear: Callable[[Any], None]
+) -> None:
+    """A long job. ``work`` takes the store, task, model, cues, steering and a progress hook."""
+    editor, jobs = context.editor, context.app.jobs
+    if jobs.find(title) or (store := context.app.workspace.store) is None:
+        return
+    adapter, model, cues = context.adapter, editor.model, editor.wanted_cues
+    steering = editor.settings[editor.kind].steering_for(cues is not None)
+
+    def run(handle: Job) -> Any:
+        engine_model, progress = adapter.engine_model(model, cues), partial(job.report, handle)
+        return work(store, adapter.task, engine_model, cues, steering, progress)
+
+    def end(callback: Callable[[Any], None], value: Any) -> None:
+        job.end()
+        callback(value)
+
+    context.notices.withdraw(title)
+    job, fail = jobs.start(title), partial(context.notices.show_error, topic=title)
+    job.step(
+        run, partial(end, hear), partial(end, fail), uses_networks=bool(cues), after_saves=True
+    )
+
+
+class Tuning:
     def __init__(self, context: InspectorContext, presets: Presets) -> None:
-        super().__init__(context, "Tuning")
-        self._presets = presets
+        self._context, self._presets = context, presets
 
     def start(self) -> None:
-        self.run(_tune, self._hear)
+        run_on_accepted(self._context, TUNING, _tune, self._hear)
 
     def _hear(self, report: "Tuned") -> None:
         preset, steering = report.preset, report.preset.steering
@@ -88,7 +114,7 @@ class Tuning(LongJob):
             "Use the tuned ones": partial(self._presets.apply, preset),
             "Save as a preset…": partial(self._presets.save, preset),
         }
-        self._context.notices.show_news(f"{verdict} {report.summary}", offers, self._topic)
+        self._context.notices.show_news(f"{verdict} {report.summary}", offers, TUNING)
 
 
 def _tune(*arguments: Any) -> "Tuned":

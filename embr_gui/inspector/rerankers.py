@@ -4,6 +4,7 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from PySide6.QtCore import QObject
 from PySide6.QtWidgets import QMenu, QWidget
 
 from embr_engine.base.errors import EmbrError
@@ -14,7 +15,7 @@ from embr_engine.networks.cues import kind_of
 from embr_engine.project.store import Store
 from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.long_job import LongJob
+from embr_gui.inspector.presets import run_on_accepted
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
 
@@ -22,15 +23,16 @@ if TYPE_CHECKING:
     from embr_engine.evaluation.reranking import LearnedReranker
 
 FILES = "Re-rankers (*.json);;All files (*)"
+TITLE = "Learning a re-ranker"
 LEARN_TIP = "Learns which candidates you prefer, from the answers that you chose or accepted."
 
 
-class Rerankers(LongJob):
+class Rerankers(QObject):
     """The one in use is kept with the folder's annotations, and comes back with the folder."""
 
     def __init__(self, parent: QWidget, context: InspectorContext) -> None:
-        super().__init__(context, "Learning")
-        self._parent = parent
+        super().__init__(parent)
+        self._parent, self._context = parent, context
         self._store: Store | None = None
         settings = context.editor.settings
         tasks = {adapter_for(setting.task).task: kind for kind, setting in settings.items()}
@@ -48,12 +50,12 @@ class Rerankers(LongJob):
         menu.addAction(action("Use the paper’s plain EMBR", context.sliders.follow_the_paper))
         menu.addSeparator()
         menu.addActions([self._learn, self._load, self._forget])
-        for signal in (context.editor.changed, self.changed):
+        for signal in (context.editor.changed, context.app.jobs.changed):
             signal.connect(self._enable)
         self._enable()
 
     def learn(self) -> None:
-        self.run(_learn, self._hear)
+        run_on_accepted(self._context, TITLE, _learn, self._hear)
 
     def forget(self) -> None:
         context, task = self._context, self._context.adapter.task
@@ -64,11 +66,12 @@ class Rerankers(LongJob):
                 f"move or delete {' and '.join(left)}. EMBR deletes only files that it recorded "
                 "writing, and that nobody has changed since."
             )
-        context.notices.show_news("The built-in re-ranker is back.", topic=self._topic)
+        context.notices.show_news("The built-in re-ranker is back.", topic=TITLE)
 
     def _enable(self) -> None:
         editor, has_model = self._context.editor, bool(self._context.adapter.task)
-        self._learn.setEnabled(has_model and bool(self._store) and not self.is_running)
+        is_learning = self._context.app.jobs.find(TITLE) is not None
+        self._learn.setEnabled(has_model and bool(self._store) and not is_learning)
         self._load.setEnabled(has_model)
         self._forget.setEnabled(bool(editor.settings[editor.kind].rerankers))
 
@@ -85,7 +88,7 @@ class Rerankers(LongJob):
             notices.guard(use)
         else:
             text = f"Your re-ranker does no better than the built-in one. {learned.summary}"
-            notices.show_news(text, {"Use mine anyway": partial(notices.guard, use)}, self._topic)
+            notices.show_news(text, {"Use mine anyway": partial(notices.guard, use)}, TITLE)
 
     def _use(self, reranker: Reranker, words: str) -> None:
         context, kind = self._context, self._kinds[reranker.task]
@@ -94,7 +97,7 @@ class Rerankers(LongJob):
             return  # it failed on the cards on show, and that has been reported
         if kind == context.editor.kind and reranker.cues != kind_of(context.editor.wanted_cues):
             words += f" It is for {reranker.cues} cues, and waits until you switch to them."
-        context.notices.show_news(words, topic=self._topic, stays=True)
+        context.notices.show_news(words, topic=TITLE, stays=True)
         if self._store:
             path = self._store.place_to_keep(_file_name(reranker.task, reranker.cues))
             with output_file(path, WINDOW_JOB, advice=""):
@@ -108,8 +111,7 @@ class Rerankers(LongJob):
         if (store := self._context.app.workspace.store) is self._store:
             return
         self._store = store
-        self.cancel()
-        self._context.notices.withdraw(self._topic)
+        self._context.notices.withdraw(TITLE)
         for task, kind in self._kinds.items():
             self._context.editor.set_reranker(None, kind, is_recalled=True)
             for path in self._kept(task):

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QBoxLayout, QMenu
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
-from embr_gui.inspector.presets import Presets, Tuning
+from embr_gui.inspector.presets import TUNING, Presets, Tuning
 from embr_gui.inspector.references import AcceptedWork, TruthFiles
 from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
@@ -33,14 +33,11 @@ class ResearchMenu(QObject):
         self.context = context = InspectorContext(
             window.app, window.modes, panels.steering, window.notices, window.themes
         )
-        self.exports = Exports(window, context, panels.gallery, window.commands.jobs)
+        self.exports = Exports(window, context, panels.gallery, window.app.jobs)
         self.presets = Presets(window, context)
         self.tuning = Tuning(context, self.presets)
         self.rerankers = Rerankers(window, context)
         self.rerankers.add_to(window.findChildren(Menus)[0].candidates)
-        for errand in (self.tuning, self.rerankers):
-            window.status_bar.insertPermanentWidget(1, errand)
-            errand.hide()
         self.dock = InspectorDock(context, window.canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
@@ -96,7 +93,7 @@ class ResearchMenu(QObject):
         for signal in (
             self.context.editor.switched,
             self.context.modes.changed,
-            self.tuning.changed,
+            self.context.app.jobs.changed,
         ):
             signal.connect(self._enable)
         self._enable()
@@ -149,7 +146,9 @@ class ResearchMenu(QObject):
         context = self.context
         for action in self._presets:
             action.setEnabled(bool(context.adapter.task))
-        self._tune.setEnabled(bool(context.app.workspace.store) and not self.tuning.is_running)
+        self._tune.setEnabled(
+            bool(context.app.workspace.store) and not context.app.jobs.find(TUNING)
+        )
         for action in self._loaders:
             action.setEnabled(context.editor.session is not None)
 

@@ -136,8 +136,7 @@ class Tour(QFrame):
             self._context.modes.open_sample()
             self._before = before
             # Classic cues answer at once, and err enough to show what EMBR is for.
-            if not self._context.app.encoder.has_errands:  # these would fail without the networks
-                self._context.editor.set_cues(None)
+            self._context.editor.set_cues(None)
         self._hint.hide()
         self.show()
         self._go_to(0)

@@ -3,7 +3,7 @@
 import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -11,8 +11,10 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.networks.interruption import interruptible
 
 MAX_WAIT_SECONDS = 0.05
+POLL_SECONDS = 0.01
 
 _screen_is_idle = threading.Event()
 _screen_is_idle.set()
@@ -36,6 +38,14 @@ class Interrupted(BaseException):
     """Unwinds a job that must stop. Not an Exception, so that no error handler swallows it."""
 
 
+@dataclass(frozen=True)
+class Precedence:
+    """More urgent work on another thread, for which jobs wait at their checkpoints."""
+
+    is_busy: Callable[[], bool]
+    max_seconds: float  # if it never rests, they go on beside it after this long
+
+
 @dataclass(eq=False)
 class Job:
     """The running job's own handle, to report through and to ask whether to go on."""
@@ -51,11 +61,17 @@ class Job:
     waits_for_screen: bool = True
 
     def checkpoint(self) -> None:
+        self.pause()
+        if self.is_cancelled or self.must_give_way:
+            raise Interrupted
+
+    def pause(self) -> None:
+        """Wait for whatever is more urgent. Unlike a checkpoint, this never raises."""
         time.sleep(0)  # the solver holds the GIL: let the GUI thread have it
         if self.waits_for_screen:
             wait_for_screen()
-        if self.is_cancelled or self.must_give_way:
-            raise Interrupted
+        while not self.is_cancelled and self.worker.must_wait():
+            time.sleep(POLL_SECONDS)
 
     def publish(self, result: Any) -> None:
         """Deliver a result before the last."""
@@ -67,14 +83,16 @@ class Worker(QObject):
 
     A job that is cancelled, or replaced in its slot, delivers nothing more, not even results that
     were already on their way. A job of lower rank interrupts the running one, which starts again
-    later.
+    later. The thread starts with the first job.
     """
 
     reported = Signal(object)
     failed = Signal(object)
 
-    def __init__(self, parent: QObject, name: str) -> None:
+    def __init__(self, parent: QObject, name: str, yields_to: Sequence[Precedence] = ()) -> None:
         super().__init__(parent)
+        self.yields_to = yields_to
+        self._deadlines: dict[Precedence, float] = {}
         self._unfinished: dict[Hashable, Job] = {}  # belongs to the GUI thread
         self._queue: list[Job] = []
         self._running: Job | None = None
@@ -82,7 +100,10 @@ class Worker(QObject):
         self._condition = threading.Condition()
         self.reported.connect(self._call_back, Qt.ConnectionType.QueuedConnection)
         self._thread = threading.Thread(target=self._serve, name=f"embr-{name}", daemon=True)
-        self._thread.start()
+
+    @property
+    def is_alive(self) -> bool:
+        return self._thread.is_alive()
 
     @property
     def is_idle(self) -> bool:
@@ -92,6 +113,15 @@ class Worker(QObject):
     def is_working(self) -> bool:
         """Unlike ``is_idle``, this does not wait for the GUI thread, so any thread may ask."""
         return not self._is_stopped and (self._running is not None or bool(self._queue))
+
+    def must_wait(self) -> bool:
+        now = time.monotonic()
+        self._deadlines = {
+            other: self._deadlines.get(other, now + other.max_seconds)
+            for other in self.yields_to
+            if other.is_busy()
+        }
+        return any(now < deadline for deadline in self._deadlines.values())
 
     def submit(
         self,
@@ -110,6 +140,8 @@ class Worker(QObject):
             if self._running and self._running.rank > rank:
                 self._running.must_give_way = True
             self._condition.notify()
+        if not self.is_alive:
+            self._thread.start()
 
     def cancel(self, slot: Hashable) -> None:
         if job := self._unfinished.pop(slot, None):
@@ -126,7 +158,8 @@ class Worker(QObject):
     def stop(self) -> None:
         """Wait for the running job to notice, too."""
         self.ask_to_stop()
-        self._thread.join()
+        if self.is_alive:
+            self._thread.join()
 
     def _serve(self) -> None:
         while self._run_next():
@@ -144,7 +177,7 @@ class Worker(QObject):
         if job.is_cancelled:
             return True
         try:
-            self.reported.emit((job, job.deliver, job.run(job), True))
+            self.reported.emit((job, job.deliver, self._run(job), True))
         except Interrupted:
             with self._condition:
                 self._queue.insert(0, job)
@@ -153,6 +186,13 @@ class Worker(QObject):
                 traceback.print_exc()
             self.reported.emit((job, job.fail, error, True))
         return True
+
+    def _run(self, job: Job) -> Any:
+        if not self.yields_to:
+            return job.run(job)
+        job.checkpoint()
+        with interruptible(job.checkpoint):  # between a network's layers too
+            return job.run(job)
 
     @Slot(object)
     def _call_back(self, report: tuple[Job, Callable[[Any], None] | None, Any, bool]) -> None:
@@ -166,25 +206,21 @@ class Worker(QObject):
 
 
 class Threads(QObject):
-    """The window's threads. Each kind of work has its own, so that none waits behind another."""
+    """The window's threads. Nothing quick shares one with something slow that cannot yield."""
 
     failed = Signal(object)
 
     def __init__(self, parent: QObject) -> None:
         super().__init__(parent)
         self.solver = Worker(self, "solver")
-        self.encoder = Worker(self, "encoder")
-        self.display = Worker(self, "display")
-        self.prefetch = Worker(self, "prefetch")
-        self.thumbnails = Worker(self, "thumbnails")
-        self.saver = Worker(self, "saver")
-        self.pictures = Worker(self, "pictures")
-        self.folder = Worker(self, "folder")
-        self.bench = Worker(self, "bench")
-        self.research = Worker(self, "research")
-        self.tuner = Worker(self, "tuner")
-        self.learner = Worker(self, "learner")
-        self.tracker = Worker(self, "tracker")
+        self.encoder = Worker(self, "encoder")  # the networks
+        self.display = Worker(self, "display")  # the photo on show, and its overlays
+        self.prefetch = Worker(self, "prefetch")  # compiling, imports and the next photos
+        self.saver = Worker(self, "saver")  # documents
+        self.pictures = Worker(self, "pictures")  # other files, which may be large
+        self.folder = Worker(self, "folder")  # opening, modal jobs, thumbnails, summaries
+        self.bench = Worker(self, "bench")  # the inspector's sums
+        self.thumbnails = self.folder
         self._all = self.findChildren(Worker)
         for worker in self._all:
             worker.failed.connect(self.failed)

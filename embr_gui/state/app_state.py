@@ -10,15 +10,16 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from threadpoolctl import threadpool_limits
 
 from embr_engine.base.errors import EmbrError
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.solver import SolverJobs
-from embr_gui.jobs.worker import Job, Threads
+from embr_gui.jobs.worker import Job, Precedence, Threads
 from embr_gui.panels.mode import Controls
 from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
-from embr_gui.state.encoder import Encoder
+from embr_gui.state.encoder import Encoder, LookAhead
 from embr_gui.state.listing import Listing
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.requesting import Depths
@@ -29,6 +30,8 @@ from embr_gui.state.workspace import Workspace
 
 # A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
 SWITCH_SECONDS = 0.0002
+MAX_SOLVER_WAIT_SECONDS = 2.0
+MAX_ENCODER_WAIT_SECONDS = 60.0
 
 
 class AppState(QObject):
@@ -53,9 +56,18 @@ class AppState(QObject):
         self.navigator = Navigator(
             self.workspace, self.listing, self.sessions, self.editor, self.photos, workers
         )
-        self.encoder = Encoder(self)
-        workers.failed.connect(self.failed)
-        self.workspace.failed.connect(self.failed)
+        ahead = LookAhead(self.editor, self.workspace, self.listing, self.navigator)
+        self.encoder = Encoder(self.editor, self.photos, solver, workers, ahead)
+        self.search.deep_failed.connect(self.encoder.give_up)
+        solving = Precedence(self._is_solving, MAX_SOLVER_WAIT_SECONDS)
+        encoding = Precedence(self.encoder.is_computing, MAX_ENCODER_WAIT_SECONDS)
+        workers.encoder.yields_to = [solving]
+        self.jobs = JobRunner(
+            self, workers.folder, [solving, encoding], self.encoder, lambda: self.is_settled
+        )
+        self.workspace.store_changed.connect(self.jobs.end_background_jobs)
+        for part in (workers, self.workspace, self.encoder, self.jobs):
+            part.failed.connect(self.failed)
 
     @property
     def is_settled(self) -> bool:
@@ -89,6 +101,14 @@ class AppState(QObject):
         if (task := self.editor.task) not in self._warmed:
             self._warmed.add(task)
             self.workers.prefetch.submit(task.kind, partial(self._warm_up, task), rank=-1)
+
+    def shut_down(self) -> None:
+        self.jobs.end_background_jobs()
+        self.workers.stop()
+        self.jobs.shut_down()
+
+    def _is_solving(self) -> bool:
+        return self.workers.solver.is_working or bool(self.solver.warming)
 
     def _warm_up_new_mode(self) -> None:
         if self.editor.task not in self._warmed:

@@ -1,10 +1,10 @@
 """Keeps the encoder thread on whatever matters most: this photo first, and then the next ones."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import astuple, dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -12,14 +12,16 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.problem import Problem
 from embr_engine.networks.cues import DeepCues
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.encoding import FAMILIES, Download, EncoderJobs, NetworkName
+from embr_gui.jobs import encoding
+from embr_gui.jobs.encoding import FAMILIES, Download, NetworkName
+from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.requests import DeepTask, EncodingKey, ProblemKey
-from embr_gui.jobs.solver import Priority
-from embr_gui.jobs.worker import Job
-
-if TYPE_CHECKING:
-    from embr_gui.state.app_state import AppState
-
+from embr_gui.jobs.solver import Priority, SolverJobs
+from embr_gui.jobs.worker import Job, Threads, Worker
+from embr_gui.state.editor import Editor
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.workspace import Workspace
 
 PHOTOS_AHEAD = 3
 SETTLE_MS = 300  # by then the navigator has loaded the next photo
@@ -28,14 +30,17 @@ SETTLE_MS = 300  # by then the navigator has loaded the next photo
 class LookAhead(QObject):
     changed = Signal()
 
-    def __init__(self, app: "AppState") -> None:
-        super().__init__(app)
+    def __init__(
+        self, editor: Editor, workspace: Workspace, listing: Listing, navigator: Navigator
+    ) -> None:
+        super().__init__(editor)
         self.encoding_keys: list[EncodingKey] = []  # the nearest first
         self.on_disk: set[EncodingKey] = set()
-        self._app, editor = app, app.editor
+        self._editor, self._workspace = editor, workspace
+        self._listing, self._navigator = listing, navigator
         self._timer = QTimer(self, singleShot=True, interval=SETTLE_MS)
         self._timer.timeout.connect(self._list)
-        for signal in (app.navigator.moved, app.listing.changed):
+        for signal in (navigator.moved, listing.changed):
             signal.connect(self._timer.start)
         for signal in (editor.mode_changed, editor.model_changed, editor.cues_changed):
             signal.connect(self._start_over)
@@ -50,10 +55,9 @@ class LookAhead(QObject):
 
     def _list(self) -> None:
         """An accepted photo is seldom worked on again, and a bad one is reported when shown."""
-        app, editor, self.encoding_keys = self._app, self._app.editor, []
-        store = app.workspace.store
+        editor, store, self.encoding_keys = self._editor, self._workspace.store, []
         for offset in range(1, 1 + PHOTOS_AHEAD) if editor.wanted_cues else ():
-            if store and (key := app.listing.neighbour(app.navigator.key, offset)):
+            if store and (key := self._listing.neighbour(self._navigator.key, offset)):
                 with suppress(EmbrError):
                     document = store.open(key).document
                     items = [item for item in document.objects if item.kind == editor.kind]
@@ -67,24 +71,26 @@ class LookAhead(QObject):
 
 class ZoomQueue(QObject):
     changed = Signal()
-    failed = Signal(object, object)  # the scope and the error
+    failed = Signal(object, object)  # the encoding key and the error
 
-    def __init__(self, app: "AppState") -> None:
-        super().__init__(app)
+    def __init__(
+        self, editor: Editor, photos: PhotoCache, solver: SolverJobs, worker: Worker
+    ) -> None:
+        super().__init__(editor)
         self.waiting: list[tuple[ProblemKey, Problem]] = []
-        self._app = app
+        self._editor, self._photos, self._solver, self._worker = editor, photos, solver, worker
         self._asked: ProblemKey | None = None
 
     def update(self) -> None:
-        deep = [each for each in self._app.editor.unfinished_problem_keys() if each.cues]
+        deep = [each for each in self._editor.unfinished_problem_keys() if each.cues]
         self.waiting = [pair for pair in self.waiting if pair[0] in deep]
         known = [problem_key for problem_key, _ in self.waiting]
         problem_key = next((each for each in deep if each not in known), None)
         if problem_key != self._asked:
-            self._asked, worker = problem_key, self._app.workers.solver
+            self._asked, worker = problem_key, self._worker
             worker.cancel("zoom")
             if problem_key:
-                run = partial(self._app.solver.problem_to_zoom, problem_key)
+                run = partial(self._solver.problem_to_zoom, problem_key)
                 hear, fail = (
                     partial(self._hear, problem_key),
                     partial(self.failed.emit, problem_key.encoding_key),
@@ -93,7 +99,7 @@ class ZoomQueue(QObject):
 
     def _hear(self, problem_key: ProblemKey, problem: Problem | None) -> None:
         if problem is None:
-            self._app.photos.keep_zoom(problem_key, None)
+            self._photos.keep_zoom(problem_key, None)
         else:
             self.waiting.append((problem_key, problem))
         self.changed.emit()
@@ -103,7 +109,7 @@ class ZoomQueue(QObject):
 class EncoderRequest:
     """One job. It is not started again while it stays the most urgent."""
 
-    activity: str  # fetching, loading, errand, encoding or zooming
+    activity: str  # fetching, loading, encoding or zooming
     about: object
     run: Callable[[Job], Any] = field(compare=False)
     deliver: Callable[[Any], None] = field(compare=False)
@@ -115,25 +121,29 @@ class Encoder(QObject):
     downloading = Signal(object)  # a Download, or None once it has ended
     networks_failed = Signal(object)
     photo_failed = Signal(object)
+    failed = Signal(object)
 
-    def __init__(self, app: "AppState") -> None:
-        super().__init__(app)
+    def __init__(
+        self,
+        editor: Editor,
+        photos: PhotoCache,
+        solver: SolverJobs,
+        workers: Threads,
+        ahead: LookAhead,
+    ) -> None:
+        super().__init__(editor)
         self.doing: EncoderRequest | None = None
-        self._app, self._editor, self._photos = app, app.editor, app.photos
-        self._worker = app.workers.encoder
-        self._jobs = EncoderJobs(app.photos, self._is_solving)
+        self._editor, self._photos, self._worker = editor, photos, workers.encoder
         self._done: set[tuple[str, NetworkName]] = set()
-        self._errands: dict[Hashable, EncoderRequest] = {}
         self._failed: set[EncodingKey] = set()
-        self._ahead, self._zooms = LookAhead(app), ZoomQueue(app)
+        self._ahead, self._zooms = ahead, ZoomQueue(editor, photos, solver, workers.solver)
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._review)
-        app.editor.changed.connect(self._soon.start)
-        app.editor.cues_changed.connect(self._start_over)
+        editor.changed.connect(self._soon.start)
+        editor.cues_changed.connect(self._start_over)
         for signal in (self._ahead.changed, self._zooms.changed):
             signal.connect(self._review)
-        for signal in (app.search.deep_failed, self._zooms.failed):
-            signal.connect(self._give_up)
+        self._zooms.failed.connect(self.give_up)
 
     @property
     def is_idle(self) -> bool:
@@ -152,48 +162,23 @@ class Encoder(QObject):
         return not any(self._network_needs())
 
     @property
-    def has_errands(self) -> bool:
-        return bool(self._errands)
+    def is_enabled(self) -> bool:
+        return self._editor.depths.cues is not None
+
+    def is_computing(self) -> bool:
+        """Any thread may ask."""
+        return (doing := self.doing) is not None and doing.activity != "fetching"
 
     @property
     def has_failed(self) -> bool:
         """On the selected object, or on the photo if there is none."""
         return self._present_encoding_key() in self._failed
 
-    def run_errand(
-        self,
-        slot: Hashable,
-        run: Callable[[Job], Any],
-        deliver: Callable[[Any], None],
-        fail: Callable[[Exception], None],
-    ) -> None:
-        """Other work with the networks. It waits for this photo's, and fails if they go off."""
-
-        def end(callback: Callable[[Any], None], value: Any) -> None:
-            del self._errands[slot]
-            callback(value)
-
-        work = partial(self._jobs.run, run)
-        self._errands[slot] = EncoderRequest(
-            "errand", run, work, partial(end, deliver), partial(end, fail)
-        )
-        self._review()
-
-    def cancel_errand(self, slot: Hashable) -> None:
-        if self._errands.pop(slot, None):
-            self._review()
-
-    def _is_solving(self) -> bool:
-        return self._app.workers.solver.is_working or bool(self._app.solver.warming)
-
     def _start_over(self) -> None:
         self._failed.clear()
         self._soon.start()
 
     def _review(self) -> None:
-        for slot in list(self._errands):
-            if self._editor.depths.cues is None and slot in self._errands:
-                self._errands[slot].fail(EmbrError("That needed the deep cues, which are off now."))
         self._editor.deepen()
         self._zooms.update()
         need = next(self._needs(), None)
@@ -227,7 +212,7 @@ class Encoder(QObject):
         yield from self._encoding_needs([self._present_encoding_key()])
         for problem_key, problem in self._zooms.waiting:
             assert problem_key.encoding_key is not None
-            run = partial(self._jobs.zoom, problem_key.encoding_key, problem)
+            run = partial(encoding.zoom, problem_key.encoding_key, problem)
             keep, fail = (
                 partial(self._keep_zoom, problem_key),
                 partial(self._forgo_zoom, problem_key),
@@ -237,11 +222,10 @@ class Encoder(QObject):
             problem_key.wanted_encoding_key
             for problem_key in self._editor.unfinished_problem_keys()
         )
-        yield from self._errands.values()
         yield from self._encoding_needs(self._ahead.encoding_keys)
 
     def _is_worth_finishing(self, need: EncoderRequest) -> bool:
-        """An errand, a download, or a crop that the new strokes may share: none can resume."""
+        """A download, or a crop that the new strokes may share: neither can resume."""
         cues, about = self._editor.depths.cues, need.about
         if isinstance(about, ProblemKey):
             place = about.encoding_key, about.object_id
@@ -249,13 +233,13 @@ class Encoder(QObject):
             return any((each.encoding_key, each.object_id) == place for each in problem_keys)
         if isinstance(about, NetworkName) and cues:
             return need.activity == "fetching" and about.name in astuple(cues)
-        return need in self._errands.values()
+        return False
 
     def _network_needs(self) -> Iterator[EncoderRequest]:
         task, cues = self._editor.task, self._editor.wanted_cues
         if cues and isinstance(task, DeepTask) and self._editor.session:
             networks = [NetworkName(getattr(cues, name), FAMILIES[name]) for name in task.networks]
-            for activity, run in (("fetching", self._jobs.fetch), ("loading", self._jobs.load)):
+            for activity, run in (("fetching", encoding.fetch), ("loading", encoding.load)):
                 for network in networks:
                     if (step := (activity, network)) not in self._done:
                         note = partial(self._note_done, step)
@@ -275,8 +259,12 @@ class Encoder(QObject):
                 continue
             is_in_memory = self._photos.has(encoding_key.path)
             if is_in_memory or encoding_key not in self._ahead.on_disk:
-                run = self._jobs.encode if is_in_memory else self._jobs.encode_to_disk
-                keep, fail = partial(self._keep, encoding_key), partial(self._give_up, encoding_key)
+                run = (
+                    partial(encoding.encode, self._photos)
+                    if is_in_memory
+                    else encoding.encode_to_disk
+                )
+                keep, fail = partial(self._keep, encoding_key), partial(self.give_up, encoding_key)
                 yield EncoderRequest(
                     "encoding", encoding_key, partial(run, encoding_key), keep, fail
                 )
@@ -302,9 +290,9 @@ class Encoder(QObject):
 
     def _forgo_zoom(self, problem_key: ProblemKey, error: Exception) -> None:
         self._keep_zoom(problem_key, None)
-        self._app.failed.emit(error)
+        self.failed.emit(error)
 
-    def _give_up(self, encoding_key: EncodingKey, error: Exception) -> None:
+    def give_up(self, encoding_key: EncodingKey, error: Exception) -> None:
         """A failure ahead is met again, and reported, once that photo is shown."""
         if encoding_key in self._ahead.encoding_keys:
             self._ahead.encoding_keys.remove(encoding_key)

@@ -1,6 +1,7 @@
 """The open folder: its photos, what is known of each, and its classes."""
 
 import time
+from collections import deque
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
@@ -21,6 +22,7 @@ NEW = Summary()
 
 
 class Workspace(QObject):
+    store_changed = Signal()  # before any other news of it
     listed = Signal()  # other photos, or news of many
     summary_changed = Signal(object, object)  # the key, and its earlier summary
     classes_changed = Signal()
@@ -42,19 +44,24 @@ class Workspace(QObject):
     def show(
         self, folder: Path, store: Store | None, keys: Sequence[str], is_whole_folder: bool = False
     ) -> None:
-        self.folder, self.store, self.keys = folder, store, keys
+        self.folder, self.keys = folder, keys
         self.is_whole_folder, self._class_edits = is_whole_folder, {}
         self.summaries = dict.fromkeys(keys, NEW)
+        self.use_store(store)
         self.reread()
         self.listed.emit()
+
+    def use_store(self, store: Store | None) -> None:
+        self.store = store
+        self.store_changed.emit()
 
     def reread(self) -> None:
         """Read the classes now, and every photo's summary in the background."""
         self.classes, self._fresher = ClassList(), set()
         self._workers.folder.cancel("summaries")
         if self.store:
-            read = partial(_read_summaries, self.store, self.keys)
-            self._workers.folder.submit("summaries", read, self._take_summaries)
+            read = partial(_read_summaries, self.store, deque(self.keys), {})
+            self._workers.folder.submit("summaries", read, self._take_summaries, rank=2)
             try:
                 self.classes = self.store.classes()
             except EmbrError as error:
@@ -117,13 +124,17 @@ def _edit_classes(store: Store, edits: dict[str, str | None], job: Job) -> None:
     store.update_classes(lambda old: old.without(edits.keys() - added).with_names(added, added))
 
 
-def _read_summaries(store: Store, keys: Sequence[str], job: Job) -> dict[str, Summary]:
-    batch, due = {}, time.monotonic() + BATCH_SECONDS
-    for key in keys:
+def _read_summaries(
+    store: Store, keys: deque[str], batch: dict[str, Summary], job: Job
+) -> dict[str, Summary]:
+    """Its state is in its arguments, so that it resumes after yielding to a thumbnail."""
+    due = time.monotonic() + BATCH_SECONDS
+    while keys:
         job.checkpoint()
-        if (summary := store.summary(key)) != NEW:
+        if (summary := store.summary(key := keys.popleft())) != NEW:
             batch[key] = summary
         if time.monotonic() > due:
-            job.publish(batch)
-            batch, due = {}, time.monotonic() + BATCH_SECONDS
+            job.publish(batch.copy())
+            batch.clear()
+            due = time.monotonic() + BATCH_SECONDS
     return batch

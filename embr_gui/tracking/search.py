@@ -19,21 +19,22 @@ from embr_engine.tracking.appearance import NO_COLOURS, colours_of
 from embr_engine.tracking.defaults import check_length, frame_steering
 from embr_engine.tracking.following import Follower, FollowStep
 from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
-from embr_gui.state.app_state import AppState
+from embr_gui.state.editor import Editor
 from embr_gui.tracking.state import TrackState
 from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
 
-TOPIC = "tracking"
+TITLE = "Tracking"
 SOONEST_SOLVE_MS = 500
 PAUSE_OVER_SOLVE = 20  # so a long track spends little of its time solving what it has so far
 SAVE_SECONDS = 20
 
 
 @dataclass(frozen=True)
-class _Recipe:
+class _SearchSettings:
     model: Hashable
     cues: DeepCues | None
     steering: Steering
@@ -52,43 +53,46 @@ class _Anchor:
 class TrackSearch(QObject):
     changed = Signal()
 
-    def __init__(self, app: AppState, writer: TrackWriter, notices: Notices) -> None:
-        super().__init__(app)
+    def __init__(
+        self, editor: Editor, jobs: JobRunner, writer: TrackWriter, notices: Notices
+    ) -> None:
+        super().__init__(editor)
         self.state: TrackState | None = None  # the one being searched
-        self._app, self._writer, self._notices = app, writer, notices
-        self._recipe: _Recipe | None = None
+        self._editor, self._jobs = editor, jobs
+        self._writer, self._notices = writer, notices
+        self._settings: _SearchSettings | None = None
         self._first: tuple[str, Box | None] = "", None
         self._follower: tuple[str, Follower] | None = None  # and the frame that it stands at
         self._failures: dict[str, str] = {}
         self._save_due = 0.0
         self._solve_soon = QTimer(self, singleShot=True, interval=SOONEST_SOLVE_MS)
         self._solve_soon.timeout.connect(self._solve)
-        app.editor.cues_changed.connect(self._follow_cues)
+        editor.cues_changed.connect(self._follow_cues)
 
     def start(self, state: TrackState, name: str, box: Box | None) -> None:
         """An empty track begins on this frame, in this box. Any other goes on from its ends."""
-        recipe = self.recipe_for(len(state.sequence.names))
+        settings = self.settings_for(len(state.sequence.names))
         self.stop()
-        self.state, self._recipe, self._first, self._failures = state, recipe, (name, box), {}
+        self.state, self._settings, self._first, self._failures = state, settings, (name, box), {}
         self._save_due = time.monotonic() + SAVE_SECONDS
+        self._job = self._jobs.start(TITLE, self.stop)
         self._next()
 
-    def recipe_for(self, frames: int) -> _Recipe:
+    def settings_for(self, frames: int) -> _SearchSettings:
         """Raises EmbrError if the track would be too large."""
-        editor = self._app.editor
+        editor = self._editor
         setting = editor.settings[TASK.kind]
         cues = editor.depths.wanted(TASK, setting.model)
         steering = setting.steering_for(cues is not None)
         if steering == setting.default_steering(None, cues is not None):
             steering = frame_steering(None, cues is not None)
         check_length(frames, steering.candidates)
-        return _Recipe(setting.model, cues, steering)
+        return _SearchSettings(setting.model, cues, steering)
 
     def stop(self) -> None:
         """What was found is kept."""
         if self.state:
-            self._app.workers.tracker.cancel(TOPIC)
-            self._app.encoder.cancel_errand(TOPIC)
+            self._job.end()
             self._save_due = 0
             self._solve()
             self.state = self._follower = None
@@ -100,17 +104,17 @@ class TrackSearch(QObject):
             self._notices.guard(partial(self.start, state, *self._first))
 
     def _next(self) -> None:
-        state, recipe = self.state, self._recipe
-        assert state is not None and recipe is not None
+        state, settings = self.state, self._settings
+        assert state is not None and settings is not None
         if (coming := self._coming(state)) is None:
             self._finish()
             return
         name, end, backwards = coming
         start = self._first[1] if end is None else self._follower_at(state, end)
-        run = partial(_step, recipe, state.sequence.path(name), start, backwards)
-        app = self._app
-        submit = app.encoder.run_errand if recipe.cues else app.workers.tracker.submit
-        submit(TOPIC, run, partial(self._keep, name, backwards), partial(self._pass_over, name))
+        run = partial(_step, settings, state.sequence.path(name), start, backwards)
+        keep, skip = partial(self._keep, name, backwards), partial(self._pass_over, name)
+        self._job.progress = TITLE, len(state.track), len(state.sequence.names)
+        self._job.step(run, keep, skip, uses_networks=bool(settings.cues))
         self.changed.emit()
 
     def _coming(self, state: TrackState) -> tuple[str, str | None, bool] | None:
@@ -172,21 +176,25 @@ class TrackSearch(QObject):
         self.stop()
         if state and state.placings and not any(map(state.shows_person, state.placings)):
             text = "Found nobody on any frame. If someone is there, box them and press T."
-            self._notices.show_news(text, topic=TOPIC)
+            self._notices.show_news(text, topic=TITLE)
         if failures := list(self._failures.values()):
             text = f"{counted(len(failures), 'frame')} could not be tracked. {failures[0]}"
-            self._notices.show_error(text, topic=TOPIC)
+            self._notices.show_error(text, topic=TITLE)
 
 
 def _step(
-    recipe: _Recipe, path: Path, start: Follower | _Anchor | Box | None, backwards: bool, job: Job
+    settings: _SearchSettings,
+    path: Path,
+    start: Follower | _Anchor | Box | None,
+    backwards: bool,
+    job: Job,
 ) -> FollowStep:
-    assert isinstance(recipe.model, ModelFile)
-    model, image = read_model(recipe.model, recipe.cues), load_image(path)
+    assert isinstance(settings.model, ModelFile)
+    model, image = read_model(settings.model, settings.cues), load_image(path)
 
     def find(image: np.ndarray, box: Box | None) -> FrameCandidates:
         job.checkpoint()
-        return search_frame(image, model, recipe.steering, box, job.checkpoint).frame
+        return search_frame(image, model, settings.steering, box, job.checkpoint).frame
 
     if isinstance(start, _Anchor):
         colours = (

@@ -43,7 +43,7 @@ class Tracks(QObject):
         self.state: TrackState | None = None
         self.is_loading = False
         self.writer = TrackWriter(app, notices)
-        self.search = TrackSearch(app, self.writer, notices)
+        self.search = TrackSearch(app.editor, app.jobs, self.writer, notices)
         self._app, self._editor = app, app.editor
         self._commands, self._notices = commands, notices
         self._place: object = None
@@ -52,9 +52,9 @@ class Tracks(QObject):
         self._mended: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
         commands.opener.opened.connect(self.search.stop)
-        commands.jobs.started.connect(self.search.stop)
-        commands.jobs.waits_for.append(lambda: self.writer.owes_work)
-        commands.jobs.ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
+        app.jobs.modal_started.connect(self.search.stop)
+        app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
+        app.jobs.modal_ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
         self.writer.mended.connect(self._note_keyframe)
         self.writer.changed.connect(self.changed)
         self.search.changed.connect(self.changed)
@@ -90,7 +90,7 @@ class Tracks(QObject):
             return
         if session.obstacle or not sequence.store.is_writable:
             raise EmbrError(session.obstacle or "Choose a place for the annotations first.")
-        self.search.recipe_for(len(sequence.names))
+        self.search.settings_for(len(sequence.names))
         state = self.state if self.state and self.would_go_on else self._begin(sequence, session)
         self.search.start(state, name, self._start_box(session))
 
@@ -98,7 +98,7 @@ class Tracks(QObject):
         """Search the later frames anew, from where the person is on this one."""
         state, name = self.state, self.name
         if state and name and name in state.placings:
-            self.search.recipe_for(len(state.sequence.names))
+            self.search.settings_for(len(state.sequence.names))
             self.search.stop()
             self._take_in_selected(state)
             state.track = state.track.part(state.track.names[0], name)

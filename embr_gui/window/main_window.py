@@ -30,6 +30,7 @@ from embr_gui.window.cue_indicator import CueIndicator
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
 from embr_gui.window.menus import Menus
+from embr_gui.window.progress import JobBar, ProgressSheet
 from embr_gui.window.prompts import Prompts
 
 FIRST_SIZE = QSize(1480, 900)
@@ -60,7 +61,9 @@ class MainWindow(QMainWindow):
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
         Menus(self)
         self.research = ResearchMenu(self)
-        sheets.ProgressSheet(self, commands.jobs)
+        self.job_bar = JobBar(app.jobs)
+        self.status_bar.insertPermanentWidget(1, self.job_bar)
+        ProgressSheet(self, app.jobs)
         self._lay_out()
         self._connect()
 
@@ -169,12 +172,13 @@ class MainWindow(QMainWindow):
         """Close only once every mask is finished and written."""
         app = self.app
         self.canvas.setFocus()  # a name half typed is an edit too
-        self.commands.jobs.stop()
+        if app.jobs.modal:
+            app.jobs.modal.stop()
         self.player.pause()
         self.tracks.search.stop()
         if not self._is_closing:
             app.autosave.retry()
-        if app.owes_work or self.tracks.writer.owes_work or self.commands.jobs.is_running:
+        if app.owes_work or self.tracks.writer.owes_work or app.jobs.modal:
             event.ignore()
             if not self._is_closing:
                 self.notices.show_news("Finishing your last edit…", topic="closing")
@@ -191,7 +195,7 @@ class MainWindow(QMainWindow):
         self._settings.setValue("layout", self.saveState(LAYOUT_VERSION))
         self._settings.setValue("theme", self.themes.choice)
         self.hide()
-        app.workers.stop()
+        app.shut_down()
         self.panels.shut_down()
         self.research.shut_down()
         event.accept()

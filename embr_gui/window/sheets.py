@@ -1,4 +1,4 @@
-"""Windows that tell: the shortcuts, an import's or export's report, and progress."""
+"""Windows that tell: the shortcuts, and an import's or export's report."""
 
 from collections.abc import Iterator, Sequence
 
@@ -6,21 +6,17 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QKeySequence
 from PySide6.QtWidgets import (
     QDialog,
-    QDialogButtonBox,
     QFormLayout,
     QHBoxLayout,
     QMenu,
     QMenuBar,
     QMessageBox,
-    QProgressBar,
-    QVBoxLayout,
     QWidget,
 )
 
 from embr_engine.base.version import VERSION
 from embr_engine.base.wording import counted
 from embr_engine.formats.exchange import Report
-from embr_gui.commands.folder_jobs import FolderJobs
 from embr_gui.widgets.text import plain_label
 
 MOUSE = (
@@ -72,41 +68,6 @@ def show_report(parent: QWidget, report: Report) -> None:
     if problems := report.problems:
         lines += ["", f"{counted(len(problems), 'problem')}:", *problems[:3]]
     _tell(parent, report.action, "\n".join(lines), "\n".join(problems) if len(problems) > 3 else "")
-
-
-class ProgressSheet(QDialog):
-    """Keeps the window from being edited while a folder job runs.
-
-    Not a QProgressDialog, which shows and hides itself by its own clock.
-    """
-
-    def __init__(self, parent: QWidget, jobs: FolderJobs) -> None:
-        super().__init__(parent)
-        self._jobs = jobs
-        self._bar = QProgressBar(format="%v of %m")
-        self._bar.setMinimumWidth(320)
-        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
-        buttons.rejected.connect(self.reject)
-        column = QVBoxLayout(self)
-        column.addWidget(self._bar)
-        column.addWidget(buttons)
-        self.setWindowModality(Qt.WindowModality.WindowModal)
-        jobs.started.connect(self._begin)
-        jobs.advanced.connect(self._advance)
-        jobs.ended.connect(self.hide)
-
-    def reject(self) -> None:
-        """Stay until the job has really stopped."""
-        self._jobs.stop()
-
-    def _begin(self, title: str) -> None:
-        self.setWindowTitle(title)
-        self._advance(0, 0)
-        self.show()
-
-    def _advance(self, done: int, total: int) -> None:
-        self._bar.setMaximum(total)
-        self._bar.setValue(done)
 
 
 def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:

@@ -6,14 +6,14 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QMessageBox, QProgressBar
+from PySide6.QtWidgets import QMessageBox
 
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_gui.modes.masks.task import MaskTask
 from embr_gui.state import sessions
-from embr_gui.window.sheets import ProgressSheet
+from embr_gui.window.progress import ProgressSheet
 
 
 def write_draft(folder, key, mask, risk, status="draft"):
@@ -227,9 +227,9 @@ def test_a_folder_job_holds_the_window_until_it_has_stopped(user):
             progress(1, 2)
         return "stopped"
 
-    user.window.commands.jobs.run("Export", work, outcomes.append)
+    user.app.jobs.run_modal("Export", work, outcomes.append)
     sheet = user.window.findChild(ProgressSheet)
-    user.wait_until(lambda: sheet.findChild(QProgressBar).text() == "1 of 2")
+    user.wait_until(lambda: sheet.row.stage.text() == "Export: 1 of 2")
     user.mark_cup()
     assert not user.editor.document.objects
     QTest.keyClick(sheet, Qt.Key.Key_Escape)

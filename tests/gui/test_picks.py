@@ -203,10 +203,10 @@ def test_a_reranker_file_is_used_kept_with_the_folder_and_forgotten(user, launch
 
 
 def test_a_reranker_is_learned_from_choices_behind_the_work(user, hold, picture, disc, monkeypatch):
-    folder, errand = user.app.workspace.folder, user.window.research.rerankers
+    folder, rows = user.app.workspace.folder, user.window.job_bar.rows
     user.menu("Learn from my choices")
     user.settle()
-    assert "at least 5 photos" in user.notices and not errand.isVisible()
+    assert "at least 5 photos" in user.notices and not rows
     mask = PixelMask.from_array(disc[::3, ::3])
     item = MaskObject(id=1, label="cup", colour="#000000", mask=mask, state="fixed")
     for number in range(5):
@@ -217,10 +217,10 @@ def test_a_reranker_is_learned_from_choices_behind_the_work(user, hold, picture,
     user.menu("Learn from my choices")
     user.wait_until(gate.reached.is_set)
     user.paint()
-    user.click(user.within(errand.cancel_button))
+    user.click(user.within(next(iter(rows.values())).stop))
     gate.opened.set()
     user.settle()
-    assert not (errand.isVisible() or user.notices or user.gallery.steering.reranker)
+    assert not (rows or user.notices or user.gallery.steering.reranker)
 
     monkeypatch.setattr(
         reranking, "learn_reranker", lambda *given: replace(gate.function(*given), is_better=False)

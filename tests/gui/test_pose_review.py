@@ -69,8 +69,10 @@ def test_the_comparison_can_be_stopped_and_spares_an_edit(imported, monkeypatch)
     held = True
     monkeypatch.setattr(label_check, "label_risk", slow)
     imported.press("Ctrl+R")
-    assert "0 of 3 photos" in imported.notices
-    imported.take_offer("Stop")
+    [row] = imported.window.job_bar.rows.values()
+    imported.wait_until(lambda: row.stage.text() == "Comparing labels: 0 of 3")
+    imported.paint()
+    imported.click(imported.within(row.stop))
     assert all(imported.on_disk(f"{name}.png").risk is None for name in "abc")
     imported.menu("Compare all labels with the candidates")
     imported.pause(0.2)

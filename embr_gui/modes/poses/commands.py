@@ -16,6 +16,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
+FINDING = "Looking for people"
 FACING = (
     "This model assumes that people face the camera. For someone seen from behind, "
     "swap left and right (X)."
@@ -53,10 +54,8 @@ class PoseCommands:
             return new_people(image, read_model(model, cues), known)
 
         self._stop_finding()
-        self._notices.show_news("Looking for people…", {"Stop": self._stop_finding}, "people")
         add = partial(self._add_people, bool(known))
-        submit = self._app.encoder.run_errand if cues else self._app.workers.solver.submit
-        submit("people", find, add, self._give_up_finding)
+        self._app.jobs.start(FINDING).step(find, add, uses_networks=bool(cues))
 
     def save(self, path: Path) -> None:
         """The photo's poses as a COCO file of their own."""
@@ -85,6 +84,7 @@ class PoseCommands:
         self._notices.show_news(" ".join(words), topic="model")
 
     def _add_people(self, has_others: bool, boxes: list[Box]) -> None:
+        self._app.jobs.end(FINDING)
         more = " more" * has_others
         text = f"Found nobody{' else' * has_others}. Drag a box around a person."
         if boxes:
@@ -93,10 +93,6 @@ class PoseCommands:
             text = f"Found {found}. W and S select one, and Del removes a wrong one."
         self._notices.show_news(text, topic="people")
 
-    def _give_up_finding(self, error: Exception) -> None:
-        self._notices.show_error(error, topic="people")
-
     def _stop_finding(self) -> None:
-        self._app.workers.solver.cancel("people")
-        self._app.encoder.cancel_errand("people")
+        self._app.jobs.end(FINDING)
         self._notices.withdraw("people")

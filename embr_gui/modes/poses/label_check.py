@@ -23,7 +23,7 @@ from embr_gui.modes.poses.task import TASK, ModelFile, read_model
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
-TOPIC = "comparison"
+TITLE = "Comparing labels"
 
 Ratings = list[tuple[PoseObject, float]]
 
@@ -40,7 +40,8 @@ class LabelCheck(QObject):
         self._tried: set[str] = set()  # so that a stop, or a pose that cannot be rated, holds
         self._is_wanted = False
         commands.opener.opened.connect(self._forget)
-        commands.jobs.started.connect(self.stop)
+        app.workspace.store_changed.connect(self._forget)
+        app.jobs.modal_started.connect(self.stop)
         app.listing.changed.connect(self._start_if_needed)
         app.editor.mode_changed.connect(self._start_if_needed)
         app.editor.cues_changed.connect(self._follow_cues)
@@ -63,9 +64,8 @@ class LabelCheck(QObject):
     def stop(self) -> None:
         self._is_wanted = False
         self._waiting.clear()
-        self._app.workers.folder.cancel(TOPIC)
-        self._app.encoder.cancel_errand(TOPIC)
-        self._notices.withdraw(TOPIC)
+        self._app.jobs.end(TITLE)
+        self._notices.withdraw(TITLE)
 
     def _forget(self) -> None:
         self.stop()
@@ -74,8 +74,6 @@ class LabelCheck(QObject):
     def _follow_cues(self) -> None:
         """The photo in hand starts again, since its networks may never come."""
         if self._waiting:
-            self._app.workers.folder.cancel(TOPIC)
-            self._app.encoder.cancel_errand(TOPIC)
             self._next()
 
     def _start_if_needed(self) -> None:
@@ -100,12 +98,8 @@ class LabelCheck(QObject):
             self._total += len(keys)
         else:
             self._total, self._rates_all, self._problems = len(keys), rates_all, []
-            self._notices.show_news(self._progress(), {"Stop": self._stop_and_sort}, TOPIC)
+            self._job = self._app.jobs.start(TITLE, self._stop_and_sort)
             self._next()
-
-    def _progress(self) -> str:
-        done = self._total - len(self._waiting)
-        return f"Comparing labels with the candidates: {done:,} of {self._total:,} photos"
 
     def _next(self) -> None:
         app, store = self._app, self._app.workspace.store
@@ -115,9 +109,9 @@ class LabelCheck(QObject):
         key, setting = self._waiting[0], app.editor.settings[TASK.kind]
         cues = app.editor.depths.wanted(TASK, setting.model)
         run = partial(_rate, store, key, setting.model, cues, setting.steering, self._rates_all)
-        submit = app.encoder.run_errand if cues else partial(app.workers.folder.submit, rank=1)
-        submit(TOPIC, run, partial(self._keep, store, key), self._pass_over)
-        self._notices.reword(TOPIC, self._progress())
+        self._job.progress = TITLE, self._total - len(self._waiting), self._total
+        keep = partial(self._keep, store, key)
+        self._job.step(run, keep, self._pass_over, uses_networks=bool(cues))
 
     def _keep(self, store: Store, key: str, ratings: Ratings) -> None:
         session = self._app.sessions.get(store.photo_path(key))
@@ -141,11 +135,12 @@ class LabelCheck(QObject):
         self._next()
 
     def _finish(self) -> None:
+        self._job.end()
         self._is_wanted = False
         done = counted(self._total - len(self._problems), "photo")
         is_shown = self._app.listing.filter == "queue"
         offers = {} if is_shown else {"Show the queue": self._review.show_queue}
-        self._notices.show_news(f"Compared the labels of {done}.", offers, TOPIC)
+        self._notices.show_news(f"Compared the labels of {done}.", offers, TITLE)
         if problems := self._problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
         self._app.workspace.listed.emit()

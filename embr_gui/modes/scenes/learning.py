@@ -9,10 +9,10 @@ from embr_engine.base.wording import counted
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.scenes import LEARNED_FILES
 from embr_engine.project.store import Store
+from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.scenes.background import Background, Run
 from embr_gui.modes.scenes.model_library import SceneModelLibrary
-from embr_gui.modes.scenes.prelabelling import Prelabelling
+from embr_gui.modes.scenes.prelabelling import Prelabelling, writable_store
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from embr_engine.tasks.scenes.examples import ExampleSet
     from embr_engine.tasks.scenes.learning import LearnedScorer
 
-TOPIC = "learning"
+LEARNING = "Learning"
 MAX_NOTES = 4
 NOTHING_ACCEPTED = (
     "There is nothing to learn from yet. Label the objects in some photos, in this mode or with "
@@ -35,74 +35,77 @@ class Learning:
     def __init__(
         self,
         app: AppState,
-        background: Background,
         library: SceneModelLibrary,
         prelabelling: Prelabelling,
         notices: Notices,
     ) -> None:
-        self._app, self._background, self._library = app, background, library
+        self._app, self._library = app, library
         self._prelabelling, self._notices = prelabelling, notices
 
     def start(self) -> None:
-        background = self._background
-        run = background.begin(self._report_stop)
-        self._notices.withdraw(TOPIC)
-        cues = self._app.editor.depths.cues
-        kinds = list(dict.fromkeys([None, cues]))
-        learn = partial(self._learn, run, kinds, [])
-        background.when_saved(lambda: background.step(partial(_read, run, kinds), None, learn))
+        store = writable_store(self._app)
+        job = self._app.jobs.start(LEARNING, self._report_stop)
+        self._notices.withdraw(LEARNING)
+        kinds = list(dict.fromkeys([None, self._app.editor.depths.cues]))
+        learn = partial(self._learn, job, store, kinds, [])
+        job.step(partial(_read, job, store, kinds), learn, after_saves=True)
 
     def _learn(
         self,
-        run: Run,
+        job: LongJob,
+        store: Store,
         kinds: list[DeepCues | None],
         done: list["LearnedScorer"],
         examples: "ExampleSet",
     ) -> None:
         def go_on(learned: "LearnedScorer") -> None:
-            self._learn(run, kinds[1:], [*done, learned], examples)
+            self._learn(job, store, kinds[1:], [*done, learned], examples)
 
         if kinds:
-            self._background.step(partial(_learn, run, examples, kinds[0]), kinds[0], go_on)
+            job.step(partial(_learn, job, examples, kinds[0]), go_on, uses_networks=bool(kinds[0]))
             return
-        run.stopped = lambda: None  # too late: closing the window waits for this worker
-        self._app.workers.pictures.submit(
+        job.on_stop, job.uses_networks = None, False  # too late to stop
+        self._app.workers.pictures.submit(  # closing the window waits for this worker
             self,
-            lambda _: _save(run.store, done),
-            lambda _: self._use(run, examples, done[-1]),
-            self._background.fail,
+            lambda _: _save(store, done),
+            lambda _: self._use(job, store, examples, done[-1]),
+            job.fail,
         )
 
-    def _use(self, run: Run, examples: "ExampleSet", learned: "LearnedScorer") -> None:
-        self._library.use_learned(run.store)
+    def _use(
+        self, job: LongJob, store: Store, examples: "ExampleSet", learned: "LearnedScorer"
+    ) -> None:
+        self._library.use_learned(store)
         text = _describe(examples, learned)
-        if learned.scorer.cues is None and run.store.find_kept(LEARNED_FILES["deep"]):
+        if learned.scorer.cues is None and store.find_kept(LEARNED_FILES["deep"]):
             text += f"\n{DEEP_MODEL_KEPT}"
-        self._notices.show_news(text, topic=TOPIC, stays=True)
-        if self._background.run is run:
-            self._background.end()
+        self._notices.show_news(text, topic=LEARNING, stays=True)
+        if job.is_running:
+            job.end()
             self._notices.guard(self._prelabelling.start)
 
     def _report_stop(self) -> None:
         text = "Learning was stopped, and the model is as before. A second try will be quicker."
-        self._notices.show_news(text, topic=TOPIC)
+        self._notices.show_news(text, topic=LEARNING)
 
 
-def _read(run: Run, kinds: list[DeepCues | None], job: Job) -> "ExampleSet":
+def _read(job: LongJob, store: Store, kinds: list[DeepCues | None], handle: Job) -> "ExampleSet":
     from embr_engine.tasks.scenes.examples import accepted_examples
 
-    examples = accepted_examples(run.store, partial(run.report, job, "Reading the labels"))
+    examples = accepted_examples(store, partial(job.report, handle, stage="Reading the labels"))
     if not examples.counts():
         raise EmbrError(" ".join([NOTHING_ACCEPTED, *examples.notes[:1]]))
-    _outputs(run.store, kinds).check()
+    _outputs(store, kinds).check()
     return examples
 
 
-def _learn(run: Run, examples: "ExampleSet", cues: DeepCues | None, job: Job) -> "LearnedScorer":
+def _learn(
+    job: LongJob, examples: "ExampleSet", cues: DeepCues | None, handle: Job
+) -> "LearnedScorer":
     from embr_engine.tasks.scenes.learning import learn_scorer
 
     def report(stage: str, done: int, total: int) -> None:
-        run.report(job, f"{stage} (deep cues)" if cues else stage, done, total)
+        job.report(handle, done, total, f"{stage} (deep cues)" if cues else stage)
 
     return learn_scorer(examples, cues, report)
 

@@ -13,18 +13,17 @@ from embr_engine.project.objects import SceneObject
 from embr_engine.tasks.samples import scene_sample
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
-from embr_gui.modes.scenes.background import Background
 from embr_gui.modes.scenes.cards import LabelMapCards
 from embr_gui.modes.scenes.class_choice import ClassChoice
 from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.files import save_label_map
 from embr_gui.modes.scenes.layout import Entry
-from embr_gui.modes.scenes.learning import Learning
+from embr_gui.modes.scenes.learning import LEARNING, Learning
 from embr_gui.modes.scenes.live import LiveScene
 from embr_gui.modes.scenes.model_library import SceneModelLibrary
 from embr_gui.modes.scenes.overlay import SceneOverlay
-from embr_gui.modes.scenes.prelabelling import Prelabelling
+from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
 from embr_gui.modes.scenes.task import CONTROLS, TASK
 from embr_gui.modes.scenes.tools import SegmentTool
 from embr_gui.panels.mode import CardArtist, Demo, Wording
@@ -71,9 +70,9 @@ class SceneMode(QObject):
         self.edits = edits = SceneEdits(app.editor, live, colours)
         self.overlay = SceneOverlay(app, canvas, live, colours)
         self.cards: CardArtist = LabelMapCards(colours)
-        self.background = background = Background(app, commands.jobs)
-        self._prelabelling = Prelabelling(app, background, library, commands.review, notices)
-        self._learning = Learning(app, background, library, self._prelabelling, notices)
+        self._jobs = app.jobs
+        self._prelabelling = Prelabelling(app, library, commands.review, notices)
+        self._learning = Learning(app, library, self._prelabelling, notices)
         self.tool_options = ClassChoice(app.workspace, live)
         self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
@@ -143,13 +142,13 @@ class SceneMode(QObject):
             ),
         ]
         self._editor.changed.connect(self._enable_actions)
-        self.background.changed.connect(self._enable_actions)
+        self._jobs.changed.connect(self._enable_actions)
         self._enable_actions()
 
     def _enable_actions(self) -> None:
         self.file_actions[0].setEnabled(self._editor.session is not None)
         for action in self.review_actions:
-            action.setEnabled(self.background.run is None)
+            action.setEnabled(not any(map(self._jobs.find, (LEARNING, PRELABELLING))))
 
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay

@@ -2,14 +2,14 @@
 
 from PySide6.QtCore import QPointF, QRect, Qt
 from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QGridLayout, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QPushButton, QVBoxLayout, QWidget
 
 from embr_gui.modes.registry import Modes
 from embr_gui.modes.scenes.cards import classes_among
 from embr_gui.modes.scenes.mode import SceneMode
 from embr_gui.state.search import SearchController
 from embr_gui.widgets.controls import draw_elided
-from embr_gui.widgets.text import ElidedText, plain_tooltip, sized_font
+from embr_gui.widgets.text import plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
 
 LINES, LINE_HEIGHT = 2, 17  # a height that followed the classes would shake the cards
@@ -54,43 +54,19 @@ class ClassKey(QWidget):
 
 
 class LearningStrip(QWidget):
-    """While work is going on it shows in every mode."""
-
     def __init__(self, modes: Modes) -> None:
         super().__init__()
-        self._modes, self._background = modes, modes.scenes.background
+        self._modes = modes
         learn, prelabel = modes.scenes.review_actions
-        self._idle = [_button(learn, learn.text(), ""), _button(prelabel, "Only pre-label", "link")]
-        self.stage, self.bar = ElidedText(), QProgressBar(format="%v of %m")
-        self.stage.setFixedHeight(22)
-        self.bar.setFixedHeight(20)
-        self.stop = stop = QPushButton("Stop")
-        stop.setProperty("role", "link")
-        stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        stop.clicked.connect(self._background.stop)
-        self._busy = [self.stage, self.bar, stop]
-        grid = QGridLayout(self)
-        grid.setContentsMargins(10, 4, 8, 4)
-        grid.setSpacing(2)
-        for row, button in enumerate(self._idle):
-            grid.addWidget(button, row, 0, 1, 2)
-        grid.addWidget(self.stage, 0, 0, 1, 2)
-        grid.addWidget(self.bar, 1, 0)
-        grid.addWidget(stop, 1, 1)
-        grid.setColumnStretch(0, 1)
-        self._background.changed.connect(self.refresh)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(10, 4, 8, 4)
+        column.setSpacing(2)
+        column.addWidget(_button(learn, learn.text(), ""))
+        column.addWidget(_button(prelabel, "Only pre-label", "link"))
         modes.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        run = self._background.run
-        self.setVisible(bool(run) or self._modes.current is self._modes.scenes)
-        for widget in [*self._idle, *self._busy]:
-            widget.setVisible((widget in self._busy) == bool(run))
-        if run:
-            stage, done, total = run.progress
-            self.stage.show_text(stage)
-            self.bar.setMaximum(total)
-            self.bar.setValue(done)
+        self.setVisible(self._modes.current is self._modes.scenes)
 
 
 def _button(action: QAction, text: str, role: str) -> QPushButton:
@@ -99,4 +75,5 @@ def _button(action: QAction, text: str, role: str) -> QPushButton:
     button.setToolTip(action.toolTip())
     button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     button.clicked.connect(action.trigger)
+    action.enabledChanged.connect(button.setEnabled)
     return button

@@ -15,8 +15,8 @@ from embr_engine.project.scenes import solve_scene
 from embr_engine.project.store import ConflictError, Store
 from embr_engine.project.summary import Summary
 from embr_gui.commands.review import ReviewCommands
+from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.scenes.background import Background
 from embr_gui.modes.scenes.model_library import SceneModelLibrary
 from embr_gui.modes.scenes.models import SceneModel
 from embr_gui.modes.scenes.task import TASK, scene_for
@@ -24,7 +24,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.session import HistoryStep
 from embr_gui.widgets.notices import Notices
 
-TOPIC = "pre-labelling"
+PRELABELLING = "Pre-labelling"
 
 Outcome = tuple[Document, Document] | EmbrError | None  # before and after; None if it was left
 
@@ -33,6 +33,7 @@ Outcome = tuple[Document, Document] | EmbrError | None  # before and after; None
 class _Round:
     """One pass over the folder, all of it with the same settings."""
 
+    job: LongJob
     store: Store
     model: SceneModel
     cues: DeepCues | None
@@ -47,12 +48,11 @@ class Prelabelling:
     def __init__(
         self,
         app: AppState,
-        background: Background,
         library: SceneModelLibrary,
         review: ReviewCommands,
         notices: Notices,
     ) -> None:
-        self._app, self._background, self._library = app, background, library
+        self._app, self._library = app, library
         self._review, self._notices = review, notices
 
     def start(self) -> None:
@@ -66,22 +66,21 @@ class Prelabelling:
         keys.rotate(-keys.index(here) if here in summaries else 0)
         keys = deque(key for key in keys if _may_be_free(summaries[key]))
         steering = app.editor.settings[TASK.kind].steering_for(cues is not None)
-        run = self._background.begin(lambda: self._report(this, is_stopped=True))
-        this = _Round(run.store, model, cues, steering, keys, len(keys))
-        self._notices.withdraw(TOPIC)
-        self._background.when_saved(partial(self._next, this))
+        store = writable_store(app)
+        job = app.jobs.start(PRELABELLING, lambda: self._report(this, is_stopped=True))
+        this = _Round(job, store, model, cues, steering, keys, len(keys))
+        self._notices.withdraw(PRELABELLING)
+        job.when(lambda: app.is_settled, partial(self._next, this))
 
     def _next(self, this: _Round) -> None:
-        background = self._background
-        if background.run is None:
-            return
         if not this.waiting:
-            background.end()
+            this.job.end()
             self._report(this, is_stopped=False)
             return
-        background.run.progress = "Pre-labelling", this.total - len(this.waiting), this.total
+        this.job.progress = PRELABELLING, this.total - len(this.waiting), this.total
         key = this.waiting.popleft()
-        background.step(partial(_label, this, key), this.cues, partial(self._keep, this, key))
+        keep = partial(self._keep, this, key)
+        this.job.step(partial(_label, this, key), keep, uses_networks=bool(this.cues))
 
     def _keep(self, this: _Round, key: str, outcome: Outcome) -> None:
         try:
@@ -122,10 +121,19 @@ class Prelabelling:
             text = "Every photo has work on it already, so none was pre-labelled."
         is_shown = self._app.listing.is_queue
         offers = {"Show the queue": self._review.show_queue} if this.labelled else {}
-        self._notices.show_news(text, {} if is_shown else offers, TOPIC)
+        self._notices.show_news(text, {} if is_shown else offers, PRELABELLING)
         if problems := this.problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
         self._app.workspace.listed.emit()
+
+
+def writable_store(app: AppState) -> Store:
+    store = app.workspace.store
+    if store is None:
+        raise EmbrError("Open a folder first.")
+    if not store.is_writable or app.autosave.failures:
+        raise EmbrError("This folder’s annotations cannot be saved at present.")
+    return store
 
 
 def _may_be_free(summary: Summary) -> bool:

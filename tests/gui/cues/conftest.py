@@ -23,7 +23,7 @@ class Networks:
         self.zooms_begun, self.wants_zoom, self.fault = 0, False, None
 
     def run(self, gate):
-        assert threading.current_thread().name == "embr-encoder"
+        assert threading.current_thread().name in ("embr-encoder", "embr-job")
         while not gate.wait(0.01):
             before_layer()
         if self.fault:

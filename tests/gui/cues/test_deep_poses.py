@@ -1,4 +1,4 @@
-"""Poses with deep cues: a box for each encoding, model files, and the errands."""
+"""Poses with deep cues: a box for each encoding, model files, and long jobs."""
 
 import threading
 
@@ -44,7 +44,7 @@ def test_a_model_file_decides_the_cues(networks, launch, people, answer, said):
         assert said(user) == words and user.gallery.search_result.problem_key.model.path == file
 
 
-def test_errands_with_deep_cues_keep_off_the_solver_and_outlive_a_switch(
+def test_long_jobs_with_deep_cues_keep_off_the_solver_and_outlive_a_switch(
     networks, launch, people, monkeypatch
 ):
     rating = threading.Event()

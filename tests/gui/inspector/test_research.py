@@ -43,10 +43,10 @@ def test_a_preset_carries_the_steering_there_and_back(context, answer, tmp_path)
 
 
 def test_tuning_runs_behind_the_work_and_is_offered(context, hold, picture, disc):
-    tuning, folder = context.bench.tuning, context.app.workspace.folder
+    rows, folder = context.window.job_bar.rows, context.app.workspace.folder
     context.menu("Tune on my accepted images")
     context.settle()
-    assert "at least 5 accepted" in context.notices and not tuning.isVisible()
+    assert "at least 5 accepted" in context.notices and not rows
 
     mask = PixelMask.from_array(disc[::3, ::3])
     item = MaskObject(id=1, label="cup", colour="#000000", mask=mask, state="fixed")
@@ -60,10 +60,10 @@ def test_tuning_runs_behind_the_work_and_is_offered(context, hold, picture, disc
     context.wait_until(gate.reached.is_set)
     context.set_number("diversity", "0.4")
     context.wait_until(lambda: context.gallery.is_complete)
-    context.click(context.within(tuning.cancel_button))
+    context.click(context.within(next(iter(rows.values())).stop))
     gate.opened.set()
     context.settle()
-    assert not (tuning.isVisible() or context.notices)
+    assert not (rows or context.notices)
 
     steering = context.editor.steering
     context.menu("Tune on my accepted images")

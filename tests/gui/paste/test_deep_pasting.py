@@ -19,7 +19,7 @@ def networks(yard, monkeypatch):
     def scorer(model, cues):
         if cues is None:
             return yard.scorer
-        assert threading.current_thread().name == "embr-encoder"
+        assert threading.current_thread().name in ("embr-encoder", "embr-job")
         while not gate.wait(0.01):
             before_layer()
         return replace(yard.scorer, classes=("cat", "wolf"), cues=cues)
@@ -43,7 +43,7 @@ def test_the_classic_scene_stands_in_and_edits_outlast_it(networks, start, yard)
     assert user.on_disk().scene.cues == "deep" and user.editor.session.history.count() == 1
 
     user.menu("Pre-label with the current model")
-    user.wait_until(lambda: user.window.modes.scenes.background.run is None)
+    user.wait_until(lambda: not user.app.jobs.running)
     user.settle_fully()
     far = user.on_disk("sub/c.png")
     assert far.scene.cues == "deep" and yard.labels(instances_of(far))["dog"] == "wolf"

@@ -23,7 +23,7 @@ COUNTS = {"disc": 8, "tile": 8, "star": 1}
 
 
 def finish(user):
-    user.wait_until(lambda: user.window.modes.scenes.background.run is None)
+    user.wait_until(lambda: not user.app.jobs.running)
     user.settle()
 
 
@@ -92,11 +92,11 @@ def test_edits_made_meanwhile_win_and_a_stop_is_at_once(paster, yard, folder, pa
     paster.wait_until(has_reached)
     let_through()
     paster.wait_until(has_reached)
-    strip = paster.panels.learning
+    [row] = paster.window.job_bar.rows.values()
     paster.press("Ctrl+1")
-    paster.wait_until(lambda: (strip.bar.value(), strip.bar.maximum()) == (3, 4))
+    paster.wait_until(lambda: (row.bar.value(), row.bar.maximum()) == (3, 4))
     paster.paint()
-    paster.click(paster.within(strip.stop))
+    paster.click(paster.within(row.stop))
     assert "Stopped. Pre-labelled 1 photo." in paster.notices
     let_through()
     paster.settle()
@@ -192,7 +192,8 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
     user = launch(folder, "scene")
     user.press("Ctrl+L")
     user.paint()
-    user.click(user.within(user.panels.learning.stop))
+    [row] = user.window.job_bar.rows.values()
+    user.click(user.within(row.stop))
     finish(user)
     assert "Learning was stopped" in user.notices and not list(folder.rglob("*.npz"))
 

@@ -7,7 +7,7 @@ def test_accept_all_leaves_empty_prelabels(yard, launch, folder, answer):
     yard.scorer = replace(yard.scorer, threshold=100.0)
     user = launch(folder, "scene")
     user.menu("Pre-label with the current model")
-    user.wait_until(lambda: user.window.modes.scenes.background.run is None)
+    user.wait_until(lambda: not user.app.jobs.running)
     user.settle()
     scene = user.on_disk("b.png").scene
     assert not scene.pasted and scene.risk == 0
