@@ -18,7 +18,9 @@ ARROWS: dict[int, QPoint] = {
 BUTTONS: dict[int, Button] = {Key.Key_I: Button.LeftButton, Key.Key_O: Button.RightButton}
 STEP = 10  # on screen
 REACH = 14  # of the cross's arms
-HINT = "Arrows move (Shift: finely). I, O: left, right button; hold to drag. V ends."
+HINT = (
+    "Arrow keys move the pointer (Shift: slowly). I and O are the left and right buttons. V stops."
+)
 
 
 class KeyPointer(QWidget):

@@ -1,1 +1,1 @@
-"""The researcher’s bench: plots, ground truth, exports and the tour."""
+"""The researcher’s tools: plots, ground truth, exports and the tour."""

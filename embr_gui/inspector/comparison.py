@@ -67,7 +67,9 @@ class ComparisonPage(Page):
             self._rival_is_for, self._rival = self._setting, self._first_rival()
         self.right.set_available(self._rival is not None)
         if self._rival is None:
-            self.right.show_deck(steering, None, "A file has no model to make other candidates.")
+            self.right.show_deck(
+                steering, None, "A candidates file has no model to make other candidates with."
+            )
             return
         rival = replace(self._rival, candidates=steering.candidates, loss=steering.loss)
         deck = self._rival_deck(gallery, rival)

@@ -66,13 +66,17 @@ class InspectorDock(Dock):
         for place, action in enumerate(tabs, 2):
             self._title_row.insertWidget(place, _button(action, "tab"))
         self.loss.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.loss.setToolTip(plain_tooltip("What counts as a mistake when one answer is picked."))
+        self.loss.setToolTip(
+            plain_tooltip("How the difference between two candidates is measured.")
+        )
         self.loss.activated.connect(lambda row: context.steer(loss=self.loss.itemData(row)))
         for signal in (context.editor.changed, context.search.changed, context.grader.changed):
             signal.connect(self._refresh_soon)
         context.themes.changed.connect(self._refresh_soon)
         context.search.hover_changed.connect(self._show_hover)
-        context.editor.mode_changed.connect(self._refresh)  # no artist may see another mode's board
+        context.editor.mode_changed.connect(
+            self._refresh
+        )  # no artist may see another mode's gallery
         context.editor.switched.connect(self._import_pages, Qt.ConnectionType.SingleShotConnection)
 
     @property

@@ -1,1 +1,1 @@
-"""The inspector’s plots, which know a task only through its board."""
+"""The inspector’s plots, which know a task only through its gallery."""

@@ -65,7 +65,7 @@ class Figure(pg.GraphicsView):
         self._painted_for: Theme | None = None
 
     def take(self, gallery: GalleryState) -> GalleryState | None:
-        """Get ready to draw. Returns the board to draw, or None after setting ``placeholder``."""
+        """Get ready to draw. Returns the gallery to draw, or None after setting ``placeholder``."""
         return gallery
 
     def draw(self, painter: QPainter, gallery: GalleryState) -> None:

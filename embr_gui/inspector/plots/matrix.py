@@ -17,7 +17,7 @@ MAX_CELLS = 500  # along a side: a screen shows no more
 
 class LossMatrix(Figure):
     title = "Loss matrix"
-    caption = "The loss of answering a row, if a column is the truth"
+    caption = "The loss of picking a row if a column is the truth"
     room = WEIGHT_HEIGHT + GAP, RISK_WIDTH + GAP + KEY_WIDTH
 
     def take(self, gallery: GalleryState) -> GalleryState:
@@ -78,7 +78,7 @@ class LossMatrix(Figure):
             cards, alpha = decision.sequence, gallery.steering.alpha
             loss = gallery.candidates.losses[cards[row], cards[column]]
             capped = f", capped at {alpha:.1%}" if loss > alpha else ""
-            return f"Answering {row + 1} if {column + 1} is true: loss {loss:.1%}{capped}"
+            return f"Picking {row + 1} if {column + 1} is the truth: loss {loss:.1%}{capped}"
         if row is not None:
             return f"{candidate_name(gallery, row)}: risk {decision.risks[row]:.1%}"
         if column is not None:

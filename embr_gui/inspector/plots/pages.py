@@ -8,11 +8,10 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.layers import Marginals
 from embr_gui.inspector.page import Exportable, Page
-from embr_gui.inspector.plots.estimates import Entropy, Partition
+from embr_gui.inspector.plots.estimates import Entropy, Partition, Reliability
 from embr_gui.inspector.plots.figure import Figure
 from embr_gui.inspector.plots.matrix import LossMatrix
 from embr_gui.inspector.plots.plane import WinnerPlane
-from embr_gui.inspector.plots.reliability import Reliability
 from embr_gui.inspector.plots.scatter import CandidateMap
 from embr_gui.inspector.plots.series import AccuracyCurves, Distances, Reach, Scores
 

@@ -1,17 +1,18 @@
 """Which candidate wins at each T and α."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter
 
+from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.picking import weighed_scores
 from embr_engine.decision.picks import PICKS
+from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_gui.canvas.drawing import HALO, draw_with_halo
-from embr_gui.inspector.analysis import winners
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.pictures import as_picture
@@ -23,8 +24,8 @@ from embr_gui.widgets.scales import STEPS, LogScale
 
 COLUMN_STEP, ROW_STEP = 10, 25  # slider positions to a cell
 LETTER_WIDTH = 6.5
-CAPTION = "Regions are candidates. Click or drag to go there"
-WITHOUT_CONSENSUS = "Regions are candidates, without the consensus"
+CAPTION = "Each region is one candidate. Click to set T and α"
+WITHOUT_CONSENSUS = "Each region is one candidate (no consensus)"
 MAP_COLOUR = "#b9c0cb"
 # Paul Tol's "light" scheme, on which dark words can be read.
 COLOURS = ("#77aadd", "#eedd88", "#44bb99", "#ffaabb", "#99ddff", "#ee8866", "#bbcc33", "#aaaa00")
@@ -168,3 +169,22 @@ def _survey(gallery: GalleryState, across: LogScale, up: LogScale, job: Job) -> 
         row, column = deepest[len(deepest) // 2].tolist()
         middles[card] = row, column, int(region[row].sum()) if depths.max() >= 2 else 0
     return Plane(gallery, temperatures, alphas, cards, colours, middles)
+
+
+def winners(
+    candidates: Candidates,
+    allowed: np.ndarray,
+    temperatures: Sequence[float],
+    alphas: Sequence[float],
+    checkpoint: Callable[[], None],
+) -> np.ndarray:
+    """The card that ``decide`` picks at each α (rows) and T, with a flag for each candidate."""
+    cards = candidates.sequence[: len(allowed)][allowed]
+    scores = candidates.scores[: len(allowed)][allowed]
+    weights = np.stack([softmax_weights(scores, each) for each in temperatures], axis=1)
+    losses, rows = candidates.losses[np.ix_(cards, cards)], []
+    for alpha in alphas:
+        checkpoint()
+        risks = np.minimum(losses, alpha) @ weights
+        rows.append(cards[(risks <= risks.min(axis=0) + TIE_TOLERANCE).argmax(axis=0)])
+    return np.stack(rows)

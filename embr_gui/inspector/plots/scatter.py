@@ -1,12 +1,11 @@
 """A map of the candidates, on which distance stands for loss."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from embr_gui.inspector.analysis import lay_out
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_dot
@@ -18,16 +17,17 @@ from embr_gui.widgets.theme import translucent
 MIN_RADIUS, FULL_RADIUS = 2.0, 30.0  # the second is that of all the weight
 REACH = 6  # pixels past a dot's rim
 INSET = 22
+MAJORISATION_ROUNDS = 30
 
 
 class CandidateMap(Figure):
     title = "Map of the candidates"
-    caption = "Near means alike, and area is weight"
+    caption = "Similar ones lie close. Size shows weight"
     axes = ()
 
     def __init__(self, context: InspectorContext) -> None:
         super().__init__(context)
-        self._places = np.zeros((0, 2))  # of the board that is drawn
+        self._places = np.zeros((0, 2))  # of the gallery that is drawn
         self._layout: Latest[tuple[GalleryState, np.ndarray]] = Latest(
             context.workers.bench, self.refresh
         )
@@ -117,5 +117,22 @@ class CandidateMap(Figure):
 
 
 def _cards(gallery: GalleryState) -> tuple:
-    """Boards for which this is equal can share a map."""
+    """Galleries for which this is equal can share a map."""
     return lineage(gallery), gallery.consensus, gallery.identity(gallery.consensus)
+
+
+def lay_out(losses: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:
+    """K×2 places whose distances come close to the losses: classical scaling, then SMACOF."""
+    wanted, count = (losses + losses.T) / 2, len(losses)
+    centring = np.eye(count) - 1 / count
+    spreads, axes = np.linalg.eigh(-centring @ wanted**2 @ centring / 2)
+    places = np.zeros((count, 2))
+    places[:, : min(count, 2)] = (axes * np.sqrt(spreads.clip(0)))[:, :-3:-1]
+    for _ in range(MAJORISATION_ROUNDS):
+        checkpoint()
+        x, y = places.T
+        distances = np.hypot(x[:, None] - x, y[:, None] - y)
+        pulls = np.divide(wanted, distances, out=np.zeros_like(distances), where=distances > 1e-9)
+        places = (pulls.sum(axis=1)[:, None] * places - pulls @ places) / count
+    # An axis has no sign of its own. Fixing it keeps the map from flipping as a slider moves.
+    return places * np.where(places[0] > 0, -1, 1)

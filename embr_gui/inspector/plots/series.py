@@ -1,21 +1,22 @@
 """Values in the order that the candidates were found."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
+from embr_engine.decision.steering import Steering
 from embr_gui.canvas.drawing import round_pen
-from embr_gui.inspector.analysis import accuracy_by_count
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
-from embr_gui.panels.card import lineage
+from embr_gui.jobs.solver import SearchResult
+from embr_gui.panels.card import Grades, lineage
 from embr_gui.state.gallery import GalleryState
 
-NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how right the candidates are."
+NO_TRUTH = "Choose a ground truth under “Truth”, above, to see how accurate the candidates are."
 
 
 class ByIndex(Figure):
@@ -83,7 +84,7 @@ class _OfCandidates(ByIndex):
 
 class Scores(_OfCandidates):
     title = "Score"
-    caption = "Each candidate’s score, less the MAP’s"
+    caption = "Each score minus the MAP’s"
     reading = "{:+.4g} from the MAP’s score"
 
     def values_of(self, gallery: GalleryState) -> np.ndarray:
@@ -93,7 +94,7 @@ class Scores(_OfCandidates):
 
 class Distances(_OfCandidates):
     title = "Distance from the MAP"
-    caption = "The loss in percent, if the MAP is true"
+    caption = "Loss (%) if the MAP is the truth"
     reading = "{:.1f}% from the MAP"
 
     def values_of(self, gallery: GalleryState) -> np.ndarray:
@@ -104,7 +105,7 @@ class Reach(_OfCandidates):
     """Only a generator that is given a distance k has this to show."""
 
     title = "Distance reached"
-    caption = "In percent, from the nearest earlier one"
+    caption = "Distance (%) to the nearest earlier one"
 
     def __init__(self, context: InspectorContext) -> None:
         super().__init__(context)
@@ -209,3 +210,17 @@ class AccuracyCurves(ByIndex):
     def click(self, point: QPointF, gallery: GalleryState, is_drag: bool) -> None:
         if (index := self.index_at(point)) is not None:
             self.context.steer(candidates=index + 1)
+
+
+def accuracy_by_count(
+    search_result: SearchResult, steering: Steering, grades: Grades, checkpoint: Callable[[], None]
+) -> np.ndarray:
+    """That of the pick at M = 1, 2, …, as far as the candidates are graded."""
+    accuracies = []
+    for count, last in enumerate(search_result.candidates.sequence, 1):
+        if last >= len(grades.accuracies):
+            break
+        checkpoint()
+        gallery = GalleryState.of(search_result, replace(steering, candidates=count))
+        accuracies.append((grades.covering(gallery) or grades).accuracies[gallery.pick])
+    return np.array(accuracies)

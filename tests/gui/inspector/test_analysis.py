@@ -8,7 +8,8 @@ import pytest
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import decide
 from embr_engine.tasks.masks.defaults import default_steering
-from embr_gui.inspector.analysis import lay_out, winners
+from embr_gui.inspector.plots.plane import winners
+from embr_gui.inspector.plots.scatter import lay_out
 
 
 @pytest.mark.parametrize("seed", range(12))
