@@ -14,6 +14,11 @@ FENCE = 0.25  # how far past the percentiles, in their distance, a value is stil
 ZERO_FENCE, TOP_FENCE, EXTREME_FENCE = 1, 2, 10
 NOISE_SPREAD = 8  # white noise has its percentiles 4.9 median steps between neighbours apart
 FLOAT_OVERSHOOT = 0.1  # resampling and sharpening push a float image past its ends
+MAX_BAND_WIDTH = 0.1  # of the range: a scene that is squeezed into less looks flat
+MIN_BAND_PIXELS = 0.2  # as a share of all
+MIN_BAND_LEVELS = 16
+# How the grey levels are then shared: the band, the whole range evenly, and the other pixels.
+BAND_SHARE, EVEN_SHARE, REST_SHARE = 0.4, 0.35, 0.25
 
 _HUGE = 1e30
 _DEFAULT_SENTINELS = (
@@ -27,7 +32,8 @@ def to_8_bits(samples: np.ndarray, nodata: float | None = None) -> np.ndarray:
     """H×W×C uint8, with one scale for all channels. NaN, infinity and ``nodata`` are black.
 
     A copy of an 8-bit picture gives that picture back. Samples that fill most of a bit depth, or of
-    0–1, keep that scale. Others are stretched, without regard to outliers.
+    0–1, keep that scale. Others are stretched, without regard to outliers. In grey, a scene that
+    a much brighter or darker object squeezes into a narrow band is given more of the levels.
     """
     if samples.dtype == np.uint8:
         return samples
@@ -39,13 +45,14 @@ def to_8_bits(samples: np.ndarray, nodata: float | None = None) -> np.ndarray:
             valid &= samples != nodata
     if not valid.any():
         return np.zeros(samples.shape, np.uint8)
-    black, white = _black_and_white(samples, valid)
+    black, white, curve = _scale(samples, valid)
     with np.errstate(over="ignore", invalid="ignore"):
         scaled = np.subtract(samples, black, dtype=np.result_type(samples, np.float32))
         scaled /= white - black
-        scaled *= 255
+        scaled *= (top := 255 if curve is None else len(curve) - 1)
     scaled[~valid] = 0
-    return np.rint(scaled.clip(0, 255, out=scaled), out=scaled).astype(np.uint8)
+    np.rint(scaled.clip(0, top, out=scaled), out=scaled)
+    return scaled.astype(np.uint8) if curve is None else curve[scaled.astype(np.uint16)]
 
 
 def to_opacity(alpha: np.ndarray) -> np.ndarray:
@@ -55,6 +62,12 @@ def to_opacity(alpha: np.ndarray) -> np.ndarray:
     alpha = np.nan_to_num(alpha.astype(np.float32), posinf=0).clip(0)
     _, opaque = _nominal_range(float(alpha.max()), is_float=True)
     return np.rint((alpha * (255 / opaque)).clip(0, 255)).astype(np.uint8)
+
+
+def is_opacity(samples: np.ndarray) -> bool:
+    """Whether a channel looks like alpha: much of what is not transparent is fully opaque."""
+    opacity = to_opacity(samples)
+    return 4 * np.count_nonzero(opacity == 255) > np.count_nonzero(opacity)
 
 
 def composite(channels: np.ndarray, nodata: float | None = None) -> np.ndarray:
@@ -81,7 +94,8 @@ def composite(channels: np.ndarray, nodata: float | None = None) -> np.ndarray:
     return np.rint(mixed, out=mixed).astype(np.uint8)
 
 
-def _black_and_white(samples: np.ndarray, valid: np.ndarray) -> tuple[float, float]:
+def _scale(samples: np.ndarray, valid: np.ndarray) -> tuple[float, float, np.ndarray | None]:
+    """Black, white, and the tone curve between them unless it is straight."""
     step = math.ceil(math.sqrt(samples.shape[0] * samples.shape[1] / MAX_SAMPLED_PIXELS))
     values = samples[::step, ::step][valid[::step, ::step]]
     if not values.size or values.min() == values.max():  # all that it shows lies off the grid
@@ -89,14 +103,55 @@ def _black_and_white(samples: np.ndarray, valid: np.ndarray) -> tuple[float, flo
     values = values.astype(np.float64)
     is_float = samples.dtype.kind == "f"
     if (white := _white_of_copy(values, is_float, samples.shape[2] == 3)) is not None:
-        return 0, white
-    low, high = _inlier_range(samples, _without_sentinels(values), step)
+        return 0, white, None
+    values = _without_sentinels(values)
+    low, high = _inlier_range(samples, values, step)
     black, white = _nominal_range(high, is_float)
     slack = FLOAT_OVERSHOOT * white * is_float
     fits = -slack <= low and high <= white + max(slack, white / 255)
     if low == high or (fits and high - low >= MIN_SHARE_OF_RANGE * white):
-        return black, white
-    return low, high
+        low, high = black, white
+    is_grey = samples.shape[2] == 1  # a curve would shift hues
+    return low, high, _tone_curve((values - low) / (high - low)) if is_grey else None
+
+
+def _tone_curve(values: np.ndarray) -> np.ndarray | None:
+    """The grey level for each of 2¹⁶ steps from 0 to 1, if ``values`` have a narrow band.
+
+    The other pixels keep their distance from the band, and get levels for their own detail.
+    """
+    values = values[(values >= 0) & (values <= 1)]
+    if (band := _narrow_band(values)) is None:
+        return None
+    rest = values[(values < band[0]) | (values > band[1])]
+    # A minority is the scene only if it lies far from the rest. Otherwise it is a plain object.
+    if 2 * len(rest) > len(values) and np.percentile(np.abs(rest - np.mean(band)), 10) < 0.75:
+        return None
+    counts, edges = np.histogram(rest, 256, (0, 1))
+    steps = np.linspace(0, 1, 2**16)
+    curve = BAND_SHARE * np.interp(steps, band, (0, 1)) + EVEN_SHARE * steps
+    curve += REST_SHARE * np.interp(steps, edges, np.append(0, counts.cumsum()) / max(len(rest), 1))
+    return np.rint(curve * (255 / curve[-1])).astype(np.uint8)
+
+
+def _narrow_band(values: np.ndarray) -> tuple[float, float] | None:
+    """A cluster of many values that shows a scene. An empty field's noise is best left flat."""
+    if len(values) < MIN_BAND_LEVELS:
+        return None
+    for low, high in np.percentile(values, [(45, 55), (5, 15), (85, 95)]):
+        inside = values[:0]
+        while high - low < MAX_BAND_WIDTH:  # grow it until a gap stops it
+            reach = high - low
+            near = values[(values >= low - reach) & (values <= high + reach)]
+            if len(near) <= len(inside) * 1.001:
+                is_large = len(inside) >= MIN_BAND_PIXELS * len(values)
+                is_varied = is_large and len(np.unique(inside)) >= MIN_BAND_LEVELS
+                if is_varied and reach > NOISE_SPREAD * np.abs(np.diff(inside)).mean():
+                    return low, high
+                break
+            inside = near
+            low, high = np.percentile(inside, PERCENTILES)
+    return None
 
 
 def _white_of_copy(values: np.ndarray, is_float: bool, is_colour: bool) -> float | None:
