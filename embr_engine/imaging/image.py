@@ -9,7 +9,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
-from embr_engine.imaging.contrast import composite, to_8_bits, to_opacity
+from embr_engine.imaging.contrast import composite, is_opacity, to_8_bits, to_opacity
 from embr_engine.imaging.image_file import MAX_PIXELS, ImageFile, check_size, open_image
 from embr_engine.imaging.image_names import IMAGE_SUFFIXES, is_image_name
 from embr_engine.imaging.jpeg import END_MARKER, with_end_marker
@@ -106,4 +106,6 @@ def _load(path: Path | str, at_least: int | None) -> np.ndarray:
         samples, palette = image.decode(at_least)
         if palette is not None:
             return as_rgb(palette[None])[0][samples]
+        if image.has_doubtful_alpha and not is_opacity(samples[..., -1]):
+            return np.ascontiguousarray(composite(samples, image.nodata))
         return as_rgb(samples, str(path), image.nodata)

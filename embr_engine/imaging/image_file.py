@@ -41,6 +41,7 @@ class ImageFile(ABC):
     format: str  # as Pillow names it
     is_portable: bool  # 8 bits in a format that every trainer reads
     has_channels = False  # that are not grey, colour or alpha
+    has_doubtful_alpha = False  # the last sample may be a channel instead
     nodata: float | None = None
 
     @abstractmethod
@@ -178,7 +179,7 @@ class _Tiff(ImageFile):
             )
         self.size = _upright_size(plane.size, plane.orientation)
         self.nodata, self.has_channels = plane.nodata, plane.has_channels
-        self.is_portable = plane.is_portable
+        self.is_portable, self.has_doubtful_alpha = plane.is_portable, plane.has_doubtful_alpha
 
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         if self._plane.needs_conversion:

@@ -7,9 +7,10 @@ from typing import Any, BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT
 
 MAX_UNNAMED_CHANNELS = 8  # a longer axis without a name is taken for time or depth
+MAX_STRIP_WIDTH = 32  # pages this narrow are the rows of an array whose last axis is channels
 
 _COMMON_COMPRESSIONS = (
     *(COMPRESSION.NONE, COMPRESSION.LZW, COMPRESSION.PACKBITS, COMPRESSION.JPEG),
@@ -50,6 +51,14 @@ class TiffPlane:
             not is_grey or self.channel_count == 2
         )
         self._is_premultiplied = self._has_alpha and extra == EXTRASAMPLE.ASSOCALPHA
+        # Unless told otherwise, tifffile tags any four channels as RGB and alpha.
+        self.has_doubtful_alpha = (
+            page.is_shaped
+            and page.photometric == PHOTOMETRIC.RGB
+            and page.extrasamples == (EXTRASAMPLE.UNASSALPHA,)
+            and page.bitspersample > 8
+            and page.sampleformat != SAMPLEFORMAT.COMPLEXIEEEFP
+        )
         self.has_channels = is_layer and self.channel_count > 1 and not self._has_alpha
         self._colours = 1 if is_grey else 3
         is_plain = is_grey or page.photometric == PHOTOMETRIC.RGB
@@ -89,11 +98,9 @@ class TiffPlane:
 
     def _find_channels(self, series: tifffile.TiffPageSeries) -> None:
         axes, shape = series.axes, series.shape
-        if axes == "QYX" and shape[2] <= MAX_UNNAMED_CHANNELS < shape[0]:
-            # An H×W×C array that was saved without saying which axis is which.
-            self._pages, self._pages_are_rows = list(series), True
-            return
-        if axes == "QYX" and shape[0] <= MAX_UNNAMED_CHANNELS:
+        if axes == "QYX" and _ends_in_channels(*shape):
+            axes = "YXC"
+        elif axes == "QYX" and shape[0] <= MAX_UNNAMED_CHANNELS:
             axes = "CYX"
         if axes == "YXC":
             self._pages, self._pages_are_rows = list(series), True
@@ -103,3 +110,10 @@ class TiffPlane:
             places = range(0, min(shape[at] * stride, len(series)), stride)
             pages = [page for place in places if (page := series[place]) is not None]
             self._pages = pages or self._pages
+
+
+def _ends_in_channels(first: int, second: int, last: int) -> bool:
+    """Whether an array that was saved without naming its axes is H×W×C, and not a stack."""
+    if last <= MAX_UNNAMED_CHANNELS:
+        return first > MAX_UNNAMED_CHANNELS
+    return last < min(first, second) and last <= max(MAX_STRIP_WIDTH, second / 4)
