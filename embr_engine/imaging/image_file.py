@@ -1,6 +1,7 @@
 """Decoding an image file into its samples, the right way up and at their own depth."""
 
 import io
+import re
 import struct
 import warnings
 from abc import ABC, abstractmethod
@@ -12,12 +13,12 @@ from typing import BinaryIO
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
 from PIL.ImageFile import ImageFile as PillowFile
-from pillow_heif import register_heif_opener
+from pillow_heif import open_heif, register_heif_opener
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_unsupported_name, unsupported_message
-from embr_engine.imaging.jpeg import with_end_marker
+from embr_engine.imaging.jpeg import END_MARKER, with_8_bit_header, with_end_marker
 
 MAX_PIXELS = 150_000_000
 MAX_SAMPLES = 4 * MAX_PIXELS
@@ -110,6 +111,9 @@ def _read_header(file: BinaryIO, name: str) -> ImageFile:
             file.seek(0)
             with suppress(SyntaxError):  # AVIF and HEIC may begin alike
                 return _Picture(reader(file, ""), file)
+            file.seek(0)
+            if kind == "JPEG" and (shallow := with_8_bit_header(file.read())):
+                return _Picture(reader(io.BytesIO(shallow), ""), file, is_deep=True)
     found = "is damaged, or is not" if start else "is empty, so it is not"
     raise EmbrError(f"{name} {found} a {FORMAT_NAMES} image.")
 
@@ -117,10 +121,10 @@ def _read_header(file: BinaryIO, name: str) -> ImageFile:
 class _Picture(ImageFile):
     """Any format but TIFF."""
 
-    def __init__(self, picture: PillowFile, file: BinaryIO) -> None:
+    def __init__(self, picture: PillowFile, file: BinaryIO, is_deep: bool = False) -> None:
         self._picture, self._file, self.format = picture, file, picture.format or ""
-        self._is_deep_png = self.format == "PNG" and ";16" in str(picture.tile[0].args)
-        self.is_portable = self.format in _PORTABLE_FORMATS and not self._is_deep_png
+        self._is_deep = is_deep or _is_deep(picture, file)
+        self.is_portable = self.format in _PORTABLE_FORMATS and not self._is_deep
         if self.format == "PNG" and (exif := _png_exif(file)):
             picture.info["exif"] = exif
         try:
@@ -141,11 +145,8 @@ class _Picture(ImageFile):
             # Decoding skips the checksums. Whether a short file has all its pixels, it does tell.
             with suppress(OSError):
                 PngImagePlugin.PngImageFile(self._file).verify()
-        if self._is_deep_png or (self.format == "JPEG2000" and picture.mode in _PLAIN_MODES):
-            import imagecodecs  # Pillow would keep only the high byte of colour
-
-            decode = imagecodecs.png_decode if self._is_deep_png else imagecodecs.jpeg2k_decode
-            return decode(self._content()), None
+        if self._is_deep:
+            return _deep_samples(picture, self._content()), None
         try:
             return _pillow_samples(picture, at_least)
         except OSError:
@@ -190,6 +191,51 @@ class _Tiff(ImageFile):
 
     def decode_channels(self) -> np.ndarray:
         return _upright(self._plane.read(), self._plane.orientation)
+
+
+def _is_deep(picture: PillowFile, file: BinaryIO) -> bool:
+    """Whether Pillow would keep only 8 of more bits, before the contrast can be stretched."""
+    match picture.format:
+        case "PNG":
+            return ";16" in str(picture.tile[0].args)
+        case "JPEG2000":  # Pillow does not tell its depth
+            return picture.mode in _PLAIN_MODES
+        case "PPM":
+            args = picture.tile[0].args  # end in the greatest value, unless that is 255
+            return picture.mode == "RGB" and isinstance(args, tuple) and args[-1] > 255
+        case "HEIF":
+            return bool(picture.info["bit_depth"] > 8)
+        case "AVIF":
+            file.seek(0)
+            # The third byte of the AV1 configuration has the flag high_bitdepth.
+            found = re.search(rb"av1C\x81.(.)", file.read(2**16), re.DOTALL)
+            return bool(found and found[1][0] & 0x40) and not getattr(picture, "is_animated", False)
+    return False
+
+
+def _deep_samples(picture: PillowFile, content: bytes) -> np.ndarray:
+    import imagecodecs
+
+    match picture.format:
+        case "PNG":
+            return imagecodecs.png_decode(content)
+        case "JPEG2000":
+            return imagecodecs.jpeg2k_decode(content)
+        case "AVIF":
+            return imagecodecs.avif_decode(content)
+        case "HEIF":
+            return np.asarray(open_heif(content, convert_hdr_to_8bit=False, hdr_to_16bit=False))
+        case "PPM":
+            tile, count = picture.tile[0], picture.height * picture.width * 3
+            if tile.codec_name == "ppm_plain":
+                numbers = re.sub(rb"#.*", b"", content[tile.offset :]).split()
+                samples = np.array(numbers[:count], np.uint16)
+            else:
+                samples = np.frombuffer(content, ">u2", count, tile.offset).astype(np.uint16)
+            return samples.reshape(picture.height, picture.width, 3)
+    if content.rfind(END_MARKER) < content.rfind(b"\xff\xda"):  # libjpeg would paint the rest grey
+        raise OSError("the last scan has no end")
+    return imagecodecs.jpeg8_decode(content)
 
 
 def _pillow_samples(

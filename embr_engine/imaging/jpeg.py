@@ -1,4 +1,4 @@
-"""Telling a JPEG that lacks only its end marker from one that is cut short."""
+"""JPEGs that Pillow refuses though they are whole: without an end marker, or of over 8 bits."""
 
 import io
 import re
@@ -7,6 +7,7 @@ from PIL import Image
 
 END_MARKER = b"\xff\xd9"
 
+_FRAMES = (0xC1, 0xC2, 0xC3, 0xC9, 0xCA)  # those whose samples may have more than 8 bits
 _PROGRESSIVE_FRAME = b"\xff\xc2"
 _SCAN = re.compile(b"\xff\xda")
 # Any bytes that hold no marker. One alone may end the last block just as the marker does.
@@ -31,6 +32,16 @@ def with_end_marker(content: bytes) -> bytes:
             if other.tobytes() != pixels:
                 raise OSError("pixels are missing")
     return content + END_MARKER
+
+
+def with_8_bit_header(content: bytes) -> bytes | None:
+    """A copy of a deeper JPEG from which Pillow reads the size and EXIF. None for any other."""
+    at = 2
+    while len(segment := content[at : at + 5]) == 5 and segment[0] == 0xFF:
+        if segment[1] in _FRAMES:
+            return content[: at + 4] + b"\x08" + content[at + 5 :] if 8 < segment[4] <= 16 else None
+        at += 2 + int.from_bytes(segment[2:4])
+    return None
 
 
 def _has_all_scans(content: bytes, components: int) -> bool:
