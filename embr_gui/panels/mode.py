@@ -2,17 +2,14 @@
 
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Protocol
 
 from PySide6.QtCore import QRectF
-from PySide6.QtGui import QAction, QPainter
-from PySide6.QtWidgets import QWidget
+from PySide6.QtGui import QPainter
 
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.steering import Steering
-from embr_engine.project.document import Document
 from embr_gui.jobs.requests import WindowTask
 from embr_gui.state.gallery import GalleryState
 
@@ -38,15 +35,6 @@ class Controls:
     picks: tuple[str, ...] = tuple(PICKS)
 
 
-@dataclass(frozen=True)
-class Demo:
-    """The sample that the window opens on."""
-
-    path: Path
-    furnish: Callable[[Document], Document]  # adds the work already done on it
-    credit: str
-
-
 @dataclass(frozen=True, kw_only=True)
 class Wording:
     """What the shared parts of the window say in this mode."""
@@ -67,36 +55,19 @@ class CardArtist(Protocol):
         """Draw one candidate, showing how it differs from the pick."""
 
 
-class Mode(Protocol):
-    """The half of a mode that is on screen. Its actions show only while it is the current one."""
+class GalleryMode(Protocol):
+    """The part of ``modes.base.Mode`` that the gallery uses."""
 
-    controls: Controls
     wording: Wording
     cards: CardArtist
-    tool_actions: Sequence[QAction]
-    option_actions: Sequence[QAction]  # these two: those with an icon are on the tool bar too
-    view_actions: Sequence[QAction]
-    review_actions: Sequence[QAction]
-    file_actions: Sequence[QAction]  # the first saves the selected object's result
 
     @property
-    def tool_options(self) -> QWidget:
-        """For the tool bar."""
+    def waiting(self) -> str: ...
 
-    @property
-    def waiting(self) -> str:
-        """Why the first candidates will be slow to come, if they will."""
+    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]: ...
 
-    def activate(self) -> None:
-        """Put the mode's overlay and tool on the canvas."""
 
-    def hint(self) -> str:
-        """What to say in place of the first tool's hint, if anything."""
-
-    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
-        """What a right click on a card offers, by title."""
-
-    def demo(self) -> Demo: ...
+Mode = GalleryMode
 
 
 def generator_choices(

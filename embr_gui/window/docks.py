@@ -7,8 +7,6 @@ from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
 
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.modes.registry import Modes
-from embr_gui.modes.scenes.panels import ClassKey, LearningStrip
-from embr_gui.modes.scenes.segment_list import SegmentsPanel
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
@@ -44,12 +42,12 @@ class Docks:
     ) -> None:
         self._window, self._themes, self._app = window, themes, app
         self.objects = ObjectsPanel(themes, app.editor, app.workspace, objects)
-        self.segments = SegmentsPanel(themes, app.editor, modes.scenes)
+        self.segments = modes.scenes.object_panel
         self.files = FilesPanel(
             themes, app.workspace, app.listing, app.navigator, app.autosave, app.workers.thumbnails
         )
-        self.learning = LearningStrip(modes)
-        self.class_key = ClassKey(themes, app.search, modes.scenes)
+        self.learning = modes.scenes.photos_footer
+        self.class_key = modes.scenes.gallery_header
         self.gallery = Gallery(themes, app.search, lambda: modes.current)
         self.chart: RiskChart | None = None
         self._chart_place = QStackedWidget()
@@ -89,7 +87,7 @@ class Docks:
         self.objects.setVisible(not is_pasting)
         self.segments.setVisible(is_pasting)
         self.class_key.setVisible(is_pasting)
-        self.learning.refresh()
+        self.learning.setVisible(is_pasting)
         self.steering.adopt(mode.controls)
         self.gallery.size_cards()
         self.gallery.refresh()

@@ -1,7 +1,6 @@
 """The main window, which joins the parts and has no logic of its own but for closing."""
 
 from collections.abc import Hashable
-from functools import partial
 from importlib.resources import files
 from pathlib import Path
 
@@ -14,8 +13,8 @@ from embr_gui.canvas.key_pointer import KeyPointer
 from embr_gui.commands.all import Commands
 from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
+from embr_gui.modes.base import Mode
 from embr_gui.modes.registry import CONTROLS, Modes
-from embr_gui.panels.mode import Mode
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.panel import TrackPanel
@@ -76,11 +75,6 @@ class MainWindow(QMainWindow):
         self.panels.add_chart()
         if self.canvas.pyramid is None:
             self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
-        if isinstance(model, Path):  # a scribble model, loaded last to outrank the folder's own
-            load = partial(self.modes.masks.library.load, model, is_recalled=True)
-            once = Qt.ConnectionType.SingleShotConnection
-            self.commands.opener.opened.connect(lambda: self.notices.guard(load), once)
-            model = None
         if kind:
             self.modes.preset(kind, model)
         if path is None:

@@ -87,7 +87,7 @@ class Menus(QObject):
             action("Open the sample", self._modes.open_sample),
             None,
             action("Save", self._save, "Ctrl+S"),
-            *self._of_modes(lambda mode: mode.file_actions),
+            *self._of_modes(lambda mode: [*mode.file_actions, *mode.research_actions]),
             None,
             action("Load classes…", requests.load_classes),
             *exchange,
@@ -286,5 +286,4 @@ class Menus(QObject):
         sheets.show_shortcuts(self._window, self._window.menuBar(), self._window.mode.wording.mouse)
 
     def _show_about(self) -> None:
-        credits = dict.fromkeys(mode.demo().credit for mode in self._modes.all)
-        sheets.show_about(self._window, " ".join(credits))
+        sheets.show_about(self._window, self._modes.credits)

@@ -1,30 +1,24 @@
 """Opening a candidates file, and the little that can be done with one."""
 
-from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PySide6.QtCore import QObject, Qt, Signal
-from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.project.document import Document
-from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Tool
-from embr_gui.commands.opening import Opener
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.listed.overlay import ListedCards, ListedOverlay
 from embr_gui.modes.listed.source import CandidateList, check_photo, find_photo, read_list
 from embr_gui.modes.listed.task import CONTROLS, ListedObject, controls_for
-from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import AppState
+from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import as_alternatives, make_action
-from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.actions import make_action
 
 FILES = "Candidates (*.npz);;All files (*)"
 ARRAYS = "NumPy arrays (*.npy)"
@@ -44,45 +38,24 @@ class _Look(Tool):
     cursor = Qt.CursorShape.ArrowCursor
 
 
-class ListedMode(QObject):
+class ListedMode(Mode):
     """It has no tab until a file is open."""
 
-    replaced = Signal()  # by another file, with other controls and cards
     wording = WORDING
-    waiting = ""
-    option_actions: Sequence[QAction] = ()
-    view_actions: Sequence[QAction] = ()
-    review_actions: Sequence[QAction] = ()
+    is_editable = False
+    overlay: ListedOverlay
 
-    def __init__(self, app: AppState, canvas: Canvas, opener: Opener, notices: Notices) -> None:
-        super().__init__(canvas)
-        self._app, self._canvas, self._opener, self._notices = app, canvas, opener, notices
+    def __init__(self, context: ModeContext) -> None:
+        super().__init__(context)
+        self._opener = opener = context.commands.opener
+        self._photo = Path()
         self.controls = CONTROLS
-        self.cards: CardArtist = ListedCards()
-        self.overlay = ListedOverlay(app, canvas)
-        self.tool_options = QWidget()
-        use = partial(canvas.set_tool, _Look())
-        self.tool_actions = as_alternatives([make_action(self, "Look", use, tip=HINT)])
-        save = make_action(self, "Save this one…", self._ask_to_save, "Ctrl+Shift+S")
-        self.file_actions: Sequence[QAction] = [save]
-        self._demo = Demo(Path(), lambda document: document, "")
+        self.cards = ListedCards()
+        self.overlay = ListedOverlay(context.app, context.canvas)
+        self.set_tools(("Look", "", "", _Look()))
+        self.file_actions = [make_action(self, "Save this one…", self._ask_to_save, "Ctrl+Shift+S")]
         opener.candidates_named.connect(self.open)
         opener.opened.connect(self._release_photo)
-
-    def activate(self) -> None:
-        self._canvas.overlay = self.overlay
-        self.tool_actions[0].trigger()
-        self._canvas.redraw_all()
-
-    def hint(self) -> str:
-        return ""
-
-    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
-        return {}
-
-    def demo(self) -> Demo:
-        """The file that is open."""
-        return self._demo
 
     def ask_file(self) -> None:
         if path := dialogs.ask_file(self._canvas, "Open a candidates file", Path.home(), FILES):
@@ -114,7 +87,7 @@ class ListedMode(QObject):
     def _release_photo(self) -> None:
         """In its folder, the photo has its own document again."""
         workspace, sessions = self._app.workspace, self._app.sessions
-        session = sessions.get(self._demo.path)
+        session = sessions.get(self._photo)
         if workspace.store and session and not session.file and (key := workspace.key_of(session)):
             with suppress(EmbrError):  # it is reported when that photo is next shown
                 sessions.open(workspace.store, key)
@@ -141,7 +114,7 @@ class ListedMode(QObject):
         editor.open(None)
         app.workspace.show(photo.parent, None, [])  # a folder must not remember this mode
         self.controls, self.cards = controls_for(source), ListedCards(source)
-        self._demo = Demo(photo, furnish, "")
+        self._photo = photo
         setting = editor.settings[kind]
         setting.defaults, setting.steering = self.controls.default_steering, source.steering
         editor.set_kind(kind)

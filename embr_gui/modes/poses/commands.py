@@ -4,7 +4,6 @@ from functools import partial
 from pathlib import Path
 
 from embr_engine.base.wording import counted
-from embr_engine.formats.coco_keypoints import save_poses
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.objects import Box
 from embr_engine.tasks.poses.model import PoseModel
@@ -13,7 +12,6 @@ from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.task import TASK, ModelFile, read_model
 from embr_gui.state.app_state import AppState
-from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
 FINDING = "Looking for people"
@@ -56,22 +54,6 @@ class PoseCommands:
         self._stop_finding()
         add = partial(self._add_people, bool(known))
         self._app.jobs.start(FINDING).step(find, add, uses_networks=bool(cues))
-
-    def save(self, path: Path) -> None:
-        """The photo's poses as a COCO file of their own."""
-        editor = self._editor
-        if editor.document and editor.is_suggesting:
-            editor.edit("Keep the pose", editor.document)
-        if session := editor.session:
-            self._app.answer_queue.when_settled(session, partial(self._write, path, session))
-
-    def _write(self, path: Path, session: Session) -> None:
-        document, classes = session.document, self._app.workspace.classes
-        self._app.workers.pictures.submit(
-            path,
-            lambda _: save_poses(path, session.path, document, classes),
-            lambda _: self._notices.show_news(f"Saved {path}"),
-        )
 
     def _use_model(self, file: ModelFile, model: PoseModel, is_recalled: bool) -> None:
         editor, depths = self._editor, self._editor.depths

@@ -4,16 +4,17 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QPointF, QRectF
+from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
+from embr_engine.formats.coco_keypoints import save_poses
+from embr_engine.formats.exchange import Report
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, PoseObject
 from embr_engine.tasks.samples import pose_sample
-from embr_gui.canvas.canvas import Canvas
-from embr_gui.canvas.tool import BoxTool, Tool
-from embr_gui.commands.all import Commands
+from embr_gui.canvas.tool import BoxTool
+from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.poses.cards import PoseCards
 from embr_gui.modes.poses.commands import FACING, PoseCommands
 from embr_gui.modes.poses.edits import PoseEdits
@@ -24,12 +25,10 @@ from embr_gui.modes.poses.overlay import PoseOverlay
 from embr_gui.modes.poses.suggestion import Suggestion
 from embr_gui.modes.poses.task import CONTROLS, TASK, problem_of
 from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
-from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import AppState
+from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
+from embr_gui.widgets.actions import as_switch, make_action
 from embr_gui.widgets.controls import Legend
-from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
@@ -51,25 +50,25 @@ WORDING = Wording(
 )
 
 
-class PoseMode(QObject):
+class PoseMode(Mode):
     controls = CONTROLS
     wording = WORDING
+    sample = pose_sample()
+    has_tracks = True
+    overlay: PoseOverlay
 
-    def __init__(
-        self, app: AppState, canvas: Canvas, commands: Commands, notices: Notices, themes: Themes
-    ) -> None:
-        super().__init__(canvas)
-        self._app, self._editor = app, app.editor
-        self._canvas, self._notices = canvas, notices
+    def __init__(self, context: ModeContext) -> None:
+        super().__init__(context)
+        app, canvas, commands, notices = self._app, self._canvas, context.commands, self._notices
         self.live = LivePose(app)
         self.edits = edits = PoseEdits(app.editor, commands.objects, self.live)
         self.errands = PoseCommands(app, edits, notices)
         self.comparison = LabelCheck(app, commands, notices)
         self.overlay = PoseOverlay(app, canvas, self.live)
-        self.cards: CardArtist = PoseCards()
+        self.cards = PoseCards()
         self.facing = plain_label("if facing you", "muted")
-        self.tool_options = self._make_side_key(themes)
-        self.tool_actions = self._make_tool_actions()
+        self.tool_options = self._make_side_key(context.themes)
+        self._make_tools()
         self.view_actions = self._make_view_actions()
         action = partial(make_action, self)
         tip = "Proposes a box for each person who has none."
@@ -78,14 +77,16 @@ class PoseMode(QObject):
         swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
         unpin = action("Unpin all joints", edits.unpin_all, "Ctrl+Backspace")
         save = action("Save poses…", self._ask_to_save, "Ctrl+Shift+S")
-        self.option_actions: Sequence[QAction] = [find, swap, unpin]
-        self.file_actions: Sequence[QAction] = [save, action("Load a pose model…", self._ask_model)]
-        self.review_actions: Sequence[QAction] = [
+        self.option_actions = [find, swap, unpin]
+        self.file_actions = [save, action("Load a pose model…", self._ask_model)]
+        self.review_actions = [
             action("Compare all labels with the candidates", self.comparison.rate_all)
         ]
-        self._needing_photo, self._needing_pose = [find], [swap, unpin, save]
+        self.enable_if(lambda: self._editor.session, find)
+        self.enable_if(lambda: self._editor.item, swap, unpin, save)
+        self.enable_if(lambda: app.workspace.store, *self.review_actions)
         self._suggestion = Suggestion(app, edits)
-        self._editor.changed.connect(self._enable_actions)
+        commands.exchange.reported.connect(self._follow_import)
         app.search.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
         canvas.control_clicked.connect(self._select_at)
@@ -93,11 +94,6 @@ class PoseMode(QObject):
     @property
     def waiting(self) -> str:
         return "" if TASK.is_warm else PREPARING
-
-    def activate(self) -> None:
-        self._canvas.overlay = self.overlay
-        self.tool_actions[0].trigger()
-        self._canvas.redraw_all()
 
     def hint(self) -> str:
         item = self._editor.item_of(PoseObject)
@@ -108,9 +104,11 @@ class PoseMode(QObject):
         if item and item.crowd:
             return "A crowd has no joints. Drag a box to add one of its people."
         if item and item.follows_track:
-            return "Tracked. Drag a joint or choose a card to mend it, and the other frames follow."
+            return (
+                "Tracked. Drag a joint or choose a card to correct it, and the other frames follow."
+            )
         if item and item.track:
-            return "The track passes through this pose. Shift+G lets go of it."
+            return "The track passes through this pose. Shift+G releases it."
         if item and not self._editor.follows_pick:
             return "Drag a joint: only that one moves. Right click it: hidden, unlabelled."
         return ""
@@ -124,17 +122,12 @@ class PoseMode(QObject):
             for limb in limbs_of(gallery)
         }
 
-    def demo(self) -> Demo:
-        sample = pose_sample()
+    def sample_objects(self, document: Document) -> Document:
+        for box in self.sample.boxes:
+            document = document.with_object(self.edits.boxed(document, box))
+        return document
 
-        def furnish(document: Document) -> Document:
-            for box in sample.boxes:
-                document = document.with_object(self.edits.boxed(document, box))
-            return document.model_copy(update={"status": "draft"})
-
-        return Demo(sample.path, furnish, sample.credit)
-
-    def _make_tool_actions(self) -> Sequence[QAction]:
+    def _make_tools(self) -> None:
         def add_person(box: Box) -> None:
             self._notices.guard(partial(self.edits.add_people, "Box a person", [box]))
 
@@ -144,17 +137,10 @@ class PoseMode(QObject):
 
         joints = JointTool(self._editor, self.live, self.edits, self.overlay, add_person)
         rebox = BoxTool("Drag a new box around the selected person. Pins stay.", set_box)
-        tools: list[tuple[str, str, str, Tool]] = [
+        self.set_tools(
             ("Joints", "J", "joint", joints),
             ("Take a limb", "L", "limb", LimbTool(self.live, self.edits)),
             ("Change the box", "R", "box", rebox),
-        ]
-        use = self._canvas.set_tool
-        return as_alternatives(
-            [
-                make_action(self, name, partial(use, tool), key, icon=icon, tip=tool.hint)
-                for name, key, icon, tool in tools
-            ]
         )
 
     def _make_view_actions(self) -> Sequence[QAction]:
@@ -191,14 +177,11 @@ class PoseMode(QObject):
             self.facing.setText("if facing away" if item.swapped else "if facing you")
             self.facing.setVisible(problem.model.image_sides_only and item.start is None)
 
-    def _enable_actions(self) -> None:
-        for actions, is_enabled in (
-            (self._needing_photo, self._editor.session),
-            (self._needing_pose, self._editor.item),
-            (self.review_actions, self._app.workspace.store),
-        ):
-            for action in actions:
-                action.setEnabled(bool(is_enabled))
+    def _follow_import(self, report: Report) -> None:
+        if report.action == "Imported" and report.poses:
+            if report.poses == report.objects:
+                self._editor.set_kind(TASK.kind)
+            self.comparison.start()
 
     def _take_limb(self, search_result: object, limb: str, card: int) -> None:
         """Unless the cards were replaced while the menu was open."""
@@ -207,11 +190,8 @@ class PoseMode(QObject):
             self.edits.take_limb(limb, card)
 
     def _ask_to_save(self) -> None:
-        if session := self._editor.session:
-            folder = session.path.parent if self._app.workspace.store else Path.home()
-            suggestion = folder / f"{session.path.stem}-keypoints.json"
-            if path := dialogs.ask_to_save(self._canvas, "Save poses", suggestion, dialogs.COCO):
-                self.errands.save(path)
+        write = partial(save_poses, classes=self._app.workspace.classes)
+        self.ask_to_save("Save poses", "keypoints.json", dialogs.COCO, write)
 
     def _ask_model(self) -> None:
         folder = self._app.workspace.folder if self._app.workspace.store else Path.home()

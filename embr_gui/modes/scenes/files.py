@@ -1,6 +1,5 @@
 """The photo's labelling as an indexed PNG."""
 
-from functools import partial
 from pathlib import Path
 
 from PIL import Image
@@ -11,29 +10,12 @@ from embr_engine.formats.voc import PALETTE
 from embr_engine.project.document import Document
 from embr_engine.project.scenes import instances_of, label_map_of
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
-from embr_gui.commands.saving import refuse_photo
 from embr_gui.modes.scenes.models import SceneModel
-from embr_gui.state.app_state import AppState
-from embr_gui.widgets.notices import Notices
 
 
-def save_label_map(app: AppState, notices: Notices, model: SceneModel, path: Path) -> None:
-    editor, session = app.editor, app.editor.session
-    if session is None or editor.document is None:
-        return
-    refuse_photo(path, session, app.workspace)
-    if editor.is_suggesting and not editor.edit("Keep the scene", editor.document):
-        return
-    known = app.workspace.classes.names
-
-    def start() -> None:
-        write = partial(_write, path, session.document, model, known)
-        app.workers.pictures.submit(path, lambda _: write(), notices.show_news)
-
-    app.answer_queue.when_settled(session, start)
-
-
-def _write(path: Path, document: Document, model: SceneModel, known: list[str]) -> str:
+def write_label_map(
+    model: SceneModel, known: list[str], path: Path, photo: Path, document: Document
+) -> str:
     """The model's classes are numbered as by ``embr paste``, and the folder's others follow."""
     if any(item.state == "pending" and item.kind != "pose" for item in document.objects):
         raise EmbrError("This photo has no finished labelling to save.")
@@ -46,4 +28,4 @@ def _write(path: Path, document: Document, model: SceneModel, known: list[str]) 
     picture.putpalette(PALETTE.tobytes())
     save_png(path, picture)
     meanings = [f"{number} {name}" for name, number in numbers.items()]
-    return f"Saved {path}. Its values: {', '.join(['0 background', *meanings])}."
+    return f"Its values: {', '.join(['0 background', *meanings])}."

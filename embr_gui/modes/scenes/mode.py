@@ -1,46 +1,42 @@
-"""The pasting mode's actions, tool and overlay, put together."""
+"""The scene mode's actions, tool and overlay, put together."""
 
-from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtCore import QObject, QPointF, QSettings
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QPointF
 
-from embr_engine.project.document import Document
 from embr_engine.project.objects import SceneObject
 from embr_engine.tasks.samples import scene_sample
-from embr_gui.canvas.canvas import Canvas
-from embr_gui.commands.all import Commands
+from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.scenes.cards import LabelMapCards
 from embr_gui.modes.scenes.class_choice import ClassChoice
 from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
-from embr_gui.modes.scenes.files import save_label_map
+from embr_gui.modes.scenes.files import write_label_map
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.learning import LEARNING, Learning
 from embr_gui.modes.scenes.live import LiveScene
 from embr_gui.modes.scenes.model_library import SceneModelLibrary
 from embr_gui.modes.scenes.overlay import SceneOverlay
+from embr_gui.modes.scenes.panels import ClassKey, LearningStrip, SegmentsPanel
 from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
 from embr_gui.modes.scenes.task import CONTROLS, TASK
 from embr_gui.modes.scenes.tools import SegmentTool
-from embr_gui.panels.mode import CardArtist, Demo, Wording
-from embr_gui.state.app_state import AppState
+from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import as_alternatives, as_switch, make_action
-from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.actions import as_switch, make_action
 
+ROUGH_SAMPLE = "Classic cues often name classes wrongly. Click pastes, and right click removes."
 WORDING = Wording(
     title="Scenes",
     noun="labelling",
     invitation="Press N to let EMBR label the scene, around any objects that it has.\n\n"
     "Candidate label maps appear here.",
-    no_objects="Nothing is pasted. Point at an object in the photo, and click.",
+    no_objects="",
     welcome="A sample. Click pastes the outline under the pointer, and right click removes.",
     mouse=(
-        ("Left button", "Paste the outline on offer"),
+        ("Left button", "Paste the outline under the pointer"),
         ("Shift + wheel", "A larger or smaller outline"),
         ("Drag a box", "Paste the outline that fits it"),
         ("Right button", "Remove the segment"),
@@ -48,42 +44,43 @@ WORDING = Wording(
 )
 
 
-class SceneMode(QObject):
+class SceneMode(Mode):
     wording = WORDING
-    waiting = ""
+    sample = scene_sample()
+    overlay: SceneOverlay
+    tool_options: ClassChoice
 
-    def __init__(
-        self,
-        app: AppState,
-        canvas: Canvas,
-        commands: Commands,
-        notices: Notices,
-        settings: QSettings,
-    ) -> None:
-        super().__init__(canvas)
-        self._app, self._editor = app, app.editor
-        self._canvas, self._notices = canvas, notices
-        self.library = library = SceneModelLibrary(app, notices, settings)
+    def __init__(self, context: ModeContext) -> None:
+        super().__init__(context)
+        app, canvas, notices, themes = self._app, self._canvas, self._notices, context.themes
+        self.library = library = SceneModelLibrary(app, notices, context.settings)
         self.controls = replace(CONTROLS, models=library.models)
         self.colours = colours = ClassColours(app)
         self.live = live = LiveScene(app)
         self.edits = edits = SceneEdits(app.editor, live, colours)
         self.overlay = SceneOverlay(app, canvas, live, colours)
-        self.cards: CardArtist = LabelMapCards(colours)
-        self._jobs = app.jobs
-        self._prelabelling = Prelabelling(app, library, commands.review, notices)
+        self.cards = LabelMapCards(colours)
+        self._prelabelling = Prelabelling(app, library, context.commands.review, notices)
         self._learning = Learning(app, library, self._prelabelling, notices)
         self.tool_options = ClassChoice(app.workspace, live)
         self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
+        self.object_panel = SegmentsPanel(
+            themes, app.editor, live, edits, colours, self.tool_options, self.refine
+        )
+        self.gallery_header = ClassKey(themes, app.search, live, colours)
+        self.photos_footer = LearningStrip(*self.review_actions)
+        live.changed.connect(self.hint_changed)
         self._editor.suggesters[TASK.kind] = lambda document: SceneObject(id=document.next_id())
         canvas.bystanders.append(self.overlay.paint_among_masks)
         canvas.control_clicked.connect(self._select_at)
 
-    def activate(self) -> None:
-        self._canvas.overlay = self.overlay
-        self.tool_actions[0].trigger()
-        self._canvas.redraw_all()
+    @property
+    def is_quick(self) -> bool:
+        return self.live.problem is not None
+
+    def welcome(self) -> str:
+        return super().welcome() if self._editor.wanted_cues else ROUGH_SAMPLE
 
     def hint(self) -> str:
         if self._editor.item is None:
@@ -92,17 +89,6 @@ class SceneMode(QObject):
             return "Finding the photo’s segments…"
         return ""
 
-    def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
-        return {}
-
-    def demo(self) -> Demo:
-        def furnish(document: Document) -> Document:
-            draft = document.model_copy(update={"status": "draft"})
-            return draft.with_object(SceneObject(id=document.next_id()))
-
-        sample = scene_sample()
-        return Demo(sample.path, furnish, sample.credit)
-
     def refine(self, entry: Entry) -> None:
         if (object_id := self.edits.make_object(entry)) is not None:
             self._editor.set_kind("mask")
@@ -110,25 +96,22 @@ class SceneMode(QObject):
 
     def _make_actions(self) -> None:
         action, guard = partial(make_action, self), self._notices.guard
-        use = partial(self._canvas.set_tool, self.tool)
-        self.tool_actions = as_alternatives(
-            [action("Paste", use, icon="paste", tip=self.tool.hint)]
-        )
-        self.option_actions: Sequence[QAction] = [
+        self.set_tools(("Paste", "", "paste", self.tool))
+        self.option_actions = [
             action("Smaller outline", partial(self._canvas.step_tool, -1), "["),
             action("Larger outline", partial(self._canvas.step_tool, 1), "]"),
             action("Clear the pins and removals", self.edits.clear, "Ctrl+Backspace"),
         ]
         tip = "Shows in yellow where the candidates differ."
-        self.view_actions: Sequence[QAction] = [
+        self.view_actions = [
             as_switch(action("Disagreement", None, "U", icon="doubt", tip=tip), self._show_advice),
             as_switch(action("Names on the photo", None, "Shift+U"), self._show_advice, True),
         ]
-        self.file_actions: Sequence[QAction] = [
+        self.file_actions = [
             action("Save label map…", self._ask_to_save, "Ctrl+Shift+S"),
             action("Load a pasting model…", self._ask_model),
         ]
-        self.review_actions: Sequence[QAction] = [
+        self.review_actions = [
             action(
                 "Learn from accepted images",
                 partial(guard, self._learning.start),
@@ -141,14 +124,10 @@ class SceneMode(QObject):
                 tip="Gives each photo that has no work on it a draft, and a risk to queue it by.",
             ),
         ]
-        self._editor.changed.connect(self._enable_actions)
-        self._jobs.changed.connect(self._enable_actions)
-        self._enable_actions()
-
-    def _enable_actions(self) -> None:
-        self.file_actions[0].setEnabled(self._editor.session is not None)
-        for action in self.review_actions:
-            action.setEnabled(not any(map(self._jobs.find, (LEARNING, PRELABELLING))))
+        jobs, titles = self._app.jobs, (LEARNING, PRELABELLING)
+        self.enable_if(lambda: self._editor.session, self.file_actions[0])
+        self.enable_if(lambda: not any(map(jobs.find, titles)), *self.review_actions)
+        jobs.changed.connect(self._enable_actions)
 
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay
@@ -156,12 +135,8 @@ class SceneMode(QObject):
         self._canvas.redraw_overlay()
 
     def _ask_to_save(self) -> None:
-        if session := self._editor.session:
-            folder = session.path.parent if self._app.workspace.store else Path.home()
-            suggestion = folder / f"{session.path.stem}-labels.png"
-            if path := dialogs.ask_to_save(self._canvas, "Save label map", suggestion, dialogs.PNG):
-                save = partial(save_label_map, self._app, self._notices, self.library.model, path)
-                self._notices.guard(save)
+        write = partial(write_label_map, self.library.model, self._app.workspace.classes.names)
+        self.ask_to_save("Save label map", "labels.png", dialogs.PNG, write)
 
     def _ask_model(self) -> None:
         folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
