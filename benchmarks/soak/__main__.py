@@ -14,6 +14,7 @@ from pathlib import Path
 
 from benchmarks.soak.faults import KINDS, Fault, Hung
 from benchmarks.soak.monkey import PATIENCE_SECONDS, Monkey, monkey_at_work
+from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
 from benchmarks.table import at_most, beside, print_table
 from embr_gui.app import start_application
@@ -74,7 +75,7 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EMBR_CACHE"] = scratch
-        with suppress(Hung), monkey_at_work(Path(scratch), options.seed) as monkey:
+        with suppress(Hung), monkey_at_work(Path(scratch), options.seed, moves=MOVES) as monkey:
             monkey.on_fault = tell_once
             soak(monkey, options.actions, vitals)
     print_search_result(monkey, vitals)

@@ -8,6 +8,7 @@ import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, QTimer
@@ -23,7 +24,6 @@ from benchmarks.soak.faults import (
     catching_exceptions,
 )
 from benchmarks.soak.ledger import Ledger
-from benchmarks.soak.moves import MOVES, chore
 from benchmarks.soak.shown import stale_views
 from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
@@ -36,6 +36,14 @@ POLL_SECONDS = 0.004
 ACTIONS_TOLD = 25
 REST_CHANCE = 0.08  # so that most moves meet the solver at work
 CLOSE_ON_SCREEN = 2.5  # pixels
+Do = Callable[["Monkey", random.Random], str | None]
+
+
+@dataclass(frozen=True)
+class Move:
+    do: Do
+    weight: float
+    kinds: tuple[str, ...]  # of the modes that have it; empty for all
 
 
 class _WatchedDriver(Driver):
@@ -54,8 +62,8 @@ class _WatchedDriver(Driver):
 
 
 class Monkey:
-    def __init__(self, world: World, seed: int) -> None:
-        self.world, self.seed = world, seed
+    def __init__(self, world: World, seed: int, moves: dict[str, Move]) -> None:
+        self.world, self.seed, self._moves = world, seed, moves
         self.faults: list[Fault] = []
         self.on_fault: Callable[[Fault], None] = lambda fault: None
         self.done: Counter[str] = Counter()  # by move
@@ -110,11 +118,11 @@ class Monkey:
             self.in_mid_solve += not (app.is_settled and app.workers.solver.is_idle)
             self.modes[kind] += 1
             self._last_actions.append(place := f"{number:6} {app.navigator.key} {kind}:")
-            move, told = "chore", None if name else chore(self, rng)
+            move, told = "chore", None if name else self._moves["chore"].do(self, rng)
             while told is None:
-                move = name or _draw(kind, rng)
+                move = name or _draw(self._moves, kind, rng)
                 self._last_actions[-1] = f"{place} {move}"
-                told = MOVES[move].do(self, rng)
+                told = self._moves[move].do(self, rng)
                 assert told is not None or not name, f"{name} cannot be done now"
             self._last_actions[-1] = f"{place} {move} {told}"
             self.tidy(rng)
@@ -224,15 +232,15 @@ class Monkey:
                 self.complain(EXCEPTION, traceback.format_exc())
 
 
-def _draw(kind: str, rng: random.Random) -> str:
-    weights = {name: each.weight for name, each in MOVES.items() if kind in (each.kinds or [kind])}
+def _draw(moves: dict[str, Move], kind: str, rng: random.Random) -> str:
+    weights = {name: each.weight for name, each in moves.items() if kind in (each.kinds or [kind])}
     return rng.choices(list(weights), list(weights.values()))[0]
 
 
 @contextmanager
-def monkey_at_work(root: Path, seed: int) -> Iterator[Monkey]:
+def monkey_at_work(root: Path, seed: int, moves: dict[str, Move]) -> Iterator[Monkey]:
     """With a window open on generated photos under ``root``. Closing it is the last check."""
-    monkey = Monkey(world := World(root), seed)
+    monkey = Monkey(world := World(root), seed, moves)
     with world.standing_in(), catching_exceptions(monkey.complain):
         with monkey.watchdog.allowing(PATIENCE_SECONDS):
             monkey.launch()

@@ -5,34 +5,21 @@ Where a gesture alone tells what must become of the document, the move checks th
 
 import random
 from collections.abc import Callable
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QComboBox
 
 from benchmarks.soak import hands
+from benchmarks.soak.monkey import Do, Monkey, Move
 from benchmarks.soak.work import is_same_work, tell_apart
 from benchmarks.window.driver import LEFT, MIDDLE, RIGHT
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject
 
-if TYPE_CHECKING:
-    from benchmarks.soak.monkey import Monkey
-
 MAX_OBJECTS, MAX_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
 MAX_CANDIDATES = 12  # that it leaves the slider at for long
 KINDS = "mask", "pose", "scene"  # in the order of their keys
-Do = Callable[["Monkey", random.Random], str | None]
-
-
-@dataclass(frozen=True)
-class Move:
-    do: Do
-    weight: float
-    kinds: tuple[str, ...]  # of the modes that have it; empty for all
-
 
 MOVES: dict[str, Move] = {}
 
@@ -46,7 +33,7 @@ def move(weight: float, *kinds: str) -> Callable[[Do], Do]:
 
 
 @move(14, "mask")
-def stroke(monkey: "Monkey", rng: random.Random) -> str | None:
+def stroke(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, rng.choice((1, 2, 3)))):
         return None
     driver, ink = monkey.driver, rng.choice(("object", "object", "background"))
@@ -66,7 +53,7 @@ def stroke(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(6, "mask")
-def other_mask_tool(monkey: "Monkey", rng: random.Random) -> str | None:
+def other_mask_tool(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, 3)):
         return None
     driver, key, button = monkey.driver, rng.choice("ERRXPQQ"), rng.choice((LEFT, LEFT, RIGHT))
@@ -81,7 +68,7 @@ def other_mask_tool(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(10, "pose")
-def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
+def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
     driver.press("J")  # first, since a track that loads meanwhile selects its own pose
     pose = driver.window.modes.poses.overlay.scene.pose
@@ -107,7 +94,7 @@ def drag_joint(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(2.5, "pose")
-def other_pose_tool(monkey: "Monkey", rng: random.Random) -> str | None:
+def other_pose_tool(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, 2)):
         return None
     monkey.driver.press(key := rng.choice("JRLLX"))
@@ -117,7 +104,7 @@ def other_pose_tool(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(9, "pose")
-def track(monkey: "Monkey", rng: random.Random) -> str | None:
+def track(monkey: Monkey, rng: random.Random) -> str | None:
     driver, window = monkey.driver, monkey.driver.window
     if not monkey.is_on_frame:
         return None
@@ -130,7 +117,7 @@ def track(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(14, "scene")
-def paste(monkey: "Monkey", rng: random.Random) -> str | None:
+def paste(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, rng.choice((1, 1, 2)))):
         return None
     driver, button = monkey.driver, rng.choice((LEFT, LEFT, RIGHT))
@@ -141,13 +128,13 @@ def paste(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(5, "scene")
-def segment_key(monkey: "Monkey", rng: random.Random) -> str:
+def segment_key(monkey: Monkey, rng: random.Random) -> str:
     monkey.driver.press(rng.choice("WS"), key := rng.choice(("P", "P", "N", "Del", "U", "S")))
     return key
 
 
 @move(1.5, *KINDS)
-def key_in_mid_drag(monkey: "Monkey", rng: random.Random) -> str | None:
+def key_in_mid_drag(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, 3)):
         return None
     driver, key = monkey.driver, rng.choice(("Ctrl+Z", "A", "D", "N", "Esc", "Ctrl+3", "F", "Del"))
@@ -157,7 +144,7 @@ def key_in_mid_drag(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(9)
-def slide(monkey: "Monkey", rng: random.Random) -> str:
+def slide(monkey: Monkey, rng: random.Random) -> str:
     field = rng.choice(("diversity", "temperature", "candidates", "alpha"))
     shares = [round(rng.uniform(0, 0.5 if field == "candidates" else 1), 2) for _ in range(2)]
     monkey.driver.click(*(monkey.driver.on_slider(field, share) for share in shares))
@@ -165,7 +152,7 @@ def slide(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(3)
-def change_rule(monkey: "Monkey", rng: random.Random) -> str | None:
+def change_rule(monkey: Monkey, rng: random.Random) -> str | None:
     """The generator, the pick, or whatever else the steering has a list for."""
     boxes = monkey.driver.panels.docks["Steering"].findChildren(QComboBox)
     if not (boxes := [box for box in boxes if box.isVisible() and box.isEnabled()]):
@@ -175,7 +162,7 @@ def change_rule(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(6)
-def choose_card(monkey: "Monkey", rng: random.Random) -> str | None:
+def choose_card(monkey: Monkey, rng: random.Random) -> str | None:
     driver, panel = monkey.driver, monkey.driver.panels.gallery
     if not (panel.cards.rows and panel.isVisible()):
         return None
@@ -198,7 +185,7 @@ def choose_card(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(9, *KINDS)
-def undo(monkey: "Monkey", rng: random.Random) -> str | None:
+def undo(monkey: Monkey, rng: random.Random) -> str | None:
     driver, session = monkey.driver, monkey.driver.editor.session
     if session is None:
         return None
@@ -221,13 +208,13 @@ def undo(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(3, *KINDS)
-def redo(monkey: "Monkey", rng: random.Random) -> str:
+def redo(monkey: Monkey, rng: random.Random) -> str:
     monkey.driver.press("Ctrl+Shift+Z")
     return ""
 
 
 @move(7, "mask", "pose")
-def object_key(monkey: "Monkey", rng: random.Random) -> str:
+def object_key(monkey: Monkey, rng: random.Random) -> str:
     editor, key = (
         monkey.driver.editor,
         rng.choice(["N", "N", "Del", "W", "S", "Shift+W", "Shift+S", "Shift+H"]),
@@ -242,7 +229,7 @@ def object_key(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(1.5, "mask", "pose")
-def rename(monkey: "Monkey", rng: random.Random) -> str | None:
+def rename(monkey: Monkey, rng: random.Random) -> str | None:
     driver, label = monkey.driver, rng.choice(("cat", "dog", "person", "a&b", "<b>"))
     if not (monkey.is_editable and driver.editor.item):
         return None
@@ -255,7 +242,7 @@ def rename(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(3, *KINDS)
-def review(monkey: "Monkey", rng: random.Random) -> str | None:
+def review(monkey: Monkey, rng: random.Random) -> str | None:
     driver, session = monkey.driver, monkey.driver.editor.session
     if session is None or not monkey.is_editable:
         return None
@@ -268,7 +255,7 @@ def review(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(5)
-def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
+def switch_photo(monkey: Monkey, rng: random.Random) -> str:
     listing, here = monkey.driver.app.listing, monkey.driver.app.navigator.key
     keys = [key for key, offset in (("A", -1), ("D", 1)) if listing.neighbour(here, offset)]
     monkey.driver.press(key := rng.choice(keys or ["D"]))
@@ -276,7 +263,7 @@ def switch_photo(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(2.5)
-def switch_mode(monkey: "Monkey", rng: random.Random) -> str | None:
+def switch_mode(monkey: Monkey, rng: random.Random) -> str | None:
     if monkey.driver.app.workspace.store is None:
         return None  # that would open a sample, which is slow for its size
     (kind,) = rng.choices(KINDS, (2, 6, 2) if monkey.is_on_frame else (5, 2, 3))
@@ -285,7 +272,7 @@ def switch_mode(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(2)
-def look(monkey: "Monkey", rng: random.Random) -> str | None:
+def look(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, 2)):
         return None
     driver, how = monkey.driver, rng.choice(("zoom", "pan", "select", "select", "Ctrl+F", "Ctrl+F"))
@@ -301,7 +288,7 @@ def look(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(2.5)
-def inspect(monkey: "Monkey", rng: random.Random) -> str:
+def inspect(monkey: Monkey, rng: random.Random) -> str:
     dock = monkey.driver.window.research.dock
     if not dock.isVisible() and rng.random() < 0.6:
         return "nothing"  # plots are slow to draw, so it is shut most of the time
@@ -312,7 +299,7 @@ def inspect(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(7)
-def any_widget(monkey: "Monkey", rng: random.Random) -> str:
+def any_widget(monkey: Monkey, rng: random.Random) -> str:
     widgets, track_button = (
         hands.usable_widgets(window := monkey.driver.window),
         window.track_panel.button,
@@ -324,7 +311,7 @@ def any_widget(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(5)
-def any_menu_item(monkey: "Monkey", rng: random.Random) -> str:
+def any_menu_item(monkey: Monkey, rng: random.Random) -> str:
     paths = hands.menu_paths(monkey.driver)
     if monkey.driver.app.workspace.store is None:
         paths = [path for path in paths if "View" not in hands.title_of(path)]  # as switch_mode
@@ -337,7 +324,7 @@ def any_menu_item(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(0.05)
-def slow_menu_item(monkey: "Monkey", rng: random.Random) -> str | None:
+def slow_menu_item(monkey: Monkey, rng: random.Random) -> str | None:
     """It is then soon stopped, by opening the folder again or by its own button."""
     word = rng.choice(("sample", "tour", "tune", "learn"))
     paths = hands.menu_paths(monkey.driver)
@@ -351,13 +338,13 @@ def slow_menu_item(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(0.6)
-def export(monkey: "Monkey", rng: random.Random) -> str:
+def export(monkey: Monkey, rng: random.Random) -> str:
     monkey.driver.press("Ctrl+E")
     return ""
 
 
 @move(0.6)
-def import_(monkey: "Monkey", rng: random.Random) -> str:
+def import_(monkey: Monkey, rng: random.Random) -> str:
     rule = monkey.world.import_rule = rng.choice(("skip", "add", "add", "replace"))
     monkey.ledger.expect_arrivals(replacing=rule == "replace")
     monkey.driver.press("Ctrl+I")
@@ -366,13 +353,13 @@ def import_(monkey: "Monkey", rng: random.Random) -> str:
 
 
 @move(0.4)
-def open_folder(monkey: "Monkey", rng: random.Random) -> str:
+def open_folder(monkey: Monkey, rng: random.Random) -> str:
     monkey.driver.press("Ctrl+U")
     return ""
 
 
 @move(0.5)
-def close_and_reopen(monkey: "Monkey", rng: random.Random) -> str | None:
+def close_and_reopen(monkey: Monkey, rng: random.Random) -> str | None:
     if not monkey.may_close:
         return None
     monkey.close()
@@ -381,12 +368,13 @@ def close_and_reopen(monkey: "Monkey", rng: random.Random) -> str | None:
 
 
 @move(3)
-def wait(monkey: "Monkey", rng: random.Random) -> str:
+def wait(monkey: Monkey, rng: random.Random) -> str:
     monkey.driver.pause(seconds := rng.choice((0.005, 0.02, 0.16)))
     return f"{seconds} s"
 
 
-def chore(monkey: "Monkey", rng: random.Random) -> str | None:
+@move(0)
+def chore(monkey: Monkey, rng: random.Random) -> str | None:
     """What keeps the window fit for more moves, if anything is due."""
     driver, editor, app = monkey.driver, monkey.driver.editor, monkey.driver.app
     if hidden := [dock for dock in driver.panels.docks.values() if dock.isHidden()]:

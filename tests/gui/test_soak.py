@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QWidget
 
 from benchmarks.soak.faults import EXCEPTION, HANG, LOST, STALE, Hung
 from benchmarks.soak.monkey import monkey_at_work
+from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
 from embr_engine.project.store import DocumentFile
 from embr_gui.canvas.canvas import Canvas
@@ -19,7 +20,7 @@ from embr_gui.state.editor import Editor
 
 @pytest.fixture
 def monkey(qapp, tmp_path):
-    with monkey_at_work(tmp_path, seed=1) as monkey:
+    with monkey_at_work(tmp_path, seed=1, moves=MOVES) as monkey:
         monkey.driver.set_number("candidates", "5")
         monkey.driver.draw((40, 20), (50, 40))
         monkey.rest()
