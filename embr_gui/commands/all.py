@@ -2,9 +2,8 @@
 
 from PySide6.QtCore import QSettings
 
-from embr_gui.commands.classes import ClassCommands
 from embr_gui.commands.exchange import ExchangeCommands
-from embr_gui.commands.objects import ObjectCommands
+from embr_gui.commands.objects import ClassCommands, ObjectCommands
 from embr_gui.commands.opening import Opener
 from embr_gui.commands.recovery import Recovery
 from embr_gui.commands.review import ReviewCommands
@@ -14,10 +13,13 @@ from embr_gui.widgets.notices import Notices
 
 class Commands:
     def __init__(self, app: AppState, notices: Notices, settings: QSettings) -> None:
-        self.opener = Opener(app, app.jobs, notices, settings)
-        self.objects = ObjectCommands(app.editor, app.workspace)
-        self.classes = ClassCommands(app, app.jobs, notices)
-        self.review = ReviewCommands(app, app.jobs, notices)
-        self.exchange = ExchangeCommands(app, app.jobs)
-        self.recovery = Recovery(app, app.jobs, notices)
+        editor, workspace, listing, jobs = app.editor, app.workspace, app.listing, app.jobs
+        navigator, sessions, autosave = app.navigator, app.sessions, app.autosave
+        browsing = editor, workspace, listing, navigator, sessions
+        self.opener = Opener(*browsing, app.photos, app.workers.folder, jobs, notices, settings)
+        self.objects = ObjectCommands(editor, workspace)
+        self.classes = ClassCommands(workspace, jobs, notices)
+        self.review = ReviewCommands(*browsing, jobs, notices)
+        self.exchange = ExchangeCommands(editor, workspace, navigator, autosave, jobs)
+        self.recovery = Recovery(editor, workspace, navigator, sessions, autosave, jobs, notices)
         self.opener.opened.connect(self.recovery.check_folder)

@@ -14,16 +14,26 @@ from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_gui.jobs.long_jobs import JobRunner
-from embr_gui.state.app_state import AppState
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.editor import Editor
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.workspace import Workspace
 
 
 class ExchangeCommands(QObject):
     reported = Signal(object)  # a Report
 
-    def __init__(self, app: AppState, jobs: JobRunner) -> None:
-        super().__init__(app)
-        self._app, self._jobs = app, jobs
-        editor, workspace = app.editor, app.workspace
+    def __init__(
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        navigator: Navigator,
+        autosave: Autosave,
+        jobs: JobRunner,
+    ) -> None:
+        super().__init__(editor)
+        self._editor, self._workspace, self._navigator = editor, workspace, navigator
+        self._autosave, self._jobs = autosave, jobs
         for signal in (editor.cues_changed, editor.model_changed, workspace.listed):
             signal.connect(self._note_mask_settings)
 
@@ -53,7 +63,7 @@ class ExchangeCommands(QObject):
 
     def _record_mask_settings(self) -> None:
         """Only where imported boxes may wait for their masks, so that browsing writes nothing."""
-        editor, workspace = self._app.editor, self._app.workspace
+        editor, workspace = self._editor, self._workspace
         if workspace.store and any(each.pending for each in workspace.summaries.values()):
             setting = editor.settings["mask"]
             cues = editor.depths.wanted(setting.task, setting.model)
@@ -64,15 +74,15 @@ class ExchangeCommands(QObject):
             record_mask_settings(workspace.store, MaskSettings(cues=cues, is_shipped=is_shipped))
 
     def _store(self) -> Store:
-        store = self._app.workspace.store
+        store = self._workspace.store
         if store is None:
             raise EmbrError("Open a folder first.")
-        if self._app.autosave.failures:
+        if self._autosave.failures:
             raise EmbrError("Some of your work is not saved yet, and would be left out.")
         return store
 
     def _show_imported(self, report: Report | None) -> None:
-        self._app.reread()
+        self._navigator.reread()
         self._report(report)
 
     def _report(self, report: Report | None) -> None:

@@ -1,12 +1,20 @@
-"""Adding, naming, ordering and removing objects."""
+"""Adding, naming, ordering and removing objects, and deleting their classes."""
 
+from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 
+from PySide6.QtCore import QObject, Signal
+
+from embr_engine.base.progress import Progress
 from embr_engine.project.classes import palette_colour, read_class_names
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject
+from embr_engine.project.store import Store
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
+from embr_gui.widgets.notices import Notices
 
 
 class ObjectCommands:
@@ -90,3 +98,37 @@ class ObjectCommands:
         assert self._editor.document is not None
         document = self._editor.document.with_object(item.model_copy(update=fields))
         self._editor.edit(text, document, is_work=is_work)
+
+
+class ClassCommands(QObject):
+    counted = Signal(object)  # each class, with the keys of the photos that use it
+
+    def __init__(self, workspace: Workspace, jobs: JobRunner, notices: Notices) -> None:
+        super().__init__(workspace)
+        self._workspace, self._jobs, self._notices = workspace, jobs, notices
+
+    def count_uses(self) -> None:
+        """From the disk, as the list of photos may be part of the folder, or half read."""
+        if store := self._workspace.store:
+            count = partial(_uses, store, self._workspace.classes.names)
+            self._jobs.run_modal("Count the classes", count, self._announce)
+
+    def delete(self, names: Sequence[str]) -> None:
+        self._workspace.delete_classes(names)
+        listed = ", ".join(f"“{name}”" for name in names)
+        self._notices.show_news(f"Deleted {listed}.", topic="classes")
+
+    def _announce(self, uses: dict[str, list[str]] | None) -> None:
+        if uses is not None:
+            self.counted.emit(uses)
+
+
+def _uses(store: Store, names: Sequence[str], progress: Progress) -> dict[str, list[str]]:
+    uses: dict[str, list[str]] = {name: [] for name in names}
+    keys = [stored.key for stored in store.stored_documents() if not stored.is_parked]
+    for done, key in enumerate(keys):
+        progress(done, len(keys))
+        if store.photo_path(key).exists():
+            for name in uses.keys() & store.summary(key).labels:
+                uses[name].append(key)
+    return uses

@@ -12,6 +12,7 @@ from PySide6.QtCore import QObject, QSettings, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.guarded_file import can_write_in
+from embr_engine.base.progress import Progress
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.imaging.video import frames_folder, is_video, unpack_video
@@ -20,11 +21,16 @@ from embr_engine.project.moved_photos import PhotoChanges, follow_photos
 from embr_engine.project.places import suggested_place
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
-from embr_gui.commands.photo_changes import report_search_result
-from embr_gui.jobs.long_jobs import JobRunner, Progress
-from embr_gui.jobs.worker import Job
-from embr_gui.state.app_state import AppState
+from embr_gui.commands.photo_changes import report_changes
+from embr_gui.jobs.long_jobs import JobRunner
+from embr_gui.jobs.photo_cache import PhotoCache
+from embr_gui.jobs.worker import Job, Worker
+from embr_gui.state.editor import Editor
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import HistoryStep
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.notices import Notices
 
 MAX_RECENT = 12
@@ -35,7 +41,7 @@ class _Survey:
     store: Store
     keys: list[str]
     is_whole_folder: bool
-    search_result: PhotoChanges
+    changes: PhotoChanges
     problems: list[str] = field(default_factory=list)
     skipped: list[str] = field(default_factory=list)  # a message for each unsupported picture
 
@@ -45,12 +51,24 @@ class Opener(QObject):
     candidates_named = Signal(object)  # the path of a file that is no photo
 
     def __init__(
-        self, app: AppState, jobs: JobRunner, notices: Notices, settings: QSettings
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        listing: Listing,
+        navigator: Navigator,
+        sessions: Sessions,
+        photos: PhotoCache,
+        worker: Worker,
+        jobs: JobRunner,
+        notices: Notices,
+        settings: QSettings,
     ) -> None:
-        super().__init__(app)
-        self._jobs = jobs
-        self._app, self._notices, self._settings = app, notices, settings
-        app.navigator.moved.connect(self._remember_place)
+        super().__init__(editor)
+        self._editor, self._workspace, self._listing = editor, workspace, listing
+        self._navigator, self._sessions, self._photos = navigator, sessions, photos
+        self._worker, self._jobs, self._notices = worker, jobs, notices
+        self._settings = settings
+        navigator.moved.connect(self._remember_place)
 
     @property
     def recent(self) -> dict[Path, str]:
@@ -67,7 +85,7 @@ class Opener(QObject):
         if paths[0].suffix.lower() == ".npz" and not paths[0].is_dir():
             self.candidates_named.emit(paths[0])
             return
-        self._app.workers.folder.submit("open", partial(_survey, paths), self._show, rank=-1)
+        self._worker.submit("open", partial(_survey, paths), self._show, rank=-1)
 
     def open_video(self, video: Path) -> None:
         """As a folder of its frames, which is made the first time."""
@@ -78,37 +96,39 @@ class Opener(QObject):
             is_new = survey.store.folder not in self.recent
             self._show(survey)
             if is_new:
-                self._app.editor.set_kind("pose")
+                self._editor.set_kind("pose")
 
         if folder:
-            self._app.workers.folder.submit("open", partial(_survey, [folder]), show, rank=-1)
+            self._worker.submit("open", partial(_survey, [folder]), show, rank=-1)
 
     def open_sample(self, path: Path, furnish: Callable[[Document], Document]) -> None:
-        app = self._app
-        app.workers.folder.cancel("open")
-        session = app.sessions.open_unsaved(path)
+        self._worker.cancel("open")
+        session = self._sessions.open_unsaved(path)
         session.amend(HistoryStep(furnish(session.document)))
         session.selected = session.document.objects[-1].id
         self._enter(path.parent, None, [path.name], False)
 
     def _show(self, survey: _Survey) -> None:
         self._enter(survey.store.folder, survey.store, survey.keys, survey.is_whole_folder)
-        report_search_result(self._app, self._notices, survey.search_result, survey.skipped)
+        report_changes(
+            self._workspace, self._navigator.key, self._notices, survey.changes, survey.skipped
+        )
         if survey.problems:
             self._notices.show_error("\n".join(survey.problems[:3]))
+        stamp = partial(_add_stamps, survey.store, survey.changes.unstamped[::-1])
+        self._worker.submit("stamps", stamp, rank=9)
 
     def _enter(self, folder: Path, store: Store | None, keys: list[str], is_whole: bool) -> None:
-        app = self._app
-        app.photos.clear()  # a file may have changed since
+        self._photos.clear()  # a file may have changed since
         self._notices.clear()
-        app.workspace.show(folder, store, keys, is_whole)
-        app.listing.narrow("", "all")
+        self._workspace.show(folder, store, keys, is_whole)
+        self._listing.narrow("", "all")
         place = self.recent.get(folder, "")
-        app.navigator.go_to(place if place in app.workspace.summaries else keys[0])
+        self._navigator.go_to(place if place in self._workspace.summaries else keys[0])
         self.opened.emit()
 
     def _remember_place(self) -> None:
-        workspace, key = self._app.workspace, self._app.navigator.key
+        workspace, key = self._workspace, self._navigator.key
         if workspace.store is None or key is None:
             return
         path = (
@@ -125,26 +145,20 @@ def _decoded(text: str) -> str:
     return unquote(text, errors="surrogateescape")
 
 
-class _StoppedError(Exception):
-    pass
-
-
-def _unpack(video: Path, progress: Progress, cancelled: Callable[[], bool]) -> Path | None:
+def _unpack(video: Path, progress: Progress) -> Path:
     """Beside the video, or among the user's data if that is read-only."""
-
-    def advance(done: int, total: int) -> None:
-        if cancelled():
-            raise _StoppedError
-        progress(done, total)
-
     folder = frames_folder(video, video.absolute().parent)
     if not (folder.exists() or can_write_in(folder.parent)):
         folder = frames_folder(video, suggested_place(folder.parent))
-    try:
-        unpack_video(video, folder, advance)
-    except _StoppedError:
-        return None
+    unpack_video(video, folder, progress)
     return folder
+
+
+def _add_stamps(store: Store, keys: list[str], job: Job) -> None:
+    """For documents of earlier versions. It resumes where more urgent work interrupted it."""
+    while keys:
+        job.checkpoint()
+        store.add_stamp(keys.pop())
 
 
 def _survey(paths: Sequence[Path], job: Job) -> _Survey:

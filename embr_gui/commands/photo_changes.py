@@ -10,28 +10,29 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.project.moved_photos import PhotoChanges
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
-from embr_gui.state.app_state import AppState
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.notices import Notices
 
 
-def report_search_result(
-    app: AppState, notices: Notices, search_result: PhotoChanges, skipped: Sequence[str] = ()
+def report_changes(
+    workspace: Workspace,
+    shown: str | None,
+    notices: Notices,
+    changes: PhotoChanges,
+    skipped: Sequence[str],
 ) -> None:
     """In one notice, as only a few fit. ``skipped`` tells of each picture that was left out."""
-    workspace = app.workspace
-    changed = {key: why for key, why in search_result.changed.items() if key in workspace.summaries}
+    changed = {key: why for key, why in changes.changed.items() if key in workspace.summaries}
     if changed:
         workspace.set_summaries({key: Summary(problem=why) for key, why in changed.items()})
-    changed.pop(app.navigator.key or "", None)  # the photo on show has its own notice
-    moves = search_result.lines_on_moves()
+    changed.pop(shown or "", None)  # the photo on show has its own notice
+    moves = changes.lines_on_moves()
     if len(moves) > 1:
         moves = [f"{len(moves):,} photos were renamed or moved, and keep their labels."]
-    lines = [*moves, *search_result.lines_on_tracks()]
+    lines = [*moves, *changes.lines_on_tracks()]
     groups = {
-        "Labels that have no photo": [stored.key for stored in search_result.without_photo],
-        "Labels that match more than one photo": [
-            stored.key for stored, _ in search_result.ambiguous
-        ],
+        "Labels that have no photo": [stored.key for stored in changes.without_photo],
+        "Labels that match more than one photo": [stored.key for stored, _ in changes.ambiguous],
         "Photos that have changed since they were labelled": list(changed),
     }
     lines += [f"{title}: {first_few(keys, 3)}." for title, keys in groups.items() if keys]
@@ -43,7 +44,7 @@ def report_search_result(
         return
     text, details = (
         "\n".join(lines),
-        [*search_result.lines(), *search_result.changed.values(), *skipped],
+        [*changes.lines(), *changes.changed.values(), *skipped],
     )
 
     def show_details() -> None:
@@ -54,8 +55,8 @@ def report_search_result(
         notices.show_news(text, offers, topic="photos")
 
     offers = {"Details…": show_details}
-    if (store := workspace.store) and search_result.without_photo:
-        set_aside = partial(_set_aside, store, search_result.without_photo, notices)
+    if (store := workspace.store) and changes.without_photo:
+        set_aside = partial(_set_aside, store, changes.without_photo, notices)
         offers["Set aside the labels without a photo"] = set_aside
     show()
 

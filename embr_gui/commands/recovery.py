@@ -14,64 +14,79 @@ from embr_engine.project.places import remember_place, remembered_places, sugges
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import PhotoChangedError, Store
 from embr_gui.jobs.long_jobs import JobRunner
-from embr_gui.state.app_state import AppState
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.editor import Editor
+from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.notices import Notices, Offers
 
 
 class Recovery(QObject):
     place_wanted = Signal()  # the user would like to choose where annotations go
 
-    def __init__(self, app: AppState, jobs: JobRunner, notices: Notices) -> None:
-        super().__init__(app)
-        self._app, self._jobs, self._notices = app, jobs, notices
+    def __init__(
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        navigator: Navigator,
+        sessions: Sessions,
+        autosave: Autosave,
+        jobs: JobRunner,
+        notices: Notices,
+    ) -> None:
+        super().__init__(editor)
+        self._editor, self._workspace, self._navigator = editor, workspace, navigator
+        self._sessions, self._autosave, self._jobs = sessions, autosave, jobs
+        self._notices = notices
         self._failure = ""
-        app.autosave.failures_changed.connect(self._report_failure)
-        app.autosave.conflicted.connect(self._resolve_conflict)
-        app.navigator.moved.connect(self.report_obstacle)
-        app.editor.refused.connect(self.report_obstacle)
+        autosave.failures_changed.connect(self._report_failure)
+        autosave.conflicted.connect(self._resolve_conflict)
+        navigator.moved.connect(self.report_obstacle)
+        editor.refused.connect(self.report_obstacle)
 
     def check_folder(self) -> None:
-        store = self._app.workspace.store
-        if self._app.autosave.failures:
+        store = self._workspace.store
+        if self._autosave.failures:
             self._report_again()
         elif store and not store.is_writable:
             text = f"{store.folder} is read-only, so its annotations need another place."
             self._notices.show_error(text, self._other_places(), topic="saving")
 
     def _other_places(self) -> Offers:
-        folder = self._app.workspace.folder
+        folder = self._workspace.folder
         return {
             "Keep them in my data folder": lambda: self.relocate(suggested_place(folder)),
             "Choose a place…": self.place_wanted.emit,
         }
 
     def save_now(self) -> None:
-        self._app.autosave.retry()
-        self._app.when_settled(self._report_saved)
+        self._autosave.retry()
+        self._jobs.when_settled(self._report_saved)
 
     def _report_saved(self) -> None:
         self._report_again()
-        if not self._failure and self._app.workspace.store:
+        if not self._failure and self._workspace.store:
             self._notices.show_news(
                 "Everything is saved. EMBR saves after each edit.", topic="saving"
             )
 
     def relocate(self, place: Path) -> None:
         """Keep this folder's annotations in ``place`` from now on."""
-        if store := self._app.workspace.store:
-            self._jobs.run_modal("Move", lambda *_: _move_place(store, place), self._adopt_place)
+        if store := self._workspace.store:
+            self._jobs.run_modal("Move", lambda _: _move_place(store, place), self._adopt_place)
 
     def _adopt_place(self, place: Path | None) -> None:
         if place is None:
             return
-        app, workspace = self._app, self._app.workspace
+        workspace = self._workspace
         workspace.use_store(store := Store(workspace.folder))
-        for session in app.sessions:
-            if session in app.autosave.failures and (key := workspace.key_of(session)):
+        for session in self._sessions:
+            if session in self._autosave.failures and (key := workspace.key_of(session)):
                 self._notices.guard(partial(self._save_anew, session, store, key))
         names = workspace.classes.names
-        app.reread()
+        self._navigator.reread()
         workspace.add_classes(names)
         self._notices.show_news(f"The annotations are now kept in {place}.", topic="place")
         self._notices.withdraw("saving")
@@ -82,10 +97,10 @@ class Recovery(QObject):
         if session.file and file.document != session.file.document:
             file.save_copy(file.document, "replaced")  # the place had a version of its own
         session.file = file
-        self._app.autosave.write(session)
+        self._autosave.write(session)
 
     def report_obstacle(self) -> None:
-        session = self._app.editor.session
+        session = self._editor.session
         if session and session.obstacle:
             text, offer = session.obstacle, {"Set it aside and start afresh": self._set_aside}
             if self._can_keep_labels():
@@ -99,7 +114,7 @@ class Recovery(QObject):
             self._notices.withdraw("obstacle")
 
     def _can_keep_labels(self) -> bool:
-        store, key = self._app.workspace.store, self._app.navigator.key
+        store, key = self._workspace.store, self._navigator.key
         try:
             if store and key:
                 store.open(key)
@@ -108,17 +123,17 @@ class Recovery(QObject):
         return False
 
     def _keep(self) -> None:
-        store, key = self._app.workspace.store, self._app.navigator.key
+        store, key = self._workspace.store, self._navigator.key
         if store and key:
             store.keep_labels(key)
-            self._app.navigator.go_to(key)
+            self._navigator.go_to(key)
             self._notices.show_news("The labels are kept. Check that they fit.")
 
     def _set_aside(self) -> None:
-        store, key = self._app.workspace.store, self._app.navigator.key
+        store, key = self._workspace.store, self._navigator.key
         if store and key:
             kept = store.set_aside(key)
-            self._app.navigator.go_to(key)
+            self._navigator.go_to(key)
             self._notices.show_news(f"The old annotations are kept as {kept}.")
 
     def _report_again(self) -> None:
@@ -126,14 +141,14 @@ class Recovery(QObject):
         self._report_failure()
 
     def _report_failure(self) -> None:
-        failures = self._app.autosave.failures
+        failures = self._autosave.failures
         failure = next(iter(failures.values()), "")
         if failure == self._failure:
             return
         self._failure = failure
         if failure:
             text = f"Your annotations are not saved yet, and EMBR keeps trying. {failure}"
-            if any(map(self._app.workspace.key_of, failures)):
+            if any(map(self._workspace.key_of, failures)):
                 self._notices.show_error(text, self._other_places(), topic="saving")
             else:
                 advice = "Open their folder again to keep them in another place."
@@ -156,12 +171,11 @@ class Recovery(QObject):
             self._notices.show_error(f"{error} Your version is kept as {copy}.", topic="conflict")
 
     def _restore(self, path: Path, mine: Document) -> None:
-        app = self._app
-        session = app.sessions.get(path)
-        if session and session.file and (key := app.workspace.key_of(session)):
-            app.navigator.go_to(key)
+        session = self._sessions.get(path)
+        if session and session.file and (key := self._workspace.key_of(session)):
+            self._navigator.go_to(key)
             kept = session.file.save_copy(session.document)
-            app.editor.edit("Use my version", mine, is_work=False)
+            self._editor.edit("Use my version", mine, is_work=False)
             self._notices.show_news(f"The other version is kept as {kept}.")
 
 

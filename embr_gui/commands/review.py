@@ -7,14 +7,19 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress
 from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
 from embr_engine.project.review import accept, drafts_below
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.long_jobs import JobRunner, Progress
-from embr_gui.state.app_state import AppState
+from embr_gui.jobs.long_jobs import JobRunner
+from embr_gui.state.editor import Editor
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.notices import Notices
 
 Rewrite = Callable[[str, Document], Document | None]
@@ -50,48 +55,59 @@ class _Acceptance:
 class ReviewCommands(QObject):
     changed = Signal()  # whether there is an acceptance to undo
 
-    def __init__(self, app: AppState, jobs: JobRunner, notices: Notices) -> None:
-        super().__init__(app)
-        self._app, self._jobs, self._notices = app, jobs, notices
+    def __init__(
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        listing: Listing,
+        navigator: Navigator,
+        sessions: Sessions,
+        jobs: JobRunner,
+        notices: Notices,
+    ) -> None:
+        super().__init__(editor)
+        self._editor, self._workspace, self._listing = editor, workspace, listing
+        self._navigator, self._sessions, self._jobs = navigator, sessions, jobs
+        self._notices = notices
         self._acceptances: list[_Acceptance] = []
         self._left_behind: Session | None = None  # the photo accepted just before this one
-        app.navigator.moved.connect(self._forget_left_behind)
+        navigator.moved.connect(self._forget_left_behind)
 
     def accept_and_move_on(self) -> None:
-        editor = self._app.editor
+        editor = self._editor
         if (document := editor.document) is None:
             return
         is_accepted = document.status == "accepted"
         if not (is_accepted or editor.edit("Accept", accept(document), is_work=False)):
             return
         session = editor.session
-        if self._app.navigator.step(1):
+        if self._navigator.step(1):
             self._left_behind = None if is_accepted else session
             self.changed.emit()
         else:
-            is_last = len(self._app.workspace.keys) > 1
+            is_last = len(self._workspace.keys) > 1
             text = "Accepted. This is the last photo in the list." if is_last else "Accepted."
             self._notices.show_news(text, topic="review")
 
     @property
     def can_undo_accept(self) -> bool:
         """Enter moves on, so Undo on the next photo, while that is unedited, must reach back."""
-        session = self._app.editor.session
+        session = self._editor.session
         return bool(self._left_behind and session and not session.history.count())
 
     def undo_accept(self) -> None:
         session = self._left_behind
-        if session and (key := self._app.workspace.key_of(session)):
-            self._app.navigator.go_to(key)
-            if self._app.editor.session is session and session.history.undoText() == "Accept":
-                self._app.editor.travel(-1)
+        if session and (key := self._workspace.key_of(session)):
+            self._navigator.go_to(key)
+            if self._editor.session is session and session.history.undoText() == "Accept":
+                self._editor.travel(-1)
 
     def _forget_left_behind(self) -> None:
         self._left_behind = None
         self.changed.emit()
 
     def toggle_flag(self) -> None:
-        editor = self._app.editor
+        editor = self._editor
         if document := editor.document:
             unflagged = "draft" if document.objects else "new"
             text, status = ("Flag", "flagged")
@@ -100,16 +116,16 @@ class ReviewCommands(QObject):
             editor.edit(text, document.model_copy(update={"status": status}), is_work=False)
 
     def show_queue(self) -> None:
-        listing = self._app.listing
+        listing = self._listing
         listing.narrow("", "queue")
         if listing.keys:
-            self._app.navigator.go_to(listing.keys[0])
+            self._navigator.go_to(listing.keys[0])
 
     def count_below(self, risk: float) -> int:
-        return len(drafts_below(self._app.workspace.summaries, risk))
+        return len(drafts_below(self._workspace.summaries, risk))
 
     def accept_below(self, risk: float) -> None:
-        workspace = self._app.workspace
+        workspace = self._workspace
         if workspace.store is None:
             return
         acceptance = _Acceptance(workspace.store, risk)
@@ -119,11 +135,11 @@ class ReviewCommands(QObject):
 
     @property
     def can_undo(self) -> bool:
-        folder = self._app.workspace.folder
+        folder = self._workspace.folder
         return bool(self._acceptances) and self._acceptances[-1].store.folder == folder
 
     def undo_accept_below(self) -> None:
-        if self.can_undo and (store := self._app.workspace.store):
+        if self.can_undo and (store := self._workspace.store):
             acceptance = self._acceptances.pop()
             keys = list(acceptance.results)
             self._rewrite("Back to draft", store, keys, acceptance.revert, self._report_undo)
@@ -148,7 +164,7 @@ class ReviewCommands(QObject):
         problems: list[str] = []
         on_disk = []
         for key in keys:
-            session = self._app.sessions.get(store.photo_path(key))
+            session = self._sessions.get(store.photo_path(key))
             if session is None:
                 on_disk.append(key)
             elif document := rewrite(key, session.document):
@@ -156,7 +172,7 @@ class ReviewCommands(QObject):
                 changed[key] = Summary.of(document)
 
         def done(_: object) -> None:
-            self._app.workspace.set_summaries(changed)
+            self._workspace.set_summaries(changed)
             self.changed.emit()
             report(len(changed))
             if problems:
@@ -173,11 +189,8 @@ def _rewrite_files(
     changed: dict[str, Summary],
     problems: list[str],
     progress: Progress,
-    cancelled: Callable[[], bool],
 ) -> None:
     for index, key in enumerate(keys):
-        if cancelled():
-            return
         progress(index, len(keys))
         try:
             file = store.open(key)

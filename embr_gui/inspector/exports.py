@@ -14,6 +14,7 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, write_atomically
+from embr_engine.base.progress import Progress
 from embr_engine.base.wording import counted
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
@@ -26,7 +27,7 @@ from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import LOSS_TITLES
 from embr_gui.inspector.page import Exportable
-from embr_gui.jobs.long_jobs import JobRunner, Progress
+from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
 from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.panels.gallery import Gallery
@@ -206,8 +207,7 @@ def _save_candidates(
     gallery: GalleryState,
     adapter: Adapter,
     progress: Progress,
-    cancelled: Callable[[], bool],
-) -> Path | None:
+) -> Path:
     search_result, sequence = gallery.search_result, gallery.decision.sequence
     first = adapter.answer(search_result.problem, gallery.labelling(0))
     if (megabytes := len(sequence) * first.nbytes / 1e6) > MAX_MEGABYTES:
@@ -217,8 +217,6 @@ def _save_candidates(
         )
     answers, count = np.empty((len(sequence), *first.shape), first.dtype), int(sequence.max()) + 1
     for card in range(count):
-        if cancelled():
-            return None
         progress(card, count)
         answers[sequence == card] = adapter.answer(search_result.problem, gallery.labelling(card))
     details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(search_result)

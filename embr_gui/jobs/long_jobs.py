@@ -1,18 +1,17 @@
 """The one runner of long jobs: learning, tuning, pre-labelling, tracking, import and export."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from functools import partial
 from typing import Any, Protocol
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Cancelled, Progress
 from embr_gui.jobs.worker import Job, Precedence, Worker
 
 POLL_MS = 50
-
-Progress = Callable[[int, int], None]  # done, total
-ModalWork = Callable[[Progress, Callable[[], bool]], Any]  # the second says whether to stop
 
 
 class NetworkStatus(Protocol):
@@ -67,10 +66,11 @@ class LongJob:
         self._worker.cancel(self)
         self.when(may_start, partial(self._worker.submit, self, work, hear, fail, -1))
 
-    def report(self, job: Job, done: int, total: int, stage: str = "") -> None:
-        """For the work of a step to call. It is a checkpoint too."""
+    def report(self, job: Job, done: int = 0, total: int = 0, stage: str = "") -> None:
+        """With its first argument bound, this is the ``Progress`` for the work of a step."""
         job.checkpoint()
-        self.progress = stage or self.title, done, total
+        if total or stage:
+            self.progress = stage or self.title, done, total
 
     def when(self, condition: Callable[[], bool], do: Callable[[], None]) -> None:
         """Go on once ``condition`` holds and no other job owns the documents."""
@@ -143,6 +143,12 @@ class JobRunner(QObject):
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
 
+    def when_settled(self, callback: Callable[[], object]) -> None:
+        if self.is_settled():
+            callback()
+        else:
+            QTimer.singleShot(15, self, lambda: self.when_settled(callback))
+
     def find(self, title: str) -> LongJob | None:
         return next((job for job in self.running if job.title == title), None)
 
@@ -155,8 +161,13 @@ class JobRunner(QObject):
         self._add(job)
         return job
 
-    def run_modal(self, title: str, work: ModalWork, done: Callable[[Any], None]) -> None:
-        """``done`` gets the result, or None after an error. Does nothing while another runs."""
+    def run_modal(
+        self, title: str, work: Callable[[Progress], Any], done: Callable[[Any], None]
+    ) -> None:
+        """``done`` gets the result: None after an error, or if ``Cancelled`` ended the work.
+
+        Does nothing while another modal job runs.
+        """
         if self.modal:
             return
         is_stopped = False
@@ -166,7 +177,13 @@ class JobRunner(QObject):
             is_stopped = True
 
         def run(handle: Job) -> Any:
-            return work(partial(job.report, handle), lambda: is_stopped)
+            def progress(done: int = 0, total: int = 0, stage: str = "") -> None:
+                if is_stopped:
+                    raise Cancelled
+                job.report(handle, done, total, stage)
+
+            with suppress(Cancelled):
+                return work(progress)
 
         def finish(result: Any) -> None:
             job.end()

@@ -1,5 +1,6 @@
 """Moving between photos, with the neighbours prepared ahead."""
 
+from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
@@ -74,6 +75,17 @@ class Navigator(QObject):
         if not self._trim.isActive():
             self._trim.start()
         self.moved.emit()
+
+    def reread(self) -> None:
+        """Catch up with documents that were changed on disk."""
+        workspace = self._workspace
+        workspace.reread()
+        for session in self._sessions:
+            if workspace.store and (key := workspace.key_of(session)):
+                with suppress(EmbrError):  # it is reported when that photo is next shown
+                    self._sessions.open(workspace.store, key)
+        if self.key:
+            self.go_to(self.key)
 
     def _open(self, key: str) -> Session:
         if store := self._workspace.store:

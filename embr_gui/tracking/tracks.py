@@ -42,7 +42,9 @@ class Tracks(QObject):
         )
         self.state: TrackState | None = None
         self.is_loading = False
-        self.writer = TrackWriter(app, notices)
+        self.writer = TrackWriter(
+            app.editor, app.workspace, app.sessions, app.workers.saver, notices
+        )
         self.search = TrackSearch(app.editor, app.jobs, self.writer, notices)
         self._app, self._editor = app, app.editor
         self._commands, self._notices = commands, notices
@@ -55,7 +57,7 @@ class Tracks(QObject):
         app.jobs.modal_started.connect(self.search.stop)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
-        self.writer.mended.connect(self._note_keyframe)
+        self.writer.keyframe_changed.connect(self._note_keyframe)
         self.writer.changed.connect(self.changed)
         self.search.changed.connect(self.changed)
 

@@ -15,8 +15,11 @@ from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import tracked_pose
 from embr_engine.tracking.track_file import save_track
-from embr_gui.state.app_state import AppState
+from embr_gui.jobs.worker import Worker
+from embr_gui.state.editor import Editor
 from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
 from embr_gui.tracking.state import TrackState
 from embr_gui.widgets.notices import Notices
 
@@ -30,17 +33,25 @@ class TrackWriter(QObject):
     being opened here, and the user's next edit of it would then be a conflict."""
 
     changed = Signal()
-    mended = Signal(object)  # the session, also when a mend is taken back
+    keyframe_changed = Signal(object)  # the session
 
-    def __init__(self, app: AppState, notices: Notices) -> None:
-        super().__init__(app)
+    def __init__(
+        self,
+        editor: Editor,
+        workspace: Workspace,
+        sessions: Sessions,
+        worker: Worker,
+        notices: Notices,
+    ) -> None:
+        super().__init__(editor)
+        self._editor, self._workspace, self._sessions = editor, workspace, sessions
+        self._worker, self._notices = worker, notices
         self.states: dict[Path, TrackState] = {}  # by their files
-        self._app, self._notices = app, notices
         self._reboxed: set[tuple[Path, int]] = set()
         self._problems: list[tuple[TrackState, str, str]] = []
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._write_some)
-        app.sessions.changed.connect(self.hear)
+        sessions.changed.connect(self.hear)
 
     @property
     def owes_work(self) -> bool:
@@ -48,7 +59,7 @@ class TrackWriter(QObject):
 
     def adopt(self, state: TrackState) -> None:
         self.states[state.path] = state
-        for session in self._app.sessions:
+        for session in self._sessions:
             self._catch_up(state, session)
         if state.stale:
             self._timer.start(0)
@@ -64,7 +75,7 @@ class TrackWriter(QObject):
     def solve(self, state: TrackState, rests: bool = True) -> None:
         """The frame on screen follows at once, and the others soon."""
         state.solve()
-        if session := self._app.editor.session:
+        if session := self._editor.session:
             self._catch_up(state, session)
         if rests or not self.owes_work:
             self._timer.start(REST_MS)
@@ -88,7 +99,7 @@ class TrackWriter(QObject):
         if state.note(name, document := self._settled(state, name, before)):
             if document is not before:
                 session.amend(replace(session.step, document=document))
-            self.mended.emit(session)
+            self.keyframe_changed.emit(session)
             self.solve(state)
             document = before = session.document
         document = state.updated(name, document)
@@ -100,7 +111,7 @@ class TrackWriter(QObject):
             self.changed.emit()
 
     def _settled(self, state: TrackState, name: str, document: Document) -> Document:
-        """A new box says where the person is, so the pose that is then found in it is a mend."""
+        """A new box says where the person is, so the pose then found in it is a keyframe."""
         item, placing = tracked_pose(document, state.number), state.placings.get(name)
         if item is None or placing is None:
             return document
@@ -135,8 +146,8 @@ class TrackWriter(QObject):
         self.changed.emit()
 
     def _write(self, state: TrackState, name: str) -> None:
-        sequence, workspace = state.sequence, self._app.workspace
-        session = self._app.sessions.get(sequence.path(name))
+        sequence, workspace = state.sequence, self._workspace
+        session = self._sessions.get(sequence.path(name))
         if session and session.file:
             self._catch_up(state, session)
             return
@@ -149,7 +160,7 @@ class TrackWriter(QObject):
             ):
                 workspace.set_summary(sequence.key(name), Summary.of(document))
         state.fresh.discard(name)
-        if state.note(name, document):  # it held a mend already
+        if state.note(name, document):  # it held a keyframe already
             self.solve(state)
 
     def _retry(self, problems: list[tuple[TrackState, str, str]]) -> None:
@@ -169,7 +180,7 @@ class TrackWriter(QObject):
             )
         else:
             return
-        self._app.workers.saver.submit(state.path, lambda _: work())
+        self._worker.submit(state.path, lambda _: work())
 
 
 def _delete(path: Path) -> None:

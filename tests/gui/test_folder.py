@@ -1,6 +1,7 @@
 """A day's work on a folder."""
 
 import json
+from contextlib import suppress
 
 import numpy as np
 from PIL import Image
@@ -8,6 +9,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
+from embr_engine.base.progress import Cancelled
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
@@ -222,9 +224,10 @@ def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, a
 def test_a_folder_job_holds_the_window_until_it_has_stopped(user):
     outcomes = []
 
-    def work(progress, cancelled):
-        while not cancelled():
-            progress(1, 2)
+    def work(progress):
+        with suppress(Cancelled):
+            while True:
+                progress(1, 2)
         return "stopped"
 
     user.app.jobs.run_modal("Export", work, outcomes.append)
