@@ -6,7 +6,6 @@ from typing import get_args
 
 from embr_engine.cli.main import COMMANDS
 from embr_engine.decision.problem import TaskName
-from embr_engine.evaluation.plan import MEASURE_TITLES
 from embr_engine.project.review import MEASURES
 from embr_engine.tasks.registry import TASKS
 from embr_gui.launch import KINDS
@@ -34,4 +33,3 @@ def test_every_file_and_entry_on_the_page_exists():
 def test_the_tables_agree_on_the_tasks():
     assert set(TASKS) == set(get_args(TaskName)) <= set(COMMANDS)
     assert len(KINDS) == len(TASKS) and set(KINDS.values()) == set(MEASURES)
-    assert {name for task in TASKS.values() for name in task.measures} == set(MEASURE_TITLES)

@@ -39,7 +39,7 @@ def prepared(path: Path) -> PreparedPhoto:
 
 
 def problem_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> MaskProblem:
-    return build_problem(replace(prepared(case.photo), model=unlearned(model, None)), hints)
+    return build_problem(replace(prepared(case.photo), model=unlearned(model, "classic")), hints)
 
 
 def sample_of(case: ScribbleCase, model: ScribbleModel, hints: Hints) -> CrfSample:

@@ -7,6 +7,7 @@ import time
 
 from benchmarks.public_data import DATA
 from benchmarks.table import print_table
+from embr_engine.base.progress import no_progress
 from embr_engine.tasks.poses.training.sources import read_people
 from embr_engine.tasks.poses.training.trainer import PoseTrainer, TrainingPlan
 from embr_engine.tasks.poses.training.views import TrainingPatch
@@ -26,7 +27,7 @@ def measure(patches: list[TrainingPatch], planes: int) -> list[str]:
 
 
 def main() -> None:
-    patches, _ = read_people(DATA / "parse" / "labels.mat", None, False, lambda done, total: None)
+    patches, _ = read_people(DATA / "parse" / "labels.mat", None, False, no_progress)
     PoseTrainer([patches], [], TrainingPlan(views=12, planes=2)).advance()  # compiles the kernels
     heading = "planes", *(f"gap in round {number + 1}" for number in range(ROUNDS))
     print_table((measure(patches, planes) for planes in (1, 4)), heading)

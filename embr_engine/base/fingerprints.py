@@ -8,7 +8,6 @@ from pathlib import Path
 
 from embr_engine.base.cache import cache_key
 from embr_engine.base.files import naming_failures
-from embr_engine.networks.cues import DeepCues
 
 
 def of_file(path: Path) -> str:
@@ -19,16 +18,6 @@ def of_file(path: Path) -> str:
 def of_value(value: object) -> str:
     """Unlike a ``repr``, a pickle holds the whole of each array."""
     return hashlib.sha256(pickle.dumps(value)).hexdigest()
-
-
-def of_method(model: object, cues: DeepCues | None, networks: tuple[str, ...]) -> str:
-    """The model, the weights of those networks of the cues, and the engine itself."""
-    weights = []
-    if cues is not None:
-        from embr_engine.networks.loading import fingerprint
-
-        weights = [fingerprint(getattr(cues, network)) for network in networks]
-    return cache_key(of_engine(), of_value(model), weights)
 
 
 @cache

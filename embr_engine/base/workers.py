@@ -1,17 +1,20 @@
 """Doing a batch here, in worker processes or on a cluster, so that no dead worker loses it.
 
-An errand runs in this process, and does all the reading and writing. It hands the slow part, a
-picklable job, to the ``compute`` that it is given. So a worker needs none of our files.
+Each item of a batch runs in this process, and does all the reading and writing. It hands the slow
+part, a picklable job, to the ``compute`` that it is given. So a worker needs none of our files.
 """
 
 import multiprocessing
 import os
+import pickle
 import signal
 import threading
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import AbstractContextManager, contextmanager, suppress
+from concurrent.futures import CancelledError, ThreadPoolExecutor, as_completed
+from contextlib import AbstractContextManager, closing, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
+from importlib.util import find_spec
 from multiprocessing.connection import Connection
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,12 +22,18 @@ from typing import Any, TypeVar
 from threadpoolctl import threadpool_limits
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress
+from embr_engine.base.version import VERSION
 
 WORKER_DIED = "its worker process died at every attempt, perhaps for lack of memory."
 _ATTEMPTS = 3
-_DEEP_WORKER_BYTES = 3e9  # with both networks loaded
-_ERRANDS_WORTH_A_PROCESS = 4  # each takes a second to start, though side by side with the others
-
+_ITEMS_WORTH_A_PROCESS = 4  # each takes a second to start, though side by side with the others
+INSTALL_ADVICE = (
+    "--scheduler needs the optional extra embr[cluster]. "
+    'In a clone of EMBR, run: pip install ".[cluster]"'
+)
+CONNECT_SECONDS = 10.0
+_MIN_IN_FLIGHT = 8  # leaves work for the workers that join later
 
 Result = TypeVar("Result")
 Job = Callable[[], Any]
@@ -39,33 +48,45 @@ class WorkersLostError(EmbrError):
 class Workers:
     jobs: int | None = 1  # processes; None is one a core, as far as that pays and fits
     scheduler: str | None = None  # a Dask scheduler's address, to use instead
-    deep: bool = False  # each worker will load the networks
+    room: Callable[[], int] | None = None  # how many processes fit in memory; slow to ask
     say: Callable[[str], None] = lambda message: None
 
     def attempt(
-        self, errands: Sequence[Callable[[Compute], Result]]
+        self, items: Sequence[Callable[[Compute], Result]]
     ) -> Generator[tuple[int, Result | EmbrError], None, None]:
-        """Each errand's index and its result or error, as they finish. Close it to stop them."""
+        """Each item's index and its result or error, as they finish. Close it to stop them."""
         if self.scheduler is not None:
-            from embr_engine.base.cluster import connect
-
-            yield from _side_by_side(errands, connect(self.scheduler, self.jobs, self.say))
-        elif (count := self._process_count(len(errands))) > 1:
-            yield from _side_by_side(errands, _processes(count))
+            yield from _side_by_side(items, connect(self.scheduler, self.jobs, self.say))
+        elif (count := self._process_count(len(items))) > 1:
+            yield from _side_by_side(items, _processes(count))
         else:
-            for index, errand in enumerate(errands):
-                yield index, _outcome(errand, lambda job: job())
+            for index, item in enumerate(items):
+                yield index, _outcome(item, lambda job: job())
+
+    def collect(
+        self, items: Sequence[Callable[[Compute], Result]], progress: Progress
+    ) -> tuple[dict[int, Result], list[str]]:
+        """The results by their items' indices, in order, and the messages of those that failed."""
+        outcomes: dict[int, Result | EmbrError] = {}
+        progress(0, len(items))
+        with closing(self.attempt(items)) as attempts:
+            for index, outcome in attempts:
+                outcomes[index] = outcome
+                progress(len(outcomes), len(items))
+        ordered = sorted(outcomes.items())
+        results = {index: each for index, each in ordered if not isinstance(each, EmbrError)}
+        return results, [str(each) for _, each in ordered if isinstance(each, EmbrError)]
 
     @property
     def stay_here(self) -> bool:
         """Then a job need not be picklable."""
         return self.scheduler is None and self.jobs == 1
 
-    def _process_count(self, errands: int) -> int:
+    def _process_count(self, items: int) -> int:
         if self.jobs is not None:
-            return min(self.jobs, errands)
-        count = min(core_count(), errands // _ERRANDS_WORTH_A_PROCESS)
-        return min(count, _room_for_networks()) if self.deep and count > 1 else count
+            return min(self.jobs, items)
+        count = min(core_count(), items // _ITEMS_WORTH_A_PROCESS)
+        return min(count, self.room()) if self.room and count > 1 else count
 
 
 @contextmanager
@@ -86,19 +107,9 @@ def core_count() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
-def _room_for_networks() -> int:
-    import psutil
-
-    from embr_engine.networks.loading import device
-
-    if device().type != "cpu":  # each process would hold its own copy of the networks there
-        return 1
-    return int(psutil.virtual_memory().available // _DEEP_WORKER_BYTES)
-
-
-def _outcome(errand: Callable[[Compute], Result], compute: Compute) -> Result | EmbrError:
+def _outcome(item: Callable[[Compute], Result], compute: Compute) -> Result | EmbrError:
     try:
-        return errand(compute)
+        return item(compute)
     except WorkersLostError:
         raise
     except EmbrError as error:
@@ -106,7 +117,7 @@ def _outcome(errand: Callable[[Compute], Result], compute: Compute) -> Result | 
 
 
 def _side_by_side(
-    errands: Sequence[Callable[[Compute], Result]],
+    items: Sequence[Callable[[Compute], Result]],
     workers: AbstractContextManager[tuple[Compute, int]],
 ) -> Iterator[tuple[int, Result | EmbrError]]:
     threads = None
@@ -114,13 +125,13 @@ def _side_by_side(
         with workers as (compute, width):
             threads = ThreadPoolExecutor(width)
             try:
-                waiting = {threads.submit(_outcome, e, compute): n for n, e in enumerate(errands)}
+                waiting = {threads.submit(_outcome, e, compute): n for n, e in enumerate(items)}
                 for finished in as_completed(waiting):
                     yield waiting.pop(finished), finished.result()
             finally:
                 threads.shutdown(wait=False, cancel_futures=True)
     finally:
-        # With the workers gone, the errands in hand end at once.
+        # With the workers gone, the items in hand end at once.
         if threads is not None:
             threads.shutdown()
 
@@ -182,5 +193,67 @@ def _serve(pipe: Connection, threads: int) -> None:
             pipe.send(answer)
 
 
-OnProgress = Callable[[int, int], None]
-"""Called with the cases done and the cases in all. It may raise, to cancel."""
+def require_cluster_extra() -> None:
+    if find_spec("distributed") is None:
+        raise EmbrError(INSTALL_ADVICE)
+
+
+@contextmanager
+def connect(
+    address: str, in_flight: int | None, say: Callable[[str], None]
+) -> Iterator[tuple[Compute, int]]:
+    """A way to compute a job on a Dask cluster, and how many jobs to keep under way."""
+    require_cluster_extra()
+    import dask
+    from distributed import Client
+
+    # Each job carries its photo and model, which must outlive any one worker.
+    settings = {
+        "distributed.admin.large-graph-warning-threshold": "1TB",
+        "distributed.comm.timeouts.connect": f"{CONNECT_SECONDS}s",
+    }
+    with dask.config.set(settings):
+        try:
+            client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError, RuntimeError) as error:
+            raise WorkersLostError(
+                f"No Dask scheduler answers at {address} ({str(error).rstrip('.')}). "
+                "Give the address that `dask scheduler` prints, such as tcp://HOST:8786."
+            ) from error
+        with client:
+            threads = sum(client.nthreads().values())
+            if not threads:
+                say(f"Waiting for a worker to join. Start one with: dask worker {address}")
+            in_flight = in_flight or max(2 * threads, _MIN_IN_FLIGHT)
+            yield partial(_compute, client, address), in_flight
+
+
+def _compute(client: Any, address: str, job: Job) -> Any:
+    from distributed import KilledWorker
+
+    pickled = pickle.dumps(job)
+    try:
+        error, result = client.submit(_run, VERSION, pickled, pure=False).result()
+    except KilledWorker as death:
+        raise EmbrError(WORKER_DIED) from death
+    except (Exception, CancelledError) as fault:
+        if isinstance(fault, CancelledError | OSError) or client.status != "running":
+            raise WorkersLostError(f"The scheduler at {address} has gone.") from fault
+        raise WorkersLostError(
+            f"The cluster at {address} cannot run EMBR ({str(fault).rstrip('.')}). "
+            f"Install EMBR {VERSION} on its scheduler and on every worker."
+        ) from fault
+    if error is not None:
+        raise error
+    return result
+
+
+def _run(version: str, pickled: bytes) -> tuple[Exception | None, Any]:
+    """The job's own error comes back as a value, so that it is not taken for the cluster's."""
+    if version != VERSION:
+        raise RuntimeError(f"a worker has EMBR {VERSION}")
+    job = pickle.loads(pickled)
+    try:
+        return None, job()
+    except Exception as error:
+        return error, None

@@ -1,37 +1,41 @@
-"""What ``tune`` and ``evaluate`` share: from their flags to a finished experiment."""
+"""``embr tune`` and ``embr evaluate``"""
 
+import math
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich.console import Console
 from rich.table import Table
 
 from embr_engine.base.errors import EmbrError, check_choice
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.outputs import Outputs
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.console import console, progress_bar
-from embr_engine.cli.cues import CueFlags
-from embr_engine.cli.methods import METHODS_FROM_FILES, ScribbleFlags, mask_method
-from embr_engine.cli.options import WorkerFlags
+from embr_engine.cli.console import console, exit_on_failures, progress_bar
+from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
+from embr_engine.cli.options import WorkerFlags, checked_output
 from embr_engine.cli.steering import SteeringFlags
+from embr_engine.decision.presets import save_preset
 from embr_engine.decision.tuning import DEFAULT_VARIANT, VARIANTS, Variant
 from embr_engine.evaluation.plan import (
     DEFAULT_FOLDS,
-    MEASURE_TITLES,
     Plan,
     default_grid,
     perturb_grid,
 )
-from embr_engine.networks.cues import kind_of
-from embr_engine.tasks.registry import MASKS, TASKS, Method, Task
+from embr_engine.folder.report import write_report
+from embr_engine.tasks.cases import Case, DataSource, spaced
+from embr_engine.tasks.photo_job import REPORT_NAME
+from embr_engine.tasks.registry import TASKS
+from embr_engine.tasks.task import Model, Task
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.experiment import Experiment
-    from embr_engine.tasks.cases import Case
 
 
 _MEASURES = "; ".join(f"{name}: {', '.join(task.measures)}" for name, task in TASKS.items())
@@ -62,26 +66,18 @@ class DataFlags:
         check_choice("The task", self.task.lower(), tuple(TASKS))
         return TASKS[self.task.lower()]
 
-    def method(
-        self, scribble_flags: ScribbleFlags, cue_flags: CueFlags, usual: str | None
-    ) -> Method:
-        if (task := self.chosen_task) is MASKS:
-            return mask_method(self.model or "default", scribble_flags, cue_flags, usual)
-        if scribble_flags.changes():
-            raise EmbrError(
-                "--superpixels, --edge-weight and --cue-weight are for the task segment."
-            )
-        file = Path(self.model) if self.model else None
-        return METHODS_FROM_FILES[task.name](file, cue_flags, usual)
+    def chosen_model(
+        self, scribble_flags: ScribbleFlags, cue_flags: CueFlags, usual: str | None = None
+    ) -> Model:
+        model = named_model(self.chosen_task, self.model)
+        return cue_flags.resolve(scribble_flags.applied_to(model), usual)
 
-    def cases(self, method: Method, *, chosen_too: bool = False) -> list["Case"]:
+    def cases(self, model: Model, *, chosen_too: bool = False) -> list[Case]:
         # Imported late, so that help and refusals are quick.
         from embr_engine.evaluation.data_sets import read_cases
-        from embr_engine.tasks.cases import spaced
 
-        cases, left_out = read_cases(
-            self.data, method, self.split, self.scribbles, self.images, chosen_too=chosen_too
-        )
+        source = DataSource(self.data, self.split, self.scribbles, self.images)
+        cases, left_out = read_cases(source, model, chosen_too=chosen_too)
         for message in left_out:
             console.print(message)
         return spaced(cases, self.limit or len(cases))
@@ -128,25 +124,25 @@ class ExperimentFlags(DataFlags):
             candidates=self.candidates,
             seed=self.seed,
         )
-        method = self.method(scribble_flags, cue_flags, steering.check(task))
-        grid = default_grid(task, steering.resolve(method), diversities or distances, *others)
+        model = self.chosen_model(scribble_flags, cue_flags, steering.check(task))
+        grid = default_grid(task, steering.resolve(model), diversities or distances, *others)
         is_compared = perturb and grid.base.generator != "perturb"
         return Plan(
-            method=method,
+            model=model,
             grid=grid,
             measure=measure,
             variant=variant,
             folds=self.folds,
-            perturb_grid=perturb_grid(method, grid) if is_compared else None,
+            perturb_grid=perturb_grid(model, grid) if is_compared else None,
         )
 
     def run(self, plan: Plan, worker_flags: WorkerFlags) -> "Experiment":
         # Imported late, so that help and refusals are quick.
         from embr_engine.evaluation.experiment import run_experiment
 
-        method, cases = plan.method, self.cases(plan.method)
+        model, cases = plan.model, self.cases(plan.model)
         with progress_bar("Making candidates") as advance:
-            return run_experiment(plan, cases, worker_flags.resolve(method), advance)
+            return run_experiment(plan, cases, worker_flags.resolve(model), advance)
 
     @property
     def inputs(self) -> list[Path]:
@@ -157,7 +153,7 @@ def print_results(experiment: "Experiment") -> None:
     """To stdout."""
     plan, samples = experiment.plan, experiment.samples
     table = Table("method", "tuned", box=None, pad_edge=False)
-    for heading in (MEASURE_TITLES[plan.measure], "gain", "95% interval", "λ", "T", "M", "α"):
+    for heading in (plan.measure_title, "gain", "95% interval", "λ", "T", "M", "α"):
         table.add_column(heading, justify="right")
     for result in experiment.results:
         low, high = result.gain_interval
@@ -167,7 +163,7 @@ def print_results(experiment: "Experiment") -> None:
     out = Console(markup=False, highlight=False, width=120)
     out.print(
         f"{counted(len(experiment.cases), 'case')} in {counted(samples.photos, 'photo')}, "
-        f"{kind_of(plan.method.cues)} cues, {samples.folds}-fold cross-validation"
+        f"{plan.model.cue_kind} cues, {samples.folds}-fold cross-validation"
     )
     out.print(table)
 
@@ -179,3 +175,84 @@ def _numbers(flag: str, text: str | None) -> Sequence[float] | None:
         return [float(word) for word in re.split(r"\s*,\s*|\s+", text.strip(" ,"))]
     except ValueError:
         raise EmbrError(f"{flag} takes numbers such as 0.1,0.3, not {text!r}.") from None
+
+
+@options.with_flag_groups
+def tune_command(
+    *,
+    flags: ExperimentFlags,
+    out: Annotated[Path, typer.Option("--out", "-o", metavar="FILE", help="The preset to write.")],
+    robust: Annotated[
+        bool, typer.Option("--robust", help="Tune α last; giving --alpha does so too.")
+    ] = False,
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Find λ, T, M and α by grid search on labelled photos, and write them as a preset.
+
+    Prints the cross-validated figure of every variant. The preset has the one that --variant names.
+    """
+    output = checked_output(out, "tune", "preset.json")
+    is_robust = robust or flags.alphas is not None
+    plan = flags.plan(scribble_flags, cue_flags, robust=is_robust, perturb=False)
+    experiment = flags.run(plan, worker_flags)
+    with output:
+        save_preset(out, experiment.preset)
+    print_results(experiment)
+    console.print(f"Wrote {out}: {experiment.preset.note}")
+    exit_on_failures(experiment.failures)
+
+
+@options.with_flag_groups
+def evaluate_command(
+    *,
+    flags: ExperimentFlags,
+    out: options.Out,
+    perturb: Annotated[
+        bool, typer.Option(help="Compare with Perturb-and-MAP, which is slow for poses.")
+    ] = True,
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Compare the MAP, EMBR, robust EMBR, Perturb-and-MAP and the oracle on labelled photos.
+
+    Writes CSV tables, figures and report.json to OUT. Every tuned figure is cross-validated.
+    """
+    refuse_to_overwrite(flags.inputs, [out / REPORT_NAME])
+    if out.is_file():
+        raise EmbrError(f"{out} is a file, where -o needs a folder.")
+    plan = flags.plan(scribble_flags, cue_flags, robust=False, perturb=perturb)
+
+    # Imported late, so that help and refusals are quick.
+    from embr_engine.evaluation.figures import FIGURE_FILES, save_figures
+    from embr_engine.evaluation.tables import TABLE_FILES, save_tables
+
+    names = *TABLE_FILES, *FIGURE_FILES, REPORT_NAME
+    outputs = Outputs(out, "evaluate", [out / name for name in names])
+    outputs.check()
+    experiment = flags.run(plan, worker_flags)
+    print_results(experiment)
+    with outputs:
+        save_tables(experiment, out)
+        save_figures(experiment, out)
+        settings = plan.model.describe() | _settings(flags, plan)
+        write_report(out, "evaluate", settings, failures=experiment.failures)
+    console.print(f"Wrote the tables and figures to {out}")
+    exit_on_failures(experiment.failures)
+
+
+def _settings(flags: ExperimentFlags, plan: Plan) -> dict[str, Any]:
+    grid, paths = plan.grid, ("data", "scribbles", "images", "preset")
+    return {
+        "task": plan.model.task.name,
+        **{name: getattr(flags, name) and str(getattr(flags, name)) for name in paths},
+        **{name: getattr(flags, name) for name in ("split", "limit", "variant", "folds")},
+        **{name: getattr(grid.base, name) for name in ("generator", "loss", "candidates", "seed")},
+        "measure": plan.measure,
+        "lambda": grid.diversities,
+        "temperature": ["inf" if math.isinf(value) else value for value in grid.temperatures],
+        "alpha": grid.alphas,
+        "perturb_lambda": plan.perturb_grid and plan.perturb_grid.diversities,
+    }

@@ -16,16 +16,16 @@ from embr_engine.base.version import VERSION
 
 # Each command's module, and its function or Typer there.
 COMMANDS = {
-    "segment": ("segment", "segment_command"),
-    "pose": ("pose", "pose_command"),
-    "track": ("track", "track_command"),
-    "paste": ("paste", "paste_command"),
-    "tune": ("tune", "tune_command"),
-    "evaluate": ("evaluate", "evaluate_command"),
+    "segment": ("solve", "segment_command"),
+    "pose": ("solve", "pose_command"),
+    "track": ("solve", "track_command"),
+    "paste": ("solve", "paste_command"),
+    "tune": ("experiment", "tune_command"),
+    "evaluate": ("experiment", "evaluate_command"),
     "select": ("select", "select_command"),
     "train": ("train", "train_app"),
-    "import": ("import_", "import_command"),
-    "export": ("export", "export_command"),
+    "import": ("exchange", "import_command"),
+    "export": ("exchange", "export_command"),
 }
 
 

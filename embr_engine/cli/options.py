@@ -10,17 +10,15 @@ from typing import Annotated, Any
 
 import typer
 
-from embr_engine.base.cluster import require_cluster_extra
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Workers
+from embr_engine.base.outputs import Outputs, output_file
+from embr_engine.base.workers import Workers, require_cluster_extra
 from embr_engine.cli.console import console
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
-from embr_engine.imaging.image import image_size
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import CUE_KINDS
-from embr_engine.tasks.poses.task import MIN_BOX, box_within
-from embr_engine.tasks.registry import Method
+from embr_engine.tasks.task import Model
 
 MAX_JOBS = 1024
 
@@ -36,16 +34,6 @@ def parse_box(text: str) -> Box:
             f"not {text!r}."
         )
     return left, top, right, bottom
-
-
-def box_on(box: Box, photo: Path, called: str) -> Box:
-    """The box's part on the photo."""
-    width, height = image_size(photo)
-    if (within := box_within(box, (height, width))) is None:
-        raise EmbrError(
-            f"At least {MIN_BOX} pixels of --box must lie on {called}, which is {width}×{height}."
-        )
-    return within
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:
@@ -137,8 +125,16 @@ class WorkerFlags:
         if self.scheduler is not None:
             require_cluster_extra()
 
-    def resolve(self, method: Method) -> Workers:
+    def resolve(self, model: Model) -> Workers:
         # Other tools take 0 or −1 for every core.
         jobs = self.jobs if self.jobs and self.jobs > 0 else None
-        deep = method.cues is not None
-        return Workers(jobs=jobs, scheduler=self.scheduler, deep=deep, say=console.print)
+        return Workers(jobs=jobs, scheduler=self.scheduler, room=model.room, say=console.print)
+
+
+def checked_output(out: Path, command: str, example: str) -> Outputs:
+    """Refuses now if ``out`` may not be replaced. Write it within the result's ``with`` block."""
+    if out.is_dir():
+        raise EmbrError(f"{out} is a folder. Give -o a file's name, such as {out / example}.")
+    output = output_file(out, command)
+    output.check()
+    return output

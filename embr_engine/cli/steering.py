@@ -1,5 +1,6 @@
 """From --preset and the steering flags to a Steering."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,9 +13,9 @@ from embr_engine.decision.picks import PICKS
 from embr_engine.decision.presets import Preset, load_preset
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering, steering_from
-from embr_engine.networks.cues import kind_of
-from embr_engine.tasks.registry import Method, Task
+from embr_engine.tasks.task import Model, Task
 
+DefaultSteering = Callable[[str | None, bool], Steering]
 _DISTANCE_GENERATORS = [name for name, each in GENERATORS.items() if each.strength == "k"]
 
 
@@ -58,22 +59,22 @@ class SteeringFlags:
         suited = self._reranker or self._loaded
         return suited.cues if suited else None
 
-    @property
-    def files(self) -> list[Path]:
-        return [path for path in (self.preset, self.reranker) if path]
+    def files_and(self, model: Path | str | None) -> list[Path]:
+        """The files of settings that a command reads, and so must not overwrite."""
+        return [Path(path) for path in (self.preset, self.reranker, model) if path]
 
-    def resolve(self, method: Method) -> Steering:
-        if self._reranker and self._reranker.cues != kind_of(method.cues):
+    def resolve(self, model: Model, defaults: DefaultSteering | None = None) -> Steering:
+        if self._reranker and self._reranker.cues != model.cue_kind:
             raise EmbrError(
                 f"{self.reranker} was trained with {self._reranker.cues} cues, "
-                f"and cannot judge the candidates of {kind_of(method.cues)} ones."
+                f"and cannot judge the candidates of {model.cue_kind} ones."
             )
-        if self._loaded and self._loaded.cues != kind_of(method.cues):
+        if self._loaded and self._loaded.cues != model.cue_kind:
             console.print(
                 f"{self.preset} was tuned with {self._loaded.cues} cues, "
-                f"so its λ and T may not suit the {kind_of(method.cues)} ones."
+                f"so its λ and T may not suit the {model.cue_kind} ones."
             )
-        return self._steering(method.task, method.cues is not None)
+        return self._steering(model.task, model.is_deep, defaults)
 
     @cached_property
     def _loaded(self) -> Preset | None:
@@ -87,7 +88,9 @@ class SteeringFlags:
 
         return load_reranker(self.reranker)
 
-    def _steering(self, task: Task, deep: bool) -> Steering:
+    def _steering(
+        self, task: Task, deep: bool, defaults: DefaultSteering | None = None
+    ) -> Steering:
         stored = self._loaded.steering.settings() if self._loaded else {}
         generator = self.generator or stored.get("generator")
         if self.distance is not None and generator not in _DISTANCE_GENERATORS:
@@ -108,6 +111,6 @@ class SteeringFlags:
             "seed": self.seed,
         }
         given = {name: value for name, value in flags.items() if value is not None}
-        steering = steering_from(task.default_steering, deep, **stored | given)
+        steering = steering_from(defaults or task.default_steering, deep, **stored | given)
         check_choice("loss", steering.loss, task.losses)
         return steering

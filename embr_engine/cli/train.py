@@ -1,14 +1,269 @@
 """``embr train``"""
 
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
 import typer
 
-from embr_engine.cli.train_paste import train_paste_command
-from embr_engine.cli.train_pose import train_pose_command
-from embr_engine.cli.train_rerank import train_rerank_command
-from embr_engine.cli.train_segment import train_segment_command
+from embr_engine.base.errors import EmbrError, check_choice
+from embr_engine.base.files import naming_failures, refuse_to_overwrite
+from embr_engine.base.wording import counted
+from embr_engine.cli import options
+from embr_engine.cli.console import console, finish, progress_bar
+from embr_engine.cli.experiment import DataFlags
+from embr_engine.cli.models import CueFlags, ScribbleFlags
+from embr_engine.cli.options import WorkerFlags, checked_output, with_flag_groups
+from embr_engine.tasks.cases import spaced
+from embr_engine.tasks.masks.task import MaskModel
+from embr_engine.tasks.poses.defaults import CLASSIC_ROUNDS, DEEP_ROUNDS, DEFAULT_PLANES
+from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.scenes.task import SCENES
+
+_METHODS = ("ssvm", "likelihood")
+_MAX_NOTES = 12
 
 train_app = typer.Typer(no_args_is_help=True, help="Train a model of your own.")
-train_app.command("segment")(train_segment_command)
-train_app.command("pose")(train_pose_command)
-train_app.command("paste")(train_paste_command)
-train_app.command("rerank")(train_rerank_command)
+
+
+@train_app.command("segment")
+@with_flag_groups
+def train_segment_command(
+    *,
+    data: Annotated[
+        Path,
+        typer.Argument(
+            metavar="DATA",
+            help="A folder of photos with accepted masks, "
+            "or a data set with the folders images, masks and scribbles.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="MODEL.json", help="The model file to write.")
+    ],
+    scribbles: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="A data set's strokes, if elsewhere.")
+    ] = None,
+    method: Annotated[
+        str, options.word_option("|".join(_METHODS), "A structured SVM, or maximum likelihood.")
+    ] = _METHODS[0],
+    planes: Annotated[
+        int, typer.Option(metavar="M", min=1, max=50, help="Diverse masks an object and round.")
+    ] = 10,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="Use N objects, evenly spaced.")
+    ] = None,
+    model: Annotated[
+        str, typer.Option(metavar="default|paper|FILE", help="Whose settings to start from.")
+    ] = "default",
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Learn the cue and edge weights from true masks, for `embr segment --model`.
+
+    Each object's cues are cached: after an interruption, the same command goes on from there.
+    """
+    check_choice("method", method, _METHODS)
+    output = checked_output(out, "train segment", "scribble.json")
+    # Imported late, so that help and refusals are quick.
+    from embr_engine.tasks.masks.model import save_scribble_model
+    from embr_engine.tasks.masks.training.learning import MAX_CASES, learn_model
+
+    source = DataFlags(task="segment", data=data, scribbles=scribbles, limit=limit, model=model)
+    start = source.chosen_model(scribble_flags, cue_flags)
+    assert isinstance(start, MaskModel)
+    cases = source.cases(start)
+    if len(cases) > MAX_CASES:
+        console.print(f"Using {MAX_CASES:,} of the {len(cases):,} objects, evenly spaced.")
+    _check_writable(out)
+    workers = worker_flags.resolve(start)
+    with progress_bar() as show:
+        learned = learn_model(start, spaced(cases, MAX_CASES), method, planes, workers, show)
+    with output:
+        save_scribble_model(out, learned.model)
+    made = f"{counted(learned.objects, 'object')}, {counted(learned.rounds, 'round')}"
+    finish([*learned.lines(), f"Wrote {out}: {made}, {start.cue_kind} cues"], learned.failures)
+
+
+@train_app.command("pose")
+def train_pose_command(
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...",
+            help="PARSE's labels.mat, LSP's joints.mat, a COCO keypoints file, "
+            "or a folder of photos with accepted poses.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="MODEL.npz", help="The model file to write.")
+    ],
+    images: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="A COCO file's photos, if not in or below its folder."),
+    ] = None,
+    negatives: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Photos without people.")
+    ] = None,
+    upright: Annotated[
+        bool, typer.Option("--upright", help="Leave out people who lean more than 45°.")
+    ] = False,
+    views: Annotated[
+        int | None,
+        typer.Option(min=12, max=200_000, help="How many varied copies of the people to learn."),
+    ] = None,
+    rounds: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=1000,
+            help=f"Passes over the views: {CLASSIC_ROUNDS}, or {DEEP_ROUNDS} with deep cues.",
+        ),
+    ] = None,
+    planes: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=50,
+            help=f"Classic cues: diverse cutting planes a view and round ({DEFAULT_PLANES}).",
+        ),
+    ] = None,
+    seed: Annotated[int, typer.Option(min=0, help="The seed of the views and their order.")] = 0,
+    cues: options.Cues = None,
+    dino: options.Dino = None,
+) -> None:
+    """Train a pose model for `embr pose --model`.
+
+    After an interruption, run the same command again to go on from where it stopped.
+    """
+    # Imported late, so that help is quick.
+    from embr_engine.tasks.poses.training.learning import PoseTraining, learn_pose_model
+
+    checkpoint = out.parent / f"{out.name}.unfinished"
+    refuse_to_overwrite([path for path in data if path.is_file()], [out, checkpoint])
+    output, flags = checked_output(out, "train pose", "pose.npz"), CueFlags(cues=cues, dino=dino)
+    if planes and flags.asked == "deep":
+        raise EmbrError("--planes is for classic cues: a deep model has no cutting planes.")
+    like = flags.resolve(POSES.default_model, "classic" if planes else None)
+    _check_writable(out)
+    training = PoseTraining(
+        data=data,
+        images=images,
+        negatives=negatives,
+        upright=upright,
+        views=views,
+        rounds=rounds,
+        planes=planes,
+        seed=seed,
+    )
+    with progress_bar() as progress:
+        learn_pose_model(training, like, out, output, checkpoint, progress, console.print)
+    console.print(f"Wrote {out}")
+
+
+@train_app.command("paste")
+@with_flag_groups
+def train_paste_command(
+    data: Annotated[
+        list[Path],
+        typer.Argument(
+            metavar="DATA...",
+            help="A VOC-style set, a COCO file, or a folder of photos with accepted objects.",
+        ),
+    ],
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="MODEL.npz", help="The model file to write.")
+    ],
+    cues: CueFlags,
+    images: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="The photos, if they do not lie with their labels."),
+    ] = None,
+    split: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="NAME",
+            help="A list in a VOC set's ImageSets/Segmentation. It may be given several times. "
+            "By default, all photos but those of the list test.",
+        ),
+    ] = None,
+) -> None:
+    """Train a model for `embr paste --model`, on whichever classes the data has.
+
+    Each photo's features are cached: after an interruption, the same command goes on from there.
+    """
+    # Imported late, so that help is quick.
+    from embr_engine.tasks.scenes.examples import ExampleSet, read_examples
+    from embr_engine.tasks.scenes.learning import learn_scorer
+    from embr_engine.tasks.scenes.scorer_file import save_scorer
+
+    output = checked_output(out, "train paste", "paste.npz")
+    examples = ExampleSet()
+    for path in data:
+        with progress_bar("Reading labels") as advance:
+            found = read_examples(path, images, split or (), advance)
+        console.print(f"{path}: {counted(len(found.examples), 'labelled photo')}")
+        _print_notes(found.notes)
+        examples.examples += found.examples
+        examples.declared += found.declared
+    refuse_to_overwrite([*data, *(example.photo for example in examples.examples)], [out])
+    _check_writable(out)
+
+    chosen = cues.resolve(SCENES.default_model)
+    with progress_bar() as show:
+        learned = learn_scorer(examples, chosen.cues, show)
+    with output:
+        save_scorer(out, learned.scorer)
+    _print_notes(learned.notes)
+    if learned.mean_iou is not None:
+        console.print(f"Mean IoU on photos left out in turn: {100 * learned.mean_iou:.1f}")
+    classes = len(learned.scorer.classes)
+    console.print(f"Wrote {out}: {classes} class{'es' * (classes != 1)}, {chosen.cue_kind} cues")
+
+
+@train_app.command("rerank")
+@with_flag_groups
+def train_rerank_command(
+    *,
+    data: DataFlags,
+    out: Annotated[
+        Path, typer.Option("--out", "-o", metavar="FILE.json", help="The re-ranker to write.")
+    ],
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Train a re-ranker for --reranker, on true labels or on a folder's chosen answers.
+
+    Candidates are cached: after an interruption, the same command goes on from there.
+    """
+    # Imported late, so that help is quick.
+    from embr_engine.decision.reranker_file import save_reranker
+    from embr_engine.evaluation.reranking import learn_reranker
+
+    output = checked_output(out, "train rerank", "re-ranker.json")
+    model = data.chosen_model(scribble_flags, cue_flags)
+    cases = data.cases(model, chosen_too=True)
+    _check_writable(out)
+    steering = model.default_steering()
+    with progress_bar("Making candidates") as advance:
+        learned = learn_reranker(model, cases, steering, worker_flags.resolve(model), advance)
+    with output:
+        save_reranker(out, learned.reranker)
+    finish([learned.summary, f"Wrote {out}"], learned.failures)
+
+
+def _check_writable(out: Path) -> None:
+    """So that a place that cannot be written shows now, and not after an hour."""
+    with naming_failures("write", out):
+        out.parent.mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=out.parent).close()
+
+
+def _print_notes(notes: Sequence[str]) -> None:
+    for note in notes[:_MAX_NOTES]:
+        console.print(f"  {note}")
+    if len(notes) > _MAX_NOTES:
+        console.print(f"  And {len(notes) - _MAX_NOTES:,} more.")

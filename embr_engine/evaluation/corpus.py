@@ -9,8 +9,8 @@ import numpy as np
 from embr_engine.base.cache import Arrays
 from embr_engine.evaluation.kernels import rank_by_risk, weighted_apk
 from embr_engine.imaging.mask_measures import mean_iou
+from embr_engine.tasks.cases import APK, CORPUS_IOU
 
-APK, CORPUS_IOU = "apk", "corpus-iou"
 _DEFAULT_DETECTIONS = 4  # an image
 _TIE_BREAK = 1e-9
 

@@ -1,22 +1,22 @@
 """An experiment, from its plan to the paper's tables. Every tuned figure is cross-validated."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Checkpoint, Progress, no_progress
 from embr_engine.base.wording import counted
-from embr_engine.base.workers import OnProgress, Workers, core_count
+from embr_engine.base.workers import Workers, core_count
 from embr_engine.decision.presets import Preset
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import VARIANTS, Variant
 from embr_engine.evaluation.corpus import Answers
-from embr_engine.evaluation.plan import MEASURE_TITLES, Plan
+from embr_engine.evaluation.plan import Plan
 from embr_engine.evaluation.study import GridSearch, searches_of
 from embr_engine.evaluation.trials import Trials, make_trials
-from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.cases import Case
 from embr_engine.training.resampling import MIN_PHOTOS, Resamples
 
@@ -56,21 +56,19 @@ def run_experiment(
     plan: Plan,
     cases: Sequence[Case],
     workers: Workers,
-    on_progress: OnProgress = lambda done, total: None,
+    progress: Progress = no_progress,
 ) -> "Experiment":
     _check_enough(cases, [])
     grids = [plan.grid] if plan.perturb_grid is None else [plan.grid, plan.perturb_grid]
     searches = [steering for grid in grids for steering in searches_of(grid)]
-    trials = make_trials(plan.method, cases, searches, workers, on_progress)
+    trials = make_trials(plan.model, cases, searches, workers, progress)
     _check_enough(trials.cases, trials.failures)
     threads = min(workers.jobs or core_count(), core_count())
-    return Experiment(plan, trials, threads, lambda: on_progress(len(cases), len(cases)))
+    return Experiment(plan, trials, threads, lambda: progress(len(cases), len(cases)))
 
 
 class Experiment:
-    def __init__(
-        self, plan: Plan, trials: Trials, threads: int, checkpoint: Callable[[], None]
-    ) -> None:
+    def __init__(self, plan: Plan, trials: Trials, threads: int, checkpoint: Checkpoint) -> None:
         self.plan, self.cases, self.failures = plan, trials.cases, trials.failures
         self.samples = Resamples(trials.cases, plan.folds)
         self.study = GridSearch(plan.grid, trials, self.samples, threads, checkpoint)
@@ -78,7 +76,7 @@ class Experiment:
             plan.perturb_grid, trials, self.samples, threads, checkpoint
         )
         self._plain = replace(plan.variant, robust=False)
-        self._instance, self._corpus = plan.instance_measure, plan.method.task.measures[-1]
+        self._instance, self._corpus = plan.instance_measure, plan.model.task.measures[-1]
 
     @cached_property
     def results(self) -> list[Result]:
@@ -106,10 +104,10 @@ class Experiment:
         assert chosen.steering is not None
         note = (
             f"{plan.variant.tuned} tuned on {counted(self.samples.photos, 'photo')}. "
-            f"Cross-validated {MEASURE_TITLES[plan.measure]}: {chosen.figure:.1f}, "
+            f"Cross-validated {plan.measure_title}: {chosen.figure:.1f}, "
             f"against {self.result(MAP).figure:.1f} for the MAP."
         )
-        task, cues = plan.method.task.name, kind_of(plan.method.cues)
+        task, cues = plan.model.task.name, plan.model.cue_kind
         return Preset(task=task, cues=cues, steering=chosen.steering, note=note)
 
     @cached_property
@@ -144,7 +142,7 @@ class Experiment:
         first = study.corpus.first_candidates()
         table = {MAP: {measure: 100 * study.figure(measure, first) for measure in measures}}
         for tuned_for in measures:
-            table[f"tuned for {MEASURE_TITLES[tuned_for]}"] = {
+            table[f"tuned for {self.plan.model.task.measure_titles[tuned_for]}"] = {
                 name: 100 * study.figure(name, study.held_out(self._plain, tuned_for, name))
                 for name in measures
             }

@@ -13,7 +13,6 @@ from matplotlib.transforms import Bbox
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST, Experiment
-from embr_engine.evaluation.plan import MEASURE_TITLES
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, and dashes for print.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -44,7 +43,7 @@ def _against_m(experiment: Experiment) -> Figure:
         marker = "o" if len(curve) == 1 else None
         axes.plot(plan.grid.counts, curve, label=method, marker=marker, **_STYLES[method])
     axes.xaxis.set_major_locator(MaxNLocator(integer=True, steps=[1, 2, 5, 10]))
-    axes.set(xlabel="candidates, M", ylabel=MEASURE_TITLES[plan.measure])
+    axes.set(xlabel="candidates, M", ylabel=plan.measure_title)
     axes.set_title(f"{len(experiment.cases):,} cases, cross-validated at each M")
     figure.legend(loc="outside lower center", ncols=5, frameon=False, fontsize="small")
     _tidy(axes)
@@ -64,7 +63,7 @@ def _sensitivity(experiment: Experiment) -> Figure:
         axes.set_xticks(ticks, ["∞" if math.isinf(values[n]) else f"{values[n]:g}" for n in ticks])
         axes.set_xlabel(symbol)
         _tidy(axes)
-    panels[0].set_ylabel(MEASURE_TITLES[plan.measure])
+    panels[0].set_ylabel(plan.measure_title)
     panels[-1].legend(frameon=False)
     figure.suptitle("One setting moved from its tuned value, on all the cases")
     return figure
@@ -77,7 +76,10 @@ def _table_one(experiment: Experiment) -> Figure:
     axes.set_title("Tuned for each measure, cross-validated on both")
     axes.table(
         [[name, *(f"{value:.2f}" for value in row.values())] for name, row in table.items()],
-        colLabels=["", *(MEASURE_TITLES[measure] for measure in table[MAP])],
+        colLabels=[
+            "",
+            *(experiment.plan.model.task.measure_titles[measure] for measure in table[MAP]),
+        ],
         colWidths=[2, 1, 1],
         cellLoc="center",
         edges="horizontal",

@@ -8,23 +8,16 @@ from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import DEFAULT_ALPHAS, Grid, Variant, spread
-from embr_engine.tasks.registry import Method, Task
+from embr_engine.tasks.cases import APK, CORPUS_IOU
+from embr_engine.tasks.task import Model, Task
 
 DEFAULT_FOLDS = 10
 MAX_SETTINGS = 2_000_000
-MEASURE_TITLES = {
-    "iou": "IoU",
-    "mean-iou": "mean IoU",
-    "corpus-iou": "corpus IoU",
-    "pck": "PCK",
-    "pcp": "PCP",
-    "apk": "APK",
-}
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Plan:
-    method: Method
+    model: Model
     grid: Grid
     measure: str
     variant: Variant = field(default_factory=Variant)
@@ -32,7 +25,7 @@ class Plan:
     perturb_grid: Grid | None = None  # to compare with Perturb-and-MAP
 
     def __post_init__(self) -> None:
-        check_choice("measure", self.measure, self.method.task.measures)
+        check_choice("measure", self.measure, self.model.task.measures)
         if (settings := math.prod(self.grid.shape)) > MAX_SETTINGS:
             raise EmbrError(
                 f"The grid has {settings:,} settings, past the limit of {MAX_SETTINGS:,}. "
@@ -41,8 +34,11 @@ class Plan:
 
     @property
     def instance_measure(self) -> str:
-        *instance_level, _ = self.method.task.measures
-        return self.measure if self.measure in instance_level else instance_level[0]
+        return self.model.task.measures[0] if self.measure in (APK, CORPUS_IOU) else self.measure
+
+    @property
+    def measure_title(self) -> str:
+        return self.model.task.measure_titles[self.measure]
 
 
 def default_grid(
@@ -68,10 +64,10 @@ def default_grid(
     )
 
 
-def perturb_grid(method: Method, grid: Grid) -> Grid:
+def perturb_grid(model: Model, grid: Grid) -> Grid:
     """The like grid for Perturb-and-MAP. Its candidates cost more, so it has fewer λ."""
-    task, base = method.task, grid.base
-    usual = task.default_steering("perturb", method.cues is not None)
+    task, base = model.task, grid.base
+    usual = model.default_steering("perturb")
     base = usual.changed(candidates=base.candidates, loss=base.loss, seed=base.seed)
     diversities = spread(task.diversity_ranges["perturb"], task.noise_levels, base.diversity)
     return default_grid(task, base, diversities, grid.temperatures, grid.alphas)

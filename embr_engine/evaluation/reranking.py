@@ -2,27 +2,26 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
 from embr_engine.base.cache import Arrays
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress, in_stage
 from embr_engine.base.wording import counted
-from embr_engine.base.workers import OnProgress, Workers
+from embr_engine.base.workers import Workers
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import shipped_reranker
 from embr_engine.decision.risk import weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.evaluation.accepted import MAX_CANDIDATES, MAX_CASES
-from embr_engine.evaluation.accepted_cases import accepted_cases
-from embr_engine.evaluation.plan import MEASURE_TITLES
+from embr_engine.evaluation.data_sets import accepted_cases
 from embr_engine.evaluation.trials import FEATURE, make_trials
-from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import Case, spaced
-from embr_engine.tasks.registry import TASKS, Method
+from embr_engine.tasks.task import Model
 from embr_engine.training.ranking_svm import Ranked, fit_ranking
 from embr_engine.training.resampling import MIN_PHOTOS
 
@@ -31,7 +30,7 @@ COST = 3.0
 
 
 class RankingSample(NamedTuple):
-    photo: int  # the lessons of one photo stay in one fold
+    photo: int  # the samples of one photo stay in one fold
     ranked: Ranked
     sequence: np.ndarray
     losses: np.ndarray
@@ -54,31 +53,29 @@ class LearnedReranker:
 
 def learn_from_choices(
     store: Store,
-    task: str,
-    model: Any,
-    cues: DeepCues | None,
+    model: Model,
     steering: Steering,
-    on_progress: OnProgress,
+    progress: Progress,
 ) -> LearnedReranker:
     """From a folder's chosen and accepted answers, in the calling thread."""
-    method = Method(TASKS[task], model, cues)
-    cases, _ = accepted_cases(store, method, lambda: on_progress(0, 0), chosen_too=True)
+    reading = in_stage(progress, "Reading labels")
+    cases, _ = accepted_cases(store, model, reading, chosen_too=True)
     steering = steering.changed(candidates=min(steering.candidates, MAX_CANDIDATES))
-    return learn_reranker(method, spaced(cases, MAX_CASES), steering, Workers(), on_progress)
+    return learn_reranker(model, spaced(cases, MAX_CASES), steering, Workers(), progress)
 
 
 def learn_reranker(
-    method: Method,
+    model: Model,
     cases: Sequence[Case],
     steering: Steering,
     workers: Workers,
-    on_progress: OnProgress,
+    progress: Progress,
 ) -> LearnedReranker:
     """It starts from the shipped one, so that a few cases move it only a little."""
-    task, cues, measure = method.task.name, kind_of(method.cues), method.task.measures[0]
+    task, cues, measure = model.task.name, model.cue_kind, model.task.measures[0]
     shipped = shipped_reranker(task, cues)
     steering = steering.changed(pick="rerank-embr", reranker=shipped)
-    trials = make_trials(method, cases, [steering], workers, on_progress)
+    trials = make_trials(model, cases, [steering], workers, progress)
     if (photos := len({case.photo for case in trials.cases})) < MIN_PHOTOS:
         raise EmbrError(
             f"A re-ranker needs at least {MIN_PHOTOS} photos to learn from, and there are "
@@ -99,7 +96,7 @@ def learn_reranker(
     )
     summary = (
         f"On {counted(photos, 'photo')}, each left out of its own training, re-ranked EMBR "
-        f"averages {after:.1f} in {MEASURE_TITLES[measure]} with the new re-ranker, and "
+        f"averages {after:.1f} in {model.task.measure_titles[measure]} with the new re-ranker, and "
         f"{before:.1f} with the shipped one. The first candidate alone reaches {first:.1f}."
     )
     weights = tuple(zip(names, fitted(samples, prior).tolist(), strict=True))
@@ -112,7 +109,7 @@ def learn_reranker(
 def samples_of(
     cases: Sequence[Case], lists: Sequence[Arrays], measure: str
 ) -> tuple[list[str], list[RankingSample]]:
-    """The names of the features, and a lesson for each case.
+    """The names of the features, and a sample for each case.
 
     A case on which the deep cues had no say lacks their features, and gets 0 for each.
     """
@@ -150,7 +147,7 @@ def score_spread(samples: Sequence[RankingSample], weights: np.ndarray) -> float
 def left_out_in_turn(
     samples: Sequence[RankingSample], prior: np.ndarray, cost: float = COST
 ) -> list[tuple[RankingSample, np.ndarray]]:
-    """Each lesson, with weights that were fitted without its photo."""
+    """Each sample, with weights that were fitted without its photo."""
     folds = {
         fold: fitted([each for each in samples if each.photo % FOLDS != fold], prior, cost)
         for fold in {sample.photo % FOLDS for sample in samples}

@@ -1,11 +1,11 @@
 """Grid search with cross-validation, over one generator's candidates."""
 
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
 
+from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.steering import Steering
 from embr_engine.decision.tuning import Grid, Place, Variant
@@ -27,7 +27,7 @@ class GridSearch:
         trials: Trials,
         samples: Resamples,
         threads: int = 1,
-        checkpoint: Callable[[], None] = lambda: None,
+        checkpoint: Checkpoint = no_progress,
     ) -> None:
         self.grid, self.samples = grid, samples
         self.corpus = Corpus([trials.lists[steering] for steering in searches_of(grid)])

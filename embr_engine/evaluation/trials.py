@@ -2,25 +2,23 @@
 
 import time
 from collections.abc import Callable, Sequence
-from contextlib import closing
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 import numpy as np
 
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, recall, remember
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Compute, OnProgress, Workers, naming
-from embr_engine.decision.candidates import CandidateSearch
+from embr_engine.base.progress import Checkpoint, Progress, no_progress
+from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.answers import search_all
 from embr_engine.tasks.cases import Case, Labels
-from embr_engine.tasks.registry import Method
+from embr_engine.tasks.task import Model
 
 MAX_GIGABYTES = 4  # of loss matrices, which are all held in memory
 
@@ -41,11 +39,11 @@ class Trials:
 
 
 def make_trials(
-    method: Method,
+    model: Model,
     cases: Sequence[Case],
     steerings: Sequence[Steering],
     workers: Workers,
-    on_progress: OnProgress = lambda done, total: None,
+    progress: Progress = no_progress,
 ) -> Trials:
     """Only what is not in the cache is made, so an interrupted run goes on where it stopped."""
     gigabytes = len(cases) * sum(8 * each.candidates**2 for each in steerings) / 1e9
@@ -54,38 +52,30 @@ def make_trials(
             f"The losses of {len(cases):,} cases would take {gigabytes:,.1f} GB, past the limit of "
             f"{MAX_GIGABYTES} GB. Use fewer cases, candidates or values of lambda."
         )
-    outcomes: dict[int, list[Arrays] | EmbrError] = {}
+    finished = 0
 
-    def checkpoint() -> None:
-        on_progress(len(outcomes), len(cases))
+    def report(done: int = 0, total: int = 0, stage: str = "") -> None:
+        nonlocal finished
+        finished = max(finished, done)
+        progress(finished, len(cases))
         time.sleep(0)  # a graph cut holds the GIL, which a window's thread may be waiting for
 
-    search = partial(_search, method.model, method.cues, checkpoint if workers.stay_here else None)
-    errand = partial(_recall_or_make, method.fingerprint(), search, steerings)
-    checkpoint()
-    with closing(workers.attempt([partial(errand, case) for case in cases])) as attempts:
-        for index, outcome in attempts:
-            outcomes[index] = outcome
-            checkpoint()
-    kept, failures = {}, []
-    for index, outcome in sorted(outcomes.items()):
-        if isinstance(outcome, EmbrError):
-            failures.append(str(outcome))
-        else:
-            kept[cases[index]] = outcome
+    search = partial(_search, model, report if workers.stay_here else no_progress)
+    make = partial(_recall_or_make, model.fingerprint(), search, steerings)
+    kept, failures = workers.collect([partial(make, case) for case in cases], report)
     lists = {each: [found[n] for found in kept.values()] for n, each in enumerate(steerings)}
-    return Trials(list(kept), lists, failures)
+    return Trials([cases[index] for index in kept], lists, failures)
 
 
 def _recall_or_make(
-    method_key: str,
+    model_key: str,
     search: Callable[..., list[Arrays]],
     steerings: Sequence[Steering],
     case: Case,
     compute: Compute,
 ) -> list[Arrays]:
     labels = case.read_labels()
-    case_key = method_key, fingerprints.of_file(case.photo), fingerprints.of_value(labels)
+    case_key = model_key, fingerprints.of_file(case.photo), fingerprints.of_value(labels)
     keys = [cache_key("trial", *case_key, *_what_matters(s)) for s in steerings]
     wanted = dict(zip(keys, steerings, strict=True))
     found = {key: arrays for key in wanted if (arrays := recall(key)) is not None}
@@ -104,22 +94,16 @@ def _what_matters(steering: Steering) -> tuple:
 
 
 def _search(
-    model: Any,
-    cues: DeepCues | None,
-    checkpoint: Callable[[], None] | None,
+    model: Model,
+    checkpoint: Checkpoint,
     image: np.ndarray,
     labels: Labels,
     steerings: Sequence[Steering],
 ) -> list[Arrays]:
-    problem, judge = labels.set_up(image, model, cues)
+    problem, judge = labels.set_up(image, model)
     lists: list[Arrays] = []
     for steering in steerings:
-        search = CandidateSearch(problem, steering)
-        while len(search) < steering.candidates:
-            if checkpoint:
-                checkpoint()
-            search.advance()
-        found = search.snapshot()
+        found = search_all(problem, steering, checkpoint)
         arrays = {"sequence": found.sequence, "scores": found.scores, "losses": found.losses}
         arrays |= judge(found.labellings)
         if steering.pick not in PLAIN_PICKS:

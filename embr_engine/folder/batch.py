@@ -1,8 +1,8 @@
-"""What ``segment``, ``pose`` and ``paste`` do alike: each photo's errand, then the report."""
+"""Solving every photo of a folder for a task's command, with a report. A run can be resumed."""
 
 import json
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -11,67 +11,110 @@ from pathlib import Path
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import UnwritableError
+from embr_engine.base.files import (
+    UnwritableError,
+    naming_failures,
+    refuse_to_overwrite,
+    write_atomically,
+)
 from embr_engine.base.outputs import OutputConflictError, Outputs, read_record
+from embr_engine.base.progress import Progress, no_progress
 from embr_engine.base.wording import counted, first_few
-from embr_engine.base.workers import Compute, Workers
-from embr_engine.cli.console import console, exit_on_failures, progress_bar
-from embr_engine.cli.methods import describe
+from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
-from embr_engine.folder.report import REPORT_NAME, Entry, Journal, fingerprint_of, write_report
+from embr_engine.folder.report import Journal, fingerprint_of, write_report
 from embr_engine.formats.target import folded
-from embr_engine.networks.cues import kind_of
-from embr_engine.tasks.registry import Method
+from embr_engine.imaging.image import load_image
+from embr_engine.tasks.photo_job import REPORT_NAME, Entry, PhotoJob
+from embr_engine.tasks.task import Model
 
 Done = tuple[str, Entry]  # with its fingerprint
 
 
 @dataclass(frozen=True)
-class Item:
+class BatchItem:
     inputs: tuple[Path, ...]  # the photo first
     output: Path | None
-    errand: Callable[[Compute], Entry]  # writes the output
 
 
-@dataclass(frozen=True, eq=False, kw_only=True)
-class PhotoBatch:
-    method: Method
-    model_file: Path | None = None
-    steering: Steering
-    options: Entry = field(default_factory=dict)  # the command's own flags that change its results
-    workers: Workers
+@dataclass(frozen=True)
+class Batch:
+    job: PhotoJob
     out: Path
-    action: str  # such as "Segmenting"
-    product: str  # such as "mask"
-    # Writes the ``summaries``, from the entries of this run and of earlier ones into the folder.
-    sum_up: Callable[[list[Entry]], None] = lambda entries: None
-    summaries: Sequence[Path] = ()
+    items: list[BatchItem]
+    failures: list[str]  # of the photos that are left out
 
-    def run(self, items: Sequence[Item], failures: Sequence[str] = ()) -> None:
-        """A photo that fails is listed at the end, and the rest go on."""
-        results = [item.output for item in items if item.output]
-        planned = [*results, *self.summaries, self.out / REPORT_NAME]
-        with Outputs(self.out, self.method.task.name, planned):
-            self._run(items, failures)
+    @property
+    def files(self) -> list[Path]:
+        """Those that it writes, whatever the model."""
+        names = filter(None, (self.job.summary_name, REPORT_NAME))
+        results = (item.output for item in self.items if item.output)
+        return [*results, *(self.out / name for name in names)]
 
-    def _run(self, items: Sequence[Item], failures: Sequence[str]) -> None:
-        journal = Journal(self.out)
+
+@dataclass
+class BatchResult:
+    lines: list[str] = field(default_factory=list)  # for the user
+    failures: list[str] = field(default_factory=list)
+
+
+def plan_batch(
+    job: PhotoJob, images: Path, out: Path, settings_files: Iterable[Path] = ()
+) -> Batch:
+    """Quick, so that a run that would overwrite its own inputs is refused before any download."""
+    inputs = job.list_inputs(images)
+    items = [
+        BatchItem(files, out / f"{files[0].stem}{job.suffix}" if job.suffix else None)
+        for files in inputs.groups
+    ]
+    batch = Batch(job, out, items, inputs.failures)
+    refuse_to_overwrite([*inputs.files, *settings_files], batch.files)
+    return batch
+
+
+def solve_batch(
+    batch: Batch,
+    model: Model,
+    steering: Steering,
+    workers: Workers,
+    progress: Progress = no_progress,
+) -> BatchResult:
+    """A photo that fails is listed, and the rest go on. Results that still hold are kept."""
+    extra_files = batch.job.extra_files(model, batch.out)
+    with Outputs(batch.out, model.task.name, [*batch.files, *extra_files]) as outputs:
+        return _BatchRun(batch, model, steering, extra_files, outputs).run(workers, progress)
+
+
+class _BatchRun:
+    def __init__(
+        self,
+        batch: Batch,
+        model: Model,
+        steering: Steering,
+        extra_files: dict[Path, bytes],
+        outputs: Outputs,
+    ) -> None:
+        self.job, self.out, self.items = batch.job, batch.out, batch.items
+        self.model, self.steering = model, steering
+        self._extra_files, self._outputs = extra_files, outputs
+        self._result = BatchResult(failures=list(batch.failures))
+
+    def run(self, workers: Workers, progress: Progress) -> BatchResult:
+        items, result, journal = self.items, self._result, Journal(self.out)
         earlier = self._earlier_results(journal)
-        self._refuse_namesakes(items, earlier)
-        done = self._still_valid(items, earlier)
+        self._refuse_namesakes(earlier)
+        done = self._still_valid(earlier)
         if done:
-            console.print(f"Keeping {counted(len(done), self.product)} from an earlier run.")
+            result.lines.append(
+                f"Keeping {counted(len(done), self.job.product)} from an earlier run."
+            )
         waiting = [number for number in range(len(items)) if number not in done]
-        errands = [partial(self._make, items[number]) for number in waiting]
         failed: dict[int, str] = {}
         try:
-            with (
-                progress_bar(self.action) as advance,
-                closing(self.workers.attempt(errands)) as attempts,
-            ):
-                advance(len(done), len(items))
-                for index, outcome in attempts:
+            with closing(workers.attempt([partial(self._make, items[n]) for n in waiting])) as ends:
+                progress(len(done), len(items), self.job.action)
+                for index, outcome in ends:
                     if isinstance(outcome, UnwritableError):
                         raise outcome
                     if isinstance(outcome, EmbrError):
@@ -79,29 +122,29 @@ class PhotoBatch:
                     else:
                         done[waiting[index]] = outcome
                         journal.add(*outcome)
-                    advance(len(done) + len(failed), len(items))
+                    progress(len(done) + len(failed), len(items), self.job.action)
         finally:
             # After Ctrl+C too, the report describes what was written.
-            failures = [*failures, *(failed[number] for number in sorted(failed))]
+            result.failures += [failed[number] for number in sorted(failed)]
             if done:
-                self._report(list(done.values()), earlier, failures)
+                self._report(list(done.values()), earlier)
                 journal.remove()
-        exit_on_failures(failures)
+        return result
 
     def _earlier_results(self, journal: Journal) -> dict[str, Done]:
         """By the photo's name. A result whose file has been deleted is forgotten."""
         return {
             name: (fingerprint, entry)
             for name, (fingerprint, entry) in journal.earlier().items()
-            if entry.get("task") == self.method.task.name
+            if entry.get("task") == self.model.task.name
             and ("mask" not in entry or os.path.lexists(self.out / str(entry["mask"])))
         }
 
-    def _refuse_namesakes(self, items: Sequence[Item], earlier: dict[str, Done]) -> None:
+    def _refuse_namesakes(self, earlier: dict[str, Done]) -> None:
         """A photo that was either edited or moved is still the same photo."""
         entries = {_place_of(entry): entry for _, entry in earlier.values()}
         namesakes = []
-        for item in items:
+        for item in self.items:
             photo = item.inputs[0]
             entry = entries.get(folded(item.output.name) if item.output else photo.name)
             if entry and entry.get("source") != _source_of(photo):
@@ -110,13 +153,13 @@ class PhotoBatch:
                         namesakes.append(str(photo))
         if namesakes:
             raise OutputConflictError(
-                f"{self.out / REPORT_NAME} has the {self.product} of another photo of the same "
+                f"{self.out / REPORT_NAME} has the {self.job.product} of another photo of the same "
                 f"name as {first_few(namesakes)}, and it would be lost. Use another -o."
             )
 
-    def _still_valid(self, items: Sequence[Item], earlier: dict[str, Done]) -> dict[int, Done]:
+    def _still_valid(self, earlier: dict[str, Done]) -> dict[int, Done]:
         valid = {}
-        for number, item in enumerate(items):
+        for number, item in enumerate(self.items):
             if found := earlier.get(item.inputs[0].name):
                 fingerprint, entry = found
                 with suppress(EmbrError):  # a file has gone
@@ -124,35 +167,41 @@ class PhotoBatch:
                         valid[number] = fingerprint, entry | self._provenance(item)
         return valid
 
-    def _make(self, item: Item, compute: Compute) -> Done:
+    def _make(self, item: BatchItem, compute: Compute) -> Done:
         photo = item.inputs[0]
         # First, in case an input changes during the work.
         recipe, digest = self._recipe(item), fingerprints.of_file(photo)
-        entry = {"file": photo.name, **item.errand(compute), "sha256": digest}
+        given = self.job.read(*item.inputs)
+        solve = partial(self.job.solve, self.model, self.steering, load_image(photo), given)
+        with naming(photo):
+            result, found = compute(solve)
+        named = {"mask": item.output.name} if item.output else {}
+        entry = {"file": photo.name, **named, **found, "sha256": digest}
         if item.output:
+            self.job.save(item.output, result)
             entry["mask_sha256"] = fingerprints.of_file(item.output)
         return fingerprint_of(recipe, entry, item.output), entry | self._provenance(item)
 
-    def _provenance(self, item: Item) -> Entry:
+    def _provenance(self, item: BatchItem) -> Entry:
         source = _source_of(item.inputs[0])
-        return {"source": source, "task": self.method.task.name, "settings": self._settings}
+        return {"source": source, "task": self.model.task.name, "settings": self._settings}
 
-    def _recipe(self, item: Item) -> str:
+    def _recipe(self, item: BatchItem) -> str:
         inputs = [(path.name, fingerprints.of_file(path)) for path in item.inputs]
-        return cache_key(self._method_key, self.steering, self.options, inputs)
+        return cache_key(self._model_key, self.steering, self.job.options, inputs)
 
     @cached_property
-    def _method_key(self) -> str:
-        return self.method.fingerprint()
+    def _model_key(self) -> str:
+        return self.model.fingerprint()
 
     @cached_property
     def _settings(self) -> Entry:
         """As they are when read back, so that an earlier run's can be compared with them."""
-        settings = describe(self.method, self.model_file) | steering_flags(self.steering)
-        return json.loads(json.dumps(settings | self.options))
+        settings = self.model.describe() | steering_flags(self.steering)
+        return json.loads(json.dumps(settings | self.job.options))
 
-    def _report(self, done: list[Done], earlier: dict[str, Done], failures: Sequence[str]) -> None:
-        record = read_record(self.out)
+    def _report(self, done: list[Done], earlier: dict[str, Done]) -> None:
+        record, lines = read_record(self.out), self._result.lines
 
         def is_current(entry: Entry) -> bool:
             """A run that was stopped may have replaced the file without leaving an entry."""
@@ -165,19 +214,22 @@ class PhotoBatch:
         latest = {_place_of(result[1]): result for result in (*kept, *done)}
         results = sorted(latest.values(), key=lambda result: result[1]["file"])
         entries = [self._as_reported(entry) for _, entry in results]
-        self.sum_up(entries)
+        lines += self.job.sum_up(self.out, entries)
+        for path, content in self._extra_files.items():
+            with naming_failures("write", path):
+                write_atomically(path, content)
         write_report(
             self.out,
-            self.method.task.name,
+            self.model.task.name,
             self._settings,
             images=entries,
-            failures=failures,
+            failures=self._result.failures,
             fingerprints=[fingerprint for fingerprint, _ in results],
         )
-        made = counted(len(done), self.product)
-        console.print(f"Wrote {made} to {self.out}, with {kind_of(self.method.cues)} cues.")
+        made = counted(len(done), self.job.product)
+        lines.append(f"Wrote {made} to {self.out}, with {self.model.cue_kind} cues.")
         if others := len(results) - len(done):
-            console.print(f"It also keeps {counted(others, self.product)} of earlier runs.")
+            lines.append(f"It also keeps {counted(others, self.job.product)} of earlier runs.")
 
     def _as_reported(self, entry: Entry) -> Entry:
         """Only an entry that other settings made has its own."""

@@ -2,7 +2,6 @@
 
 import os
 from collections import Counter
-from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import reduce
@@ -11,6 +10,7 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import UnwritableError
 from embr_engine.base.outputs import Outputs, read_record
+from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.wording import first_few
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, bare_boxes, confidence
 from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_pose
@@ -18,7 +18,7 @@ from embr_engine.formats.exchange import Instance, Labelled, Report, survey_phot
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import BODY, Skeleton
-from embr_engine.networks.cues import kind_of
+from embr_engine.networks.cues import kind_of, require_extra
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.exported import EXPORT_JOB, exported_without_digests
@@ -27,7 +27,7 @@ from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_engine.tasks.masks.task import complete, exact_mask, needs_solver
+from embr_engine.tasks.masks.task import MASKS, complete, exact_mask, needs_solver
 
 MASK_WRITERS: dict[str, Writer] = {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo}
 POSE_WRITERS: dict[str, Writer] = {"coco-keypoints": coco_keypoints, "yolo-pose": yolo_pose}
@@ -37,17 +37,12 @@ _ONE_FILE_WRITERS = coco, coco_keypoints
 _EMPTY_NOTE = "Objects left out because they cover no pixel"
 
 
-class _Cancelled(Exception):
-    """Leaves the writer by its error path, so that no partial file replaces a whole one."""
-
-
 def export_annotations(
     store: Store,
     format_name: str,
     out: Path | str,
     accepted_only: bool = False,
-    progress: Callable[[int, int], None] = lambda done, total: None,
-    cancelled: Callable[[], bool] = lambda: False,
+    progress: Progress = no_progress,
     *,
     include_unreviewed: bool = False,
 ) -> Report:
@@ -60,7 +55,7 @@ def export_annotations(
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
     report = Report("Exported", writer.NAME)
-    keys = survey_photos(store, report, progress, cancelled)
+    keys = survey_photos(store, report, progress, lambda: False)
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,
         include_unreviewed=include_unreviewed,
@@ -77,8 +72,8 @@ def export_annotations(
     job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo_pose else format_name}"
     with Outputs(target.out, job, planned, advice="export to another folder") as outputs:
         try:
-            _write(store, writer, target, choice, progress, cancelled)
-        except (_Cancelled, UnwritableError) as error:
+            _write(store, writer, target, choice, progress)
+        except (Cancelled, UnwritableError) as error:
             if writer in _ONE_FILE_WRITERS:
                 report = Report("Exported", writer.NAME, problems=report.problems)
             if isinstance(error, UnwritableError):
@@ -214,15 +209,12 @@ def _write(
     writer: Writer,
     target: Target,
     choice: ExportChoice,
-    progress: Callable[[int, int], None],
-    cancelled: Callable[[], bool],
+    progress: Progress,
 ) -> None:
     report = target.report
     with writer.open_writer(target) as write:
         for done, key in enumerate(target.stems):
             progress(done, len(target.stems))
-            if cancelled():
-                raise _Cancelled
             with report.attempt():
                 document = store.open(key).document
                 if choice.held_back(document):
@@ -243,7 +235,8 @@ def _write(
                 report.poses += len(photo.poses)
                 notes["Flagged photos included"] += document.status == "flagged"
                 report.notes.update(notes)
-    progress(len(target.stems), len(target.stems))
+    with suppress(Cancelled):  # too late
+        progress(len(target.stems), len(target.stems))
 
 
 def _remove_stale(outputs: Outputs, job: str, photos: set[Path], report: Report) -> None:
@@ -326,7 +319,9 @@ def _with_masks(
         cues = mask_settings(store).cues
         image = load_image(store.photo_path(key))
         try:
-            document = complete(document, image, cues)
+            if cues:
+                require_extra()
+            document = complete(document, image, MASKS.default_model.with_cues(cues))
         except EmbrError as error:
             raise EmbrError(
                 f"{key} needs {kind_of(cues)} cues for the masks of its boxes. {error}"

@@ -1,13 +1,15 @@
 """Bringing another tool's annotations into a folder."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Literal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
+from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.wording import counted
 from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, survey_photos, writing
@@ -26,8 +28,7 @@ def import_annotations(
     store: Store,
     source: Path | str,
     existing: Existing = "skip",
-    progress: Callable[[int, int], None] = lambda done, total: None,
-    cancelled: Callable[[], bool] = lambda: False,
+    progress: Progress = no_progress,
 ) -> Report:
     """Import a file, or a folder of files, in whichever format it is, as drafts.
 
@@ -38,24 +39,25 @@ def import_annotations(
     report = Report("Imported")
     if store.folder.is_dir() and not store.is_writable:
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
-    keys = survey_photos(store, report, progress, cancelled)
+    keys = survey_photos(store, report, progress, lambda: False)
     reader, files = detect(Path(source), PhotoIndex(store.folder, keys), report)
     report.format_name = reader.NAME
     with blaming(source):
         entries = reader.read(files)
     merger = _Merger(store, existing, files.classes, report)
     for done, entry in enumerate(entries):
-        progress(done, len(entries))
-        if cancelled():
-            report.cancelled = True
-            return report
         try:
+            progress(done, len(entries))
             with report.attempt(), blaming(source):
                 merger.merge(entry())
+        except Cancelled:
+            report.cancelled = True
+            return report
         except UnwritableError as error:
             report.stop(error)
             return report
-    progress(len(entries), len(entries))
+    with suppress(Cancelled):  # too late
+        progress(len(entries), len(entries))
     return report
 
 

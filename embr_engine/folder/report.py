@@ -1,7 +1,5 @@
 """``report.json``: what a command found, the settings that made it, and which results still hold.
 
-Which results in a folder still hold, so that a batch need not make them again.
-
 A result's fingerprint covers all that made it, its entry and its file. Fingerprints stand in the
 report, and until that is written in a journal, which a killed command leaves behind.
 """
@@ -16,13 +14,8 @@ from embr_engine.base import fingerprints
 from embr_engine.base.cache import cache_key
 from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.base.version import VERSION
-from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.problem import Problem
-from embr_engine.decision.rating import rate
-from embr_engine.decision.risk import Decision
-from embr_engine.decision.steering import Steering
+from embr_engine.tasks.photo_job import REPORT_NAME, Entry
 
-REPORT_NAME = "report.json"
 FORMAT_VERSION = 1
 
 JOURNAL_NAME = ".embr-journal"
@@ -31,24 +24,6 @@ JOURNAL_NAME = ".embr-journal"
 _UNREADABLE = OSError, ValueError, LookupError, TypeError, RecursionError
 # They say where an entry came from, and are no part of the result.
 _PROVENANCE = "task", "settings", "source"
-
-
-Entry = dict[str, Any]
-
-
-def decided(
-    problem: Problem, steering: Steering, candidates: Candidates, decision: Decision
-) -> Entry:
-    """What every task's entries have."""
-    return {
-        "pick": decision.pick,
-        "risk": decision.risk,
-        "expected_accuracy": rate(problem, steering, candidates, decision).accuracy,
-        "scores": candidates.scores.tolist(),
-        "weights": decision.weights.tolist(),
-        "risks": decision.risks.tolist(),
-        **candidates.search_report(),
-    }
 
 
 def write_report(out: Path, task: str, settings: dict[str, Any], **findings: Any) -> None:

@@ -3,9 +3,11 @@
 import os
 from dataclasses import dataclass, replace
 from importlib.util import find_spec
+from typing import Literal
 
 from embr_engine.base.errors import EmbrError, check_choice
 
+CueKind = Literal["classic", "deep"]
 CUE_KINDS = ("classic", "deep")
 INSTALL_ADVICE = (
     'Deep cues need the optional extra embr[deep]. In a clone of EMBR, run: pip install ".[deep]"'
@@ -29,7 +31,7 @@ def require_extra() -> None:
         raise EmbrError(INSTALL_ADVICE)
 
 
-def kind_of(cues: DeepCues | None) -> str:
+def kind_of(cues: DeepCues | None) -> CueKind:
     return "classic" if cues is None else "deep"
 
 

@@ -1,7 +1,6 @@
 """From a stored object to its stored answer, and what is stored besides the answer itself."""
 
 from collections.abc import Iterable
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,7 @@ from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
-from embr_engine.tasks.task import Model, NoAnswerError
+from embr_engine.tasks.task import Model, NoAnswerError, PhotoProblems
 
 AnswerFields = dict[str, float | bool | None]
 
@@ -72,22 +71,6 @@ def search_all(problem: Problem, steering: Steering, checkpoint: Checkpoint) -> 
     return search.snapshot()
 
 
-class PhotoProblems:
-    """Makes the problems of one photo's objects, which share what they can."""
-
-    def __init__(self, model: Model, image: np.ndarray) -> None:
-        self._model, self._task = model, model.task
-        self._prepared = cache(partial(self._task.prepare, image, model.stand_in))
-        self._encoded = cache(lambda focus: self._task.encode(image, model, focus, self._prepared))
-
-    def of(self, document: Document, object_id: int) -> Any:
-        task = self._task
-        if not self._model.is_deep:
-            return task.make_problem(self._prepared(), document, object_id)
-        encoded = self._encoded(task.focus(document, object_id))
-        return task.zoom(task.make_problem(encoded, document, object_id))
-
-
 def solve_objects(
     model: Model,
     image: np.ndarray,
@@ -113,3 +96,18 @@ def solve_objects(
         answer |= {"state": state, "cues": model.cue_kind}
         document = document.with_object(document.find(object_id).model_copy(update=answer))
     return document
+
+
+def decided(
+    problem: Problem, steering: Steering, candidates: Candidates, decision: Decision
+) -> dict[str, Any]:
+    """What a report says of every task's answer."""
+    return {
+        "pick": decision.pick,
+        "risk": decision.risk,
+        "expected_accuracy": rate(problem, steering, candidates, decision).accuracy,
+        "scores": candidates.scores.tolist(),
+        "weights": decision.weights.tolist(),
+        "risks": decision.risks.tolist(),
+        **candidates.search_report(),
+    }

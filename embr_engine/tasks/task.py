@@ -3,10 +3,11 @@
 A task's module must be quick to import, so its methods import SciPy, numba and torch late.
 """
 
+import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -16,14 +17,17 @@ from embr_engine.base import fingerprints
 from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
-from embr_engine.base.progress import Checkpoint
+from embr_engine.base.progress import Checkpoint, Progress
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Defaults, Steering
-from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.networks.cues import CueKind, DeepCues, kind_of
 from embr_engine.project.classes import DEFAULT_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
+from embr_engine.tasks.cases import Case, DataSource, FoundCases, Judge, Labels, reviewed_documents
+
+_DEEP_PROCESS_BYTES = 3e9  # with both networks loaded
 
 
 class NoAnswerError(EmbrError):
@@ -63,7 +67,7 @@ class Model(ABC):
         return self.cues is not None
 
     @property
-    def cue_kind(self) -> str:
+    def cue_kind(self) -> CueKind:
         """As documents, presets and re-rankers store it."""
         return kind_of(self.cues)
 
@@ -102,6 +106,18 @@ class Model(ABC):
         """For a report's settings."""
         return {"cues": self.cue_kind, "networks": self.networks, "model": self.source or None}
 
+    def room(self) -> int:
+        """How many processes can run it at once, for want of memory."""
+        if not self.networks:
+            return sys.maxsize
+        import psutil
+
+        from embr_engine.networks.loading import device
+
+        if device().type != "cpu":  # each process would hold its own copy of the networks there
+            return 1
+        return int(psutil.virtual_memory().available // _DEEP_PROCESS_BYTES)
+
     def fingerprint(self) -> str:
         """Changes with the parameters, the networks' weights and the engine itself."""
         weights = []
@@ -139,6 +155,12 @@ class Task(ABC):
     losses: tuple[str, ...]
     measure_titles: Mapping[str, str]  # by name, the usual measure first
     noise_levels: int = 5  # how many λ an evaluation tries for Perturb-and-MAP
+
+    case_phrase = ""  # completes "It takes at least 5 accepted photos…"
+    data_set_layout = ""  # completes "Nor is it a data set …"
+    data_set_flags: tuple[
+        str, ...
+    ] = ()  # the fields of DataSource, besides the split, that it uses
 
     zooms = False
     is_quick = False  # all candidates take less time to find than the first would to show
@@ -188,8 +210,8 @@ class Task(ABC):
         """What an object's answer depends on, to be compared. None if there is nothing to solve."""
 
     def follows_pick(self, item: Any) -> bool:
-        """Whether a new pick replaces this object's answer, though the object was not edited."""
-        return bool(item.state == "picked")
+        """False if something other than the sliders, such as a track, decides its answer."""
+        return True
 
     def prepare(self, image: np.ndarray, model: Any) -> Any:
         """All that depends on the photo alone, for the model's stand-in."""
@@ -222,3 +244,64 @@ class Task(ABC):
         self, problem: Any, labelling: Labelling, checkpoint: Checkpoint
     ) -> Mapping[str, Any]:
         """The fields of the object that store this labelling. May raise NoAnswerError."""
+
+    def read_data_set(self, source: DataSource, model: Any) -> FoundCases | None:
+        """None if the source is no public data set of this task's."""
+        return None
+
+    def accepted_cases(
+        self, store: Store, model: Any, statuses: tuple[str, ...], progress: Progress
+    ) -> FoundCases:
+        """A case for each answer that a person vouched for, on photos of these statuses."""
+        cases: list[Case] = []
+        problems: list[str] = []
+        for key, document in reviewed_documents(store, statuses, problems, progress):
+            for item in document.objects:
+                is_answered = item.kind == self.kind and item.state != "pending"
+                if is_answered and (read := self.labels_of(document, item)):
+                    cases.append(Case(f"{key} #{item.id}", store.photo_path(key), read))
+        return cases, problems
+
+    def labels_of(self, document: Document, item: Any) -> Callable[[], Labels] | None:
+        """An accepted object as the truth of a case, or None if it makes a poor one.
+
+        Tell the model only what it knew before any correction: given all the strokes or pins, the
+        settings that made the answer would always look best.
+        """
+        return partial(StoredLabels, document, item.id)
+
+    def labelling_of(self, problem: Any, item: Any) -> Labelling:
+        """The reverse of ``finish``, which the default ``labels_of`` needs."""
+        raise EmbrError(f"The task {self.name} cannot be tuned on accepted work.")
+
+
+class PhotoProblems:
+    """Makes the problems of one photo's objects, which share what they can."""
+
+    def __init__(self, model: Model, image: np.ndarray) -> None:
+        self._model, self._task = model, model.task
+        self._prepared = cache(partial(self._task.prepare, image, model.stand_in))
+        self._encoded = cache(lambda focus: self._task.encode(image, model, focus, self._prepared))
+
+    def of(self, document: Document, object_id: int) -> Any:
+        task = self._task
+        if not self._model.is_deep:
+            return task.make_problem(self._prepared(), document, object_id)
+        encoded = self._encoded(task.focus(document, object_id))
+        return task.zoom(task.make_problem(encoded, document, object_id))
+
+
+@dataclass(frozen=True, eq=False)
+class StoredLabels:
+    """Judges by the task's first loss against the stored answer."""
+
+    document: Document
+    object_id: int
+
+    def set_up(self, image: np.ndarray, model: Model) -> tuple[Problem, Judge]:
+        task, problem = model.task, PhotoProblems(model, image).of(self.document, self.object_id)
+        truth = task.labelling_of(problem, self.document.find(self.object_id))
+        loss = problem.losses[task.losses[0]]
+        return problem, lambda found: {
+            task.measures[0]: 1 - loss(np.stack([*found, truth]))[:-1, -1]
+        }

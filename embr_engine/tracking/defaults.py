@@ -4,7 +4,6 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.tasks.poses.defaults import default_steering
-from embr_engine.tasks.poses.task import PoseTask
 
 DEFAULT_SMOOTHNESS = 2.0
 SMOOTHNESS_RANGE = (0.1, 20.0)  # from where it begins to matter to where more changes little
@@ -32,11 +31,3 @@ def check_length(frames: int, candidates: int) -> None:
 
 def frame_steering(generator: str | None = None, deep: bool = False) -> Steering:
     return default_steering(generator or "divmbest", deep)
-
-
-class _TrackedPose(PoseTask):
-    def default_steering(self, generator: str | None = None, deep: bool = False) -> Steering:
-        return frame_steering(generator, deep)
-
-
-TRACKED_POSE = _TrackedPose()

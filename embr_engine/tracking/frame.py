@@ -1,11 +1,11 @@
 """One frame's candidate poses: the states of one link of the chain."""
 
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.candidates import Candidates, CandidateSearch
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
@@ -47,7 +47,7 @@ def search_frame(
     model: PoseModel,
     steering: Steering,
     box: Box | None = None,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = no_progress,
 ) -> FrameSearch:
     """A pose costs its risk, or under a pick that heeds no risk, its loss against the pick."""
     from embr_engine.tasks.poses.problem import build_pose_problem

@@ -1,20 +1,24 @@
 """Folds and bootstrap samples of cases."""
 
 from collections.abc import Sequence
+from pathlib import Path
+from typing import Protocol
 
 import numpy as np
 
-from embr_engine.tasks.cases import Case
-
 RESAMPLES = 2000
-
 MIN_PHOTOS = 5
+
+
+class OnPhoto(Protocol):
+    @property
+    def photo(self) -> Path: ...
 
 
 class Resamples:
     """Weights of N cases, a column for each sample. The cases of one photo always go together."""
 
-    def __init__(self, cases: Sequence[Case], folds: int) -> None:
+    def __init__(self, cases: Sequence[OnPhoto], folds: int) -> None:
         numbers = {photo: n for n, photo in enumerate(dict.fromkeys(case.photo for case in cases))}
         self._photo_of = np.array([numbers[case.photo] for case in cases])
         self.photos, self.folds = len(numbers), min(folds, len(numbers))

@@ -1,23 +1,24 @@
-"""How right masks are, given the truth."""
+"""How right masks are, given the truth, and the layout of scribble data sets."""
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Self
+from functools import partial
+from pathlib import Path
+from typing import Self
 
 import numpy as np
 from PIL import Image
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.problem import Problem
+from embr_engine.formats.masks import load_mask, load_strokes, read_samples, values_in
+from embr_engine.formats.pairing import pair_by_stem
 from embr_engine.imaging.hints import UNMARKED, Hints, impose_marks
 from embr_engine.imaging.mask_measures import check_truth_size
-from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.cases import Judge
-from embr_engine.tasks.masks.model import ScribbleModel
+from embr_engine.tasks.cases import Case, DataSource, FoundCases, Judge
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
-
-if TYPE_CHECKING:
-    from embr_engine.tasks.masks.problem import MaskProblem
+from embr_engine.tasks.task import Model
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,9 +28,7 @@ class MaskTruth:
     areas: np.ndarray  # (N + 2) × 2: true background and object in each variable, then marked ones
 
     @classmethod
-    def of(
-        cls, problem: "MaskProblem", mask: np.ndarray, ignored: np.ndarray | None = None
-    ) -> Self:
+    def of(cls, problem: MaskProblem, mask: np.ndarray, ignored: np.ndarray | None = None) -> Self:
         """``mask`` and ``ignored`` are H×W bool, at the photo's size."""
         check_truth_size(mask, problem.photo.shape)
         counted = np.ones_like(mask) if ignored is None else ~ignored
@@ -65,13 +64,47 @@ class MaskLabels:
     mask: np.ndarray
     ignored: np.ndarray | None = None
 
-    def set_up(
-        self, image: np.ndarray, model: ScribbleModel, cues: DeepCues | None
-    ) -> tuple[Problem, Judge]:
-        problem = build_problem(prepare_photo(image, model, cues), self.hints)
+    def set_up(self, image: np.ndarray, model: Model) -> tuple[Problem, Judge]:
+        problem = build_problem(prepare_photo(image, model.parameters, model.cues), self.hints)
         problem = zoomed_problem(problem) or problem
         truth = MaskTruth.of(problem, self.mask, self.ignored)
         return problem, lambda found: {
             "iou": truth.accuracies(found),
             "overlaps": truth.overlaps(found),
         }
+
+
+def scribble_cases(source: DataSource) -> FoundCases | None:
+    root, scribbles = source.path, source.scribbles
+    if not (scribbles or all((root / name).is_dir() for name in ("images", "masks"))):
+        return None
+    source.refuse_split()
+    if scribbles is None and not (root / "scribbles").is_dir():
+        others = " or ".join(str(path) for path in sorted(root.glob("scribbles*")))
+        raise EmbrError(f"{root} has no folder scribbles. Give --scribbles {others or 'DIR'}.")
+    strokes = pair_by_stem(root / "images", scribbles or root / "scribbles")
+    masks = pair_by_stem(root / "images", root / "masks", "masks")
+    mask_of = dict(masks.pairs)
+    cases = [
+        Case(photo.name, photo, partial(_read_labels, photo, marks, mask_of[photo]))
+        for photo, marks in strokes.pairs
+        if photo in mask_of
+    ]
+    return cases, list(dict.fromkeys(strokes.failures + masks.failures))
+
+
+def _read_labels(photo: Path, scribbles: Path, mask: Path) -> MaskLabels:
+    marks = load_strokes(scribbles, photo)
+    return MaskLabels(Hints(marks), *load_true_mask(mask, marks.shape))
+
+
+def load_true_mask(path: Path, shape: tuple[int, int]) -> tuple[np.ndarray, np.ndarray]:
+    """The mask, and the band to ignore: GrabCut's 128 between 0 and 255, or VOC's 255 beside 1."""
+    mask, (samples, palette) = load_mask(path, shape), read_samples(path, shape)
+    levels = samples if samples.ndim == 2 else samples[..., 0]
+    if set(values_in(np.ascontiguousarray(levels))) == {0, 1, 255}:
+        return mask, levels == 255
+    if palette is not None:
+        levels = palette[levels, 0]
+    has_band = set(values_in(np.ascontiguousarray(levels))) == {0, 128, 255}
+    return mask, (levels == 128) & has_band

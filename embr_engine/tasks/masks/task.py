@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import asdict, dataclass
-from functools import cache
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,12 +13,14 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import Labelling
-from embr_engine.imaging.hints import BACKGROUND, UNMARKED, Hints, impose_marks
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.networks.cues import DeepCues, kind_of, require_extra
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.document import Document
-from embr_engine.project.marks import object_strokes, rasterise
+from embr_engine.project.marks import Mark, object_strokes, rasterise
 from embr_engine.project.objects import MaskObject
+from embr_engine.tasks.answers import solve_objects
+from embr_engine.tasks.cases import DataSource, FoundCases, Labels
 from embr_engine.tasks.masks.defaults import DEFAULTS, DIVERSITY_RANGES, MEASURES, TEMPERATURE_RANGE
 from embr_engine.tasks.masks.model import (
     DEFAULT_MODEL,
@@ -32,6 +34,7 @@ from embr_engine.tasks.masks.model import (
 from embr_engine.tasks.task import Model, Task
 
 if TYPE_CHECKING:
+    from embr_engine.tasks.masks.evaluation import MaskLabels
     from embr_engine.tasks.masks.photo import PreparedPhoto
     from embr_engine.tasks.masks.problem import MaskProblem
 
@@ -74,6 +77,9 @@ class MaskTask(Task):
     temperature_range = TEMPERATURE_RANGE
     losses = LOSSES
     measure_titles = MEASURES
+    case_phrase = " with a mask"
+    data_set_layout = "that has the folders images, masks and scribbles"
+    data_set_flags = ("scribbles",)
     zooms = True
 
     @property
@@ -146,6 +152,15 @@ class MaskTask(Task):
     ) -> Mapping[str, Any]:
         return {"mask": PixelMask.from_array(problem.refine(labelling, checkpoint=checkpoint))}
 
+    def read_data_set(self, source: DataSource, model: Model) -> FoundCases | None:
+        from embr_engine.tasks.masks.evaluation import scribble_cases
+
+        return scribble_cases(source)
+
+    def labels_of(self, document: Document, item: MaskObject) -> Callable[[], Labels] | None:
+        is_usable = item.mask and not item.mask.is_empty and not item.crowd
+        return partial(_accepted_labels, document, item) if is_usable else None
+
 
 MASKS = MaskTask()
 
@@ -183,39 +198,16 @@ def exact_mask(item: MaskObject, shape: tuple[int, int]) -> PixelMask:
     return PixelMask.from_array(impose_marks(start.to_array(shape), rasterise(item.marks, shape)))
 
 
-def complete(document: Document, image: np.ndarray, cues: DeepCues | None = None) -> Document:
-    """Give each pending object its mask, as the window does with the shipped settings."""
-
-    @cache
-    def photo() -> "PreparedPhoto":
-        from embr_engine.tasks.masks.photo import prepare_photo
-
-        if cues:
-            require_extra()
-        return prepare_photo(image, cues=cues)
-
-    state, kind = "fixed" if document.status == "accepted" else "picked", kind_of(cues)
-    for item in document.masks:
-        if item.state == "pending":
-            if needs_solver(item):
-                answer = _solve(photo(), hints_for(document, item.id, kind)) | {"cues": kind}
-            else:
-                answer = {"mask": exact_mask(item, document.shape), "risk": None, "cues": "classic"}
-            document = document.with_object(item.model_copy(update=answer | {"state": state}))
-    return document
-
-
-def _solve(photo: "PreparedPhoto", hints: Hints) -> dict[str, object]:
-    # Imported late, so that an export with nothing to solve starts quickly.
-    from embr_engine.tasks.answers import answer_to
-    from embr_engine.tasks.masks.defaults import default_steering
-    from embr_engine.tasks.masks.problem import build_problem
-    from embr_engine.tasks.masks.zoom import zoomed_problem
-
-    problem = build_problem(photo, hints)
-    problem = zoomed_problem(problem) or problem
-    labelling, fields = answer_to(problem, default_steering(None, photo.cues is not None))
-    return {"mask": PixelMask.from_array(problem.refine(labelling)), **fields}
+def complete(document: Document, image: np.ndarray, model: Model = MASKS.default_model) -> Document:
+    """Give each pending mask object its mask, as the window does with the default steering."""
+    pending = [item for item in document.masks if item.state == "pending"]
+    state = "fixed" if document.status == "accepted" else "picked"
+    for item in pending:
+        if not needs_solver(item):
+            mask = exact_mask(item, document.shape)
+            answer = {"mask": mask, "risk": None, "cues": "classic", "state": state}
+            document = document.with_object(item.model_copy(update=answer))
+    return solve_objects(model, image, document, [i.id for i in pending if needs_solver(i)])
 
 
 def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, int] | None:
@@ -224,3 +216,27 @@ def _box_within(item: MaskObject, document: Document) -> tuple[int, int, int, in
     left, right = sorted(min(max(x, 0), document.width) for x in item.box[::2])
     top, bottom = sorted(min(max(y, 0), document.height) for y in item.box[1::2])
     return (left, top, right, bottom) if left < right and top < bottom else None
+
+
+def _accepted_labels(document: Document, item: MaskObject) -> "MaskLabels":
+    """The box and the first strokes. A mask that has neither, such as an import, gets its box."""
+    from embr_engine.tasks.masks.evaluation import MaskLabels
+
+    assert item.mask is not None
+    truth = item.mask.to_array(document.shape)
+    early = item.model_copy(update={"marks": _first_strokes(item.marks), "start": None})
+    hints = hints_for(document.with_object(early), item.id)
+    # A slip that was mended later would be a hard constraint against the truth.
+    marks = np.where(hints.marks == np.where(truth, OBJECT, BACKGROUND), hints.marks, UNMARKED)
+    box = hints.box
+    if box is None and not (marks == OBJECT).any():
+        rows, columns = item.mask.window
+        box = columns.start, rows.start, columns.stop, rows.stop
+    return MaskLabels(Hints(marks.astype(np.uint8), box), truth)
+
+
+def _first_strokes(marks: tuple[Mark, ...]) -> tuple[Mark, ...]:
+    """Up to the one that gave the solver both sides."""
+    strokes = [mark for mark in marks if mark.ink in ("object", "background")]
+    ends = (n + 1 for n, stroke in enumerate(strokes) if stroke.ink != strokes[0].ink)
+    return tuple(strokes[: next(ends, len(strokes))])

@@ -23,6 +23,11 @@ class JointFile:
     is_parse: bool  # PARSE has the image's sides, and LSP the person's own
 
 
+def joint_file_in(folder: Path) -> Path | None:
+    files = folder / "labels.mat", folder / "joints.mat"
+    return next((path for path in files if path.is_file()), None)
+
+
 def read_joint_file(path: Path) -> JointFile:
     """Person n's photo is im<n>, with any leading zeros, beside the file or in ``images``."""
     with naming_failures("read", path):

@@ -36,3 +36,7 @@ DEFAULTS = Defaults(
     loss=LOSSES[0],
 )
 default_steering = DEFAULTS.steering
+
+# For training: the passes over the views, and a classic model's cutting planes a view and pass.
+CLASSIC_ROUNDS, DEEP_ROUNDS = 3, 8
+DEFAULT_PLANES = 4

@@ -1,31 +1,40 @@
-"""How right poses are, given the truth."""
+"""How right poses are, given the truth, and the cases of PARSE and LSP."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import numpy as np
 
+from embr_engine.base.errors import check_choice
 from embr_engine.decision.problem import Problem
 from embr_engine.imaging.pose_measures import joint_errors, pck, pcp
 from embr_engine.imaging.skeleton import Box
-from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.cases import Facts, Judge
+from embr_engine.tasks.cases import Case, DataSource, Facts, FoundCases, Judge
+from embr_engine.tasks.poses.data_sets import (
+    PARSE_SIZE,
+    PARSE_TRAINING_SIZE,
+    joint_file_in,
+    read_joint_file,
+)
 from embr_engine.tasks.poses.detection import MAX_OVERLAP, part_boxes
-from embr_engine.tasks.poses.model import PoseModel
-from embr_engine.tasks.poses.problem import build_pose_problem
-from embr_engine.tasks.poses.task import prepare_box
+from embr_engine.tasks.poses.person import prepare_person
+from embr_engine.tasks.poses.problem import PoseProblem, build_pose_problem
 from embr_engine.tasks.poses.training.sources import from_own_sides
+from embr_engine.tasks.task import Model
 
-if TYPE_CHECKING:
-    from embr_engine.tasks.poses.problem import PoseProblem
+_PARSE_SPLITS = {
+    "test": slice(PARSE_TRAINING_SIZE, None),
+    "train": slice(PARSE_TRAINING_SIZE),
+    "all": slice(None),
+}
 
 
 @dataclass(frozen=True, eq=False)
 class PoseTruth:
     """PCK or PCP against one person's joints."""
 
-    problem: "PoseProblem"
+    problem: PoseProblem
     joints: np.ndarray  # 14×2 in BODY's order, NaN where unlabelled
     measure: str = "pck"  # or "pcp"
 
@@ -38,13 +47,11 @@ class PoseTruth:
 class PoseLabels:
     joints: np.ndarray  # 14×2, NaN where unlabelled
     own_sides: bool  # left and right are the person's own, and not the image's
-    box: Box | None = None
+    box: Box | None = None  # within the photo; None for all of it
 
-    def set_up(
-        self, image: np.ndarray, model: PoseModel, cues: DeepCues | None
-    ) -> tuple[Problem, Judge]:
-        person, joints = prepare_box(image, model, self.box), self.joints
-        if self.own_sides and model.image_sides_only:
+    def set_up(self, image: np.ndarray, model: Model) -> tuple[Problem, Judge]:
+        person, joints = prepare_person(image, model.parameters, self.box), self.joints
+        if self.own_sides and person.model.image_sides_only:
             joints = from_own_sides(Path(), joints).joints
         problem = build_pose_problem(person)
 
@@ -64,3 +71,22 @@ def covers(boxes: np.ndarray) -> np.ndarray:
     starts, ends = boxes[..., :2], boxes[..., 2:]
     shared = np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)
     return (shared.clip(0).prod(axis=3) / (ends - starts).prod(axis=2)[:, None]).max(axis=2)
+
+
+def joint_cases(source: DataSource) -> FoundCases | None:
+    path = source.path if source.path.is_file() else joint_file_in(source.path)
+    if path is None:
+        return None
+    table, split = read_joint_file(path), source.split
+    people = list(zip(table.photos, table.joints, strict=True))
+    if table.is_parse and len(people) == PARSE_SIZE:
+        check_choice("For PARSE, the split", split or "test", tuple(_PARSE_SPLITS))
+        people = people[_PARSE_SPLITS[split or "test"]]
+    else:
+        source.refuse_split()
+    # Parts of these sets go round with the whole joint file, so a missing photo is no failure.
+    return [
+        Case(photo.name, photo, partial(PoseLabels, joints, not table.is_parse))
+        for photo, joints in people
+        if photo and not np.isnan(joints).all()
+    ], []

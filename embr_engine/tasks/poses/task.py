@@ -2,14 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from embr_engine.base.progress import Checkpoint
-from embr_engine.decision.candidates import CandidateSearch
+from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
@@ -18,6 +17,8 @@ from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, Points, PoseObject
+from embr_engine.tasks.answers import search_all
+from embr_engine.tasks.cases import DataSource, FoundCases, Labels
 from embr_engine.tasks.poses.defaults import (
     DEFAULTS,
     DIVERSITY_RANGES,
@@ -36,6 +37,7 @@ if TYPE_CHECKING:
 MIN_BOX = 20  # pixels along its longer side: the least that the solver takes
 MAX_FOUND = 12
 PEOPLE_KEPT = 4
+MIN_JUDGED_JOINTS = 4
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _CROSSBARS = [
@@ -187,6 +189,8 @@ class PoseTask(Task):
     losses = LOSSES
     measure_titles = MEASURES
     noise_levels = 1  # noise on every level makes a candidate cost fifty of DivMBest's
+    case_phrase = " with a pose"
+    data_set_layout = "that has PARSE's labels.mat or LSP's joints.mat"
 
     def load_model(self, source: Path | str) -> PoseModelFile:
         path, modified = Path(source).absolute(), modified_time(Path(source), "pose model")
@@ -221,7 +225,7 @@ class PoseTask(Task):
         return item.skeleton, item.box, item.swapped, item.start, item.pins, given, is_optional
 
     def follows_pick(self, item: PoseObject) -> bool:
-        return item.state == "picked" and not item.follows_track
+        return not item.follows_track
 
     def prepare(self, image: np.ndarray, model: Model) -> PreparedPeople:
         return PreparedPeople(image, model.stand_in.parameters)
@@ -248,6 +252,20 @@ class PoseTask(Task):
         if problem.has_no_answer:
             raise NoAnswerError("Nobody is on this photo.")
         return {"points": problem.points(labelling)}
+
+    def read_data_set(self, source: DataSource, model: Model) -> FoundCases | None:
+        from embr_engine.tasks.poses.evaluation import joint_cases
+
+        return joint_cases(source)
+
+    def labels_of(self, document: Document, item: PoseObject) -> Callable[[], Labels] | None:
+        from embr_engine.tasks.poses.evaluation import PoseLabels
+
+        joints = BODY.arrange(item.labelled)
+        is_usable = np.count_nonzero(~np.isnan(joints[:, 0])) >= MIN_JUDGED_JOINTS
+        if not (is_usable and can_solve(item, document.shape)):
+            return None
+        return partial(PoseLabels, joints, True, self.focus(document, item.id))
 
 
 POSES = PoseTask()
@@ -303,18 +321,14 @@ def label_risk(
     model: PoseModel,
     item: PoseObject,
     steering: Steering,
-    checkpoint: Callable[[], None] = lambda: None,
+    checkpoint: Checkpoint = no_progress,
 ) -> float | None:
     """How far the candidates disagree with the pose, if they share a labelled joint with it."""
     from embr_engine.tasks.poses.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_box(image, model, item.box))
     steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
-    search = CandidateSearch(problem, steering)
-    while len(search) < steering.candidates:
-        checkpoint()
-        search.advance()
-    candidates = search.snapshot()
+    candidates = search_all(problem, steering, checkpoint)
     poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
     sides_only = model.image_sides_only
     verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)

@@ -1,8 +1,8 @@
-"""How right label maps are, given the truth."""
+"""How right label maps are, given the truth, and the cases of VOC and COCO sets."""
 
 from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, Self
+from typing import Self
 
 import numpy as np
 from PIL import Image
@@ -10,27 +10,25 @@ from PIL import Image
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.wording import first_few
 from embr_engine.decision.problem import Problem
+from embr_engine.formats.voc import CLASS_FOLDER
 from embr_engine.imaging.mask_measures import check_truth_size, mean_iou
-from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.cases import Case, Judge
-from embr_engine.tasks.scenes.examples import Example, ExampleSet
+from embr_engine.tasks.cases import Case, DataSource, FoundCases, Judge
+from embr_engine.tasks.scenes.examples import Example, ExampleSet, read_examples
 from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_scene_problem
+from embr_engine.tasks.scenes.problem import SceneProblem, build_scene_problem
 from embr_engine.tasks.scenes.scorer import Scorer
-
-if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import SceneProblem
+from embr_engine.tasks.task import Model
 
 
 @dataclass(frozen=True, eq=False)
 class LabelMapTruth:
     """The mean IoU of a whole scene, over the classes that are true or answered in it."""
 
-    problem: "SceneProblem"
+    problem: SceneProblem
     areas: np.ndarray  # N×(1+C): each region's pixels of each true class
 
     @classmethod
-    def of(cls, problem: "SceneProblem", labels: np.ndarray) -> Self:
+    def of(cls, problem: SceneProblem, labels: np.ndarray) -> Self:
         """``labels`` is H×W uint8, numbered as ``problem.label_map`` is. 255 is not judged."""
         check_truth_size(labels, problem.scene.shape)
         height, width = problem.proposals.regions.shape
@@ -57,10 +55,8 @@ class LabelMapTruth:
 class SceneLabels:
     example: Example
 
-    def set_up(
-        self, image: np.ndarray, model: Scorer, cues: DeepCues | None
-    ) -> tuple[Problem, Judge]:
-        problem = build_scene_problem(prepare_scene(image, model))
+    def set_up(self, image: np.ndarray, model: Model) -> tuple[Problem, Judge]:
+        problem = build_scene_problem(prepare_scene(image, model.parameters))
         truth = LabelMapTruth.of(problem, self.example.class_map(problem.classes))
         return problem, lambda found: {
             "mean-iou": truth.accuracies(found),
@@ -78,3 +74,14 @@ def scene_cases(found: ExampleSet, scorer: Scorer) -> list[Case]:
     return [
         Case(each.labels.key, each.photo, partial(SceneLabels, each)) for each in found.examples
     ]
+
+
+def data_set_cases(source: DataSource, scorer: Scorer) -> FoundCases | None:
+    path, split = source.path, source.split
+    if not (source.images or path.is_file() or (path / CLASS_FOLDER).is_dir()):
+        return None
+    if split is None and (path / "ImageSets" / "Segmentation" / "test.txt").is_file():
+        split = "test"
+    splits = [name.strip() for name in split.split(",")] if split else []
+    found = read_examples(path, source.images, splits)
+    return scene_cases(found, scorer), found.notes

@@ -10,6 +10,7 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_text
+from embr_engine.base.progress import Progress, no_progress
 from embr_engine.formats import coco, voc
 from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import Instance, Labelled, Report, blaming
@@ -19,6 +20,8 @@ from embr_engine.project.classes import BACKGROUND, IGNORE
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
+from embr_engine.tasks.cases import reviewed_documents
 from embr_engine.tasks.scenes.proposals import shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 
@@ -80,14 +83,11 @@ class ExampleSet:
         return {name: found[name] for name in names if found[name] or len(names) <= MAX_CLASSES}
 
 
-OnProgress = Callable[[int, int], None]
-
-
 def read_examples(
     path: Path,
     images: Path | None = None,
     splits: Sequence[str] = (),
-    on_progress: OnProgress = lambda done, total: None,
+    progress: Progress = no_progress,
 ) -> ExampleSet:
     """``splits`` name a VOC set's lists. Without any, all but its test photos are read."""
     with naming_failures("read", path):
@@ -96,7 +96,7 @@ def read_examples(
     if splits and not is_voc:
         raise EmbrError(f"{path} is no VOC set, so it has no splits.")
     if not is_voc and path.is_dir() and (images is None or (path / ANNOTATIONS_FOLDER).is_dir()):
-        return accepted_examples(Store(path), on_progress)
+        return accepted_examples(Store(path), progress)
     if images is None:
         images = path if is_voc else path.parent
         if images.name.lower() == "annotations":  # COCO's own layout has the photos beside it
@@ -117,7 +117,7 @@ def read_examples(
             if any(item.mask is None for item in labels.instances):
                 raise EmbrError(f"{labels.key} was left out, as an object has a box and no mask.")
             found.examples.append(Example(folder / labels.key, labels))
-        on_progress(done, len(entries))
+        progress(done, len(entries))
     found.declared = [entry.name for entry in source.classes if entry.name not in _NO_CLASSES]
     if reader is voc:  # classes that have no names keep their numbers too
         numbered = [f"class {number}" for number in range(len(found.declared) + 1, VOID)]
@@ -131,24 +131,22 @@ def read_examples(
 
 
 def accepted_examples(
-    store: Store, on_progress: OnProgress = lambda done, total: None
+    store: Store, progress: Progress = no_progress, statuses: tuple[str, ...] = ("accepted",)
 ) -> ExampleSet:
     """An accepted photo without objects is an example of the background."""
-    found, keys = ExampleSet(), find_photos(store.folder)
-    report = Report("Read")
-    for done, key in enumerate(keys, 1):
-        summary = store.summary(key)
-        if summary.problem:
-            report.problems.append(summary.problem)
+    found, report = ExampleSet(), Report("Read")
+    for key, document in reviewed_documents(store, statuses, report.problems, progress):
+        scene, is_accepted = document.scene, document.status == "accepted"
+        summary = Summary.of(document)
         # A photo that has only poses says nothing of where its objects are.
-        elif summary.status == "accepted" and not 0 < summary.poses == len(summary.labels):
-            with report.attempt():
-                document = store.open(key).document
-                if summary.scene == "pending":
-                    raise EmbrError(f"{key} was left out: open it, so that its scene is pasted.")
-                labels = Labelled(key, document.shape, instances_of(document))
-                found.examples.append(Example(store.photo_path(key), labels))
-        on_progress(done, len(keys))
+        has_only_poses = is_accepted and 0 < summary.poses == len(summary.labels)
+        if has_only_poses or not (is_accepted or scene):
+            continue
+        if scene and scene.state == "pending":
+            report.problems.append(f"{key} was left out: open it, so that its scene is pasted.")
+        else:
+            labels = Labelled(key, document.shape, instances_of(document))
+            found.examples.append(Example(store.photo_path(key), labels))
     with report.attempt():  # the objects carry their own class names
         present = found.counts()
         found.declared = [name for name in store.classes().names if name in present]

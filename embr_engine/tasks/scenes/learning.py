@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress, no_progress
 from embr_engine.base.wording import first_few
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.scenes.examples import ExampleSet
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
-from embr_engine.tasks.scenes.training_set import OnProgress, TrainingSet
+from embr_engine.tasks.scenes.training_set import TrainingSet
 
 MAX_PHOTOS = 20_000
 ENOUGH_EXAMPLES = {"classic": 20, "deep": 5}  # objects of a class
@@ -23,7 +24,7 @@ class LearnedScorer:
 def learn_scorer(
     examples: ExampleSet,
     cues: DeepCues | None = None,
-    on_progress: OnProgress = lambda stage, done, total: None,
+    progress: Progress = no_progress,
 ) -> LearnedScorer:
     """Each photo's features are cached on disk, so a second call goes on where one was stopped."""
     counts, photos = examples.counts(), examples.examples
@@ -35,7 +36,7 @@ def learn_scorer(
         raise EmbrError(f"{len(counts):,} classes are past the limit of {MAX_CLASSES}.")
     if len(photos) > MAX_PHOTOS:
         raise EmbrError(f"{len(photos):,} labelled photos are past the limit of {MAX_PHOTOS:,}.")
-    training_set = TrainingSet(photos, counts, on_progress)
+    training_set = TrainingSet(photos, counts, progress)
     if cues is None:
         from embr_engine.tasks.scenes.classic.learning import learn_classic
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from embr_engine.base.progress import Checkpoint
+from embr_engine.base.progress import Checkpoint, Progress
 from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import ClassList
@@ -17,6 +17,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import SceneObject
 from embr_engine.project.scenes import LEARNED_FILES, edits_of, stored_segments
 from embr_engine.project.store import Store
+from embr_engine.tasks.cases import DataSource, FoundCases
 from embr_engine.tasks.scenes.defaults import (
     DEFAULTS,
     DIVERSITY_RANGES,
@@ -96,6 +97,8 @@ class SceneTask(Task):
     temperature_range = TEMPERATURE_RANGE
     losses = LOSSES
     measure_titles = MEASURES
+    data_set_layout = "that has VOC's folders JPEGImages and SegmentationClass"
+    data_set_flags = ("images",)
     is_quick = True
 
     def load_model(self, source: Path | str) -> SceneModel:
@@ -155,6 +158,21 @@ class SceneTask(Task):
         self, problem: "SceneProblem", labelling: Labelling, checkpoint: Checkpoint
     ) -> Mapping[str, Any]:
         return {"pasted": stored_segments(problem, labelling)}
+
+    def read_data_set(self, source: DataSource, model: Model) -> FoundCases | None:
+        from embr_engine.tasks.scenes.evaluation import data_set_cases
+
+        return data_set_cases(source, model.parameters)
+
+    def accepted_cases(
+        self, store: Store, model: Model, statuses: tuple[str, ...], progress: Progress
+    ) -> FoundCases:
+        """A case is a whole photo, with its masks too."""
+        from embr_engine.tasks.scenes.evaluation import scene_cases
+        from embr_engine.tasks.scenes.examples import accepted_examples
+
+        found = accepted_examples(store, progress, statuses)
+        return scene_cases(found, model.parameters), found.notes
 
 
 SCENES = SceneTask()

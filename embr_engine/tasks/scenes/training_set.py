@@ -1,19 +1,17 @@
 """What a learner is given: the classes, and the labelled photos one at a time."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.scenes.examples import VOID, Example
 from embr_engine.tasks.scenes.proposals import at_working_size
 from embr_engine.tasks.scenes.scorer import Scorer
-
-OnProgress = Callable[[str, int, int], None]
-"""Called with a stage's name, the steps done and the steps in all. It may raise, to cancel."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +36,23 @@ class TrainingSample:
 
 class TrainingSet:
     def __init__(
-        self, examples: Sequence[Example], counts: Mapping[str, int], on_progress: OnProgress
+        self, examples: Sequence[Example], counts: Mapping[str, int], progress: Progress
     ) -> None:
-        self._examples, self._on_progress = examples, on_progress
-        self._progress = "", 0, 0
+        self._examples, self._progress = examples, progress
+        self._latest = 0, 0, ""
         self.classes = tuple(counts)
-        self.counts = dict.fromkeys(counts, 0)  # of the objects in the lessons so far
+        self.counts = dict.fromkeys(counts, 0)  # of the objects in the samples so far
         self.problems: list[str] = []
 
     def __len__(self) -> int:
         return len(self._examples)
 
     def report(self, stage: str, done: int, total: int) -> None:
-        self._progress = stage, done, total
+        self._latest = done, total, stage
         self.checkpoint()
 
     def checkpoint(self) -> None:
-        self._on_progress(*self._progress)
+        self._progress(*self._latest)
 
     def samples(self) -> Iterator[TrainingSample]:
         """A photo that cannot be read is listed and left out."""

@@ -89,20 +89,20 @@ def test_worker_processes_give_the_same_files(run, scribble_set):
 def test_a_job_that_kills_its_worker_fails_alone(monkeypatch):
     monkeypatch.setattr(workers, "_ATTEMPTS", 2)
     jobs = partial(os._exit, 9), partial(abs, -1), partial(abs, -2)
-    errands = [lambda compute, job=job: compute(job) for job in jobs]
-    outcomes = dict(workers.Workers(jobs=2).attempt(errands))
+    items = [lambda compute, job=job: compute(job) for job in jobs]
+    outcomes = dict(workers.Workers(jobs=2).attempt(items))
     assert isinstance(outcomes.pop(0), EmbrError) and outcomes == {1: 1, 2: 2}
 
 
 @pytest.mark.parametrize(
-    ("errands", "deep", "processes"), [(3, False, 0), (20, False, 5), (99, False, 8), (99, True, 2)]
+    ("items", "deep", "processes"), [(3, False, 0), (20, False, 5), (99, False, 8), (99, True, 2)]
 )
 def test_by_default_processes_are_started_as_far_as_they_pay_and_fit(
-    monkeypatch, errands, deep, processes
+    monkeypatch, items, deep, processes
 ):
     monkeypatch.setattr(workers, "core_count", lambda: 8)
-    monkeypatch.setattr(workers, "_room_for_networks", lambda: 2)
-    assert workers.Workers(jobs=None, deep=deep)._process_count(errands) == processes
+    room = (lambda: 2) if deep else None
+    assert workers.Workers(jobs=None, room=room)._process_count(items) == processes
 
 
 @pytest.fixture
@@ -156,7 +156,7 @@ def test_a_cluster_that_loses_a_worker_gives_the_serial_results(
 
 def test_a_scheduler_that_does_not_answer_is_named(run, scribble_set, monkeypatch):
     pytest.importorskip("distributed")
-    monkeypatch.setattr("embr_engine.base.cluster.CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr("embr_engine.base.workers.CONNECT_SECONDS", 0.2)
     scribble_set(1)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
@@ -166,5 +166,5 @@ def test_a_scheduler_that_does_not_answer_is_named(run, scribble_set, monkeypatc
 
 
 def test_without_the_extra_the_scheduler_flag_gives_the_install_command(run, monkeypatch):
-    monkeypatch.setattr("embr_engine.base.cluster.find_spec", lambda name: None)
+    monkeypatch.setattr("embr_engine.base.workers.find_spec", lambda name: None)
     assert 'pip install ".[cluster]"' in run(f"{SEGMENT} -o out --scheduler unused")[2]

@@ -40,14 +40,14 @@ from embr_engine.project.objects import PoseObject
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
+from embr_engine.tasks.cases import DataSource
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_engine.tasks.masks.model import LearnedModel, load_scribble_model, save_scribble_model
 from embr_engine.tasks.masks.task import hints_for
 from embr_engine.tasks.poses.model import UPPER_BODY_PARENTS
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tasks.poses.task import person_problem, prepare_box
+from embr_engine.tasks.poses.task import POSES, person_problem, prepare_box
 from embr_engine.tasks.poses.training.checkpoint import load_checkpoint, save_checkpoint
-from embr_engine.tasks.registry import POSES, Method
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tracking.frame import FrameCandidates
@@ -410,7 +410,7 @@ def joint_file(plan, folder):
         Image.fromarray(PHOTO).save(folder / f"im{number}.png")
 
     def read():
-        cases, _ = read_cases(folder, Method(POSES, None, None))
+        cases, _ = read_cases(DataSource(folder), POSES.default_model)
         joints = [case.read_labels().joints for case in cases]
         assert not (np.abs(joints) > 1e7).any()
         return plain(joints)

@@ -14,10 +14,9 @@ from embr_engine.decision.calibration import Bin, Calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
-from embr_engine.folder.report import decided
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.answers import answer_fields, answer_to
+from embr_engine.tasks.answers import answer_fields, answer_to, decided
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem

@@ -4,7 +4,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.evaluation.accepted import tune_on_accepted
-from embr_engine.evaluation.accepted_cases import accepted_cases
+from embr_engine.evaluation.data_sets import accepted_cases
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
@@ -13,10 +13,10 @@ from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import ScribbleModel
-from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tasks.registry import MASKS, POSES, Method
+from embr_engine.tasks.masks.task import MaskModel
+from embr_engine.tasks.poses.task import POSES
 
-MODEL = ScribbleModel(superpixels=100)
+MODEL = MaskModel(settings=ScribbleModel(superpixels=100))
 STEERING = default_steering().changed(candidates=4)
 ROWS, COLUMNS = np.indices((40, 50))
 DISC = np.hypot(ROWS - 20, COLUMNS - 28) < 12
@@ -45,7 +45,7 @@ def annotate(folder, item, statuses):
 def test_only_accepted_photos_count_and_corrections_are_withheld(tmp_path):
     item = disc(stroke("object", 28, 20), stroke("background", 3, 5), stroke("object", 20, 20))
     store = annotate(tmp_path, item, ["accepted"] * 5 + ["draft", "flagged"])
-    cases, failures = accepted_cases(store, Method(MASKS, MODEL, None))
+    cases, failures = accepted_cases(store, MODEL)
     assert [case.photo.stem for case in cases] == list("01234") and not failures
     labels = cases[0].read_labels()
     assert labels.hints.marks[[20, 5, 20], [28, 3, 20]].tolist() == [1, 2, 0]
@@ -54,7 +54,7 @@ def test_only_accepted_photos_count_and_corrections_are_withheld(tmp_path):
 
 def test_an_imported_mask_is_prompted_by_its_box(tmp_path):
     store = annotate(tmp_path, disc(), ["accepted"] * 5)
-    hints = accepted_cases(store, Method(MASKS, MODEL, None))[0][0].read_labels().hints
+    hints = accepted_cases(store, MODEL)[0][0].read_labels().hints
     assert hints.box == (17, 9, 40, 32) and hints.start is None
 
 
@@ -62,16 +62,16 @@ def test_an_accepted_pose_is_the_truth_and_its_pins_are_withheld(tmp_path):
     points = [(10.0 + n, 2.0 * n) for n in range(14)]
     fields = {"points": points, "visibility": ["visible"] * 14, "box": (0, 0, 50, 40), "pins": [0]}
     item = PoseObject(id=1, label="a", colour="#000000", skeleton=BODY, state="fixed", **fields)
-    store, model = annotate(tmp_path, item, ["accepted"] * 5), load_pose_model()
-    labels = accepted_cases(store, Method(POSES, model, None))[0][0].read_labels()
+    store, model = annotate(tmp_path, item, ["accepted"] * 5), POSES.default_model
+    labels = accepted_cases(store, model)[0][0].read_labels()
     assert np.array_equal(labels.joints, points)
-    assert np.isnan(labels.set_up(np.zeros((40, 50, 3), np.uint8), model, None)[0].pins).all()
+    assert np.isnan(labels.set_up(np.zeros((40, 50, 3), np.uint8), model)[0].pins).all()
 
 
 def test_too_few_photos_are_refused(tmp_path):
     store = annotate(tmp_path, disc(), ["accepted"] * 2)
     with pytest.raises(EmbrError, match=r"at least 5 accepted photos with a mask, but .* has 2"):
-        tune_on_accepted(store, "segment", MODEL, None, STEERING, lambda *_: None)
+        tune_on_accepted(store, MODEL, STEERING, lambda *_: None)
 
 
 def test_tuning_can_be_cancelled_and_goes_on_where_it_stopped(tmp_path):
@@ -79,13 +79,13 @@ def test_tuning_can_be_cancelled_and_goes_on_where_it_stopped(tmp_path):
     store, seen = annotate(tmp_path, item, ["accepted"] * 5), []
     steering = STEERING.changed(diversity=0, loss="hamming")
 
-    def cancel(done, total):
-        if done == 3:
+    def cancel(done, total, stage=""):
+        if done == 3 and not stage:
             raise InterruptedError
 
     with pytest.raises(InterruptedError):
-        tune_on_accepted(store, "segment", MODEL, None, steering, cancel)
-    tuned = tune_on_accepted(store, "segment", MODEL, None, steering, lambda *at: seen.append(at))
+        tune_on_accepted(store, MODEL, steering, cancel)
+    tuned = tune_on_accepted(store, MODEL, steering, lambda *at: seen.append(at))
     assert seen.count((2, 5)) == 1 < seen.count((3, 5)) and seen[-1] == (5, 5)
     assert (tuned.preset.task, tuned.preset.cues) == ("segment", "classic")
     assert (tuned.preset.steering.loss, tuned.preset.steering.candidates) == ("hamming", 4)

@@ -19,7 +19,7 @@ from embr_engine.imaging.pose_measures import apk, joint_errors, pck, pck_loss, 
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.poses.detection import MAX_OVERLAP, suppress
 from embr_engine.tasks.poses.evaluation import covers
-from embr_engine.tasks.registry import POSES, Method
+from embr_engine.tasks.poses.task import POSES
 from embr_engine.training.resampling import Resamples
 
 GRID = Grid(
@@ -141,7 +141,7 @@ def test_a_variant_tunes_only_its_own_settings_and_alpha_last():
 
 
 def test_intervals_are_paired_and_the_oracle_bounds_the_curve(trials):
-    plan = Plan(method=Method(POSES, None, None), grid=GRID, measure="pck", folds=3)
+    plan = Plan(model=POSES.default_model, grid=GRID, measure="pck", folds=3)
     experiment = Experiment(plan, trials, 1, lambda: None)
     by_case, result = experiment.by_case(), experiment.result(EMBR, Variant())
     gains = np.subtract(by_case[EMBR], by_case[MAP])

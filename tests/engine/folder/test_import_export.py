@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Cancelled
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -154,11 +155,16 @@ def test_a_pending_object_gets_its_mask_and_an_empty_one_is_reported(make_photos
 
 def test_cancelling_leaves_whole_files(store, exported, make_photos):
     before, steps = snapshot(exported.parent), []
-    hooks = {"progress": lambda *step: steps.append(step), "cancelled": lambda: len(steps) > 1}
-    report = export_annotations(store, "coco", exported.parent, **hooks)
+
+    def cancel(*step):
+        steps.append(step)
+        if len(steps) > 1:
+            raise Cancelled
+
+    report = export_annotations(store, "coco", exported.parent, progress=cancel)
     assert report.cancelled and report.photos == 0 and snapshot(exported.parent) == before
 
     steps.clear()
     fresh = Store(make_photos(*KEYS, "empty.png", folder="fresh"))
-    report = import_annotations(fresh, exported, **hooks)
+    report = import_annotations(fresh, exported, progress=cancel)
     assert report.cancelled and report.photos == 1 and steps == [(0, 4), (1, 4)]

@@ -1,7 +1,6 @@
 """A labelled case as the learners see it: the terms of its CRF, a target, and a loss."""
 
 from collections.abc import Iterable, Sequence
-from contextlib import closing
 from functools import partial
 from itertools import islice
 from typing import cast
@@ -11,7 +10,8 @@ import numpy as np
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.workers import Compute, OnProgress, Workers, naming
+from embr_engine.base.progress import Progress
+from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.cases import Case
@@ -19,7 +19,7 @@ from embr_engine.tasks.masks.evaluation import MaskLabels, MaskTruth
 from embr_engine.tasks.masks.problem import MaskProblem
 from embr_engine.tasks.masks.terms import HAND_SET, Terms
 from embr_engine.tasks.masks.zoom import ZoomedProblem
-from embr_engine.tasks.registry import Method
+from embr_engine.tasks.task import Model
 
 _PULL_OF_TRUTH = 1.0  # on each variable of the target, against hand-set gains of up to 1
 _MIN_OBJECT = 5  # in variables
@@ -67,41 +67,34 @@ class CrfSample:
 
 
 def make_samples(
-    method: Method, cases: Sequence[Case], workers: Workers, on_progress: OnProgress
+    model: Model, cases: Sequence[Case], workers: Workers, progress: Progress
 ) -> tuple[dict[Case, CrfSample], list[str]]:
-    """And a message for each case that is left out. The method's model is a ``LearnedModel``.
+    """And a message for each case that is left out. The model's settings are a ``LearnedModel``.
 
     The slow part is cached, so an interrupted run goes on where it stopped.
     """
-    errands = [partial(_recall_or_make, method, method.fingerprint(), case) for case in cases]
-    outcomes: dict[int, CrfSample | EmbrError] = {}
-    on_progress(0, len(cases))
-    with closing(workers.attempt(errands)) as attempts:
-        for index, outcome in attempts:
-            outcomes[index] = outcome
-            on_progress(len(outcomes), len(cases))
-    ordered = [(cases[index], outcome) for index, outcome in sorted(outcomes.items())]
-    samples = {case: outcome for case, outcome in ordered if isinstance(outcome, CrfSample)}
-    return samples, [str(outcome) for _, outcome in ordered if isinstance(outcome, EmbrError)]
+    make = partial(_recall_or_make, model, model.fingerprint())
+    samples, failures = workers.collect([partial(make, case) for case in cases], progress)
+    return {cases[index]: sample for index, sample in samples.items()}, failures
 
 
-def _recall_or_make(method: Method, method_key: str, case: Case, compute: Compute) -> CrfSample:
+def _recall_or_make(model: Model, model_key: str, case: Case, compute: Compute) -> CrfSample:
     def make() -> Arrays:
-        job = partial(_measure, method, load_image(case.photo), labels)
+        job = partial(_measure, model, load_image(case.photo), labels)
         with naming(case.photo):
             return compute(job)
 
     labels = cast(MaskLabels, case.read_labels())
     inputs = fingerprints.of_file(case.photo), fingerprints.of_value(labels)
-    arrays = dict(cached(cache_key("lesson", method_key, *inputs), make))
+    arrays = dict(cached(cache_key("sample", model_key, *inputs), make))
     truth = MaskTruth(arrays.pop("areas"))
     return CrfSample(Terms(**arrays), truth, bool(labels.hints.marks.any()))
 
 
-def _measure(method: Method, image: np.ndarray, labels: MaskLabels) -> Arrays:
+def _measure(model: Model, image: np.ndarray, labels: MaskLabels) -> Arrays:
     if not labels.mask.any():
         raise EmbrError("its true mask is empty.")
-    problem = cast(MaskProblem, labels.set_up(image, method.model, method.cues)[0])
+    problem = cast(MaskProblem, labels.set_up(image, model)[0])
     areas = MaskTruth.of(problem, labels.mask, labels.ignored).areas
     if isinstance(problem, ZoomedProblem):
         # What lies outside the crop is background whatever the weights, as a marked pixel is.

@@ -10,6 +10,7 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
+from embr_engine.base.progress import Progress
 from embr_engine.formats import coco
 from embr_engine.formats.exchange import Report
 from embr_engine.formats.matching import PhotoIndex
@@ -18,7 +19,12 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point, Skeleton
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
-from embr_engine.tasks.poses.data_sets import PARSE_SIZE, PARSE_TRAINING_SIZE, read_joint_file
+from embr_engine.tasks.poses.data_sets import (
+    PARSE_SIZE,
+    PARSE_TRAINING_SIZE,
+    joint_file_in,
+    read_joint_file,
+)
 from embr_engine.tasks.poses.training.views import TrainingPatch, person_patch, scenery_patch
 
 MIN_JOINTS = 10
@@ -82,14 +88,13 @@ def _middle(points: np.ndarray) -> np.ndarray:
 
 
 Item = TypeVar("Item")
-OnProgress = Callable[[int, int], None]
 
 
 def read_people(
     path: Path,
     images: Path | None,
     only_upright: bool,
-    on_progress: OnProgress,
+    progress: Progress,
     cut_out: Callable[[np.ndarray, np.ndarray], TrainingPatch] = person_patch,
 ) -> tuple[list[TrainingPatch], list[str]]:
     """One patch a person, and notes on all that was left out. Raises EmbrError if none is left."""
@@ -106,7 +111,7 @@ def read_people(
     for person in _at_most(people, MAX_PEOPLE, notes):
         by_photo[person.photo].append(person.joints)
     patches = []
-    for photo, image in _loaded(list(by_photo), notes, on_progress):
+    for photo, image in _loaded(list(by_photo), notes, progress):
         for joints in by_photo[photo]:
             try:
                 patches.append(cut_out(image, joints))
@@ -117,10 +122,10 @@ def read_people(
     return patches, _lines(notes)
 
 
-def read_scenery(folder: Path, on_progress: OnProgress) -> tuple[list[TrainingPatch], list[str]]:
+def read_scenery(folder: Path, progress: Progress) -> tuple[list[TrainingPatch], list[str]]:
     notes: Counter[str] = Counter()
     photos = _at_most([folder / key for key in find_photos(folder)], MAX_NEGATIVES, notes)
-    patches = [scenery_patch(image) for _, image in _loaded(photos, notes, on_progress)]
+    patches = [scenery_patch(image) for _, image in _loaded(photos, notes, progress)]
     if not patches:
         raise EmbrError(" ".join([f"{folder} holds no photos to use.", *_lines(notes)]))
     return patches, _lines(notes)
@@ -130,8 +135,8 @@ def _labelled_people(path: Path, images: Path | None, notes: Counter[str]) -> li
     with naming_failures("read", path):
         path.stat()
     if path.is_dir():
-        tables = [path / name for name in ("labels.mat", "joints.mat") if (path / name).is_file()]
-        return _from_joint_file(tables[0], notes) if tables else _accepted(path, notes)
+        table = joint_file_in(path)
+        return _from_joint_file(table, notes) if table else _accepted(path, notes)
     if path.suffix.lower() == ".json":
         return _from_coco(path, images or path.parent, notes)
     return _from_joint_file(path, notes)
@@ -178,7 +183,7 @@ def _accepted(folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
 
 
 def _loaded(
-    photos: Sequence[Path], notes: Counter[str], on_progress: OnProgress
+    photos: Sequence[Path], notes: Counter[str], progress: Progress
 ) -> Iterator[tuple[Path, np.ndarray]]:
     for done, photo in enumerate(photos, 1):
         try:
@@ -187,7 +192,7 @@ def _loaded(
             notes[str(error)] += 1
         else:
             yield photo, image
-        on_progress(done, len(photos))
+        progress(done, len(photos))
 
 
 def _at_most(items: list[Item], limit: int, notes: Counter[str]) -> list[Item]:

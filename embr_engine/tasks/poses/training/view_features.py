@@ -2,7 +2,7 @@
 
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +11,7 @@ import numpy as np
 from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
+from embr_engine.base.progress import Progress
 from embr_engine.networks.backbone_check import signature
 from embr_engine.networks.loading import fingerprint
 from embr_engine.tasks.poses.deep.backbone import TAPS, encode
@@ -31,7 +32,7 @@ class ViewFeatures:
         with naming_failures("read", self.paths[index]):
             return np.load(self.paths[index], allow_pickle=False)
 
-    def complete(self, on_progress: Callable[[int, int], None]) -> None:
+    def complete(self, progress: Progress) -> None:
         waiting = defaultdict(list)
         for view, path in zip(self._views, self.paths, strict=True):
             if not path.exists():
@@ -47,7 +48,7 @@ class ViewFeatures:
                     with naming_failures("write", path), open_atomically(path) as file:
                         np.save(file, features)
                 done += len(paths)
-                on_progress(done, len(self.paths))
+                progress(done, len(self.paths))
 
     def discard(self) -> None:
         """Anything else in the folder stays."""

@@ -16,11 +16,11 @@ from embr_engine.tasks.masks.evaluation import MaskLabels, MaskTruth
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, PAPER_MODEL, CueMix, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
+from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.masks.terms import CUE_TERMS, EDGE_TERMS, HAND_SET, Terms, with_weights
 from embr_engine.tasks.masks.training import fitting
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
 from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
-from embr_engine.tasks.registry import MASKS, Method
 
 NODES = 5
 EVERY_MASK = np.array(list(product((False, True), repeat=NODES)))
@@ -35,7 +35,10 @@ def problem_with(request, disc_photo):
 
 
 def test_the_hand_set_model_is_one_point_of_the_linear_one(problem_with):
-    plain, mixed = problem_with(lambda model: model), problem_with(lambda m: unlearned(m, None))
+    plain, mixed = (
+        problem_with(lambda model: model),
+        problem_with(lambda m: unlearned(m, "classic")),
+    )
     assert plain.terms is None and mixed.terms is not None
     np.testing.assert_allclose(mixed.unary, plain.unary, atol=1e-12)
     np.testing.assert_allclose(mixed.weights, plain.weights)
@@ -44,7 +47,7 @@ def test_the_hand_set_model_is_one_point_of_the_linear_one(problem_with):
 def test_the_score_is_the_product_of_weights_and_joint_features(problem_with):
     random = np.random.default_rng(0)
     weights = random.random(len(HAND_SET))
-    problem = problem_with(lambda model: with_weights(unlearned(model, None), weights))
+    problem = problem_with(lambda model: with_weights(unlearned(model, "classic"), weights))
     for mask in random.random((3, len(problem.sizes))) < 0.5:
         gained = problem.score(mask) - problem.score(np.zeros_like(mask))
         assert gained == pytest.approx(problem.terms.joint_features(mask) @ weights)
@@ -52,7 +55,7 @@ def test_the_score_is_the_product_of_weights_and_joint_features(problem_with):
 
 def test_a_mix_learned_on_other_cues_is_not_applied(problem_with):
     deep = {"learned_on": "deep", "cue_mix": CueMix(bias=5)}
-    problem = problem_with(lambda model: replace(unlearned(model, None), **deep))
+    problem = problem_with(lambda model: replace(unlearned(model, "classic"), **deep))
     assert np.array_equal(problem.unary, problem_with(lambda model: model).unary)
 
 
@@ -62,9 +65,9 @@ def test_a_zoomed_sample_is_judged_on_the_whole_photo(disc_photo, tmp_path, monk
     monkeypatch.setattr(MaskProblem, "zoom_window", (slice(6, 36), slice(2, 44)))
     Image.fromarray(image).save(path := tmp_path / "a.png")
     labels, model = MaskLabels(Hints(scribbles), truth), ScribbleModel(superpixels=80)
-    method, case = Method(MASKS, unlearned(model, None), None), Case("a", path, lambda: labels)
-    sample = make_samples(method, [case], Workers(), lambda *_: None)[0][case]
-    problem, judge = labels.set_up(image, model, None)
+    start, case = MaskModel(settings=unlearned(model, "classic")), Case("a", path, lambda: labels)
+    sample = make_samples(start, [case], Workers(), lambda *_: None)[0][case]
+    problem, judge = labels.set_up(image, MaskModel(settings=model))
     assert len(sample.terms.sizes) == len(problem.sizes) - 1
     best = problem.open_solver().solve()
     assert sample.accuracy(HAND_SET) == pytest.approx(judge(best[None])["iou"][0])

@@ -105,7 +105,7 @@ def test_a_run_goes_on_from_either_stage_to_the_same_model(train, tmp_path, monk
 
     monkeypatch.setattr(view_features, "encode", encode_with_a_break)
     monkeypatch.setattr(HeadTrainer, "advance", advance_with_a_break)
-    monkeypatch.setattr("embr_engine.cli.train_pose._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("embr_engine.tasks.poses.training.learning._SECONDS_BETWEEN_SAVES", 0)
     out = tmp_path / "broken.npz"
     for _ in range(2):
         assert train(out, *flags).exit_code != 0 and not out.exists()
@@ -128,7 +128,7 @@ def test_what_stops_deep_training_is_named(train, tmp_path, monkeypatch):
     assert "--planes is for classic cues" in refusal("--planes", 2)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     assert "fewer --views" in refusal()
-    monkeypatch.setattr("embr_engine.cli.cues._fetch", unreachable)
+    monkeypatch.setattr("embr_engine.cli.models._fetch", unreachable)
     assert "--cues classic" in refusal()
 
 

@@ -145,7 +145,7 @@ def test_training_learns_and_resumes_exactly(tmp_path, figures, stick_figure, mo
         return advance(trainer)
 
     monkeypatch.setattr(PoseTrainer, "advance", interrupted_once)
-    monkeypatch.setattr("embr_engine.cli.train_pose._SECONDS_BETWEEN_SAVES", 0)
+    monkeypatch.setattr("embr_engine.tasks.poses.training.learning._SECONDS_BETWEEN_SAVES", 0)
     assert train("broken.npz").exit_code != 0 and not (tmp_path / "broken.npz").exists()
     assert "other data or settings" in str(train("broken.npz", "--seed", 1).exception)
     assert train("broken.npz").exit_code == 0

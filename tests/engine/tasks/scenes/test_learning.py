@@ -72,7 +72,7 @@ def test_a_second_run_goes_on_where_one_was_cancelled(voc_set, tmp_path, monkeyp
     examples = read_examples(voc_set)
     del examples.examples[3:]
 
-    def cancel(stage, done, total):
+    def cancel(done, total, stage):
         if done == 2:
             raise KeyboardInterrupt
 

@@ -1,0 +1,115 @@
+"""From the flags for a model and its cues to a Model, with its networks downloaded."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
+
+import typer
+from rich.progress import DownloadColumn, Progress
+
+from embr_engine.base.errors import EmbrError, check_choice
+from embr_engine.cli import options
+from embr_engine.cli.console import console
+from embr_engine.networks.cues import CUE_KINDS, choose_cues
+from embr_engine.networks.weights import UnreachableError, fetch_weights, local_weights
+from embr_engine.tasks.masks.model import CUE_NAMES
+from embr_engine.tasks.masks.task import MaskModel
+from embr_engine.tasks.task import Model, Task
+
+AnyModel = TypeVar("AnyModel", bound=Model)
+
+
+@dataclass(frozen=True, kw_only=True)
+class CueFlags:
+    cues: options.Cues = None
+    sam: options.Sam = None
+    dino: options.Dino = None
+
+    def __post_init__(self) -> None:
+        if self.cues is not None:
+            check_choice("cues", self.cues, CUE_KINDS)
+        if self.cues == "classic" and self.names_a_network:
+            raise EmbrError("--sam and --dino name the networks of deep cues, not of classic ones.")
+
+    @property
+    def names_a_network(self) -> bool:
+        return bool(self.sam or self.dino)
+
+    @property
+    def asked(self) -> str | None:
+        return "deep" if self.names_a_network else self.cues
+
+    def resolve(self, model: AnyModel, usual: str | None = None) -> AnyModel:
+        """``usual`` is the kind of cues to take where neither a flag nor the model's file says."""
+        own = model.trained_for
+        if own and self.asked not in (None, own):
+            flag = "--cues" if self.cues else "--sam or --dino"
+            raise EmbrError(
+                f"The model {model.source} works with {own} cues, but {flag} asks for "
+                f"{self.asked} ones. Leave out one of the two."
+            )
+        kind = self.asked or own or usual or model.usual_cues
+        model = model.with_cues(choose_cues(kind, self.sam, self.dino))
+        try:
+            _fetch(model.networks.values())
+        except UnreachableError as error:
+            advice = "To work without it, use --cues classic."
+            if own:
+                advice = (
+                    f"The model {model.source} needs it: leave that out and use --cues classic."
+                )
+            raise EmbrError(f"{error} {advice}") from error
+        return model
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScribbleFlags:
+    superpixels: Annotated[int | None, typer.Option(help="About how many to make.")] = None
+    edge_weight: Annotated[float | None, typer.Option(help="The price of boundary.")] = None
+    cue_weight: Annotated[
+        list[str] | None,
+        typer.Option(metavar="CUE=WEIGHT", help=f"0 turns a cue off: {', '.join(CUE_NAMES)}."),
+    ] = None
+
+    def changes(self) -> dict[str, Any]:
+        changes: dict[str, Any] = {"superpixels": self.superpixels, "edge_weight": self.edge_weight}
+        for setting in self.cue_weight or []:
+            cue, _, weight = setting.lower().partition("=")
+            check_choice("A cue", cue.strip(), CUE_NAMES)
+            try:
+                changes[cue.strip()] = float(weight)
+            except ValueError:
+                raise EmbrError(
+                    f"--cue-weight takes a form like texture=0.5, not {setting!r}."
+                ) from None
+        return {name: value for name, value in changes.items() if value is not None}
+
+    def applied_to(self, model: Model) -> Model:
+        if not (changes := self.changes()):
+            return model
+        if not isinstance(model, MaskModel):
+            raise EmbrError(
+                "--superpixels, --edge-weight and --cue-weight are for the task segment."
+            )
+        return replace(model, settings=replace(model.settings, **changes))
+
+
+def named_model(task: Task, source: Path | str | None) -> Model:
+    return task.default_model if source is None else task.load_model(source)
+
+
+def _fetch(networks: Iterable[str]) -> None:
+    for name in networks:
+        if local_weights(name) is None:
+            _download(name)
+
+
+def _download(name: str) -> None:
+    console.print(f"Downloading {name}. Ctrl+C cancels.")
+    columns = *Progress.get_default_columns(), DownloadColumn()
+    with Progress(*columns, console=console, transient=True) as bar:
+        task = bar.add_task("Downloading", total=None)
+        fetch_weights(
+            name, lambda done, total: bar.update(task, completed=done, total=total or None)
+        )

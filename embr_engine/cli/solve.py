@@ -1,0 +1,171 @@
+"""``embr segment``, ``pose``, ``paste`` and ``track``, and the command of any other task."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from embr_engine.cli import options
+from embr_engine.cli.console import console, finish, progress_bar
+from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
+from embr_engine.cli.options import WorkerFlags, parse_box
+from embr_engine.cli.steering import SteeringFlags
+from embr_engine.folder.batch import Batch, plan_batch, solve_batch
+from embr_engine.tasks.masks.batch import MaskJob
+from embr_engine.tasks.masks.task import MASKS
+from embr_engine.tasks.photo_job import PhotoJob
+from embr_engine.tasks.poses.batch import PoseJob
+from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.scenes.batch import SceneJob
+from embr_engine.tasks.scenes.task import SCENES
+from embr_engine.tasks.task import Model, Task
+from embr_engine.tracking.defaults import (
+    DEFAULT_SMOOTHNESS,
+    check_length,
+    check_smoothness,
+    frame_steering,
+)
+
+
+@options.with_flag_groups
+def segment_command(
+    *,
+    images: options.Images,
+    scribbles: Annotated[
+        Path, typer.Option(metavar="PNG|DIR", help="0 unmarked, 1 object, 2 background.")
+    ],
+    out: options.Out,
+    model: Annotated[
+        str,
+        typer.Option(
+            metavar="default|paper|FILE",
+            help="The paper's uses colour and texture only. A file is from `embr train segment`.",
+        ),
+    ] = "default",
+    scribble_flags: ScribbleFlags,
+    cue_flags: CueFlags,
+    steering_flags: SteeringFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Segment photos from their scribbles, paired by stem.
+
+    Writes OUT/<stem>.png (0 and 255) and OUT/report.json. Losses: iou (default), hamming, zero-one.
+    """
+    usual = steering_flags.check(MASKS)
+    batch = plan_batch(MaskJob(scribbles), images, out, steering_flags.files_and(model))
+    chosen = cue_flags.resolve(scribble_flags.applied_to(MASKS.load_model(model)), usual)
+    _solve(batch, chosen, steering_flags, worker_flags)
+
+
+@options.with_flag_groups
+def pose_command(
+    *,
+    images: options.Images,
+    out: options.Out,
+    box: Annotated[
+        str | None,
+        typer.Option(
+            metavar="L,T,R,B",
+            help="A person is in this box of each photo: give a pose even if none is seen.",
+        ),
+    ] = None,
+    model: options.PoseModelFile = None,
+    cue_flags: CueFlags,
+    steering_flags: SteeringFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Find the pose of one person in each photo. Where nobody is there, there is none.
+
+    Writes OUT/keypoints.json (COCO) and OUT/report.json. Losses: pck (default), pcp, zero-one.
+    """
+    usual = steering_flags.check(POSES)
+    job = PoseJob(None if box is None else parse_box(box))
+    batch = plan_batch(job, images, out, steering_flags.files_and(model))
+    chosen = cue_flags.resolve(named_model(POSES, model), usual)
+    if chosen.parameters.image_sides_only:
+        console.print("Left and right assume that each person faces the camera.")
+    _solve(batch, chosen, steering_flags, worker_flags)
+
+
+def task_command(task: Task, job: PhotoJob, explanation: str) -> Callable[..., None]:
+    """For a task that has no flags of its own."""
+
+    def command(
+        *,
+        images: options.Images,
+        out: options.Out,
+        model: Annotated[
+            Path | None, typer.Option(metavar="FILE", help=f"From `embr train {task.name}`.")
+        ] = None,
+        cue_flags: CueFlags,
+        steering_flags: SteeringFlags,
+        worker_flags: WorkerFlags,
+    ) -> None:
+        usual = steering_flags.check(task)
+        batch = plan_batch(job, images, out, steering_flags.files_and(model))
+        chosen = cue_flags.resolve(named_model(task, model), usual)
+        _solve(batch, chosen, steering_flags, worker_flags)
+
+    usual, *others = task.losses
+    command.__doc__ = f"{explanation} Losses: {', '.join([f'{usual} (default)', *others])}."
+    return options.with_flag_groups(command)
+
+
+paste_command = task_command(
+    SCENES,
+    SceneJob(),
+    "Label every pixel of each photo, by pasting segments.\n\n"
+    "Writes an indexed OUT/<stem>.png in VOC's palette, and OUT/report.json.",
+)
+
+
+def _solve(
+    batch: Batch, model: Model, steering_flags: SteeringFlags, worker_flags: WorkerFlags
+) -> None:
+    steering, workers = steering_flags.resolve(model), worker_flags.resolve(model)
+    with progress_bar() as progress:
+        result = solve_batch(batch, model, steering, workers, progress)
+    finish(result.lines, result.failures)
+
+
+@options.with_flag_groups
+def track_command(
+    *,
+    source: Annotated[
+        Path, typer.Argument(metavar="VIDEO|DIR", help="A video, or a folder of frames.")
+    ],
+    out: options.Out,
+    box: Annotated[
+        str | None,
+        typer.Option(metavar="L,T,R,B", help="Around the person to follow, in the first frame."),
+    ] = None,
+    smoothness: Annotated[
+        float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
+    ] = DEFAULT_SMOOTHNESS,
+    model: options.PoseModelFile = None,
+    cue_flags: CueFlags,
+    steering_flags: SteeringFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Follow one person's pose through a video or a folder of frames.
+
+    A frame without the person has no pose. --box forces one on the first frame only.
+    Writes OUT/keypoints.json (COCO) and OUT/report.json, and a video's frames to OUT/NAME.frames.
+    """
+    # Imported late, so that help is quick.
+    from embr_engine.folder.tracking import plan_track, track_frames
+
+    usual = steering_flags.check(POSES)
+    check_smoothness(smoothness)
+    start = None if box is None else parse_box(box)
+    with progress_bar() as progress:
+        plan = plan_track(source, out, start, steering_flags.files_and(model), progress)
+    check_length(len(plan.frames), steering_flags.candidates or 1)
+    chosen = cue_flags.resolve(named_model(POSES, model), usual)
+    steering, workers = steering_flags.resolve(chosen, frame_steering), worker_flags.resolve(chosen)
+    if chosen.parameters.image_sides_only:
+        console.print("Left and right assume that the person faces the camera.")
+    with progress_bar() as progress:
+        result = track_frames(plan, chosen, steering, smoothness, workers, progress)
+    finish(result.lines, result.failures)

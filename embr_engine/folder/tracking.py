@@ -1,0 +1,199 @@
+"""Following one person through a video or a folder of frames."""
+
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from embr_engine.base import fingerprints
+from embr_engine.base.cache import Arrays, cache_key, cached
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import refuse_to_overwrite
+from embr_engine.base.outputs import Outputs
+from embr_engine.base.progress import Progress, in_stage, no_progress
+from embr_engine.base.wording import counted
+from embr_engine.base.workers import Compute, Workers, naming
+from embr_engine.decision.presets import steering_flags
+from embr_engine.decision.steering import Steering
+from embr_engine.folder.batch import BatchResult
+from embr_engine.folder.report import write_report
+from embr_engine.formats.pairing import images_in
+from embr_engine.imaging.image import is_image_name, load_image
+from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.video import frame_times, frames_folder, unpack_video
+from embr_engine.project.scan import natural_order
+from embr_engine.tasks.answers import decided
+from embr_engine.tasks.photo_job import REPORT_NAME, Entry
+from embr_engine.tasks.poses.batch import (
+    KEYPOINTS_NAME,
+    box_on,
+    count_empty,
+    listed_joints,
+    nobody_entry,
+    write_keypoints,
+)
+from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.task import Model
+from embr_engine.tracking.defaults import check_length
+from embr_engine.tracking.following import Follower
+from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_engine.tracking.track import Solution, Track
+
+
+@dataclass(frozen=True)
+class TrackPlan:
+    folder: Path
+    frames: list[Path]
+    box: Box | None  # around the person in the first frame
+    outputs: Outputs
+
+
+def plan_track(
+    source: Path,
+    out: Path,
+    box: Box | None = None,
+    settings_files: Iterable[Path] = (),
+    progress: Progress = no_progress,
+) -> TrackPlan:
+    """Unpacks a video into ``out``, and refuses what it can before a model is downloaded."""
+    planned = [out / KEYPOINTS_NAME, out / REPORT_NAME]
+    refuse_to_overwrite([source, *settings_files], planned)
+    # Another video's track is another job's result, and so is not replaced.
+    outputs = Outputs(out, f"track {source.resolve()}", planned)
+    outputs.check()
+    folder = source if source.is_dir() else _unpacked(source, out, progress)
+    frames = sorted(images_in(folder), key=lambda path: natural_order(path.name))
+    return TrackPlan(folder, frames, box and box_on(box, frames[0], "the first frame"), outputs)
+
+
+def track_frames(
+    plan: TrackPlan,
+    model: Model,
+    steering: Steering,
+    smoothness: float,
+    workers: Workers,
+    progress: Progress = no_progress,
+) -> BatchResult:
+    check_length(len(plan.frames), steering.candidates)
+    out, finder = plan.outputs.folder, FrameFinder(model, steering)
+    with plan.outputs:
+        if plan.box is None:
+            finder.search_ahead(plan.frames, workers, progress)
+        track, failures = _follow(plan.frames, plan.box, finder, progress)
+        if not track:
+            return BatchResult(failures=failures)
+        entries = _entries(track, track.solve(smoothness), finder, frame_times(plan.folder))
+        write_keypoints(out / KEYPOINTS_NAME, entries)
+        settings = model.describe() | steering_flags(steering)
+        settings |= {"smoothness": smoothness, "box": plan.box}
+        write_report(out, "track", settings, images=entries, failures=failures)
+    made = counted(len(entries), "frame")
+    lines = [f"Wrote a track of {made} to {out}, with {model.cue_kind} cues."]
+    if empty := count_empty(entries):
+        lines.append(f"Found nobody on {counted(empty, 'frame')}, so no pose is there.")
+    return BatchResult(lines, failures)
+
+
+class FrameFinder:
+    """Searches frames through the disk cache, so that a second run searches only what is new."""
+
+    def __init__(self, model: Model, steering: Steering) -> None:
+        self.found: dict[tuple[str, Box | None], Arrays] = {}  # by the frame's name, and the box
+        self._model, self._steering = model.parameters, steering
+        self._recipe = cache_key("track frames", model.fingerprint(), steering_flags(steering))
+
+    def search_ahead(self, paths: Sequence[Path], workers: Workers, progress: Progress) -> None:
+        """Whole frames do not depend on each other. One that fails is met again later."""
+        searches = [partial(self._search, path, None) for path in paths]
+        found, _ = workers.collect(searches, in_stage(progress, "Finding poses"))
+        self.found |= {(paths[index].name, None): arrays for index, arrays in found.items()}
+
+    def find(self, path: Path, image: np.ndarray, box: Box | None) -> FrameCandidates:
+        if (path.name, box) not in self.found:
+            self.found[path.name, box] = self._search(path, box, lambda job: job(), image)
+        found = self.found[path.name, box]
+        is_deep, presence = self._model.cues is not None, float(found["presence"])
+        return FrameCandidates(
+            found["poses"], found["costs"], found["risks"], box, is_deep, presence
+        )
+
+    def _search(
+        self, path: Path, box: Box | None, compute: Compute, image: np.ndarray | None = None
+    ) -> Arrays:
+        def search() -> Arrays:
+            pixels = load_image(path) if image is None else image
+            with naming(path):
+                return compute(partial(_searched, self._model, self._steering, pixels, box))
+
+        return cached(cache_key(self._recipe, fingerprints.of_file(path), box), search)
+
+
+def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box | None) -> Arrays:
+    frame, problem, candidates, decision = search_frame(image, model, steering, box)
+    size = {"width": image.shape[1], "height": image.shape[0]}
+    entry = size | decided(problem, steering, candidates, decision)
+    return {
+        "poses": frame.poses,
+        "costs": frame.costs,
+        "risks": frame.risks,
+        "presence": np.array(frame.presence),
+        "firsts": np.unique(decision.sequence, return_index=True)[1],
+        "entry": np.frombuffer(json.dumps(entry).encode(), np.uint8),
+    }
+
+
+def _follow(
+    paths: Sequence[Path], box: Box | None, finder: FrameFinder, progress: Progress
+) -> tuple[Track, list[str]]:
+    """A frame that fails is left out, and its neighbours are joined."""
+    track, failures, follower = Track(), [], None
+    for done, path in enumerate(paths, 1):
+        try:
+            image, find = load_image(path), partial(finder.find, path)
+            if follower is None:
+                frame, motion = find(image, box).forced() if box else find(image, None), None
+                follower = Follower.at(image, frame)
+            else:
+                frame, motion, follower = follower.step(image, find)
+            track.append(path.name, frame, motion)
+        except EmbrError as error:
+            failures.append(str(error))
+        progress(done, len(paths), "Following the person")
+    return track, failures
+
+
+def _entries(
+    track: Track, solution: Solution, finder: FrameFinder, times: dict[str, float]
+) -> list[Entry]:
+    entries = []
+    for index, (name, choice) in enumerate(zip(track.names, solution.choices, strict=True)):
+        box = track.frames[index].box
+        found, place = finder.found[name, box], {"time": times.get(name), "box": box}
+        alone, pick = json.loads(found["entry"].tobytes()), int(found["firsts"][choice])
+        if not solution.present[index]:
+            nobody = nobody_entry(alone["width"], alone["height"])
+            entries.append({"file": name} | nobody | place | {"own_pick": None})
+            continue
+        tracked = {
+            **place,
+            "person_found": True,
+            "score": 1 - alone["risks"][pick],
+            "joints": listed_joints(solution.poses[index]),
+            "pick": pick,
+            "risk": alone["risks"][pick],
+            "own_pick": alone["pick"],
+            "expected_accuracy": None,  # it is calibrated for single photos
+        }
+        entries.append({"file": name} | alone | tracked)
+    return entries
+
+
+def _unpacked(video: Path, out: Path, progress: Progress) -> Path:
+    if is_image_name(video.name) and video.exists():
+        raise EmbrError(f"{video} is one photo. Give the folder of frames, or use `embr pose`.")
+    folder = frames_folder(video, out)
+    unpack_video(video, folder, in_stage(progress, "Unpacking the video"))
+    return folder
