@@ -11,7 +11,7 @@ from embr_engine.cli.console import console, finish, progress_bar
 from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
 from embr_engine.cli.options import WorkerFlags, parse_box
 from embr_engine.cli.steering import SteeringFlags
-from embr_engine.folder.batch import Batch, plan_batch, solve_batch
+from embr_engine.folder.batch import BatchPlan, plan_batch, solve_batch
 from embr_engine.tasks.masks.batch import MaskJob
 from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.photo_job import PhotoJob
@@ -121,7 +121,7 @@ paste_command = task_command(
 
 
 def _solve(
-    batch: Batch, model: Model, steering_flags: SteeringFlags, worker_flags: WorkerFlags
+    batch: BatchPlan, model: Model, steering_flags: SteeringFlags, worker_flags: WorkerFlags
 ) -> None:
     steering, workers = steering_flags.resolve(model), worker_flags.resolve(model)
     with progress_bar() as progress:

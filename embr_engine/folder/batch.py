@@ -39,7 +39,7 @@ class BatchItem:
 
 
 @dataclass(frozen=True)
-class Batch:
+class BatchPlan:
     job: PhotoJob
     out: Path
     items: list[BatchItem]
@@ -61,20 +61,20 @@ class BatchResult:
 
 def plan_batch(
     job: PhotoJob, images: Path, out: Path, settings_files: Iterable[Path] = ()
-) -> Batch:
+) -> BatchPlan:
     """Quick, so that a run that would overwrite its own inputs is refused before any download."""
     inputs = job.list_inputs(images)
     items = [
         BatchItem(files, out / f"{files[0].stem}{job.suffix}" if job.suffix else None)
         for files in inputs.groups
     ]
-    batch = Batch(job, out, items, inputs.failures)
+    batch = BatchPlan(job, out, items, inputs.failures)
     refuse_to_overwrite([*inputs.files, *settings_files], batch.files)
     return batch
 
 
 def solve_batch(
-    batch: Batch,
+    batch: BatchPlan,
     model: Model,
     steering: Steering,
     workers: Workers,
@@ -89,7 +89,7 @@ def solve_batch(
 class _BatchRun:
     def __init__(
         self,
-        batch: Batch,
+        batch: BatchPlan,
         model: Model,
         steering: Steering,
         extra_files: dict[Path, bytes],

@@ -7,7 +7,7 @@ import sys
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
-from functools import cache, cached_property, partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -94,10 +94,13 @@ class Model(ABC):
     def default_steering(self, generator: str | None = None) -> Steering:
         return self.task.default_steering(generator, self.is_deep)
 
-    @cached_property
+    @property
     def parameters(self) -> Any:
         """The task's own weights or settings. Slow the first time."""
-        return self.read_parameters()
+        # Python 3.11's cached_property has one lock for all models, which a slow read would hold.
+        if "_parameters" not in vars(self):
+            vars(self)["_parameters"] = self.read_parameters()
+        return vars(self)["_parameters"]
 
     def read_parameters(self) -> Any:
         return None
@@ -129,7 +132,7 @@ class Model(ABC):
 
     def __getstate__(self) -> dict[str, Any]:
         """A worker on another machine has none of our files."""
-        return vars(self) | {"parameters": self.parameters}
+        return vars(self) | {"_parameters": self.parameters}
 
 
 def modified_time(path: Path, what: str) -> int:

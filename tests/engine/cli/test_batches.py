@@ -13,8 +13,8 @@ import pytest
 
 from embr_engine.base import workers
 from embr_engine.base.errors import EmbrError
-from embr_engine.cli import segment
 from embr_engine.folder.report import JOURNAL_NAME, Journal
+from embr_engine.tasks.masks.batch import MaskJob
 
 SEGMENT = "segment set/images --scribbles set/scribbles --superpixels 100 --candidates 4"
 
@@ -26,8 +26,8 @@ def files_in(folder):
 @pytest.fixture
 def solved(monkeypatch):
     """Counts the photos that this process solves."""
-    calls, solve = [], segment._segment
-    monkeypatch.setattr(segment, "_segment", lambda *given: calls.append(1) or solve(*given))
+    calls, solve = [], MaskJob.solve
+    monkeypatch.setattr(MaskJob, "solve", lambda *given: calls.append(1) or solve(*given))
     return calls
 
 

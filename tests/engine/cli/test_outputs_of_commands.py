@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 
-from embr_engine.cli import segment
+from embr_engine.tasks.masks import batch
 
 FLAGS = "--scribbles set/scribbles --superpixels 100 --candidates 4 --jobs 1"
 
@@ -75,10 +75,10 @@ def test_an_entry_does_not_outlive_the_mask_that_it_describes(run, report_in, mo
         save(path, ~mask)
         raise KeyboardInterrupt
 
-    save = segment.save_mask
+    save = batch.save_mask
     segment_one(run, "00")
     with monkeypatch.context() as patch:
-        patch.setattr(segment, "save_mask", save_another_and_stop)
+        patch.setattr(batch, "save_mask", save_another_and_stop)
         segment_one(run, "00", "--temperature 7")
     segment_one(run, "01")
     assert [entry["file"] for entry in report_in("out")["images"]] == ["01.png"]

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from embr_engine.cli import cues
+from embr_engine.cli import models
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.weights import UnreachableError
 from embr_engine.tasks.masks.defaults import default_steering
@@ -77,8 +77,8 @@ def offline(monkeypatch):
 
     monkeypatch.delenv("EMBR_CUES")
     monkeypatch.setattr(cue_choice, "is_installed", lambda: True)
-    monkeypatch.setattr(cues, "local_weights", lambda name: None)
-    monkeypatch.setattr(cues, "fetch_weights", fail)
+    monkeypatch.setattr(models, "local_weights", lambda name: None)
+    monkeypatch.setattr(models, "fetch_weights", fail)
 
 
 @pytest.mark.parametrize("flag", ["", "--cues deep"])

@@ -8,7 +8,7 @@ from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
 from embr_engine.cli.main import app
-from embr_engine.folder import frame_finder
+from embr_engine.folder import tracking
 from embr_engine.tracking import defaults
 from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
 
@@ -46,7 +46,7 @@ def test_smoothness_0_is_embr_pose_and_another_smoothness_searches_nothing(run, 
     shutil.rmtree("out")
     assert run("track", "frames", "--smoothness", "0").exit_code == 0
     assert joints() == pytest.approx(alone, abs=0.011)
-    monkeypatch.setattr(frame_finder, "search_frame", None)
+    monkeypatch.setattr(tracking, "search_frame", None)
     assert run("track", "frames").exit_code == 0
     assert np.abs(joints() - alone).max() > 0.1
     assert (report()["task"], report()["settings"]["smoothness"]) == ("track", 2)
