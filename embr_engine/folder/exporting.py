@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import reduce
 from pathlib import Path
@@ -54,6 +54,8 @@ def export_annotations(
     """
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
+    # The two kinds of YOLO write the same files, so one replaces the other.
+    job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo_pose else format_name}"
     report = Report("Exported", writer.NAME)
     keys = survey_photos(store, report, progress, lambda: False)
     choice = ExportChoice(
@@ -64,13 +66,17 @@ def export_annotations(
     summaries = _annotated(store, keys, accepted_only, choice.of_poses, report)
     choice, summaries = _sift(store, summaries, choice, writer is yolo, report)
     if not summaries:
-        raise _nothing_to_export(store, accepted_only, choice.of_poses, report)
+        lines = _why_nothing(store, accepted_only, choice.of_poses, report)
+        raise EmbrError("\n".join([*lines, *_stale_warning(Path(out), job)]))
     target = _plan(store, summaries, Path(out).resolve(), choice.of_poses, report)
     photos = {store.photo_path(key) for key in keys}
-    planned = _checked_paths(target, writer.planned_files(target), photos)
-    # The two kinds of YOLO write the same files, so one replaces the other.
-    job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo_pose else format_name}"
-    with Outputs(target.out, job, planned, advice="export to another folder") as outputs:
+    with ExitStack() as held:
+        try:
+            planned = _checked_paths(target, writer.planned_files(target), photos)
+            outputs = Outputs(target.out, job, planned, advice="export to another folder")
+            held.enter_context(outputs)
+        except EmbrError as refusal:  # labels may have followed their photos by now
+            raise type(refusal)("\n".join([str(refusal), *report.remark_lines()])) from refusal
         try:
             _write(store, writer, target, choice, progress)
         except (Cancelled, UnwritableError) as error:
@@ -142,9 +148,7 @@ def _sift(
     return choice, {key: summaries[key] for key, reason in reasons.items() if reason is None}
 
 
-def _nothing_to_export(
-    store: Store, accepted_only: bool, of_poses: bool, report: Report
-) -> EmbrError:
+def _why_nothing(store: Store, accepted_only: bool, of_poses: bool, report: Report) -> list[str]:
     which = "accepted" if accepted_only else "annotated"
     nothing = f"{store.folder} has no {which} photos to export."
     if report.problems and not report.held_back:
@@ -157,8 +161,14 @@ def _nothing_to_export(
             f"The {which} photos in {store.folder} have only {kind}. "
             f"Export those in one of the formats {', '.join(formats)}."
         )
-    lines = nothing, *report.held_back_lines(), *report.remark_lines(), *report.problems
-    return EmbrError("\n".join(lines))
+    return [nothing, *report.held_back_lines(), *report.remark_lines(), *report.problems]
+
+
+def _stale_warning(out: Path, job: str) -> list[str]:
+    files = (name for name, written in read_record(out).items() if written.job == job)
+    if not any(os.path.lexists(out / name) for name in files):
+        return []
+    return [f"{out} still holds an earlier export, which is now out of date. Do not train on it."]
 
 
 def _plan(

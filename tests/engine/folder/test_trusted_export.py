@@ -277,3 +277,25 @@ def test_yolo_gets_a_photo_that_trainers_can_read_and_a_raw_file_is_listed(store
     report = export_annotations(store, "yolo", out)
     assert np.ptp(np.asarray(Image.open(out / "images" / "heat.png"))) > 200
     assert not report.problems and "shot.cr2" in report.lines()[-1]
+
+
+def test_with_nothing_to_export_an_earlier_export_is_called_out_of_date(make_photos, tmp_path):
+    store, out = Store(make_photos("a.png")), tmp_path / "out"
+    put(store, "a.png", drawn(), status="accepted")
+    export_annotations(store, "coco", out)
+    put(store, "a.png", drawn(), status="flagged")
+    with pytest.raises(EmbrError, match="out still holds an earlier export"):
+        export_annotations(store, "coco", out, accepted_only=True)
+    with pytest.raises(EmbrError) as refusal:
+        export_annotations(store, "coco", tmp_path / "new", accepted_only=True)
+    assert "earlier export" not in str(refusal.value)
+
+
+def test_a_refused_export_tells_of_the_labels_that_it_has_moved(make_photos, tmp_path):
+    store, out = Store(make_photos("a.png")), tmp_path / "out"
+    put(store, "a.png", drawn())
+    export_annotations(store, "coco", out)
+    (store.folder / "a.png").rename(store.folder / "z.png")
+    (out / "instances.json").write_text("{}")
+    with pytest.raises(EmbrError, match=r"(?s)instances\.json was changed.*a\.png is now z\.png"):
+        export_annotations(Store(store.folder), "coco", out)
