@@ -9,6 +9,7 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
+from embr_engine.base.record import first_fault
 from embr_engine.decision.problem import TaskName
 from embr_engine.decision.reranker import Reranker
 
@@ -40,9 +41,7 @@ def load_reranker(path: Path, task: str | None = None) -> Reranker:
     try:
         stored = _Stored.model_validate(fields)
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
-        raise EmbrError(f"The re-ranker {path} is damaged ({place}: {fault['msg']}).") from error
+        raise EmbrError(f"The re-ranker {path} is damaged ({first_fault(error)}).") from error
     if task not in (None, stored.task):
         raise EmbrError(f"{path} is a re-ranker for the task {stored.task}, not for {task}.")
     return Reranker(task=stored.task, cues=stored.cues, weights=tuple(stored.weights.items()))

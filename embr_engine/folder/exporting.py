@@ -57,7 +57,7 @@ def export_annotations(
     # The two kinds of YOLO write the same files, so one replaces the other.
     job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo_pose else format_name}"
     report = Report("Exported", writer.NAME)
-    keys = survey_photos(store, report, progress, lambda: False)
+    keys = survey_photos(store, report, progress)
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,
         include_unreviewed=include_unreviewed,

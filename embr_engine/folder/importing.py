@@ -39,7 +39,7 @@ def import_annotations(
     report = Report("Imported")
     if store.folder.is_dir() and not store.is_writable:
         raise EmbrError(f"{store.folder} is read-only. Choose another place for its annotations.")
-    keys = survey_photos(store, report, progress, lambda: False)
+    keys = survey_photos(store, report, progress)
     reader, files = detect(Path(source), PhotoIndex(store.folder, keys), report)
     report.format_name = reader.NAME
     with blaming(source):

@@ -12,6 +12,7 @@ from pydantic import ValidationError
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError, naming_failures, parse_json, read_bounded
+from embr_engine.base.progress import Progress
 from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
 from embr_engine.imaging.image import image_size
@@ -140,12 +141,7 @@ class Report:
             self.problems.append(str(error))
 
 
-def survey_photos(
-    store: Store,
-    report: Report,
-    progress: Callable[[int, int], None],
-    cancelled: Callable[[], bool],
-) -> list[str]:
+def survey_photos(store: Store, report: Report, progress: Progress) -> list[str]:
     """The keys of the folder's photos, with their labels brought up to date. Lists unreadable ones.
 
     Labels follow renamed photos, and those of earlier versions are tied to their photos' content.
@@ -155,8 +151,6 @@ def survey_photos(
     report.remarks += changes.lines()
     for done, key in enumerate(changes.unstamped):
         progress(done, len(changes.unstamped))
-        if cancelled():
-            break
         store.add_stamp(key)
     for key in keys:
         try:

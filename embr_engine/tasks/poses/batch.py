@@ -14,6 +14,7 @@ from embr_engine.base.wording import counted
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
+from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.skeleton import BODY, Box
 from embr_engine.tasks.answers import decided
@@ -28,7 +29,7 @@ _PERSON = {
     "name": "person",
     "supercategory": "person",
     "keypoints": BODY.joints,
-    "skeleton": [[start + 1, end + 1] for start, end in BODY.limbs],
+    "skeleton": numbered_limbs(BODY),
 }
 
 
