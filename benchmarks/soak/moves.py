@@ -7,7 +7,6 @@ import random
 from collections.abc import Callable
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QComboBox
 
 from benchmarks.soak import hands
 from benchmarks.soak.monkey import Do, Monkey, Move
@@ -153,12 +152,14 @@ def slide(monkey: Monkey, rng: random.Random) -> str:
 
 @move(3)
 def change_rule(monkey: Monkey, rng: random.Random) -> str | None:
-    """The generator, the pick, or whatever else the steering has a list for."""
-    boxes = monkey.driver.panels.docks["Steering"].findChildren(QComboBox)
-    if not (boxes := [box for box in boxes if box.isVisible() and box.isEnabled()]):
-        return None
-    box = rng.choice(boxes)
-    return hands.choose_row(monkey.driver, box, rng.randrange(box.count()))
+    """The generator or the pick rule."""
+    methods = monkey.driver.window.research.methods
+    item = rng.choice(rng.choice((methods.generators, methods.picks)).actions())
+    title = item.text()
+    hands.choose_item(
+        monkey.driver, next(p for p in hands.menu_paths(monkey.driver) if p[-1] is item)
+    )
+    return title
 
 
 @move(6)

@@ -14,6 +14,7 @@ from PIL import ExifTags, Image, ImageChops, ImageDraw
 from embr_engine.base.cache import cache_key
 from embr_engine.tasks.scenes import prepared
 from embr_gui.widgets import dialogs
+from embr_gui.window import prompts
 
 # Two have one size, so that showing the wrong one is no error by itself.
 PHOTOS = {"a.png": (96, 64), "b.png": (96, 64), "c.jpg": (60, 84), "more/d.png": (80, 72)}
@@ -57,7 +58,8 @@ class World:
         }
         with ExitStack() as stack:
             for name, answer in answers.items():
-                stack.enter_context(patch.object(dialogs, name, answer))
+                module = dialogs if hasattr(dialogs, name) else prompts
+                stack.enter_context(patch.object(module, name, answer))
             for name in ("user_config_path", "user_data_path"):
                 stack.enter_context(patch(f"platformdirs.{name}", lambda *_, **__: self.root))
             stack.enter_context(_remembering_scenes())
@@ -78,7 +80,7 @@ class World:
         return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
 
     def _export(self, parent: object, kind: str) -> tuple[str, bool, bool]:
-        names = [name for titles in dialogs.EXPORT_FORMATS.values() for name in titles.values()]
+        names = [name for titles in prompts.EXPORT_FORMATS.values() for name in titles.values()]
         self._out = self.exported / self.rng.choice(names)
         shutil.rmtree(self._out, ignore_errors=True)
         draw = self.rng.random()

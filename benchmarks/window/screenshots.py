@@ -111,7 +111,7 @@ def paste_scene(driver: Driver) -> None:
     for label, corners in SEGMENTS.items():
         driver.draw(*corners)
         driver.settle_fully()
-        driver.fill_in(driver.panels.segments.classes, label)
+        driver.fill_in(driver.window.mode.object_panel.classes, label)
         driver.settle_fully()
 
 

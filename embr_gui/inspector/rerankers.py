@@ -45,10 +45,6 @@ class Rerankers(QObject):
         self._learn = action("Learn from my choices", self.learn, tip=LEARN_TIP)
         self._load = action("Load a re-ranker…", self._ask_file)
         self._forget = action("Forget my re-ranker", partial(context.notices.guard, self.forget))
-        menu.addSeparator()
-        menu.addAction(action("Use the default settings", context.sliders.follow_the_defaults))
-        menu.addAction(action("Use the paper’s plain EMBR", context.sliders.follow_the_paper))
-        menu.addSeparator()
         menu.addActions([self._learn, self._load, self._forget])
         for signal in (context.editor.changed, context.app.jobs.changed):
             signal.connect(self._enable)

@@ -1,59 +1,56 @@
-"""The inspector's dock and the Research menu, joined to the window."""
+"""The Research menu, with the inspector's dock and the tour that it opens."""
 
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
-from PySide6.QtWidgets import QBoxLayout, QMenu
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QMenu, QWidget
 
+from embr_gui.canvas.canvas import Canvas
+from embr_gui.commands.opening import Opener
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
+from embr_gui.inspector.method_menus import MethodMenus
 from embr_gui.inspector.presets import TUNING, Presets, Tuning
 from embr_gui.inspector.references import AcceptedWork, TruthFiles
 from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
+from embr_gui.panels.gallery import Gallery
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.text import plain_menu_text
-from embr_gui.window.menus import Menus
-
-if TYPE_CHECKING:
-    from embr_gui.window.main_window import MainWindow
 
 TRUTH_FILES = "Labels (*.png *.bmp *.tif *.tiff *.json *.txt *.mat);;All files (*)"
 
 
 class ResearchMenu(QObject):
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        context: InspectorContext,
+        canvas: Canvas,
+        opener: Opener,
+        gallery: Gallery,
+        chart: QDockWidget,
+        hint_bar: QWidget,
+    ) -> None:
         super().__init__(window)
-        self._window, panels = window, window.panels
-        self.context = context = InspectorContext(
-            window.app, window.modes, panels.steering, window.notices, window.themes
-        )
-        self.exports = Exports(window, context, panels.gallery, window.app.jobs)
+        self._window, self.context, self._gallery = window, context, gallery
+        self.methods = MethodMenus(window, context.editor, context.modes, context.sliders)
+        self.exports = Exports(window, context, gallery, context.app.jobs)
         self.presets = Presets(window, context)
         self.tuning = Tuning(context, self.presets)
         self.rerankers = Rerankers(window, context)
-        self.rerankers.add_to(window.findChildren(Menus)[0].candidates)
-        self.dock = InspectorDock(context, window.canvas, self.exports.plot)
+        self.dock = InspectorDock(context, canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.dock)
         self.dock.hide()
-        self._add_menu()
+        self.tour = Tour(context, opener, self.dock, hint_bar)
+        self._add_menu(chart)
         context.grader.changed.connect(self._show_grades)
-
-    @cached_property
-    def tour(self) -> Tour:
-        tour = Tour(self.context, self._window.commands.opener, self.dock, self._window.hint_bar)
-        centre = self._window.centralWidget()
-        column = centre.layout() if centre else None
-        assert isinstance(column, QBoxLayout)
-        column.insertWidget(0, tour)
-        return tour
 
     @property
     def is_busy(self) -> bool:
@@ -64,7 +61,7 @@ class ResearchMenu(QObject):
         """Plot widgets must be closed before the program ends."""
         self.dock.shut_down()
 
-    def _add_menu(self) -> None:
+    def _add_menu(self, chart: QDockWidget) -> None:
         window, action = self._window, partial(make_action, self)
         inspector = self.dock.toggleViewAction()
         inspector.setShortcuts([QKeySequence("F9"), QKeySequence("Ctrl+Shift+I")])
@@ -79,17 +76,21 @@ class ResearchMenu(QObject):
             action("Save a preset…", self.presets.save),
         ]
         self._tune = action("Tune on my accepted images", self.tuning.start)
-        bar = window.menuBar()
-        menu = QMenu("Re&search", bar)
-        menu.addAction(inspector)
-        menu.addMenu(self._truth)
-        menu.addMenu(self._export)
-        menu.addAction(action("Open a candidates file…", window.modes.listed.ask_file))
+        self.menu = menu = QMenu("Re&search", window.menuBar())
+        menu.addActions(self.methods.actions())
+        menu.addSeparator()
+        self.rerankers.add_to(menu)
+        for mode in self.context.modes.all:
+            menu.addActions(mode.research_actions)
         menu.addSeparator()
         menu.addActions([*self._presets, self._tune])
         menu.addSeparator()
-        menu.addAction(action("Guided tour", lambda: self.tour.start()))
-        bar.insertMenu(bar.actions()[-1], menu)
+        menu.addActions([inspector, chart.toggleViewAction()])
+        menu.addMenu(self._truth)
+        menu.addMenu(self._export)
+        menu.addAction(action("Open a candidates file…", self.context.modes.ask_candidates_file))
+        menu.addSeparator()
+        menu.addAction(action("Guided tour", self.tour.start))
         for signal in (
             self.context.editor.switched,
             self.context.modes.changed,
@@ -144,6 +145,9 @@ class ResearchMenu(QObject):
 
     def _enable(self) -> None:
         context = self.context
+        for mode in context.modes.all:
+            for action in mode.research_actions:
+                action.setVisible(mode is context.modes.current)
         for action in self._presets:
             action.setEnabled(bool(context.adapter.task))
         self._tune.setEnabled(
@@ -154,4 +158,4 @@ class ResearchMenu(QObject):
 
     def _show_grades(self) -> None:
         grader = self.context.grader
-        self._window.panels.gallery.show_grades(grader.grades, grader.source is not None)
+        self._gallery.show_grades(grader.grades, grader.source is not None)

@@ -36,41 +36,41 @@ STOPS = (
     TourStep(
         "mask",
         "Search",
-        "From a few strokes, the model finds its single best mask: the MAP. It may well be wrong.",
+        "From a few strokes, the model finds its single best mask: the MAP. It is often wrong.",
         settings={"candidates": 1},
     ),
     TourStep(
         "mask",
         "Search",
-        "M asks for more candidates. EMBR picks the one that is nearest to all the others.",
+        "M sets the number of candidates. EMBR picks the one that is nearest to all the others.",
         "candidates",
         (0, DEFAULT),
     ),
     TourStep(
         "mask",
         "Search",
-        "λ pushes each candidate away from the earlier ones: near copies when low, wild when high.",
+        "λ pushes each candidate away from the earlier ones: the higher, the more they differ.",
         "diversity",
         (0.05, 0.95, DEFAULT),
     ),
     TourStep(
         "mask",
         "Decision",
-        "T spreads the weight. At 0 the best score has it all; at ∞ all have an equal say.",
+        "T sets the weights. At 0 only the best-scoring candidate counts; at ∞ all count equally.",
         "temperature",
         (0, 1, DEFAULT),
     ),
     TourStep(
         "mask",
         "Decision",
-        "α caps each loss (grey in the matrix), so that far-off candidates cannot drag the pick.",
+        "α caps each loss (grey in the matrix), so that outliers affect the pick less.",
         "alpha",
         (1, 0.3, DEFAULT),
     ),
     TourStep(
         "mask",
         "Generators",
-        "Why not the next-best answers? Exact M-best (right) changes only specks of the MAP.",
+        "Why not the next-best answers? Exact M-best (right) changes only a few pixels of the MAP.",
         rival="mbest",
     ),
     TourStep(
@@ -83,7 +83,7 @@ STOPS = (
     TourStep(
         "scene",
         "Decision",
-        "And whole scenes: all that EMBR needs is candidates, their scores and a loss.",
+        "It works for whole scenes too: EMBR needs only candidates, their scores and a loss.",
         "diversity",
         (0.1, 0.9, DEFAULT),
     ),
@@ -98,7 +98,6 @@ class Tour(QFrame):
         super().__init__()
         self._context, self._opener, self._dock, self._hint = context, opener, dock, hint
         self._before: _Before | None = None
-        self._stops = [stop for stop in STOPS if stop.kind in context.editor.settings]
         self._place = 0
         self._path: list[float] = []  # the values that the slider has yet to take
         self._timer = QTimer(self, interval=TICK_MS)
@@ -161,12 +160,12 @@ class Tour(QFrame):
         return before
 
     def _go_to(self, place: int) -> None:
-        context, stop, self._place = self._context, self._stops[place], place
+        context, stop, self._place = self._context, STOPS[place], place
         self._timer.stop()
-        self.count.setText(f"{place + 1} of {len(self._stops)}")
+        self.count.setText(f"{place + 1} of {len(STOPS)}")
         self.line.setText(stop.line)
         self.back.setEnabled(place > 0)
-        self.next.setEnabled(place + 1 < len(self._stops))
+        self.next.setEnabled(place + 1 < len(STOPS))
         context.modes.choose(
             next(m for m in context.modes.all if m.controls.task.kind == stop.kind)
         )
@@ -175,19 +174,19 @@ class Tour(QFrame):
         if stop.rival and isinstance(page := self._dock.page, ComparisonPage):
             page.set_rival(context.editor.default_steering(stop.rival))
         if stop.slider:
-            scale, usual = (
+            scale, default = (
                 context.sliders.scale(stop.slider),
                 getattr(context.editor.steering, stop.slider),
             )
-            ends = [scale.position(usual) if at is None else at * STEPS for at in stop.waypoints]
+            ends = [scale.position(default) if at is None else at * STEPS for at in stop.waypoints]
             legs = np.linspace(0, len(ends) - 1, TICKS_A_LEG * (len(ends) - 1) + 1)
             places = np.interp(legs, range(len(ends)), ends).round().astype(int).tolist()
-            self._path = [*map(scale.value, places[:-1]), usual]
+            self._path = [*map(scale.value, places[:-1]), default]
             context.steer(**{stop.slider: self._path[0]})
             self._timer.start()
 
     def _move_slider(self) -> None:
-        context, stop = self._context, self._stops[self._place]
+        context, stop = self._context, STOPS[self._place]
         if not self._path or context.editor.kind != stop.kind:
             self._timer.stop()
         elif context.search.gallery:

@@ -220,7 +220,6 @@ class Threads(QObject):
         self.pictures = Worker(self, "pictures")  # other files, which may be large
         self.folder = Worker(self, "folder")  # opening, modal jobs, thumbnails, summaries
         self.bench = Worker(self, "bench")  # the inspector's sums
-        self.thumbnails = self.folder
         self._all = self.findChildren(Worker)
         for worker in self._all:
             worker.failed.connect(self.failed)

@@ -60,7 +60,8 @@ class Thumbnails(QObject):
             return self._kept[place]
         if place not in self._waiting:
             keep = partial(self._keep, place)
-            self._worker.submit(place, partial(_load, folder / key), keep, lambda _: keep(None))
+            load = partial(_load, folder / key)
+            self._worker.submit(place, load, keep, lambda _: keep(None), rank=1)
             self._waiting[place] = None
             if len(self._waiting) > MAX_WAITING:  # the oldest has scrolled out of sight
                 self._worker.cancel(self._waiting.popitem(last=False)[0])

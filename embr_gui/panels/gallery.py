@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QListView, QMenu, QStyledItemDelegate, QStyleOptio
 
 from embr_engine.decision.risk import Group, by_variety
 from embr_gui.panels.card import CardPainter, CardSet, Grades, card_size
-from embr_gui.panels.mode import Mode
+from embr_gui.panels.mode import GalleryMode
 from embr_gui.state.search import SearchController
 from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import Index, PanelList, Rows, drop_down
@@ -81,7 +81,9 @@ class _CardDelegate(QStyledItemDelegate):
 
 
 class Gallery(CardGrid):
-    def __init__(self, themes: Themes, search: SearchController, mode: Callable[[], Mode]) -> None:
+    def __init__(
+        self, themes: Themes, search: SearchController, mode: Callable[[], GalleryMode]
+    ) -> None:
         super().__init__(themes, "Candidates")
         self.search = search
         self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])

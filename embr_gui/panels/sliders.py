@@ -1,4 +1,4 @@
-"""The sliders for λ, T, M and α, and the switches for the generator and the pick rule."""
+"""The sliders for λ, T, M and α."""
 
 import math
 from dataclasses import replace
@@ -6,7 +6,6 @@ from functools import partial
 
 from PySide6.QtCore import QSignalBlocker, Qt, Signal
 from PySide6.QtWidgets import (
-    QComboBox,
     QGridLayout,
     QLabel,
     QLineEdit,
@@ -21,25 +20,25 @@ from embr_engine.decision.steering import Steering
 from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.worker import painting
 from embr_gui.panels.mode import Controls, GeneratorChoice
-from embr_gui.panels.pick_rule import PickRule
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import Slider, drop_down, small_button
+from embr_gui.widgets.controls import Slider, small_button
 from embr_gui.widgets.scales import STEPS, LogScale
 from embr_gui.widgets.text import plain_label, plain_tooltip
 
+ROW_HEIGHT = 20
 # The field of Steering, its symbol and name, and what it does.
 SETTINGS = (
     (
         "diversity",
         "λ  Diversity",
         "How hard each candidate is pushed away from the earlier ones. "
-        "Low: near copies of the first. High: wild alternatives.",
+        "Low values give near copies of the first, and high values give very different ones.",
     ),
     (
         "temperature",
         "T  Temperature",
-        "How much say the model’s less favoured candidates have. "
+        "How much weight the candidates with lower scores get. "
         "At 0 only the best-scoring one counts: the MAP, or the re-ranker’s favourite. "
         "At ∞ all count equally.",
     ),
@@ -47,20 +46,20 @@ SETTINGS = (
         "candidates",
         "M  Candidates",
         "How many candidates are made. More cover more possibilities and take longer. "
-        "With 1 the pick is the MAP.",
+        "With 1, the pick is the model’s best guess (the MAP).",
     ),
     (
         "alpha",
         "α  Loss cap",
-        "The most that any one candidate can count against another. "
-        "Lower it so that wild candidates sway the pick less. At 1 there is no cap.",
+        "The largest loss that is counted between two candidates. "
+        "Lower it so that outliers affect the pick less. At 1 there is no cap.",
     ),
 )
 
 DISTANCE = (
     "k  Distance",
     "The share of each candidate that should differ from every earlier one. "
-    "The λ that it takes is found for each candidate.",
+    "EMBR finds the λ that achieves this for each candidate.",
 )
 
 
@@ -77,7 +76,7 @@ def scale_of(field: str, controls: Controls, choice: GeneratorChoice) -> LogScal
 def strength_words(choice: GeneratorChoice) -> tuple[str, str]:
     """The title and the explanation of the first slider, which differ by generator."""
     if choice.diversity_range is None:
-        return SETTINGS[0][1], f"{choice.title} has no strength to set."
+        return SETTINGS[0][1], f"{choice.title} does not use λ."
     return DISTANCE if GENERATORS[choice.name].strength == "k" else SETTINGS[0][1:]
 
 
@@ -88,10 +87,7 @@ class SteeringPanel(QWidget):
         super().__init__()
         self._editor, self._controls = editor, controls
         self._last_used: dict[tuple[WindowTask, bool, str], Steering] = {}
-        self.generator = drop_down("Generator", [])
-        self.generator.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
-        self.generator.setToolTip("How the candidates are made")
-        self.generator.currentIndexChanged.connect(self._switch_generator)
+        self.summary = plain_label(role="muted")  # the values, for when the panel is folded
         self._shown: object = None
         self._shown_choice: GeneratorChoice | None = None
         self.labels: dict[str, QLabel] = {}
@@ -99,27 +95,19 @@ class SteeringPanel(QWidget):
         self.boxes: dict[str, QLineEdit] = {}
         self.resets: dict[str, QToolButton] = {}
         grid = QGridLayout(self)
-        grid.setContentsMargins(10, 2, 8, 6)
-        grid.setVerticalSpacing(3)
+        grid.setContentsMargins(10, 0, 8, 5)
+        grid.setVerticalSpacing(0)
         grid.setColumnStretch(1, 1)
         for row, setting in enumerate(SETTINGS):
             for column, widget in enumerate(self._make_row(*setting)):
                 grid.addWidget(widget, row, column)
-        self.pick = PickRule(editor, grid, len(SETTINGS))
-        self.pick.paper.clicked.connect(self.follow_the_paper)
         self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Fixed)
         self.adopt(controls)
         editor.changed.connect(self._follow)
 
     def adopt(self, controls: Controls) -> None:
-        """Show a mode's generators, and the steering that it has now."""
+        """Show a mode's ranges, and the steering that it has now."""
         self._controls, self._shown_choice = controls, None
-        with QSignalBlocker(self.generator):
-            self.generator.clear()
-            for row, choice in enumerate(controls.generators):
-                self.generator.addItem(choice.title)
-                tip = plain_tooltip(choice.explanation)
-                self.generator.setItemData(row, tip, Qt.ItemDataRole.ToolTipRole)
         self._show()
 
     def scale(self, field: str) -> LogScale:
@@ -142,13 +130,15 @@ class SteeringPanel(QWidget):
         slider.valueChanged.connect(lambda place: self._set(field, self.scale(field).value(place)))
         box = self.boxes[field] = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
         box.setAccessibleName(title)
-        box.setFixedWidth(62)
+        box.setProperty("role", "value")
+        box.setFixedSize(58, ROW_HEIGHT)
         box.editingFinished.connect(partial(self._read_box, field))
         label = self.labels[field] = plain_label(title)
         for widget in (label, slider, box):
             widget.setToolTip(plain_tooltip(explanation))
         reset = make_action(self, f"Reset {title[0]}", partial(self._reset, field), icon="reset")
         self.resets[field] = small_button(reset)
+        self.resets[field].setFixedSize(ROW_HEIGHT, ROW_HEIGHT)
         return [label, slider, box, self.resets[field]]
 
     @property
@@ -158,9 +148,9 @@ class SteeringPanel(QWidget):
 
     def _defaults_of(self, generator: str) -> Steering:
         """A generator may be tuned once for plain EMBR, and again for the default pick rule."""
-        usual = self._editor.default_steering(None)
-        is_usual = usual.generator == generator and self._editor.steering.pick != "embr"
-        return usual if is_usual else self._editor.default_steering(generator)
+        default = self._editor.default_steering(None)
+        is_default = default.generator == generator and self._editor.steering.pick != "embr"
+        return default if is_default else self._editor.default_steering(generator)
 
     def _place_of(self, generator: str) -> tuple[WindowTask, bool, str]:
         return self._editor.task, self._editor.wanted_cues is None, generator
@@ -183,9 +173,6 @@ class SteeringPanel(QWidget):
             box.setModified(False)
             self._show()
 
-    def _switch_generator(self, row: int) -> None:
-        self.switch_to(self.steering_for(self._controls.generators[row]))
-
     def switch_to(self, steering: Steering) -> None:
         """Steer, and remember how the generator that is left behind was set."""
         now = self._editor.steering
@@ -206,14 +193,11 @@ class SteeringPanel(QWidget):
 
     @property
     def _state(self) -> object:
-        editor = self._editor
-        return editor.steering, editor.wanted_cues, editor.settings[editor.kind].rerankers
+        return self._editor.steering, self._editor.wanted_cues
 
     def _show_generator(self) -> None:
         choice, label = self._choice, self.labels["diversity"]
         self._shown_choice = choice
-        with QSignalBlocker(self.generator):
-            self.generator.setCurrentIndex(self._controls.generators.index(choice))
         title, explanation = strength_words(choice)
         label.setText(title)
         self.resets["diversity"].setToolTip(f"Reset {title[0]}")
@@ -226,7 +210,6 @@ class SteeringPanel(QWidget):
         self._shown = self._state
         if self._choice is not self._shown_choice:
             self._show_generator()
-        self.pick.show(self._controls.picks)
         defaults = self._defaults_of(self._choice.name)
         for field, slider in self.sliders.items():
             value, scale = getattr(self._editor.steering, field), self.scale(field)
@@ -238,6 +221,8 @@ class SteeringPanel(QWidget):
             if scale.value(slider.value()) != value:
                 with QSignalBlocker(slider):
                     slider.setValue(scale.position(value))
+        values = (f"{self.labels[name].text()[0]} {box.text()}" for name, box in self.boxes.items())
+        self.summary.setText("    ".join(values))
 
 
 def _parse(text: str, field: str, max_candidates: int) -> float:

@@ -101,7 +101,9 @@ class FoldingDock(Dock):
         # The body is wrapped, because a dock whose own widget is hidden stops the column resizing.
         super().__init__(title, stacked(body), summary)
         self._body, self._summary = body, summary
-        self.fold = QToolButton(checkable=True, focusPolicy=Qt.FocusPolicy.TabFocus)
+        self.fold = QToolButton()
+        self.fold.setCheckable(True)
+        self.fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.fold.setProperty("role", "fold")
         self.fold.setToolTip("Fold or unfold this panel")
         self.fold.toggled.connect(self._show_folded)

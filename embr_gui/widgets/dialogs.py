@@ -13,16 +13,12 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QMessageBox,
     QRadioButton,
-    QSpinBox,
     QVBoxLayout,
     QWidget,
 )
 
-from embr_engine.base.wording import counted
-from embr_engine.folder.importing import Existing
 from embr_engine.imaging.image import IMAGE_SUFFIXES
 from embr_engine.imaging.video import VIDEO_SUFFIXES
-from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.widgets.text import plain_label
 
 Value = TypeVar("Value")
@@ -37,18 +33,6 @@ COCO = "COCO keypoints (*.json)"
 POSE_MODELS = "Pose models (*.npz *.mat);;All files (*)"
 PASTE_MODELS = "Pasting models (*.npz);;All files (*)"
 ANNOTATIONS = "Annotations (*.json *.png *.txt *.yaml *.yml);;All files (*)"
-EXPORT_FORMATS = {
-    "mask": {
-        "COCO masks: one JSON file, loses nothing": "coco",
-        "labelme masks: one JSON file a photo, loses nothing": "labelme",
-        "VOC masks: indexed PNGs, where front objects cover those behind": "voc",
-        "YOLO masks: polygons, which approximate them": "yolo",
-    },
-    "pose": {
-        "COCO keypoints: one JSON file, keeps every joint": "coco-keypoints",
-        "YOLO pose: keeps the joints that lie on the photo": "yolo-pose",
-    },
-}
 
 
 def ask_file(parent: QWidget, title: str, folder: Path, kinds: str) -> Path | None:
@@ -74,84 +58,20 @@ def ask_colour(parent: QWidget, colour: str) -> str | None:
     return chosen.name() if chosen.isValid() else None
 
 
-def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool] | None:
-    """The format, "accepted only" and "include unreviewed". Formats for ``kind`` come first."""
-    titles = dict(EXPORT_FORMATS.get(kind, {}))
-    for others in EXPORT_FORMATS.values():
-        titles |= others
-    formats, chosen = _alternatives(titles)
-    photos, flags = _alternatives(
-        {
-            "What people made, accepted or imported": (False, False),
-            "Accepted photos only": (True, False),
-            "Include unreviewed machine labels and flagged photos": (False, True),
-        }
-    )
-    parts = [plain_label("Format", "heading"), formats, plain_label("Photos", "heading"), photos]
-    return (chosen(), *flags()) if _ask(parent, "Export", "Choose where…", parts) else None
-
-
-def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
-    """Whether the source is a folder, and what happens to existing work."""
-    sources, is_folder = _alternatives(
-        {
-            "One file: COCO masks or keypoints, labelme or a mask": False,
-            "A folder of them: labelme, VOC, YOLO or masks": True,
-        }
-    )
-    rules: dict[str, Existing] = {
-        "Skip it": "skip",
-        "Add the objects that it lacks": "add",
-        "Replace its objects, and keep a copy of the old ones": "replace",
-    }
-    choices, rule = _alternatives(rules)
-    parts = [
-        plain_label("Import from", "heading"),
-        sources,
-        plain_label("If a photo has work already", "heading"),
-        choices,
-    ]
-    return (is_folder(), rule()) if _ask(parent, "Import", "Choose the source…", parts) else None
-
-
-def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:
-    percent = QSpinBox(minimum=1, maximum=100, suffix=" %")
-    percent.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-    outcome = plain_label()
-
-    def show_outcome() -> None:
-        risk = percent.value() / 100
-        drafts = counted(count_below(risk), "draft")
-        outcome.setText(f"This accepts {drafts}, with an expected accuracy above {1 - risk:.2f}.")
-
-    percent.valueChanged.connect(show_outcome)
-    percent.setValue(round(100 * DEFAULT_ACCEPTED_ERROR))
-    show_outcome()
-    parts = [
-        plain_label("Accept every draft whose objects all have an expected error below", "heading"),
-        percent,
-        outcome,
-        plain_label(
-            "Photos that are flagged or not rated are left alone. You can undo this.", "muted"
-        ),
-    ]
-    return percent.value() / 100 if _ask(parent, "Accept all", "Accept", parts) else None
-
-
 def confirm_tracking(parent: QWidget, photos: int) -> bool:
     parts: list[QWidget] = [
-        plain_label(f"Take these {photos:,} photos as the frames of one video?", "heading"),
-        plain_label("Each gets a pose of this person, and is then a draft.", "muted"),
+        plain_label(f"Treat these {photos:,} photos as the frames of one video?", "heading"),
+        plain_label("Each photo gets a pose of this person, and becomes a draft.", "muted"),
     ]
-    return _ask(parent, "Track this person", "Track", parts)
+    return ask(parent, "Track this person", "Track", parts)
 
 
 def confirm_removing_track(parent: QWidget) -> bool:
     parts: list[QWidget] = [
         plain_label("Remove this track’s poses from every frame?", "heading"),
-        plain_label("Those that you mended or accepted stay. You cannot undo this.", "muted"),
+        plain_label("Those that you corrected or accepted stay. You cannot undo this.", "muted"),
     ]
-    return _ask(parent, "Remove the track", "Remove", parts)
+    return ask(parent, "Remove the track", "Remove", parts)
 
 
 def confirm_losing_work(parent: QWidget, reason: str) -> bool:
@@ -164,7 +84,7 @@ def confirm_losing_work(parent: QWidget, reason: str) -> bool:
     return box.clickedButton() is lose
 
 
-def _alternatives(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:
+def radio_buttons(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:
     """Radio buttons, and a function that reads them."""
     group = QWidget()
     column = QVBoxLayout(group)
@@ -176,7 +96,7 @@ def _alternatives(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Va
     return group, lambda: next(value for button, value in buttons.items() if button.isChecked())
 
 
-def _ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
+def ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
     dialog = QDialog(parent)
     dialog.setWindowTitle(title)
     buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)

@@ -9,21 +9,32 @@ from embr_engine.project.objects import PoseObject
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.registry import Modes
-from embr_gui.state.app_state import AppState
+from embr_gui.state.autosave import Autosave
+from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.listing import Listing
+from embr_gui.state.navigator import Navigator
+from embr_gui.state.search import SearchController
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
-
-ROUGH_SAMPLE = "Classic cues often name classes wrongly. Click pastes, and right click removes."
 
 
 class HintBar(QFrame):
     """One line on what the mouse does now, and the way back to EMBR's pick."""
 
-    def __init__(self, app: AppState, canvas: Canvas, modes: Modes, pointing: QAction) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        search: SearchController,
+        workspace: Workspace,
+        canvas: Canvas,
+        modes: Modes,
+        pointing: QAction,
+    ) -> None:
         super().__init__()
-        self._pointing = pointing
-        self._app, self._canvas, self._modes = app, canvas, modes
+        self._editor, self._search, self._workspace = editor, search, workspace
+        self._canvas, self._modes, self._pointing = canvas, modes, pointing
         self.setProperty("role", "hint")
         self.setFixedHeight(30)
         self.hint = ElidedText(QPalette.ColorRole.PlaceholderText)
@@ -31,17 +42,17 @@ class HintBar(QFrame):
         self.follow = QPushButton("Follow EMBR’s pick")
         self.follow.setProperty("role", "link")
         self.follow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.follow.setToolTip("Let the sliders choose for this object again (G)")
-        self.follow.clicked.connect(app.search.follow_pick)
+        self.follow.setToolTip("Go back to the candidate that EMBR picks for this object (G)")
+        self.follow.clicked.connect(search.follow_pick)
         row = QHBoxLayout(self)
         row.setContentsMargins(14, 0, 8, 0)
         row.addWidget(self.hint, 1)
         row.addWidget(self.showing)
         row.addWidget(self.follow)
         for signal in (
-            app.editor.changed,
-            app.search.changed,
-            modes.scenes.live.changed,
+            editor.changed,
+            search.changed,
+            modes.hint_changed,
             canvas.tool_changed,
             canvas.overlay_toggled,
             pointing.toggled,
@@ -51,14 +62,14 @@ class HintBar(QFrame):
 
     def _refresh(self) -> None:
         self.hint.show_text(self._hint())
-        pose = self._app.editor.item_of(PoseObject)
-        can_follow = self._app.search.can_follow_pick and not (pose and pose.track)
+        is_tracked = (pose := self._editor.item_of(PoseObject)) and pose.track
+        can_follow = self._search.can_follow_pick and not is_tracked
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)
 
     def _hint(self) -> str:
-        session, item = self._app.editor.session, self._app.editor.item
+        session, item = self._editor.session, self._editor.item
         if session is None:
             photo, folder = key_name("Ctrl+O"), key_name("Ctrl+U")
             return f"Open a photo ({photo}) or a folder ({folder}), or drop one here."
@@ -67,21 +78,18 @@ class HintBar(QFrame):
         if item and item.hidden:
             return "This object is hidden. Click its eye to show it."
         mode = self._modes.current
-        if mode.waiting and self._app.search.is_searching:
+        if mode.waiting and self._search.is_searching:
             return mode.waiting
         if self._pointing.isChecked():
             return key_pointer.HINT
         if mode.tool_actions[0].isChecked():
-            if self._app.workspace.store is None and not session.history.count():
-                is_rough = mode is self._modes.scenes and self._app.editor.wanted_cues is None
-                return ROUGH_SAMPLE if is_rough else mode.wording.welcome
-            if mode is self._modes.masks and item is None and self._modes.scenes.live.rows:
-                return "Ctrl+click a pasted segment to refine it, or draw to start a new object."
+            if self._workspace.store is None and not session.history.count():
+                return mode.welcome()
             return mode.hint() or self._canvas.tool.hint
         return self._canvas.tool.hint
 
     def _showing(self) -> str:
-        editor, noun = self._app.editor, self._modes.current.wording.noun
+        editor, noun = self._editor, self._modes.current.wording.noun
         if editor.document and editor.document.status == "accepted":
             return f"Accepted {noun}"
         if editor.overrides.choice:
@@ -92,46 +100,58 @@ class HintBar(QFrame):
 
 
 class StatusBar(QStatusBar):
-    def __init__(self, app: AppState, canvas: Canvas) -> None:
+    def __init__(
+        self,
+        editor: Editor,
+        search: SearchController,
+        navigator: Navigator,
+        listing: Listing,
+        autosave: Autosave,
+        canvas: Canvas,
+        modes: Modes,
+    ) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._app, self._canvas = app, canvas
+        self._editor, self._search, self._navigator = editor, search, navigator
+        self._listing, self._autosave = listing, autosave
+        self._canvas, self._modes = canvas, modes
         self.verdict = ElidedText()
         self.verdict.setContentsMargins(8, 0, 8, 0)
         self.place = plain_label(role="muted")
         self.saved = ElidedText(QPalette.ColorRole.PlaceholderText)
         self.unsaved = plain_label("Not saved: trying again", "warning")
-        self.saved.setFixedWidth(76)
+        self.saved.setFixedWidth(68)
         self.addPermanentWidget(self.verdict, 1)
         for label in (self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
-        for signal in (app.search.changed, app.search.hover_changed):
+        for signal in (search.changed, search.hover_changed):
             signal.connect(self._show_verdict)
-        for signal in (canvas.view_changed, app.navigator.moved, app.listing.changed):
+        for signal in (canvas.view_changed, navigator.moved, listing.changed):
             signal.connect(self._show_place)
-        for signal in (app.autosave.changed, app.editor.changed):
+        for signal in (autosave.changed, editor.changed):
             signal.connect(self._show_saving)
         self._show_saving()
 
     def _show_verdict(self) -> None:
-        gallery, hovered = self._app.search.gallery, self._app.search.hovered
+        gallery, hovered = self._search.gallery, self._search.hovered
         if gallery and hovered is not None:
             group = next(group for group in gallery.groups if group.labelling == hovered)
             self.verdict.show_text(gallery.describe(group))
         else:
             self.verdict.show_text(_verdict(gallery) if gallery else "")
+        self.verdict.setToolTip(self.verdict.text and plain_tooltip(self.verdict.text))
 
     def _show_place(self) -> None:
-        view, listing = self._canvas.view, self._app.listing
+        view, listing = self._canvas.view, self._listing
         parts = []
-        if len(listing.keys) > 1 and (row := listing.row_of(self._app.navigator.key)) is not None:
+        if len(listing.keys) > 1 and (row := listing.row_of(self._navigator.key)) is not None:
             parts.append(f"Photo {row + 1:,} of {len(listing.keys):,}")
         if self._canvas.pyramid:
             parts.append(f"{view.photo_width} × {view.photo_height}")
-            parts.append(f"{view.zoom * view.ratio:.0%}")
-        self.place.setText("     ".join(parts))
+            parts.append(f"Zoom {view.zoom * view.ratio:.0%}")
+        self.place.setText("    ".join(parts))
 
     def _show_saving(self) -> None:
-        autosave, session = self._app.autosave, self._app.editor.session
+        autosave, session = self._autosave, self._editor.session
         self.unsaved.setVisible(bool(autosave.failures))
         if autosave.failures:
             self.unsaved.setToolTip(plain_tooltip(next(iter(autosave.failures.values()))))
@@ -140,7 +160,7 @@ class StatusBar(QStatusBar):
             text = ""
         elif session.file is None:
             text = (
-                "Read-only" if session.obstacle or self._app.editor.kind == "listed" else "Sample"
+                "Read-only" if session.obstacle or not self._modes.current.is_editable else "Sample"
             )
         else:
             text = (
@@ -157,8 +177,9 @@ def _verdict(gallery: GalleryState) -> str:
     count = f"{agreeing} of {total} agree" if gallery.is_narrowed else counted(total, "candidate")
     if gallery.overrides.answers and not gallery.is_narrowed:
         count += ", none agreeing with your answers"
-    words = gallery.accuracy_words or f"not rated ({gallery.rating.reason})"
+    words = f"Expected accuracy: {gallery.accuracy_words}"
+    if not gallery.accuracy_words:
+        words = f"Accuracy not rated ({gallery.rating.reason})"
     picks = "EMBR picks" if gallery.pick_name == "EMBR" else "The pick is"
     distinct = len(gallery.groups) - (gallery.consensus is not None)
-    extra = "" if gallery.consensus is None else ", and their consensus"
-    return f"{picks} {pick}: {words}  ·  {count}, {distinct} distinct{extra}"
+    return f"{words}  ·  {picks} {pick}  ·  {count}, {distinct} distinct"

@@ -1,34 +1,44 @@
-"""The choice between classic and deep cues, what is remembered of it, and falling back."""
+"""The choice between classic and deep cues, and what the window says of them."""
 
 from dataclasses import asdict
 from functools import partial
 
-from PySide6.QtCore import QObject, QSettings
+from PySide6.QtCore import QObject, QSettings, QTimer
 from PySide6.QtWidgets import QApplication, QMenu, QWidget
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
-from embr_gui.jobs.encoding import Download
-from embr_gui.jobs.requests import NO_OVERRIDES
-from embr_gui.state.app_state import AppState
+from embr_gui.jobs.encoding import FAMILIES, Download
+from embr_gui.jobs.requests import NO_OVERRIDES, DeepTask
+from embr_gui.state.editor import Editor
+from embr_gui.state.encoder import Encoder
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.actions import as_alternatives, key_name, make_action
+from embr_gui.widgets.controls import StatusButton
 from embr_gui.widgets.notices import Notices, Offers
 from embr_gui.window import networks_dialog
-from embr_gui.window.cue_wording import describe_download, stored_kind
 
 TOPIC, DOWNLOAD_TOPIC = "cues", "download"
 INSTALL_COMMAND = cue_choice.INSTALL_ADVICE.rpartition("run: ")[2]
+_ACTIVITIES = {"fetching": "fetching the networks…", "loading": "loading the networks…"}
 
 
 class CueSwitch(QObject):
     """The user's own choice is remembered. A flag or a failure holds for this run only."""
 
     def __init__(
-        self, window: QWidget, app: AppState, notices: Notices, settings: QSettings
+        self,
+        window: QWidget,
+        editor: Editor,
+        search: SearchController,
+        encoder: Encoder,
+        notices: Notices,
+        settings: QSettings,
     ) -> None:
         super().__init__(window)
-        self._window, self._editor = window, app.editor
+        self._window, self._editor = window, editor
+        self._search, self._encoder = search, encoder
         self._notices, self._settings = notices, settings
         self._downloading = ""
         self._kinds = as_alternatives(
@@ -44,9 +54,16 @@ class CueSwitch(QObject):
         self.menu.addActions([self._redo, make_action(self, "Networks…", self._ask_networks)])
         self._editor.cues_changed.connect(self._show)
         self._editor.changed.connect(self._show)
-        app.encoder.downloading.connect(self._show_download)
-        app.encoder.networks_failed.connect(self._explain_failure)
-        app.encoder.photo_failed.connect(self._explain_photo)
+        encoder.downloading.connect(self._show_download)
+        encoder.networks_failed.connect(self._explain_failure)
+        encoder.photo_failed.connect(self._explain_photo)
+        self.indicator = StatusButton(self.menu)
+        # An edit sends several of these, and only the state after the last one is worth showing.
+        soon = QTimer(self, singleShot=True, interval=0)
+        soon.timeout.connect(self._show_indicator)
+        for signal in (editor.changed, search.changed, encoder.changed):
+            signal.connect(soon.start)
+        soon.start()
         self.preset()
 
     def preset(self, kind: str = "", sam: str = "", dino: str = "") -> None:
@@ -54,8 +71,8 @@ class CueSwitch(QObject):
         names = {"sam": sam, "dino": dino}
         networks = self._editor.depths.networks = DeepCues(
             **{
-                field: names[field] or str(self._settings.value(f"cues/{field}") or usual)
-                for field, usual in asdict(DeepCues()).items()
+                field: names[field] or str(self._settings.value(f"cues/{field}") or default)
+                for field, default in asdict(DeepCues()).items()
             }
         )
         kind = kind or str(self._settings.value("cues/kind"))
@@ -78,7 +95,7 @@ class CueSwitch(QObject):
                 topic=TOPIC,
             )
         elif kind != kind_of(editor.wanted_cues):
-            self._notices.show_news("The model in use has classic cues only.", topic=TOPIC)
+            self._notices.show_news("The current model works only with classic cues.", topic=TOPIC)
 
     def _ask_networks(self) -> None:
         depths = self._editor.depths
@@ -86,9 +103,9 @@ class CueSwitch(QObject):
             self.choose("deep")
         elif networks := networks_dialog.ask_networks(self._window, depths.networks):
             depths.networks = networks
-            for field, usual in asdict(DeepCues()).items():
+            for field, default in asdict(DeepCues()).items():
                 name = getattr(networks, field)
-                self._settings.setValue(f"cues/{field}", "" if name == usual else name)
+                self._settings.setValue(f"cues/{field}", "" if name == default else name)
             self.choose("deep")
 
     def _solve_again(self) -> None:
@@ -100,6 +117,12 @@ class CueSwitch(QObject):
         editor = self._editor
         self._kinds[CUE_KINDS.index(kind_of(editor.depths.cues))].setChecked(True)
         self._redo.setEnabled(stored_kind(editor) not in (None, kind_of(editor.wanted_cues)))
+
+    def _show_indicator(self) -> None:
+        editor = self._editor
+        has_cues = isinstance(editor.task, DeepTask)
+        text = describe_cues(editor, self._search, self._encoder) if has_cues else ""
+        self.indicator.show_text(text, explain_cues(editor))
 
     def _show_download(self, download: Download | None) -> None:
         if download is None:
@@ -113,18 +136,24 @@ class CueSwitch(QObject):
 
     def _cancel_download(self) -> None:
         self.choose("classic", solves_again=False)
-        self._notices.show_news("Download cancelled. Going on with the classic cues.", topic=TOPIC)
+        self._notices.show_news(
+            "Download cancelled. EMBR is using the classic cues instead.", topic=TOPIC
+        )
 
     def _explain_failure(self, error: Exception) -> None:
         offers: Offers = {
             "Try again": partial(self.choose, "deep"),
             "Networks…": self._ask_networks,
-            "Keep to classic": partial(self.choose, "classic"),
+            "Stay with classic cues": partial(self.choose, "classic"),
         }
-        self._notices.show_error(f"{_cause(error)} Going on with the classic cues.", offers, TOPIC)
+        self._notices.show_error(
+            f"{_cause(error)} EMBR is using the classic cues instead.", offers, TOPIC
+        )
 
     def _explain_photo(self, error: Exception) -> None:
-        self._notices.show_error(f"{_cause(error)} The classic cues stand in here.", topic=TOPIC)
+        self._notices.show_error(
+            f"{_cause(error)} This photo uses the classic cues instead.", topic=TOPIC
+        )
 
 
 def _cause(error: Exception) -> str:
@@ -132,3 +161,51 @@ def _cause(error: Exception) -> str:
     if not isinstance(error, EmbrError):
         text = f"The networks failed: {type(error).__name__}: {text}"
     return text.rstrip(". ") + "."
+
+
+def stored_kind(editor: Editor) -> str | None:
+    """The cues that made the selected object's stored answer. None if people made it."""
+    item = editor.item
+    if item is None or item.state == "pending" or item.risk is None or editor.problem_key is None:
+        return None
+    # An imported pose has a risk too, once it has been rated.
+    is_imported = item.kind == "pose" and item.start and item.points == item.start
+    return None if is_imported else item.cues
+
+
+def describe_cues(editor: Editor, search: SearchController, encoder: Encoder) -> str:
+    """Which cues made the result on show, and what is yet to come."""
+    gallery = search.gallery
+    problem_key = gallery.search_result.problem_key if gallery else editor.problem_key
+    cards = kind_of(problem_key.cues if problem_key else encoder.present_cues)
+    stored = stored_kind(editor)
+    if stored not in (None, cards):
+        return f"Stored: {stored} cues  ·  candidates: {cards}"
+    text = (
+        f"{cards.title()} cues{', zoomed' if problem_key and problem_key.depth.is_zoomed else ''}"
+    )
+    activity = encoder.doing.activity if encoder.doing else ""
+    is_awaited = (
+        editor.problem_key in editor.unfinished_problem_keys() if problem_key else editor.session
+    )
+    if cards == "classic" and editor.wanted_cues and is_awaited and not encoder.has_failed:
+        return f"{text}  ·  {_ACTIVITIES.get(activity, 'deep ones are coming…')}"
+    return f"{text}  ·  zooming in…" if activity == "zooming" and is_awaited else text
+
+
+def explain_cues(editor: Editor) -> str:
+    lines = [
+        "Classic cues are colour and texture; deep cues come from neural networks.",
+        "Click to switch.",
+    ]
+    if (cues := editor.wanted_cues) and isinstance(task := editor.task, DeepTask):
+        lines += [f"{FAMILIES[field]}: {getattr(cues, field)}" for field in task.networks]
+    return "\n".join(lines)
+
+
+def describe_download(download: Download) -> str:
+    amount = f": {download.done / 1e6:,.0f} of {download.total / 1e6:,.0f} MB"
+    return (
+        f"Downloading {download.name} for the deep cues{amount if download.total else '…'}\n"
+        "You can keep working with the classic cues meanwhile."
+    )

@@ -1,19 +1,19 @@
 """The panels, docked around the canvas."""
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
-from embr_gui.commands.objects import ObjectCommands
 from embr_gui.modes.registry import Modes
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
-from embr_gui.panels.redraw_delay import RedrawDelay
 from embr_gui.panels.sliders import SteeringPanel
-from embr_gui.state.app_state import AppState
-from embr_gui.widgets.controls import Dock, Legend
+from embr_gui.state.editor import Editor
+from embr_gui.state.search import SearchController
+from embr_gui.widgets.controls import Dock, FoldingDock, Legend, stacked
 from embr_gui.widgets.theme import Theme, Themes
 
 if TYPE_CHECKING:
@@ -22,13 +22,14 @@ if TYPE_CHECKING:
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 # Each dock's side and its share of the height.
 LAYOUT = {
-    "Objects": (LEFT, 200),
-    "Photos": (LEFT, 440),
-    "Candidates": (RIGHT, 400),
-    "Chart": (RIGHT, 116),
-    "Steering": (RIGHT, 150),
+    "Objects": (LEFT, 320),
+    "Photos": (LEFT, 320),
+    "Candidates": (RIGHT, 530),
+    "Risk chart": (RIGHT, 116),
+    "Steering": (RIGHT, 110),
 }
 WIDTHS = {LEFT: 236, RIGHT: 384}
+REDRAW_DELAY_MS = 120
 
 
 class Docks:
@@ -36,84 +37,54 @@ class Docks:
         self,
         window: QMainWindow,
         themes: Themes,
-        app: AppState,
-        objects: ObjectCommands,
         modes: Modes,
+        editor: Editor,
+        search: SearchController,
+        objects: ObjectsPanel,
+        files: FilesPanel,
     ) -> None:
-        self._window, self._themes, self._app = window, themes, app
-        self.objects = ObjectsPanel(themes, app.editor, app.workspace, objects)
-        self.segments = modes.scenes.object_panel
-        self.files = FilesPanel(
-            themes, app.workspace, app.listing, app.navigator, app.autosave, app.workers.thumbnails
-        )
-        self.learning = modes.scenes.photos_footer
-        self.class_key = modes.scenes.gallery_header
-        self.gallery = Gallery(themes, app.search, lambda: modes.current)
+        self._window, self._themes, self._modes, self._search = window, themes, modes, search
+        self.objects, self.files = objects, files
+        self.gallery = Gallery(themes, search, lambda: modes.current)
+        self.steering = SteeringPanel(editor, modes.current.controls)
         self.chart: RiskChart | None = None
         self._chart_place = QStackedWidget()
         self._chart_place.setMinimumHeight(80)
-        self.steering = SteeringPanel(app.editor, modes.current.controls)
-        self._modes = modes
-        self._tints = tints = Legend(themes, lambda: modes.current.cards.legend)
-        tints.setToolTip("Each card is coloured where it differs from EMBR’s pick")
+        self._tints = Legend(themes, lambda: modes.current.cards.legend)
+        self._tints.setToolTip("Each card is coloured where it differs from EMBR’s pick")
+        own_lists = [mode.object_panel for mode in modes.all if mode.object_panel]
+        headers = [mode.gallery_header for mode in modes.all if mode.gallery_header]
+        footers = [mode.photos_footer for mode in modes.all if mode.photos_footer]
+        chart_legend = Legend(themes, lambda: _chart_legend(themes.current))
+        self.chart_dock = Dock("Risk chart", self._chart_place, chart_legend)
+        self.steering_dock = FoldingDock("Steering", self.steering, self.steering.summary)
         docks = (
-            Dock("Objects", _column(self.objects, self.segments)),
-            Dock("Photos", _column(self.files, self.learning), self.files.progress),
-            Dock("Candidates", _column(self.class_key, self.gallery), tints, self.gallery.order),
-            Dock("Chart", self._chart_place, Legend(themes, lambda: _chart_legend(themes.current))),
-            Dock("Steering", self.steering, self.steering.generator),
+            Dock("Objects", stacked(objects, *own_lists)),
+            Dock("Photos", stacked(files, *footers), files.progress),
+            Dock("Candidates", stacked(*headers, self.gallery), self._tints, self.gallery.order),
+            self.chart_dock,
+            self.steering_dock,
         )
         self.docks = {dock.objectName(): dock for dock in docks}
-        RedrawDelay(
-            app.search,
-            [self.class_key, self.gallery, self._chart_place],
-            self._is_quick,
+        slow_to_fill = [self.gallery, self._chart_place, *headers]
+        RedrawDelay(search, slow_to_fill, lambda: modes.current.is_quick)
+        for panel in own_lists:
+            panel.wanted.connect(self._show_objects)
+        self.chart_dock.visibilityChanged.connect(
+            lambda: QTimer.singleShot(0, self.chart_dock, self._add_chart)
         )
-        self.segments.wanted.connect(self._show_objects)
         self.arrange()
         modes.changed.connect(self._follow_mode)
         self._follow_mode()
 
-    def _is_quick(self) -> bool:
-        """Whether the first candidate should take only a moment."""
-        modes, editor = self._modes, self._app.editor
-        if modes.current is modes.scenes:
-            return modes.scenes.live.problem is not None
-        return modes.current is modes.masks and editor.wanted_cues is None
-
-    def _follow_mode(self) -> None:
-        mode = self._modes.current
-        is_pasting = mode is self._modes.scenes
-        self.objects.setVisible(not is_pasting)
-        self.segments.setVisible(is_pasting)
-        self.class_key.setVisible(is_pasting)
-        self.learning.setVisible(is_pasting)
-        self.steering.adopt(mode.controls)
-        self.gallery.size_cards()
-        self.gallery.refresh()
-        self.objects.list.placeholder = mode.wording.no_objects
-        self._tints.updateGeometry()
-        self._tints.update()
-
-    def add_chart(self) -> None:
-        """pyqtgraph takes as long to import as the window does to appear, so it comes after."""
-        from embr_gui.panels.chart import RiskChart
-
-        if self.chart is None:
-            self.chart = RiskChart(self._themes, self._app.search)
-            self._chart_place.addWidget(self.chart)
-
-    def shut_down(self) -> None:
-        if self.chart is not None:
-            self.chart.shut_down()
-            self.chart = None
-
     def arrange(self) -> None:
+        """The default layout. The chart is for researchers, who open it from their menu."""
+        for name, (side, _) in LAYOUT.items():
+            self._window.addDockWidget(side, dock := self.docks[name])
+            dock.setHidden(dock is self.chart_dock)
+        self.steering_dock.fold.setChecked(False)
         docks = [self.docks[name] for name in LAYOUT]
         sides, heights = zip(*LAYOUT.values(), strict=True)
-        for dock, side in zip(docks, sides, strict=True):
-            self._window.addDockWidget(side, dock)
-            dock.show()
         self._window.resizeDocks(docks, [WIDTHS[side] for side in sides], Qt.Orientation.Horizontal)
         self._window.resizeDocks(docks, heights, Qt.Orientation.Vertical)
 
@@ -121,19 +92,60 @@ class Docks:
         self._show_objects()
         self.objects.classes.begin_typing()
 
+    def shut_down(self) -> None:
+        if self.chart is not None:
+            self.chart.shut_down()
+            self.chart = None
+
+    def _follow_mode(self) -> None:
+        current = self._modes.current
+        self.objects.setVisible(current.object_panel is None)
+        for mode in self._modes.all:
+            for widget in filter(
+                None, (mode.object_panel, mode.gallery_header, mode.photos_footer)
+            ):
+                widget.setVisible(mode is current)
+        self.steering.adopt(current.controls)
+        self.gallery.size_cards()
+        self.gallery.refresh()
+        self.objects.list.placeholder = current.wording.no_objects
+        self._tints.updateGeometry()
+        self._tints.update()
+
+    def _add_chart(self) -> None:
+        """Only once it is in sight, because pyqtgraph is slow to import."""
+        if self.chart is None and self.chart_dock.isVisible():
+            from embr_gui.panels.chart import RiskChart
+
+            self.chart = RiskChart(self._themes, self._search)
+            self._chart_place.addWidget(self.chart)
+
     def _show_objects(self) -> None:
         self.docks["Objects"].show()
         self.docks["Objects"].raise_()  # from behind another tab
 
 
-def _column(*widgets: QWidget) -> QWidget:
-    body = QWidget()
-    column = QVBoxLayout(body)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    for widget in widgets:
-        column.addWidget(widget)
-    return body
+class RedrawDelay(QTimer):
+    """Keeps panels from blinking empty while candidates that take only a moment are found."""
+
+    def __init__(
+        self, search: SearchController, panels: Sequence[QWidget], is_quick: Callable[[], bool]
+    ) -> None:
+        super().__init__(panels[0], singleShot=True, interval=REDRAW_DELAY_MS)
+        self._search, self._panels, self._is_quick = search, panels, is_quick
+        self.timeout.connect(lambda: self._hold(False))
+        search.changed.connect(self._follow)
+
+    def _follow(self) -> None:
+        search = self._search
+        self._hold(search.gallery is None and search.is_searching and self._is_quick())
+
+    def _hold(self, is_held: bool) -> None:
+        if is_held:
+            self.start()
+        for panel in self._panels:
+            if panel.updatesEnabled() == is_held:
+                panel.setUpdatesEnabled(not is_held)
 
 
 def _chart_legend(theme: Theme) -> list[tuple[str, str]]:

@@ -11,10 +11,13 @@ from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.key_pointer import KeyPointer
 from embr_gui.commands.all import Commands
+from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
 from embr_gui.modes.registry import CONTROLS, Modes
+from embr_gui.panels.files import FilesPanel
+from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.panel import TrackPanel
@@ -25,15 +28,16 @@ from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
 from embr_gui.window import sheets
 from embr_gui.window.bars import HintBar, StatusBar
-from embr_gui.window.cue_indicator import CueIndicator
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
 from embr_gui.window.menus import Menus
 from embr_gui.window.progress import JobBar, ProgressSheet
 from embr_gui.window.prompts import Prompts
+from embr_gui.window.tool_bar import ToolBar
 
 FIRST_SIZE = QSize(1480, 900)
-LAYOUT_VERSION = 1
+FRAME_SIZE = QSize(16, 48)  # room for the title bar and borders that the system adds
+LAYOUT_VERSION = 2  # a stored layout of another version is ignored
 
 
 class MainWindow(QMainWindow):
@@ -46,22 +50,49 @@ class MainWindow(QMainWindow):
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(app, notices, settings)
-        self.requests = Prompts(self, app, commands, notices)
+        self.prompts = prompts = Prompts(self, app, commands, notices)
         self.modes = Modes(app, canvas, commands, notices, self.themes, settings)
-        self.panels = Docks(self, self.themes, app, commands.objects, self.modes)
+        modes, themes, editor, search = self.modes, self.themes, app.editor, app.search
+        objects = ObjectsPanel(themes, editor, app.workspace, commands.objects)
+        photos = FilesPanel(
+            themes, app.workspace, app.listing, app.navigator, app.autosave, app.workers.folder
+        )
+        self.panels = panels = Docks(self, themes, modes, editor, search, objects, photos)
         self.key_pointer = KeyPointer(canvas)
-        self.hint_bar = HintBar(app, canvas, self.modes, self.key_pointer.action)
-        self.status_bar = StatusBar(app, canvas)
-        self.cues = CueSwitch(self, app, notices, settings)
-        self.status_bar.insertPermanentWidget(1, CueIndicator(app, self.cues.menu))
+        pointing = self.key_pointer.action
+        self.hint_bar = HintBar(editor, search, app.workspace, canvas, modes, pointing)
+        self.status_bar = StatusBar(
+            editor, search, app.navigator, app.listing, app.autosave, canvas, modes
+        )
+        self.cues = CueSwitch(self, app.editor, app.search, app.encoder, notices, settings)
         self.tracks = tracks = Tracks(app, commands, notices)
         self.player = player = Player(app, canvas, tracks)
         self.track_actions = TrackActions(self, app.editor, tracks, player, notices)
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
-        Menus(self)
-        self.research = ResearchMenu(self)
+        context = InspectorContext(app, modes, panels.steering, notices, themes)
+        self.research = ResearchMenu(
+            self, context, canvas, commands.opener, panels.gallery, panels.chart_dock, self.hint_bar
+        )
+        menus = Menus(
+            self,
+            app,
+            canvas,
+            modes,
+            commands,
+            prompts,
+            panels,
+            tracks,
+            themes,
+            pointing=pointing,
+            cues=self.cues.menu,
+            track_items=self.track_actions.menu,
+            research=self.research.menu,
+        )
+        self.addToolBar(ToolBar(menus, modes, canvas))
         self.job_bar = JobBar(app.jobs)
-        self.status_bar.insertPermanentWidget(1, self.job_bar)
+        for widget in (self.cues.indicator, self.research.methods.indicator, self.job_bar):
+            self.status_bar.insertPermanentWidget(1, widget)
+        self.research.methods.refresh()
         ProgressSheet(self, app.jobs)
         self._lay_out()
         self._connect()
@@ -72,7 +103,6 @@ class MainWindow(QMainWindow):
 
     def start(self, path: Path | None, kind: str = "", model: Hashable = None) -> None:
         """Call once the window is shown, so that nothing slow comes before that."""
-        self.panels.add_chart()
         if self.canvas.pyramid is None:
             self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")
         if kind:
@@ -88,6 +118,7 @@ class MainWindow(QMainWindow):
         column = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
+        column.addWidget(self.research.tour)
         column.addWidget(self.hint_bar)
         column.addWidget(self.canvas, 1)
         column.addWidget(self.track_panel)
@@ -97,11 +128,13 @@ class MainWindow(QMainWindow):
         self.setAcceptDrops(True)
         self.setAnimated(False)
         if not self.restoreGeometry(self._stored_bytes("geometry")):
-            room = self.screen().availableSize()
+            room = self.screen().availableSize() - FRAME_SIZE
             self.resize(FIRST_SIZE.boundedTo(room))
             if self.size() != FIRST_SIZE:
                 self.setWindowState(Qt.WindowState.WindowMaximized)
         self.restoreState(self._stored_bytes("layout"), LAYOUT_VERSION)
+        is_folded = self._settings.value("sliders-folded", False, bool)
+        self.panels.steering_dock.fold.setChecked(bool(is_folded))
         self.canvas.show_photo(None, "Starting…")
         # A click on anything that takes no text gives the keys back to the window.
         self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
@@ -116,10 +149,10 @@ class MainWindow(QMainWindow):
         app.navigator.moved.connect(self._show_title)
         app.autosave.failures_changed.connect(self._show_title)
         app.editor.switched.connect(self.canvas.cancel_tool)
-        commands.recovery.place_wanted.connect(self.requests.choose_place)
+        commands.recovery.place_wanted.connect(self.prompts.choose_place)
         commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
-        self.panels.objects.colour_clicked.connect(self.requests.recolour)
-        for panel in (self.panels.objects, self.panels.segments):
+        self.panels.objects.colour_clicked.connect(self.prompts.recolour)
+        for panel in filter(None, [self.panels.objects, *(m.object_panel for m in self.modes.all)]):
             panel.classes.activated.connect(lambda: self.canvas.setFocus())
         self.panels.steering.refused.connect(self.notices.show_error)
         self.themes.changed.connect(self._tint_icons)
@@ -187,6 +220,7 @@ class MainWindow(QMainWindow):
             return
         self._settings.setValue("geometry", self.saveGeometry())
         self._settings.setValue("layout", self.saveState(LAYOUT_VERSION))
+        self._settings.setValue("sliders-folded", self.panels.steering_dock.fold.isChecked())
         self._settings.setValue("theme", self.themes.choice)
         self.hide()
         app.shut_down()

@@ -1,58 +1,128 @@
 """The menus, with every action and its key."""
 
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QMenu
+from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
-from embr_gui.canvas.canvas import ZOOM_STEP
+from embr_gui.canvas.canvas import ZOOM_STEP, Canvas
 from embr_gui.canvas.tone_menu import ToneMenu
+from embr_gui.commands.all import Commands
+from embr_gui.commands.opening import Opener
+from embr_gui.modes.base import Mode
+from embr_gui.modes.registry import Modes
+from embr_gui.state.app_state import AppState
+from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets.actions import as_alternatives, as_switch, make_action, make_alternatives
-from embr_gui.widgets.class_dialog import DeleteClassesDialog
-from embr_gui.widgets.theme import THEME_CHOICES
+from embr_gui.widgets.text import plain_menu_text
+from embr_gui.widgets.theme import THEME_CHOICES, Themes
 from embr_gui.window import sheets
-from embr_gui.window.availability import Availability
-from embr_gui.window.lists import ModelMenu, RecentMenu
-from embr_gui.window.tool_bar import ToolBar
+from embr_gui.window.docks import Docks
+from embr_gui.window.prompts import DeleteClassesDialog, Prompts
 
-if TYPE_CHECKING:
-    from embr_gui.window.main_window import MainWindow
+
+class Availability(QObject):
+    """When each action is enabled, and in which modes it shows."""
+
+    def __init__(self, parent: QObject, modes: Modes) -> None:
+        super().__init__(parent)
+        self._modes = modes
+        self._enabled: list[tuple[Callable[[], object], QAction]] = []
+        self._visible: list[tuple[Callable[[Mode], bool], QAction]] = []
+        modes.changed.connect(self.show_mode)
+
+    def need(self, condition: Callable[[], object], *actions: QAction) -> None:
+        self._enabled += [(condition, action) for action in actions]
+
+    def only_in(self, is_wanted: Callable[[Mode], bool], *actions: QAction) -> None:
+        """An action that is not shown leaves its key free."""
+        self._visible += [(is_wanted, action) for action in actions]
+
+    def of_mode(self, mode: Mode, actions: Iterable[QAction]) -> list[QAction]:
+        actions = list(actions)
+        self.only_in(lambda current: current is mode, *actions)
+        return actions
+
+    def of_modes(self, actions: Callable[[Mode], Iterable[QAction]]) -> list[QAction]:
+        """Every mode's, each to be shown only in its own."""
+        return [each for mode in self._modes.all for each in self.of_mode(mode, actions(mode))]
+
+    def show_mode(self) -> None:
+        current = self._modes.current
+        for is_wanted, action in self._visible:
+            action.setVisible(is_wanted(current))
+
+    def enable(self) -> None:
+        for condition, action in self._enabled:
+            action.setEnabled(bool(condition()))
+
+
+class RecentMenu(QMenu):
+    def __init__(self, parent: QWidget, opener: Opener) -> None:
+        super().__init__("Open recent", parent)
+        self._opener = opener
+        self.aboutToShow.connect(self._list)
+
+    def _list(self) -> None:
+        self.clear()
+        for path in self._opener.recent:
+            text = plain_menu_text(str(path))
+            self.addAction(make_action(self, text, partial(self._opener.open, [path])))
+        if self.isEmpty():
+            self.addAction("Nothing yet").setEnabled(False)
 
 
 class Menus(QObject):
     """Its public attributes are the actions that the tool bar shows too."""
 
-    def __init__(self, window: "MainWindow") -> None:
+    def __init__(
+        self,
+        window: QMainWindow,
+        app: AppState,
+        canvas: Canvas,
+        modes: Modes,
+        commands: Commands,
+        prompts: Prompts,
+        panels: Docks,
+        tracks: Tracks,
+        themes: Themes,
+        *,
+        pointing: QAction,
+        cues: QMenu,
+        track_items: Sequence[QAction | None],
+        research: QMenu,
+    ) -> None:
         super().__init__(window)
-        self._window, self._app, self._canvas = window, window.app, window.canvas
-        self._modes, self._editor = window.modes, window.app.editor
-        self.availability = Availability(self, window.modes)
+        self._window, self._app, self._editor, self._canvas = window, app, app.editor, canvas
+        self._modes, self._commands, self._prompts = modes, commands, prompts
+        self._panels, self._tracks = panels, tracks
+        self.availability = Availability(self, modes)
         self._need, self._of_modes = self.availability.need, self.availability.of_modes
-        self._is_editable = lambda: self._editor.session and window.mode is not window.modes.listed
+        self._is_editable = lambda: self._editor.session and modes.current.is_editable
         self._add_file_menu()
-        self._add_edit_menu()
+        self._add_edit_menu(pointing)
         self._add_object_menu()
-        self._add_candidates_menu()
+        self._add_candidates_menu(cues)
         self._add_review_menu()
-        self._add_track_menu()
-        self._add_view_menu()
+        track = self._add_menu("&Track", *track_items).menuAction()
+        self.availability.only_in(lambda mode: mode.has_tracks, track, *filter(None, track_items))
+        self._add_view_menu(themes)
+        window.menuBar().addMenu(research)
         self._add_menu(
             "&Help",
             make_action(self, "Keyboard shortcuts", self._show_shortcuts, "F1", "?"),
             make_action(self, "About EMBR", self._show_about),
         )
-        window.addToolBar(ToolBar(self, window.modes, window.canvas))
-        self.availability.show_mode()
         for signal in (
             self._modes.changed,
             self._editor.changed,
             self._editor.refused,
             self._app.listing.changed,
             self._app.workspace.classes_changed,
-            window.commands.review.changed,
-            window.commands.opener.opened,
+            self._commands.review.changed,
+            self._commands.opener.opened,
         ):
             signal.connect(self._refresh)
         self._refresh()
@@ -68,37 +138,37 @@ class Menus(QObject):
         return menu
 
     def _add_file_menu(self) -> None:
-        window, requests, action = self._window, self._window.requests, partial(make_action, self)
+        window, prompts, action = self._window, self._prompts, partial(make_action, self)
         self.opening = [
-            action("Open photo…", requests.open_photo, "Ctrl+O", icon="photo"),
-            action("Open folder…", requests.open_folder, "Ctrl+U", icon="folder"),
+            action("Open photo…", prompts.open_photo, "Ctrl+O", icon="photo"),
+            action("Open folder…", prompts.open_folder, "Ctrl+U", icon="folder"),
         ]
         exchange = [
-            action("Import annotations…", requests.import_annotations, "Ctrl+I"),
-            action("Export annotations…", requests.export_annotations, "Ctrl+E"),
-            action("Keep annotations elsewhere…", requests.choose_place),
+            action("Import annotations…", prompts.import_annotations, "Ctrl+I"),
+            action("Export annotations…", prompts.export_annotations, "Ctrl+E"),
+            action("Keep annotations elsewhere…", prompts.choose_place),
         ]
         self._need(lambda: self._app.workspace.store, *exchange)
         self._add_menu(
             "&File",
             *self.opening,
-            action("Open video…", requests.open_video, "Ctrl+Shift+O"),
-            RecentMenu(window, window.commands.opener),
+            action("Open video…", prompts.open_video, "Ctrl+Shift+O"),
+            RecentMenu(window, self._commands.opener),
             action("Open the sample", self._modes.open_sample),
             None,
             action("Save", self._save, "Ctrl+S"),
-            *self._of_modes(lambda mode: [*mode.file_actions, *mode.research_actions]),
+            *self._of_modes(lambda mode: mode.file_actions),
             None,
-            action("Load classes…", requests.load_classes),
+            action("Load classes…", prompts.load_classes),
             *exchange,
             None,
             action("Quit", window.close, "Ctrl+Q"),
         )
 
-    def _add_edit_menu(self) -> None:
-        editor, review = self._editor, self._window.commands.review
+    def _add_edit_menu(self, pointing: QAction) -> None:
+        editor, review = self._editor, self._commands.review
         action = partial(make_action, self)
-        self.undo = action("Undo", self._take_back, "Ctrl+Z", icon="undo")
+        self.undo = action("Undo", self._undo, "Ctrl+Z", icon="undo")
         self.redo = action("Redo", partial(editor.travel, 1), "Ctrl+Shift+Z", "Ctrl+Y", icon="redo")
         for each in (self.undo, self.redo):
             each.setIconText(each.text())  # the menu's text goes on to name the edit
@@ -106,7 +176,7 @@ class Menus(QObject):
         self._need(
             lambda: (
                 review.can_undo_accept
-                or self._window.tracks.mended_elsewhere
+                or self._tracks.mended_elsewhere
                 or (editor.session and editor.session.history.canUndo())
             ),
             self.undo,
@@ -116,7 +186,7 @@ class Menus(QObject):
             self.undo,
             self.redo,
             action("Cancel the drawing", self._canvas.cancel_tool, "Esc"),
-            self._window.key_pointer.action,
+            pointing,
             None,
             *self._of_modes(lambda mode: mode.tool_actions),
             None,
@@ -124,10 +194,10 @@ class Menus(QObject):
         )
 
     def _add_object_menu(self) -> None:
-        window, action = self._window, partial(make_action, self)
-        objects = window.commands.objects
+        action = partial(make_action, self)
+        objects = self._commands.objects
         new = action("New object", objects.add, "N", icon="plus")
-        planner = [
+        on_title = [
             action("Bring forward", partial(objects.move, 1), "Shift+W", icon="up"),
             action("Send backward", partial(objects.move, -1), "Shift+S", icon="down"),
             action("Delete object", objects.delete, "Del", "Backspace", icon="trash"),
@@ -135,31 +205,35 @@ class Menus(QObject):
         others = [
             action("Select the one above", partial(objects.select_neighbour, 1), "W"),
             action("Select the one below", partial(objects.select_neighbour, -1), "S"),
-            action("Change colour…", window.requests.recolour),
+            action("Change colour…", self._prompts.recolour),
             action("Hide or show object", objects.toggle_hidden, "Shift+H"),
         ]
         # Never disabled: the name that is typed next would then be taken for shortcuts.
-        rename = action("Rename", window.panels.begin_renaming, "F2", "C")
-        classes = window.commands.classes
+        rename = action("Rename", self._panels.begin_renaming, "F2", "C")
+        classes = self._commands.classes
         delete_classes = action("Delete classes…", classes.count_uses)
         classes.counted.connect(self._ask_classes_to_delete)
         workspace = self._app.workspace
         self._need(lambda: workspace.store and workspace.classes.names, delete_classes)
         self._need(self._is_editable, new)
-        self._need(lambda: self._is_editable() and self._editor.item, *planner, *others)
-        paste, segments = self._modes.scenes, window.panels.segments
-        self.availability.only_in(lambda mode: mode is not paste, new, rename, *planner, *others)
-        self.availability.of_mode(paste, segments.menu_actions)
-        items = new, rename, *others, None, *planner, *segments.menu_actions, None, delete_classes
-        self._add_menu("&Object", *items)
-        window.panels.docks["Objects"].add_buttons([new, *planner, *segments.button_actions])
+        self._need(lambda: self._is_editable() and self._editor.item, *on_title, *others)
+        shared = new, rename, *on_title, *others
+        self.availability.only_in(lambda mode: mode.object_panel is None, *shared)
+        own = self._of_modes(
+            lambda mode: mode.object_panel.menu_actions if mode.object_panel else ()
+        )
+        self._add_menu("&Object", new, rename, *others, None, *on_title, *own, None, delete_classes)
+        dock = self._panels.docks["Objects"]
+        dock.add_buttons([new, *on_title])
+        for panel in filter(None, (mode.object_panel for mode in self._modes.all)):
+            dock.add_buttons(panel.button_actions)
 
-    def _add_candidates_menu(self) -> None:
-        window, action = self._window, partial(make_action, self)
-        gallery, search = window.panels.gallery, self._app.search
+    def _add_candidates_menu(self, cues: QMenu) -> None:
+        action = partial(make_action, self)
+        gallery, search = self._panels.gallery, self._app.search
         follow = action("Follow EMBR’s pick", search.follow_pick, "G")
         self._need(lambda: search.can_follow_pick, follow)
-        self.candidates = self._add_menu(
+        self._add_menu(
             "&Candidates",
             action("Choose the previous", partial(gallery.step, -1), "Left"),
             action("Choose the next", partial(gallery.step, 1), "Right"),
@@ -167,26 +241,31 @@ class Menus(QObject):
             action("Choose the one below", lambda: gallery.step(gallery.columns), "Down"),
             follow,
             None,
-            ModelMenu(window, self._editor, self._modes, window.commands.opener),
-            window.cues.menu,
+            cues,
         )
 
     def _add_review_menu(self) -> None:
-        window, app, action = self._window, self._app, partial(make_action, self)
-        review, step = window.commands.review, app.navigator.step
+        app, action = self._app, partial(make_action, self)
+        review, step = self._commands.review, app.navigator.step
         self.moves = back, on = [
             action("Previous photo", partial(step, -1), "A", "PgUp", icon="previous"),
             action("Next photo", partial(step, 1), "D", "PgDown", icon="next"),
         ]
-        self.flag = action("Flag", review.toggle_flag, "F", icon="flag", tip="Look at it later.")
+        self.flag = action(
+            "Flag",
+            review.toggle_flag,
+            "F",
+            icon="flag",
+            tip="Marks the photo to be looked at again.",
+        )
         self.flag.setCheckable(True)
-        tip = "Fixes the labels, and moves to the next photo."
+        tip = "Marks the photo’s labels as final, and goes to the next photo."
         self.accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
         self.accept.setAutoRepeat(False)
         undo_all = action("Undo “accept all”", review.undo_accept_below)
         in_bulk = [
             action("Show the review queue", review.show_queue, "Ctrl+R"),
-            action("Accept all below a risk…", window.requests.accept_below),
+            action("Accept all below a risk…", self._prompts.accept_below),
         ]
         self._need(lambda: app.listing.neighbour(app.navigator.key, -1), back)
         self._need(lambda: app.listing.neighbour(app.navigator.key, 1), on)
@@ -204,12 +283,7 @@ class Menus(QObject):
             *self._of_modes(lambda mode: mode.review_actions),
         )
 
-    def _add_track_menu(self) -> None:
-        items = self._window.track_actions.menu
-        menu = self._add_menu("&Track", *items)
-        self.availability.of_mode(self._modes.poses, [menu.menuAction(), *filter(None, items)])
-
-    def _add_view_menu(self) -> None:
+    def _add_view_menu(self, themes: Themes) -> None:
         window, canvas, action = self._window, self._canvas, partial(make_action, self)
         self.fit = action("Fit the photo", canvas.fit, "Ctrl+F", icon="fit")
         overlay = action(
@@ -217,21 +291,24 @@ class Menus(QObject):
         )
         self.overlay = as_switch(overlay, canvas.show_overlay, is_on=True)
         self.tones = ToneMenu(window, canvas)
-        themes, panels = QMenu("Theme", window), QMenu("Panels", window)
+        theme_menu, panels = QMenu("Theme", window), QMenu("Panels", window)
         titles = {title: name for name, title in THEME_CHOICES.items()}
-        themes.addActions(
-            make_alternatives(self, titles, window.themes.choice, window.themes.choose)
-        )
-        panels.addActions([dock.toggleViewAction() for dock in window.panels.docks.values()])
+        theme_menu.addActions(make_alternatives(self, titles, themes.choice, themes.choose))
+        docks = [
+            dock for dock in self._panels.docks.values() if dock is not self._panels.chart_dock
+        ]
+        panels.addActions([dock.toggleViewAction() for dock in docks])
         panels.addSeparator()
-        panels.addAction(action("Reset the layout", window.panels.arrange))
+        panels.addAction(action("Reset the layout", self._panels.arrange))
         self.switches = as_alternatives(
             [
                 action(mode.wording.title, partial(self._modes.choose, mode), f"Ctrl+{number}")
                 for number, mode in enumerate(self._modes.all, 1)
             ]
         )
-        self.availability.of_mode(self._modes.listed, self.switches[-1:])
+        for mode, switch in zip(self._modes.all, self.switches, strict=True):
+            if not mode.is_editable:  # only opening a file leads to it
+                self.availability.of_mode(mode, [switch])
         self._add_menu(
             "&View",
             *self.switches,
@@ -245,7 +322,7 @@ class Menus(QObject):
             *self._of_modes(lambda mode: mode.view_actions),
             self.tones,
             None,
-            themes,
+            theme_menu,
             panels,
         )
 
@@ -261,29 +338,31 @@ class Menus(QObject):
         """Annotations save themselves. With one photo open, what the user wants is a file."""
         app = self._app
         if app.workspace.is_whole_folder or app.autosave.failures or not app.editor.item:
-            self._window.commands.recovery.save_now()
-        else:
-            self._window.mode.file_actions[0].trigger()
+            self._commands.recovery.save_now()
+        elif actions := self._modes.current.file_actions:
+            actions[0].trigger()
 
     def _confirm(self) -> None:
         if not self._canvas.tool.confirm():
-            self._window.commands.review.accept_and_move_on()
+            self._commands.review.accept_and_move_on()
 
-    def _take_back(self) -> None:
+    def _undo(self) -> None:
         if self._canvas.tool.take_back():
             self._canvas.update()
-        elif self._window.commands.review.can_undo_accept:
-            self._window.commands.review.undo_accept()
+        elif self._commands.review.can_undo_accept:
+            self._commands.review.undo_accept()
         else:
-            if key := self._window.tracks.mended_elsewhere:
+            if key := self._tracks.mended_elsewhere:
                 self._app.navigator.go_to(key)
             self._editor.travel(-1)
 
     def _ask_classes_to_delete(self, uses: dict[str, list[str]]) -> None:
-        DeleteClassesDialog(self._window, self._window.commands.classes.delete, uses).open()
+        DeleteClassesDialog(self._window, self._commands.classes.delete, uses).open()
 
     def _show_shortcuts(self) -> None:
-        sheets.show_shortcuts(self._window, self._window.menuBar(), self._window.mode.wording.mouse)
+        sheets.show_shortcuts(
+            self._window, self._window.menuBar(), self._modes.current.wording.mouse
+        )
 
     def _show_about(self) -> None:
         sheets.show_about(self._window, self._modes.credits)

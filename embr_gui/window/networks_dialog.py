@@ -40,7 +40,7 @@ class NetworksDialog(QDialog):
         grid.setColumnMinimumWidth(0, 440)
         advice = (
             f"Give a name on the Hugging Face hub, or a folder with {CONFIG}\n"
-            f"and {WEIGHTS}. An empty box means the usual network."
+            f"and {WEIGHTS}. Leave a box empty for the default network."
         )
         grid.addWidget(plain_label(advice), 0, 0, 1, 2)
         for field, box in self.boxes.items():

@@ -1,15 +1,41 @@
 """Menu items that ask first: each joins a dialog to a command."""
 
+from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QDialog,
+    QDialogButtonBox,
+    QListWidget,
+    QListWidgetItem,
+    QSpinBox,
+    QVBoxLayout,
+    QWidget,
+)
 
-from embr_engine.base.wording import counted
+from embr_engine.base.wording import counted, first_few
+from embr_engine.folder.importing import Existing
+from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.commands.all import Commands
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.text import plain_label
+
+EXPORT_FORMATS = {
+    "mask": {
+        "COCO masks: one JSON file, with exact masks": "coco",
+        "labelme masks: one JSON file per photo, with exact masks": "labelme",
+        "VOC masks: indexed PNGs, where front objects cover those behind": "voc",
+        "YOLO masks: polygons that approximate the masks": "yolo",
+    },
+    "pose": {
+        "COCO keypoints: one JSON file, keeps every joint": "coco-keypoints",
+        "YOLO pose: keeps the joints that lie on the photo": "yolo-pose",
+    },
+}
 
 
 class Prompts:
@@ -50,7 +76,7 @@ class Prompts:
 
     def accept_below(self) -> None:
         review = self._commands.review
-        if risk := dialogs.ask_risk(self._parent, review.count_below):
+        if risk := ask_risk(self._parent, review.count_below):
             review.accept_below(risk)
 
     def choose_place(self) -> None:
@@ -58,7 +84,7 @@ class Prompts:
             self._commands.recovery.relocate(place)
 
     def import_annotations(self) -> None:
-        if (answer := dialogs.ask_import(self._parent)) is None:
+        if (answer := ask_import(self._parent)) is None:
             return
         is_folder, existing = answer
         ask = (
@@ -70,10 +96,125 @@ class Prompts:
             self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
 
     def export_annotations(self) -> None:
-        answer = dialogs.ask_export(self._parent, self._app.editor.kind)
+        answer = ask_export(self._parent, self._app.editor.kind)
         if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
             self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
 
     def _load_classes(self, path: Path) -> None:
         names = counted(self._commands.objects.load_classes(path), "class name")
         self._notices.show_news(f"Loaded {names}. Choose one under the list of objects.")
+
+
+def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool] | None:
+    """The format, "accepted only" and "include unreviewed". Formats for ``kind`` come first."""
+    titles = dict(EXPORT_FORMATS.get(kind, {}))
+    for others in EXPORT_FORMATS.values():
+        titles |= others
+    formats, chosen = dialogs.radio_buttons(titles)
+    photos, flags = dialogs.radio_buttons(
+        {
+            "Labels that people made, accepted or imported": (False, False),
+            "Accepted photos only": (True, False),
+            "Everything, with unreviewed machine labels and flagged photos": (False, True),
+        }
+    )
+    parts = [
+        plain_label("Format", "heading"),
+        formats,
+        plain_label("What to export", "heading"),
+        photos,
+    ]
+    return (chosen(), *flags()) if dialogs.ask(parent, "Export", "Choose where…", parts) else None
+
+
+def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
+    """Whether the source is a folder, and what happens to existing work."""
+    sources, is_folder = dialogs.radio_buttons(
+        {
+            "One file: COCO masks or keypoints, labelme or a mask": False,
+            "A folder of files: labelme, VOC, YOLO or masks": True,
+        }
+    )
+    rules: dict[str, Existing] = {
+        "Skip it": "skip",
+        "Add the objects that it lacks": "add",
+        "Replace its objects, and keep a copy of the old ones": "replace",
+    }
+    choices, rule = dialogs.radio_buttons(rules)
+    parts = [
+        plain_label("Import from", "heading"),
+        sources,
+        plain_label("If a photo already has annotations", "heading"),
+        choices,
+    ]
+    return (
+        (is_folder(), rule())
+        if dialogs.ask(parent, "Import", "Choose the source…", parts)
+        else None
+    )
+
+
+def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:
+    percent = QSpinBox(minimum=1, maximum=100, suffix=" %")
+    percent.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
+    outcome = plain_label()
+
+    def show_outcome() -> None:
+        risk = percent.value() / 100
+        drafts = counted(count_below(risk), "draft")
+        outcome.setText(f"This accepts {drafts}, with an expected accuracy above {1 - risk:.2f}.")
+
+    percent.valueChanged.connect(show_outcome)
+    percent.setValue(round(100 * DEFAULT_ACCEPTED_ERROR))
+    show_outcome()
+    parts = [
+        plain_label("Accept every draft whose objects all have an expected error below", "heading"),
+        percent,
+        outcome,
+        plain_label(
+            "Photos that are flagged or not rated are left alone. You can undo this.", "muted"
+        ),
+    ]
+    return percent.value() / 100 if dialogs.ask(parent, "Accept all", "Accept", parts) else None
+
+
+class DeleteClassesDialog(QDialog):
+    def __init__(
+        self,
+        parent: QWidget,
+        delete: Callable[[list[str]], None],
+        uses: Mapping[str, Sequence[str]],
+    ) -> None:
+        super().__init__(parent)
+        self.setWindowTitle("Delete classes")
+        self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        self._names = sorted(uses, key=lambda name: bool(uses[name]))
+        self.list = QListWidget()
+        self.list.setAccessibleName("Classes")
+        self.list.setSelectionMode(QListWidget.SelectionMode.ExtendedSelection)
+        self.list.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        for name in self._names:
+            where = f"used in {first_few(uses[name], 2)}" if uses[name] else "not used"
+            item = QListWidgetItem(f"“{name}”: {where}", self.list)
+            if uses[name]:
+                item.setFlags(Qt.ItemFlag.NoItemFlags)
+        advice = plain_label(
+            "To delete a class that is in use, first give its objects another class. Search "
+            "the photos for its name to find them. Deleting a class renumbers the later ones in "
+            "VOC and YOLO exports."
+        )
+        advice.setWordWrap(True)
+        buttons = QDialogButtonBox(QDialogButtonBox.StandardButton.Cancel)
+        self.button = buttons.addButton("Delete", QDialogButtonBox.ButtonRole.AcceptRole)
+        self.button.setEnabled(False)
+        self.list.itemSelectionChanged.connect(lambda: self.button.setEnabled(bool(self._chosen())))
+        buttons.accepted.connect(self.accept)
+        buttons.rejected.connect(self.reject)
+        self.accepted.connect(lambda: delete(self._chosen()))
+        column = QVBoxLayout(self)
+        for widget in (self.list, advice, buttons):
+            column.addWidget(widget)
+        self.resize(420, 340)
+
+    def _chosen(self) -> list[str]:
+        return [self._names[index.row()] for index in self.list.selectedIndexes()]

@@ -1,7 +1,6 @@
 """The tool bar, made from the menus' actions."""
 
 from collections.abc import Iterable
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
@@ -11,13 +10,11 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.registry import Modes
 from embr_gui.widgets.controls import LabelledSlider
 from embr_gui.widgets.theme import ICON_SIZE, name_icon
-
-if TYPE_CHECKING:
-    from embr_gui.window.menus import Menus
+from embr_gui.window.menus import Menus
 
 
 class ToolBar(QToolBar):
-    def __init__(self, menus: "Menus", modes: Modes, canvas: Canvas) -> None:
+    def __init__(self, menus: Menus, modes: Modes, canvas: Canvas) -> None:
         super().__init__("Tools", movable=False)
         self.setObjectName("Tools")
         self.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
@@ -36,20 +33,23 @@ class ToolBar(QToolBar):
         spacer = QWidget()
         spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
         self.addWidget(spacer)
-        saves = [mode.file_actions[0] for mode in modes.all]
+        saves = [action for mode in modes.all for action in mode.file_actions[:1]]
         self.addActions([*menus.moves, menus.flag, *saves, menus.accept])
         roles = {"tab": menus.switches, "button": saves, "primary": [menus.accept]}
         for role, actions in roles.items():
             for action in actions:
                 self.widgetForAction(action).setProperty("role", role)
+        menus.availability.show_mode()
 
-    def _add_display_options(self, menus: "Menus", canvas: Canvas) -> None:
+    def _add_display_options(self, menus: Menus, canvas: Canvas) -> None:
         opacity = LabelledSlider("Opacity", 0, 100, round(100 * canvas.opacity))
         opacity.slider.valueChanged.connect(lambda percent: canvas.set_opacity(percent / 100))
         self.addWidget(opacity)
         tones = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         tones.setMenu(menus.tones)
-        tones.setToolTip("Brightness and contrast, on the display only")
+        tones.setToolTip(
+            "Change the brightness and contrast on screen. The photo’s file stays as it is."
+        )
         tones.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         name_icon(tones, "sun")
         self.addWidget(tones)

@@ -11,6 +11,7 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.samples import pose_sample
 from embr_gui.modes.masks.task import MaskTask
 from embr_gui.widgets import dialogs
+from embr_gui.window import prompts
 
 
 class User(Driver):
@@ -71,6 +72,11 @@ class User(Driver):
         (action,) = [item for menu in menus for item in menu.actions() if item.text() == text]
         assert action.isEnabled()
         action.trigger()
+
+    def checked(self, name):
+        """The item in use in one of the Research menu's lists."""
+        actions = getattr(self.window.research.methods, name).actions()
+        return next(action.text() for action in actions if action.isChecked())
 
     def take_offer(self, text):
         buttons = self.window.findChildren(QPushButton)
@@ -137,7 +143,12 @@ def people(tmp_path):
 @pytest.fixture
 def answer(monkeypatch):
     """Sets what a dialog will return."""
-    return lambda dialog, value: monkeypatch.setattr(dialogs, dialog, lambda *_, **__: value)
+
+    def set_answer(dialog, value):
+        module = dialogs if hasattr(dialogs, dialog) else prompts
+        monkeypatch.setattr(module, dialog, lambda *_, **__: value)
+
+    return set_answer
 
 
 class Gate:

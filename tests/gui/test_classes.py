@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.project.store import Store
-from embr_gui.widgets.class_dialog import DeleteClassesDialog
+from embr_gui.window.prompts import DeleteClassesDialog
 
 
 def name(user, text, *keys):

@@ -242,11 +242,11 @@ def test_a_folder_job_holds_the_window_until_it_has_stopped(user):
 
 def test_the_place_layout_and_theme_are_remembered(user, launch, folder):
     user.press("D", "D")
-    user.panels.docks["Chart"].close()
+    user.panels.docks["Photos"].close()
     user.menu("Dark")
     user.window.close()
     again = launch(None)
-    assert again.panels.docks["Chart"].isHidden() and again.window.themes.choice == "dark"
+    assert again.panels.docks["Photos"].isHidden() and again.window.themes.choice == "dark"
     assert list(again.window.commands.opener.recent) == [folder]
     again.open(folder)
     assert again.app.navigator.key == "b.png"

@@ -32,7 +32,7 @@ def user(user):
 
 
 def pick_by(user, rule):
-    user.panels.steering.pick.box.setCurrentText(PICKS[rule].title)
+    user.menu(PICKS[rule].title)
     user.settle()
 
 
@@ -192,7 +192,7 @@ def test_a_reranker_file_is_used_kept_with_the_folder_and_forgotten(user, launch
     user.settle()
     worst = user.gallery.decision.sequence[user.gallery.candidates.scores.argmin()]
     assert np.array_equal(user.mask, user.refined(worst))
-    assert "My re-ranked" in user.panels.steering.pick.box.currentText()
+    assert "My re-ranked" in user.checked("picks")
 
     stored, again = user.on_disk(), launch(user.app.workspace.folder)
     assert again.gallery.steering.reranker == CONTRARY and again.on_disk() == stored

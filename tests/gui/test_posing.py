@@ -108,7 +108,7 @@ def test_a_pin_is_exact_and_survives_every_slider(boxed):
         boxed.click(boxed.on_slider(field, share))
         boxed.settle()
         assert stored(boxed).labelled["right_wrist"] == spot
-    boxed.panels.steering.generator.setCurrentIndex(1)
+    boxed.window.research.methods.generators.actions()[1].trigger()
     boxed.settle()
     wrist = BODY.joints.index("right_wrist")
     assert all(tuple(card_joints(boxed, card.labelling)[wrist]) == spot for card in boxed.cards)

@@ -21,7 +21,7 @@ def test_two_strokes_give_the_mask_that_the_api_gives(launch, folder, tmp_path, 
     user = launch(photo)
     user.scribble()
     if typed:  # to the API, a λ of one's own means the paper's method
-        user.click(user.within(user.panels.steering.pick.paper))
+        user.menu("Use the paper’s plain EMBR")
     for field, value in typed.items():
         user.set_number(field, str(value))
     answer("ask_to_save", tmp_path / "mask.png")

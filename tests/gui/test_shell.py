@@ -15,6 +15,7 @@ from benchmarks.window.driver import SMALL_LAPTOP
 from embr_engine.tasks.masks.model import LearnedModel, save_scribble_model
 from embr_gui.launch import main
 from embr_gui.widgets import dialogs
+from embr_gui.window import prompts
 
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="about Linux's libraries")
 
@@ -104,11 +105,11 @@ def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
         QTimer.singleShot(50, press)
         return dialog(None, *arguments)
 
-    assert asked(dialogs.ask_export, ["Down", "Return"], "mask") == ("labelme", False, False)
-    assert asked(dialogs.ask_export, ["Return"], "pose") == ("coco-keypoints", False, False)
-    assert asked(dialogs.ask_export, ["Esc"], "mask") is None
-    assert asked(dialogs.ask_import, ["Down", "Return"]) == (True, "skip")
-    assert asked(dialogs.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
+    assert asked(prompts.ask_export, ["Down", "Return"], "mask") == ("labelme", False, False)
+    assert asked(prompts.ask_export, ["Return"], "pose") == ("coco-keypoints", False, False)
+    assert asked(prompts.ask_export, ["Esc"], "mask") is None
+    assert asked(prompts.ask_import, ["Down", "Return"]) == (True, "skip")
+    assert asked(prompts.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
     assert not asked(dialogs.confirm_losing_work, ["Return"], "The disk is full.")
     typed = ["Ctrl+A", "7", "Return"]
     assert (

@@ -74,6 +74,9 @@ def test_arrow_keys_and_the_chart_choose(user):
     user.press("Down")
     assert user.gallery.chosen == user.cards[1 + user.panels.gallery.columns].labelling
 
+    user.menu("Risk chart")
+    user.wait_until(lambda: user.panels.chart)
+    user.settle()
     chart = user.panels.chart
     bar = chart.mapFromScene(chart.getPlotItem().getViewBox().mapViewToScene(QPointF(30, 0.1)))
     user.move(user.within(chart, bar))
@@ -122,8 +125,7 @@ def test_a_drag_of_lambda_shows_results_on_the_way_and_ends_on_the_last(user):
 
 
 def test_each_generator_and_model_starts_from_its_own_defaults(user):
-    switch = user.panels.steering.generator
-    switch.setCurrentText("Perturb-and-MAP")
+    user.menu("Perturb-and-MAP")
     user.settle()
     assert user.gallery.steering == default_steering("perturb") and user.gallery.is_complete
     user.menu("The paper’s: colour and texture only")
@@ -134,12 +136,11 @@ def test_each_generator_and_model_starts_from_its_own_defaults(user):
 
 
 def test_a_lambda_above_one_comes_back_after_a_generator_that_takes_a_distance(user):
-    switch = user.panels.steering.generator
     user.set_number("candidates", "3")
     user.set_number("diversity", "2")
-    switch.setCurrentText("Distance, subgradient")
+    user.menu("Distance, subgradient")
     user.settle()
-    switch.setCurrentText("DivMBest")
+    user.menu("DivMBest")
     user.settle()
     assert user.gallery.steering.diversity == 2 and user.gallery.is_complete
 

@@ -11,7 +11,6 @@ from embr_engine.tasks.masks.problem import build_problem
 from embr_gui.jobs import encoding
 from embr_gui.modes.masks.task import MaskTask
 from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
-from embr_gui.window.cue_indicator import CueIndicator
 
 
 class Networks:
@@ -68,6 +67,6 @@ def said():
 
     def read(user):
         user.paint()
-        return user.window.findChild(CueIndicator).text().removesuffix("  ▾")
+        return user.window.cues.indicator.text().removesuffix("  ▾")
 
     return read

@@ -61,7 +61,7 @@ def test_what_the_user_has_settled_for_stays(user, networks, said, deed):
         assert said(user) == "Classic cues"
         user.press("G")
     else:
-        assert said(user) == "Stored: classic cues  ·  cards: deep"
+        assert said(user) == "Stored: classic cues  ·  candidates: deep"
         user.menu("Solve again with these cues")
     user.settle_fully()
     assert user.on_disk().objects[0].cues == "deep"
@@ -163,5 +163,5 @@ def test_a_failure_on_one_photo_leaves_it_the_classic_cues(
     else:
         monkeypatch.setattr(MaskTask, "make_problem", fail_if_deep)
     let_end(user, networks.encoding)
-    assert user.notices == "Out of memory. The classic cues stand in here."
+    assert user.notices == "Out of memory. This photo uses the classic cues instead."
     assert user.on_disk() == stored and user.cards and said(user) == "Classic cues"

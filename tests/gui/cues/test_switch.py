@@ -34,7 +34,7 @@ def test_a_switch_is_remembered_and_changes_only_the_selected_draft_undoably(
     assert user.on_disk().objects[1].cues == "classic" and "solved again" in user.notices
     user.press("Ctrl+Z")
     user.settle_fully()
-    assert user.on_disk() == deep and said(user) == "Stored: deep cues  ·  cards: classic"
+    assert user.on_disk() == deep and said(user) == "Stored: deep cues  ·  candidates: classic"
 
     user.press("Return", "A")
     user.settle()
@@ -55,7 +55,7 @@ def test_work_of_an_earlier_day_is_left_alone_by_deep_cues(networks, launch, fol
     networks.encoding.set()
     user = launch(folder)
     user.settle_fully()
-    assert user.on_disk() == stored and said(user) == "Stored: classic cues  ·  cards: deep"
+    assert user.on_disk() == stored and said(user) == "Stored: classic cues  ·  candidates: deep"
 
 
 def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder):
@@ -119,7 +119,7 @@ def test_a_download_shows_its_progress_and_can_be_cancelled(
     assert not stopped.is_set()
     user.take_offer("Cancel the download")
     user.wait_until(stopped.is_set)
-    assert user.notices == "Download cancelled. Going on with the classic cues."
+    assert user.notices == "Download cancelled. EMBR is using the classic cues instead."
     assert user.on_disk() == stored and said(user) == "Classic cues" and not networks.loaded
 
 
@@ -133,7 +133,7 @@ def test_offline_gives_classic_cues_until_the_next_try(networks, launch, folder,
         user = launch(folder)
         user.settle_fully()
     user.scribble()
-    assert user.notices == "The hub cannot be reached. Going on with the classic cues."
+    assert user.notices == "The hub cannot be reached. EMBR is using the classic cues instead."
     assert said(user) == "Classic cues" and user.on_disk().objects[0].mask
     user.take_offer("Try again")
     user.settle_fully()

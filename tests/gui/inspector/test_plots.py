@@ -104,15 +104,15 @@ def test_a_rival_generator_is_shown_without_touching_the_answer(context):
 
     context.click(context.within(page.swap))
     context.settle()
-    assert context.panels.steering.generator.currentText() == "DivMBest, boundary"
+    assert context.checked("generators") == "DivMBest, boundary"
     assert (context.editor.steering, page.right.steering) == (rival.steering, steering)
 
 
 def test_every_generator_completes_and_names_its_strength(context):
     panel, titles = context.panels.steering, {}
     context.set_number("candidates", "4")
-    for row in range(panel.generator.count()):
-        panel.generator.setCurrentIndex(row)
+    for choice in context.window.mode.controls.generators:
+        context.menu(choice.title)
         context.settle()
         assert context.gallery.is_complete and not context.notices
         is_on = panel.sliders["diversity"].isEnabled()
@@ -159,6 +159,6 @@ def test_poses_have_their_own_layers_settings_and_generators(poser):
     poser.settle()
     assert poser.gallery.search_result.candidates.scores[0] > score  # slack springs cost less
     for title in ("M-best MAP", "Max diversity"):
-        poser.panels.steering.generator.setCurrentText(title)
+        poser.menu(title)
         poser.settle()
         assert poser.gallery.is_complete and len(poser.cards) > 1 and not poser.notices

@@ -22,10 +22,10 @@ def test_a_preset_carries_the_steering_there_and_back(context, answer, tmp_path)
     answer("ask_file", path)
     context.menu("Save a preset…")
     assert load_preset(path, "segment").steering == steering
-    context.panels.steering.generator.setCurrentText("Perturb-and-MAP")
+    context.menu("Perturb-and-MAP")
     context.menu("Load a preset…")
     assert context.editor.steering == steering
-    assert context.panels.steering.generator.currentText() == "DivMBest"
+    assert context.checked("generators") == "DivMBest"
 
     for task, changed, cause in (
         ("pose", pose_steering(), "task pose"),

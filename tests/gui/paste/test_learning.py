@@ -228,5 +228,5 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
 def test_the_sample_goes_through_the_shipped_model(launch):
     user = launch(None, "scene")
     assert "person" in [item.label for item in instances_of(user.editor.document)]
-    assert len(user.cards) > 1 and len(user.panels.class_key.names) > 1
+    assert len(user.cards) > 1 and len(user.window.mode.gallery_header.names) > 1
     assert not user.notices

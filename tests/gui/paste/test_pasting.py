@@ -11,7 +11,7 @@ CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftM
 
 
 def listed(user):
-    return {(row.label, row.role) for row in user.panels.segments.list.objects.rows}
+    return {(row.label, row.role) for row in user.window.mode.object_panel.list.objects.rows}
 
 
 def stored(user, yard, key=None):
@@ -44,9 +44,9 @@ def row_with(user, point, label):
 
 
 def test_a_new_photo_gets_a_gallery_and_is_stored_only_once_accepted(paster, yard, folder):
-    rows = paster.panels.segments.list.objects.rows
+    rows = paster.window.mode.object_panel.list.objects.rows
     assert [(row.label, row.score) for row in rows] == [("dog", 0.8), ("cat", 0.6)]
-    assert paster.panels.class_key.names == ["cat", "dog"]
+    assert paster.window.mode.gallery_header.names == ["cat", "dog"]
     assert classes_at(paster, yard.cat) >= {"cat", "dog"}
     assert not (folder / "embr-annotations").exists()
 
@@ -116,7 +116,7 @@ def test_removals_and_classes_are_constraints_that_outlast_the_window(paster, ya
 
 
 def test_the_list_pins_unpins_and_removes(paster, yard):
-    segments = paster.panels.segments.list
+    segments = paster.window.mode.object_panel.list
 
     def click_pin(label):
         row = [each.label for each in segments.objects.rows].index(label)

@@ -1,0 +1,54 @@
+"""The annotator's window shows the annotator's things, and says what Research has changed."""
+
+from PySide6.QtCore import QSettings
+
+
+def test_the_sliders_leave_the_room_to_the_gallery_and_the_objects(user):
+    docks, objects = user.panels.docks, user.panels.objects.list
+    assert docks["Risk chart"].isHidden() and user.panels.chart is None
+    assert all(slider.isVisible() for slider in user.panels.steering.sliders.values())
+    assert docks["Steering"].height() < docks["Candidates"].height() / 4
+    user.scribble()
+    assert objects.viewport().height() >= 10 * objects.sizeHintForRow(0)
+
+
+def test_the_sliders_fold_to_their_values_and_stay_folded(user, launch):
+    dock, gallery = user.panels.steering_dock, user.panels.gallery
+    user.set_number("candidates", "7")
+    height = gallery.height()
+    user.click(user.within(dock.fold))
+    user.wait_until(lambda: gallery.height() > height + 60, seconds=10)
+    assert user.panels.steering.summary.isVisible() and "M 7" in user.panels.steering.summary.text()
+    user.window.close()
+
+    again = launch(None)
+    assert not again.panels.steering.isVisible()
+    again.click(again.within(again.panels.steering_dock.fold))
+    again.wait_until(lambda: again.panels.gallery.height() == height, seconds=10)
+    assert again.panels.steering.sliders["alpha"].isVisible()
+
+
+def test_choices_under_research_are_named_until_they_are_undone(user):
+    indicator = user.window.research.methods.indicator
+    assert not indicator.isVisible()
+    user.menu("Perturb-and-MAP")
+    user.menu("MAP")
+    assert indicator.isVisible() and "Perturb-and-MAP  ·  MAP" in indicator.text()
+    user.menu("Use the default settings")
+    assert not indicator.isVisible()
+    user.menu("The paper’s: colour and texture only")
+    assert indicator.isVisible() and "colour and texture" in indicator.text()
+    user.press("Ctrl+2")
+    assert not indicator.isVisible()
+
+
+def test_a_layout_of_the_earlier_version_is_ignored(user, launch, tmp_path):
+    user.menu("Risk chart")
+    user.panels.docks["Objects"].hide()
+    earlier = user.window.saveState(1)
+    user.window.close()
+    QSettings(str(tmp_path / "settings.ini"), QSettings.Format.IniFormat).setValue(
+        "layout", earlier
+    )
+    docks = launch(None).panels.docks
+    assert docks["Risk chart"].isHidden() and docks["Objects"].isVisible()
