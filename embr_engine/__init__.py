@@ -7,6 +7,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.registration import registering_modules as _registering_modules
 from embr_engine.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
@@ -34,6 +35,9 @@ __all__ = [
     "segment",
     "select",
 ]
+
+# So that a document is never refused for a kind of object whose task is yet to be imported.
+_registering_modules.append("embr_engine.tasks.registry")
 
 # Imported on first use, so that the window and the command start without SciPy and its kin.
 _HOMES = {

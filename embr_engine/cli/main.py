@@ -14,12 +14,11 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.streams import prepare_streams
 from embr_engine.base.version import VERSION
 
-# Each command's module, and its function or Typer there.
+# Each command's module, and its function or Typer there. Any other task gets ``task_command``.
 COMMANDS = {
     "segment": ("solve", "segment_command"),
     "pose": ("solve", "pose_command"),
     "track": ("solve", "track_command"),
-    "paste": ("solve", "paste_command"),
     "tune": ("experiment", "tune_command"),
     "evaluate": ("experiment", "evaluate_command"),
     "select": ("select", "select_command"),
@@ -29,18 +28,33 @@ COMMANDS = {
 }
 
 
+def _tasks() -> dict[str, Any]:
+    from embr_engine.tasks.registry import TASKS
+
+    return TASKS
+
+
+def _command(name: str) -> Any:
+    if name in COMMANDS:
+        module, attribute = COMMANDS[name]
+        return getattr(import_module(f"embr_engine.cli.{module}"), attribute)
+    from embr_engine.cli.solve import task_command
+
+    return task_command(_tasks()[name])
+
+
 class _Commands(TyperGroup):
     """Imports only the command that runs, so that none waits for the others' libraries."""
 
     def list_commands(self, ctx: Any) -> list[str]:
-        return list(COMMANDS)
+        return list(dict.fromkeys([*_tasks(), *COMMANDS]))
 
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         holder = typer.Typer(rich_markup_mode=None)
         # For a mistyped name, Typer suggests the nearest of the commands that it has.
-        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
-            module, attribute = COMMANDS[name]
-            command = getattr(import_module(f"embr_engine.cli.{module}"), attribute)
+        is_known = cmd_name in COMMANDS or cmd_name in _tasks()
+        for name in [cmd_name] if is_known else self.list_commands(ctx):
+            command = _command(name)
             if isinstance(command, typer.Typer):
                 holder.add_typer(command, name=name)
             else:

@@ -17,8 +17,6 @@ from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.photo_job import PhotoJob
 from embr_engine.tasks.poses.batch import PoseJob
 from embr_engine.tasks.poses.task import POSES
-from embr_engine.tasks.scenes.batch import SceneJob
-from embr_engine.tasks.scenes.task import SCENES
 from embr_engine.tasks.task import Model, Task
 from embr_engine.tracking.defaults import (
     DEFAULT_SMOOTHNESS,
@@ -88,8 +86,9 @@ def pose_command(
     _solve(batch, chosen, steering_flags, worker_flags)
 
 
-def task_command(task: Task, job: PhotoJob, explanation: str) -> Callable[..., None]:
+def task_command(task: Task) -> Callable[..., None]:
     """For a task that has no flags of its own."""
+    job = task.photo_job() or PhotoJob()
 
     def command(
         *,
@@ -108,16 +107,8 @@ def task_command(task: Task, job: PhotoJob, explanation: str) -> Callable[..., N
         _solve(batch, chosen, steering_flags, worker_flags)
 
     usual, *others = task.losses
-    command.__doc__ = f"{explanation} Losses: {', '.join([f'{usual} (default)', *others])}."
+    command.__doc__ = f"{job.explanation} Losses: {', '.join([f'{usual} (default)', *others])}."
     return options.with_flag_groups(command)
-
-
-paste_command = task_command(
-    SCENES,
-    SceneJob(),
-    "Label every pixel of each photo, by pasting segments.\n\n"
-    "Writes an indexed OUT/<stem>.png in VOC's palette, and OUT/report.json.",
-)
 
 
 def _solve(

@@ -4,11 +4,10 @@ import json
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any
 
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
-from embr_engine.decision.problem import TaskName
 from embr_engine.decision.steering import Steering
 
 FORMAT_VERSION = 1
@@ -27,7 +26,6 @@ class Preset:
     note: str = ""  # for people: where it came from
 
     def __post_init__(self) -> None:
-        check_choice("task", self.task, get_args(TaskName))
         check_choice("cues", self.cues, ("classic", "deep"))
 
 

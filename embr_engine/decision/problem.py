@@ -1,7 +1,7 @@
 """All that EMBR asks of a task. Scores are maximised."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import Literal, NamedTuple, Protocol, runtime_checkable
+from typing import NamedTuple, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -14,12 +14,9 @@ Loss = Callable[[np.ndarray], np.ndarray]
 Features = Mapping[str, np.ndarray]
 """K values of each feature, by its name. Stored re-rankers rely on what a name means."""
 
-TaskName = Literal["segment", "pose", "paste"]
-"""As their commands are named, and as presets and re-rankers store them."""
-
 
 class Origin(NamedTuple):
-    task: TaskName
+    task: str  # its name
     cues: str  # "classic" or "deep"
     is_shipped: bool  # whether the model is the one that comes with EMBR
 

@@ -10,7 +10,6 @@ from pydantic import BaseModel, ConfigDict, Field, ValidationError
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
 from embr_engine.base.record import first_fault
-from embr_engine.decision.problem import TaskName
 from embr_engine.decision.reranker import Reranker
 
 FORMAT_VERSION = 1
@@ -21,7 +20,7 @@ class _Stored(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     embr_reranker_version: int = FORMAT_VERSION
-    task: TaskName
+    task: str
     cues: Literal["classic", "deep"]
     weights: dict[str, Annotated[float, Field(ge=-MAX_WEIGHT, le=MAX_WEIGHT)]] = Field(min_length=1)
 

@@ -1,18 +1,28 @@
 """What a document holds: masks, poses and scenes, each with the fields of its answer.
 
-A person's stored pose. Left and right are the person's own.
+Another task's kind of object joins them in ``OBJECT_KINDS`` when the task is registered.
+
+Left and right are the person's own.
 
 Points are 0-based pixel centres, as in COCO's keypoints and the pose solver: (0, 0) is the middle
 of the top left pixel. Boxes run along pixel edges, as COCO's and a mask's do.
 """
 
 from collections.abc import Iterable, Mapping
-from typing import Annotated, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, ClassVar, Literal, Self
 
 import numpy as np
-from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    NonNegativeInt,
+    PositiveInt,
+    SerializeAsAny,
+    model_validator,
+)
 
 from embr_engine.base.record import Colour, Record
+from embr_engine.base.registration import complete_registration
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.marks import Mark
@@ -29,7 +39,20 @@ def is_none(value: object) -> bool:
 
 
 class SolvedObject(Record):
-    """Something that the solver answers."""
+    """Something that the solver answers. Each kind has the four attributes below."""
+
+    measure: ClassVar[str] = "accuracy"  # what its accuracy is in
+
+    if TYPE_CHECKING:
+
+        @property
+        def kind(self) -> str: ...
+        @property
+        def label(self) -> str: ...
+        @property
+        def colour(self) -> str: ...
+        @property
+        def hidden(self) -> bool: ...
 
     id: int
     risk: float | None = Field(default=None, ge=0, le=1)  # the answer's expected loss
@@ -68,6 +91,7 @@ class StoredSegment(Record):
 class SceneObject(SolvedObject):
     """Solved as one, though it stands for an object for each of its segments."""
 
+    measure: ClassVar[str] = "mIoU"
     label: ClassVar[str] = "scene"
     colour: ClassVar[str] = "#808080"
     hidden: ClassVar[bool] = False
@@ -88,6 +112,8 @@ VISIBILITIES: tuple[Visibility, ...] = ("unlabelled", "hidden", "visible")  # by
 
 class PoseObject(NamedObject):
     """The risk of imported joints is their disagreement with the candidates."""
+
+    measure: ClassVar[str] = "PCK"
 
     kind: Literal["pose"] = "pose"
     skeleton: Skeleton
@@ -197,6 +223,8 @@ class ShownMask(Record):
 
 
 class MaskObject(NamedObject):
+    measure: ClassVar[str] = "IoU"
+
     kind: Literal["mask"] = "mask"
     marks: tuple[Mark, ...] = ()
     box: tuple[int, int, int, int] | None = None  # left, top, right, bottom; the last two exclusive
@@ -206,4 +234,26 @@ class MaskObject(NamedObject):
     mask: PixelMask | None = None  # the answer, at full size
 
 
-AnyObject = Annotated[MaskObject | PoseObject | SceneObject, Field(discriminator="kind")]
+OBJECT_KINDS: dict[str, type[SolvedObject]] = {
+    "mask": MaskObject,
+    "pose": PoseObject,
+    "scene": SceneObject,
+}
+
+
+def object_type_of(kind: object) -> type[SolvedObject] | None:
+    if isinstance(kind, str) and kind not in OBJECT_KINDS:
+        complete_registration()
+    return OBJECT_KINDS.get(kind) if isinstance(kind, str) else None
+
+
+def _as_its_kind(fields: Any) -> Any:
+    if isinstance(fields, SolvedObject):
+        return fields
+    kind = fields.get("kind") if isinstance(fields, dict) else None
+    if (object_type := object_type_of(kind)) is None:
+        raise ValueError(f"this EMBR knows no kind of object called {kind!r:.40}")
+    return object_type.model_validate(fields)
+
+
+AnyObject = Annotated[SerializeAsAny[SolvedObject], BeforeValidator(_as_its_kind)]

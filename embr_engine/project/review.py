@@ -4,19 +4,18 @@ from collections.abc import Mapping
 from typing import Literal
 
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject
+from embr_engine.project.objects import AnyObject, SolvedObject, object_type_of
 from embr_engine.project.summary import Summary, rated_accuracy
 
 NOT_RATED = "Not rated"
 DEFAULT_ACCEPTED_ERROR = 0.1
-MEASURES = {"mask": "IoU", "pose": "PCK", "scene": "mIoU"}  # by the kind of object
 ACCURACY_STEP = 0.05  # the calibration is no finer
 
 
 def accuracy_in_words(accuracy: float, kind: str) -> str:
     """Such as "about 0.9 IoU". It never promises a perfect answer."""
     rounded = min(round(accuracy / ACCURACY_STEP) * ACCURACY_STEP, 1 - ACCURACY_STEP)
-    return f"about {rounded:.2g} {MEASURES[kind]}"
+    return f"about {rounded:.2g} {(object_type_of(kind) or SolvedObject).measure}"
 
 
 def rating_in_words(item: AnyObject) -> str:

@@ -35,6 +35,7 @@ class PhotoJob:
     A subclass's fields are its command's own flags.
     """
 
+    explanation: ClassVar[str] = "Solve one object on each photo.\n\nWrites OUT/report.json."
     action: ClassVar[str] = "Solving"
     product: ClassVar[str] = "result"
     suffix: ClassVar[str] = ""  # of the file that each photo gets, if it gets one

@@ -248,6 +248,10 @@ class Task(ABC):
     ) -> Mapping[str, Any]:
         """The fields of the object that store this labelling. May raise NoAnswerError."""
 
+    def photo_job(self) -> Any:
+        """A ``PhotoJob`` of its own, if its command should write more than a report."""
+        return None
+
     def read_data_set(self, source: DataSource, model: Any) -> FoundCases | None:
         """None if the source is no public data set of this task's."""
         return None

@@ -19,6 +19,10 @@ from embr_engine.tasks.task import Model
 
 class SceneJob(PhotoJob):
     action, product, suffix = "Pasting", "label map", ".png"
+    explanation = (
+        "Label every pixel of each photo, by pasting segments.\n\n"
+        "Writes an indexed OUT/<stem>.png in VOC's palette, and OUT/report.json."
+    )
 
     def extra_files(self, model: Model, out: Path) -> dict[Path, bytes]:
         """The names of the classes, unless they are VOC's, which the palette implies."""

@@ -18,6 +18,7 @@ from embr_engine.project.objects import SceneObject
 from embr_engine.project.scenes import LEARNED_FILES, edits_of, stored_segments
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import DataSource, FoundCases
+from embr_engine.tasks.scenes.batch import SceneJob
 from embr_engine.tasks.scenes.defaults import (
     DEFAULTS,
     DIVERSITY_RANGES,
@@ -158,6 +159,9 @@ class SceneTask(Task):
         self, problem: "SceneProblem", labelling: Labelling, checkpoint: Checkpoint
     ) -> Mapping[str, Any]:
         return {"pasted": stored_segments(problem, labelling)}
+
+    def photo_job(self) -> SceneJob:
+        return SceneJob()
 
     def read_data_set(self, source: DataSource, model: Model) -> FoundCases | None:
         from embr_engine.tasks.scenes.evaluation import data_set_cases

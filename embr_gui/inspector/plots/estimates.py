@@ -10,7 +10,7 @@ from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_engine.decision.calibration import calibration_error, calibration_for
 from embr_engine.decision.estimates import Estimates, estimate
-from embr_engine.project.review import MEASURES
+from embr_engine.project.objects import OBJECT_KINDS
 from embr_engine.tasks.answers import allowed_labellings
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.context import InspectorContext
@@ -125,7 +125,7 @@ class Reliability(Figure):
         self.bins = np.array(calibration.reliability)
         self.expected = float(calibration.accuracy(gallery.decision.expected_loss))
         error, count = calibration_error(calibration.reliability), self.bins[:, 2].sum()
-        measure = MEASURES[gallery.search_result.problem_key.task.kind]
+        measure = OBJECT_KINDS[gallery.search_result.problem_key.task.kind].measure
         self.caption = f"{measure} off by {error:.3f}, on {count:.0f} unseen cases"
         tenths = np.append(self.bins[:, :2], self.expected) * 10
         low, high = int(tenths.min()), min(int(tenths.max()) + 1, 10)
