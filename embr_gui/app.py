@@ -4,9 +4,10 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from types import TracebackType
+from typing import TYPE_CHECKING
 
 from PySide6.QtCore import (
     QMessageLogContext,
@@ -20,8 +21,13 @@ from PySide6.QtWidgets import QApplication
 
 from embr_gui import system_check
 
+if TYPE_CHECKING:
+    from embr_engine.tasks.task import Model
 
-def run(path: Path | None, kind: str = "", model: Hashable = None, cues: Sequence[str] = ()) -> int:
+
+def run(
+    path: Path | None, kind: str = "", model: "Model | None" = None, cues: Sequence[str] = ()
+) -> int:
     """``cues`` are the arguments of ``CueSwitch.preset``."""
     application = start_application()
     from embr_gui.window.main_window import MainWindow

@@ -2,15 +2,15 @@
 
 import argparse
 import sys
-from collections.abc import Hashable
 from pathlib import Path
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.streams import prepare_streams
 from embr_engine.base.version import VERSION
-from embr_gui import cue_flags, system_check
-
-KINDS = {"scribble": "mask", "pose": "pose", "paste": "scene"}  # each mode's kind of object
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, default_kind, require_extra
+from embr_engine.networks.weights import normal_name
+from embr_gui import system_check
+from embr_gui.modes.registry import MODES, mode_class
 
 
 def main() -> int:
@@ -26,7 +26,7 @@ def main() -> int:
         help="a photo, a folder of photos, a video or a candidates file (default: a sample)",
     )
     parser.add_argument(
-        "--mode", choices=KINDS, help="default: the one that the folder was last in, or scribble"
+        "--mode", choices=MODES, help="default: the one that the folder was last in, or scribble"
     )
     parser.add_argument(
         "--model",
@@ -34,7 +34,19 @@ def main() -> int:
         metavar="FILE",
         help="a model for the mode; without --mode, a pose model (.npz or .mat)",
     )
-    cue_flags.add_to(parser)
+    parser.add_argument(
+        "--cues",
+        choices=CUE_KINDS,
+        help="default: as last chosen in the window, or deep if embr[deep] is installed",
+    )
+    for flag, usual in (("--sam", DeepCues.sam), ("--dino", DeepCues.dino)):
+        parser.add_argument(
+            flag,
+            default="",
+            type=normal_name,
+            metavar="NAME",
+            help=f"a folder or a name on the hub, in place of {usual}; implies --cues deep",
+        )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     options = parser.parse_args()
     try:
@@ -44,25 +56,25 @@ def main() -> int:
         return 1
     from embr_gui.app import run
 
-    if options.model is None:
-        return run(options.path, KINDS.get(options.mode, ""), cues=cue_flags.read(options))
-    mode = options.mode or "pose"
+    mode = options.mode or ("pose" if options.model else "")
+    task = mode_class(mode).task if mode else None
     try:
-        model, is_deep = _read_model(mode, options.model)
+        model = task.load_model(options.model) if task and options.model else None
+        cues = _cues(options, model.trained_for if model else None)
     except EmbrError as error:
         print(error, file=sys.stderr)
         return 1
-    return run(options.path, KINDS[mode], model, cue_flags.read(options, is_deep))
+    return run(options.path, task.kind if task else "", model, cues=cues)
 
 
-def _read_model(mode: str, path: Path) -> tuple[Hashable, bool]:
-    """The model, and whether it is for deep cues."""
-    from embr_engine.tasks.masks.model import load_scribble_model
-    from embr_gui.modes.poses.task import ModelFile
-    from embr_gui.modes.scenes.models import SceneModel
-
-    if mode == "scribble":  # its shelf goes by the file
-        return path, load_scribble_model(path).learned_on == "deep"
-    if mode == "paste":
-        return (scorers := SceneModel.read(path)), scorers.is_deep_only
-    return (file := ModelFile.at(path)), bool(file.backbone)
+def _cues(options: argparse.Namespace, needed: str | None) -> tuple[str, str, str]:
+    """The kind of cues and the two networks, each empty if not given."""
+    kind = options.cues or ("deep" if options.sam or options.dino else "")
+    default_kind()  # a mistake in EMBR_CUES is refused here, before a window opens
+    if kind == "classic" and (options.sam or options.dino):
+        raise EmbrError("--sam and --dino name the networks of deep cues, not of classic ones.")
+    if kind and needed and kind != needed:
+        raise EmbrError(f"The model {options.model} works with {needed} cues, not {kind} ones.")
+    if kind == "deep":
+        require_extra()
+    return "deep" if needed == "deep" else kind, options.sam, options.dino

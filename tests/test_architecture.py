@@ -8,7 +8,7 @@ from embr_engine.cli.main import COMMANDS
 from embr_engine.decision.problem import TaskName
 from embr_engine.project.review import MEASURES
 from embr_engine.tasks.registry import TASKS
-from embr_gui.launch import KINDS
+from embr_gui.modes.registry import MODES, mode_class
 
 ROOT = Path(__file__).parents[1]
 PAGE = (ROOT / "docs" / "architecture.md").read_text("utf-8")
@@ -32,4 +32,5 @@ def test_every_file_and_entry_on_the_page_exists():
 
 def test_the_tables_agree_on_the_tasks():
     assert set(TASKS) == set(get_args(TaskName)) <= set(COMMANDS)
-    assert len(KINDS) == len(TASKS) and set(KINDS.values()) == set(MEASURES)
+    assert [mode_class(name).task for name in MODES] == list(TASKS.values())
+    assert {task.kind for task in TASKS.values()} == set(MEASURES)

@@ -182,7 +182,7 @@ def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
         editor.settings[item.kind],
         session.step.overrides.get(item.id, NO_OVERRIDES),
     )
-    model = overrides.choice.model if overrides.choice else setting.model
+    model = overrides.depth.model if overrides.choice and overrides.depth else setting.model
     asked = Asked(session.path, item.id, setting.task, model, setting.steering, overrides)
     return _Debt(asked, [session.document])
 

@@ -70,7 +70,7 @@ def other_mask_tool(monkey: Monkey, rng: random.Random) -> str | None:
 def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
     driver.press("J")  # first, since a track that loads meanwhile selects its own pose
-    pose = driver.window.modes.poses.overlay.scene.pose
+    pose = driver.mode("pose").overlay.drawing.pose
     if not (points and pose) or pose.hidden or (pose.state == "pending" and not any(pose.points)):
         return None
     start = driver.handle(joint := rng.choice(pose.skeleton.joints))

@@ -1,6 +1,6 @@
 """Fresh solves, from the photo on disk, with none of the window's caches or threads."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -16,7 +16,8 @@ from embr_engine.imaging.image import load_image
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject
 from embr_engine.tasks.answers import answer_fields
-from embr_gui.jobs.requests import PickOverrides, WindowTask
+from embr_engine.tasks.task import Model, Task
+from embr_gui.jobs.requests import PickOverrides
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,8 +26,8 @@ class Asked:
 
     path: Path
     object_id: int
-    task: WindowTask
-    model: Hashable
+    task: Task
+    model: Model
     steering: Steering
     overrides: PickOverrides
 
@@ -68,5 +69,5 @@ def _problem(asked: Asked, document: Document) -> Any:
 
 
 @lru_cache(maxsize=16)
-def _prepared(path: Path, prepare: Callable[[np.ndarray, Any], Any], model: Hashable) -> Any:
+def _prepared(path: Path, prepare: Callable[[np.ndarray, Any], Any], model: Model) -> Any:
     return prepare(photo_at(path), model)

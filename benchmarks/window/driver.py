@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 from PySide6.QtCore import QEvent, QEventLoop, QPoint, QSettings, Qt, QTimer
 from PySide6.QtGui import QKeySequence
@@ -41,6 +42,9 @@ class Driver:
     def gallery(self) -> GalleryState:
         assert self.app.search.gallery is not None
         return self.app.search.gallery
+
+    def mode(self, kind: str) -> Any:
+        return self.window.modes[kind]
 
     def activate(self) -> None:
         self.window.activateWindow()
@@ -155,7 +159,7 @@ class Driver:
     @property
     def pose(self) -> PoseObject:
         """The selected pose, as it is on screen."""
-        pose = self.window.modes.poses.overlay.scene.pose
+        pose = self.mode("pose").overlay.drawing.pose
         assert pose is not None
         return pose
 

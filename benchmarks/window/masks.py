@@ -77,7 +77,7 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
 
 
 def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
-    search, overlay = driver.app.search, driver.window.modes.masks.overlay
+    search, overlay = driver.app.search, driver.mode("mask").overlay
     driver.draw(*on_photo(driver, TABLE), button=RIGHT)
     driver.settle()
     stages: dict[str, Callable[[], object]] = {
@@ -85,7 +85,9 @@ def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
         f"{driver.editor.steering.candidates} candidates and the pick": lambda: (
             driver.gallery.is_complete
         ),
-        "refined edge on screen": lambda: overlay.scene.mask and not overlay.scene.mask.is_rough,
+        "refined edge on screen": lambda: (
+            overlay.drawing.mask and not overlay.drawing.mask.is_rough
+        ),
         "full-size mask saved": lambda: driver.app.is_settled,
     }
     times: dict[str, list[float]] = {stage: [] for stage in stages}

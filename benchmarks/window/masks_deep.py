@@ -39,7 +39,10 @@ def stroke_to_gallery(driver: Driver) -> tuple[float, bool]:
         start = time.perf_counter()
     driver.wait_until(lambda: search.gallery and search.gallery.is_complete)
     driver.paint()
-    outcome = time.perf_counter() - start, driver.gallery.search_result.problem_key.cues is not None
+    outcome = (
+        time.perf_counter() - start,
+        driver.gallery.search_result.problem_key.model.cues is not None,
+    )
     driver.settle()
     driver.press("Ctrl+Z")
     driver.settle()

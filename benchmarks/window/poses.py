@@ -18,7 +18,7 @@ RADIUS = 40  # of the circle that the pointer follows, on screen
 def drag_joints(driver: Driver) -> Iterator[Row]:
     """From each move of the mouse until the body solved around it is on screen."""
     solves: list[None] = []
-    driver.window.modes.poses.live.solved.connect(lambda: solves.append(None))
+    driver.mode("pose").live.solved.connect(lambda: solves.append(None))
     moves, releases, gaps = [], [], list[float]()
     for joint in JOINTS:
         start = driver.handle(joint)

@@ -59,7 +59,7 @@ def time_to_gallery(driver: Driver, do: Callable[[], object]) -> float:
 def work_on_photos(driver: Driver, scratch: Path) -> Iterator[Row]:
     """Each photo is opened alone, so that none is prepared ahead."""
     opening, steering, editing, hovering = [], [], [], []
-    random, live = np.random.default_rng(0), driver.window.modes.scenes.live
+    random, live = np.random.default_rng(0), driver.mode("scene").live
     for path in save_photos(scratch / "alone"):
         opening.append(time_to_gallery(driver, partial(driver.window.commands.opener.open, [path])))
         for share in np.resize([0.15, 0.85, 0.3, 0.7], MOVES):
@@ -101,7 +101,7 @@ def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
     first, *others = save_photos(scratch / "folder", is_mirrored=True)
     driver.window.commands.opener.open([first])
     driver.settle()
-    mode, gaps = driver.window.modes.scenes, list[float]()
+    mode, gaps = driver.mode("scene"), list[float]()
     driver.window.commands.opener.open([first, *others])
     driver.wait_until(lambda: len(driver.app.workspace.keys) > 1)
     start = time.perf_counter()

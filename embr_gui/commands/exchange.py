@@ -66,12 +66,13 @@ class ExchangeCommands(QObject):
         editor, workspace = self._editor, self._workspace
         if workspace.store and any(each.pending for each in workspace.summaries.values()):
             setting = editor.settings["mask"]
-            cues = editor.depths.wanted(setting.task, setting.model)
-            is_deep = cues is not None
-            is_shipped = setting.model == DEFAULT_MODEL and (
-                setting.steering_for(is_deep) == setting.default_steering(None, is_deep)
+            model = setting.wanted
+            is_shipped = model.parameters == DEFAULT_MODEL and (
+                setting.steering_for(model) == model.default_steering()
             )
-            record_mask_settings(workspace.store, MaskSettings(cues=cues, is_shipped=is_shipped))
+            record_mask_settings(
+                workspace.store, MaskSettings(cues=model.cues, is_shipped=is_shipped)
+            )
 
     def _store(self) -> Store:
         store = self._workspace.store

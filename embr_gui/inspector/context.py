@@ -4,10 +4,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from embr_gui.inspector.adapters.all import adapter_for
-from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.grader import Grader
-from embr_gui.modes.registry import Modes
+from embr_gui.modes.adapter import Adapter
+from embr_gui.modes.switch import Modes
 from embr_gui.panels.card import Grades, lineage
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.state.app_state import AppState
@@ -23,14 +22,14 @@ class InspectorContext:
         self.app, self.modes, self.sliders = app, modes, sliders
         self.notices, self.themes = notices, themes
         self.editor, self.search, self.workers = app.editor, app.search, app.workers
-        self.grader = Grader(app, notices)
+        self.grader = Grader(app, modes, notices)
         self._covering = lru_cache(maxsize=2)(
             lambda grades, gallery: grades and grades.covering(gallery)
         )
 
     @property
     def adapter(self) -> Adapter:
-        return adapter_for(self.editor.task)
+        return self.modes.current.adapter
 
     def grades_of(self, gallery: GalleryState | None) -> Grades | None:
         return self._covering(self.grader.grades, gallery)

@@ -23,12 +23,12 @@ from embr_engine.formats.candidates import MAX_MEGABYTES, CandidateFile, write_c
 from embr_engine.formats.masks import save_png
 from embr_engine.tasks.listed.recorded import record_decision
 from embr_gui.commands.saving import refuse_photo
-from embr_gui.inspector.adapters.base import Adapter
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import LOSS_TITLES
 from embr_gui.inspector.page import Exportable
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.adapter import Adapter
 from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.panels.gallery import Gallery
 from embr_gui.state.gallery import GalleryState
@@ -219,7 +219,7 @@ def _save_candidates(
     for card in range(count):
         progress(card, count)
         answers[sequence == card] = adapter.answer(search_result.problem, gallery.labelling(card))
-    details = ({"task": adapter.task} if adapter.task else {}) | adapter.details(search_result)
+    details = adapter.details(search_result)
     details |= record_decision(gallery.steering, gallery.decision)
     scores, photo = gallery.candidates.scores[: len(sequence)], search_result.problem_key.path.name
     write_candidates(

@@ -8,11 +8,11 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.formats.matching import PhotoIndex
-from embr_gui.inspector.adapters.all import adapter_for
-from embr_gui.inspector.adapters.base import CardJudge
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.references import AcceptedWork, TruthFiles, TruthSource
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.adapter import CardJudge
+from embr_gui.modes.switch import Modes
 from embr_gui.panels.card import Grades, lineage
 from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState
@@ -25,10 +25,10 @@ BATCH = 25
 class Grader(QObject):
     changed = Signal()
 
-    def __init__(self, app: AppState, notices: Notices) -> None:
+    def __init__(self, app: AppState, modes: Modes, notices: Notices) -> None:
         super().__init__(app)
         self.source: TruthSource | None = None
-        self._app, self._notices = app, notices
+        self._app, self._modes, self._notices = app, modes, notices
         self._latest: Latest[Grades] = Latest(app.workers.bench, self._announce, rank=0)
         self._judged: tuple[object, CardJudge] | None = None  # belongs to the worker
         self._is_awaited = False  # the user has just chosen the source
@@ -97,10 +97,8 @@ class Grader(QObject):
         if self._judged is None or self._judged[0] != case:
             reference = source.read(photo)
             job.checkpoint()
-            self._judged = (
-                case,
-                adapter_for(search_result.problem_key.task).judge(search_result, reference, loss),
-            )
+            adapter = self._modes[search_result.problem_key.task.kind].adapter
+            self._judged = case, adapter.judge(search_result, reference, loss)
         measure, accuracies = self._judged[1]
         labellings, parts = gallery.search_result.candidates.labellings, []
         for start in range(0, len(labellings), BATCH):

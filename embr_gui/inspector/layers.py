@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,10 +14,10 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
-from embr_gui.inspector.adapters.base import Dial, Layer
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Exportable, Latest, Page
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.adapter import Dial, Layer
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.controls import Slider
 from embr_gui.widgets.scales import STEPS
@@ -48,12 +47,13 @@ class Dials(QScrollArea):
 
     def refresh(self) -> None:
         model = self._context.editor.model
-        if (dials := self._context.adapter.dials(model)) != self._dials:
+        if (dials := self._context.adapter.dials) != self._dials:
             self._dials, self._wanted = dials, {}
             self._build(dials)
         self.setVisible(bool(dials))
+        settings = self._context.adapter.settings(model)
         for dial in dials:
-            value = self._wanted.get(dial.field, getattr(model, dial.field))
+            value = self._wanted.get(dial.field, getattr(settings, dial.field))
             slider = self.sliders[dial.field]
             self._readings[dial.field].setText(f"{value:g}")
             if dial.scale.value(slider.value()) != value:
@@ -86,12 +86,11 @@ class Dials(QScrollArea):
         self.setWidget(body)
 
     def _defaults(self) -> dict[str, float]:
-        default = next(iter(self._context.modes.current.controls.models.values()))
+        default = self._context.adapter.settings(self._context.editor.task.default_model)
         return {dial.field: getattr(default, dial.field) for dial in self._dials or ()}
 
     def _with(self, values: dict[str, float]) -> Any:
-        model: Any = self._context.editor.model
-        return replace(model, **values) if values else model
+        return self._context.adapter.adjusted(self._context.editor.model, values)
 
     def _slide(self, dial: Dial, place: int) -> None:
         self._wanted[dial.field] = dial.scale.value(place)

@@ -1,18 +1,18 @@
 """Choosing the generator, the pick rule and the model, and saying which are not the default."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any
 
 from PySide6.QtWidgets import QMenu, QWidget
 
 from embr_engine.decision.picks import PICKS
-from embr_gui.modes.registry import Modes
+from embr_gui.modes.switch import Modes
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.actions import make_action, make_alternatives
 from embr_gui.widgets.controls import StatusButton
-from embr_gui.widgets.text import plain_menu_text, plain_tooltip
+from embr_gui.widgets.text import plain_tooltip
 
 
 class MethodMenus(QMenu):
@@ -32,23 +32,20 @@ class MethodMenus(QMenu):
         self.addAction(make_action(self, "Use the default settings", sliders.follow_the_defaults))
         self.addAction(make_action(self, "Use the paper’s plain EMBR", sliders.follow_the_paper))
         self.indicator = StatusButton(self)
-        for signal in (editor.changed, editor.model_changed, modes.changed):
+        for signal in (editor.changed, modes.library.changed, modes.changed):
             signal.connect(self.refresh)
 
     def refresh(self) -> None:
         editor, controls = self._editor, self._modes.current.controls
         steering, default = editor.steering, editor.default_steering(None)
         setting = editor.settings[editor.kind]
-        has_reranker = setting.is_deep in setting.rerankers
-        models: dict[str, Hashable] = dict(controls.models)
-        shown = steering.generator, steering.pick, editor.model, has_reranker, default, dict(models)
+        has_reranker = setting.wanted.cue_kind in setting.rerankers
+        models = self._modes.library.models_of(editor.task)
+        shown = steering.generator, steering.pick, editor.model, has_reranker, default, models
         generators = {choice.name: choice for choice in controls.generators}
         if shown == self._shown:
             return
         self._shown = shown
-        if editor.model not in models.values():  # loaded from a file, or set in the inspector
-            has_name = type(editor.model).__str__ is not object.__str__
-            models[plain_menu_text(str(editor.model)) if has_name else "Adjusted"] = editor.model
         generator = _fill(
             self.generators,
             {choice.title: name for name, choice in generators.items()},

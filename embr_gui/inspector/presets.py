@@ -11,7 +11,6 @@ from PySide6.QtWidgets import QWidget
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.generators import GENERATORS, check_generator
 from embr_engine.decision.presets import Preset, load_preset, save_preset
-from embr_engine.networks.cues import kind_of
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.jobs.worker import Job
 from embr_gui.widgets import dialogs
@@ -31,32 +30,30 @@ class Presets:
     def load(self) -> None:
         if path := dialogs.ask_file(self._parent, "Load a preset", self._folder, PRESETS):
             self._context.notices.guard(
-                lambda: self.apply(load_preset(path, self._context.adapter.task))
+                lambda: self.apply(load_preset(path, self._context.editor.task.name))
             )
 
     def save(self, preset: Preset | None = None) -> None:
         """The sliders as they stand, unless a preset is given."""
         context = self._context
-        cues, steering = kind_of(context.editor.wanted_cues), context.editor.steering
-        saved = preset or Preset(task=context.adapter.task, cues=cues, steering=steering)
+        cues, steering = context.editor.wanted_model.cue_kind, context.editor.steering
+        saved = preset or Preset(task=context.editor.task.name, cues=cues, steering=steering)
         suggestion = self._folder / f"{saved.task}-preset.json"
         if path := dialogs.ask_to_save(self._parent, "Save a preset", suggestion, PRESETS):
             context.notices.guard(lambda: self._write(path, saved))
 
     def apply(self, preset: Preset) -> None:
-        from embr_engine.tasks.registry import TASKS
-
         context, steering = self._context, replace(preset.steering, reranker=None)
         mode, remarks = context.modes.current, []
-        if preset.task != context.adapter.task:
+        if preset.task != context.editor.task.name:
             raise EmbrError(f"These settings are for the task {preset.task}. Switch to its mode.")
         offered = (choice.name for choice in mode.controls.generators)
         check_generator(steering.generator, mode.wording.title.lower(), offered)
-        check_choice("The preset’s loss", steering.loss, TASKS[preset.task].losses)
+        check_choice("The preset’s loss", steering.loss, mode.task.losses)
         if steering.candidates > (most := mode.controls.max_candidates):
             steering = replace(steering, candidates=most)
             remarks.append(f"M is lowered to the window’s limit of {most}.")
-        if preset.cues != (cues := kind_of(context.editor.wanted_cues)):
+        if preset.cues != (cues := context.editor.wanted_model.cue_kind):
             remarks.append(f"It was made for {preset.cues} cues, and may not suit {cues} ones.")
         context.sliders.switch_to(steering)
         context.notices.show_news(" ".join(["The preset is in use.", *remarks]))
@@ -74,16 +71,16 @@ class Presets:
 def run_on_accepted(
     context: InspectorContext, title: str, work: Callable[..., Any], hear: Callable[[Any], None]
 ) -> None:
-    """A long job. ``work`` takes the store, task, model, cues, steering and a progress hook."""
+    """A long job. ``work`` takes the store, model, steering and a progress hook."""
     editor, jobs = context.editor, context.app.jobs
     if jobs.find(title) or (store := context.app.workspace.store) is None:
         return
-    adapter, model, cues = context.adapter, editor.model, editor.wanted_cues
-    steering = editor.settings[editor.kind].steering_for(cues is not None)
+    model = editor.wanted_model
+    steering = editor.settings[editor.kind].steering_for(model)
 
     def run(handle: Job) -> Any:
-        engine_model, progress = adapter.engine_model(model, cues), partial(job.report, handle)
-        return work(store, adapter.task, engine_model, cues, steering, progress)
+        progress = partial(job.report, handle)
+        return work(store, model, steering, progress)
 
     def end(callback: Callable[[Any], None], value: Any) -> None:
         job.end()
@@ -92,7 +89,7 @@ def run_on_accepted(
     context.notices.withdraw(title)
     job, fail = jobs.start(title), partial(context.notices.show_error, topic=title)
     job.step(
-        run, partial(end, hear), partial(end, fail), uses_networks=bool(cues), after_saves=True
+        run, partial(end, hear), partial(end, fail), uses_networks=model.is_deep, after_saves=True
     )
 
 

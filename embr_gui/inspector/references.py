@@ -1,7 +1,7 @@
 """Where the ground truth comes from: other tools' files, or the accepted work. Read on a worker."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import Protocol
 
@@ -10,34 +10,18 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats import mask_files, voc
 from embr_engine.formats.detect import Reader, detect
-from embr_engine.formats.exchange import Labelled, Report, blaming
+from embr_engine.formats.exchange import Report, blaming
 from embr_engine.formats.masks import read_samples, values_in
 from embr_engine.formats.matching import Match, PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import is_image_name
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import BODY, Point
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
+from embr_gui.modes.adapter import Reference
 
 UNCERTAIN = 128  # the band around an object in the public scribble sets
-
-
-@dataclass(frozen=True, eq=False)
-class Reference:
-    """One photo's truth."""
-
-    shape: tuple[int, int]
-    masks: Sequence[tuple[str, PixelMask]] = ()  # each with its class, from back to front
-    poses: Sequence[dict[str, Point]] = ()
-    void: np.ndarray | None = None  # the pixels that do not count
-    indices: np.ndarray | None = None  # as they are in a map of classes
-
-    @classmethod
-    def of(cls, photo: Labelled) -> "Reference":
-        masks = [(item.label, mask) for item, mask in photo.masks()]
-        return cls(photo.shape, masks, [item.labelled for item in photo.poses])
 
 
 class TruthSource(Protocol):

@@ -11,9 +11,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import WINDOW_JOB, Outputs, output_file
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
-from embr_engine.networks.cues import kind_of
 from embr_engine.project.store import Store
-from embr_gui.inspector.adapters.all import adapter_for
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.presets import run_on_accepted
 from embr_gui.widgets import dialogs
@@ -34,9 +32,8 @@ class Rerankers(QObject):
         super().__init__(parent)
         self._parent, self._context = parent, context
         self._store: Store | None = None
-        settings = context.editor.settings
-        tasks = {adapter_for(setting.task).task: kind for kind, setting in settings.items()}
-        self._kinds = {task: kind for task, kind in tasks.items() if task}
+        tasks = [mode.task for mode in context.modes.all if mode.is_editable]
+        self._kinds = {task.name: task.kind for task in tasks}
         # This comes before a folder's first photo is opened, and so before anything is solved.
         context.app.workspace.classes_changed.connect(self._recall)
 
@@ -54,7 +51,7 @@ class Rerankers(QObject):
         run_on_accepted(self._context, TITLE, _learn, self._hear)
 
     def forget(self) -> None:
-        context, task = self._context, self._context.adapter.task
+        context, task = self._context, self._context.editor.task.name
         context.editor.set_reranker(None, self._kinds[task])
         if left := [str(path) for path in self._kept(task) if not _remove(path)]:
             raise EmbrError(
@@ -65,7 +62,7 @@ class Rerankers(QObject):
         context.notices.show_news("The built-in re-ranker is back.", topic=TITLE)
 
     def _enable(self) -> None:
-        editor, has_model = self._context.editor, bool(self._context.adapter.task)
+        editor, has_model = self._context.editor, self._context.modes.current.is_editable
         is_learning = self._context.app.jobs.find(TITLE) is not None
         self._learn.setEnabled(has_model and bool(self._store) and not is_learning)
         self._load.setEnabled(has_model)
@@ -74,7 +71,7 @@ class Rerankers(QObject):
     def _ask_file(self) -> None:
         folder = self._store.folder if self._store else Path.home()
         if path := dialogs.ask_file(self._parent, "Load a re-ranker", folder, FILES):
-            task, words = self._context.adapter.task, f"Using {path.name}."
+            task, words = self._context.editor.task.name, f"Using {path.name}."
             self._context.notices.guard(lambda: self._use(load_reranker(path, task), words))
 
     def _hear(self, learned: "LearnedReranker") -> None:
@@ -91,7 +88,7 @@ class Rerankers(QObject):
         context.editor.set_reranker(reranker, kind)
         if reranker not in context.editor.settings[kind].rerankers.values():
             return  # it failed on the cards on show, and that has been reported
-        if kind == context.editor.kind and reranker.cues != kind_of(context.editor.wanted_cues):
+        if kind == context.editor.kind and reranker.cues != context.editor.wanted_model.cue_kind:
             words += f" It is for {reranker.cues} cues, and waits until you switch to them."
         context.notices.show_news(words, topic=TITLE, stays=True)
         if self._store:

@@ -149,7 +149,7 @@ class ResearchMenu(QObject):
             for action in mode.research_actions:
                 action.setVisible(mode is context.modes.current)
         for action in self._presets:
-            action.setEnabled(bool(context.adapter.task))
+            action.setEnabled(context.modes.current.is_editable)
         self._tune.setEnabled(
             bool(context.app.workspace.store) and not context.app.jobs.find(TUNING)
         )

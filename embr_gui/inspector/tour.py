@@ -148,7 +148,9 @@ class Tour(QFrame):
 
     def _give_way(self) -> None:
         """The user opens something else, which must never meet the tour's settings."""
-        is_foreign = self._context.app.workspace.store or self._context.editor.kind == "listed"
+        is_foreign = (
+            self._context.app.workspace.store or not self._context.modes.current.is_editable
+        )
         if is_foreign and (before := self._close()):
             before.restore_settings(with_models=False)  # a folder brings its own
 
@@ -166,9 +168,7 @@ class Tour(QFrame):
         self.line.setText(stop.line)
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(STOPS))
-        context.modes.choose(
-            next(m for m in context.modes.all if m.controls.task.kind == stop.kind)
-        )
+        context.modes.choose(next(m for m in context.modes.all if m.task.kind == stop.kind))
         context.editor.steer(replace(context.editor.default_steering("divmbest"), **stop.settings))
         self._dock.open_page(stop.page)
         if stop.rival and isinstance(page := self._dock.page, ComparisonPage):
@@ -216,11 +216,10 @@ class _Before:
         if self._cues and not editor.depths.cues:
             editor.set_cues(self._cues)
         for kind, saved in self._settings.items():
-            if kind != "listed":  # the tour leaves it alone, and another file may be opening
-                saved.model = saved.model if with_models else editor.settings[kind].model
-                if not with_models:
-                    saved.rerankers = editor.settings[kind].rerankers
-                saved.turn(editor.depths.wanted(saved.task, saved.model) is not None)
+            if self._context.modes[kind].is_editable:  # another candidates file may be opening
+                source = saved if with_models else editor.settings[kind]
+                saved.rerankers = source.rerankers
+                saved.use(source.model, editor.depths.cues)
                 editor.settings[kind] = saved
         if with_models:
             editor.model_changed.emit()

@@ -12,7 +12,7 @@ from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import fetch_weights
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.photo_cache import PhotoCache
-from embr_gui.jobs.requests import EncoderInput, EncodingKey
+from embr_gui.jobs.requests import EncodingKey
 from embr_gui.jobs.worker import Job
 
 FAMILIES = {"sam": "SAM 2", "dino": "DINOv2"}  # by the field of DeepCues
@@ -59,10 +59,10 @@ def encode(photos: PhotoCache, key: EncodingKey, job: Job) -> tuple[Pyramid, Any
 def encode_to_disk(key: EncodingKey, job: Job) -> None:
     """For a photo further ahead than those in memory: only the disk cache keeps the result."""
     image = load_image(key.path)
-    classic = partial(key.task.prepare, image, key.model)
+    prepared = partial(key.model.task.prepare, image, key.model.stand_in)
     job.checkpoint()
-    key.task.encode(EncoderInput(image, key.model, key.cues, key.focus, classic))
+    key.model.task.encode(image, key.model, key.focus, prepared)
 
 
 def zoom(key: EncodingKey, problem: Problem, job: Job) -> Problem:
-    return key.task.zoom(problem)
+    return key.model.task.zoom(problem)

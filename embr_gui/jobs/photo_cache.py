@@ -4,7 +4,6 @@ import ctypes
 import platform
 import threading
 from collections import deque
-from collections.abc import Hashable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -12,8 +11,9 @@ from typing import Any
 
 from embr_engine.decision.problem import Problem
 from embr_engine.imaging.image import load_image
+from embr_engine.tasks.task import Model
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.jobs.requests import EncoderInput, EncodingKey, ProblemKey, WindowTask
+from embr_gui.jobs.requests import EncodingKey, ProblemKey
 
 MAX_PHOTOS = 4  # the current one, its neighbours, and one whose mask is being finished
 MAX_PIXELS = 60_000_000
@@ -31,14 +31,14 @@ def trim_heap() -> None:
 @dataclass(eq=False)
 class _Entry:
     pyramid: Pyramid | None = None
-    prepared: dict[tuple[WindowTask, Hashable], Any] = field(default_factory=dict)
+    prepared: dict[Model, Any] = field(default_factory=dict)
     encoded: dict[EncodingKey, Any] = field(default_factory=dict)
     loading: threading.Lock = field(default_factory=threading.Lock)
     preparing: threading.Lock = field(default_factory=threading.Lock)
 
 
 class PhotoCache:
-    """Only the GUI thread keeps encodings and zooms, so no subject deepens behind its back."""
+    """Only the GUI thread keeps encodings and zooms, so no problem key changes unnoticed."""
 
     def __init__(self) -> None:
         self._entries: dict[Path, _Entry] = {}  # the most recently used is last
@@ -59,37 +59,36 @@ class PhotoCache:
                 entry.pyramid = Pyramid(load_image(path))
             return entry.pyramid
 
-    def prepare(self, path: Path, task: WindowTask, model: Hashable) -> Any:
-        entry = self._entry(path)
+    def prepare(self, path: Path, model: Model) -> Any:
+        """For the model's stand-in."""
+        entry, model = self._entry(path), model.stand_in
         with entry.preparing:
-            if (task, model) not in entry.prepared:
-                entry.prepared = {(task, model): task.prepare(self.load(path).image, model)}
-            return entry.prepared[task, model]
+            if model not in entry.prepared:
+                entry.prepared = {model: model.task.prepare(self.load(path).image, model)}
+            return entry.prepared[model]
 
     def has(self, path: Path) -> bool:
         return path == self._held or path in self._entries
 
     def encode(self, encoding_key: EncodingKey) -> Any:
         """Slow, and keeps nothing."""
-        classic = partial(self.prepare, encoding_key.path, encoding_key.task, encoding_key.model)  # type: ignore[arg-type]
-        image = self.load(encoding_key.path).image
-        return encoding_key.task.encode(
-            EncoderInput(image, encoding_key.model, encoding_key.cues, encoding_key.focus, classic)
-        )
+        path, model = encoding_key.path, encoding_key.model
+        prepared = partial(self.prepare, path, model)
+        return model.task.encode(self.load(path).image, model, encoding_key.focus, prepared)
 
     def encoded(self, encoding_key: EncodingKey) -> Any | None:
         entry = self._entries.get(encoding_key.path)
         return entry and entry.encoded.get(encoding_key)
 
     def keep_encoded(self, encoding_key: EncodingKey, pyramid: Pyramid, encoded: Any) -> None:
-        """Unless the photo has been let go since it was read as ``pyramid``."""
+        """Unless the photo has been evicted since it was read as ``pyramid``."""
         if (entry := self._entries.get(encoding_key.path)) and entry.pyramid is pyramid:
-            kin = [
+            alike = [
                 (other, value)
                 for other, value in entry.encoded.items()
                 if replace(other, focus=encoding_key.focus) == encoding_key
             ]
-            entry.encoded = dict([*kin, (encoding_key, encoded)][-MAX_ENCODINGS:])
+            entry.encoded = dict([*alike, (encoding_key, encoded)][-MAX_ENCODINGS:])
 
     def drop_encoded(self, encoding_key: EncodingKey) -> None:
         if entry := self._entries.get(encoding_key.path):

@@ -11,17 +11,17 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
-from embr_engine.networks.cues import kind_of
 from embr_engine.networks.interruption import interruptible
 from embr_engine.tasks.answers import AnswerFields, answer_fields
+from embr_engine.tasks.task import Task
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.photo_cache import PhotoCache
-from embr_gui.jobs.requests import ProblemKey, SolveRequest, WindowTask
+from embr_gui.jobs.requests import ProblemKey, SolveRequest
 from embr_gui.jobs.worker import Job
 
 BATCH_SECONDS = 0.12
 DRAG_SECONDS = 0.045  # while a slider moves, a search that is not half done by then shows a part
-SUBJECTS_KEPT = 3
+PROBLEMS_KEPT = 3
 POLL_SECONDS = 0.02
 
 
@@ -92,7 +92,7 @@ class SolverJobs:
     """To be called on the solver thread only."""
 
     def __init__(self, photos: PhotoCache) -> None:
-        self.warming: set[WindowTask] = set()  # these are being compiled on another thread
+        self.warming: set[Task] = set()  # these are being compiled on another thread
         self._photos = photos
         self._recent: list[_Progress] = []
 
@@ -102,7 +102,7 @@ class SolverJobs:
         """Publish candidates in batches. An urgent search publishes its first one at once."""
         progress = self._progress(problem_key, job)
         search = progress.search_for(steering)
-        is_urgent &= not getattr(problem_key.task, "is_quick", False)
+        is_urgent &= not problem_key.task.is_quick
         since, delay = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
         while len(search) < steering.candidates:
             if 2 * len(search) > steering.candidates:
@@ -115,7 +115,7 @@ class SolverJobs:
         return progress.search_result(steering)
 
     def fulfil(self, request: SolveRequest, job: Job) -> Mapping[str, Any]:
-        """The fields that store the order's answer."""
+        """The fields that store the request's answer."""
         progress = self._progress(request.problem_key, job)
         if choice := request.overrides.choice:
             labelling, estimates = choice.labelling, choice.fields
@@ -125,14 +125,14 @@ class SolverJobs:
         if key not in progress.finished:
             fields = request.problem_key.task.finish(progress.problem, labelling, job.checkpoint)
             progress.finished = {key: fields}
-        return {**progress.finished[key], **estimates, "cues": kind_of(request.problem_key.cues)}
+        return {**progress.finished[key], **estimates, "cues": request.problem_key.model.cue_kind}
 
     def problem(self, problem_key: ProblemKey, job: Job) -> Problem:
         return self._progress(problem_key, job).problem
 
     def problem_to_zoom(self, problem_key: ProblemKey, job: Job) -> Problem | None:
         problem, encoding_key = self.problem(problem_key, job), problem_key.encoding_key
-        return problem if encoding_key and encoding_key.task.wants_zoom(problem) else None
+        return problem if encoding_key and problem_key.task.wants_zoom(problem) else None
 
     def _pick(
         self, progress: _Progress, request: SolveRequest, job: Job
@@ -156,17 +156,17 @@ class SolverJobs:
             if progress.pyramid is pyramid and progress.problem_key == problem_key:
                 return progress
         problem = self._make_problem(problem_key, job)
-        self._recent = [_Progress(problem_key, pyramid, problem), *self._recent][:SUBJECTS_KEPT]
+        self._recent = [_Progress(problem_key, pyramid, problem), *self._recent][:PROBLEMS_KEPT]
         return self._recent[0]
 
     def _make_problem(self, problem_key: ProblemKey, job: Job) -> Problem:
-        """A depth is in memory when it is ordered. Later, as after an undo, it comes from disk."""
+        """An encoding is in memory when it is requested. After an undo it may come from disk."""
         photos, encoding_key = self._photos, problem_key.encoding_key
         if encoding_key and problem_key.depth.is_zoomed:
             rough = problem_key.unzoomed
-            return photos.zoomed(rough) or encoding_key.task.zoom(self._make_problem(rough, job))
+            return photos.zoomed(rough) or problem_key.task.zoom(self._make_problem(rough, job))
         if encoding_key is None:
-            prepared = photos.prepare(problem_key.path, problem_key.task, problem_key.model)
+            prepared = photos.prepare(problem_key.path, problem_key.model)
         elif (prepared := photos.encoded(encoding_key)) is None:
             with interruptible(job.checkpoint):
                 prepared = photos.encode(encoding_key)

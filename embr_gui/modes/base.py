@@ -6,16 +6,19 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, QSettings, Signal
+from PySide6.QtCore import QObject, Signal
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.document import Document
 from embr_engine.tasks.samples import Sample, mask_sample
+from embr_engine.tasks.task import Task
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Overlay, Tool
 from embr_gui.commands.all import Commands
 from embr_gui.commands.saving import refuse_photo
+from embr_gui.modes.adapter import Adapter
+from embr_gui.modes.library import ModelLibrary
 from embr_gui.panels.mode import CardArtist, Controls, Wording
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
@@ -34,22 +37,23 @@ class ModeContext:
     commands: Commands
     notices: Notices
     themes: Themes
-    settings: QSettings
+    library: ModelLibrary
 
 
 class Mode(QObject):
     """The half of a task that is on screen. Its actions and panels show only while it is current.
 
-    A subclass gives ``wording``, ``cards`` and ``overlay``, and its tools through ``set_tools``.
+    A subclass gives ``task``, ``wording``, ``cards`` and ``overlay``, and calls ``set_tools``.
     """
 
     hint_changed = Signal()
     replaced = Signal()  # its controls and cards are other ones now
 
-    controls: Controls
+    task: Task
     wording: Wording
     cards: CardArtist
     overlay: Overlay
+    adapter = Adapter()  # for the inspector
     sample: Sample = mask_sample()  # the photo that the window opens on
 
     is_editable = True
@@ -71,14 +75,16 @@ class Mode(QObject):
         super().__init__(context.canvas)
         self._app, self._editor = context.app, context.app.editor
         self._canvas, self._notices = context.canvas, context.notices
-        self._objects = context.commands.objects
+        self._objects, self._library = context.commands.objects, context.library
+        self._library.add(self.task, self.check_model)
+        self.controls = Controls.of(self.task)
         self._conditions: list[tuple[Callable[[], object], QAction]] = []
         self.tool_options = QWidget()
         self._editor.changed.connect(self._enable_actions)
 
     @property
     def is_current(self) -> bool:
-        return self._editor.task is self.controls.task
+        return self._editor.task is self.task
 
     @property
     def is_quick(self) -> bool:
@@ -89,6 +95,11 @@ class Mode(QObject):
     def waiting(self) -> str:
         """Why the first candidates will be slow to come, if they will."""
         return ""
+
+    @property
+    def may_follow_pick(self) -> bool:
+        """Whether the hint bar may offer to hand the selected object back to the sliders."""
+        return True
 
     def activate(self) -> None:
         self._canvas.overlay = self.overlay
@@ -110,6 +121,21 @@ class Mode(QObject):
     def sample_objects(self, document: Document) -> Document:
         """Add the work that is already done on the sample."""
         return document.with_object(self._objects.fresh_object(document))
+
+    def check_model(self, model: Any) -> str:
+        """On a worker: raise if a model from a file cannot be used, or give any remark on it."""
+        return ""
+
+    def model_action(self, title: str, kinds: str) -> QAction:
+        """One that asks for a model file and loads it."""
+
+        def ask() -> None:
+            workspace = self._app.workspace
+            folder = workspace.folder if workspace.store else Path.home()
+            if path := dialogs.ask_file(self._canvas, title, folder, f"{kinds};;All files (*)"):
+                self._library.load(self.task, path)
+
+        return make_action(self, f"{title}…", ask)
 
     def set_tools(self, *tools: tuple[str, str, str, Tool]) -> None:
         """Each is a title, a key, an icon's name and the tool. The first is the default."""

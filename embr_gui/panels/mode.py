@@ -1,16 +1,15 @@
-"""What the shared window asks of a mode."""
+"""What the shared panels need to know of a mode."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Protocol, Self
 
 from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
-from embr_engine.decision.steering import Steering
-from embr_gui.jobs.requests import WindowTask
+from embr_engine.tasks.task import Task
 from embr_gui.state.gallery import GalleryState
 
 
@@ -24,15 +23,22 @@ class GeneratorChoice:
 
 @dataclass(frozen=True)
 class Controls:
-    """A mode's settings. The first model is the default."""
+    """What the steering panel offers."""
 
-    task: WindowTask
-    default_steering: Callable[[str | None], Steering]  # for a generator
+    task: Task
     generators: Sequence[GeneratorChoice]
     temperature_range: tuple[float, float]
-    models: Mapping[str, Hashable]  # by title
     max_candidates: int = 200
     picks: tuple[str, ...] = tuple(PICKS)
+
+    @classmethod
+    def of(cls, task: Task) -> Self:
+        generators = [
+            GeneratorChoice(name, known.title, known.explanation, task.diversity_ranges.get(name))
+            for name in task.generators
+            for known in [GENERATORS[name]]
+        ]
+        return cls(task, generators, task.temperature_range)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -65,17 +71,3 @@ class GalleryMode(Protocol):
     def waiting(self) -> str: ...
 
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]: ...
-
-
-Mode = GalleryMode
-
-
-def generator_choices(
-    offered: Iterable[str], ranges: Mapping[str, tuple[float, float]]
-) -> list[GeneratorChoice]:
-    return [
-        GeneratorChoice(
-            name, GENERATORS[name].title, GENERATORS[name].explanation, ranges.get(name)
-        )
-        for name in offered
-    ]

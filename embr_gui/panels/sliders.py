@@ -17,7 +17,7 @@ from PySide6.QtWidgets import (
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
-from embr_gui.jobs.requests import WindowTask
+from embr_engine.tasks.task import Task
 from embr_gui.jobs.worker import painting
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.state.editor import Editor
@@ -86,7 +86,7 @@ class SteeringPanel(QWidget):
     def __init__(self, editor: Editor, controls: Controls) -> None:
         super().__init__()
         self._editor, self._controls = editor, controls
-        self._last_used: dict[tuple[WindowTask, bool, str], Steering] = {}
+        self._last_used: dict[tuple[Task, str, str], Steering] = {}
         self.summary = plain_label(role="muted")  # the values, for when the panel is folded
         self._shown: object = None
         self._shown_choice: GeneratorChoice | None = None
@@ -152,8 +152,8 @@ class SteeringPanel(QWidget):
         is_default = default.generator == generator and self._editor.steering.pick != "embr"
         return default if is_default else self._editor.default_steering(generator)
 
-    def _place_of(self, generator: str) -> tuple[WindowTask, bool, str]:
-        return self._editor.task, self._editor.wanted_cues is None, generator
+    def _place_of(self, generator: str) -> tuple[Task, str, str]:
+        return self._editor.task, self._editor.wanted_model.cue_kind, generator
 
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]

@@ -1,18 +1,18 @@
 """Works out the stored answers of pending objects, on screen or not."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from PySide6.QtCore import QObject, QTimer
 
-from embr_gui.jobs.requests import NoAnswerError, SolveRequest
+from embr_engine.tasks.task import NoAnswerError
+from embr_gui.jobs.requests import SolveRequest
 from embr_gui.jobs.solver import Priority, SolverJobs
 from embr_gui.jobs.worker import Worker
 from embr_gui.state.session import Session
 
-PAUSE_MS = 150  # a slider in motion orders an answer at every step: wait for it to rest
+PAUSE_MS = 150  # a slider in motion requests an answer at every step: wait for it to rest
 
 
 class AnswerQueue(QObject):
@@ -50,7 +50,7 @@ class AnswerQueue(QObject):
             callback()
 
     def when_settled(self, session: Session, callback: Callable[[], None]) -> None:
-        """Call back once the session has no order left, which may be now."""
+        """Call back once the session has no request left, which may be now."""
         self._waiting.append((session, callback))
         self.watch(session)
         self._submit()
@@ -63,13 +63,10 @@ class AnswerQueue(QObject):
                     self._worker.submit(
                         slot,
                         partial(self._solver.fulfil, request),
-                        partial(self._land, session, request),
+                        partial(session.land, request),
                         partial(self._give_up, session, request),
                         Priority.FINISH,
                     )
-
-    def _land(self, session: Session, request: SolveRequest, fields: Mapping[str, Any]) -> None:
-        session.land(request, fields)
 
     def _give_up(self, session: Session, request: SolveRequest, error: Exception) -> None:
         step, object_id = session.step, request.problem_key.object_id

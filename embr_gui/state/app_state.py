@@ -2,20 +2,17 @@
 
 import gc
 import sys
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import QObject, QTimer, Signal
+from PySide6.QtCore import QObject, Signal
 from threadpoolctl import threadpool_limits
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.tasks.task import Task
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.photo_cache import PhotoCache
-from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.solver import SolverJobs
 from embr_gui.jobs.worker import Job, Precedence, Threads
-from embr_gui.panels.mode import Controls
 from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
@@ -25,7 +22,6 @@ from embr_gui.state.navigator import Navigator
 from embr_gui.state.requesting import Depths
 from embr_gui.state.search import SearchController
 from embr_gui.state.sessions import Sessions
-from embr_gui.state.task_settings import TaskSettings
 from embr_gui.state.workspace import Workspace
 
 # A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.
@@ -37,15 +33,14 @@ MAX_ENCODER_WAIT_SECONDS = 60.0
 class AppState(QObject):
     failed = Signal(object)
 
-    def __init__(self, parent: QObject, modes: Sequence[Controls]) -> None:
+    def __init__(self, parent: QObject, tasks: Sequence[Task]) -> None:
         super().__init__(parent)
         sys.setswitchinterval(SWITCH_SECONDS)
         self.workers = workers = Threads(self)
         self.photos = PhotoCache()
         self.solver = solver = SolverJobs(self.photos)
-        settings = [_first_setting(controls) for controls in modes]
-        self.editor = Editor(self, settings, Depths(self.photos))
-        self._warmed: set[WindowTask] = set()
+        self.editor = Editor(self, tasks, Depths(self.photos))
+        self._warmed: set[Task] = set()
         self.editor.mode_changed.connect(self._warm_up_new_mode)  # before anything is solved
         self.search = SearchController(self.editor, solver, workers.solver)
         self.answer_queue = AnswerQueue(self, solver, workers.solver)
@@ -80,23 +75,6 @@ class AppState(QObject):
         is_writing = self.autosave.is_writing or not self.workers.pictures.is_idle
         return is_writing or self.answer_queue.owes_work
 
-    def when_settled(self, callback: Callable[[], object]) -> None:
-        if self.is_settled:
-            callback()
-        else:
-            QTimer.singleShot(15, self, lambda: self.when_settled(callback))
-
-    def reread(self) -> None:
-        """Catch up with documents that were changed on disk."""
-        workspace = self.workspace
-        workspace.reread()
-        for session in self.sessions:
-            if workspace.store and (key := workspace.key_of(session)):
-                with suppress(EmbrError):  # it is reported when that photo is next shown
-                    self.sessions.open(workspace.store, key)
-        if self.navigator.key:
-            self.navigator.go_to(self.navigator.key)
-
     def warm_up(self) -> None:
         if (task := self.editor.task) not in self._warmed:
             self._warmed.add(task)
@@ -115,7 +93,7 @@ class AppState(QObject):
             self.solver.warming.add(self.editor.task)
             self.warm_up()
 
-    def _warm_up(self, task: WindowTask, job: Job) -> None:
+    def _warm_up(self, task: Task, job: Job) -> None:
         try:
             task.warm_up()
         finally:
@@ -124,10 +102,3 @@ class AppState(QObject):
         threadpool_limits(1, "blas")
         # Otherwise each full collection walks every imported module, and stalls all threads.
         gc.freeze()
-
-
-def _first_setting(controls: Controls) -> TaskSettings:
-    model = next(iter(controls.models.values()))
-    return TaskSettings(
-        controls.task, controls.default_steering, controls.default_steering(None), model
-    )

@@ -1,6 +1,6 @@
 """The photo and object being worked on, the steering, and the one way to edit them."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import TypeVar
 
@@ -11,13 +11,12 @@ from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject
+from embr_engine.tasks.task import Model, Task
 from embr_gui.jobs.requests import (
     NO_OVERRIDES,
-    DeepTask,
     EncodingKey,
     PickOverrides,
     ProblemKey,
-    WindowTask,
 )
 from embr_gui.state.requesting import Depths, RequestPlanner, follows_pick
 from embr_gui.state.session import Session
@@ -40,12 +39,12 @@ class Editor(QObject):
     cues_changed = Signal()
     refused = Signal(str)
 
-    def __init__(self, parent: QObject, settings: Sequence[TaskSettings], depths: Depths) -> None:
+    def __init__(self, parent: QObject, tasks: Sequence[Task], depths: Depths) -> None:
         super().__init__(parent)
-        self.kind = settings[0].task.kind
+        self.kind = tasks[0].kind
         self.session: Session | None = None
         self.suggesters: dict[str, Callable[[Document], AnyObject | None]] = {}  # by kind
-        self.settings = {setting.task.kind: setting for setting in settings}
+        self.settings = {task.kind: TaskSettings(task.default_model) for task in tasks}
         self.depths = depths
         self._planner = RequestPlanner(self.settings, depths)
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
@@ -53,7 +52,7 @@ class Editor(QObject):
         self._place: tuple[Session | None, int | None] = (None, None)
 
     @property
-    def task(self) -> WindowTask:
+    def task(self) -> Task:
         return self.settings[self.kind].task
 
     @property
@@ -61,31 +60,32 @@ class Editor(QObject):
         return self.settings[self.kind].steering
 
     @property
-    def model(self) -> Hashable:
+    def model(self) -> Model:
+        """The chosen one, whatever cues are switched on."""
         return self.settings[self.kind].model
 
     @property
+    def wanted_model(self) -> Model:
+        """On the networks that are switched on. Its stand-in may be answering for now."""
+        return self.settings[self.kind].wanted
+
+    @property
     def wanted_cues(self) -> DeepCues | None:
-        """What this mode and model make of the switch. Classic ones may be standing in."""
-        return self.depths.wanted(self.task, self.model)
+        return self.wanted_model.cues
 
     def wanted_encoding_key(
         self, path: Path, document: Document, item: AnyObject | None
     ) -> EncodingKey | None:
         """The encoding that this object needs, or a first one on that photo will."""
-        task, cues = self.task, self.wanted_cues
-        if cues is None or not isinstance(task, DeepTask):
+        if not (model := self.wanted_model).is_deep:
             return None
-        return EncodingKey(
-            path, task, self.model, cues, task.focus(document, item.id) if item else None
-        )
+        return EncodingKey(path, model, self.task.focus(document, item.id) if item else None)
 
     def steering_for(self, problem_key: ProblemKey) -> Steering:
-        return self.settings[problem_key.task.kind].steering_for(problem_key.cues is not None)
+        return self.settings[problem_key.task.kind].steering_for(problem_key.model)
 
     def default_steering(self, generator: str | None) -> Steering:
-        setting = self.settings[self.kind]
-        return setting.default_steering(generator, setting.is_deep)
+        return self.wanted_model.default_steering(generator)
 
     @property
     def document(self) -> Document | None:
@@ -135,10 +135,10 @@ class Editor(QObject):
 
     def unfinished_problem_keys(self) -> list[ProblemKey]:
         """Those that wait for the networks, the selected one first."""
-        if self.session is None or self.wanted_cues is None:
+        if self.session is None or not self.wanted_model.is_deep:
             return []
         held, selected = self.overrides.depth, self.problem_key
-        if selected and held and held.wanted == self.wanted_cues:
+        if selected and held and held.leads_to(self.wanted_model):
             selected = selected if selected.depth.level < held.level else None
         others = (
             problem_key for _, problem_key in self._planner.provisional(self.session, self.kind)
@@ -201,7 +201,7 @@ class Editor(QObject):
     ) -> bool:
         """Make one undo step, unless the photo cannot be edited.
 
-        ``overrides`` replace the selected object's and order its answer afresh. Work, unlike hiding
+        ``overrides`` replace the selected object's and request a new answer. Work, unlike hiding
         an object or setting the status, makes a new or accepted photo a draft. The objects that
         it changes become the person's, unless it is done ``by_model``.
         """
@@ -222,7 +222,7 @@ class Editor(QObject):
         session.push(text, self._planner.next_step(session, document, afresh), select)
         return True
 
-    def wish(self, text: str, overrides: PickOverrides) -> None:
+    def override(self, text: str, overrides: PickOverrides) -> None:
         """Settle the selected object in another way from the same hints."""
         if document := self._with_item_pending():
             if (item := self.item) and (overrides.choice or overrides.answers):
@@ -234,13 +234,12 @@ class Editor(QObject):
             self.settings[self.kind].steering = steering
             self._follow_settings()
 
-    def set_model(self, model: Hashable, kind: str = "", is_recalled: bool = False) -> None:
-        """A model that is only recalled from an earlier day leaves stored answers alone."""
-        setting = self.settings[kind or self.kind]
+    def set_model(self, model: Model, is_recalled: bool = False) -> None:
+        """One that is recalled from an earlier day, or is another mode's, re-solves nothing."""
+        setting = self.settings[model.task.kind]
         if model != setting.model:
-            setting.model = model
-            self._turn_settings()
-            if is_recalled:
+            setting.use(model, self.depths.cues)
+            if is_recalled or model.task is not self.task:
                 self._announce()
             else:
                 self._follow_settings()
@@ -258,12 +257,13 @@ class Editor(QObject):
             self._follow_settings()
 
     def set_cues(self, cues: DeepCues | None, is_asked_for: bool = False) -> bool:
-        """Whether the selected object is solved again: only at the user's wish, and undoably."""
+        """Whether the selected object is solved again: only at the user's request, and undoably."""
         before, self.depths.cues = self.wanted_cues, cues
-        self._turn_settings()
+        for setting in self.settings.values():
+            setting.use(setting.model, cues)
         is_redone = is_asked_for and before != self.wanted_cues and self._is_stored_pick
         if is_redone:
-            self.wish(f"Switch to {kind_of(cues)} cues", PickOverrides(self.overrides.answers))
+            self.override(f"Switch to {kind_of(cues)} cues", PickOverrides(self.overrides.answers))
         else:
             self._announce()
         self.cues_changed.emit()
@@ -283,16 +283,12 @@ class Editor(QObject):
     def follows_pick(self) -> bool:
         """Whether the sliders may change the selected object."""
         item, document = self.item, self.document
-        return bool(item and document and follows_pick(document, item, self.overrides))
+        return bool(item and document and follows_pick(self.task, document, item, self.overrides))
 
     @property
     def _is_stored_pick(self) -> bool:
         is_stored = self.session and not (self.session.obstacle or self.is_suggesting)
         return bool(is_stored and self.follows_pick and self.problem_key)
-
-    def _turn_settings(self) -> None:
-        for setting in self.settings.values():
-            setting.turn(self.depths.wanted(setting.task, setting.model) is not None)
 
     def _follow_settings(self) -> None:
         session, document = self.session, self._with_item_pending()

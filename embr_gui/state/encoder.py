@@ -15,7 +15,7 @@ from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs import encoding
 from embr_gui.jobs.encoding import FAMILIES, Download, NetworkName
 from embr_gui.jobs.photo_cache import PhotoCache
-from embr_gui.jobs.requests import DeepTask, EncodingKey, ProblemKey
+from embr_gui.jobs.requests import EncodingKey, ProblemKey
 from embr_gui.jobs.solver import Priority, SolverJobs
 from embr_gui.jobs.worker import Job, Threads, Worker
 from embr_gui.state.editor import Editor
@@ -82,7 +82,7 @@ class ZoomQueue(QObject):
         self._asked: ProblemKey | None = None
 
     def update(self) -> None:
-        deep = [each for each in self._editor.unfinished_problem_keys() if each.cues]
+        deep = [each for each in self._editor.unfinished_problem_keys() if each.depth.level]
         self.waiting = [pair for pair in self.waiting if pair[0] in deep]
         known = [problem_key for problem_key, _ in self.waiting]
         problem_key = next((each for each in deep if each not in known), None)
@@ -155,7 +155,7 @@ class Encoder(QObject):
         """Those that a stroke would be solved with now."""
         if (encoding_key := self._present_encoding_key()) is None:
             return self._editor.wanted_cues
-        return None if self._photos.encoded(encoding_key) is None else encoding_key.cues
+        return None if self._photos.encoded(encoding_key) is None else encoding_key.model.cues
 
     @property
     def has_networks(self) -> bool:
@@ -236,9 +236,9 @@ class Encoder(QObject):
         return False
 
     def _network_needs(self) -> Iterator[EncoderRequest]:
-        task, cues = self._editor.task, self._editor.wanted_cues
-        if cues and isinstance(task, DeepTask) and self._editor.session:
-            networks = [NetworkName(getattr(cues, name), FAMILIES[name]) for name in task.networks]
+        if self._editor.session:
+            names = self._editor.wanted_model.networks.items()
+            networks = [NetworkName(name, FAMILIES[field]) for field, name in names]
             for activity, run in (("fetching", encoding.fetch), ("loading", encoding.load)):
                 for network in networks:
                     if (step := (activity, network)) not in self._done:

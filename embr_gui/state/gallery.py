@@ -22,8 +22,8 @@ RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
 class GalleryState:
     """All that the panels show. A card is known by its index among the distinct labellings.
 
-    ``candidates`` number their cards as the findings do, but for a consensus. That changes with
-    T, α and M, and may have the number of a card that a larger M would show.
+    ``candidates`` number their cards as the search result does, but for a consensus. That changes
+    with T, α and M, and may have the number of a card that a larger M would show.
     """
 
     search_result: SearchResult
@@ -87,7 +87,7 @@ class GalleryState:
     def rating(self) -> Rating:
         """Of the pick."""
         if not self.is_complete:
-            return Rating(reason="the search goes on")
+            return Rating(reason="the search is still running")
         return rate(self.search_result.problem, self.steering, self.candidates, self.decision)
 
     @property
@@ -100,15 +100,16 @@ class GalleryState:
     def chosen(self) -> int | None:
         """The user's choice, if it is among these cards."""
         choice = self.overrides.choice
-        problem_key = self.search_result.problem_key
-        if choice is None or (choice.model, self.overrides.depth) != (
-            problem_key.model,
-            problem_key.depth,
-        ):
+        if choice is None or self.overrides.depth != self.search_result.problem_key.depth:
             return None
         wanted = choice.labelling.tobytes()
         cards = (group.labelling for group in self.groups)
         return next((card for card in cards if self.labelling(card).tobytes() == wanted), None)
+
+    @property
+    def answer(self) -> int | None:
+        """The card that is to be stored. None if the user's choice is not among these."""
+        return self.pick if self.overrides.choice is None else self.chosen
 
     @cached_property
     def risk_scale(self) -> float:
@@ -119,7 +120,7 @@ class GalleryState:
         return self.candidates.labellings[card]
 
     def identity(self, card: int | None) -> int | bytes | None:
-        """Equal for the same labelling on all the boards of one search."""
+        """Equal for the same labelling in every state of one search."""
         is_consensus = card is not None and card == self.consensus
         return self.candidates.labellings[-1].tobytes() if is_consensus else card
 

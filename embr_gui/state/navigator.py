@@ -8,9 +8,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
+from embr_engine.tasks.task import Model
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.photo_cache import MAX_PIXELS, PhotoCache, trim_heap
-from embr_gui.jobs.requests import WindowTask
 from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.editor import Editor
 from embr_gui.state.listing import Listing
@@ -114,12 +114,12 @@ class Navigator(QObject):
         self._workers.prefetch.submit(trim_heap, lambda _: trim_heap(), rank=len(AHEAD))
 
     def _prepare(self, offset: int, path: Path) -> None:
-        run = partial(_prepare, self._photos, path, self._editor.task, self._editor.model)
+        run = partial(_prepare, self._photos, path, self._editor.model)
         # A photo that fails is reported when it is shown.
         self._workers.prefetch.submit(offset, run, fail=lambda _: None, rank=AHEAD.index(offset))
 
 
-def _prepare(photos: PhotoCache, path: Path, task: WindowTask, model: object, job: Job) -> None:
+def _prepare(photos: PhotoCache, path: Path, model: Model, job: Job) -> None:
     photos.load(path)
     job.checkpoint()
-    photos.prepare(path, task, model)
+    photos.prepare(path, model)

@@ -1,20 +1,19 @@
-"""From an edited document to the orders for its answers, and which of those are to improve."""
+"""From an edited document to the requests for its answers, and which of those are to improve."""
 
-from collections.abc import Hashable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, PoseObject
+from embr_engine.project.objects import AnyObject
+from embr_engine.tasks.task import Model, Task
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.requests import (
     NO_OVERRIDES,
-    DeepTask,
     Depth,
     PickOverrides,
     ProblemKey,
     SolveRequest,
-    WindowTask,
 )
 from embr_gui.state.session import HistoryStep, Session
 from embr_gui.state.task_settings import TaskSettings
@@ -26,37 +25,31 @@ class Depths:
         self.networks = DeepCues()  # what it holds whenever it is on
         self._photos = photos
 
-    def wanted(self, task: WindowTask, model: Hashable) -> DeepCues | None:
-        return task.cues_for(model, self.cues) if self.cues and isinstance(task, DeepTask) else None
-
-    def deepest(self, problem_key: ProblemKey, held: Depth | None = None) -> ProblemKey:
+    def deepest(self, wanted: ProblemKey, held: Depth | None = None) -> ProblemKey:
         """At the greatest depth that needs no waiting, but no deeper than the user has held it."""
-        wanted = self.wanted(problem_key.task, problem_key.model)
-        if held and held.wanted != wanted:
+        model, encoding_key = wanted.model, wanted.encoding_key
+        if encoding_key is None:
+            return wanted
+        if held and not held.leads_to(model):
             held = None
-        deep = replace(problem_key, depth=Depth(cues=wanted, wanted=wanted))
-        encoding_key = deep.encoding_key
-        if (
-            encoding_key is None
-            or self._photos.encoded(encoding_key) is None
-            or (held and held.cues is None)
-        ):
-            return replace(problem_key, depth=Depth(wanted=wanted))
-        if self._photos.zoomed(deep) is None or (held and not held.is_zoomed):
-            return deep
-        return replace(deep, depth=replace(deep.depth, is_zoomed=True))
+        if self._photos.encoded(encoding_key) is None or (held and held.level == 0):
+            return replace(wanted, depth=Depth(model.stand_in, model))
+        if self._photos.zoomed(wanted) is None or (held and not held.is_zoomed):
+            return wanted
+        return replace(wanted, depth=Depth(model, model, is_zoomed=True))
 
     def is_final(self, problem_key: ProblemKey) -> bool:
         """Whether no greater depth is to come."""
-        if (encoding_key := problem_key.encoding_key) is None:
-            return problem_key.depth.wanted is None
-        may_zoom = encoding_key.task.zooms and not problem_key.depth.is_zoomed
+        depth = problem_key.depth
+        if depth.level == 0:
+            return not depth.wanted.is_deep
+        may_zoom = problem_key.task.zooms and not depth.is_zoomed
         return not may_zoom or self._photos.needs_no_zoom(problem_key)
 
 
-def follows_pick(document: Document, item: AnyObject, overrides: PickOverrides) -> bool:
+def follows_pick(task: Task, document: Document, item: AnyObject, overrides: PickOverrides) -> bool:
     """Whether the sliders may change the object."""
-    if isinstance(item, PoseObject) and item.follows_track:
+    if not task.follows_pick(item):
         return False
     # An answered object is stored as fixed, since the answers last only as long as its history.
     is_free = item.state != "fixed" or bool(overrides.answers)
@@ -73,20 +66,20 @@ class RequestPlanner:
         document: Document,
         item: AnyObject,
         held: Depth | None = None,
-        model: Hashable = None,
+        model: Model | None = None,
     ) -> ProblemKey | None:
         setting = self._settings[item.kind]
         question = setting.task.question(document, item.id)
         if question is None:
             return None
-        model = model or setting.model
-        problem_key = ProblemKey(session.path, item.id, setting.task, model, question, document)
+        wanted = model.with_cues(self._depths.cues) if model else setting.wanted
+        problem_key = ProblemKey(session.path, item.id, question, document, Depth(wanted, wanted))
         return self._depths.deepest(problem_key, held)
 
     def next_step(
         self, session: Session, document: Document, afresh: dict[int, PickOverrides] | None = None
     ) -> HistoryStep:
-        """The step that holds this document, with an order for each of its pending objects."""
+        """The step that holds this document, with a request for each of its pending objects."""
         afresh, before, step = afresh or {}, session.step, HistoryStep(document)
         known = before.overrides | afresh
         for item in document.objects:
@@ -103,9 +96,9 @@ class RequestPlanner:
                 depth = None
             if (
                 depth
-                and depth.wanted
+                and depth.wanted.is_deep
                 and not overrides.depth
-                and follows_pick(document, item, overrides)
+                and follows_pick(depth.model.task, document, item, overrides)
             ):
                 step.provisional[item.id] = depth
         return step
@@ -118,15 +111,16 @@ class RequestPlanner:
                 yield item, problem_key
 
     def deepen(self, session: Session, kind: str) -> None:
-        """Order again what can now be solved better, or can no longer be solved as it was asked."""
+        """Request again what can now be solved better, or no longer as it was asked."""
         step, document, afresh = session.step, session.document, {}
         for item, problem_key in list(self.provisional(session, kind)):
             depth, best = step.provisional[item.id], problem_key.depth
-            is_better = best.wanted == depth.wanted and best.level > depth.level
-            if is_better or (item.state == "pending" and best != depth):
+            is_better = depth.leads_to(best.wanted) and best.level > depth.level
+            is_other = (best.model.cues, best.is_zoomed) != (depth.model.cues, depth.is_zoomed)
+            if is_better or (item.state == "pending" and is_other):
                 document = document.with_object(item.model_copy(update={"state": "pending"}))
                 afresh[item.id] = step.overrides[item.id]
-            elif best.wanted != depth.wanted or self._depths.is_final(problem_key):
+            elif not depth.leads_to(best.wanted) or self._depths.is_final(problem_key):
                 del step.provisional[item.id]
         if afresh:
             session.amend(self.next_step(session, document, afresh))
@@ -139,9 +133,10 @@ class RequestPlanner:
         overrides: PickOverrides,
         standing: SolveRequest | None,
     ) -> SolveRequest | None:
-        setting, model = self._settings[item.kind], standing and standing.problem_key.model
-        if overrides.choice:  # it belongs to the problem that it was made in, whatever others do
-            model = overrides.choice.model
+        setting = self._settings[item.kind]
+        model = standing.problem_key.model if standing else None
+        if overrides.choice and overrides.depth:  # it keeps the problem that it was made in
+            model = overrides.depth.model
             document = standing.problem_key.document.with_object(item) if standing else document
         problem_key = self.problem_key(session, document, item, overrides.depth, model)
         if problem_key is None:
@@ -150,11 +145,9 @@ class RequestPlanner:
             return standing
         if overrides.choice and overrides.depth:
             problem_key = replace(problem_key, depth=overrides.depth)
-        if standing and standing.problem_key.cues == problem_key.cues:
+        if standing and standing.problem_key.model.cues == problem_key.model.cues:
             return SolveRequest(problem_key, standing.steering, overrides)
-        return SolveRequest(
-            problem_key, setting.steering_for(problem_key.cues is not None), overrides
-        )
+        return SolveRequest(problem_key, setting.steering_for(problem_key.model), overrides)
 
     def _is_touched_up(self, before: Document, after: Document, item: AnyObject) -> bool:
         """By hand, as with the exact brush: the user has then settled for this answer."""

@@ -18,7 +18,7 @@ from embr_gui.state.gallery import GalleryState
 class SearchController(QObject):
     changed = Signal()
     hover_changed = Signal()
-    deep_failed = Signal(object, object)  # the scope and the error
+    deep_failed = Signal(object, object)  # the encoding key and the error
 
     def __init__(self, editor: Editor, solver: SolverJobs, worker: Worker) -> None:
         super().__init__(editor)
@@ -31,7 +31,7 @@ class SearchController(QObject):
         self._asked: Steering | None = None
         self._has_heard = True  # anything from the latest search
         editor.changed.connect(self._follow)
-        editor.mode_changed.connect(self._follow)  # no mode must ever see another's board
+        editor.mode_changed.connect(self._follow)  # no mode must ever see another's gallery
 
     def hover(self, card: int | None) -> None:
         if card != self.hovered:
@@ -42,15 +42,15 @@ class SearchController(QObject):
         gallery = self.gallery
         self.hover(None)
         if gallery and card != gallery.chosen:
-            problem, model = gallery.search_result.problem, gallery.search_result.problem_key.model
+            problem = gallery.search_result.problem
             fields = answer_fields(
                 problem, gallery.steering, gallery.candidates, gallery.decision, card
             )
             if not gallery.is_complete:
                 fields |= {"accuracy": None, "checked": False}
-            choice = Choice(gallery.labelling(card).copy(), fields, model)
+            choice = Choice(gallery.labelling(card).copy(), fields)
             overrides = replace(gallery.overrides, choice=choice, depth=self._depth_of(gallery))
-            self._editor.wish("Choose a candidate", overrides)
+            self._editor.override("Choose a candidate", overrides)
 
     @property
     def can_follow_pick(self) -> bool:
@@ -61,7 +61,7 @@ class SearchController(QObject):
 
     def follow_pick(self) -> None:
         if self.can_follow_pick:
-            self._editor.wish("Follow EMBR’s pick", NO_OVERRIDES)
+            self._editor.override("Follow EMBR’s pick", NO_OVERRIDES)
 
     def answer(self, answer: object) -> bool:
         """Keep only the candidates that agree, unless none would be left."""
@@ -71,13 +71,13 @@ class SearchController(QObject):
         answers = (*(gallery.overrides.answers if gallery.is_narrowed else ()), answer)
         any_agree = settle_within(gallery.search_result, gallery.steering, answers).is_narrowed
         if any_agree:
-            self._editor.wish(
+            self._editor.override(
                 "Answer in or out", PickOverrides(answers, depth=self._depth_of(gallery))
             )
         return any_agree
 
     def _depth_of(self, gallery: GalleryState) -> Depth:
-        return replace(gallery.search_result.problem_key.depth, wanted=self._editor.wanted_cues)
+        return replace(gallery.search_result.problem_key.depth, wanted=self._editor.wanted_model)
 
     def _follow(self) -> None:
         problem_key, search_result = self._editor.problem_key, self._search_result

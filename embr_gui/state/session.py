@@ -21,7 +21,7 @@ class HistoryStep:
     """The state after one edit, and before the next.
 
     The two commands on either side share it. So an answer that arrives from the solver is written
-    into the step that ordered it, and is neither an undo step itself nor the end of redo.
+    into the step that requested it, and is neither an undo step itself nor the end of redo.
     """
 
     document: Document
@@ -79,7 +79,7 @@ class Session(QObject):
         )
 
     def push_status(self, text: str, document: Document) -> None:
-        """An edit that leaves every object's hints, and so its order, as they are."""
+        """An edit that leaves every object's hints, and so its request, as they are."""
         step = HistoryStep(document, dict(self.step.requests), dict(self.step.overrides))
         self.push(text, step, self.selected)
 
@@ -97,8 +97,8 @@ class Session(QObject):
                 continue
             del step.requests[object_id]
             if fields is not None:
-                is_wished = request.overrides.choice or request.overrides.answers
-                is_fixed = is_wished or step.document.status == "accepted"
+                is_overridden = request.overrides.choice or request.overrides.answers
+                is_fixed = is_overridden or step.document.status == "accepted"
                 update = {**fields, "state": "fixed" if is_fixed else "picked"}
                 item = step.document.find(object_id).model_copy(update=update)
                 step.document = step.document.with_object(item)

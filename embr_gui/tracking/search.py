@@ -1,7 +1,6 @@
 """Searching a track's frames in the background: on to the last, and then back to the first."""
 
 import time
-from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -13,15 +12,15 @@ from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
-from embr_engine.networks.cues import DeepCues
 from embr_engine.project.objects import box_around_points
+from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.task import Model
 from embr_engine.tracking.appearance import NO_COLOURS, colours_of
 from embr_engine.tracking.defaults import check_length, frame_steering
 from embr_engine.tracking.following import Follower, FollowStep
 from embr_engine.tracking.frame import FrameCandidates, search_frame
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.poses.task import TASK, ModelFile, read_model
 from embr_gui.state.editor import Editor
 from embr_gui.tracking.state import TrackState
 from embr_gui.tracking.writer import TrackWriter
@@ -35,8 +34,7 @@ SAVE_SECONDS = 20
 
 @dataclass(frozen=True)
 class _SearchSettings:
-    model: Hashable
-    cues: DeepCues | None
+    model: Model
     steering: Steering
 
 
@@ -81,13 +79,13 @@ class TrackSearch(QObject):
     def settings_for(self, frames: int) -> _SearchSettings:
         """Raises EmbrError if the track would be too large."""
         editor = self._editor
-        setting = editor.settings[TASK.kind]
-        cues = editor.depths.wanted(TASK, setting.model)
-        steering = setting.steering_for(cues is not None)
-        if steering == setting.default_steering(None, cues is not None):
-            steering = frame_steering(None, cues is not None)
+        setting = editor.settings[POSES.kind]
+        model = setting.wanted
+        steering = setting.steering_for(model)
+        if steering == model.default_steering():
+            steering = frame_steering(None, model.is_deep)
         check_length(frames, steering.candidates)
-        return _SearchSettings(setting.model, cues, steering)
+        return _SearchSettings(model, steering)
 
     def stop(self) -> None:
         """What was found is kept."""
@@ -114,7 +112,7 @@ class TrackSearch(QObject):
         run = partial(_step, settings, state.sequence.path(name), start, backwards)
         keep, skip = partial(self._keep, name, backwards), partial(self._pass_over, name)
         self._job.progress = TITLE, len(state.track), len(state.sequence.names)
-        self._job.step(run, keep, skip, uses_networks=bool(settings.cues))
+        self._job.step(run, keep, skip, uses_networks=settings.model.is_deep)
         self.changed.emit()
 
     def _coming(self, state: TrackState) -> tuple[str, str | None, bool] | None:
@@ -189,8 +187,7 @@ def _step(
     backwards: bool,
     job: Job,
 ) -> FollowStep:
-    assert isinstance(settings.model, ModelFile)
-    model, image = read_model(settings.model, settings.cues), load_image(path)
+    model, image = settings.model.parameters, load_image(path)
 
     def find(image: np.ndarray, box: Box | None) -> FrameCandidates:
         job.checkpoint()

@@ -12,13 +12,12 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.guarded_file import free_name_beside
 from embr_engine.project.objects import Box, PoseObject, box_around_points
-from embr_engine.tasks.poses.task import box_within
+from embr_engine.tasks.poses.task import POSES, box_within
 from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, stored_tracks, track_path
 from embr_gui.commands.all import Commands
 from embr_gui.jobs.requests import NO_OVERRIDES
-from embr_gui.modes.poses.task import TASK
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
@@ -194,7 +193,7 @@ class Tracks(QObject):
             self._app.navigator.key,
             self._editor.session,
         )
-        store = workspace.store if self._editor.task is TASK else None
+        store = workspace.store if self._editor.task is POSES else None
         place = store and key and (store, id(workspace.keys), directory_of(key))
         if place != self._place:
             self._place, self.sequence = place, None

@@ -30,8 +30,6 @@ VIDEOS = f"Videos ({_VIDEO_PATTERNS});;All files (*)"
 TEXT = "Text files (*.txt *.names);;All files (*)"
 PNG = "PNG images (*.png)"
 COCO = "COCO keypoints (*.json)"
-POSE_MODELS = "Pose models (*.npz *.mat);;All files (*)"
-PASTE_MODELS = "Pasting models (*.npz);;All files (*)"
 ANNOTATIONS = "Annotations (*.json *.png *.txt *.yaml *.yml);;All files (*)"
 
 

@@ -5,10 +5,9 @@ from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
 
 from embr_engine.base.wording import counted
-from embr_engine.project.objects import PoseObject
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.modes.registry import Modes
+from embr_gui.modes.switch import Modes
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
@@ -62,8 +61,7 @@ class HintBar(QFrame):
 
     def _refresh(self) -> None:
         self.hint.show_text(self._hint())
-        is_tracked = (pose := self._editor.item_of(PoseObject)) and pose.track
-        can_follow = self._search.can_follow_pick and not is_tracked
+        can_follow = self._search.can_follow_pick and self._modes.current.may_follow_pick
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)

@@ -10,7 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
 from embr_gui.jobs.encoding import FAMILIES, Download
-from embr_gui.jobs.requests import NO_OVERRIDES, DeepTask
+from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.editor import Editor
 from embr_gui.state.encoder import Encoder
 from embr_gui.state.search import SearchController
@@ -109,7 +109,7 @@ class CueSwitch(QObject):
             self.choose("deep")
 
     def _solve_again(self) -> None:
-        self._editor.wish(
+        self._editor.override(
             f"Solve again with {kind_of(self._editor.wanted_cues)} cues", NO_OVERRIDES
         )
 
@@ -120,8 +120,7 @@ class CueSwitch(QObject):
 
     def _show_indicator(self) -> None:
         editor = self._editor
-        has_cues = isinstance(editor.task, DeepTask)
-        text = describe_cues(editor, self._search, self._encoder) if has_cues else ""
+        text = describe_cues(editor, self._search, self._encoder) if editor.task.networks else ""
         self.indicator.show_text(text, explain_cues(editor))
 
     def _show_download(self, download: Download | None) -> None:
@@ -177,7 +176,7 @@ def describe_cues(editor: Editor, search: SearchController, encoder: Encoder) ->
     """Which cues made the result on show, and what is yet to come."""
     gallery = search.gallery
     problem_key = gallery.search_result.problem_key if gallery else editor.problem_key
-    cards = kind_of(problem_key.cues if problem_key else encoder.present_cues)
+    cards = kind_of(problem_key.model.cues if problem_key else encoder.present_cues)
     stored = stored_kind(editor)
     if stored not in (None, cards):
         return f"Stored: {stored} cues  ·  candidates: {cards}"
@@ -198,8 +197,7 @@ def explain_cues(editor: Editor) -> str:
         "Classic cues are colour and texture; deep cues come from neural networks.",
         "Click to switch.",
     ]
-    if (cues := editor.wanted_cues) and isinstance(task := editor.task, DeepTask):
-        lines += [f"{FAMILIES[field]}: {getattr(cues, field)}" for field in task.networks]
+    lines += [f"{FAMILIES[field]}: {name}" for field, name in editor.wanted_model.networks.items()]
     return "\n".join(lines)
 
 

@@ -1,6 +1,5 @@
 """The main window, which joins the parts and has no logic of its own but for closing."""
 
-from collections.abc import Hashable
 from importlib.resources import files
 from pathlib import Path
 
@@ -8,6 +7,7 @@ from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFocusEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
 
+from embr_engine.tasks.task import Model
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.key_pointer import KeyPointer
 from embr_gui.commands.all import Commands
@@ -15,7 +15,7 @@ from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
-from embr_gui.modes.registry import CONTROLS, Modes
+from embr_gui.modes.switch import Modes, window_tasks
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.state.app_state import AppState
@@ -46,7 +46,7 @@ class MainWindow(QMainWindow):
         self._settings = settings
         self._is_closing = False
         self.themes = Themes(self, str(settings.value("theme")))
-        self.app = app = AppState(self, CONTROLS)
+        self.app = app = AppState(self, window_tasks())
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(app, notices, settings)
@@ -101,7 +101,7 @@ class MainWindow(QMainWindow):
     def mode(self) -> Mode:
         return self.modes.current
 
-    def start(self, path: Path | None, kind: str = "", model: Hashable = None) -> None:
+    def start(self, path: Path | None, kind: str = "", model: Model | None = None) -> None:
         """Call once the window is shown, so that nothing slow comes before that."""
         if self.canvas.pyramid is None:
             self.canvas.show_photo(None, "Drop a photo, a folder or a video here.")

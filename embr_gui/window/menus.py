@@ -12,7 +12,7 @@ from embr_gui.canvas.tone_menu import ToneMenu
 from embr_gui.commands.all import Commands
 from embr_gui.commands.opening import Opener
 from embr_gui.modes.base import Mode
-from embr_gui.modes.registry import Modes
+from embr_gui.modes.switch import Modes
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets.actions import as_alternatives, as_switch, make_action, make_alternatives

@@ -7,7 +7,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
 
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.modes.registry import Modes
+from embr_gui.modes.switch import Modes
 from embr_gui.widgets.controls import LabelledSlider
 from embr_gui.widgets.theme import ICON_SIZE, name_icon
 from embr_gui.window.menus import Menus

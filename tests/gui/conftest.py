@@ -8,8 +8,8 @@ from skimage import data
 
 from benchmarks.window.driver import RIGHT, Driver
 from embr_engine.project.store import Store
+from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tasks.samples import pose_sample
-from embr_gui.modes.masks.task import MaskTask
 from embr_gui.widgets import dialogs
 from embr_gui.window import prompts
 

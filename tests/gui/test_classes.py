@@ -76,7 +76,7 @@ def test_a_name_typed_with_nothing_selected_is_no_row_of_shortcuts(launch, folde
         user.scribble()
         assert user.editor.item.label == "mouse and fan"
     elif kind == "scene":
-        assert user.window.modes.scenes.tool_options.wanted == "mouse and fan"
+        assert user.window.modes["scene"].tool_options.wanted == "mouse and fan"
 
 
 def test_an_unused_class_is_deleted_and_not_exported(stocked, folder, tmp_path):

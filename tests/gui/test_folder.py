@@ -13,7 +13,7 @@ from embr_engine.base.progress import Cancelled
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
-from embr_gui.modes.masks.task import MaskTask
+from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.state import sessions
 from embr_gui.window.progress import ProgressSheet
 

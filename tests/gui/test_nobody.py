@@ -3,7 +3,7 @@
 import pytest
 from PIL import Image
 
-from embr_gui.modes.poses.task import PoseTask
+from embr_engine.tasks.poses.task import PoseTask
 from tests.footage import on_a_stage, write_frames
 from tests.gui.test_tracking import NAMES, rest, stored, track
 

@@ -6,9 +6,8 @@ import numpy as np
 import pytest
 
 from embr_engine.project.store import Store
-from embr_engine.tasks.masks.task import complete
+from embr_engine.tasks.masks.task import MaskTask, complete
 from embr_gui.jobs.worker import Worker
-from embr_gui.modes.masks.task import MaskTask
 
 
 def solved_afresh(document, image):
@@ -29,7 +28,7 @@ def test_accepting_in_mid_run_stores_that_photos_mask(user, hold, stage):
     gate.opened.set()
     user.settle()
 
-    assert not user.cards and user.window.mode.overlay.scene.mask is None
+    assert not user.cards and user.window.mode.overlay.drawing.mask is None
     assert not user.editor.document.objects
     stored = user.on_disk("a.jpg")
     assert (stored.status, stored.objects[0].state) == ("accepted", "fixed")

@@ -237,7 +237,7 @@ def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answe
     answer("ask_file", path := tmp_path / "cups.json")
     path.write_text("{}")
     user.menu("Load a scribble model…")
-    assert "cups.json" in user.notices and user.editor.model == DEFAULT_MODEL
+    assert "cups.json" in user.notices and user.editor.model.settings == DEFAULT_MODEL
     save_scribble_model(path, model := LearnedModel(learned_on="classic", superpixels=100))
     user.menu("Load a scribble model…")
     user.settle()
@@ -246,6 +246,6 @@ def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answe
     user.menu("cups.json")
     user.settle()
     again = launch(user.app.workspace.folder)
-    assert again.editor.model == model
+    assert again.editor.model.settings == model
     again.open(None)
-    assert again.editor.model == DEFAULT_MODEL
+    assert again.editor.model.settings == DEFAULT_MODEL

@@ -57,7 +57,7 @@ def test_the_queue_puts_the_most_disputed_labels_first(launch, people, labels, a
     right, behind, wrong = (user.on_disk(f"{name}.png").poses[0] for name in "abc")
     assert right.risk == pytest.approx(behind.risk) and wrong.risk > right.risk + 0.2
     assert all(item.points == item.start for item in (right, behind, wrong))
-    assert user.window.mode.overlay.scene.advice.words.startswith("disputed")
+    assert user.window.mode.overlay.drawing.advice.words.startswith("disputed")
 
 
 def test_the_comparison_can_be_stopped_and_spares_an_edit(imported, monkeypatch):

@@ -8,10 +8,10 @@ from PySide6.QtWidgets import QApplication
 from benchmarks.window.driver import RIGHT
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
+from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
-from embr_gui.modes.masks.task import MaskTask
+from embr_engine.tasks.poses.task import PoseTask
 from embr_gui.modes.poses.cards import differing_limbs
-from embr_gui.modes.poses.task import TASK, PoseTask
 from embr_gui.modes.poses.tools import limb_offers
 
 WALKER, FOLLOWER = ((26, 26), (160, 232)), ((186, 18), (300, 232))
@@ -118,16 +118,18 @@ def test_a_pin_is_exact_and_survives_every_slider(boxed):
 
 
 def test_doubt_and_differences_are_pointed_out(boxed):
-    scene = boxed.window.mode.overlay.scene
+    scene = boxed.window.mode.overlay.drawing
     chances = {joint: spread.chance_wrong for joint, spread in scene.advice.spreads.items()}
     assert len(chances) == 14 and chances[scene.advice.worst] == max(chances.values()) > 0
     boxed.click(boxed.handle(BODY.joints[scene.advice.worst]))
     boxed.settle()
-    assert boxed.pose.pins[0] not in boxed.window.mode.overlay.scene.advice.spreads
+    assert boxed.pose.pins[0] not in boxed.window.mode.overlay.drawing.advice.spreads
     pick = card_joints(boxed, boxed.gallery.pick)
     other = pick.copy()
     other[BODY.joints.index("left_wrist")] += 40
-    assert [BODY.limbs[n] for n in np.flatnonzero(differing_limbs(other, pick))] == [(10, 11)]
+    assert [BODY.limbs[n] for n in np.flatnonzero(differing_limbs(other, pick, BODY.limbs))] == [
+        (10, 11)
+    ]
 
 
 def test_one_limb_is_taken_from_a_card_or_from_the_canvas(boxed):
@@ -213,9 +215,8 @@ def test_switching_mode_in_mid_solve_loses_nothing(user, hold, task):
     assert isinstance(user.editor.task, task) and not user.editor.session.document.objects
 
 
-def test_masks_can_be_drawn_while_the_pose_solver_is_compiled(launch, people, hold, monkeypatch):
+def test_masks_can_be_drawn_while_the_pose_solver_is_compiled(launch, people, hold):
     user, gate = launch(people), hold("warm_up", PoseTask)
-    monkeypatch.setattr(TASK, "is_warm", False)
     assert not gate.reached.is_set()
     user.press("Ctrl+2")
     user.wait_until(gate.reached.is_set)

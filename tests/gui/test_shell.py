@@ -176,12 +176,15 @@ def test_a_scribble_model_on_the_command_line_outranks_the_folders(launch, folde
     files = [folder / f"{count}.json" for count in (100, 150)]
     for file in files:
         save_scribble_model(file, LearnedModel(learned_on="classic", superpixels=int(file.stem)))
-    launch(folder).window.modes.masks.library.load(files[0])
+    first = launch(folder)
+    first.window.modes.library.load(first.editor.task, files[0])
+    first.settle()
     user = launch(folder)
-    assert user.editor.model.superpixels == 100
-    monkeypatch.setattr("embr_gui.app.run", lambda *arguments: user.window.start(*arguments[:3]))
+    user.settle()
+    assert user.editor.model.settings.superpixels == 100
+    monkeypatch.setattr("embr_gui.app.run", lambda *arguments, cues: user.window.start(*arguments))
     flags = ["--mode", "scribble", "--model", str(files[1])]
     monkeypatch.setattr("sys.argv", ["embr-gui", str(folder), *flags])
     main()
     user.settle()
-    assert user.editor.model.superpixels == 150
+    assert user.editor.model.settings.superpixels == 150

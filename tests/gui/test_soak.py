@@ -12,8 +12,8 @@ from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
 from embr_engine.project.store import DocumentFile
+from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.modes.masks.task import MaskTask
 from embr_gui.modes.masks.tools import Brush
 from embr_gui.state.editor import Editor
 

@@ -167,7 +167,7 @@ def test_an_answer_narrows_the_gallery_at_once(user):
     spot = tuple(spot * 180 / problem.regions.shape[1])
     plain = user.pixel(spot)
     user.press("Shift+U", "Q")
-    user.wait_until(lambda: user.window.mode.overlay.scene.disagreement)
+    user.wait_until(lambda: user.window.mode.overlay.drawing.disagreement)
     assert user.pixel(spot) != plain
 
     variable = problem.variable_at(*spot)

@@ -186,7 +186,7 @@ def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     assert navigator.key == "frame00003.jpg"
     user.press("K")
     user.wait_until(lambda: navigator.key == "frame00004.jpg")
-    assert user.canvas.overlay is user.window.modes.poses.overlay
+    assert user.canvas.overlay is user.window.modes["pose"].overlay
 
 
 def test_a_drag_outlives_the_search_of_its_frame(tracked):

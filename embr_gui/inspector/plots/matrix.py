@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from embr_gui.canvas.drawing import fill_rects
-from embr_gui.inspector.pictures import as_picture, heat_colours
+from embr_gui.canvas.pictures import as_picture, heat_colours
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Align, Figure, candidate_name, count_ticks
 from embr_gui.state.gallery import RISK_SCALES, GalleryState
 

@@ -13,9 +13,9 @@ from embr_engine.decision.picking import weighed_scores
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_gui.canvas.drawing import HALO, draw_with_halo
+from embr_gui.canvas.pictures import as_picture
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
-from embr_gui.inspector.pictures import as_picture
 from embr_gui.inspector.plots.figure import Align, Figure
 from embr_gui.jobs.worker import Job
 from embr_gui.panels.card import lineage

@@ -9,20 +9,31 @@ from PySide6.QtCore import Qt
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
+from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.project.document import Document
 from embr_gui.canvas.tool import Tool
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.base import Mode, ModeContext
+from embr_gui.modes.listed.adapter import ListedAdapter
 from embr_gui.modes.listed.overlay import ListedCards, ListedOverlay
-from embr_gui.modes.listed.source import CandidateList, check_photo, find_photo, read_list
-from embr_gui.modes.listed.task import CONTROLS, ListedObject, controls_for
-from embr_gui.panels.mode import Wording
+from embr_gui.modes.listed.task import (
+    LISTED,
+    NO_FILE,
+    CandidateList,
+    ListedModel,
+    ListedObject,
+    check_photo,
+    find_photo,
+    read_list,
+)
+from embr_gui.panels.mode import Controls, GeneratorChoice, Wording
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
 
 FILES = "Candidates (*.npz);;All files (*)"
 ARRAYS = "NumPy arrays (*.npy)"
 HINT = "A candidates file, read-only. Point at a card to see it, or drag T, M and α."
+GENERATORS = [GeneratorChoice(NO_FILE.generator, "The file", "It lists the candidates.", None)]
 WORDING = Wording(
     title="File",
     noun="candidate",
@@ -41,7 +52,9 @@ class _Look(Tool):
 class ListedMode(Mode):
     """It has no tab until a file is open."""
 
+    task = LISTED
     wording = WORDING
+    adapter = ListedAdapter()
     is_editable = False
     overlay: ListedOverlay
 
@@ -49,9 +62,9 @@ class ListedMode(Mode):
         super().__init__(context)
         self._opener = opener = context.commands.opener
         self._photo = Path()
-        self.controls = CONTROLS
+        self.controls = Controls(LISTED, GENERATORS, LISTED.temperature_range, picks=PLAIN_PICKS)
         self.cards = ListedCards()
-        self.overlay = ListedOverlay(context.app, context.canvas)
+        self.overlay = ListedOverlay(self._editor, context.app.search, context.canvas)
         self.set_tools(("Look", "", "", _Look()))
         self.file_actions = [make_action(self, "Save this one…", self._ask_to_save, "Ctrl+Shift+S")]
         opener.candidates_named.connect(self.open)
@@ -76,7 +89,7 @@ class ListedMode(Mode):
         self._app.workers.folder.submit("open", read, self._place, fail, rank=-1)
 
     def _ask_to_save(self) -> None:
-        if shown := self.overlay.shown:
+        if shown := self.overlay.drawing:
             suggestion = shown.source.path.with_name(f"{shown.source.path.stem}-pick.npy")
             if path := dialogs.ask_to_save(self._canvas, "Save the candidate", suggestion, ARRAYS):
                 save = partial(_save_array, path, shown.source.answer(shown.card))
@@ -99,11 +112,11 @@ class ListedMode(Mode):
         photo = photo or dialogs.ask_file(self._canvas, title, source.path.parent, dialogs.IMAGES)
         if photo:
             show = partial(self._show, source, photo.absolute())
-            self._app.when_settled(partial(self._notices.guard, show))
+            self._app.jobs.when_settled(partial(self._notices.guard, show))
 
     def _show(self, source: CandidateList, photo: Path) -> None:
         check_photo(source, photo)
-        app, editor, kind = self._app, self._app.editor, CONTROLS.task.kind
+        app, editor, kind = self._app, self._app.editor, LISTED.kind
 
         def furnish(document: Document) -> Document:
             item = ListedObject(
@@ -113,10 +126,12 @@ class ListedMode(Mode):
 
         editor.open(None)
         app.workspace.show(photo.parent, None, [])  # a folder must not remember this mode
-        self.controls, self.cards = controls_for(source), ListedCards(source)
+        count = source.steering.candidates
+        self.controls = Controls(LISTED, GENERATORS, source.temperature_range, count, PLAIN_PICKS)
+        self.cards = ListedCards(source)
         self._photo = photo
-        setting = editor.settings[kind]
-        setting.defaults, setting.steering = self.controls.default_steering, source.steering
+        editor.settings[kind].use(ListedModel(steering=source.steering), None)
+        editor.settings[kind].steering = source.steering
         editor.set_kind(kind)
         self.replaced.emit()
         self._opener.open_sample(photo, furnish)

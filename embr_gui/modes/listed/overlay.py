@@ -4,21 +4,19 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from PySide6.QtCore import QObject, QRectF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
 from embr_engine.project.objects import PoseObject
-from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.raster import Raster, draw_labels, render_mask
 from embr_gui.canvas.view import View
-from embr_gui.modes.listed.source import CandidateList
-from embr_gui.modes.listed.task import ListedObject
+from embr_gui.modes.listed.task import CandidateList, ListedObject
 from embr_gui.modes.masks.cards import MaskCards
+from embr_gui.modes.overlay import ModeOverlay
 from embr_gui.modes.poses.cards import PoseCards, draw_pose
 from embr_gui.modes.poses.figures import draw_figure
 from embr_gui.modes.scenes.cards import LabelMapCards, draw_label_map
-from embr_gui.state.app_state import AppState
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import INSIDE
@@ -71,22 +69,14 @@ class Shown:
     card: int
 
 
-class ListedOverlay(QObject):
-    def __init__(self, app: AppState, canvas: Canvas) -> None:
-        super().__init__(canvas)
-        self.shown: Shown | None = None
-        self._editor, self._search, self._canvas = app.editor, app.search, canvas
-        for signal in (self._editor.changed, self._search.changed, self._search.hover_changed):
-            signal.connect(self._refresh)
-
-    def paint_backdrop(self, painter: QPainter, view: View) -> None:
-        """A file has no other objects."""
+class ListedOverlay(ModeOverlay[Shown | None]):
+    drawing = None
 
     def paint(self, painter: QPainter, view: View) -> None:
-        if self.shown is None:
+        if self.drawing is None:
             return
-        source, opacity = self.shown.source, self._canvas.opacity
-        answer, shape = source.answer(self.shown.card), (view.photo_height, view.photo_width)
+        source, opacity = self.drawing.source, self._canvas.opacity
+        answer, shape = source.answer(self.drawing.card), (view.photo_height, view.photo_width)
         if source.kind == "poses":
             points = tuple(None if np.isnan(at).any() else tuple(at.tolist()) for at in answer)
             pose = PoseObject.blank(0, "", INSIDE, source.skeleton)
@@ -102,20 +92,13 @@ class ListedOverlay(QObject):
             present = np.flatnonzero(np.bincount(places.ravel())[1:])[:MAX_NAMED]
             _draw_names(painter, [legend[place] for place in present])
 
-    def _refresh(self) -> None:
+    def compose(self) -> Shown | None:
         item, gallery = self._editor.item_of(ListedObject), self._search.gallery
-        shown = None
-        if (
-            item
-            and not item.hidden
-            and gallery
-            and gallery.search_result.problem is item.source.problem
-        ):
-            cards = self._search.hovered, gallery.chosen, gallery.pick
-            shown = Shown(item.source, next(card for card in cards if card is not None))
-        if shown != self.shown:
-            self.shown = shown
-            self._canvas.redraw_overlay()
+        if not (item and gallery and gallery.search_result.problem is item.source.problem):
+            return None
+        cards = self._search.hovered, gallery.chosen, gallery.pick
+        card = next(card for card in cards if card is not None)
+        return None if item.hidden else Shown(item.source, card)
 
 
 def _draw_names(painter: QPainter, legend: list[tuple[str, str]]) -> None:

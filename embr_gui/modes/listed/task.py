@@ -1,25 +1,147 @@
-"""A file's candidates for the solver thread, which has nothing to solve."""
+"""A file of candidates as a task with nothing to solve, and reading it on a worker."""
 
-from collections.abc import Callable, Mapping
-from dataclasses import replace
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from pathlib import Path, PureWindowsPath
 from typing import Any, Literal, NoReturn, cast
 
 import numpy as np
 from pydantic import InstanceOf
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Checkpoint
 from embr_engine.base.record import Colour, Record
-from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.problem import Labelling
-from embr_engine.decision.steering import Steering
-from embr_engine.project.classes import ClassList
+from embr_engine.decision.steering import MAX_CANDIDATES, Steering
+from embr_engine.formats.candidates import read_candidates
+from embr_engine.formats.exchange import blaming
+from embr_engine.formats.keypoints import unnamed_skeleton
+from embr_engine.formats.voc import VOID
+from embr_engine.imaging.image import image_size, is_image_name
+from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.project.classes import ClassList, palette_colour
 from embr_engine.project.document import Document
+from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
 from embr_engine.tasks.listed.problem import ListedProblem
+from embr_engine.tasks.task import Model, Task
 from embr_gui.jobs.solver import SearchResult
-from embr_gui.modes.listed.source import CandidateList
-from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.widgets.theme import INSIDE
+
+MAX_STRETCH = 0.03  # by which the proportions of a map may differ from its photo's
+FARTHEST_JOINT = 1e6
+
+NO_FILE = Steering(generator="divmbest", diversity=0, candidates=1, temperature=1, loss="iou")
+
+
+@dataclass(frozen=True, eq=False)
+class CandidateList:
+    path: Path
+    problem: ListedProblem
+    steering: Steering  # the file's, or that of ``embr select``
+    image: str  # the photo's name, if the file has it
+    details: dict[str, Any]
+    temperature_range: tuple[float, float]
+    skeleton: Skeleton = BODY
+    classes: tuple[str, ...] = ()  # the names of labels 1, 2 and so on, if the file has them
+    labels: tuple[int, ...] = ()  # those in its maps, but for the background and the void
+
+    @property
+    def kind(self) -> str:
+        return self.problem.kind
+
+    def answer(self, card: int) -> np.ndarray:
+        return self.problem.answer(np.array([card]))
+
+    def places(self, labels: np.ndarray) -> np.ndarray:
+        """Each label's place in ``self.labels``, from 1."""
+        known = np.array(self.labels)
+        found = np.searchsorted(known, labels)
+        return np.where(np.append(known, 0)[found] == labels, found + 1, 0) * (labels != 0)
+
+    @property
+    def legend(self) -> list[tuple[str, str]]:
+        """The colour and name of each of ``labels``."""
+        names = dict(enumerate(self.classes, 1))
+        return [
+            (palette_colour(place), names.get(label, f"class {label}"))
+            for place, label in enumerate(self.labels)
+        ]
+
+
+def read_list(path: Path) -> CandidateList:
+    content = read_candidates(path)
+    try:
+        problem = ListedProblem(content.candidates, content.scores, content.identities)
+        _check_for_window(problem, content.candidates)
+        steering = _steering(problem, content.steering, len(content.candidates))
+        cards = range(len(problem.candidates(steering.loss).labellings))
+    except EmbrError as error:
+        raise EmbrError(f"{path} cannot be shown. {error}") from error
+    details, spread = content.details or {}, float(np.ptp(content.scores.astype(float)))
+    name = PureWindowsPath(content.image or "").name  # it takes either separator
+    spread = min(max(spread, 1e-9), 1e12) if spread else 1
+    source = CandidateList(path, problem, steering, name, details, (spread / 1000, spread * 10))
+    if problem.kind == "poses":
+        count = content.candidates.shape[1]
+        with blaming(path):
+            skeleton = BODY if count == len(BODY.joints) else unnamed_skeleton(count)
+        return replace(source, skeleton=skeleton)
+    if problem.kind == "masks":
+        return source
+    labels = {int(label) for card in cards for label in _labels_in(source.answer(card))}
+    names = details.get("classes")
+    classes = tuple(map(str, names)) if isinstance(names, list) else ()
+    return replace(source, labels=tuple(sorted(labels - {0, VOID})), classes=classes)
+
+
+def find_photo(source: CandidateList, open_photos: Iterable[Path]) -> Path | None:
+    """By the name in the file, or by the file's own name: beside it, or else among those open."""
+    beside = sorted(path for path in source.path.parent.iterdir() if is_image_name(path.name))
+    for path in (*beside, *open_photos):
+        if path.name == source.image if source.image else path.stem == source.path.stem:
+            return path
+    return None
+
+
+def check_photo(source: CandidateList, photo: Path) -> None:
+    """A map may be smaller or larger than its photo, as a network's often is."""
+    (width, height), shape = image_size(photo), source.answer(0).shape
+    if source.kind != "poses" and abs(shape[1] / shape[0] * height / width - 1) > MAX_STRETCH:
+        raise EmbrError(
+            f"The candidates in {source.path.name} are {shape[1]}×{shape[0]}, "
+            f"which does not fit {photo.name} at {width}×{height}."
+        )
+
+
+def _check_for_window(problem: ListedProblem, candidates: np.ndarray) -> None:
+    advice = "`embr select` can still pick among them."
+    if candidates.ndim != 3:
+        shape = "sentences" if problem.kind == "sentences" else f"the shape {candidates.shape}"
+        raise EmbrError(f"The window shows M×H×W maps and M×J×2 poses, not {shape}. {advice}")
+    if len(candidates) > MAX_CANDIDATES:
+        raise EmbrError(
+            f"Its {len(candidates):,} candidates are past the window's limit of "
+            f"{MAX_CANDIDATES:,}. {advice}"
+        )
+    if problem.kind == "poses" and (np.abs(candidates) > FARTHEST_JOINT).any():
+        raise EmbrError(f"A joint lies more than {FARTHEST_JOINT:,.0f} pixels from the photo.")
+
+
+def _steering(problem: ListedProblem, stored: Steering | None, count: int) -> Steering:
+    loss = stored.loss if stored and stored.loss in problem.losses else problem.default_loss
+    return Steering(
+        generator="divmbest",  # a list ignores it
+        diversity=0,
+        candidates=count,
+        temperature=stored.temperature if stored else DEFAULT_TEMPERATURE,
+        alpha=stored.alpha if stored else 1,
+        loss=loss,
+    )
+
+
+def _labels_in(labels: np.ndarray) -> np.ndarray:
+    flat = labels.ravel()
+    return np.unique(np.append(flat[0], flat[1:][flat[1:] != flat[:-1]]))
 
 
 class ListedObject(Record):
@@ -39,55 +161,44 @@ class ListedObject(Record):
     source: InstanceOf[CandidateList]
 
 
-class ListedTask:
-    kind = "listed"
+@dataclass(frozen=True, kw_only=True)
+class ListedModel(Model):
+    steering: Steering = field(default=NO_FILE, compare=False)  # the file's
 
-    def warm_up(self) -> None:
-        """Reading the file has done all that is slow."""
+    @property
+    def task(self) -> Task:
+        return LISTED
 
-    def first_label(self, classes: ClassList) -> str:
-        return ""
+    def __str__(self) -> str:
+        return "The file’s own"
+
+    def default_steering(self, generator: str | None = None) -> Steering:
+        return self.steering
+
+
+class ListedTask(Task):
+    name = "listed"
+    object_type = ListedObject
+    default_model = ListedModel()
+    generators = ()
 
     def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> NoReturn:
         raise EmbrError("A candidates file is read-only.")
 
-    def prepare(self, image: np.ndarray, model: object) -> None:
-        return None
-
     def question(self, document: Document, object_id: int) -> CandidateList:
         return cast(ListedObject, document.find(object_id)).source
 
-    def make_problem(self, prepared: None, document: Document, object_id: int) -> ListedProblem:
+    def make_problem(self, prepared: object, document: Document, object_id: int) -> ListedProblem:
         return self.question(document, object_id).problem
 
-    def agreeing(self, problem: object, candidates: Candidates, answers: tuple) -> np.ndarray:
-        return np.ones(len(candidates.labellings), bool)
-
     def finish(
-        self, problem: object, labelling: Labelling, checkpoint: Callable[[], None]
+        self, problem: object, labelling: Labelling, checkpoint: Checkpoint
     ) -> Mapping[str, Any]:
         return {}
 
 
+LISTED = ListedTask()
+
+
 def list_of(search_result: SearchResult) -> CandidateList:
     return cast(CandidateList, search_result.problem_key.question)
-
-
-def controls_for(source: CandidateList) -> Controls:
-    return replace(
-        CONTROLS,
-        default_steering=lambda generator: source.steering,
-        temperature_range=source.temperature_range,
-        max_candidates=source.steering.candidates,
-    )
-
-
-_NO_FILE = Steering(generator="divmbest", diversity=0, candidates=1, temperature=1, loss="iou")
-CONTROLS = Controls(
-    task=ListedTask(),
-    default_steering=lambda generator: _NO_FILE,
-    generators=[GeneratorChoice(_NO_FILE.generator, "The file", "It lists the candidates.", None)],
-    temperature_range=(0.01, 10),
-    models={"The file’s own": "file"},
-    picks=PLAIN_PICKS,
-)

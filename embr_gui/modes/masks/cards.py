@@ -10,11 +10,11 @@ from PySide6.QtGui import QImage, QPainter
 
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.raster import draw_indexed, edges_of
-from embr_gui.modes.masks.details import problem_of
+from embr_gui.modes.masks.overlay import problem_of
+from embr_gui.modes.overlay import SHADE, in_grey
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
 
-SHADE = "#141b26"
 # By (in the candidate) + 2 × (in the pick), and then the outline.
 TINTS = [
     translucent(SHADE, 0.78).rgba(),
@@ -40,8 +40,7 @@ class _Crop:
 
     @cached_property
     def greys(self) -> QImage:
-        greys = self.colours.convertToFormat(QImage.Format.Format_Grayscale8)
-        return greys.convertToFormat(QImage.Format.Format_RGB32)
+        return in_grey(self.colours)
 
 
 class MaskCards:
@@ -81,7 +80,6 @@ class MaskCards:
         crop = self._crops[bounds]
         tints = codes.take(crop.variables)
         tints[edges_of(tints & 1) & (tints == BOTH)] = OUTLINE
-        # The rest are grey, so that no colour of the photo passes for a tint.
         picture = crop.colours if is_pick else crop.greys
         corner = target.topLeft() + crop.corner / ratio
         painter.fillRect(target, SHADE)

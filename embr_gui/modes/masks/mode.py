@@ -1,22 +1,20 @@
 """The mask mode's actions, tools and overlay, put together."""
 
 from collections.abc import Callable
-from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QPointF
 
 from embr_engine.formats.exchange import Report
 from embr_engine.project.document import Document
+from embr_engine.tasks.masks.task import MASKS
 from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.masks import files
+from embr_gui.modes.masks.adapter import MaskAdapter
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.masks.edits import MaskEdits
-from embr_gui.modes.masks.model_library import MaskModelLibrary
-from embr_gui.modes.masks.overlay import MaskOverlay
-from embr_gui.modes.masks.task import CONTROLS
+from embr_gui.modes.masks.overlay import MaskOverlay, OverlayDetails
 from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -25,7 +23,6 @@ from embr_gui.widgets.controls import LabelledSlider
 
 BRUSH_SIZES = 1, 80
 FIRST_BRUSH_SIZE = 10
-MODEL_FILES = "Scribble models (*.json);;All files (*)"
 BOX_HINT = (
     "Drag a box around the object, then correct it with the brush. Right click removes the box."
 )
@@ -42,18 +39,19 @@ WORDING = Wording(
 
 
 class MaskMode(Mode):
+    task = MASKS
     wording = WORDING
+    adapter = MaskAdapter()
     overlay: MaskOverlay
     tool_options: LabelledSlider
 
     def __init__(self, context: ModeContext) -> None:
         super().__init__(context)
         app, canvas = context.app, context.canvas
-        self.library = MaskModelLibrary(app, context.notices, context.settings)
-        self.controls = replace(CONTROLS, models=self.library.models)
         self.edits = MaskEdits(app.editor, self._objects)
         self.cards = MaskCards()
-        self.overlay = MaskOverlay(app, canvas)
+        details = OverlayDetails(app.editor, app.search, app.workers)
+        self.overlay = MaskOverlay(app.editor, app.search, canvas, details)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
@@ -64,7 +62,7 @@ class MaskMode(Mode):
 
     @property
     def is_quick(self) -> bool:
-        return self._editor.wanted_cues is None
+        return not self._editor.wanted_model.is_deep
 
     def hint(self) -> str:
         document, item = self._editor.document, self._editor.item
@@ -139,14 +137,11 @@ class MaskMode(Mode):
             )
         ]
         self.file_actions = [*saves, *loads]
-        self.research_actions = [action("Load a scribble model…", self._ask_model)]
+        self.research_actions = [
+            self.model_action("Load a scribble model", "Scribble models (*.json)")
+        ]
         self.enable_if(lambda: self._editor.item, *saves)
         self.enable_if(lambda: self._editor.session, *loads)
-
-    def _ask_model(self) -> None:
-        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
-        if path := dialogs.ask_file(self._canvas, "Load a scribble model", folder, MODEL_FILES):
-            self._notices.guard(partial(self.library.load, path))
 
     def _ask_to_save(self, title: str, ending: str, write: Callable[..., None]) -> None:
         if (document := self._editor.document) and (item := self._editor.item):
@@ -166,7 +161,7 @@ class MaskMode(Mode):
 
     def _follow_import(self, report: Report) -> None:
         if report.action == "Imported" and report.objects and not report.poses:
-            self._editor.set_kind(self.controls.task.kind)
+            self._editor.set_kind(self.task.kind)
 
     def _show_advice(self, _: bool = False) -> None:
         doubt, self.overlay.shows_marker = (action.isChecked() for action in self.view_actions)

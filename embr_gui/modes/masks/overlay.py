@@ -1,31 +1,180 @@
-"""Masks, strokes and advice on the canvas."""
+"""Masks, strokes and advice on the canvas, and the workers' jobs that compute them."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from typing import TYPE_CHECKING, cast
 
-from PySide6.QtCore import QObject
+import numpy as np
+from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QImage, QPainter
 
+from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Mark
 from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import draw_box, draw_marker
-from embr_gui.canvas.raster import Raster, draw_indexed, draw_labels, render_mask
+from embr_gui.canvas.raster import Raster, draw_labels, render_mask
 from embr_gui.canvas.view import View
-from embr_gui.modes.masks.details import OverlayDetails
-from embr_gui.modes.masks.inks import draw_marks, draw_sign
-from embr_gui.state.app_state import AppState
-from embr_gui.widgets.theme import DOUBT, translucent
+from embr_gui.jobs.solver import Priority
+from embr_gui.jobs.worker import Job, Threads
+from embr_gui.modes.masks.tools import draw_marks, draw_sign
+from embr_gui.modes.overlay import OTHERS_OPACITY, ModeOverlay, draw_disagreement
+from embr_gui.state.editor import Editor
+from embr_gui.state.gallery import GalleryState
+from embr_gui.state.search import SearchController
+
+if TYPE_CHECKING:
+    from embr_engine.tasks.masks.problem import MaskProblem
+
+
+PREVIEWS_KEPT = 16
+ADVICE_MS = 100  # between two computations of it, while a slider moves
 
 MARKER_WORDS = "draw here next"
-OTHERS_OPACITY = 0.7  # of the selected object's
-DOUBT_TABLE = [translucent(DOUBT, 0.8 * (level / 255) ** 0.8).rgba() for level in range(256)]
+
+
+@dataclass(frozen=True, eq=False)
+class StrokeAdvice:
+    gallery: GalleryState
+    disagreement: Raster  # uint8, 255 where the candidates split evenly
+    next_stroke: tuple[float, float] | None
+
+
+@dataclass(frozen=True, eq=False)
+class OtherMasks:
+    """The objects that are not selected, as one map of their places in ``objects``, from 1."""
+
+    objects: tuple[MaskObject, ...]
+    labels: Raster
+
+    def at(self, x: float, y: float) -> MaskObject | None:
+        height, width = self.labels.values.shape
+        label = self.labels.values[int(y), int(x)] if 0 <= x < width and 0 <= y < height else 0
+        return self.objects[label - 1] if label else None
+
+
+def problem_of(gallery: GalleryState) -> "MaskProblem":
+    return cast("MaskProblem", gallery.search_result.problem)
+
+
+class OverlayDetails(QObject):
+    arrived = Signal()
+    others_arrived = Signal()
+
+    def __init__(self, editor: Editor, search: SearchController, workers: Threads) -> None:
+        super().__init__(editor)
+        self.others: OtherMasks | None = None
+        self._editor, self._search, self._workers = editor, search, workers
+        self._problem: MaskProblem | None = None
+        self._previews: dict[bytes, Raster] = {}
+        self._coarse: tuple[bytes, Raster] | None = None
+        self._refining = b""
+        self._advice: StrokeAdvice | None = None
+        self._advice_timer = QTimer(self, singleShot=True, interval=ADVICE_MS)
+        self._advice_timer.timeout.connect(self._ask_advice)
+        self._composing: tuple = (None, [])
+        self._search.changed.connect(self._forget_if_stale)
+        self._editor.changed.connect(self._compose_others)
+
+    def preview(self, gallery: GalleryState, labelling: Labelling, longest_side: int) -> Raster:
+        """The refined mask if it is known. Else the coarse one, and the refined one will arrive."""
+        problem, key = problem_of(gallery), labelling.tobytes()
+        if key in self._previews:
+            return self._previews[key]
+        if key != self._refining and gallery.is_complete:
+            self._refining = key
+            run = partial(_refine, problem, labelling, longest_side)
+            self._workers.solver.submit(
+                "preview", run, partial(self._keep, key), rank=Priority.PREVIEW
+            )
+        if self._coarse is None or self._coarse[0] != key:
+            coarse = Raster.covering(problem.coarse_mask(labelling), problem.photo.shape)
+            self._coarse = key, replace(coarse, is_rough=True)
+        return self._coarse[1]
+
+    def advice(self, gallery: GalleryState) -> StrokeAdvice | None:
+        """That of a moment ago while a slider moves: the present one will arrive."""
+        is_current = self._advice and self._advice.gallery is gallery
+        if not (is_current or self._advice_timer.isActive()):
+            self._advice_timer.start()
+        return self._advice
+
+    def _ask_advice(self) -> None:
+        gallery = self._search.gallery
+        if gallery and gallery.is_complete:
+            run = partial(_advise, gallery)
+            self._workers.solver.submit("advice", run, self._keep_advice, rank=Priority.PREVIEW)
+
+    def _keep(self, key: bytes, preview: Raster) -> None:
+        self._previews[key], self._refining = preview, b""
+        if len(self._previews) > PREVIEWS_KEPT:
+            del self._previews[next(iter(self._previews))]
+        self.arrived.emit()
+
+    def _keep_advice(self, advice: StrokeAdvice) -> None:
+        self._advice = advice
+        self.arrived.emit()
+
+    def _forget_if_stale(self) -> None:
+        problem = problem_of(self._search.gallery) if self._search.gallery else None
+        if problem is not self._problem:
+            self._problem, self._previews, self._coarse, self._refining = problem, {}, None, b""
+            self._advice = None
+            self._advice_timer.stop()  # the next gallery may be another mode's
+            self._workers.solver.cancel("preview")
+            self._workers.solver.cancel("advice")
+
+    def _compose_others(self) -> None:
+        session, selected = self._editor.session, self._editor.item_of(MaskObject)
+        shown = tuple(
+            item
+            for item in (session.document.masks if session and selected else ())
+            if item is not selected and item.mask and not item.hidden
+        )
+        composing = session, [(item.id, item.mask, item.colour) for item in shown]
+        if composing == self._composing:
+            return
+        self._workers.display.cancel("others")
+        if session is not self._composing[0] or not shown:
+            self._keep_others(None)
+        self._composing = composing
+        if session and shown:
+            run = partial(_compose, shown, session.document.shape)
+            self._workers.display.submit("others", run, self._keep_others)
+
+    def _keep_others(self, others: OtherMasks | None) -> None:
+        self.others = others
+        self.others_arrived.emit()
+
+
+def _refine(problem: "MaskProblem", labelling: Labelling, side: int, job: Job) -> Raster:
+    return Raster.covering(problem.refine(labelling, side, job.checkpoint), problem.photo.shape)
+
+
+def _advise(gallery: GalleryState, job: Job) -> StrokeAdvice:
+    from embr_engine.tasks.masks.doubt import disagreement, next_stroke
+
+    problem, candidates = problem_of(gallery), gallery.candidates
+    levels = np.rint(255 * disagreement(candidates, gallery.decision)).astype(np.uint8)
+    raster = Raster.covering(levels[problem.regions], problem.photo.shape)
+    job.checkpoint()
+    return StrokeAdvice(gallery, raster, next_stroke(problem, candidates, gallery.decision))
+
+
+def _compose(objects: tuple[MaskObject, ...], shape: tuple[int, int], job: Job) -> OtherMasks:
+    # Wide enough for the doubling in draw_labels, and in the order that masks are decoded.
+    labels = np.zeros(shape, np.min_scalar_type(2 * len(objects) + 1), order="F")
+    for label, item in enumerate(objects, 1):
+        job.checkpoint()
+        assert item.mask is not None
+        np.copyto(labels[item.mask.window], label, where=item.mask.crop())
+    return OtherMasks(objects, Raster(labels))
 
 
 @dataclass(frozen=True)
 class MaskDrawing:
-    """What is drawn of the selected object. Most steps of a slider leave it as it is."""
+    """What is drawn of the selected object."""
 
     mask: Raster | None = None
     colour: str = ""
@@ -36,32 +185,22 @@ class MaskDrawing:
     marker: tuple[float, float] | None = None
 
 
-class MaskOverlay(QObject):
-    def __init__(self, app: AppState, canvas: Canvas) -> None:
-        super().__init__(canvas)
-        self.scene = MaskDrawing()
-        self.shows_doubt = False
-        self.shows_marker = True
-        self.shows_exact = False
-        self.details = OverlayDetails(app)
-        self._editor, self._search, self._canvas = app.editor, app.search, canvas
+class MaskOverlay(ModeOverlay[MaskDrawing]):
+    drawing = MaskDrawing()
+    shows_doubt = shows_exact = False
+    shows_marker = True
+
+    def __init__(
+        self, editor: Editor, search: SearchController, canvas: Canvas, details: OverlayDetails
+    ) -> None:
+        super().__init__(editor, search, canvas)
+        self.details = details
         self._stored: tuple[PixelMask, Raster] | None = None
         self._render_mask = lru_cache(maxsize=1)(render_mask)
         self._marks: tuple[object, tuple[Mark, ...], QImage] | None = None
-        self._editor.switched.connect(self._forget_scene)
-        self.details.others_arrived.connect(canvas.redraw_all)
-        for signal in (
-            self._editor.changed,
-            self._search.changed,
-            self._search.hover_changed,
-            self.details.arrived,
-        ):
-            signal.connect(self.refresh)
-
-    def refresh(self) -> None:
-        if (scene := self._compose()) != self.scene:
-            self.scene = scene
-            self._canvas.redraw_overlay()
+        editor.switched.connect(self._forget_drawing)
+        details.others_arrived.connect(canvas.redraw_all)
+        details.arrived.connect(self.refresh)
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
         if others := self.details.others:
@@ -70,24 +209,24 @@ class MaskOverlay(QObject):
             draw_labels(painter, view, others.labels, colours, opacity)
 
     def paint(self, painter: QPainter, view: View) -> None:
-        scene = self.scene
-        if scene.mask:
+        drawing = self.drawing
+        if drawing.mask:
             # Under the disagreement only the outline is left, or the two fills would mix.
-            opacity = 0 if scene.disagreement else self._canvas.opacity
-            if mask := self._render_mask(view, scene.mask, scene.colour, opacity, "white"):
+            opacity = 0 if drawing.disagreement else self._canvas.opacity
+            if mask := self._render_mask(view, drawing.mask, drawing.colour, opacity, "white"):
                 painter.drawImage(*mask)
-        if scene.disagreement and (sampled := scene.disagreement.sample(view)):
-            draw_indexed(painter, sampled[1], sampled[0], DOUBT_TABLE)
-        if scene.marks:
-            painter.drawImage(0, 0, self._marks_layer(view, scene.marks))
-        if scene.box:
-            draw_box(painter, view, scene.box)
-        for x, y, is_inside in scene.answers:
+        if drawing.disagreement:
+            draw_disagreement(painter, view, drawing.disagreement)
+        if drawing.marks:
+            painter.drawImage(0, 0, self._marks_layer(view, drawing.marks))
+        if drawing.box:
+            draw_box(painter, view, drawing.box)
+        for x, y, is_inside in drawing.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
-        if scene.marker:
-            draw_marker(painter, view, view.to_screen(*scene.marker), MARKER_WORDS)
+        if drawing.marker:
+            draw_marker(painter, view, view.to_screen(*drawing.marker), MARKER_WORDS)
 
-    def _compose(self) -> MaskDrawing:
+    def compose(self) -> MaskDrawing:
         editor, item, gallery = self._editor, self._editor.item_of(MaskObject), self._search.gallery
         if item is None or item.hidden:
             return MaskDrawing()
@@ -109,21 +248,21 @@ class MaskOverlay(QObject):
         """A hovered card; else what the stored mask is about to become; else the stored mask."""
         gallery, card = self._search.gallery, self._search.hovered
         if gallery and card is None and item.state == "pending":
-            card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
+            card = gallery.answer
         if gallery and card is not None:
             view = self._canvas.view
             side = round(max(view.width, view.height) * view.ratio)
             return self.details.preview(gallery, gallery.labelling(card), side)
-        if item.state == "pending" and self.scene.mask:
-            return self.scene.mask  # for the moment until the first candidate, to avoid a flash
+        if item.state == "pending" and self.drawing.mask:
+            return self.drawing.mask  # for the moment until the first candidate, to avoid a flash
         if item.mask is None:
             return None
         if self._stored is None or self._stored[0] is not item.mask:
             self._stored = item.mask, Raster.of(item.mask)
         return self._stored[1]
 
-    def _forget_scene(self) -> None:
-        self.scene, self._stored = MaskDrawing(), None
+    def _forget_drawing(self) -> None:
+        self.drawing, self._stored = MaskDrawing(), None
         self._canvas.redraw_overlay()
 
     def _marks_layer(self, view: View, marks: tuple[Mark, ...]) -> QImage:

@@ -11,7 +11,7 @@ from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_gui.canvas.drawing import HALO, round_pen
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.modes.poses.figures import limb_colours
-from embr_gui.modes.poses.task import problem_of
+from embr_gui.modes.poses.live import problem_of
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT, translucent
 
@@ -20,7 +20,7 @@ NOTICEABLE = 0.5  # of the distance at which a joint counts as wrong
 
 
 def differing_limbs(
-    pose: np.ndarray, pick: np.ndarray, limbs: Sequence[tuple[int, int]] = BODY.limbs
+    pose: np.ndarray, pick: np.ndarray, limbs: Sequence[tuple[int, int]]
 ) -> np.ndarray:
     """A flag for each limb."""
     return (joint_errors(pose, pick) > NOTICEABLE)[np.array(limbs)].any(axis=1)
@@ -33,7 +33,7 @@ class PoseCards:
     def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
         body, pyramid = problem_of(gallery).body, gallery.search_result.pyramid
         pose, pick = (body.joints(gallery.labelling(each)) for each in (card, gallery.pick))
-        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick)
+        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick, BODY)
 
 
 def draw_pose(
@@ -43,7 +43,7 @@ def draw_pose(
     pose: np.ndarray,
     pick: np.ndarray,
     is_pick: bool,
-    skeleton: Skeleton = BODY,
+    skeleton: Skeleton,
 ) -> None:
     if not skeleton.limbs:  # each joint becomes a dot
         dots = tuple((joint, joint) for joint in range(len(pose)))

@@ -1,7 +1,6 @@
 """Rating a folder's fixed poses by how far the candidates disagree with them."""
 
 from collections import deque
-from collections.abc import Hashable
 from dataclasses import replace
 from functools import partial
 
@@ -11,15 +10,14 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_engine.tasks.poses.task import can_solve, label_risk
+from embr_engine.tasks.poses.task import POSES, can_solve, label_risk
+from embr_engine.tasks.task import Model
 from embr_gui.commands.all import Commands
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.poses.task import TASK, ModelFile, read_model
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
@@ -79,7 +77,7 @@ class LabelCheck(QObject):
     def _start_if_needed(self) -> None:
         app = self._app
         is_wanted = self._is_wanted or app.listing.filter == "queue"
-        if is_wanted and app.editor.task is TASK:
+        if is_wanted and app.editor.task is POSES:
             keys = [
                 key
                 for key, each in app.workspace.summaries.items()
@@ -106,12 +104,11 @@ class LabelCheck(QObject):
         if store is None or not self._waiting:
             self._finish()
             return
-        key, setting = self._waiting[0], app.editor.settings[TASK.kind]
-        cues = app.editor.depths.wanted(TASK, setting.model)
-        run = partial(_rate, store, key, setting.model, cues, setting.steering, self._rates_all)
+        key, setting = self._waiting[0], app.editor.settings[POSES.kind]
+        run = partial(_rate, store, key, setting.wanted, setting.steering, self._rates_all)
         self._job.progress = TITLE, self._total - len(self._waiting), self._total
         keep = partial(self._keep, store, key)
-        self._job.step(run, keep, self._pass_over, uses_networks=bool(cues))
+        self._job.step(run, keep, self._pass_over, uses_networks=setting.wanted.is_deep)
 
     def _keep(self, store: Store, key: str, ratings: Ratings) -> None:
         session = self._app.sessions.get(store.photo_path(key))
@@ -151,15 +148,8 @@ class LabelCheck(QObject):
 
 
 def _rate(
-    store: Store,
-    key: str,
-    model: Hashable,
-    cues: DeepCues | None,
-    steering: Steering,
-    rates_all: bool,
-    job: Job,
+    store: Store, key: str, model: Model, steering: Steering, rates_all: bool, job: Job
 ) -> Ratings:
-    assert isinstance(model, ModelFile)
     document = store.open(key).document
     poses = [
         item
@@ -169,7 +159,7 @@ def _rate(
     ]
     if not poses:
         return []
-    image, rater = load_image(store.photo_path(key)), read_model(model, cues)
+    image, rater = load_image(store.photo_path(key)), model.parameters
     risks = (label_risk(image, rater, item, steering, job.checkpoint) for item in poses)
     return [(item, risk) for item, risk in zip(poses, risks, strict=True) if risk is not None]
 

@@ -6,12 +6,18 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.decision.steering import Steering
 from embr_engine.project.objects import Point, PoseObject
+from embr_engine.tasks.poses.task import PersonProblem
 from embr_gui.jobs.requests import ProblemKey
 from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs
-from embr_gui.jobs.worker import Job
-from embr_gui.modes.poses.task import problem_of
-from embr_gui.state.app_state import AppState
+from embr_gui.jobs.worker import Job, Worker
+from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.search import SearchController
+
+
+def problem_of(gallery: GalleryState) -> PersonProblem:
+    assert isinstance(gallery.search_result.problem, PersonProblem)
+    return gallery.search_result.problem
 
 
 class LivePose(QObject):
@@ -23,16 +29,18 @@ class LivePose(QObject):
     changed = Signal()
     solved = Signal()
 
-    def __init__(self, app: AppState) -> None:
-        super().__init__(app)
+    def __init__(
+        self, editor: Editor, search: SearchController, solver: SolverJobs, worker: Worker
+    ) -> None:
+        super().__init__(editor)
         self.dragged: PoseObject | None = None
-        self._app, self._editor = app, app.editor
+        self._editor, self._search, self._solver, self._worker = editor, search, solver, worker
         self._pin: dict[int, Point] = {}
         self._is_waiting = self._has_moved = False
 
     @property
     def gallery(self) -> GalleryState | None:
-        return self._app.search.gallery if self._editor.item_of(PoseObject) else None
+        return self._search.gallery if self._editor.item_of(PoseObject) else None
 
     @property
     def pose(self) -> PoseObject | None:
@@ -42,7 +50,7 @@ class LivePose(QObject):
             return self.dragged or item
         # A search shows its first candidate alone, and that is no reason for a body to twitch.
         is_early = len(gallery.search_result.candidates) == 1 and not gallery.is_complete
-        card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
+        card = gallery.answer
         if card is None or (is_early and len(item.labelled) > len(item.pins)):
             return item
         return self.as_card(card)
@@ -65,20 +73,20 @@ class LivePose(QObject):
     def end_drag(self) -> PoseObject | None:
         pose, self.dragged, self._pin = self.dragged, None, {}
         self._is_waiting = self._has_moved = False
-        self._app.workers.solver.cancel("drag")
+        self._worker.cancel("drag")
         self.changed.emit()
         return pose
 
     def _solve(self) -> None:
         """Each search is heard once before the next replaces it, or none would ever show."""
-        editor, app = self._editor, self._app
+        editor = self._editor
         if self._is_waiting or not (self._has_moved and editor.follows_pick):
             return
         assert editor.document is not None and self.dragged is not None
         if problem_key := editor.problem_key_in(editor.document.with_object(self.dragged)):
             self._is_waiting, self._has_moved = True, False
-            run = partial(_search, app.solver, problem_key, editor.steering_for(problem_key))
-            app.workers.solver.submit("drag", run, self._receive, rank=Priority.DRAG)
+            run = partial(_search, self._solver, problem_key, editor.steering_for(problem_key))
+            self._worker.submit("drag", run, self._receive, rank=Priority.DRAG)
 
     def _receive(self, search_result: SearchResult) -> None:
         assert self.dragged is not None

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QAction
@@ -10,20 +9,22 @@ from PySide6.QtWidgets import QHBoxLayout, QWidget
 
 from embr_engine.formats.coco_keypoints import save_poses
 from embr_engine.formats.exchange import Report
+from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, PoseObject
+from embr_engine.tasks.poses.task import POSES
 from embr_engine.tasks.samples import pose_sample
+from embr_engine.tasks.task import Model
 from embr_gui.canvas.tool import BoxTool
 from embr_gui.modes.base import Mode, ModeContext
+from embr_gui.modes.poses.adapter import PoseAdapter
 from embr_gui.modes.poses.cards import PoseCards
-from embr_gui.modes.poses.commands import FACING, PoseCommands
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.figures import SIDE_COLOURS
 from embr_gui.modes.poses.label_check import LabelCheck
-from embr_gui.modes.poses.live import LivePose
+from embr_gui.modes.poses.live import LivePose, problem_of
 from embr_gui.modes.poses.overlay import PoseOverlay
-from embr_gui.modes.poses.suggestion import Suggestion
-from embr_gui.modes.poses.task import CONTROLS, TASK, problem_of
+from embr_gui.modes.poses.people import PeopleFinder, Suggestion
 from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -33,6 +34,10 @@ from embr_gui.widgets.text import plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
 PREPARING = "Preparing the pose solver. The very first time, this can take a minute."
+FACING = (
+    "This model assumes that people face the camera. For someone seen from behind, "
+    "swap left and right (X)."
+)
 WORDING = Wording(
     title="Poses",
     noun="pose",
@@ -51,7 +56,8 @@ WORDING = Wording(
 
 
 class PoseMode(Mode):
-    controls = CONTROLS
+    task = POSES
+    adapter = PoseAdapter()
     wording = WORDING
     sample = pose_sample()
     has_tracks = True
@@ -60,11 +66,11 @@ class PoseMode(Mode):
     def __init__(self, context: ModeContext) -> None:
         super().__init__(context)
         app, canvas, commands, notices = self._app, self._canvas, context.commands, self._notices
-        self.live = LivePose(app)
+        self.live = LivePose(app.editor, app.search, app.solver, app.workers.solver)
         self.edits = edits = PoseEdits(app.editor, commands.objects, self.live)
-        self.errands = PoseCommands(app, edits, notices)
-        self.comparison = LabelCheck(app, commands, notices)
-        self.overlay = PoseOverlay(app, canvas, self.live)
+        self._finder = PeopleFinder(app, edits, notices)
+        self.label_check = LabelCheck(app, commands, notices)
+        self.overlay = PoseOverlay(app.editor, app.search, canvas, self.live)
         self.cards = PoseCards()
         self.facing = plain_label("if facing you", "muted")
         self.tool_options = self._make_side_key(context.themes)
@@ -72,20 +78,23 @@ class PoseMode(Mode):
         self.view_actions = self._make_view_actions()
         action = partial(make_action, self)
         tip = "Proposes a box for each person who has none."
-        find = action("Find people", self.errands.find_people, "P", icon="people", tip=tip)
+        find = action("Find people", self._finder.start, "P", icon="people", tip=tip)
         tip = "For someone seen from behind, or labels that have the sides wrong."
         swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
         unpin = action("Unpin all joints", edits.unpin_all, "Ctrl+Backspace")
         save = action("Save poses…", self._ask_to_save, "Ctrl+Shift+S")
         self.option_actions = [find, swap, unpin]
-        self.file_actions = [save, action("Load a pose model…", self._ask_model)]
+        self.file_actions = [
+            save,
+            self.model_action("Load a pose model", "Pose models (*.npz *.mat)"),
+        ]
         self.review_actions = [
-            action("Compare all labels with the candidates", self.comparison.rate_all)
+            action("Compare all labels with the candidates", self.label_check.rate_all)
         ]
         self.enable_if(lambda: self._editor.session, find)
         self.enable_if(lambda: self._editor.item, swap, unpin, save)
         self.enable_if(lambda: app.workspace.store, *self.review_actions)
-        self._suggestion = Suggestion(app, edits)
+        self._suggestion = Suggestion(app.editor, app.search, app.encoder, edits)
         commands.exchange.reported.connect(self._follow_import)
         app.search.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
@@ -93,7 +102,11 @@ class PoseMode(Mode):
 
     @property
     def waiting(self) -> str:
-        return "" if TASK.is_warm else PREPARING
+        return PREPARING if self.task in self._app.solver.warming else ""
+
+    @property
+    def may_follow_pick(self) -> bool:
+        return not ((item := self._editor.item_of(PoseObject)) and item.track)
 
     def hint(self) -> str:
         item = self._editor.item_of(PoseObject)
@@ -121,6 +134,9 @@ class PoseMode(Mode):
             f"Take its {limb}": partial(self._take_limb, gallery.search_result, limb, card)
             for limb in limbs_of(gallery)
         }
+
+    def check_model(self, model: Model) -> str:
+        return FACING if model.with_cues(DeepCues()).parameters.image_sides_only else ""
 
     def sample_objects(self, document: Document) -> Document:
         for box in self.sample.boxes:
@@ -180,8 +196,8 @@ class PoseMode(Mode):
     def _follow_import(self, report: Report) -> None:
         if report.action == "Imported" and report.poses:
             if report.poses == report.objects:
-                self._editor.set_kind(TASK.kind)
-            self.comparison.start()
+                self._editor.set_kind(POSES.kind)
+            self.label_check.start()
 
     def _take_limb(self, search_result: object, limb: str, card: int) -> None:
         """Unless the cards were replaced while the menu was open."""
@@ -193,15 +209,10 @@ class PoseMode(Mode):
         write = partial(save_poses, classes=self._app.workspace.classes)
         self.ask_to_save("Save poses", "keypoints.json", dialogs.COCO, write)
 
-    def _ask_model(self) -> None:
-        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
-        if path := dialogs.ask_file(self._canvas, "Load a pose model", folder, dialogs.POSE_MODELS):
-            self.errands.load_model(path)
-
     def _select_at(self, point: QPointF) -> None:
         """The smallest of the other people whose box holds the point."""
         view, hits = self._canvas.view, []
-        for item in self.overlay.scene.others:
+        for item in self.overlay.drawing.others:
             left, top, right, bottom = item.extent((view.photo_height, view.photo_width))
             if QRectF(left, top, right - left, bottom - top).contains(point):
                 hits.append(((right - left) * (bottom - top), item.id))

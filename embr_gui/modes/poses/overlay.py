@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from PySide6.QtCore import QObject
 from PySide6.QtGui import QPainter, QPolygonF
 
 from embr_engine.project.objects import Point, PoseObject
@@ -12,6 +11,7 @@ from embr_engine.tasks.poses.doubt import joint_doubt, label_disagreement
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
 from embr_gui.canvas.view import View
+from embr_gui.modes.overlay import ModeOverlay
 from embr_gui.modes.poses.figures import (
     HANDLE_RADIUS,
     draw_bystander,
@@ -21,10 +21,10 @@ from embr_gui.modes.poses.figures import (
     joint_name,
     on_screen,
 )
-from embr_gui.modes.poses.live import LivePose
-from embr_gui.modes.poses.task import problem_of
-from embr_gui.state.app_state import AppState
+from embr_gui.modes.poses.live import LivePose, problem_of
+from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.theme import DOUBT, translucent
 
 DISPUTED = 0.5  # the weight of candidates that must be against a given label to point it out
@@ -89,38 +89,32 @@ class PoseDrawing:
     advice: JointAdvice | None = None
 
 
-class PoseOverlay(QObject):
-    def __init__(self, app: AppState, canvas: Canvas, live: LivePose) -> None:
-        super().__init__(canvas)
-        self.scene = PoseDrawing()
-        self.shows_spread = self.shows_marker = True
-        self._editor, self._search = app.editor, app.search
-        self._canvas, self._live = canvas, live
-        for signal in (
-            self._editor.changed,
-            self._search.changed,
-            self._search.hover_changed,
-            live.changed,
-        ):
-            signal.connect(self.refresh)
+class PoseOverlay(ModeOverlay[PoseDrawing]):
+    drawing = PoseDrawing()
+    shows_spread = shows_marker = True
+
+    def __init__(
+        self, editor: Editor, search: SearchController, canvas: Canvas, live: LivePose
+    ) -> None:
+        super().__init__(editor, search, canvas)
+        self._live = live
+        live.changed.connect(self.refresh)
 
     def refresh(self) -> None:
-        scene, earlier = self._compose(), self.scene
-        self.scene = scene
-        if scene.others != earlier.others:
+        others = self.drawing.others
+        super().refresh()
+        if self.drawing.others != others:
             self._canvas.redraw_all()
-        elif scene != earlier:
-            self._canvas.redraw_overlay()
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
-        for other in self.scene.others:
+        for other in self.drawing.others:
             if not other.labelled:
                 _draw_own_box(painter, view, other)
             draw_bystander(painter, view, other)
 
     def paint(self, painter: QPainter, view: View) -> None:
-        pose, advice = self.scene.pose, self.scene.advice
+        pose, advice = self.drawing.pose, self.drawing.advice
         if pose is None:
             return
         _draw_own_box(painter, view, pose)
@@ -131,7 +125,7 @@ class PoseOverlay(QObject):
             draw_marker(painter, view, handles(pose, view)[advice.worst], advice.words)
         draw_tray(painter, view, pose)
 
-    def _compose(self) -> PoseDrawing:
+    def compose(self) -> PoseDrawing:
         editor, live, hovered = self._editor, self._live, self._search.hovered
         pose, gallery = live.pose, live.gallery
         if pose is None or editor.document is None:

@@ -15,9 +15,8 @@ from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.canvas.view import View
 from embr_gui.modes.poses.edits import LIMBS, PoseEdits
 from embr_gui.modes.poses.figures import from_canvas, handles, joint_name, on_screen, tray
-from embr_gui.modes.poses.live import LivePose
+from embr_gui.modes.poses.live import LivePose, problem_of
 from embr_gui.modes.poses.overlay import PoseOverlay
-from embr_gui.modes.poses.task import problem_of
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT
@@ -126,7 +125,7 @@ class JointTool(Tool):
         others = [item for item in reversed(document.poses) if item.id != pose.id]
         shown, advice = (
             (item for item in (pose, *others) if not item.hidden),
-            self._overlay.scene.advice,
+            self._overlay.drawing.advice,
         )
         found = nearest_joint(shown, point, view, advice.worst if advice else None)
         if found is None and not pose.hidden:

@@ -9,9 +9,8 @@ from PySide6.QtGui import QImage, QPainter
 
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.raster import draw_indexed, edges_of, resize_labels
-from embr_gui.modes.masks.cards import SHADE
-from embr_gui.modes.scenes.colours import ClassColours
-from embr_gui.modes.scenes.task import problem_of
+from embr_gui.modes.overlay import SHADE, in_grey
+from embr_gui.modes.scenes.live import ClassColours, problem_of
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT, translucent
 
@@ -87,9 +86,7 @@ def _stripes(width: int, height: int, ratio: float) -> np.ndarray:
 
 @lru_cache(maxsize=1)
 def _greys(pyramid: Pyramid, width: int, height: int) -> QImage:
-    """Grey, so that no colour of the photo passes for a class."""
     picture = QImage(width, height, QImage.Format.Format_RGB32)
     with QPainter(picture) as painter:
         pyramid.draw(painter, QRectF(picture.rect()), QRectF(0, 0, pyramid.width, pyramid.height))
-    greys = picture.convertToFormat(QImage.Format.Format_Grayscale8)
-    return greys.convertToFormat(QImage.Format.Format_RGB32)
+    return in_grey(picture)

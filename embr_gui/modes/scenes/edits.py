@@ -7,11 +7,10 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, SceneObject, StoredSegment
 from embr_engine.project.scenes import MAX_COVERED, shown_segments
+from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.jobs.requests import NO_OVERRIDES
-from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.layout import Entry, middle_of
-from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.task import TASK
+from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.state.editor import Editor
 
 SAME_OBJECT = 0.5  # the IoU from which a new pin is a better outline of an earlier one
@@ -112,7 +111,7 @@ class SceneEdits:
     def _settled(self) -> Document | None:
         """With a chosen or accepted labelling as it is on show, if it is not stored yet."""
         editor, document, layout = self._editor, self._editor.document, self._live.layout
-        scene = document.scene if document and editor.task is TASK else None
+        scene = document.scene if document and editor.task is SCENES else None
         if document and scene and layout and scene.state == "pending" and not editor.follows_pick:
             answer = {"pasted": layout.pasted(), "state": "fixed"}
             return document.with_object(scene.model_copy(update=answer))

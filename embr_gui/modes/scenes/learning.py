@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import WINDOW_JOB, Outputs
+from embr_engine.base.progress import in_stage
 from embr_engine.base.wording import counted
 from embr_engine.networks.cues import DeepCues, kind_of
-from embr_engine.project.scenes import LEARNED_FILES
 from embr_engine.project.store import Store
+from embr_engine.tasks.scenes.task import LEARNED_FILES, SCENES
 from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.scenes.model_library import SceneModelLibrary
+from embr_gui.modes.library import ModelLibrary
 from embr_gui.modes.scenes.prelabelling import Prelabelling, writable_store
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
@@ -35,7 +36,7 @@ class Learning:
     def __init__(
         self,
         app: AppState,
-        library: SceneModelLibrary,
+        library: ModelLibrary,
         prelabelling: Prelabelling,
         notices: Notices,
     ) -> None:
@@ -75,7 +76,7 @@ class Learning:
     def _use(
         self, job: LongJob, store: Store, examples: "ExampleSet", learned: "LearnedScorer"
     ) -> None:
-        self._library.use_learned(store)
+        self._library.use_learned(SCENES, store)
         text = _describe(examples, learned)
         if learned.scorer.cues is None and store.find_kept(LEARNED_FILES["deep"]):
             text += f"\n{DEEP_MODEL_KEPT}"
@@ -92,7 +93,8 @@ class Learning:
 def _read(job: LongJob, store: Store, kinds: list[DeepCues | None], handle: Job) -> "ExampleSet":
     from embr_engine.tasks.scenes.examples import accepted_examples
 
-    examples = accepted_examples(store, partial(job.report, handle, stage="Reading the labels"))
+    progress = in_stage(partial(job.report, handle), "Reading the labels")
+    examples = accepted_examples(store, progress)
     if not examples.counts():
         raise EmbrError(" ".join([NOTHING_ACCEPTED, *examples.notes[:1]]))
     _outputs(store, kinds).check()
@@ -104,8 +106,8 @@ def _learn(
 ) -> "LearnedScorer":
     from embr_engine.tasks.scenes.learning import learn_scorer
 
-    def report(stage: str, done: int, total: int) -> None:
-        job.report(handle, done, total, f"{stage} (deep cues)" if cues else stage)
+    def report(done: int = 0, total: int = 0, stage: str = "") -> None:
+        job.report(handle, done, total, f"{stage} (deep cues)" if cues and stage else stage)
 
     return learn_scorer(examples, cues, report)
 

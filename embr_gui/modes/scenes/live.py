@@ -1,18 +1,63 @@
-"""The labelling that is on show, which may be newer than the stored one, and its selection."""
+"""The labelling on show, which may be newer than the stored one: its selection and colours."""
 
-from typing import TYPE_CHECKING
+import zlib
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, cast
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.formats.voc import PASCAL_CLASSES
 from embr_engine.project.document import Document
+from embr_engine.tasks.scenes.task import SCENES
+from embr_gui.jobs.worker import Worker
 from embr_gui.modes.scenes.layout import Entry, Layout, Point, candidate_layout, stored_layout
-from embr_gui.modes.scenes.task import TASK, problem_of
-from embr_gui.state.app_state import AppState
+from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.search import SearchController
 from embr_gui.state.session import Session
+from embr_gui.state.sessions import Sessions
+from embr_gui.state.workspace import Workspace
 
 if TYPE_CHECKING:
     from embr_engine.tasks.scenes.problem import SceneProblem
+
+
+# In the order of PASCAL's classes, so that those which often meet look unlike. None is yellow.
+SPARE_COLOURS = (
+    *("#5aa9ff", "#3ddc84", "#ff9d2e", "#19c3c9", "#b8f27c", "#ff7a1a", "#3f6fff"),
+    *("#ffb36b", "#2ec4ff", "#b07cff", "#a9744f", "#7d5cff", "#1fae8a", "#c9a6ff"),
+    *("#ff4f87", "#2fae3b", "#e8e8f2", "#0f8f9c", "#d95cf0", "#9db4d6"),
+)
+
+
+class ClassColours:
+    def __init__(self, workspace: Workspace, sessions: Sessions) -> None:
+        self._workspace = workspace
+        sessions.changed.connect(self._adopt_accepted)
+
+    def of(self, name: str) -> str:
+        known = (entry.colour for entry in self._workspace.classes.classes if entry.name == name)
+        return next(known, None) or _own_colour(name)
+
+    def adopt(self, names: Iterable[str]) -> None:
+        """Into the folder's classes, where each keeps the colour that it is shown in."""
+        colours = {name: self.of(name) for name in names}
+        self._workspace.add_classes(colours, colours)
+
+    def _adopt_accepted(self, session: Session) -> None:
+        """Until a photo is accepted, its classes may be only the model's guesses."""
+        scene, is_accepted = session.document.scene, session.document.status == "accepted"
+        if scene and is_accepted and scene.state == "fixed" and self._workspace.key_of(session):
+            self.adopt(segment.label for segment in (*scene.pinned, *scene.pasted))
+
+
+def _own_colour(name: str) -> str:
+    number = PASCAL_CLASSES.index(name) if name in PASCAL_CLASSES else zlib.crc32(name.encode())
+    return SPARE_COLOURS[number % len(SPARE_COLOURS)]
+
+
+def problem_of(gallery: GalleryState) -> "SceneProblem":
+    return cast("SceneProblem", gallery.search_result.problem)
 
 
 class LiveScene(QObject):
@@ -20,13 +65,12 @@ class LiveScene(QObject):
 
     changed = Signal()
 
-    def __init__(self, app: AppState) -> None:
-        super().__init__(app)
+    def __init__(self, editor: Editor, search: SearchController, worker: Worker) -> None:
+        super().__init__(editor)
         self.layout: Layout | None = None
         self.preview: Layout | None = None  # of the hovered card
         self.problem: SceneProblem | None = None  # the photo's latest, also between two solves
-        self._editor, self._search = app.editor, app.search
-        self._worker = app.workers.display
+        self._editor, self._search, self._worker = editor, search, worker
         self._session: Session | None = None
         self._place: Point | None = None
         self._source: object = None  # what the layout is, or is about to be, made from
@@ -37,7 +81,7 @@ class LiveScene(QObject):
 
     @property
     def gallery(self) -> GalleryState | None:
-        return self._search.gallery if self._editor.task is TASK else None
+        return self._search.gallery if self._editor.task is SCENES else None
 
     @property
     def rows(self) -> list[Entry]:
@@ -67,11 +111,8 @@ class LiveScene(QObject):
             self.select(rows[row])
 
     def _refresh(self) -> None:
-        editor, gallery, before = (
-            self._editor,
-            self.gallery,
-            (self.layout, self.preview, self.problem),
-        )
+        editor, gallery = self._editor, self.gallery
+        before = self.layout, self.preview, self.problem
         if editor.session is not self._session:
             self._session, self.problem, self._place = editor.session, None, None
             self._clear()
@@ -79,12 +120,12 @@ class LiveScene(QObject):
             self.problem = problem_of(gallery)
         self._follow_hover(gallery)
         document = editor.document
-        if document is None or not (document.scene or editor.task is TASK):
+        if document is None or not (document.scene or editor.task is SCENES):
             self._clear()
-        elif not (editor.task is TASK and document.scene and document.scene.state == "pending"):
+        elif not (editor.task is SCENES and document.scene and document.scene.state == "pending"):
             self._show_stored(document)
         elif gallery:
-            card = gallery.pick if gallery.overrides.choice is None else gallery.chosen
+            card = gallery.answer
             if card is not None and (source := _source(gallery, card)) != self._source:
                 self._show_card(gallery, card, source)
         elif self._source is None:

@@ -1,27 +1,31 @@
 """The scene mode's actions, tool and overlay, put together."""
 
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import cast
 
+from PIL import Image
 from PySide6.QtCore import QPointF
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.formats.masks import save_png
+from embr_engine.formats.voc import PALETTE
+from embr_engine.project.document import Document
 from embr_engine.project.objects import SceneObject
+from embr_engine.project.scenes import instances_of, label_map_of
 from embr_engine.tasks.samples import scene_sample
+from embr_engine.tasks.scenes.scorer import MAX_CLASSES
+from embr_engine.tasks.scenes.task import SCENES, SceneModel
 from embr_gui.modes.base import Mode, ModeContext
+from embr_gui.modes.scenes.adapter import SceneAdapter
 from embr_gui.modes.scenes.cards import LabelMapCards
-from embr_gui.modes.scenes.class_choice import ClassChoice
-from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
-from embr_gui.modes.scenes.files import write_label_map
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.learning import LEARNING, Learning
-from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.model_library import SceneModelLibrary
+from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.modes.scenes.overlay import SceneOverlay
-from embr_gui.modes.scenes.panels import ClassKey, LearningStrip, SegmentsPanel
+from embr_gui.modes.scenes.panels import ClassChoice, ClassKey, LearningStrip, SegmentsPanel
 from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
-from embr_gui.modes.scenes.task import CONTROLS, TASK
 from embr_gui.modes.scenes.tools import SegmentTool
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -45,7 +49,9 @@ WORDING = Wording(
 
 
 class SceneMode(Mode):
+    task = SCENES
     wording = WORDING
+    adapter = SceneAdapter()
     sample = scene_sample()
     overlay: SceneOverlay
     tool_options: ClassChoice
@@ -53,15 +59,13 @@ class SceneMode(Mode):
     def __init__(self, context: ModeContext) -> None:
         super().__init__(context)
         app, canvas, notices, themes = self._app, self._canvas, self._notices, context.themes
-        self.library = library = SceneModelLibrary(app, notices, context.settings)
-        self.controls = replace(CONTROLS, models=library.models)
-        self.colours = colours = ClassColours(app)
-        self.live = live = LiveScene(app)
+        self.colours = colours = ClassColours(app.workspace, app.sessions)
+        self.live = live = LiveScene(app.editor, app.search, app.workers.display)
         self.edits = edits = SceneEdits(app.editor, live, colours)
-        self.overlay = SceneOverlay(app, canvas, live, colours)
+        self.overlay = SceneOverlay(app.editor, app.search, canvas, live, colours)
         self.cards = LabelMapCards(colours)
-        self._prelabelling = Prelabelling(app, library, context.commands.review, notices)
-        self._learning = Learning(app, library, self._prelabelling, notices)
+        self._prelabelling = Prelabelling(app, context.commands.review, notices)
+        self._learning = Learning(app, context.library, self._prelabelling, notices)
         self.tool_options = ClassChoice(app.workspace, live)
         self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
@@ -70,8 +74,9 @@ class SceneMode(Mode):
         )
         self.gallery_header = ClassKey(themes, app.search, live, colours)
         self.photos_footer = LearningStrip(*self.review_actions)
+        app.workspace.classes_changed.connect(self.overlay.redraw)
         live.changed.connect(self.hint_changed)
-        self._editor.suggesters[TASK.kind] = lambda document: SceneObject(id=document.next_id())
+        self._editor.suggesters[SCENES.kind] = lambda document: SceneObject(id=document.next_id())
         canvas.bystanders.append(self.overlay.paint_among_masks)
         canvas.control_clicked.connect(self._select_at)
 
@@ -80,13 +85,17 @@ class SceneMode(Mode):
         return self.live.problem is not None
 
     def welcome(self) -> str:
-        return super().welcome() if self._editor.wanted_cues else ROUGH_SAMPLE
+        return super().welcome() if self._editor.wanted_model.is_deep else ROUGH_SAMPLE
 
     def hint(self) -> str:
         if self._editor.item is None:
             return "Press N to let EMBR label the scene, around any objects that it has."
         if self.live.problem is None:
             return "Finding the photo’s segments…"
+        return ""
+
+    def check_model(self, model: SceneModel) -> str:
+        model.classes()  # reads its file
         return ""
 
     def refine(self, entry: Entry) -> None:
@@ -109,7 +118,7 @@ class SceneMode(Mode):
         ]
         self.file_actions = [
             action("Save label map…", self._ask_to_save, "Ctrl+Shift+S"),
-            action("Load a pasting model…", self._ask_model),
+            self.model_action("Load a pasting model", "Pasting models (*.npz)"),
         ]
         self.review_actions = [
             action(
@@ -132,22 +141,36 @@ class SceneMode(Mode):
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay
         overlay.shows_doubt, overlay.shows_names = (each.isChecked() for each in self.view_actions)
+        overlay.refresh()
         self._canvas.redraw_overlay()
 
     def _ask_to_save(self) -> None:
-        write = partial(write_label_map, self.library.model, self._app.workspace.classes.names)
+        model = cast(SceneModel, self._editor.model)
+        write = partial(write_label_map, model, self._app.workspace.classes.names)
         self.ask_to_save("Save label map", "labels.png", dialogs.PNG, write)
-
-    def _ask_model(self) -> None:
-        folder = self._app.workspace.folder if self._app.workspace.store else Path.home()
-        title = "Load a pasting model"
-        if path := dialogs.ask_file(self._canvas, title, folder, dialogs.PASTE_MODELS):
-            self.library.load(path)
 
     def _select_at(self, point: QPointF) -> None:
         """Among masks, only an object can be selected, so a segment becomes one."""
         place, layout = (point.x(), point.y()), self.live.layout
-        if self._editor.task is TASK:
+        if self.is_current:
             self.live.select_at(place)
         elif self._editor.kind == "mask" and layout and (entry := layout.at(*place)):
             self.refine(entry)
+
+
+def write_label_map(
+    model: SceneModel, known: list[str], path: Path, photo: Path, document: Document
+) -> str:
+    """The model's classes are numbered as by ``embr paste``, and the folder's others follow."""
+    if any(item.state == "pending" and item.kind != "pose" for item in document.objects):
+        raise EmbrError("This photo has no finished labelling to save.")
+    shown = [item.label for item in instances_of(document) if item.mask]
+    classes = list(dict.fromkeys([*model.classes(), *known, *shown]))
+    numbers = {name: classes.index(name) + 1 for name in sorted(set(shown), key=classes.index)}
+    if max(numbers.values(), default=0) > MAX_CLASSES:
+        raise EmbrError(f"{len(classes)} classes are past a label map’s limit of {MAX_CLASSES}.")
+    picture = Image.fromarray(label_map_of(document, classes))
+    picture.putpalette(PALETTE.tobytes())
+    save_png(path, picture)
+    meanings = [f"{number} {name}" for name, number in numbers.items()]
+    return f"Its values: {', '.join(['0 background', *meanings])}."

@@ -4,52 +4,59 @@ from dataclasses import replace
 from functools import lru_cache
 
 import numpy as np
-from PySide6.QtCore import QObject, QRectF
+from PySide6.QtCore import QRectF
 from PySide6.QtGui import QPainter
 
+from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
-from embr_gui.canvas.raster import Raster, draw_indexed, draw_labels, render_mask
+from embr_gui.canvas.raster import Raster, draw_labels, render_mask
 from embr_gui.canvas.view import View
-from embr_gui.modes.masks.overlay import DOUBT_TABLE, OTHERS_OPACITY
-from embr_gui.modes.scenes.colours import ClassColours
+from embr_gui.modes.overlay import OTHERS_OPACITY, ModeOverlay, draw_disagreement
 from embr_gui.modes.scenes.layout import Entry, Layout
-from embr_gui.modes.scenes.live import LiveScene
-from embr_gui.modes.scenes.task import TASK, problem_of
-from embr_gui.state.app_state import AppState
+from embr_gui.modes.scenes.live import ClassColours, LiveScene, problem_of
+from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.search import SearchController
 from embr_gui.widgets.text import sized_font
 
 MAX_NAME = 30
 
 
-class SceneOverlay(QObject):
+class SceneOverlay(ModeOverlay[GalleryState | None]):
+    """Its ``drawing`` is the gallery whose disagreement shows. The layout is the live scene's."""
+
+    drawing = None
+    shows_doubt = False
+    shows_names = True
+
     def __init__(
-        self, app: AppState, canvas: Canvas, live: LiveScene, colours: ClassColours
+        self,
+        editor: Editor,
+        search: SearchController,
+        canvas: Canvas,
+        live: LiveScene,
+        colours: ClassColours,
     ) -> None:
-        super().__init__(canvas)
-        self.shows_doubt = False
-        self.shows_names = True
-        self._editor, self._canvas, self._live, self._colours = app.editor, canvas, live, colours
+        super().__init__(editor, search, canvas)
+        self._live, self._colours = live, colours
         self._disagreement = lru_cache(maxsize=1)(_disagreement)
         self._pixels_of = lru_cache(maxsize=1)(_pixels_of)
         self._without_objects = lru_cache(maxsize=1)(_without_objects)
-        live.changed.connect(self._redraw)
-        app.workspace.classes_changed.connect(self._redraw)
-        app.search.changed.connect(self._redraw_doubt)
+        live.changed.connect(self.redraw)
 
-    def paint_backdrop(self, painter: QPainter, view: View) -> None:
-        """Nothing here lasts: any slider may change the whole labelling."""
+    def compose(self) -> GalleryState | None:
+        return self._live.gallery if self.shows_doubt else None
 
     def paint(self, painter: QPainter, view: View) -> None:
         live = self._live
-        layout, doubted = live.preview or live.layout, live.gallery if self.shows_doubt else None
+        layout, doubted = live.preview or live.layout, self.drawing
         if layout is None:
             return
         # Under the disagreement only the outlines are left, or the two fills would mix.
         self._fill(painter, view, layout, layout.owners, 0 if doubted else self._canvas.opacity)
-        if doubted and (sampled := self._disagreement(doubted).sample(view)):
-            draw_indexed(painter, sampled[1], sampled[0], DOUBT_TABLE)
+        if doubted:
+            draw_disagreement(painter, view, self._disagreement(doubted))
         if layout is live.layout and (selected := live.selected):
             pixels = self._pixels_of(layout, selected)
             if outline := render_mask(view, pixels, "white", 0, "white"):
@@ -82,15 +89,11 @@ class SceneOverlay(QObject):
             tag.moveCenter(view.to_screen(*layout.middles[entry]))
             draw_pill(painter, tag, name, "white")
 
-    def _redraw(self) -> None:
-        if self._editor.task is TASK:
+    def redraw(self) -> None:
+        if self._editor.task is SCENES:
             self._canvas.redraw_overlay()
         else:
             self._canvas.redraw_all()
-
-    def _redraw_doubt(self) -> None:
-        if self.shows_doubt and self._editor.task is TASK:
-            self._canvas.redraw_overlay()
 
 
 def _pixels_of(layout: Layout, entry: Entry) -> Raster:

@@ -9,17 +9,16 @@ from embr_engine.base.files import UnwritableError
 from embr_engine.base.wording import counted
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
-from embr_engine.project.scenes import solve_scene
+from embr_engine.project.objects import SceneObject
 from embr_engine.project.store import ConflictError, Store
 from embr_engine.project.summary import Summary
+from embr_engine.tasks.answers import solve_objects
+from embr_engine.tasks.scenes.task import SCENES
+from embr_engine.tasks.task import Model
 from embr_gui.commands.review import ReviewCommands
 from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.scenes.model_library import SceneModelLibrary
-from embr_gui.modes.scenes.models import SceneModel
-from embr_gui.modes.scenes.task import TASK, scene_for
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import HistoryStep
 from embr_gui.widgets.notices import Notices
@@ -35,8 +34,7 @@ class _Round:
 
     job: LongJob
     store: Store
-    model: SceneModel
-    cues: DeepCues | None
+    model: Model
     steering: Steering
     waiting: deque[str]
     total: int
@@ -45,30 +43,22 @@ class _Round:
 
 
 class Prelabelling:
-    def __init__(
-        self,
-        app: AppState,
-        library: SceneModelLibrary,
-        review: ReviewCommands,
-        notices: Notices,
-    ) -> None:
-        self._app, self._library = app, library
-        self._review, self._notices = review, notices
+    def __init__(self, app: AppState, review: ReviewCommands, notices: Notices) -> None:
+        self._app, self._review, self._notices = app, review, notices
 
     def start(self) -> None:
         """From the photo on show onwards, since those are the next to be looked at."""
-        app, model = self._app, self._library.model
-        cues = app.editor.depths.wanted(TASK, model)
-        if model.is_deep_only and cues is None:
+        app, setting = self._app, self._app.editor.settings[SCENES.kind]
+        model = setting.wanted
+        if model.needs_networks and not model.is_deep:
             raise EmbrError(f"{model} needs deep cues: switch to them under Candidates → Cues.")
         summaries, here = app.workspace.summaries, app.navigator.key
         keys = deque(summaries)
         keys.rotate(-keys.index(here) if here in summaries else 0)
         keys = deque(key for key in keys if _may_be_free(summaries[key]))
-        steering = app.editor.settings[TASK.kind].steering_for(cues is not None)
         store = writable_store(app)
         job = app.jobs.start(PRELABELLING, lambda: self._report(this, is_stopped=True))
-        this = _Round(job, store, model, cues, steering, keys, len(keys))
+        this = _Round(job, store, model, setting.steering_for(model), keys, len(keys))
         self._notices.withdraw(PRELABELLING)
         job.when(lambda: app.is_settled, partial(self._next, this))
 
@@ -80,7 +70,7 @@ class Prelabelling:
         this.job.progress = PRELABELLING, this.total - len(this.waiting), this.total
         key = this.waiting.popleft()
         keep = partial(self._keep, this, key)
-        this.job.step(partial(_label, this, key), keep, uses_networks=bool(this.cues))
+        this.job.step(partial(_label, this, key), keep, uses_networks=this.model.is_deep)
 
     def _keep(self, this: _Round, key: str, outcome: Outcome) -> None:
         try:
@@ -151,8 +141,9 @@ def _label(this: _Round, key: str, job: Job) -> Outcome:
         image = load_image(this.store.photo_path(key))
     except EmbrError as error:
         return error
-    job.checkpoint()
-    prepared = scene_for(image, this.model, this.cues)
-    job.checkpoint()
-    draft = before.model_copy(update={"status": "draft"})
-    return before, solve_scene(draft, prepared, this.steering)
+    scene = before.scene or SceneObject(id=before.next_id())
+    if not (scene.pinned or scene.removed):
+        scene = scene.model_copy(update={"source": "model"})
+    draft = before.model_copy(update={"status": "draft"}).with_object(scene)
+    after = solve_objects(this.model, image, draft, [scene.id], this.steering, job.checkpoint)
+    return before, after

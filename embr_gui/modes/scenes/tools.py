@@ -15,10 +15,9 @@ from embr_gui.canvas.drawing import draw_box, draw_tag
 from embr_gui.canvas.raster import Raster, render_mask
 from embr_gui.canvas.tool import Tool
 from embr_gui.canvas.view import View
-from embr_gui.modes.scenes.colours import ClassColours
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Point
-from embr_gui.modes.scenes.live import LiveScene
+from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.widgets.notices import Notices
 
 if TYPE_CHECKING:

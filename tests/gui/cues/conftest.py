@@ -1,4 +1,5 @@
 import threading
+from collections import namedtuple
 from dataclasses import replace
 
 import pytest
@@ -8,9 +9,11 @@ from embr_engine.networks.interruption import before_layer
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
+from embr_engine.tasks.masks.task import MaskTask
+from embr_engine.tasks.poses.task import PoseTask, prepare_box
 from embr_gui.jobs import encoding
-from embr_gui.modes.masks.task import MaskTask
-from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
+
+Encoded = namedtuple("Encoded", "image focus")
 
 
 class Networks:
@@ -28,11 +31,11 @@ class Networks:
         if self.fault:
             raise self.fault
 
-    def encode_photo(self, source):
-        self.begun.append(source)
+    def encode_photo(self, image, model, focus, prepared):
+        self.begun.append(Encoded(image, focus))
         self.run(self.encoding)
-        self.ended.append(source)
-        return prepare_photo(source.image, replace(PAPER_MODEL, superpixels=60))
+        self.ended.append(Encoded(image, focus))
+        return prepare_photo(image, replace(PAPER_MODEL, superpixels=60))
 
     def zoom(self, problem):
         self.zooms_begun += 1
@@ -40,10 +43,10 @@ class Networks:
         photo = prepare_photo(problem.photo.image, replace(PAPER_MODEL, superpixels=150))
         return build_problem(photo, problem.hints)
 
-    def encode_person(self, source):
-        self.begun.append(source)
+    def encode_person(self, image, model, focus, prepared):
+        self.begun.append(Encoded(image, focus))
         self.run(self.encoding)
-        return prepare_box(source.image[:, 12:], read_model(ModelFile()), source.focus)
+        return prepare_box(image[:, 12:], model.stand_in.parameters, focus)
 
 
 @pytest.fixture

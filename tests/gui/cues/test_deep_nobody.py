@@ -4,15 +4,15 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.imaging.image import load_image
-from embr_gui.modes.poses.task import ModelFile, PoseTask, prepare_box, read_model
+from embr_engine.tasks.poses.task import PoseTask, prepare_box
 
 BLANK = np.full((250, 330, 3), 128, np.uint8)
 
 
 def deep_cues_see(image, networks, monkeypatch):
-    def encode(source):
+    def encode(_, model, focus, prepared):
         networks.run(networks.encoding)
-        return prepare_box(image, read_model(ModelFile()), source.focus)
+        return prepare_box(image, model.stand_in.parameters, focus)
 
     monkeypatch.setattr(PoseTask, "encode", staticmethod(encode))
 

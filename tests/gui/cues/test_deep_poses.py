@@ -4,7 +4,8 @@ import threading
 
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.poses.model_file import SHIPPED_DEEP_MODEL, SHIPPED_MODEL
-from embr_gui.modes.poses import commands, label_check
+from embr_gui.modes.poses import label_check
+from embr_gui.modes.poses import people as finding
 
 
 def test_a_suggested_pose_improves_unstored_and_a_pin_made_meanwhile_holds(
@@ -59,7 +60,7 @@ def test_long_jobs_with_deep_cues_keep_off_the_solver_and_outlive_a_switch(
             networks.run(threading.Event())
         return 0.25
 
-    monkeypatch.setattr(commands, "new_people", find)
+    monkeypatch.setattr(finding, "new_people", find)
     monkeypatch.setattr(label_check, "label_risk", rate)
     networks.encoding.set()
     user = launch(people, "pose")

@@ -6,7 +6,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks.cues import DeepCues
-from embr_gui.modes.masks.task import MaskTask
+from embr_engine.tasks.masks.task import MaskTask
 
 
 @pytest.fixture
@@ -39,7 +39,9 @@ def test_strokes_never_wait_and_their_answer_improves_without_an_undo_step(user,
     shown.clear()
     user.draw((40, 80), (60, 95))
     user.settle_fully()
-    assert {gallery.search_result.problem_key.cues for gallery in shown if gallery} == {DeepCues()}
+    assert {gallery.search_result.problem_key.model.cues for gallery in shown if gallery} == {
+        DeepCues()
+    }
 
 
 @pytest.mark.parametrize("deed", ["card", "exact brush", "accept"])

@@ -13,6 +13,7 @@ from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import CONFIG, WEIGHTS, UnreachableError
+from embr_engine.tasks.masks.task import MASKS, MaskTask
 from embr_gui import app
 from embr_gui import launch as launcher
 from embr_gui.jobs import encoding
@@ -58,14 +59,12 @@ def test_work_of_an_earlier_day_is_left_alone_by_deep_cues(networks, launch, fol
     assert user.on_disk() == stored and said(user) == "Stored: classic cues  ·  candidates: deep"
 
 
-def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder):
-    user = launch(folder)
-    setting = user.editor.settings["mask"]
-    classic = setting.defaults(None)
+def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder, monkeypatch):
+    classic = MASKS.default_steering()
     deep = replace(classic, diversity=0.5, temperature=3)
+    monkeypatch.setattr(MaskTask, "default_steering", lambda *asked: deep if asked[2] else classic)
+    user = launch(folder)
     user.menu("Classic cues")
-    setting.defaults = lambda generator, is_deep=False: deep if is_deep else classic
-    setting._other_steering = None
     user.set_number("temperature", "7")
     user.menu("Deep cues")
     assert user.panels.steering.boxes["temperature"].text() == "3"
@@ -182,12 +181,11 @@ def test_the_dialog_checks_and_remembers_a_folder_and_a_broken_one_gives_classic
         (["--cues", "classic", "--sam", "some/name"], True, "not of classic ones"),
     ],
 )
-def test_the_flags(monkeypatch, flags, is_installed, outcome):
+def test_the_flags(monkeypatch, capsys, flags, is_installed, outcome):
     monkeypatch.setattr(sys, "argv", ["embr-gui", *flags])
     monkeypatch.setattr(cue_choice, "is_installed", lambda: is_installed)
     monkeypatch.setattr(app, "run", lambda *_, cues: cues)
     if isinstance(outcome, str):
-        with pytest.raises(SystemExit, match=outcome):
-            launcher.main()
+        assert launcher.main() == 1 and outcome in capsys.readouterr().err
     else:
         assert launcher.main() == outcome

@@ -59,7 +59,7 @@ def test_exported_candidates_open_with_the_same_risks_and_change_nothing(
     context.press("Del", "N", "Return")
     context.draw((60, 60), (80, 80))
     context.settle()
-    assert context.window.modes.listed.overlay.shown.card == context.cards[2].labelling
+    assert context.window.modes["listed"].overlay.drawing.card == context.cards[2].labelling
     assert len(context.editor.objects) == 1
 
     context.open(folder)

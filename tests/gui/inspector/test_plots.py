@@ -139,12 +139,12 @@ def test_the_model_is_adjusted_and_its_layers_lie_on_the_photo(context):
 
     variables, slider = len(context.gallery.labelling(0)), page.dials.sliders["superpixels"]
     context.click(context.on(slider, (20, slider.height() / 2)))
-    context.wait_until(lambda: context.editor.model != DEFAULT_MODEL)
+    context.wait_until(lambda: context.editor.model.settings != DEFAULT_MODEL)
     context.settle()
     assert len(context.gallery.labelling(0)) < variables / 2
     context.click(context.within(page.dials.reset))
     context.turn_to("Search")
-    assert context.editor.model == DEFAULT_MODEL and context.pixel((150, 60)) == plain
+    assert context.editor.model.settings == DEFAULT_MODEL and context.pixel((150, 60)) == plain
 
 
 def test_poses_have_their_own_layers_settings_and_generators(poser):

@@ -70,7 +70,7 @@ def test_tuning_runs_behind_the_work_and_is_offered(context, hold, picture, disc
     context.settle()
     assert "5 accepted photos" in context.notices and context.editor.steering == steering
     tuned = accepted.tune_on_accepted(
-        Store(folder), "segment", context.editor.model, None, steering, lambda *_: None
+        Store(folder), context.editor.model, steering, lambda *_: None
     )
     context.take_offer("Use the tuned ones")
     assert context.editor.steering == tuned.preset.steering

@@ -6,7 +6,7 @@ import pytest
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer import Scorer
-from embr_gui.modes.scenes.models import SceneModel
+from embr_engine.tasks.scenes.task import SceneModel
 
 SHAPE = 120, 180
 # Rows, columns, and the scores of cat and dog.
@@ -51,7 +51,7 @@ class Yard:
 def yard(monkeypatch):
     yard = Yard()
     monkeypatch.setattr("embr_engine.tasks.scenes.prepared.prepare_scene", yard.prepare)
-    monkeypatch.setattr(SceneModel, "scorer", lambda *_: yard.scorer)
+    monkeypatch.setattr(SceneModel, "read_parameters", lambda *_: yard.scorer)
     monkeypatch.setattr(SceneModel, "classes", lambda _: yard.scorer.classes)
     return yard
 

@@ -7,8 +7,8 @@ from benchmarks.window.driver import RIGHT
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
 from embr_engine.project.scenes import instances_of
+from embr_engine.tasks.scenes.task import SceneModel
 from embr_gui.jobs import encoding
-from embr_gui.modes.scenes.models import SceneModel
 
 
 @pytest.fixture
@@ -16,19 +16,19 @@ def networks(yard, monkeypatch):
     """Set, to let them end. They see a wolf where the classic cues see a dog."""
     gate = threading.Event()
 
-    def scorer(model, cues):
-        if cues is None:
+    def scorer(model):
+        if model.cues is None:
             return yard.scorer
         assert threading.current_thread().name in ("embr-encoder", "embr-job")
         while not gate.wait(0.01):
             before_layer()
-        return replace(yard.scorer, classes=("cat", "wolf"), cues=cues)
+        return replace(yard.scorer, classes=("cat", "wolf"), cues=model.cues)
 
     monkeypatch.delenv("EMBR_CUES")
     monkeypatch.setattr(cue_choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda *_: None)
     monkeypatch.setattr(encoding, "load_network", lambda *_: None)
-    monkeypatch.setattr(SceneModel, "scorer", scorer)
+    monkeypatch.setattr(SceneModel, "read_parameters", scorer)
     return gate
 
 

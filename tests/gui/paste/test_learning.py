@@ -14,6 +14,7 @@ from embr_engine.project.scenes import LEARNED_FILES, instances_of, solve_scene
 from embr_engine.project.store import Store
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER, load_scorer
+from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.launch import main
 from embr_gui.modes.scenes import prelabelling
 
@@ -34,18 +35,18 @@ def snapshot(folder):
 @pytest.fixture
 def pause(monkeypatch):
     """Holds pre-labelling inside each photo until the test lets it through."""
-    reached, opened, scene_for = (
+    reached, opened, solve_objects = (
         threading.Semaphore(0),
         threading.Semaphore(0),
-        prelabelling.scene_for,
+        prelabelling.solve_objects,
     )
 
     def held(*arguments):
         reached.release()
         assert opened.acquire(timeout=30)
-        return scene_for(*arguments)
+        return solve_objects(*arguments)
 
-    monkeypatch.setattr(prelabelling, "scene_for", held)
+    monkeypatch.setattr(prelabelling, "solve_objects", held)
     yield (lambda: reached.acquire(blocking=False)), opened.release
     opened.release(99)
 
@@ -117,15 +118,15 @@ def test_nothing_accepted_and_a_wrong_model_file_are_explained(launch, folder, a
     answer("ask_file", folder / "a.png")
     user.menu("Load a pasting model…")
     user.settle()
-    assert "not a pasting model" in user.notices and user.editor.model.origin == "shipped"
+    assert "not a pasting model" in user.notices and user.editor.model == SCENES.default_model
 
 
 def test_a_model_named_on_the_command_line_outranks_the_folders(launch, folder, monkeypatch):
     (folder / "embr-annotations").mkdir()
     shutil.copy(SHIPPED_SCORER, folder / "embr-annotations" / "paste-model.npz")
     user = launch(folder)
-    assert user.window.modes.scenes.library.model.origin == "learned"
-    monkeypatch.setattr("embr_gui.app.run", lambda *arguments: user.window.start(*arguments[:3]))
+    assert str(user.editor.settings["scene"].model) == "Learned from this folder"
+    monkeypatch.setattr("embr_gui.app.run", lambda *arguments, cues: user.window.start(*arguments))
     flags = ["--mode", "paste", "--model", str(SHIPPED_SCORER)]
     monkeypatch.setattr("sys.argv", ["embr-gui", str(folder), *flags])
     main()
@@ -213,10 +214,10 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
             assert max(item.mask.iou(mask) for item in pasted if item.label == label) > 0.7
 
     again = launch(folder)
-    assert again.editor.model.origin == "learned"
+    assert str(again.editor.model) == "Learned from this folder"
     again.menu("Built in: VOC’s classes")
     third = launch(folder)
-    assert third.editor.model.origin == "shipped"
+    assert third.editor.model == SCENES.default_model
     answer("ask_file", folder / "embr-annotations" / "paste-model.npz")
     third.menu("Load a pasting model…")
     third.settle()

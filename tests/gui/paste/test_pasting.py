@@ -26,7 +26,7 @@ def select(user, point):
 def hover(user, point):
     user.move(user.at(point))
     user.paint()
-    return user.window.modes.scenes.tool.offer
+    return user.window.modes["scene"].tool.offer
 
 
 def classes_at(user, point):
@@ -138,7 +138,7 @@ def test_the_list_pins_unpins_and_removes(paster, yard):
 def test_a_chosen_labelling_changes_only_where_it_is_edited(paster, yard, hold):
     gate = hold("finish", type(paster.editor.task))
     paster.click(paster.card(row_with(paster, yard.cat, "dog")))
-    paster.window.modes.scenes.tool_options.box.setCurrentText("dog")
+    paster.window.modes["scene"].tool_options.box.setCurrentText("dog")
     paster.draw(yard.toy)  # before the choice is stored
     gate.opened.set()
     chosen = stored(paster, yard)

@@ -1,8 +1,8 @@
-"""What the inspector asks of a task. All but ``dials`` is called on a worker."""
+"""What the inspector asks of a mode: its layers, truth, settings and full-size answers."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from typing import Any, NamedTuple, Protocol
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from PySide6.QtCore import QRectF
@@ -11,15 +11,30 @@ from PySide6.QtGui import QImage
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
+from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.networks.cues import DeepCues
+from embr_engine.imaging.skeleton import Point, Skeleton
 from embr_gui.canvas.raster import resize_labels
-from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.scales import LogScale
+
+
+@dataclass(frozen=True, eq=False)
+class Reference:
+    """One photo's truth."""
+
+    shape: tuple[int, int]
+    masks: Sequence[tuple[str, PixelMask]] = ()  # each with its class, from back to front
+    poses: Sequence[dict[str, Point]] = ()
+    void: np.ndarray | None = None  # the pixels that do not count
+    indices: np.ndarray | None = None  # as they are in a map of classes
+
+    @classmethod
+    def of(cls, photo: Labelled) -> "Reference":
+        masks = [(item.label, mask) for item, mask in photo.masks()]
+        return cls(photo.shape, masks, [item.labelled for item in photo.poses])
 
 
 class CardJudge(NamedTuple):
@@ -37,7 +52,7 @@ class Layer:
 
 @dataclass(frozen=True)
 class Dial:
-    """A field of the model, which is a dataclass."""
+    """A slider for one field of a model's settings."""
 
     field: str
     title: str
@@ -45,31 +60,41 @@ class Dial:
     scale: LogScale
 
 
-class Adapter(Protocol):
-    task: str  # as presets name it; empty if nothing can be tuned
+class Adapter:
+    """The methods that take a search result, or a problem, are called on a worker."""
 
-    def dials(self, model: Any) -> Sequence[Dial]: ...
+    dials: Sequence[Dial] = ()
+
+    def settings(self, model: Any) -> Any:
+        """What has the dials' fields."""
+        return model
+
+    def adjusted(self, model: Any, values: dict[str, float]) -> Any:
+        return replace(model, **values)
 
     def layers(
         self, search_result: SearchResult, checkpoint: Callable[[], None]
-    ) -> Sequence[Layer]: ...
+    ) -> Sequence[Layer]:
+        return ()
 
     def marginals(
         self, search_result: SearchResult, estimates: Estimates, pick: int
     ) -> Sequence[Layer]:
         """``pick`` is an index into the estimates' labellings."""
+        return ()
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         """Of several true objects, it takes the one that the MAP is nearest to."""
+        raise EmbrError("This mode cannot compare its candidates with the truth.")
 
     def answer(self, problem: Any, labelling: Labelling) -> np.ndarray:
         """The mask, label map or pose in the photo's pixels."""
+        return labelling
 
     def details(self, search_result: SearchResult) -> dict[str, Any]:
         """For JSON: what made the candidates, besides the steering."""
-
-    def engine_model(self, model: Any, cues: DeepCues | None) -> Any:
-        """The model as the engine takes it."""
+        model = search_result.problem_key.model
+        return {"task": model.task.name} | model.describe()
 
 
 def nearest_mask(reference: Reference, mask: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Poses."""
+"""What the inspector shows of poses."""
 
 from collections.abc import Callable, Sequence
 from typing import Any, cast
@@ -10,16 +10,13 @@ from PySide6.QtGui import QImage, QPainter
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import palette_colour
-from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import PersonProblem
 from embr_gui.canvas.drawing import HALO
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, nearest_pose
-from embr_gui.inspector.pictures import as_picture, response_colours
-from embr_gui.inspector.references import Reference
+from embr_gui.canvas.pictures import as_picture, response_colours
 from embr_gui.jobs.solver import SearchResult
-from embr_gui.modes.poses.task import ModelFile, read_model
+from embr_gui.modes.adapter import Adapter, CardJudge, Dial, Layer, Reference, nearest_pose
 from embr_gui.widgets.scales import LogScale
 from embr_gui.widgets.theme import translucent
 
@@ -42,11 +39,8 @@ _DIALS = (
 )
 
 
-class PoseAdapter:
-    task = "pose"
-
-    def dials(self, model: ModelFile) -> Sequence[Dial]:
-        return _DIALS
+class PoseAdapter(Adapter):
+    dials = _DIALS
 
     def layers(
         self, search_result: SearchResult, checkpoint: Callable[[], None]
@@ -101,13 +95,10 @@ class PoseAdapter:
         return problem.body.joints(labelling)
 
     def details(self, search_result: SearchResult) -> dict[str, Any]:
-        file = cast(ModelFile, search_result.problem_key.model)
+        file = search_result.problem_key.model
         model = {"name": str(file)} | {dial.field: getattr(file, dial.field) for dial in _DIALS}
         cues = kind_of(_problem(search_result).model.cues)
-        return {"cues": cues, "model": model, "joints": BODY.joints}
-
-    def engine_model(self, model: ModelFile, cues: DeepCues | None) -> PoseModel:
-        return read_model(model, cues)
+        return {"task": file.task.name, "cues": cues, "model": model, "joints": BODY.joints}
 
 
 def _problem(search_result: SearchResult) -> PersonProblem:

@@ -1,7 +1,7 @@
-"""Scribble segmentation."""
+"""What the inspector shows of masks."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -10,13 +10,13 @@ from PySide6.QtCore import QRectF
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.masks.model import ScribbleModel
+from embr_engine.tasks.masks.task import MASKS, MaskModel
+from embr_gui.canvas.pictures import as_picture, heat_colours, packed, side_colours
 from embr_gui.canvas.raster import edges_of, resize_labels
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, nearest_mask
-from embr_gui.inspector.pictures import as_picture, heat_colours, packed, side_colours
-from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult
+from embr_gui.modes.adapter import Adapter, CardJudge, Dial, Layer, Reference, nearest_mask
 from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
@@ -39,11 +39,14 @@ _CUE_TITLES = {"classic": "Classic cues", "sam": "SAM 2", "dino": "DINOv2"}
 _SIDES = "Blue is object, orange is background"
 
 
-class MaskAdapter:
-    task = "segment"
+class MaskAdapter(Adapter):
+    dials = _DIALS
 
-    def dials(self, model: ScribbleModel) -> Sequence[Dial]:
-        return _DIALS
+    def settings(self, model: MaskModel) -> ScribbleModel:
+        return model.settings
+
+    def adjusted(self, model: MaskModel, values: dict[str, Any]) -> MaskModel:
+        return replace(model, settings=replace(model.settings, **values))
 
     def layers(
         self, search_result: SearchResult, checkpoint: Callable[[], None]
@@ -85,10 +88,7 @@ class MaskAdapter:
 
     def details(self, search_result: SearchResult) -> dict[str, Any]:
         photo = _problem(search_result).photo
-        return {"cues": kind_of(photo.cues), "model": asdict(photo.model)}
-
-    def engine_model(self, model: ScribbleModel, cues: DeepCues | None) -> ScribbleModel:
-        return model
+        return {"task": MASKS.name, "cues": kind_of(photo.cues), "model": asdict(photo.model)}
 
 
 def _problem(search_result: SearchResult) -> "MaskProblem":

@@ -1,50 +1,31 @@
-"""A file of candidates, which has no model."""
+"""What the inspector shows of a file of candidates."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import cache
 from typing import Any
 
 import numpy as np
 
-from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.pose_measures import pck, pcp
-from embr_engine.networks.cues import DeepCues
 from embr_engine.project.classes import BACKGROUND
 from embr_engine.tasks.listed.pixel_losses import PixelMaps
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_gui.canvas.raster import resize_labels
-from embr_gui.inspector.adapters.base import (
+from embr_gui.jobs.solver import SearchResult
+from embr_gui.modes.adapter import (
+    Adapter,
     CardJudge,
-    Dial,
-    Layer,
+    Reference,
     class_map,
     nearest_mask,
     nearest_pose,
 )
-from embr_gui.inspector.references import Reference
-from embr_gui.jobs.solver import SearchResult
-from embr_gui.modes.listed.source import CandidateList
-from embr_gui.modes.listed.task import list_of
+from embr_gui.modes.listed.task import CandidateList, list_of
 
 
-class ListedAdapter:
-    task = ""
-
-    def dials(self, model: object) -> Sequence[Dial]:
-        return ()
-
-    def layers(
-        self, search_result: SearchResult, checkpoint: Callable[[], None]
-    ) -> Sequence[Layer]:
-        return ()
-
-    def marginals(
-        self, search_result: SearchResult, estimates: Estimates, pick: int
-    ) -> Sequence[Layer]:
-        return ()
-
+class ListedAdapter(Adapter):
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         source = list_of(search_result)
         measure, rate = _rating(source, reference, loss)
@@ -58,9 +39,6 @@ class ListedAdapter:
 
     def details(self, search_result: SearchResult) -> dict[str, Any]:
         return list_of(search_result).details
-
-    def engine_model(self, model: object, cues: DeepCues | None) -> None:
-        return None
 
 
 def _rating(

@@ -1,4 +1,4 @@
-"""Segment pasting."""
+"""What the inspector shows of scenes."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
@@ -10,19 +10,16 @@ from PySide6.QtCore import QRectF
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.formats.voc import VOID
-from embr_engine.networks.cues import DeepCues, kind_of
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import BACKGROUND
+from embr_gui.canvas.pictures import as_picture, heat_colours, with_opacity
 from embr_gui.canvas.raster import edges_of
-from embr_gui.inspector.adapters.base import CardJudge, Dial, Layer, class_map
-from embr_gui.inspector.pictures import as_picture, heat_colours, with_opacity
-from embr_gui.inspector.references import Reference
 from embr_gui.jobs.solver import SearchResult
+from embr_gui.modes.adapter import Adapter, CardJudge, Dial, Layer, Reference, class_map
 from embr_gui.widgets.scales import LogScale
 
 if TYPE_CHECKING:
     from embr_engine.tasks.scenes.problem import SceneProblem
-    from embr_engine.tasks.scenes.scorer import Scorer
-    from embr_gui.modes.scenes.models import SceneModel
 
 CLASSES_SHOWN = 5
 _DIALS = (
@@ -41,11 +38,8 @@ _DIALS = (
 )
 
 
-class SceneAdapter:
-    task = "paste"
-
-    def dials(self, model: "SceneModel") -> Sequence[Dial]:
-        return _DIALS
+class SceneAdapter(Adapter):
+    dials = _DIALS
 
     def layers(
         self, search_result: SearchResult, checkpoint: Callable[[], None]
@@ -94,10 +88,13 @@ class SceneAdapter:
         problem, scorer = _problem(search_result), _problem(search_result).scene.scorer
         name = str(search_result.problem_key.model)
         model = {"name": name, "threshold": float(scorer.threshold), "rise": float(scorer.rise)}
-        return {"cues": kind_of(scorer.cues), "model": model, "classes": problem.classes}
-
-    def engine_model(self, model: "SceneModel", cues: DeepCues | None) -> "Scorer":
-        return model.scorer(cues)
+        task = search_result.problem_key.task.name
+        return {
+            "task": task,
+            "cues": kind_of(scorer.cues),
+            "model": model,
+            "classes": problem.classes,
+        }
 
 
 def _problem(search_result: SearchResult) -> "SceneProblem":
