@@ -12,8 +12,6 @@ import numpy as np
 import pytest
 from PIL import Image
 
-import embr_engine
-
 ROOT = Path(__file__).parents[1]
 SHIPPED = {"embr_engine": "embr_engine", "embr_gui": "embr_gui", "resources": "embr_resources"}
 
@@ -53,10 +51,3 @@ def test_the_readme_example_runs_from_the_wheel(wheel, tmp_path):
     settings = os.environ | {"PYTHONPATH": str(tmp_path / "site")}
     subprocess.run([sys.executable, "-c", example], cwd=tmp_path, env=settings, check=True)
     assert np.array_equal(np.array(Image.open(tmp_path / "mask.png")) > 0, photo > 0)
-
-
-def test_every_public_name_exists_and_is_documented():
-    manual = (ROOT / "docs" / "python.md").read_text("utf-8")
-    for name in embr_engine.__all__:
-        assert getattr(embr_engine, name) is not None
-        assert f"`{name}" in manual

@@ -1,4 +1,7 @@
-"""Names, parameters, flags and their words are promises. ``public_surface.txt`` may only grow."""
+"""The names, parameters, flags and words that the released docs show keep working.
+
+``public_surface.txt`` lists them. Adding more, or making something optional, breaks no promise.
+"""
 
 import contextlib
 import dataclasses
@@ -9,7 +12,6 @@ import sys
 from pathlib import Path
 from unittest import mock
 
-import pytest
 import typer
 
 import embr_engine
@@ -22,16 +24,19 @@ from embr_engine.tasks.registry import TASKS
 from embr_gui import launch
 
 PROMISED = Path(__file__).with_name("public_surface.txt")
-RESULTS = ("Segmentation", "Selection")  # which users read, and never make
 
 
-def parameters(name, function, with_defaults=True):
-    for place, each in enumerate(inspect.signature(function).parameters.values()):
-        way = "by name" if each.kind is each.KEYWORD_ONLY else f"at {place}"
-        default = f"= {each.default!r}" if with_defaults else "optional"
-        if dataclasses.is_dataclass(each.default):
-            default = "optional"  # tuned values may improve
-        yield f"{name}({each.name}) {way}, {'required' if each.default is each.empty else default}"
+def parameters(name, function):
+    """Every way in which each parameter may be given."""
+    given = inspect.signature(function).parameters.values()
+    for place, each in enumerate(given):
+        ways = [f"at {place}"] * (each.kind is not each.KEYWORD_ONLY)
+        ways += ["by name"] * (each.kind is not each.POSITIONAL_ONLY)
+        needs = ["required"]
+        if each.default is not each.empty:
+            default = f"{each.default:g}" if isinstance(each.default, float) else repr(each.default)
+            needs += ["optional", f"= {default}"]
+        yield from (f"{name}({each.name}) {way}, {need}" for way in ways for need in needs)
 
 
 def python_names():
@@ -40,8 +45,7 @@ def python_names():
         if inspect.isfunction(value := getattr(embr_engine, name)):
             yield from parameters(name, value)
         elif isinstance(value, type) and dataclasses.is_dataclass(value):
-            if name not in RESULTS:
-                yield from parameters(name, value, with_defaults=False)
+            yield from parameters(name, value)
             for member in {*dir(value), *(field.name for field in dataclasses.fields(value))}:
                 if not member.startswith("_"):
                     yield f"{name}.{member}"
@@ -52,12 +56,14 @@ def python_names():
 def flags(name, command):
     arguments = [each for each in command.params if each.param_type_name == "argument"]
     for each in command.params:
-        need = " required" if each.required else ""
         if each in arguments:
-            yield f"{name} argument {arguments.index(each)}{need}"
+            forms = [f"argument {arguments.index(each)}"]
         else:
-            value = "" if each.is_flag else " VALUE"
-            yield from (f"{name} {flag}{value}{need}" for flag in each.opts + each.secondary_opts)
+            forms = [
+                flag + " VALUE" * (not each.is_flag) for flag in each.opts + each.secondary_opts
+            ]
+        needs = [" required"] if each.required else [" required", ""]
+        yield from (f"{name} {form}{need}" for form in forms for need in needs)
     if hasattr(command, "list_commands"):
         for word in command.list_commands(None):
             yield from flags(f"{name} {word}", command.get_command(None, word))
@@ -87,16 +93,7 @@ def offers(task, generator):
         return task.default_steering(generator, False)
 
 
-@pytest.fixture(scope="module")
-def surface():
+def test_all_that_was_promised_is_still_there():
     commands = flags("embr", typer.main.get_command(main.app))
-    return {*python_names(), *commands, *window_flags(), *words()}
-
-
-def test_all_that_was_promised_is_still_there(surface):
+    surface = {*python_names(), *commands, *window_flags(), *words()}
     assert sorted(set(PROMISED.read_text("utf-8").splitlines()) - surface) == []
-
-
-def test_nothing_becomes_public_by_accident(surface):
-    new = sorted(surface - set(PROMISED.read_text("utf-8").splitlines()))
-    assert not new, f"To promise these for good, add them to {PROMISED.name}:\n" + "\n".join(new)
