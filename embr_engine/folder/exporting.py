@@ -13,7 +13,7 @@ from embr_engine.base.outputs import Outputs, read_record
 from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.wording import first_few
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, bare_boxes, confidence
-from embr_engine.formats import coco, coco_keypoints, labelme, voc, yolo, yolo_pose
+from embr_engine.formats import coco, labelme, voc, yolo
 from embr_engine.formats.exchange import Instance, Labelled, Report, survey_photos, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
@@ -29,11 +29,16 @@ from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.masks.task import MASKS, complete, exact_mask, needs_solver
 
-MASK_WRITERS: dict[str, Writer] = {"coco": coco, "voc": voc, "labelme": labelme, "yolo": yolo}
-POSE_WRITERS: dict[str, Writer] = {"coco-keypoints": coco_keypoints, "yolo-pose": yolo_pose}
+MASK_WRITERS = {
+    "coco": coco.WRITER,
+    "voc": voc.WRITER,
+    "labelme": labelme.WRITER,
+    "yolo": yolo.WRITER,
+}
+POSE_WRITERS = {"coco-keypoints": coco.POSE_WRITER, "yolo-pose": yolo.POSE_WRITER}
 WRITERS = MASK_WRITERS | POSE_WRITERS
 
-_ONE_FILE_WRITERS = coco, coco_keypoints
+_ONE_FILE_WRITERS = coco.WRITER, coco.POSE_WRITER
 _EMPTY_NOTE = "Objects left out because they cover no pixel"
 
 
@@ -55,16 +60,16 @@ def export_annotations(
     check_choice("format", format_name, tuple(WRITERS))
     writer = WRITERS[format_name]
     # The two kinds of YOLO write the same files, so one replaces the other.
-    job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo_pose else format_name}"
-    report = Report("Exported", writer.NAME)
+    job = f"{EXPORT_JOB} --format {'yolo' if writer is yolo.POSE_WRITER else format_name}"
+    report = Report("Exported", writer.name)
     keys = survey_photos(store, report, progress)
     choice = ExportChoice(
         of_poses=format_name in POSE_WRITERS,
         include_unreviewed=include_unreviewed,
-        holds_boxes=writer in (coco, labelme),
+        holds_boxes=writer in (coco.WRITER, labelme.WRITER),
     )
     summaries = _annotated(store, keys, accepted_only, choice.of_poses, report)
-    choice, summaries = _sift(store, summaries, choice, writer is yolo, report)
+    choice, summaries = _sift(store, summaries, choice, writer is yolo.WRITER, report)
     if not summaries:
         lines = _why_nothing(store, accepted_only, choice.of_poses, report)
         raise EmbrError("\n".join([*lines, *_stale_warning(Path(out), job)]))
@@ -81,7 +86,7 @@ def export_annotations(
             _write(store, writer, target, choice, progress)
         except (Cancelled, UnwritableError) as error:
             if writer in _ONE_FILE_WRITERS:
-                report = Report("Exported", writer.NAME, problems=report.problems)
+                report = Report("Exported", writer.name, problems=report.problems)
             if isinstance(error, UnwritableError):
                 report.stop(error)
             else:
@@ -222,7 +227,7 @@ def _write(
     progress: Progress,
 ) -> None:
     report = target.report
-    with writer.open_writer(target) as write:
+    with writer.open(target) as write:
         for done, key in enumerate(target.stems):
             progress(done, len(target.stems))
             with report.attempt():
@@ -234,7 +239,7 @@ def _write(
                     photo = _poses(key, document, target, notes)
                 else:
                     photo = _masks(store, key, document, target, choice, notes)
-                if writer is not coco:
+                if writer is not coco.WRITER:
                     kept = [item for item in photo.instances if not item.is_empty]
                     notes[_EMPTY_NOTE] += len(photo.instances) - len(kept)
                     photo = replace(photo, instances=kept)

@@ -15,18 +15,31 @@ from pydantic import BaseModel, ConfigDict
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.base.version import VERSION
 from embr_engine.base.wording import first_few
-from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count, read_json
-from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
+from embr_engine.formats.exchange import (
+    Instance,
+    Labelled,
+    Report,
+    blaming,
+    check_object_count,
+    read_json,
+)
+from embr_engine.formats.keypoints import (
+    imported_pose,
+    named_skeleton,
+    numbered_limbs,
+    unnamed_skeleton,
+)
 from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target
+from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask, compress_runs, parse_runs
 from embr_engine.imaging.polygons import box_around, fill_rings
 from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.project.classes import LabelClass, palette_colour
+from embr_engine.project.classes import ClassList, LabelClass, palette_colour
+from embr_engine.project.document import Document
 from embr_engine.project.objects import PoseObject
 
 NAME = "COCO"
-FILE = "instances.json"
+FILE, POSE_FILE = "instances.json", "keypoints.json"
 
 
 class _Image(BaseModel):
@@ -210,15 +223,11 @@ def _mask(segmentation: Any, shape: tuple[int, int]) -> PixelMask:
     return fill_rings([ring.reshape(-1, 2) for ring in segmentation], shape)
 
 
-def planned_files(target: Target) -> list[str]:
-    return [FILE]
+def _open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
+    return _open_file(target, FILE, {name: {} for name in target.classes.names}, _annotations)
 
 
-def open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
-    return open_file(target, FILE, {name: {} for name in target.classes.names}, _annotations)
-
-
-def run_lengths(mask: PixelMask, shape: tuple[int, int]) -> dict[str, Any]:
+def _run_lengths(mask: PixelMask, shape: tuple[int, int]) -> dict[str, Any]:
     return {"size": shape, "counts": compress_runs(mask.to_runs(shape), shape)}
 
 
@@ -233,14 +242,56 @@ def _annotations(photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
         else:
             mask = item.mask or PixelMask()
             fields |= {"area": mask.area, "bbox": [mask.left, mask.top, mask.width, mask.height]}
-            fields["segmentation"] = run_lengths(mask, photo.shape)
+            fields["segmentation"] = _run_lengths(mask, photo.shape)
         if item.score is not None:
             fields["score"] = item.score
         yield item.label, fields
 
 
+def _open_pose_writer(
+    target: Target, name: str = POSE_FILE
+) -> AbstractContextManager[Callable[[Labelled], None]]:
+    categories = {
+        label: {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
+        for label, skeleton in target.skeletons.items()
+    }
+    return _open_file(target, name, categories, partial(_pose_annotations, target))
+
+
+def save_poses(path: Path, photo: Path, document: Document, classes: ClassList) -> None:
+    """One photo's poses, as a file of their own."""
+    poses = [item for item in document.poses if item.labelled or item.start]
+    skeletons: dict[str, Skeleton] = {}
+    for item in poses:
+        skeletons[item.label] = skeletons.get(item.label, item.skeleton).merged(item.skeleton)
+    ids, classes = {photo.name: document.coco_id}, classes.with_names(skeletons)
+    target = Target(path.parent, photo.parent, {}, ids, classes, Report("Exported"), skeletons)
+    with _open_pose_writer(target, path.name) as write:
+        write(Labelled(photo.name, document.shape, [], poses=poses))
+
+
+def _pose_annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
+    for item in photo.poses:
+        rows = item.keypoints(target.skeletons[item.label])
+        left, top, right, bottom = item.extent(photo.shape)
+        width, height = right - left, bottom - top
+        area = item.outline.area if item.outline else round(width * height, 2)
+        fields: dict[str, Any] = {
+            "iscrowd": int(item.crowd),
+            "area": area if item.area is None else item.area,
+            "bbox": [round(value, 6) for value in (left, top, width, height)],
+            "num_keypoints": int((rows[:, 2] > 0).sum()),
+            "keypoints": [int(n) if n.is_integer() else n for n in rows.ravel().tolist()],
+        }
+        if item.outline:
+            fields["segmentation"] = _run_lengths(item.outline, photo.shape)
+        if (score := photo.pose_scores.get(item.id)) is not None:
+            fields["score"] = score
+        yield item.label, fields
+
+
 @contextmanager
-def open_file(
+def _open_file(
     target: Target,
     name: str,
     categories: Mapping[str, Mapping[str, Any]],
@@ -294,3 +345,7 @@ def _distinct(wanted: Iterable[int | None]) -> list[int]:
     for number in wanted:
         given[next(fresh) if number is None or number in given else number] = None
     return list(given)
+
+
+WRITER = Writer(NAME, lambda target: [FILE], _open_writer)
+POSE_WRITER = Writer("COCO keypoints", lambda target: [POSE_FILE], _open_pose_writer)

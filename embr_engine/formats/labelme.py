@@ -20,7 +20,7 @@ from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count, read_json
 from embr_engine.formats.matching import Match
 from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target
+from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.image_file import open_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import check_outline
@@ -163,12 +163,12 @@ def _draw_disc(pen: ImageDraw.ImageDraw, x: float, y: float, radius: float) -> N
     pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=1, outline=1)
 
 
-def planned_files(target: Target) -> list[str]:
+def _planned_files(target: Target) -> list[str]:
     return [f"{stem}.json" for stem in target.stems.values()]
 
 
 @contextmanager
-def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
+def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     def write(photo: Labelled) -> None:
         name, image = f"{target.stems[photo.key]}.json", target.folder / photo.key
         # Windows has no relative path from one drive to another.
@@ -215,3 +215,6 @@ def _shape(item: Instance) -> dict[str, Any]:
         "flags": {_CROWD_FLAG: True} if item.crowd else {},
         "mask": encoded,
     }
+
+
+WRITER = Writer(NAME, _planned_files, _open_writer)

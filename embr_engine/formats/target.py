@@ -5,7 +5,6 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Protocol
 from unicodedata import normalize
 
 from embr_engine.base.files import naming_failures, write_atomically
@@ -37,16 +36,12 @@ class Target:
             write_atomically(self.prepare(name), text.encode())
 
 
-class Writer(Protocol):
-    """The functions of a format's module."""
-
-    NAME: str
-
-    def planned_files(self, target: Target) -> list[str]:
-        """Every file that will be written, relative to ``target.out``."""
-
-    def open_writer(self, target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
-        """Yields a function that writes one photo's objects."""
+@dataclass(frozen=True)
+class Writer:
+    name: str
+    planned_files: Callable[[Target], list[str]]  # all that it writes, relative to ``Target.out``
+    # Yields a function that writes one photo's objects.
+    open: Callable[[Target], AbstractContextManager[Callable[[Labelled], None]]]
 
 
 def distinct_stems(keys: Sequence[str]) -> dict[str, str]:

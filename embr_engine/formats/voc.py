@@ -12,7 +12,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
 from embr_engine.formats.masks import grey_levels, open_label_image, save_png
 from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target
+from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import BACKGROUND, DEFAULT_CLASS, IGNORE, read_name_lines
 
@@ -142,13 +142,13 @@ def _assumed_name(source: Source, has_voc_colours: bool, index: int) -> str:
     return PASCAL_CLASSES[index - 1] if is_pascal else f"class {index}"
 
 
-def planned_files(target: Target) -> list[str]:
+def _planned_files(target: Target) -> list[str]:
     folders = (CLASS_FOLDER, OBJECT_FOLDER)
     return [NAME_FILES[0], *(f"{f}/{stem}.png" for f in folders for stem in target.stems.values())]
 
 
 @contextmanager
-def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
+def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     names = [name for name in target.classes.names if name not in (IGNORE, BACKGROUND)]
     if len(names) >= VOID:
         raise EmbrError(f"{len(names)} classes are past VOC's limit of {VOID - 1}. Export as COCO.")
@@ -210,3 +210,6 @@ def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> No
         report.measure(iou, item.label, photo.key)
         report.notes["Objects that lost pixels to an overlapping one in front"] += iou < 1
         report.notes["Crowd flags lost"] += item.crowd
+
+
+WRITER = Writer(NAME, _planned_files, _open_writer)

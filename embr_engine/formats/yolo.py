@@ -1,11 +1,12 @@
-"""YOLO segmentation: a text file a photo, a row an object, a ring of coordinates in 0–1 a row.
+"""YOLO: a text file a photo, and a row an object, with coordinates from 0 to 1.
 
-Rows are read as poses where data.yaml has a ``kpt_shape``.
+A row is a class and an outline or a box. Where data.yaml has a ``kpt_shape`` it is a pose: a class,
+a box's centre and size, then x, y and a flag for each joint.
 """
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path, PurePosixPath
 
 import numpy as np
@@ -15,9 +16,14 @@ from pydantic import BaseModel, ConfigDict, NonNegativeInt, PositiveInt
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_text
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
-from embr_engine.formats.keypoints import imported_pose, named_skeleton, unnamed_skeleton
+from embr_engine.formats.keypoints import (
+    imported_pose,
+    named_skeleton,
+    numbered_limbs,
+    unnamed_skeleton,
+)
 from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target
+from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import box_around, fill_rings, join_rings, trace_rings
@@ -76,9 +82,8 @@ def _read_listing(path: Path) -> tuple[dict[int, str], Skeleton | None]:
             raise ValueError('it should list the classes under "names"')
         settings = _Settings.model_validate(content)
         names = settings.names
-        return names if isinstance(names, dict) else dict(
-            enumerate(names)
-        ), settings.pose_skeleton()
+        numbered = names if isinstance(names, dict) else dict(enumerate(names))
+        return numbered, settings.pose_skeleton()
 
 
 def _read_photo(
@@ -166,7 +171,7 @@ def _check_shares(shares: np.ndarray, rule: str) -> None:
         raise ValueError(f"it has the coordinate {outside[0]:g}: {rule}")
 
 
-def planned_files(target: Target) -> list[str]:
+def _planned_files(target: Target) -> list[str]:
     copies = (_image_name(target, key) for key in target.stems if _needs_copy(target, key))
     return [_SETTINGS_FILE, *copies, *(_label_name(target, key) for key in target.stems)]
 
@@ -189,13 +194,13 @@ def _needs_copy(target: Target, key: str) -> bool:
 
 
 @contextmanager
-def open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
+def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     names = target.classes.names
-    write_settings(target, names)
+    _write_settings(target, names)
     yield partial(_write_photo, target, {name: index for index, name in enumerate(names)})
 
 
-def write_settings(target: Target, names: list[str], **more: object) -> None:
+def _write_settings(target: Target, names: list[str], **more: object) -> None:
     settings = {"train": "images", "val": "images", "names": dict(enumerate(names)), **more}
 
     def dump(allow_unicode: bool) -> str:
@@ -224,14 +229,14 @@ def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> No
             with blaming(f"{photo.key}, {item.label}"):
                 written = _instance(row, None, photo.shape).mask or PixelMask()
             ious.append((mask.iou(written), item.label))
-    write_rows(target, photo.key, rows)
+    _write_rows(target, photo.key, rows)
     for iou, label in ious:
         report.measure(iou, label, photo.key)
     report.notes["Objects whose holes or pieces are joined by thin bridges"] += bridged
     report.notes["Crowd flags lost"] += sum(item.crowd for item in photo.instances)
 
 
-def write_rows(target: Target, key: str, rows: list[str]) -> None:
+def _write_rows(target: Target, key: str, rows: list[str]) -> None:
     """A photo's label file, and the copy of the photo that trainers look for beside it."""
     if _needs_copy(target, key):
         copy = target.prepare(_image_name(target, key))
@@ -240,3 +245,39 @@ def write_rows(target: Target, key: str, rows: list[str]) -> None:
         note = "Photos copied as PNG, since trainers would not read them as the window does"
         target.report.notes[note] += copy.suffix != PurePosixPath(key).suffix
     target.write_text(_label_name(target, key), "".join(rows))
+
+
+@contextmanager
+def _open_pose_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
+    """All classes share one list of joints."""
+    skeleton = reduce(Skeleton.merged, target.skeletons.values())
+    names = list(target.skeletons)
+    _write_settings(
+        target,
+        names,
+        kpt_shape=[len(skeleton.joints), 3],
+        flip_idx=skeleton.mirror_order,
+        kpt_names={number: list(skeleton.joints) for number in range(len(names))},
+        skeleton=numbered_limbs(skeleton),
+    )
+    yield partial(_write_poses, target, skeleton, names)
+
+
+def _write_poses(target: Target, skeleton: Skeleton, names: list[str], photo: Labelled) -> None:
+    notes, size, rows = target.report.notes, photo.shape[::-1], []
+    for item in photo.poses:
+        start, end = (np.reshape(item.extent(photo.shape), (2, 2)) / size).clip(0, 1)
+        joints = item.keypoints(skeleton) / (*size, 1)
+        outside = ((joints[:, :2] < 0) | (joints[:, :2] > 1)).any(axis=1)
+        joints[outside] = 0  # trainers drop a whole photo over one such coordinate
+        box = " ".join(f"{value:.6f}" for value in (*(start + end) / 2, *(end - start)))
+        points = " ".join(f"{x:.6f} {y:.6f} {flag:.0f}" for x, y, flag in joints)
+        rows.append(f"{names.index(item.label)} {box} {points}\n")
+        notes["Joints outside the photo, written as unlabelled"] += int(outside.sum())
+        notes["Crowd flags lost"] += item.crowd
+        notes["Poses whose imported mask was left out"] += item.outline is not None
+    _write_rows(target, photo.key, rows)
+
+
+WRITER = Writer(NAME, _planned_files, _open_writer)
+POSE_WRITER = Writer("YOLO pose", _planned_files, _open_pose_writer)

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QHBoxLayout, QWidget
 
-from embr_engine.formats.coco_keypoints import save_poses
+from embr_engine.formats.coco import save_poses
 from embr_engine.formats.exchange import Report
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
