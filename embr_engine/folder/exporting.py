@@ -21,9 +21,8 @@ from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import kind_of, require_extra
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.exported import EXPORT_JOB, exported_without_digests
 from embr_engine.project.mask_settings import mask_settings
-from embr_engine.project.scan import ANNOTATIONS_FOLDER
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_JOB, exported_without_digests
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary

@@ -10,9 +10,15 @@ from PIL import Image
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.imaging.contrast import composite, is_opacity, to_8_bits, to_opacity
-from embr_engine.imaging.image_file import MAX_PIXELS, ImageFile, check_size, open_image
+from embr_engine.imaging.image_file import (
+    END_MARKER,
+    MAX_PIXELS,
+    ImageFile,
+    check_size,
+    open_image,
+    with_end_marker,
+)
 from embr_engine.imaging.image_names import IMAGE_SUFFIXES, is_image_name
-from embr_engine.imaging.jpeg import END_MARKER, with_end_marker
 
 __all__ = [
     "IMAGE_SUFFIXES",

@@ -39,15 +39,6 @@ from embr_engine.project.places import remembered_places
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
 from embr_engine.project.summary import Summary
 
-__all__ = [
-    "ConflictError",
-    "DocumentFile",
-    "PhotoChangedError",
-    "Store",
-    "StoredDocument",
-    "UnreadableError",
-]
-
 _CLASSES = "classes"
 _PARKED = "unmatched"
 _DOCUMENT_NAME = re.compile(rf"(.+?)(\.{_PARKED}-[0-9-]+)?\.json", re.DOTALL)

@@ -35,9 +35,8 @@ from embr_engine.imaging.skeleton import BODY
 from embr_engine.imaging.video import MANIFEST, read_manifest, unpack_video
 from embr_engine.project import places
 from embr_engine.project.classes import read_class_names
-from embr_engine.project.exported import EXPORT_LIST, exported_files
 from embr_engine.project.objects import PoseObject
-from embr_engine.project.scan import ANNOTATIONS_FOLDER
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_LIST, exported_files
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.cases import DataSource

@@ -13,10 +13,10 @@ from benchmarks.soak.crash import kill_repeatedly
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import LabelClass
-from embr_engine.project.exported import EXPORT_LIST, exported_files
 from embr_engine.project.marks import rasterise
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.places import remember_place, remembered_places, suggested_place
+from embr_engine.project.scan import EXPORT_LIST, exported_files
 from embr_engine.project.store import ConflictError, Store, UnreadableError
 from embr_engine.project.summary import Summary
 
