@@ -81,7 +81,7 @@ def window_flags():
 
 def words():
     choices = {"--pick": PICKS, "--cues": CUE_KINDS, "select --loss": LOSSES}
-    choices["embr-gui --mode"] = launch.KINDS
+    choices["embr-gui --mode"] = launch.MODES
     for name, task in TASKS.items():
         choices[f"{name} --loss"], choices[f"{name} --measure"] = task.losses, task.measures
         choices[f"{name} --generator"] = [each for each in GENERATORS if offers(task, each)]

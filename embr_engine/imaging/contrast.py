@@ -67,7 +67,7 @@ def to_opacity(alpha: np.ndarray) -> np.ndarray:
 def is_opacity(samples: np.ndarray) -> bool:
     """Whether a channel looks like alpha: much of what is not transparent is fully opaque."""
     opacity = to_opacity(samples)
-    return 4 * np.count_nonzero(opacity == 255) > np.count_nonzero(opacity)
+    return bool(4 * np.count_nonzero(opacity == 255) > np.count_nonzero(opacity))
 
 
 def composite(channels: np.ndarray, nodata: float | None = None) -> np.ndarray:
