@@ -48,7 +48,7 @@ _HOMES = {
     "Selection": "tasks.listed.api",
     "divmbest": "tasks.listed.api",
     "load_image": "imaging.image",
-    "load_scribble_model": "tasks.masks.model_file",
+    "load_scribble_model": "tasks.masks.model",
     "load_scribbles": "formats.masks",
     "save_cutout": "formats.masks",
     "save_mask": "formats.masks",
