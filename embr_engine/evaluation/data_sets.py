@@ -4,10 +4,12 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.project.store import Store
-from embr_engine.tasks.cases import DataSource, FoundCases
+from embr_engine.tasks.cases import DataSource, FoundCases, open_labelled
 from embr_engine.tasks.registry import TASKS
 from embr_engine.tasks.task import Model
 from embr_engine.training.resampling import MIN_PHOTOS
+
+MAX_NOTES = 5
 
 
 class TooFewAcceptedError(EmbrError):
@@ -27,12 +29,13 @@ def read_cases(source: DataSource, model: Model, *, chosen_too: bool = False) ->
     if not path.is_dir():
         raise EmbrError(f"{path} is a file, where the task {task.name} needs a folder.")
     source.refuse_split()
+    store, notes = open_labelled(path)
     try:
-        return accepted_cases(Store(path), model, chosen_too=chosen_too)
+        cases, problems = accepted_cases(store, model, chosen_too=chosen_too)
     except TooFewAcceptedError as error:
-        if not task.data_set_layout:
-            raise
-        raise EmbrError(f"{error} Nor is it a data set {task.data_set_layout}.") from error
+        layout = task.data_set_layout and f" Nor is it a data set {task.data_set_layout}."
+        raise EmbrError("\n".join([f"{error}{layout}", *notes[:MAX_NOTES]])) from error
+    return cases, notes + problems
 
 
 def accepted_cases(

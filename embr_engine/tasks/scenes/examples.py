@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -21,7 +21,7 @@ from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_engine.tasks.cases import reviewed_documents
+from embr_engine.tasks.cases import open_labelled, reviewed_documents
 from embr_engine.tasks.scenes.proposals import shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 
@@ -96,7 +96,9 @@ def read_examples(
     if splits and not is_voc:
         raise EmbrError(f"{path} is no VOC set, so it has no splits.")
     if not is_voc and path.is_dir() and (images is None or (path / ANNOTATIONS_FOLDER).is_dir()):
-        return accepted_examples(Store(path), progress)
+        store, notes = open_labelled(path)
+        accepted = accepted_examples(store, progress)
+        return replace(accepted, notes=notes + accepted.notes)
     if images is None:
         images = path if is_voc else path.parent
         if images.name.lower() == "annotations":  # COCO's own layout has the photos beside it

@@ -3,18 +3,22 @@ import pytest
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import no_progress
 from embr_engine.evaluation.accepted import tune_on_accepted
-from embr_engine.evaluation.data_sets import accepted_cases
+from embr_engine.evaluation.data_sets import accepted_cases, read_cases
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
+from embr_engine.tasks.cases import DataSource
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.poses.training.sources import read_people
+from embr_engine.tasks.scenes.examples import read_examples
 
 MODEL = MaskModel(settings=ScribbleModel(superpixels=100))
 STEERING = default_steering().changed(candidates=4)
@@ -90,3 +94,23 @@ def test_tuning_can_be_cancelled_and_goes_on_where_it_stopped(tmp_path):
     assert (tuned.preset.task, tuned.preset.cues) == ("segment", "classic")
     assert (tuned.preset.steering.loss, tuned.preset.steering.candidates) == ("hamming", 4)
     assert "On 5 accepted photos" in tuned.summary
+
+
+def test_evaluation_and_the_trainers_keep_the_labels_of_a_renamed_photo(tmp_path):
+    points = [(10.0 + n, 2.0 * n) for n in range(14)]
+    fields = {"points": points, "visibility": ["visible"] * 14, "state": "fixed"}
+    pose = PoseObject(id=1, label="a", colour="#000000", skeleton=BODY, **fields)
+
+    def renamed(name, item):
+        (folder := tmp_path / name).mkdir()
+        annotate(folder, item, ["accepted"] * 5)
+        (folder / "0.png").rename(folder / "z.png")
+        return folder
+
+    moved = ["0.png is now z.png, and keeps its labels."]
+    cases, notes = read_cases(DataSource(renamed("cases", disc())), MODEL)
+    assert [case.photo.stem for case in cases] == list("1234z") and notes == moved
+    found = read_examples(renamed("scenes", disc()))
+    assert len(found.examples) == 5 and found.notes == moved
+    people, notes = read_people(renamed("poses", pose), None, False, no_progress)
+    assert len(people) == 5 and notes == moved

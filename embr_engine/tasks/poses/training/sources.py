@@ -18,7 +18,7 @@ from embr_engine.formats.source import Source
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point, Skeleton
 from embr_engine.project.scan import find_photos
-from embr_engine.project.store import Store
+from embr_engine.tasks.cases import open_labelled
 from embr_engine.tasks.poses.data_sets import (
     PARSE_SIZE,
     PARSE_TRAINING_SIZE,
@@ -165,7 +165,8 @@ def _from_coco(path: Path, folder: Path, notes: Counter[str]) -> list[LabelledPe
 
 
 def _accepted(folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
-    store, people = Store(folder), []
+    (store, lines), people = open_labelled(folder), []
+    notes.update(lines)
     for key in find_photos(folder):
         summary = store.summary(key)
         if summary.problem:
