@@ -103,6 +103,7 @@ class _BatchRun:
     def run(self, workers: Workers, progress: Progress) -> BatchResult:
         items, result, journal = self.items, self._result, Journal(self.out)
         earlier = self._earlier_results(journal)
+        self._refuse_unlisted_summary(earlier)
         self._refuse_namesakes(earlier)
         done = self._still_valid(earlier)
         if done:
@@ -139,6 +140,16 @@ class _BatchRun:
             if entry.get("task") == self.model.task.name
             and ("mask" not in entry or os.path.lexists(self.out / str(entry["mask"])))
         }
+
+    def _refuse_unlisted_summary(self, earlier: dict[str, Done]) -> None:
+        """The summary is written afresh from the report's entries."""
+        summary = self.out / self.job.summary_name
+        if self.job.summary_name and not earlier and self._outputs.is_ours(summary):
+            raise OutputConflictError(
+                f"{summary} holds earlier results, which would be lost because {REPORT_NAME} is "
+                f"missing. Put {REPORT_NAME} back, move or delete {summary.name} too, "
+                "or use another -o."
+            )
 
     def _refuse_namesakes(self, earlier: dict[str, Done]) -> None:
         """A photo that was either edited or moved is still the same photo."""

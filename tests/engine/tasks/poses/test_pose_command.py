@@ -88,3 +88,15 @@ def test_only_its_own_keypoints_are_replaced(pose, tmp_path):
     labels.write_text('{"annotations": []}')
     assert "keypoints.json was changed" in str(pose("photos").exception)
     assert labels.read_text() == '{"annotations": []}'
+
+
+def test_earlier_poses_are_not_lost_with_the_report(pose, tmp_path, stick_figure):
+    Image.fromarray(stick_figure(1)[0]).save("b.png")
+    assert pose("photos", "--candidates", "2").exit_code == 0
+    keypoints = tmp_path / "out" / "keypoints.json"
+    before = keypoints.read_bytes()
+    (tmp_path / "out" / "report.json").unlink()
+    assert "report.json is missing" in str(pose("b.png", "--candidates", "2").exception)
+    assert keypoints.read_bytes() == before
+    keypoints.unlink()
+    assert pose("b.png", "--candidates", "2").exit_code == 0
