@@ -221,7 +221,10 @@ class _BatchRun:
             written = record.get(str(entry["mask"]))
             return written is not None and entry.get("mask_sha256") in written.digests[-1:]
 
-        kept = [result for result in earlier.values() if is_current(result[1])]
+        renamed = self._renamed(done, earlier)
+        kept = [
+            each for name, each in earlier.items() if name not in renamed and is_current(each[1])
+        ]
         latest = {_place_of(result[1]): result for result in (*kept, *done)}
         results = sorted(latest.values(), key=lambda result: result[1]["file"])
         entries = [self._as_reported(entry) for _, entry in results]
@@ -237,10 +240,28 @@ class _BatchRun:
             failures=self._result.failures,
             fingerprints=[fingerprint for fingerprint, _ in results],
         )
+        places = {_place_of(entry) for entry in entries}
+        for old, new in renamed.items():
+            lines.append(f"{old} is now {new}, so its earlier {self.job.product} is dropped.")
+            entry = earlier[old][1]
+            if "mask" in entry and _place_of(entry) not in places:
+                self._outputs.remove(self.out / str(entry["mask"]))  # unless it was edited
         made = counted(len(done), self.job.product)
         lines.append(f"Wrote {made} to {self.out}, with {self.model.cue_kind} cues.")
         if others := len(results) - len(done):
             lines.append(f"It also keeps {counted(others, self.job.product)} of earlier runs.")
+
+    def _renamed(self, done: list[Done], earlier: dict[str, Done]) -> dict[str, str]:
+        """The new name of each earlier photo that is gone, and is in its folder under another."""
+        folders = {item.inputs[0].name: item.inputs[0].parent for item in self.items}
+        names = {entry["sha256"]: entry["file"] for _, entry in done}
+        renamed = {}
+        for old, (_, entry) in earlier.items():
+            if new := names.get(str(entry.get("sha256"))):
+                path = folders[new] / str(old)
+                if not os.path.lexists(path) and entry.get("source") == _source_of(path):
+                    renamed[old] = new
+        return renamed
 
     def _as_reported(self, entry: Entry) -> Entry:
         """Only an entry that other settings made has its own."""

@@ -101,3 +101,15 @@ def test_a_full_disk_is_reported_once(run, monkeypatch):
     monkeypatch.setattr(os, "fsync", fail)
     status, _, said = run(f"segment set/images {FLAGS} -o out")
     assert status == 1 and said.count("No space left") == 1
+
+
+def test_a_renamed_photo_loses_its_old_mask_but_a_copied_one_does_not(run, report_in):
+    segment_one(run, "00")
+    segment_one(run, "01")
+    for folder in ("images", "scribbles"):
+        Path("set", folder, "00.png").rename(f"set/{folder}/new.png")
+        shutil.copy(f"set/{folder}/01.png", f"set/{folder}/copy.png")
+    assert segment_one(run, "new")[0] == segment_one(run, "copy")[0] == 0
+    names = ["01.png", "copy.png", "new.png"]
+    assert [entry["file"] for entry in report_in("out")["images"]] == names
+    assert sorted(path.name for path in Path("out").glob("*.png")) == names

@@ -100,3 +100,10 @@ def test_earlier_poses_are_not_lost_with_the_report(pose, tmp_path, stick_figure
     assert keypoints.read_bytes() == before
     keypoints.unlink()
     assert pose("b.png", "--candidates", "2").exit_code == 0
+
+
+def test_a_renamed_photo_is_counted_once(pose, tmp_path):
+    assert pose("photos", "--candidates", "2").exit_code == 0
+    (tmp_path / "photos" / "a.png").rename("photos/z.png")
+    assert "a.png is now z.png" in pose("photos", "--candidates", "2").stderr
+    assert [image["file_name"] for image in COCO("out/keypoints.json").imgs.values()] == ["z.png"]
