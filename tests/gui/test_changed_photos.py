@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from PIL import Image
 
@@ -46,3 +48,14 @@ def test_the_user_decides_on_the_labels_of_a_turned_photo(
     assert len(user.editor.objects) == objects and "rotated" not in user.notices
     assert len(Store(labelled).open("a.png").document.objects) == objects
     assert len(list(labelled.rglob("a.png.set-aside-*.json"))) == 1 - objects
+
+
+def test_opening_ties_an_older_document_to_its_photo(launch, labelled, qtbot):
+    path = Store(labelled).document_path("a.png")
+    older = json.loads(path.read_text()) | {"version": 3}
+    del older["photo"], older["objects"][0]["source"]
+    path.write_text(json.dumps(older))
+    launch(labelled)
+    qtbot.waitUntil(lambda: json.loads(path.read_text()).get("photo") is not None)
+    (labelled / "a.png").rename(labelled / "0.png")
+    assert "a.png is now 0.png, and keeps its labels." in launch(labelled).notices
