@@ -1,7 +1,7 @@
 """One object's hints on one photo, as a problem for the generators."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,20 +17,19 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.perceptron import Perceptron, shipped_network
 from embr_engine.tasks.masks.consensus import blend_masks
 from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
-from embr_engine.tasks.masks.corrections import Correction, find_correction
+from embr_engine.tasks.masks.corrections import find_correction
+from embr_engine.tasks.masks.crf import HintedCrf, mask_features, why_unfamiliar
 from embr_engine.tasks.masks.crop import Window, zoom_window
-from embr_engine.tasks.masks.cues import Cues, object_chances, object_odds, weigh_cues
+from embr_engine.tasks.masks.cues import object_chances, object_odds, weigh_cues
 from embr_engine.tasks.masks.deep.cuts import divide
 from embr_engine.tasks.masks.deep.fusion import fuse
-from embr_engine.tasks.masks.familiarity import why_unfamiliar
-from embr_engine.tasks.masks.features import mask_features
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
 from embr_engine.tasks.masks.potts import PottsCrf
 from embr_engine.tasks.masks.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
 from embr_engine.tasks.masks.seeds import Constraints, box_mask, constrain, find_seeds
-from embr_engine.tasks.masks.terms import Terms, mix_terms
+from embr_engine.tasks.masks.terms import mix_terms
 
 LIKELY = 0.5
 OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a boundary
@@ -40,19 +39,7 @@ STIFFER = 4.0
 
 
 @dataclass(frozen=True, eq=False)
-class MaskProblem(PottsCrf):
-    """Its variables are superpixels, or their parts where hints divide one."""
-
-    photo: PreparedPhoto
-    hints: Hints  # at full size
-    working_hints: Hints
-    constraints: Constraints
-    alternatives: tuple[Labelling, ...]  # SAM's masks, the most plausible first
-    layers: Mapping[str, np.ndarray]  # by name: each cue's view of every variable, from 0 to 1
-    cues: Cues  # the classic ones, for each superpixel
-    terms: Terms | None = None  # of a learned model's score
-    correction: Correction | None = None  # if so, the unaries hold the shown mask, unlike the cues
-
+class MaskProblem(HintedCrf):
     def suggestions(self) -> Sequence[Labelling]:
         return self.alternatives
 

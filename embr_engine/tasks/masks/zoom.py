@@ -18,8 +18,8 @@ from embr_engine.imaging.resample import (
     shrink_hints,
     shrink_marks,
 )
+from embr_engine.tasks.masks.crf import TOO_SMALL
 from embr_engine.tasks.masks.crop import Window, crop_hints
-from embr_engine.tasks.masks.familiarity import TOO_SMALL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 

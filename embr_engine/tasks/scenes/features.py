@@ -1,21 +1,22 @@
 """What the re-ranker sees of a whole label map. No feature names a class, so any model has them."""
 
-from typing import TYPE_CHECKING
-
 import numpy as np
 
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.problem import Features
-
-if TYPE_CHECKING:
-    from embr_engine.tasks.scenes.problem import SceneProblem
+from embr_engine.tasks.scenes.proposals import Proposals
 
 VOTE_POWER = 4  # so that only a proposal's high scores count in its vote
 
 
-def scene_features(problem: "SceneProblem", labellings: np.ndarray, maps: np.ndarray) -> Features:
-    """``maps`` is K×N: each labelling's class of each region."""
-    proposals, table, threshold = problem.proposals, problem.table, problem.scene.scorer.threshold
+def scene_features(
+    proposals: Proposals,
+    table: np.ndarray,
+    threshold: float,
+    labellings: np.ndarray,
+    maps: np.ndarray,
+) -> Features:
+    """``table`` is the problem's, and ``maps`` is K×N: each labelling's class of each region."""
     shares, areas = (each / proposals.sizes.sum() for each in (proposals.sizes, proposals.areas))
     taken, scores = labellings > 0, table[:, 1:].clip(0)
     taken_scores = np.where(taken, table[np.arange(len(table)), labellings], 0)

@@ -78,7 +78,8 @@ class SceneProblem:
         return "the model cannot tell what it does not know"
 
     def features(self, labellings: np.ndarray) -> Features:
-        return scene_features(self, labellings, self._painted(labellings))
+        threshold, maps = self.scene.scorer.threshold, self._painted(labellings)
+        return scene_features(self.proposals, self.table, threshold, labellings, maps)
 
     def consensus(
         self, labellings: np.ndarray, weights: np.ndarray, safest: int, loss: str, alpha: float
