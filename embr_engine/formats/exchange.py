@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from pydantic import ValidationError
 
 from embr_engine.base.errors import EmbrError
@@ -17,9 +18,11 @@ from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.scan import find_photos
+from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 
 MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
@@ -209,3 +212,20 @@ def read_json(
         if not isinstance(content, dict):
             raise ValueError("it should hold one JSON object")
         return content
+
+
+def instances_of(document: Document) -> list[Instance]:
+    """The photo's objects from back to front: the scene's segments, and then the masks."""
+    return [
+        *(Instance(segment.label, mask) for segment, mask in shown_segments(document)),
+        *(Instance(item.label, item.mask, item.crowd) for item in document.masks),
+    ]
+
+
+def label_map_of(document: Document, classes: list[str]) -> np.ndarray:
+    """H×W uint8, in which n is ``classes[n - 1]``."""
+    labels = np.zeros(document.shape, np.uint8)
+    for item in instances_of(document):
+        if item.mask:
+            labels[item.mask.window][item.mask.crop()] = classes.index(item.label) + 1
+    return labels

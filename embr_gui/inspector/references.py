@@ -10,14 +10,13 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats import mask_files, voc
 from embr_engine.formats.detect import Reader, detect
-from embr_engine.formats.exchange import Report, blaming
+from embr_engine.formats.exchange import Report, blaming, instances_of
 from embr_engine.formats.masks import read_samples, values_in
 from embr_engine.formats.matching import Match, PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import is_image_name
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
-from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
 from embr_gui.modes.adapter import Reference
 

@@ -13,12 +13,11 @@ from embr_engine.base.files import naming_failures, read_text
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.formats import coco, voc
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming
+from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, instances_of
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.imaging.resample import Shape
 from embr_engine.project.classes import BACKGROUND, IGNORE
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
-from embr_engine.project.scenes import instances_of
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.cases import open_labelled, reviewed_documents

@@ -14,8 +14,8 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.objects import SceneObject
-from embr_engine.project.scenes import LEARNED_FILES, edits_of, stored_segments
+from embr_engine.project.objects import SceneObject, StoredSegment
+from embr_engine.project.scenes import is_covered, taken_by_objects
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import DataSource, FoundCases
 from embr_engine.tasks.scenes.batch import SceneJob
@@ -26,12 +26,16 @@ from embr_engine.tasks.scenes.defaults import (
     MEASURES,
     TEMPERATURE_RANGE,
 )
+from embr_engine.tasks.scenes.edits import Edits, Segment
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.task import Model, Task, modified_time
 
 if TYPE_CHECKING:
     from embr_engine.tasks.scenes.prepared import PreparedScene
     from embr_engine.tasks.scenes.problem import SceneProblem
+
+
+LEARNED_FILES = {"classic": "paste-model.npz", "deep": "paste-model-deep.npz"}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -180,3 +184,28 @@ class SceneTask(Task):
 
 
 SCENES = SceneTask()
+
+
+def edits_of(document: Document) -> Edits:
+    """The mask objects are pinned too, so that the rest is solved around them."""
+    scene = document.scene
+    assert scene is not None
+    objects = [Segment(item.label, item.mask) for item in document.masks if item.mask]
+    objects = [item for item in objects if not item.mask.is_empty]
+    pinned = scene.pinned
+    if objects and pinned:
+        taken = taken_by_objects(document)
+        pinned = tuple(
+            pin for pin in pinned if not is_covered(pin.mask.crop(), taken[pin.mask.window])
+        )
+    return Edits(
+        (*(Segment(pin.label, pin.mask) for pin in pinned), *objects),
+        tuple(Segment(item.label, item.mask) for item in scene.removed),
+    )
+
+
+def stored_segments(problem: "SceneProblem", labelling: Labelling) -> tuple[StoredSegment, ...]:
+    return tuple(
+        StoredSegment(label=segment.label, mask=segment.mask, score=round(pasted.score, 3))
+        for pasted, segment in problem.segments(labelling)
+    )

@@ -11,7 +11,8 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import StoredSegment
-from embr_engine.project.scenes import shown_segments, stored_segments
+from embr_engine.project.scenes import shown_segments
+from embr_engine.tasks.scenes.task import stored_segments
 from embr_gui.canvas.raster import Raster
 
 if TYPE_CHECKING:

@@ -8,11 +8,11 @@ from PIL import Image
 from PySide6.QtCore import QPointF
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.formats.exchange import instances_of, label_map_of
 from embr_engine.formats.masks import save_png
 from embr_engine.formats.voc import PALETTE
 from embr_engine.project.document import Document
 from embr_engine.project.objects import SceneObject
-from embr_engine.project.scenes import instances_of, label_map_of
 from embr_engine.tasks.samples import scene_sample
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 from embr_engine.tasks.scenes.task import SCENES, SceneModel

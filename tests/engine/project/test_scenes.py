@@ -7,13 +7,14 @@ import pytest
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
+from embr_engine.formats.exchange import instances_of
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, SceneObject, StoredSegment
-from embr_engine.project.scenes import edits_of, instances_of
 from embr_engine.project.store import Store, UnreadableError
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.scenes.examples import accepted_examples
+from embr_engine.tasks.scenes.task import edits_of
 
 HERE = Path(__file__).parent
 SHAPE = 30, 40

@@ -4,9 +4,9 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.window.driver import RIGHT
+from embr_engine.formats.exchange import instances_of
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
-from embr_engine.project.scenes import instances_of
 from embr_engine.tasks.scenes.task import SceneModel
 from embr_gui.jobs import encoding
 

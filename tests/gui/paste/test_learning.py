@@ -6,15 +6,15 @@ import pytest
 from PIL import Image, ImageDraw
 
 from benchmarks.window.driver import RIGHT
+from embr_engine.formats.exchange import instances_of
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject
-from embr_engine.project.scenes import LEARNED_FILES, instances_of, solve_scene
+from embr_engine.project.objects import MaskObject, SceneObject
 from embr_engine.project.store import Store
-from embr_engine.tasks.scenes.prepared import prepare_scene
+from embr_engine.tasks.answers import solve_objects
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER, load_scorer
-from embr_engine.tasks.scenes.task import SCENES
+from embr_engine.tasks.scenes.task import LEARNED_FILES, SCENES
 from embr_gui.launch import main
 from embr_gui.modes.scenes import prelabelling
 
@@ -205,10 +205,12 @@ def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
     assert snapshot(folder).items() > before.items()
     learned = load_scorer(folder / "embr-annotations" / "paste-model.npz")
     assert dict(zip(learned.classes, learned.examples, strict=True)) == COUNTS
-    blank = Document(width=SIZE[0], height=SIZE[1], status="draft")
+    scene = SceneObject(id=1, source="model")
+    blank = Document(width=SIZE[0], height=SIZE[1], status="draft", objects=(scene,))
+    model = SCENES.learned_model(Store(folder))
     for key in list(truth)[8:]:
-        prepared = prepare_scene(load_image(folder / key), learned)
-        assert user.on_disk(key) == solve_scene(blank, prepared, user.editor.steering)
+        solved = solve_objects(model, load_image(folder / key), blank, [1], user.editor.steering)
+        assert user.on_disk(key) == solved
         pasted = user.on_disk(key).scene.pasted
         for label, mask in truth[key].items():
             assert max(item.mask.iou(mask) for item in pasted if item.label == label) > 0.7

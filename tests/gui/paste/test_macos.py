@@ -1,7 +1,7 @@
 from PySide6.QtCore import Qt
 
 from benchmarks.window.driver import RIGHT
-from embr_engine.project.scenes import instances_of
+from embr_engine.formats.exchange import instances_of
 
 
 def test_ctrl_click_selects_though_it_arrives_as_a_right_click(paster, yard):

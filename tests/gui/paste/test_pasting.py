@@ -4,7 +4,7 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtGui import QColor
 
 from benchmarks.window.driver import RIGHT
-from embr_engine.project.scenes import instances_of
+from embr_engine.formats.exchange import instances_of
 from embr_gui.widgets.theme import DOUBT
 
 CONTROL, SHIFT = Qt.KeyboardModifier.ControlModifier, Qt.KeyboardModifier.ShiftModifier
