@@ -24,9 +24,8 @@ from embr_engine.tasks.masks.model import MODELS, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.terms import HAND_SET
-from embr_engine.tasks.masks.training.fitting import FITS, Fit
+from embr_engine.tasks.masks.training.fitting import FITS, CrfSample, Fit
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
-from embr_engine.tasks.masks.training.samples import CrfSample
 
 PLANES = 10
 TITLES = {"ssvm": "structured SVM", "likelihood": "likelihood"}

@@ -226,8 +226,7 @@ def evaluate_command(
     plan = flags.plan(scribble_flags, cue_flags, robust=False, perturb=perturb)
 
     # Imported late, so that help and refusals are quick.
-    from embr_engine.evaluation.figures import FIGURE_FILES, save_figures
-    from embr_engine.evaluation.tables import TABLE_FILES, save_tables
+    from embr_engine.evaluation.figures import FIGURE_FILES, TABLE_FILES, save_figures, save_tables
 
     names = *TABLE_FILES, *FIGURE_FILES, REPORT_NAME
     outputs = Outputs(out, "evaluate", [out / name for name in names])

@@ -49,7 +49,7 @@ class CueFlags:
                 f"The model {model.source} works with {own} cues, but {flag} asks for "
                 f"{self.asked} ones. Leave out one of the two."
             )
-        kind = self.asked or own or usual or model.usual_cues
+        kind = self.asked or own or usual or model.default_cues
         model = model.with_cues(choose_cues(kind, self.sam, self.dino))
         try:
             _fetch(model.networks.values())

@@ -77,7 +77,7 @@ class Model(ABC):
         return None
 
     @property
-    def usual_cues(self) -> str | None:
+    def default_cues(self) -> str | None:
         """The kind that a command takes unless it is told otherwise."""
         return self.trained_for
 

@@ -7,17 +7,19 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.skeleton import BODY, Box
 from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tasks.poses.task import MIN_BOX
-from embr_engine.tracking.appearance import NO_COLOURS, colours_of, look_alike
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Motion, find_motion, strays
 
-Find = Callable[
-    [np.ndarray, Box | None], FrameCandidates
-]  # searches an image, in a box or all over
+_LEVELS = 4  # of red, of green and of blue
+_ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]
+_TORSO_DIAGONALS = ((2, 9), (3, 8))
+_MIN_SHARED = 0.6
+
+NO_COLOURS = np.zeros((_LEVELS,) * 3)  # of someone who is yet to be seen
 
 # Shares of the person's size: what a box adds around the joints, and what the flow watches too.
 _BOX_MARGIN, _WATCHED_MARGIN = 0.1, 0.3
@@ -25,6 +27,26 @@ _NARROWEST = 0.5
 # How far a box goes towards each new pose. Slowly, so that one wrong pose does not lose the person.
 _MOVING, _RESIZING = 0.3, 0.15
 _RECOLOURING = 0.1
+
+
+def colours_of(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
+    """A histogram of the pixels along the limbs, which sums to 1 unless none is in view."""
+    starts, ends = pose[np.array([*BODY.limbs, *_TORSO_DIAGONALS]).T]
+    points = (starts + _ALONG * (ends - starts)).reshape(-1, 2).round()
+    x, y = points[((points >= 0) & (points < image.shape[1::-1])).all(axis=1)].astype(int).T
+    # Each pixel is shared among its nearest levels, so that a little more light changes little.
+    levels = image[y, x] / 255 * (_LEVELS - 1)
+    red, green, blue = (1 - np.abs(levels.T[..., None] - np.arange(_LEVELS))).clip(0)
+    return np.einsum("nr,ng,nb->rgb", red, green, blue) / max(len(x), 1)
+
+
+def look_alike(colours: np.ndarray, others: np.ndarray) -> bool:
+    return bool(np.minimum(colours, others).sum() >= _MIN_SHARED)
+
+
+Find = Callable[
+    [np.ndarray, Box | None], FrameCandidates
+]  # searches an image, in a box or all over
 
 
 class FollowStep(NamedTuple):

@@ -15,9 +15,8 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.project.objects import box_around_points
 from embr_engine.tasks.poses.task import POSES
 from embr_engine.tasks.task import Model
-from embr_engine.tracking.appearance import NO_COLOURS, colours_of
 from embr_engine.tracking.defaults import check_length, frame_steering
-from embr_engine.tracking.following import Follower, FollowStep
+from embr_engine.tracking.following import NO_COLOURS, Follower, FollowStep, colours_of
 from embr_engine.tracking.frame import FrameCandidates, search_frame
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job

@@ -52,7 +52,7 @@ class MaskModel(Model):
         return self.settings.learned_on if isinstance(self.settings, LearnedModel) else None
 
     @property
-    def usual_cues(self) -> str | None:
+    def default_cues(self) -> str | None:
         return "classic" if self.source == "paper" else self.trained_for
 
     @property

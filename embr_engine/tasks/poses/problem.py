@@ -1,6 +1,6 @@
 """One person's pose, with any pinned joints, as a decision problem."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 
@@ -9,11 +9,11 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
-from embr_engine.imaging.pose_measures import pck, pck_loss, pcp, pcp_loss
+from embr_engine.decision.risk import TIE_TOLERANCE
+from embr_engine.imaging.pose_measures import PCK_SHARE, pck, pck_loss, pcp, pcp_loss, pose_size
 from embr_engine.imaging.skeleton import BODY, Point
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.poses import enumeration
-from embr_engine.tasks.poses.consensus import blend_poses
 from embr_engine.tasks.poses.features import pose_features
 from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
 from embr_engine.tasks.poses.model_file import load_pose_model
@@ -22,6 +22,10 @@ from embr_engine.tasks.poses.presence import presence_of
 
 # A network's scores are smooth, so a penalty on one cell and type would only jog a part.
 _DEEP_REACH = 1.5
+
+MAX_VOTERS = 64
+SHIFTS = 2
+REACH = 1.4  # of PCK's tolerance: a place between two groups of votes may be right for both
 
 
 @dataclass(frozen=True, eq=False)
@@ -152,3 +156,32 @@ class _Sprung:
         tree = old.tree._replace(springs=old.tree.springs * np.float32(self.stiffness))
         levels[level] = Messages(tree, old.unary, relations=old.relations)
         return self.plain.solver_on(levels).kept_to(level)
+
+
+def blend_poses(
+    person: PreparedPerson,
+    labellings: np.ndarray,
+    weights: np.ndarray,
+    safest: int,
+    risk_of: Callable[[np.ndarray], float],
+) -> np.ndarray:
+    """Each part goes to the densest point of its marginal, on the level of the safest pose."""
+    best, heaviest = labellings[safest], np.argsort(-weights, kind="stable")[:MAX_VOTERS]
+    voters = heaviest[weights[heaviest] > 0]
+    points = person.part_points(labellings[voters]).swapaxes(0, 1)  # P × K × 2
+    tolerance = REACH * PCK_SHARE * weights[voters] @ pose_size(points.swapaxes(0, 1))
+
+    def pull(places: np.ndarray) -> np.ndarray:
+        """P × N × 2 places -> P × N × K: the weight of each voter that would call it right."""
+        x, y = (places[:, :, None, axis] - points[:, None, :, axis] for axis in (0, 1))
+        return weights[voters] * np.exp(-(((x * x + y * y) / tolerance**2) ** 2))
+
+    parts, donors = np.arange(len(points)), pull(points).sum(axis=2).argmax(axis=1)
+    places = points[parts, donors, None]
+    for _ in range(SHIFTS):
+        shares = pull(places)
+        places = shares @ points / shares.sum(axis=2, keepdims=True)
+    blend = best.copy()
+    blend[:, 1] = labellings[voters[donors], parts, 1]
+    blend[:, 2:] = person.nearest_cells(places[:, 0], int(best[0, 0]))
+    return blend if risk_of(blend) < risk_of(best) - TIE_TOLERANCE else best

@@ -19,7 +19,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.model import CueMix, EdgeMix, LearnedModel, load_scribble_model
-from embr_engine.tasks.masks.training import samples
+from embr_engine.tasks.masks.training import fitting
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER
 
 VERSION_1 = Path(__file__).with_name("scribble_model_v1.json")
@@ -69,7 +69,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_goes_on(run, scribble_set, m
     Path("set/images/05.png").write_bytes(b"damaged")
     with output_file(Path("m.json"), "train segment"):
         write_atomically(Path("m.json"), VERSION_1.read_bytes())
-    measure, calls = samples._measure, []
+    measure, calls = fitting._measure, []
 
     def interrupted(*arguments):
         calls.append(None)
@@ -77,7 +77,7 @@ def test_an_interrupted_run_keeps_the_old_model_and_goes_on(run, scribble_set, m
             raise KeyboardInterrupt
         return measure(*arguments)
 
-    monkeypatch.setattr(samples, "_measure", interrupted)
+    monkeypatch.setattr(fitting, "_measure", interrupted)
     command = "train segment set -o m.json --superpixels 60 -j 1 --planes 1"
     assert run(command)[0] == 130
     assert Path("m.json").read_bytes() == VERSION_1.read_bytes()

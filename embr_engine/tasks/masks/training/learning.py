@@ -16,8 +16,7 @@ from embr_engine.tasks.cases import Case
 from embr_engine.tasks.masks.model import LearnedModel, ScribbleModel
 from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.masks.terms import CUE_TERMS, HAND_SET, with_weights
-from embr_engine.tasks.masks.training.fitting import FITS
-from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
+from embr_engine.tasks.masks.training.fitting import FITS, CrfSample, make_samples
 from embr_engine.training.resampling import MIN_PHOTOS, Resamples
 
 MAX_CASES = 1000  # all are held in memory, and a dozen weights need no more

@@ -14,10 +14,15 @@ from embr_engine.tasks.poses.training.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
-from embr_engine.tasks.poses.training.mining import DETECTION_LOSS, MiningSample, mine
+from embr_engine.tasks.poses.training.mining import (
+    CELL_SIZE,
+    DETECTION_LOSS,
+    MiningSample,
+    WeightLayout,
+    mine,
+)
 from embr_engine.tasks.poses.training.part_types import cluster_types
 from embr_engine.tasks.poses.training.views import TrainingPatch, person_view, scenery_view
-from embr_engine.tasks.poses.training.weights import CELL_SIZE, WeightLayout
 from embr_engine.training.ssvm import StructuredSvm
 
 PART_TYPES = 6

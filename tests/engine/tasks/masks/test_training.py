@@ -19,8 +19,8 @@ from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.masks.terms import CUE_TERMS, EDGE_TERMS, HAND_SET, Terms, with_weights
 from embr_engine.tasks.masks.training import fitting
+from embr_engine.tasks.masks.training.fitting import CrfSample, make_samples
 from embr_engine.tasks.masks.training.learning import at_hand_set_scale, unlearned
-from embr_engine.tasks.masks.training.samples import CrfSample, make_samples
 
 NODES = 5
 EVERY_MASK = np.array(list(product((False, True), repeat=NODES)))

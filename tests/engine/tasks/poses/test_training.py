@@ -18,10 +18,10 @@ from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.responses import FilterBank
+from embr_engine.tasks.poses.training.mining import WeightLayout
 from embr_engine.tasks.poses.training.sources import from_named_joints, read_people
 from embr_engine.tasks.poses.training.trainer import PoseTrainer
 from embr_engine.tasks.poses.training.views import person_patch, person_view
-from embr_engine.tasks.poses.training.weights import WeightLayout
 
 PEOPLE = 12
 

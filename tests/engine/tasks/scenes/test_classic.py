@@ -6,8 +6,8 @@ from scipy.linalg import logm
 from scipy.optimize import minimize
 
 from embr_engine.tasks.scenes.classic import cuts, pooling, regression
-from embr_engine.tasks.scenes.classic.descriptors import describe_grid
 from embr_engine.tasks.scenes.classic.hierarchy import RegionGraph
+from embr_engine.tasks.scenes.classic.pooling import describe_grid
 from embr_engine.tasks.scenes.classic.proposing import diversify, propose
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.proposals import Proposals, object_overlaps
