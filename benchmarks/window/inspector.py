@@ -10,6 +10,7 @@ from benchmarks.table import MS, figure, print_table
 from benchmarks.window.driver import Driver
 from benchmarks.window.timing import STALL, longest, running_window, watching_stalls
 from embr_engine.formats.masks import save_mask
+from embr_engine.project.objects import MaskObject
 from embr_gui.inspector.dock import PAGES
 
 STEPS = 40
@@ -38,7 +39,7 @@ def measure(driver: Driver, scratch: Path) -> Iterator[list[str]]:
     for page in ("hidden", *PAGES):
         if page == "Decision":
             session, item = driver.editor.session, driver.editor.item
-            assert session and item and item.kind == "mask" and item.mask
+            assert session and isinstance(item, MaskObject) and item.mask
             save_mask(scratch / "truth.png", item.mask.to_array(session.document.shape))
             bench.context.grader.load(scratch / "truth.png")
         row, gaps = [page, ""], list[float]()

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication, QMenu, QWidget
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
+from embr_engine.project.objects import PoseObject
 from embr_gui.jobs.encoding import FAMILIES, Download
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.editor import Editor
@@ -168,7 +169,7 @@ def stored_kind(editor: Editor) -> str | None:
     if item is None or item.state == "pending" or item.risk is None or editor.problem_key is None:
         return None
     # An imported pose has a risk too, once it has been rated.
-    is_imported = item.kind == "pose" and item.start and item.points == item.start
+    is_imported = isinstance(item, PoseObject) and item.start and item.points == item.start
     return None if is_imported else item.cues
 
 
