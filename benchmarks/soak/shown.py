@@ -77,7 +77,7 @@ def _stale_track(driver: Driver) -> Iterator[str]:
         for each in (state, fresh)
     )
     if shown != solved:
-        yield "The track is not the one that its file and its mends give."
+        yield "The track is not the one that its file and its keyframes give."
     elif fresh.stale:
         yield "A frame’s stored pose is not the track’s."
 

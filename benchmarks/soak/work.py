@@ -33,7 +33,7 @@ def is_frame(path: Path) -> bool:
 
 
 def is_trackers(path: Path, item: AnyObject) -> bool:
-    """A pose on a frame is the tracker's to move, add or remove, until it is mended."""
+    """A pose on a frame is the tracker's to move, add or remove, until it is corrected."""
     return is_frame(path) and isinstance(item, PoseObject) and not is_keyframe(item)
 
 
@@ -49,7 +49,7 @@ def work_in(path: Path, document: Document) -> list[Any]:
 
 
 def is_same_work(path: Path, before: Document, after: Document) -> bool:
-    """On a frame, a pose that was solved in a new box becomes a mend by itself.
+    """On a frame, a pose that was solved in a new box becomes a keyframe by itself.
 
     An accepted frame becomes a draft when the tracker adds a pose, which nobody has seen.
     """

@@ -25,7 +25,7 @@ class TrackActions(QObject):
         self._tracks, self._player = tracks, player
         self._last_riskiest = ""
         action = partial(make_action, self)
-        tip = "Follows the selected person through this folder’s frames. Box one among several."
+        tip = "Follows a person through the frames. If there are several, box the one you mean."
         self.track = action("Track this person", self._track_or_stop, "T", tip=tip)
         again = partial(notices.guard, tracks.track_again)
         self._again = action("Track again from this frame", again, "Shift+T")
@@ -90,7 +90,7 @@ class TrackActions(QObject):
         names = list(filter(state.shows_person, names))
         names.sort(key=lambda name: -state.placings[name].risk)
         if not names:
-            self._notices.show_news("Every tracked frame is mended or accepted.")
+            self._notices.show_news("Every tracked frame is corrected or accepted.")
             return
         here = self._tracks.name
         rank = names.index(here) + 1 if here == self._last_riskiest and here in names else 0

@@ -82,7 +82,7 @@ class TrackPanel(QFrame):
     @staticmethod
     def _key(themes: Themes) -> list[tuple[str, str]]:
         theme = themes.current
-        return [(theme.bar, "risk"), (theme.choice, "mended"), (theme.good, "accepted")]
+        return [(theme.bar, "risk"), (theme.choice, "corrected"), (theme.good, "accepted")]
 
     def _refresh(self) -> None:
         tracks, state, sequence = self._tracks, self._tracks.state, self._tracks.sequence

@@ -1,4 +1,4 @@
-"""An open track: its candidates, the user's mends, and which documents lag behind its poses."""
+"""An open track: its candidates, the user's keyframes, and which documents lag behind its poses."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
@@ -50,7 +50,7 @@ class FrameSequence:
         return path.name if path.name in self.places and path == self.path(path.name) else None
 
 
-Mark = Literal["mended", "accepted", "absent"]
+Mark = Literal["corrected", "accepted", "absent"]
 
 
 class TrackState:
@@ -93,17 +93,17 @@ class TrackState:
             if item is None and name not in self.fresh:
                 self.marks[name] = "absent"
             return self.keyframes.pop(name, None) is not None
-        self.marks[name] = "accepted" if document.status == "accepted" else "mended"
+        self.marks[name] = "accepted" if document.status == "accepted" else "corrected"
         keyframe = self.keyframes[name] = keyframe_of(item)
         return not (before and _stand_alike(before, keyframe))
 
     def solve(self) -> None:
-        """Left and right are as on the last mended frame, so a swap holds from there on."""
+        """Left and right are as on the last corrected frame, so a swap holds from there on."""
         track, earlier, self.placings = self.track, self.placings, {}
         if not track or self.is_removed:
             return
-        mended = enumerate(map(self.keyframes.get, track.names))
-        solution = track.solve(self.person.smoothness, {at: m.pose for at, m in mended if m})
+        corrected = enumerate(map(self.keyframes.get, track.names))
+        solution = track.solve(self.person.smoothness, {at: m.pose for at, m in corrected if m})
         from_behind, poses = self.person.from_behind, solution.poses.round(1)
         columns = track.names, poses, solution.risks.tolist(), track.frames, solution.present
         for name, pose, risk, frame, is_present in zip(*columns, strict=True):

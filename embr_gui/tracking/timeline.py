@@ -1,4 +1,4 @@
-"""Each frame's risk as a bar, with the mends and the frame on screen."""
+"""Each frame's risk as a bar, with the keyframes and the frame on screen."""
 
 from itertools import groupby
 
@@ -102,7 +102,7 @@ class Timeline(QWidget):
         self.update()
 
     def _draw_bars(self, painter: QPainter) -> None:
-        """Frames that share a pixel show the highest of their risks, and any mend among them."""
+        """Frames that share a pixel show their highest risk, and any keyframe among them."""
         theme, state, names = self._themes.current, self._tracks.state, self._names
         painter.fillRect(QRectF(GUTTER, TOP, self.width(), HEIGHT), QColor(theme.hover))
         if state is None:
@@ -128,7 +128,7 @@ class Timeline(QWidget):
             width = max(int(self.x_of(places[-1] + 1)) - left - gap, 1)
             marks = {state.marks.get(names[place]) for place in places}
             known = [risks[names[place]] for place in places if names[place] in risks]
-            if "mended" in marks:
+            if "corrected" in marks:
                 painter.fillRect(left, TOP, max(width, 2), HEIGHT, QColor(theme.choice))
             elif known:
                 height = max((HEIGHT - TOP) * max(known) / scale, 2)

@@ -50,7 +50,7 @@ class Tracks(QObject):
         self._place: object = None
         self._session: Session | None = None
         self._number: int | None = None
-        self._mended: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
+        self._corrected: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
         commands.opener.opened.connect(self.search.stop)
         app.jobs.modal_started.connect(self.search.stop)
@@ -112,7 +112,7 @@ class Tracks(QObject):
             self.writer.solve(state)
 
     def release(self) -> None:
-        """Give a mended frame back to the track."""
+        """Give a corrected frame back to the track."""
         document, item = self._editor.document, self._editor.item_of(PoseObject)
         if document and item and item.track:
             freed = item.model_copy(update={"pins": (), "state": "picked"})
@@ -131,12 +131,12 @@ class Tracks(QObject):
             self._show(next(reversed(self._stored(state.sequence)), None))
 
     @property
-    def mended_elsewhere(self) -> str | None:
-        """The key of the frame last mended, if it has something to undo and this one has not."""
+    def corrected_elsewhere(self) -> str | None:
+        """The key of the frame last corrected, if it has something to undo and this one has not."""
         app, session = self._app, self._editor.session
         if self.state is None or session is None or session.history.canUndo():
             return None
-        sessions = filter(None, map(app.sessions.get, reversed(self._mended)))
+        sessions = filter(None, map(app.sessions.get, reversed(self._corrected)))
         keys = (app.workspace.key_of(each) for each in sessions if each.history.canUndo())
         return next(filter(None, keys), None)
 
@@ -150,9 +150,9 @@ class Tracks(QObject):
             self._editor.edit("Join the track", document.with_object(joined))
 
     def _note_keyframe(self, session: Session) -> None:
-        if session.path in self._mended:
-            self._mended.remove(session.path)
-        self._mended.append(session.path)
+        if session.path in self._corrected:
+            self._corrected.remove(session.path)
+        self._corrected.append(session.path)
 
     def _begin(self, sequence: FrameSequence, session: Session) -> TrackState:
         """A pose that names a track whose file is gone or damaged starts that track afresh."""

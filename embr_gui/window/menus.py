@@ -176,7 +176,7 @@ class Menus(QObject):
         self._need(
             lambda: (
                 review.can_undo_accept
-                or self._tracks.mended_elsewhere
+                or self._tracks.corrected_elsewhere
                 or (editor.session and editor.session.history.canUndo())
             ),
             self.undo,
@@ -352,7 +352,7 @@ class Menus(QObject):
         elif self._commands.review.can_undo_accept:
             self._commands.review.undo_accept()
         else:
-            if key := self._tracks.mended_elsewhere:
+            if key := self._tracks.corrected_elsewhere:
                 self._app.navigator.go_to(key)
             self._editor.travel(-1)
 

@@ -14,9 +14,10 @@ class JobRow(QWidget):
         super().__init__()
         self.job = job
         self.stage = plain_label(role="muted")
+        self.stage.setMinimumWidth(1)  # several jobs must not widen the window
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedSize(bar_width, 10)
-        self.stop = QPushButton("Stop")
+        self.stop = QPushButton("Stop", autoDefault=False)
         self.stop.setProperty("role", "link")
         self.stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.stop.clicked.connect(lambda: job.stop())

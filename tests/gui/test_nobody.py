@@ -73,4 +73,4 @@ def test_a_track_skips_empty_frames_and_goes_on_from_a_box_on_one(launch, tmp_pa
     user.settle()
     user.press("Shift+T")
     rest(user)
-    assert user.window.tracks.state.marks[NAMES[3]] == "mended" and stored(user)[3]
+    assert user.window.tracks.state.marks[NAMES[3]] == "corrected" and stored(user)[3]

@@ -81,7 +81,7 @@ def test_a_keyframe_moves_its_neighbours_and_undo_reaches_it_from_another_frame(
 
     tracked.click(tracked.card(len(tracked.cards) - 1))
     rest(tracked)
-    assert tracked.window.tracks.state.marks == {NAMES[1]: "mended"}
+    assert tracked.window.tracks.state.marks == {NAMES[1]: "corrected"}
     assert not np.array_equal(points(tracked)[2], before[2])
     tracked.press("Shift+G", "X")
     rest(tracked)
@@ -103,7 +103,7 @@ def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, la
     rest(again)
     state = again.window.tracks.state
     assert stored(again)[0].points == shown and stored(again)[1:] == before[1:]
-    assert state.marks == dict(zip(NAMES[1:], ("mended", "accepted", "absent"), strict=True))
+    assert state.marks == dict(zip(NAMES[1:], ("corrected", "accepted", "absent"), strict=True))
     again.window.tracks.set_smoothness(2)
     again.window.commands.exchange.export_to(frames.with_name("out"), "coco-keypoints", False, True)
     rest(again)
@@ -159,7 +159,7 @@ def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, l
     rest(tracked)
     assert (points(tracked)[..., 0].mean(axis=1) > box[0]).tolist() == [False, True, True, True]
 
-    mended = stored(tracked)[1]
+    corrected = stored(tracked)[1]
     (frames / ANNOTATIONS_FOLDER / "track-1.npz").write_bytes(b"broken")
     again = launch(frames)
     rest(again)
@@ -167,7 +167,9 @@ def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, l
     again.set_number("candidates", "5")
     again.press("Home", "T")
     rest(again)
-    assert stored(again)[1] == mended and again.window.tracks.state.marks == {NAMES[1]: "mended"}
+    assert stored(again)[1] == corrected and again.window.tracks.state.marks == {
+        NAMES[1]: "corrected"
+    }
     assert [len(again.on_disk(name).poses) for name in NAMES] == [1] * 4
 
 
