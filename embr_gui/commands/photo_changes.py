@@ -3,14 +3,14 @@
 from collections.abc import Sequence
 from functools import partial
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QApplication, QMessageBox
+from PySide6.QtWidgets import QApplication
 
 from embr_engine.base.wording import counted, first_few
 from embr_engine.project.moved_photos import PhotoChanges
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
 from embr_gui.state.workspace import Workspace
+from embr_gui.widgets.dialogs import show_message
 from embr_gui.widgets.notices import Notices
 
 
@@ -49,7 +49,8 @@ def report_changes(
 
     def show_details() -> None:
         show()
-        _show_list(text, details)
+        parts = ["\n\n".join(details)] if len(details) <= 5 else [text, "\n".join(details)]
+        show_message(QApplication.activeWindow(), "Changes in the folder", *parts)
 
     def show() -> None:
         notices.show_news(text, offers, topic="photos")
@@ -65,13 +66,3 @@ def _set_aside(store: Store, documents: Sequence[StoredDocument], notices: Notic
     kept = [store.set_aside_stored(stored) for stored in documents]
     others = f", and those of {len(kept) - 1:,} more photos likewise" if len(kept) > 1 else ""
     notices.show_news(f"The labels are kept as {kept[0]}{others}.", topic="photos")
-
-
-def _show_list(text: str, details: Sequence[str]) -> None:
-    box = QMessageBox(QApplication.activeWindow())
-    box.setWindowTitle("Changes in the folder")
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText("\n\n".join(details) if len(details) <= 5 else text)
-    box.setDetailedText("\n".join(details) if len(details) > 5 else "")
-    box.open()

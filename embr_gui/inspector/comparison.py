@@ -111,8 +111,8 @@ class ComparisonPage(Page):
             return None
         other = GalleryState.of(found, replace(rival, reranker=gallery.steering.reranker))
         grades = None
-        if self._context.grades_of(gallery) and (errand := self._context.grader.errand(other)):
-            self._graded.ask((found, self._context.grader.grades), errand)
+        if self._context.grades_of(gallery) and (grade := self._context.grader.grading_job(other)):
+            self._graded.ask((found, self._context.grader.grades), grade)
             grades = self._graded.result and self._graded.result.covering(other)
         return CardSet(other, self._context.modes.current.cards, grades)
 

@@ -73,8 +73,8 @@ class Grader(QObject):
         self._follow()
         self.changed.emit()
 
-    def errand(self, gallery: GalleryState) -> Callable[[Job], Grades] | None:
-        """A job for the bench's worker that grades any board of the problem on show."""
+    def grading_job(self, gallery: GalleryState) -> Callable[[Job], Grades] | None:
+        """A job that grades any gallery of the problem on show."""
         source, shown = self.source, self._app.search.gallery
         return partial(self._grade, source, shown or gallery, gallery) if source else None
 

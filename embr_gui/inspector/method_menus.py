@@ -68,15 +68,9 @@ class MethodMenus(QMenu):
             ("Model", model.replace("&&", "&"), model != next(iter(models))),
         ]
         titles = {name: title for name, title, differs in changes if differs}
-        self.indicator.show_text(
-            f"Using {'  ·  '.join(titles.values())}" if titles else "",
-            "\n".join(
-                [
-                    "These are not the defaults. Click to change them.",
-                    *map(": ".join, titles.items()),
-                ]
-            ),
-        )
+        text = f"Using {'  ·  '.join(titles.values())}" if titles else ""
+        tip = ["These are not the defaults. Click to change them.", *map(": ".join, titles.items())]
+        self.indicator.show_text(text, "\n".join(tip))
 
 
 def _pick_title(name: str, has_reranker: bool) -> str:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer
+from PySide6.QtCore import Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
 
 from embr_gui.commands.opening import Opener
@@ -91,6 +91,8 @@ STOPS = (
 
 
 class Tour(QFrame):
+    toggled = Signal(bool)  # whether it is running now
+
     def __init__(
         self, context: InspectorContext, opener: Opener, dock: InspectorDock, hint: QWidget
     ) -> None:
@@ -134,6 +136,7 @@ class Tour(QFrame):
             before = _Before(self._context, self._dock)
             self._context.modes.open_sample()
             self._before = before
+            self.toggled.emit(True)
             # Classic cues answer at once, and err enough to show what EMBR is for.
             self._context.editor.set_cues(None)
         self._hint.hide()
@@ -159,6 +162,8 @@ class Tour(QFrame):
         self.hide()
         self._hint.show()
         before, self._before = self._before, None
+        if before:
+            self.toggled.emit(False)
         return before
 
     def _go_to(self, place: int) -> None:

@@ -4,7 +4,14 @@ from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QModelIndex, QSignalBlocker, QStringListModel, Qt
 from PySide6.QtGui import QKeyEvent
-from PySide6.QtWidgets import QComboBox, QCompleter, QHBoxLayout, QVBoxLayout, QWidget
+from PySide6.QtWidgets import (
+    QComboBox,
+    QCompleter,
+    QHBoxLayout,
+    QStyledItemDelegate,
+    QVBoxLayout,
+    QWidget,
+)
 
 from embr_engine.project.classes import clean_name, completions
 from embr_gui.widgets.text import plain_label
@@ -31,6 +38,9 @@ class ClassBox(QComboBox):
         line, popup = self.lineEdit(), self._completer.popup()
         assert line is not None and popup is not None
         self._line, self.offers = line, popup
+        line.setPlaceholderText("Choose or type")
+        popup.setProperty("role", "offers")
+        popup.setItemDelegate(QStyledItemDelegate(popup))  # the completer's ignores style sheets
         popup.clicked.connect(self._take_clicked)
         line.textEdited.connect(self._offer)
         line.editingFinished.connect(self._read)

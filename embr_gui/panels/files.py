@@ -67,6 +67,9 @@ class Thumbnails(QObject):
                 self._worker.cancel(self._waiting.popitem(last=False)[0])
         return None
 
+    def forget(self, folder: Path, key: str) -> None:
+        self._kept.pop((folder, key), None)
+
     def _keep(self, place: Place, picture: QImage | None) -> None:
         del self._waiting[place]
         self._kept[place] = picture
@@ -132,6 +135,8 @@ class FilesPanel(QWidget):
         self._show_progress()
 
     def _show_summary(self, key: str, earlier: Summary) -> None:
+        if earlier.problem != self._workspace.summaries[key].problem:  # the photo may be another
+            self.list.thumbnails.forget(self._workspace.folder, key)
         self.list.redraw_row(key)
         if "accepted" in (earlier.status, self._workspace.summaries[key].status):
             self._show_progress()
@@ -178,7 +183,7 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Needs attention"
-        draft = _rating_or("Draft", summary)
+        draft = ", ".join(filter(None, ("Draft", _rating(summary))))
         if self._listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
@@ -196,7 +201,12 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self._workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        estimates = _rating_or("", summary), _disagreement(summary), _entropy(summary)
+        rating = _rating(summary)
+        estimates = (
+            rating and f"Expected accuracy: {rating}",
+            _disagreement(summary),
+            _entropy(summary),
+        )
         lines = key, summary.problem or state, *estimates
         return "\n".join(filter(None, lines))
 
@@ -224,10 +234,10 @@ class _FileList(PanelList):
         draw_elided(painter, words.adjusted(16, 17, 0, 17), status, theme.muted)
 
 
-def _rating_or(otherwise: str, summary: Summary) -> str:
+def _rating(summary: Summary) -> str:
     if summary.accuracy:
-        return accuracy_in_words(*summary.accuracy).replace("about", "About")
-    return otherwise if summary.risk is None or summary.pending else NOT_RATED
+        return accuracy_in_words(*summary.accuracy)
+    return "" if summary.risk is None or summary.pending else NOT_RATED.lower()
 
 
 def _disagreement(summary: Summary) -> str:

@@ -87,6 +87,7 @@ class Gallery(CardGrid):
         super().__init__(themes, "Candidates")
         self.search = search
         self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])
+        self.is_read_only = False
         self._mode = mode
         self._grades: Grades | None = None
         self.setMouseTracking(True)
@@ -112,7 +113,7 @@ class Gallery(CardGrid):
 
     def refresh(self) -> None:
         gallery, mode = self.search.gallery, self._mode()
-        self.placeholder = mode.wording.invitation
+        self.placeholder = "" if self.is_read_only else mode.wording.invitation
         if self.search.is_searching:
             self.placeholder = mode.waiting or "Finding candidates…"
         grades = self._grades.covering(gallery) if self._grades else None

@@ -116,10 +116,10 @@ class ObjectsPanel(QWidget):
         return (selected := self._editor.item) is not None and selected.id == item.id
 
     def _style_of(self, item: AnyObject) -> RowStyle:
-        note = rating_in_words(item).replace("about ", "≈ ") or f"#{item.id}"
+        note = rating_in_words(item).replace("about ", "≈ ")
         note = "suggested" if self._editor.is_suggesting else note
         icon = "eye-shut" if item.hidden else "eye"
-        return RowStyle(item.colour, item.label, note, icon, is_faint=item.hidden)
+        return RowStyle(item.colour, f"{item.label} #{item.id}", note, icon, is_faint=item.hidden)
 
     def _show_classes(self) -> None:
         self.classes.show_names(self._workspace.classes.names)

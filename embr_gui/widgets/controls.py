@@ -21,6 +21,7 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QListView,
     QMenu,
+    QPushButton,
     QSizePolicy,
     QSlider,
     QStyle,
@@ -101,7 +102,7 @@ class FoldingDock(Dock):
         # The body is wrapped, because a dock whose own widget is hidden stops the column resizing.
         super().__init__(title, stacked(body), summary)
         self._body, self._summary = body, summary
-        self.fold = QToolButton()
+        self.fold = QPushButton()
         self.fold.setCheckable(True)
         self.fold.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.fold.setProperty("role", "fold")
@@ -224,6 +225,7 @@ class Legend(QWidget):
         super().__init__()
         self._themes, self._entries = themes, entries
         self.setStyleSheet("font-size: 12px")
+        self.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
 
     def sizeHint(self) -> QSize:
         return QSize(sum(self._width(text) for _, text in self._entries()), 18)

@@ -1,4 +1,4 @@
-"""Asking. Each function returns the answer, or None if the user cancels, and does nothing else."""
+"""Dialogs. One that asks returns the answer, or None if the user cancels, and does no more."""
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -80,6 +80,15 @@ def confirm_losing_work(parent: QWidget, reason: str) -> bool:
     lose = box.addButton("Close and lose it", QMessageBox.ButtonRole.DestructiveRole)
     _run(box)
     return box.clickedButton() is lose
+
+
+def show_message(parent: QWidget | None, title: str, text: str, details: str = "") -> None:
+    box = QMessageBox(QMessageBox.Icon.NoIcon, title, "", QMessageBox.StandardButton.Ok, parent)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setText(text)
+    box.setDetailedText(details)
+    box.open()
 
 
 def radio_buttons(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:

@@ -71,6 +71,8 @@ class HintBar(QFrame):
         if session is None:
             photo, folder = key_name("Ctrl+O"), key_name("Ctrl+U")
             return f"Open a photo ({photo}) or a folder ({folder}), or drop one here."
+        if session.obstacle:
+            return f"This photo cannot be edited now. {session.obstacle}"
         if not self._canvas.shows_overlay:
             return "The overlay is hidden. Press H to show it."
         if item and item.hidden:
@@ -117,7 +119,7 @@ class StatusBar(QStatusBar):
         self.place = plain_label(role="muted")
         self.saved = ElidedText(QPalette.ColorRole.PlaceholderText)
         self.unsaved = plain_label("Not saved: trying again", "warning")
-        self.saved.setFixedWidth(68)
+        self.saved.setFixedWidth(76)
         self.addPermanentWidget(self.verdict, 1)
         for label in (self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
@@ -176,7 +178,9 @@ def _verdict(gallery: GalleryState) -> str:
     if gallery.overrides.answers and not gallery.is_narrowed:
         count += ", none agreeing with your answers"
     words = f"Expected accuracy: {gallery.accuracy_words}"
-    if not gallery.accuracy_words:
+    if not gallery.is_complete:
+        words = "Finding candidates…"
+    elif not gallery.accuracy_words:
         words = f"Accuracy not rated ({gallery.rating.reason})"
     picks = "EMBR picks" if gallery.pick_name == "EMBR" else "The pick is"
     distinct = len(gallery.groups) - (gallery.consensus is not None)

@@ -13,6 +13,7 @@ from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.panels.sliders import SteeringPanel
 from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
+from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import Dock, FoldingDock, Legend, stacked
 from embr_gui.widgets.theme import Theme, Themes
 
@@ -44,7 +45,8 @@ class Docks:
         files: FilesPanel,
     ) -> None:
         self._window, self._themes, self._modes, self._search = window, themes, modes, search
-        self.objects, self.files = objects, files
+        self._editor, self.objects, self.files = editor, objects, files
+        self._sliders_were = False, False  # folded, and closed
         self.gallery = Gallery(themes, search, lambda: modes.current)
         self.steering = SteeringPanel(editor, modes.current.controls)
         self.chart: RiskChart | None = None
@@ -57,6 +59,8 @@ class Docks:
         footers = [mode.photos_footer for mode in modes.all if mode.photos_footer]
         chart_legend = Legend(themes, lambda: _chart_legend(themes.current))
         self.chart_dock = Dock("Risk chart", self._chart_place, chart_legend)
+        close = make_action(window, "Close the chart", self.chart_dock.close, icon="close")
+        self.chart_dock.add_buttons([close])
         self.steering_dock = FoldingDock("Steering", self.steering, self.steering.summary)
         docks = (
             Dock("Objects", stacked(objects, *own_lists)),
@@ -75,6 +79,7 @@ class Docks:
         )
         self.arrange()
         modes.changed.connect(self._follow_mode)
+        editor.changed.connect(self._invite)
         self._follow_mode()
 
     def arrange(self) -> None:
@@ -92,6 +97,15 @@ class Docks:
         self._show_objects()
         self.objects.classes.begin_typing()
 
+    def hold_sliders_open(self, is_held: bool) -> None:
+        """For the tour. Letting go puts them back as they were."""
+        dock = self.steering_dock
+        if is_held:
+            self._sliders_were = dock.fold.isChecked(), dock.isHidden()
+        was_folded, was_closed = self._sliders_were
+        dock.fold.setChecked(was_folded and not is_held)
+        dock.setHidden(was_closed and not is_held)
+
     def shut_down(self) -> None:
         if self.chart is not None:
             self.chart.shut_down()
@@ -108,9 +122,19 @@ class Docks:
         self.steering.adopt(current.controls)
         self.gallery.size_cards()
         self.gallery.refresh()
-        self.objects.list.placeholder = current.wording.no_objects
+        self._invite()
         self._tints.updateGeometry()
         self._tints.update()
+
+    def _invite(self) -> None:
+        """Empty lists say how to fill them, unless the photo cannot be edited."""
+        is_read_only = bool((session := self._editor.session) and session.obstacle)
+        advice = self._modes.current.wording.no_objects
+        self.objects.list.placeholder = "" if is_read_only else advice
+        if is_read_only != self.gallery.is_read_only:
+            self.gallery.is_read_only = is_read_only
+            self.gallery.refresh()
+            self.objects.list.viewport().update()
 
     def _add_chart(self) -> None:
         """Only once it is in sight, because pyqtgraph is slow to import."""

@@ -50,7 +50,7 @@ class MainWindow(QMainWindow):
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(app, notices, settings)
-        self.prompts = prompts = Prompts(self, app, commands, notices)
+        self.prompts = prompts = Prompts(self, app.editor, app.workspace, commands, notices)
         self.modes = Modes(app, canvas, commands, notices, self.themes, settings)
         modes, themes, editor, search = self.modes, self.themes, app.editor, app.search
         objects = ObjectsPanel(themes, editor, app.workspace, commands.objects)
@@ -155,6 +155,7 @@ class MainWindow(QMainWindow):
         for panel in filter(None, [self.panels.objects, *(m.object_panel for m in self.modes.all)]):
             panel.classes.activated.connect(lambda: self.canvas.setFocus())
         self.panels.steering.refused.connect(self.notices.show_error)
+        self.research.tour.toggled.connect(self.panels.hold_sliders_open)
         self.themes.changed.connect(self._tint_icons)
 
     def _stored_bytes(self, name: str) -> QByteArray:

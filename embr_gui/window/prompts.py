@@ -19,7 +19,8 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.folder.importing import Existing
 from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.commands.all import Commands
-from embr_gui.state.app_state import AppState
+from embr_gui.state.editor import Editor
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import plain_label
@@ -40,15 +41,20 @@ EXPORT_FORMATS = {
 
 class Prompts:
     def __init__(
-        self, parent: QWidget, app: AppState, commands: Commands, notices: Notices
+        self,
+        parent: QWidget,
+        editor: Editor,
+        workspace: Workspace,
+        commands: Commands,
+        notices: Notices,
     ) -> None:
-        self._parent, self._app, self._commands = parent, app, commands
-        self._notices = notices
+        self._parent, self._editor, self._workspace = parent, editor, workspace
+        self._commands, self._notices = commands, notices
 
     @property
     def _folder(self) -> Path:
         """Where a dialog starts."""
-        workspace = self._app.workspace
+        workspace = self._workspace
         if workspace.store:
             return workspace.folder
         return next(iter(self._commands.opener.recent), Path.home() / "photos").parent
@@ -70,7 +76,7 @@ class Prompts:
             self._notices.guard(partial(self._load_classes, path))
 
     def recolour(self) -> None:
-        item = self._app.editor.item
+        item = self._editor.item
         if item and (colour := dialogs.ask_colour(self._parent, item.colour)):
             self._commands.objects.recolour(colour)
 
@@ -96,7 +102,7 @@ class Prompts:
             self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
 
     def export_annotations(self) -> None:
-        answer = ask_export(self._parent, self._app.editor.kind)
+        answer = ask_export(self._parent, self._editor.kind)
         if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
             self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
 

@@ -1,4 +1,4 @@
-"""Windows that tell: the shortcuts, and an import's or export's report."""
+"""Windows that only inform: the shortcuts, About, and an import's or export's report."""
 
 from collections.abc import Iterator, Sequence
 
@@ -10,13 +10,13 @@ from PySide6.QtWidgets import (
     QHBoxLayout,
     QMenu,
     QMenuBar,
-    QMessageBox,
     QWidget,
 )
 
 from embr_engine.base.version import VERSION
 from embr_engine.base.wording import counted
 from embr_engine.formats.exchange import Report
+from embr_gui.widgets.dialogs import show_message
 from embr_gui.widgets.text import plain_label
 
 MOUSE = (
@@ -27,7 +27,7 @@ MOUSE = (
     ("V, then arrows", "Point without a mouse"),
     ("V, then I or O", "Left or right button"),
 )
-ROWS_A_COLUMN = 26  # with more, or with fewer, the sheet outgrows a screen of 1366×768
+ROWS_PER_COLUMN = 26  # with more, or with fewer, the sheet outgrows a screen of 1366×768
 
 
 def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[str, str]]) -> None:
@@ -44,7 +44,7 @@ def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[st
     for title, rows in sections.items():
         if not rows:
             continue
-        if column is None or column.rowCount() + len(rows) >= ROWS_A_COLUMN:
+        if column is None or column.rowCount() + len(rows) >= ROWS_PER_COLUMN:
             columns.addLayout(column := QFormLayout(horizontalSpacing=14, verticalSpacing=5))
         heading = plain_label(title, "heading")
         heading.setContentsMargins(0, 10, 0, 0)
@@ -55,7 +55,7 @@ def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[st
 
 
 def show_about(parent: QWidget, credit: str) -> None:
-    _tell(
+    show_message(
         parent,
         "About EMBR",
         f"EMBR {VERSION}\n\nEmpirical Minimum Bayes Risk prediction, after Premachandran, Tarlow, "
@@ -67,7 +67,9 @@ def show_report(parent: QWidget, report: Report) -> None:
     lines = report.lines()
     if problems := report.problems:
         lines += ["", f"{counted(len(problems), 'problem')}:", *problems[:3]]
-    _tell(parent, report.action, "\n".join(lines), "\n".join(problems) if len(problems) > 3 else "")
+    show_message(
+        parent, report.action, "\n".join(lines), "\n".join(problems) if len(problems) > 3 else ""
+    )
 
 
 def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
@@ -75,12 +77,3 @@ def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
         if action.shortcuts() and action.isVisible():
             keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
             yield keys.replace("Return", "Enter"), action.iconText().removesuffix("…")
-
-
-def _tell(parent: QWidget, title: str, text: str, details: str = "") -> None:
-    box = QMessageBox(QMessageBox.Icon.NoIcon, title, "", QMessageBox.StandardButton.Ok, parent)
-    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-    box.setTextFormat(Qt.TextFormat.PlainText)
-    box.setText(text)
-    box.setDetailedText(details)
-    box.open()

@@ -1,5 +1,6 @@
 """The annotator's window shows the annotator's things, and says what Research has changed."""
 
+from PIL import Image
 from PySide6.QtCore import QSettings
 
 
@@ -52,3 +53,24 @@ def test_a_layout_of_the_earlier_version_is_ignored(user, launch, tmp_path):
     )
     docks = launch(None).panels.docks
     assert docks["Risk chart"].isHidden() and docks["Objects"].isVisible()
+
+
+def test_the_tour_unfolds_the_sliders_for_its_length(user):
+    user.click(user.within(user.panels.steering_dock.fold))
+    user.menu("Guided tour")
+    assert user.panels.steering.isVisible()
+    user.take_offer("End the tour")
+    assert not user.panels.steering.isVisible()
+
+
+def test_a_changed_photo_does_not_invite_strokes(user, folder, picture):
+    user.scribble()
+    user.press("D")
+    user.settle()
+    picture.transpose(Image.Transpose.FLIP_LEFT_RIGHT).save(folder / "a.jpg")
+    user.press("A")
+    user.settle()
+    assert "cannot be edited" in user.window.hint_bar.hint.text
+    assert not (user.panels.objects.list.placeholder or user.panels.gallery.placeholder)
+    user.take_offer("Keep the labels")
+    assert "cannot" not in user.window.hint_bar.hint.text and user.panels.objects.list.placeholder

@@ -161,10 +161,10 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     user.set_number("temperature", "50")
     user.settle()
     assert "about 0.75 IoU" in verdict.text and "0.025" in dock.page.exhibits[-1].caption
-    assert files.list.status_of("a.jpg")[2] == "About 0.75 IoU"
+    assert files.list.status_of("a.jpg")[2] == "Draft, about 0.75 IoU"
     user.set_number("alpha", "0.5")
     user.settle()
-    assert "not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Not rated"
+    assert "not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Draft, not rated"
     assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].gallery is None
 
     user.press("D")

@@ -24,7 +24,7 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
     user.press("D")
     user.scribble()
     assert "not rated (the photo has little contrast)" in verdict.text
-    assert files.status_of("a.png")[2] == "Not rated"
+    assert files.status_of("a.png")[2] == "Draft, not rated"
 
     user.press("Ctrl+R")
     assert user.app.listing.keys == ["a.png", "a.jpg"]
@@ -39,4 +39,4 @@ def test_a_chosen_card_is_not_rated(user):
     assert user.editor.item.checked
     user.app.search.choose(user.cards[1].labelling)
     user.settle()
-    assert user.panels.files.list.status_of("a.jpg")[2] == "Not rated"
+    assert user.panels.files.list.status_of("a.jpg")[2] == "Draft, not rated"

@@ -11,7 +11,7 @@ def test_accept_all_leaves_empty_prelabels(yard, launch, folder, answer):
     user.settle()
     scene = user.on_disk("b.png").scene
     assert not scene.pasted and scene.risk == 0
-    assert user.panels.files.list.status_of("b.png")[2] == "Not rated"
+    assert user.panels.files.list.status_of("b.png")[2] == "Draft, not rated"
     answer("ask_risk", 1.0)
     user.menu("Accept all below a risk…")
     user.settle()
