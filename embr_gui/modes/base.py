@@ -120,7 +120,8 @@ class Mode(QObject):
 
     def sample_objects(self, document: Document) -> Document:
         """Add the work that is already done on the sample."""
-        return document.with_object(self._objects.fresh_object(document))
+        item = self._objects.fresh_object(document)
+        return document.with_object(item.model_copy(update={"state": "pending"}))
 
     def check_model(self, model: Any) -> str:
         """On a worker: raise if a model from a file cannot be used, or give any remark on it."""

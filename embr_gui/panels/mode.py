@@ -48,9 +48,9 @@ class Wording:
     title: str
     noun: str  # for an object's answer
     invitation: str  # what to do when there are no candidates
-    no_objects: str
-    welcome: str  # over the sample
-    mouse: Sequence[tuple[str, str]]  # gesture and meaning
+    no_objects: str = ""
+    welcome: str = "A sample. Drag a slider, or drop in a photo."  # over the sample
+    mouse: Sequence[tuple[str, str]] = ()  # gesture and meaning
 
 
 class CardArtist(Protocol):

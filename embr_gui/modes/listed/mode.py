@@ -38,9 +38,7 @@ WORDING = Wording(
     title="File",
     noun="candidate",
     invitation="The candidates of a file appear here.",
-    no_objects="",
     welcome=HINT,
-    mouse=(),
 )
 
 
