@@ -154,6 +154,8 @@ class InspectorDock(Dock):
 
     def _import_pages(self) -> None:
         """Ahead of time, but after the window is up."""
+        # This makes PySide create all of its classes, which on a worker can crash the event loop.
+        import_module("pyqtgraph.Qt")
         self._context.workers.prefetch.submit(
             self, lambda _: list(map(import_module, MODULES)), rank=9
         )
