@@ -1,7 +1,5 @@
 """A fixed list of candidates as a problem: checked, its repeats merged, and with its losses.
 
-1 − sentence BLEU and 1 − chrF between all pairs of translations: the row is the hypothesis.
-
 The losses of translations, 1 − BLEU and 1 − chrF, have the hypothesis in the row.
 They equal sacrebleu's ``sentence_bleu`` and ``sentence_chrf`` over 100, and use its tokeniser and
 n-grams. Calling those for each pair would take seconds for every 100-best list, so the matches of

@@ -1,7 +1,5 @@
 """A labelled case as the learners see it, and the two ways to fit a CRF's weights to such cases.
 
-Two convex ways to fit the weights, both held near the hand-set ones and both by rounds.
-
 Both fits are convex, and held near the hand-set weights.
 A round asks each sample for M diverse rivals to its target, and fits to all the rivals so far.
 Diverse cutting planes: Guzman-Rivera, Kohli and Batra, AISTATS 2013.

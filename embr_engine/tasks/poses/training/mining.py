@@ -1,6 +1,6 @@
 """A pose model as one vector of weights, and the mining of the examples that it gets wrong.
 
-The cutting planes of one view: the answers that the present model wrongly prefers.
+The cutting planes of one view are the answers that the present model wrongly prefers.
 
 "Nobody" is an answer too, with score 0. It is a rival where there is a person, and the truth in
 scenery, where every pose is a hard negative.
