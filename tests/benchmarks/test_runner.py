@@ -77,7 +77,7 @@ def test_a_lone_marker_never_swallows_prose(run, stray):
 
 def test_each_block_of_the_docs_names_a_benchmark():
     blocks = runner.choose(sorted((runner.ROOT / "docs").glob("*.md")), [])
-    scripts = {path.stem for path in (runner.ROOT / "benchmarks").glob("*.py")}
-    scripts |= {path.parent.name for path in (runner.ROOT / "benchmarks").glob("*/__main__.py")}
     assert blocks
-    assert {command.split()[0] for _, command in blocks} <= scripts
+    for _, command in blocks:
+        path = runner.ROOT.joinpath("benchmarks", *command.split()[0].split("."))
+        assert path.with_suffix(".py").exists() or (path / "__main__.py").exists(), command

@@ -82,7 +82,7 @@ def test_an_exception_in_a_slot_becomes_a_message(tmp_path):
     script = """
 from PySide6.QtCore import QTimer
 from embr_gui.app import run
-from embr_gui.main_window import MainWindow
+from embr_gui.window.main_window import MainWindow
 
 def start(window, *_):
     QTimer.singleShot(0, lambda: (print(*window.notices.texts), window.close()))

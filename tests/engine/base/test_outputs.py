@@ -82,8 +82,8 @@ def test_an_empty_file_that_is_named_outright_may_be_filled(tmp_path):
 KILLED_RUN = """
 import os, sys
 from pathlib import Path
-from embr_engine.files import write_atomically
-from embr_engine.outputs import Outputs
+from embr_engine.base.files import write_atomically
+from embr_engine.base.outputs import Outputs
 path, replace = Path(sys.argv[1]), Path.replace
 Path.replace = lambda *paths: (sys.argv[2] == "after" and replace(*paths), os._exit(9))
 with Outputs(path.parent, "export", [path]):

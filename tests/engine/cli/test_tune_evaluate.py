@@ -63,7 +63,7 @@ def test_poses_are_judged_as_the_pose_command_would_be(run, scribble_set, report
     scribble_set(5)
     for number, photo in enumerate(sorted(Path("set/images").iterdir()), 1):
         photo.rename(photo.with_name(f"im{number:04}.png"))
-    run("pose set/images --candidates 3 --pick embr -o poses")
+    run("pose set/images --candidates 3 --pick embr --box 0,0,9999,9999 -o poses")
     found = np.array([entry["joints"] for entry in report_in("poses")["images"]])
     truths = found + np.random.default_rng(0).normal(0, 2, found.shape)
     savemat("set/labels.mat", {"ptsAll": truths.transpose(1, 2, 0) + 1})

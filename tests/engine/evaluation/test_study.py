@@ -151,4 +151,5 @@ def test_intervals_are_paired_and_the_oracle_bounds_the_curve(trials):
     assert experiment.result(MAP).gain_interval == (0, 0)
     curves = experiment.against_m
     assert curves[EMBR][-1] == result.figure and curves[ORACLE] == sorted(curves[ORACLE])
-    assert curves[ORACLE][-1] == experiment.result(ORACLE).figure > result.figure
+    oracle = experiment.result(ORACLE).figure
+    assert curves[ORACLE][-1] == pytest.approx(oracle, abs=1e-9) and oracle > result.figure

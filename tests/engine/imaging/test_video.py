@@ -74,7 +74,7 @@ def test_a_broken_download_is_not_taken_for_a_short_video(tmp_path, suffix):
 
 
 def test_a_long_video_is_refused_before_any_frame_is_written(clip, tmp_path, monkeypatch):
-    monkeypatch.setattr(video, "MOST_FRAMES", 3)
+    monkeypatch.setattr(video, "MAX_FRAMES", 3)
     with pytest.raises(EmbrError, match="limit of 3 frames"):
         unpack_video(clip, tmp_path / "frames", lambda *_: pytest.fail("a frame was written"))
 

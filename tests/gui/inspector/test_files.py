@@ -33,7 +33,7 @@ def test_plots_and_the_contact_sheet_are_saved(context, answer, tmp_path):
     assert photo.read_bytes() == content
 
 
-@pytest.mark.parametrize("who", ["lab", "poser"])
+@pytest.mark.parametrize("who", ["context", "poser"])
 def test_exported_candidates_open_with_the_same_risks_and_change_nothing(
     who, request, answer, tmp_path
 ):
