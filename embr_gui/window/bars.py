@@ -72,7 +72,8 @@ class HintBar(QFrame):
             photo, folder = key_name("Ctrl+O"), key_name("Ctrl+U")
             return f"Open a photo ({photo}) or a folder ({folder}), or drop one here."
         if session.obstacle:
-            return f"This photo cannot be edited now. {session.obstacle}"
+            reason = session.obstacle.replace(str(session.path), session.path.name)
+            return f"This photo cannot be edited now. {reason}"
         if not self._canvas.shows_overlay:
             return "The overlay is hidden. Press H to show it."
         if item and item.hidden:
