@@ -47,19 +47,16 @@ def face(user, card):
 
 
 def test_each_rule_stores_the_engines_answer_and_the_paper_is_one_click_away(user):
-    panel, problem = user.panels.steering, user.gallery.search_result.problem
-    panel.generator.setCurrentText("DivMBest, pooled")
-    panel.pick.box.setFocus()
+    problem = user.gallery.search_result.problem
+    user.menu("DivMBest, pooled")
     for rule in PICKS:
-        user.settle()
+        pick_by(user, rule)
         assert (user.editor.steering.pick, user.editor.steering.generator) == (rule, "pooled")
         labelling, fields = answer_to(problem, user.editor.steering)
         assert np.array_equal(user.mask, problem.refine(labelling))
         assert {name: getattr(user.on_disk().objects[0], name) for name in fields} == fields
-        user.press("Down")
-    user.click(user.within(panel.pick.paper))
-    assert user.editor.steering == PAPER and not panel.pick.paper.isEnabled()
-    assert panel.pick.box.currentText() == PICKS["embr"].title
+    user.menu("Use the paper’s plain EMBR")
+    assert user.editor.steering == PAPER and user.checked("picks") == PICKS["embr"].title
 
 
 def test_the_consensus_is_a_card_like_any_other_but_follows_the_sliders(user):
@@ -237,6 +234,7 @@ def test_a_learned_scribble_model_comes_back_with_its_folder(user, launch, answe
     answer("ask_file", path := tmp_path / "cups.json")
     path.write_text("{}")
     user.menu("Load a scribble model…")
+    user.settle()
     assert "cups.json" in user.notices and user.editor.model.settings == DEFAULT_MODEL
     save_scribble_model(path, model := LearnedModel(learned_on="classic", superpixels=100))
     user.menu("Load a scribble model…")
