@@ -84,7 +84,7 @@ def test_refusals_write_nothing(run, arguments, message):
 
 
 def test_too_many_frames_are_refused(run, monkeypatch):
-    monkeypatch.setattr(defaults, "MOST_FRAMES", 2)
+    monkeypatch.setattr(defaults, "MAX_FRAMES", 2)
     assert "3 frames are past" in str(run("track", "frames").exception)
 
 

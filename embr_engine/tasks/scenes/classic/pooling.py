@@ -5,12 +5,6 @@ It pools local descriptors on a grid: SIFT (Lowe, 2004) at two sizes, and colour
 A mirror leaves the result alone, which is as good as learning from mirrored photos too.
 A mirror only reorders a local descriptor and changes some signs. That passes through the outer
 product, the logarithm and the signed power, so the mirrored segment need not be described.
-
-Second-order pooling (Carreira, Caseiro, Batista and Sminchisescu, ECCV 2012).
-
-A mirror leaves the result alone, which is as good as learning from mirrored photos too.
-A mirror only reorders a local descriptor and changes some signs. That passes through the outer
-product, the logarithm and the signed power, so the mirrored segment need not be described.
 """
 
 from dataclasses import dataclass
