@@ -118,7 +118,7 @@ class ListedMode(Mode):
 
         def furnish(document: Document) -> Document:
             item = ListedObject(
-                label=source.path.name.encode(errors="replace").decode(), source=source
+                label=source.path.name.encode(errors="replace").decode(), file=source
             )
             return document.model_copy(update={"objects": (item,)})
 

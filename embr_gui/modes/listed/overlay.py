@@ -94,11 +94,11 @@ class ListedOverlay(ModeOverlay[Shown | None]):
 
     def compose(self) -> Shown | None:
         item, gallery = self._editor.item_of(ListedObject), self._search.gallery
-        if not (item and gallery and gallery.search_result.problem is item.source.problem):
+        if not (item and gallery and gallery.search_result.problem is item.file.problem):
             return None
         cards = self._search.hovered, gallery.chosen, gallery.pick
         card = next(card for card in cards if card is not None)
-        return None if item.hidden else Shown(item.source, card)
+        return None if item.hidden else Shown(item.file, card)
 
 
 def _draw_names(painter: QPainter, legend: list[tuple[str, str]]) -> None:

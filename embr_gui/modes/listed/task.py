@@ -10,7 +10,7 @@ from pydantic import InstanceOf
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint
-from embr_engine.base.record import Colour, Record
+from embr_engine.base.record import Colour
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import MAX_CANDIDATES, Steering
 from embr_engine.formats.candidates import read_candidates
@@ -21,6 +21,7 @@ from embr_engine.imaging.image import image_size, is_image_name
 from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.classes import ClassList, palette_colour
 from embr_engine.project.document import Document
+from embr_engine.project.objects import NamedObject
 from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
 from embr_engine.tasks.listed.problem import ListedProblem
 from embr_engine.tasks.task import Model, Task
@@ -144,21 +145,13 @@ def _labels_in(labels: np.ndarray) -> np.ndarray:
     return np.unique(np.append(flat[0], flat[1:][flat[1:] != flat[:-1]]))
 
 
-class ListedObject(Record):
+class ListedObject(NamedObject):
     """The one object of a document that is never saved."""
 
     kind: Literal["listed"] = "listed"
     id: int = 1
-    label: str
     colour: Colour = INSIDE
-    hidden: bool = False
-    risk: float | None = None
-    entropy: float | None = None
-    accuracy: float | None = None
-    checked: bool = False
-    state: Literal["pending", "picked", "fixed"] = "pending"
-    cues: str | None = None
-    source: InstanceOf[CandidateList]
+    file: InstanceOf[CandidateList]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -186,7 +179,7 @@ class ListedTask(Task):
         raise EmbrError("A candidates file is read-only.")
 
     def question(self, document: Document, object_id: int) -> CandidateList:
-        return cast(ListedObject, document.find(object_id)).source
+        return cast(ListedObject, document.find(object_id)).file
 
     def make_problem(self, prepared: object, document: Document, object_id: int) -> ListedProblem:
         return self.question(document, object_id).problem
