@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from functools import cache
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -10,8 +10,6 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.pose_measures import pck, pcp
 from embr_engine.project.classes import BACKGROUND
-from embr_engine.tasks.listed.pixel_losses import PixelMaps
-from embr_engine.tasks.listed.problem import ListedProblem
 from embr_gui.canvas.raster import resize_labels
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.adapter import (
@@ -24,6 +22,9 @@ from embr_gui.modes.adapter import (
 )
 from embr_gui.modes.listed.task import CandidateList, list_of
 
+if TYPE_CHECKING:  # it imports SciPy, which the window must start without
+    from embr_engine.tasks.listed.problem import ListedProblem
+
 
 class ListedAdapter(Adapter):
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
@@ -34,7 +35,7 @@ class ListedAdapter(Adapter):
             measure, lambda found: np.array([accuracy(int(each)) for (each,) in found])
         )
 
-    def answer(self, problem: ListedProblem, labelling: Labelling) -> np.ndarray:
+    def answer(self, problem: "ListedProblem", labelling: Labelling) -> np.ndarray:
         return problem.answer(labelling)
 
     def details(self, search_result: SearchResult) -> dict[str, Any]:
@@ -44,6 +45,8 @@ class ListedAdapter(Adapter):
 def _rating(
     source: CandidateList, reference: Reference, loss: str
 ) -> tuple[str, Callable[[np.ndarray], float]]:
+    from embr_engine.tasks.listed.pixel_losses import PixelMaps
+
     first = source.answer(0)
     if source.kind == "poses":
         joints = nearest_pose(reference, first, source.skeleton)

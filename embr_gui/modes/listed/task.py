@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path, PureWindowsPath
-from typing import Any, Literal, NoReturn, cast
+from typing import TYPE_CHECKING, Any, Literal, NoReturn, cast
 
 import numpy as np
 from pydantic import InstanceOf
@@ -22,12 +22,12 @@ from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.classes import ClassList, palette_colour
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
-from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
-from embr_engine.tasks.listed.problem import ListedProblem
 from embr_engine.tasks.task import Model, Task
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.theme import INSIDE
 
+if TYPE_CHECKING:  # it imports SciPy, which the window must start without
+    from embr_engine.tasks.listed.problem import ListedProblem
 MAX_STRETCH = 0.03  # by which the proportions of a map may differ from its photo's
 FARTHEST_JOINT = 1e6
 
@@ -37,7 +37,7 @@ NO_FILE = Steering(generator="divmbest", diversity=0, candidates=1, temperature=
 @dataclass(frozen=True, eq=False)
 class CandidateList:
     path: Path
-    problem: ListedProblem
+    problem: "ListedProblem"
     steering: Steering  # the file's, or that of ``embr select``
     image: str  # the photo's name, if the file has it
     details: dict[str, Any]
@@ -70,6 +70,8 @@ class CandidateList:
 
 
 def read_list(path: Path) -> CandidateList:
+    from embr_engine.tasks.listed.problem import ListedProblem
+
     content = read_candidates(path)
     try:
         problem = ListedProblem(content.candidates, content.scores, content.identities)
@@ -114,7 +116,7 @@ def check_photo(source: CandidateList, photo: Path) -> None:
         )
 
 
-def _check_for_window(problem: ListedProblem, candidates: np.ndarray) -> None:
+def _check_for_window(problem: "ListedProblem", candidates: np.ndarray) -> None:
     advice = "`embr select` can still pick among them."
     if candidates.ndim != 3:
         shape = "sentences" if problem.kind == "sentences" else f"the shape {candidates.shape}"
@@ -128,7 +130,9 @@ def _check_for_window(problem: ListedProblem, candidates: np.ndarray) -> None:
         raise EmbrError(f"A joint lies more than {FARTHEST_JOINT:,.0f} pixels from the photo.")
 
 
-def _steering(problem: ListedProblem, stored: Steering | None, count: int) -> Steering:
+def _steering(problem: "ListedProblem", stored: Steering | None, count: int) -> Steering:
+    from embr_engine.tasks.listed.api import DEFAULT_TEMPERATURE
+
     loss = stored.loss if stored and stored.loss in problem.losses else problem.default_loss
     return Steering(
         generator="divmbest",  # a list ignores it
@@ -181,7 +185,7 @@ class ListedTask(Task):
     def question(self, document: Document, object_id: int) -> CandidateList:
         return cast(ListedObject, document.find(object_id)).file
 
-    def make_problem(self, prepared: object, document: Document, object_id: int) -> ListedProblem:
+    def make_problem(self, prepared: object, document: Document, object_id: int) -> "ListedProblem":
         return self.question(document, object_id).problem
 
     def finish(
