@@ -35,7 +35,7 @@ LAUNCHES = 3
 DRAG_SECONDS = 2.5
 MOUSE_SECONDS = 1 / 60
 
-# The real command, with the canvas made to report its first paint, and then its first full board.
+# The real command, with the canvas made to report its first paint, and then its first full gallery.
 _REPORTING_LAUNCH = """
 import os
 from embr_gui.canvas.canvas import Canvas
@@ -43,9 +43,9 @@ from embr_gui.launch import main
 
 def paint(canvas, event, really=Canvas.paintEvent):
     really(canvas, event)
-    board = canvas.window().studio.explorer.board
+    gallery = canvas.window().app.search.gallery
     print(flush=True)
-    if board and board.is_complete:
+    if gallery and gallery.is_complete:
         os._exit(0)
 
 Canvas.paintEvent = paint
