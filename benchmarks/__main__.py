@@ -10,7 +10,6 @@ import subprocess
 import sys
 import time
 from collections.abc import Sequence
-from datetime import date
 from pathlib import Path
 
 from benchmarks.blocks import MARKER, commands_in, fill
@@ -34,7 +33,7 @@ def choose(pages: Sequence[Path], names: Sequence[str]) -> list[tuple[Path, str]
 
 
 def measure(command: str) -> str:
-    """The benchmark's tables, and a note of what measured them."""
+    """The benchmark's tables."""
     name, *arguments = shlex.split(command)
     run = subprocess.run(
         [sys.executable, "-X", "utf8", "-m", f"benchmarks.{name}", *arguments],
@@ -47,8 +46,14 @@ def measure(command: str) -> str:
         raise EmbrError(f"it ended with status {run.returncode}")
     if not tables.startswith("|") or MARKER.search(tables):
         raise EmbrError(f"it printed something other than tables: {tables[:200]!r}")
-    note = f"`python -m benchmarks.{command}` on {date.today()}: {describe_machine()}"
-    return f"{tables}\n\n<sub>{note}</sub>"
+    return tables
+
+
+def note_for(page: Path, command: str) -> str:
+    """Names the machine, unless the page gives it as the one for all its figures."""
+    machine = describe_machine()
+    is_stated = f"the machine is: {machine}." in page.read_text("utf-8")
+    return f"<sub>`{command}`{'' if is_stated else f' on {machine}'}</sub>"
 
 
 def run_all(blocks: Sequence[tuple[Path, str]]) -> None:
@@ -62,7 +67,7 @@ def run_all(blocks: Sequence[tuple[Path, str]]) -> None:
             failures.append(f"{command}: {error}")
             print(f"Failed: {error}", file=sys.stderr)
             continue
-        fill(page, command, content)
+        fill(page, command, f"{content}\n\n{note_for(page, command)}")
         print(f"{content}\n", flush=True)
         print(f"Saved in {page.name} after {time.perf_counter() - start:.0f} s.", file=sys.stderr)
     if failures:
@@ -71,7 +76,9 @@ def run_all(blocks: Sequence[tuple[Path, str]]) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser("python -m benchmarks", description=__doc__)
-    parser.add_argument("names", nargs="*", metavar="NAME", help='such as speed or "paper pose"')
+    parser.add_argument(
+        "names", nargs="*", metavar="NAME", help='such as speed.masks or "accuracy.paper pose"'
+    )
     parser.add_argument("--list", action="store_true", help="name the benchmarks, and run none")
     parser.add_argument("--page", type=Path, help="fill this page instead of those in docs")
     options = parser.parse_args(arguments)

@@ -1,7 +1,12 @@
-"""What each pick rule gains over the MAP on held-out photos, and its calibration error."""
+"""What each pick rule gains over the MAP on held-out photos, and its calibration error.
 
+With a task and cues, it prints every rule. Without, it prints the default rule of each.
+"""
+
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import product
+from typing import Annotated
 
 import numpy as np
 import typer
@@ -20,6 +25,8 @@ from embr_engine.tasks.registry import TASKS
 HALF_THE_GAP, CALIBRATION_ERROR = at_least(0.5), at_most(0.05)
 GAINS = {("classic", "sparse"): 3, ("classic", "VOC 2007"): 1}  # the least; elsewhere 0
 MAP, ORACLE = "map", "oracle"
+CUES = ("classic", "deep")
+ERROR_TITLE = f"calibration error, {CALIBRATION_ERROR.text()}"
 
 
 @dataclass(frozen=True)
@@ -56,7 +63,8 @@ def measure(tallies: np.ndarray) -> np.ndarray:
     return 100 * mean_iou(*tallies.sum(axis=0).swapaxes(0, 1))
 
 
-def main(task: str, cues: str, keep_reliability: bool = False) -> None:
+def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequence[str]]:
+    """A heading, and a row for each rule. There is a column for each data set."""
     defaults, deep = TASKS[task].default_steering, cues == "deep"
     steerings = [
         defaults(name, deep).changed(pick=pick) for name, pick in product(GENERATORS, PICKS)
@@ -107,12 +115,37 @@ def main(task: str, cues: str, keep_reliability: bool = False) -> None:
     ]
     rows.append((f"the default’s share of the gap, {HALF_THE_GAP.text('{:.0%}')}", *shares, ""))
     columns = (f"{name} ({len(cases)})" for name, cases in sets.items())
-    print_table(
-        rows, (f"{task}, {cues} cues", *columns, f"calibration error, {CALIBRATION_ERROR.text()}")
-    )
     if keep_reliability:
         keys = {(task, cues, one): bins[one] for one in steerings}
         ship(task, cues, {key: replace(calibrations[key], reliability=keys[key]) for key in keys})
+    return [(f"{task}, {cues}", *columns, ERROR_TITLE), *rows]
+
+
+def summarise(table: Sequence[Sequence[str]]) -> Iterator[Sequence[str]]:
+    """A row for each data set of ``compare``'s table."""
+    heading, of_map, *rules, target, oracle, share = table
+    default = next(row for row in rules if row[0].endswith("(default)"))
+    for column in range(1, len(heading) - 1):
+        title, error = (heading[0], default[-1]) if column == 1 else ("", "")
+        cells = (row[column] for row in (heading, of_map, default, target))
+        yield title, *cells, oracle[column].split()[0], share[column], error
+
+
+def main(
+    task: Annotated[str, typer.Argument()] = "",
+    cues: Annotated[str, typer.Argument()] = "classic",
+    keep_reliability: bool = False,
+) -> None:
+    if task:
+        heading, *rows = compare(task, cues, keep_reliability)
+        print_table(rows, heading)
+        return
+    tables = (compare(*pair, keep_reliability) for pair in product(CASES, CUES))
+    gains = "the default’s gain", "target", "the oracle’s", f"share, {HALF_THE_GAP.text('{:.0%}')}"
+    print_table(
+        (row for table in tables for row in summarise(table)),
+        ("task, cues", "set", "MAP", *gains, ERROR_TITLE),
+    )
 
 
 if __name__ == "__main__":

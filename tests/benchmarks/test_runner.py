@@ -50,6 +50,12 @@ def test_blocks_are_filled_and_prose_is_kept(run, line_end):
     assert run(page)[0] == page
 
 
+def test_only_another_machine_than_the_page_states_is_named(run):
+    here, text = describe_machine(), block("echo", "old")
+    assert "<sub>`echo`</sub>" in run(f"Here the machine is: {here}.\n{text}")[0]
+    assert f"<sub>`echo` on {here}</sub>" in run(f"Here the machine is: a Z80.\n{text}")[0]
+
+
 def test_a_failure_keeps_its_block_and_the_rest_are_saved_as_they_finish(run):
     kept = block("broken", "old two") + block("silent", "old three")
     page, failure = run(block("echo", "old one") + kept + block("peek", ""))
