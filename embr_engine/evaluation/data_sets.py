@@ -3,8 +3,9 @@
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.progress import Progress, no_progress
+from embr_engine.project.opening import open_folder
 from embr_engine.project.store import Store
-from embr_engine.tasks.cases import DataSource, FoundCases, open_labelled
+from embr_engine.tasks.cases import DataSource, FoundCases
 from embr_engine.tasks.registry import TASKS
 from embr_engine.tasks.task import Model
 from embr_engine.training.resampling import MIN_PHOTOS
@@ -29,7 +30,8 @@ def read_cases(source: DataSource, model: Model, *, chosen_too: bool = False) ->
     if not path.is_dir():
         raise EmbrError(f"{path} is a file, where the task {task.name} needs a folder.")
     source.refuse_split()
-    store, notes = open_labelled(path)
+    store = Store(path)
+    notes = open_folder(store).notes()
     try:
         cases, problems = accepted_cases(store, model, chosen_too=chosen_too)
     except TooFewAcceptedError as error:

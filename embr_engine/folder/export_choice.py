@@ -25,17 +25,17 @@ class ExportChoice:
     holds_boxes: bool = False  # the format can write an object as a box alone
     can_solve_boxes: bool = True  # as the window would
 
-    def objects(self, document: Document) -> list[AnyObject]:
-        """A label of the other kind is not written, so it holds nothing back."""
-        return [item for item in document.objects if (item.kind == "pose") == self.of_poses]
+    def holds(self, item: AnyObject) -> bool:
+        """A label of another kind is not written, so it holds nothing back."""
+        return item.kind in (("pose",) if self.of_poses else ("mask", "scene"))
 
     def held_back(self, document: Document) -> HeldBack | None:
-        objects = self.objects(document)
+        objects = list(filter(self.holds, document.objects))
         boxes = {item.id for item in bare_boxes(document)}
         if not self.include_unreviewed:
             if document.status == "flagged":
                 return HeldBack.FLAGGED
-            if any((item.kind == "pose") == self.of_poses for item in document.unreviewed):
+            if any(map(self.holds, document.unreviewed)):
                 return HeldBack.UNREVIEWED
             if boxes and not (self.holds_boxes or self.of_poses):
                 return HeldBack.BOX

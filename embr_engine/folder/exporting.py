@@ -17,7 +17,7 @@ from embr_engine.formats import coco, labelme, voc, yolo
 from embr_engine.formats.exchange import Instance, Labelled, Report, survey_photos, writing
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.networks.cues import kind_of, require_extra
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
@@ -27,6 +27,7 @@ from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.masks.task import MASKS, complete, exact_mask, needs_solver
+from embr_engine.tasks.poses.task import POSES
 
 MASK_WRITERS = {
     "coco": coco.WRITER,
@@ -38,6 +39,7 @@ POSE_WRITERS = {"coco-keypoints": coco.POSE_WRITER, "yolo-pose": yolo.POSE_WRITE
 WRITERS = MASK_WRITERS | POSE_WRITERS
 
 _ONE_FILE_WRITERS = coco.WRITER, coco.POSE_WRITER
+_OTHER_KIND_NOTE = "Objects left out, of a kind that no format holds"
 _EMPTY_NOTE = "Objects left out because they cover no pixel"
 
 
@@ -113,12 +115,14 @@ def _annotated(
         elif accepted_only and summary.status != "accepted":
             report.notes["Photos left out as not accepted"] += summary.status != "new"
         elif summary.status != "new" or summary.labels:
-            others = len(summary.labels) - summary.poses if of_poses else summary.poses
-            report.notes[_foreign_note(of_poses)] += others
-            has_own = summary.poses if of_poses else len(summary.labels) > others or summary.scene
-            # A photo that has only the other kind is no example of an empty one.
-            if has_own or not (others or summary.scene):
+            report.notes[_foreign_note(of_poses)] += summary.masks if of_poses else summary.poses
+            report.notes[_OTHER_KIND_NOTE] += summary.others
+            has_own = summary.poses if of_poses else summary.masks or summary.scene
+            # A photo that has only other kinds is no example of an empty one.
+            if has_own or not (summary.labels or summary.scene):
                 summaries[key] = summary
+            elif summary.others:
+                report.notes["Photos left out, as this format holds none of their objects"] += 1
     return summaries
 
 
@@ -135,10 +139,9 @@ def _sift(
         with report.attempt():
             document = store.open(key).document
             reasons[key] = choice.held_back(document)
-            count = len(summary.labels) - summary.poses
-            if reasons[key] is HeldBack.BOX and len(bare_boxes(document)) == count:
+            if reasons[key] is HeldBack.BOX and len(bare_boxes(document)) == summary.masks:
                 only_boxes.append(key)
-            has_masks |= reasons[key] is None and count > 0
+            has_masks |= reasons[key] is None and summary.masks > 0
     # YOLO's trainers read a data set of boxes, or one of masks, but misread a mixture.
     if is_yolo and not has_masks:
         choice = replace(choice, holds_boxes=True)
@@ -155,7 +158,7 @@ def _sift(
 def _why_nothing(store: Store, accepted_only: bool, of_poses: bool, report: Report) -> list[str]:
     which = "accepted" if accepted_only else "annotated"
     nothing = f"{store.folder} has no {which} photos to export."
-    if report.problems and not report.held_back:
+    if (report.problems or report.notes[_OTHER_KIND_NOTE]) and not report.held_back:
         nothing = f"{store.folder} has no {which} photos that can be exported."
     elif report.held_back:
         nothing = f"Nothing was exported: every {which} photo in {store.folder} is held back."
@@ -165,6 +168,8 @@ def _why_nothing(store: Store, accepted_only: bool, of_poses: bool, report: Repo
             f"The {which} photos in {store.folder} have only {kind}. "
             f"Export those in one of the formats {', '.join(formats)}."
         )
+    if others := report.notes[_OTHER_KIND_NOTE]:
+        nothing += f"\n{_OTHER_KIND_NOTE}: {others:,}."
     return [nothing, *report.held_back_lines(), *report.remark_lines(), *report.problems]
 
 
@@ -201,7 +206,7 @@ def _skeletons(
     note = "Classes whose poses have different skeletons, which were merged"
     report.notes[note] = sum(len(skeletons) > 1 for skeletons in found.values())
     merged = {name: reduce(Skeleton.merged, found[name]) for name in classes.names if name in found}
-    return merged or {PERSON_CLASS: BODY}
+    return merged or {PERSON_CLASS: POSES.default_model.skeleton}
 
 
 def _checked_paths(target: Target, names: list[str], photos: set[Path]) -> list[Path]:

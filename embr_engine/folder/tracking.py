@@ -86,7 +86,7 @@ def track_frames(
         if not track:
             return BatchResult(failures=failures)
         entries = _entries(track, track.solve(smoothness), finder, frame_times(plan.folder))
-        write_keypoints(out / KEYPOINTS_NAME, entries)
+        write_keypoints(out / KEYPOINTS_NAME, entries, model.parameters.skeleton)
         settings = model.describe() | steering_flags(steering)
         settings |= {"smoothness": smoothness, "box": plan.box}
         write_report(out, "track", settings, images=entries, failures=failures)
@@ -117,7 +117,13 @@ class FrameFinder:
         found = self.found[path.name, box]
         is_deep, presence = self._model.cues is not None, float(found["presence"])
         return FrameCandidates(
-            found["poses"], found["costs"], found["risks"], box, is_deep, presence
+            found["poses"],
+            found["costs"],
+            found["risks"],
+            box,
+            is_deep,
+            presence,
+            self._model.skeleton,
         )
 
     def _search(

@@ -19,9 +19,8 @@ from embr_engine.base.wording import counted
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
-from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import PoseObject
-from embr_engine.project.scan import find_photos
+from embr_engine.project.opening import open_folder
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import Store
 
@@ -149,9 +148,10 @@ def survey_photos(store: Store, report: Report, progress: Progress) -> list[str]
 
     Labels follow renamed photos, and those of earlier versions are tied to their photos' content.
     """
-    keys = find_photos(store.folder, report.problems.append, report.remarks.append)
-    changes = follow_photos(store, keys)
-    report.remarks += changes.lines()
+    folder = open_folder(store)
+    keys, changes = folder.keys, folder.changes
+    report.problems += folder.problems
+    report.remarks += folder.remarks + changes.lines()
     for done, key in enumerate(changes.unstamped):
         progress(done, len(changes.unstamped))
         store.add_stamp(key)

@@ -4,18 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from embr_engine.imaging.skeleton import MAX_JOINTS, Skeleton
+from embr_engine.imaging.skeleton import COCO_SKELETON, Skeleton, numbered_skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.objects import VISIBILITIES, Box, PoseObject, box_around_points
-
-_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
-COCO_SKELETON = Skeleton(
-    joints=("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right"))),
-    limbs=(
-        *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7)),
-        *((6, 8), (7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
-    ),
-)
 
 
 def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> Skeleton:
@@ -28,11 +19,7 @@ def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> Sk
 
 def unnamed_skeleton(count: int) -> Skeleton:
     """Seventeen joints without names are COCO's."""
-    if count > MAX_JOINTS:
-        raise ValueError(f"{count:,} joints are past the limit of {MAX_JOINTS:,}")
-    if count == len(COCO_SKELETON.joints):
-        return COCO_SKELETON
-    return Skeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))
+    return COCO_SKELETON if count == len(COCO_SKELETON.joints) else numbered_skeleton(count)
 
 
 def numbered_limbs(skeleton: Skeleton) -> list[list[int]]:

@@ -1,19 +1,20 @@
-"""When a joint or a limb is right, and the losses that follow. Poses are …×14×2, NaN unlabelled."""
+"""When a joint or a limb is right, and the losses that follow. Poses are …×J×2, NaN unlabelled."""
+
+from functools import lru_cache
 
 import numpy as np
 
-from embr_engine.imaging.skeleton import BODY
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.skeleton import Skeleton, skeleton_of_size
 
 PCK_SHARE = 0.1
 PCP_SHARE = 0.5
 
 _DISTANCES_AT_ONCE = 100_000  # so that they stay in the processor's cache
-_HIPS = [BODY.joints.index("right_hip"), BODY.joints.index("left_hip")]
-_PELVIS = len(BODY.joints)
-# The ten sticks of PCP: legs, arms, the head, and the torso from the neck to between the hips.
-_STICKS = np.array(
-    [(0, 1), (1, 2), (3, 4), (4, 5), (6, 7), (7, 8), (9, 10), (10, 11), (12, 13), (12, _PELVIS)]
-)
+# The sticks of PCP, but for the torso's, which runs from the neck to between the hips.
+_LIMBS = ("ankle", "knee"), ("knee", "hip"), ("wrist", "elbow"), ("elbow", "shoulder")
+_STICKS = [(f"{side}_{a}", f"{side}_{b}") for side in ("right", "left") for a, b in _LIMBS]
+_STICK_ENDS = np.ravel([*_STICKS, ("neck", "head_top"), ("right_hip", "left_hip")]).tolist()
 
 
 def pose_size(poses: np.ndarray) -> np.ndarray:
@@ -22,7 +23,7 @@ def pose_size(poses: np.ndarray) -> np.ndarray:
 
 
 def joint_errors(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
-    """…×14 distances, in units of the tolerance: a joint is right up to 1. NaN if unlabelled."""
+    """…×J distances, in units of the tolerance: a joint is right up to 1. NaN if unlabelled."""
     return _lengths(poses - truth) / (PCK_SHARE * pose_size(truth))[..., None]
 
 
@@ -31,9 +32,9 @@ def pck(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
     return _share(joint_errors(poses, truth) <= 1, ~np.isnan(truth[..., 0]))
 
 
-def pcp(poses: np.ndarray, truth: np.ndarray) -> np.ndarray:
+def pcp(poses: np.ndarray, truth: np.ndarray, skeleton: Skeleton | None = None) -> np.ndarray:
     """The share of the truth's labelled sticks that have both ends within half their length."""
-    ends, true_ends = _stick_ends(poses), _stick_ends(truth)
+    ends, true_ends = _stick_ends(poses, skeleton), _stick_ends(truth, skeleton)
     lengths = _lengths(true_ends[..., 0, :] - true_ends[..., 1, :])
     errors = _lengths(ends - true_ends).max(axis=-1)
     return _share(errors <= PCP_SHARE * lengths, ~np.isnan(lengths))
@@ -46,9 +47,9 @@ def pck_loss(poses: np.ndarray) -> np.ndarray:
     return (wrong + wrong.T) / 2
 
 
-def pcp_loss(poses: np.ndarray) -> np.ndarray:
+def pcp_loss(poses: np.ndarray, skeleton: Skeleton | None = None) -> np.ndarray:
     """K×K of 1 − PCP, with each column's pose as the truth."""
-    ends = _stick_ends(poses)
+    ends = _stick_ends(poses, skeleton)
     return _shares_out_of_reach(ends, PCP_SHARE * _lengths(ends[:, :, 0] - ends[:, :, 1]))
 
 
@@ -71,9 +72,20 @@ def _shares_out_of_reach(pieces: np.ndarray, reaches: np.ndarray) -> np.ndarray:
     return (counted - right) / np.maximum(counted, 1)
 
 
-def _stick_ends(poses: np.ndarray) -> np.ndarray:
-    pelvis = poses[..., _HIPS, :].mean(axis=-2, keepdims=True)
-    return np.concatenate([poses, pelvis], axis=-2)[..., _STICKS, :]
+@lru_cache
+def stick_joints(skeleton: Skeleton) -> np.ndarray | None:
+    """10×2: the ends of nine sticks, and then the hips. None if the skeleton lacks any."""
+    places = skeleton.places_of(_STICK_ENDS)
+    return None if None in places else np.array(places).reshape(-1, 2)
+
+
+def _stick_ends(poses: np.ndarray, skeleton: Skeleton | None) -> np.ndarray:
+    if (joints := stick_joints(skeleton or skeleton_of_size(poses.shape[-2]))) is None:
+        raise EmbrError("PCP needs the joints of the arms and legs, the neck and the head's top.")
+    ends = poses[..., joints, :].astype(np.result_type(poses, 1.0), copy=False)
+    ends[..., -1, 1, :] = ends[..., -1, :, :].mean(axis=-2)
+    ends[..., -1, 0, :] = ends[..., -2, 0, :]
+    return ends
 
 
 def _lengths(vectors: np.ndarray) -> np.ndarray:

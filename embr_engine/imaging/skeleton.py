@@ -111,3 +111,24 @@ BODY = Skeleton(
 
 LEGS, ARMS = slice(0, 6), slice(6, 12)
 """BODY's joints in two runs, each of which swaps its left and right when reversed."""
+
+_PAIRED = ("eye", "ear", "shoulder", "elbow", "wrist", "hip", "knee", "ankle")
+COCO_SKELETON = Skeleton(
+    joints=("nose", *(f"{side}_{joint}" for joint in _PAIRED for side in ("left", "right"))),
+    limbs=(
+        *((15, 13), (13, 11), (16, 14), (14, 12), (11, 12), (5, 11), (6, 12), (5, 6), (5, 7)),
+        *((6, 8), (7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
+    ),
+)
+
+
+def numbered_skeleton(count: int) -> Skeleton:
+    if count > MAX_JOINTS:
+        raise ValueError(f"{count:,} joints are past the limit of {MAX_JOINTS:,}")
+    return Skeleton(joints=tuple(f"joint_{number + 1}" for number in range(count)))
+
+
+def skeleton_of_size(count: int) -> Skeleton:
+    """For a bare array of poses: 14 joints are LSP's, and 17 are COCO's."""
+    known = {len(skeleton.joints): skeleton for skeleton in (BODY, COCO_SKELETON)}
+    return known.get(count) or numbered_skeleton(count)

@@ -24,7 +24,7 @@ from pydantic import (
 from embr_engine.base.record import Colour, Record
 from embr_engine.base.registration import complete_registration
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.marks import Mark
 
 FARTHEST = 1e7
@@ -139,7 +139,7 @@ class PoseObject(NamedObject):
         return self
 
     @classmethod
-    def blank(cls, object_id: int, label: str, colour: str, skeleton: Skeleton = BODY) -> Self:
+    def blank(cls, object_id: int, label: str, colour: str, skeleton: Skeleton) -> Self:
         count = len(skeleton.joints)
         return cls(
             id=object_id,

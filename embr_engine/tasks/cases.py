@@ -14,7 +14,6 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress
 from embr_engine.decision.problem import Problem
 from embr_engine.project.document import Document
-from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 
@@ -60,12 +59,6 @@ class DataSource:
 def spaced(cases: list[Case], most: int) -> list[Case]:
     """No more than ``most``, from all along the list."""
     return [cases[n * len(cases) // most] for n in range(most)] if len(cases) > most else cases
-
-
-def open_labelled(folder: Path) -> tuple[Store, list[str]]:
-    """Labels follow their renamed photos first. The lines tell of that, and of labels left over."""
-    store = Store(folder)
-    return store, follow_photos(store, find_photos(store.folder)).lines()
 
 
 def reviewed_documents(

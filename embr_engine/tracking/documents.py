@@ -6,9 +6,10 @@ from typing import NamedTuple
 import numpy as np
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Points, PoseObject
+from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import was_labelled_from_behind
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.track_file import Person
@@ -27,9 +28,10 @@ class Placing:
     is_present: bool  # if not, the frame is to have no pose
 
     def points(self, skeleton: Skeleton) -> Points:
-        pose = self.pose[BODY.mirror_order] if self.from_behind else self.pose
+        own = self.frame.skeleton
+        pose = self.pose[own.mirror_order] if self.from_behind else self.pose
         points = [None if np.isnan(x) else (x, y) for x, y in pose.round(1).tolist()]
-        places = BODY.places_of(skeleton.joints)
+        places = own.places_of(skeleton.joints)
         return tuple(None if place is None else points[place] for place in places)
 
 
@@ -51,18 +53,19 @@ def is_from_behind(item: PoseObject) -> bool:
     return item.swapped != bool(item.start and was_labelled_from_behind(item))
 
 
-def keyframe_of(item: PoseObject) -> Keyframe:
-    pose, from_behind = BODY.arrange(item.labelled), is_from_behind(item)
-    return Keyframe(pose[BODY.mirror_order] if from_behind else pose, from_behind)
+def keyframe_of(item: PoseObject, skeleton: Skeleton = PoseModel.skeleton) -> Keyframe:
+    pose, from_behind = skeleton.arrange(item.labelled), is_from_behind(item)
+    return Keyframe(pose[skeleton.mirror_order] if from_behind else pose, from_behind)
 
 
 def with_tracked(document: Document, number: int, person: Person, placing: Placing) -> Document:
     """With a pose of the track. One that stands there already, and is in no track, joins it."""
     if tracked_pose(document, number) or not placing.is_present:
         return document
-    found = np.array([point or (np.nan,) * 2 for point in placing.points(BODY)])
+    skeleton = placing.frame.skeleton
+    found = np.array([point or (np.nan,) * 2 for point in placing.points(skeleton)])
     for item in document.poses:
-        if item.track is None and _is_same_person(BODY.arrange(item.labelled), found):
+        if item.track is None and _is_same_person(item, found, skeleton):
             return document.with_object(item.model_copy(update={"track": number}))
     item = PoseObject.blank(document.next_id(), person.label, person.colour, person.skeleton)
     status = "flagged" if document.status == "flagged" else "draft"
@@ -100,8 +103,9 @@ def without_track(document: Document, number: int) -> Document:
     return document.model_copy(update={"status": "new"}) if is_blank else document
 
 
-def _is_same_person(pose: np.ndarray, found: np.ndarray) -> bool:
-    for errors in (joint_errors(pose, found), joint_errors(pose[BODY.mirror_order], found)):
+def _is_same_person(item: PoseObject, found: np.ndarray, skeleton: Skeleton) -> bool:
+    pose = skeleton.arrange(item.labelled)
+    for errors in (joint_errors(pose, found), joint_errors(pose[skeleton.mirror_order], found)):
         if (errors <= _SAME_PERSON).sum() > (~np.isnan(errors)).sum() / 2:
             return True
     return False

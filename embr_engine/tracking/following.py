@@ -7,7 +7,8 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.imaging.skeleton import BODY, Box
+from embr_engine.imaging.skeleton import Box, Skeleton
+from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tasks.poses.task import MIN_BOX
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
@@ -16,7 +17,7 @@ from embr_engine.tracking.motion import Motion, find_motion, strays
 
 _LEVELS = 4  # of red, of green and of blue
 _ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]
-_TORSO_DIAGONALS = ((2, 9), (3, 8))
+_TORSO_DIAGONALS = ("right_hip", "left_shoulder"), ("left_hip", "right_shoulder")
 _MIN_SHARED = 0.6
 
 NO_COLOURS = np.zeros((_LEVELS,) * 3)  # of someone who is yet to be seen
@@ -29,9 +30,12 @@ _MOVING, _RESIZING = 0.3, 0.15
 _RECOLOURING = 0.1
 
 
-def colours_of(image: np.ndarray, pose: np.ndarray) -> np.ndarray:
+def colours_of(
+    image: np.ndarray, pose: np.ndarray, skeleton: Skeleton = PoseModel.skeleton
+) -> np.ndarray:
     """A histogram of the pixels along the limbs, which sums to 1 unless none is in view."""
-    starts, ends = pose[np.array([*BODY.limbs, *_TORSO_DIAGONALS]).T]
+    diagonals = [ends for ends in map(skeleton.places_of, _TORSO_DIAGONALS) if None not in ends]
+    starts, ends = pose[np.array([*skeleton.limbs, *diagonals], int).reshape(-1, 2).T]
     points = (starts + _ALONG * (ends - starts)).reshape(-1, 2).round()
     x, y = points[((points >= 0) & (points < image.shape[1::-1])).all(axis=1)].astype(int).T
     # Each pixel is shared among its nearest levels, so that a little more light changes little.
@@ -44,9 +48,7 @@ def look_alike(colours: np.ndarray, others: np.ndarray) -> bool:
     return bool(np.minimum(colours, others).sum() >= _MIN_SHARED)
 
 
-Find = Callable[
-    [np.ndarray, Box | None], FrameCandidates
-]  # searches an image, in a box or all over
+Find = Callable[[np.ndarray, Box | None], FrameCandidates]  # searches in a box, or all over
 
 
 class FollowStep(NamedTuple):
@@ -67,9 +69,8 @@ class Follower:
     @classmethod
     def at(cls, image: np.ndarray, frame: FrameCandidates) -> Self:
         pose = frame.poses[frame.costs.argmin()]
-        return cls(
-            image, pose, frame.box, colours_of(image, pose) if frame.presence >= 0 else NO_COLOURS
-        )
+        colours = colours_of(image, pose, frame.skeleton) if frame.presence >= 0 else NO_COLOURS
+        return cls(image, pose, frame.box, colours)
 
     def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> FollowStep:
         motion, expected, size = None, self.pose, float(pose_size(self.pose))
@@ -81,7 +82,7 @@ class Follower:
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
         costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
-        seen, colours = colours_of(image, pose), self.colours
+        seen, colours = colours_of(image, pose, frame.skeleton), self.colours
         if frame.presence >= 0:
             colours = colours + _RECOLOURING * (seen - colours) if colours.any() else seen
         elif frame.presence >= DOUBTFUL and look_alike(colours, seen):

@@ -11,7 +11,7 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.skeleton import Box, Skeleton
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.task import prepare_box
 
@@ -23,12 +23,13 @@ _PICK_BONUS = 1e-5  # so that the frame's own pick wins a tie
 
 @dataclass(frozen=True, eq=False)
 class FrameCandidates:
-    poses: np.ndarray  # K×14×2, the distinct candidates; NaN for joints that the model lacks
+    poses: np.ndarray  # K×J×2, the distinct candidates; NaN for joints that the model lacks
     costs: np.ndarray  # K, on the scale of a loss; the frame's own pick has the least
     risks: np.ndarray  # K expected losses
     box: Box | None  # where it was searched; None is the whole frame
     is_deep: bool
     presence: float = 0.0  # below 0 nobody is seen; see pose.presence
+    skeleton: Skeleton = PoseModel.skeleton  # of the model that found the poses
 
     def forced(self) -> "FrameCandidates":
         """With a person whatever the score, as the user or the frames before have shown."""
@@ -66,6 +67,12 @@ def search_frame(
     columns = problem.joints(candidates.labellings[: len(weights)]), costs, losses @ weights
     poses, costs, risks = (column.astype(np.float32) for column in columns)
     frame = FrameCandidates(
-        poses, costs, risks.clip(0, 1), box, model.cues is not None, problem.presence
+        poses,
+        costs,
+        risks.clip(0, 1),
+        box,
+        model.cues is not None,
+        problem.presence,
+        model.skeleton,
     )
     return FrameSearch(frame, problem, candidates, decision)

@@ -8,7 +8,7 @@ squares). So a wrong joint is overruled, and motion that the flow missed is not 
 """
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
@@ -163,7 +163,7 @@ def _only_pose(frame: FrameCandidates, pose: np.ndarray) -> FrameCandidates:
     """The joints that the mend leaves open come from the candidate that is most like it."""
     nearest = frame.poses[(strays(pose[None], frame.poses, 1)[0] + frame.costs).argmin()]
     whole = np.where(np.isnan(pose), nearest, pose)
-    return FrameCandidates(whole[None], np.zeros(1), np.zeros(1), frame.box, frame.is_deep)
+    return replace(frame, poses=whole[None], costs=np.zeros(1), risks=np.zeros(1), presence=0.0)
 
 
 def _steps(

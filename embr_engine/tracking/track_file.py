@@ -14,10 +14,11 @@ from pydantic import Field
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
-from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.project.objects import FARTHEST, Box
 from embr_engine.project.store import Store
+from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, MAX_CANDIDATES, MAX_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
@@ -100,7 +101,7 @@ def load_track(path: Path) -> tuple[Track, Person]:
 
 def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     ends = np.cumsum([entry.poses for entry in header.frames])
-    poses = arrays["poses"].reshape(ends[-1], len(BODY.joints), 2)
+    poses = arrays["poses"].reshape(ends[-1], len(PoseModel.skeleton.joints), 2)
     costs, risks = (arrays[name].reshape(ends[-1]) for name in ("costs", "risks"))
     regions = arrays["regions"].astype(np.float32).reshape(-1, 2, 2)
     shifts = arrays["shifts"].reshape(len(regions), 2, KEPT_SIDE, KEPT_SIDE)

@@ -5,8 +5,8 @@ import pytest
 
 from embr_engine.cli.main import app
 from embr_engine.folder.importing import import_annotations
-from embr_engine.formats.keypoints import COCO_SKELETON
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.skeleton import COCO_SKELETON
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses import task

@@ -20,8 +20,8 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.problem import Labelling, Loss
-from embr_engine.imaging.pose_measures import pck_loss, pcp_loss
-from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.pose_measures import pck_loss, pcp_loss, stick_joints
+from embr_engine.imaging.skeleton import MAX_JOINTS, Skeleton, skeleton_of_size
 from embr_engine.tasks.listed.pixel_losses import PixelMaps, are_masks, as_bits
 
 _BLEU = BLEU(effective_order=True)
@@ -125,13 +125,18 @@ class ListedProblem:
         return "poses" if self._has_points else "label maps"
 
     @property
+    def skeleton(self) -> Skeleton:
+        """Of a list of poses."""
+        return skeleton_of_size(self._candidates.shape[1])
+
+    @property
     def default_loss(self) -> str:
         return _LOSSES_OF_KIND[self.kind][0]
 
     @property
     def losses(self) -> Mapping[str, Loss]:
         names = set(_LOSSES_OF_KIND[self.kind])
-        if self.kind == "poses" and self._candidates.shape[1] != len(BODY.joints):
+        if self.kind == "poses" and not _has_sticks(self._candidates):
             names.remove("pcp")
         return {name: partial(self._losses_among, name) for name in LOSSES if name in names}
 
@@ -238,13 +243,18 @@ def _one_array(values: Any, name: str) -> np.ndarray:
         raise EmbrError(f"The {name} must all have the same shape.") from error
 
 
+def _has_sticks(poses: np.ndarray) -> bool:
+    count = poses.shape[1]
+    return count <= MAX_JOINTS and stick_joints(skeleton_of_size(count)) is not None
+
+
 def _pose_loss(loss: str, poses: np.ndarray) -> np.ndarray:
     is_faulty = np.isinf(poses).any(axis=(1, 2)) | np.isnan(poses).all(axis=(1, 2))
     if is_faulty.any():
         raise EmbrError(f"Pose {is_faulty.argmax()} has an infinite coordinate, or only NaN.")
-    if loss == "pcp" and poses.shape[1] != len(BODY.joints):
+    if loss == "pcp" and not _has_sticks(poses):
         raise EmbrError(
-            f"The loss pcp needs the {len(BODY.joints)} joints of LSP to know the limbs, but these "
+            f"The loss pcp needs the 14 joints of LSP to know the limbs, but these "
             f"poses have {poses.shape[1]}. Use pck."
         )
     return pck_loss(poses) if loss == "pck" else pcp_loss(poses)

@@ -16,21 +16,14 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
 from embr_engine.formats.keypoints import numbered_limbs
 from embr_engine.imaging.image import image_size
-from embr_engine.imaging.skeleton import BODY, Box
+from embr_engine.imaging.skeleton import Box, Skeleton
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import Entry, PhotoJob
-from embr_engine.tasks.poses.task import MIN_BOX, box_within, prepare_box
+from embr_engine.tasks.poses.task import MIN_BOX, POSES, box_within, prepare_box
 from embr_engine.tasks.task import Model
 
 KEYPOINTS_NAME = "keypoints.json"
 _VISIBLE = 2
-_PERSON = {
-    "id": 1,
-    "name": "person",
-    "supercategory": "person",
-    "keypoints": BODY.joints,
-    "skeleton": numbered_limbs(BODY),
-}
 
 
 @dataclass(frozen=True)
@@ -68,7 +61,7 @@ class PoseJob(PhotoJob):
         }
 
     def sum_up(self, out: Path, entries: list[Entry]) -> list[str]:
-        write_keypoints(out / KEYPOINTS_NAME, entries)
+        write_keypoints(out / KEYPOINTS_NAME, entries, POSES.default_model.skeleton)
         if not (empty := count_empty(entries)):
             return []
         return [
@@ -101,7 +94,9 @@ def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
     return [None if math.isnan(x) else [x, y] for x, y in joints.round(2).tolist()]
 
 
-def write_keypoints(path: Path, entries: list[Entry]) -> None:
+def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> None:
+    person = {"id": 1, "name": "person", "supercategory": "person"}
+    person |= {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
     images, annotations = [], []
     for number, entry in enumerate(entries, 1):
         size = {"width": entry["width"], "height": entry["height"]}
@@ -115,7 +110,7 @@ def write_keypoints(path: Path, entries: list[Entry]) -> None:
             {
                 "id": number,
                 "image_id": number,
-                "category_id": _PERSON["id"],
+                "category_id": person["id"],
                 "keypoints": [value for triple in triples for value in triple],
                 "num_keypoints": len(labelled),
                 "bbox": [*labelled.min(axis=0).tolist(), width, height],
@@ -128,7 +123,7 @@ def write_keypoints(path: Path, entries: list[Entry]) -> None:
         "info": {"description": f"Poses found by EMBR {VERSION}"},
         "licenses": [],
         "images": images,
-        "categories": [_PERSON],
+        "categories": [person],
         "annotations": annotations,
     }
     with naming_failures("write", path):

@@ -10,12 +10,13 @@ import numpy as np
 
 from embr_engine.decision.risk import Decision
 from embr_engine.imaging.pose_measures import PCK_SHARE, joint_errors, pose_size
-from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point
+from embr_engine.imaging.skeleton import Point, Skeleton
+from embr_engine.tasks.poses.model import PoseModel
 
 
 @dataclass(frozen=True, eq=False)
 class JointDoubt:
-    """For each joint of BODY; 0 where it is pinned or unlabelled."""
+    """For each joint; 0 where it is pinned or unlabelled."""
 
     spread: np.ndarray  # the weighted root mean square distance from the pick's joint, in pixels
     chance_wrong: np.ndarray  # the weight of the candidates by which the pick's joint is wrong
@@ -24,7 +25,7 @@ class JointDoubt:
 @dataclass(frozen=True, eq=False)
 class Disagreement:
     overall: float  # 0–1: the mean of the joints that can be compared
-    joints: np.ndarray  # for each joint of BODY, the weight of candidates that are far off; or NaN
+    joints: np.ndarray  # for each joint, the weight of candidates that are far off; or NaN
     from_behind: bool  # the labels fit better with the candidates' left and right swapped
 
 
@@ -36,7 +37,12 @@ def joint_doubt(poses: np.ndarray, decision: Decision) -> JointDoubt:
 
 
 def label_disagreement(
-    labels: Mapping[str, Point], poses: np.ndarray, decision: Decision, *, image_sides_only: bool
+    labels: Mapping[str, Point],
+    poses: np.ndarray,
+    decision: Decision,
+    *,
+    image_sides_only: bool,
+    skeleton: Skeleton = PoseModel.skeleton,
 ) -> Disagreement | None:
     """The expected 1 − PCK of given labels, or None if they share no joint with the candidates.
 
@@ -45,7 +51,7 @@ def label_disagreement(
     way a person faces, so the arms and the legs are each read both ways, and the better counts.
     """
     weights = decision.labelling_weights
-    points, poses = BODY.arrange(labels), poses[: len(weights)]
+    points, poses = skeleton.arrange(labels), poses[: len(weights)]
     # The candidates set the tolerance, because a few labelled joints say little about size.
     tolerances = PCK_SHARE * pose_size(poses)[:, None]
 
@@ -55,9 +61,10 @@ def label_disagreement(
 
     joints, from_behind = far_off(list(range(len(points)))), False
     if image_sides_only:
-        swapped = far_off(BODY.mirror_order)
+        swapped = far_off(skeleton.mirror_order)
         from_behind = bool(np.nansum(swapped) < np.nansum(joints))
-        for limbs in (LEGS, ARMS):
+        for names in (("ankle", "knee", "hip"), ("wrist", "elbow", "shoulder")):
+            limbs = np.array([joint.endswith(names) for joint in skeleton.joints])
             if np.nansum(swapped[limbs]) < np.nansum(joints[limbs]):
                 joints[limbs] = swapped[limbs]
     if np.isnan(joints).all():

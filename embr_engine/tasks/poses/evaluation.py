@@ -35,12 +35,14 @@ class PoseTruth:
     """PCK or PCP against one person's joints."""
 
     problem: PoseProblem
-    joints: np.ndarray  # 14×2 in BODY's order, NaN where unlabelled
+    joints: np.ndarray  # J×2 in the model's order, NaN where unlabelled
     measure: str = "pck"  # or "pcp"
 
     def accuracies(self, labellings: np.ndarray) -> np.ndarray:
-        measure = {"pck": pck, "pcp": pcp}[self.measure]
-        return measure(self.problem.joints(labellings), self.joints)
+        poses, skeleton = self.problem.joints(labellings), self.problem.skeleton
+        return (
+            pcp(poses, self.joints, skeleton) if self.measure == "pcp" else pck(poses, self.joints)
+        )
 
 
 @dataclass(frozen=True, eq=False)

@@ -2,10 +2,11 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import DeepCues
 
 # Head top and neck, then for the image's left and right in turn: the arm from the shoulder, two
@@ -68,8 +69,10 @@ class Tree(NamedTuple):
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoseModel:
+    skeleton: ClassVar[Skeleton] = BODY  # in which it answers; no model file names another
+
     tree: Tree
-    joint_parts: np.ndarray  # the part at each joint of BODY; −1 leaves the joint unlabelled
+    joint_parts: np.ndarray  # the part at each joint; −1 leaves the joint unlabelled
     threshold: float  # a pose that scores less is probably not a person
     image_sides_only: bool
     """True: it cannot tell front from back, so people are assumed to face the camera."""

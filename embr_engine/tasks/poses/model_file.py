@@ -12,7 +12,6 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.formats.matlab import read_variables
-from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
 from embr_engine.tasks.poses import model as layout
 from embr_engine.tasks.poses.deep.backbone import TAPS
@@ -118,7 +117,7 @@ def _checked(fields: Mapping[str, Any], cues: DeepCues | None) -> PoseModel:
         _array(fields, "springs", np.float32, parts, types, 4),
         _array(fields, "biases", np.float32, parts, types, types),
     )
-    joint_parts = _array(fields, "joint_parts", np.int64, len(BODY.joints))
+    joint_parts = _array(fields, "joint_parts", np.int64, len(PoseModel.skeleton.joints))
     if not (
         tree.parents[0] == -1
         and all(0 <= parent < part for part, parent in enumerate(tree.parents[1:], 1))

@@ -7,7 +7,7 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.imaging.skeleton import BODY, Box
+from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.inference import Messages
 from embr_engine.tasks.poses.model import PoseModel
 
@@ -121,12 +121,12 @@ class PreparedPerson:
         return self
 
     def response_map(self, part: str | int, level: int) -> ResponseMap:
-        """A part's unary score at each cell, for its best type. A joint of BODY names a part too.
+        """A part's unary score at each cell, for its best type. A joint names a part too.
 
         A labelling's level is ``labelling[0, 0]``.
         """
         if isinstance(part, str):
-            name, part = part, int(self.model.joint_parts[BODY.joints.index(part)])
+            name, part = part, int(self.model.joint_parts[self.model.skeleton.joints.index(part)])
             if part < 0:
                 raise EmbrError(f"This model has no {name.replace('_', ' ')}.")
         scores, last = self.levels[level].unary[part].max(axis=0), self._last_cell(level)

@@ -11,7 +11,7 @@ from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.decision.risk import TIE_TOLERANCE
 from embr_engine.imaging.pose_measures import PCK_SHARE, pck, pck_loss, pcp, pcp_loss, pose_size
-from embr_engine.imaging.skeleton import BODY, Point
+from embr_engine.imaging.skeleton import Point, Skeleton
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.poses import enumeration
 from embr_engine.tasks.poses.features import pose_features
@@ -35,10 +35,14 @@ class PoseProblem:
     joint_order: list[int]  # for each joint, the model's joint that stands for it
 
     @property
+    def skeleton(self) -> Skeleton:
+        return self.person.model.skeleton
+
+    @property
     def losses(self) -> Mapping[str, Loss]:
         return {
             "pck": lambda labellings: pck_loss(self.joints(labellings)),
-            "pcp": lambda labellings: pcp_loss(self.joints(labellings)),
+            "pcp": lambda labellings: pcp_loss(self.joints(labellings), self.skeleton),
             "zero-one": zero_one_loss,
         }
 
@@ -90,13 +94,16 @@ class PoseProblem:
 
         def risk_of(labelling: Labelling) -> float:
             pose = self.joints(labelling)
-            right = pcp(pose, poses) if loss == "pcp" else (pck(pose, poses) + pck(poses, pose)) / 2
+            if loss == "pcp":
+                right = pcp(pose, poses, self.skeleton)
+            else:
+                right = (pck(pose, poses) + pck(poses, pose)) / 2
             return float(np.minimum(1 - right, alpha) @ weights)
 
         return blend_poses(self.person, labellings, weights, safest, risk_of)
 
     def joints(self, labelling: Labelling) -> np.ndarray:
-        """14×2 (x, y) in BODY's order, or K×14×2 for stacked labellings.
+        """J×2 (x, y) in the skeleton's order, or K×J×2 for stacked labellings.
 
         Pins are exact. A joint that the model lacks is NaN unless it is pinned.
         """
@@ -128,13 +135,14 @@ def build_pose_problem(
     Args:
         person: From ``prepare_person``.
         pins: Joint name -> (x, y) in 0-based photo pixels, (0, 0) being the centre of the top left
-            pixel. Each is a hard constraint, and may lie anywhere. Names outside BODY are ignored.
+            pixel. Each is a hard constraint, and may lie anywhere. Unknown names are ignored.
         from_behind: The person faces away, so the model's left and right are swapped.
     """
     if not np.isfinite(list((pins or {}).values())).all():
         raise EmbrError("A pinned joint's position must be two numbers.")
-    order = BODY.mirror_order if from_behind else list(range(len(BODY.joints)))
-    points = BODY.arrange(pins or {})
+    skeleton = person.model.skeleton
+    order = skeleton.mirror_order if from_behind else list(range(len(skeleton.joints)))
+    points = skeleton.arrange(pins or {})
     return PoseProblem(person.reaching(points[~np.isnan(points[:, 0])]), points, order)
 
 

@@ -12,7 +12,7 @@ from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
@@ -40,10 +40,7 @@ PEOPLE_KEPT = 4
 MIN_JUDGED_JOINTS = 4
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
-_CROSSBARS = [
-    [BODY.joints.index(f"{side}_{joint}") for joint in ("shoulder", "hip")]
-    for side in ("left", "right")
-]
+_TORSO = Skeleton(joints=("left_shoulder", "left_hip", "right_shoulder", "right_hip"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,7 +82,7 @@ class PersonProblem:
     def why_unchecked(self, labelling: Labelling) -> str | None:
         if self.item.start:
             return "it was imported"
-        if len(self.body_places) != len(BODY.joints) or None in self.body_places:
+        if len(self.body_places) != len(self.body.skeleton.joints) or None in self.body_places:
             return "its skeleton is not the model’s"
         return self.body.why_unchecked(labelling)
 
@@ -103,8 +100,8 @@ class PersonProblem:
 
     @cached_property
     def body_places(self) -> list[int | None]:
-        """For each of the pose's joints, which of BODY's it is."""
-        return BODY.places_of(self.item.skeleton.joints)
+        """For each of the pose's joints, which of the model's it is."""
+        return self.body.skeleton.places_of(self.item.skeleton.joints)
 
     def points(self, labelling: Labelling) -> Points:
         """Pins stay, and so do imported or placed joints that the model lacks."""
@@ -133,6 +130,11 @@ class PoseModelFile(Model):
     @property
     def task(self) -> "PoseTask":
         return POSES
+
+    @property
+    def skeleton(self) -> Skeleton:
+        """That of its parameters, known without reading them."""
+        return PoseModel.skeleton
 
     def __str__(self) -> str:
         name = self.path.name if self.path else "Built in"
@@ -181,7 +183,7 @@ def _person(photo: PreparedPeople, box: Box | None) -> "PreparedPerson":
 class PoseTask(Task):
     name = "pose"
     object_type = PoseObject
-    default_model = PoseModelFile()
+    default_model: PoseModelFile = PoseModelFile()
     networks = ("dino",)
     defaults = DEFAULTS
     diversity_ranges = DIVERSITY_RANGES
@@ -202,21 +204,21 @@ class PoseTask(Task):
         """Compile the kernels, also those for pins, so that the first drag does not wait."""
         blank = np.zeros((100, 100, 3), np.uint8)
         person = prepare_box(blank, self.default_model.parameters, None)
-        pinned = PoseObject.blank(0, "", "#000000").with_pins({0: (0, 0)})
+        pinned = PoseObject.blank(0, "", "#000000", person.model.skeleton).with_pins({0: (0, 0)})
         person_problem(person, pinned).open_solver().solve()
 
     def first_label(self, classes: ClassList) -> str:
         return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
 
     def new_object(self, object_id: int, label: str, colour: str, classes: ClassList) -> PoseObject:
-        skeleton = classes.skeleton_of(label) or BODY
+        skeleton = classes.skeleton_of(label) or self.default_model.skeleton
         return PoseObject.blank(object_id, label, colour, skeleton)
 
     def question(self, document: Document, object_id: int) -> object | None:
         item = document.find_pose(object_id)
         if not can_solve(item, document.shape):
             return None
-        places = BODY.places_of(item.skeleton.joints)
+        places = self.default_model.skeleton.places_of(item.skeleton.joints)
         given = [
             point if joint in item.pins or place is None else None
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
@@ -261,7 +263,7 @@ class PoseTask(Task):
     def labels_of(self, document: Document, item: PoseObject) -> Callable[[], Labels] | None:
         from embr_engine.tasks.poses.evaluation import PoseLabels
 
-        joints = BODY.arrange(item.labelled)
+        joints = self.default_model.skeleton.arrange(item.labelled)
         is_usable = np.count_nonzero(~np.isnan(joints[:, 0])) >= MIN_JUDGED_JOINTS
         if not (is_usable and can_solve(item, document.shape)):
             return None
@@ -281,7 +283,8 @@ def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:
 
 
 def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
-    shares_joints = any(place is not None for place in item.skeleton.places_of(BODY.joints))
+    places = POSES.default_model.skeleton.places_of(item.skeleton.joints)
+    shares_joints = any(place is not None for place in places)
     return shares_joints and not item.crowd and box_within(item.box, shape) is not None
 
 
@@ -330,8 +333,13 @@ def label_risk(
     steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
     candidates = search_all(problem, steering, checkpoint)
     poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
-    sides_only = model.image_sides_only
-    verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
+    verdict = label_disagreement(
+        item.labelled,
+        poses,
+        decision,
+        image_sides_only=model.image_sides_only,
+        skeleton=model.skeleton,
+    )
     return round(verdict.overall, 6) if verdict else None
 
 
@@ -359,7 +367,7 @@ def _overlap(one: Box, other: Box) -> float:
 def was_labelled_from_behind(item: PoseObject) -> bool:
     """Then the person's left shoulder and hip are on the left of the upright body."""
     joints = zip(item.skeleton.joints, item.start or (), strict=True)
-    lefts, rights = BODY.arrange({name: point for name, point in joints if point})[_CROSSBARS]
+    lefts, rights = np.split(_TORSO.arrange({name: point for name, point in joints if point}), 2)
     across = np.nansum(lefts - rights, axis=0)
     down = np.nansum([lefts[1] - lefts[0], rights[1] - rights[0]], axis=0)
     if not down.any():

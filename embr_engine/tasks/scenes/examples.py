@@ -17,10 +17,11 @@ from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, in
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.imaging.resample import Shape
 from embr_engine.project.classes import BACKGROUND, IGNORE
+from embr_engine.project.opening import open_folder
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_engine.tasks.cases import open_labelled, reviewed_documents
+from embr_engine.tasks.cases import reviewed_documents
 from embr_engine.tasks.scenes.proposals import shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 
@@ -95,9 +96,9 @@ def read_examples(
     if splits and not is_voc:
         raise EmbrError(f"{path} is no VOC set, so it has no splits.")
     if not is_voc and path.is_dir() and (images is None or (path / ANNOTATIONS_FOLDER).is_dir()):
-        store, notes = open_labelled(path)
-        accepted = accepted_examples(store, progress)
-        return replace(accepted, notes=notes + accepted.notes)
+        opened = open_folder(Store(path))
+        accepted = accepted_examples(opened.store, progress)
+        return replace(accepted, notes=opened.notes() + accepted.notes)
     if images is None:
         images = path if is_voc else path.parent
         if images.name.lower() == "annotations":  # COCO's own layout has the photos beside it

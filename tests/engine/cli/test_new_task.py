@@ -1,5 +1,6 @@
 """Registering a task gives it its stored objects, its command, presets, tuning and evaluation."""
 
+import json
 import subprocess
 import sys
 from pathlib import Path
@@ -9,7 +10,10 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.presets import load_preset
+from embr_engine.folder.exporting import export_annotations
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import ClassList
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.review import accept, accuracy_in_words
 from embr_engine.project.store import Store
 from embr_engine.tasks.answers import solve_objects
@@ -65,6 +69,7 @@ def run_and_register(loader, module):
         from tests.toy_task import QUARTERS
         module.register(QUARTERS)
 machinery.SourceFileLoader.exec_module = run_and_register
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.store import Store
 assert "embr_engine.tasks.registry" not in sys.modules
 assert Store({str(folder)!r}).open("0.png").document.objects[0].bright == {ANSWERS[0]}
@@ -93,3 +98,19 @@ def test_it_can_be_evaluated(task, run, report_in, tmp_path):
     assert run("evaluate quarters photos -o out --lambda 0.1 --jobs 1")[0] == 0
     assert report_in("out")["settings"]["measure"] == "agreement"
     assert "MAP,100" in Path("out/table-1.csv").read_text()
+
+
+def test_a_photo_with_only_its_objects_is_not_exported_as_empty(task, tmp_path):
+    store, out = Store(labelled_folder(tmp_path / "photos")), tmp_path / "out"
+    for format_name in ("coco", "voc", "labelme", "yolo", "coco-keypoints", "yolo-pose"):
+        with pytest.raises(EmbrError, match="no format holds: 6"):
+            export_annotations(store, format_name, out)
+    assert not out.exists()
+
+    file = store.open("0.png")
+    pose = PoseObject.blank(2, "person", "#000000", BODY).with_pins({0: (1, 1)})
+    file.save(file.document.with_object(pose.model_copy(update={"state": "fixed"})))
+    report = export_annotations(store, "coco-keypoints", out)
+    images = json.loads((out / "keypoints.json").read_text())["images"]
+    assert [image["file_name"] for image in images] == ["0.png"]
+    assert "Photos left out, as this format holds none of their objects: 5." in report.lines()

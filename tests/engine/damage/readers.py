@@ -338,7 +338,7 @@ reader(harm.TEXT, set(harm.TEXT), journal=JOURNAL_NAME)(resumed)
 def pose_model(folder):
     def read():
         person = prepare_box(PHOTO, model := load_pose_model(path), None)
-        problem = person_problem(person, PoseObject.blank(1, "", "#000000"))
+        problem = person_problem(person, PoseObject.blank(1, "", "#000000", BODY))
         assert np.isfinite(problem.score(problem.open_solver().solve()))
         return plain(model)
 

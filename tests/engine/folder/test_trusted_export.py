@@ -13,6 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.marks import Stroke
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
@@ -36,7 +37,7 @@ def drawn(label="dog", number=1):
 
 
 def pose(source):
-    blank = PoseObject.blank(9, "person", "#000000")
+    blank = PoseObject.blank(9, "person", "#000000", BODY)
     points = tuple((float(n), 5.0) for n in range(len(blank.points)))
     return blank.model_copy(update={"points": points, "source": source, "risk": 0.25})
 

@@ -10,9 +10,8 @@ from pycocotools.coco import COCO
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
-from embr_engine.formats.keypoints import COCO_SKELETON
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.imaging.skeleton import BODY, COCO_SKELETON, Skeleton
 from embr_engine.project.objects import MaskObject, PoseObject
 from embr_engine.project.store import Store
 
@@ -160,7 +159,7 @@ def test_sides_are_found_in_any_spelling():
 
 def test_a_pose_left_pending_waits_for_the_window(make_photos):
     folder = make_photos("a.png", size=(60, 90))
-    item = PoseObject.blank(1, "person", "#000000").with_pins({13: (30.25, 8)})
+    item = PoseObject.blank(1, "person", "#000000", BODY).with_pins({13: (30.25, 8)})
     add(folder, "a.png", item.model_copy(update={"box": (5, 5, 55, 85), "state": "pending"}))
     with pytest.raises(EmbrError, match=r"until they are opened in the window.*: 1"):
         export(folder, "coco-keypoints")

@@ -17,8 +17,9 @@ from embr_engine.formats.matching import PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import ARMS, BODY, LEGS, Point, Skeleton
+from embr_engine.project.opening import open_folder
 from embr_engine.project.scan import find_photos
-from embr_engine.tasks.cases import open_labelled
+from embr_engine.project.store import Store
 from embr_engine.tasks.poses.data_sets import (
     PARSE_SIZE,
     PARSE_TRAINING_SIZE,
@@ -165,9 +166,10 @@ def _from_coco(path: Path, folder: Path, notes: Counter[str]) -> list[LabelledPe
 
 
 def _accepted(folder: Path, notes: Counter[str]) -> list[LabelledPerson]:
-    (store, lines), people = open_labelled(folder), []
-    notes.update(lines)
-    for key in find_photos(folder):
+    store, people = Store(folder), []
+    opened = open_folder(store)
+    notes.update(opened.notes())
+    for key in opened.keys:
         summary = store.summary(key)
         if summary.problem:
             notes[summary.problem] += 1

@@ -5,7 +5,7 @@ import pytest
 from skimage import data
 
 from embr_engine.imaging.image import as_rgb, load_image
-from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model_file import load_pose_model
@@ -43,7 +43,7 @@ def test_only_a_free_human_pose_on_a_person_may_be_rated(model, person):
     def reason(problem):
         return problem.why_unchecked(problem.open_solver().solve())
 
-    human = PoseObject.blank(1, "person", "#000000")
+    human = PoseObject.blank(1, "person", "#000000", BODY)
     assert reason(person_problem(person, human)) is None
     assert "pinned" in reason(person_problem(person, human.with_pins({0: (40, 130)})))
     assert "no person" in reason(build_pose_problem(prepare_person(BLANK, model, (20, 9, 99, 150))))

@@ -96,7 +96,7 @@ def test_only_accepted_poses_are_taken_from_a_folder(tmp_path, figures):
         read(tmp_path)
     for number, status in enumerate(("accepted", "draft", "flagged")):
         file = Store(tmp_path).open(f"im{number + 1:04}.png")
-        pose = PoseObject.blank(1, "person", "#ff0000").with_pins(
+        pose = PoseObject.blank(1, "person", "#ff0000", BODY).with_pins(
             dict(enumerate(map(tuple, figures[number].tolist())))
         )
         file.save(file.document.with_object(pose).model_copy(update={"status": status}))
