@@ -7,10 +7,10 @@ from typing import Literal
 import numpy as np
 from PIL import Image
 
+from benchmarks.measures import mask_iou
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats.masks import load_scribbles
 from embr_engine.imaging.image import is_image_name
-from embr_engine.imaging.mask_measures import mask_iou
 
 Half = Literal["tuning", "held-out"]
 HALVES: tuple[Half, Half] = ("tuning", "held-out")

@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.measures import apk
 from benchmarks.public_data import DATA
 from benchmarks.stopwatch import run_embr
 from benchmarks.table import figure, print_table
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.pose_measures import apk
 from embr_engine.tasks.poses.data_sets import PARSE_TRAINING_SIZE, read_joint_file
 from embr_engine.tasks.poses.detection import detect
 from embr_engine.tasks.poses.model_file import load_pose_model

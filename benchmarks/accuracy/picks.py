@@ -13,6 +13,7 @@ import typer
 
 from benchmarks.accuracy.pick_cases import CASES, Posed
 from benchmarks.table import at_least, at_most, figure, gain, print_table
+from benchmarks.training.calibration import reliability
 from benchmarks.training.picks import GENERATORS, answer, ship
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
@@ -94,9 +95,7 @@ def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequen
     calibrations, bins = calibration.shipped_calibrations(), {}
     for one in steerings:
         risks, accuracies = np.array([(c[one].risk, c[one].accuracy) for _, c in found]).T
-        bins[one] = calibration.reliability(
-            calibrations[task, cues, one].accuracy(risks), accuracies
-        )
+        bins[one] = reliability(calibrations[task, cues, one].accuracy(risks), accuracies)
 
     rows = [("MAP", *(figure(measure(tallies(name, MAP))[0]) for name in sets), "")]
     for one in steerings:

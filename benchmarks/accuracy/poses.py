@@ -12,6 +12,7 @@ from functools import partial
 
 import numpy as np
 
+from benchmarks.measures import apk
 from benchmarks.public_data import DATA
 from benchmarks.table import at_least, beside, gain, print_table
 from embr_engine.decision.candidates import Candidates, find_candidates
@@ -19,7 +20,7 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.imaging.pose_measures import apk, joint_errors, pck
+from embr_engine.imaging.pose_measures import joint_errors, pck
 from embr_engine.imaging.skeleton import BODY, Point
 from embr_engine.tasks.poses.data_sets import read_joint_file
 from embr_engine.tasks.poses.defaults import default_steering

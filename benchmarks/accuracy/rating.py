@@ -12,15 +12,16 @@ import numpy as np
 import typer
 
 from benchmarks.accuracy import rating_cases
+from benchmarks.measures import mask_iou
 from benchmarks.scribble_sets import SCRIBBLE_SETS, Half
 from benchmarks.table import at_most, figure, print_table
+from benchmarks.training.calibration import reliability
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.mask_measures import mask_iou
 from embr_engine.networks.cues import DeepCues, choose_cues
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
@@ -90,7 +91,7 @@ def outcomes(cases: Iterable[Case], steering: Steering) -> dict[str, list[Outcom
 def row(name: str, cases: list[Outcome]) -> tuple[str, ...]:
     rated, error = [case for case in cases if case.is_rated], ""
     if len(rated) >= MIN_FOR_BINS:
-        bins = calibration.reliability(*np.array([(c.ungated, c.true) for c in rated]).T)
+        bins = reliability(*np.array([(c.ungated, c.true) for c in rated]).T)
         target = at_most(calibration.MAX_CALIBRATION_ERROR)
         error = figure(calibration.calibration_error(bins), "{:.3f}", target)
     wrong = [case for case in cases if case.true < WRONG]

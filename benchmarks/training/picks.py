@@ -14,6 +14,7 @@ import typer
 
 from benchmarks.accuracy.pick_cases import CASES, Posed
 from benchmarks.table import print_table
+from benchmarks.training.calibration import fit_calibration
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
@@ -117,7 +118,7 @@ def main(task: str, cues: str) -> None:
             if case.is_typical:
                 labelling, risk = answer(case, found, steering.changed(reranker=shipped))
                 pairs.append((risk, case.accuracy(labelling)))
-        fitted[task, cues, steering] = calibration.Calibration.fitted(*np.array(pairs).T)
+        fitted[task, cues, steering] = fit_calibration(*np.array(pairs).T)
     ship(task, cues, fitted)
 
 

@@ -102,6 +102,12 @@ def naming_failures(action: str, path: Path | str) -> Iterator[None]:
         raise kind(f"Cannot {action} {path}: {error.strerror or error}.") from error
 
 
+def save_file(path: Path, data: bytes) -> None:
+    """As ``write_atomically``, but a failure is an EmbrError that names the file."""
+    with naming_failures("write", path):
+        write_atomically(path, data)
+
+
 def read_bounded(path: Path, max_megabytes: int) -> bytes:
     """A file's content, unless it is past the limit. Raises OSError as reading does."""
     megabytes = path.stat().st_size / 1e6

@@ -21,7 +21,7 @@ from typing import Self
 
 from filelock import FileLock, Timeout
 
-from embr_engine.base import files
+from embr_engine.base import files, fingerprints
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, sweep_temporary_files, write_atomically
 
@@ -256,5 +256,4 @@ def _digest_at(path: Path) -> str | None:
 def _digest_of(content: Content) -> str:
     if isinstance(content, bytes):
         return hashlib.sha256(content).hexdigest()
-    with naming_failures("read", content), content.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return fingerprints.of_file(content)

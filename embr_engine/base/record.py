@@ -39,17 +39,13 @@ def parse_stored(kind: type[Stored], data: bytes, path: Path) -> Stored:
                 "Update EMBR to open it. The file is kept as it is."
             )
         stored = kind.model_validate_json(data)
-    except ValidationError as error:
-        raise UnreadableError(
-            f"{path} is damaged ({first_fault(error)}). The file is kept as it is."
-        ) from error
-    if isinstance(stored, Record):
-        try:
+        if isinstance(stored, Record):
             parse_json(data)  # pydantic keeps only the last of two fields of one name
-        except ValueError as error:
-            raise UnreadableError(
-                f"{path} is damaged ({error}). The file is kept as it is."
-            ) from error
+    except EmbrError:
+        raise
+    except ValueError as error:
+        cause = first_fault(error) if isinstance(error, ValidationError) else error
+        raise UnreadableError(f"{path} is damaged ({cause}). The file is kept as it is.") from error
     return stored
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from pathlib import Path
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,7 +14,6 @@ from embr_engine.decision.problem import HasFeatures, Problem
 from embr_engine.decision.steering import Steering
 
 SHIPPED = Path(str(files("embr_resources") / "models" / "picks" / "calibrations.json"))
-BINS = 5
 MAX_CALIBRATION_ERROR = 0.05
 
 
@@ -41,28 +40,6 @@ class Calibration:
 
     def accuracy(self, risk: np.typing.ArrayLike) -> np.ndarray:
         return 1 / (1 + np.exp(-self.offset - self.slope * np.sqrt(np.clip(risk, 0, 1))))
-
-    @classmethod
-    def fitted(cls, risks: np.ndarray, accuracies: np.ndarray) -> Self:
-        from scipy.optimize import least_squares
-
-        def errors(values: np.ndarray) -> np.ndarray:
-            return cls(*values).accuracy(risks) - accuracies
-
-        return cls(*least_squares(errors, [2.0, -1.0], bounds=(-50, [50, 0])).x.round(3).tolist())
-
-
-def reliability(expected: np.ndarray, measured: np.ndarray) -> tuple[Bin, ...]:
-    """In bins of equal count."""
-    groups = np.array_split(np.argsort(expected, kind="stable"), min(BINS, len(expected)))
-    return tuple(
-        Bin(
-            round(float(expected[some].mean()), 4),
-            round(float(measured[some].mean()), 4),
-            len(some),
-        )
-        for some in groups
-    )
 
 
 def calibration_error(bins: Sequence[Bin]) -> float:

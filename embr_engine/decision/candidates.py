@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from embr_engine.base.errors import check_choice
+from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.distance import Reached
 from embr_engine.decision.generators import GENERATORS, Stream
 from embr_engine.decision.picks import PICKS
@@ -147,8 +148,11 @@ def _with_suggestions(problem: Problem, steering: Steering) -> Stream:
     yield from generated
 
 
-def find_candidates(problem: Problem, steering: Steering) -> Candidates:
+def find_candidates(
+    problem: Problem, steering: Steering, checkpoint: Checkpoint = no_progress
+) -> Candidates:
     search = CandidateSearch(problem, steering)
     for _ in range(steering.candidates):
+        checkpoint()
         search.advance()
     return search.snapshot()

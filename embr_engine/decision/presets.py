@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from embr_engine.base.errors import EmbrError, check_choice
-from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
+from embr_engine.base.files import read_settings_file, save_file
 from embr_engine.decision.steering import Steering
 
 FORMAT_VERSION = 1
@@ -46,8 +46,7 @@ def save_preset(path: Path, preset: Preset) -> None:
         **steering_flags(replace(preset.steering, reranker=None)),
         "note": preset.note,
     }
-    with naming_failures("write", path):
-        write_atomically(path, json.dumps(content, indent=1).encode() + b"\n")
+    save_file(path, json.dumps(content, indent=1).encode() + b"\n")
 
 
 def load_preset(path: Path, task: str | None = None) -> Preset:

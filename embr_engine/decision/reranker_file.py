@@ -8,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, read_settings_file, write_atomically
+from embr_engine.base.files import read_settings_file, save_file
 from embr_engine.base.record import first_fault
 from embr_engine.decision.reranker import Reranker
 
@@ -28,8 +28,7 @@ class _Stored(BaseModel):
 def save_reranker(path: Path, reranker: Reranker) -> None:
     fields: dict[str, Any] = vars(reranker) | {"weights": dict(reranker.weights)}
     stored = _Stored(**fields)
-    with naming_failures("write", path):
-        write_atomically(path, stored.model_dump_json(indent=1).encode() + b"\n")
+    save_file(path, stored.model_dump_json(indent=1).encode() + b"\n")
 
 
 def load_reranker(path: Path, task: str | None = None) -> Reranker:

@@ -90,7 +90,7 @@ def decide(
     """Weigh the first ``steering.candidates`` candidates (or as many as there are) and pick one.
 
     ``allowed`` has a flag for each distinct labelling, and narrows the decision to those. The
-    weights come from the candidates' own scores: ``verdict.settle`` has the other pick rules.
+    weights come from the candidates' own scores: ``picking.settle`` has the other pick rules.
     """
     temperature, alpha = steering.temperature, steering.alpha
     return weigh(candidates, temperature, alpha, steering.candidates, steering.pick, allowed)

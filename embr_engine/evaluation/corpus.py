@@ -208,7 +208,7 @@ def weighted_apk(
     labelled: np.ndarray,
     weights: np.ndarray,
 ) -> np.ndarray:
-    """S×W: the mean of ``pose_measures.apk`` for S lists of detections, in W samples of the cases.
+    """S×W: APK, the joints’ mean, for S lists of detections, in W samples of the cases.
 
     A detection has a row of ``near``, which flags its right joints, and a case. ``labelled`` is
     N×J, and ``weights`` (N×W) says how often each sample holds each case.

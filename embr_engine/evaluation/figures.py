@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
-from embr_engine.base.files import naming_failures, open_atomically, write_atomically
+from embr_engine.base.files import naming_failures, open_atomically, save_file
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST, Experiment
 
@@ -75,8 +75,7 @@ def _as_text(name: str) -> str:
 def _save(path: Path, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     text = io.StringIO()
     csv.writer(text).writerows([heading, *rows])
-    with naming_failures("write", path):
-        write_atomically(path, text.getvalue().encode(errors="surrogateescape"))
+    save_file(path, text.getvalue().encode(errors="surrogateescape"))
 
 
 def save_figures(experiment: Experiment, out: Path) -> None:

@@ -12,11 +12,11 @@ from embr_engine.base.cache import Arrays, cache_key, recall, remember
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, Progress, no_progress
 from embr_engine.base.workers import Compute, Workers, naming
+from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.tasks.answers import search_all
 from embr_engine.tasks.cases import Case, Labels
 from embr_engine.tasks.task import Model
 
@@ -103,7 +103,7 @@ def _search(
     problem, judge = labels.set_up(image, model)
     lists: list[Arrays] = []
     for steering in steerings:
-        found = search_all(problem, steering, checkpoint)
+        found = find_candidates(problem, steering, checkpoint)
         arrays = {"sequence": found.sequence, "scores": found.scores, "losses": found.losses}
         arrays |= judge(found.labellings)
         if steering.pick not in PLAIN_PICKS:

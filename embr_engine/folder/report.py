@@ -12,7 +12,7 @@ from typing import Any
 
 from embr_engine.base import fingerprints
 from embr_engine.base.cache import cache_key
-from embr_engine.base.files import naming_failures, write_atomically
+from embr_engine.base.files import naming_failures, save_file
 from embr_engine.base.version import VERSION
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry
 
@@ -34,8 +34,7 @@ def write_report(out: Path, task: str, settings: dict[str, Any], **findings: Any
         "settings": settings,
         **findings,
     }
-    with naming_failures("write", out / REPORT_NAME):
-        write_atomically(out / REPORT_NAME, json.dumps(report, indent=1, allow_nan=False).encode())
+    save_file(out / REPORT_NAME, json.dumps(report, indent=1, allow_nan=False).encode())
 
 
 def fingerprint_of(recipe: str, entry: Entry, output: Path | None) -> str:

@@ -197,12 +197,8 @@ def _shape(item: Instance) -> dict[str, Any]:
         png = io.BytesIO()
         Image.fromarray(mask.crop().astype(np.uint8)).save(png, "PNG")
         encoded = base64.b64encode(png.getvalue()).decode()
-        left, top, right, bottom = (
-            mask.left,
-            mask.top,
-            mask.left + mask.width,
-            mask.top + mask.height,
-        )
+        left, top = mask.left, mask.top
+        right, bottom = left + mask.width, top + mask.height
     else:
         assert item.box is not None
         left, top, right, bottom = item.box

@@ -1,6 +1,6 @@
 """Scribbles, binary masks and cut-outs as PNG files. A ``shape`` is a photo's (height, width)."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -65,8 +65,12 @@ def save_scribbles(path: Path | str, scribbles: np.ndarray) -> None:
     """Exact marks are saved as plain marks of their side."""
     plain = np.full(256, UNMARKED, np.uint8)
     plain[[OBJECT, EXACT_IN]], plain[[BACKGROUND, EXACT_OUT]] = OBJECT, BACKGROUND
-    picture = Image.fromarray(plain[scribbles])
-    picture.putpalette(_SCRIBBLE_PALETTE)
+    save_indexed(path, plain[scribbles], _SCRIBBLE_PALETTE)
+
+
+def save_indexed(path: Path | str, indices: np.ndarray, palette: Sequence[int]) -> None:
+    picture = Image.fromarray(indices)
+    picture.putpalette(palette)
     save_png(path, picture)
 
 

@@ -1,12 +1,12 @@
 """Which scribbles or masks go with which photo."""
 
-import unicodedata
 from collections import defaultdict
 from dataclasses import dataclass
 from pathlib import Path
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
+from embr_engine.formats.target import folded
 from embr_engine.imaging.image_names import is_image_name, is_unsupported_name, log_unsupported
 
 
@@ -86,8 +86,7 @@ def _by_stem(paths: list[Path]) -> defaultdict[str, list[Path]]:
 
 
 def _stem(path: Path) -> str:
-    # Windows and macOS take names that differ in case or in Unicode form for one name.
-    return unicodedata.normalize("NFC", path.stem).casefold()
+    return folded(path.stem)
 
 
 def _is_png(path: Path) -> bool:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from unicodedata import normalize
 
-from embr_engine.base.files import naming_failures, write_atomically
+from embr_engine.base.files import naming_failures, save_file
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import stem_of
 from embr_engine.imaging.skeleton import Skeleton
@@ -32,8 +32,7 @@ class Target:
         return path
 
     def write_text(self, name: str, text: str) -> None:
-        with naming_failures("write", self.out / name):
-            write_atomically(self.prepare(name), text.encode())
+        save_file(self.prepare(name), text.encode())
 
 
 @dataclass(frozen=True)

@@ -6,11 +6,10 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
-from embr_engine.formats.masks import grey_levels, open_label_image, save_png
+from embr_engine.formats.masks import grey_levels, open_label_image, save_indexed
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -196,9 +195,8 @@ def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> No
         pixels = mask.crop()
         classes[mask.window][pixels], objects[mask.window][pixels] = number, index
     for folder, indices in ((CLASS_FOLDER, classes), (OBJECT_FOLDER, objects)):
-        picture = Image.fromarray(indices)
-        picture.putpalette(PALETTE.tobytes())
-        save_png(target.prepare(f"{folder}/{target.stems[photo.key]}.png"), picture)
+        path = target.prepare(f"{folder}/{target.stems[photo.key]}.png")
+        save_indexed(path, indices, PALETTE.tobytes())
     report = target.report
     for label in reserved:
         meaning = "void (255)" if label == IGNORE else "background (0)"

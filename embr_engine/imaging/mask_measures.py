@@ -5,12 +5,6 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 
 
-def mask_iou(mask: np.ndarray, truth: np.ndarray, ignored: np.ndarray) -> float:
-    """IoU over the pixels that are not ignored. Two empty masks agree."""
-    union = np.count_nonzero((mask | truth) & ~ignored)
-    return np.count_nonzero(mask & truth & ~ignored) / union if union else 1.0
-
-
 def mean_iou(shared: np.ndarray, union: np.ndarray) -> np.ndarray:
     """Over the classes, along axis 1. One that is neither true nor answered has no IoU."""
     missed = np.divide(union - shared, union, out=np.zeros_like(union), where=union > 0)

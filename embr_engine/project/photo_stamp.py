@@ -13,6 +13,7 @@ import numpy as np
 from PIL import Image
 from pydantic import Field, NonNegativeInt
 
+from embr_engine.base import fingerprints
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.record import Record
@@ -101,8 +102,7 @@ def _cache_key(photo: Path) -> object:
 
 @lru_cache(maxsize=4096)
 def _sha256(photo: Path, cache_key: object) -> str:
-    with naming_failures("read", photo), photo.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+    return fingerprints.of_file(photo)
 
 
 @lru_cache(maxsize=256)

@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+from functools import partial
 from pathlib import Path
 from typing import Literal
 from urllib.parse import quote, unquote
@@ -23,12 +24,8 @@ def remembered_places() -> dict[Path, Path]:
     """Each folder of photos that has another place, and that place."""
     data = read_if_present(_places_file())
     stored = {} if data is None else parse_stored(_Places, data, _places_file()).places
-    return {
-        Path(unquote(folder, errors="surrogateescape")): Path(
-            unquote(place, errors="surrogateescape")
-        )
-        for folder, place in stored.items()
-    }
+    decoded = partial(unquote, errors="surrogateescape")
+    return {Path(decoded(folder)): Path(decoded(place)) for folder, place in stored.items()}
 
 
 def remember_place(folder: Path, place: Path) -> None:

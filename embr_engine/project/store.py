@@ -1,8 +1,6 @@
 """A folder's annotations on disk: one JSON document a photo, and the list of classes.
 
-    store = Store(folder)
-    follow_photos(store, keys := find_photos(folder))  # labels go with photos that were renamed
-    for key in keys:
+    for key in open_folder(store := Store(folder)).keys:
         file = store.open(key)           # UnreadableError: offer store.set_aside(key)
         file.save(edit(file.document))   # ConflictError: file.save_copy(...), then open again
 

@@ -6,11 +6,11 @@ from typing import Any
 import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
-from embr_engine.decision.candidates import Candidates, CandidateSearch, find_candidates
+from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
-from embr_engine.decision.problem import Labelling, Problem
+from embr_engine.decision.problem import Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision, weigh
 from embr_engine.decision.steering import Steering
@@ -58,19 +58,6 @@ def answer_fields(
     return {"risk": risk, "entropy": entropy, "accuracy": accuracy, "checked": accuracy is not None}
 
 
-def answer_to(problem: Problem, steering: Steering) -> tuple[Labelling, AnswerFields]:
-    candidates, decision = settle(problem, find_candidates(problem, steering), steering)
-    return candidates[decision.pick], answer_fields(problem, steering, candidates, decision)
-
-
-def search_all(problem: Problem, steering: Steering, checkpoint: Checkpoint) -> Candidates:
-    search = CandidateSearch(problem, steering)
-    while len(search) < steering.candidates:
-        checkpoint()
-        search.advance()
-    return search.snapshot()
-
-
 def solve_objects(
     model: Model,
     image: np.ndarray,
@@ -86,7 +73,9 @@ def solve_objects(
     for object_id in object_ids:
         checkpoint()
         problem = problems.of(document, object_id)
-        candidates, decision = settle(problem, search_all(problem, steering, checkpoint), steering)
+        candidates, decision = settle(
+            problem, find_candidates(problem, steering, checkpoint), steering
+        )
         try:
             answer = {**task.finish(problem, candidates[decision.pick], checkpoint)}
         except NoAnswerError:

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
-from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import Decision
@@ -54,11 +54,7 @@ def search_frame(
     from embr_engine.tasks.poses.problem import build_pose_problem
 
     problem = build_pose_problem(prepare_box(image, model, box))
-    search = CandidateSearch(problem, steering)
-    while len(search) < steering.candidates:
-        checkpoint()
-        search.advance()
-    candidates, decision = settle(problem, search.snapshot(), steering)
+    candidates, decision = settle(problem, find_candidates(problem, steering, checkpoint), steering)
     weights, pick = decision.labelling_weights, decision.sequence[decision.pick]
     losses = candidates.losses[: len(weights), : len(weights)]
     capped = np.minimum(losses, steering.alpha)

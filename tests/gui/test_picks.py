@@ -15,10 +15,10 @@ from embr_engine.evaluation import reranking
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
-from embr_engine.tasks.answers import answer_to
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, LearnedModel, save_scribble_model
 from embr_gui.panels.card import badges
+from tests.answers import answer_to
 
 PAPER = default_steering("divmbest")
 CONTRARY = Reranker(task="segment", cues="classic", weights=(("score", -1000.0),))

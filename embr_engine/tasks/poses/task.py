@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Self
 import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
@@ -17,7 +18,6 @@ from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, Points, PoseObject
-from embr_engine.tasks.answers import search_all
 from embr_engine.tasks.cases import DataSource, FoundCases, Labels
 from embr_engine.tasks.poses.defaults import (
     DEFAULTS,
@@ -331,7 +331,7 @@ def label_risk(
 
     problem = build_pose_problem(prepare_box(image, model, item.box))
     steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
-    candidates = search_all(problem, steering, checkpoint)
+    candidates = find_candidates(problem, steering, checkpoint)
     poses, decision = problem.joints(candidates.labellings), decide(candidates, steering)
     verdict = label_disagreement(
         item.labelled,

@@ -4,14 +4,13 @@ from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
 from embr_engine.formats import voc
-from embr_engine.formats.masks import save_png
+from embr_engine.formats.masks import save_indexed
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry, PhotoJob
 from embr_engine.tasks.task import Model
@@ -53,6 +52,4 @@ class SceneJob(PhotoJob):
         return problem.label_map(pick), entry
 
     def save(self, path: Path, result: np.ndarray) -> None:
-        picture = Image.fromarray(result)
-        picture.putpalette(voc.PALETTE.tobytes())
-        save_png(path, picture)
+        save_indexed(path, result, voc.PALETTE.tobytes())

@@ -140,9 +140,9 @@ def accepted_examples(
     for key, document in reviewed_documents(store, statuses, report.problems, progress):
         scene, is_accepted = document.scene, document.status == "accepted"
         summary = Summary.of(document)
-        # A photo that has only poses says nothing of where its objects are.
-        has_only_poses = is_accepted and 0 < summary.poses == len(summary.labels)
-        if has_only_poses or not (is_accepted or scene):
+        # A photo that has only other kinds says nothing of where its objects are.
+        has_only_others = is_accepted and summary.labels and not summary.masks
+        if has_only_others or not (is_accepted or scene):
             continue
         if scene and scene.state == "pending":
             report.problems.append(f"{key} was left out: open it, so that its scene is pasted.")

@@ -16,7 +16,7 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.answers import answer_fields, answer_to, decided
+from embr_engine.tasks.answers import answer_fields, decided
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
@@ -26,6 +26,7 @@ from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.problem import build_scene_problem
 from embr_engine.tasks.scenes.proposals import Proposals
 from embr_engine.tasks.scenes.scorer_file import load_scorer
+from tests.answers import answer_to
 
 DEFAULT = TASKS["segment"].default_steering(None, False)
 SHAPE = 160, 240

@@ -5,8 +5,9 @@ import numpy as np
 import pytest
 from scipy.optimize import minimize
 
+from benchmarks.training.calibration import fit_calibration, reliability
 from embr_engine import EmbrError
-from embr_engine.decision.calibration import Calibration, calibration_error, reliability
+from embr_engine.decision.calibration import Calibration, calibration_error
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.evaluation.reranking import samples_of
 from embr_engine.tasks.cases import Case
@@ -85,7 +86,7 @@ def test_calibration_recovers_the_true_curve_and_the_plot_shows_a_wrong_one():
     rng = np.random.default_rng(0)
     risks = rng.random(2000) * 0.5
     accuracies = (Calibration(3, -5).accuracy(risks) + rng.normal(0, 0.03, 2000)).clip(0, 1)
-    fitted = Calibration.fitted(risks[:1000], accuracies[:1000])
+    fitted = fit_calibration(risks[:1000], accuracies[:1000])
     assert (fitted.offset, fitted.slope) == pytest.approx((3, -5), abs=0.1)
     bins = reliability(fitted.accuracy(risks[1000:]), accuracies[1000:])
     assert [each.cases for each in bins] == [200] * 5 and calibration_error(bins) < 0.01

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.measures import apk
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
@@ -15,7 +16,7 @@ from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, Experiment
 from embr_engine.evaluation.plan import Plan
 from embr_engine.evaluation.study import GridSearch, searches_of
 from embr_engine.evaluation.trials import Trials
-from embr_engine.imaging.pose_measures import apk, joint_errors, pck, pck_loss, pcp
+from embr_engine.imaging.pose_measures import joint_errors, pck, pck_loss, pcp
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.poses.detection import MAX_OVERLAP, suppress
 from embr_engine.tasks.poses.evaluation import covers

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from embr_engine.imaging.hints import BACKGROUND, EXACT_OUT, OBJECT, Hints
-from embr_engine.tasks.answers import answer_to
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
+from tests.answers import answer_to
 
 
 @pytest.fixture(scope="module")

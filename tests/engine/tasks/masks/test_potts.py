@@ -10,10 +10,10 @@ from hypothesis import strategies as st
 from PIL import Image
 from scipy import io, sparse
 
+from benchmarks.measures import mask_iou
 from embr_engine.decision.candidates import CandidateSearch, find_candidates
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.mask_measures import mask_iou
 from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS
 from embr_engine.tasks.masks.potts import PottsCrf
 

@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from embr_engine.imaging.pose_measures import apk, pck, pck_loss, pcp, pcp_loss
+from benchmarks.measures import apk
+from embr_engine.imaging.pose_measures import pck, pck_loss, pcp, pcp_loss
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.detection import suppress
 from embr_engine.tasks.poses.model import part_positions
