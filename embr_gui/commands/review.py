@@ -19,7 +19,7 @@ from embr_gui.state.listing import Listing
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
-from embr_gui.state.workspace import Workspace
+from embr_gui.state.workspace import Workspace, rewrite_file
 from embr_gui.widgets.notices import Notices
 
 Rewrite = Callable[[str, Document], Document | None]
@@ -162,14 +162,21 @@ class ReviewCommands(QObject):
         """Photos that have a history get a step in it. The rest are changed on disk."""
         changed: dict[str, Summary] = {}
         problems: list[str] = []
-        on_disk = []
+        on_disk, push = [], partial(Session.push_status, text=text)
         for key in keys:
-            session = self._sessions.get(store.photo_path(key))
-            if session is None:
+            if (session := self._sessions.get(store.photo_path(key))) is None or not session.file:
                 on_disk.append(key)
-            elif document := rewrite(key, session.document):
-                session.push_status(text, document)
+            elif document := self._workspace.rewrite(store, key, partial(rewrite, key), push):
                 changed[key] = Summary.of(document)
+
+        def work(progress: Progress) -> None:
+            for index, key in enumerate(on_disk):
+                progress(index, len(on_disk))
+                try:
+                    if document := rewrite_file(store, key, partial(rewrite, key)):
+                        changed[key] = Summary.of(document)
+                except EmbrError as error:
+                    problems.append(str(error))
 
         def done(_: object) -> None:
             self._workspace.set_summaries(changed)
@@ -178,24 +185,4 @@ class ReviewCommands(QObject):
             if problems:
                 self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
 
-        work = partial(_rewrite_files, store, on_disk, rewrite, changed, problems)
         self._jobs.run_modal(text, work, done)
-
-
-def _rewrite_files(
-    store: Store,
-    keys: Sequence[str],
-    rewrite: Rewrite,
-    changed: dict[str, Summary],
-    problems: list[str],
-    progress: Progress,
-) -> None:
-    for index, key in enumerate(keys):
-        progress(index, len(keys))
-        try:
-            file = store.open(key)
-            if document := rewrite(key, file.document):
-                file.save(document)
-                changed[key] = Summary.of(document)
-        except EmbrError as error:
-            problems.append(str(error))

@@ -28,7 +28,9 @@ class Presets:
         self._parent, self._context = parent, context
 
     def load(self) -> None:
-        if path := dialogs.ask_file(self._parent, "Load a preset", self._folder, PRESETS):
+        if path := dialogs.ask_file(
+            self._parent, "Load a preset", self._context.app.workspace.dialog_folder, PRESETS
+        ):
             self._context.notices.guard(
                 lambda: self.apply(load_preset(path, self._context.editor.task.name))
             )
@@ -38,7 +40,7 @@ class Presets:
         context = self._context
         cues, steering = context.editor.wanted_model.cue_kind, context.editor.steering
         saved = preset or Preset(task=context.editor.task.name, cues=cues, steering=steering)
-        suggestion = self._folder / f"{saved.task}-preset.json"
+        suggestion = self._context.app.workspace.dialog_folder / f"{saved.task}-preset.json"
         if path := dialogs.ask_to_save(self._parent, "Save a preset", suggestion, PRESETS):
             context.notices.guard(lambda: self._write(path, saved))
 
@@ -57,11 +59,6 @@ class Presets:
             remarks.append(f"It was made for {preset.cues} cues, and may not suit {cues} ones.")
         context.sliders.switch_to(steering)
         context.notices.show_news(" ".join(["The preset is in use.", *remarks]))
-
-    @property
-    def _folder(self) -> Path:
-        workspace = self._context.app.workspace
-        return workspace.folder if workspace.store else Path.home()
 
     def _write(self, path: Path, preset: Preset) -> None:
         save_preset(path, preset)

@@ -69,7 +69,7 @@ class Rerankers(QObject):
         self._forget.setEnabled(bool(editor.settings[editor.kind].rerankers))
 
     def _ask_file(self) -> None:
-        folder = self._store.folder if self._store else Path.home()
+        folder = self._context.app.workspace.dialog_folder
         if path := dialogs.ask_file(self._parent, "Load a re-ranker", folder, FILES):
             task, words = self._context.editor.task.name, f"Using {path.name}."
             self._context.notices.guard(lambda: self._use(load_reranker(path, task), words))

@@ -1,7 +1,6 @@
 """The Research menu, with the inspector's dock and the tour that it opens."""
 
 from functools import partial
-from pathlib import Path
 
 from PySide6.QtCore import QObject, Qt
 from PySide6.QtGui import QKeySequence
@@ -126,8 +125,7 @@ class ResearchMenu(QObject):
         self._loaded.setText(plain_menu_text(source.title) if source else "")
 
     def _load_truth(self, is_folder: bool) -> None:
-        workspace, title = self.context.app.workspace, "Load the ground truth"
-        folder = workspace.folder if workspace.store else Path.home()
+        folder, title = self.context.app.workspace.dialog_folder, "Load the ground truth"
         ask = dialogs.ask_folder if is_folder else partial(dialogs.ask_file, kinds=TRUTH_FILES)
         if path := ask(self._window, title, folder):
             self.context.grader.load(path)

@@ -131,8 +131,7 @@ class Mode(QObject):
         """One that asks for a model file and loads it."""
 
         def ask() -> None:
-            workspace = self._app.workspace
-            folder = workspace.folder if workspace.store else Path.home()
+            folder = self._app.workspace.dialog_folder
             if path := dialogs.ask_file(self._canvas, title, folder, f"{kinds};;All files (*)"):
                 self._library.load(self.task, path)
 

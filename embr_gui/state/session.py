@@ -1,7 +1,7 @@
 """One photo's document and its undo history."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 from weakref import WeakSet
@@ -78,7 +78,7 @@ class Session(QObject):
             UndoCommand(text, (self.step, self.selected), (step, selected), self._go_to)
         )
 
-    def push_status(self, text: str, document: Document) -> None:
+    def push_status(self, document: Document, text: str) -> None:
         """An edit that leaves every object's hints, and so its request, as they are."""
         step = HistoryStep(document, dict(self.step.requests), dict(self.step.overrides))
         self.push(text, step, self.selected)
@@ -88,6 +88,9 @@ class Session(QObject):
         self.step.document, self.step.requests = step.document, step.requests
         self.step.overrides, self.step.provisional = step.overrides, step.provisional
         self.changed.emit(self)
+
+    def amend_document(self, document: Document) -> None:
+        self.amend(replace(self.step, document=document))
 
     def land(self, request: SolveRequest, fields: Mapping[str, Any] | None) -> None:
         """Store an answer in every step that waits for it. With None, they stop waiting."""

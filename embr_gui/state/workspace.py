@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.classes import ClassList
+from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.worker import Job, Threads
@@ -19,6 +20,8 @@ from embr_gui.state.sessions import Sessions
 
 BATCH_SECONDS = 0.4
 NEW = Summary()
+
+Change = Callable[[Document], Document | None]  # None leaves the document alone
 
 
 class Workspace(QObject):
@@ -36,7 +39,7 @@ class Workspace(QObject):
         self.is_whole_folder = False
         self.summaries: dict[str, Summary] = {}
         self.classes = ClassList()
-        self._workers = workers
+        self._sessions, self._workers = sessions, workers
         self._fresher: set[str] = set()  # than what the background reading will bring
         self._class_edits: dict[str, str | None] = {}  # yet to be written: a colour, or deleted
         sessions.changed.connect(self.note)
@@ -68,6 +71,11 @@ class Workspace(QObject):
                 self.failed.emit(error)
         self.classes_changed.emit()
 
+    @property
+    def dialog_folder(self) -> Path:
+        """Where a file dialog starts."""
+        return self.folder if self.store else Path.home()
+
     def key_of(self, session: Session) -> str | None:
         with suppress(ValueError):
             if (key := session.path.relative_to(self.folder).as_posix()) in self.summaries:
@@ -93,6 +101,27 @@ class Workspace(QObject):
         self.summaries.update(summaries)
         self.listed.emit()
 
+    def rewrite(
+        self,
+        store: Store,
+        key: str,
+        change: Change,
+        apply: Callable[[Session, Document], None] = Session.amend_document,
+    ) -> Document | None:
+        """Store a job's result: by ``apply`` in the photo's session, or else on disk.
+
+        Here on the GUI thread, no edit can come between the reading and the writing.
+        """
+        session = self._sessions.get(store.photo_path(key))
+        if session and session.file:
+            if (document := change(session.document)) and document != session.document:
+                apply(session, document)
+        elif (document := rewrite_file(store, key, change)) and (
+            store.folder == self.folder and key in self.summaries
+        ):
+            self.set_summary(key, Summary.of(document))
+        return document
+
     def add_classes(self, names: Iterable[str], colours: Mapping[str, str] | None = None) -> None:
         classes = self.classes.with_names(names, colours)
         if classes == self.classes:
@@ -117,6 +146,13 @@ class Workspace(QObject):
         if news := {key: summary for key, summary in batch.items() if key not in self._fresher}:
             self.summaries.update(news)
             self.listed.emit()
+
+
+def rewrite_file(store: Store, key: str, change: Change) -> Document | None:
+    file = store.open(key)
+    if (document := change(file.document)) and document != file.document:
+        file.save(document)
+    return document
 
 
 def _edit_classes(store: Store, edits: dict[str, str | None], job: Job) -> None:

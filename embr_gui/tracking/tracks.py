@@ -2,7 +2,6 @@
 
 from collections import deque
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -173,7 +172,7 @@ class Tracks(QObject):
         self.state, self._number = state, number
         if item and not self._editor.is_suggesting:
             joined = document.with_object(item.model_copy(update={"track": number}))
-            session.amend(replace(session.step, document=joined))
+            session.amend_document(joined)
         self.writer.adopt(state)
         return state
 

@@ -1,7 +1,6 @@
 """Keeps the open tracks solved, and their documents and files in step with them."""
 
 import time
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -11,7 +10,6 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
-from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import tracked_pose
 from embr_engine.tracking.track_file import save_track
@@ -98,7 +96,7 @@ class TrackWriter(QObject):
         mark, before = state.marks.get(name), session.document
         if state.note(name, document := self._settled(state, name, before)):
             if document is not before:
-                session.amend(replace(session.step, document=document))
+                session.amend_document(document)
             self.keyframe_changed.emit(session)
             self.solve(state)
             document = before = session.document
@@ -106,7 +104,7 @@ class TrackWriter(QObject):
         if name in state.placings:
             state.fresh.discard(name)
         if document is not before:
-            session.amend(replace(session.step, document=document))
+            session.amend_document(document)
         if mark != state.marks.get(name):
             self.changed.emit()
 
@@ -146,21 +144,14 @@ class TrackWriter(QObject):
         self.changed.emit()
 
     def _write(self, state: TrackState, name: str) -> None:
-        sequence, workspace = state.sequence, self._workspace
+        sequence, update = state.sequence, partial(state.updated, name)
         session = self._sessions.get(sequence.path(name))
         if session and session.file:
             self._catch_up(state, session)
             return
-        file = sequence.store.open(sequence.key(name))
-        if (document := state.updated(name, file.document)) is not file.document:
-            file.save(document)
-            if (
-                workspace.folder == sequence.store.folder
-                and sequence.key(name) in workspace.summaries
-            ):
-                workspace.set_summary(sequence.key(name), Summary.of(document))
+        document = self._workspace.rewrite(sequence.store, sequence.key(name), update)
         state.fresh.discard(name)
-        if state.note(name, document):  # it held a keyframe already
+        if document and state.note(name, document):  # it held a keyframe already
             self.solve(state)
 
     def _retry(self, problems: list[tuple[TrackState, str, str]]) -> None:

@@ -1,7 +1,6 @@
 """Rating a folder's fixed poses by how far the candidates disagree with them."""
 
 from collections import deque
-from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject
@@ -13,7 +12,6 @@ from embr_engine.imaging.image import load_image
 from embr_engine.project.document import Document
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
-from embr_engine.project.summary import Summary
 from embr_engine.tasks.poses.task import POSES, can_solve, label_risk
 from embr_engine.tasks.task import Model
 from embr_gui.commands.all import Commands
@@ -111,14 +109,9 @@ class LabelCheck(QObject):
         self._job.step(run, keep, self._pass_over, uses_networks=setting.wanted.is_deep)
 
     def _keep(self, store: Store, key: str, ratings: Ratings) -> None:
-        session = self._app.sessions.get(store.photo_path(key))
         try:
-            if session:
-                session.amend(replace(session.step, document=_rated(session.document, ratings)))
-            elif ratings:
-                file = store.open(key)
-                file.save(_rated(file.document, ratings))
-                self._app.workspace.set_summary(key, Summary.of(file.document))
+            if ratings:
+                self._app.workspace.rewrite(store, key, partial(_rated, ratings))
         except EmbrError as error:
             self._problems.append(str(error))
         if not self._app.workspace.summaries[key].unrated:
@@ -164,7 +157,7 @@ def _rate(
     return [(item, risk) for item, risk in zip(poses, risks, strict=True) if risk is not None]
 
 
-def _rated(document: Document, ratings: Ratings) -> Document:
+def _rated(ratings: Ratings, document: Document) -> Document:
     """A pose that was edited meanwhile keeps what it has."""
     for item, risk in ratings:
         if item in document.objects:

@@ -20,7 +20,7 @@ from embr_gui.commands.review import ReviewCommands
 from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
-from embr_gui.state.session import HistoryStep
+from embr_gui.state.session import HistoryStep, Session
 from embr_gui.widgets.notices import Notices
 
 PRELABELLING = "Pre-labelling"
@@ -87,21 +87,13 @@ class Prelabelling:
         self._next(this)
 
     def _store(self, store: Store, key: str, before: Document, after: Document) -> bool:
-        """Here on the GUI thread, no edit can come between the check and the write."""
-        app = self._app
-        if app.sessions.get(store.photo_path(key)) is None:
-            file = store.open(key)
-            if file.document != before:
-                return False
-            file.save(after)
-            app.workspace.set_summary(key, Summary.of(after))
-            return True
-        session = app.sessions.open(store, key)
-        if session.obstacle or session.document != before or session.history.canRedo():
+        def push(session: Session, document: Document) -> None:
+            session.push("Pre-label", HistoryStep(document), None)
+
+        sessions, rewrite = self._app.sessions, self._app.workspace.rewrite
+        if sessions.get(store.photo_path(key)) and sessions.open(store, key).history.canRedo():
             return False
-        if after != before:
-            session.push("Pre-label", HistoryStep(after), None)
-        return True
+        return bool(rewrite(store, key, lambda now: after if now == before else None, push))
 
     def _report(self, this: _Round, is_stopped: bool) -> None:
         text = f"Pre-labelled {counted(this.labelled, 'photo')}."
