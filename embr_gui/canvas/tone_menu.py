@@ -1,11 +1,11 @@
 """Brightness and contrast, which change the display only."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QMenu, QPushButton, QVBoxLayout, QWidget, QWidgetAction
+from PySide6.QtWidgets import QMenu, QVBoxLayout, QWidget, QWidgetAction
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.pyramid import tone_table
-from embr_gui.widgets.controls import LabelledSlider
+from embr_gui.widgets.controls import LabelledSlider, text_button
 
 
 class ToneMenu(QMenu):
@@ -20,9 +20,7 @@ class ToneMenu(QMenu):
             row.slider.valueChanged.connect(self._apply)
             self.sliders.append(row.slider)
             column.addWidget(row, alignment=Qt.AlignmentFlag.AlignRight)
-        reset = QPushButton("Reset")
-        reset.setProperty("role", "link")
-        reset.clicked.connect(self._reset)
+        reset = text_button("Reset", self._reset)
         column.addWidget(reset, alignment=Qt.AlignmentFlag.AlignRight)
         holder = QWidgetAction(self)
         holder.setDefaultWidget(body)

@@ -6,7 +6,7 @@ from functools import partial
 
 from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPalette
-from PySide6.QtWidgets import QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.decision.steering import Steering
@@ -19,7 +19,7 @@ from embr_gui.panels.gallery import CardGrid
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.panels.sliders import scale_of, strength_words
 from embr_gui.state.gallery import GalleryState
-from embr_gui.widgets.controls import Slider, drop_down
+from embr_gui.widgets.controls import Slider, column_of, drop_down, row_of, text_button
 from embr_gui.widgets.scales import STEPS
 from embr_gui.widgets.text import ElidedText, plain_label
 
@@ -37,10 +37,7 @@ class ComparisonPage(Page):
         self._found: Latest[SearchResult] = Latest(context.workers.bench, self.refresh, rank=2)
         self._graded: Latest[Grades] = Latest(context.workers.bench, self.refresh)
         self._search: tuple[object, CandidateSearch] | None = None  # belongs to the worker
-        self.swap = QPushButton("Use this one")
-        self.swap.setProperty("role", "link")
-        self.swap.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.swap.clicked.connect(self._swap)
+        self.swap = text_button("Use this one", self._swap)
         in_use = plain_label("In use", "muted")
         self.left = ComparisonColumn(
             context, _LinkedCards(context), context.sliders.switch_to, in_use
@@ -158,17 +155,9 @@ class ComparisonColumn(QWidget):
         self.summary.setFixedHeight(20)
         self.summary.setContentsMargins(10, 0, 8, 0)
         self.summary.setStyleSheet("font-size: 12px")
-        row = QHBoxLayout()
-        row.setContentsMargins(10, 4, 12, 0)
-        row.setSpacing(8)
-        for widget in (self.generator, self.slider, self._strength, corner):
-            row.addWidget(widget, widget is self.slider)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(2)
-        column.addLayout(row)
-        column.addWidget(self.summary)
-        column.addWidget(grid, 1)
+        parts = self.generator, self.slider, self._strength, corner
+        row = row_of(*parts, margins=(10, 4, 12, 0), spacing=8, stretch=self.slider)
+        self.setLayout(column_of(row, self.summary, grid, spacing=2, stretch=grid))
         self.setMinimumWidth(1)
 
     def set_available(self, is_available: bool) -> None:
@@ -178,15 +167,14 @@ class ComparisonColumn(QWidget):
     def show_deck(self, steering: Steering, deck: CardSet | None, placeholder: str) -> None:
         self.steering, controls = steering, self._context.modes.current.controls
         choice, value = self._choice, steering.diversity
-        scale = scale_of("diversity", controls, choice)
-        with QSignalBlocker(self.generator), QSignalBlocker(self.slider):
+        self.slider.show_value(scale_of("diversity", controls, choice), value)
+        with QSignalBlocker(self.generator):
             if controls is not self._controls:
                 self._controls = controls
                 self.generator.clear()
                 self.generator.addItems([each.title for each in controls.generators])
             self.generator.setCurrentText(choice.title)
-            if scale.value(self.slider.value()) != value:
-                self.slider.setValue(scale.position(value))
+
         self.slider.setEnabled(has_strength := choice.diversity_range is not None)
         self._strength.setText(f"{strength_words(choice)[0][0]} {value:g}" if has_strength else "")
         self.summary.show_text(_summary(deck) if deck else "")

@@ -6,7 +6,7 @@ from importlib import import_module
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QMenu, QStackedWidget, QToolButton
+from PySide6.QtWidgets import QComboBox, QMenu, QStackedWidget, QToolButton
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.inspector.context import InspectorContext
@@ -62,9 +62,9 @@ class InspectorDock(Dock):
             for name, tip in PAGES.items()
         ]
         self.tabs = dict(zip(PAGES, as_alternatives(tabs), strict=True))
-        self._title_row.insertSpacing(1, 12)
+        self._row.insertSpacing(1, 12)
         for place, action in enumerate(tabs, 2):
-            self._title_row.insertWidget(place, _button(action, "tab"))
+            self._row.insertWidget(place, _button(action, "tab"))
         self.loss.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToContents)
         self.loss.setToolTip(
             plain_tooltip("How the difference between two candidates is measured.")
@@ -74,9 +74,7 @@ class InspectorDock(Dock):
             signal.connect(self._refresh_soon)
         context.themes.changed.connect(self._refresh_soon)
         context.search.hover_changed.connect(self._show_hover)
-        context.editor.mode_changed.connect(
-            self._refresh
-        )  # no artist may see another mode's gallery
+        context.editor.mode_changed.connect(self._refresh)  # a mode draws only its own gallery
         context.editor.switched.connect(self._import_pages, Qt.ConnectionType.SingleShotConnection)
 
     @property
@@ -98,10 +96,10 @@ class InspectorDock(Dock):
             button.setToolTip("")
             button.setMenu(menu)
             button.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-            self._title_row.addWidget(button)
-        self._title_row.addSpacing(4)
+            self._row.addWidget(button)
+        self._row.addSpacing(4)
         close = make_action(self, "Close the inspector", self.close, icon="close")
-        self._title_row.addWidget(small_button(close))
+        self._row.addWidget(small_button(close))
 
     def open_page(self, name: str) -> None:
         self._rest()
@@ -120,12 +118,6 @@ class InspectorDock(Dock):
     def hideEvent(self, event: QHideEvent) -> None:
         self._timer.stop()
         self._rest()
-
-    @property
-    def _title_row(self) -> QHBoxLayout:
-        row = self.titleBarWidget().layout()
-        assert isinstance(row, QHBoxLayout)
-        return row
 
     def _rest(self) -> None:
         for page in self._pages.values():

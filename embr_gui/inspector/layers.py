@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QPointF, QRectF, QSignalBlocker, QSizeF, Qt, QTimer
+from PySide6.QtCore import QPointF, QRectF, QSizeF, Qt, QTimer
 from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPaintEvent, QPen, QPixmap
-from PySide6.QtWidgets import QGridLayout, QLabel, QPushButton, QScrollArea, QWidget
+from PySide6.QtWidgets import QGridLayout, QLabel, QScrollArea, QWidget
 
 from embr_engine.tasks.answers import estimates_behind
 from embr_gui.canvas.canvas import Canvas
@@ -19,7 +19,7 @@ from embr_gui.inspector.page import Exportable, Latest, Page
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.adapter import Dial, Layer
 from embr_gui.state.gallery import GalleryState
-from embr_gui.widgets.controls import Slider
+from embr_gui.widgets.controls import Slider, text_button
 from embr_gui.widgets.scales import STEPS
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 
@@ -54,19 +54,13 @@ class Dials(QScrollArea):
         settings = self._context.adapter.settings(model)
         for dial in dials:
             value = self._wanted.get(dial.field, getattr(settings, dial.field))
-            slider = self.sliders[dial.field]
             self._readings[dial.field].setText(f"{value:g}")
-            if dial.scale.value(slider.value()) != value:
-                with QSignalBlocker(slider):
-                    slider.setValue(dial.scale.position(value))
+            self.sliders[dial.field].show_value(dial.scale, value)
         self.reset.setEnabled(model != self._with(self._defaults()))
 
     def _build(self, dials: Sequence[Dial]) -> None:
         body, self.sliders, self._readings = QWidget(), {}, {}
-        self.reset = QPushButton("Reset")
-        self.reset.setProperty("role", "link")
-        self.reset.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.reset.clicked.connect(self._reset)
+        self.reset = text_button("Reset", self._reset)
         grid = QGridLayout(body)
         grid.setContentsMargins(10, 2, 8, 4)
         grid.setVerticalSpacing(5)

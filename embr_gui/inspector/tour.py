@@ -5,13 +5,14 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import Qt, QTimer, Signal
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QWidget
+from PySide6.QtCore import QTimer, Signal
+from PySide6.QtWidgets import QFrame, QWidget
 
 from embr_gui.commands.opening import Opener
 from embr_gui.inspector.comparison import ComparisonPage
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
+from embr_gui.widgets.controls import row_of, text_button
 from embr_gui.widgets.scales import STEPS
 from embr_gui.widgets.text import plain_label
 
@@ -108,19 +109,11 @@ class Tour(QFrame):
         self.count, self.line = plain_label(role="muted"), plain_label(role="narration")
         self.line.setWordWrap(True)
         self.line.setMinimumSize(1, 42)
-        self.back, self.next, self.stop = map(QPushButton, ("Back", "Next", "End the tour"))
-        self.back.clicked.connect(lambda: self._go_to(self._place - 1))
-        self.next.clicked.connect(lambda: self._go_to(self._place + 1))
-        self.stop.clicked.connect(self.end)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(14, 3, 8, 3)
-        row.setSpacing(10)
-        row.addWidget(self.count)
-        row.addWidget(self.line, 1)
-        for button in (self.back, self.next, self.stop):
-            button.setProperty("role", "link")
-            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            row.addWidget(button)
+        self.back = text_button("Back", lambda: self._go_to(self._place - 1))
+        self.next = text_button("Next", lambda: self._go_to(self._place + 1))
+        self.stop = text_button("End the tour", self.end)
+        parts = self.count, self.line, self.back, self.next, self.stop
+        self.setLayout(row_of(*parts, margins=(14, 3, 8, 3), spacing=10, stretch=self.line))
         self.hide()
         context.app.workspace.listed.connect(self._give_way)
         context.editor.mode_changed.connect(self._give_way)

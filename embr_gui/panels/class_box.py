@@ -7,13 +7,12 @@ from PySide6.QtGui import QKeyEvent
 from PySide6.QtWidgets import (
     QComboBox,
     QCompleter,
-    QHBoxLayout,
     QStyledItemDelegate,
-    QVBoxLayout,
     QWidget,
 )
 
 from embr_engine.project.classes import clean_name, completions
+from embr_gui.widgets.controls import column_of, row_of
 from embr_gui.widgets.text import plain_label
 
 
@@ -47,14 +46,8 @@ class ClassBox(QComboBox):
         self.textActivated.connect(rename)
 
     def lay_out_under(self, above: QWidget, panel: QWidget) -> None:
-        row = QHBoxLayout()
-        row.setContentsMargins(10, 0, 8, 8)
-        row.addWidget(plain_label("Class", "muted"))
-        row.addWidget(self, 1)
-        column = QVBoxLayout(panel)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addWidget(above)
-        column.addLayout(row)
+        row = row_of(plain_label("Class", "muted"), self, margins=(10, 0, 8, 8), stretch=self)
+        panel.setLayout(column_of(above, row))
 
     @property
     def is_half_typed(self) -> bool:

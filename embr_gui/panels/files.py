@@ -7,9 +7,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QRect, QRectF, QSizeF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
-    QHBoxLayout,
     QLineEdit,
-    QVBoxLayout,
     QWidget,
 )
 
@@ -22,7 +20,15 @@ from embr_gui.state.autosave import Autosave
 from embr_gui.state.listing import FILTERS, Listing
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.workspace import Workspace
-from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, draw_elided, drop_down
+from embr_gui.widgets.controls import (
+    PanelList,
+    RowDelegate,
+    Rows,
+    column_of,
+    draw_elided,
+    drop_down,
+    row_of,
+)
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes, draw_icon
 
@@ -104,14 +110,8 @@ class FilesPanel(QWidget):
         self.filter = drop_down("Filter", list(FILTERS.values()))
         self.filter.setToolTip(plain_tooltip(FILTER_TIP))
         self.list = _FileList(themes, workspace, listing, navigator, autosave, thumbnails)
-        row = QHBoxLayout()
-        row.setContentsMargins(10, 2, 8, 0)
-        row.addWidget(self.search, 1)
-        row.addWidget(self.filter)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.addLayout(row)
-        column.addWidget(self.list)
+        row = row_of(self.search, self.filter, margins=(10, 2, 8, 0), stretch=self.search)
+        self.setLayout(column_of(row, self.list))
         self.search.textEdited.connect(self._narrow)
         self.filter.activated.connect(self._narrow)
         listing.changed.connect(self._show_listing)

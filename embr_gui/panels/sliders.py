@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt, Signal
+from PySide6.QtCore import Qt, Signal
 from PySide6.QtWidgets import (
     QGridLayout,
     QLabel,
@@ -218,9 +218,7 @@ class SteeringPanel(QWidget):
             if self.boxes[field].text() != text:
                 self.boxes[field].setText(text)
             self.resets[field].defaultAction().setEnabled(value != getattr(defaults, field))
-            if scale.value(slider.value()) != value:
-                with QSignalBlocker(slider):
-                    slider.setValue(scale.position(value))
+            slider.show_value(scale, value)
         values = (f"{self.labels[name].text()[0]} {box.text()}" for name, box in self.boxes.items())
         self.summary.setText("    ".join(values))
 

@@ -1,8 +1,9 @@
 """The strip under the canvas: playing, the timeline, progress and the smoothness."""
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from functools import partial
+
 from PySide6.QtGui import QPalette
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout
+from PySide6.QtWidgets import QFrame
 
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, SMOOTHNESS_RANGE
 from embr_gui.canvas.canvas import Canvas
@@ -11,7 +12,7 @@ from embr_gui.tracking.player import Player
 from embr_gui.tracking.timeline import Timeline, frame_words
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import Legend, Slider, small_button
+from embr_gui.widgets.controls import Legend, Slider, column_of, row_of, small_button, text_button
 from embr_gui.widgets.scales import STEPS, LogScale
 from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
@@ -35,49 +36,25 @@ class TrackPanel(QFrame):
         self.timeline = Timeline(themes, tracks, player)
         self.play, self.pause = small_button(actions.play), small_button(actions.pause)
         self.status = ElidedText(QPalette.ColorRole.WindowText)
-        self.button = QPushButton()
-        self.button.setProperty("role", "link")
-        self.button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.button.clicked.connect(actions.track.trigger)
+        self.button = text_button("", actions.track.trigger)
         self.slider = Slider("Smoothness", 0, STEPS)
         self.slider.setFixedWidth(96)
         self.slider.valueChanged.connect(lambda at: tracks.set_smoothness(SCALE.value(at)))
         self.value = plain_label()
         self.value.setFixedWidth(36)
-        reset = make_action(
-            self,
-            "Back to the default",
-            lambda: tracks.set_smoothness(DEFAULT_SMOOTHNESS),
-            icon="reset",
-        )
-        self._smoothness = (
-            plain_label("Smoothness", "muted"),
-            self.slider,
-            self.value,
-            small_button(reset),
-        )
+        restore = partial(tracks.set_smoothness, DEFAULT_SMOOTHNESS)
+        reset = small_button(make_action(self, "Back to the default", restore, icon="reset"))
+        self._smoothness = plain_label("Smoothness", "muted"), self.slider, self.value, reset
         for widget in self._smoothness[:3]:
             widget.setToolTip(plain_tooltip(EXPLANATION))
         self._legend = Legend(themes, lambda: self._key(themes))
-        self._lay_out()
+        parts = self.play, self.pause, self.status, self.button, self._legend, *self._smoothness
+        row = row_of(*parts, spacing=6, stretch=self.status)
+        self.setLayout(column_of(row, self.timeline, margins=(8, 5, 10, 8), spacing=2))
         player.controls = self
         tracks.changed.connect(self._refresh)
         player.changed.connect(self._refresh)
         self.hide()
-
-    def _lay_out(self) -> None:
-        row = QHBoxLayout()
-        row.setSpacing(6)
-        row.addWidget(self.play)
-        row.addWidget(self.pause)
-        row.addWidget(self.status, 1)
-        for widget in (self.button, self._legend, *self._smoothness):
-            row.addWidget(widget)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(8, 5, 10, 8)
-        column.setSpacing(2)
-        column.addLayout(row)
-        column.addWidget(self.timeline)
 
     @staticmethod
     def _key(themes: Themes) -> list[tuple[str, str]]:
@@ -104,9 +81,7 @@ class TrackPanel(QFrame):
             widget.setVisible(state is not None)
         if state:
             self.value.setText(f"{state.person.smoothness:g}")
-            if SCALE.value(self.slider.value()) != state.person.smoothness:
-                with QSignalBlocker(self.slider):
-                    self.slider.setValue(SCALE.position(state.person.smoothness))
+            self.slider.show_value(SCALE, state.person.smoothness)
 
     def _status(self) -> str:
         tracks, sequence, place = self._tracks, self._tracks.sequence, self._player.place

@@ -10,15 +10,18 @@ from PySide6.QtCore import (
     QPersistentModelIndex,
     QPointF,
     QRect,
+    QSignalBlocker,
     QSize,
     QStringListModel,
     Qt,
 )
 from PySide6.QtGui import QAction, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
+    QBoxLayout,
     QComboBox,
     QDockWidget,
     QHBoxLayout,
+    QLayout,
     QListView,
     QMenu,
     QPushButton,
@@ -32,6 +35,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from embr_gui.widgets.scales import LogScale
 from embr_gui.widgets.text import plain_label, plain_menu_text, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
@@ -41,6 +45,8 @@ ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
 
 Row = TypeVar("Row")
+Box = TypeVar("Box", bound=QBoxLayout)
+Part = QWidget | QLayout
 Index = QModelIndex | QPersistentModelIndex
 
 
@@ -78,14 +84,10 @@ class Dock(QDockWidget):
         feature = QDockWidget.DockWidgetFeature
         self.setFeatures(feature.DockWidgetMovable | feature.DockWidgetClosable)
         bar = QWidget()
-        row = self._row = QHBoxLayout(bar)
-        row.setContentsMargins(10, 6, 8, 4)
-        row.setSpacing(2)
         self._heading = plain_label(title, "heading")
-        row.addWidget(self._heading)
-        row.addStretch()
-        for control in controls:
-            row.addWidget(control)
+        self._row = row_of(self._heading, *controls, margins=(10, 6, 8, 4), spacing=2)
+        self._row.insertStretch(1)
+        bar.setLayout(self._row)
         self.setTitleBarWidget(bar)
         self.setWidget(body)
 
@@ -120,15 +122,44 @@ class FoldingDock(Dock):
             holder.setFixedHeight(1 if is_folded else self._body.sizeHint().height())
 
 
-def stacked(*widgets: QWidget) -> QWidget:
+def row_of(*parts: Part, **look: Any) -> QHBoxLayout:
+    return _fill(QHBoxLayout(), parts, **look)
+
+
+def column_of(*parts: Part, **look: Any) -> QVBoxLayout:
+    return _fill(QVBoxLayout(), parts, **look)
+
+
+def _fill(
+    box: Box,
+    parts: Sequence[Part],
+    margins: tuple[int, int, int, int] = (0, 0, 0, 0),
+    spacing: int = -1,  # the style's
+    stretch: Part | None = None,  # the part that takes the spare room
+) -> Box:
+    box.setContentsMargins(*margins)
+    box.setSpacing(spacing)
+    for part in parts:
+        if isinstance(part, QWidget):
+            box.addWidget(part, part is stretch)
+        else:
+            box.addLayout(part, part is stretch)
+    return box
+
+
+def stacked(*widgets: QWidget, stretch: QWidget | None = None) -> QWidget:
     """One above another, with no gaps."""
     body = QWidget()
-    column = QVBoxLayout(body)
-    column.setContentsMargins(0, 0, 0, 0)
-    column.setSpacing(0)
-    for widget in widgets:
-        column.addWidget(widget)
+    body.setLayout(column_of(*widgets, spacing=0, stretch=stretch))
     return body
+
+
+def text_button(text: str, do: Callable[[], object], role: str = "link") -> QPushButton:
+    button = QPushButton(text, autoDefault=False)
+    button.setProperty("role", role)
+    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+    button.clicked.connect(lambda: do())  # without the "checked" argument
+    return button
 
 
 class StatusButton(QToolButton):
@@ -186,6 +217,12 @@ class Slider(QSlider):
         self.setAccessibleName(name)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
 
+    def show_value(self, scale: LogScale, value: float) -> None:
+        """In silence, and without moving if the position already stands for the value."""
+        if scale.value(self.value()) != value:
+            with QSignalBlocker(self):
+                self.setValue(scale.position(value))
+
     def mousePressEvent(self, event: QMouseEvent) -> None:
         low, high, span = self.minimum(), self.maximum(), self.width() - HANDLE_WIDTH
         place = round(event.position().x()) - HANDLE_WIDTH // 2
@@ -211,10 +248,8 @@ class LabelledSlider(QWidget):
         self.slider = Slider(name, low, high)
         self.slider.setValue(value)
         self.slider.setFixedWidth(width)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(6, 0, 4, 0)
-        row.addWidget(plain_label(name, "muted"), 1)
-        row.addWidget(self.slider)
+        label = plain_label(name, "muted")
+        self.setLayout(row_of(label, self.slider, margins=(6, 0, 4, 0), stretch=label))
         self.setSizePolicy(QSizePolicy.Policy.Maximum, QSizePolicy.Policy.Preferred)
 
 

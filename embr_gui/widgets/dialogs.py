@@ -13,12 +13,12 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QMessageBox,
     QRadioButton,
-    QVBoxLayout,
     QWidget,
 )
 
 from embr_engine.imaging.image import IMAGE_SUFFIXES
 from embr_engine.imaging.video import VIDEO_SUFFIXES
+from embr_gui.widgets.controls import column_of
 from embr_gui.widgets.text import plain_label
 
 Value = TypeVar("Value")
@@ -94,11 +94,8 @@ def show_message(parent: QWidget | None, title: str, text: str, details: str = "
 def radio_buttons(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:
     """Radio buttons, and a function that reads them."""
     group = QWidget()
-    column = QVBoxLayout(group)
-    column.setContentsMargins(0, 0, 0, 8)
     buttons = {QRadioButton(title): value for title, value in values.items()}
-    for button in buttons:
-        column.addWidget(button)
+    group.setLayout(column_of(*buttons, margins=(0, 0, 0, 8)))
     next(iter(buttons)).setChecked(True)
     return group, lambda: next(value for button, value in buttons.items() if button.isChecked())
 
@@ -110,11 +107,7 @@ def ask(parent: QWidget, title: str, verb: str, parts: list[QWidget]) -> bool:
     go_on = buttons.addButton(verb, QDialogButtonBox.ButtonRole.AcceptRole)
     buttons.accepted.connect(dialog.accept)
     buttons.rejected.connect(dialog.reject)
-    column = QVBoxLayout(dialog)
-    column.setContentsMargins(18, 16, 18, 14)
-    column.setSpacing(10)
-    for part in (*parts, buttons):
-        column.addWidget(part)
+    dialog.setLayout(column_of(*parts, buttons, margins=(18, 16, 18, 14), spacing=10))
     go_on.setDefault(True)  # only now does it know its dialog; or else Enter may cancel
     return _run(dialog)
 

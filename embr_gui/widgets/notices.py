@@ -8,6 +8,7 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from embr_engine.base.errors import EmbrError
+from embr_gui.widgets.controls import text_button
 from embr_gui.widgets.text import plain_label
 
 Offers = Mapping[str, Callable[[], object]]
@@ -115,11 +116,7 @@ class _Notice(QFrame):
         self._row = QHBoxLayout()
         self._row.addStretch()
         for title, do in buttons.items():
-            button = QPushButton(title)
-            button.setProperty("role", "link")
-            button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-            button.clicked.connect(lambda _=False, do=do: do())
-            self._row.addWidget(button)
+            self._row.addWidget(text_button(title, do))
         layout = QVBoxLayout(self) if len(buttons) > 2 or len(text) > 70 else QHBoxLayout(self)
         layout.setContentsMargins(12, 7, 7, 7)
         layout.setSpacing(2)

@@ -1,8 +1,7 @@
 """The hint above the canvas, and the status bar."""
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QPalette
-from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QStatusBar
+from PySide6.QtWidgets import QFrame, QStatusBar
 
 from embr_engine.base.wording import counted
 from embr_gui.canvas import key_pointer
@@ -16,6 +15,7 @@ from embr_gui.state.navigator import Navigator
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import key_name
+from embr_gui.widgets.controls import row_of, text_button
 from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
 
 
@@ -38,16 +38,10 @@ class HintBar(QFrame):
         self.setFixedHeight(30)
         self.hint = ElidedText(QPalette.ColorRole.PlaceholderText)
         self.showing = plain_label()
-        self.follow = QPushButton("Follow EMBR’s pick")
-        self.follow.setProperty("role", "link")
-        self.follow.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.follow = text_button("Follow EMBR’s pick", search.follow_pick)
         self.follow.setToolTip("Go back to the candidate that EMBR picks for this object (G)")
-        self.follow.clicked.connect(search.follow_pick)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(14, 0, 8, 0)
-        row.addWidget(self.hint, 1)
-        row.addWidget(self.showing)
-        row.addWidget(self.follow)
+        parts = self.hint, self.showing, self.follow
+        self.setLayout(row_of(*parts, margins=(14, 0, 8, 0), stretch=self.hint))
         for signal in (
             editor.changed,
             search.changed,

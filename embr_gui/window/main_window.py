@@ -5,7 +5,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFocusEvent, QIcon, QKeyEvent
-from PySide6.QtWidgets import QMainWindow, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QMainWindow
 
 from embr_engine.tasks.task import Model
 from embr_gui.canvas.canvas import Canvas
@@ -24,6 +24,7 @@ from embr_gui.tracking.panel import TrackPanel
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets import dialogs, focus
+from embr_gui.widgets.controls import stacked
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
 from embr_gui.window import sheets
@@ -114,15 +115,8 @@ class MainWindow(QMainWindow):
         self.app.warm_up()
 
     def _lay_out(self) -> None:
-        centre = QWidget()
-        column = QVBoxLayout(centre)
-        column.setContentsMargins(0, 0, 0, 0)
-        column.setSpacing(0)
-        column.addWidget(self.research.tour)
-        column.addWidget(self.hint_bar)
-        column.addWidget(self.canvas, 1)
-        column.addWidget(self.track_panel)
-        self.setCentralWidget(centre)
+        parts = self.research.tour, self.hint_bar, self.canvas, self.track_panel
+        self.setCentralWidget(stacked(*parts, stretch=self.canvas))
         self.setStatusBar(self.status_bar)
         self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))
         self.setAcceptDrops(True)

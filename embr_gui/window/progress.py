@@ -1,9 +1,10 @@
 """How long jobs are shown: in the status bar, or in a sheet if they own the documents."""
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QPushButton, QWidget
+from PySide6.QtWidgets import QDialog, QHBoxLayout, QProgressBar, QWidget
 
 from embr_gui.jobs.long_jobs import JobRunner, LongJob
+from embr_gui.widgets.controls import row_of, text_button
 from embr_gui.widgets.text import plain_label
 
 
@@ -17,15 +18,8 @@ class JobRow(QWidget):
         self.stage.setMinimumWidth(1)  # several jobs must not widen the window
         self.bar = QProgressBar(textVisible=False)
         self.bar.setFixedSize(bar_width, 10)
-        self.stop = QPushButton("Stop", autoDefault=False)
-        self.stop.setProperty("role", "link")
-        self.stop.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.stop.clicked.connect(lambda: job.stop())
-        row = QHBoxLayout(self)
-        row.setContentsMargins(0, 0, 0, 0)
-        row.addWidget(self.stage, 1)
-        row.addWidget(self.bar)
-        row.addWidget(self.stop)
+        self.stop = text_button("Stop", job.stop)
+        self.setLayout(row_of(self.stage, self.bar, self.stop, stretch=self.stage))
         jobs.advanced.connect(self._refresh)
         self._refresh()
 

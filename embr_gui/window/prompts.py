@@ -39,6 +39,9 @@ EXPORT_FORMATS = {
 }
 
 
+_heading = partial(plain_label, role="heading")
+
+
 class Prompts:
     def __init__(
         self,
@@ -93,11 +96,8 @@ class Prompts:
         if (answer := ask_import(self._parent)) is None:
             return
         is_folder, existing = answer
-        ask = (
-            dialogs.ask_folder
-            if is_folder
-            else partial(dialogs.ask_file, kinds=dialogs.ANNOTATIONS)
-        )
+        ask_file = partial(dialogs.ask_file, kinds=dialogs.ANNOTATIONS)
+        ask = dialogs.ask_folder if is_folder else ask_file
         if source := ask(self._parent, "Import from", self._folder):
             self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
 
@@ -124,12 +124,7 @@ def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool] | None:
             "Everything, with unreviewed machine labels and flagged photos": (False, True),
         }
     )
-    parts = [
-        plain_label("Format", "heading"),
-        formats,
-        plain_label("What to export", "heading"),
-        photos,
-    ]
+    parts = [_heading("Format"), formats, _heading("What to export"), photos]
     return (chosen(), *flags()) if dialogs.ask(parent, "Export", "Choose where…", parts) else None
 
 
@@ -147,17 +142,10 @@ def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
         "Replace its objects, and keep a copy of the old ones": "replace",
     }
     choices, rule = dialogs.radio_buttons(rules)
-    parts = [
-        plain_label("Import from", "heading"),
-        sources,
-        plain_label("If a photo already has annotations", "heading"),
-        choices,
-    ]
-    return (
-        (is_folder(), rule())
-        if dialogs.ask(parent, "Import", "Choose the source…", parts)
-        else None
-    )
+    question = _heading("If a photo already has annotations")
+    parts = [_heading("Import from"), sources, question, choices]
+    is_confirmed = dialogs.ask(parent, "Import", "Choose the source…", parts)
+    return (is_folder(), rule()) if is_confirmed else None
 
 
 def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:

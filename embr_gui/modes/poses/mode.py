@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QHBoxLayout, QWidget
+from PySide6.QtWidgets import QWidget
 
 from embr_engine.formats.coco import save_poses
 from embr_engine.formats.exchange import Report
@@ -29,7 +29,7 @@ from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_switch, make_action
-from embr_gui.widgets.controls import Legend
+from embr_gui.widgets.controls import Legend, row_of
 from embr_gui.widgets.text import plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
@@ -168,13 +168,9 @@ class PoseMode(Mode):
     def _make_side_key(self, themes: Themes) -> QWidget:
         key = QWidget()
         sides = [(SIDE_COLOURS["left"], "left"), (SIDE_COLOURS["right"], "right")]
-        row = QHBoxLayout(key)
-        row.setContentsMargins(10, 0, 4, 0)
-        row.setSpacing(0)
         legend = Legend(themes, lambda: sides)
         legend.setToolTip("Left and right are the person’s own")
-        row.addWidget(legend)
-        row.addWidget(self.facing)
+        key.setLayout(row_of(legend, self.facing, margins=(10, 0, 4, 0), spacing=0))
         self.facing.setToolTip(plain_tooltip(FACING))
         self.facing.hide()
         return key

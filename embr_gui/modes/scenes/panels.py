@@ -5,7 +5,7 @@ from functools import partial
 
 from PySide6.QtCore import QPointF, QRect, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QComboBox, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QComboBox, QPushButton, QWidget
 
 from embr_gui.modes.scenes.cards import classes_among
 from embr_gui.modes.scenes.edits import SceneEdits
@@ -17,7 +17,7 @@ from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import draw_elided, drop_down
+from embr_gui.widgets.controls import column_of, draw_elided, drop_down, row_of, text_button
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
 
@@ -48,10 +48,7 @@ class ClassChoice(QWidget):
         )
         self.box.setFixedWidth(118)
         self.box.setMaxVisibleItems(24)
-        row = QHBoxLayout(self)
-        row.setContentsMargins(6, 0, 4, 0)
-        row.addWidget(plain_label("Paste as", "muted"))
-        row.addWidget(self.box)
+        self.setLayout(row_of(plain_label("Paste as", "muted"), self.box, margins=(6, 0, 4, 0)))
         workspace.classes_changed.connect(self._list)
         live.changed.connect(self._list)
 
@@ -234,18 +231,12 @@ class ClassKey(QWidget):
 class LearningStrip(QWidget):
     def __init__(self, learn: QAction, prelabel: QAction) -> None:
         super().__init__()
-        column = QVBoxLayout(self)
-        column.setContentsMargins(10, 4, 8, 4)
-        column.setSpacing(2)
-        column.addWidget(_button(learn, learn.text(), ""))
-        column.addWidget(_button(prelabel, "Only pre-label", "link"))
+        buttons = _button(learn, learn.text(), ""), _button(prelabel, "Only pre-label", "link")
+        self.setLayout(column_of(*buttons, margins=(10, 4, 8, 4), spacing=2))
 
 
 def _button(action: QAction, text: str, role: str) -> QPushButton:
-    button = QPushButton(text)
-    button.setProperty("role", role)
+    button = text_button(text, action.trigger, role)
     button.setToolTip(action.toolTip())
-    button.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-    button.clicked.connect(action.trigger)
     action.enabledChanged.connect(button.setEnabled)
     return button
