@@ -60,6 +60,22 @@ class Presets:
         context.sliders.switch_to(steering)
         context.notices.show_news(" ".join(["The preset is in use.", *remarks]))
 
+    def tune(self) -> None:
+        run_on_accepted(self._context, TUNING, _tune, self._hear)
+
+    def _hear(self, report: "Tuned") -> None:
+        preset, steering = report.preset, report.preset.steering
+        found = f"T {steering.temperature:.3g}".replace("inf", "∞")
+        if strength := GENERATORS[steering.generator].strength:
+            found = f"{strength} {steering.diversity:.3g} and {found}"
+        remark = "" if report.is_better else ", but your settings do at least as well"
+        verdict = f"Tuning found {found}{remark}."
+        offers = {
+            "Use the tuned ones": partial(self.apply, preset),
+            "Save as a preset…": partial(self.save, preset),
+        }
+        self._context.notices.show_news(f"{verdict} {report.summary}", offers, TUNING)
+
     def _write(self, path: Path, preset: Preset) -> None:
         save_preset(path, preset)
         self._context.notices.show_news(f"Saved {path}. The commands take it as --preset.")
@@ -88,27 +104,6 @@ def run_on_accepted(
     job.step(
         run, partial(end, hear), partial(end, fail), uses_networks=model.is_deep, after_saves=True
     )
-
-
-class Tuning:
-    def __init__(self, context: InspectorContext, presets: Presets) -> None:
-        self._context, self._presets = context, presets
-
-    def start(self) -> None:
-        run_on_accepted(self._context, TUNING, _tune, self._hear)
-
-    def _hear(self, report: "Tuned") -> None:
-        preset, steering = report.preset, report.preset.steering
-        found = f"T {steering.temperature:.3g}".replace("inf", "∞")
-        if strength := GENERATORS[steering.generator].strength:
-            found = f"{strength} {steering.diversity:.3g} and {found}"
-        remark = "" if report.is_better else ", but your settings do at least as well"
-        verdict = f"Tuning found {found}{remark}."
-        offers = {
-            "Use the tuned ones": partial(self._presets.apply, preset),
-            "Save as a preset…": partial(self._presets.save, preset),
-        }
-        self._context.notices.show_news(f"{verdict} {report.summary}", offers, TUNING)
 
 
 def _tune(*arguments: Any) -> "Tuned":

@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QObject
-from PySide6.QtWidgets import QMenu, QWidget
+from PySide6.QtGui import QAction
+from PySide6.QtWidgets import QWidget
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import WINDOW_JOB, Outputs, output_file
@@ -15,7 +16,7 @@ from embr_engine.project.store import Store
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.presets import run_on_accepted
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.actions import Availability, make_action
 
 if TYPE_CHECKING:
     from embr_engine.evaluation.reranking import LearnedReranker
@@ -37,15 +38,17 @@ class Rerankers(QObject):
         # This comes before a folder's first photo is opened, and so before anything is solved.
         context.app.workspace.classes_changed.connect(self._recall)
 
-    def add_to(self, menu: QMenu) -> None:
+    def make_actions(self) -> list[QAction]:
         action, context = partial(make_action, self._parent), self._context
-        self._learn = action("Learn from my choices", self.learn, tip=LEARN_TIP)
-        self._load = action("Load a re-ranker…", self._ask_file)
-        self._forget = action("Forget my re-ranker", partial(context.notices.guard, self.forget))
-        menu.addActions([self._learn, self._load, self._forget])
-        for signal in (context.editor.changed, context.app.jobs.changed):
-            signal.connect(self._enable)
-        self._enable()
+        editor, jobs = context.editor, context.app.jobs
+        learn = action("Learn from my choices", self.learn, tip=LEARN_TIP)
+        load = action("Load a re-ranker…", self._ask_file)
+        forget = action("Forget my re-ranker", partial(context.notices.guard, self.forget))
+        enable_if = Availability(self, editor.changed, jobs.changed).enable_if
+        enable_if(lambda: context.modes.current.is_editable, load)
+        enable_if(lambda: load.isEnabled() and self._store and not jobs.find(TITLE), learn)
+        enable_if(lambda: editor.settings[editor.kind].rerankers, forget)
+        return [learn, load, forget]
 
     def learn(self) -> None:
         run_on_accepted(self._context, TITLE, _learn, self._hear)
@@ -60,13 +63,6 @@ class Rerankers(QObject):
                 "writing, and that nobody has changed since."
             )
         context.notices.show_news("The built-in re-ranker is back.", topic=TITLE)
-
-    def _enable(self) -> None:
-        editor, has_model = self._context.editor, self._context.modes.current.is_editable
-        is_learning = self._context.app.jobs.find(TITLE) is not None
-        self._learn.setEnabled(has_model and bool(self._store) and not is_learning)
-        self._load.setEnabled(has_model)
-        self._forget.setEnabled(bool(editor.settings[editor.kind].rerankers))
 
     def _ask_file(self) -> None:
         folder = self._context.app.workspace.dialog_folder

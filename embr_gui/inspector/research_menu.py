@@ -12,13 +12,13 @@ from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
 from embr_gui.inspector.method_menus import MethodMenus
-from embr_gui.inspector.presets import TUNING, Presets, Tuning
+from embr_gui.inspector.presets import TUNING, Presets
 from embr_gui.inspector.references import AcceptedWork, TruthFiles
 from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
 from embr_gui.panels.gallery import Gallery
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.actions import Availability, add_items, make_action
 from embr_gui.widgets.text import plain_menu_text
 
 TRUTH_FILES = "Labels (*.png *.bmp *.tif *.tiff *.json *.txt *.mat);;All files (*)"
@@ -40,7 +40,6 @@ class ResearchMenu(QObject):
         self.methods = MethodMenus(window, context.editor, context.modes, context.sliders)
         self.exports = Exports(window, context, gallery, context.app.jobs)
         self.presets = Presets(window, context)
-        self.tuning = Tuning(context, self.presets)
         self.rerankers = Rerankers(window, context)
         self.dock = InspectorDock(context, canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
@@ -56,10 +55,6 @@ class ResearchMenu(QObject):
         """With something that no worker knows of yet."""
         return self.dock.is_behind or self.exports.is_drawing
 
-    def shut_down(self) -> None:
-        """Plot widgets must be closed before the program ends."""
-        self.dock.shut_down()
-
     def _add_menu(self, chart: QDockWidget) -> None:
         window, action = self._window, partial(make_action, self)
         inspector = self.dock.toggleViewAction()
@@ -70,33 +65,25 @@ class ResearchMenu(QObject):
         self._export.aboutToShow.connect(self._list_exports)
         self._list_exports()
         self.dock.add_menus({"Truth": self._truth, "Export": self._export})
-        self._presets = [
-            action("Load a preset…", self.presets.load),
-            action("Save a preset…", self.presets.save),
-        ]
-        self._tune = action("Tune on my accepted images", self.tuning.start)
-        self.menu = menu = QMenu("Re&search", window.menuBar())
-        menu.addActions(self.methods.actions())
-        menu.addSeparator()
-        self.rerankers.add_to(menu)
-        for mode in self.context.modes.all:
-            menu.addActions(mode.research_actions)
-        menu.addSeparator()
-        menu.addActions([*self._presets, self._tune])
-        menu.addSeparator()
-        menu.addActions([inspector, chart.toggleViewAction()])
-        menu.addMenu(self._truth)
-        menu.addMenu(self._export)
-        menu.addAction(action("Open a candidates file…", self.context.modes.ask_candidates_file))
-        menu.addSeparator()
-        menu.addAction(action("Guided tour", self.tour.start))
-        for signal in (
-            self.context.editor.switched,
-            self.context.modes.changed,
-            self.context.app.jobs.changed,
-        ):
-            signal.connect(self._enable)
-        self._enable()
+        load = action("Load a preset…", self.presets.load)
+        save = action("Save a preset…", self.presets.save)
+        tune = action("Tune on my accepted images", self.presets.tune)
+        app, modes = self.context.app, self.context.modes
+        self.menu = add_items(
+            QMenu("Re&search", window.menuBar()),
+            *(*self.methods.actions(), None),
+            *self.rerankers.make_actions(),
+            *(each for mode in modes.all for each in mode.research_actions),
+            *(None, load, save, tune, None),
+            *(inspector, chart.toggleViewAction(), self._truth, self._export),
+            action("Open a candidates file…", modes.ask_candidates_file),
+            None,
+            action("Guided tour", self.tour.start),
+        )
+        need = Availability(self, app.editor.switched, modes.changed, app.jobs.changed).enable_if
+        need(lambda: modes.current.is_editable, load, save)
+        need(lambda: app.workspace.store and not app.jobs.find(TUNING), tune)
+        need(lambda: app.editor.session, *self._loaders)
 
     def _truth_menu(self) -> QMenu:
         action, grader = partial(make_action, self), self.context.grader
@@ -140,19 +127,6 @@ class ResearchMenu(QObject):
         menu.addActions([self._sheet, self._candidates])
         for each in menu.actions():
             each.setEnabled(self.context.search.gallery is not None)
-
-    def _enable(self) -> None:
-        context = self.context
-        for mode in context.modes.all:
-            for action in mode.research_actions:
-                action.setVisible(mode is context.modes.current)
-        for action in self._presets:
-            action.setEnabled(context.modes.current.is_editable)
-        self._tune.setEnabled(
-            bool(context.app.workspace.store) and not context.app.jobs.find(TUNING)
-        )
-        for action in self._loaders:
-            action.setEnabled(context.editor.session is not None)
 
     def _show_grades(self) -> None:
         grader = self.context.grader

@@ -23,7 +23,7 @@ from embr_gui.panels.mode import CardArtist, Controls, Wording
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import as_alternatives, make_action
+from embr_gui.widgets.actions import Availability, as_alternatives, make_action
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes
 
@@ -78,9 +78,8 @@ class Mode(QObject):
         self._objects, self._library = context.commands.objects, context.library
         self._library.add(self.task, self.check_model)
         self.controls = Controls.of(self.task)
-        self._conditions: list[tuple[Callable[[], object], QAction]] = []
         self.tool_options = QWidget()
-        self._editor.changed.connect(self._enable_actions)
+        self.enable_if = Availability(self, self._editor.changed, self._app.jobs.changed).enable_if
 
     @property
     def is_current(self) -> bool:
@@ -151,10 +150,6 @@ class Mode(QObject):
     def use(self, tool: Tool) -> None:
         self._canvas.set_tool(tool)
 
-    def enable_if(self, condition: Callable[[], object], *actions: QAction) -> None:
-        self._conditions += [(condition, action) for action in actions]
-        self._enable_actions()
-
     def ask_to_save(
         self, title: str, ending: str, kinds: str, write: Callable[[Path, Path, Document], Any]
     ) -> None:
@@ -184,7 +179,3 @@ class Mode(QObject):
             )
 
         app.answer_queue.when_settled(session, start)
-
-    def _enable_actions(self) -> None:
-        for condition, action in self._conditions:
-            action.setEnabled(bool(condition()))

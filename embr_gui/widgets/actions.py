@@ -4,8 +4,9 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import TypeVar
 
-from PySide6.QtCore import QObject
+from PySide6.QtCore import QObject, SignalInstance
 from PySide6.QtGui import QAction, QActionGroup, QKeySequence
+from PySide6.QtWidgets import QMenu
 
 from embr_gui.widgets.theme import name_icon
 
@@ -59,3 +60,32 @@ def make_alternatives(
     """One checkable action for each title."""
     actions = [make_action(parent, text, partial(choose, value)) for text, value in values.items()]
     return as_alternatives(actions, list(values.values()).index(current))
+
+
+class Availability(QObject):
+    """Enables actions while their conditions hold, looking again at each of the signals."""
+
+    def __init__(self, parent: QObject, *signals: SignalInstance) -> None:
+        super().__init__(parent)
+        self._conditions: list[tuple[Callable[[], object], QAction]] = []
+        for signal in signals:
+            signal.connect(self.refresh)
+
+    def enable_if(self, condition: Callable[[], object], *actions: QAction) -> None:
+        for action in actions:
+            self._conditions.append((condition, action))
+            action.setEnabled(bool(condition()))
+
+    def refresh(self) -> None:
+        for condition, action in self._conditions:
+            action.setEnabled(bool(condition()))
+
+
+def add_items(menu: QMenu, *items: QAction | QMenu | None) -> QMenu:
+    """None stands for a separator."""
+    for item in items:
+        if item is None:
+            menu.addSeparator()
+        else:
+            menu.addAction(item.menuAction() if isinstance(item, QMenu) else item)
+    return menu

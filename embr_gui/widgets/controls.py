@@ -94,6 +94,7 @@ class Dock(QDockWidget):
     def add_buttons(self, actions: Sequence[QAction]) -> None:
         for action in actions:
             self._row.addWidget(button := small_button(action))
+            button.setVisible(action.isVisible())
             action.visibleChanged.connect(lambda a=action, b=button: b.setVisible(a.isVisible()))
 
 

@@ -220,5 +220,5 @@ class MainWindow(QMainWindow):
         self.hide()
         app.shut_down()
         self.panels.shut_down()
-        self.research.shut_down()
+        self.research.dock.shut_down()  # a plot that is open when Python exits can crash it
         event.accept()

@@ -1,6 +1,6 @@
 """The menus, with every action and its key."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from PySide6.QtCore import QObject
@@ -15,48 +15,19 @@ from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.tracks import Tracks
-from embr_gui.widgets.actions import as_alternatives, as_switch, make_action, make_alternatives
+from embr_gui.widgets.actions import (
+    Availability,
+    add_items,
+    as_alternatives,
+    as_switch,
+    make_action,
+    make_alternatives,
+)
 from embr_gui.widgets.text import plain_menu_text
 from embr_gui.widgets.theme import THEME_CHOICES, Themes
 from embr_gui.window import sheets
 from embr_gui.window.docks import Docks
 from embr_gui.window.prompts import DeleteClassesDialog, Prompts
-
-
-class Availability(QObject):
-    """When each action is enabled, and in which modes it shows."""
-
-    def __init__(self, parent: QObject, modes: Modes) -> None:
-        super().__init__(parent)
-        self._modes = modes
-        self._enabled: list[tuple[Callable[[], object], QAction]] = []
-        self._visible: list[tuple[Callable[[Mode], bool], QAction]] = []
-        modes.changed.connect(self.show_mode)
-
-    def need(self, condition: Callable[[], object], *actions: QAction) -> None:
-        self._enabled += [(condition, action) for action in actions]
-
-    def only_in(self, is_wanted: Callable[[Mode], bool], *actions: QAction) -> None:
-        """An action that is not shown leaves its key free."""
-        self._visible += [(is_wanted, action) for action in actions]
-
-    def of_mode(self, mode: Mode, actions: Iterable[QAction]) -> list[QAction]:
-        actions = list(actions)
-        self.only_in(lambda current: current is mode, *actions)
-        return actions
-
-    def of_modes(self, actions: Callable[[Mode], Iterable[QAction]]) -> list[QAction]:
-        """Every mode's, each to be shown only in its own."""
-        return [each for mode in self._modes.all for each in self.of_mode(mode, actions(mode))]
-
-    def show_mode(self) -> None:
-        current = self._modes.current
-        for is_wanted, action in self._visible:
-            action.setVisible(is_wanted(current))
-
-    def enable(self) -> None:
-        for condition, action in self._enabled:
-            action.setEnabled(bool(condition()))
 
 
 class RecentMenu(QMenu):
@@ -98,8 +69,8 @@ class Menus(QObject):
         self._window, self._app, self._editor, self._canvas = window, app, app.editor, canvas
         self._modes, self._commands, self._prompts = modes, commands, prompts
         self._panels, self._tracks = panels, tracks
-        self.availability = Availability(self, modes)
-        self._need, self._of_modes = self.availability.need, self.availability.of_modes
+        self._availability = Availability(self)
+        self._need = self._availability.enable_if
         self._is_editable = lambda: self._editor.session and modes.current.is_editable
         self._add_file_menu()
         self._add_edit_menu(pointing)
@@ -107,13 +78,14 @@ class Menus(QObject):
         self._add_candidates_menu(cues)
         self._add_review_menu()
         track = self._add_menu("&Track", *track_items).menuAction()
-        self.availability.only_in(lambda mode: mode.has_tracks, track, *filter(None, track_items))
+        self._only_in(lambda mode: mode.has_tracks, track, *filter(None, track_items))
         self._add_view_menu(themes)
         window.menuBar().addMenu(research)
+        self._of_modes(lambda mode: mode.research_actions)
         self._add_menu(
             "&Help",
             make_action(self, "Keyboard shortcuts", self._show_shortcuts, "F1", "?"),
-            make_action(self, "About EMBR", self._show_about),
+            make_action(self, "About EMBR", lambda: sheets.show_about(window, modes.credits)),
         )
         for signal in (
             self._modes.changed,
@@ -127,15 +99,26 @@ class Menus(QObject):
             signal.connect(self._refresh)
         self._refresh()
 
+    def _only_in(self, is_wanted: Callable[[Mode], bool], *actions: QAction) -> None:
+        """An action that is not shown leaves its key free."""
+
+        def show() -> None:
+            for action in actions:
+                action.setVisible(is_wanted(self._modes.current))
+
+        self._modes.changed.connect(show)
+        show()
+
+    def of_mode(self, mode: Mode, actions: Sequence[QAction]) -> Sequence[QAction]:
+        self._only_in(lambda current: current is mode, *actions)
+        return actions
+
+    def _of_modes(self, actions: Callable[[Mode], Sequence[QAction]]) -> list[QAction]:
+        """Every mode's, each to be shown only in its own."""
+        return [each for mode in self._modes.all for each in self.of_mode(mode, actions(mode))]
+
     def _add_menu(self, title: str, *items: QAction | QMenu | None) -> QMenu:
-        """None stands for a separator."""
-        menu = self._window.menuBar().addMenu(title)
-        for item in items:
-            if item is None:
-                menu.addSeparator()
-            else:
-                menu.addAction(item.menuAction() if isinstance(item, QMenu) else item)
-        return menu
+        return add_items(self._window.menuBar().addMenu(title), *items)
 
     def _add_file_menu(self) -> None:
         window, prompts, action = self._window, self._prompts, partial(make_action, self)
@@ -218,7 +201,7 @@ class Menus(QObject):
         self._need(self._is_editable, new)
         self._need(lambda: self._is_editable() and self._editor.item, *on_title, *others)
         shared = new, rename, *on_title, *others
-        self.availability.only_in(lambda mode: mode.object_panel is None, *shared)
+        self._only_in(lambda mode: mode.object_panel is None, *shared)
         own = self._of_modes(
             lambda mode: mode.object_panel.menu_actions if mode.object_panel else ()
         )
@@ -251,13 +234,8 @@ class Menus(QObject):
             action("Previous photo", partial(step, -1), "A", "PgUp", icon="previous"),
             action("Next photo", partial(step, 1), "D", "PgDown", icon="next"),
         ]
-        self.flag = action(
-            "Flag",
-            review.toggle_flag,
-            "F",
-            icon="flag",
-            tip="Marks the photo to be looked at again.",
-        )
+        tip = "Marks the photo to be looked at again."
+        self.flag = action("Flag", review.toggle_flag, "F", icon="flag", tip=tip)
         self.flag.setCheckable(True)
         tip = "Marks the photo’s labels as final, and goes to the next photo."
         self.accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
@@ -308,7 +286,7 @@ class Menus(QObject):
         )
         for mode, switch in zip(self._modes.all, self.switches, strict=True):
             if not mode.is_editable:  # only opening a file leads to it
-                self.availability.of_mode(mode, [switch])
+                self.of_mode(mode, [switch])
         self._add_menu(
             "&View",
             *self.switches,
@@ -328,7 +306,7 @@ class Menus(QObject):
 
     def _refresh(self) -> None:
         session = self._editor.session
-        self.availability.enable()
+        self._availability.refresh()
         self.switches[self._modes.all.index(self._modes.current)].setChecked(True)
         self.flag.setChecked(bool(session and session.document.status == "flagged"))
         self.undo.setText(f"Undo {session.history.undoText().lower() if session else ''}".strip())
@@ -363,6 +341,3 @@ class Menus(QObject):
         sheets.show_shortcuts(
             self._window, self._window.menuBar(), self._modes.current.wording.mouse
         )
-
-    def _show_about(self) -> None:
-        sheets.show_about(self._window, self._modes.credits)

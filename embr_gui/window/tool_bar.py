@@ -24,7 +24,7 @@ class ToolBar(QToolBar):
             self.addSeparator()
         for mode in modes.all:
             self.addActions([*mode.tool_actions, *_with_icons(mode.option_actions)])
-            menus.availability.of_mode(mode, [self.addWidget(mode.tool_options)])
+            menus.of_mode(mode, [self.addWidget(mode.tool_options)])
         self.addSeparator()
         self.addAction(menus.overlay)
         for mode in modes.all:
@@ -39,7 +39,6 @@ class ToolBar(QToolBar):
         for role, actions in roles.items():
             for action in actions:
                 self.widgetForAction(action).setProperty("role", role)
-        menus.availability.show_mode()
 
     def _add_display_options(self, menus: Menus, canvas: Canvas) -> None:
         opacity = LabelledSlider("Opacity", 0, 100, round(100 * canvas.opacity))

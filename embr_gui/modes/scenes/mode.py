@@ -136,7 +136,6 @@ class SceneMode(Mode):
         jobs, titles = self._app.jobs, (LEARNING, PRELABELLING)
         self.enable_if(lambda: self._editor.session, self.file_actions[0])
         self.enable_if(lambda: not any(map(jobs.find, titles)), *self.review_actions)
-        jobs.changed.connect(self._enable_actions)
 
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay

@@ -16,7 +16,7 @@ from embr_gui.panels.objects import ObjectList, RowStyle
 from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
-from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.actions import Availability, make_action
 from embr_gui.widgets.controls import column_of, draw_elided, drop_down, row_of, text_button
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
@@ -105,7 +105,6 @@ class SegmentsPanel(QWidget):
         choice.box.currentIndexChanged.connect(self._refresh)
         self._make_actions()
         live.changed.connect(self._refresh)
-        editor.changed.connect(self._enable_actions)
         self._refresh()
 
     def _make_actions(self) -> None:
@@ -132,16 +131,14 @@ class SegmentsPanel(QWidget):
             *self._for_selected,
             self._discard,
         ]
+        editor, live = self._editor, self._live
+        enable_if = Availability(self, editor.changed, live.changed).enable_if
+        enable_if(lambda: editor.document and not editor.document.scene, self._start)
+        enable_if(lambda: editor.document and editor.document.scene, self._discard)
+        enable_if(lambda: live.selected, *self._for_selected)
 
     def _on_selected(self, do: Callable[[Entry], object]) -> Callable[[], object]:
         return lambda: (entry := self._live.selected) and do(entry)
-
-    def _enable_actions(self) -> None:
-        document = self._editor.document
-        self._start.setEnabled(bool(document and not document.scene))
-        self._discard.setEnabled(bool(document and document.scene))
-        for action in self._for_selected:
-            action.setEnabled(self._live.selected is not None)
 
     def _begin_renaming(self) -> None:
         self.wanted.emit()
@@ -164,7 +161,6 @@ class SegmentsPanel(QWidget):
         self.list.placeholder = NO_SEGMENTS if self._live.problem else ""
         self.list.objects.show(rows)
         self.list.viewport().update()
-        self._enable_actions()
         if self._label() != self._shown and not self.classes.is_half_typed:
             self._shown = self._label()
             self.classes.show_label()
