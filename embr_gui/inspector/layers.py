@@ -15,7 +15,7 @@ from embr_gui.canvas.drawing import TAG_HEIGHT, draw_pill
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.page import Exportable, Latest, Page
+from embr_gui.inspector.page import Latest, Page
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.adapter import Dial, Layer
 from embr_gui.state.gallery import GalleryState
@@ -57,6 +57,9 @@ class Dials(QScrollArea):
             self._readings[dial.field].setText(f"{value:g}")
             self.sliders[dial.field].show_value(dial.scale, value)
         self.reset.setEnabled(model != self._with(self._defaults()))
+
+    def rest(self) -> None:
+        """A slider that has just moved still takes effect."""
 
     def _build(self, dials: Sequence[Dial]) -> None:
         body, self.sliders, self._readings = QWidget(), {}, {}
@@ -106,17 +109,6 @@ class ModelPage(Page):
         super().__init__(context.themes)
         self.dials, self.layers = Dials(context), Layers(context, canvas)
         self.lay_out([(self.dials, 0), (self.layers, 1)])
-
-    @property
-    def exhibits(self) -> Sequence[Exportable]:
-        return [self.layers]
-
-    def refresh(self) -> None:
-        self.dials.refresh()
-        self.layers.refresh()
-
-    def rest(self) -> None:
-        self.layers.rest()
 
 
 class Layers(QWidget):
@@ -224,11 +216,8 @@ class Layers(QWidget):
 
     def _draw_layer(self, painter: QPainter, layer: Layer, frame: QRectF) -> None:
         assert self._made.result is not None
-        theme, part, is_chosen = (
-            self._context.themes.current,
-            self._part(layer),
-            layer.title == self._chosen,
-        )
+        theme, part = self._context.themes.current, self._part(layer)
+        is_chosen = layer.title == self._chosen
         scale = frame.width() / part.width()
         corner = frame.topLeft() + (layer.box.topLeft() - part.topLeft()) * scale
         self._made.result[0].draw(painter, frame, part)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from functools import partial
-from typing import Generic, Protocol, TypeVar
+from typing import Any, Generic, Protocol, TypeVar
 
 from PySide6.QtCore import QSize
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
@@ -31,10 +31,10 @@ class Page(QWidget):
 
     @property
     def exhibits(self) -> Sequence[Exportable]:
-        raise NotImplementedError
+        return [part for part in self._parts if hasattr(part, "paint_on") and not part.isHidden()]
 
-    def lay_out(self, parts: Sequence[tuple[QWidget, int]]) -> None:
-        """Each part with its share of the width."""
+    def lay_out(self, parts: Sequence[tuple[Any, int]]) -> None:
+        """Each widget, which has ``refresh`` and ``rest``, with its share of the width."""
         self._parts = [part for part, _ in parts]
         row = QHBoxLayout(self)
         row.setContentsMargins(0, 0, 0, 0)
@@ -51,13 +51,16 @@ class Page(QWidget):
                     painter.fillRect(*rule, QColor(self._themes.current.line))
 
     def refresh(self) -> None:
-        raise NotImplementedError
+        for part in self._parts:
+            part.refresh()
 
     def show_hover(self) -> None:
         """Another card is under the pointer, here or in the gallery."""
 
     def rest(self) -> None:
         """Drop all work in hand."""
+        for part in self._parts:
+            part.rest()
 
     def shut_down(self) -> None:
         self.rest()

@@ -119,6 +119,12 @@ class GalleryState:
     def labelling(self, card: int) -> Labelling:
         return self.candidates.labellings[card]
 
+    def card_of(self, index: int | None) -> int | None:
+        """The card of the candidate at this place in the order found, if it is on show."""
+        decision = self.decision
+        is_shown = index in range(len(decision.sequence)) and decision.allowed[index]
+        return int(decision.sequence[index]) if is_shown else None
+
     def identity(self, card: int | None) -> int | bytes | None:
         """Equal for the same labelling in every state of one search."""
         is_consensus = card is not None and card == self.consensus

@@ -1,12 +1,12 @@
 """The panels, docked around the canvas."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
 
 from embr_gui.modes.switch import Modes
+from embr_gui.panels.chart import RiskChart
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
@@ -16,9 +16,6 @@ from embr_gui.state.search import SearchController
 from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import Dock, FoldingDock, Legend, stacked
 from embr_gui.widgets.theme import Theme, Themes
-
-if TYPE_CHECKING:
-    from embr_gui.panels.chart import RiskChart
 
 LEFT, RIGHT = Qt.DockWidgetArea.LeftDockWidgetArea, Qt.DockWidgetArea.RightDockWidgetArea
 # Each dock's side and its share of the height.
@@ -106,11 +103,6 @@ class Docks:
         dock.fold.setChecked(was_folded and not is_held)
         dock.setHidden(was_closed and not is_held)
 
-    def shut_down(self) -> None:
-        if self.chart is not None:
-            self.chart.shut_down()
-            self.chart = None
-
     def _follow_mode(self) -> None:
         current = self._modes.current
         self.objects.setVisible(current.object_panel is None)
@@ -137,10 +129,7 @@ class Docks:
             self.objects.list.viewport().update()
 
     def _add_chart(self) -> None:
-        """Only once it is in sight, because pyqtgraph is slow to import."""
         if self.chart is None and self.chart_dock.isVisible():
-            from embr_gui.panels.chart import RiskChart
-
             self.chart = RiskChart(self._themes, self._search)
             self._chart_place.addWidget(self.chart)
 

@@ -219,6 +219,5 @@ class MainWindow(QMainWindow):
         self._settings.setValue("theme", self.themes.choice)
         self.hide()
         app.shut_down()
-        self.panels.shut_down()
         self.research.dock.shut_down()  # a plot that is open when Python exits can crash it
         event.accept()

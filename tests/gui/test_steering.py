@@ -78,7 +78,7 @@ def test_arrow_keys_and_the_chart_choose(user):
     user.wait_until(lambda: user.panels.chart)
     user.settle()
     chart = user.panels.chart
-    bar = chart.mapFromScene(chart.getPlotItem().getViewBox().mapViewToScene(QPointF(30, 0.1)))
+    bar = chart.transform.map(QPointF(30, 0.1)).toPoint()
     user.move(user.within(chart, bar))
     assert user.app.search.hovered == user.gallery.decision.sequence[29]
     user.click(user.within(chart, bar))

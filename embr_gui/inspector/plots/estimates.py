@@ -13,7 +13,6 @@ from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.project.objects import OBJECT_KINDS
 from embr_engine.tasks.answers import allowed_labellings
 from embr_gui.canvas.drawing import round_pen
-from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import LEFT, RIGHT, Figure, draw_dot
 from embr_gui.inspector.plots.series import ByIndex
@@ -37,9 +36,7 @@ class Growth:
 class _AgainstCount(ByIndex):
     first_tick = "1"
 
-    def __init__(self, context: InspectorContext) -> None:
-        super().__init__(context)
-        self._growth: Latest[Growth] = Latest(context.workers.bench, self.refresh)
+    latest: Latest[Growth]
 
     def read(self, estimates: Estimates) -> Sequence[float]:
         """A value for each curve."""
@@ -49,10 +46,10 @@ class _AgainstCount(ByIndex):
         raise NotImplementedError
 
     def take(self, gallery: GalleryState) -> GalleryState | None:
-        self._growth.ask(gallery.decision, lambda job: _grow(gallery, job))
-        if self._growth.result is None:
+        self.latest.ask(gallery.decision, lambda job: _grow(gallery, job))
+        if self.latest.result is None:
             return None
-        self.growth = growth = self._growth.result
+        self.growth = growth = self.latest.result
         self.curves = np.array(list(map(self.read, growth.estimates))).T
         if not np.isfinite(self.curves).all():
             self.placeholder = "This has no finite value at T = 0. Raise T to see it."
@@ -60,10 +57,6 @@ class _AgainstCount(ByIndex):
         self.caption = self.in_words(growth.estimates[-1])
         self.frame(int(growth.counts[-1]), self.curves, 0.1)
         return growth.gallery
-
-    def rest(self) -> None:
-        self._growth.forget()
-        super().rest()
 
     def draw(self, painter: QPainter, gallery: GalleryState) -> None:
         for curve, colour in zip(self.curves, (self.theme.accent, self.theme.muted), strict=False):

@@ -1,6 +1,7 @@
 """What all plots share: a heading, axes, the link to the gallery, and the empty state."""
 
 from collections.abc import Iterator, Sequence
+from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
@@ -9,6 +10,7 @@ from PySide6.QtGui import QColor, QMouseEvent, QPainter, QPen, QWheelEvent
 from PySide6.QtWidgets import QSizePolicy
 
 from embr_gui.inspector.context import InspectorContext
+from embr_gui.inspector.page import Latest
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme
@@ -38,6 +40,7 @@ class Figure(pg.GraphicsView):
         self.context = context
         self.gallery: GalleryState | None = None  # the one that is drawn, which may be a moment old
         self.placeholder = ""
+        self.latest: Latest[Any] = Latest(context.workers.bench, self.refresh)  # for slow sums
         self._readout = ""
         self._box = pg.ViewBox(enableMouse=False, enableMenu=False)
         self._axes = {side: pg.AxisItem(side, linkView=self._box) for side in self.axes}
@@ -88,6 +91,7 @@ class Figure(pg.GraphicsView):
 
     def rest(self) -> None:
         """Drop any work in hand: the plot is out of sight, or has nothing to show."""
+        self.latest.forget()
         self.gallery = None
 
     @property

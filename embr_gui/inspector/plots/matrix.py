@@ -68,9 +68,7 @@ class LossMatrix(Figure):
 
     def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
         row, column = self._cell(point, gallery)
-        index = column if row is None else row
-        is_card = index is not None and gallery.decision.allowed[index]
-        return int(gallery.decision.sequence[index]) if is_card else None
+        return gallery.card_of(column if row is None else row)
 
     def describe(self, point: QPointF, gallery: GalleryState) -> str:
         (row, column), decision = self._cell(point, gallery), gallery.decision

@@ -35,21 +35,9 @@ class PlotPage(Page):
         for figure in self._figures:
             figure.export_wanted.connect(export)
 
-    @property
-    def exhibits(self) -> Sequence[Exportable]:
-        return [figure for figure in self._figures if not figure.isHidden()]
-
-    def refresh(self) -> None:
-        for figure in self._figures:
-            figure.refresh()
-
     def show_hover(self) -> None:
         for figure in self._figures:
             figure.viewport().update()
-
-    def rest(self) -> None:
-        for figure in self._figures:
-            figure.rest()
 
     def shut_down(self) -> None:
         """A plot that is still open when Python exits can crash it."""
@@ -65,15 +53,3 @@ class EstimatesPage(PlotPage):
         marginals = Marginals(context, canvas)
         super().__init__(context, ESTIMATES, export, [(marginals, 9)])
         self.marginals = marginals
-
-    @property
-    def exhibits(self) -> Sequence[Exportable]:
-        return [self.marginals, *super().exhibits]
-
-    def refresh(self) -> None:
-        self.marginals.refresh()
-        super().refresh()
-
-    def rest(self) -> None:
-        self.marginals.rest()
-        super().rest()

@@ -14,7 +14,6 @@ from embr_engine.decision.picks import PICKS
 from embr_engine.decision.risk import TIE_TOLERANCE, softmax_weights
 from embr_gui.canvas.drawing import HALO, draw_with_halo
 from embr_gui.canvas.pictures import as_picture
-from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import Align, Figure
 from embr_gui.jobs.worker import Job
@@ -45,9 +44,7 @@ class WinnerPlane(Figure):
     title = "The winner at each T (across) and α (up)"
     room = 2, 16
 
-    def __init__(self, context: InspectorContext) -> None:
-        super().__init__(context)
-        self._plane: Latest[Plane] = Latest(context.workers.bench, self.refresh)
+    latest: Latest[Plane]
 
     def take(self, gallery: GalleryState) -> GalleryState | None:
         across, up = self._scales = list(map(self.context.sliders.scale, ("temperature", "alpha")))
@@ -56,20 +53,16 @@ class WinnerPlane(Figure):
         self.caption = (
             WITHOUT_CONSENSUS if gallery.found < len(gallery.decision.sequence) else CAPTION
         )
-        self._plane.ask(question, lambda job: _survey(gallery, across, up, job))
-        if self._plane.result is None:
+        self.latest.ask(question, lambda job: _survey(gallery, across, up, job))
+        if self.latest.result is None:
             return None
-        self.plane = self._plane.result
+        self.plane = self.latest.result
         self.set_range(*((-step / 2, STEPS + step / 2) for step in (COLUMN_STEP, ROW_STEP)))
         decades = _decades(across, 110)
         decades = decades[:: 1 + sum(len(text) + 1 for _, text in decades) * 9 // self.width()]
         self.set_ticks("bottom", [(0, "T = 0"), *decades, (STEPS, "∞")])
         self.set_ticks("left", [(0, f"{up.low:g}"), *_decades(up, 60), (STEPS, "α = 1")])
         return gallery if lineage(gallery) == lineage(self.plane.gallery) else self.plane.gallery
-
-    def rest(self) -> None:
-        self._plane.forget()
-        super().rest()
 
     def legend(self) -> Sequence[tuple[str, str]]:
         return ((MAP_COLOUR, "MAP"),)

@@ -6,7 +6,6 @@ import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import LEFT, MARGIN, Align, Figure, draw_dot
 from embr_gui.panels.card import lineage
@@ -25,28 +24,20 @@ class CandidateMap(Figure):
     caption = "Similar ones lie close. Size shows weight"
     axes = ()
 
-    def __init__(self, context: InspectorContext) -> None:
-        super().__init__(context)
-        self._places = np.zeros((0, 2))  # of the gallery that is drawn
-        self._layout: Latest[tuple[GalleryState, np.ndarray]] = Latest(
-            context.workers.bench, self.refresh
-        )
+    _places = np.zeros((0, 2))  # of the gallery that is drawn
+    latest: Latest[tuple[GalleryState, np.ndarray]]
 
     def take(self, gallery: GalleryState) -> GalleryState | None:
         count = len(gallery.decision.labelling_weights)
         losses = gallery.candidates.losses[:count, :count]
-        self._layout.ask(
+        self.latest.ask(
             (_cards(gallery), count), lambda job: (gallery, lay_out(losses, job.checkpoint))
         )
-        if self._layout.result is None:
+        if self.latest.result is None:
             return None
-        mapped, self._places = self._layout.result
+        mapped, self._places = self.latest.result
         is_mapped = _cards(mapped) == _cards(gallery) and count <= len(self._places)
         return gallery if is_mapped else mapped
-
-    def rest(self) -> None:
-        self._layout.forget()
-        super().rest()
 
     def legend(self) -> Sequence[tuple[str, str]]:
         return ((self.theme.accent, "pick"),)

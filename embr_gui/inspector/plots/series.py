@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
@@ -10,7 +11,6 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from embr_engine.decision.steering import Steering
 from embr_gui.canvas.drawing import round_pen
 from embr_gui.inspector.context import InspectorContext
-from embr_gui.inspector.page import Latest
 from embr_gui.inspector.plots.figure import Figure, candidate_name, count_ticks, draw_dot
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.panels.card import Grades, lineage
@@ -72,9 +72,7 @@ class _OfCandidates(ByIndex):
                 draw_dot(painter, QPointF(x, y), 5, colour, theme.window)
 
     def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
-        index = self.index_at(point)
-        is_card = index is not None and gallery.decision.allowed[index]
-        return int(gallery.decision.sequence[index]) if is_card else None
+        return gallery.card_of(self.index_at(point))
 
     def describe(self, point: QPointF, gallery: GalleryState) -> str:
         if (index := self.index_at(point)) is None:
@@ -116,10 +114,8 @@ class Reach(_OfCandidates):
             self.hide()
             return None
         self.show()
-        self.values, self._wanted = (
-            self.values_of(gallery),
-            100 * gallery.search_result.search_key[1],
-        )
+        self.values = self.values_of(gallery)
+        self._wanted = 100 * gallery.search_result.search_key[1]
         self.frame(len(self.values), np.append(self.values, self._wanted), 0.01)
         return gallery
 
@@ -151,9 +147,6 @@ class AccuracyCurves(ByIndex):
     def __init__(self, context: InspectorContext) -> None:
         super().__init__(context)
         self.curves: dict[str, np.ndarray] = {}  # in percent
-        self._picks: Latest[tuple[GalleryState, np.ndarray]] = Latest(
-            context.workers.bench, self.refresh
-        )
 
     def take(self, gallery: GalleryState) -> GalleryState | None:
         candidates, grader = gallery.search_result.candidates, self.context.grader
@@ -161,16 +154,12 @@ class AccuracyCurves(ByIndex):
             self.placeholder = (grader.obstacle or "Grading…") if grader.source else NO_TRUTH
             return self.gallery if grader.source and not grader.obstacle else None
         steering = replace(gallery.steering, candidates=1)
-        self._picks.ask(
-            (gallery.search_result, steering, grades),
-            lambda job: (
-                gallery,
-                accuracy_by_count(gallery.search_result, steering, grades, job.checkpoint),
-            ),
-        )
-        if self._picks.result is None or lineage(self._picks.result[0]) != lineage(gallery):
+        grade = partial(accuracy_by_count, gallery.search_result, steering, grades)
+        question = gallery.search_result, steering, grades
+        self.latest.ask(question, lambda job: (gallery, grade(job.checkpoint)))
+        if self.latest.result is None or lineage(self.latest.result[0]) != lineage(gallery):
             return self.gallery
-        picks = self._picks.result[1][: len(candidates)]  # it may be of a longer list
+        picks = self.latest.result[1][: len(candidates)]  # it may be of a longer list
         sequence = candidates.sequence[: len(picks)]
         if sequence.max() >= len(grades.accuracies):
             return self.gallery
@@ -183,10 +172,6 @@ class AccuracyCurves(ByIndex):
         self.caption = f"{grades.measure} in percent, on this photo alone. Click to set M"
         self.frame(len(picks), np.stack(list(self.curves.values())), 2)
         return gallery
-
-    def rest(self) -> None:
-        self._picks.forget()
-        super().rest()
 
     def legend(self) -> Sequence[tuple[str, str]]:
         colours = self.theme.muted, self.theme.good, self.theme.accent
