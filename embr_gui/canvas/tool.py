@@ -26,6 +26,7 @@ class Tool:
     hint = ""
     cursor = Qt.CursorShape.CrossCursor
     takes_steps = False  # from Shift and the wheel
+    repeats = True  # whether a double click is a second press
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         pass
@@ -37,7 +38,8 @@ class Tool:
         pass
 
     def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
-        self.press(point, is_left, view)
+        if self.repeats:
+            self.press(point, is_left, view)
 
     def step(self, offset: int) -> None:
         """On or back through what it offers."""

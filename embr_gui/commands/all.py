@@ -15,11 +15,11 @@ class Commands:
     def __init__(self, app: AppState, notices: Notices, settings: QSettings) -> None:
         editor, workspace, listing, jobs = app.editor, app.workspace, app.listing, app.jobs
         navigator, sessions, autosave = app.navigator, app.sessions, app.autosave
-        browsing = editor, workspace, listing, navigator, sessions
+        browsing = workspace, listing, navigator, sessions
         self.opener = Opener(*browsing, app.photos, app.workers.folder, jobs, notices, settings)
         self.objects = ObjectCommands(editor, workspace)
         self.classes = ClassCommands(workspace, jobs, notices)
-        self.review = ReviewCommands(*browsing, jobs, notices)
-        self.exchange = ExchangeCommands(editor, workspace, navigator, autosave, jobs)
+        self.review = ReviewCommands(editor, *browsing, jobs, notices)
+        self.exchange = ExchangeCommands(workspace, navigator, autosave, jobs)
         self.recovery = Recovery(editor, workspace, navigator, sessions, autosave, jobs, notices)
         self.opener.opened.connect(self.recovery.check_folder)

@@ -1,6 +1,6 @@
 """Importing and exporting the open folder's annotations."""
 
-from contextlib import suppress
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
@@ -10,12 +10,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import Existing, import_annotations
 from embr_engine.formats.exchange import Report
-from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.project.store import Store
-from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.editor import Editor
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.workspace import Workspace
 
@@ -24,18 +21,12 @@ class ExchangeCommands(QObject):
     reported = Signal(object)  # a Report
 
     def __init__(
-        self,
-        editor: Editor,
-        workspace: Workspace,
-        navigator: Navigator,
-        autosave: Autosave,
-        jobs: JobRunner,
+        self, workspace: Workspace, navigator: Navigator, autosave: Autosave, jobs: JobRunner
     ) -> None:
-        super().__init__(editor)
-        self._editor, self._workspace, self._navigator = editor, workspace, navigator
+        super().__init__(workspace)
+        self._workspace, self._navigator = workspace, navigator
         self._autosave, self._jobs = autosave, jobs
-        for signal in (editor.cues_changed, editor.model_changed, workspace.listed):
-            signal.connect(self._note_mask_settings)
+        self.before_solving: list[Callable[[], None]] = []  # an export that solves pending objects
 
     def import_from(self, source: Path, existing: Existing) -> None:
         work = partial(import_annotations, self._store(), source, existing)
@@ -46,7 +37,8 @@ class ExchangeCommands(QObject):
     ) -> None:
         store = self._store()
         if include_unreviewed:
-            self._record_mask_settings()
+            for prepare in self.before_solving:
+                prepare()
         work = partial(
             export_annotations,
             store,
@@ -56,23 +48,6 @@ class ExchangeCommands(QObject):
             include_unreviewed=include_unreviewed,
         )
         self._jobs.run_modal("Export", work, self._report)
-
-    def _note_mask_settings(self) -> None:
-        with suppress(EmbrError):  # a read-only folder has been reported already
-            self._record_mask_settings()
-
-    def _record_mask_settings(self) -> None:
-        """Only where imported boxes may wait for their masks, so that browsing writes nothing."""
-        editor, workspace = self._editor, self._workspace
-        if workspace.store and any(each.pending for each in workspace.summaries.values()):
-            setting = editor.settings["mask"]
-            model = setting.wanted
-            is_shipped = model.parameters == DEFAULT_MODEL and (
-                setting.steering_for(model) == model.default_steering()
-            )
-            record_mask_settings(
-                workspace.store, MaskSettings(cues=model.cues, is_shipped=is_shipped)
-            )
 
     def _store(self) -> Store:
         store = self._workspace.store

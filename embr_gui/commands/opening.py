@@ -25,7 +25,6 @@ from embr_gui.commands.photo_changes import report_changes
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.worker import Job, Worker
-from embr_gui.state.editor import Editor
 from embr_gui.state.listing import Listing
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import HistoryStep
@@ -48,11 +47,11 @@ class _Survey:
 
 class Opener(QObject):
     opened = Signal()
+    video_opened = Signal()  # for the first time
     candidates_named = Signal(object)  # the path of a file that is no photo
 
     def __init__(
         self,
-        editor: Editor,
         workspace: Workspace,
         listing: Listing,
         navigator: Navigator,
@@ -63,8 +62,8 @@ class Opener(QObject):
         notices: Notices,
         settings: QSettings,
     ) -> None:
-        super().__init__(editor)
-        self._editor, self._workspace, self._listing = editor, workspace, listing
+        super().__init__(workspace)
+        self._workspace, self._listing = workspace, listing
         self._navigator, self._sessions, self._photos = navigator, sessions, photos
         self._worker, self._jobs, self._notices = worker, jobs, notices
         self._settings = settings
@@ -96,7 +95,7 @@ class Opener(QObject):
             is_new = survey.store.folder not in self.recent
             self._show(survey)
             if is_new:
-                self._editor.set_kind("pose")
+                self.video_opened.emit()
 
         if folder:
             self._worker.submit("open", partial(_survey, [folder]), show, rank=-1)

@@ -42,10 +42,7 @@ def report_changes(
         lines += skipped
     if not lines:
         return
-    text, details = (
-        "\n".join(lines),
-        [*changes.lines(), *changes.changed.values(), *skipped],
-    )
+    text, details = "\n".join(lines), [*changes.lines(), *changes.changed.values(), *skipped]
 
     def show_details() -> None:
         show()

@@ -164,7 +164,7 @@ class _Sheet:
 def _settings_in_words(gallery: GalleryState) -> str:
     steering, generator = gallery.steering, GENERATORS[gallery.steering.generator]
     parts = [f"T {steering.temperature:g}".replace("inf", "∞"), f"α {steering.alpha:g}"]
-    if gallery.search_result.problem_key.task.kind != "listed":
+    if gallery.search_result.problem_key.task.generators:
         strength = [f"{generator.strength} {steering.diversity:g}"] if generator.strength else []
         parts[:0] = generator.title, *strength
     parts.append(PICKS[steering.pick].title)

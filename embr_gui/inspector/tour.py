@@ -166,16 +166,14 @@ class Tour(QFrame):
         self.line.setText(stop.line)
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < len(STOPS))
-        context.modes.choose(next(m for m in context.modes.all if m.task.kind == stop.kind))
+        context.modes.choose(context.modes[stop.kind])
         context.editor.steer(replace(context.editor.default_steering("divmbest"), **stop.settings))
         self._dock.open_page(stop.page)
         if stop.rival and isinstance(page := self._dock.page, ComparisonPage):
             page.set_rival(context.editor.default_steering(stop.rival))
         if stop.slider:
-            scale, default = (
-                context.sliders.scale(stop.slider),
-                getattr(context.editor.steering, stop.slider),
-            )
+            scale = context.sliders.scale(stop.slider)
+            default = getattr(context.editor.steering, stop.slider)
             ends = [scale.position(default) if at is None else at * STEPS for at in stop.waypoints]
             legs = np.linspace(0, len(ends) - 1, TICKS_A_LEG * (len(ends) - 1) + 1)
             places = np.interp(legs, range(len(ends)), ends).round().astype(int).tolist()
@@ -195,12 +193,8 @@ class _Before:
     """The window as the tour found it."""
 
     def __init__(self, context: InspectorContext, dock: InspectorDock) -> None:
-        self._context, self._dock, editor, workspace = (
-            context,
-            dock,
-            context.editor,
-            context.app.workspace,
-        )
+        self._context, self._dock = context, dock
+        editor, workspace = context.editor, context.app.workspace
         self._settings = {kind: copy(setting) for kind, setting in editor.settings.items()}
         self._cues = editor.depths.cues
         self._kind, self._key = editor.kind, context.app.navigator.key

@@ -16,6 +16,8 @@ from embr_engine.formats.voc import VOID
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import joint_errors
 from embr_engine.imaging.skeleton import Point, Skeleton
+from embr_gui.canvas.pictures import as_picture
+from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.raster import resize_labels
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.widgets.scales import LogScale
@@ -48,6 +50,10 @@ class Layer:
     key: str  # what its colours mean
     picture: QImage
     box: QRectF  # where it lies on the photo
+
+    @classmethod
+    def over(cls, photo: Pyramid, title: str, key: str, colours: np.ndarray) -> "Layer":
+        return cls(title, key, as_picture(colours), QRectF(0, 0, photo.width, photo.height))
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,8 @@ class GalleryState:
         steering: Steering,
         overrides: PickOverrides = NO_OVERRIDES,
     ) -> Self:
-        return cls(
-            search_result,
-            steering,
-            overrides,
-            *settle_within(search_result, steering, overrides.answers),
-        )
+        picked = settle_within(search_result, steering, overrides.answers)
+        return cls(search_result, steering, overrides, *picked)
 
     @property
     def is_complete(self) -> bool:

@@ -134,23 +134,17 @@ class SearchController(QObject):
             self._worker.failed.emit(error)
 
     def _decide(self) -> None:
-        search_result, overrides, gallery = (
-            self._search_result,
-            self._editor.overrides,
-            self.gallery,
-        )
+        search_result, gallery = self._search_result, self.gallery
+        overrides = self._editor.overrides
         if search_result is None:
             return
         steering = self._editor.steering_for(search_result.problem_key)
-        if gallery and (gallery.search_result, gallery.steering, gallery.overrides) == (
-            search_result,
-            steering,
-            overrides,
-        ):
+        shown = gallery and (gallery.search_result, gallery.overrides)
+        gallery = gallery if shown == (search_result, overrides) else None
+        if gallery and gallery.steering == steering:
             return
         if (
             gallery
-            and (gallery.search_result, gallery.overrides) == (search_result, overrides)
             and steering.search_key != search_result.search_key
             and vars(steering) == vars(gallery.steering) | {"diversity": steering.diversity}
         ):

@@ -15,7 +15,8 @@ from embr_engine.tasks.poses.task import POSES, box_within
 from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, stored_tracks, track_path
-from embr_gui.commands.all import Commands
+from embr_gui.commands.objects import ObjectCommands
+from embr_gui.commands.opening import Opener
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
@@ -33,25 +34,24 @@ class Tracks(QObject):
 
     changed = Signal()
 
-    def __init__(self, app: AppState, commands: Commands, notices: Notices) -> None:
+    def __init__(
+        self, app: AppState, opener: Opener, objects: ObjectCommands, notices: Notices
+    ) -> None:
         super().__init__(app)
-        self.sequence: FrameSequence | None = (
-            None  # None outside the pose mode, and for a lone photo
-        )
+        self.sequence: FrameSequence | None = None  # only in the pose mode, with several photos
         self.state: TrackState | None = None
         self.is_loading = False
-        self.writer = TrackWriter(
-            app.editor, app.workspace, app.sessions, app.workers.saver, notices
-        )
+        saver = app.workers.saver
+        self.writer = TrackWriter(app.editor, app.workspace, app.sessions, saver, notices)
         self.search = TrackSearch(app.editor, app.jobs, self.writer, notices)
         self._app, self._editor = app, app.editor
-        self._commands, self._notices = commands, notices
+        self._objects, self._notices = objects, notices
         self._place: object = None
         self._session: Session | None = None
         self._number: int | None = None
         self._corrected: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
-        commands.opener.opened.connect(self.search.stop)
+        opener.opened.connect(self.search.stop)
         app.jobs.modal_started.connect(self.search.stop)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
@@ -161,7 +161,7 @@ class Tracks(QObject):
         )
         taken += [state.number for state in self.writer.states.values()]
         number = (item and item.track) or max(taken, default=0) + 1
-        model = item or self._commands.objects.fresh_object(document)
+        model = item or self._objects.fresh_object(document)
         assert isinstance(model, PoseObject)
         looks = {"label": model.label, "colour": model.colour, "skeleton": model.skeleton}
         person = Person(from_behind=is_from_behind(model), **looks)  # type: ignore[arg-type]
@@ -187,11 +187,8 @@ class Tracks(QObject):
         return box_within(around, document.shape)
 
     def _follow(self) -> None:
-        workspace, key, session = (
-            self._app.workspace,
-            self._app.navigator.key,
-            self._editor.session,
-        )
+        workspace, key = self._app.workspace, self._app.navigator.key
+        session = self._editor.session
         store = workspace.store if self._editor.task is POSES else None
         place = store and key and (store, id(workspace.keys), directory_of(key))
         if place != self._place:

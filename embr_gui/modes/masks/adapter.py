@@ -6,14 +6,13 @@ from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import QRectF
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.networks.cues import kind_of
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.task import MASKS, MaskModel
-from embr_gui.canvas.pictures import as_picture, heat_colours, packed, side_colours
+from embr_gui.canvas.pictures import heat_colours, packed, side_colours
 from embr_gui.canvas.raster import edges_of, resize_labels
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.adapter import Adapter, CardJudge, Dial, Layer, Reference, nearest_mask
@@ -65,15 +64,13 @@ class MaskAdapter(Adapter):
                 (_CUE_TITLES.get(name, name), _SIDES, side_colours(values)[regions])
                 for name, values in problem.layers.items()
             ]
-        box = QRectF(0, 0, pyramid.width, pyramid.height)
-        return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
+        return [Layer.over(pyramid, *picture) for picture in pictures]
 
     def marginals(
         self, search_result: SearchResult, estimates: Estimates, pick: int
     ) -> Sequence[Layer]:
         colours = side_colours(estimates.marginals(True)).take(_problem(search_result).regions)
-        box = QRectF(0, 0, search_result.pyramid.width, search_result.pyramid.height)
-        return [Layer("Chance of the object", _SIDES, as_picture(colours), box)]
+        return [Layer.over(search_result.pyramid, "Chance of the object", _SIDES, colours)]
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         from embr_engine.tasks.masks.evaluation import MaskTruth

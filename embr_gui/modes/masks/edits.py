@@ -96,12 +96,11 @@ class MaskEdits:
         item = item.model_copy(update={"shown": None, **hints, "hidden": False, "state": "pending"})
         if not needs_solver(item):
             mask = exact_mask(item, document.shape)
-            answer = (
-                {"mask": None, "state": "picked"}
-                if mask.is_empty
-                else {"mask": mask, "state": "fixed"}
+            answer = {"mask": None if mask.is_empty else mask}
+            state = "picked" if mask.is_empty else "fixed"
+            item = item.model_copy(
+                update={**answer, "state": state, "risk": None, "cues": "classic"}
             )
-            item = item.model_copy(update={**answer, "risk": None, "cues": "classic"})
         # New hints make new cards, so a choice lapses. Answers are about places, and still hold.
         selected = self._editor.item
         keeps_answers = item.state == "pending" and selected and selected.id == item.id

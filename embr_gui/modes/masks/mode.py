@@ -1,12 +1,16 @@
 """The mask mode's actions, tools and overlay, put together."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 from PySide6.QtCore import QPointF
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Report
 from embr_engine.project.document import Document
+from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
+from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.task import MASKS
 from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.modes.base import Mode, ModeContext
@@ -58,6 +62,9 @@ class MaskMode(Mode):
         self._make_tools()
         self._make_actions()
         canvas.control_clicked.connect(self._select_at)
+        for signal in (app.editor.cues_changed, app.editor.model_changed, app.workspace.listed):
+            signal.connect(self._note_mask_settings)
+        context.commands.exchange.before_solving.append(self._record_mask_settings)
         context.commands.exchange.reported.connect(self._follow_import)
 
     @property
@@ -157,6 +164,23 @@ class MaskMode(Mode):
                 "load",
                 lambda _: read(path, shape),
                 lambda content: use(content) if editor.session is session else None,
+            )
+
+    def _note_mask_settings(self) -> None:
+        with suppress(EmbrError):  # a read-only folder has been reported already
+            self._record_mask_settings()
+
+    def _record_mask_settings(self) -> None:
+        """Only where imported boxes may wait for their masks, so that browsing writes nothing."""
+        editor, workspace = self._editor, self._app.workspace
+        if workspace.store and any(each.pending for each in workspace.summaries.values()):
+            setting = editor.settings[MASKS.kind]
+            model = setting.wanted
+            is_shipped = model.parameters == DEFAULT_MODEL and (
+                setting.steering_for(model) == model.default_steering()
+            )
+            record_mask_settings(
+                workspace.store, MaskSettings(cues=model.cues, is_shipped=is_shipped)
             )
 
     def _follow_import(self, report: Report) -> None:

@@ -193,6 +193,7 @@ class PolygonTool(Tool):
 class AnswerTool(Tool):
     hint = "Yellow is disputed. Left click says “in”, right click “out”, and the gallery narrows."
     cursor = Qt.CursorShape.PointingHandCursor
+    repeats = False
 
     def __init__(self, commit: Callable[[tuple[float, float, bool]], None]) -> None:
         self._commit = commit
@@ -200,9 +201,6 @@ class AnswerTool(Tool):
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if _is_on_photo(point, view, 0):
             self._commit((*_rounded(point), is_left))
-
-    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
-        """The first click has answered."""
 
 
 def _rounded(point: QPointF) -> Point:

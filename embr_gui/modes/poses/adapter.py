@@ -60,10 +60,8 @@ class PoseAdapter(Adapter):
     def marginals(
         self, search_result: SearchResult, estimates: Estimates, pick: int
     ) -> Sequence[Layer]:
-        pyramid, poses = (
-            search_result.pyramid,
-            _problem(search_result).body.joints(estimates.labellings),
-        )
+        pyramid = search_result.pyramid
+        poses = _problem(search_result).body.joints(estimates.labellings)
         whole = QRectF(0, 0, pyramid.width, pyramid.height)
         low, high = np.nanmin(poses, axis=(0, 1)), np.nanmax(poses, axis=(0, 1))
         radius = _CERTAIN_RADIUS * max(*(high - low), 1)

@@ -42,11 +42,8 @@ class Suggestion:
         if gallery and editor.task is POSES and editor.is_suggesting:
             problem_key = gallery.search_result.problem_key
             if problem_key == editor.problem_key and problem_of(gallery).has_no_answer:
-                self._empty = (
-                    editor.session,
-                    problem_key.model.stand_in,
-                    self._encoder.present_cues,
-                )
+                model, cues = problem_key.model.stand_in, self._encoder.present_cues
+                self._empty = editor.session, model, cues
                 editor.suggest_again()
 
 

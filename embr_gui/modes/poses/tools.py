@@ -123,10 +123,8 @@ class JointTool(Tool):
         if pose is None or document is None:
             return None
         others = [item for item in reversed(document.poses) if item.id != pose.id]
-        shown, advice = (
-            (item for item in (pose, *others) if not item.hidden),
-            self._overlay.drawing.advice,
-        )
+        shown = (item for item in (pose, *others) if not item.hidden)
+        advice = self._overlay.drawing.advice
         found = nearest_joint(shown, point, view, advice.worst if advice else None)
         if found is None and not pose.hidden:
             names = tray(pose, view).items()
@@ -187,6 +185,7 @@ def limb_offers(gallery: GalleryState) -> list[LimbOffer]:
 class LimbTool(Tool):
     hint = "The thin lines are other candidates’ limbs. Click one to take it and pin it."
     cursor = Qt.CursorShape.PointingHandCursor
+    repeats = False
 
     def __init__(self, live: LivePose, edits: PoseEdits) -> None:
         self._live, self._edits = live, edits
@@ -195,9 +194,6 @@ class LimbTool(Tool):
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if is_left and (offer := self._nearest(point, view)):
             self._edits.take_limb(offer.limb, offer.card)
-
-    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
-        """The first click has taken it."""
 
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
         def line(offer: LimbOffer) -> QPolygonF:

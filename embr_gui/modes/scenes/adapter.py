@@ -5,14 +5,13 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
-from PySide6.QtCore import QRectF
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
 from embr_engine.formats.voc import VOID
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import BACKGROUND
-from embr_gui.canvas.pictures import as_picture, heat_colours, with_opacity
+from embr_gui.canvas.pictures import heat_colours, with_opacity
 from embr_gui.canvas.raster import edges_of
 from embr_gui.jobs.solver import SearchResult
 from embr_gui.modes.adapter import Adapter, CardJudge, Dial, Layer, Reference, class_map
@@ -60,8 +59,7 @@ class SceneAdapter(Adapter):
             colours = with_opacity(heat_colours(shares), 0.55 + 0.25 * shares)
             title = f"{scene.scorer.classes[number]} {highest[number]:.2f}"
             pictures.append((title, "The best proposal’s score: bright is high", colours[regions]))
-        box = QRectF(0, 0, scene.shape[1], scene.shape[0])
-        return [Layer(title, key, as_picture(colours), box) for title, key, colours in pictures]
+        return [Layer.over(search_result.pyramid, *picture) for picture in pictures]
 
     def marginals(
         self, search_result: SearchResult, estimates: Estimates, pick: int
@@ -70,8 +68,8 @@ class SceneAdapter(Adapter):
         maps = np.stack([problem.region_classes(each) for each in estimates.labellings])
         chances = replace(estimates, labellings=maps).marginals(maps[pick])
         colours = with_opacity(heat_colours(1 - chances), 0.75).take(problem.proposals.regions)
-        box = QRectF(0, 0, search_result.pyramid.width, search_result.pyramid.height)
-        return [Layer("Chance of another class", "Bright is high", as_picture(colours), box)]
+        title = "Chance of another class"
+        return [Layer.over(search_result.pyramid, title, "Bright is high", colours)]
 
     def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
         from embr_engine.tasks.scenes.evaluation import LabelMapTruth
@@ -88,13 +86,8 @@ class SceneAdapter(Adapter):
         problem, scorer = _problem(search_result), _problem(search_result).scene.scorer
         name = str(search_result.problem_key.model)
         model = {"name": name, "threshold": float(scorer.threshold), "rise": float(scorer.rise)}
-        task = search_result.problem_key.task.name
-        return {
-            "task": task,
-            "cues": kind_of(scorer.cues),
-            "model": model,
-            "classes": problem.classes,
-        }
+        task, cues = search_result.problem_key.task.name, kind_of(scorer.cues)
+        return {"task": task, "cues": cues, "model": model, "classes": problem.classes}
 
 
 def _problem(search_result: SearchResult) -> "SceneProblem":

@@ -100,6 +100,7 @@ def _boxes(scene: "PreparedScene") -> np.ndarray:
 class SegmentTool(Tool):
     hint = "Click pastes the outline, [ and ] try others, or drag a box. Right click removes."
     takes_steps = True
+    repeats = False
 
     def __init__(
         self,
@@ -126,9 +127,6 @@ class SegmentTool(Tool):
             self._pressed = place
         elif layout and (entry := layout.at(*place)):
             self._edits.remove(entry)
-
-    def double_click(self, point: QPointF, is_left: bool, view: View) -> None:
-        """The first click has done it."""
 
     def drag(self, point: QPointF, view: View) -> None:
         place, problem = (point.x(), point.y()), self._live.problem
