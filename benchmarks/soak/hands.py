@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
 )
 
 from benchmarks.window.driver import LEFT, PLAIN, RIGHT, Driver
-from embr_gui.window.progress import ProgressSheet
+from embr_gui.window.bars import ProgressSheet
 
 TYPED = ("0", "1", "3", "0.05", "0,5", "7", "inf", "-1", "nan", "1e9", "", "cat", "<i>", "dog ")
 # These would download networks, or end or move the run. The slow ones have moves of their own.

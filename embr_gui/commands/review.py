@@ -15,8 +15,7 @@ from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.editor import Editor
-from embr_gui.state.listing import Listing
-from embr_gui.state.navigator import Navigator
+from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace, rewrite_file

@@ -22,7 +22,6 @@ from embr_engine.decision.risk import Group
 from embr_engine.formats.candidates import MAX_MEGABYTES, CandidateFile, write_candidates
 from embr_engine.formats.masks import save_png
 from embr_engine.tasks.listed.recorded import record_decision
-from embr_gui.commands.saving import refuse_photo
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import LOSS_TITLES
 from embr_gui.inspector.page import Exportable
@@ -32,6 +31,7 @@ from embr_gui.modes.adapter import Adapter
 from embr_gui.panels.card import CardPainter, CardSet, card_size
 from embr_gui.panels.gallery import Gallery
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.workspace import refuse_photo
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme

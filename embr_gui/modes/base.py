@@ -16,12 +16,12 @@ from embr_engine.tasks.task import Task
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.tool import Overlay, Tool
 from embr_gui.commands.all import Commands
-from embr_gui.commands.saving import refuse_photo
 from embr_gui.modes.adapter import Adapter
 from embr_gui.modes.library import ModelLibrary
 from embr_gui.panels.mode import CardArtist, Controls, Wording
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
+from embr_gui.state.workspace import refuse_photo
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import Availability, as_alternatives, make_action
 from embr_gui.widgets.notices import Notices

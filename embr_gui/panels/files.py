@@ -17,8 +17,7 @@ from embr_engine.project.review import NOT_RATED, accuracy_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.listing import FILTERS, Listing
-from embr_gui.state.navigator import Navigator
+from embr_gui.state.navigator import FILTERS, Listing, Navigator
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.controls import (
     PanelList,

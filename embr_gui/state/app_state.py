@@ -13,15 +13,13 @@ from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.solver import SolverJobs
 from embr_gui.jobs.worker import Job, Precedence, Threads
-from embr_gui.state.answers import AnswerQueue
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
 from embr_gui.state.encoder import Encoder, LookAhead
-from embr_gui.state.listing import Listing
-from embr_gui.state.navigator import Navigator
+from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.requesting import Depths
 from embr_gui.state.search import SearchController
-from embr_gui.state.sessions import Sessions
+from embr_gui.state.sessions import AnswerQueue, Sessions
 from embr_gui.state.workspace import Workspace
 
 # A repaint takes the GIL back many times, and by default would wait 5 ms for it each time.

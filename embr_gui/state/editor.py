@@ -18,9 +18,8 @@ from embr_gui.jobs.requests import (
     PickOverrides,
     ProblemKey,
 )
-from embr_gui.state.requesting import Depths, RequestPlanner, follows_pick
+from embr_gui.state.requesting import Depths, RequestPlanner, TaskSettings, follows_pick
 from embr_gui.state.session import Session
-from embr_gui.state.task_settings import TaskSettings
 
 Kind = TypeVar("Kind")
 

@@ -19,8 +19,7 @@ from embr_gui.jobs.requests import EncodingKey, ProblemKey
 from embr_gui.jobs.solver import Priority, SolverJobs
 from embr_gui.jobs.worker import Job, Threads, Worker
 from embr_gui.state.editor import Editor
-from embr_gui.state.listing import Listing
-from embr_gui.state.navigator import Navigator
+from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.workspace import Workspace
 
 PHOTOS_AHEAD = 3

@@ -1,5 +1,6 @@
-"""Moving between photos, with the neighbours prepared ahead."""
+"""The list of photos, and moving through it with the neighbours prepared ahead."""
 
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -7,20 +8,75 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.project.review import review_queue
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.task import Model
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.photo_cache import MAX_PIXELS, PhotoCache, trim_heap
 from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.editor import Editor
-from embr_gui.state.listing import Listing
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
 
+FILTERS = {
+    "all": "All photos",
+    "queue": "Review queue",
+    "entropy": "Entropy queue",
+    "new": "New",
+    "draft": "Draft",
+    "accepted": "Accepted",
+    "flagged": "Flagged",
+}
+
 AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
 SETTLE_MS = 120  # the photo just reached has the processor to itself for this long
 TRIM_MS = 5000  # after a move, once the photos left behind have been let go
+
+
+class Listing(QObject):
+    """An edit never moves a row: the list is sorted again only when asked."""
+
+    changed = Signal()
+
+    def __init__(self, workspace: Workspace) -> None:
+        super().__init__(workspace)
+        self.keys: Sequence[str] = ()
+        self.search = ""
+        self.filter = "all"
+        self._workspace = workspace
+        self._rows: dict[str | None, int] = {}
+        workspace.listed.connect(self._refresh)
+
+    @property
+    def is_queue(self) -> bool:
+        return self.filter in ("queue", "entropy")
+
+    def narrow(self, search: str, filter_name: str) -> None:
+        self.search, self.filter = search, filter_name
+        self._refresh()
+
+    def row_of(self, key: str | None) -> int | None:
+        return self._rows.get(key)
+
+    def neighbour(self, key: str | None, offset: int) -> str | None:
+        """From a photo that is not listed, the next is the first."""
+        row = self._rows.get(key, -1) + offset
+        return self.keys[row] if 0 <= row < len(self.keys) else None
+
+    def _refresh(self) -> None:
+        keys, summaries = self._workspace.keys, self._workspace.summaries
+        if self.is_queue:
+            keys = review_queue(summaries, "entropy" if self.filter == "entropy" else "risk")
+        elif self.filter != "all":
+            keys = [key for key in keys if summaries[key].status == self.filter]
+        for word in self.search.casefold().split():
+            keys = [
+                key for key in keys if word in " ".join((key, *summaries[key].labels)).casefold()
+            ]
+        if keys is not self.keys:
+            self.keys, self._rows = keys, {key: row for row, key in enumerate(keys)}
+        self.changed.emit()
 
 
 class Navigator(QObject):

@@ -1,5 +1,6 @@
 """The open folder: its photos, what is known of each, and its classes."""
 
+import re
 import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -20,6 +21,10 @@ from embr_gui.state.sessions import Sessions
 
 BATCH_SECONDS = 0.4
 NEW = Summary()
+
+# Files saved here earlier are listed among the photos, and may be replaced.
+_OUR_NAME = re.compile(r"-(mask|cutout|strokes|labels)(-\d+)?$")
+
 
 Change = Callable[[Document], Document | None]  # None leaves the document alone
 
@@ -174,3 +179,18 @@ def _read_summaries(
             batch.clear()
             due = time.monotonic() + BATCH_SECONDS
     return batch
+
+
+def refuse_photo(path: Path, session: Session, workspace: Workspace) -> None:
+    if not path.exists():
+        return
+    path = path.resolve()
+    is_listed = path.is_relative_to(workspace.folder) and (
+        path.relative_to(workspace.folder).as_posix() in workspace.summaries
+    )
+    if (
+        (is_listed and not _OUR_NAME.search(path.stem))
+        or Store(path.parent).summary(path.name).status != "new"
+        or (session.path.exists() and path.samefile(session.path))
+    ):
+        raise EmbrError(f"{path} is one of your photos. Choose another name.")

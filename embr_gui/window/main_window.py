@@ -28,11 +28,10 @@ from embr_gui.widgets.controls import stacked
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
 from embr_gui.window import sheets
-from embr_gui.window.bars import HintBar, StatusBar
+from embr_gui.window.bars import HintBar, JobBar, ProgressSheet, StatusBar
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
 from embr_gui.window.menus import Menus
-from embr_gui.window.progress import JobBar, ProgressSheet
 from embr_gui.window.prompts import Prompts
 from embr_gui.window.tool_bar import ToolBar
 

@@ -15,7 +15,7 @@ from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.state import sessions
-from embr_gui.window.progress import ProgressSheet
+from embr_gui.window.bars import ProgressSheet
 
 
 def write_draft(folder, key, mask, risk, status="draft"):

@@ -11,7 +11,7 @@ from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
 from embr_engine.tasks.poses.task import PoseTask
-from embr_gui.modes.poses.cards import differing_limbs
+from embr_gui.modes.poses.figures import differing_limbs
 from embr_gui.modes.poses.tools import limb_offers
 
 WALKER, FOLLOWER = ((26, 26), (160, 232)), ((186, 18), (300, 232))

@@ -1,8 +1,10 @@
 """Opening a candidates file, and the little that can be done with one."""
 
+from collections.abc import Callable
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from PySide6.QtCore import Qt
@@ -10,11 +12,24 @@ from PySide6.QtCore import Qt
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.decision.picks import PLAIN_PICKS
+from embr_engine.decision.problem import Labelling
+from embr_engine.formats.voc import VOID
+from embr_engine.imaging.pose_measures import pck, pcp
+from embr_engine.project.classes import BACKGROUND
 from embr_engine.project.document import Document
+from embr_gui.canvas.raster import resize_labels
 from embr_gui.canvas.tool import Tool
+from embr_gui.jobs.solver import SearchResult
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.adapter import (
+    Adapter,
+    CardJudge,
+    Reference,
+    class_map,
+    nearest_mask,
+    nearest_pose,
+)
 from embr_gui.modes.base import Mode, ModeContext
-from embr_gui.modes.listed.adapter import ListedAdapter
 from embr_gui.modes.listed.overlay import ListedCards, ListedOverlay
 from embr_gui.modes.listed.task import (
     LISTED,
@@ -24,11 +39,16 @@ from embr_gui.modes.listed.task import (
     ListedObject,
     check_photo,
     find_photo,
+    list_of,
     read_list,
 )
 from embr_gui.panels.mode import Controls, GeneratorChoice, Wording
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
+
+if TYPE_CHECKING:
+    from embr_engine.tasks.listed.problem import ListedProblem
+
 
 FILES = "Candidates (*.npz);;All files (*)"
 ARRAYS = "NumPy arrays (*.npy)"
@@ -45,6 +65,22 @@ WORDING = Wording(
 class _Look(Tool):
     hint = HINT
     cursor = Qt.CursorShape.ArrowCursor
+
+
+class ListedAdapter(Adapter):
+    def judge(self, search_result: SearchResult, reference: Reference, loss: str) -> CardJudge:
+        source = list_of(search_result)
+        measure, rate = _rating(source, reference, loss)
+        accuracy = cache(lambda card: rate(source.answer(card)))
+        return CardJudge(
+            measure, lambda found: np.array([accuracy(int(each)) for (each,) in found])
+        )
+
+    def answer(self, problem: "ListedProblem", labelling: Labelling) -> np.ndarray:
+        return problem.answer(labelling)
+
+    def details(self, search_result: SearchResult) -> dict[str, Any]:
+        return list_of(search_result).details
 
 
 class ListedMode(Mode):
@@ -138,3 +174,28 @@ class ListedMode(Mode):
 def _save_array(path: Path, array: np.ndarray, job: Job) -> None:
     with naming_failures("write", path), open_atomically(path) as file:
         np.save(file, array)
+
+
+def _rating(
+    source: CandidateList, reference: Reference, loss: str
+) -> tuple[str, Callable[[np.ndarray], float]]:
+    from embr_engine.tasks.listed.pixel_losses import PixelMaps
+
+    first = source.answer(0)
+    if source.kind == "poses":
+        joints = nearest_pose(reference, first, source.skeleton)
+        measure = pcp if loss == "pcp" else pck
+        return measure.__name__.upper(), lambda pose: float(measure(pose, joints))
+    if source.kind == "masks":
+        truth = nearest_mask(reference, first).astype(np.uint8)
+    else:
+        truth = class_map(reference, (BACKGROUND, *source.classes) if source.classes else ())
+    if reference.void is not None:
+        truth = np.where(reference.void, VOID, truth)
+    truth = resize_labels(truth, first.shape)
+
+    def rate(answer: np.ndarray) -> float:
+        pair = PixelMaps([answer.view(np.uint8) if answer.dtype == bool else answer, truth], False)
+        return 1 - (pair.iou_loss() if source.kind == "masks" else pair.mean_iou_loss())[0, 1]
+
+    return "IoU" if source.kind == "masks" else "mIoU", rate

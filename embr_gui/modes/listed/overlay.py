@@ -14,9 +14,8 @@ from embr_gui.canvas.view import View
 from embr_gui.modes.listed.task import CandidateList, ListedObject
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.overlay import ModeOverlay
-from embr_gui.modes.poses.cards import PoseCards, draw_pose
-from embr_gui.modes.poses.figures import draw_figure
-from embr_gui.modes.scenes.cards import LabelMapCards, draw_label_map
+from embr_gui.modes.poses.figures import PoseCards, draw_figure, draw_pose
+from embr_gui.modes.scenes.overlay import LabelMapCards, draw_label_map
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import INSIDE

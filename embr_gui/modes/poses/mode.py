@@ -18,9 +18,8 @@ from embr_engine.tasks.task import Model
 from embr_gui.canvas.tool import BoxTool
 from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.poses.adapter import PoseAdapter
-from embr_gui.modes.poses.cards import PoseCards
 from embr_gui.modes.poses.edits import PoseEdits
-from embr_gui.modes.poses.figures import SIDE_COLOURS
+from embr_gui.modes.poses.figures import SIDE_COLOURS, PoseCards
 from embr_gui.modes.poses.label_check import LabelCheck
 from embr_gui.modes.poses.live import LivePose, problem_of
 from embr_gui.modes.poses.overlay import PoseOverlay

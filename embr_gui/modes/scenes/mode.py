@@ -18,12 +18,11 @@ from embr_engine.tasks.scenes.scorer import MAX_CLASSES
 from embr_engine.tasks.scenes.task import SCENES, SceneModel
 from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.scenes.adapter import SceneAdapter
-from embr_gui.modes.scenes.cards import LabelMapCards
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.learning import LEARNING, Learning
 from embr_gui.modes.scenes.live import ClassColours, LiveScene
-from embr_gui.modes.scenes.overlay import SceneOverlay
+from embr_gui.modes.scenes.overlay import LabelMapCards, SceneOverlay
 from embr_gui.modes.scenes.panels import ClassChoice, ClassKey, LearningStrip, SegmentsPanel
 from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
 from embr_gui.modes.scenes.tools import SegmentTool
