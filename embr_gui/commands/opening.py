@@ -3,7 +3,6 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from urllib.parse import quote, unquote
@@ -20,8 +19,8 @@ from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.imaging.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import PhotoChanges, follow_photos
+from embr_engine.project.opening import OpenedFolder, open_folder
 from embr_engine.project.places import suggested_place
-from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.long_jobs import JobRunner
@@ -36,15 +35,7 @@ from embr_gui.widgets.notices import Notices
 
 MAX_RECENT = 12
 
-
-@dataclass(frozen=True)
-class _Survey:
-    store: Store
-    keys: list[str]
-    is_whole_folder: bool
-    changes: PhotoChanges
-    problems: list[str] = field(default_factory=list)
-    skipped: list[str] = field(default_factory=list)  # a message for each unsupported picture
+_Survey = tuple[OpenedFolder, bool]  # and whether that is all of the folder
 
 
 class Opener(QObject):
@@ -94,7 +85,7 @@ class Opener(QObject):
 
     def _open_frames(self, folder: Path | None) -> None:
         def show(survey: _Survey) -> None:
-            is_new = survey.store.folder not in self.recent
+            is_new = survey[0].store.folder not in self.recent
             self._show(survey)
             if is_new:
                 self.video_opened.emit()
@@ -110,13 +101,13 @@ class Opener(QObject):
         self._enter(path.parent, None, [path.name], False)
 
     def _show(self, survey: _Survey) -> None:
-        self._enter(survey.store.folder, survey.store, survey.keys, survey.is_whole_folder)
-        report_changes(
-            self._workspace, self._navigator.key, self._notices, survey.changes, survey.skipped
-        )
-        if survey.problems:
-            self._notices.show_error("\n".join(survey.problems[:3]))
-        stamp = partial(_add_stamps, survey.store, survey.changes.unstamped[::-1])
+        found, is_whole = survey
+        self._enter(found.store.folder, found.store, found.keys, is_whole)
+        shown = self._navigator.key
+        report_changes(self._workspace, shown, self._notices, found.changes, found.remarks)
+        if found.problems:
+            self._notices.show_error("\n".join(found.problems[:3]))
+        stamp = partial(_add_stamps, found.store, found.changes.unstamped[::-1])
         self._worker.submit("stamps", stamp, rank=9)
 
     def _enter(self, folder: Path, store: Store | None, keys: list[str], is_whole: bool) -> None:
@@ -171,16 +162,12 @@ def _survey(paths: Sequence[Path], job: Job) -> _Survey:
         with suppress(OSError):
             beside = [path.name for path in first.parent.iterdir() if is_image_name(path.name)]
         found = follow_photos(store, beside, subfolders=False, checkpoint=job.checkpoint)
-        return _Survey(store, keys, False, found.concerning(keys))
-    problems: list[str] = []
-    skipped: list[str] = []
-    keys = find_photos(first, problems.append, skipped.append)
-    if not keys:
+        return OpenedFolder(store, keys, found.concerning(keys), [], []), False
+    whole = open_folder(Store(first), job.checkpoint)
+    if not whole.keys:
         text = f"There are no photos in {first}. EMBR opens {FORMAT_NAMES}."
-        raise EmbrError("\n".join([text, *skipped[:3]]))
-    store = Store(first)
-    found = follow_photos(store, keys, checkpoint=job.checkpoint)
-    return _Survey(store, keys, True, found, problems, skipped)
+        raise EmbrError("\n".join([text, *whole.remarks[:3]]))
+    return whole, True
 
 
 def report_changes(

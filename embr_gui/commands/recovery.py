@@ -9,9 +9,8 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.project.document import Document
-from embr_engine.project.moved_photos import follow_photos
+from embr_engine.project.opening import open_folder
 from embr_engine.project.places import remember_place, remembered_places, suggested_place
-from embr_engine.project.scan import find_photos
 from embr_engine.project.store import PhotoChangedError, Store
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.autosave import Autosave
@@ -189,7 +188,7 @@ def _move_place(store: Store, place: Path) -> Path:
         with naming_failures("copy the annotations to", place):
             shutil.copytree(earlier, place, copy_function=_copy_if_absent, dirs_exist_ok=True)
     remember_place(store.folder, place)
-    follow_photos(Store(store.folder), find_photos(store.folder))  # now the moves can be written
+    open_folder(Store(store.folder))  # now the moves can be written
     return place
 
 

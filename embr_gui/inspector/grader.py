@@ -17,7 +17,7 @@ from embr_engine.formats.masks import read_samples, values_in
 from embr_engine.formats.matching import Match, PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import is_image_name
-from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.skeleton import skeleton_of_size
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_gui.inspector.page import Latest
@@ -109,7 +109,13 @@ class TruthFiles:
         file = read_joint_file(path.absolute())
         for photo, joints in zip(file.photos, file.joints, strict=True):
             if photo:
-                named = dict(zip(BODY.joints, map(tuple, joints.tolist()), strict=True))
+                named = dict(
+                    zip(
+                        skeleton_of_size(len(joints)).joints,
+                        map(tuple, joints.tolist()),
+                        strict=True,
+                    )
+                )
                 self._known[photo] = Reference((0, 0), poses=[named])
 
     def _read_labels(self, path: Path, photos: PhotoIndex, checkpoint: Callable[[], None]) -> None:

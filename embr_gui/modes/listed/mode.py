@@ -183,7 +183,7 @@ def _rating(
 
     first = source.answer(0)
     if source.kind == "poses":
-        joints = nearest_pose(reference, first, source.skeleton)
+        joints = nearest_pose(reference, first, source.problem.skeleton)
         measure = pcp if loss == "pcp" else pck
         return measure.__name__.upper(), lambda pose: float(measure(pose, joints))
     if source.kind == "masks":

@@ -49,7 +49,7 @@ class ListedCards:
         assert source is not None
         own, pick = source.answer(card), source.answer(gallery.pick)
         if source.kind == "poses":
-            draw_pose(painter, target, pyramid, own, pick, is_pick, source.skeleton)
+            draw_pose(painter, target, pyramid, own, pick, is_pick, source.problem.skeleton)
             return
         own, pick = own[self._sketch].ravel(), pick[self._sketch].ravel()
         if source.kind == "masks":
@@ -78,7 +78,7 @@ class ListedOverlay(ModeOverlay[Shown | None]):
         answer, shape = source.answer(self.drawing.card), (view.photo_height, view.photo_width)
         if source.kind == "poses":
             points = tuple(None if np.isnan(at).any() else tuple(at.tolist()) for at in answer)
-            pose = PoseObject.blank(0, "", INSIDE, source.skeleton)
+            pose = PoseObject.blank(0, "", INSIDE, source.problem.skeleton)
             draw_figure(painter, view, pose.model_copy(update={"points": points}))
         elif source.kind == "masks":
             if mask := render_mask(view, Raster.covering(answer, shape), INSIDE, opacity, "white"):

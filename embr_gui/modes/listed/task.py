@@ -15,10 +15,8 @@ from embr_engine.decision.problem import Labelling
 from embr_engine.decision.steering import MAX_CANDIDATES, Steering
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.exchange import blaming
-from embr_engine.formats.keypoints import unnamed_skeleton
 from embr_engine.formats.voc import VOID
 from embr_engine.imaging.image import image_size, is_image_name
-from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.classes import ClassList, palette_colour
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
@@ -42,7 +40,6 @@ class CandidateList:
     image: str  # the photo's name, if the file has it
     details: dict[str, Any]
     temperature_range: tuple[float, float]
-    skeleton: Skeleton = BODY
     classes: tuple[str, ...] = ()  # the names of labels 1, 2 and so on, if the file has them
     labels: tuple[int, ...] = ()  # those in its maps, but for the background and the void
 
@@ -85,11 +82,9 @@ def read_list(path: Path) -> CandidateList:
     spread = min(max(spread, 1e-9), 1e12) if spread else 1
     source = CandidateList(path, problem, steering, name, details, (spread / 1000, spread * 10))
     if problem.kind == "poses":
-        count = content.candidates.shape[1]
         with blaming(path):
-            skeleton = BODY if count == len(BODY.joints) else unnamed_skeleton(count)
-        return replace(source, skeleton=skeleton)
-    if problem.kind == "masks":
+            _ = problem.skeleton  # it refuses too many joints
+    if problem.kind != "label maps":
         return source
     labels = {int(label) for card in cards for label in _labels_in(source.answer(card))}
     names = details.get("classes")

@@ -9,7 +9,6 @@ from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
-from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.poses.task import PersonProblem
@@ -52,7 +51,7 @@ class PoseAdapter(Adapter):
             if (part := int(body.person.model.joint_parts[body.joint_order[joint]])) >= 0:
                 scores, (left, top, right, bottom) = body.person.response_map(part, level)
                 box = QRectF(QPointF(left, top), QPointF(right, bottom)).translated(0.5, 0.5)
-                title = BODY.joints[joint].replace("_", " ").capitalize()
+                title = body.skeleton.joints[joint].replace("_", " ").capitalize()
                 key = "The part’s response on the MAP’s level: bright is high"
                 layers.append(Layer(title, key, as_picture(response_colours(scores)), box))
         return layers
@@ -86,7 +85,7 @@ class PoseAdapter(Adapter):
         from embr_engine.tasks.poses.evaluation import PoseTruth
 
         body, measure = _problem(search_result).body, "pcp" if loss == "pcp" else "pck"
-        joints = nearest_pose(reference, body.joints(search_result.candidates[0]), BODY)
+        joints = nearest_pose(reference, body.joints(search_result.candidates[0]), body.skeleton)
         return CardJudge(measure.upper(), PoseTruth(body, joints, measure).accuracies)
 
     def answer(self, problem: PersonProblem, labelling: Labelling) -> np.ndarray:
@@ -95,8 +94,9 @@ class PoseAdapter(Adapter):
     def details(self, search_result: SearchResult) -> dict[str, Any]:
         file = search_result.problem_key.model
         model = {"name": str(file)} | {dial.field: getattr(file, dial.field) for dial in _DIALS}
-        cues = kind_of(_problem(search_result).model.cues)
-        return {"task": file.task.name, "cues": cues, "model": model, "joints": BODY.joints}
+        problem = _problem(search_result)
+        cues, joints = kind_of(problem.model.cues), problem.body.skeleton.joints
+        return {"task": file.task.name, "cues": cues, "model": model, "joints": joints}
 
 
 def _problem(search_result: SearchResult) -> PersonProblem:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
 from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPolygonF, QTransform
 
 from embr_engine.imaging.pose_measures import joint_errors
-from embr_engine.imaging.skeleton import BODY, Side, Skeleton
+from embr_engine.imaging.skeleton import Side, Skeleton
 from embr_engine.project.objects import Point, PoseObject
 from embr_gui.canvas.drawing import HALO, TAG_HEIGHT, draw_pill, draw_with_halo, round_pen
 from embr_gui.canvas.pyramid import Pyramid
@@ -165,7 +165,7 @@ class PoseCards:
     def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
         body, pyramid = problem_of(gallery).body, gallery.search_result.pyramid
         pose, pick = (body.joints(gallery.labelling(each)) for each in (card, gallery.pick))
-        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick, BODY)
+        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick, body.skeleton)
 
 
 def draw_pose(

@@ -8,7 +8,6 @@ from PySide6.QtCore import QLineF, QPointF, Qt
 from PySide6.QtGui import QPainter, QPolygonF
 
 from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
-from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.objects import Box, PoseObject
 from embr_gui.canvas.drawing import draw_tag, draw_with_halo
 from embr_gui.canvas.tool import BoxTool, Tool
@@ -155,14 +154,16 @@ class LimbOffer:
 
 
 def limbs_of(gallery: GalleryState) -> dict[str, list[int]]:
-    """The limbs that both the model and the pose have, each with its joints in BODY."""
+    """The limbs that both the model and the pose have, with their joints in the model."""
     problem = problem_of(gallery)
     pick = problem.body.joints(gallery.labelling(gallery.pick))
-    limbs = {limb: [BODY.joints.index(name) for name in names] for limb, names in LIMBS.items()}
+    held = problem.body.skeleton.places_of
+    limbs = {limb: [at for at in held(names) if at is not None] for limb, names in LIMBS.items()}
     return {
         limb: places
         for limb, places in limbs.items()
-        if set(places) <= set(problem.body_places) and not np.isnan(pick[places]).any()
+        if len(places) == len(LIMBS[limb]) and set(places) <= set(problem.body_places)
+        if not np.isnan(pick[places]).any()
     }
 
 
