@@ -5,7 +5,7 @@ from PIL import Image
 
 from embr_engine.tasks.poses.task import PoseTask
 from tests.footage import on_a_stage, write_frames
-from tests.gui.test_tracking import NAMES, rest, stored, track
+from tests.gui.tracking.test_tracking import NAMES, rest, stored, track
 
 BOX = (26, 16, 116, 154)
 
