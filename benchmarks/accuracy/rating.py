@@ -6,6 +6,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -24,7 +25,7 @@ from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, choose_cues
 from embr_engine.tasks.masks.photo import prepare_photo
-from embr_engine.tasks.masks.problem import build_problem
+from embr_engine.tasks.masks.problem import MaskProblem, build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
 from embr_engine.tasks.registry import TASKS
 from embr_engine.tasks.scenes.evaluation import LabelMapTruth
@@ -58,11 +59,18 @@ def masks(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Cas
             for name, hints in case.hints.items():
                 problem = build_problem(photo, hints)
                 problem = zoomed_problem(problem) or problem
-                yield (
-                    "strokes" if name in SCRIBBLE_SETS else name,
-                    problem,
-                    lambda mask, p=problem, c=case, i=ignored: mask_iou(p.refine(mask), c.truth, i),
-                )
+                judge = partial(_refined_iou, problem, case.truth, ignored)
+                yield "strokes" if name in SCRIBBLE_SETS else name, problem, judge
+
+
+def _refined_iou(
+    problem: MaskProblem, truth: np.ndarray, ignored: np.ndarray, labelling: np.ndarray
+) -> float:
+    return mask_iou(problem.refine(labelling), truth, ignored)
+
+
+def _mean_iou(truth: LabelMapTruth, labelling: np.ndarray) -> float:
+    return float(truth.accuracies(labelling[None])[0])
 
 
 def scenes(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Case]:
@@ -74,7 +82,7 @@ def scenes(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Ca
     for case in (*islice(known, photos), *islice(foreign, photos)):
         problem = build_scene_problem(prepare_scene(case.image, scorer))
         truth = LabelMapTruth.of(problem, case.labels)
-        yield case.set_name, problem, lambda scene, t=truth: float(t.accuracies(scene[None])[0])
+        yield case.set_name, problem, partial(_mean_iou, truth)
 
 
 def outcomes(cases: Iterable[Case], steering: Steering) -> dict[str, list[Outcome]]:
