@@ -11,7 +11,6 @@ from unittest.mock import patch
 
 import cv2
 import numpy as np
-import torch
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
@@ -122,6 +121,6 @@ def main() -> None:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    torch.set_num_threads(1)
+    os.environ["OMP_NUM_THREADS"] = "1"
     with threadpool_limits(1):
         main()

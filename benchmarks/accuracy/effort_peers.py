@@ -70,7 +70,7 @@ class RandomWalker:
 class Sam:
     """Gets the middle of each stroke, the ends of the first, and its own last mask."""
 
-    library: ClassVar = "transformers"
+    library: ClassVar = "onnxruntime"
     image: np.ndarray
     shortest_for_ends: float = 20  # pixels
     least_stability: float = 0.98  # its authors' rule for trusting the single mask

@@ -23,7 +23,7 @@ class DeepCues:
 
 
 def is_installed() -> bool:
-    return all(find_spec(package) for package in ("torch", "transformers"))
+    return all(find_spec(package) for package in ("onnxruntime", "safetensors"))
 
 
 def require_extra() -> None:

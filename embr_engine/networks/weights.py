@@ -17,9 +17,9 @@ from filelock import FileLock
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, write_atomically
+from embr_engine.networks.checkpoint import CONFIG, WEIGHTS
 from embr_engine.networks.download import ChecksumError, download, file_sha256, look_up
 
-CONFIG, WEIGHTS = "config.json", "model.safetensors"
 REPORT_SECONDS = 0.1
 
 OnBytes = Callable[[int, int], None]

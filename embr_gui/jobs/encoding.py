@@ -1,13 +1,11 @@
 """The jobs of the encoder thread. They wait while strokes are being solved."""
 
-import gc
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from embr_engine.decision.problem import Problem
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.interruption import pausing_imports
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import fetch_weights
 from embr_gui.canvas.pyramid import Pyramid
@@ -40,14 +38,7 @@ def fetch(network: NetworkName, job: Job) -> None:
 
 
 def load(network: NetworkName, job: Job) -> None:
-    # Collections would walk all that the runtime imports again and again, and stall every thread.
-    gc.disable()
-    try:
-        with pausing_imports(job.pause):
-            load_network(network.name, network.family)
-    finally:
-        gc.freeze()
-        gc.enable()
+    load_network(network.name, network.family)
 
 
 def encode(photos: PhotoCache, key: EncodingKey, job: Job) -> tuple[Pyramid, Any]:

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
-from embr_engine.networks.dino import PATCH
+from embr_engine.networks.dino_encoder import PATCH
 from embr_engine.tasks.poses.model import body_size
 
 CLOSE_SIZE = 1.8  # the body size of a person in a close look, who then stands 225 pixels tall

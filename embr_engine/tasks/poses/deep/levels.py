@@ -9,8 +9,8 @@ import numpy as np
 from PIL import Image
 from scipy.special import log_softmax
 
-from embr_engine.networks.backbone_check import check_backbone
-from embr_engine.networks.dino import PATCH
+from embr_engine.networks.dino import check_backbone
+from embr_engine.networks.dino_encoder import PATCH
 from embr_engine.tasks.poses.deep.backbone import encode_cached
 from embr_engine.tasks.poses.deep.framing import Crop, close_frame
 from embr_engine.tasks.poses.deep.head import PARTS, apply_head

@@ -11,7 +11,9 @@ from PIL import Image
 
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE, MAX_LEAN, Crop, lean, turn
-from embr_engine.tasks.poses.model import body_size
+from embr_engine.tasks.poses.deep.head import CELLS_A_PATCH
+from embr_engine.tasks.poses.deep.relations import MIRRORED_TYPES
+from embr_engine.tasks.poses.model import FULL_BODY_MIRROR, body_size
 from embr_engine.tasks.poses.training.views import TrainingPatch, cut_out_person
 
 _CONTEXT = 110  # pixels around the joints, at body size 1
@@ -108,3 +110,21 @@ def _far_frame(
 
 def _over(linear: np.ndarray, start: np.ndarray, end: np.ndarray, patch: TrainingPatch) -> Crop:
     return Crop.over(linear, start, end, patch.size)
+
+
+@dataclass(frozen=True, eq=False)
+class Batch:
+    features: Sequence[np.ndarray]  # N of rows × columns × channels
+    cells: np.ndarray  # N×P×2, from the view's corner; NaN where unlabelled
+    types: np.ndarray  # N×P×T shares
+
+    @property
+    def extents(self) -> np.ndarray:
+        """N×2 cells."""
+        return CELLS_A_PATCH * np.array([view.shape[1::-1] for view in self.features])
+
+    def mirrored(self) -> "Batch":
+        cells = self.cells[:, FULL_BODY_MIRROR]
+        cells[..., 0] = self.extents[:, :1] - cells[..., 0]
+        types = self.types[:, FULL_BODY_MIRROR][..., MIRRORED_TYPES]
+        return Batch([view[:, ::-1] for view in self.features], cells, types)

@@ -7,25 +7,18 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import torch
 
-from embr_engine.networks.backbone_check import signature
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.loading import device, short_floats
+from embr_engine.networks.dino import signature
 from embr_engine.tasks.poses.deep import relations
 from embr_engine.tasks.poses.deep.backbone import TAPS
 from embr_engine.tasks.poses.deep.framing import CLOSE_SIZE
-from embr_engine.tasks.poses.deep.head import (
-    CELLS_A_PATCH,
-    PARTS,
-    part_scores,
-    summarise,
-    weight_shapes,
-)
-from embr_engine.tasks.poses.deep.relations import MIRRORED_TYPES, TYPES
+from embr_engine.tasks.poses.deep.head import CELLS_A_PATCH, PARTS, weight_shapes
+from embr_engine.tasks.poses.deep.relations import TYPES
 from embr_engine.tasks.poses.model import (
     DEEP_CELL,
     FULL_BODY_JOINTS,
-    FULL_BODY_MIRROR,
     FULL_BODY_PARENTS,
     DeepModel,
     body_size,
@@ -36,7 +29,8 @@ from embr_engine.tasks.poses.training.checkpoint import (
     load_checkpoint,
     save_checkpoint,
 )
-from embr_engine.tasks.poses.training.deep_views import make_views
+from embr_engine.tasks.poses.training.deep_views import Batch, make_views
+from embr_engine.tasks.poses.training.head_torch import device, part_scores, short_floats, summarise
 from embr_engine.tasks.poses.training.part_types import require_whole_bodies
 from embr_engine.tasks.poses.training.view_features import ViewFeatures
 from embr_engine.tasks.poses.training.views import TrainingPatch
@@ -55,27 +49,7 @@ _SPRING_WEIGHT, _BIAS_WEIGHT, _RELATION_WEIGHT = 0.5, 0.05, 1.0
 _THRESHOLD = 0.0
 
 
-@dataclass(frozen=True, eq=False)
-class Batch:
-    features: Sequence[np.ndarray]  # N of rows × columns × channels
-    cells: np.ndarray  # N×P×2, from the view's corner; NaN where unlabelled
-    types: np.ndarray  # N×P×T shares
-
-    @property
-    def extents(self) -> np.ndarray:
-        """N×2 cells."""
-        return CELLS_A_PATCH * np.array([view.shape[1::-1] for view in self.features])
-
-    def mirrored(self) -> "Batch":
-        cells = self.cells[:, FULL_BODY_MIRROR]
-        cells[..., 0] = self.extents[:, :1] - cells[..., 0]
-        types = self.types[:, FULL_BODY_MIRROR][..., MIRRORED_TYPES]
-        return Batch([view[:, ::-1] for view in self.features], cells, types)
-
-
 def head_loss(weights: Mapping[str, Any], batch: Batch, random: np.random.Generator) -> Any:
-    import torch
-
     if random.random() < _MIRRORED_SHARE:
         # A mirrored picture's features are nearly a linear map of the mirrored features.
         # Learning that map doubles the views, with no more work for the backbone.
@@ -98,8 +72,6 @@ def head_loss(weights: Mapping[str, Any], batch: Batch, random: np.random.Genera
 
 def _placing_loss(scores: Any, batch: Batch, in_view: np.ndarray) -> Any:
     """Cross-entropy over the cells and one more outcome, "not in view", whose score is 0."""
-    import torch
-
     profiles, is_real = [], []
     for axis, length in enumerate(scores.shape[:1:-1]):
         centres = np.arange(length) + 0.5
@@ -117,8 +89,6 @@ def _relation_loss(
     weights: Mapping[str, Any], summary: Any, batch: Batch, in_view: np.ndarray
 ) -> Any:
     """Cross-entropy of each part's type, as seen from where it is and from where its parent is."""
-    import torch
-
     extent = CELLS_A_PATCH * np.array(summary.shape[2:0:-1])
     places = _tensor(2 * np.nan_to_num(batch.cells) / extent - 1)[:, None]
     seen = torch.nn.functional.grid_sample(
@@ -133,8 +103,6 @@ def _relation_loss(
 
 
 def _tensor(array: np.ndarray) -> Any:
-    import torch
-
     return torch.from_numpy(array).to(device(), torch.float32)
 
 
@@ -156,8 +124,6 @@ class HeadTrainer:
         plan: HeadPlan,
         folder: Path,
     ) -> None:
-        import torch
-
         self._plan, self._signature = plan, signature(plan.cues.dino)
         views = make_views(sources, scenery, plan.views, plan.seed)
         self.features = ViewFeatures(views, plan.cues.dino, folder)

@@ -3,20 +3,29 @@
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from importlib.util import find_spec
 from pathlib import Path
+from typing import TYPE_CHECKING
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.progress import Progress, in_stage, no_progress
 from embr_engine.base.wording import counted
 from embr_engine.tasks.poses.defaults import CLASSIC_ROUNDS, DEEP_ROUNDS, DEFAULT_PLANES
 from embr_engine.tasks.poses.model_file import save_pose_model
 from embr_engine.tasks.poses.training.deep_views import usual_deep_views, wide_patch
-from embr_engine.tasks.poses.training.head_trainer import HeadPlan, HeadTrainer
 from embr_engine.tasks.poses.training.sources import read_people, read_scenery
 from embr_engine.tasks.poses.training.trainer import PoseTrainer, TrainingPlan, usual_views
 from embr_engine.tasks.poses.training.views import TrainingPatch, person_patch
 from embr_engine.tasks.task import Model
 
+if TYPE_CHECKING:
+    from embr_engine.tasks.poses.training.head_trainer import HeadTrainer
+
+TORCH_ADVICE = (
+    "Training a deep pose model needs PyTorch, which the extra embr[train] brings. "
+    'In a clone of EMBR, run: pip install ".[train]"'
+)
 _SECONDS_BETWEEN_SAVES = 60
 
 
@@ -34,6 +43,10 @@ class PoseTraining:
     seed: int = 0
 
 
+def can_train_deep() -> bool:
+    return find_spec("torch") is not None
+
+
 def learn_pose_model(
     training: PoseTraining,
     like: Model,
@@ -45,6 +58,8 @@ def learn_pose_model(
 ) -> None:
     """Write a model for the cues of ``like`` to ``out``. It takes hours, so ``say`` hears news."""
     cues, views, seed = like.cues, training.views, training.seed
+    if cues and not can_train_deep():
+        raise EmbrError(TORCH_ADVICE)
     say(f"Training with deep cues, on {cues.dino}" if cues else "Training with classic cues")
     sources, reading = [], in_stage(progress, "Reading people")
     for path in training.data:
@@ -68,16 +83,19 @@ def learn_pose_model(
         plan = TrainingPlan(views=views or usual_views(sources), planes=planes, seed=seed)
         trainer = PoseTrainer(sources, scenery, plan)
     else:
-        head = HeadPlan(
+        from embr_engine.tasks.poses.training import head_trainer
+
+        head = head_trainer.HeadPlan(
             cues=cues, views=views or usual_deep_views(sources), rounds=rounds, seed=seed
         )
-        trainer = HeadTrainer(sources, scenery, head, out.with_name(f"{out.name}.features"))
+        features = out.with_name(f"{out.name}.features")
+        trainer = head_trainer.HeadTrainer(sources, scenery, head, features)
     if checkpoint.exists():
         trainer.resume(checkpoint)
         say(f"Resuming from {checkpoint}")
     trainer.save(checkpoint)  # a place that cannot be written shows now, not after an hour
     try:
-        if isinstance(trainer, HeadTrainer):
+        if not isinstance(trainer, PoseTrainer):
             trainer.features.complete(in_stage(progress, "Encoding views"))
         _train(trainer, rounds, checkpoint, in_stage(progress, "Training"), say)
     except KeyboardInterrupt:
@@ -86,12 +104,12 @@ def learn_pose_model(
     with output:
         save_pose_model(out, trainer.model)
     checkpoint.unlink()
-    if isinstance(trainer, HeadTrainer):
+    if not isinstance(trainer, PoseTrainer):
         trainer.features.discard()
 
 
 def _train(
-    trainer: PoseTrainer | HeadTrainer,
+    trainer: "PoseTrainer | HeadTrainer",
     rounds: int,
     checkpoint: Path,
     progress: Progress,

@@ -12,7 +12,7 @@ from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.base.progress import Progress
-from embr_engine.networks.backbone_check import signature
+from embr_engine.networks.dino import signature
 from embr_engine.networks.loading import fingerprint
 from embr_engine.tasks.poses.deep.backbone import TAPS, encode
 from embr_engine.tasks.poses.training.deep_views import FramedView

@@ -12,9 +12,8 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax
 
 from embr_engine.imaging.resample import cells_at_centres
-from embr_engine.networks.backbone_check import signature
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.dino import patch_features
+from embr_engine.networks.dino import patch_features, signature
 from embr_engine.tasks.scenes.scorer import Scorer
 from embr_engine.tasks.scenes.training_set import TrainingSample, TrainingSet
 

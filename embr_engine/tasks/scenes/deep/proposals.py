@@ -11,6 +11,7 @@ from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.imaging.resample import Shape, stretched
 from embr_engine.networks.loading import fingerprint
 from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, encode_for_sam, stability
+from embr_engine.networks.sam_decoder import SamPrompt
 from embr_engine.tasks.scenes.proposals import Proposals, overlaps
 
 SIDE = 512
@@ -29,8 +30,9 @@ def find_masks(
 
     def from_grid() -> Arrays:
         points = (np.array(list(product(range(GRID), repeat=2))) + 0.5) / GRID
-        answers = [encoded().masks(point[None], np.array([INSIDE])) for point in points]
-        return _distinct(answers)
+        prompts = [SamPrompt(point[None], np.array([INSIDE])) for point in points]
+        masks, qualities = encoded().decode(prompts)
+        return _distinct(list(zip(masks[:, 1:], qualities[:, 1:], strict=True)))
 
     grid = cached(cache_key("sam grid", fingerprint(name), SIDE, GRID, image), from_grid)
     answers = [(grid["log_odds"].astype(np.float32), grid["qualities"])]

@@ -8,8 +8,7 @@ from scipy.special import softmax
 from skimage.measure import label
 
 from embr_engine.imaging.resample import Shape, stretched, working_shape
-from embr_engine.networks.backbone_check import check_backbone
-from embr_engine.networks.dino import patch_features
+from embr_engine.networks.dino import check_backbone, patch_features
 from embr_engine.tasks.scenes.deep.proposals import find_masks
 from embr_engine.tasks.scenes.proposals import Proposals, overlaps
 from embr_engine.tasks.scenes.scorer import Scorer

@@ -9,7 +9,6 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, Hints
 from embr_engine.tasks.masks.crop import zoom_window
-from embr_engine.tasks.masks.deep.proposals import make_prompt
 from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
@@ -120,36 +119,6 @@ def test_taking_the_cues_away_gives_the_classic_problem(photo, marks):
     problem = build_problem(photo.with_cues(None), Hints(marks))
     assert np.array_equal(problem.unary, classic.unary)
     assert not problem.suggestions() and not problem.wants_zoom
-
-
-def test_our_decoder_gives_the_masks_of_transformers_own(photo):
-    import torch
-
-    sam = photo.encoding.sam
-    prompt = make_prompt(np.array([[0.44, 0.3], [0.4, 0.6]]), np.array([[0.1, 0.2]]))
-    levels = []
-    for level in (*sam.details, sam.cells):
-        side = round(len(level) ** 0.5)
-        order = in_rows(side)
-        levels.append(level.float()[order].T.reshape(1, -1, side, side))
-    with torch.inference_mode():
-        theirs = sam.network(
-            image_embeddings=levels,
-            input_points=torch.tensor(prompt.points * 1024 - 0.5).float()[None, None],
-            input_labels=torch.tensor(prompt.kinds)[None, None],
-        )
-    masks, qualities = sam.masks(prompt.points, prompt.kinds)
-    assert np.mean((masks > 0) != (theirs.pred_masks[0, 0].cpu().numpy() > 0)) < 0.003
-    assert qualities == pytest.approx(theirs.iou_scores[0, 0].cpu().numpy(), abs=0.03)
-
-
-def in_rows(side):
-    """The order that undoes ``in_blocks``."""
-    import torch
-
-    from embr_engine.networks.sam_layers import in_blocks
-
-    return in_blocks(torch.arange(side * side)[:, None], 64)[:, 0].argsort()
 
 
 @pytest.mark.parametrize("shape", [(3000, 4000), (4000, 300), (375, 500)])

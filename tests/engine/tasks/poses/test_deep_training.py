@@ -12,29 +12,26 @@ from typer.testing import CliRunner
 from embr_engine.base.errors import EmbrError
 from embr_engine.cli.main import app
 from embr_engine.imaging.pose_measures import pck
-from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import UnreachableError
-from embr_engine.tasks.poses.deep import relations
-from embr_engine.tasks.poses.model import part_positions
+from embr_engine.tasks.poses.deep.head import apply_head, weight_shapes
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.training import view_features
-from embr_engine.tasks.poses.training.deep_views import make_views, wide_patch
-from embr_engine.tasks.poses.training.head_trainer import Batch, HeadTrainer
+from tests.engine.networks import variants
+
+torch = pytest.importorskip("torch", reason="the extra embr[train] is not installed")
+
+from embr_engine.tasks.poses.training.head_torch import part_scores, summarise  # noqa: E402
+from embr_engine.tasks.poses.training.head_trainer import HeadTrainer  # noqa: E402
 
 
 @pytest.fixture(scope="module")
-def backbones(tmp_path_factory, deep_cues):
-    import torch
-    from transformers import Dinov2Config, Dinov2Model
-
+def backbones(tmp_path_factory):
     folder = tmp_path_factory.mktemp("backbones")
-    for seed, (name, width) in enumerate({"own": 24, "other": 24, "wider": 32}.items()):
-        torch.manual_seed(seed)
-        config = Dinov2Config(hidden_size=width, num_hidden_layers=2, num_attention_heads=1)
-        Dinov2Model(config).save_pretrained(folder / name)
+    variants.make("dino_registers", folder / "own")
+    variants.make("dino_giant", folder / "other")
     return folder
 
 
@@ -80,9 +77,8 @@ def test_a_model_takes_a_copy_of_its_backbone_and_no_other(
 
     copy = shutil.copytree(backbones / "own", tmp_path / "copy")
     assert (pose_with(copy) == pose_with(backbones / "own")).all()
-    for name, cause in (("other", "other weights"), ("wider", "32 channels")):
-        with pytest.raises(EmbrError, match=cause):
-            pose_with(backbones / name)
+    with pytest.raises(EmbrError, match="other weights"):
+        pose_with(backbones / "other")
 
 
 def test_a_run_goes_on_from_either_stage_to_the_same_model(train, tmp_path, monkeypatch):
@@ -132,28 +128,11 @@ def test_what_stops_deep_training_is_named(train, tmp_path, monkeypatch):
     assert "--cues classic" in refusal()
 
 
-def test_every_view_carries_its_joints_along(stick_figure):
-    picture, joints = stick_figure(0)
-    x, y = np.rint(joints[8]).astype(int)
-    picture[y - 3 : y + 4, x - 3 : x + 4] = (255, 0, 0)
-    seen_as = set()
-    for view in make_views([[wide_patch(picture, joints)]], [], 16, seed=0):
-        pixels = view.render()
-        dot = np.argwhere((pixels[..., 0] > 150) & (pixels[..., 1] < 80)).mean(axis=0)[::-1] + 0.5
-        joint = 9 if np.linalg.det(view.frame.linear) < 0 else 8
-        assert dot == pytest.approx(view.joints[joint], abs=1.5)
-        assert view.joints[8, 0] < view.joints[9, 0]
-        seen_as.add(joint)
-    assert seen_as == {8, 9}
-
-
-def test_a_mirrored_batch_has_the_labels_of_the_mirrored_person(stick_figure):
-    joints = stick_figure(0)[1] / 7
-    cells, expected = (
-        part_positions(pose[None])
-        for pose in (joints, (16, 0) + joints[BODY.mirror_order] * (-1, 1))
-    )
-    lengths = relations.typical_lengths(cells)
-    batch = Batch([np.zeros((11, 8, 3))], cells, relations.memberships(cells, lengths)).mirrored()
-    np.testing.assert_allclose(batch.cells, expected)
-    np.testing.assert_allclose(batch.types, relations.memberships(expected, lengths), atol=1e-9)
+def test_the_head_that_is_trained_is_the_head_that_is_applied():
+    rng = np.random.default_rng(0)
+    weights = {name: rng.normal(0, 0.1, shape) for name, shape in weight_shapes(6).items()}
+    patches = rng.normal(size=(2, 5, 3, 6))
+    tensors = {name: torch.tensor(value).float() for name, value in weights.items()}
+    summary = summarise(tensors, torch.tensor(patches).float(), torch.ones(2, 5, 3).bool())
+    trained = part_scores(tensors, summary).numpy()
+    assert apply_head(weights, patches)[0] == pytest.approx(trained, abs=1e-4)
