@@ -7,7 +7,8 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.streams import prepare_streams
 from embr_engine.base.version import VERSION
-from embr_engine.networks.cues import CUE_KINDS, DeepCues, default_kind, require_extra
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, default_kind
+from embr_engine.networks.runtime import DEVICES, ask_for_device, asked_device
 from embr_engine.networks.weights import normal_name
 from embr_gui import system_check
 from embr_gui.modes.registry import MODES, mode_class
@@ -37,7 +38,7 @@ def main() -> int:
     parser.add_argument(
         "--cues",
         choices=CUE_KINDS,
-        help="default: as last chosen in the window, or deep if embr[deep] is installed",
+        help="default: as last chosen in the window, or deep",
     )
     for flag, usual in (("--sam", DeepCues.sam), ("--dino", DeepCues.dino)):
         parser.add_argument(
@@ -47,6 +48,11 @@ def main() -> int:
             metavar="NAME",
             help=f"a folder or a name on the hub, in place of {usual}; implies --cues deep",
         )
+    parser.add_argument(
+        "--device",
+        choices=DEVICES,
+        help="where the networks run; auto prefers a GPU (default: as last chosen, or auto)",
+    )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     options = parser.parse_args()
     try:
@@ -59,6 +65,9 @@ def main() -> int:
     mode = options.mode or ("pose" if options.model else "")
     task = mode_class(mode).task if mode else None
     try:
+        if options.device:
+            ask_for_device(options.device)
+        asked_device()  # a mistake in EMBR_DEVICE is refused here, before a window opens
         model = task.load_model(options.model) if task and options.model else None
         cues = _cues(options, model.trained_for if model else None)
     except EmbrError as error:
@@ -75,6 +84,4 @@ def _cues(options: argparse.Namespace, needed: str | None) -> tuple[str, str, st
         raise EmbrError("--sam and --dino name the networks of deep cues, not of classic ones.")
     if kind and needed and kind != needed:
         raise EmbrError(f"The model {options.model} works with {needed} cues, not {kind} ones.")
-    if kind == "deep":
-        require_extra()
     return "deep" if needed == "deep" else kind, options.sam, options.dino

@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from embr_engine.networks.cues import DeepCues, is_installed
+from embr_engine.networks.cues import DeepCues
 
 os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 os.environ["EMBR_CUES"] = "classic"
@@ -27,9 +27,13 @@ def array_cache(tmp_path_factory):
     os.environ["EMBR_CACHE"] = str(tmp_path_factory.mktemp("cache"))
 
 
+@pytest.fixture(autouse=True)
+def default_device(monkeypatch):
+    """Also undoes a choice that the test makes."""
+    monkeypatch.setenv("EMBR_DEVICE", "")
+
+
 @pytest.fixture(scope="session")
 def deep_cues():
     """The real networks, which are downloaded at first use."""
-    if not is_installed():
-        pytest.skip("the extra embr[deep] is not installed")
     return DeepCues()

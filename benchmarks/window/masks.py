@@ -57,7 +57,7 @@ def measure_launch(scratch: Path) -> Iterator[Row]:
     visible, full = [], []
     # pip compiles bytecode when it installs. Here an extra launch does, and is not counted.
     environment = os.environ | {
-        "EMBR_CUES": "",  # deep where the extra is installed, as users have it
+        "EMBR_CUES": "",  # deep, as users have it
         "XDG_CONFIG_HOME": str(scratch),
         "PYTHONPYCACHEPREFIX": str(scratch / "bytecode"),
         "PYTHONDONTWRITEBYTECODE": "",

@@ -20,7 +20,7 @@ from benchmarks.window.timing import (
     save_photo,
     watching_stalls,
 )
-from embr_engine.networks.cues import DeepCues, require_extra
+from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import fetch_weights
 
 STROKES = 10
@@ -67,7 +67,7 @@ def if_any(times: list[float], target: Goal | None = None) -> tuple[str, str]:
 
 
 def measure_first_photo(driver: Driver, folder: Path) -> Iterator[Row]:
-    """Torch is imported, both networks load and a photo is encoded, with strokes all the while."""
+    """Both networks load and a photo is encoded, with strokes all the while."""
     encoder, gaps = driver.app.encoder, list[float]()
     driver.open(folder)
     mark_table(driver)
@@ -121,7 +121,6 @@ def measure(driver: Driver, scratch: Path) -> Iterator[Row]:
 
 
 def main() -> None:
-    require_extra()
     for name in (DeepCues.sam, DeepCues.dino):
         fetch_weights(name)
     with running_window() as (driver, scratch):

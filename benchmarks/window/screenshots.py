@@ -13,7 +13,6 @@ from skimage import data
 
 from benchmarks.window.driver import RIGHT, Driver
 from benchmarks.window.timing import on_photo, running_window
-from embr_engine.networks.cues import is_installed
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SCALE = "1.5"
@@ -103,9 +102,7 @@ def inspect_sample(driver: Driver) -> None:
 
 
 def paste_scene(driver: Driver) -> None:
-    """With deep cues, where the extra is installed."""
-    if is_installed():
-        driver.window.cues.preset("deep")
+    driver.window.cues.preset("deep")
     driver.open(None, "scene")
     driver.settle_fully()
     for label, corners in SEGMENTS.items():

@@ -180,7 +180,11 @@ def _serve(pipe: Connection, threads: int) -> None:
     """Ends when the pipe does, so a killed command leaves no workers behind."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl+C is the command's to handle
     threadpool_limits(threads)
-    for library in ("OMP", "OPENBLAS", "MKL"):  # for those that are yet to load, such as torch
+    for library in (
+        "OMP",
+        "OPENBLAS",
+        "MKL",
+    ):  # for the networks, and what is yet to load
         os.environ[f"{library}_NUM_THREADS"] = str(threads)
     with suppress(EOFError, OSError):
         while True:

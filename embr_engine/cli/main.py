@@ -25,6 +25,7 @@ COMMANDS = {
     "train": ("train", "train_app"),
     "import": ("exchange", "import_command"),
     "export": ("exchange", "export_command"),
+    "fetch": ("models", "fetch_command"),
 }
 
 

@@ -11,7 +11,8 @@ from rich.progress import DownloadColumn, Progress
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.cli import options
 from embr_engine.cli.console import console
-from embr_engine.networks.cues import CUE_KINDS, choose_cues
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues
+from embr_engine.networks.runtime import ask_for_device
 from embr_engine.networks.weights import UnreachableError, fetch_weights, local_weights
 from embr_engine.tasks.masks.model import CUE_NAMES
 from embr_engine.tasks.masks.task import MaskModel
@@ -25,8 +26,11 @@ class CueFlags:
     cues: options.Cues = None
     sam: options.Sam = None
     dino: options.Dino = None
+    device: options.Device = None
 
     def __post_init__(self) -> None:
+        if self.device is not None:
+            ask_for_device(self.device)
         if self.cues is not None:
             check_choice("cues", self.cues, CUE_KINDS)
         if self.cues == "classic" and self.names_a_network:
@@ -97,6 +101,17 @@ class ScribbleFlags:
 
 def named_model(task: Task, source: Path | str | None) -> Model:
     return task.default_model if source is None else task.load_model(source)
+
+
+def fetch_command(sam: options.Sam = None, dino: options.Dino = None) -> None:
+    """Download the networks of the deep cues now, and print their folders.
+
+    They go to the Hugging Face cache, which HF_HOME can move. For a computer that is offline, set
+    HF_HOME to a folder, copy that over, and set HF_HOME to the copy there.
+    """
+    for name in (sam or DeepCues.sam, dino or DeepCues.dino):
+        _fetch([name])
+        typer.echo(local_weights(name))
 
 
 def _fetch(networks: Iterable[str]) -> None:

@@ -18,6 +18,7 @@ from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import CUE_KINDS
+from embr_engine.networks.runtime import DEVICES
 from embr_engine.tasks.task import Model
 
 MAX_JOBS = 1024
@@ -71,7 +72,11 @@ PoseModelFile = Annotated[
 Out = Annotated[Path, typer.Option("--out", "-o", metavar="OUT", help="The folder to write to.")]
 Cues = Annotated[
     str | None,
-    word_option("|".join(CUE_KINDS), "Where scores come from; deep if embr[deep] is installed."),
+    word_option("|".join(CUE_KINDS), "Where scores come from; deep by default."),
+]
+Device = Annotated[
+    str | None,
+    word_option("|".join(DEVICES), "Where the networks run; auto prefers a GPU."),
 ]
 Sam = Annotated[
     str | None, typer.Option(metavar="NAME|DIR", help="Another SAM 2: a hub name or a folder.")

@@ -15,6 +15,7 @@ from embr_engine.cli.console import console, finish, progress_bar
 from embr_engine.cli.experiment import DataFlags
 from embr_engine.cli.models import CueFlags, ScribbleFlags
 from embr_engine.cli.options import WorkerFlags, checked_output, with_flag_groups
+from embr_engine.networks.cues import default_kind, kind_in_environment
 from embr_engine.tasks.cases import spaced
 from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.poses.defaults import CLASSIC_ROUNDS, DEEP_ROUNDS, DEFAULT_PLANES
@@ -133,20 +134,33 @@ def train_pose_command(
     seed: Annotated[int, typer.Option(min=0, help="The seed of the views and their order.")] = 0,
     cues: options.Cues = None,
     dino: options.Dino = None,
+    device: options.Device = None,
 ) -> None:
     """Train a pose model for `embr pose --model`.
 
     After an interruption, run the same command again to go on from where it stopped.
     """
     # Imported late, so that help is quick.
-    from embr_engine.tasks.poses.training.learning import PoseTraining, learn_pose_model
+    from embr_engine.tasks.poses.training.learning import (
+        TORCH_ADVICE,
+        PoseTraining,
+        can_train_deep,
+        learn_pose_model,
+    )
 
     checkpoint = out.parent / f"{out.name}.unfinished"
     refuse_to_overwrite([path for path in data if path.is_file()], [out, checkpoint])
-    output, flags = checked_output(out, "train pose", "pose.npz"), CueFlags(cues=cues, dino=dino)
+    output = checked_output(out, "train pose", "pose.npz")
+    flags = CueFlags(cues=cues, dino=dino, device=device)
     if planes and flags.asked == "deep":
         raise EmbrError("--planes is for classic cues: a deep model has no cutting planes.")
-    like = flags.resolve(POSES.default_model, "classic" if planes else None)
+    usual = "classic" if planes else None
+    if not can_train_deep() and (flags.asked or usual or default_kind()) == "deep":
+        if flags.asked or kind_in_environment():
+            raise EmbrError(TORCH_ADVICE)
+        console.print(f"{TORCH_ADVICE}\nWithout it, this trains a classic model, which is weaker.")
+        usual = "classic"
+    like = flags.resolve(POSES.default_model, usual)
     _check_writable(out)
     training = PoseTraining(
         data=data,

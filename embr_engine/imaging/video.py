@@ -1,12 +1,11 @@
 """A video file, unpacked into a folder of upright frames, which is then a folder like any other.
 
-PyAV is an optional extra, and is imported only here.
+PyAV is imported only here, and late.
 """
 
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, Literal
 
@@ -32,10 +31,6 @@ VIDEO_SUFFIXES = (
 )
 MAX_FRAMES = 10_000
 MANIFEST = "video.json"
-INSTALL_ADVICE = (
-    "A video needs the optional extra embr[video], though a folder of frames does not. "
-    'In a clone of EMBR, run: pip install ".[video]"'
-)
 DEFAULT_SECONDS = 1 / 25  # between frames, where nothing says
 
 # Only containers that hold their own frames. A playlist could name other files, or addresses.
@@ -98,8 +93,6 @@ def unpack_video(
     digest = fingerprints.of_file(video)
     if folder.exists():
         return _manifest_of(folder, video, digest)
-    if find_spec("av") is None:
-        raise EmbrError(INSTALL_ADVICE)
     with naming_failures("read", video):
         file = video.open("rb")
     with file, naming_failures("write the frames to", folder), _staging(folder) as unfinished:

@@ -9,9 +9,7 @@ from embr_engine.base.errors import EmbrError, check_choice
 
 CueKind = Literal["classic", "deep"]
 CUE_KINDS = ("classic", "deep")
-INSTALL_ADVICE = (
-    'Deep cues need the optional extra embr[deep]. In a clone of EMBR, run: pip install ".[deep]"'
-)
+INSTALL_ADVICE = "Deep cues need ONNX Runtime. In a clone of EMBR, run: pip install ."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -23,7 +21,7 @@ class DeepCues:
 
 
 def is_installed() -> bool:
-    return all(find_spec(package) for package in ("onnxruntime", "safetensors"))
+    return find_spec("onnxruntime") is not None
 
 
 def require_extra() -> None:
@@ -41,12 +39,16 @@ def cues_of_model(asked: DeepCues | None, backbone: str) -> DeepCues:
     return replace(cues, dino=backbone) if cues.dino == DeepCues.dino else cues
 
 
-def default_kind() -> str:
-    """Deep where the extra is installed, unless EMBR_CUES says otherwise."""
+def kind_in_environment() -> str:
+    """What EMBR_CUES asks for, if anything."""
     kind = os.environ.get("EMBR_CUES", "").strip().lower()
     if kind:
         check_choice("EMBR_CUES", kind, CUE_KINDS)
-    return kind or ("deep" if is_installed() else "classic")
+    return kind
+
+
+def default_kind() -> str:
+    return kind_in_environment() or "deep"
 
 
 def choose_cues(
@@ -58,5 +60,4 @@ def choose_cues(
     check_choice("cues", kind, CUE_KINDS)
     if kind == "classic":
         return None
-    require_extra()
     return DeepCues(sam=sam or DeepCues.sam, dino=dino or DeepCues.dino)

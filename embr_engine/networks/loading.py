@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from embr_engine.networks.dino_encoder import DinoEncoder
-from embr_engine.networks.runtime import device
+from embr_engine.networks.runtime import Device, device
 from embr_engine.networks.sam_decoder import SamDecoder
 from embr_engine.networks.sam_encoder import SamEncoder
 from embr_engine.networks.weights import WEIGHTS, fetch_weights
@@ -27,7 +27,7 @@ class SamNetwork:
 def load_network(name: str, family: str) -> Any:
     """A SamNetwork for the family "SAM 2", and a DinoEncoder for "DINOv2"."""
     with _loading:
-        return _load(name, family)
+        return _load(name, family, device())
 
 
 def fingerprint(name: str) -> tuple[object, ...]:
@@ -51,5 +51,6 @@ _FAMILIES: dict[str, Callable[[Path], Any]] = {"SAM 2": _load_sam, "DINOv2": Din
 
 
 @lru_cache(maxsize=len(_FAMILIES))
-def _load(name: str, family: str) -> Any:
+def _load(name: str, family: str, place: Device) -> Any:
+    """A change of device loads it again, in the form that suits the new one."""
     return _FAMILIES[family](fetch_weights(name))

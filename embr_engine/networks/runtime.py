@@ -15,10 +15,11 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 
 CPU_PROVIDER = "CPUExecutionProvider"
 GPU_PROVIDERS = ("CUDAExecutionProvider", "ROCMExecutionProvider", "DmlExecutionProvider")
+DEVICES = ("auto", "cpu")
 MAX_THREADS = 16
 
 Item = TypeVar("Item")
@@ -27,7 +28,9 @@ Result = TypeVar("Result")
 OnStep = Callable[[], None]
 """Called on the caller's thread between short steps. It may wait, or raise to cancel."""
 
-_log = logging.getLogger(__name__)
+DEVICE_LOG = logging.getLogger("embr.device")
+"""Hears one warning when a GPU fails, on the thread that met the failure."""
+
 _starting = threading.Lock()
 _failed_providers: set[str] = set()
 
@@ -45,12 +48,21 @@ class Device:
         return "cpu" if self.provider == CPU_PROVIDER else "gpu"
 
 
-def device() -> Device:
-    """The first installed GPU provider that has not failed, unless EMBR_DEVICE is cpu."""
+def asked_device() -> str:
     asked = os.environ.get("EMBR_DEVICE", "").strip().lower() or "auto"
-    if asked not in ("auto", "cpu"):
-        raise EmbrError(f"EMBR_DEVICE must be auto or cpu, not {asked}.")
-    installed = onnxruntime().get_available_providers() if asked == "auto" else []
+    check_choice("EMBR_DEVICE", asked, DEVICES)
+    return asked
+
+
+def ask_for_device(name: str) -> None:
+    """Holds from the next run of a graph on, and for the processes that this one starts."""
+    check_choice("The device", name, DEVICES)
+    os.environ["EMBR_DEVICE"] = name
+
+
+def device() -> Device:
+    """The first installed GPU provider that has not failed, unless the CPU is asked for."""
+    installed = onnxruntime().get_available_providers() if asked_device() == "auto" else []
     usable = (name for name in GPU_PROVIDERS if name in installed and name not in _failed_providers)
     return Device(next(usable, CPU_PROVIDER))
 
@@ -101,6 +113,8 @@ class GraphSession:
     def __call__(self, **inputs: np.ndarray) -> list[np.ndarray]:
         inputs = {name: np.ascontiguousarray(value) for name, value in inputs.items()}
         with self._gpu_lock:
+            if self._gpu is not None and device().type == "cpu":
+                self._gpu = None
             if self._gpu is not None:
                 try:
                     return self._gpu.run(None, inputs)
@@ -148,9 +162,9 @@ def _preload_cuda() -> None:
 def _give_up(provider: str, error: Exception) -> None:
     if provider not in _failed_providers:
         _failed_providers.add(provider)
-        _log.warning(
+        DEVICE_LOG.warning(
             "The GPU (%s) failed, so the networks run on the CPU: %s. "
-            "Set EMBR_DEVICE=cpu to leave the GPU alone.",
+            "To leave the GPU alone, use --device cpu.",
             provider,
             str(error).strip().partition("\n")[0],
         )

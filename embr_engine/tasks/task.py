@@ -1,6 +1,6 @@
 """What a task and a model are. The window, the commands, export and evaluation all use these.
 
-A task's module must be quick to import, so its methods import SciPy, numba and torch late.
+A task's module must be quick to import, so its methods import SciPy, numba and the networks late.
 """
 
 import sys
@@ -27,7 +27,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import Case, DataSource, FoundCases, Judge, Labels, reviewed_documents
 
-_DEEP_PROCESS_BYTES = 3e9  # with both networks loaded
+_DEEP_PROCESS_BYTES = 1.5e9  # with both networks loaded
 
 
 class NoAnswerError(EmbrError):
@@ -115,7 +115,7 @@ class Model(ABC):
             return sys.maxsize
         import psutil
 
-        from embr_engine.networks.loading import device
+        from embr_engine.networks.runtime import device
 
         if device().type != "cpu":  # each process would hold its own copy of the networks there
             return 1

@@ -1,14 +1,17 @@
 """The choice between classic and deep cues, and what the window says of them."""
 
+import logging
+import os
+from collections.abc import Callable
 from dataclasses import asdict
 from functools import partial
 
-from PySide6.QtCore import QObject, QSettings, QTimer
-from PySide6.QtWidgets import QApplication, QMenu, QWidget
+from PySide6.QtCore import QObject, QSettings, QTimer, Signal, Slot
+from PySide6.QtWidgets import QMenu, QWidget
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.networks import cues as cue_choice
-from embr_engine.networks.cues import CUE_KINDS, DeepCues, kind_of
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, default_kind, kind_of
+from embr_engine.networks.runtime import DEVICE_LOG, ask_for_device, asked_device
 from embr_engine.project.objects import PoseObject
 from embr_gui.jobs.encoding import FAMILIES, Download
 from embr_gui.jobs.requests import NO_OVERRIDES
@@ -20,13 +23,23 @@ from embr_gui.widgets.controls import StatusButton
 from embr_gui.widgets.notices import Notices, Offers
 from embr_gui.window import networks_dialog
 
-TOPIC, DOWNLOAD_TOPIC = "cues", "download"
-INSTALL_COMMAND = cue_choice.INSTALL_ADVICE.rpartition("run: ")[2]
+TOPIC, DOWNLOAD_TOPIC, DEVICE_TOPIC = "cues", "download", "device"
 _ACTIVITIES = {"fetching": "fetching the networks…", "loading": "loading the networks…"}
+
+
+class _Relay(logging.Handler):
+    def __init__(self, send: Callable[[str], None]) -> None:
+        super().__init__()
+        self._send = send
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._send(record.getMessage())
 
 
 class CueSwitch(QObject):
     """The user's own choice is remembered. A flag or a failure holds for this run only."""
+
+    _gpu_failed = Signal(str)  # from any thread
 
     def __init__(
         self,
@@ -53,6 +66,15 @@ class CueSwitch(QObject):
         self.menu.addActions(self._kinds)
         self.menu.addSeparator()
         self.menu.addActions([self._redo, make_action(self, "Networks…", self._ask_networks)])
+        self._cpu_only = make_action(self, "Run the networks on the CPU only", self._switch_device)
+        self._cpu_only.setCheckable(True)
+        self.menu.addAction(self._cpu_only)
+        if not os.environ.get("EMBR_DEVICE") and settings.value("cues/device") == "cpu":
+            ask_for_device("cpu")
+        self._cpu_only.setChecked(asked_device() == "cpu")
+        self._gpu_failed.connect(self._explain_gpu)
+        DEVICE_LOG.addHandler(relay := _Relay(self._gpu_failed.emit))
+        self.destroyed.connect(lambda: DEVICE_LOG.removeHandler(relay))
         self._editor.cues_changed.connect(self._show)
         self._editor.changed.connect(self._show)
         encoder.downloading.connect(self._show_download)
@@ -77,17 +99,12 @@ class CueSwitch(QObject):
             }
         )
         kind = kind or str(self._settings.value("cues/kind"))
-        kind = kind if kind in CUE_KINDS else cue_choice.default_kind()
-        self._editor.set_cues(networks if kind == "deep" and cue_choice.is_installed() else None)
+        kind = kind if kind in CUE_KINDS else default_kind()
+        self._editor.set_cues(networks if kind == "deep" else None)
 
     def choose(self, kind: str, solves_again: bool = True) -> None:
         editor = self._editor
         self._notices.withdraw(TOPIC)
-        if kind == "deep" and not cue_choice.is_installed():
-            self._show()
-            copy = partial(QApplication.clipboard().setText, INSTALL_COMMAND)
-            self._notices.show_news(cue_choice.INSTALL_ADVICE, {"Copy the command": copy}, TOPIC)
-            return
         self._settings.setValue("cues/kind", kind)
         if editor.set_cues(editor.depths.networks if kind == "deep" else None, solves_again):
             self._notices.show_news(
@@ -100,14 +117,25 @@ class CueSwitch(QObject):
 
     def _ask_networks(self) -> None:
         depths = self._editor.depths
-        if not cue_choice.is_installed():
-            self.choose("deep")
-        elif networks := networks_dialog.ask_networks(self._window, depths.networks):
+        if networks := networks_dialog.ask_networks(self._window, depths.networks):
             depths.networks = networks
             for field, default in asdict(DeepCues()).items():
                 name = getattr(networks, field)
                 self._settings.setValue(f"cues/{field}", "" if name == default else name)
             self.choose("deep")
+
+    def _switch_device(self) -> None:
+        self._choose_device("auto" if asked_device() == "cpu" else "cpu")
+
+    def _choose_device(self, name: str) -> None:
+        ask_for_device(name)
+        self._settings.setValue("cues/device", name)
+        self._cpu_only.setChecked(name == "cpu")
+
+    @Slot(str)
+    def _explain_gpu(self, message: str) -> None:
+        offer: Offers = {"Always use the CPU": partial(self._choose_device, "cpu")}
+        self._notices.show_error(message, offer, DEVICE_TOPIC)
 
     def _solve_again(self) -> None:
         self._editor.override(

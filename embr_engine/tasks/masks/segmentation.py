@@ -12,7 +12,7 @@ from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering, steering_from
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.image import as_rgb
-from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues, require_extra
+from embr_engine.networks.cues import CUE_KINDS, DeepCues, choose_cues
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
@@ -60,7 +60,7 @@ def segment(
         image: H×W grey, H×W×3 RGB or H×W×4 RGBA, of any depth.
         scribbles: H×W; 0 unmarked, 1 object, 2 background.
         model: The superpixel count, the edge weight and the weight of each cue.
-        cues: "classic", "deep" (needs ``embr[deep]``), or a ``DeepCues`` that names the networks.
+        cues: "classic", "deep", or a ``DeepCues`` that names the networks.
         generator: "divmbest" (Hamming diversity), "pooled", "boundary", "perturb" and others.
         diversity: λ, the generator's strength.
         temperature: T, from 0 (only the best score counts) to ``math.inf`` (all count alike).
@@ -73,9 +73,7 @@ def segment(
     Raises:
         EmbrError: An argument is not as described here.
     """
-    if isinstance(cues, DeepCues):
-        require_extra()
-    else:
+    if not isinstance(cues, DeepCues):
         check_choice("cues", cues, CUE_KINDS)
     networks = cues if isinstance(cues, DeepCues) else choose_cues(cues)
     steering = steering_from(

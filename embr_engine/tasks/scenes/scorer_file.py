@@ -12,7 +12,7 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
-from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
+from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.tasks.scenes.classic.pooling import FOLDED_LENGTH
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 
@@ -41,8 +41,6 @@ def load_scorer(path: Path | str | None = None, cues: DeepCues | None = None) ->
         raise EmbrError(
             f"{path} is not a pasting model. Give a file that `embr train paste` wrote."
         ) from error
-    if scorer.cues and not is_installed():
-        raise EmbrError(f"{path} is a deep model. {INSTALL_ADVICE}")
     return scorer
 
 

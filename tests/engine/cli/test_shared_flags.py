@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 
 from embr_engine.cli import models
-from embr_engine.networks import cues as cue_choice
+from embr_engine.networks import runtime
 from embr_engine.networks.weights import UnreachableError
 from embr_engine.tasks.masks.defaults import default_steering
 
@@ -61,22 +61,14 @@ def test_a_refusal_names_its_cause_and_writes_nothing(run, command, words):
     assert status == 1 and words in said and not Path("out").exists()
 
 
-@pytest.mark.parametrize("command", [SEGMENT, "pose set/images -o out", "paste set/images -o out"])
-def test_without_the_extra_deep_cues_give_the_install_command(run, monkeypatch, command):
-    monkeypatch.setattr(cue_choice, "is_installed", lambda: False)
-    status, _, said = run(f"{command} --cues deep")
-    assert status == 1 and 'pip install ".[deep]"' in said
-
-
 @pytest.fixture
 def offline(monkeypatch):
-    """The extra is installed, but the weights are not here and the hub does not answer."""
+    """The weights are not here and the hub does not answer."""
 
     def fail(name, on_bytes):
         raise UnreachableError(f"{name} is not on this computer.")
 
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(cue_choice, "is_installed", lambda: True)
     monkeypatch.setattr(models, "local_weights", lambda name: None)
     monkeypatch.setattr(models, "fetch_weights", fail)
 
@@ -93,3 +85,31 @@ def test_deep_cues_without_weights_fail_and_name_the_way_on(run, offline, comman
 def test_the_papers_model_and_a_classic_preset_ask_for_no_networks(run, offline, flags):
     status, _, said = run(f"{SEGMENT} {flags}")
     assert status == 0 and "Downloading" not in said and "with classic cues" in said
+
+
+@pytest.mark.parametrize("command", [SEGMENT, "pose set/images -o out", "paste set/images -o out"])
+def test_the_cpu_can_be_asked_for(run, offline, command):
+    assert "auto, cpu" in run(f"{command} --device tpu")[2]
+    assert runtime.asked_device() == "auto"
+    run(f"{command} --device CPU")
+    assert runtime.asked_device() == "cpu"
+
+
+def test_fetch_prints_the_folders_of_the_networks(run, deep_cues):
+    status, printed, _ = run("fetch")
+    folders = [Path(line) for line in printed.splitlines()]
+    assert status == 0 and len(set(folders)) == 2
+    assert all((folder / "model.safetensors").is_file() for folder in folders)
+
+
+def test_fetch_fails_offline(run, offline):
+    status, printed, said = run("fetch")
+    assert status == 1 and not printed and "is not on this computer" in said
+
+
+def test_without_torch_only_deep_pose_training_is_refused(run, offline, monkeypatch):
+    monkeypatch.setattr("embr_engine.tasks.poses.training.learning.find_spec", lambda name: None)
+    status, _, said = run("train pose set/images -o pose.npz --cues deep")
+    assert status == 1 and 'pip install ".[train]"' in said and "Training with" not in said
+    said = run("train pose set/images -o pose.npz")[2]
+    assert 'pip install ".[train]"' in said and "Training with classic cues" in said

@@ -13,7 +13,6 @@ from contextlib import contextmanager
 import pytest
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.networks import cues
 from tests.engine.damage.readers import READERS
 
 ROUNDS = int(os.environ.get("EMBR_DAMAGE_ROUNDS", 4))  # of each kind of damage
@@ -85,8 +84,7 @@ def faults_of(reader, folder, rounds):
 
 
 @pytest.mark.parametrize("name", READERS)
-def test_a_damaged_file_gives_a_clear_error_or_a_right_result(name, tmp_path, monkeypatch):
-    monkeypatch.setattr(cues, "find_spec", lambda package: True)  # reading runs no network
+def test_a_damaged_file_gives_a_clear_error_or_a_right_result(name, tmp_path):
     rounds = [(kind, number) for kind in READERS[name].harms for number in range(ROUNDS)]
     faults = list(faults_of(READERS[name], tmp_path, [*rounds, *FOUND.get(name, ())]))
     assert not faults, "\n".join(faults)

@@ -44,10 +44,9 @@ def test_a_manifest_of_version_1_is_read(tmp_path):
 
 def test_frames_are_reused_and_never_replaced(clip, tmp_path, monkeypatch):
     manifest = unpack_video(clip, tmp_path / "frames")
-    monkeypatch.setattr(video, "find_spec", lambda _: None)
-    assert unpack_video(clip, tmp_path / "frames") == manifest
-    with pytest.raises(EmbrError, match=r"embr\[video\]"):
-        unpack_video(clip, tmp_path / "other")
+    with monkeypatch.context() as patch:
+        patch.delattr(video, "_decode")
+        assert unpack_video(clip, tmp_path / "frames") == manifest
     write_video(clip, [PICTURE] * 2)
     with pytest.raises(EmbrError, match="is in the way"):
         unpack_video(clip, tmp_path / "frames")

@@ -45,7 +45,6 @@ def gpu(monkeypatch):
             Gpu.runs += self.is_gpu
             return real.run(self, *arguments)
 
-    monkeypatch.delenv("EMBR_DEVICE", raising=False)
     monkeypatch.setattr(ort, "InferenceSession", Gpu)
     monkeypatch.setattr(ort, "get_available_providers", lambda: [GPU, runtime.CPU_PROVIDER])
     monkeypatch.setattr(runtime, "_failed_providers", set())
@@ -57,7 +56,7 @@ def test_an_installed_gpu_is_used_unless_the_cpu_is_asked_for(gpu, monkeypatch, 
     monkeypatch.setenv("EMBR_DEVICE", "CPU")
     assert double(doubler()) == [2, 4] and gpu.runs == 1 and not caplog.messages
     monkeypatch.setenv("EMBR_DEVICE", "tpu")
-    with pytest.raises(EmbrError, match="auto or cpu"):
+    with pytest.raises(EmbrError, match="EMBR_DEVICE"):
         doubler()
 
 
@@ -107,3 +106,10 @@ def test_sampled_attention_finds_the_far_key_that_all_queries_want():
     exact = attention.exact(projected, [slice(None)], lambda: None)
     assert exact.mean() == pytest.approx(2.5, abs=0.2)
     assert attention.sampled(projected, 33, lambda: None) == pytest.approx(exact, abs=0.05)
+
+
+def test_a_loaded_graph_leaves_the_gpu_once_the_cpu_is_asked_for(gpu):
+    session = doubler()
+    assert double(session) == [2, 4] and gpu.runs == 1
+    runtime.ask_for_device("cpu")
+    assert double(session) == [2, 4] and gpu.runs == 1

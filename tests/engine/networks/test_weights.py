@@ -6,6 +6,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+from huggingface_hub import constants
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks import weights
@@ -17,8 +18,6 @@ from embr_engine.networks.weights import (
     fetch_weights,
     local_weights,
 )
-
-constants = pytest.importorskip("huggingface_hub.constants")
 
 NAME = "someone/network"
 FILES = {CONFIG: b"{}", WEIGHTS: bytes(range(256)) * 8192}

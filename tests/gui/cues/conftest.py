@@ -4,7 +4,6 @@ from dataclasses import replace
 
 import pytest
 
-from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
@@ -51,10 +50,9 @@ class Networks:
 
 @pytest.fixture
 def networks(launch, monkeypatch):
-    """Makes it as if the extra were installed, with nothing chosen yet."""
+    """Stand-ins for the networks, with no cues chosen yet."""
     fake = Networks()
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(cue_choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda name, report: None)
     monkeypatch.setattr(encoding, "load_network", lambda name, family: fake.loaded.append(name))
     monkeypatch.setattr(MaskTask, "encode", staticmethod(fake.encode_photo))

@@ -9,8 +9,9 @@ from PySide6.QtCore import QTimer
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication
 
-from embr_engine.networks import cues as cue_choice
+from embr_engine.networks import runtime
 from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.graph import Graph
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.weights import CONFIG, WEIGHTS, UnreachableError
 from embr_engine.tasks.masks.task import MASKS, MaskTask
@@ -80,18 +81,31 @@ def test_each_kind_of_cues_has_its_own_steering(networks, launch, folder, monkey
     assert user.editor.steering == replace(classic, temperature=7)
 
 
-def test_without_the_extra_deep_cues_give_the_install_command(
-    networks, launch, folder, said, monkeypatch
+@pytest.mark.filterwarnings("ignore:Specified provider")
+def test_a_failed_gpu_is_reported_and_the_cpu_can_be_chosen_for_good(
+    networks, launch, folder, monkeypatch
 ):
-    monkeypatch.setattr(cue_choice, "is_installed", lambda: False)
+    def load(name, family):
+        graph = Graph()
+        graph.compile(graph.input("x", None) * 2.0)
+
+    # This build of the library lacks the provider, so it cannot be started.
+    offered = ["DmlExecutionProvider", runtime.CPU_PROVIDER]
+    monkeypatch.setattr(runtime.onnxruntime(), "get_available_providers", lambda: offered)
+    monkeypatch.setattr(runtime, "_failed_providers", set())
+    monkeypatch.setattr(encoding, "load_network", load)
+    networks.encoding.set()
     user = launch(folder)
-    user.menu("Deep cues")
-    assert "pip install" in user.notices and said(user) == "Classic cues"
-    user.take_offer("Copy the command")
-    assert QApplication.clipboard().text() == 'pip install ".[deep]"'
-    assert [each.text() for each in user.window.cues.menu.actions() if each.isChecked()] == [
-        "Classic cues"
-    ]
+    user.scribble()
+    user.settle_fully()
+    assert "the networks run on the CPU" in user.notices
+    assert user.on_disk().objects[0].cues == "deep"
+    user.take_offer("Always use the CPU")
+    monkeypatch.setenv("EMBR_DEVICE", "")
+    user = launch(folder)
+    assert runtime.asked_device() == "cpu"
+    user.menu("Run the networks on the CPU only")
+    assert runtime.asked_device() == "auto"
 
 
 def test_a_download_shows_its_progress_and_can_be_cancelled(
@@ -142,7 +156,6 @@ def test_offline_gives_classic_cues_until_the_next_try(networks, launch, folder,
 def test_the_dialog_checks_and_remembers_a_folder_and_a_broken_one_gives_classic_cues(
     networks, launch, folder, tmp_path, said, monkeypatch
 ):
-    pytest.importorskip("huggingface_hub")
     (weights := tmp_path / "my sam").mkdir()
     networks.encoding.set()
     user, verdicts = launch(folder), []
@@ -172,18 +185,16 @@ def test_the_dialog_checks_and_remembers_a_folder_and_a_broken_one_gives_classic
 
 
 @pytest.mark.parametrize(
-    ("flags", "is_installed", "outcome"),
+    ("flags", "outcome"),
     [
-        ([], True, ("", "", "")),
-        (["--cues", "classic"], False, ("classic", "", "")),
-        (["--dino", "some/name"], True, ("deep", "", "some/name")),
-        (["--cues", "deep"], False, "pip install"),
-        (["--cues", "classic", "--sam", "some/name"], True, "not of classic ones"),
+        ([], ("", "", "")),
+        (["--cues", "classic"], ("classic", "", "")),
+        (["--dino", "some/name"], ("deep", "", "some/name")),
+        (["--cues", "classic", "--sam", "some/name"], "not of classic ones"),
     ],
 )
-def test_the_flags(monkeypatch, capsys, flags, is_installed, outcome):
+def test_the_flags(monkeypatch, capsys, flags, outcome):
     monkeypatch.setattr(sys, "argv", ["embr-gui", *flags])
-    monkeypatch.setattr(cue_choice, "is_installed", lambda: is_installed)
     monkeypatch.setattr(app, "run", lambda *_, cues: cues)
     if isinstance(outcome, str):
         assert launcher.main() == 1 and outcome in capsys.readouterr().err

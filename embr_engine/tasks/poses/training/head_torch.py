@@ -1,7 +1,6 @@
 """The pose head in PyTorch, for training: with gradients, on batches that are padded."""
 
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
 import torch
@@ -14,11 +13,13 @@ from torch.nn.functional import (
     scaled_dot_product_attention,
 )
 
+from embr_engine.networks.runtime import asked_device
 from embr_engine.tasks.poses.deep.head import BLOCKS, CELLS_A_PATCH, HEADS, ROTATION_RATES
 
 
-@cache
 def device() -> Any:
+    if asked_device() == "cpu":
+        return torch.device("cpu")
     if torch.cuda.is_available():
         return torch.device("cuda")
     return torch.device("mps" if torch.backends.mps.is_available() else "cpu")

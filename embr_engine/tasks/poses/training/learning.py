@@ -7,7 +7,6 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.progress import Progress, in_stage, no_progress
 from embr_engine.base.wording import counted
@@ -58,8 +57,6 @@ def learn_pose_model(
 ) -> None:
     """Write a model for the cues of ``like`` to ``out``. It takes hours, so ``say`` hears news."""
     cues, views, seed = like.cues, training.views, training.seed
-    if cues and not can_train_deep():
-        raise EmbrError(TORCH_ADVICE)
     say(f"Training with deep cues, on {cues.dino}" if cues else "Training with classic cues")
     sources, reading = [], in_stage(progress, "Reading people")
     for path in training.data:

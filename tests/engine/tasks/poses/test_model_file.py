@@ -73,12 +73,6 @@ def test_an_inconsistent_deep_model_is_refused(tmp_path, change):
         load_pose_model(tmp_path / "m.npz")
 
 
-def test_without_the_extra_a_deep_model_gives_the_install_command(monkeypatch):
-    monkeypatch.setattr("embr_engine.tasks.poses.model_file.is_installed", lambda: False)
-    with pytest.raises(EmbrError, match="pip install"):
-        load_pose_model(FROZEN_DEEP)
-
-
 def test_other_files_are_named_as_such(tmp_path):
     (tmp_path / "empty").touch()
     (tmp_path / "text.mat").write_text("words " * 100)

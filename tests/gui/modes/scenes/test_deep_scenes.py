@@ -5,7 +5,6 @@ import pytest
 
 from benchmarks.window.driver import RIGHT
 from embr_engine.formats.exchange import instances_of
-from embr_engine.networks import cues as cue_choice
 from embr_engine.networks.interruption import before_layer
 from embr_engine.tasks.scenes.task import SceneModel
 from embr_gui.jobs import encoding
@@ -25,7 +24,6 @@ def networks(yard, monkeypatch):
         return replace(yard.scorer, classes=("cat", "wolf"), cues=model.cues)
 
     monkeypatch.delenv("EMBR_CUES")
-    monkeypatch.setattr(cue_choice, "find_spec", lambda package: True)
     monkeypatch.setattr(encoding, "fetch_weights", lambda *_: None)
     monkeypatch.setattr(encoding, "load_network", lambda *_: None)
     monkeypatch.setattr(SceneModel, "read_parameters", scorer)
