@@ -18,7 +18,7 @@ from embr_engine.formats.exchange import Instance, Labelled, Report, survey_phot
 from embr_engine.formats.target import Target, Writer, distinct_stems, folded
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.networks.cues import kind_of, require_extra
+from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.mask_settings import mask_settings
@@ -338,8 +338,6 @@ def _with_masks(
         cues = mask_settings(store).cues
         image = load_image(store.photo_path(key))
         try:
-            if cues:
-                require_extra()
             document = complete(document, image, MASKS.default_model.with_cues(cues))
         except EmbrError as error:
             raise EmbrError(

@@ -2,14 +2,12 @@
 
 import os
 from dataclasses import dataclass, replace
-from importlib.util import find_spec
 from typing import Literal
 
-from embr_engine.base.errors import EmbrError, check_choice
+from embr_engine.base.errors import check_choice
 
 CueKind = Literal["classic", "deep"]
 CUE_KINDS = ("classic", "deep")
-INSTALL_ADVICE = "Deep cues need ONNX Runtime. In a clone of EMBR, run: pip install ."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -18,15 +16,6 @@ class DeepCues:
 
     sam: str = "facebook/sam2.1-hiera-tiny"
     dino: str = "facebook/dinov2-small"
-
-
-def is_installed() -> bool:
-    return find_spec("onnxruntime") is not None
-
-
-def require_extra() -> None:
-    if not is_installed():
-        raise EmbrError(INSTALL_ADVICE)
 
 
 def kind_of(cues: DeepCues | None) -> CueKind:

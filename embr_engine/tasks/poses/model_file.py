@@ -12,7 +12,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.formats.matlab import read_variables
-from embr_engine.networks.cues import INSTALL_ADVICE, DeepCues, cues_of_model, is_installed
+from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.tasks.poses import model as layout
 from embr_engine.tasks.poses.deep.backbone import TAPS
 from embr_engine.tasks.poses.deep.head import weight_shapes
@@ -50,8 +50,6 @@ def load_pose_model(path: Path | str | None = None, cues: DeepCues | None = None
             f"{path} is not a pose model. Give a file that `embr train pose` wrote, "
             "or one of Yang and Ramanan's .mat models."
         ) from error
-    if model.cues and not is_installed():
-        raise EmbrError(f"{path} is a deep model. {INSTALL_ADVICE}")
     return model
 
 

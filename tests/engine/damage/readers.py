@@ -12,7 +12,6 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-import pytest
 from PIL import ExifTags, Image
 from scipy.io import savemat
 
@@ -464,7 +463,7 @@ def frame_list(folder):
 
 @reader(harm.BYTES, ENDS, mp4="a.mp4", matroska="a.mkv", avi="a.avi")
 def video(name, folder):
-    av = pytest.importorskip("av")
+    import av
 
     with av.open(path := folder / name, "w", options={"fflags": "bitexact"}) as container:
         stream = container.add_stream("mpeg4", 25, width=40, height=30)

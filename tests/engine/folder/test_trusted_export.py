@@ -149,8 +149,8 @@ def test_a_box_gets_its_mask_from_the_cues_of_its_folder_or_not_at_all(store, ou
     (annotation,) = coco(out)["c.png"]
     assert annotation["bbox"] == [14, 11, 12, 8] and annotation["segmentation"]["counts"]
 
-    monkeypatch.setattr("embr_engine.networks.cues.is_installed", lambda: False)
-    record_mask_settings(store, MaskSettings(cues=DeepCues()))
+    monkeypatch.setattr("huggingface_hub.constants.HF_HUB_OFFLINE", True)
+    record_mask_settings(store, MaskSettings(cues=DeepCues(sam="some/name")))
     (problem,) = export_annotations(store, "coco", out, include_unreviewed=True).problems
     assert "c.png needs deep cues" in problem and "c.png" not in coco(out)
 
