@@ -1,0 +1,69 @@
+"""A few candidates, chosen as a set so that one of them is good whichever is the truth.
+
+The risk of a set A is Σj p[j] · min over i in A of L[i, j]. Starting from the pick, each card is
+the one that lowers it most (greedy facility location).
+"""
+
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.risk import TIE_TOLERANCE, Decision
+
+DEFAULT_CARDS = 6
+MAX_CARDS = 99
+TWIN_LOSS = 0.05  # two labellings at most this far apart look the same
+MIN_CARD_GAIN = 0.002  # in the risk of the set
+
+
+@dataclass(frozen=True)
+class Card:
+    """It stands for the candidates that are nearer to it than to any other card: its group."""
+
+    labelling: int  # index into Candidates.labellings
+    candidate: int  # the first that has this labelling
+    chance: float  # that it is the one meant: the weight of its group
+    risk: float  # its expected loss if it is the one meant
+
+
+def check_card_count(count: int) -> None:
+    if not (isinstance(count, Integral) and 1 <= count <= MAX_CARDS):
+        raise EmbrError(f"cards must be a whole number from 1 to {MAX_CARDS}, not {count}.")
+
+
+def choose_cards(
+    candidates: Candidates, decision: Decision, count: int = DEFAULT_CARDS
+) -> list[Card]:
+    """Up to ``count``, the pick first. A smaller count gives the first of the same labellings.
+
+    The loss has no cap α here: the outliers that the pick should ignore are what cards are for.
+    """
+    weights = decision.labelling_weights
+    losses = candidates.losses[: len(weights), : len(weights)]
+    is_open = np.bincount(decision.sequence, decision.allowed) > 0
+    chosen = [int(decision.sequence[decision.pick])]
+    least = losses[chosen[0]]
+    while len(chosen) < count:
+        is_open &= np.maximum(losses[chosen[-1]], losses[:, chosen[-1]]) > TWIN_LOSS + TIE_TOLERANCE
+        gains = np.where(is_open, np.maximum(least - losses, 0) @ weights, 0)
+        if gains.max() < MIN_CARD_GAIN:
+            break
+        chosen.append(int(np.argmax(gains >= gains.max() - TIE_TOLERANCE)))
+        least = np.minimum(least, losses[chosen[-1]])
+    return cards_of(candidates, decision, chosen)
+
+
+def cards_of(candidates: Candidates, decision: Decision, labellings: list[int]) -> list[Card]:
+    """These distinct labellings as a set of cards. A tie goes to the earlier card's group."""
+    weights = decision.labelling_weights
+    losses = candidates.losses[labellings, : len(weights)]
+    least = losses.min(axis=0)
+    owners = np.argmax(losses <= least + TIE_TOLERANCE, axis=0)
+    chances = np.bincount(owners, weights, len(labellings))
+    totals = np.bincount(owners, weights * least, len(labellings))
+    risks = np.divide(totals, chances, out=np.zeros_like(totals), where=chances > 0)
+    firsts = [int(np.argmax(decision.sequence == labelling)) for labelling in labellings]
+    return list(map(Card, labellings, firsts, *np.clip([chances, risks], 0, 1).tolist()))
