@@ -16,12 +16,13 @@ if TYPE_CHECKING:
     from embr_engine.networks.cues import DeepCues
     from embr_engine.tasks.listed.api import Selection, divmbest, select
     from embr_engine.tasks.masks.model import PAPER_MODEL, ScribbleModel, load_scribble_model
-    from embr_engine.tasks.masks.segmentation import Segmentation, segment
+    from embr_engine.tasks.masks.segmentation import MaskCard, Segmentation, segment
 
 __all__ = [
     "PAPER_MODEL",
     "DeepCues",
     "EmbrError",
+    "MaskCard",
     "ScribbleModel",
     "Segmentation",
     "Selection",
@@ -43,6 +44,7 @@ _registering_modules.append("embr_engine.tasks.registry")
 _HOMES = {
     "PAPER_MODEL": "tasks.masks.model",
     "DeepCues": "networks.cues",
+    "MaskCard": "tasks.masks.segmentation",
     "ScribbleModel": "tasks.masks.model",
     "Segmentation": "tasks.masks.segmentation",
     "Selection": "tasks.listed.api",

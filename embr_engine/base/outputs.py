@@ -28,6 +28,7 @@ from embr_engine.base.files import naming_failures, sweep_temporary_files, write
 RECORD_NAME = ".embr-outputs"
 RECORD_VERSION = 1
 WINDOW_JOB = "window"  # any other job is named after its command
+CARDS_SUFFIX = ".cards"  # of the folder that holds the alternatives to one result
 _RECORD_LOCK, _RUN_LOCK = ".embr-outputs.lock", ".embr-run.lock"
 _LOCK_SECONDS = 30
 _MAX_FILES_NAMED = 5

@@ -11,6 +11,7 @@ from embr_engine.cli.console import console, finish, progress_bar
 from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
 from embr_engine.cli.options import WorkerFlags, parse_box
 from embr_engine.cli.steering import SteeringFlags
+from embr_engine.decision.cards import check_card_count
 from embr_engine.folder.batch import BatchPlan, plan_batch, solve_batch
 from embr_engine.tasks.masks.batch import MaskJob
 from embr_engine.tasks.masks.task import MASKS
@@ -41,6 +42,13 @@ def segment_command(
             help="The paper's uses colour and texture only. A file is from `embr train segment`.",
         ),
     ] = "default",
+    cards: Annotated[
+        int | None,
+        typer.Option(
+            metavar="K",
+            help="Also write up to K alternatives, the pick first, to OUT/<stem>.cards.",
+        ),
+    ] = None,
     scribble_flags: ScribbleFlags,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
@@ -51,7 +59,9 @@ def segment_command(
     Writes OUT/<stem>.png (0 and 255) and OUT/report.json. Losses: iou (default), hamming, zero-one.
     """
     usual = steering_flags.check(MASKS)
-    batch = plan_batch(MaskJob(scribbles), images, out, steering_flags.files_and(model))
+    if cards is not None:
+        check_card_count(cards)
+    batch = plan_batch(MaskJob(scribbles, cards or 0), images, out, steering_flags.files_and(model))
     chosen = cue_flags.resolve(scribble_flags.applied_to(MASKS.load_model(model)), usual)
     _solve(batch, chosen, steering_flags, worker_flags)
 

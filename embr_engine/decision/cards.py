@@ -4,13 +4,14 @@ The risk of a set A is Σj p[j] · min over i in A of L[i, j]. Starting from the
 the one that lowers it most (greedy facility location).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Integral
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.problem import HasList, Problem
 from embr_engine.decision.risk import TIE_TOLERANCE, Decision
 
 DEFAULT_CARDS = 6
@@ -32,6 +33,17 @@ class Card:
 def check_card_count(count: int) -> None:
     if not (isinstance(count, Integral) and 1 <= count <= MAX_CARDS):
         raise EmbrError(f"cards must be a whole number from 1 to {MAX_CARDS}, not {count}.")
+
+
+def under_usual_loss(problem: Problem, loss: str, candidates: Candidates) -> Candidates:
+    """With the task's first loss, by which people tell cards apart, whichever chose the pick.
+
+    By Hamming's, all masks of a small object would be twins; by 0/1, none would.
+    """
+    usual = next(iter(problem.losses))
+    if loss == usual or isinstance(problem, HasList):
+        return candidates
+    return replace(candidates, losses=problem.losses[usual](candidates.labellings))
 
 
 def choose_cards(

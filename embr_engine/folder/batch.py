@@ -2,7 +2,7 @@
 
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from contextlib import closing, suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -17,7 +17,7 @@ from embr_engine.base.files import (
     refuse_to_overwrite,
     write_atomically,
 )
-from embr_engine.base.outputs import OutputConflictError, Outputs, read_record
+from embr_engine.base.outputs import CARDS_SUFFIX, OutputConflictError, Outputs, read_record
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Compute, Workers, naming
@@ -49,8 +49,9 @@ class BatchPlan:
     def files(self) -> list[Path]:
         """Those that it writes, whatever the model."""
         names = filter(None, (self.job.summary_name, REPORT_NAME))
-        results = (item.output for item in self.items if item.output)
-        return [*results, *(self.out / name for name in names)]
+        results = [item.output for item in self.items if item.output]
+        cards = (path for result in results for path in self.job.card_paths(result))
+        return [*results, *cards, *(self.out / name for name in names)]
 
 
 @dataclass
@@ -174,9 +175,13 @@ class _BatchRun:
             if found := earlier.get(item.inputs[0].name):
                 fingerprint, entry = found
                 with suppress(EmbrError):  # a file has gone
-                    if fingerprint == fingerprint_of(self._recipe(item), entry, item.output):
+                    holds = fingerprint == fingerprint_of(self._recipe(item), entry, item.output)
+                    if holds and all(map(self._is_intact, entry.get("cards", ()))):
                         valid[number] = fingerprint, entry | self._provenance(item)
         return valid
+
+    def _is_intact(self, card: Entry) -> bool:
+        return card["mask_sha256"] == fingerprints.of_file(self.out / card["mask"])
 
     def _make(self, item: BatchItem, compute: Compute) -> Done:
         photo = item.inputs[0]
@@ -191,7 +196,20 @@ class _BatchRun:
         if item.output:
             self.job.save(item.output, result)
             entry["mask_sha256"] = fingerprints.of_file(item.output)
+            paths = self.job.card_paths(item.output)[: len(entry.get("cards", ()))]
+            for card, path in zip(entry.get("cards", ()), paths, strict=True):
+                card["mask"] = path.relative_to(self.out).as_posix()
+                card["mask_sha256"] = fingerprints.of_file(path)
+            self._remove_cards(item.output, keep=paths)
         return fingerprint_of(recipe, entry, item.output), entry | self._provenance(item)
+
+    def _remove_cards(self, result: Path, keep: Collection[Path] = ()) -> None:
+        """Those of an earlier run, unless somebody has changed them."""
+        for path in sorted(result.with_suffix(CARDS_SUFFIX).glob("*.png")):
+            if path not in keep and not self._outputs.remove(path):
+                self._result.lines.append(
+                    f"{path} is no card of this run. It is not ours, so it stays."
+                )
 
     def _provenance(self, item: BatchItem) -> Entry:
         source = _source_of(item.inputs[0])
@@ -246,6 +264,7 @@ class _BatchRun:
             entry = earlier[old][1]
             if "mask" in entry and _place_of(entry) not in places:
                 self._outputs.remove(self.out / str(entry["mask"]))  # unless it was edited
+                self._remove_cards(self.out / str(entry["mask"]))
         made = counted(len(done), self.job.product)
         lines.append(f"Wrote {made} to {self.out}, with {self.model.cue_kind} cues.")
         if others := len(results) - len(done):

@@ -11,7 +11,7 @@ from urllib.parse import unquote
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_bounded
-from embr_engine.base.outputs import RECORD_NAME, read_record
+from embr_engine.base.outputs import CARDS_SUFFIX, RECORD_NAME, read_record
 from embr_engine.base.record import Record, parse_stored
 from embr_engine.imaging.image_names import (
     is_image_name,
@@ -72,12 +72,19 @@ def find_photos(
 def find_files(
     folder: Path, wanted: Callable[[str], bool], on_problem: Callable[[str], None] | None = None
 ) -> list[str]:
-    """The relative POSIX paths of the files whose names are wanted, in natural order."""
-    found = []
+    """The relative POSIX paths of the files whose names are wanted, in natural order.
+
+    The cards that a command wrote are left out: they are neither photos nor anyone's labels.
+    """
+    found, cards = [], set[str]()
     for prefix, entries in walk(folder, on_problem):
+        if any(entry.name.endswith(CARDS_SUFFIX) for entry in entries):
+            with suppress(EmbrError):
+                names = read_record(folder / prefix)
+                cards.update(prefix + name for name in names if f"{CARDS_SUFFIX}/" in name)
         for entry in entries:
             with suppress(OSError):  # a link that leads in a circle
-                if entry.is_file() and wanted(entry.name):
+                if entry.is_file() and wanted(entry.name) and prefix + entry.name not in cards:
                     found.append(prefix + entry.name)
     return sorted(found, key=natural_order)
 

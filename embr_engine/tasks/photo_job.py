@@ -74,7 +74,11 @@ class PhotoJob:
         return None, entry | decided(problem, steering, found, decision)
 
     def save(self, path: Path, result: Any) -> None:
-        """Write a photo's own file."""
+        """Write a photo's own file, and a card for each of its entry's ``cards``."""
+
+    def card_paths(self, path: Path) -> list[Path]:
+        """The most that it may write beside a photo's own file."""
+        return []
 
     def sum_up(self, out: Path, entries: list[Entry]) -> list[str]:
         """Write the summary of this run's entries and earlier ones. Returns lines for the user."""

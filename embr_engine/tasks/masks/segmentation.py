@@ -6,6 +6,12 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.cards import (
+    DEFAULT_CARDS,
+    check_card_count,
+    choose_cards,
+    under_usual_loss,
+)
 from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import Decision
@@ -21,6 +27,16 @@ from embr_engine.tasks.masks.zoom import zoomed_problem
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
+class MaskCard:
+    """One of a few masks that differ in what is meant."""
+
+    mask: np.ndarray  # H×W bool, its edge refined
+    candidate: int  # its index in generation order
+    chance: float  # that it is the one meant; a set's chances sum to 1
+    risk: float  # its expected 1 − IoU if it is the one meant
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
 class Segmentation:
     """What ``segment`` returns. The arrays of M values are in generation order; 0 is the MAP."""
 
@@ -32,7 +48,14 @@ class Segmentation:
     weights: np.ndarray  # M, summing to 1
     risks: np.ndarray  # M
     _problem: MaskProblem = field(repr=False)
+    _steering: Steering = field(repr=False)
     _candidates: Candidates = field(repr=False)
+    _decision: Decision = field(repr=False)
+
+    def cards(self, count: int = DEFAULT_CARDS) -> list[MaskCard]:
+        """Up to ``count`` real alternatives, the pick first. Without doubt there is only one."""
+        check_card_count(count)
+        return mask_cards(self._problem, self._steering, self._candidates, self._decision, count)
 
     def candidate_mask(self, index: int) -> np.ndarray:
         """Any candidate as an H×W bool mask, its edge refined."""
@@ -98,8 +121,25 @@ def segment(
         weights=decision.weights,
         risks=decision.risks,
         _problem=problem,
+        _steering=steering,
         _candidates=found,
+        _decision=decision,
     )
+
+
+def mask_cards(
+    problem: MaskProblem, steering: Steering, found: Candidates, decision: Decision, count: int
+) -> list[MaskCard]:
+    cards = choose_cards(under_usual_loss(problem, steering.loss, found), decision, count)
+    return [
+        MaskCard(
+            mask=problem.refine(found[card.candidate]),
+            candidate=card.candidate,
+            chance=card.chance,
+            risk=card.risk,
+        )
+        for card in cards
+    ]
 
 
 def solve(
