@@ -13,6 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.problem import HasList, Problem
 from embr_engine.decision.risk import TIE_TOLERANCE, Decision
+from embr_engine.decision.steering import Steering
 
 DEFAULT_CARDS = 6
 MAX_CARDS = 99
@@ -35,15 +36,25 @@ def check_card_count(count: int) -> None:
         raise EmbrError(f"cards must be a whole number from 1 to {MAX_CARDS}, not {count}.")
 
 
-def under_usual_loss(problem: Problem, loss: str, candidates: Candidates) -> Candidates:
-    """With the task's first loss, by which people tell cards apart, whichever chose the pick.
-
-    By Hamming's, all masks of a small object would be twins; by 0/1, none would.
-    """
+def cards_for(
+    problem: Problem,
+    steering: Steering,
+    candidates: Candidates,
+    decision: Decision,
+    count: int = DEFAULT_CARDS,
+    including: int | None = None,
+) -> list[Card]:
+    """What a person is shown, after ``settle``. ``including`` is a labelling that must be there."""
+    # Whichever loss chose the pick, people tell cards apart by the task's first. By Hamming's,
+    # all masks of a small object would be twins; by 0/1, none would.
     usual = next(iter(problem.losses))
-    if loss == usual or isinstance(problem, HasList):
-        return candidates
-    return replace(candidates, losses=problem.losses[usual](candidates.labellings))
+    if steering.loss != usual and not isinstance(problem, HasList):
+        candidates = replace(candidates, losses=problem.losses[usual](candidates.labellings))
+    cards = choose_cards(candidates, decision, count)
+    labellings = [card.labelling for card in cards]
+    if including is None or including in labellings:
+        return cards
+    return cards_of(candidates, decision, [*labellings[: count - 1], including])
 
 
 def choose_cards(

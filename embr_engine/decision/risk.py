@@ -13,12 +13,10 @@ from embr_engine.decision.steering import Steering
 # Risks closer than this differ by rounding alone, and the earlier candidate wins.
 TIE_TOLERANCE = 1e-12
 
-SHORT_LIST = 12
-
 
 @dataclass(frozen=True)
 class Group:
-    """A distinct labelling and all its repeats: one card of the gallery."""
+    """A distinct labelling and all its repeats: one entry in the list of all candidates."""
 
     labelling: int  # index into Candidates.labellings
     first: int  # the first candidate that has it
@@ -116,17 +114,3 @@ def weigh(
         return Decision.of(candidates, kept, weights, alpha)
     merits = np.where(kept, candidates.scores[: len(kept)], -np.inf) if takes == "highest" else kept
     return Decision.of(candidates, kept, weights, alpha, int(merits.argmax()))
-
-
-def by_variety(groups: list[Group], losses: np.ndarray) -> list[Group]:
-    """Keep the first. Each next one most lowers the expected loss of the best card so far."""
-    indices = [group.labelling for group in groups]
-    weighted = losses[np.ix_(indices, indices)] * [group.weight for group in groups]
-    order, least = [0], weighted[0]
-    while len(order) < min(SHORT_LIST, len(groups)):
-        remaining = np.minimum(weighted, least).sum(axis=1)
-        remaining[order] = np.inf
-        order.append(int(remaining.argmin()))
-        least = np.minimum(least, weighted[order[-1]])
-    order += sorted(set(range(len(groups))) - set(order))
-    return [groups[place] for place in order]

@@ -64,12 +64,15 @@ class SolvedObject(Record):
     # The entropy of the candidates, and the answer's calibrated IoU or PCK.
     entropy: float | None = Field(default=None, ge=0, exclude_if=is_none)
     accuracy: float | None = Field(default=None, ge=0, le=1, exclude_if=is_none)
+    # What the accuracy becomes once a person says that this is the object meant.
+    outline_accuracy: float | None = Field(default=None, ge=0, le=1, exclude_if=is_none)
     checked: bool = False  # the accuracy's estimate was checked for this model and kind of answer
 
     def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
         """The entropy and the accuracy speak of the same answer as the risk, and lapse with it."""
         if update and update.get("risk", self.risk) != self.risk:
-            update = {"entropy": None, "accuracy": None, "checked": False, **update}
+            lapsed = dict.fromkeys(("entropy", "accuracy", "outline_accuracy"))
+            update = {**lapsed, "checked": False, **update}
         return super().model_copy(update=update, deep=deep)
 
 

@@ -7,23 +7,42 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject, SolvedObject, object_type_of
 from embr_engine.project.summary import Summary, rated_accuracy
 
-NOT_RATED = "Not rated"
+NOT_RATED = "not rated"
 DEFAULT_ACCEPTED_ERROR = 0.1
-ACCURACY_STEP = 0.05  # the calibration is no finer
+RISK_STEP = 0.05  # the calibration is no finer
 
 
-def accuracy_in_words(accuracy: float, kind: str) -> str:
-    """Such as "about 0.9 IoU". It never promises a perfect answer."""
-    rounded = min(round(accuracy / ACCURACY_STEP) * ACCURACY_STEP, 1 - ACCURACY_STEP)
-    return f"about {rounded:.2g} {(object_type_of(kind) or SolvedObject).measure}"
+def risk_in_words(accuracy: float | None) -> str:
+    """Such as "risk 10%": the error to expect. It never promises a perfect answer."""
+    if accuracy is None:
+        return NOT_RATED
+    return f"risk {max(round((1 - accuracy) / RISK_STEP), 1) * RISK_STEP:.0%}"
+
+
+def risk_explained(accuracy: float | None, kind: str) -> str:
+    if accuracy is None:
+        return "Not rated: EMBR has no estimate of how accurate it is."
+    measure = (object_type_of(kind) or SolvedObject).measure
+    return (
+        f"{risk_in_words(accuracy).capitalize()}: such answers miss that much of a full {measure}."
+    )
 
 
 def rating_in_words(item: AnyObject) -> str:
     """Of a stored object. Empty if it has no answer of the solver's."""
     accuracy = rated_accuracy(item)
-    if accuracy is not None:
-        return accuracy_in_words(accuracy, item.kind)
-    return "" if item.risk is None else NOT_RATED.lower()
+    return "" if accuracy is None and item.risk is None else risk_in_words(accuracy)
+
+
+def is_kept(item: AnyObject) -> bool:
+    return item.outline_accuracy is not None and item.accuracy == item.outline_accuracy
+
+
+def kept(item: AnyObject) -> AnyObject:
+    """A person has seen the pick and kept it, so which object is meant is no longer in doubt."""
+    if item.outline_accuracy is None or item.state == "pending":
+        return item
+    return item.model_copy(update={"accuracy": item.outline_accuracy, "checked": True})
 
 
 def review_queue(

@@ -7,6 +7,7 @@ import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.cards import cards_for
 from embr_engine.decision.estimates import Estimates, estimate
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PICKS
@@ -39,6 +40,7 @@ def answer_fields(
 ) -> AnswerFields:
     """The risk, entropy and accuracy of the pick, or of another labelling, after ``settle``.
 
+    Of a ``chosen`` one only the outline is in doubt, and not which object is meant.
     Answers that are not rated are queued by their risk. A re-ranker's weights are sharper than
     the model's and would flatter it, so it is then taken under the model's.
     """
@@ -49,13 +51,25 @@ def answer_fields(
 
     risk = risk_under(decision.labelling_weights)
     accuracy = rate(problem, steering, candidates, decision, chosen).accuracy
-    if accuracy is None and PICKS[steering.pick].reranks:
+    outline = accuracy
+    if chosen is None:
+        outline = rate(problem, steering, candidates, decision, card).accuracy
+    if chosen is not None:
+        cards = cards_for(problem, steering, candidates, decision, including=chosen)
+        risk = next(each.risk for each in cards if each.labelling == chosen)
+    elif accuracy is None and PICKS[steering.pick].reranks:
         found = len(decision.sequence) - (candidates.consensus is not None)
         allowed = allowed_labellings(candidates, decision)
         plain = weigh(candidates, steering.temperature, 1, found, allowed=allowed)
         risk = risk_under(plain.labelling_weights)
     entropy = estimates_behind(steering, candidates, decision).likeness_entropy
-    return {"risk": risk, "entropy": entropy, "accuracy": accuracy, "checked": accuracy is not None}
+    return {
+        "risk": risk,
+        "entropy": entropy,
+        "accuracy": accuracy,
+        "outline_accuracy": None if outline == accuracy else outline,
+        "checked": accuracy is not None,
+    }
 
 
 def solve_objects(

@@ -1,6 +1,5 @@
 """The widget that shows the photo, pans and zooms it, and passes the mouse to a tool."""
 
-import math
 from collections.abc import Callable
 from dataclasses import replace
 
@@ -21,10 +20,10 @@ from PySide6.QtWidgets import QWidget
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay, Tool
 from embr_gui.canvas.view import View
+from embr_gui.widgets.controls import NOTCH, Notches
 from embr_gui.widgets.theme import Themes
 
 ZOOM_STEP = 1.25
-NOTCH = 120  # of the wheel, in Qt's units
 Button = Qt.MouseButton
 Modifier = Qt.KeyboardModifier
 
@@ -34,6 +33,8 @@ class Canvas(QWidget):
     view_changed = Signal()
     tool_changed = Signal()
     overlay_toggled = Signal()
+    pointer_moved = Signal()  # over the photo
+    stepped = Signal(int)  # by Shift and the wheel, if the tool has no use for that
     control_clicked = Signal(QPointF)  # on the photo
 
     def __init__(self, themes: Themes) -> None:
@@ -58,7 +59,8 @@ class Canvas(QWidget):
         self._held = Button.NoButton
         self._is_panning = False
         self._is_space_down = False
-        self._turned = 0.0
+        self._is_dragging = False
+        self._notches = Notches()
         self.setMouseTracking(True)
         self.setMinimumSize(320, 240)
         self.setFocusPolicy(Qt.FocusPolicy.StrongFocus)
@@ -66,6 +68,13 @@ class Canvas(QWidget):
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)
         self.setAccessibleName("Photo")
         themes.changed.connect(self.redraw_all)
+
+    @property
+    def pointer(self) -> QPointF | None:
+        """In the photo's pixels. None during a drag, and while the pointer is elsewhere."""
+        if self._pointer is None or self._is_dragging or self._wants_to_pan():
+            return None
+        return self.view.to_photo(self._pointer)
 
     def show_photo(self, pyramid: Pyramid | None, placeholder: str = "") -> None:
         self.pyramid, self.placeholder = pyramid, placeholder
@@ -148,14 +157,12 @@ class Canvas(QWidget):
         self._follow_size()
 
     def wheelEvent(self, event: QWheelEvent) -> None:
-        turn = event.angleDelta()
-        if event.modifiers() & Modifier.ShiftModifier and self.tool.takes_steps:
-            # Shift turns some systems' wheels sideways, and a touchpad sends parts of a notch.
-            self._turned += (turn.y() or turn.x()) / NOTCH
-            self._turned, notches = math.modf(self._turned)
-            self.step_tool(int(notches))
-        else:
-            self.zoom_by(ZOOM_STEP ** (turn.y() / NOTCH), event.position())
+        if not event.modifiers() & Modifier.ShiftModifier:
+            self.zoom_by(ZOOM_STEP ** (event.angleDelta().y() / NOTCH), event.position())
+        elif self.tool.takes_steps:
+            self.step_tool(self._notches.of(event))
+        elif notches := self._notches.of(event):
+            self.stepped.emit(-notches)
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         if self._begin(event):
@@ -172,8 +179,10 @@ class Canvas(QWidget):
             self._set_view(self.view.panned(event.position() - self._pointer))
         elif self._held != Button.NoButton:
             self.tool.drag(self.view.to_photo(event.position()), self.view)
+        self._is_dragging |= self._held != Button.NoButton and event.position() != self._pointer
         self._pointer = event.position()
         self.update()
+        self.pointer_moved.emit()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         if event.button() != self._held:
@@ -183,10 +192,13 @@ class Canvas(QWidget):
         self._show_cursor()
         if not was_panning:
             self.tool.release()
+        self._is_dragging = False
+        self.pointer_moved.emit()
 
     def leaveEvent(self, event: QEvent) -> None:
         self._pointer = None
         self.update()
+        self.pointer_moved.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         self._watch_space(event, is_down=True)
@@ -242,6 +254,7 @@ class Canvas(QWidget):
         self.view, self._is_fitted = view, is_fitted
         self.redraw_all()
         self.view_changed.emit()
+        self.pointer_moved.emit()
 
     def _render(self, pyramid: Pyramid) -> QImage:
         view, overlay = self.view, self.overlay if self.shows_overlay else None

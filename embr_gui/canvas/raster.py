@@ -44,6 +44,13 @@ class Raster:
         crop = values[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
         return cls(crop, columns[0] * width, rows[0] * height, width, height)
 
+    def at(self, x: int, y: int) -> int:
+        """Its value at the centre of one of the photo's pixels."""
+        row = math.floor((y + 0.5 - self.top) / self.cell_height)
+        column = math.floor((x + 0.5 - self.left) / self.cell_width)
+        height, width = self.values.shape
+        return int(self.values[row, column]) if 0 <= row < height and 0 <= column < width else 0
+
     def sample(self, view: View) -> tuple[np.ndarray, QPointF] | None:
         """Its value at each device pixel in sight, and where on screen the first one is."""
         corner = view.to_screen(self.left, self.top)

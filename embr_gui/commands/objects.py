@@ -10,6 +10,7 @@ from embr_engine.base.progress import Progress
 from embr_engine.project.classes import palette_colour, read_class_names
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject
+from embr_engine.project.review import kept
 from embr_engine.project.store import Store
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.editor import Editor
@@ -37,7 +38,9 @@ class ObjectCommands:
 
     def add(self) -> None:
         if document := self._editor.document:
-            item = self.fresh_object(document)
+            item, seen = self.fresh_object(document), self._editor.item
+            if seen and seen.source == "person":  # going on to the next keeps its pick
+                document = document.with_object(kept(seen))
             self._editor.edit("New object", document.with_object(item), select=item.id)
 
     def delete(self) -> None:

@@ -10,7 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress
 from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
-from embr_engine.project.review import accept, drafts_below
+from embr_engine.project.review import accept, drafts_below, kept
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.long_jobs import JobRunner
@@ -77,7 +77,8 @@ class ReviewCommands(QObject):
         if (document := editor.document) is None:
             return
         is_accepted = document.status == "accepted"
-        if not (is_accepted or editor.edit("Accept", accept(document), is_work=False)):
+        seen = document.model_copy(update={"objects": tuple(map(kept, document.objects))})
+        if not (is_accepted or editor.edit("Accept", accept(seen), is_work=False)):
             return
         session = editor.session
         if self._navigator.step(1):

@@ -72,7 +72,7 @@ class Exports(QObject):
             self._context.notices.show_error(f"A plot is saved as .png or .svg, not {path.suffix}.")
 
     def contact_sheet(self) -> None:
-        deck, groups = self._gallery.deck, self._gallery.cards.rows[:MAX_ON_SHEET]
+        deck, groups = self._gallery.deck, self._gallery.all_in_order()[:MAX_ON_SHEET]
         if deck and (path := self._ask("Export a contact sheet", "candidates.png", dialogs.PNG)):
             sheet = _Sheet(deck, groups, self._context.themes.current, self._gallery.font())
             save = partial(self._write, path, partial(_save_picture, path, sheet.picture))

@@ -1,4 +1,4 @@
-"""One card of the gallery: the mode's picture, badges, and the risk bar."""
+"""One card of the gallery: the mode's picture, badges, and a caption with a bar."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -6,13 +6,13 @@ from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QFont, QPainter, QPen, QPixmap
+from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen, QPixmap
 
 from embr_engine.decision.risk import Group
-from embr_engine.project.review import NOT_RATED
+from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.drawing import HALO
 from embr_gui.panels.mode import CardArtist
-from embr_gui.state.gallery import GalleryState
+from embr_gui.state.gallery import GalleryState, chance_in_words
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme, translucent
 
@@ -21,6 +21,8 @@ GAP = 3
 INSET = GAP + 6  # of the caption
 EDGE = GAP + 3  # around the picture
 BADGE_HEIGHT = 14
+KEY_SIDE = 20
+ROOMY_CARD = 160  # wide enough for the whole caption
 FACES_KEPT = 120
 CONSENSUS = "Consensus"
 LEFT = Qt.AlignmentFlag.AlignVCenter
@@ -76,6 +78,7 @@ class CardSet:
     gallery: GalleryState
     artist: CardArtist
     grades: Grades | None = None
+    is_few: bool = False  # the cards that were chosen as a set, and not all the candidates
 
     @cached_property
     def oracle(self) -> int | None:
@@ -87,6 +90,8 @@ class CardPainter:
 
     def __init__(self, font: QFont) -> None:
         self._font = sized_font(font, 11)
+        self._large_font = sized_font(font, 12)
+        self._bold_font = sized_font(font, 12, bold=True)
         self._badge_font = sized_font(font, 10, bold=True)
         self._faces: dict[tuple, QPixmap] = {}
         self._frames: dict[tuple, QPixmap] = {}
@@ -104,16 +109,49 @@ class CardPainter:
         gallery, card, ratio = deck.gallery, group.labelling, painter.device().devicePixelRatioF()
         face = self._face(area.size(), ratio, theme, deck, card, is_hovered)
         painter.drawPixmap(area.topLeft(), face)
-        x, y, width = area.x() + INSET, area.y(), area.width() - 2 * INSET
-        bar = _bar(area.size())
+        bar = _bar(area.size()).translated(area.topLeft())
+        words = QRect(bar.x(), bar.y() - 16, bar.width(), 16)
+        if deck.is_few:
+            self._caption_card(painter, area, words, bar, theme, gallery, card)
+            return
         colour = _emphasis(theme, badges(gallery, card)) or theme.bar
-        painter.fillRect(x, y + bar.y(), round(width * group.risk / gallery.risk_scale), 4, colour)
+        _fill_bar(painter, bar, group.risk / gallery.risk_scale, QBrush(QColor(colour)))
         painter.setFont(self._font)
         painter.setPen(theme.text)
-        words = QRect(x, y + bar.y() - 16, width, 16)
-        painter.drawText(words, LEFT, f"risk {group.risk:.1%}")
+        painter.drawText(words, LEFT, f"loss {group.risk:.1%}")
         if group.count > 1:
             painter.drawText(words, RIGHT, f"×{group.count}")
+
+    def _caption_card(
+        self,
+        painter: QPainter,
+        area: QRect,
+        words: QRect,
+        bar: QRect,
+        theme: Theme,
+        gallery: GalleryState,
+        labelling: int,
+    ) -> None:
+        """Its key, its chance, and its risk if it is the one meant."""
+        card, is_roomy = gallery.cards[labelling], area.width() >= ROOMY_CARD
+        key = QRectF(area.right() + 1 - EDGE - KEY_SIDE, area.top() + EDGE, KEY_SIDE, KEY_SIDE)
+        painter.setFont(self._bold_font)
+        number = list(gallery.cards).index(labelling) + 1
+        _fill_badge(painter, key, str(number), translucent(HALO, 0.8), "#ffffff")
+        if not gallery.is_complete:
+            return
+        painter.setPen(theme.text)
+        chance = chance_in_words(card.chance)
+        painter.drawText(words, LEFT, chance if is_roomy else chance.split()[0])
+        accuracy = gallery.rating_if_meant(labelling).accuracy
+        painter.setFont(self._large_font if is_roomy else self._font)
+        painter.setPen(theme.muted if accuracy is None else theme.text)
+        painter.drawText(words, RIGHT, risk_in_words(accuracy))
+        if accuracy is None:  # hatched, since the candidates may all be wrong together
+            hatching = QBrush(QColor(theme.muted), Qt.BrushStyle.Dense4Pattern)
+            _fill_bar(painter, bar, card.risk, hatching)
+        else:
+            _fill_bar(painter, bar, 1 - accuracy, QBrush(QColor(theme.warning)))
 
     def _face(
         self, size: QSize, ratio: float, theme: Theme, deck: CardSet, card: int, is_hovered: bool
@@ -124,10 +162,11 @@ class CardPainter:
             self._frames = self._frames if source[1:] == self._faces_of[1:] else {}
             self._faces_of, self._faces = source, {}
         names, is_oracle = badges(gallery, card), card == deck.oracle
+        if deck.is_few:
+            names = tuple(name for name in names if name not in ("MAP", CONSENSUS))
         grade = deck.grades.words(card) if deck.grades else ""
-        rating = _rating_words(gallery) if card == gallery.pick and not grade else ""
         cards = gallery.identity(card), gallery.identity(gallery.pick)
-        key = cards, names, is_hovered, grade, is_oracle, rating
+        key = cards, names, is_hovered, grade, is_oracle
         if key not in self._faces:
             look = _emphasis(theme, names), is_hovered
             if look not in self._frames:
@@ -138,16 +177,13 @@ class CardPainter:
                 deck.artist.draw(painter, picture, gallery, card)
                 painter.setFont(self._badge_font)
                 _draw_badges(painter, picture, theme, names)
-                if grade or rating:
-                    _draw_grade(painter, picture, theme, grade or rating, is_oracle)
+                if grade:
+                    _draw_grade(painter, picture, theme, grade, is_oracle)
         return self._faces[key]
 
 
-def _rating_words(gallery: GalleryState) -> str:
-    """Short, since it lies on the picture."""
-    if not gallery.is_complete:
-        return ""
-    return gallery.accuracy_words.replace("about", "≈") or NOT_RATED.lower()
+def _fill_bar(painter: QPainter, bar: QRect, share: float, brush: QBrush) -> None:
+    painter.fillRect(bar.x(), bar.y(), round(bar.width() * share), bar.height(), brush)
 
 
 def _bar(size: QSize) -> QRect:

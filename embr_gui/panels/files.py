@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
 
 from embr_engine.base.wording import counted
 from embr_engine.imaging.image import load_thumbnail
-from embr_engine.project.review import NOT_RATED, accuracy_in_words
+from embr_engine.project.review import NOT_RATED, risk_explained, risk_in_words
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.autosave import Autosave
@@ -39,7 +39,7 @@ ROW_HEIGHT = 40
 THUMBNAIL = QSizeF(44, 32)
 FILTER_TIP = (
     "Both queues list the drafts and the flagged photos.\n"
-    "Review queue: photos that are not rated come first, then the least accurate.\n"
+    "Review queue: photos that are not rated come first, then the riskiest.\n"
     "Entropy queue: photos whose candidates differ most come first."
 )
 EMPTY_QUEUE = "No photo needs review. Choose “All photos” above to continue labelling."
@@ -200,9 +200,8 @@ class _FileList(PanelList):
     def _describe(self, key: str) -> str:
         summary = self._workspace.summaries[key]
         state = f"{summary.status.capitalize()}, {counted(len(summary.labels), 'object')}"
-        rating = _rating(summary)
         estimates = (
-            rating and f"Expected accuracy: {rating}",
+            risk_explained(*summary.accuracy) if summary.accuracy else "",
             _disagreement(summary),
             _entropy(summary),
         )
@@ -235,15 +234,15 @@ class _FileList(PanelList):
 
 def _rating(summary: Summary) -> str:
     if summary.accuracy:
-        return accuracy_in_words(*summary.accuracy)
-    return "" if summary.risk is None or summary.pending else NOT_RATED.lower()
+        return risk_in_words(summary.accuracy[0])
+    return "" if summary.risk is None or summary.pending else NOT_RATED
 
 
 def _disagreement(summary: Summary) -> str:
     """What orders the photos that are not rated."""
     if summary.accuracy or summary.risk is None:
         return ""
-    return f"Disagreement with the candidates: {summary.risk:.0%}"
+    return f"Not rated. Disagreement with the candidates: {summary.risk:.0%}"
 
 
 def _entropy(summary: Summary) -> str:

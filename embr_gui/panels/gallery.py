@@ -1,22 +1,27 @@
-"""The candidates as cards, each with its risk."""
+"""A few large cards that differ in what is meant, or else all the candidates as small ones."""
 
+import math
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import QEvent, QPoint, QSize, Qt
-from PySide6.QtGui import QMouseEvent, QPainter, QResizeEvent
+from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QListView, QMenu, QStyledItemDelegate, QStyleOptionViewItem
 
-from embr_engine.decision.risk import Group, by_variety
-from embr_gui.panels.card import CardPainter, CardSet, Grades, card_size
+from embr_engine.decision.cards import DEFAULT_CARDS
+from embr_engine.decision.risk import Group
+from embr_gui.panels.card import CAPTION_HEIGHT, CardPainter, CardSet, Grades, card_size
 from embr_gui.panels.mode import GalleryMode
 from embr_gui.state.search import SearchController
-from embr_gui.widgets.actions import make_action
-from embr_gui.widgets.controls import Index, PanelList, Rows, drop_down
+from embr_gui.widgets.actions import as_switch, make_action
+from embr_gui.widgets.controls import Index, Notches, PanelList, Rows, drop_down, text_button
 from embr_gui.widgets.theme import Themes
 
 NARROWEST_CARD = 112
+LOWEST_CARD = 96  # of the few: below that, they scroll
+TALLEST_PICTURE = 1.5  # over the artist's own proportions
 
 BY_ACCURACY = "By truth"
+NO_DOUBT = "EMBR sees no real alternative."
 
 
 class CardGrid(PanelList):
@@ -34,7 +39,16 @@ class CardGrid(PanelList):
 
     @property
     def columns(self) -> int:
-        return max(self.viewport().width() // NARROWEST_CARD, 1)
+        most = max(self.viewport().width() // NARROWEST_CARD, 1)
+        if not (self.deck and self.deck.is_few):
+            return most
+        tallness = self.deck.artist.tallness
+
+        def picture_width(columns: int) -> float:
+            cell = self._cell(columns)
+            return min(cell.width(), (cell.height() - CAPTION_HEIGHT) / tallness)
+
+        return max(range(1, min(most, DEFAULT_CARDS) + 1), key=picture_width)
 
     @property
     def hovered(self) -> int | None:
@@ -48,7 +62,11 @@ class CardGrid(PanelList):
 
     def size_cards(self) -> None:
         if self.deck:
-            size = card_size((self.viewport().width() - 2) // self.columns, self.deck.artist)
+            cell = self._cell(self.columns)
+            size = card_size(cell.width(), self.deck.artist)
+            if self.deck.is_few:
+                tallest = round(TALLEST_PICTURE * (size.height() - CAPTION_HEIGHT)) + CAPTION_HEIGHT
+                size.setHeight(max(min(cell.height(), tallest), LOWEST_CARD))
             if size != self.gridSize():
                 self.setGridSize(size)
 
@@ -60,8 +78,18 @@ class CardGrid(PanelList):
         self.size_cards()
         super().resizeEvent(event)
 
+    def _cell(self, columns: int) -> QSize:
+        """With room for a whole set, so that no card moves when their number changes."""
+        room, rows = self.viewport().size(), math.ceil(DEFAULT_CARDS / columns)
+        return QSize((room.width() - 2) // columns, (room.height() - 2) // rows)
+
     def _describe(self, group: Group) -> str:
-        return self.deck.gallery.describe(group) if self.deck else ""
+        if self.deck is None:
+            return ""
+        gallery = self.deck.gallery
+        return (
+            gallery.describe_card(group.labelling) if self.deck.is_few else gallery.describe(group)
+        )
 
 
 class _CardDelegate(QStyledItemDelegate):
@@ -86,7 +114,13 @@ class Gallery(CardGrid):
     ) -> None:
         super().__init__(themes, "Candidates")
         self.search = search
-        self.order = drop_down("Sort the candidates", ["By risk", "By order", "By variety"])
+        self.order = drop_down("Sort the candidates", ["By loss", "By order"])
+        self.order.hide()
+        self.shows_all = as_switch(
+            make_action(self, "Show all the candidates", None, "0"), self._switch
+        )
+        self.switch = text_button("", self.shows_all.toggle)
+        self._notches = Notches()
         self.is_read_only = False
         self._mode = mode
         self._grades: Grades | None = None
@@ -117,19 +151,46 @@ class Gallery(CardGrid):
         if self.search.is_searching:
             self.placeholder = mode.waiting or "Finding candidates…"
         grades = self._grades.covering(gallery) if self._grades else None
-        deck = CardSet(gallery, mode.cards, grades) if gallery else None
-        self.show_cards(deck, self._in_order(deck) if deck else [])
+        is_few = not self.shows_all.isChecked()
+        self.deck = deck = CardSet(gallery, mode.cards, grades, is_few) if gallery else None
+        if gallery and is_few:
+            groups = {group.labelling: group for group in gallery.groups}
+            self.show_cards(deck, [groups[labelling] for labelling in gallery.cards])
+        else:
+            self.show_cards(deck, self.all_in_order())
+        self.switch.setText("Show all" if is_few else "Back to cards")
+        self.switch.setToolTip("Every candidate (0)" if is_few else "The few that differ (0)")
+
+    def choose_number(self, number: int) -> None:
+        """The card that has this key, from 1."""
+        if (gallery := self.search.gallery) and number <= len(gallery.cards):
+            self.search.choose(list(gallery.cards)[number - 1])
 
     def step(self, offset: int) -> None:
-        """Choose the card this many places from the one in use."""
+        """Choose the card this many places from the one in use, or the last on the way."""
         if gallery := self.search.gallery:
-            row = self.row_of(gallery.pick if gallery.chosen is None else gallery.chosen) + offset
-            if 0 <= row < len(self.cards.rows):
+            start = self.row_of(gallery.pick if gallery.chosen is None else gallery.chosen)
+            if (row := min(max(start + offset, 0), len(self.cards.rows) - 1)) != start:
                 self.search.choose(self.cards.rows[row].labelling)
                 self.scrollTo(self.cards.index(row))
 
     def row_of(self, card: int) -> int:
         return [group.labelling for group in self.cards.rows].index(card)
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        super().paintEvent(event)
+        deck = self.deck
+        if deck and deck.is_few and deck.gallery.is_complete and len(self.cards.rows) == 1:
+            with QPainter(self.viewport()) as painter:
+                painter.setPen(self.themes.current.muted)
+                below = self.viewport().rect().adjusted(4, self.gridSize().height() + 6, 0, 0)
+                painter.drawText(below, Qt.TextFlag.TextWordWrap, NO_DOUBT)
+
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        if self.shows_all.isChecked() or self.verticalScrollBar().maximum():
+            super().wheelEvent(event)
+        else:
+            self.step(-self._notches.of(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         self.search.hover(self.card_at(event.position().toPoint()))
@@ -147,17 +208,21 @@ class Gallery(CardGrid):
         # A tooltip would cover the cards beside it: the status bar describes the hovered one.
         return event.type() == QEvent.Type.ToolTip or super().viewportEvent(event)
 
-    def _in_order(self, deck: CardSet) -> list[Group]:
+    def all_in_order(self) -> list[Group]:
+        if (deck := self.deck) is None:
+            return []
         gallery, order, pick = deck.gallery, self.order.currentText(), deck.gallery.pick
         if order == "By order":
             return gallery.groups
         if order == BY_ACCURACY and (grades := deck.grades):
             return sorted(gallery.groups, key=lambda group: -grades.accuracies[group.labelling])
         # The pick may tie with others within rounding, and still comes first.
-        groups = sorted(gallery.groups, key=lambda group: (group.labelling != pick, group.risk))
-        if order == "By variety":
-            return by_variety(groups, gallery.candidates.losses)
-        return groups
+        return sorted(gallery.groups, key=lambda group: (group.labelling != pick, group.risk))
+
+    def _switch(self, shows_all: bool) -> None:
+        self.search.hover(None)
+        self.order.setVisible(shows_all)
+        self.refresh()
 
     def _offer_choices(self, card: int, place: QPoint) -> None:
         if choices := self._mode().card_choices(card):
@@ -167,6 +232,7 @@ class Gallery(CardGrid):
             menu.popup(place)
 
     def _show_hover(self) -> None:
-        if self.search.hovered is not None and not self.underMouse():
+        is_listed = any(group.labelling == self.hovered for group in self.cards.rows)
+        if is_listed and self.search.hovered is not None and not self.underMouse():
             self.scrollTo(self.cards.index(self.row_of(self.search.hovered)))
         self.viewport().update()

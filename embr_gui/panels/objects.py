@@ -14,7 +14,8 @@ from PySide6.QtWidgets import (
 
 from embr_engine.project.classes import clean_name, completions
 from embr_engine.project.objects import AnyObject
-from embr_engine.project.review import rating_in_words
+from embr_engine.project.review import rating_in_words, risk_explained
+from embr_engine.project.summary import rated_accuracy
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
@@ -222,8 +223,7 @@ class ObjectsPanel(QWidget):
         return (selected := self._editor.item) is not None and selected.id == item.id
 
     def _style_of(self, item: AnyObject) -> RowStyle:
-        note = rating_in_words(item).replace("about ", "≈ ")
-        note = "suggested" if self._editor.is_suggesting else note
+        note = "suggested" if self._editor.is_suggesting else rating_in_words(item)
         icon = "eye-shut" if item.hidden else "eye"
         return RowStyle(item.colour, f"{item.label} #{item.id}", note, icon, is_faint=item.hidden)
 
@@ -249,7 +249,4 @@ class ObjectsPanel(QWidget):
 
 
 def _describe(item: AnyObject) -> str:
-    rating = rating_in_words(item)
-    if rating.startswith("about"):
-        return f"{item.label} #{item.id}\nExpected accuracy: {rating}"
-    return f"{item.label} #{item.id}\nNot rated: EMBR has no estimate of how accurate it is."
+    return f"{item.label} #{item.id}\n{risk_explained(rated_accuracy(item), item.kind)}"

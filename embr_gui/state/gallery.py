@@ -1,21 +1,27 @@
 """One decision among an object's candidates, as the panels show it."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Self
 
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.cards import Card, cards_for
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.rating import Rating, rate
 from embr_engine.decision.risk import Decision, Group
 from embr_engine.decision.steering import Steering
-from embr_engine.project.review import accuracy_in_words
+from embr_engine.project.review import risk_in_words
 from embr_gui.jobs.requests import NO_OVERRIDES, PickOverrides
 from embr_gui.jobs.solver import SearchResult, settle_within
 
-# Risk bars are drawn against the least of these that holds them, so that the scale seldom jumps.
+# Bayes risks are drawn against the least of these that holds them, so that the scale seldom jumps.
 RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+
+
+def chance_in_words(chance: float) -> str:
+    """Never certain, either way."""
+    return "<1% likely" if chance < 0.005 else f"{min(chance, 0.99):.0%} likely"
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +38,7 @@ class GalleryState:
     candidates: Candidates
     decision: Decision
     is_narrowed: bool
+    _ratings: dict[int | None, Rating] = field(default_factory=dict, init=False)
 
     @classmethod
     def of(
@@ -80,17 +87,23 @@ class GalleryState:
         ]
 
     @cached_property
-    def rating(self) -> Rating:
-        """Of the pick."""
-        if not self.is_complete:
-            return Rating(reason="the search is still running")
-        return rate(self.search_result.problem, self.steering, self.candidates, self.decision)
+    def cards(self) -> dict[int, Card]:
+        """The few that are shown large, by labelling: the pick first, and always the choice."""
+        weighed = self.search_result.problem, self.steering, self.candidates, self.decision
+        return {card.labelling: card for card in cards_for(*weighed, including=self.chosen)}
 
     @property
-    def accuracy_words(self) -> str:
-        """How right such picks are on average. Empty if the pick is not rated."""
-        accuracy, kind = self.rating.accuracy, self.search_result.problem_key.task.kind
-        return "" if accuracy is None else accuracy_in_words(accuracy, kind)
+    def rating(self) -> Rating:
+        """Of the pick, while it is still in doubt which object is meant."""
+        return self.rating_if_meant(None)
+
+    def rating_if_meant(self, card: int | None) -> Rating:
+        if not self.is_complete:
+            return Rating(reason="the search is still running")
+        if card not in self._ratings:
+            weighed = self.search_result.problem, self.steering, self.candidates, self.decision
+            self._ratings[card] = rate(*weighed, card)
+        return self._ratings[card]
 
     @cached_property
     def chosen(self) -> int | None:
@@ -126,8 +139,16 @@ class GalleryState:
         is_consensus = card is not None and card == self.consensus
         return self.candidates.labellings[-1].tobytes() if is_consensus else card
 
+    def describe_card(self, labelling: int) -> str:
+        card, number = self.cards[labelling], list(self.cards).index(labelling) + 1
+        rating = self.rating_if_meant(labelling)
+        outcome = f"If it is: {risk_in_words(rating.accuracy)}"
+        if rating.accuracy is None:
+            outcome += f" ({rating.reason})"
+        return f"Card {number}: {chance_in_words(card.chance)} to be the one you mean.  {outcome}"
+
     def describe(self, group: Group) -> str:
-        risk = f"risk {group.risk:.1%}: how far it is from the others, on average"
+        risk = f"expected loss {group.risk:.1%}: how far it is from the others, on average"
         if group.labelling == self.consensus:
             return f"The consensus, blended from the candidates  ·  {risk}"
         repeats = f", found {group.count} times" if group.count > 1 else ""

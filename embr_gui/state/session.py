@@ -10,6 +10,7 @@ from PySide6.QtCore import QObject, QSignalBlocker, Signal
 from PySide6.QtGui import QUndoCommand, QUndoStack
 
 from embr_engine.project.document import Document
+from embr_engine.project.review import kept
 from embr_engine.project.store import DocumentFile
 from embr_gui.jobs.requests import Depth, PickOverrides, SolveRequest
 
@@ -104,7 +105,8 @@ class Session(QObject):
                 is_fixed = is_overridden or step.document.status == "accepted"
                 update = {**fields, "state": "fixed" if is_fixed else "picked"}
                 item = step.document.find(object_id).model_copy(update=update)
-                step.document = step.document.with_object(item)
+                is_kept = step.document.status == "accepted"
+                step.document = step.document.with_object(kept(item) if is_kept else item)
         self.changed.emit(self)
 
     def restart(self, file: DocumentFile) -> None:

@@ -39,7 +39,7 @@ def frame_words(state: TrackState | None, name: str) -> str:
         return "nobody here"
     if mark := state.marks.get(name):
         return "no pose" if mark == "absent" else mark
-    return f"risk {state.placings[name].risk:.0%}"
+    return f"disagreement {state.placings[name].risk:.0%}"
 
 
 class Timeline(QWidget):
@@ -185,7 +185,7 @@ class TrackPanel(QFrame):
     @staticmethod
     def _key(themes: Themes) -> list[tuple[str, str]]:
         theme = themes.current
-        return [(theme.bar, "risk"), (theme.choice, "corrected"), (theme.good, "accepted")]
+        return [(theme.bar, "disagreement"), (theme.choice, "corrected"), (theme.good, "accepted")]
 
     def _refresh(self) -> None:
         tracks, state, sequence = self._tracks, self._tracks.state, self._tracks.sequence

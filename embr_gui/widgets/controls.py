@@ -1,5 +1,6 @@
 """Small widgets and list models that several panels use."""
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any, Generic, TypeVar
 
@@ -15,7 +16,15 @@ from PySide6.QtCore import (
     QStringListModel,
     Qt,
 )
-from PySide6.QtGui import QAction, QColor, QKeyEvent, QMouseEvent, QPainter, QPaintEvent
+from PySide6.QtGui import (
+    QAction,
+    QColor,
+    QKeyEvent,
+    QMouseEvent,
+    QPainter,
+    QPaintEvent,
+    QWheelEvent,
+)
 from PySide6.QtWidgets import (
     QBoxLayout,
     QComboBox,
@@ -40,6 +49,7 @@ from embr_gui.widgets.text import plain_label, plain_menu_text, plain_tooltip
 from embr_gui.widgets.theme import Themes
 
 HANDLE_WIDTH = 14
+NOTCH = 120  # of the wheel, in Qt's units
 MAX_STATUS_WIDTH = 340
 ONE_LINE = Qt.AlignmentFlag.AlignVCenter | Qt.TextFlag.TextSingleLine
 
@@ -205,6 +215,18 @@ class PanelList(QListView):
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 area = self.viewport().rect().adjusted(20, 0, -20, -10)
                 painter.drawText(area, flags, self.placeholder)
+
+
+class Notches:
+    """Counts a wheel's whole notches, upwards. A touchpad sends parts of one."""
+
+    def __init__(self) -> None:
+        self._part = 0.0
+
+    def of(self, event: QWheelEvent) -> int:
+        turn = event.angleDelta()  # Shift turns some systems' wheels sideways
+        self._part, notches = math.modf(self._part + (turn.y() or turn.x()) / NOTCH)
+        return int(notches)
 
 
 class Slider(QSlider):

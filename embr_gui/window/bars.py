@@ -5,13 +5,15 @@ from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QDialog, QFrame, QHBoxLayout, QProgressBar, QStatusBar, QWidget
 
 from embr_engine.base.wording import counted
+from embr_engine.project.objects import AnyObject
+from embr_engine.project.review import is_kept, risk_in_words
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.jobs.long_jobs import JobRunner, LongJob
 from embr_gui.modes.switch import Modes
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
-from embr_gui.state.gallery import GalleryState
+from embr_gui.state.gallery import GalleryState, chance_in_words
 from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
@@ -105,8 +107,10 @@ class StatusBar(QStatusBar):
         autosave: Autosave,
         canvas: Canvas,
         modes: Modes,
+        shows_all: QAction,
     ) -> None:
         super().__init__(sizeGripEnabled=False)
+        self._shows_all = shows_all
         self._editor, self._search, self._navigator = editor, search, navigator
         self._listing, self._autosave = listing, autosave
         self._canvas, self._modes = canvas, modes
@@ -119,7 +123,7 @@ class StatusBar(QStatusBar):
         self.addPermanentWidget(self.verdict, 1)
         for label in (self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
-        for signal in (search.changed, search.hover_changed):
+        for signal in (search.changed, search.hover_changed, editor.changed, shows_all.toggled):
             signal.connect(self._show_verdict)
         for signal in (canvas.view_changed, navigator.moved, listing.changed):
             signal.connect(self._show_place)
@@ -129,11 +133,18 @@ class StatusBar(QStatusBar):
 
     def _show_verdict(self) -> None:
         gallery, hovered = self._search.gallery, self._search.hovered
-        if gallery and hovered is not None:
-            group = next(group for group in gallery.groups if group.labelling == hovered)
-            self.verdict.show_text(gallery.describe(group))
+        shows_all = self._shows_all.isChecked()
+        if gallery is None:
+            text = ""
+        elif hovered is None:
+            text = _verdict(gallery, self._editor.item)
+            if shows_all or gallery.overrides.answers:
+                text += f"  ·  {_search_summary(gallery)}"
+        elif hovered in gallery.cards and not shows_all:
+            text = gallery.describe_card(hovered)
         else:
-            self.verdict.show_text(_verdict(gallery) if gallery else "")
+            text = gallery.describe(next(g for g in gallery.groups if g.labelling == hovered))
+        self.verdict.show_text(text)
         self.verdict.setToolTip(self.verdict.text and plain_tooltip(self.verdict.text))
 
     def _show_place(self) -> None:
@@ -165,7 +176,25 @@ class StatusBar(QStatusBar):
         self.saved.show_text(text)
 
 
-def _verdict(gallery: GalleryState) -> str:
+def _verdict(gallery: GalleryState, item: AnyObject | None) -> str:
+    """The risk of the answer, with its two doubts apart until the user has settled the first."""
+    if not gallery.is_complete:
+        return "Finding candidates…"
+    card = gallery.pick if gallery.chosen is None and item and is_kept(item) else gallery.chosen
+    rating, outline = gallery.rating_if_meant(card), gallery.rating_if_meant(gallery.pick)
+    words = risk_in_words(rating.accuracy).capitalize()
+    if rating.accuracy is None:
+        return f"{words} ({rating.reason})"
+    if card is not None:
+        return f"{words}, now that you have said which"
+    if len(gallery.cards) > 1:
+        words += f": card 1 is {chance_in_words(gallery.cards[gallery.pick].chance)}"
+        if outline.accuracy not in (None, rating.accuracy):
+            words += f", and if you keep it, {risk_in_words(outline.accuracy)}"
+    return words
+
+
+def _search_summary(gallery: GalleryState) -> str:
     decision = gallery.decision
     pick = "the MAP" if decision.pick == 0 else f"candidate {decision.pick + 1}"
     pick = "the consensus" if gallery.pick == gallery.consensus else pick
@@ -173,14 +202,9 @@ def _verdict(gallery: GalleryState) -> str:
     count = f"{agreeing} of {total} agree" if gallery.is_narrowed else counted(total, "candidate")
     if gallery.overrides.answers and not gallery.is_narrowed:
         count += ", none agreeing with your answers"
-    words = f"Expected accuracy: {gallery.accuracy_words}"
-    if not gallery.is_complete:
-        words = "Finding candidates…"
-    elif not gallery.accuracy_words:
-        words = f"Accuracy not rated ({gallery.rating.reason})"
     picks = "EMBR picks" if gallery.pick_name == "EMBR" else "The pick is"
     distinct = len(gallery.groups) - (gallery.consensus is not None)
-    return f"{words}  ·  {picks} {pick}  ·  {count}, {distinct} distinct"
+    return f"{picks} {pick}  ·  {count}, {distinct} distinct"
 
 
 class JobRow(QWidget):

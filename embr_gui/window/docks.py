@@ -43,7 +43,7 @@ class Docks:
     ) -> None:
         self._window, self._themes, self._modes, self._search = window, themes, modes, search
         self._editor, self.objects, self.files = editor, objects, files
-        self._sliders_were = False, False  # folded, and closed
+        self._sliders_were = False, False, False  # folded, closed, and beside all the candidates
         self.gallery = Gallery(themes, search, lambda: modes.current)
         self.steering = SteeringPanel(editor, modes.current.controls)
         self.chart: RiskChart | None = None
@@ -59,10 +59,12 @@ class Docks:
         close = make_action(window, "Close the chart", self.chart_dock.close, icon="close")
         self.chart_dock.add_buttons([close])
         self.steering_dock = FoldingDock("Steering", self.steering, self.steering.summary)
+        self.gallery.shows_all.toggled.connect(self._tints.setHidden)  # to make room for the order
+        gallery_controls = self._tints, self.gallery.order, self.gallery.switch
         docks = (
             Dock("Objects", stacked(objects, *own_lists)),
             Dock("Photos", stacked(files, *footers), files.progress),
-            Dock("Candidates", stacked(*headers, self.gallery), self._tints, self.gallery.order),
+            Dock("Candidates", stacked(*headers, self.gallery), *gallery_controls),
             self.chart_dock,
             self.steering_dock,
         )
@@ -95,11 +97,12 @@ class Docks:
         self.objects.classes.begin_typing()
 
     def hold_sliders_open(self, is_held: bool) -> None:
-        """For the tour. Letting go puts them back as they were."""
-        dock = self.steering_dock
+        """For the tour, which is about all the candidates. Letting go puts things back."""
+        dock, shows_all = self.steering_dock, self.gallery.shows_all
         if is_held:
-            self._sliders_were = dock.fold.isChecked(), dock.isHidden()
-        was_folded, was_closed = self._sliders_were
+            self._sliders_were = dock.fold.isChecked(), dock.isHidden(), shows_all.isChecked()
+        was_folded, was_closed, showed_all = self._sliders_were
+        shows_all.setChecked(showed_all or is_held)
         dock.fold.setChecked(was_folded and not is_held)
         dock.setHidden(was_closed and not is_held)
 
@@ -162,4 +165,4 @@ class RedrawDelay(QTimer):
 
 
 def _chart_legend(theme: Theme) -> list[tuple[str, str]]:
-    return [(theme.bar, "risk ↑"), (theme.good, "weight ↓"), (theme.accent, "pick")]
+    return [(theme.bar, "loss ↑"), (theme.good, "weight ↓"), (theme.accent, "pick")]

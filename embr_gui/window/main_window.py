@@ -62,7 +62,14 @@ class MainWindow(QMainWindow):
         pointing = self.key_pointer.action
         self.hint_bar = HintBar(editor, search, app.workspace, canvas, modes, pointing)
         self.status_bar = StatusBar(
-            editor, search, app.navigator, app.listing, app.autosave, canvas, modes
+            editor,
+            search,
+            app.navigator,
+            app.listing,
+            app.autosave,
+            canvas,
+            modes,
+            panels.gallery.shows_all,
         )
         self.cues = CueSwitch(self, app.editor, app.search, app.encoder, notices, settings)
         self.tracks = tracks = Tracks(app, commands.opener, commands.objects, notices)
@@ -142,6 +149,7 @@ class MainWindow(QMainWindow):
         app.navigator.moved.connect(self._show_title)
         app.autosave.failures_changed.connect(self._show_title)
         app.editor.switched.connect(self.canvas.cancel_tool)
+        self.canvas.stepped.connect(self.panels.gallery.step)
         commands.recovery.place_wanted.connect(self.prompts.choose_place)
         commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
         self.panels.objects.colour_clicked.connect(self.prompts.recolour)

@@ -7,6 +7,7 @@ from PySide6.QtCore import QObject
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QMainWindow, QMenu, QWidget
 
+from embr_engine.decision.cards import DEFAULT_CARDS
 from embr_gui.canvas.canvas import ZOOM_STEP, Canvas
 from embr_gui.canvas.tone_menu import ToneMenu
 from embr_gui.commands.all import Commands
@@ -216,14 +217,20 @@ class Menus(QObject):
         gallery, search = self._panels.gallery, self._app.search
         follow = action("Follow EMBR’s pick", search.follow_pick, "G")
         self._need(lambda: search.can_follow_pick, follow)
+        numbers = QMenu("Choose a card", self._window)
+        for number in range(1, DEFAULT_CARDS + 1):
+            choose = partial(gallery.choose_number, number)
+            numbers.addAction(action(f"Card {number}", choose, str(number)))
         self._add_menu(
             "&Candidates",
+            numbers,
             action("Choose the previous", partial(gallery.step, -1), "Left"),
             action("Choose the next", partial(gallery.step, 1), "Right"),
             action("Choose the one above", lambda: gallery.step(-gallery.columns), "Up"),
             action("Choose the one below", lambda: gallery.step(gallery.columns), "Down"),
             follow,
             None,
+            gallery.shows_all,
             cues,
         )
 

@@ -154,15 +154,13 @@ def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | No
     outcome = plain_label()
 
     def show_outcome() -> None:
-        risk = percent.value() / 100
-        drafts = counted(count_below(risk), "draft")
-        outcome.setText(f"This accepts {drafts}, with an expected accuracy above {1 - risk:.2f}.")
+        outcome.setText(f"This accepts {counted(count_below(percent.value() / 100), 'draft')}.")
 
     percent.valueChanged.connect(show_outcome)
     percent.setValue(round(100 * DEFAULT_ACCEPTED_ERROR))
     show_outcome()
     parts = [
-        plain_label("Accept every draft whose objects all have an expected error below", "heading"),
+        plain_label("Accept every draft whose objects all have a risk below", "heading"),
         percent,
         outcome,
         plain_label(

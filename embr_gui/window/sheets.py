@@ -21,8 +21,8 @@ from embr_gui.widgets.text import plain_label
 
 MOUSE = (
     ("Wheel", "Zoom at the cursor"),
-    ("Middle drag", "Pan"),
-    ("Space + drag", "Pan"),
+    ("Shift + wheel", "Step through the cards"),
+    ("Middle or Space + drag", "Pan"),
     ("Ctrl + click", "Select the object there"),
     ("V, then arrows", "Point without a mouse"),
     ("V, then I or O", "Left or right button"),

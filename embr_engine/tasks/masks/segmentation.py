@@ -8,9 +8,8 @@ from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.cards import (
     DEFAULT_CARDS,
+    cards_for,
     check_card_count,
-    choose_cards,
-    under_usual_loss,
 )
 from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
@@ -33,7 +32,8 @@ class MaskCard:
     mask: np.ndarray  # H×W bool, its edge refined
     candidate: int  # its index in generation order
     chance: float  # that it is the one meant; a set's chances sum to 1
-    risk: float  # its expected 1 − IoU if it is the one meant
+    risk: float  # its mean 1 − IoU with the candidates that it stands for
+    expected_iou: float | None  # if it is the one meant, calibrated; None if it is not rated
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -130,13 +130,14 @@ def segment(
 def mask_cards(
     problem: MaskProblem, steering: Steering, found: Candidates, decision: Decision, count: int
 ) -> list[MaskCard]:
-    cards = choose_cards(under_usual_loss(problem, steering.loss, found), decision, count)
+    cards = cards_for(problem, steering, found, decision, count)
     return [
         MaskCard(
             mask=problem.refine(found[card.candidate]),
             candidate=card.candidate,
             chance=card.chance,
             risk=card.risk,
+            expected_iou=rate(problem, steering, found, decision, card.labelling).accuracy,
         )
         for card in cards
     ]

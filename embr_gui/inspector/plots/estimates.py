@@ -136,7 +136,7 @@ class Reliability(Figure):
         theme, area = self.theme, self.area
         painter.setPen(QPen(QColor(theme.bar), 1, Qt.PenStyle.DashLine))
         painter.drawLine(QLineF(area.bottomLeft(), area.topRight()))
-        if gallery.accuracy_words:
+        if gallery.rating.accuracy is not None:
             x = self.to_pixels(np.array(self.expected), np.array(0))[0]
             painter.setPen(QPen(QColor(theme.accent), 1.5))
             painter.drawLine(QLineF(x, area.top(), x, area.bottom()))

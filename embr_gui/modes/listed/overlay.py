@@ -53,7 +53,7 @@ class ListedCards:
             return
         own, pick = own[self._sketch].ravel(), pick[self._sketch].ravel()
         if source.kind == "masks":
-            self._masks.draw_mask(painter, target, pyramid, self._pixels, own, pick, is_pick)
+            self._masks.draw_mask(painter, target, pyramid, self._pixels, own, pick)
             return
         own, pick = (
             source.places(one).clip(0, MAX_COLOURS).astype(np.uint8) for one in (own, pick)

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
@@ -11,20 +10,23 @@ from PySide6.QtGui import QImage, QPainter
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.raster import draw_indexed, edges_of
 from embr_gui.modes.masks.overlay import problem_of
-from embr_gui.modes.overlay import SHADE, in_grey
+from embr_gui.modes.overlay import SHADE
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
 
-# By (in the candidate) + 2 × (in the pick), and then the outline.
+# By (in the candidate) + 2 × (in the pick), and then the same for the rim of each such area.
 TINTS = [
-    translucent(SHADE, 0.78).rgba(),
-    translucent(INSIDE, 0.8).rgba(),
-    translucent(OUTSIDE, 0.85).rgba(),
-    translucent("#ffffff", 0.12).rgba(),
-    translucent("#ffffff", 0.8).rgba(),
+    translucent(SHADE, 0.8).rgba(),
+    translucent(INSIDE, 0.16).rgba(),
+    translucent("#3d3020", 0.8).rgba(),
+    0,
+    translucent(SHADE, 0.8).rgba(),
+    translucent(INSIDE, 1).rgba(),
+    translucent(OUTSIDE, 0.9).rgba(),
+    translucent("#ffffff", 0.95).rgba(),
 ]
-BOTH, OUTLINE = 3, 4
-SKETCH_STEP = 5  # objects are located on every fifth row and column
+RIM = 4
+SKETCH_STEP = 2  # objects are located on every second row and column, which a thin one still meets
 CROPS_KEPT = 40
 
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo
@@ -37,10 +39,6 @@ class _Crop:
     corner: QPointF  # on the card, where the photo does not fill it
     colours: QImage
     variables: np.ndarray  # of each pixel
-
-    @cached_property
-    def greys(self) -> QImage:
-        return in_grey(self.colours)
 
 
 class MaskCards:
@@ -55,7 +53,7 @@ class MaskCards:
     def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
         pyramid, regions = gallery.search_result.pyramid, problem_of(gallery).regions
         masks = gallery.labelling(card), gallery.labelling(gallery.pick)
-        self.draw_mask(painter, target, pyramid, regions, *masks, card == gallery.pick)
+        self.draw_mask(painter, target, pyramid, regions, *masks)
 
     def draw_mask(
         self,
@@ -65,7 +63,6 @@ class MaskCards:
         regions: np.ndarray,
         mask: np.ndarray,
         pick: np.ndarray,
-        is_pick: bool,
     ) -> None:
         """``mask`` and ``pick`` have a flag for each region."""
         ratio = painter.device().devicePixelRatioF()
@@ -79,8 +76,8 @@ class MaskCards:
             self._crops[bounds] = _cut(pyramid, regions, bounds, size)
         crop = self._crops[bounds]
         tints = codes.take(crop.variables)
-        tints[edges_of(tints & 1) & (tints == BOTH)] = OUTLINE
-        picture = crop.colours if is_pick else crop.greys
+        tints += np.uint8(RIM) * np.where(tints == 3, edges_of(tints & 1), edges_of(tints))
+        picture = crop.colours
         corner = target.topLeft() + crop.corner / ratio
         painter.fillRect(target, SHADE)
         painter.drawImage(QRectF(corner, QSizeF(picture.size()) / ratio), picture)

@@ -10,17 +10,21 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
 from embr_engine.project.objects import MaskObject, ShownMask
+from embr_engine.project.review import is_kept
 from embr_engine.tasks.masks.task import exact_mask, needs_solver
+from embr_gui.canvas.raster import resize_labels
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.jobs.requests import PickOverrides
+from embr_gui.modes.masks.overlay import problem_of
 from embr_gui.state.editor import Editor
+from embr_gui.state.search import SearchController
 
 
 class MaskEdits:
     """Each edits the selected object, or a new one if none is selected."""
 
-    def __init__(self, editor: Editor, objects: ObjectCommands) -> None:
-        self._editor, self._objects = editor, objects
+    def __init__(self, editor: Editor, search: SearchController, objects: ObjectCommands) -> None:
+        self._editor, self._search, self._objects = editor, search, objects
 
     def add_marks(self, text: str, marks: Sequence[Mark]) -> None:
         """Hints, from which the mask is solved again. A stroke across it corrects it."""
@@ -74,6 +78,8 @@ class MaskEdits:
         """An answer that is yet to come, or to improve, is not worth keeping to."""
         if not all(isinstance(mark, Stroke) for mark in marks):
             return None
+        if chosen := self._chosen(document, item):
+            return chosen
         session = self._editor.session
         is_final = item.state != "pending" and session and item.id not in session.step.provisional
         if is_final and item.mask and needs_solver(item) and not item.start:
@@ -85,6 +91,21 @@ class MaskEdits:
                 if wrong > (0 if item.shown else pixels.area / 2):
                     return ShownMask(mask=item.mask, cues=item.cues)
         return item.shown
+
+    def _chosen(self, document: Document, item: MaskObject) -> ShownMask | None:
+        """The card that the user chose, with the strokes since: later ones start from it."""
+        if item.start or not needs_solver(item):
+            return None
+        if item.state != "pending":
+            is_chosen = item.state == "fixed" or is_kept(item) or (item.shown and item.shown.chosen)
+            if is_chosen and item.mask:
+                return ShownMask(mask=item.mask, cues=item.cues, chosen=True)
+        elif (choice := self._editor.overrides.choice) and (gallery := self._search.gallery):
+            # Chosen a moment ago, and its edge is not refined yet.
+            mask = resize_labels(problem_of(gallery).coarse_mask(choice.labelling), document.shape)
+            cues = gallery.search_result.problem_key.model.cue_kind
+            return ShownMask(mask=PixelMask.from_array(mask), cues=cues, chosen=True)
+        return None
 
     def _target(self, document: Document) -> MaskObject:
         return self._editor.item_of(MaskObject) or self._fresh(document)

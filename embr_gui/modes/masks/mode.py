@@ -19,6 +19,7 @@ from embr_gui.modes.masks.adapter import MaskAdapter
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.masks.edits import MaskEdits
 from embr_gui.modes.masks.overlay import MaskOverlay, OverlayDetails
+from embr_gui.modes.masks.pointing import PointerPreview
 from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -30,14 +31,15 @@ FIRST_BRUSH_SIZE = 10
 BOX_HINT = (
     "Drag a box around the object, then correct it with the brush. Right click removes the box."
 )
+POINTING_HINT = "Point at an object to preview it, and click to take it. Or draw over it."
+CARDS_HINT = "Other cards: 1–6 or Shift+wheel. Left button adds, right removes. N: next object."
 WORDING = Wording(
     title="Masks",
     noun="mask",
-    invitation="Draw over the object with the left button, and over the background with the "
-    "right.\n\nCandidate masks appear here.",
-    no_objects="Your first stroke starts an object.",
-    welcome="A sample. Add strokes (left: object, right: background), drag a slider, "
-    "or drop in a photo.",
+    invitation="Click an object, or draw over it. The right button marks the background.\n\n"
+    "Cards with what you might mean appear here.",
+    no_objects="Your first click starts an object.",
+    welcome="A sample, clicked once. Choose a card with 1–6 or Shift+wheel. N: another object.",
     mouse=(("Left button", "Object, or in"), ("Right button", "Background, or out")),
 )
 
@@ -52,10 +54,11 @@ class MaskMode(Mode):
     def __init__(self, context: ModeContext) -> None:
         super().__init__(context)
         app, canvas = context.app, context.canvas
-        self.edits = MaskEdits(app.editor, self._objects)
+        self.edits = MaskEdits(app.editor, app.search, self._objects)
         self.cards = MaskCards()
         details = OverlayDetails(app.editor, app.search, app.workers)
-        self.overlay = MaskOverlay(app.editor, app.search, canvas, details)
+        self.pointing = PointerPreview(app, canvas)
+        self.overlay = MaskOverlay(app.editor, app.search, canvas, details, self.pointing)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
@@ -78,7 +81,10 @@ class MaskMode(Mode):
             return "Ctrl+click a pasted segment to refine it, or draw to start a new object."
         if item and item.state == "fixed" and self._editor.problem_key is None:
             return f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
-        return ""
+        if self.pointing.is_available:
+            return POINTING_HINT
+        gallery = self._app.search.gallery
+        return CARDS_HINT if gallery and len(gallery.cards) > 1 else ""
 
     def sample_objects(self, document: Document) -> Document:
         hints = {"marks": self.sample.marks, "state": "pending"}
@@ -86,13 +92,14 @@ class MaskMode(Mode):
 
     def use(self, tool: Tool) -> None:
         self.overlay.shows_exact = tool is self._eraser
+        self.pointing.set_wanted(tool is self._brush)
         super().use(tool)
         self._show_advice()
 
     def _make_tools(self) -> None:
         edits, size = self.edits, self.tool_options.slider.value
-        brush = Brush(
-            "Left button marks the object, right button the background.",
+        self._brush = Brush(
+            "Click or draw: the left button marks the object, the right the background.",
             ("object", "background"),
             size,
             lambda stroke: edits.add_marks("Stroke", [stroke]),
@@ -105,7 +112,7 @@ class MaskMode(Mode):
             partial(edits.add_exact, "Exact stroke"),
         )
         self.set_tools(
-            ("Brush", "B", "brush", brush),
+            ("Brush", "B", "brush", self._brush),
             ("Eraser", "E", "eraser", self._eraser),
             ("Box", "R", "box", BoxTool(BOX_HINT, edits.set_box)),
             ("Exact brush", "X", "exact", exact),
@@ -124,7 +131,7 @@ class MaskMode(Mode):
         self.view_actions = [
             as_switch(action("Disagreement", None, "U", icon="doubt", tip=tip), self._show_advice),
             as_switch(
-                action("Marker for the next stroke", None, "Shift+U"), self._show_advice, True
+                action("Marker for the next click", None, "Shift+U"), self._show_advice, True
             ),
         ]
         saves = [

@@ -18,11 +18,13 @@ from embr_gui.canvas.raster import Raster, draw_labels, render_mask
 from embr_gui.canvas.view import View
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job, Threads
+from embr_gui.modes.masks.pointing import PointerPreview
 from embr_gui.modes.masks.tools import draw_marks, draw_sign
 from embr_gui.modes.overlay import OTHERS_OPACITY, ModeOverlay, draw_disagreement
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.state.search import SearchController
+from embr_gui.widgets.theme import INSIDE
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.problem import MaskProblem
@@ -31,7 +33,7 @@ if TYPE_CHECKING:
 PREVIEWS_KEPT = 16
 ADVICE_MS = 100  # between two computations of it, while a slider moves
 
-MARKER_WORDS = "draw here next"
+MARKER_WORDS = "a click helps most here"
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +51,7 @@ class OtherMasks:
     labels: Raster
 
     def at(self, x: float, y: float) -> MaskObject | None:
-        height, width = self.labels.values.shape
-        label = self.labels.values[int(y), int(x)] if 0 <= x < width and 0 <= y < height else 0
+        label = self.labels.at(int(x // 1), int(y // 1))
         return self.objects[label - 1] if label else None
 
 
@@ -98,7 +99,8 @@ class OverlayDetails(QObject):
         is_current = self._advice and self._advice.gallery is gallery
         if not (is_current or self._advice_timer.isActive()):
             self._advice_timer.start()
-        return self._advice
+        is_same_card = self._advice and self._advice.gallery.chosen == gallery.chosen
+        return self._advice if is_same_card else None
 
     def _ask_advice(self) -> None:
         gallery = self._search.gallery
@@ -159,7 +161,9 @@ def _advise(gallery: GalleryState, job: Job) -> StrokeAdvice:
     levels = np.rint(255 * disagreement(candidates, gallery.decision)).astype(np.uint8)
     raster = Raster.covering(levels[problem.regions], problem.photo.shape)
     job.checkpoint()
-    return StrokeAdvice(gallery, raster, next_stroke(problem, candidates, gallery.decision))
+    return StrokeAdvice(
+        gallery, raster, next_stroke(problem, candidates, gallery.decision, gallery.chosen)
+    )
 
 
 def _compose(objects: tuple[MaskObject, ...], shape: tuple[int, int], job: Job) -> OtherMasks:
@@ -191,16 +195,22 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
     shows_marker = True
 
     def __init__(
-        self, editor: Editor, search: SearchController, canvas: Canvas, details: OverlayDetails
+        self,
+        editor: Editor,
+        search: SearchController,
+        canvas: Canvas,
+        details: OverlayDetails,
+        pointing: PointerPreview,
     ) -> None:
         super().__init__(editor, search, canvas)
-        self.details = details
+        self.details, self.pointing = details, pointing
         self._stored: tuple[PixelMask, Raster] | None = None
         self._render_mask = lru_cache(maxsize=1)(render_mask)
         self._marks: tuple[object, tuple[Mark, ...], QImage] | None = None
         editor.switched.connect(self._forget_drawing)
         details.others_arrived.connect(canvas.redraw_all)
         details.arrived.connect(self.refresh)
+        pointing.changed.connect(self.refresh)
 
     def paint_backdrop(self, painter: QPainter, view: View) -> None:
         if others := self.details.others:
@@ -228,9 +238,12 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
 
     def compose(self) -> MaskDrawing:
         editor, item, gallery = self._editor, self._editor.item_of(MaskObject), self._search.gallery
+        if pointed := self.pointing.mask:
+            return MaskDrawing(pointed, item.colour if item else INSIDE, item.marks if item else ())
         if item is None or item.hidden:
             return MaskDrawing()
-        shows_marker = self.shows_marker and editor.follows_pick
+        is_chosen = gallery is not None and gallery.chosen is not None
+        shows_marker = self.shows_marker and (editor.follows_pick or is_chosen)
         advice = (
             self.details.advice(gallery) if gallery and (self.shows_doubt or shows_marker) else None
         )

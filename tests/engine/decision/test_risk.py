@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from embr_engine import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.losses import hamming_loss, iou_loss, zero_one_loss
-from embr_engine.decision.risk import by_variety, decide, softmax_weights
+from embr_engine.decision.risk import decide, softmax_weights
 from embr_engine.decision.steering import Steering
 
 PLAIN = Steering(generator="divmbest", diversity=0.1, candidates=50, temperature=1.0, loss="iou")
@@ -140,10 +140,3 @@ def test_losses_count_pixels(seed):
 def test_a_bad_setting_is_named(setting, word):
     with pytest.raises(EmbrError, match=word):
         replace(PLAIN, **setting)
-
-
-def test_variety_puts_a_real_alternative_before_a_near_twin():
-    losses = [[0, 0.01, 0.5], [0.01, 0, 0.5], [0.5, 0.5, 0]]
-    candidates = listed(losses, [0, 1, 1, 2], [0.0] * 4)
-    ordered = by_variety(decide(candidates, PLAIN).groups(), candidates.losses)
-    assert [group.labelling for group in ordered] == [0, 2, 1]
