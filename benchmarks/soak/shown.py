@@ -63,7 +63,9 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
     ):
         yield "The risks or the pick are not those of a fresh solve."
     elif {(each.first, each.risk) for each in panel.cards.rows} != {
-        (each.first, each.risk) for each in gallery.decision.groups()
+        (each.first, each.risk)
+        for each in gallery.decision.groups()
+        if panel.shows_all.isChecked() or each.labelling in gallery.cards
     }:
         yield "The gallery does not list the present cards."
 

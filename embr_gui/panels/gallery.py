@@ -17,10 +17,12 @@ from embr_gui.widgets.controls import Index, Notches, PanelList, Rows, drop_down
 from embr_gui.widgets.theme import Themes
 
 NARROWEST_CARD = 112
+RIGHT_MARGIN = 6
 LOWEST_CARD = 96  # of the few: below that, they scroll
 TALLEST_PICTURE = 1.5  # over the artist's own proportions
 
 BY_ACCURACY = "By truth"
+SCROLL_BARS = Qt.ScrollBarPolicy.ScrollBarAsNeeded, Qt.ScrollBarPolicy.ScrollBarAlwaysOn
 NO_DOUBT = "EMBR sees no real alternative."
 
 
@@ -81,7 +83,7 @@ class CardGrid(PanelList):
     def _cell(self, columns: int) -> QSize:
         """With room for a whole set, so that no card moves when their number changes."""
         room, rows = self.viewport().size(), math.ceil(DEFAULT_CARDS / columns)
-        return QSize((room.width() - 2) // columns, (room.height() - 2) // rows)
+        return QSize((room.width() - RIGHT_MARGIN) // columns, (room.height() - 2) // rows)
 
     def _describe(self, group: Group) -> str:
         if self.deck is None:
@@ -115,7 +117,6 @@ class Gallery(CardGrid):
         super().__init__(themes, "Candidates")
         self.search = search
         self.order = drop_down("Sort the candidates", ["By loss", "By order"])
-        self.order.hide()
         self.shows_all = as_switch(
             make_action(self, "Show all the candidates", None, "0"), self._switch
         )
@@ -129,7 +130,7 @@ class Gallery(CardGrid):
         self.order.currentIndexChanged.connect(self.refresh)
         search.changed.connect(self.refresh)
         search.hover_changed.connect(self._show_hover)
-        self.refresh()
+        self._switch(False)
 
     @property
     def hovered(self) -> int | None:
@@ -222,6 +223,7 @@ class Gallery(CardGrid):
     def _switch(self, shows_all: bool) -> None:
         self.search.hover(None)
         self.order.setVisible(shows_all)
+        self.setVerticalScrollBarPolicy(SCROLL_BARS[shows_all])
         self.refresh()
 
     def _offer_choices(self, card: int, place: QPoint) -> None:

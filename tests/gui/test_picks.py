@@ -157,11 +157,11 @@ def test_an_accuracy_is_promised_only_at_the_calibrated_settings(user, monkeypat
     dock.open_page("Estimates")
     user.set_number("temperature", "50")
     user.settle()
-    assert "about 0.75 IoU" in verdict.text and "0.025" in dock.page.exhibits[-1].caption
-    assert files.list.status_of("a.jpg")[2] == "Draft, about 0.75 IoU"
+    assert "Risk 25%" in verdict.text and "0.025" in dock.page.exhibits[-1].caption
+    assert files.list.status_of("a.jpg")[2] == "Draft, risk 25%"
     user.set_number("alpha", "0.5")
     user.settle()
-    assert "not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Draft, not rated"
+    assert "Not rated" in verdict.text and files.list.status_of("a.jpg")[2] == "Draft, not rated"
     assert user.on_disk().objects[0].accuracy is None and dock.page.exhibits[-1].gallery is None
 
     user.press("D")

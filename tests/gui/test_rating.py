@@ -19,11 +19,11 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
     user = launch(folder)
     verdict, files = user.window.status_bar.verdict, user.panels.files.list
     user.scribble()
-    assert "IoU" in verdict.text and files.status_of("a.jpg")[2].endswith("IoU")
+    assert verdict.text.startswith("Risk") and files.status_of("a.jpg")[2].endswith("%")
 
     user.press("D")
     user.scribble()
-    assert "not rated (the photo has little contrast)" in verdict.text
+    assert "Not rated (the photo has little contrast)" in verdict.text
     assert files.status_of("a.png")[2] == "Draft, not rated"
 
     user.press("Ctrl+R")
@@ -37,6 +37,6 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
 def test_a_chosen_card_is_not_rated(user):
     user.scribble()
     assert user.editor.item.checked
-    user.app.search.choose(user.cards[1].labelling)
+    user.press("0", "Right")
     user.settle()
     assert user.panels.files.list.status_of("a.jpg")[2] == "Draft, not rated"

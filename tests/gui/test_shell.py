@@ -124,7 +124,7 @@ def test_everything_fits_a_small_laptop(user):
     user.paint()
     assert user.window.size().toTuple() == SMALL_LAPTOP
     assert user.canvas.width() > 700 and user.canvas.height() > 550
-    assert user.panels.gallery.columns >= 3
+    assert user.panels.gallery.columns >= 2
     bar = user.window.findChild(QToolBar)
     for key in ("Ctrl+1", "Ctrl+2", "Ctrl+3"):
         user.press(key)

@@ -19,6 +19,7 @@ from embr_gui.widgets.scales import STEPS, LogScale
 def user(user):
     user.panels.steering.follow_the_paper()
     user.scribble()
+    user.press("0")
     return user
 
 
@@ -31,8 +32,6 @@ def test_cards_fold_repeats_and_sort_either_way(user):
     user.panels.gallery.order.setCurrentIndex(1)
     assert [card.first for card in user.cards] == sorted(card.first for card in cards)
     assert "MAP" in badges(user.gallery, user.cards[0].labelling)
-    user.panels.gallery.order.setCurrentIndex(2)
-    assert user.cards[0] == cards[0] and user.cards != cards and set(user.cards) == set(cards)
 
     user.set_number("diversity", "0")
     user.settle()

@@ -23,7 +23,7 @@ EDGE = 9  # a handle that waits at the canvas's edge stands this far in
 TRAY_TITLE = "Unlabelled: drag in"
 TRAY_GAP = 3
 
-MARGIN = 1.3  # the picture over the joints' extent
+MARGIN = 1.2  # the picture over the joints' extent
 NOTICEABLE = 0.5  # of the distance at which a joint counts as wrong
 
 

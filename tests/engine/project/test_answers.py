@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from embr_engine.project.document import Document
-from embr_engine.project.review import accuracy_in_words, drafts_below, review_queue
+from embr_engine.project.review import drafts_below, review_queue, risk_in_words
 from embr_engine.project.summary import Summary
 
 FROZEN = Path(__file__).parent / "version3.json"
@@ -52,7 +52,7 @@ def test_the_queue_sorts_by_risk_or_by_entropy():
     assert review_queue(summaries, "entropy") == ["high", "low", "old"]
 
 
-def test_accuracy_is_worded_no_finer_than_it_is_known():
-    assert accuracy_in_words(0.884, "mask") == "about 0.9 IoU"
-    assert accuracy_in_words(0.74, "pose") == "about 0.75 PCK"
-    assert accuracy_in_words(0.999, "scene") == "about 0.95 mIoU"
+def test_risk_is_worded_no_finer_than_it_is_known():
+    assert risk_in_words(0.884) == "risk 10%"
+    assert risk_in_words(0.74) == "risk 25%"
+    assert risk_in_words(0.999) == "risk 5%"

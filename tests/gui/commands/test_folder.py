@@ -182,7 +182,7 @@ def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
     before = [user.on_disk(key) for key in keys]
     user.press("Ctrl+R")
     assert user.app.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
-    assert "about 0.6 IoU" in user.panels.files.list.status_of("a.png")[2]
+    assert "risk 40%" in user.panels.files.list.status_of("a.png")[2]
 
     answer("ask_risk", 0.05)
     user.menu("Accept all below a risk…")

@@ -49,7 +49,7 @@ def test_a_mask_of_any_name_grades_the_cards_and_draws_the_curves(context, answe
     page = context.turn_to("Generators")
     assert page.right.grid.deck.grades.accuracies[0] == context.grades.accuracies[0]
     context.menu("None")
-    assert context.grades is None and context.panels.gallery.order.currentText() == "By risk"
+    assert context.grades is None and context.panels.gallery.order.currentText() == "By loss"
 
 
 def test_exported_labels_of_each_format_serve_as_the_truth(
