@@ -170,7 +170,7 @@ def choose_card(monkey: Monkey, rng: random.Random) -> str | None:
     how, row = rng.choice(("click", "click", "point", "menu", "key")), rng.randrange(6)
     place = driver.card(row % len(panel.cards.rows))
     if how == "key":
-        driver.press(how := rng.choice(("Left", "Right", "Down", "G", "G")))
+        driver.press(how := rng.choice(("Left", "Right", "Down", "G", "G", "0", "1", "2", "4")))
     elif how == "point":
         driver.move(place)
     else:

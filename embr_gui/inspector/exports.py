@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
@@ -74,7 +75,12 @@ class Exports(QObject):
     def contact_sheet(self) -> None:
         deck, groups = self._gallery.deck, self._gallery.all_in_order()[:MAX_ON_SHEET]
         if deck and (path := self._ask("Export a contact sheet", "candidates.png", dialogs.PNG)):
-            sheet = _Sheet(deck, groups, self._context.themes.current, self._gallery.font())
+            sheet = _Sheet(
+                replace(deck, is_few=False),
+                groups,
+                self._context.themes.current,
+                self._gallery.font(),
+            )
             save = partial(self._write, path, partial(_save_picture, path, sheet.picture))
             self._sheets.append((sheet.draw(), save))
             self._timer.start()

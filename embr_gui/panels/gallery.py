@@ -22,7 +22,8 @@ LOWEST_CARD = 96  # of the few: below that, they scroll
 TALLEST_PICTURE = 1.5  # over the artist's own proportions
 
 BY_ACCURACY = "By truth"
-SCROLL_BARS = Qt.ScrollBarPolicy.ScrollBarAsNeeded, Qt.ScrollBarPolicy.ScrollBarAlwaysOn
+# For the few and for all. With a bar "as needed", Qt wraps the cards as if it were there.
+SCROLL_BARS = Qt.ScrollBarPolicy.ScrollBarAlwaysOff, Qt.ScrollBarPolicy.ScrollBarAlwaysOn
 NO_DOUBT = "EMBR sees no real alternative."
 
 

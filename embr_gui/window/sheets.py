@@ -74,6 +74,8 @@ def show_report(parent: QWidget, report: Report) -> None:
 
 def _shortcuts(menu: QMenu) -> Iterator[tuple[str, str]]:
     for action in menu.actions():
-        if action.shortcuts() and action.isVisible():
+        if isinstance(series := action.menu(), QMenu) and (rows := list(_shortcuts(series))):
+            yield f"{rows[0][0]} to {rows[-1][0]}", action.iconText()
+        elif action.shortcuts() and action.isVisible():
             keys = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
             yield keys.replace("Return", "Enter"), action.iconText().removesuffix("…")

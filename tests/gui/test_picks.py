@@ -60,6 +60,7 @@ def test_each_rule_stores_the_engines_answer_and_the_paper_is_one_click_away(use
 
 
 def test_the_consensus_is_a_card_like_any_other_but_follows_the_sliders(user):
+    user.press("0")
     pick_by(user, "consensus")
     card, search = user.gallery.consensus, user.app.search
     blend, picture = user.gallery.labelling(card), face(user, card)

@@ -147,7 +147,8 @@ def test_the_shortcut_sheet_lists_every_key_and_none_is_used_twice(user, switch,
     user.press("F1")
     (sheet,) = [dialog for dialog in user.window.findChildren(QDialog) if dialog.isVisible()]
     listed = {label.text() for label in sheet.findChildren(QLabel)}
-    assert {action.iconText().removesuffix("…") for action in actions} <= listed
+    titles = {action.iconText().removesuffix("…") for action in actions}
+    assert {"1 to 6", *(title for title in titles if not title.startswith("Card "))} <= listed
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows forbids these names")

@@ -33,6 +33,7 @@ def test_a_mask_of_any_name_grades_the_cards_and_draws_the_curves(context, answe
     assert context.grades.accuracies == pytest.approx(expected, abs=1e-5)
     assert context.panels.gallery.deck.oracle == expected.argmax()
     assert context.panels.gallery.grab().toImage() != before
+    context.press("0")
     context.panels.gallery.order.setCurrentText("By truth")
     assert context.cards[0].labelling == expected.argmax()
 

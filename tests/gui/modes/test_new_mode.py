@@ -45,6 +45,7 @@ def test_a_click_gives_a_saved_answer_and_a_card_changes_it(photos, launch):
     assert user.pixel((15, 10)) != plain
 
     user.set_number("diversity", "1")
+    user.set_number("temperature", "inf")
     user.settle()
     row = next(n for n, card in enumerate(user.cards) if card.labelling != user.gallery.pick)
     rival = tuple(user.gallery.labelling(user.cards[row].labelling))
