@@ -146,7 +146,7 @@ def test_one_limb_is_taken_from_a_card_or_from_the_canvas(boxed):
     boxed.activate()
     boxed.press("Ctrl+Z", "L")
     boxed.settle()
-    poses = np.array([card_joints(boxed, card.labelling) for card in boxed.cards])
+    poses = np.array([card_joints(boxed, card.labelling) for card in boxed.gallery.groups])
     boxed.draw(limb_offers(boxed.gallery)[1].joints[-1] + 0.5)
     boxed.settle()
     pins = list(stored(boxed).pins)
