@@ -6,6 +6,7 @@ the one that lowers it most (greedy facility location).
 
 from dataclasses import dataclass, replace
 from numbers import Integral
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -31,6 +32,26 @@ class Card:
     risk: float  # its expected loss if it is the one meant
 
 
+@dataclass(frozen=True)
+class CardWeighing:
+    """T is tuned for the pick alone, so a task may weigh its candidates otherwise for the cards."""
+
+    sharpness: float = 1  # the power of each weight
+    floor: float = 0  # the share that goes evenly to the distinct labellings: the model may be off
+
+    def applied_to(self, decision: Decision) -> Decision:
+        weights = (decision.weights / decision.weights.max()) ** self.sharpness
+        even = decision.allowed / np.bincount(decision.sequence)[decision.sequence]
+        mixed = (1 - self.floor) * weights / weights.sum() + self.floor * even / even.sum()
+        return replace(decision, weights=mixed)
+
+
+@runtime_checkable
+class HasCardWeighing(Protocol):
+    @property
+    def card_weighing(self) -> CardWeighing: ...
+
+
 def check_card_count(count: int) -> None:
     if not (isinstance(count, Integral) and 1 <= count <= MAX_CARDS):
         raise EmbrError(f"cards must be a whole number from 1 to {MAX_CARDS}, not {count}.")
@@ -50,6 +71,8 @@ def cards_for(
     usual = next(iter(problem.losses))
     if steering.loss != usual and not isinstance(problem, HasList):
         candidates = replace(candidates, losses=problem.losses[usual](candidates.labellings))
+    if isinstance(problem, HasCardWeighing):
+        decision = problem.card_weighing.applied_to(decision)
     cards = choose_cards(candidates, decision, count)
     labellings = [card.labelling for card in cards]
     if including is None or including in labellings:

@@ -1,5 +1,6 @@
 """The steering for poses, chosen on people that the models were not trained on."""
 
+from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.steering import Defaults
 
 LOSSES = ("pck", "pcp", "zero-one")
@@ -36,6 +37,9 @@ DEFAULTS = Defaults(
     loss=LOSSES[0],
 )
 default_steering = DEFAULTS.steering
+
+# From ``python -m benchmarks.accuracy.cards --tune``.
+CARD_WEIGHINGS = {"classic": CardWeighing(sharpness=2), "deep": CardWeighing()}
 
 # For training: the passes over the views, and a classic model's cutting planes a view and pass.
 CLASSIC_ROUNDS, DEEP_ROUNDS = 3, 8

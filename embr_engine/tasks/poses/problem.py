@@ -7,6 +7,7 @@ from functools import cache, cached_property
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.decision.risk import TIE_TOLERANCE
@@ -14,6 +15,7 @@ from embr_engine.imaging.pose_measures import PCK_SHARE, pck, pck_loss, pcp, pcp
 from embr_engine.imaging.skeleton import Point, Skeleton
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.poses import enumeration
+from embr_engine.tasks.poses.defaults import CARD_WEIGHINGS
 from embr_engine.tasks.poses.features import pose_features
 from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
 from embr_engine.tasks.poses.model_file import load_pose_model
@@ -64,6 +66,10 @@ class PoseProblem:
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         return cue_sets(self)
+
+    @property
+    def card_weighing(self) -> CardWeighing:
+        return CARD_WEIGHINGS[kind_of(self.person.model.cues)]
 
     @property
     def origin(self) -> Origin:

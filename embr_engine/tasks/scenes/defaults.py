@@ -1,5 +1,6 @@
 """The steering for pasting, chosen on photos that the scorer in use had not learned from."""
 
+from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.steering import Defaults
 
 LOSSES = ("mean-iou", "hamming", "zero-one")
@@ -34,3 +35,6 @@ DEFAULTS = Defaults(
     loss=LOSSES[0],
 )
 default_steering = DEFAULTS.steering
+
+# From ``python -m benchmarks.accuracy.cards --tune``.
+CARD_WEIGHINGS = {"classic": CardWeighing(floor=0.3), "deep": CardWeighing()}

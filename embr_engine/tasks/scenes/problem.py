@@ -8,11 +8,13 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.threads import single_threaded_blas
+from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.losses import class_hamming_loss, mean_iou_loss, zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.scenes.consensus import MAX_PIECES, blend_scenes
+from embr_engine.tasks.scenes.defaults import CARD_WEIGHINGS
 from embr_engine.tasks.scenes.edits import NO_EDITS, Edits, Segment
 from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.scenes.prepared import PreparedScene
@@ -64,6 +66,10 @@ class SceneProblem:
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         return cue_sets(self)
+
+    @property
+    def card_weighing(self) -> CardWeighing:
+        return CARD_WEIGHINGS[self.origin.cues]
 
     @property
     def origin(self) -> Origin:

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.cards import MIN_CARD_GAIN, TWIN_LOSS, choose_cards
+from embr_engine.decision.cards import MIN_CARD_GAIN, TWIN_LOSS, CardWeighing, choose_cards
 from embr_engine.decision.losses import iou_loss
 from embr_engine.decision.risk import weigh
 
@@ -90,6 +90,13 @@ def test_without_doubt_there_is_one_card():
     candidates = listed([[0, 0.9], [0.9, 0]], [0.0, -20.0])
     [card] = choose_cards(candidates, weigh(candidates, 1, 1))
     assert card.chance == pytest.approx(1)
+
+
+def test_a_floor_gives_each_allowed_labelling_a_chance():
+    candidates = listed(1 - np.eye(3), [0.0, -50, -50])
+    decision = weigh(candidates, 1, 1, allowed=np.array([True, False, True]))
+    cards = choose_cards(candidates, CardWeighing(2, 0.2).applied_to(decision))
+    assert {card.labelling: card.chance for card in cards} == pytest.approx({0: 0.9, 2: 0.1})
 
 
 def test_a_labelling_that_is_ruled_out_is_no_card():
