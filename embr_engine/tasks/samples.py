@@ -28,6 +28,11 @@ def mask_sample() -> Sample:
     )
 
 
+def click_sample() -> Sample:
+    """One click, which may mean a part of the suit, the suit or the person."""
+    return replace(mask_sample(), marks=(Stroke(ink="object", points=((170, 350),), radius=4),))
+
+
 def scene_sample() -> Sample:
     return replace(mask_sample(), marks=())
 

@@ -8,6 +8,7 @@ import numpy as np
 from PySide6.QtCore import QTimer, Signal
 from PySide6.QtWidgets import QFrame, QWidget
 
+from embr_engine.tasks.samples import mask_sample
 from embr_gui.commands.opening import Opener
 from embr_gui.inspector.comparison import ComparisonPage
 from embr_gui.inspector.context import InspectorContext
@@ -127,6 +128,7 @@ class Tour(QFrame):
     def start(self) -> None:
         if self._before is None:
             before = _Before(self._context, self._dock)
+            self._context.modes["mask"].sample = mask_sample()  # with strokes, as in the paper
             self._context.modes.open_sample()
             self._before = before
             self.toggled.emit(True)
@@ -156,6 +158,7 @@ class Tour(QFrame):
         self._hint.show()
         before, self._before = self._before, None
         if before:
+            self._context.modes["mask"].sample = before.sample
             self.toggled.emit(False)
         return before
 
@@ -196,7 +199,7 @@ class _Before:
         self._context, self._dock = context, dock
         editor, workspace = context.editor, context.app.workspace
         self._settings = {kind: copy(setting) for kind, setting in editor.settings.items()}
-        self._cues = editor.depths.cues
+        self._cues, self.sample = editor.depths.cues, context.modes["mask"].sample
         self._kind, self._key = editor.kind, context.app.navigator.key
         self._folder = workspace.folder, workspace.store, workspace.keys, workspace.is_whole_folder
         self._unsaved = editor.session and (editor.session.path, editor.session.document)

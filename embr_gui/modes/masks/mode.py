@@ -12,6 +12,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.task import MASKS
+from embr_engine.tasks.samples import click_sample
 from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.masks import files
@@ -48,6 +49,7 @@ class MaskMode(Mode):
     task = MASKS
     wording = WORDING
     adapter = MaskAdapter()
+    sample = click_sample()
     overlay: MaskOverlay
     tool_options: LabelledSlider
 
