@@ -223,6 +223,7 @@ class ShownMask(Record):
 
     mask: PixelMask
     cues: Literal["classic", "deep"]
+    chosen: bool = False  # the user chose it, so it counts with any cues and under any stroke
 
 
 class MaskObject(NamedObject):
