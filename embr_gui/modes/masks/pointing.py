@@ -55,7 +55,7 @@ class PointerPreview(QObject):
         if not (self._is_wanted and is_mask) or session is None or session.obstacle:
             return None
         key = editor.wanted_encoding_key(session.path, session.document, None)
-        return key and self._app.photos.encoded(key)
+        return self._app.photos.encoded(key) if key else None
 
     def _pixel(self) -> Pixel | None:
         point, view = self._canvas.pointer, self._canvas.view
