@@ -204,7 +204,7 @@ def accuracy_rows(sides: list[Side], photos: int) -> Iterator[Row]:
     measures: dict[str, Callable[[np.ndarray], float]] = {
         "masks: IoU": mean_percent,
         "poses: PCK": mean_percent,
-        "scenes: mean IoU": lambda overlaps: float(corpus_iou(overlaps)),
+        "scenes: mean IoU": lambda overlaps: float(corpus_iou(overlaps[:, None])[0]),
     }
     scores = [json.loads(side.run(f"{side.scoring}\nprint_scores({photos})")) for side in sides]
     for (what, measure), before, now in zip(measures.items(), *scores, strict=True):
