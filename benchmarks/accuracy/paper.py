@@ -1,6 +1,7 @@
 """The paper's experiments: ``python -m benchmarks.accuracy.paper [scribbles] [pose] [pasting]``.
 
-Each is a run of ``embr evaluate`` with the paper's own model, into build/paper/NAME.
+Each is a run of ``embr evaluate`` with the paper's own model, into build/paper/NAME. For
+scribbles, a ladder of other models follows.
 """
 
 import csv
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import numpy as np
 
+from benchmarks.accuracy import ladder
 from benchmarks.measures import apk
 from benchmarks.public_data import DATA
 from benchmarks.stopwatch import run_embr
@@ -133,7 +135,9 @@ def report(task: str) -> None:
     paper = ["paper", *comparison.in_paper, *[""] * (len(COLUMNS) - len(comparison.in_paper))]
     ours = [result_cells(run, comparison.robust_variant) for run in comparison.runs]
     print_table([paper, *ours], (comparison.measure, *COLUMNS))
-    if task != "scribbles":
+    if task == "scribbles":
+        ladder.main()
+    else:
         print_table_one(comparison.runs[0])
     if task == "pose":
         row = "APK of the ordinary detector", "64.5", f"{detector_apk():.2f}"
