@@ -39,7 +39,7 @@ DEFAULTS = Defaults(
 default_steering = DEFAULTS.steering
 
 # From ``python -m benchmarks.accuracy.cards --tune``.
-CARD_WEIGHINGS = {"classic": CardWeighing(sharpness=2), "deep": CardWeighing()}
+CARD_WEIGHINGS = {"classic": CardWeighing(sharpness=2, floor=0.1), "deep": CardWeighing()}
 
 # For training: the passes over the views, and a classic model's cutting planes a view and pass.
 CLASSIC_ROUNDS, DEEP_ROUNDS = 3, 8

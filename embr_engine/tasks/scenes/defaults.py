@@ -37,4 +37,4 @@ DEFAULTS = Defaults(
 default_steering = DEFAULTS.steering
 
 # From ``python -m benchmarks.accuracy.cards --tune``.
-CARD_WEIGHINGS = {"classic": CardWeighing(floor=0.3), "deep": CardWeighing()}
+CARD_WEIGHINGS = {"classic": CardWeighing(sharpness=0.5, floor=0.3), "deep": CardWeighing()}
