@@ -12,16 +12,16 @@ from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPixmap, QPolygon
 from PySide6.QtTest import QTest
 
-from benchmarks.window.driver import LEFT, PLAIN, RIGHT, Driver
+from benchmarks.window.driver import LEFT, PLAIN, Driver
 from benchmarks.window.screenshots import IMAGES, PINS
 from benchmarks.window.timing import running_window
 from embr_engine.project.marks import Stroke
-from embr_engine.tasks.samples import mask_sample
+from embr_engine.tasks.samples import click_sample
 from embr_gui.widgets.text import sized_font
 
 FRAME_MS = 70
 CAPTION_HEIGHT = 46
-HEAD = (228, 40), (226, 100), (224, 165)  # a stroke on the sample
+SIGHTS = (400, 440), (410, 170)  # on the sample: the helmet and the shuttle
 ARROW = ((0, 0), (0, 21), (5, 16), (9, 25), (13, 23), (9, 15), (16, 15))
 
 
@@ -89,44 +89,48 @@ class Film:
         )
 
 
-def draw_strokes(film: Film) -> None:
+def point_and_click(film: Film) -> None:
     driver = film.driver
     driver.open(None)
     driver.press("Del")
-    film.caption = "Mark the object with the left button, and the background with the right"
-    film.hold(700)
-    for stroke in mask_sample().marks:
-        assert isinstance(stroke, Stroke)
-        film.drag(*map(driver.at, stroke.points), button=LEFT if stroke.ink == "object" else RIGHT)
-        film.hold(500)
-    film.caption = "Where the mask is wrong, draw there"
-    film.hold(900)
-    film.drag(*map(driver.at, HEAD))
-    film.caption = "EMBR makes fifty diverse masks, and picks the least risky"
-    film.hold(1800)
+    driver.settle_fully()
+    film.caption = "Point at an object to preview it"
+    for place in SIGHTS:
+        film.glide(driver.at(place), 3)
+        film.hold(800)
+    [click] = click_sample().marks
+    assert isinstance(click, Stroke)
+    film.drag(driver.at(click.points[0]))
+    driver.settle_fully()
+    film.caption = "One click can mean several things. Each card is one of them, with its chance"
+    film.hold(2600)
+
+
+def step_through_cards(film: Film) -> None:
+    driver = film.driver
+    film.caption = "Shift and the wheel, or the keys 1 to 6, choose the one that you meant"
+    for _ in range(min(len(driver.gallery.cards) - 1, 3)):
+        driver.wheel(driver.within(driver.canvas), -1, Qt.KeyboardModifier.ShiftModifier)
+        film.hold(1300)
 
 
 def move_slider(film: Film) -> None:
     driver = film.driver
-    film.caption = "The candidates follow the sliders"
-    slider = driver.panels.steering.sliders["diversity"]
+    film.caption = "Behind the cards are fifty diverse masks, which follow the sliders"
+    film.drag(driver.within(driver.panels.gallery.switch))
+    film.hold(1000)
+    slider = driver.panels.steering.sliders["temperature"]
     share = slider.value() / slider.maximum()
-    places = (driver.on_slider("diversity", each) for each in (share, 0.15, 0.75))
-    film.drag(*places, milliseconds=280)
+    film.drag(*(driver.on_slider("temperature", each) for each in (share, 0.95)), milliseconds=280)
     film.hold(800)
-
-
-def browse_gallery(film: Film) -> None:
-    film.caption = "Point at a card to see what else it could be; a click chooses it"
-    for row in (2, 4, 5):
-        film.glide(film.driver.card(row), 2)
-        film.hold(900)
+    driver.press("0")
 
 
 def mend_pose(film: Film) -> None:
     driver = film.driver
     film.caption = "Poses work the same way: drag a joint, and the body follows"
     driver.press("Ctrl+2")
+    driver.settle_fully()
     film.hold(1300)
     for joint, point in PINS.items():
         film.drag(driver.handle(joint), driver.at(point), steps=5, milliseconds=120)
@@ -138,8 +142,9 @@ def main() -> None:
     os.environ |= {"QT_SCALE_FACTOR": "1", "QT_QPA_PLATFORM": "offscreen"}
     with running_window() as (driver, _):
         driver.window.themes.choose("dark")
+        driver.window.cues.preset("deep")
         film = Film(driver)
-        for scene in (draw_strokes, move_slider, browse_gallery, mend_pose):
+        for scene in (point_and_click, step_through_cards, move_slider, mend_pose):
             scene(film)
         film.save("tour.webp")
 
