@@ -14,9 +14,9 @@ import numpy as np
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from benchmarks.accuracy.effort_ours import Ours, turns_with_cards
+from benchmarks.accuracy.effort_ours import Ours
 from benchmarks.accuracy.effort_peers import GrabCut, RandomWalker, Sam, peer_turns
-from benchmarks.accuracy.effort_user import GOAL, MAX_INTERACTIONS, Turn, annotate
+from benchmarks.accuracy.effort_user import GOAL, LESSER_GOAL, Turn, annotate, interactions
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
 from benchmarks.table import at_least, figure, gain, print_table
@@ -28,9 +28,8 @@ from embr_engine.tasks.masks.photo import prepare_photo
 SETS = {"sparse": "grabcut", "voc": "voc-objects"}
 PEERS = {"grabCut": GrabCut, "random walker": RandomWalker, "SAM 2.1": Sam}
 CUES = {"classic": None, "deep": DeepCues()}
-WAYS = "MAP", "pick", "cards"
+WAYS = "pick", "cards"
 RIVALS = {"classic": ("grabCut", 0.5), "deep": ("SAM 2.1", 0.25)}  # and the share to save
-LESSER_GOAL = 0.85
 PREPARED_PHOTOS = 2
 
 Runs = Mapping[str, Sequence[list[Turn]]]  # by method: the turns on each case
@@ -46,10 +45,11 @@ def empty_cache() -> Iterator[None]:
 def our_turns(case: ScribbleCase, cues: DeepCues | None) -> list[list[Turn]]:
     """In each of the ways."""
     photo = prepare_photo(load_image(case.photo), cues=cues)
-    with empty_cache():
-        by_map = list(annotate(case, Ours(replace(photo), is_map=True)))
-    with empty_cache():
-        return [by_map, *turns_with_cards(case, Ours(replace(photo)))]
+    runs = []
+    for way in WAYS:
+        with empty_cache():
+            runs.append(list(annotate(case, Ours(replace(photo)), cards=way == "cards")))
+    return runs
 
 
 def preparing_seconds(
@@ -63,12 +63,6 @@ def preparing_seconds(
         for image in images:
             prepare(image)
         return (time.process_time() - start) / len(images)
-
-
-def interactions(runs: Sequence[list[Turn]], goal: float = GOAL) -> np.ndarray:
-    """For each run. One that never reaches the goal counts as the cap."""
-    reaching = ([n for n, turn in enumerate(turns, 1) if turn.iou >= goal] for turns in runs)
-    return np.array([min(numbers, default=MAX_INTERACTIONS) for numbers in reaching])
 
 
 def method_row(runs: Sequence[list[Turn]], sets: np.ndarray, preparing: float) -> list[str]:

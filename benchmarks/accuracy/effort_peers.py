@@ -4,7 +4,7 @@ Their settings were the best of a few on the tuning half.
 """
 
 import math
-from dataclasses import dataclass, fields
+from dataclasses import astuple, dataclass, fields
 from importlib.metadata import version
 from typing import ClassVar
 
@@ -68,7 +68,10 @@ class RandomWalker:
 
 @dataclass
 class Sam:
-    """Gets the middle of each stroke, the ends of the first, and its own last mask."""
+    """Gets the middle of each stroke, the ends of the first, and its own last mask.
+
+    Its cards are its three masks.
+    """
 
     library: ClassVar = "onnxruntime"
     image: np.ndarray
@@ -78,6 +81,7 @@ class Sam:
     def __post_init__(self) -> None:
         self._encoded = encode_for_sam(self.image, DeepCues.sam)
         self._logits: np.ndarray | None = None
+        self.expected: float | None = None
 
     def __call__(self, strokes: tuple[Stroke, ...]) -> np.ndarray:
         shape, ends = self.image.shape[:2], strokes[0].points[::2]
@@ -89,8 +93,19 @@ class Sam:
             np.divide(points, shape[::-1]), np.array(kinds), self._logits
         )
         is_clear = len(points) > 1 and stability(masks[:1], 0.05)[0] >= self.least_stability
-        self._logits = masks[0 if is_clear else 1 + qualities[1:].argmax()].clip(-32, 32)
-        return impose_marks(stretched(self._logits, shape) > 0, rasterise(strokes, shape))
+        self._answers, self._marks = (masks.clip(-32, 32), qualities), rasterise(strokes, shape)
+        self.choose(-1 if is_clear else int(qualities[1:].argmax()))
+        return self._mask(self._logits)
+
+    def cards(self) -> list[np.ndarray]:
+        return [self._mask(logits) for logits in self._answers[0][1:]]
+
+    def choose(self, index: int) -> None:
+        """−1 is its single mask."""
+        self._logits, self.expected = (column[1 + index] for column in self._answers)
+
+    def _mask(self, logits: np.ndarray) -> np.ndarray:
+        return impose_marks(stretched(logits, self._marks.shape) > 0, self._marks)
 
 
 def peer_turns(peer: type[GrabCut | RandomWalker | Sam], case: ScribbleCase) -> list[Turn]:
@@ -98,7 +113,7 @@ def peer_turns(peer: type[GrabCut | RandomWalker | Sam], case: ScribbleCase) -> 
     image = load_image(case.photo)
 
     def compute() -> Arrays:
-        return {"turns": np.array([(t.iou, t.seconds) for t in annotate(case, peer(image))])}
+        return {"turns": np.array([astuple(turn) for turn in annotate(case, peer(image))])}
 
     settings = peer.__name__, version(peer.library), [f.default for f in fields(peer)[1:]]
     user = RULES, next_stroke(case, np.zeros_like(case.truth)).points

@@ -1,8 +1,10 @@
 """A simulated user, who strokes the largest wrong region until the mask is good enough."""
 
+import math
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 from scipy import ndimage
@@ -10,34 +12,71 @@ from scipy import ndimage
 from benchmarks.scribble_sets import ScribbleCase
 from embr_engine.project.marks import Stroke
 
-GOAL = 0.9  # IoU
+GOALS = LESSER_GOAL, GOAL = 0.85, 0.9  # IoU
+WORTH_CHOOSING = 0.1  # a card's gain in IoU
 MAX_INTERACTIONS = 20
 MAX_STROKE = 0.1  # as a share of the photo's diagonal
 WIDEST_RADIUS = 2  # a brush five pixels wide
 DIRECTIONS = 16
-RULES = GOAL, MAX_INTERACTIONS, MAX_STROKE, WIDEST_RADIUS, DIRECTIONS
+RULES = GOALS, WORTH_CHOOSING, MAX_INTERACTIONS, MAX_STROKE, WIDEST_RADIUS, DIRECTIONS
 
 # A method at work on one photo: from all strokes so far, the newest last, to its mask.
 Segmenter = Callable[[tuple[Stroke, ...]], np.ndarray]
+
+
+@runtime_checkable
+class HasCards(Protocol):
+    """A method that offers other masks beside its answer."""
+
+    expected: float | None  # the IoU that it expects of its answer
+
+    def cards(self) -> Sequence[np.ndarray]: ...
+
+    def choose(self, index: int) -> None: ...
 
 
 @dataclass(frozen=True)
 class Turn:
     iou: float
     seconds: float  # of processor time
+    is_choice: bool = False  # of a card, rather than a stroke
+    expected: float = math.nan
 
 
-def annotate(case: ScribbleCase, segmenter: Segmenter) -> Iterator[Turn]:
-    """From an empty mask, so the first stroke is on the object."""
-    mask, strokes = np.zeros_like(case.truth), []
+def annotate(
+    case: ScribbleCase, segmenter: Segmenter, longest: float = MAX_STROKE, cards: bool = True
+) -> Iterator[Turn]:
+    """From an empty mask, so the first stroke is on the object. With ``longest`` 0 it clicks.
+
+    Choosing a card is one interaction. The user does so if that reaches a goal, or gains much.
+    """
+    mask, strokes, iou, may_choose = np.zeros_like(case.truth), [], 0.0, False
     for _ in range(MAX_INTERACTIONS):
-        strokes.append(next_stroke(case, mask))
+        offered = segmenter.cards() if may_choose and isinstance(segmenter, HasCards) else []
+        ious = [case.iou(card) for card in offered]
+        best = max(ious, default=0)
+        is_choice = best >= iou + WORTH_CHOOSING or any(iou < goal <= best for goal in GOALS)
+        if not is_choice:
+            strokes.append(next_stroke(case, mask, longest))
         start = time.process_time()
-        mask = segmenter(tuple(strokes))
-        seconds = time.process_time() - start
-        yield Turn(iou := case.iou(mask), seconds)
+        if is_choice:
+            assert isinstance(segmenter, HasCards)
+            segmenter.choose(ious.index(best))
+            mask = offered[ious.index(best)]
+        else:
+            mask = segmenter(tuple(strokes))
+        seconds, may_choose = time.process_time() - start, cards and not is_choice
+        expected = segmenter.expected if isinstance(segmenter, HasCards) else None
+        iou = case.iou(mask)
+        yield Turn(iou, seconds, is_choice, math.nan if expected is None else expected)
         if iou >= GOAL:
             return
+
+
+def interactions(runs: Sequence[list[Turn]], goal: float = GOAL) -> np.ndarray:
+    """For each run. One that never reaches the goal counts as the cap."""
+    reaching = ([n for n, turn in enumerate(turns, 1) if turn.iou >= goal] for turns in runs)
+    return np.array([min(numbers, default=MAX_INTERACTIONS) for numbers in reaching])
 
 
 def next_stroke(case: ScribbleCase, mask: np.ndarray, longest: float = MAX_STROKE) -> Stroke:

@@ -14,7 +14,7 @@ import typer
 from benchmarks.accuracy.pick_cases import CASES, Posed
 from benchmarks.table import at_least, at_most, figure, gain, print_table
 from benchmarks.training.calibration import reliability
-from benchmarks.training.picks import GENERATORS, answer, ship
+from benchmarks.training.picks import GENERATORS, SELF_RATED, answer, ship
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picks import PICKS
@@ -93,7 +93,7 @@ def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequen
         ]
 
     calibrations, bins = calibration.shipped_calibrations(), {}
-    for one in steerings:
+    for one in steerings if (task, cues) != SELF_RATED else ():
         risks, accuracies = np.array([(c[one].risk, c[one].accuracy) for _, c in found]).T
         bins[one] = reliability(calibrations[task, cues, one].accuracy(risks), accuracies)
 
@@ -104,8 +104,8 @@ def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequen
                 one.pick + ", pooled" * (one.generator == "pooled") + " (default)" * (one == usual)
             )
             target = CALIBRATION_ERROR if one == usual else None
-            error = figure(calibration.calibration_error(bins[one]), "{:.3f}", target)
-            rows.append((title, *gains(one), error))
+            error = bins and figure(calibration.calibration_error(bins[one]), "{:.3f}", target)
+            rows.append((title, *gains(one), error or ""))
     rows.append(("the default’s target", *(targets[name].text("{:+g}") for name in sets), ""))
     rows.append(("oracle", *gains(ORACLE), ""))
     figures = [measure(tallies(name, MAP, usual, ORACLE)) for name in sets]
@@ -114,7 +114,7 @@ def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequen
     ]
     rows.append((f"the default’s share of the gap, {HALF_THE_GAP.text('{:.0%}')}", *shares, ""))
     columns = (f"{name} ({len(cases)})" for name, cases in sets.items())
-    if keep_reliability:
+    if keep_reliability and bins:
         keys = {(task, cues, one): bins[one] for one in steerings}
         ship(task, cues, {key: replace(calibrations[key], reliability=keys[key]) for key in keys})
     return [(f"{task}, {cues}", *columns, ERROR_TITLE), *rows]

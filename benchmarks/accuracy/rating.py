@@ -20,7 +20,7 @@ from benchmarks.training.calibration import reliability
 from embr_engine.decision import calibration
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
-from embr_engine.decision.problem import Labelling, Problem
+from embr_engine.decision.problem import HasEstimates, Labelling, Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, choose_cues
@@ -90,7 +90,9 @@ def outcomes(cases: Iterable[Case], steering: Steering) -> dict[str, list[Outcom
     for name, problem, judge in cases:
         found, decision = settle(problem, find_candidates(problem, steering), steering)
         fit = calibration.calibration_for(problem, steering)
-        ungated = float(fit.accuracy(decision.expected_loss)) if fit else 0
+        ungated = float(fit.accuracy(decision.expected_loss)) if fit and fit.has_curve else 0
+        if isinstance(problem, HasEstimates) and (own := problem.estimate(found[decision.pick])):
+            ungated = own.overall
         is_rated = rate(problem, steering, found, decision).accuracy is not None
         sets.setdefault(name, []).append(Outcome(judge(found[decision.pick]), ungated, is_rated))
     return sets

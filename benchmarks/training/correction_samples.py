@@ -15,8 +15,9 @@ from embr_engine.networks.perceptron import Perceptron
 from embr_engine.project.marks import rasterise
 from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
 from embr_engine.tasks.masks.corrections import find_correction
+from embr_engine.tasks.masks.evidence import corrected
 from embr_engine.tasks.masks.photo import PreparedPhoto
-from embr_engine.tasks.masks.problem import build_problem, corrected_problem
+from embr_engine.tasks.masks.problem import build_problem, problem_from
 
 MAX_STROKES = 8
 GOOD_ENOUGH = 0.96  # IoU
@@ -61,7 +62,7 @@ def samples_on(
             study = study_correction(photo, hints, correction)
             yield _sample(study, case)
             if network:
-                problem = corrected_problem(photo, hints, hints, study, network)
+                problem = problem_from(photo, hints, hints, corrected(study, network))
         if not (network and mask.any()):
             problem = build_problem(photo, replace(hints, shown=None))
 

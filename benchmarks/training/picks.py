@@ -32,6 +32,7 @@ COST = 0.3
 SHARPNESSES = (0.4, 0.8, 1.5, 3.0)  # the usual spread of a list's scores, over T
 # Sharper weights gain 0.1 IoU here, but their risk tells much less of the true error.
 SHARPEST = {("segment", "classic"): 0.8}
+SELF_RATED = "segment", "deep"  # see benchmarks.training.readings
 
 
 def fit(origin: tuple[str, str], cases: Sequence[Posed], lists: Sequence[Candidates]) -> Reranker:
@@ -63,7 +64,10 @@ def ship(task: str, cues: str, calibrations: calibration.Calibrations) -> None:
         if key[:2] != (task, cues)
     }
     entries = ",\n".join(
-        json.dumps({"task": key[0], "cues": key[1], "steering": key[2].settings(), **vars(each)})
+        json.dumps(
+            {"task": key[0], "cues": key[1], "steering": key[2].settings()}
+            | (vars(each) if each.has_curve else {"reliability": each.reliability})
+        )
         for key, each in sorted((others | calibrations).items(), key=lambda item: item[0][:2])
     )
     calibration.SHIPPED.write_text(f'{{"version": 1, "calibrations": [\n{entries}\n]}}\n')
@@ -110,6 +114,8 @@ def main(task: str, cues: str) -> None:
     best = max(rivals, key=tried.__getitem__)
     shipped = reranker(best[0], best[2], None)
     save_reranker(shipped_path(task, cues), shipped)
+    if (task, cues) == SELF_RATED:
+        return
 
     fitted = {}
     for generator, pick in product(GENERATORS, PICKS):

@@ -1,6 +1,7 @@
 """From a risk to the accuracy that answers of such a risk really have, on average."""
 
 import json
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -27,11 +28,18 @@ class Bin(NamedTuple):
 
 @dataclass(frozen=True)
 class Calibration:
-    """accuracy = sigmoid(offset + slope × √risk), which falls as the risk rises."""
+    """accuracy = sigmoid(offset + slope × √risk), which falls as the risk rises.
 
-    offset: float
-    slope: float
+    A problem with estimates of its own needs no curve, and has only their check.
+    """
+
+    offset: float = math.nan
+    slope: float = math.nan
     reliability: tuple[Bin, ...] = ()  # on photos that it was not fitted on
+
+    @property
+    def has_curve(self) -> bool:
+        return not math.isnan(self.slope)
 
     @property
     def passed_check(self) -> bool:
@@ -62,7 +70,9 @@ Calibrations = dict[tuple[str, str, Steering], Calibration]  # by task, cues and
 def shipped_calibrations() -> Calibrations:
     return {
         (entry["task"], entry["cues"], Steering(**entry["steering"])): Calibration(
-            entry["offset"], entry["slope"], tuple(Bin(*each) for each in entry["reliability"])
+            entry.get("offset", math.nan),
+            entry.get("slope", math.nan),
+            tuple(Bin(*each) for each in entry["reliability"]),
         )
         for entry in json.loads(SHIPPED.read_text("utf-8"))["calibrations"]
     }

@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cache, partial
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +12,7 @@ import numpy as np
 from embr_engine.base.errors import check_choice
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.distance import Reached
-from embr_engine.decision.generators import GENERATORS, Stream
+from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import (
     Features,
@@ -22,6 +23,12 @@ from embr_engine.decision.problem import (
     Problem,
 )
 from embr_engine.decision.steering import Steering
+
+LEADING_SUGGESTIONS = 5
+# Beside suggestions, what the generator makes is a variation of the MAP, with this much of the
+# weight that its score would give it. At full weight, they would outvote every other answer.
+VARIATION_SHARE = 0.005
+MIN_CHANCE = 1e-6
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,9 +82,12 @@ class CandidateSearch:
             self._stream = (_Candidate(*entry) for entry in problem.listed())
             self._is_given_distance = False
         else:
-            GENERATORS[steering.generator].check_applies_to(problem)
+            generator = GENERATORS[steering.generator]
+            generator.check_applies_to(problem)
             self._stream = _generated(problem, steering)
-            self._is_given_distance = GENERATORS[steering.generator].strength == "k"
+            self._is_given_distance = generator.strength == "k"
+            if generator.takes_suggestions and isinstance(problem, HasSuggestions):
+                self._stream = _with_suggestions(problem, self._stream)
         self._index_of: dict[bytes, int] = {}
         self._labellings: list[Labelling] = []
         self._sequence: list[int] = []
@@ -131,7 +141,7 @@ class _Candidate(NamedTuple):
 
 
 def _generated(problem: Problem, steering: Steering) -> Iterator[_Candidate]:
-    for made in _with_suggestions(problem, steering):
+    for made in GENERATORS[steering.generator].run(problem, steering.diversity, steering.seed):
         if isinstance(made, Reached):
             labelling, distance, multipliers = made
             yield _Candidate(labelling, problem.score(labelling), distance, multipliers.max())
@@ -139,13 +149,27 @@ def _generated(problem: Problem, steering: Steering) -> Iterator[_Candidate]:
             yield _Candidate(made, problem.score(made))
 
 
-def _with_suggestions(problem: Problem, steering: Steering) -> Stream:
-    generator = GENERATORS[steering.generator]
-    generated = generator.run(problem, steering.diversity, steering.seed)
-    yield next(generated)
-    if generator.takes_suggestions and isinstance(problem, HasSuggestions):
-        yield from problem.suggestions()
-    yield from generated
+def _with_suggestions(
+    problem: HasSuggestions, generated: Iterator[_Candidate]
+) -> Iterator[_Candidate]:
+    """The MAP, the first few suggestions, and then the generator and the others in turn.
+
+    A suggestion's score is the MAP's plus T × the log of the ratio of their chances.
+    """
+    first, suggestions = next(generated), problem.suggestions()
+    yield first
+    if not suggestions:
+        yield from generated
+        return
+    temperature = problem.calibrated_temperature
+    discount = temperature * math.log(VARIATION_SHARE)
+    variations = (one._replace(score=one.score + discount) for one in generated)
+    for index, (labelling, chance) in enumerate(suggestions[1:]):
+        if index >= LEADING_SUGGESTIONS:
+            yield from islice(variations, 1)
+        odds = max(chance, MIN_CHANCE) / max(suggestions[0].chance, MIN_CHANCE)
+        yield _Candidate(labelling, first.score + temperature * math.log(odds))
+    yield from variations
 
 
 def find_candidates(

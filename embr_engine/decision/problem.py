@@ -21,6 +21,18 @@ class Origin(NamedTuple):
     is_shipped: bool  # whether the model is the one that comes with EMBR
 
 
+class Suggestion(NamedTuple):
+    labelling: Labelling
+    chance: float  # that it is the answer meant
+
+
+class Estimate(NamedTuple):
+    """An answer's expected accuracy."""
+
+    overall: float
+    if_meant: float  # once it is known to be the thing that the user means
+
+
 class Solver(Protocol):
     """Finds best labellings while the unary scores change, keeping its work between calls."""
 
@@ -73,8 +85,19 @@ class HasForeground(Problem, Protocol):
 class HasSuggestions(Protocol):
     """A problem that knows of answers which no generator need find, such as a network's."""
 
-    def suggestions(self) -> Sequence[Labelling]:
-        """They obey the hard constraints, and follow the MAP in the list of candidates."""
+    def suggestions(self) -> Sequence[Suggestion]:
+        """None, or the MAP and then the others, the most useful first."""
+
+    @property
+    def calibrated_temperature(self) -> float:
+        """The T at which the candidates' weights are to be these chances."""
+
+
+@runtime_checkable
+class HasEstimates(Protocol):
+    """A problem that may know more of an answer's accuracy than its risk tells."""
+
+    def estimate(self, labelling: Labelling) -> Estimate | None: ...
 
 
 @runtime_checkable

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from embr_engine.decision.calibration import calibration_for
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.problem import HasChecks, HasFeatures, Problem
+from embr_engine.decision.problem import HasChecks, HasEstimates, HasFeatures, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 
@@ -28,7 +28,11 @@ def rate(
     decision: Decision,
     chosen: int | None = None,
 ) -> Rating:
-    """Of the pick, or of the ``chosen`` one of the distinct labellings, after ``settle``."""
+    """Of the pick, or of the ``chosen`` one of the distinct labellings, after ``settle``.
+
+    A choice, of the pick too, settles which thing is meant. Where the problem can tell the two
+    doubts apart, only that of the outline is then left.
+    """
     if not (isinstance(problem, HasFeatures) and isinstance(problem, HasChecks)):
         return Rating(reason="such answers were never checked")
     if not problem.origin.is_shipped:
@@ -39,8 +43,15 @@ def rate(
     if not calibration.passed_check:
         return Rating(reason="this model’s estimates failed their check")
     pick = int(decision.sequence[decision.pick])
-    if chosen not in (None, pick) or not decision.allowed.all():
+    labelling = candidates.labellings[pick if chosen is None else chosen]
+    estimate = problem.estimate(labelling) if isinstance(problem, HasEstimates) else None
+    is_steered = chosen not in (None, pick) or not decision.allowed.all()
+    if is_steered and (estimate is None or chosen is None):
         return Rating(reason="you steered the choice")
-    if reason := problem.why_unchecked(candidates.labellings[pick]):
+    if reason := problem.why_unchecked(labelling):
         return Rating(reason=reason)
+    if estimate is not None:
+        return Rating(estimate.overall if chosen is None else estimate.if_meant)
+    if not calibration.has_curve:
+        return Rating(reason="such answers were never checked")
     return Rating(float(calibration.accuracy(decision.expected_loss)))

@@ -21,6 +21,7 @@ class Hints:
     strokes: np.ndarray | None = None
     # H×W bool: the answer that was on show when the latest strokes were drawn across it.
     shown: np.ndarray | None = None
+    is_chosen: bool = False  # the user chose that answer, so it counts though no stroke crosses it
 
     def with_box_around_strokes(self) -> Self:
         """An object stroke outside the box says that the box was too small."""

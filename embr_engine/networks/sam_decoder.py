@@ -65,6 +65,35 @@ class SamDecoder:
         cells = levels[2].reshape(-1, width) + self._unprompted
         return self._with_cells(details | {"positions": self._positions(side)}, cells)
 
+    def narrowed(self, embedding: Embedding, top: int, left: int, side: int) -> Embedding:
+        """A square of its cells. Their masks cover that square, for points of the whole photo."""
+        whole = math.isqrt(len(embedding["cells"]))
+        rows, columns = slice(top, top + side), slice(left, left + side)
+
+        def cut(name: str, values: np.ndarray) -> np.ndarray:
+            if name in _PROJECTIONS:
+                square = values.reshape(*values.shape[:2], whole, whole)[..., rows, columns]
+                return square.reshape(*values.shape[:2], -1)
+            return values.reshape(whole, whole, -1)[rows, columns].reshape(-1, values.shape[1])
+
+        return {name: cut(name, values) for name, values in embedding.items()}
+
+    def halved(self, embedding: Embedding) -> Embedding:
+        """Of half the side: each 2×2 cells, and each 2×2 pixels of the finer levels, averaged."""
+        half = math.isqrt(len(embedding["cells"])) // 2
+
+        def averaged(name: str, depth: int) -> np.ndarray:
+            # Rows are in block order: a cell's quarters follow each other, and so do theirs.
+            values = embedding[name]
+            width = values.shape[1]
+            if not depth:
+                return values.reshape(half, 2, half, 2, width).mean(axis=(1, 3)).reshape(-1, width)
+            pixels = values.reshape(half, 2, half, 2, -1, 4, width).mean(axis=5)
+            return pixels.transpose(0, 2, 1, 3, 4, 5).reshape(-1, width)
+
+        levels = {"finest": averaged("finest", 2), "fine": averaged("fine", 1)}
+        return self._with_cells(levels | {"positions": self._positions(half)}, averaged("cells", 0))
+
     def __call__(
         self, embedding: Embedding, prompts: Sequence[SamPrompt], on_step: OnStep
     ) -> tuple[np.ndarray, np.ndarray]:

@@ -38,3 +38,24 @@ def test_the_user_stops_at_the_goal_or_the_cap():
     case = case_of(truth)
     assert len(list(annotate(case, lambda strokes: truth & (len(strokes) >= 3)))) == 3
     assert len(list(annotate(case, lambda strokes: ~truth))) == MAX_INTERACTIONS
+
+
+def test_a_card_that_finishes_the_job_is_one_interaction():
+    truth = np.pad(np.ones((20, 20), bool), 10)
+    case = ScribbleCase("", Path(), truth, truth, np.zeros_like(truth))
+
+    class Offering:
+        expected = None
+
+        def __call__(self, strokes):
+            return np.ones_like(truth)
+
+        def cards(self):
+            return [~truth, truth]
+
+        def choose(self, index):
+            self.expected = index / 2
+
+    turns = list(annotate(case, Offering()))
+    assert [turn.is_choice for turn in turns] == [False, True] and turns[1].expected == 0.5
+    assert len(list(annotate(case, Offering(), cards=False))) == MAX_INTERACTIONS

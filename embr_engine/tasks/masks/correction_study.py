@@ -16,8 +16,12 @@ from embr_engine.tasks.masks.correction_cues import (
 )
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.cues import Cues, object_chances, weigh_cues
-from embr_engine.tasks.masks.deep.corrections import advice_measurements, ask_about_correction
-from embr_engine.tasks.masks.deep.cuts import outline_sides
+from embr_engine.tasks.masks.deep.corrections import (
+    DeepCorrectionCues,
+    advice_measurements,
+    ask_about_correction,
+    outline_sides,
+)
 from embr_engine.tasks.masks.deep.similarity import look_alikes
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.seeds import Constraints, constrain, find_seeds
@@ -35,6 +39,7 @@ class CorrectionEvidence:
     is_open: np.ndarray  # for each variable: a correction lies on its side of the outline
     measurements: np.ndarray
     restraint: np.ndarray
+    advice: DeepCorrectionCues | None
 
     def chances(self, network: Perceptron) -> np.ndarray:
         """Of being the object. The network gives the log-odds of a change."""
@@ -71,5 +76,5 @@ def study_correction(
     was_inside = np.isin(np.arange(len(parts)), sides[1].members)
     is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
     return CorrectionEvidence(
-        correction, constraints, cues, layers, was_inside, is_open, measurements, against
+        correction, constraints, cues, layers, was_inside, is_open, measurements, against, advice
     )

@@ -55,12 +55,12 @@ class Correction:
 
 
 def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | None:
-    """None unless a stroke contradicts the shown mask. That is judged at full size."""
+    """None unless the shown mask was chosen, or a stroke contradicts it at full size."""
     if hints.shown is None or hints.start is not None:
         return None
     # A mark is wrong if it is OBJECT outside the shown mask, or the next value, BACKGROUND, inside.
     wrong = np.flatnonzero(hints.marks - hints.shown.view(np.uint8) == OBJECT)
-    if not len(wrong):
+    if not len(wrong) and not hints.is_chosen:
         return None
     shape, full_shape = working_marks.shape, hints.marks.shape
     down, across = map(cells_at_centres, shape, full_shape)

@@ -7,29 +7,30 @@ import numpy as np
 from scipy.special import expit
 
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.decision.problem import Features, Labelling
+from embr_engine.decision.problem import Features
 from embr_engine.imaging.hints import Hints
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.cues import Cues
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.potts import PottsCrf
+from embr_engine.tasks.masks.readings import Readings
 from embr_engine.tasks.masks.seeds import Constraints
 from embr_engine.tasks.masks.terms import Terms
 
 WEAK_BOUNDARY = 0.15
 _TINY = 1e-4  # of the photo, so that an empty mask has features too
 
-# The calibrations were checked on sizeable, compact objects in colour photos, found from a few
-# strokes. Each limit keeps nearly all of the tuning half's cases, and the rating benchmark measures
-# them on the other half.
+# The classic calibrations were checked on sizeable, compact objects in colour photos, found from a
+# few strokes. Each limit keeps nearly all of the tuning half's cases, and the rating benchmark
+# measures them on the other half.
 MIN_COLOUR_SPREAD, MIN_CHROMA_SPREAD = 10.0, 2.5  # standard deviations over the photo, in Lab
+MIN_DEEP_SPREAD = 1.0
 MAX_GRAIN = 0.6  # the share of that variance that lies between neighbours; noise has 1
 MIN_OBJECT_SEEDS, MIN_BACKGROUND_SEEDS = 10, 20  # superpixels under strokes
 MIN_AREA, MAX_AREA = 0.02, 0.8  # as shares of the photo
 MAX_STROKED = 0.5  # the share of the mask that the strokes force
 MAX_RAGGEDNESS = 12.0  # the outline's length over √area; a disc has about 4.5
 MIN_BOUNDARY = 0.4  # the mean chance of an edge along the outline
-TOO_SMALL = "the object is too small"
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +41,7 @@ class HintedCrf(PottsCrf):
     hints: Hints  # at full size
     working_hints: Hints
     constraints: Constraints
-    alternatives: tuple[Labelling, ...]  # SAM's masks, the most plausible first
+    readings: Readings | None  # with deep cues
     layers: Mapping[str, np.ndarray]  # by name: each cue's view of every variable, from 0 to 1
     cues: Cues  # the classic ones, for each superpixel
     terms: Terms | None = None  # of a learned model's score
@@ -127,15 +128,28 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     """The first sign, if any, that the mask is unlike those the calibrations were checked on."""
     if not mask.any():
         return "nothing was found"
+    if "sam" in problem.layers:
+        return _of_readings(problem)
     return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
 
 
-def _of_photo(problem: HintedCrf) -> str | None:
+def _of_readings(problem: HintedCrf) -> str | None:
+    """Their estimates were checked on clicks, strokes and corrections, and on grey photos too."""
+    if problem.readings is None or problem.hints.start is not None:
+        return "it began as another mask"
+    if problem.hints.strokes is not None:
+        return "it was painted by hand"
+    return _of_photo(problem, MIN_DEEP_SPREAD, 0)
+
+
+def _of_photo(
+    problem: HintedCrf, spread: float = MIN_COLOUR_SPREAD, chroma: float = MIN_CHROMA_SPREAD
+) -> str | None:
     superpixels = problem.photo.scene.superpixels
     variances = superpixels.colours.var(axis=0)
-    if variances.sum() < MIN_COLOUR_SPREAD**2:
+    if variances.sum() < spread**2:
         return "the photo has little contrast"
-    if variances[1:].sum() < MIN_CHROMA_SPREAD**2:
+    if variances[1:].sum() < chroma**2:
         return "the photo has little colour"
     one_end, other_end = superpixels.colours.take(superpixels.regions.edges.T, axis=0)
     if np.square(one_end - other_end).sum() > 2 * len(one_end) * MAX_GRAIN * variances.sum():
@@ -149,7 +163,7 @@ def _of_mask(problem: HintedCrf, mask: np.ndarray) -> str | None:
         return "the mask was corrected"
     area = sizes[mask].sum()
     if area < MIN_AREA * sizes.sum():
-        return TOO_SMALL
+        return "the object is too small"
     if area > MAX_AREA * sizes.sum():
         return "the object fills the photo"
     if sizes[problem.clamps > 0].sum() > MAX_STROKED * area:

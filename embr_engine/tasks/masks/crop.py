@@ -38,4 +38,5 @@ def crop_hints(hints: Hints, window: Window) -> Hints:
         box = box[0] - left, box[1] - top, box[2] - left, box[3] - top
     sheets = hints.start, hints.strokes, hints.shown
     start, strokes, shown = (None if sheet is None else sheet[window].copy() for sheet in sheets)
-    return Hints(hints.marks[window].copy(), box, start, strokes, shown).with_box_around_strokes()
+    cropped = Hints(hints.marks[window].copy(), box, start, strokes, shown, hints.is_chosen)
+    return cropped.with_box_around_strokes()

@@ -13,6 +13,7 @@ from embr_engine.tasks.masks.problem import MaskProblem
 MIN_USEFUL_GAIN = 1e-3
 # Questions this close to the best are equals, and the roomiest place among them is shown.
 NEARLY_BEST = 0.85
+SAME_THING = 0.25  # the greatest loss between two outlines of one thing
 
 
 def disagreement(candidates: Candidates, decision: Decision) -> np.ndarray:
@@ -22,9 +23,17 @@ def disagreement(candidates: Candidates, decision: Decision) -> np.ndarray:
     return np.clip(2 * np.minimum(share, 1 - share), 0, 1)
 
 
-def risk_removed(candidates: Candidates, decision: Decision) -> np.ndarray:
-    """For each variable: how far the least expected loss should fall once its label is known."""
+def risk_removed(
+    candidates: Candidates, decision: Decision, chosen: int | None = None
+) -> np.ndarray:
+    """For each variable: how far the least expected loss should fall once its label is known.
+
+    Once a labelling is ``chosen``, only the candidates that mean the same thing count.
+    """
     weights = decision.labelling_weights
+    if chosen is not None:
+        weights = (weights + 1e-9) * (candidates.losses[chosen, : len(weights)] <= SAME_THING)
+        weights /= weights.sum()
     labellings = candidates.labellings[: len(weights)]
     weighted_losses = candidates.losses[: len(weights), : len(weights)] * weights
     risks = weighted_losses.sum(axis=1, keepdims=True)
@@ -36,10 +45,10 @@ def risk_removed(candidates: Candidates, decision: Decision) -> np.ndarray:
 
 
 def next_stroke(
-    problem: MaskProblem, candidates: Candidates, decision: Decision
+    problem: MaskProblem, candidates: Candidates, decision: Decision, chosen: int | None = None
 ) -> tuple[float, float] | None:
-    """The (x, y) on the photo where a stroke should remove the most risk, if anywhere."""
-    removed = risk_removed(candidates, decision)
+    """The (x, y) on the photo where a click should remove the most risk, if anywhere."""
+    removed = risk_removed(candidates, decision, chosen)
     if removed.max() < MIN_USEFUL_GAIN:
         return None
     worthwhile = (removed >= NEARLY_BEST * removed.max())[problem.regions]

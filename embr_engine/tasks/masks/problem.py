@@ -10,28 +10,36 @@ from scipy import ndimage
 from scipy.special import expit
 
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.decision.problem import Features, Labelling, Origin, Solvable
+from embr_engine.decision.problem import (
+    Estimate,
+    Features,
+    Labelling,
+    Origin,
+    Solvable,
+    Suggestion,
+)
 from embr_engine.imaging.hints import OBJECT, Hints, impose_marks
 from embr_engine.imaging.resample import resize_mask, scaled_shape, shrink_hints
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.perceptron import Perceptron, shipped_network
 from embr_engine.tasks.masks.consensus import blend_masks
-from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
-from embr_engine.tasks.masks.corrections import find_correction
 from embr_engine.tasks.masks.crf import HintedCrf, mask_features, why_unfamiliar
 from embr_engine.tasks.masks.crop import Window, zoom_window
-from embr_engine.tasks.masks.cues import object_chances, object_odds, weigh_cues
-from embr_engine.tasks.masks.deep.cuts import divide
-from embr_engine.tasks.masks.deep.fusion import fuse
+from embr_engine.tasks.masks.deep.weighing import weigh_pool
+from embr_engine.tasks.masks.defaults import default_steering
+from embr_engine.tasks.masks.evidence import Evidence, gather_evidence
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
 from embr_engine.tasks.masks.potts import PottsCrf
+from embr_engine.tasks.masks.readings import Readings, divide, refined, shortlist, views_of
 from embr_engine.tasks.masks.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
-from embr_engine.tasks.masks.seeds import Constraints, box_mask, constrain, find_seeds
+from embr_engine.tasks.masks.seeds import Constraints, box_mask
 from embr_engine.tasks.masks.terms import mix_terms
 
 LIKELY = 0.5
+WORTH_KEEPING = 0.08  # the chance of being meant from which a place stays in a zoomed pass
+OTHERS_SAY = 0.45  # the share of the unaries that all the readings have beside the likeliest
+OUTLINES_RELIEVED = 6  # of the first readings
 OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a boundary
 
 LEANING = 2.0  # the factor on the odds of the object, either way
@@ -40,8 +48,18 @@ STIFFER = 4.0
 
 @dataclass(frozen=True, eq=False)
 class MaskProblem(HintedCrf):
-    def suggestions(self) -> Sequence[Labelling]:
-        return self.alternatives
+    def suggestions(self) -> Sequence[Suggestion]:
+        if self.readings is None:
+            return ()
+        chances = self.readings.weighed.chances.tolist()
+        return list(map(Suggestion, self.readings.labellings, chances))
+
+    @property
+    def calibrated_temperature(self) -> float:
+        return default_steering(deep=self.origin.cues == "deep").temperature
+
+    def estimate(self, labelling: Labelling) -> Estimate | None:
+        return self.readings and self.readings.estimate(labelling, self.sizes)
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         return cue_sets(self)
@@ -73,6 +91,8 @@ class MaskProblem(HintedCrf):
         if self.photo.cues is None or self.clamps.all():
             return None
         likely = np.where(self.clamps, self.clamps > 0, self.unary[:, 1] > LIKELY)
+        if self.readings is not None:
+            likely |= self.readings.weighed.chances @ self.readings.labellings > WORTH_KEEPING
         pixels, hints = likely.take(self.regions), self.working_hints
         pixels |= hints.marks == OBJECT
         if hints.box is not None:
@@ -133,69 +153,67 @@ class MaskProblem(HintedCrf):
 
 
 def build_problem(photo: PreparedPhoto, hints: Hints) -> MaskProblem:
-    scene, hints = photo.scene, hints.with_box_around_strokes()
-    working = shrink_hints(hints, scene.superpixels.regions.labels.shape)
-    given = working if working.strokes is None else replace(working, marks=working.strokes)
-    # The network learned from the geodesic cue, which the paper's model lacks.
-    if photo.model.geodesic and (correction := find_correction(hints, given.marks)):
-        with single_threaded_blas():
-            study = study_correction(photo, given, correction)
-            network = shipped_network("deep_correction" if "sam" in study.layers else "correction")
-            return corrected_problem(photo, hints, working, study, network)
-    seeds = find_seeds(scene, given.with_slack_in_box())
+    hints = hints.with_box_around_strokes()
+    working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
-        cues = weigh_cues(scene, seeds, photo.model)
-    classic = object_chances(cues, photo.model)
-    alternatives: tuple[Labelling, ...] = ()
-    is_settled = seeds.correctable is not None and not seeds.correctable.any()
-    if photo.encoding is None or is_settled or not seeds.object.any():
-        constraints = constrain(scene, given, seeds)
-        layers = {"classic": classic[constraints.parents]}
-        crf = potts_crf(scene, constraints, classic, photo.model)
-    else:
-        with single_threaded_blas():
-            fusion = fuse(photo.encoding, scene, given, seeds, object_odds(cues, photo.model))
-            evidence = divide(fusion, scene, given, seeds)
-        constraints, alternatives = evidence.constraints, evidence.alternatives
+        return problem_from(photo, hints, working, gather_evidence(photo, hints, working))
+
+
+def problem_from(
+    photo: PreparedPhoto, hints: Hints, working: Hints, evidence: Evidence
+) -> MaskProblem:
+    constraints, layers, study = evidence.constraints, evidence.layers, evidence.study
+    views, formers = evidence.chances[None], np.arange(len(evidence.chances))
+    is_own, weighed = np.ones(1, bool), None
+    if (pool := evidence.pool) is not None:
+        indices, weighed = shortlist(pool, weigh_pool(pool, _is_vouched_for(hints, evidence)))
+        # The model's own answer has its variables already.
+        is_own, logits = indices == 0, pool.logits[indices]
+        if not is_own.all():
+            marks = working.marks if working.strokes is None else working.strokes
+            constraints, formers = divide(constraints, marks, logits[~is_own])
+        layers = {name: layer[formers] for name, layer in layers.items()}
+        views = views_of(constraints.parts, logits)
+        views[is_own] = evidence.chances[formers]
+
+    edge_prices = partial(_edge_prices, photo.scene, constraints)
+    crf = _crf(constraints, views[0], edge_prices(photo.model))
+    if study or pool:
+        crf = _relieved(crf, views[:OUTLINES_RELIEVED])
+    if study:
+        # The shown outline costs nothing, or smoothing alone would move it.
+        crf = _with_free_outline(crf, study.was_inside[formers])
+    if not is_own[0]:
+        assert weighed is not None
+        # The likeliest reading is the MAP, and the others say where DivMBest should look.
+        likeliest = refined(crf, views[0])
+        chances = (1 - OTHERS_SAY) * likeliest + OTHERS_SAY * (weighed.chances @ views)
+        crf = _with_free_outline(_crf(constraints, chances, crf.weights), likeliest)
+    terms = readings = None
+    if study is None:
         parents = constraints.parents
-        layers = {"classic": classic[parents], "dino": fusion.guess[parents], "sam": evidence.votes}
-        crf = _outlined_crf(scene, constraints, [evidence.chances, *alternatives], photo.model)
-    edge_prices = partial(_edge_prices, scene, constraints)
-    crf, terms = mix_terms(crf, photo.model, cues, constraints.parents, layers, edge_prices)
+        crf, terms = mix_terms(crf, photo.model, evidence.cues, parents, layers, edge_prices)
+    if weighed is not None:
+        labellings = [crf.open_solver().solve(), *(refined(crf, view) for view in views[1:])]
+        readings = Readings(np.array(labellings), weighed)
     return MaskProblem(
         **vars(crf),
         photo=photo,
         hints=hints,
         working_hints=working,
         constraints=constraints,
-        alternatives=alternatives,
+        readings=readings,
         layers=layers,
-        cues=cues,
+        cues=evidence.cues,
         terms=terms,
+        correction=study and study.correction,
     )
 
 
-def corrected_problem(
-    photo: PreparedPhoto,
-    hints: Hints,
-    working: Hints,
-    study: CorrectionEvidence,
-    network: Perceptron,
-) -> MaskProblem:
-    crf = _outlined_crf(photo.scene, study.constraints, [study.chances(network)], photo.model)
-    # The shown outline costs nothing, or smoothing alone would move it.
-    is_within_a_side = np.equal(*study.was_inside.take(crf.edges).T)
-    return MaskProblem(
-        **vars(replace(crf, weights=crf.weights * is_within_a_side)),
-        photo=photo,
-        hints=hints,
-        working_hints=working,
-        constraints=study.constraints,
-        alternatives=(),
-        layers=study.layers,
-        cues=study.cues,
-        correction=study.correction,
-    )
+def _is_vouched_for(hints: Hints, evidence: Evidence) -> bool:
+    """The user vouches for an imported mask, and for a chosen one that no stroke contradicts."""
+    is_unchallenged = evidence.study is not None and not evidence.study.correction.strokes.any()
+    return hints.start is not None or is_unchallenged
 
 
 def potts_crf(
@@ -205,18 +223,15 @@ def potts_crf(
     return _crf(constraints, chances[constraints.parents], _edge_prices(scene, constraints, model))
 
 
-def _outlined_crf(
-    scene: PhotoFeatures,
-    constraints: Constraints,
-    views: Sequence[np.ndarray],
-    model: ScribbleModel,
-) -> PottsCrf:
-    """The same CRF on the first view's chances, and cheaper to cut along any view's outline."""
-    one_end, other_end = (
-        np.array(views, float).take(ends, axis=1) for ends in constraints.parts.edges.T
-    )
+def _relieved(crf: PottsCrf, views: np.ndarray) -> PottsCrf:
+    """Cheaper to cut along any view's outline."""
+    one_end, other_end = (views.take(ends, axis=1) for ends in crf.edges.T)
     relief = np.exp(-OUTLINE_RELIEF * np.abs(one_end - other_end).max(axis=0))
-    return _crf(constraints, views[0], relief * _edge_prices(scene, constraints, model))
+    return replace(crf, weights=relief * crf.weights)
+
+
+def _with_free_outline(crf: PottsCrf, labelling: Labelling) -> PottsCrf:
+    return replace(crf, weights=crf.weights * np.equal(*labelling.take(crf.edges).T))
 
 
 def _crf(constraints: Constraints, chances: np.ndarray, weights: np.ndarray) -> PottsCrf:

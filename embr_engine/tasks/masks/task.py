@@ -168,7 +168,7 @@ MASKS = MaskTask()
 def hints_for(document: Document, object_id: int, cues: str | None = None) -> Hints:
     """The object's own marks, box and start; others' object strokes are background elsewhere.
 
-    The mask that its latest strokes correct is among them if these ``cues`` made it.
+    The mask under its latest strokes is among them if it was chosen, or these ``cues`` made it.
     """
     item = document.find_mask(object_id)
     inexact = [mark for mark in item.marks if mark.ink not in ("exact_in", "exact_out")]
@@ -180,9 +180,10 @@ def hints_for(document: Document, object_id: int, cues: str | None = None) -> Hi
             sheet[window][claimed & (sheet[window] == UNMARKED)] = BACKGROUND
     start = item.start.to_array(document.shape) if item.start else None
     shown = None
-    if item.shown and item.shown.cues == cues:
+    if item.shown and (item.shown.chosen or item.shown.cues == cues):
         shown = item.shown.mask.to_array(document.shape)
-    return Hints(marks, _box_within(item, document), start, strokes, shown)
+    is_chosen = item.shown is not None and item.shown.chosen
+    return Hints(marks, _box_within(item, document), start, strokes, shown, is_chosen)
 
 
 def needs_solver(item: MaskObject) -> bool:

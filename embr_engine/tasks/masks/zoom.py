@@ -18,7 +18,6 @@ from embr_engine.imaging.resample import (
     shrink_hints,
     shrink_marks,
 )
-from embr_engine.tasks.masks.crf import TOO_SMALL
 from embr_engine.tasks.masks.crop import Window, crop_hints
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
@@ -51,7 +50,7 @@ class ZoomedProblem(MaskProblem):
         return self.close_up.features(labellings[:, :-1])
 
     def why_unchecked(self, labelling: Labelling) -> str | None:
-        return TOO_SMALL  # the calibrations saw no crops
+        return self.close_up.why_unchecked(labelling[:-1])
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         # The classic cues are of the crop's superpixels, and lack the last variable.
@@ -104,7 +103,7 @@ def zoomed_problem(problem: MaskProblem) -> MaskProblem | None:
         hints=problem.hints,
         working_hints=shrink_hints(problem.hints, variables.shape),
         constraints=close_up.constraints,
-        alternatives=tuple(np.append(one, False) for one in close_up.alternatives),
+        readings=close_up.readings and close_up.readings.with_background_variable(),
         layers={name: np.append(values, 0) for name, values in close_up.layers.items()},
         cues=close_up.cues,
         correction=close_up.correction,

@@ -13,9 +13,12 @@ from embr_engine.tasks.masks.correction_cues import Side, by_side
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
-from embr_engine.tasks.masks.deep.proposals import make_prompt, places_of, spread_points
+from embr_engine.tasks.masks.deep.pool import Pool, Source
+from embr_engine.tasks.masks.deep.proposals import Marks, make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
+
+MIN_PIECE = 0.08  # the share of a superpixel that a thing that was hit must cut off to divide it
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,6 +28,7 @@ class DeepCorrectionCues:
     mended: np.ndarray  # the whole object, given the shown mask and all the strokes
     hits: np.ndarray  # three things that the correction alone may lie on, from the smallest
     qualities: np.ndarray  # the IoU that SAM expects of those four
+    pool: Pool  # SAM's mended masks, and the shown mask with or without each hit
 
 
 def ask_about_correction(
@@ -41,13 +45,32 @@ def ask_about_correction(
         for stroked in (marks == OBJECT, marks == BACKGROUND)
     )
     prompt = make_prompt(inside, outside)
-    lean = ndimage.uniform_filter(stretched(shown, (MASK_SIDE, MASK_SIDE)), 3)
-    mended, expected = encoding.sam.all_masks(prompt.points, prompt.kinds, SURE * (2 * lean - 1))
+    previous = ndimage.uniform_filter(as_logits(shown), 3)
+    mended, expected = encoding.sam.all_masks(prompt.points, prompt.kinds, previous)
     prompt = make_prompt(spread_points(places_of(strokes), 3), outside[:0])
     hits, qualities = encoding.sam.masks(prompt.points, prompt.kinds)
     order = np.argsort((hits > 0).sum(axis=(1, 2)), kind="stable")
     maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
-    return DeepCorrectionCues(maps[0], np.array(maps[1:]), np.append(expected[0], qualities[order]))
+    is_removal = shown[strokes].mean() > 0.5
+    edited = np.minimum(previous, -hits) if is_removal else np.maximum(previous, hits)
+    pools = Pool.of(Source.MENDED, mended, expected), Pool.of(Source.EDITED, edited, qualities)
+    qualities = np.append(expected[0], qualities[order])
+    return DeepCorrectionCues(maps[0], np.array(maps[1:]), qualities, Pool.joined(pools))
+
+
+def as_logits(mask: np.ndarray) -> np.ndarray:
+    """On SAM's grid."""
+    return SURE * (2 * stretched(mask, (MASK_SIDE, MASK_SIDE)) - 1)
+
+
+def corrected_pool(
+    encoding: Encoding, marks: Marks, answer: np.ndarray, advice: DeepCorrectionCues | None
+) -> Pool:
+    """The corrected ``answer``, and SAM's masks with and without a look at the shown one."""
+    mended = [] if advice is None else [advice.pool]
+    prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
+    afresh = Pool.of(Source.ASKED, *encoding.sam.all_masks(prompt.points, prompt.kinds))
+    return Pool.joined([Pool.of(Source.MODEL, answer, afresh.qualities.max()), afresh, *mended])
 
 
 def advice_measurements(
@@ -95,3 +118,19 @@ def advice_measurements(
         ]
 
     return by_side(sides, [measure(side) for side in sides])
+
+
+def outline_sides(
+    superpixels: Regions, likeliest: np.ndarray, masks: list[np.ndarray]
+) -> np.ndarray:
+    """Each superpixel is divided once at most, by the most plausible outline that crosses it.
+
+    Outlines that nearly agree would otherwise leave slivers, each with a whole variable's say.
+    """
+    outlines = np.stack([likeliest, *masks])
+    shares = superpixels.means(outlines)
+    smaller = np.minimum(shares, 1 - shares)
+    smaller[:, 1:] -= MIN_PIECE
+    crosses = smaller > 0
+    dividers = crosses.argmax(axis=1).take(superpixels.labels)
+    return np.take_along_axis(outlines, dividers[None], axis=0)[0]

@@ -9,7 +9,15 @@ from scipy.special import expit, softmax
 from embr_engine.imaging.hints import Hints
 from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.deep.encoding import Encoding
-from embr_engine.tasks.masks.deep.proposals import mask_measurements, propose, read_marks
+from embr_engine.tasks.masks.deep.proposals import (
+    MASKS_A_ROUND,
+    Marks,
+    SamProposals,
+    ask_about_click,
+    mask_measurements,
+    propose,
+    read_marks,
+)
 from embr_engine.tasks.masks.deep.similarity import DIRECT, look_alikes, look_measurements
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.seeds import Seeds
@@ -22,9 +30,10 @@ class Fusion:
     """Maps are log-odds on SAM's square grid."""
 
     fused: np.ndarray
-    masks: np.ndarray  # SAM's, the most plausible first
-    beliefs: np.ndarray  # in each of those; they sum to 1
+    proposals: SamProposals
+    beliefs: np.ndarray  # in each of SAM's masks; they sum to 1
     guess: np.ndarray  # each superpixel's chance before SAM is asked
+    marks: Marks
 
 
 def fuse(
@@ -34,13 +43,17 @@ def fuse(
     looks = look_measurements(encoding.looks, scene, seeds, classic)
     guess = guessed_chances(shipped_network("deep_guess")(looks), seeds)
     marks = read_marks(hints, seeds.object.take(scene.superpixels.regions.labels))
+    if marks.is_click:
+        # The other cues cannot tell how far one click reaches, so SAM's best mask stands for now.
+        proposals = SamProposals(*ask_about_click(encoding.sam, marks))
+        beliefs = np.eye(MASKS_A_ROUND)[proposals.qualities.argmax()]
+        return Fusion(proposals.logits[beliefs.argmax()], proposals, beliefs, guess, marks)
     proposals = propose(encoding.sam, marks, guess[encoding.owners])
     measurements = mask_measurements(proposals, marks, guess, encoding, scene)
     beliefs = softmax(shipped_network("deep_ranking")(measurements))
     cells = cell_measurements(proposals.logits, beliefs, looks, guess, encoding, scene)
     fused = shipped_network("deep_fusion")(cells).reshape(encoding.owners.shape)
-    order = np.argsort(-beliefs, kind="stable")
-    return Fusion(fused.astype(np.float32), proposals.logits[order], beliefs[order], guess)
+    return Fusion(fused.astype(np.float32), proposals, beliefs, guess, marks)
 
 
 def guessed_chances(log_odds: np.ndarray, seeds: Seeds) -> np.ndarray:

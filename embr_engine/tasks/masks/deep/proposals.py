@@ -14,6 +14,7 @@ from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
 MAX_PIXELS = 2000  # of a stroke, to choose points among
 MIN_GAP = 0.03  # between points: several on one dot would tell SAM that the object is tiny
+MAX_CLICK = 0.05  # the width of a dot, as a share of the photo
 
 ROUNDS = 3
 MASKS_A_ROUND = 4  # SAM's single mask, then its three alternatives, of which the first is the whole
@@ -35,6 +36,12 @@ class Marks:
     outside: np.ndarray
     box: np.ndarray | None  # two corners
     is_guessed: bool  # no stroke or mask says where the object is
+
+    @property
+    def is_click(self) -> bool:
+        """Whether they are one dot on the object, and nothing else."""
+        is_alone = self.box is None and not len(self.outside) and not self.is_guessed
+        return is_alone and bool(np.ptp(self.inside, axis=0).max() < MAX_CLICK)
 
 
 def read_marks(hints: Hints, seeded: np.ndarray) -> Marks:
@@ -103,6 +110,11 @@ Answer = tuple[np.ndarray, np.ndarray]
 class SamProposals:
     logits: np.ndarray  # (ROUNDS · MASKS_A_ROUND) × side × side
     qualities: np.ndarray  # the IoU that SAM expects of each
+
+
+def ask_about_click(sam: SamImage, marks: Marks) -> Answer:
+    prompt = make_prompt(marks.inside.mean(axis=0, keepdims=True), marks.outside[:0])
+    return sam.all_masks(prompt.points, prompt.kinds)
 
 
 def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> SamProposals:

@@ -50,18 +50,6 @@ def test_one_stroke_takes_the_whole_person_and_no_more(photo, marks):
     assert not any(holds(mask, FLAG, WALL, SHUTTLE))
 
 
-def test_the_gallery_offers_part_and_whole_scored_by_the_same_model(photo):
-    marks = np.zeros(photo.shape, np.uint8)
-    marks[120:130, 220:230] = OBJECT
-    problem = build_problem(photo, Hints(marks))
-    found = find_candidates(problem, STEERING)
-    suggestions = problem.suggestions()
-    for index, suggestion in enumerate(suggestions, 1):
-        assert np.array_equal(found[index], suggestion)
-        assert found.scores[index] == problem.score(suggestion) <= found.scores[0]
-    assert {one[problem.variable_at(*SUIT[::-1])] for one in suggestions} == {False, True}
-
-
 @pytest.mark.parametrize("generator", OFFERED_GENERATORS)
 def test_every_candidate_obeys_strokes_and_box_that_go_against_sam(photo, marks, generator):
     marks[100:104, 200:250] = BACKGROUND  # across her eyes

@@ -10,7 +10,8 @@ from embr_engine import EmbrError
 from embr_engine.decision.candidates import CandidateSearch, find_candidates
 from embr_engine.decision.distance import PRECISION
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.decision.risk import decide
+from embr_engine.decision.problem import Suggestion
+from embr_engine.decision.risk import decide, weigh
 from embr_engine.tasks.masks.defaults import DIVERSITY_RANGES, OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.masks.potts import PottsCrf
 
@@ -145,10 +146,14 @@ def test_a_search_that_runs_out_ends_and_gives_no_weight_to_padding():
 
 def test_suggestions_join_divmbest_but_not_the_exact_ranking():
     class Suggesting(PottsCrf):
-        def suggestions(self):
-            return [np.zeros(2, bool)]
+        calibrated_temperature = 2
 
-    assert candidates_of(two_nodes(Suggesting), "divmbest").scores[1] == 0
+        def suggestions(self):
+            return [Suggestion(np.ones(2, bool), 0.8), Suggestion(np.zeros(2, bool), 0.2)]
+
+    found = candidates_of(two_nodes(Suggesting), "divmbest")
+    weights = weigh(found, temperature=2, alpha=1, count=3).weights
+    assert not found[1].any() and weights == pytest.approx([0.8, 0.2, 0], abs=0.005)
     assert candidates_of(two_nodes(Suggesting), "mbest").scores.tolist() == [3, 2, 1, 0]
 
 

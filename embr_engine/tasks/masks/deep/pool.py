@@ -1,0 +1,180 @@
+"""Masks that the hints may mean: the part, the whole, the group, with or without what it holds.
+
+A promptable network is unsure which thing is meant rather than where its edge runs. So each answer
+so far suggests the user's next click, and SAM is asked again as if that had been made.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from itertools import islice, pairwise
+from typing import Self
+
+import numpy as np
+from scipy import ndimage
+
+from embr_engine.networks.sam_decoder import MASKS, SamPrompt
+from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
+from embr_engine.tasks.masks.deep.fusion import SURE
+from embr_engine.tasks.masks.deep.proposals import Marks, make_prompt, spread_points, values_at
+
+IMAGINED_AFTER_A_CLICK, IMAGINED_AFTER_STROKES = 14, 5
+MIN_STEP = 0.8  # the greatest IoU between two answers that are each varied
+MIN_CHANGE = 0.06  # as a share of the mask, for a derived mask to be worth a try
+
+
+class Source(IntEnum):
+    MODEL = 0  # the answer of the fused cues, or of a correction
+    ASKED = 1  # SAM's for the hints themselves
+    BOXED = 2  # with a box that the other cues guessed
+    MENDED = 3  # SAM's correction of the shown mask
+    MORE = 4  # after an imagined click on what a larger answer has
+    LESS = 5  # after an imagined click that takes something away
+    BEYOND = 6  # after an imagined click outside every answer
+    PIECE = 7  # only what hangs together with the hints
+    FILLED = 8  # with what it surrounds
+    EDITED = 9  # the shown mask, with or without the thing that a correction hit
+
+
+@dataclass(frozen=True, eq=False)
+class Pool:
+    """K masks on SAM's grid."""
+
+    logits: np.ndarray
+    qualities: np.ndarray  # the IoU that SAM expects of each
+    sources: np.ndarray
+    outputs: np.ndarray  # which of a prompt's four masks each is
+
+    @classmethod
+    def of(cls, source: Source, logits: np.ndarray, qualities: np.typing.ArrayLike) -> Self:
+        """From whole answers of SAM's, or from other masks."""
+        qualities, logits = np.ravel(qualities), logits.reshape(-1, MASK_SIDE, MASK_SIDE)
+        outputs = np.arange(len(logits)) % MASKS * (Source.ASKED <= source <= Source.BEYOND)
+        return cls(logits, qualities, np.full(len(logits), source), outputs)
+
+    @classmethod
+    def joined(cls, pools: Sequence[Self]) -> Self:
+        return cls(*map(np.concatenate, zip(*(vars(pool).values() for pool in pools), strict=True)))
+
+
+def vary(pool: Pool, encoding: Encoding, marks: Marks, guess: np.ndarray) -> Pool:
+    """``pool`` begins with the model's answer. ``guess`` is each superpixel's chance."""
+    answers = _steps(pool, marks)
+    count = IMAGINED_AFTER_A_CLICK if marks.is_click else IMAGINED_AFTER_STROKES
+    clicks = list(islice(_next_clicks(answers, pool.logits[0] > 0, encoding, marks, guess), count))
+    inside = spread_points(marks.inside, 1 if marks.is_click else 3)
+    prompts, extents = [], []
+    for source, place, answer in clicks:
+        outside = spread_points(marks.outside[values_at(answer, marks.outside)], 2)
+        if source == Source.LESS:
+            prompt = make_prompt(inside, np.vstack([outside, place]), marks.box)
+        else:
+            prompt = make_prompt(np.vstack([inside, place]), outside, marks.box)
+        prompts.append(SamPrompt(prompt.points, prompt.kinds))
+        rows, columns = bounds(answer)
+        corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) / MASK_SIDE
+        held = np.vstack([corners, prompt.points])
+        extents.append(np.array([held.min(axis=0), held.max(axis=0)]))
+    found = zip(clicks, *encoding.sam.decode_quickly(prompts, extents), strict=True)
+    imagined = (Pool.of(click[0], logits, qualities) for click, logits, qualities in found)
+    return Pool.joined([pool, *imagined, *_derived(pool, marks)])
+
+
+def bounds(mask: np.ndarray) -> tuple[slice, slice]:
+    """Of a mask that is not empty."""
+    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
+    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+
+
+def _steps(pool: Pool, marks: Marks) -> list[np.ndarray]:
+    """The first answers that differ clearly and hold most of the strokes, from the largest."""
+    steps: list[np.ndarray] = []
+    for mask in pool.logits[pool.sources <= Source.ASKED] > 0:
+        shared = (np.count_nonzero(mask & one) / np.count_nonzero(mask | one) for one in steps)
+        if values_at(mask, marks.inside).mean() > 0.5 and max(shared, default=0) < MIN_STEP:
+            steps.append(mask)
+    return sorted(steps, key=np.count_nonzero, reverse=True)
+
+
+def _next_clicks(
+    steps: list[np.ndarray], own: np.ndarray, encoding: Encoding, marks: Marks, guess: np.ndarray
+) -> Iterator[tuple[Source, np.ndarray, np.ndarray]]:
+    """The most telling first, each with an answer that reaches as far as its masks may."""
+    if not steps:
+        return
+    own = own if own.any() else steps[0]
+    gaps = [(larger, _deep_places(larger & ~smaller, 2)) for larger, smaller in pairwise(steps)]
+    far = _far_places(own, marks)
+    beyond = _neighbours(steps[0], encoding, guess, marks)
+    for turn in range(3):
+        for place in far[turn : turn + 1]:
+            yield Source.LESS, place, own
+        for place in beyond[turn : turn + 1]:
+            yield Source.BEYOND, place, steps[0]
+        for larger, places in gaps:
+            for place in places[turn : turn + 1]:
+                yield Source.MORE, place, larger
+                yield Source.LESS, place, larger
+        for place in far[turn : turn + 1]:
+            yield Source.MORE, place, own
+
+
+def _deep_places(cells: np.ndarray, count: int, merits: np.ndarray | None = None) -> np.ndarray:
+    """Up to ``count`` places (x, y) well inside the flagged cells, and well apart."""
+    if not cells.any():
+        return np.empty((0, 2))
+    window = bounds(cells)
+    step = max(cells[window].shape) // 64 + 1
+    flags = cells[window][::step, ::step]
+    depth = ndimage.distance_transform_edt(np.pad(flags, 1))[1:-1, 1:-1]
+    if merits is not None:
+        depth = np.minimum(depth, depth.max() / 2) * merits[window][::step, ::step]
+    rows, columns = np.indices(flags.shape)
+    places, reach = [], np.sqrt(flags.sum()) + 1
+    while len(places) < count and depth.max() > 0:
+        row, column = np.unravel_index(depth.argmax(), depth.shape)
+        places.append((window[1].start + step * column, window[0].start + step * row))
+        depth = depth * np.minimum(np.hypot(rows - row, columns - column) / reach, 1)
+    return (np.reshape(places, (-1, 2)) + 0.5) / MASK_SIDE
+
+
+def _far_places(mask: np.ndarray, marks: Marks) -> np.ndarray:
+    """Inside the mask and far from the strokes, where it may have taken a neighbour."""
+    centres = (np.arange(MASK_SIDE, dtype=np.float32) + 0.5) / MASK_SIDE
+    squares = [
+        (centres - x) ** 2 + (centres[:, None] - y) ** 2
+        for x, y in spread_points(marks.inside, 4).tolist()
+    ]
+    return _deep_places(mask, 2, np.sqrt(np.min(squares, axis=0)))
+
+
+def _neighbours(
+    mask: np.ndarray, encoding: Encoding, guess: np.ndarray, marks: Marks
+) -> np.ndarray:
+    """Just outside the mask, where DINOv2 sees more of the same."""
+    reach = 2 * round(0.3 * np.sqrt(np.count_nonzero(mask))) + 5
+    ring = ndimage.maximum_filter(mask, reach) & ~mask
+    typical = encoding.looks[encoding.owners[mask][::7]].mean(axis=0)
+    likeness = np.exp(4 * encoding.looks @ typical / (np.linalg.norm(typical) + 1e-6))
+    likeness[values_at(encoding.owners, marks.outside)] = 0
+    return _deep_places(ring, 3, (likeness * (guess + 0.2))[encoding.owners])
+
+
+def _derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
+    """Of the first answers: each without its stray pieces, and with what it surrounds."""
+    for index in np.flatnonzero(pool.sources <= Source.ASKED):
+        logits = pool.logits[index]
+        if not (mask := logits > 0).any():
+            continue
+        window = bounds(mask)
+        pieces, holes = np.zeros((2, *mask.shape), np.int32)
+        pieces[window] = ndimage.label(mask[window])[0]
+        gaps = ndimage.label(np.pad(~mask[window], 1, constant_values=True))[0]
+        holes[window] = gaps[1:-1, 1:-1] > 1
+        is_held = np.bincount(values_at(pieces, marks.inside), minlength=pieces.max() + 1) > 0
+        for source, changed, value in (
+            (Source.PIECE, mask & ~is_held[pieces], -SURE),
+            (Source.FILLED, holes > 0, SURE),
+        ):
+            if np.count_nonzero(changed) > MIN_CHANGE * np.count_nonzero(mask):
+                yield Pool.of(source, np.where(changed, value, logits), pool.qualities[index])
