@@ -94,6 +94,7 @@ class MaskMode(Mode):
 
     def use(self, tool: Tool) -> None:
         self.overlay.shows_exact = tool is self._eraser
+        self.pointing.set_wanted(tool is self._brush)
         super().use(tool)
         self._show_advice()
 

@@ -162,7 +162,7 @@ def _advise(gallery: GalleryState, job: Job) -> StrokeAdvice:
     raster = Raster.covering(levels[problem.regions], problem.photo.shape)
     job.checkpoint()
     return StrokeAdvice(
-        gallery, raster, next_stroke(problem, candidates, gallery.decision)
+        gallery, raster, next_stroke(problem, candidates, gallery.decision, gallery.chosen)
     )
 
 
