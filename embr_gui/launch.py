@@ -55,6 +55,9 @@ def main() -> int:
     )
     parser.add_argument("--version", action="version", version=f"%(prog)s {VERSION}")
     options = parser.parse_args()
+    # PySide inspects each module that is imported after it, which can break pydantic's lazy ones.
+    import embr_engine.base.record  # noqa: F401
+
     try:
         from PySide6 import QtWidgets  # noqa: F401
     except ImportError as error:

@@ -78,6 +78,22 @@ def test_help_needs_no_qt_and_the_window_needs_no_solver():
     assert "PySide6" in modules and not modules & {"scipy", "skimage", "maxflow", "pyqtgraph"}
 
 
+def test_the_command_reaches_its_window_in_a_fresh_process():
+    """The order of its imports matters, and every other test has imported all beforehand."""
+    script = """
+import sys
+from embr_gui.launch import main
+
+def stop_at_window(frame, event, value):
+    if frame.f_code.co_qualname == "MainWindow.__init__":
+        sys.exit(7)
+
+sys.settrace(stop_at_window)
+main()
+"""
+    assert python("-c", script, QT_QPA_PLATFORM="offscreen").returncode == 7
+
+
 def test_an_exception_in_a_slot_becomes_a_message(tmp_path):
     script = """
 from PySide6.QtCore import QTimer
