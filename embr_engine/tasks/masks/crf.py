@@ -11,6 +11,7 @@ from embr_engine.decision.problem import Features
 from embr_engine.imaging.hints import Hints
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.cues import Cues
+from embr_engine.tasks.masks.lines import LineReading
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.potts import PottsCrf
 from embr_engine.tasks.masks.readings import Readings
@@ -46,6 +47,7 @@ class HintedCrf(PottsCrf):
     cues: Cues  # the classic ones, for each superpixel
     terms: Terms | None = None  # of a learned model's score
     correction: Correction | None = None  # if so, the unaries hold the shown mask, unlike the cues
+    line: LineReading | None = None  # the thin reading of the strokes, where they have one
 
 
 def mask_features(problem: HintedCrf, masks: np.ndarray) -> Features:
@@ -128,8 +130,12 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     """The first sign, if any, that the mask is unlike those the calibrations were checked on."""
     if not mask.any():
         return "nothing was found"
+    if problem.line and problem.line.is_answer(mask):
+        return "the mask is a thin line"
     if "sam" in problem.layers:
         return _of_readings(problem)
+    if problem.line:  # its weight changes the risk that the calibration reads
+        return "the stroke may follow a thin line"
     return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
 
 

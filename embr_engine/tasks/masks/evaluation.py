@@ -12,7 +12,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.problem import Problem
 from embr_engine.formats.masks import load_mask, load_strokes, read_samples, values_in
 from embr_engine.formats.pairing import pair_by_stem
-from embr_engine.imaging.hints import UNMARKED, Hints, impose_marks
+from embr_engine.imaging.hints import OBJECT, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.mask_measures import check_truth_size
 from embr_engine.tasks.cases import Case, DataSource, FoundCases, Judge
 from embr_engine.tasks.masks.photo import prepare_photo
@@ -35,7 +35,10 @@ class MaskTruth:
         marks, count = problem.working_hints.marks, len(problem.sizes)
         # A marked pixel keeps its side whatever its variable says.
         marked = count + impose_marks(np.zeros(marks.shape, bool), marks)
-        places = np.where(marks == UNMARKED, problem.regions, marked).ravel()
+        is_open = marks == UNMARKED
+        if problem.line:  # but the thin reading may leave out the object strokes
+            is_open |= marks == OBJECT
+        places = np.where(is_open, problem.regions, marked).ravel()
         sides = (_shares(side & counted, marks.shape) for side in (~mask, mask))
         areas = np.stack([np.bincount(places, side, count + 2) for side in sides], axis=1)
         return cls(areas * (mask.size / marks.size))

@@ -27,6 +27,7 @@ from embr_engine.tasks.masks.crop import Window, zoom_window
 from embr_engine.tasks.masks.deep.weighing import weigh_pool
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.evidence import Evidence, gather_evidence
+from embr_engine.tasks.masks.lines import find_line, place_line
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
@@ -42,6 +43,9 @@ OTHERS_SAY = 0.45  # the share of the unaries that all the readings have beside 
 OUTLINES_RELIEVED = 6  # of the first readings
 OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a boundary
 
+MIN_OVERTURN = 0.3  # 1 − IoU, between a corrected mask and a fresh one that is worth a card
+OVERTURN_CHANCE = 0.1
+
 LEANING = 2.0  # the factor on the odds of the object, either way
 STIFFER = 4.0
 
@@ -49,17 +53,41 @@ STIFFER = 4.0
 @dataclass(frozen=True, eq=False)
 class MaskProblem(HintedCrf):
     def suggestions(self) -> Sequence[Suggestion]:
-        if self.readings is None:
+        areas = self._area_suggestions()
+        if self.line is None:
+            return areas
+        first, *others = (
+            Suggestion(labelling, chance * (1 - self.line.chance))
+            for labelling, chance in areas or [Suggestion(self.open_solver().solve(), 1)]
+        )
+        return first, Suggestion(self.line.labelling(len(self.sizes)), self.line.chance), *others
+
+    def _area_suggestions(self) -> Sequence[Suggestion]:
+        if self.readings is not None:
+            chances = self.readings.weighed.chances.tolist()
+            return list(map(Suggestion, self.readings.labellings, chances))
+        if self.correction is None or self.photo.cues is not None:
             return ()
-        chances = self.readings.weighed.chances.tolist()
-        return list(map(Suggestion, self.readings.labellings, chances))
+        # The shown mask may be wrong as a whole, so the strokes are also read without it.
+        prices = _edge_prices(self.photo.scene, self.constraints, self.photo.model)
+        afresh = _crf(self.constraints, self.layers["classic"], prices).open_solver().solve()
+        corrected = self.open_solver().solve()
+        if self.losses["iou"](np.stack([corrected, afresh]))[0, 1] < MIN_OVERTURN:
+            return ()
+        return Suggestion(corrected, 1 - OVERTURN_CHANCE), Suggestion(afresh, OVERTURN_CHANCE)
 
     @property
     def calibrated_temperature(self) -> float:
         return default_steering(deep=self.origin.cues == "deep").temperature
 
     def estimate(self, labelling: Labelling) -> Estimate | None:
-        return self.readings and self.readings.estimate(labelling, self.sizes)
+        if self.readings is None or self._is_line(labelling):
+            return None
+        overall, if_meant = self.readings.estimate(labelling, self.sizes)
+        return Estimate(overall * (1 - self.line.chance) if self.line else overall, if_meant)
+
+    def _is_line(self, labelling: Labelling) -> bool:
+        return self.line is not None and self.line.is_answer(labelling)
 
     def variants(self) -> Sequence[tuple[Solvable, float]]:
         return cue_sets(self)
@@ -88,7 +116,11 @@ class MaskProblem(HintedCrf):
     @property
     def zoom_window(self) -> Window | None:
         """The crop that holds the object and its hints, where deep cues would gain by one."""
-        if self.photo.cues is None or self.clamps.all():
+        if (
+            self.photo.cues is None
+            or self.clamps.all()
+            or (self.line and self.line.chance > LIKELY)
+        ):
             return None
         likely = np.where(self.clamps, self.clamps > 0, self.unary[:, 1] > LIKELY)
         if self.readings is not None:
@@ -108,7 +140,7 @@ class MaskProblem(HintedCrf):
     @property
     def regions(self) -> np.ndarray:
         """The variable of each pixel, at the working size."""
-        return self.constraints.parts.labels
+        return self.line.regions if self.line else self.constraints.parts.labels
 
     def variable_at(self, x: float, y: float) -> int:
         """The variable under a point of the photo."""
@@ -118,7 +150,8 @@ class MaskProblem(HintedCrf):
 
     def coarse_mask(self, labelling: Labelling) -> np.ndarray:
         """The mask at the working size, with the edges of the superpixels."""
-        return impose_marks(labelling.take(self.regions), self.working_hints.marks)
+        mask = labelling.take(self.regions)
+        return mask if self._is_line(labelling) else impose_marks(mask, self.working_hints.marks)
 
     def refine(
         self,
@@ -131,6 +164,8 @@ class MaskProblem(HintedCrf):
         ``checkpoint`` is called between short steps, and may raise to cancel.
         """
         limit = longest_side or math.inf
+        if self.line and self.line.is_answer(labelling):
+            return self.line.mask_at(scaled_shape(self.photo.shape, limit / max(self.photo.shape)))
         coarse = labelling.take(self.regions)
         edge = DEFAULT_EDGE if self.photo.cues is None else DEEP_EDGE
         wanted = self.correction.around_changes(coarse, edge.band) if self.correction else None
@@ -156,7 +191,18 @@ def build_problem(photo: PreparedPhoto, hints: Hints) -> MaskProblem:
     hints = hints.with_box_around_strokes()
     working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
-        return problem_from(photo, hints, working, gather_evidence(photo, hints, working))
+        problem = problem_from(photo, hints, working, gather_evidence(photo, hints, working))
+    return _with_line(problem) if photo.model.geodesic else problem  # the paper's model has none
+
+
+def _with_line(problem: MaskProblem) -> MaskProblem:
+    """With the thin reading of its strokes, if they have one."""
+    found = find_line(problem.photo, problem.hints, problem.cues.geodesic > 0)
+    line = None if found is None else place_line(found, problem.regions, problem.clamps)
+    if line is None:
+        return problem
+    sizes = np.bincount(line.regions.ravel(), minlength=len(problem.sizes))
+    return replace(problem, line=line, sizes=sizes)
 
 
 def problem_from(

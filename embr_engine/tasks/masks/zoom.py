@@ -30,7 +30,7 @@ MAP_PIXELS = 4 * WORKING_PIXELS
 class ZoomedProblem(MaskProblem):
     """The crop's variables, and a last one for the rest of the photo, which is background.
 
-    ``constraints``, ``cues`` and ``correction`` are the crop's;
+    ``constraints``, ``cues``, ``correction`` and ``line`` are the crop's;
     all else speaks of the whole photo.
     """
 
@@ -73,6 +73,8 @@ class ZoomedProblem(MaskProblem):
         mask = np.zeros(shape, bool) if start is None else resize_mask(start, shape)
         crop = mask[_scaled(self.window, self.photo.shape, shape)]
         crop[:] = resize_mask(self.close_up.refine(labelling[:-1], None, checkpoint), crop.shape)
+        if self._is_line(labelling):
+            return mask
         return impose_marks(mask, shrink_marks(self.hints.marks, shape))
 
 
@@ -107,6 +109,7 @@ def zoomed_problem(problem: MaskProblem) -> MaskProblem | None:
         layers={name: np.append(values, 0) for name, values in close_up.layers.items()},
         cues=close_up.cues,
         correction=close_up.correction,
+        line=close_up.line,
         close_up=close_up,
         window=window,
         variables=variables,
