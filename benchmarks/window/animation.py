@@ -15,13 +15,11 @@ from PySide6.QtTest import QTest
 from benchmarks.window.driver import LEFT, PLAIN, Driver
 from benchmarks.window.screenshots import IMAGES, PINS
 from benchmarks.window.timing import running_window
-from embr_engine.project.marks import Stroke
-from embr_engine.tasks.samples import click_sample
 from embr_gui.widgets.text import sized_font
 
 FRAME_MS = 70
 CAPTION_HEIGHT = 46
-SIGHTS = (400, 440), (410, 170)  # on the sample: the helmet and the shuttle
+SIGHTS = (400, 440), (410, 170), (170, 385)  # on the sample: the helmet, the shuttle, the patch
 ARROW = ((0, 0), (0, 21), (5, 16), (9, 25), (13, 23), (9, 15), (16, 15))
 
 
@@ -98,9 +96,7 @@ def point_and_click(film: Film) -> None:
     for place in SIGHTS:
         film.glide(driver.at(place), 3)
         film.hold(800)
-    [click] = click_sample().marks
-    assert isinstance(click, Stroke)
-    film.drag(driver.at(click.points[0]))
+    film.drag(driver.at(SIGHTS[-1]))
     driver.settle_fully()
     film.caption = "One click can mean several things. Each card is one of them, with its chance"
     film.hold(2600)

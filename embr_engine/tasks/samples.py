@@ -29,8 +29,8 @@ def mask_sample() -> Sample:
 
 
 def click_sample() -> Sample:
-    """One click, which may mean a part of the suit, the suit or the person."""
-    return replace(mask_sample(), marks=(Stroke(ink="object", points=((170, 350),), radius=4),))
+    """One click, which may mean the patch, the suit or the person."""
+    return replace(mask_sample(), marks=(Stroke(ink="object", points=((185, 400),), radius=4),))
 
 
 def scene_sample() -> Sample:

@@ -24,6 +24,7 @@ from embr_gui.widgets.controls import NOTCH, Notches
 from embr_gui.widgets.theme import Themes
 
 ZOOM_STEP = 1.25
+CLICK_SLACK = 3  # on screen: a hand is not still
 Button = Qt.MouseButton
 Modifier = Qt.KeyboardModifier
 
@@ -59,7 +60,7 @@ class Canvas(QWidget):
         self._held = Button.NoButton
         self._is_panning = False
         self._is_space_down = False
-        self._is_dragging = False
+        self._is_dragging, self._pressed_at = False, QPointF()
         self._notches = Notches()
         self.setMouseTracking(True)
         self.setMinimumSize(320, 240)
@@ -179,7 +180,9 @@ class Canvas(QWidget):
             self._set_view(self.view.panned(event.position() - self._pointer))
         elif self._held != Button.NoButton:
             self.tool.drag(self.view.to_photo(event.position()), self.view)
-        self._is_dragging |= self._held != Button.NoButton and event.position() != self._pointer
+        if self._held != Button.NoButton:
+            strayed = (event.position() - self._pressed_at).manhattanLength()
+            self._is_dragging |= strayed > CLICK_SLACK
         self._pointer = event.position()
         self.update()
         self.pointer_moved.emit()
@@ -221,7 +224,7 @@ class Canvas(QWidget):
         if event.modifiers() & (Modifier.ControlModifier | Modifier.MetaModifier):
             self.control_clicked.emit(self.view.to_photo(event.position()))
             return False
-        self._held, self._pointer = button, event.position()
+        self._held, self._pointer, self._pressed_at = button, event.position(), event.position()
         self._is_panning = button == Button.MiddleButton or self._is_space_down
         self._show_cursor()
         return not self._is_panning

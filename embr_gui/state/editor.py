@@ -228,6 +228,12 @@ class Editor(QObject):
                 document = document.with_object(_owned(document.find(item.id)))
             self.edit(text, document, overrides=overrides)
 
+    def amend_overrides(self, overrides: PickOverrides) -> None:
+        """``override`` as a part of the last edit, so that one undo takes both back."""
+        session, document = self.session, self._with_item_pending()
+        if session and document and (item := self.item):
+            session.amend(self._planner.next_step(session, document, {item.id: overrides}))
+
     def steer(self, steering: Steering) -> None:
         if steering != self.steering:
             self.settings[self.kind].steering = steering
@@ -290,9 +296,8 @@ class Editor(QObject):
         return bool(is_stored and self.follows_pick and self.problem_key)
 
     def _follow_settings(self) -> None:
-        session, document = self.session, self._with_item_pending()
-        if session and document and (item := self.item) and self._is_stored_pick:
-            session.amend(self._planner.next_step(session, document, {item.id: self.overrides}))
+        if self._is_stored_pick:
+            self.amend_overrides(self.overrides)
         else:
             self._announce()
 

@@ -38,7 +38,7 @@ class SearchController(QObject):
             self.hovered = card
             self.hover_changed.emit()
 
-    def choose(self, card: int) -> None:
+    def choose(self, card: int, in_last_edit: bool = False) -> None:
         gallery = self.gallery
         self.hover(None)
         if gallery and card != gallery.chosen:
@@ -50,7 +50,10 @@ class SearchController(QObject):
                 fields |= {"accuracy": None, "checked": False}
             choice = Choice(gallery.labelling(card).copy(), fields)
             overrides = replace(gallery.overrides, choice=choice, depth=self._depth_of(gallery))
-            self._editor.override("Choose a candidate", overrides)
+            if in_last_edit:
+                self._editor.amend_overrides(overrides)
+            else:
+                self._editor.override("Choose a candidate", overrides)
 
     @property
     def can_follow_pick(self) -> bool:

@@ -186,11 +186,13 @@ def _verdict(gallery: GalleryState, item: AnyObject | None) -> str:
     if rating.accuracy is None:
         return f"{words} ({rating.reason})"
     if card is not None:
-        return f"{words}, now that you have said which"
+        return f"{words}, for the outline alone: you have said which object"
     if len(gallery.cards) > 1:
-        words += f": card 1 is {chance_in_words(gallery.cards[gallery.pick].chance)}"
+        words += (
+            f"  ·  Which object? Card 1 is {chance_in_words(gallery.cards[gallery.pick].chance)}"
+        )
         if outline.accuracy not in (None, rating.accuracy):
-            words += f", and if you keep it, {risk_in_words(outline.accuracy)}"
+            words += f"  ·  Its outline alone: {risk_in_words(outline.accuracy)}"
     return words
 
 

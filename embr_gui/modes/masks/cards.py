@@ -18,7 +18,7 @@ from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
 TINTS = [
     translucent(SHADE, 0.8).rgba(),
     translucent(INSIDE, 0.16).rgba(),
-    translucent("#3d3020", 0.8).rgba(),
+    translucent("#2e271f", 0.85).rgba(),
     0,
     translucent(SHADE, 0.8).rgba(),
     translucent(INSIDE, 1).rgba(),

@@ -33,7 +33,7 @@ BOX_HINT = (
     "Drag a box around the object, then correct it with the brush. Right click removes the box."
 )
 POINTING_HINT = "Point at an object to preview it, and click to take it. Or draw over it."
-CARDS_HINT = "Other cards: 1–6 or Shift+wheel. Left button adds, right removes. N: next object."
+CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. N: next object."
 WORDING = Wording(
     title="Masks",
     noun="mask",

@@ -30,6 +30,7 @@ if TYPE_CHECKING:
     from embr_engine.tasks.masks.problem import MaskProblem
 
 
+FAINT_MARKS = 0.25
 PREVIEWS_KEPT = 16
 ADVICE_MS = 100  # between two computations of it, while a slider moves
 
@@ -187,6 +188,7 @@ class MaskDrawing:
     answers: tuple = ()
     disagreement: Raster | None = None
     marker: tuple[float, float] | None = None
+    has_line: bool = False  # a thin reading, which the strokes along it would hide
 
 
 class MaskOverlay(ModeOverlay[MaskDrawing]):
@@ -228,7 +230,9 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
         if drawing.disagreement:
             draw_disagreement(painter, view, drawing.disagreement)
         if drawing.marks:
+            painter.setOpacity(FAINT_MARKS if drawing.has_line else 1)
             painter.drawImage(0, 0, self._marks_layer(view, drawing.marks))
+            painter.setOpacity(1)
         if drawing.box:
             draw_box(painter, view, drawing.box)
         for x, y, is_inside in drawing.answers:
@@ -255,6 +259,7 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
             editor.overrides.answers,
             advice.disagreement if advice and self.shows_doubt else None,
             advice.next_stroke if advice and shows_marker else None,
+            bool(gallery and problem_of(gallery).line),
         )
 
     def _mask_to_show(self, item: MaskObject) -> Raster | None:

@@ -1,23 +1,29 @@
 """The object under the pointer, shown before a click takes it."""
 
+import time
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
+import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.canvas import Canvas
-from embr_gui.canvas.raster import Raster
+from embr_gui.canvas.raster import Raster, resize_labels
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
+from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto
+    from embr_engine.tasks.masks.problem import MaskProblem
 
 MAX_SIDE = 1024  # the decoder's masks are no finer
 SLOT = "pointing"
+SEEING_SECONDS = 0.25  # a click that comes sooner was not aimed at the preview
+SAME_OBJECT = 0.6  # IoU
 
 Pixel = tuple[int, int]
 
@@ -37,6 +43,8 @@ class PointerPreview(QObject):
         self._photo: PreparedPhoto | None = None
         self._asked: Pixel | None = None
         self._is_working = False
+        self._pixels = np.zeros((1, 1), bool)  # of the mask, over the whole photo
+        self._shown_since, self._was_seen = 0.0, False
         for signal in (canvas.pointer_moved, app.editor.changed, app.search.changed):
             signal.connect(self._follow)
 
@@ -65,12 +73,19 @@ class PointerPreview(QObject):
         return (x, y) if 0 <= x < view.photo_width and 0 <= y < view.photo_height else None
 
     def _follow(self) -> None:
-        photo = self._encoded_photo()
+        photo, gallery = self._encoded_photo(), self._app.search.gallery
+        is_taken = photo is self._photo and self._is_clicked()
+        if is_taken and self._asked:  # the click has just come
+            self._was_seen = time.monotonic() - self._shown_since >= SEEING_SECONDS
+        if is_taken and gallery and gallery.is_complete:
+            self._show(None)
+            if self._was_seen and (card := _card_like(self._pixels, gallery)) is not None:
+                self._app.search.choose(card, in_last_edit=True)
         pixel = self._pixel() if self.is_available else None
         if pixel is None or photo is not self._photo:
             self._app.workers.solver.cancel(SLOT)
             self._asked, self._is_working = None, False
-            if photo is not self._photo or not self._is_being_taken():
+            if not is_taken:  # or else it stays until the cards are there
                 self._show(None)
             self._photo = photo
         if pixel is None or photo is None:
@@ -84,19 +99,21 @@ class PointerPreview(QObject):
                 SLOT, partial(_preview, photo, pixel), self._receive, self._give_up, Priority.FINISH
             )
 
-    def _is_being_taken(self) -> bool:
-        """After a click on it, it stays until the cards are there."""
-        item, gallery = self._app.editor.item_of(MaskObject), self._app.search.gallery
+    def _is_clicked(self) -> bool:
+        item = self._app.editor.item_of(MaskObject)
         if not (self.mask and item and item.state == "pending" and len(item.marks) == 1):
             return False
         mark = item.marks[0]
-        is_click = isinstance(mark, Stroke) and mark.ink == "object" and len(mark.points) == 1
-        return is_click and not (gallery and gallery.is_complete)
+        is_stroke = isinstance(mark, Stroke) and mark.ink == "object"  # a drag would have hidden it
+        return is_stroke and bool(self.mask.at(*map(int, cast(Stroke, mark).points[0])))
 
-    def _receive(self, mask: Raster | None) -> None:
+    def _receive(self, result: tuple[np.ndarray, Raster] | None) -> None:
         self._is_working, pixel = False, self._pixel()
-        if mask and pixel and mask.at(*pixel):
-            self._show(mask)
+        if result and pixel and result[1].at(*pixel):
+            if self.mask is None or _iou(self._pixels, result[0]) < SAME_OBJECT:
+                self._shown_since = time.monotonic()
+            self._pixels = result[0]
+            self._show(result[1])
         elif pixel == self._asked:
             self._show(None)
         self._follow()
@@ -117,8 +134,26 @@ def _is_blank(item: object) -> bool:
     return not (item.marks or item.box or item.start or item.mask)
 
 
-def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> Raster | None:
+def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> tuple[np.ndarray, Raster] | None:
     from embr_engine.tasks.masks.deep.preview import preview_mask
 
     mask = preview_mask(photo, pixel[0] + 0.5, pixel[1] + 0.5, MAX_SIDE)
-    return None if mask is None else Raster.covering(mask, photo.shape)
+    return None if mask is None else (mask, Raster.covering(mask, photo.shape))
+
+
+def _iou(first: np.ndarray, second: np.ndarray) -> float:
+    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+
+
+def _card_like(preview: np.ndarray, gallery: GalleryState) -> int | None:
+    """The card of the previewed object, if the pick is another. The preview is only one decode."""
+    problem = cast("MaskProblem", gallery.search_result.problem)
+    preview = resize_labels(preview, problem.regions.shape)
+
+    def likeness(card: int) -> float:
+        return _iou(preview, gallery.labelling(card).take(problem.regions))
+
+    if likeness(gallery.pick) >= SAME_OBJECT:
+        return None
+    best = max(gallery.cards, key=likeness)
+    return best if likeness(best) >= SAME_OBJECT else None

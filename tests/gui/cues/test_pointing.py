@@ -104,6 +104,28 @@ def test_a_click_takes_it_and_the_next_object_is_previewed_again(user):
     assert previewed(user) == []
 
 
+@pytest.mark.parametrize("seeing_seconds", [0, 1000])
+def test_a_click_takes_what_was_seen_though_the_pick_is_another(user, monkeypatch, seeing_seconds):
+    user.set_number("diversity", "0.3")
+    user.set_number("temperature", "inf")
+    user.draw(LEFT_HALF)
+    user.settle_fully()
+    losses = user.gallery.candidates.losses[user.gallery.pick]
+    other = max(user.gallery.cards, key=lambda card: losses[card])
+    assert losses[other] > 0.5
+    seen = user.refined(other)
+    user.press("Ctrl+Z")
+    monkeypatch.setattr("embr_engine.tasks.masks.deep.preview.preview_mask", lambda *_: seen)
+    monkeypatch.setattr("embr_gui.modes.masks.pointing.SEEING_SECONDS", seeing_seconds)
+    point_at(user, RIGHT_HALF)
+    point_at(user, LEFT_HALF)
+    user.draw(LEFT_HALF)
+    user.settle_fully()
+    assert np.array_equal(user.mask, seen) == (seeing_seconds == 0)
+    user.press("Ctrl+Z")
+    assert not user.editor.document.objects
+
+
 def test_a_stroke_hides_it(user):
     point_at(user, LEFT_HALF)
     with user.holding([user.at(LEFT_HALF), user.at((50, 70))]):
