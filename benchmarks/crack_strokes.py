@@ -72,7 +72,7 @@ class Crack:
                     draw_stroke(beside, points + side * hand.flanks * normals, hand.width)
         is_clear = ndimage.distance_transform_edt(~self.truth) > 6
         marks = np.where(np.asarray(beside) & is_clear, BACKGROUND, 0)
-        return np.where(along, OBJECT, marks).astype(np.uint8)
+        return np.where(np.asarray(along), OBJECT, marks).astype(np.uint8)
 
     def _curves(self, hand: Hand) -> Iterator[np.ndarray]:
         pieces, count = ndimage.label(self.truth, np.ones((3, 3)))
