@@ -105,21 +105,9 @@ def point_and_click(film: Film) -> None:
 def step_through_cards(film: Film) -> None:
     driver = film.driver
     film.caption = "Shift and the wheel, or the keys 1 to 6, choose the one that you meant"
-    for _ in range(min(len(driver.gallery.cards) - 1, 3)):
+    for _ in range(min(len(driver.gallery.cards) - 1, 2)):
         driver.wheel(driver.within(driver.canvas), -1, Qt.KeyboardModifier.ShiftModifier)
-        film.hold(1300)
-
-
-def move_slider(film: Film) -> None:
-    driver = film.driver
-    film.caption = "Behind the cards are fifty diverse masks, which follow the sliders"
-    film.drag(driver.within(driver.panels.gallery.switch))
-    film.hold(1000)
-    slider = driver.panels.steering.sliders["temperature"]
-    share = slider.value() / slider.maximum()
-    film.drag(*(driver.on_slider("temperature", each) for each in (share, 0.95)), milliseconds=280)
-    film.hold(800)
-    driver.press("0")
+        film.hold(1800)
 
 
 def mend_pose(film: Film) -> None:
@@ -140,7 +128,7 @@ def main() -> None:
         driver.window.themes.choose("dark")
         driver.window.cues.preset("deep")
         film = Film(driver)
-        for scene in (point_and_click, step_through_cards, move_slider, mend_pose):
+        for scene in (point_and_click, step_through_cards, mend_pose):
             scene(film)
         film.save("tour.webp")
 

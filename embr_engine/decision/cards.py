@@ -4,6 +4,7 @@ The risk of a set A is Σj p[j] · min over i in A of L[i, j]. Starting from the
 the one that lowers it most (greedy facility location).
 """
 
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Protocol, runtime_checkable
@@ -64,6 +65,7 @@ def cards_for(
     decision: Decision,
     count: int = DEFAULT_CARDS,
     including: int | None = None,
+    without: Collection[int] = (),
 ) -> list[Card]:
     """What a person is shown, after ``settle``. ``including`` is a labelling that must be there."""
     # Whichever loss chose the pick, people tell cards apart by the task's first. By Hamming's,
@@ -73,7 +75,7 @@ def cards_for(
         candidates = replace(candidates, losses=problem.losses[usual](candidates.labellings))
     if isinstance(problem, HasCardWeighing):
         decision = problem.card_weighing.applied_to(decision)
-    cards = choose_cards(candidates, decision, count)
+    cards = choose_cards(candidates, decision, count, without)
     labellings = [card.labelling for card in cards]
     if including is None or including in labellings:
         return cards
@@ -81,7 +83,10 @@ def cards_for(
 
 
 def choose_cards(
-    candidates: Candidates, decision: Decision, count: int = DEFAULT_CARDS
+    candidates: Candidates,
+    decision: Decision,
+    count: int = DEFAULT_CARDS,
+    without: Collection[int] = (),
 ) -> list[Card]:
     """Up to ``count``, the pick first. A smaller count gives the first of the same labellings.
 
@@ -90,6 +95,7 @@ def choose_cards(
     weights = decision.labelling_weights
     losses = candidates.losses[: len(weights), : len(weights)]
     is_open = np.bincount(decision.sequence, decision.allowed) > 0
+    is_open[list(without)] = False
     chosen = [int(decision.sequence[decision.pick])]
     least = losses[chosen[0]]
     while len(chosen) < count:

@@ -1,6 +1,8 @@
 """From a photo and its strokes to a mask, in one call."""
 
 from dataclasses import dataclass, field
+from functools import cache
+from itertools import combinations
 
 import numpy as np
 
@@ -8,6 +10,8 @@ from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.cards import (
     DEFAULT_CARDS,
+    TWIN_LOSS,
+    Card,
     cards_for,
     check_card_count,
 )
@@ -130,10 +134,23 @@ def segment(
 def mask_cards(
     problem: MaskProblem, steering: Steering, found: Candidates, decision: Decision, count: int
 ) -> list[MaskCard]:
-    cards = cards_for(problem, steering, found, decision, count)
+    refined = cache(lambda labelling: problem.refine(found.labellings[labelling]))
+
+    def are_twins(first: Card, second: Card) -> bool:
+        one, other = refined(first.labelling), refined(second.labelling)
+        return np.count_nonzero(one ^ other) <= TWIN_LOSS * np.count_nonzero(one | other)
+
+    # Labellings that differ by a few superpixels may be refined to the same edge.
+    twins: list[int] = []
+    while True:
+        cards = cards_for(problem, steering, found, decision, count, without=twins)
+        twin = next((pair[1] for pair in combinations(cards, 2) if are_twins(*pair)), None)
+        if twin is None:
+            break
+        twins.append(twin.labelling)
     return [
         MaskCard(
-            mask=problem.refine(found[card.candidate]),
+            mask=refined(card.labelling),
             candidate=card.candidate,
             chance=card.chance,
             risk=card.risk,

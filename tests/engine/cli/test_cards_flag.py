@@ -60,6 +60,19 @@ def test_the_loss_that_chooses_the_pick_does_not_hide_the_alternatives():
     assert len(result.cards()) > 1
 
 
+def test_cards_that_are_refined_to_the_same_mask_are_given_once(run, monkeypatch):
+    image, dot = (
+        embr_engine.load_image("photos/a.b.png"),
+        embr_engine.load_scribbles("dots/a.b.png"),
+    )
+    result = embr_engine.segment(image, dot, temperature=float("inf"), diversity=0.1)
+    assert len(result.cards()) > 1
+    monkeypatch.setattr(
+        "embr_engine.tasks.masks.problem.MaskProblem.refine", lambda *_: result.mask
+    )
+    assert [card.chance for card in result.cards()] == [pytest.approx(1)]
+
+
 def test_stale_cards_go_unless_they_were_edited(run, report_in):
     run(f"{COMMAND} --cards 3")
     Path("out/a.b.cards/3.png").write_bytes(b"mine")
