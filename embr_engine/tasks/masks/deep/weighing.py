@@ -13,14 +13,13 @@ from embr_engine.tasks.masks.deep.pool_measurements import Measured
 
 # The share of the chance that the first mask has whatever is measured: if the user imported or
 # chose it, and if it comes from the networks for strokes, which learned from many more examples.
-TRUST_IN_USER, TRUST_IN_MODEL = 0.8, 0.25
+TRUST_IN_USER, TRUST_IN_MODEL = 0.8, 0.15
 DISOBEDIENCE = 8.0  # in log-odds, for a mask that has all of one side's strokes wrong
 
 # Few and plain, so that a rating carries over to photos unlike those it was fitted on.
 RATED_BY = (
-    *("quality", "best quality", "stability", "support", "size", "thickness", "raggedness"),
-    *("boundary", "change of look", "strokes left out", "background taken", "is MODEL"),
-    *("after a click", "after background strokes", "after a correction"),
+    *("best quality", "stability", "shallowness", "weak boundary", "covers the guess"),
+    "after background strokes",
 )
 
 
@@ -56,10 +55,7 @@ def rating_table(pool: Measured, chances: np.ndarray) -> np.ndarray:
     local_gains = (near * pool.ious).sum(axis=1) / near.sum(axis=1)
     columns = [
         np.log((gains + 0.02) / (1.02 - gains)),
-        gains,
         np.log(1.02 - local_gains),
-        np.log(near.sum(axis=1) + 0.01),
-        np.full(len(chances), chances @ pool.columns["quality"]),
         *(pool.columns[name] for name in RATED_BY),
     ]
     return np.stack(columns, axis=1)
