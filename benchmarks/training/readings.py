@@ -112,7 +112,7 @@ def fit_ratings(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> lis
         truths.append(sample.truths[shown])
         of_accuracy.append(np.where(np.arange(CARDS), 0.06, 1))
         of_outline.append(softmax(truths[-1] / 0.01))
-    return [fit(tables, truths, each, 4, 0.003, 150) for each in (of_accuracy, of_outline)]
+    return [fit(tables, truths, each, 4, 0.006, 80) for each in (of_accuracy, of_outline)]
 
 
 def report(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> None:

@@ -17,10 +17,8 @@ TRUST_IN_USER, TRUST_IN_MODEL = 0.8, 0.15
 DISOBEDIENCE = 8.0  # in log-odds, for a mask that has all of one side's strokes wrong
 
 # Few and plain, so that a rating carries over to photos unlike those it was fitted on.
-RATED_BY = (
-    *("best quality", "stability", "shallowness", "weak boundary", "covers the guess"),
-    "after background strokes",
-)
+RATED_BY = "best quality", "stability", "weak boundary"
+STROKE_SHALLOWNESS = -2.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +54,8 @@ def rating_table(pool: Measured, chances: np.ndarray) -> np.ndarray:
     columns = [
         np.log((gains + 0.02) / (1.02 - gains)),
         np.log(1.02 - local_gains),
+        # Only a click is aimed at the middle of its object.
+        np.where(pool.columns["after a click"], pool.columns["shallowness"], STROKE_SHALLOWNESS),
         *(pool.columns[name] for name in RATED_BY),
     ]
     return np.stack(columns, axis=1)
