@@ -49,6 +49,8 @@ def next_stroke(
 ) -> tuple[float, float] | None:
     """The (x, y) on the photo where a click should remove the most risk, if anywhere."""
     removed = risk_removed(candidates, decision, chosen)
+    if chosen is not None:  # only its own outline is still in doubt
+        removed *= problem.boundary(candidates.labellings[chosen])
     if removed.max() < MIN_USEFUL_GAIN:
         return None
     worthwhile = (removed >= NEARLY_BEST * removed.max())[problem.regions]

@@ -252,7 +252,7 @@ def problem_from(
         layers=layers,
         cues=evidence.cues,
         terms=terms,
-        correction=study and study.correction,
+        correction=study.correction if study else None,
     )
 
 

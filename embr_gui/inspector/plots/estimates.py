@@ -116,7 +116,8 @@ class Reliability(Figure):
             self.placeholder = UNTESTED if calibration else UNCALIBRATED
             return None
         self.bins = np.array(calibration.reliability)
-        self.expected = float(calibration.accuracy(gallery.decision.expected_loss))
+        accuracy = gallery.rating.accuracy
+        self.expected = self.bins[0, 0] if accuracy is None else accuracy  # drawn only if rated
         error, count = calibration_error(calibration.reliability), self.bins[:, 2].sum()
         measure = OBJECT_KINDS[gallery.search_result.problem_key.task.kind].measure
         self.caption = f"{measure} off by {error:.3f}, on {count:.0f} unseen cases"

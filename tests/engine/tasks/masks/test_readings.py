@@ -67,10 +67,6 @@ def picked(problem):
     return problem.refine(found[decide(found, STEERING).pick])
 
 
-def head_of(cards):
-    return next(key for key, mask in cards.items() if mask[HAIR] and not mask[SUIT])
-
-
 def test_the_cards_of_one_click_hold_the_face_the_head_and_the_person(cards):
     kinds = {(mask[HAIR], mask[SUIT]) for mask in cards.values() if mask[CHEEK] and not mask[WALL]}
     assert kinds >= {(False, False), (True, False), (True, True)}
@@ -114,8 +110,11 @@ def test_the_marker_asks_which_thing_until_a_card_is_chosen(problem, found, card
     decision = decide(found, STEERING)
     x, y = next_stroke(problem, found, decision)
     assert {bool(mask[int(y), int(x)]) for mask in cards.values()} == {False, True}
-    place = next_stroke(problem, found, decision, head_of(cards))
-    assert place is None or place[1] < 260
+    for card, mask in cards.items():
+        if place := next_stroke(problem, found, decision, card):
+            x, y = map(int, place)
+            nearby = mask[max(y - 25, 0) : y + 25, max(x - 25, 0) : x + 25]
+            assert nearby.any() and not nearby.all()
 
 
 def test_later_strokes_start_from_the_chosen_card(photo, cards):
