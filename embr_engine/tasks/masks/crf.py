@@ -145,6 +145,8 @@ def _of_readings(problem: HintedCrf) -> str | None:
         return "it began as another mask"
     if problem.hints.strokes is not None:
         return "it was painted by hand"
+    if problem.hints.box is not None:
+        return "it comes from a box"
     return _of_photo(problem, MIN_DEEP_SPREAD, 0)
 
 
