@@ -13,6 +13,7 @@ from skimage import data
 
 from benchmarks.window.driver import Driver
 from benchmarks.window.timing import on_photo, running_window
+from embr_engine.tasks.samples import mask_sample
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
 SCALE = "1.5"
@@ -21,7 +22,7 @@ SCALE = "1.5"
 WORK = {
     "chelsea": {"cat": (0.5, 0.45)},
     "rocket": {"rocket": (0.503, 0.6)},
-    "coffee": {"spoon": (0.6, 0.72), "cup": (0.4, 0.56)},
+    "coffee": {"spoon": (0.6, 0.72), "cup": (0.6, 0.17)},
 }
 PINS = {"right_wrist": (146, 241), "left_shoulder": (190, 160)}  # on the pose sample
 SEGMENTS = {"shuttle": ((355, 48), (460, 280)), "helmet": ((280, 345), (506, 510))}  # boxes
@@ -63,6 +64,9 @@ def mend_pose(driver: Driver) -> None:
 
 
 def inspect_sample(driver: Driver) -> None:
+    """With the tour's strokes and classic cues, under which the settings change the pick."""
+    driver.mode("mask").sample = mask_sample()
+    driver.open(None)
     driver.press("F9", "0")
     driver.set_number("alpha", "0.5")
     shoot(driver, "inspector.jpg")
@@ -84,10 +88,8 @@ def main() -> None:
     os.environ |= {"QT_SCALE_FACTOR": SCALE, "QT_QPA_PLATFORM": "offscreen"}
     with running_window() as (driver, scratch):
         driver.window.themes.choose("dark")
-        driver.window.cues.preset("deep")
-        driver.open(None)
-        driver.settle_fully()
         inspect_sample(driver)
+        driver.window.cues.preset("deep")
         driver.window.themes.choose("light")
         label_folder(driver, scratch / "photos")
         shoot(driver, "folder.jpg")

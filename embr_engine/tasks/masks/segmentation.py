@@ -138,7 +138,7 @@ def mask_cards(
 
     def are_twins(first: Card, second: Card) -> bool:
         one, other = refined(first.labelling), refined(second.labelling)
-        return np.count_nonzero(one ^ other) <= TWIN_LOSS * np.count_nonzero(one | other)
+        return bool(np.count_nonzero(one ^ other) <= TWIN_LOSS * np.count_nonzero(one | other))
 
     # Labellings that differ by a few superpixels may be refined to the same edge.
     twins: list[int] = []

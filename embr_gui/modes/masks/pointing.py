@@ -142,7 +142,7 @@ def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> tuple[np.ndarray
 
 
 def _iou(first: np.ndarray, second: np.ndarray) -> float:
-    return np.count_nonzero(first & second) / max(np.count_nonzero(first | second), 1)
+    return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)
 
 
 def _card_like(preview: np.ndarray, gallery: GalleryState) -> int | None:
