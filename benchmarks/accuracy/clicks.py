@@ -1,7 +1,7 @@
 """One click, its cards and its rating on held-out photos, beside SAM 2.1 alone.
 
 ``python -m benchmarks.accuracy.clicks``. A card counts as one interaction, and so does a choice
-among SAM's three masks.
+among SAM's three masks. Nuclei and cracks show the estimates before the gate, which stops most.
 """
 
 import math
@@ -33,10 +33,10 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.marks import rasterise
-from embr_engine.tasks.masks.deep.preview import preview_mask
 from embr_engine.tasks.masks.deep.proposals import make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
+from embr_engine.tasks.masks.preview import preview_mask
 
 CORRELATION, CALIBRATION_ERROR = at_least(0.7), at_most(MAX_CALIBRATION_ERROR)
 FIRST_CORRECTIONS = 4  # of each object, so that a few hard ones do not make up the figure
@@ -67,7 +67,7 @@ def one_click(photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Re
         Ours(photo, zooms),
     )
     own = sam((click,))
-    results.sams_guesses["clicks"].append((sam.expected, case.iou(own)))
+    results.sams_guesses["clicks"].append((sam.expected or 0, case.iou(own)))
     results.add(own=case.iou(own), of_sams=max(map(case.iou, sam.cards())))
     results.add(two_clicks=case.iou(sam((click, next_stroke(case, own, 0)))))
 
@@ -76,6 +76,7 @@ def one_click(photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Re
     between = time.perf_counter()
     ours.solve(Hints(rasterise([click], photo.shape)))
     results.add(preview_time=between - start, cards_time=time.perf_counter() - between)
+    assert preview is not None
     cards = ours.cards()
     ious = [case.iou(card) for card in cards]
     results.add(preview=case.iou(preview), pick=ious[0], of_three=max(ious[:3]), of_six=max(ious))
@@ -96,7 +97,8 @@ def first_answer(
     assert photo.encoding is not None
     ours = Ours(photo, zooms)
     ours.solve(Hints(case.scribbles))
-    results.rate(kind, ours.expected, iou := case.iou(ours.card(0)))
+    expected = ours.expected if kind in EVERYDAY else ours.ungated()
+    results.rate(kind, expected, iou := case.iou(ours.card(0)))
     sides = (spread_points(places_of(case.scribbles == side), 4) for side in (OBJECT, BACKGROUND))
     prompt = make_prompt(*sides)
     logits, qualities = photo.encoding.sam.masks(prompt.points, prompt.kinds)
@@ -200,7 +202,7 @@ def rating_rows(results: Results) -> Iterator[list[str]]:
         correlation = None if kind in (CHOSEN, "a card’s chance") else CORRELATION
         yield [
             f"{kind} ({len(rated(pairs))} of {len(pairs)})",
-            figure(np.mean([true for _, true in pairs]), "{:.2f}"),
+            figure(float(np.mean([true for _, true in pairs])), "{:.2f}"),
             *fit_cells(rated(pairs), correlation, CALIBRATION_ERROR),
             *fit_cells(rated(results.sams_guesses.get(kind, [])), None, None),
         ]

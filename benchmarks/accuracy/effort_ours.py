@@ -46,6 +46,11 @@ class Ours:
     def cards(self) -> list[np.ndarray]:
         return [self.card(index) for index in range(len(self.offered))]
 
+    def ungated(self) -> float | None:
+        """The pick's expected IoU, even where it is not rated."""
+        estimate = self._problem.estimate(self._settled[0][self._settled[1].pick])
+        return None if estimate is None else estimate.overall
+
     def outline(self, index: int) -> float | None:
         """A card's expected IoU once it is chosen."""
         chosen = self.offered[index].labelling

@@ -25,9 +25,9 @@ from embr_engine.imaging.resample import resize_mask, shrink_hints, stretched, w
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.marks import rasterise
 from embr_engine.tasks.masks.deep.pool_measurements import Measured
-from embr_engine.tasks.masks.deep.preview import masks_under
 from embr_engine.tasks.masks.evidence import gather_evidence
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
+from embr_engine.tasks.masks.preview import masks_under
 
 VERSION = 2  # raise it when the pool or its measurements change, since samples are cached
 MIN_SHARE = 0.003  # of the photo, for an object

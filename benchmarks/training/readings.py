@@ -12,6 +12,7 @@ import torch
 import typer
 from rich.progress import track
 from scipy.special import expit, softmax
+from scipy.stats import pearsonr
 
 from benchmarks.table import print_table
 from benchmarks.training import reading_samples
@@ -116,22 +117,22 @@ def fit_ratings(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> lis
 
 
 def report(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> None:
-    folds, rows = folds_of(samples), np.empty((len(samples), 8))
+    folds, rows = folds_of(samples), np.empty((len(samples), 7))
     for fold in range(FOLDS):
-        others = np.flatnonzero(folds != fold)
+        others = np.flatnonzero(folds != fold).tolist()
         raters = fit_ratings([samples[n] for n in others], [chances[n] for n in others])
-        for n in np.flatnonzero(folds == fold):
+        for n in np.flatnonzero(folds == fold).tolist():
             shown, truths = cards(samples[n], chances[n]), samples[n].truths
             table, best = rating_table(samples[n].masks, chances[n]), shown[truths[shown].argmax()]
             reached = np.maximum.accumulate(truths[shown])[[0, 2, -1]]
             expected = expit(raters[0](table)[shown[0]]), expit(raters[1](table)[best])
-            rows[n] = truths[0], *reached, truths.max(), *expected, n
+            rows[n] = truths[0], *reached, truths.max(), *expected
     lines = []
     for kind in KINDS:
         if len(some := rows[[sample.kind == kind for sample in samples]]):
             ious = (f"{100 * mean:.1f}" for mean in some[:, :5].mean(axis=0))
             pairs = some[:, [5, 1]].T, some[:, [6, 3]].T
-            fits = (f"{np.corrcoef(p)[0, 1]:.2f}, {(p[0] - p[1]).mean():+.3f}" for p in pairs)
+            fits = (f"{pearsonr(*p).statistic:.2f}, {(p[0] - p[1]).mean():+.3f}" for p in pairs)
             lines.append([f"{kind} ({len(some)})", *ious, *fits])
     heading = "first", "pick", "best of 3", "of 6", "of all", "pick: r, bias", "best card: r, bias"
     print_table(lines, ("cross-validated", *heading))

@@ -21,7 +21,7 @@ class Origin(NamedTuple):
     is_shipped: bool  # whether the model is the one that comes with EMBR
 
 
-class Suggestion(NamedTuple):
+class Hypothesis(NamedTuple):
     labelling: Labelling
     chance: float  # that it is the answer meant
 
@@ -85,7 +85,7 @@ class HasForeground(Problem, Protocol):
 class HasSuggestions(Protocol):
     """A problem that knows of answers which no generator need find, such as a network's."""
 
-    def suggestions(self) -> Sequence[Suggestion]:
+    def suggestions(self) -> Sequence[Hypothesis]:
         """None, or the MAP and then the others, the most useful first."""
 
     @property

@@ -25,10 +25,10 @@ _TINY = 1e-4  # of the photo, so that an empty mask has features too
 # few strokes. Each limit keeps nearly all of the tuning half's cases, and the rating benchmark
 # measures them on the other half.
 MIN_COLOUR_SPREAD, MIN_CHROMA_SPREAD = 10.0, 2.5  # standard deviations over the photo, in Lab
-MIN_DEEP_SPREAD = 1.0
 MAX_GRAIN = 0.6  # the share of that variance that lies between neighbours; noise has 1
 MIN_OBJECT_SEEDS, MIN_BACKGROUND_SEEDS = 10, 20  # superpixels under strokes
 MIN_AREA, MAX_AREA = 0.02, 0.8  # as shares of the photo
+MAX_FRAME = 0.5  # the share of the photo's border
 MAX_STROKED = 0.5  # the share of the mask that the strokes force
 MAX_RAGGEDNESS = 12.0  # the outline's length over √area; a disc has about 4.5
 MIN_BOUNDARY = 0.4  # the mean chance of an edge along the outline
@@ -133,31 +133,33 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     if problem.line and problem.line.is_answer(mask):
         return "the mask is a thin line"
     if "sam" in problem.layers:
-        return _of_readings(problem)
+        return _of_photo(problem) or _of_readings(problem, mask)
     if problem.line:  # its weight changes the risk that the calibration reads
         return "the stroke may follow a thin line"
     return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
 
 
-def _of_readings(problem: HintedCrf) -> str | None:
-    """Their estimates were checked on clicks, strokes and corrections, and on grey photos too."""
+def _of_readings(problem: HintedCrf, mask: np.ndarray) -> str | None:
+    """Their estimates were checked on objects, after clicks, strokes and corrections."""
     if problem.readings is None or problem.hints.start is not None:
         return "it began as another mask"
     if problem.hints.strokes is not None:
         return "it was painted by hand"
     if problem.hints.box is not None:
         return "it comes from a box"
-    return _of_photo(problem, MIN_DEEP_SPREAD, 0)
+    on_frame = problem.photo.scene.superpixels.on_frame[problem.constraints.parents]
+    of_photo, of_frame = (
+        np.average(mask, weights=problem.sizes * counted) for counted in (True, on_frame)
+    )
+    return "the object fills the photo" if of_photo > MAX_AREA or of_frame > MAX_FRAME else None
 
 
-def _of_photo(
-    problem: HintedCrf, spread: float = MIN_COLOUR_SPREAD, chroma: float = MIN_CHROMA_SPREAD
-) -> str | None:
+def _of_photo(problem: HintedCrf) -> str | None:
     superpixels = problem.photo.scene.superpixels
     variances = superpixels.colours.var(axis=0)
-    if variances.sum() < spread**2:
+    if variances.sum() < MIN_COLOUR_SPREAD**2:
         return "the photo has little contrast"
-    if variances[1:].sum() < chroma**2:
+    if variances[1:].sum() < MIN_CHROMA_SPREAD**2:
         return "the photo has little colour"
     one_end, other_end = superpixels.colours.take(superpixels.regions.edges.T, axis=0)
     if np.square(one_end - other_end).sum() > 2 * len(one_end) * MAX_GRAIN * variances.sum():

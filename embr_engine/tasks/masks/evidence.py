@@ -15,7 +15,7 @@ from embr_engine.tasks.masks.corrections import find_correction
 from embr_engine.tasks.masks.cues import Cues, object_chances, object_odds, weigh_cues
 from embr_engine.tasks.masks.deep.corrections import as_logits, corrected_pool
 from embr_engine.tasks.masks.deep.fusion import fuse
-from embr_engine.tasks.masks.deep.pool import Pool, Source, vary
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, vary
 from embr_engine.tasks.masks.deep.pool_measurements import Measured, Question, measure
 from embr_engine.tasks.masks.deep.proposals import read_marks
 from embr_engine.tasks.masks.deep.similarity import look_alikes
@@ -77,9 +77,9 @@ def _fused(photo: PreparedPhoto, hints: Hints, seeds: Seeds, cues: Cues) -> Evid
         "sam": votes.clip(0, 1),
     }
     first = [
-        Pool.of(Source.MODEL, fusion.fused, fusion.beliefs @ qualities),
-        Pool.of(Source.ASKED, logits[:MASKS], qualities[:MASKS]),
-        Pool.of(Source.BOXED, logits[MASKS:], qualities[MASKS:]),
+        Pool.of(MaskSource.MODEL, fusion.fused, fusion.beliefs @ qualities),
+        Pool.of(MaskSource.ASKED, logits[:MASKS], qualities[:MASKS]),
+        Pool.of(MaskSource.BOXED, logits[MASKS:], qualities[MASKS:]),
     ]
     pool = vary(Pool.joined(first), encoding, fusion.marks, fusion.guess)
     measured = measure(pool, Question(encoding, scene, fusion.marks, fusion.guess))

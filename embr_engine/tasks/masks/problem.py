@@ -13,10 +13,10 @@ from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.problem import (
     Estimate,
     Features,
+    Hypothesis,
     Labelling,
     Origin,
     Solvable,
-    Suggestion,
 )
 from embr_engine.imaging.hints import OBJECT, Hints, impose_marks
 from embr_engine.imaging.resample import resize_mask, scaled_shape, shrink_hints
@@ -52,20 +52,20 @@ STIFFER = 4.0
 
 @dataclass(frozen=True, eq=False)
 class MaskProblem(HintedCrf):
-    def suggestions(self) -> Sequence[Suggestion]:
+    def suggestions(self) -> Sequence[Hypothesis]:
         areas = self._area_suggestions()
         if self.line is None:
             return areas
         first, *others = (
-            Suggestion(labelling, chance * (1 - self.line.chance))
-            for labelling, chance in areas or [Suggestion(self.open_solver().solve(), 1)]
+            Hypothesis(labelling, chance * (1 - self.line.chance))
+            for labelling, chance in areas or [Hypothesis(self.open_solver().solve(), 1)]
         )
-        return first, Suggestion(self.line.labelling(len(self.sizes)), self.line.chance), *others
+        return first, Hypothesis(self.line.labelling(len(self.sizes)), self.line.chance), *others
 
-    def _area_suggestions(self) -> Sequence[Suggestion]:
+    def _area_suggestions(self) -> Sequence[Hypothesis]:
         if self.readings is not None:
             chances = self.readings.weighed.chances.tolist()
-            return list(map(Suggestion, self.readings.labellings, chances))
+            return list(map(Hypothesis, self.readings.labellings, chances))
         if self.correction is None or self.photo.cues is not None:
             return ()
         # The shown mask may be wrong as a whole, so the strokes are also read without it.
@@ -74,7 +74,7 @@ class MaskProblem(HintedCrf):
         corrected = self.open_solver().solve()
         if self.losses["iou"](np.stack([corrected, afresh]))[0, 1] < MIN_OVERTURN:
             return ()
-        return Suggestion(corrected, 1 - OVERTURN_CHANCE), Suggestion(afresh, OVERTURN_CHANCE)
+        return Hypothesis(corrected, 1 - OVERTURN_CHANCE), Hypothesis(afresh, OVERTURN_CHANCE)
 
     @property
     def calibrated_temperature(self) -> float:

@@ -135,7 +135,7 @@ def _is_blank(item: object) -> bool:
 
 
 def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> tuple[np.ndarray, Raster] | None:
-    from embr_engine.tasks.masks.deep.preview import preview_mask
+    from embr_engine.tasks.masks.preview import preview_mask
 
     mask = preview_mask(photo, pixel[0] + 0.5, pixel[1] + 0.5, MAX_SIDE)
     return None if mask is None else (mask, Raster.covering(mask, photo.shape))

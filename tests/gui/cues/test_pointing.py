@@ -23,7 +23,7 @@ class Decoder:
 
 @pytest.fixture
 def decoder(networks, monkeypatch):
-    monkeypatch.setattr("embr_engine.tasks.masks.deep.preview.preview_mask", fake := Decoder())
+    monkeypatch.setattr("embr_engine.tasks.masks.preview.preview_mask", fake := Decoder())
     fake.may_end.set()
     yield fake
     fake.may_end.set()
@@ -115,7 +115,7 @@ def test_a_click_takes_what_was_seen_though_the_pick_is_another(user, monkeypatc
     assert losses[other] > 0.5
     seen = user.refined(other)
     user.press("Ctrl+Z")
-    monkeypatch.setattr("embr_engine.tasks.masks.deep.preview.preview_mask", lambda *_: seen)
+    monkeypatch.setattr("embr_engine.tasks.masks.preview.preview_mask", lambda *_: seen)
     monkeypatch.setattr("embr_gui.modes.masks.pointing.SEEING_SECONDS", seeing_seconds)
     point_at(user, RIGHT_HALF)
     point_at(user, LEFT_HALF)

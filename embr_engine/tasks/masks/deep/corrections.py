@@ -13,7 +13,7 @@ from embr_engine.tasks.masks.correction_cues import Side, by_side
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
-from embr_engine.tasks.masks.deep.pool import Pool, Source
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool
 from embr_engine.tasks.masks.deep.proposals import Marks, make_prompt, places_of, spread_points
 from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
@@ -53,7 +53,10 @@ def ask_about_correction(
     maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
     is_removal = shown[strokes].mean() > 0.5
     edited = np.minimum(previous, -hits) if is_removal else np.maximum(previous, hits)
-    pools = Pool.of(Source.MENDED, mended, expected), Pool.of(Source.EDITED, edited, qualities)
+    pools = (
+        Pool.of(MaskSource.MENDED, mended, expected),
+        Pool.of(MaskSource.EDITED, edited, qualities),
+    )
     qualities = np.append(expected[0], qualities[order])
     return DeepCorrectionCues(maps[0], np.array(maps[1:]), qualities, Pool.joined(pools))
 
@@ -69,8 +72,8 @@ def corrected_pool(
     """The corrected ``answer``, and SAM's masks with and without a look at the shown one."""
     mended = [] if advice is None else [advice.pool]
     prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
-    afresh = Pool.of(Source.ASKED, *encoding.sam.all_masks(prompt.points, prompt.kinds))
-    return Pool.joined([Pool.of(Source.MODEL, answer, afresh.qualities.max()), afresh, *mended])
+    afresh = Pool.of(MaskSource.ASKED, *encoding.sam.all_masks(prompt.points, prompt.kinds))
+    return Pool.joined([Pool.of(MaskSource.MODEL, answer, afresh.qualities.max()), afresh, *mended])
 
 
 def advice_measurements(

@@ -23,7 +23,7 @@ MIN_STEP = 0.8  # the greatest IoU between two answers that are each varied
 MIN_CHANGE = 0.06  # as a share of the mask, for a derived mask to be worth a try
 
 
-class Source(IntEnum):
+class MaskSource(IntEnum):
     MODEL = 0  # the answer of the fused cues, or of a correction
     ASKED = 1  # SAM's for the hints themselves
     BOXED = 2  # with a box that the other cues guessed
@@ -46,10 +46,10 @@ class Pool:
     outputs: np.ndarray  # which of a prompt's four masks each is
 
     @classmethod
-    def of(cls, source: Source, logits: np.ndarray, qualities: np.typing.ArrayLike) -> Self:
+    def of(cls, source: MaskSource, logits: np.ndarray, qualities: np.typing.ArrayLike) -> Self:
         """From whole answers of SAM's, or from other masks."""
         qualities, logits = np.ravel(qualities), logits.reshape(-1, MASK_SIDE, MASK_SIDE)
-        outputs = np.arange(len(logits)) % MASKS * (Source.ASKED <= source <= Source.BEYOND)
+        outputs = np.arange(len(logits)) % MASKS * (MaskSource.ASKED <= source <= MaskSource.BEYOND)
         return cls(logits, qualities, np.full(len(logits), source), outputs)
 
     @classmethod
@@ -66,7 +66,7 @@ def vary(pool: Pool, encoding: Encoding, marks: Marks, guess: np.ndarray) -> Poo
     prompts, extents = [], []
     for source, place, answer in clicks:
         outside = spread_points(marks.outside[values_at(answer, marks.outside)], 2)
-        if source == Source.LESS:
+        if source == MaskSource.LESS:
             prompt = make_prompt(inside, np.vstack([outside, place]), marks.box)
         else:
             prompt = make_prompt(np.vstack([inside, place]), outside, marks.box)
@@ -89,7 +89,7 @@ def bounds(mask: np.ndarray) -> tuple[slice, slice]:
 def _steps(pool: Pool, marks: Marks) -> list[np.ndarray]:
     """The first answers that differ clearly and hold most of the strokes, from the largest."""
     steps: list[np.ndarray] = []
-    for mask in pool.logits[pool.sources <= Source.ASKED] > 0:
+    for mask in pool.logits[pool.sources <= MaskSource.ASKED] > 0:
         shared = (np.count_nonzero(mask & one) / np.count_nonzero(mask | one) for one in steps)
         if values_at(mask, marks.inside).mean() > 0.5 and max(shared, default=0) < MIN_STEP:
             steps.append(mask)
@@ -98,7 +98,7 @@ def _steps(pool: Pool, marks: Marks) -> list[np.ndarray]:
 
 def _next_clicks(
     steps: list[np.ndarray], own: np.ndarray, encoding: Encoding, marks: Marks, guess: np.ndarray
-) -> Iterator[tuple[Source, np.ndarray, np.ndarray]]:
+) -> Iterator[tuple[MaskSource, np.ndarray, np.ndarray]]:
     """The most telling first, each with an answer that reaches as far as its masks may."""
     if not steps:
         return
@@ -108,15 +108,15 @@ def _next_clicks(
     beyond = _neighbours(steps[0], encoding, guess, marks)
     for turn in range(3):
         for place in far[turn : turn + 1]:
-            yield Source.LESS, place, own
+            yield MaskSource.LESS, place, own
         for place in beyond[turn : turn + 1]:
-            yield Source.BEYOND, place, steps[0]
+            yield MaskSource.BEYOND, place, steps[0]
         for larger, places in gaps:
             for place in places[turn : turn + 1]:
-                yield Source.MORE, place, larger
-                yield Source.LESS, place, larger
+                yield MaskSource.MORE, place, larger
+                yield MaskSource.LESS, place, larger
         for place in far[turn : turn + 1]:
-            yield Source.MORE, place, own
+            yield MaskSource.MORE, place, own
 
 
 def _deep_places(cells: np.ndarray, count: int, merits: np.ndarray | None = None) -> np.ndarray:
@@ -130,7 +130,8 @@ def _deep_places(cells: np.ndarray, count: int, merits: np.ndarray | None = None
     if merits is not None:
         depth = np.minimum(depth, depth.max() / 2) * merits[window][::step, ::step]
     rows, columns = np.indices(flags.shape)
-    places, reach = [], np.sqrt(flags.sum()) + 1
+    places: list[tuple[int, int]] = []
+    reach = np.sqrt(flags.sum()) + 1
     while len(places) < count and depth.max() > 0:
         row, column = np.unravel_index(depth.argmax(), depth.shape)
         places.append((window[1].start + step * column, window[0].start + step * row))
@@ -162,7 +163,7 @@ def _neighbours(
 
 def _derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
     """Of the first answers: each without its stray pieces, and with what it surrounds."""
-    for index in np.flatnonzero(pool.sources <= Source.ASKED):
+    for index in np.flatnonzero(pool.sources <= MaskSource.ASKED):
         logits = pool.logits[index]
         if not (mask := logits > 0).any():
             continue
@@ -173,8 +174,8 @@ def _derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
         holes[window] = gaps[1:-1, 1:-1] > 1
         is_held = np.bincount(values_at(pieces, marks.inside), minlength=pieces.max() + 1) > 0
         for source, changed, value in (
-            (Source.PIECE, mask & ~is_held[pieces], -SURE),
-            (Source.FILLED, holes > 0, SURE),
+            (MaskSource.PIECE, mask & ~is_held[pieces], -SURE),
+            (MaskSource.FILLED, holes > 0, SURE),
         ):
             if np.count_nonzero(changed) > MIN_CHANGE * np.count_nonzero(mask):
                 yield Pool.of(source, np.where(changed, value, logits), pool.qualities[index])

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from embr_engine.networks.sam_decoder import MASKS
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
-from embr_engine.tasks.masks.deep.pool import Pool, Source, bounds
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, bounds
 from embr_engine.tasks.masks.deep.proposals import Marks, values_at
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
@@ -80,7 +80,7 @@ def _without_twins(pool: Pool, ious: np.ndarray, is_usable: np.ndarray) -> list[
     """The first mask stays. Among other twins, the one that was decoded sharply and best."""
     kept, is_open = [0], is_usable & (ious[0] < TWIN_IOU)
     is_open[0] = False
-    merits = pool.qualities + (pool.sources <= Source.MENDED)
+    merits = pool.qualities + (pool.sources <= MaskSource.MENDED)
     while is_open.any():
         kept.append(int(np.where(is_open, merits, -1).argmax()))
         is_open &= ious[kept[-1]] < TWIN_IOU
@@ -90,18 +90,18 @@ def _without_twins(pool: Pool, ious: np.ndarray, is_usable: np.ndarray) -> list[
 def _of_sources(
     pool: Pool, kept: list[int], twins: np.ndarray, ious: np.ndarray
 ) -> dict[str, np.ndarray]:
-    from_sam = pool.sources != Source.MODEL
+    from_sam = pool.sources != MaskSource.MODEL
     closeness = ious**6 * from_sam
-    asked = pool.sources == Source.ASKED
+    asked = pool.sources == MaskSource.ASKED
     return {
         "quality": (closeness @ pool.qualities + 1e-3) / (closeness.sum(axis=1) + 2e-3),
         "best quality": (ious * from_sam * pool.qualities).max(axis=1),
         "support": np.log(closeness.sum(axis=1) + 0.1),
-        **{f"is {source.name}": pool.sources[kept] == source for source in Source},
+        **{f"is {source.name}": pool.sources[kept] == source for source in MaskSource},
         **{
             f"near {source.name}": (ious * (pool.sources == source)).max(axis=1)
-            for source in Source
-            if source <= Source.BEYOND
+            for source in MaskSource
+            if source <= MaskSource.BEYOND
         },
         **{
             f"near answer {output}": (ious * (asked & (pool.outputs == output))).max(axis=1)

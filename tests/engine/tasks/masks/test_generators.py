@@ -10,7 +10,7 @@ from embr_engine import EmbrError
 from embr_engine.decision.candidates import CandidateSearch, find_candidates
 from embr_engine.decision.distance import PRECISION
 from embr_engine.decision.generators import GENERATORS
-from embr_engine.decision.problem import Suggestion
+from embr_engine.decision.problem import Hypothesis
 from embr_engine.decision.risk import decide, weigh
 from embr_engine.tasks.masks.defaults import DIVERSITY_RANGES, OFFERED_GENERATORS, default_steering
 from embr_engine.tasks.masks.potts import PottsCrf
@@ -149,7 +149,7 @@ def test_suggestions_join_divmbest_but_not_the_exact_ranking():
         calibrated_temperature = 2
 
         def suggestions(self):
-            return [Suggestion(np.ones(2, bool), 0.8), Suggestion(np.zeros(2, bool), 0.2)]
+            return [Hypothesis(np.ones(2, bool), 0.8), Hypothesis(np.zeros(2, bool), 0.2)]
 
     found = candidates_of(two_nodes(Suggesting), "divmbest")
     weights = weigh(found, temperature=2, alpha=1, count=3).weights

@@ -15,10 +15,10 @@ from embr_engine.networks.sam_decoder import SamPrompt
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, ShownMask
-from embr_engine.tasks.masks.deep.preview import preview_mask
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.doubt import next_stroke
 from embr_engine.tasks.masks.photo import prepare_photo
+from embr_engine.tasks.masks.preview import preview_mask
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.task import hints_for
 
@@ -78,6 +78,20 @@ def test_a_single_pixel_is_enough(photo):
     marks[SHUTTLE] = OBJECT
     result = segment(photo.image, marks, cues=photo.cues)
     assert result.mask.sum() > 1000 and not result.mask[SUIT] and 0 < result.expected_iou < 1
+
+
+def test_a_ground_that_fills_the_frame_is_not_rated(problem, found):
+    ground = problem.fullest() & ~found[0] | (problem.clamps > 0)
+    assert problem.why_unchecked(found[0]) is None
+    assert problem.why_unchecked(ground) == "the object fills the photo"
+
+
+def test_a_click_on_a_plain_surface_is_not_rated(deep_cues):
+    road = np.random.default_rng(0).normal(130, 6, (160, 240)).astype(np.uint8)
+    road[80:82] = 90
+    marks = np.zeros_like(road)
+    marks[88, 120] = OBJECT
+    assert segment(road, marks, cues=deep_cues).expected_iou is None
 
 
 def test_at_the_default_temperature_the_weights_are_the_learned_chances(problem, found):

@@ -7,7 +7,7 @@ import numpy as np
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.imaging.resample import scaled_shape, stretched
 from embr_engine.networks.perceptron import shipped_network
-from embr_engine.tasks.masks.deep.pool import Pool, Source
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool
 from embr_engine.tasks.masks.deep.pool_measurements import Measured, Question, measure
 from embr_engine.tasks.masks.deep.proposals import Marks, ask_about_click
 from embr_engine.tasks.masks.photo import PreparedPhoto
@@ -31,5 +31,5 @@ def masks_under(photo: PreparedPhoto, x: float, y: float) -> Measured:
     assert encoding is not None
     place = np.divide([[x, y]], photo.shape[::-1]).clip(0, 1 - 1e-6)
     marks = Marks(place, np.zeros(1, int), place[:0], None, False)
-    pool = Pool.of(Source.ASKED, *ask_about_click(encoding.sam, marks))
+    pool = Pool.of(MaskSource.ASKED, *ask_about_click(encoding.sam, marks))
     return measure(pool, Question(encoding, photo.scene, marks, np.zeros(len(encoding.looks))))
