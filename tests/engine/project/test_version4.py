@@ -39,3 +39,16 @@ def test_its_stamp_still_knows_the_photo(store):
     Image.open(FROZEN / "a.png").rotate(180).save(photo)
     with pytest.raises(PhotoChangedError):
         store.open("b.png")
+
+
+def test_marks_pins_and_imported_shapes_read_whole(store):
+    frozen = FROZEN / "edited.json"
+    shutil.copy(frozen, store.open("a.png").path)
+    file = store.open("a.png")
+    mask, pose = file.document.objects
+    assert [mark.shape for mark in mask.marks] == ["stroke", "stroke", "polygon", "patch", "patch"]
+    assert (mask.start.area, mask.shown.mask.area, mask.mask.area) == (25, 16, 36)
+    assert (pose.pins, pose.outline.area) == ((1,), 150)
+    assert pose.labelled == {"neck": (20, 5), "left_wrist": (18, 12)}
+    file.save(file.document)
+    assert json.loads(file.path.read_bytes()) == json.loads(frozen.read_bytes())
