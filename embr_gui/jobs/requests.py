@@ -1,10 +1,10 @@
 """The immutable snapshots that the solver and encoder threads are given."""
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from embr_engine.decision.problem import Labelling
+from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.steering import Steering
 from embr_engine.project.document import Document
 from embr_engine.tasks.answers import AnswerFields
@@ -98,6 +98,9 @@ class PickOverrides:
 
 NO_OVERRIDES = PickOverrides()
 
+# A choice made before there are cards. Of the cards, the pick first, it names another one or None.
+EarlyChoice = Callable[[Problem, Mapping[int, Labelling]], int | None]
+
 
 @dataclass(frozen=True, eq=False)
 class SolveRequest:
@@ -106,3 +109,4 @@ class SolveRequest:
     problem_key: ProblemKey
     steering: Steering
     overrides: PickOverrides
+    early_choice: EarlyChoice | None = None

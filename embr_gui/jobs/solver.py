@@ -7,12 +7,13 @@ from enum import IntEnum
 from typing import Any, NamedTuple
 
 from embr_engine.decision.candidates import Candidates, CandidateSearch
+from embr_engine.decision.cards import cards_for
 from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.interruption import interruptible
-from embr_engine.tasks.answers import AnswerFields, answer_fields
+from embr_engine.tasks.answers import answer_fields
 from embr_engine.tasks.task import Task
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.jobs.photo_cache import PhotoCache
@@ -117,6 +118,7 @@ class SolverJobs:
     def fulfil(self, request: SolveRequest, job: Job) -> Mapping[str, Any]:
         """The fields that store the request's answer."""
         progress = self._progress(request.problem_key, job)
+        estimates: Mapping[str, Any]
         if choice := request.overrides.choice:
             labelling, estimates = choice.labelling, choice.fields
         else:
@@ -136,7 +138,7 @@ class SolverJobs:
 
     def _pick(
         self, progress: _Progress, request: SolveRequest, job: Job
-    ) -> tuple[Labelling, AnswerFields]:
+    ) -> tuple[Labelling, Mapping[str, Any]]:
         steering = request.steering
         search = progress.search_for(steering)
         while len(search) < steering.candidates:
@@ -144,8 +146,13 @@ class SolverJobs:
             search.advance()
         search_result = progress.search_result(steering)
         candidates, decision, _ = settle_within(search_result, steering, request.overrides.answers)
-        fields = answer_fields(search_result.problem, steering, candidates, decision)
-        return candidates[decision.pick], fields
+        weighed = search_result.problem, steering, candidates, decision
+        if request.early_choice:
+            labellings = candidates.labellings
+            cards = {card.labelling: labellings[card.labelling] for card in cards_for(*weighed)}
+            if (chosen := request.early_choice(search_result.problem, cards)) is not None:
+                return labellings[chosen], {**answer_fields(*weighed, chosen), "state": "fixed"}
+        return candidates[decision.pick], answer_fields(*weighed)
 
     def _progress(self, problem_key: ProblemKey, job: Job) -> _Progress:
         while problem_key.task in self.warming:  # a compiler cannot be interrupted, but this can

@@ -229,7 +229,7 @@ class RequestPlanner:
         if overrides.choice and overrides.depth:
             problem_key = replace(problem_key, depth=overrides.depth)
         if standing and standing.problem_key.model.cues == problem_key.model.cues:
-            return SolveRequest(problem_key, standing.steering, overrides)
+            return replace(standing, problem_key=problem_key, overrides=overrides)
         return SolveRequest(problem_key, setting.steering_for(problem_key.model), overrides)
 
     def _is_touched_up(self, before: Document, after: Document, item: AnyObject) -> bool:

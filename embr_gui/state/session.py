@@ -12,7 +12,7 @@ from PySide6.QtGui import QUndoCommand, QUndoStack
 from embr_engine.project.document import Document
 from embr_engine.project.review import kept
 from embr_engine.project.store import DocumentFile
-from embr_gui.jobs.requests import Depth, PickOverrides, SolveRequest
+from embr_gui.jobs.requests import Depth, EarlyChoice, PickOverrides, SolveRequest
 
 UNDO_STEPS = 500
 
@@ -93,6 +93,12 @@ class Session(QObject):
     def amend_document(self, document: Document) -> None:
         self.amend(replace(self.step, document=document))
 
+    def choose_early(self, object_id: int, choice: EarlyChoice) -> None:
+        """It goes with the request, so it holds even if the user moves on before the cards come."""
+        if request := self.step.requests.get(object_id):
+            requests = self.step.requests | {object_id: replace(request, early_choice=choice)}
+            self.amend(replace(self.step, requests=requests))
+
     def land(self, request: SolveRequest, fields: Mapping[str, Any] | None) -> None:
         """Store an answer in every step that waits for it. With None, they stop waiting."""
         object_id = request.problem_key.object_id
@@ -103,6 +109,9 @@ class Session(QObject):
             if fields is not None:
                 is_overridden = request.overrides.choice or request.overrides.answers
                 is_fixed = is_overridden or step.document.status == "accepted"
+                if request.early_choice and fields.get("state") == "fixed":
+                    is_fixed = True
+                    step.provisional.pop(object_id, None)
                 update = {**fields, "state": "fixed" if is_fixed else "picked"}
                 item = step.document.find(object_id).model_copy(update=update)
                 is_kept = step.document.status == "accepted"

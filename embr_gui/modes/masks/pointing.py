@@ -1,12 +1,14 @@
 """The object under the pointer, shown before a click takes it."""
 
 import time
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.canvas import Canvas
@@ -14,7 +16,6 @@ from embr_gui.canvas.raster import Raster, resize_labels
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
-from embr_gui.state.gallery import GalleryState
 
 if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto
@@ -73,14 +74,20 @@ class PointerPreview(QObject):
         return (x, y) if 0 <= x < view.photo_width and 0 <= y < view.photo_height else None
 
     def _follow(self) -> None:
-        photo, gallery = self._encoded_photo(), self._app.search.gallery
+        photo, editor, gallery = self._encoded_photo(), self._app.editor, self._app.search.gallery
         is_taken = photo is self._photo and self._is_clicked()
         if is_taken and self._asked:  # the click has just come
             self._was_seen = time.monotonic() - self._shown_since >= SEEING_SECONDS
+            self._asked = None
+            if self._was_seen and (session := editor.session) and (item := editor.item):
+                session.choose_early(item.id, partial(_card_like, self._pixels))
         if is_taken and gallery and gallery.is_complete:
             self._show(None)
-            if self._was_seen and (card := _card_like(self._pixels, gallery)) is not None:
-                self._app.search.choose(card, in_last_edit=True)
+            if self._was_seen and editor.overrides.choice is None:
+                cards = {card: gallery.labelling(card) for card in gallery.cards}
+                card = _card_like(self._pixels, gallery.search_result.problem, cards)
+                if card is not None:
+                    self._app.search.choose(card, in_last_edit=True)
         pixel = self._pixel() if self.is_available else None
         if pixel is None or photo is not self._photo:
             self._app.workers.solver.cancel(SLOT)
@@ -145,15 +152,15 @@ def _iou(first: np.ndarray, second: np.ndarray) -> float:
     return int(np.count_nonzero(first & second)) / max(int(np.count_nonzero(first | second)), 1)
 
 
-def _card_like(preview: np.ndarray, gallery: GalleryState) -> int | None:
+def _card_like(preview: np.ndarray, problem: Problem, cards: Mapping[int, Labelling]) -> int | None:
     """The card of the previewed object, if the pick is another. The preview is only one decode."""
-    problem = cast("MaskProblem", gallery.search_result.problem)
-    preview = resize_labels(preview, problem.regions.shape)
+    regions = cast("MaskProblem", problem).regions
+    preview = resize_labels(preview, regions.shape)
 
     def likeness(card: int) -> float:
-        return _iou(preview, gallery.labelling(card).take(problem.regions))
+        return _iou(preview, cards[card].take(regions))
 
-    if likeness(gallery.pick) >= SAME_OBJECT:
+    if likeness(next(iter(cards))) >= SAME_OBJECT:
         return None
-    best = max(gallery.cards, key=likeness)
+    best = max(cards, key=likeness)
     return best if likeness(best) >= SAME_OBJECT else None

@@ -5,6 +5,8 @@ import threading
 import numpy as np
 import pytest
 
+from embr_engine.decision.candidates import CandidateSearch
+
 LEFT_HALF, RIGHT_HALF = (40, 60), (140, 60)
 
 
@@ -104,8 +106,7 @@ def test_a_click_takes_it_and_the_next_object_is_previewed_again(user):
     assert previewed(user) == []
 
 
-@pytest.mark.parametrize("seeing_seconds", [0, 1000])
-def test_a_click_takes_what_was_seen_though_the_pick_is_another(user, monkeypatch, seeing_seconds):
+def preview_another_than_the_pick(user, monkeypatch, seeing_seconds=0):
     user.set_number("diversity", "0.3")
     user.set_number("temperature", "inf")
     user.draw(LEFT_HALF)
@@ -119,6 +120,26 @@ def test_a_click_takes_what_was_seen_though_the_pick_is_another(user, monkeypatc
     monkeypatch.setattr("embr_gui.modes.masks.pointing.SEEING_SECONDS", seeing_seconds)
     point_at(user, RIGHT_HALF)
     point_at(user, LEFT_HALF)
+    return seen
+
+
+@pytest.mark.parametrize("key", ["N", "Return"])
+def test_what_was_seen_is_stored_though_the_user_moves_on_before_the_cards(user, monkeypatch, key):
+    seen, session = preview_another_than_the_pick(user, monkeypatch), user.editor.session
+    may_search, advance = threading.Event(), CandidateSearch.advance
+    monkeypatch.setattr(CandidateSearch, "advance", lambda it: may_search.wait(30) and advance(it))
+    user.draw((41, 60))  # beside the earlier click, whose search is still kept
+    user.press(key)
+    may_search.set()
+    user.settle_fully()
+    item = session.document.objects[0]
+    mask = item.mask.to_array(seen.shape)
+    assert item.state == "fixed" and (mask & seen).sum() > 0.9 * (mask | seen).sum()
+
+
+@pytest.mark.parametrize("seeing_seconds", [0, 1000])
+def test_a_click_takes_what_was_seen_though_the_pick_is_another(user, monkeypatch, seeing_seconds):
+    seen = preview_another_than_the_pick(user, monkeypatch, seeing_seconds)
     user.draw(LEFT_HALF)
     user.settle_fully()
     assert np.array_equal(user.mask, seen) == (seeing_seconds == 0)
