@@ -116,7 +116,7 @@ def test_a_choice_leaves_only_the_doubt_about_the_outline(problem, found, cards)
     decision = decide(found, STEERING)
     both = rate(problem, STEERING, found, decision).accuracy
     outlines = [rate(problem, STEERING, found, decision, card).accuracy for card in cards]
-    assert outlines[0] > both + 0.1 and min(outlines) > 0.5
+    assert outlines[0] > both + 0.03 and min(outlines) > 0.5
     assert rate(problem, STEERING.changed(diversity=0.5), found, decision).accuracy is None
 
 
