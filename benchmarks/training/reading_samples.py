@@ -37,7 +37,7 @@ KINDS = ("click", "loose click", "strokes", "given strokes", "correction", "prev
 
 
 @dataclass(frozen=True, eq=False)
-class Sample:
+class ReadingSample:
     photo: str
     set_name: str
     kind: str
@@ -83,7 +83,7 @@ def _largest(set_name: str, path: Path, masks: list[np.ndarray]) -> list[Scribbl
     return [clicked(set_name, path, mask) for mask in masks if mask.mean() > MIN_SHARE]
 
 
-def samples_of(cases: Sequence[ScribbleCase]) -> list[Sample]:
+def samples_of(cases: Sequence[ScribbleCase]) -> list[ReadingSample]:
     """Of one photo's objects."""
     path, set_name = cases[0].photo, cases[0].set_name
 
@@ -102,7 +102,9 @@ def samples_of(cases: Sequence[ScribbleCase]) -> list[Sample]:
     for key, rows in arrays.items():
         truths, ious, table = np.split(rows, [1, 1 + len(rows)], axis=1)
         masks = Measured(np.empty(0), ious, dict(zip(names, table.T, strict=True)))
-        samples.append(Sample(path.name, set_name, key.partition("_")[2], masks, truths[:, 0]))
+        samples.append(
+            ReadingSample(path.name, set_name, key.partition("_")[2], masks, truths[:, 0])
+        )
     return samples
 
 

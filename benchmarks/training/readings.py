@@ -17,7 +17,7 @@ from scipy.stats import pearsonr
 from benchmarks.table import print_table
 from benchmarks.training import reading_samples
 from benchmarks.training.cues import ship
-from benchmarks.training.reading_samples import KINDS, Sample, samples_of
+from benchmarks.training.reading_samples import KINDS, ReadingSample, samples_of
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.deep.weighing import chances_from, rating_table
@@ -73,12 +73,12 @@ def fit(
     return Perceptron(tuple(np.where(one.abs() < 1e-8, 0, one.numpy()) for one in layers))
 
 
-def fit_chances(samples: Sequence[Sample]) -> Perceptron:
+def fit_chances(samples: Sequence[ReadingSample]) -> Perceptron:
     wanted = [softmax(sample.truths / IOU_SCALE) for sample in samples]
     return fit([sample.masks.table for sample in samples], wanted)
 
 
-def left_out_chances(samples: Sequence[Sample]) -> list[np.ndarray]:
+def left_out_chances(samples: Sequence[ReadingSample]) -> list[np.ndarray]:
     """Each from a network that did not see its photo."""
     folds = folds_of(samples)
     networks = [
@@ -91,11 +91,11 @@ def left_out_chances(samples: Sequence[Sample]) -> list[np.ndarray]:
     ]
 
 
-def folds_of(samples: Sequence[Sample]) -> np.ndarray:
+def folds_of(samples: Sequence[ReadingSample]) -> np.ndarray:
     return np.unique([sample.photo for sample in samples], return_inverse=True)[1] % FOLDS
 
 
-def cards(sample: Sample, chances: np.ndarray) -> np.ndarray:
+def cards(sample: ReadingSample, chances: np.ndarray) -> np.ndarray:
     """As the gallery would choose them, the pick first."""
     chosen, reach = [], np.zeros(len(chances))
     for _ in range(CARDS):
@@ -104,7 +104,9 @@ def cards(sample: Sample, chances: np.ndarray) -> np.ndarray:
     return np.array(chosen)
 
 
-def fit_ratings(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> list[Perceptron]:
+def fit_ratings(
+    samples: Sequence[ReadingSample], chances: Sequence[np.ndarray]
+) -> list[Perceptron]:
     """The accuracy is mostly asked of the pick, and the outline of the card that is best."""
     tables, truths, of_accuracy, of_outline = [], [], [], []
     for sample, own in zip(samples, chances, strict=True):
@@ -116,7 +118,7 @@ def fit_ratings(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> lis
     return [fit(tables, truths, each, 4, 0.006, 80) for each in (of_accuracy, of_outline)]
 
 
-def report(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> None:
+def report(samples: Sequence[ReadingSample], chances: Sequence[np.ndarray]) -> None:
     folds, rows = folds_of(samples), np.empty((len(samples), 7))
     for fold in range(FOLDS):
         others = np.flatnonzero(folds != fold).tolist()
@@ -138,7 +140,7 @@ def report(samples: Sequence[Sample], chances: Sequence[np.ndarray]) -> None:
     print_table(lines, ("cross-validated", *heading))
 
 
-def train(samples: Sequence[Sample]) -> None:
+def train(samples: Sequence[ReadingSample]) -> None:
     previews = [sample for sample in samples if sample.kind == "preview"]
     samples = [sample for sample in samples if sample.kind != "preview"]
     chances = left_out_chances(samples)
