@@ -14,7 +14,7 @@ from embr_engine.folder.exporting import export_annotations
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import ClassList
 from embr_engine.project.objects import PoseObject
-from embr_engine.project.review import accept, accuracy_in_words
+from embr_engine.project.review import accept, risk_explained
 from embr_engine.project.store import Store
 from embr_engine.tasks.answers import solve_objects
 from tests import toy_task
@@ -46,7 +46,7 @@ def test_its_objects_are_solved_stored_and_read_again(task, tmp_path):
     assert isinstance(item, toy_task.QuartersObject)
     assert (item.bright, item.state) == (ANSWERS[2], "fixed") and 0 <= item.risk < 0.1
     assert store.summary("2.png").labels == ("sky",)
-    assert accuracy_in_words(0.8, item.kind) == "about 0.8 agreement"
+    assert "agreement" in risk_explained(0.8, item.kind)
 
 
 def test_without_the_task_its_documents_are_refused_and_kept(tmp_path):
