@@ -35,8 +35,10 @@ def show_shortcuts(parent: QWidget, menu_bar: QMenuBar, mouse: Sequence[tuple[st
     sheet.setWindowTitle("Keyboard shortcuts")
     sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     sections = {"Mouse": [*mouse, *MOUSE]}
-    for menu in menu_bar.findChildren(QMenu, options=Qt.FindChildOption.FindDirectChildrenOnly):
-        sections[menu.menuAction().iconText()] = list(_shortcuts(menu))
+    # By the bar's actions, since a narrow bar has a further child: its overflow menu.
+    menus = {menu.menuAction(): menu for menu in menu_bar.findChildren(QMenu)}
+    for entry in menu_bar.actions():
+        sections[entry.iconText()] = list(_shortcuts(menus[entry]))
     columns = QHBoxLayout(sheet)
     columns.setContentsMargins(22, 8, 22, 18)
     columns.setSpacing(34)
