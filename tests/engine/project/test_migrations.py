@@ -17,13 +17,20 @@ SOURCES = {
 }
 
 
+def holds(new, old):
+    """Whether every old field is there with its value, at any depth."""
+    if isinstance(old, dict):
+        return all(name in new and holds(new[name], value) for name, value in old.items())
+    return new == old
+
+
 @pytest.mark.parametrize(("name", "sources"), SOURCES.items())
 def test_an_old_document_is_written_back_whole_in_the_newest_version(name, sources):
     old = json.loads((HERE / name).read_bytes())
     document = Document.model_validate_json((HERE / name).read_bytes())
     new = json.loads(document.model_dump_json())
     for before, after in zip(old.pop("objects"), new["objects"], strict=True):
-        assert before.items() <= after.items()
+        assert holds(after, before)
     assert (old | {"version": 4}).items() <= new.items()
     assert [item.source for item in document.objects] == sources
     assert Document.model_validate(new) == document
