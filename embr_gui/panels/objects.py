@@ -97,7 +97,7 @@ class ClassBox(QComboBox):
         event.accept()
 
     def _offer(self, text: str) -> None:
-        name = clean_name(text)
+        name = clean_name(text) if self.is_half_typed else ""  # Esc undoes, which is an edit too
         known = completions(name, self._names) if name else []
         new = [name] if name and name not in map(clean_name, known) else []
         self._offers = [*known, *new]

@@ -96,3 +96,12 @@ def test_an_unused_class_is_deleted_and_not_exported(stocked, folder, tmp_path):
     (written,) = (tmp_path / "out").glob("[!.]*.json")
     names = [each["name"] for each in json.loads(written.read_text())["categories"]]
     assert names == ["person", "pen holder", "dog"]
+
+
+def test_a_name_is_taken_after_another_was_given_up_with_escape(stocked):
+    stocked.press("C")
+    stocked.type("0")
+    stocked.press("Esc")
+    stocked.paint()
+    name(stocked, "cat")
+    assert stocked.editor.item.label == "cat"
