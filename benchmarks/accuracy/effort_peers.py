@@ -95,6 +95,7 @@ class Sam:
         is_clear = len(points) > 1 and stability(masks[:1], 0.05)[0] >= self.least_stability
         self._answers, self._marks = (masks.clip(-32, 32), qualities), rasterise(strokes, shape)
         self.choose(-1 if is_clear else int(qualities[1:].argmax()))
+        assert self._logits is not None
         return self._mask(self._logits)
 
     def cards(self) -> list[np.ndarray]:

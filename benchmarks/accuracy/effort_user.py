@@ -52,7 +52,9 @@ def annotate(
     """
     mask, strokes, iou, may_choose = np.zeros_like(case.truth), [], 0.0, False
     for _ in range(MAX_INTERACTIONS):
-        offered = segmenter.cards() if may_choose and isinstance(segmenter, HasCards) else []
+        offered: list[np.ndarray] = []
+        if may_choose and isinstance(segmenter, HasCards):
+            offered = segmenter.cards()
         ious = [case.iou(card) for card in offered]
         best = max(ious, default=0)
         is_choice = best >= iou + WORTH_CHOOSING or any(iou < goal <= best for goal in GOALS)

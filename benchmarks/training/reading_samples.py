@@ -155,7 +155,7 @@ def _asked(
 ) -> tuple[Measured, np.ndarray] | None:
     hints = hints.with_box_around_strokes()
     masks = gather_evidence(photo, hints, shrink_hints(hints, working_shape(photo.shape))).pool
-    return masks and (masks, _true_ious(masks, case))
+    return None if masks is None else (masks, _true_ious(masks, case))
 
 
 def _true_ious(masks: Measured, case: ScribbleCase) -> np.ndarray:
