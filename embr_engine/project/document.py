@@ -7,7 +7,16 @@ from pydantic import Field, PositiveInt, model_validator
 from embr_engine.base.record import Record
 from embr_engine.project.marks import Patch
 from embr_engine.project.migrations import FORMAT_VERSION, migrated
-from embr_engine.project.objects import AnyObject, MaskObject, PoseObject, SceneObject
+from embr_engine.project.objects import (
+    AnyObject,
+    Attributes,
+    MaskObject,
+    PoseObject,
+    SceneObject,
+    ShapeObject,
+    is_empty,
+    is_none,
+)
 from embr_engine.project.photo_stamp import PhotoStamp
 
 Status = Literal["new", "draft", "accepted", "flagged"]
@@ -21,6 +30,8 @@ class Document(Record):
     status: Status = "new"
     objects: tuple[AnyObject, ...] = ()  # from back to front
     coco_id: int | None = None  # the photo's id in an imported COCO file, which export keeps
+    split: str | None = Field(default=None, exclude_if=is_none)  # such as "train", as imported
+    attributes: Attributes = Field(default={}, exclude_if=is_empty)
 
     @model_validator(mode="before")
     @classmethod
@@ -34,6 +45,7 @@ class Document(Record):
         for item in self.masks:
             patches = [mark.pixels for mark in item.marks if isinstance(mark, Patch)]
             masks = item.start, item.mask, item.shown.mask if item.shown else None, *patches
+            masks += tuple(mask for card in item.cards for mask in card.masks)
             if not all(mask.fits(self.shape) for mask in masks if mask):
                 raise ValueError(f"a mask of object {item.id} reaches outside the photo")
         for pose in self.poses:
@@ -73,6 +85,10 @@ class Document(Record):
     @property
     def poses(self) -> list[PoseObject]:
         return [item for item in self.objects if isinstance(item, PoseObject)]
+
+    @property
+    def shapes(self) -> list[ShapeObject]:
+        return [item for item in self.objects if isinstance(item, ShapeObject)]
 
     @property
     def shape(self) -> tuple[int, int]:

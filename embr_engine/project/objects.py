@@ -15,6 +15,7 @@ import numpy as np
 from pydantic import (
     BeforeValidator,
     Field,
+    JsonValue,
     NonNegativeInt,
     PositiveInt,
     SerializeAsAny,
@@ -34,8 +35,15 @@ BOX_PADDING = 0.1  # of the joints' extent: a body reaches past its joints
 Source = Literal["person", "import", "model"]
 
 
+Attributes = dict[str, JsonValue]
+
+
 def is_none(value: object) -> bool:
     return value is None
+
+
+def is_empty(value: object) -> bool:
+    return not value
 
 
 class SolvedObject(Record):
@@ -83,6 +91,10 @@ class NamedObject(SolvedObject):
     colour: Colour
     hidden: bool = False
     crowd: bool = False
+    score: float | None = Field(default=None, exclude_if=is_none)  # a model's confidence in it
+    # The number of the track that it belongs to: the same object, through the folder's frames.
+    track: PositiveInt | None = Field(default=None, exclude_if=is_none)
+    attributes: Attributes = Field(default={}, exclude_if=is_empty)
 
 
 class StoredSegment(Record):
@@ -126,8 +138,6 @@ class PoseObject(NamedObject):
     start: Points | None = None  # the imported joints
     outline: PixelMask | None = None  # the imported mask and area, which export gives back
     area: float | None = None
-    # The number of the track that it belongs to: the same person, through the folder's frames.
-    track: PositiveInt | None = Field(default=None, exclude_if=is_none)
 
     points: Points  # the answer
     visibility: tuple[Visibility, ...]
@@ -226,6 +236,14 @@ class ShownMask(Record):
     chosen: bool = False  # the user chose it, so it counts with any cues and under any stroke
 
 
+class StoredCard(Record):
+    """One reading of a model's object: no mask if it is not there, several if it is several."""
+
+    masks: tuple[PixelMask, ...]
+    chance: float = Field(ge=0, le=1)
+    risk: float = Field(ge=0, le=1)  # its expected loss if it is the one meant
+
+
 class MaskObject(NamedObject):
     measure: ClassVar[str] = "IoU"
 
@@ -236,12 +254,44 @@ class MaskObject(NamedObject):
     shown: ShownMask | None = Field(default=None, exclude_if=is_none)
 
     mask: PixelMask | None = None  # the answer, at full size
+    # Of a pre-label or a tracked mask, the pick first: they cannot be found again from marks.
+    cards: tuple[StoredCard, ...] = Field(default=(), exclude_if=is_empty)
+
+
+ShapeForm = Literal["box", "oriented_box", "polygon", "polyline", "point"]
+_CORNERS = {"box": 2, "oriented_box": 4, "point": 1}
+_FEWEST_VERTICES = {"polygon": 3, "polyline": 2}
+
+
+class ShapeObject(NamedObject):
+    """Plain geometry, which no solver touches. Pixel (c, r) spans c..c+1, r..r+1, as in COCO.
+
+    A box is its top left and bottom right corners, and an oriented box its four corners in order.
+    Only a polygon may have several parts, whose union it is.
+    """
+
+    kind: Literal["shape"] = "shape"
+    state: Literal["fixed"] = "fixed"
+    form: ShapeForm
+    parts: tuple[tuple[Point, ...], ...] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check_parts(self) -> Self:
+        if len(self.parts) > 1 and self.form != "polygon":
+            raise ValueError(f"a {self.form} has one part")
+        for count in map(len, self.parts):
+            if count != _CORNERS.get(self.form, count) or count < _FEWEST_VERTICES.get(
+                self.form, 1
+            ):
+                raise ValueError(f"a {self.form} cannot have {count} points")
+        return self
 
 
 OBJECT_KINDS: dict[str, type[SolvedObject]] = {
     "mask": MaskObject,
     "pose": PoseObject,
     "scene": SceneObject,
+    "shape": ShapeObject,
 }
 
 

@@ -38,11 +38,11 @@ class _Acceptance:
             return None  # it has changed since it was listed
         accepted = accept(document)
         self.freed[key] = {item.id for item in document.objects if item.state == "picked"}
-        self.results[key] = hash(accepted)
+        self.results[key] = hash(accepted.model_dump_json())
         return accepted
 
     def revert(self, key: str, document: Document) -> Document | None:
-        if hash(document) != self.results[key]:
+        if hash(document.model_dump_json()) != self.results[key]:
             return None  # later work is not this acceptance's to undo
         objects = tuple(
             item.model_copy(update={"state": "picked"}) if item.id in self.freed[key] else item

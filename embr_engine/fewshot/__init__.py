@@ -1,0 +1,1 @@
+"""Learning from a few labelled photos to find the objects on others."""
