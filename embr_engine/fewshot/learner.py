@@ -66,6 +66,9 @@ class Learner(Protocol):
         unlabelled: Sequence[Photo],
         cues: DeepCues | None,
         progress: Progress = no_progress,
-    ) -> Detector: ...
+        *,
+        quick: bool = False,
+    ) -> Detector:
+        """``quick`` asks for a rough model in a few seconds, to compare learners by."""
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray], cues: DeepCues | None) -> Detector: ...
