@@ -57,15 +57,16 @@ class Summary:
     coco_id: int | None = None
     problem: str | None = None  # why the document cannot be read
     poses: int = 0  # how many of the objects are poses
-    others: int = 0  # and how many are neither masks, poses nor a scene
+    others: int = 0  # and how many are neither masks, shapes, poses nor a scene
     unrated: bool = False  # some fixed pose has not been compared with the candidates
     scene: str | None = None  # the state of the scene, if there is one
     entropy: float | None = None  # the highest of any object
     accuracy: tuple[float, str] | None = None  # the worst, with its object's kind, if all are rated
+    shapes: int = 0  # how many are shapes
 
     @property
     def masks(self) -> int:
-        """A scene's segments count too."""
+        """Shapes and a scene's segments count too."""
         return len(self.labels) - self.poses - self.others
 
     @classmethod
@@ -83,13 +84,14 @@ class Summary:
             is_pending,
             document.coco_id,
             poses=len(poses),
-            others=sum(item.kind not in ("mask", "pose", "scene") for item in objects),
+            others=sum(item.kind not in ("mask", "shape", "pose", "scene") for item in objects),
             unrated=any(item.state == "fixed" and item.risk is None for item in poses),
             scene=next((item.state for item in objects if item.kind == "scene"), None),
             entropy=max(entropies, default=None),
             accuracy=min(rated)
             if rated and len(rated) == len(objects) and not is_pending
             else None,
+            shapes=sum(item.kind == "shape" for item in objects),
         )
 
     @classmethod
