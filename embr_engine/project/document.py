@@ -1,8 +1,9 @@
 """Everything known about one photo. Documents are immutable: an edit makes a new one."""
 
+from collections.abc import Mapping
 from typing import Any, Literal, Self
 
-from pydantic import Field, PositiveInt, model_validator
+from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
 from embr_engine.base.record import Record
 from embr_engine.project.marks import Patch
@@ -22,6 +23,14 @@ from embr_engine.project.photo_stamp import PhotoStamp
 Status = Literal["new", "draft", "accepted", "flagged"]
 
 
+class Prelabel(Record):
+    """What pre-labelling left on a photo."""
+
+    model: str  # a digest of what made it, so that a run can go on where it stopped
+    objects: NonNegativeInt  # how many it found: fewer means that a person has removed one
+    risk: float = Field(ge=0, le=1)  # 1 − the photo's expected F1, missed objects included
+
+
 class Document(Record):
     version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     width: PositiveInt  # of the photo, after EXIF rotation
@@ -30,8 +39,11 @@ class Document(Record):
     status: Status = "new"
     objects: tuple[AnyObject, ...] = ()  # from back to front
     coco_id: int | None = None  # the photo's id in an imported COCO file, which export keeps
+    prelabel: Prelabel | None = Field(default=None, exclude_if=is_none)
+    by_sample: bool = Field(default=False, exclude_if=is_empty)  # accepted unseen, by a guarantee
     split: str | None = Field(default=None, exclude_if=is_none)  # such as "train", as imported
     attributes: Attributes = Field(default={}, exclude_if=is_empty)
+    imported: dict[str, str] = Field(default={}, exclude_if=is_empty)  # as an object's
 
     @model_validator(mode="before")
     @classmethod
@@ -65,11 +77,13 @@ class Document(Record):
 
     @property
     def is_prelabelled(self) -> bool:
-        """Whether it holds a model's guess at the scene, and nothing that a person did."""
-        scene = self.scene
-        if scene is None or self.status != "draft" or len(self.objects) > 1:
+        """Whether it holds a model's guess at the whole photo, and nothing that a person did."""
+        if self.status != "draft":
             return False
-        return scene.state != "fixed" and not (scene.pinned or scene.removed)
+        if (scene := self.scene) and len(self.objects) == 1:
+            return scene.state != "fixed" and not (scene.pinned or scene.removed)
+        guesses = [item for item in self.unreviewed if getattr(item, "track", None) is None]
+        return bool(self.prelabel and self.prelabel.objects == len(guesses) == len(self.objects))
 
     @property
     def unreviewed(self) -> list[AnyObject]:
@@ -96,8 +110,16 @@ class Document(Record):
 
     @property
     def risk(self) -> float | None:
-        """The risk of the riskiest object, where any has one."""
+        """That of the pre-labels as a whole, or else of the riskiest object, if any has one."""
+        if self.prelabel and self.is_prelabelled:
+            return self.prelabel.risk
         return max((item.risk for item in self.objects if item.risk is not None), default=None)
+
+    def model_copy(self, *, update: Mapping[str, Any] | None = None, deep: bool = False) -> Self:
+        """What a sample vouched for lapses once the photo's status or labels change."""
+        if update and self.by_sample and {"status", "objects"} & update.keys():
+            update = {"by_sample": False, **update}
+        return super().model_copy(update=update, deep=deep)
 
     def next_id(self) -> int:
         return max((item.id for item in self.objects), default=0) + 1

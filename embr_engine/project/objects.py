@@ -95,6 +95,8 @@ class NamedObject(SolvedObject):
     # The number of the track that it belongs to: the same object, through the folder's frames.
     track: PositiveInt | None = Field(default=None, exclude_if=is_none)
     attributes: Attributes = Field(default={}, exclude_if=is_empty)
+    # By format, the JSON text of what its file said, so that an export can give it back.
+    imported: dict[str, str] = Field(default={}, exclude_if=is_empty)
 
 
 class StoredSegment(Record):
