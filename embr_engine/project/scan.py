@@ -19,6 +19,7 @@ from embr_engine.imaging.image_names import (
     log_unsupported,
     unsupported_message,
 )
+from embr_engine.project.mask_images import find_masks
 
 ANNOTATIONS_FOLDER = "embr-annotations"
 
@@ -29,6 +30,11 @@ _SKIPPED_FOLDERS = {
     "$RECYCLE.BIN",
     "System Volume Information",
     "lost+found",
+    # labelme's converters draw the labels over copies of the photos.
+    *(
+        f"{kind}Visualization"
+        for kind in ("SegmentationClass", "SegmentationObject", "Annotations")
+    ),
 }
 _NUMBER = re.compile(r"([0-9]+)")
 
@@ -42,11 +48,11 @@ def find_photos(
     on_problem: Callable[[str], None] | None = None,
     on_unsupported: Callable[[str], None] | None = None,
 ) -> list[str]:
-    """The keys of all photos in and below ``folder``, in natural order. Reads no photo.
+    """The keys of all photos in and below ``folder``, in natural order.
 
-    Images that an export wrote are left out, unless there are no others. ``on_problem`` hears of
-    each subfolder that cannot be read, and ``on_unsupported`` of each picture, such as a RAW file,
-    whose format EMBR does not read. Without it, those are logged.
+    Masks of other photos are left out, and so are images that an export wrote, unless there are no
+    others. ``on_problem`` hears of each subfolder that cannot be read, and ``on_unsupported`` of
+    each picture, such as a RAW file, whose format EMBR does not read. Without it, those are logged.
     """
 
     def is_wanted(name: str) -> bool:
@@ -66,7 +72,20 @@ def find_photos(
             on_unsupported(unsupported_message(key))
         else:
             log_unsupported(Path(folder, key))
-    return [key for key in photos if key not in exported] or photos
+    photos = [key for key in photos if key not in exported] or photos
+    masks = find_masks(Path(folder), photos)
+    masks -= _labelled(Path(folder), masks)
+    return [key for key in photos if key not in masks]
+
+
+def _labelled(folder: Path, keys: set[str]) -> set[str]:
+    """The images that have a document, in the folders of these keys: somebody worked on them."""
+    labelled: set[str] = set()
+    for prefix in {key[: key.rfind("/") + 1] for key in keys}:
+        with suppress(OSError):
+            documents = (folder / prefix / ANNOTATIONS_FOLDER).iterdir()
+            labelled.update(prefix + path.stem for path in documents)
+    return labelled
 
 
 def find_files(
