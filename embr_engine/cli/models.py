@@ -19,6 +19,7 @@ from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.task import Model, Task
 
 AnyModel = TypeVar("AnyModel", bound=Model)
+_WITHOUT_IT = "To work without it, use --cues classic."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -55,16 +56,15 @@ class CueFlags:
             )
         kind = self.asked or own or usual or model.default_cues
         model = model.with_cues(choose_cues(kind, self.sam, self.dino))
-        try:
-            _fetch(model.networks.values())
-        except UnreachableError as error:
-            advice = "To work without it, use --cues classic."
-            if own:
-                advice = (
-                    f"The model {model.source} needs it: leave that out and use --cues classic."
-                )
-            raise EmbrError(f"{error} {advice}") from error
+        needs_it = f"The model {model.source} needs it: leave that out and use --cues classic."
+        _fetch_or_advise(model.networks.values(), needs_it if own else _WITHOUT_IT)
         return model
+
+    def fetched(self) -> DeepCues | None:
+        """For work that has no model, and may use both networks."""
+        if cues := choose_cues(self.asked, self.sam, self.dino):
+            _fetch_or_advise((cues.sam, cues.dino), _WITHOUT_IT)
+        return cues
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -112,6 +112,13 @@ def fetch_command(sam: options.Sam = None, dino: options.Dino = None) -> None:
     for name in (sam or DeepCues.sam, dino or DeepCues.dino):
         _fetch([name])
         typer.echo(local_weights(name))
+
+
+def _fetch_or_advise(networks: Iterable[str], advice: str) -> None:
+    try:
+        _fetch(networks)
+    except UnreachableError as error:
+        raise EmbrError(f"{error} {advice}") from error
 
 
 def _fetch(networks: Iterable[str]) -> None:

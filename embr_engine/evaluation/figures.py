@@ -1,7 +1,5 @@
 """An experiment's tables and figures, as files. Accuracies are from 0 to 100."""
 
-import csv
-import io
 import math
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -14,6 +12,7 @@ from matplotlib.ticker import MaxNLocator
 from matplotlib.transforms import Bbox
 
 from embr_engine.base.files import naming_failures, open_atomically, save_file
+from embr_engine.base.tables import as_text, csv_bytes
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.evaluation.experiment import EMBR, MAP, ORACLE, PERTURB, ROBUST, Experiment
 
@@ -22,7 +21,6 @@ _RESULT_COLUMNS = (
     *("method", "variant", "measure", "accuracy", "low", "high", "gain", "gain_low", "gain_high"),
     *("mean_of_folds", "fitted", "lambda", "temperature", "candidates", "alpha"),
 )
-_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 
 # Okabe and Ito's colours, which the colour-blind can tell apart, and dashes for print.
 _STYLES: dict[str, dict[str, Any]] = {
@@ -62,20 +60,13 @@ def save_tables(experiment: Experiment, out: Path) -> None:
     measures = next(iter(table.values()))
     _save(out / "table-1.csv", ("method", *measures), ((n, *table[n].values()) for n in table))
 
-    cases, names = experiment.by_case(), (_as_text(case.name) for case in experiment.cases)
+    cases, names = experiment.by_case(), (as_text(case.name) for case in experiment.cases)
     rows = zip(names, experiment.samples.fold_of.tolist(), *cases.values(), strict=True)
     _save(out / "cases.csv", ("case", "fold", *cases), rows)
 
 
-def _as_text(name: str) -> str:
-    """So that no spreadsheet takes a photo's name for a formula."""
-    return f"'{name}" if name.startswith(_FORMULA_STARTS) else name
-
-
 def _save(path: Path, heading: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    text = io.StringIO()
-    csv.writer(text).writerows([heading, *rows])
-    save_file(path, text.getvalue().encode(errors="surrogateescape"))
+    save_file(path, csv_bytes(heading, rows))
 
 
 def save_figures(experiment: Experiment, out: Path) -> None:
