@@ -2,9 +2,12 @@
 
 import re
 import unicodedata
+from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Literal, Self
+from typing import Any, Literal, Self
+
+from pydantic import Field, NonNegativeInt, model_validator
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import read_text
@@ -16,6 +19,7 @@ PALETTE = (
     *("#e69f00", "#56b4e9", "#009e73", "#f0e442", "#0072b2", "#d55e00", "#cc79a7"),
     *("#332288", "#44aa99", "#999933", "#882255", "#aa4499"),
 )
+DEFAULT_KEYS = tuple(f"Shift+{digit}" for digit in range(1, 10))  # the plain digits choose cards
 DEFAULT_CLASS = "object"
 PERSON_CLASS = "person"
 IGNORE, BACKGROUND = "__ignore__", "_background_"  # labelme's names for what is not a class
@@ -34,11 +38,47 @@ class LabelClass(Record):
     coco_id: int | None = None  # these two come from an imported COCO file, and export keeps them
     supercategory: str = ""
     skeleton: Skeleton | None = None  # from imported poses; new poses of the class get it
+    key: str = Field(default="", exclude_if=lambda key: not key)  # in the window, as Qt spells it
+    # By format, the JSON text of what its file said of the class, such as its number.
+    imported: dict[str, str] = Field(default={}, exclude_if=lambda said: not said)
 
 
 class ClassList(Record):
-    version: Literal[1] = 1
-    classes: tuple[LabelClass, ...] = ()  # the order gives the numbers in VOC and YOLO files
+    version: Literal[2] = 2
+    classes: tuple[LabelClass, ...] = ()
+    # By their places in ``numbered``, which they keep so that no other class's number changes.
+    deleted: dict[NonNegativeInt, LabelClass] = Field(default={}, exclude_if=lambda gone: not gone)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _migrate(cls, fields: Any) -> Any:
+        if not (isinstance(fields, dict) and fields.get("version") == 1):
+            return fields
+        if isinstance(entries := fields.get("classes", []), list):
+            keyed = [
+                {"key": key, **entry} if isinstance(entry, dict) else entry
+                for key, entry in zip(DEFAULT_KEYS, entries, strict=False)
+            ]
+            entries = keyed + entries[len(keyed) :]
+        return {**fields, "version": 2, "classes": entries}
+
+    @model_validator(mode="after")
+    def _check_places(self) -> Self:
+        if max(self.deleted, default=-1) >= len(self.classes) + len(self.deleted):
+            raise ValueError("a deleted class has a place past the end")
+        return self
+
+    @property
+    def numbered(self) -> list[LabelClass]:
+        """The order that gives the numbers in exports. A deleted class stays in it, as "unused"."""
+        names = set(self.names)
+        entries = self._with_deleted()
+        for place, entry in self.deleted.items():
+            name = f"unused-{place}"
+            while name in names:
+                name += "_"
+            entries[place] = entry.model_copy(update={"name": name})
+        return entries
 
     @property
     def names(self) -> list[str]:
@@ -53,32 +93,76 @@ class ClassList(Record):
             return cleaned
         return next((known for known in names if clean_name(known) == cleaned), cleaned)
 
+    def find(self, name: str) -> LabelClass | None:
+        return next((entry for entry in self.classes if entry.name == name), None)
+
     def without(self, names: Collection[str]) -> Self:
-        kept = tuple(entry for entry in self.classes if entry.name not in names)
-        return self.model_copy(update={"classes": kept})
+        entries = self._with_deleted()
+        gone = {*self.deleted, *(at for at, entry in enumerate(entries) if entry.name in names)}
+        # No number depends on a last class that was made here.
+        while len(entries) - 1 in gone and entries[-1].coco_id is None and not entries[-1].imported:
+            entries.pop()
+        return self._from_places(entries, gone)
+
+    def changed(self, name: str, /, **fields: Any) -> Self:
+        """With other values for one class. A key is taken from the class that had it."""
+
+        def updated(entry: LabelClass) -> LabelClass:
+            if entry.name == name:
+                return entry.model_copy(update=fields)
+            return entry.model_copy(update={"key": ""}) if entry.key == fields.get("key") else entry
+
+        return self.model_copy(update={"classes": tuple(map(updated, self.classes))})
 
     def colour_of(self, name: str) -> str:
         """The class's colour, or the one that it would get if added now."""
-        known = (entry.colour for entry in self.classes if entry.name == name)
-        return next(known, palette_colour(len(self.classes)))
+        entry = self.find(name) or self.with_names([name]).find(name)
+        assert entry is not None
+        return entry.colour
 
     def skeleton_of(self, name: str) -> Skeleton | None:
         return next((entry.skeleton for entry in self.classes if entry.name == name), None)
 
     def with_names(self, names: Iterable[str], colours: Mapping[str, str] | None = None) -> Self:
-        """Append those that are new, each in its given colour or the palette's next."""
+        """Append those that are new, each with a free key, and its given colour or a free one.
+
+        A class that was deleted comes back to its place.
+        """
         known = set(self.names)
-        new = [name for name in dict.fromkeys(names) if name not in known]
-        added = (
-            LabelClass(name=name, colour=(colours or {}).get(name) or palette_colour(index))
-            for index, name in enumerate(new, len(self.classes))
-        )
-        return self.model_copy(update={"classes": (*self.classes, *added)})
+        if not (new := [name for name in dict.fromkeys(names) if name not in known]):
+            return self
+        entries, gone = self._with_deleted(), set(self.deleted)
+        places = {entry.name: place for place, entry in self.deleted.items()}
+        uses = Counter(entry.colour for entry in entries)
+        taken = {entry.key for entry in self.classes}
+        free_keys = (key for key in DEFAULT_KEYS if key not in taken)
+        for name in new:
+            key = next(free_keys, "")
+            if name in places:
+                entries[places[name]] = entries[places[name]].model_copy(update={"key": key})
+                gone.remove(places[name])
+            else:
+                colour = (colours or {}).get(name) or min(PALETTE, key=uses.__getitem__)
+                entries.append(LabelClass(name=name, colour=colour, key=key))
+                uses[colour] += 1
+        return self._from_places(entries, gone)
 
     def with_classes(self, changed: Iterable[LabelClass]) -> Self:
         """Replace the classes that have these names, or append them."""
         classes = {entry.name: entry for entry in (*self.classes, *changed)}
         return self.model_copy(update={"classes": tuple(classes.values())})
+
+    def _with_deleted(self) -> list[LabelClass]:
+        entries = list(self.classes)
+        for place in sorted(self.deleted):
+            entries.insert(place, self.deleted[place])
+        return entries
+
+    def _from_places(self, entries: Sequence[LabelClass], gone: Collection[int]) -> Self:
+        places = list(enumerate(entries))
+        classes = tuple(entry for place, entry in places if place not in gone)
+        deleted = {place: entry for place, entry in places if place in gone}
+        return self.model_copy(update={"classes": classes, "deleted": deleted})
 
 
 def clean_name(name: str) -> str:

@@ -84,6 +84,12 @@ class _Outline(BaseModel):
     photo: PhotoStamp | None = None
     status: str = "new"
     objects: list[_Present] = []
+    split: str | None = None
+    attributes: dict[str, object] = {}
+
+    @property
+    def is_blank(self) -> bool:
+        return self.status == "new" and not (self.objects or self.split or self.attributes)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,7 +181,7 @@ class _Search:
                     outline = parse_stored(_Outline, data or b"", stored.path)
                 except EmbrError:  # it is reported when its photo is opened
                     outline = None
-                if outline and outline.status == "new" and not outline.objects:
+                if outline and outline.is_blank:
                     continue
                 stamp = outline and outline.photo
                 if outline and stamp and saved and not self._is_same_file(key, state, stamp):

@@ -13,6 +13,7 @@ import re
 import shutil
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from copy import copy
 from pathlib import Path
 from typing import NamedTuple
 
@@ -37,7 +38,7 @@ from embr_engine.project.places import remembered_places
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
 from embr_engine.project.summary import Summary
 
-_CLASSES = "classes"
+CLASSES_KEY = "classes"  # the class list is stored as if it were the document of this photo
 _PARKED = "unmatched"
 _DOCUMENT_NAME = re.compile(rf"(.+?)(\.{_PARKED}-[0-9-]+)?\.json", re.DOTALL)
 
@@ -52,10 +53,20 @@ class PhotoChangedError(UnreadableError):
     can_keep = False  # it has the same size, so ``Store.keep_labels`` may be offered
 
 
+class UnmatchedError(EmbrError):
+    """Which labels are this photo's is not known until renamed photos have been followed."""
+
+
 class StoredDocument(NamedTuple):
     key: str  # of the photo that it was last known to belong to
     path: Path
     is_parked: bool = False  # it had to give that name up, and waits for its photo
+
+    @property
+    def file_key(self) -> str:
+        """What ``Store.read`` finds it by, even if it is parked."""
+        folder, slash, _ = self.key.rpartition("/")
+        return folder + slash + self.path.name.removesuffix(".json")
 
 
 class DocumentFile:
@@ -84,7 +95,7 @@ class DocumentFile:
         return self._seen is not None and self._stamp is None
 
     def save(self, document: Document) -> None:
-        data = self._serialise(document)
+        data = self.serialise(document)
         with locked(self.path):
             try:
                 is_ours = self._is_as_read(read_if_present(self.path))
@@ -100,11 +111,11 @@ class DocumentFile:
 
     def save_copy(self, document: Document, reason: str = "conflict") -> Path:
         """Keep a version under a new name beside the document, and return where."""
-        data = self._serialise(document)
+        data = self.serialise(document)
         with locked(self.path):
-            copy = free_name_beside(self.path, reason)
-            write_atomically(copy, data)
-        return copy
+            kept = free_name_beside(self.path, reason)
+            write_atomically(kept, data)
+        return kept
 
     def _is_as_read(self, data: bytes | None) -> bool:
         """Whether the file is gone, or is unchanged but for a stamp that was added meanwhile."""
@@ -113,20 +124,11 @@ class DocumentFile:
         stored = parse_stored(Document, data, self.path)
         return stored.model_copy(update={"photo": None}) == self.document
 
-    def _serialise(self, document: Document) -> bytes:
+    def serialise(self, document: Document) -> bytes:
         # Otherwise the work would be "saved" into a new, empty folder of the old name.
         if not os.path.isdir(self.photo.parent):  # noqa: PTH112 (never raises)
             raise EmbrError(f"Cannot save: {self.photo.parent} was moved or disconnected.")
-        stamped = document.model_copy(update={"photo": self._stamped()})
-        data = stamped.model_dump_json().encode() + b"\n"
-        # Edits are made without validation, and what cannot be read back must not be written.
-        if len(data) > MAX_MEGABYTES * 1e6:
-            raise EmbrError(f"Cannot save {self.path}: past the limit of {MAX_MEGABYTES} MB.")
-        try:
-            Document.model_validate_json(data)
-        except ValidationError as error:
-            raise EmbrError(f"Cannot save {self.path}: {first_fault(error)}.") from error
-        return data
+        return serialised(document.model_copy(update={"photo": self._stamped()}), self.path)
 
     def _stamped(self) -> PhotoStamp | None:
         """Made at the first save, as that means decoding the photo."""
@@ -139,6 +141,23 @@ class DocumentFile:
                 now = PhotoStamp(size=opened.size, modified_ns=opened.modified_ns)
             self._stamp = now
         return self._stamp
+
+
+def is_class_list(key: str) -> bool:
+    return key.rpartition("/")[2] == CLASSES_KEY
+
+
+def serialised(stored: Document | ClassList, path: Path) -> bytes:
+    """Edits are made without validation, and what cannot be read back must not be written."""
+    indent = 1 if isinstance(stored, ClassList) else None
+    data = stored.model_dump_json(indent=indent).encode() + b"\n"
+    if len(data) > MAX_MEGABYTES * 1e6:
+        raise EmbrError(f"Cannot save {path}: past the limit of {MAX_MEGABYTES} MB.")
+    try:
+        type(stored).model_validate_json(data)
+    except ValidationError as error:
+        raise EmbrError(f"Cannot save {path}: {first_fault(error)}.") from error
+    return data
 
 
 class Store:
@@ -156,11 +175,19 @@ class Store:
             self._places = {self.folder: Path(annotations).resolve()}
         # Where each key's document is, if at all, after moves that could not be written.
         self._redirects: dict[str, Path | None] = {}
+        # While documents may yet move: only those open that were made on their photo's very file.
+        self.awaits_moves = False
 
     @property
     def is_writable(self) -> bool:
         """If not, offer ``suggested_place``, call ``remember_place`` and make a new store."""
-        return can_write_in(self.document_path(_CLASSES).parent)
+        return can_write_in(self.document_path(CLASSES_KEY).parent)
+
+    def of_folder(self, folder: Path) -> "Store":
+        """The store of a folder above or below, which finds documents in the same places."""
+        other = copy(self)
+        other.folder, other._redirects = folder, {}
+        return other
 
     def photo_path(self, key: str) -> Path:
         return self.folder / key
@@ -197,7 +224,7 @@ class Store:
     def summary(self, key: str) -> Summary:
         """Quick, and never raises: a document that cannot be read has a ``problem``."""
         try:
-            path, data = self._read(key)
+            path, data = self.read(key)
             return Summary() if data is None else Summary.parse(data, path)
         except EmbrError as error:
             return Summary(problem=str(error))
@@ -264,24 +291,39 @@ class Store:
         return was_tracked
 
     def classes(self) -> ClassList:
-        path, data = self._read(_CLASSES)
+        path, data = self.read(CLASSES_KEY)
         return ClassList() if data is None else parse_stored(ClassList, data, path)
 
     def update_classes(self, change: Callable[[ClassList], ClassList]) -> ClassList:
         """Apply ``change`` to the list as it is on disk now, so that no window undoes another's."""
-        path = self.document_path(_CLASSES)
+        path = self.document_path(CLASSES_KEY)
         with locked(path):
             changed = change(self.classes())
-            write_atomically(path, changed.model_dump_json(indent=1).encode() + b"\n")
+            write_atomically(path, serialised(changed, path))
         return changed
+
+    def class_lists(self) -> list[str]:
+        """The keys of this folder's list, and of those of subfolders that were opened alone."""
+        keys = (prefix + CLASSES_KEY for prefix, _ in self._directories(subfolders=True))
+        return [key for key in dict.fromkeys(keys) if self._read_path(key).exists()]
+
+    def rewrite(self, key: str, change: Callable[[bytes | None], bytes | None]) -> None:
+        """Change a stored file's content under its lock. None stands for no file."""
+        path = self.document_path(key)
+        with locked(path):
+            old = self.read(key)[1]
+            if (new := change(old)) is None:
+                path.unlink(missing_ok=True)
+            elif new != old:
+                write_atomically(path, new)
 
     def place_to_keep(self, name: str) -> Path:
         """Where to write a file that belongs with the classes, such as a learned model."""
-        return self.document_path(_CLASSES).with_name(name)
+        return self.document_path(CLASSES_KEY).with_name(name)
 
     def find_kept(self, name: str) -> Path | None:
         """That file, or the one beside the photos if the place has none yet."""
-        paths = self.place_to_keep(name), self._path_beside(_CLASSES).with_name(name)
+        paths = self.place_to_keep(name), self._path_beside(CLASSES_KEY).with_name(name)
         return next(filter(os.path.isfile, paths), None)
 
     def _path_beside(self, key: str) -> Path:
@@ -291,12 +333,15 @@ class Store:
     def _open(self, key: str, is_trusted: bool) -> DocumentFile:
         photo = self.photo_path(key)
         width, height = image_size(photo)
-        path, data = self._read(key)
+        path, data = self.read(key)
         blank = Document(width=width, height=height)
         document = blank if data is None else parse_stored(Document, data, path)
         stamp, document = document.photo, document.model_copy(update={"photo": None})
-        if document.status == "new" and not document.objects:
-            stamp, document = None, blank.model_copy(update={"coco_id": document.coco_id})
+        is_unlabelled = document.status == "new" and not (document.objects or document.attributes)
+        if self.awaits_moves and (is_unlabelled or (stamp and not stamp.is_of_file(photo))):
+            raise UnmatchedError("EMBR is still looking for renamed photos. Try again in a moment.")
+        if is_unlabelled:  # nothing in it depends on the picture
+            stamp, document = None, document.model_copy(update={"width": width, "height": height})
         if document.shape != blank.shape:
             raise PhotoChangedError(
                 f"{photo} is now {width}×{height}, but its annotations were made at "
@@ -335,17 +380,18 @@ class Store:
                 yield prefix, self.folder / prefix / ANNOTATIONS_FOLDER
         inner = [path for path in self._places if subfolders and self.folder in path.parents]
         for start in ("", *(f"{path.relative_to(self.folder).as_posix()}/" for path in inner)):
-            place = self.document_path(start + _CLASSES).parent
-            if place != self._path_beside(start + _CLASSES).parent and place.is_dir():
+            place = self.document_path(start + CLASSES_KEY).parent
+            if place != self._path_beside(start + CLASSES_KEY).parent and place.is_dir():
                 for prefix, _ in walk(place) if subfolders else [("", [])]:
-                    if self.document_path(start + prefix + _CLASSES).parent == place / prefix:
+                    if self.document_path(start + prefix + CLASSES_KEY).parent == place / prefix:
                         yield start + prefix, place / prefix
 
     def _read_path(self, key: str) -> Path:
         path = self.document_path(key)
         return path if os.path.lexists(path) else self._path_beside(key)
 
-    def _read(self, key: str) -> tuple[Path, bytes | None]:
+    def read(self, key: str) -> tuple[Path, bytes | None]:
+        """A stored file as it is, and where it was found."""
         path = self.document_path(key)
         if key in self._redirects:
             moved = self._redirects[key]

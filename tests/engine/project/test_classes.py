@@ -1,4 +1,6 @@
 import json
+import shutil
+from pathlib import Path
 
 import pytest
 from PIL import Image
@@ -72,3 +74,32 @@ def test_an_imported_class_without_a_name_is_given_one(tmp_path, blank):
     assert [item.label for item in store.open("a.png").document.objects] == ["unnamed"]
     assert store.classes().names == ["unnamed"]
     assert any("to 'unnamed'" in line for line in report.lines())
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_every_version_of_the_list_opens(tmp_path, version):
+    frozen = Path(__file__).with_name(f"version{version}") / "classes.json"
+    (tmp_path / "embr-annotations").mkdir()
+    shutil.copy(frozen, tmp_path / "embr-annotations")
+    classes = Store(tmp_path).classes()
+    cat = classes.find("chat café")
+    assert (cat.colour, cat.coco_id, cat.key) == ("#e69f00", 17, "Shift+1")
+    if version == 2:
+        assert [entry.name for entry in classes.numbered] == ["chat café", "unused-1", "dog"]
+        assert cat.imported == {"yolo": '{"number": 4}'} and not classes.find("dog").key
+    Store(tmp_path).update_classes(lambda old: old)
+    assert Store(tmp_path).classes() == classes
+
+
+def test_deleting_and_adding_classes_changes_no_colour_key_or_number():
+    first = ClassList().with_names("abc")
+    later = first.without(["a"]).with_names("d")
+    assert later.numbered[1:3] == first.numbered[1:] and later.names == list("bcd")
+    assert (later.find("d").colour, later.find("d").key) == (PALETTE[3], "Shift+1")
+    assert [entry.name for entry in later.with_names("a").numbered] == list("abcd")
+    assert first.without("bc") == ClassList().with_names("a")
+
+
+def test_a_key_belongs_to_one_class():
+    classes = ClassList().with_names("ab").changed("b", key="Shift+1")
+    assert [entry.key for entry in classes.classes] == ["", "Shift+1"]

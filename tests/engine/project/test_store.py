@@ -49,7 +49,9 @@ def test_version_1_still_reads(frozen, tmp_path):
     assert rasterise(item.marks, document.shape)[[10, 8, 25], [22, 12, 1]].tolist() == [1, 4, 2]
     assert frozen.summary("a.png") == Summary("accepted", 0.125, ("chat café",), coco_id=77)
     assert frozen.classes().classes == (
-        LabelClass(name="chat café", colour="#e69f00", coco_id=17, supercategory="animal"),
+        LabelClass(
+            name="chat café", colour="#e69f00", coco_id=17, supercategory="animal", key="Shift+1"
+        ),
     )
 
     shutil.copy(FROZEN / "export.json", tmp_path / EXPORT_LIST)
