@@ -1,5 +1,6 @@
 """What a file list or a review queue needs of a document, read without touching its masks."""
 
+from collections import Counter
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Protocol, Self
@@ -8,6 +9,8 @@ from pydantic import BaseModel, Field
 
 from embr_engine.base.record import parse_stored
 from embr_engine.project.document import FORMAT_VERSION, Document, Status
+
+PlainValue = str | int | float | bool
 
 
 class Answered(Protocol):
@@ -31,12 +34,21 @@ class _ObjectOutline(BaseModel):
     kind: str = "mask"
     label: str = ""
     pinned: list[_SegmentOutline] = []
+    removed: list[_SegmentOutline] = []
     pasted: list[_SegmentOutline] = []
     risk: float | None = None
     entropy: float | None = None
     accuracy: float | None = None
     checked: bool = False
     state: str = "pending"
+    source: str = "person"
+    track: int | None = None
+    attributes: dict[str, Any] = {}
+
+
+class _PrelabelOutline(BaseModel):
+    objects: int
+    risk: float
 
 
 class _DocumentOutline(BaseModel):
@@ -44,6 +56,10 @@ class _DocumentOutline(BaseModel):
     status: Status = "new"
     objects: list[_ObjectOutline] = []
     coco_id: int | None = None
+    prelabel: _PrelabelOutline | None = None
+    by_sample: bool = False
+    split: str | None = None
+    attributes: dict[str, Any] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -63,6 +79,11 @@ class Summary:
     entropy: float | None = None  # the highest of any object
     accuracy: tuple[float, str] | None = None  # the worst, with its object's kind, if all are rated
     shapes: int = 0  # how many are shapes
+    prelabelled: bool = False  # as ``Document.is_prelabelled``
+    by_sample: bool = False
+    split: str | None = None
+    # Each distinct plain value: whether it is the photo's or an object's, its name, and itself.
+    attributes: tuple[tuple[bool, str, PlainValue], ...] = ()
 
     @property
     def masks(self) -> int:
@@ -71,27 +92,38 @@ class Summary:
 
     @classmethod
     def of(cls, document: Document | _DocumentOutline) -> Self:
-        objects = document.objects
-        poses = [item for item in objects if item.kind == "pose"]
-        answered: list[Any] = [item for item in objects if item.risk is not None]
-        is_pending = any(item.state == "pending" for item in objects)
+        objects: Any = document.objects
+        kinds = Counter([item.kind for item in objects])
+        scene = next(item for item in objects if item.kind == "scene") if kinds["scene"] else None
+        answered = [item for item in objects if item.risk is not None]
+        is_pending = "pending" in [item.state for item in objects]
         rated = [(a, item.kind) for item in answered if (a := rated_accuracy(item)) is not None]
         entropies = (item.entropy for item in answered if item.entropy is not None)
+        risk, accuracy = max(map(_doubt, answered), default=None), min(rated, default=None)
+        is_prelabelled = _is_prelabelled(document, scene)
+        if is_prelabelled and document.prelabel:
+            risk, accuracy = document.prelabel.risk, (1 - document.prelabel.risk, "mask")
+        labels = [item.label for item in objects]
+        if scene:
+            labels = [label for item in objects for label in _labels(item)]
         return cls(
             document.status,
-            max(map(_doubt, answered), default=None),
-            tuple(label for item in objects for label in _labels(item)),
+            risk,
+            tuple(labels),
             is_pending,
             document.coco_id,
-            poses=len(poses),
-            others=sum(item.kind not in ("mask", "shape", "pose", "scene") for item in objects),
-            unrated=any(item.state == "fixed" and item.risk is None for item in poses),
-            scene=next((item.state for item in objects if item.kind == "scene"), None),
+            poses=kinds["pose"],
+            others=len(objects) - sum(kinds[kind] for kind in ("mask", "shape", "pose", "scene")),
+            unrated=bool(kinds["pose"])
+            and any(o.kind == "pose" and o.state == "fixed" and o.risk is None for o in objects),
+            scene=scene.state if scene else None,
             entropy=max(entropies, default=None),
-            accuracy=min(rated)
-            if rated and len(rated) == len(objects) and not is_pending
-            else None,
-            shapes=sum(item.kind == "shape" for item in objects),
+            accuracy=accuracy if len(rated) == len(objects) and not is_pending else None,
+            shapes=kinds["shape"],
+            prelabelled=is_prelabelled,
+            by_sample=document.by_sample,
+            split=document.split,
+            attributes=_plain_attributes(document),
         )
 
     @classmethod
@@ -107,3 +139,26 @@ def _doubt(item: Any) -> float:
 def _labels(item: Any) -> list[str]:
     parts = [*item.pasted, *item.pinned] if item.kind == "scene" else [item]
     return [part.label for part in parts]
+
+
+def _is_prelabelled(document: Any, scene: Any) -> bool:
+    objects = document.objects
+    if document.status != "draft":
+        return False
+    if scene and len(objects) == 1:
+        return scene.state != "fixed" and not (scene.pinned or scene.removed)
+    return bool(document.prelabel and document.prelabel.objects == len(objects)) and all(
+        item.source == "model" and item.state != "fixed" and getattr(item, "track", None) is None
+        for item in objects
+    )
+
+
+def _plain_attributes(document: Any) -> tuple[tuple[bool, str, PlainValue], ...]:
+    # The type is in the key because True equals 1.
+    found = {
+        (owner is document, name, value, type(value)): None
+        for owner in (document, *document.objects)
+        for name, value in vars(owner).get("attributes", {}).items()
+        if isinstance(value, PlainValue)
+    }
+    return tuple(key[:3] for key in found)

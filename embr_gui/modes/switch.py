@@ -13,6 +13,7 @@ from embr_gui.modes.library import FolderMemory, ModelLibrary
 from embr_gui.modes.listed.mode import ListedMode
 from embr_gui.modes.registry import MODES, mode_class
 from embr_gui.state.app_state import AppState
+from embr_gui.state.requesting import task_kind
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes
 
@@ -70,7 +71,7 @@ class Modes(QObject):
         """Each mode has a sample of its own, but one with objects of both modes stays open."""
         if mode is not self.current:
             document, kind = self._editor.document, mode.task.kind
-            kinds = {item.kind for item in document.objects} if document else set()
+            kinds = set(map(task_kind, document.objects)) if document else set()
             is_sample = document and self._workspace.store is None
             swaps_sample = is_sample and not {kind, self._editor.kind} <= kinds
             if swaps_sample:
@@ -112,7 +113,7 @@ class Modes(QObject):
         if workspace.store and not was_set:
             kind, _ = self._memory.of(workspace.folder)
             if not kind and editor.document and editor.document.objects and not editor.objects:
-                kind = editor.document.objects[-1].kind
+                kind = task_kind(editor.document.objects[-1])
             if not kind and not self.current.is_editable:
                 kind = self.all[0].task.kind
             if kind in self._by_kind:

@@ -18,8 +18,8 @@ from embr_gui.jobs.requests import (
     PickOverrides,
     ProblemKey,
 )
-from embr_gui.state.requesting import Depths, RequestPlanner, TaskSettings, follows_pick
-from embr_gui.state.session import Session
+from embr_gui.state.requesting import Depths, RequestPlanner, TaskSettings, follows_pick, task_kind
+from embr_gui.state.session import NOTHING, Session
 
 Kind = TypeVar("Kind")
 
@@ -33,6 +33,7 @@ class Editor(QObject):
 
     changed = Signal()  # of anything here: listeners compare what they show
     switched = Signal()  # to another photo or object
+    selected = Signal()  # by the user, even if it was selected already
     mode_changed = Signal()
     model_changed = Signal()
     cues_changed = Signal()
@@ -49,6 +50,7 @@ class Editor(QObject):
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
         self._listed: tuple[Document | None, str, dict] = None, "", {}
         self._place: tuple[Session | None, int | None] = (None, None)
+        self._also_selected: set[int] = set()  # besides ``item``, until that is another
 
     @property
     def task(self) -> Task:
@@ -105,9 +107,25 @@ class Editor(QObject):
     @property
     def item(self) -> AnyObject | None:
         """The selected object."""
-        if self.session is None or not (objects := self._by_id):
+        if self.session is None or self.session.selected == NOTHING or not (objects := self._by_id):
             return None
         return objects.get(self.session.selected) or next(reversed(objects.values()))
+
+    @property
+    def selection(self) -> list[AnyObject]:
+        """The selected object and any that were selected with it, from back to front."""
+        if (item := self.item) is None or not self._also_selected:
+            return [item] if item else []
+        ids = self._also_selected | {item.id}
+        return [each for each in self._by_id.values() if each.id in ids]
+
+    def is_selected(self, object_id: int) -> bool:
+        item = self.item
+        return item is not None and (object_id == item.id or object_id in self._also_selected)
+
+    def find(self, object_id: int) -> AnyObject | None:
+        """Among those of the kind that is worked on."""
+        return self._by_id.get(object_id)
 
     @property
     def _by_id(self) -> dict[int | None, AnyObject]:
@@ -115,7 +133,8 @@ class Editor(QObject):
         document = self.document
         if document is not self._listed[0] or self.kind != self._listed[1]:
             objects = document.objects if document else ()
-            self._listed = document, self.kind, {o.id: o for o in objects if o.kind == self.kind}
+            listed = {item.id: item for item in objects if task_kind(item) == self.kind}
+            self._listed = document, self.kind, listed
         return self._listed[2]
 
     def item_of(self, kind: type[Kind]) -> Kind | None:
@@ -154,6 +173,8 @@ class Editor(QObject):
     def set_kind(self, kind: str) -> None:
         if kind != self.kind:
             self.kind, self._suggested = kind, None
+            if self.session and self.session.selected == NOTHING:
+                self.session.selected = None
             self._announce(is_new_mode=True)
 
     def travel(self, steps: int) -> None:
@@ -162,8 +183,11 @@ class Editor(QObject):
             before = {item.id: item for item in session.document.objects}
             session.history.setIndex(session.history.index() + steps)
             after = {item.id: item for item in session.document.objects}
-            objects = (before | after).items()
-            kinds = {item.kind for key, item in objects if before.get(key) != after.get(key)}
+            kinds = {
+                task_kind(item)
+                for key, item in (before | after).items()
+                if before.get(key) is not after.get(key) and before.get(key) != after.get(key)
+            }
             if kinds and self.kind not in kinds:
                 self.set_kind(kinds.pop())
 
@@ -183,10 +207,26 @@ class Editor(QObject):
         self._suggested = None
         self._announce()
 
-    def select(self, object_id: int | None) -> None:
+    def select(self, object_id: int | None, *others: int) -> None:
+        """None stands for the one in front."""
         if self.session:
             self.session.selected = object_id
-            self._announce()
+            self.selected.emit()
+            self._announce(also_selected=set(others))
+
+    def deselect(self) -> None:
+        """The next click then starts an object."""
+        self.select(NOTHING)
+
+    def toggle_selected(self, object_id: int) -> None:
+        """Add an object to the selection, or take it out."""
+        item = self.item
+        ids = [
+            *([item.id] if item else []),
+            *(each.id for each in self.selection if each is not item),
+        ]
+        ids = [each for each in ids if each != object_id] if object_id in ids else [*ids, object_id]
+        self.select(*ids or [NOTHING])
 
     def edit(
         self,
@@ -217,6 +257,8 @@ class Editor(QObject):
             document = document.model_copy(update={"status": "draft"})
         if select is None and (item := self.item):
             select = item.id
+        elif select is None and session.selected == NOTHING:
+            select = NOTHING
         afresh = {} if overrides is None or select is None else {select: overrides}
         session.push(text, self._planner.next_step(session, document, afresh), select)
         return True
@@ -320,8 +362,13 @@ class Editor(QObject):
                 guess = guess.model_copy(update={"source": "model"})
                 self._suggested = document, document.with_object(guess)
 
-    def _announce(self, *_: object, is_new_mode: bool = False) -> None:
+    def _announce(
+        self, *_: object, is_new_mode: bool = False, also_selected: set[int] | None = None
+    ) -> None:
         self._suggest()
+        place = self.session, item.id if (item := self.item) else None
+        if also_selected is not None or place != self._place:
+            self._also_selected = also_selected or set()
         if is_new_mode:
             self.mode_changed.emit()
         place = self.session, item.id if (item := self.item) else None
@@ -338,9 +385,13 @@ def _owned(item: AnyObject) -> AnyObject:
 def _with_edits_owned(before: Document, after: Document) -> Document:
     """An object that is only to be solved again, as when a neighbour changes, was not edited."""
     earlier = {item.id: item for item in before.objects}
-    for item in after.objects:
-        was = earlier.get(item.id, item)
-        may_be_edited = was is not item and item.source != "person"
-        if may_be_edited and item != was.model_copy(update={"state": item.state}):
-            after = after.with_object(_owned(item))
-    return after
+    owned = {
+        item.id: _owned(item)
+        for item in after.objects
+        if (was := earlier.get(item.id, item)) is not item
+        and item.source != "person"
+        and item != was.model_copy(update={"state": item.state})
+    }
+    if not owned:
+        return after
+    return after.model_copy(update={"objects": tuple(owned.get(o.id, o) for o in after.objects)})

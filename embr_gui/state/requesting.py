@@ -9,7 +9,7 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import MAX_DIVERSITY, Steering
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject
+from embr_engine.project.objects import AnyObject, MaskObject, ShapeObject
 from embr_engine.tasks.task import Model, Task
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.requests import (
@@ -130,9 +130,14 @@ class Depths:
         return not may_zoom or self._photos.needs_no_zoom(problem_key)
 
 
+def task_kind(item: AnyObject) -> str:
+    """The kind of the task in whose mode it is edited. Shapes live among masks."""
+    return "mask" if (kind := item.kind) == "shape" else kind
+
+
 def follows_pick(task: Task, document: Document, item: AnyObject, overrides: PickOverrides) -> bool:
     """Whether the sliders may change the object."""
-    if not task.follows_pick(item):
+    if isinstance(item, ShapeObject) or not task.follows_pick(item):
         return False
     # An answered object is stored as fixed, since the answers last only as long as its history.
     is_free = item.state != "fixed" or bool(overrides.answers)
@@ -142,6 +147,7 @@ def follows_pick(task: Task, document: Document, item: AnyObject, overrides: Pic
 class RequestPlanner:
     def __init__(self, settings: Mapping[str, TaskSettings], depths: Depths) -> None:
         self._settings, self._depths = settings, depths
+        self._asked: tuple[Document, int, object] | None = None
 
     def problem_key(
         self,
@@ -151,10 +157,9 @@ class RequestPlanner:
         held: Depth | None = None,
         model: Model | None = None,
     ) -> ProblemKey | None:
-        setting = self._settings[item.kind]
-        question = setting.task.question(document, item.id)
-        if question is None:
+        if (question := self._question(document, item)) is None:
             return None
+        setting = self._settings[item.kind]
         wanted = model.with_cues(self._depths.cues) if model else setting.wanted
         problem_key = ProblemKey(session.path, item.id, question, document, Depth(wanted, wanted))
         return self._depths.deepest(problem_key, held)
@@ -165,8 +170,12 @@ class RequestPlanner:
         """The step that holds this document, with a request for each of its pending objects."""
         afresh, before, step = afresh or {}, session.step, HistoryStep(document)
         known = before.overrides | afresh
-        for item in document.objects:
-            overrides = step.overrides[item.id] = known.get(item.id, NO_OVERRIDES)
+        noted = known.keys() | before.provisional.keys()
+        for item in [
+            each for each in document.objects if each.state == "pending" or each.id in noted
+        ]:
+            if (overrides := known.get(item.id, NO_OVERRIDES)) is not NO_OVERRIDES:
+                step.overrides[item.id] = overrides
             depth = before.provisional.get(item.id)
             if item.state == "pending":
                 standing = None if item.id in afresh else before.requests.get(item.id)
@@ -188,7 +197,7 @@ class RequestPlanner:
 
     def provisional(self, session: Session, kind: str) -> Iterator[tuple[AnyObject, ProblemKey]]:
         """The objects whose answers may yet improve, each as deep as it can be solved by now."""
-        for item in session.document.objects:
+        for item in session.document.objects if session.step.provisional else ():
             is_listed = item.kind == kind and item.id in session.step.provisional
             if is_listed and (problem_key := self.problem_key(session, session.document, item)):
                 yield item, problem_key
@@ -202,7 +211,7 @@ class RequestPlanner:
             is_other = (best.model.cues, best.is_zoomed) != (depth.model.cues, depth.is_zoomed)
             if is_better or (item.state == "pending" and is_other):
                 document = document.with_object(item.model_copy(update={"state": "pending"}))
-                afresh[item.id] = step.overrides[item.id]
+                afresh[item.id] = step.overrides.get(item.id, NO_OVERRIDES)
             elif not depth.leads_to(best.wanted) or self._depths.is_final(problem_key):
                 del step.provisional[item.id]
         if afresh:
@@ -234,6 +243,15 @@ class RequestPlanner:
 
     def _is_touched_up(self, before: Document, after: Document, item: AnyObject) -> bool:
         """By hand, as with the exact brush: the user has then settled for this answer."""
-        question = self._settings[item.kind].task.question
-        is_edited = before.find(item.id) != item
-        return is_edited and question(before, item.id) != question(after, item.id)
+        was = before.find(item.id)
+        return was != item and self._question(before, was) != self._question(after, item)
+
+    def _question(self, document: Document, item: AnyObject) -> object | None:
+        """The last is kept: it takes a pass over all objects, and each edit asks many times."""
+        has_cards = isinstance(item, MaskObject) and item.cards and item.state != "pending"
+        if has_cards or isinstance(item, ShapeObject):
+            return None
+        if not (self._asked and self._asked[0] is document and self._asked[1] == item.id):
+            question = self._settings[item.kind].task.question(document, item.id)
+            self._asked = document, item.id, question
+        return self._asked[2]

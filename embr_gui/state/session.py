@@ -15,6 +15,7 @@ from embr_engine.project.store import DocumentFile
 from embr_gui.jobs.requests import Depth, EarlyChoice, PickOverrides, SolveRequest
 
 UNDO_STEPS = 500
+NOTHING = -(2**63)  # in place of a selected id, where None stands for the object in front
 
 
 @dataclass(eq=False)
@@ -136,7 +137,9 @@ class Session(QObject):
     def _go_to(self, step: HistoryStep, selected: int | None) -> None:
         ids = [item.id for item in step.document.objects]
         self.step = step
-        self.selected = selected if selected in ids else next(reversed(ids), None)
+        self.selected = (
+            selected if selected == NOTHING or selected in ids else next(reversed(ids), None)
+        )
 
     def _announce(self) -> None:
         self.changed.emit(self)
