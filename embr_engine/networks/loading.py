@@ -11,6 +11,7 @@ from embr_engine.networks.dino_encoder import DinoEncoder
 from embr_engine.networks.runtime import Device, device
 from embr_engine.networks.sam_decoder import SamDecoder
 from embr_engine.networks.sam_encoder import SamEncoder
+from embr_engine.networks.sam_memory import SamMemory
 from embr_engine.networks.weights import WEIGHTS, fetch_weights
 
 ENCODING_VERSION = 2  # goes up whenever the same weights begin to give other encodings
@@ -25,7 +26,7 @@ class SamNetwork:
 
 
 def load_network(name: str, family: str) -> Any:
-    """A SamNetwork for the family "SAM 2", and a DinoEncoder for "DINOv2"."""
+    """A SamNetwork for the family "SAM 2", a SamMemory for "SAM 2 memory", or a DinoEncoder."""
     with _loading:
         return _load(name, family, device())
 
@@ -47,7 +48,11 @@ def _load_sam(folder: Path) -> SamNetwork:
     return SamNetwork(SamEncoder(folder, _is_approximate()), decoder)
 
 
-_FAMILIES: dict[str, Callable[[Path], Any]] = {"SAM 2": _load_sam, "DINOv2": DinoEncoder}
+_FAMILIES: dict[str, Callable[[Path], Any]] = {
+    "SAM 2": _load_sam,
+    "SAM 2 memory": lambda folder: SamMemory(folder, _is_approximate()),
+    "DINOv2": DinoEncoder,
+}
 
 
 @lru_cache(maxsize=len(_FAMILIES))

@@ -6,7 +6,7 @@ A Literal is a setting that all published sizes share, and that the graphs take 
 from pathlib import Path
 from typing import Literal
 
-from pydantic import BaseModel, PositiveFloat, PositiveInt
+from pydantic import BaseModel, Field, PositiveFloat, PositiveInt
 
 from embr_engine.networks.checkpoint import read_config
 
@@ -50,6 +50,27 @@ class SamConfig(BaseModel):
     vision_config: VisionConfig = VisionConfig()
     prompt_encoder_config: PromptConfig = PromptConfig()
     mask_decoder_config: DecoderConfig = DecoderConfig()
+
+
+class MemoryConfig(BaseModel):
+    memory_attention_num_layers: PositiveInt = 4
+    memory_attention_rope_theta: PositiveFloat = 10_000
+    memory_fuser_num_layers: PositiveInt = 2
+    max_object_pointers_in_encoder: int = Field(default=16, ge=2)
+    sigmoid_scale_for_mem_enc: float = 20
+    sigmoid_bias_for_mem_enc: float = -10
+    memory_attention_num_attention_heads: Literal[1] = 1
+    memory_attention_downsample_rate: Literal[1] = 1
+    memory_attention_feed_forward_hidden_act: Literal["relu"] = "relu"
+    memory_fuser_hidden_act: Literal["gelu"] = "gelu"
+    mask_downsampler_hidden_act: Literal["gelu"] = "gelu"
+    mask_downsampler_stride: Literal[2] = 2
+    mask_downsampler_total_stride: Literal[16] = 16
+    enable_temporal_pos_encoding_for_object_pointers: bool = True
+
+
+def read_memory_config(folder: Path) -> MemoryConfig:
+    return read_config(folder, f"{FAMILY} for video", ("sam2_video",), MemoryConfig)
 
 
 def read_sam_config(folder: Path) -> SamConfig:

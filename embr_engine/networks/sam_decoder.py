@@ -20,7 +20,7 @@ from embr_engine.networks.sam_config import FAMILY, DecoderConfig, read_sam_conf
 
 MASKS = 4  # the single mask, then three alternatives
 MAX_THREADS_A_PROMPT = 4
-_IOU_TOKEN, _FIRST_MASK_TOKEN = 1, 2
+OBJECT_TOKEN, _IOU_TOKEN, FIRST_MASK_TOKEN = 0, 1, 2
 _TOKEN_EPSILON, _PIXEL_EPSILON = 1e-5, 1e-6
 _PROJECTIONS = "first_keys", "first_values", "first_queries"
 
@@ -46,7 +46,8 @@ class SamDecoder:
             self._end = prompts["not_a_point_embed.weight"]
             outputs = "obj_score_token", "iou_token", "mask_tokens"
             self._outputs = np.vstack([decoder[f"{name}.weight"] for name in outputs])
-            self._unprompted = weights["no_memory_embedding"][0] + prompts["no_mask_embed.weight"]
+            self._no_mask = prompts["no_mask_embed.weight"]
+            self._unprompted = weights["no_memory_embedding"][0] + self._no_mask
             self._biases = decoder["upscale_conv2.bias"], decoder["upscale_conv1.bias"]
             self._embed_mask = _compile_mask_embedding(
                 prompts, config.prompt_encoder_config.layer_norm_eps
@@ -55,15 +56,18 @@ class SamDecoder:
             self._decode = _compile_decoder(decoder, config.mask_decoder_config)
         self._positions = lru_cache(maxsize=3)(self._cell_positions)
 
-    def embed(self, levels: Sequence[np.ndarray]) -> Embedding:
-        """From the encoder's three levels, of a square image."""
-        side, width = levels[2].shape[1:]
+    def embed(self, levels: Sequence[np.ndarray], cells: np.ndarray | None = None) -> Embedding:
+        """From the encoder's three levels. In a video, ``cells`` take the place of the coarsest."""
+        rows, columns, width = levels[2].shape
         details = {}
         for name, level, bias in zip(("finest", "fine"), levels, self._biases, strict=False):
-            rows = level.reshape(-1, len(bias))[_block_order(len(level), side)]
-            details[name] = rows.astype(np.float32) + bias
-        cells = levels[2].reshape(-1, width) + self._unprompted
-        return self._with_cells(details | {"positions": self._positions(side)}, cells)
+            order = _block_order(rows, columns, len(level) // rows)
+            details[name] = level.reshape(-1, len(bias))[order].astype(np.float32) + bias
+        if cells is None:
+            cells = levels[2].reshape(-1, width) + self._unprompted
+        else:
+            cells = cells.reshape(-1, width) + self._no_mask
+        return self._with_cells(details | {"positions": self._positions(rows, columns)}, cells)
 
     def narrowed(self, embedding: Embedding, top: int, left: int, side: int) -> Embedding:
         """A square of its cells. Their masks cover that square, for points of the whole photo."""
@@ -92,38 +96,47 @@ class SamDecoder:
             return pixels.transpose(0, 2, 1, 3, 4, 5).reshape(-1, width)
 
         levels = {"finest": averaged("finest", 2), "fine": averaged("fine", 1)}
-        return self._with_cells(levels | {"positions": self._positions(half)}, averaged("cells", 0))
+        levels["positions"] = self._positions(half, half)
+        return self._with_cells(levels, averaged("cells", 0))
 
     def __call__(
         self, embedding: Embedding, prompts: Sequence[SamPrompt], on_step: OnStep
     ) -> tuple[np.ndarray, np.ndarray]:
         """N×MASKS×side×side log-odds, as fine as the finest level, and the IoU expected of each."""
         coarse = math.isqrt(len(embedding["cells"]))
-        side = 4 * coarse
-        masks = np.empty((len(prompts), MASKS, side * side), np.float32)
+        masks = np.empty((len(prompts), MASKS, 4 * coarse, 4 * coarse), np.float32)
         qualities = np.empty((len(prompts), MASKS), np.float32)
 
         def decode(index: int) -> None:
-            prompt, inputs = prompts[index], embedding
-            if prompt.previous is not None:
-                pixels = prompt.previous.astype(np.float32).ravel()[_block_order(side, coarse)]
-                (change,) = self._embed_mask(pixels=pixels.reshape(-1, 4))
-                inputs = self._with_cells(embedding, embedding["cells"] + change)
-            points = _waves(prompt.points, self._point_waves) + self._kinds[prompt.kinds]
-            tokens = np.vstack([self._outputs, points, self._end])
-            in_blocks, qualities[index] = self._decode(tokens=tokens, **inputs)
-            in_blocks.take(_row_order(side, coarse), axis=1, out=masks[index], mode="clip")
+            masks[index], qualities[index], _ = self.decode(embedding, prompts[index], coarse)
 
         run_all(decode, range(len(prompts)), on_step)
-        return masks.reshape(-1, MASKS, side, side), qualities
+        return masks, qualities
+
+    def decode(
+        self, embedding: Embedding, prompt: SamPrompt, rows: int
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """One prompt on a grid of that many rows of cells: masks, qualities and final tokens."""
+        columns = len(embedding["cells"]) // rows
+        if prompt.previous is not None:
+            pixels = prompt.previous.astype(np.float32).ravel()[_block_order(rows, columns, 4)]
+            (change,) = self._embed_mask(pixels=pixels.reshape(-1, 4))
+            embedding = self._with_cells(embedding, embedding["cells"] + change)
+        points = self._end  # stands in where there are none
+        if len(prompt.points):
+            points = _waves(prompt.points, self._point_waves) + self._kinds[prompt.kinds]
+        given = np.vstack([self._outputs, points, self._end])
+        in_blocks, qualities, tokens = self._decode(tokens=given, **embedding)
+        masks = in_blocks.take(_row_order(rows, columns), axis=1, mode="clip")
+        return masks.reshape(MASKS, 4 * rows, 4 * columns), qualities[0], tokens
 
     def _with_cells(self, embedding: Embedding, cells: np.ndarray) -> Embedding:
         projections = self._project(cells=cells, positions=embedding["positions"])
         return embedding | dict(zip(_PROJECTIONS, projections, strict=True), cells=cells)
 
-    def _cell_positions(self, side: int) -> np.ndarray:
-        centres = (np.arange(side) + 0.5) / side
-        places = np.stack(np.meshgrid(centres, centres), axis=-1).reshape(-1, 2)
+    def _cell_positions(self, rows: int, columns: int) -> np.ndarray:
+        centres = ((np.arange(count) + 0.5) / count for count in (columns, rows))
+        places = np.stack(np.meshgrid(*centres), axis=-1).reshape(-1, 2)
         return _waves(places, self._cell_waves)
 
 
@@ -133,17 +146,17 @@ def _waves(places: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
 
 
 @lru_cache(maxsize=8)
-def _block_order(side: int, coarse: int) -> np.ndarray:
-    """A square grid's indices with each 2×2 block together, and each block of those, up to a grid
-    of ``coarse``. A convolution of stride 2 is then a plain matrix product, in either direction."""
-    depth = (side // coarse).bit_length() - 1
-    indices = np.arange(side * side).reshape(coarse, *[2] * depth, coarse, *[2] * depth)
+def _block_order(rows: int, columns: int, finer: int) -> np.ndarray:
+    """The indices of a grid ``finer`` times as fine, with each 2×2 block together, and each block
+    of those. A convolution of stride 2 is then a plain matrix product, in either direction."""
+    halves = [2] * (finer.bit_length() - 1)
+    indices = np.arange(rows * columns * finer**2).reshape(rows, *halves, columns, *halves)
     return indices.transpose(np.arange(indices.ndim).reshape(2, -1).T.ravel()).ravel()
 
 
 @lru_cache(maxsize=4)
-def _row_order(side: int, coarse: int) -> np.ndarray:
-    return _block_order(side, coarse).argsort()
+def _row_order(rows: int, columns: int) -> np.ndarray:
+    return _block_order(rows, columns, 4).argsort()
 
 
 def _compile_mask_embedding(prompts: Weights, epsilon: float) -> GraphSession:
@@ -200,7 +213,7 @@ def _compile_decoder(decoder: Weights, config: DecoderConfig) -> GraphSession:
             shares = (read.by_head(read.query(tokens + given)) @ first_keys).op("Softmax")
             found = read.output(read.joined(shares @ first_values.transpose(0, 2, 1)))
         tokens = norms[1](tokens + found)
-        tokens = norms[2](tokens + _perceptron(layer / "mlp", tokens))
+        tokens = norms[2](tokens + perceptron(layer / "mlp", tokens))
 
         keys = write.by_head(write.key(tokens + given))
         if index:
@@ -219,16 +232,17 @@ def _compile_decoder(decoder: Weights, config: DecoderConfig) -> GraphSession:
     pixels = decoder.norm("upscale_layer_norm", _PIXEL_EPSILON)(pixels).op("Gelu")
     pixels = _upscale(decoder["upscale_conv2.weight"], pixels, "finest").op("Gelu")
     filters = (
-        _perceptron(
+        perceptron(
             decoder / "output_hypernetworks_mlps" / index,
-            tokens.op("Gather", [_FIRST_MASK_TOKEN + index]),
+            tokens.op("Gather", [FIRST_MASK_TOKEN + index]),
         )
         for index in range(MASKS)
     )
-    qualities = _perceptron(decoder / "iou_prediction_head", tokens.op("Gather", [_IOU_TOKEN]))
+    qualities = perceptron(decoder / "iou_prediction_head", tokens.op("Gather", [_IOU_TOKEN]))
     return graph.compile(
         graph.op("Concat", *filters, axis=0).op("Gemm", pixels, transB=1),
         qualities.op("Sigmoid"),
+        tokens,
         threads=min(thread_count(), MAX_THREADS_A_PROMPT),
     )
 
@@ -238,7 +252,7 @@ def _attention(layer: Weights, config: DecoderConfig) -> Attention:
     return Attention.of(query, key, value, output, config.num_attention_heads)
 
 
-def _perceptron(layers: Weights, rows: Value) -> Value:
+def perceptron(layers: Weights, rows: Value) -> Value:
     rows, index = layers.linear("proj_in")(rows).op("Relu"), 0
     while f"layers.{index}.weight" in layers:
         rows, index = layers.linear(f"layers.{index}")(rows).op("Relu"), index + 1

@@ -98,6 +98,30 @@ def dino_results(folder, make_image):
     }
 
 
+def freeze_video(side=192):
+    folder = fetch_weights(DeepCues.sam)
+    config = transformers.Sam2VideoConfig.from_pretrained(folder)
+    config.image_size = config.prompt_encoder_config.image_size = side
+    config.vision_config.backbone_feature_sizes = [[side // step] * 2 for step in (4, 8, 16)]
+    config.memory_attention_rope_feat_sizes = [side // 16] * 2
+    model = transformers.Sam2VideoModel.from_pretrained(folder, config=config)
+    frames, mask = variants.panning(resized(data.astronaut(), 256, 256), side)
+    video = torch.cat([as_batch(frame) for frame in frames])
+    session = transformers.Sam2VideoInferenceSession(video, side, side, dtype=torch.float32)
+    session.add_mask_inputs(session.obj_id_to_idx(1), 0, torch.tensor(mask).float()[None, None])
+    session.obj_with_new_inputs = [1]
+    # With the frames' number unknown, pointers' ages are scaled as in a long video.
+    answers = [
+        model(session, frame_idx=at, frame=frame if at else None) for at, frame in enumerate(video)
+    ][1:]
+    np.savez_compressed(
+        variants.FROZEN / "sam_video.npz",
+        side=side,
+        masks=[sample(answer.pred_masks.numpy()) for answer in answers],
+        presences=[float(answer.object_score_logits) for answer in answers],
+    )
+
+
 def freeze(name, folder, make_image, **recipe):
     results = (sam_results if name.startswith("sam") else dino_results)(folder, make_image)
     np.savez_compressed(variants.FROZEN / f"{name}.npz", **results, **recipe)
@@ -119,6 +143,7 @@ def main():
     for name in ("sam", "dino"):
         folder = fetch_weights(getattr(DeepCues, name))
         freeze(f"{name}_real", folder, lambda *shape: resized(data.astronaut(), *shape))
+    freeze_video()
 
 
 if __name__ == "__main__":

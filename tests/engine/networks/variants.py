@@ -23,6 +23,12 @@ def photo(height, width):
     return (128 + 50 * noise("photo", (height, width, 3))).clip(0, 255).astype(np.uint8)
 
 
+def panning(picture, side, count=4):
+    """Frames, and a mask for the first."""
+    frames = [picture[6 * at : 6 * at + side, 9 * at : 9 * at + side] for at in range(count)]
+    return frames, np.hypot(*(np.indices((side, side)) / side - [[[0.3]], [[0.55]]])) < 0.17
+
+
 def random_weights(shapes):
     def tensor(name, shape):
         if len(shape) == 1:
