@@ -1,0 +1,75 @@
+"""Fitting the scorer to the network's own mistakes.
+
+It makes few on the photos that it learned from, so it is shown harder copies of them.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from scipy import ndimage
+from scipy.special import expit
+
+from embr_engine.base.progress import Progress
+from embr_engine.fewshot.pixels.candidates import TOLERANCE, Candidate, find_candidates, walk
+from embr_engine.fewshot.pixels.classes import Classes
+from embr_engine.fewshot.pixels.lighting import Lighting
+from embr_engine.fewshot.pixels.maps import predict
+from embr_engine.fewshot.pixels.network import Weights
+from embr_engine.fewshot.pixels.scenes import UNKNOWN, Scene, crowded
+from embr_engine.fewshot.pixels.scoring import Scorer, fit_scorer
+from embr_engine.fewshot.pixels.views import scaled
+
+SIDE = 256
+
+
+def calibrate(
+    weights: Weights,
+    scenes: Sequence[Scene],
+    classes: Classes,
+    rounds: int,
+    rng: np.random.Generator,
+    progress: Progress,
+) -> Scorer:
+    lit, candidates, truths = Lighting(SIDE, rng), [], []
+    order = rng.permutation(len(scenes))
+    for turn in range(rounds):
+        progress(turn, rounds, "Learning the risks")
+        scene = _zoomed(scenes[order[turn % len(scenes)]], rng)
+        scene = crowded(scene, classes.is_thin, rng) if rng.random() < 0.3 else scene
+        pixels = lit(scene.pixels)
+        maps = predict(weights, pixels.__getitem__, scene.ids.shape, 2, progress)
+        areas = np.bincount(scene.ids[scene.ids > 0])
+        for candidate in walk(find_candidates(maps, classes, progress)):
+            if (scene.ids[candidate.window][candidate.mask] == UNKNOWN).mean() < 0.3:
+                candidates.append(candidate)
+                truths.append(_truth(candidate, scene.ids[candidate.window], areas))
+    return fit_scorer(candidates, np.array(truths).reshape(-1, 2))
+
+
+def _zoomed(scene: Scene, rng: np.random.Generator) -> Scene:
+    """A crop of at most SIDE pixels each way."""
+    zoom = np.exp(rng.normal(0, 0.25))
+    shape = scaled(scene.ids.shape, zoom)
+    size = np.minimum(shape, SIDE)
+    corner = rng.uniform(0, np.subtract(shape, size)) / zoom
+
+    def warp(plane: np.ndarray, order: int) -> np.ndarray:
+        return ndimage.affine_transform(
+            plane, [1 / zoom] * 2, corner, tuple(size), order=order, mode="nearest"
+        )
+
+    pixels = np.dstack([warp(plane, 1) for plane in scene.pixels.transpose(2, 0, 1)])
+    return Scene(pixels, warp(scene.ids, 0), scene.classes)
+
+
+def _truth(candidate: Candidate, ids: np.ndarray, areas: np.ndarray) -> tuple[float, float]:
+    """How far it counts as right, and its IoU."""
+    mask = candidate.mask
+    if candidate.is_thin:
+        near = ndimage.maximum_filter(ids > 0, 2 * TOLERANCE + 1)
+        truth = (ids > 0) & ndimage.maximum_filter(mask, 2 * TOLERANCE + 1)
+        return near[mask].mean(), (truth & mask).sum() / (truth | mask).sum()
+    shared = np.bincount(ids[mask & (ids > 0)], minlength=len(areas))
+    overlap = (shared / (areas + candidate.area - shared)).max(initial=0)
+    # Half of an object only just matches it, and is not what anyone wants.
+    return expit((overlap - 0.55) * 20), overlap

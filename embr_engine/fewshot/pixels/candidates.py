@@ -1,0 +1,163 @@
+"""Competing objects in the network's maps, and what can be measured of each."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+from scipy import ndimage
+
+from embr_engine.base.progress import Checkpoint
+from embr_engine.fewshot.pixels.classes import Classes
+from embr_engine.fewshot.pixels.maps import SPREAD, Maps
+from embr_engine.fewshot.pixels.patches import CLASSES, CONTACT, DEPTH, DOWN, INSIDE
+from embr_engine.fewshot.pixels.scenes import objects_of
+from embr_engine.fewshot.pixels.splitting import Part, split
+from embr_engine.fewshot.pixels.views import Window, grown, shape_of, window_at, corner_of
+
+FAINTEST = 0.15  # the least chance of a pixel that is looked at
+THIN_LEVEL = 0.4
+MIN_PEAK = 0.1
+MIN_AREA = 4
+TOLERANCE = 2  # pixels, within which a thin thing counts as found
+MEASURES = 12
+
+
+@dataclass(eq=False)
+class Candidate:
+    window: Window
+    inside: np.ndarray  # each pixel's chance; 0 on its neighbours
+    level: float  # where its outline lies
+    number: int  # its class
+    certainty: float  # of the class
+    is_thin: bool
+    measures: np.ndarray
+    children: list["Candidate"] = field(default_factory=list)  # what it would split into
+    chance: float = 0.0  # that an object matches it
+    overlap: float = 0.0  # its expected IoU
+
+    @property
+    def mask(self) -> np.ndarray:
+        return self.inside > self.level
+
+    @property
+    def area(self) -> int:
+        return int(np.count_nonzero(self.mask))
+
+
+def walk(candidates: Sequence[Candidate]) -> Iterator[Candidate]:
+    for candidate in candidates:
+        yield candidate
+        yield from walk(candidate.children)
+
+
+def find_candidates(maps: Maps, classes: Classes, checkpoint: Checkpoint) -> list[Candidate]:
+    """The roots, which share no pixel."""
+    is_thin, roots = classes.is_thin[maps.classes[0]], []
+    for thin, level in ((False, FAINTEST), (True, THIN_LEVEL)):
+        if not (classes.is_thin == thin).any():
+            continue
+        is_inside = (maps.planes[INSIDE] > level) & (is_thin == thin)
+        # A line goes on across a small gap.
+        joined = ndimage.maximum_filter(is_inside, 2 * TOLERANCE + 1) if thin else is_inside
+        clumps, _ = ndimage.label(joined)
+        for number, box in objects_of(clumps):
+            checkpoint()
+            window = grown(box, 2, maps.shape)
+            clump = clumps[window] == number
+            if np.count_nonzero(clump) >= MIN_AREA:
+                reader = _Clump(maps, classes, window, clump, clumps[window] == 0, thin)
+                roots += reader.candidates()
+    return roots
+
+
+class _Clump:
+    def __init__(
+        self,
+        maps: Maps,
+        classes: Classes,
+        window: Window,
+        clump: np.ndarray,
+        is_free: np.ndarray,
+        is_thin: bool,
+    ) -> None:
+        self._maps, self._classes, self._window = maps, classes, window
+        self._is_free, self._is_thin = is_free, is_thin
+        if is_thin:
+            self._basins, self._parts = clump.view(np.uint8), [Part([1])]
+        else:
+            depth, contact = (maps.planes[k][window].astype(np.float32) for k in (DEPTH, CONTACT))
+            surface = ndimage.gaussian_filter(depth * (1 - contact), 0.6)
+            self._basins, self._parts = split(surface, clump, MIN_PEAK)
+        self._boxes = dict(objects_of(self._basins))
+
+    def candidates(self) -> list[Candidate]:
+        return [found for part in self._parts for found in self._candidate(part)]
+
+    def _candidate(self, part: Part) -> list[Candidate]:
+        """One, or none if it is too small."""
+        rows, columns = (
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*(self._boxes[basin] for basin in part.basins), strict=True)
+        )
+        box = grown((rows, columns), 1, self._basins.shape)
+        top, left = corner_of(self._window)
+        window = window_at((top + box[0].start, left + box[1].start), shape_of(box))
+        own = np.isin(self._basins[box], part.basins)
+        inside = self._maps.planes[INSIDE][window].astype(np.float32)
+        inside[~own] = np.minimum(inside[~own], FAINTEST) * self._is_free[box][~own]
+        level = THIN_LEVEL if self._is_thin else float(np.clip(0.6 * inside.max(), FAINTEST, 0.5))
+        mask = inside > level
+        if (area := np.count_nonzero(mask)) < MIN_AREA:
+            return []
+        number, certainty = self._class_of(window, mask)
+        size = math.log(area) / 2 - self._classes.log_sizes[number] - math.log(self._classes.scale)
+        measures = self._measure(part, window, mask, inside, size)
+        children = [found for child in part.children for found in self._candidate(child)]
+        return [
+            Candidate(window, inside, level, number, certainty, self._is_thin, measures, children)
+        ]
+
+    def _class_of(self, window: Window, mask: np.ndarray) -> tuple[int, float]:
+        """The pixels vote. The network sees all sizes, so the object's size has its own say."""
+        classes = self._classes
+        if (count := len(classes.names)) == 1:
+            return 0, 1.0
+        first, second = self._maps.classes[:, *window][:, mask]
+        shares = self._maps.shares[window][mask].astype(float)
+        votes = np.bincount(first, shares, count) + np.bincount(second, 1 - shares, count)
+        if not self._is_thin:
+            size = math.log(math.sqrt(len(shares)) / classes.scale)
+            votes /= (1 + ((size - classes.log_sizes) / classes.spreads) ** 2 / 4) ** 2
+        votes = (votes + 1e-9) * (classes.is_thin == self._is_thin)
+        return int(votes.argmax()), float(votes.max() / votes.sum())
+
+    def _measure(
+        self, part: Part, window: Window, mask: np.ndarray, inside: np.ndarray, size: float
+    ) -> np.ndarray:
+        planes = self._maps.planes[:, *window][:, mask].astype(np.float32)
+        mean = float(planes[INSIDE].mean())
+        measures = np.zeros(MEASURES)
+        measures[:3] = 1, math.log(mean / (1.02 - mean)), 10 * planes[SPREAD].mean()
+        if self._is_thin:
+            measures[3] = math.log(planes.shape[1] / 100)
+            return measures
+        # How far the maps are from what this object would have made them.
+        places = np.argwhere(mask)
+        ways = places.mean(axis=0) - places
+        ways /= np.sqrt((ways**2).sum(axis=1, keepdims=True) + 0.03 * len(ways))
+        astray = ((ways - planes[DOWN:CLASSES].T) ** 2).sum(axis=1).mean()
+        depth = ndimage.distance_transform_edt(mask)[mask]
+        depth /= depth.max()
+        measures[3:] = (
+            math.log(astray + 0.02) + 2,
+            math.log(((depth - planes[DEPTH]) ** 2).mean() + 0.003) + 4,
+            3 * (1 - part.inner_saddle),
+            3 * part.outer_saddle**2,
+            10 * (planes[CONTACT] * depth).mean(),
+            min(max(-size, 0), 2),
+            min(max(size, 0), 2),
+            3 * (1 - planes[DEPTH].max()),
+            3 * (1 - planes[INSIDE].sum() / (len(places) + inside[~mask].sum())),
+        )
+        return measures

@@ -1,0 +1,75 @@
+"""Learning a detector from labelled photos. It needs no pretrained network."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress, no_progress
+from embr_engine.base.threads import single_threaded_blas
+from embr_engine.fewshot.learner import Example, Photo
+from embr_engine.fewshot.pixels.boxes import outlined
+from embr_engine.fewshot.pixels.calibration import calibrate
+from embr_engine.fewshot.pixels.classes import describe_classes
+from embr_engine.fewshot.pixels.detector import PixelDetector, detector_from
+from embr_engine.fewshot.pixels.patches import Patches
+from embr_engine.fewshot.pixels.scenes import crowded, cut_scenes
+from embr_engine.fewshot.pixels.training import train
+from embr_engine.fewshot.pixels.views import measure_levels
+from embr_engine.networks.cues import DeepCues
+
+MAX_PIXELS = 3_000_000  # of all the scenes together
+NOTHING = "There is no labelled object to learn from. Label the objects of one photo first."
+
+
+@dataclass(frozen=True)
+class PixelLearner:
+    name: str = "pixels"
+    steps: int = 2800
+    quick_steps: int = 330
+
+    def learn(
+        self,
+        examples: Sequence[Example],
+        unlabelled: Sequence[Photo],
+        cues: DeepCues | None,
+        progress: Progress = no_progress,
+        quick: bool = False,
+    ) -> PixelDetector:
+        rng = np.random.default_rng(0)
+        examples = [_with_outlines(example, progress) for example in examples]
+        if not (objects := [known for example in examples for known in example.objects]):
+            raise EmbrError(NOTHING)
+        with single_threaded_blas():
+            classes, scenes, looks = describe_classes(objects), [], []
+            for number, example in enumerate(examples):
+                progress(number, len(examples), "Reading the labelled photos")
+                image = example.photo()
+                levels = measure_levels(image)
+                scenes += cut_scenes(
+                    image, levels, example, classes, MAX_PIXELS // len(examples), rng
+                )
+                looks.append(levels.ground)
+            if not any((scene.ids > 0).any() for scene in scenes):
+                raise EmbrError(NOTHING)
+            copies = [crowded(scene, classes.is_thin, rng) for scene in scenes[:40]]
+            patches = Patches([*scenes, *copies], classes.is_thin, rng)
+            steps = self.quick_steps if quick else self.steps
+            weights = train(patches, len(classes.names), steps, rng, progress)
+            scorer = calibrate(weights, scenes, classes, max(steps // 80, 2), rng, progress)
+        return PixelDetector(weights, classes, scorer, np.array(looks), 2 if quick else 4)
+
+    def from_arrays(self, arrays: Mapping[str, np.ndarray], cues: DeepCues | None) -> PixelDetector:
+        return detector_from(arrays)
+
+
+def _with_outlines(example: Example, progress: Progress) -> Example:
+    progress()
+    objects = [known for known in example.objects if not known.mask.is_empty]
+    if not all(known.is_outline for known in objects):
+        objects = outlined(example.photo(), objects)
+    return replace(example, objects=objects)
+
+
+LEARNER = PixelLearner()
