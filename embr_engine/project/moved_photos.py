@@ -239,7 +239,7 @@ class _Search:
                 if (left := left - _megapixels(stray.size)) < 0:
                     continue
                 try:
-                    self._store.open(key)
+                    self._store.check_fit(key)
                 except PhotoChangedError as error:
                     findings.changed[key] = str(error)
                     continue

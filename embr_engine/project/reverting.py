@@ -1,5 +1,6 @@
 """Taking one change out of a stored file that may have been edited since."""
 
+from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
@@ -68,12 +69,16 @@ def _reverted_document(before: Document, after: Document, now: Document) -> Docu
             objects.append(item if is_named_since else item.model_copy(update=named))
         else:
             objects.append(item)
-    ids, free_id = {item.id for item in objects}, max(before.next_id(), now.next_id())
-    for place, item in enumerate(before.objects):
-        if item.id not in new and item not in objects:
-            if item.id in ids:  # a later object has taken its id
-                item, free_id = item.model_copy(update={"id": free_id}), free_id + 1
-            objects.insert(place, item)
+    deleted = {item.id: (at, item) for at, item in enumerate(before.objects) if item.id not in new}
+    # Each gets its own id back, by which earlier changes know it. A later object gives that up.
+    free_ids = count(max(before.next_id(), now.next_id()))
+    objects = [
+        item.model_copy(update={"id": next(free_ids)}) if item.id in deleted else item
+        for item in objects
+        if item.id not in deleted or item != old[item.id]
+    ]
+    for place, item in deleted.values():
+        objects.insert(place, item)
     # Whoever has edited the objects since has had the last word on the status.
     kept = ("status", "by_sample") if now.objects != after.objects else ()
     document = _reverted_fields(before, after, now, "objects", "photo", *kept)

@@ -202,7 +202,11 @@ class Store:
 
     def open(self, key: str) -> DocumentFile:
         """The photo's document, or a new, empty one. Refuses labels made on another picture."""
-        return self._open(key, is_trusted=False)
+        return self._open(key, is_trusted=False, may_move=self.awaits_moves)
+
+    def check_fit(self, key: str) -> None:
+        """Raise as ``open`` will, once no document is to move."""
+        self._open(key, is_trusted=False)
 
     def keep_labels(self, key: str) -> None:
         """Declare that the labels fit the photo as it is now."""
@@ -330,7 +334,7 @@ class Store:
         directory, _, name = key.rpartition("/")
         return self.folder.joinpath(directory, ANNOTATIONS_FOLDER, f"{name}.json")
 
-    def _open(self, key: str, is_trusted: bool) -> DocumentFile:
+    def _open(self, key: str, is_trusted: bool, may_move: bool = False) -> DocumentFile:
         photo = self.photo_path(key)
         width, height = image_size(photo)
         path, data = self.read(key)
@@ -338,7 +342,7 @@ class Store:
         document = blank if data is None else parse_stored(Document, data, path)
         stamp, document = document.photo, document.model_copy(update={"photo": None})
         is_unlabelled = document.status == "new" and not (document.objects or document.attributes)
-        if self.awaits_moves and (is_unlabelled or (stamp and not stamp.is_of_file(photo))):
+        if may_move and (is_unlabelled or (stamp and not stamp.is_of_file(photo))):
             raise UnmatchedError("EMBR is still looking for renamed photos. Try again in a moment.")
         if is_unlabelled:  # nothing in it depends on the picture
             stamp, document = None, document.model_copy(update={"width": width, "height": height})

@@ -2,8 +2,10 @@
 
 from PySide6.QtCore import QSettings
 
+from embr_gui.commands.classes import ClassCommands
 from embr_gui.commands.exchange import ExchangeCommands
-from embr_gui.commands.objects import ClassCommands, ObjectCommands
+from embr_gui.commands.folder_edits import FolderEdits
+from embr_gui.commands.objects import ObjectCommands
 from embr_gui.commands.opening import Opener
 from embr_gui.commands.recovery import Recovery
 from embr_gui.commands.review import ReviewCommands
@@ -18,8 +20,11 @@ class Commands:
         browsing = workspace, listing, navigator, sessions
         self.opener = Opener(*browsing, app.photos, app.workers.folder, jobs, notices, settings)
         self.objects = ObjectCommands(editor, workspace)
-        self.classes = ClassCommands(workspace, jobs, notices)
-        self.review = ReviewCommands(editor, *browsing, jobs, notices)
+        self.folder_edits = edits = FolderEdits(
+            editor, workspace, navigator, sessions, autosave, jobs, notices
+        )
+        self.classes = ClassCommands(workspace, self.objects, edits)
+        self.review = ReviewCommands(editor, workspace, listing, navigator, edits, notices)
         self.exchange = ExchangeCommands(workspace, navigator, autosave, jobs)
         self.recovery = Recovery(editor, workspace, navigator, sessions, autosave, jobs, notices)
         self.opener.opened.connect(self.recovery.check_folder)

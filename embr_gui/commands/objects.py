@@ -1,40 +1,52 @@
-"""Adding, naming, ordering and removing objects, and deleting their classes."""
+"""Adding, naming, ordering and removing objects, and their attributes."""
 
-from collections.abc import Sequence
-from functools import partial
+from collections.abc import Callable
+from operator import is_not
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtCore import QObject, Signal
+from pydantic import JsonValue
 
-from embr_engine.base.progress import Progress
 from embr_engine.project.classes import palette_colour, read_class_names
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject
+from embr_engine.project.objects import AnyObject, Attributes, MaskObject, NamedObject
 from embr_engine.project.review import kept
-from embr_engine.project.store import Store
-from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
-from embr_gui.widgets.notices import Notices
+
+ObjectChange = Callable[[AnyObject], AnyObject | None]  # None deletes it
 
 
 class ObjectCommands:
     def __init__(self, editor: Editor, workspace: Workspace) -> None:
         self._editor, self._workspace = editor, workspace
         self._last_labels: dict[str, str] = {}  # by kind
+        self._finished: int | None = None  # the object that was selected before nothing was
+        editor.selected.connect(self._note_label)
 
     @property
     def label(self) -> str:
         """The selected object's class, or else the one that a new object gets."""
-        if item := self._editor.item:
-            return item.label
-        classes, last = self._workspace.classes, self._last_labels.get(self._editor.kind, "")
-        return last if last in classes.names else self._editor.task.first_label(classes)
+        return item.label if (item := self._editor.item) else self.next_label
+
+    @property
+    def next_label(self) -> str:
+        """The class that was last given or selected, on whichever photo."""
+        editor, classes = self._editor, self._workspace.classes
+        last = self._last_labels.get(editor.kind, "")
+        if classes.find(last):
+            return last
+        return item.label if (item := editor.item) else editor.task.first_label(classes)
+
+    def colour_for(self, label: str, object_id: int = 0) -> str:
+        """Objects that are not named yet differ in colour."""
+        entry = self._workspace.classes.find(label)
+        return entry.colour if entry else palette_colour(object_id)
 
     def fresh_object(self, document: Document) -> AnyObject:
-        object_id = document.next_id()
-        colour = self._colour_for(self.label, palette_colour(object_id))
-        return self._editor.task.new_object(object_id, self.label, colour, self._workspace.classes)
+        object_id, label = document.next_id(), self.next_label
+        colour = self.colour_for(label, object_id)
+        return self._editor.task.new_object(object_id, label, colour, self._workspace.classes)
 
     def add(self) -> None:
         if document := self._editor.document:
@@ -44,41 +56,79 @@ class ObjectCommands:
             self._editor.edit("New object", document.with_object(item), select=item.id)
 
     def delete(self) -> None:
-        document, item = self._editor.document, self._editor.item
-        if document and item:
-            self._editor.edit("Delete object", document.without_object(item.id))
+        self._change_selected("Delete object", lambda _: None)
 
     def rename(self, label: str) -> None:
-        if not (label := self._workspace.classes.spelling(label)):
+        if label := self._take_label(label):
+            self._change_selected("Rename object", lambda item: self._named(item, label))
+
+    def rename_and_finish(self, label: str) -> None:
+        """The next click then starts another object of the class."""
+        editor, item = self._editor, self._editor.item
+        self.rename(label)
+        if item is None or editor.kind != "mask" or _is_blank(item):
             return
-        self._last_labels[self._editor.kind] = label
-        self._workspace.add_classes([label])
-        if (item := self._editor.item) and item.label != label:
-            self._change("Rename object", item, label=label, colour=self._colour_for(label, ""))
+        session, seen = editor.session, editor.item
+        if session and seen and seen.source == "person" and kept(seen) != seen:  # as with ``add``
+            session.amend_document(session.document.with_object(kept(seen)))
+        self._finished = item.id
+        editor.deselect()
+
+    def follow_rename(self, old: str, new: str) -> None:
+        """A class has another name throughout the folder."""
+        labels = self._last_labels
+        labels.update({kind: new for kind, label in labels.items() if label == old})
 
     def recolour(self, colour: str) -> None:
-        if (item := self._editor.item) and item.colour != colour:
-            self._change("Change colour", item, is_work=False, colour=colour)
+        self._change_selected("Change colour", _setting(colour=colour), is_work=False)
 
     def toggle_hidden(self, object_id: int | None = None) -> None:
-        document = self._editor.document
-        item = self._editor.item if object_id is None else document and document.find(object_id)
-        if item:
+        editor = self._editor
+        if item := editor.item if object_id is None else editor.find(object_id):
             text = "Show object" if item.hidden else "Hide object"
-            self._change(text, item, is_work=False, hidden=not item.hidden)
+            ids = {item.id} if object_id is not None else {each.id for each in editor.selection}
+            self._change(text, ids, _setting(hidden=not item.hidden), is_work=False)
+
+    def set_attribute(self, is_of_photo: bool, name: str, value: JsonValue) -> None:
+        self._change_attributes("Set attribute", is_of_photo, lambda old: {**old, name: value})
+
+    def remove_attribute(self, is_of_photo: bool, name: str) -> None:
+        def without(old: Attributes) -> Attributes:
+            return {key: value for key, value in old.items() if key != name}
+
+        self._change_attributes("Remove attribute", is_of_photo, without)
+
+    def set_split(self, split: str | None) -> None:
+        """That is no labelling, so the photo keeps its status and takes in no suggestion."""
+        editor, session = self._editor, self._editor.session
+        if session and session.document.split != split:
+            document = session.document.model_copy(update={"split": split})
+            if editor.is_suggesting and not session.obstacle:
+                session.push_status(document, "Set split")
+            else:
+                editor.edit("Set split", document, is_work=False)
+
+    def select_all(self) -> None:
+        if objects := self._editor.objects:
+            self._editor.select((self._editor.item or objects[-1]).id, *(o.id for o in objects))
 
     def move(self, offset: int) -> None:
         """Towards the front by ``offset`` places."""
         document, item, passed = self._editor.document, self._editor.item, self._neighbour(offset)
         if document and item and passed:
             objects = list(document.objects)
-            objects.insert(objects.index(passed), objects.pop(objects.index(item)))
+            ids = [each.id for each in objects]
+            objects.insert(ids.index(passed.id), objects.pop(ids.index(item.id)))
             reordered = document.model_copy(update={"objects": tuple(objects)})
             self._editor.edit("Reorder objects", reordered)
 
     def select_neighbour(self, offset: int) -> None:
+        """With nothing selected, from the object that was finished last, or else in front."""
+        editor = self._editor
         if neighbour := self._neighbour(offset):
-            self._editor.select(neighbour.id)
+            editor.select(neighbour.id)
+        elif editor.item is None:
+            editor.select(self._finished)
 
     def load_classes(self, path: Path) -> int:
         """Returns how many the file names."""
@@ -87,51 +137,66 @@ class ObjectCommands:
         return len(names)
 
     def _neighbour(self, offset: int) -> AnyObject | None:
-        objects, item = self._editor.objects, self._editor.item
-        if item is None:
+        objects, ids = self._editor.objects, [each.id for each in self._editor.objects]
+        start = item.id if (item := self._editor.item) else self._finished
+        if start not in ids:
             return None
-        place = [other.id for other in objects].index(item.id) + offset
+        place = ids.index(start) + offset
         return objects[place] if 0 <= place < len(objects) else None
 
-    def _colour_for(self, label: str, otherwise: str) -> str:
-        classes = self._workspace.classes
-        return classes.colour_of(label) if label in classes.names else otherwise
+    def _note_label(self) -> None:
+        if (item := self._editor.item) and self._workspace.classes.find(item.label):
+            self._last_labels[self._editor.kind] = item.label
 
-    def _change(self, text: str, item: AnyObject, is_work: bool = True, **fields: object) -> None:
-        assert self._editor.document is not None
-        document = self._editor.document.with_object(item.model_copy(update=fields))
-        self._editor.edit(text, document, is_work=is_work)
+    def _take_label(self, label: str) -> str:
+        if label := self._workspace.classes.spelling(label):
+            self._last_labels[self._editor.kind] = label
+            self._workspace.add_classes([label])
+        return label
+
+    def _named(self, item: AnyObject, label: str) -> AnyObject:
+        if item.label == label:
+            return item
+        return item.model_copy(update={"label": label, "colour": self.colour_for(label)})
+
+    def _change_attributes(
+        self, text: str, is_of_photo: bool, change: Callable[[Attributes], Attributes]
+    ) -> None:
+        def changed(owner: Any) -> Any:
+            if not isinstance(owner, NamedObject | Document):
+                return owner
+            attributes = change(owner.attributes)
+            is_same = repr(attributes) == repr(owner.attributes)  # to ``==``, 1 is True
+            return owner if is_same else owner.model_copy(update={"attributes": attributes})
+
+        document = self._editor.document
+        if not is_of_photo:
+            self._change_selected(text, changed)
+        elif document and (edited := changed(document)) is not document:
+            self._editor.edit(text, edited)
+
+    def _change_selected(self, text: str, change: ObjectChange, is_work: bool = True) -> None:
+        self._change(text, {item.id for item in self._editor.selection}, change, is_work)
+
+    def _change(self, text: str, ids: set[int], change: ObjectChange, is_work: bool) -> None:
+        if (document := self._editor.document) is None:
+            return
+        changed = [change(item) if item.id in ids else item for item in document.objects]
+        if any(map(is_not, changed, document.objects)):
+            objects = tuple(item for item in changed if item is not None)
+            text += "s" if len(ids) > 1 and text.endswith("object") else ""
+            self._editor.edit(
+                text, document.model_copy(update={"objects": objects}), is_work=is_work
+            )
 
 
-class ClassCommands(QObject):
-    counted = Signal(object)  # each class, with the keys of the photos that use it
+def _setting(**fields: object) -> Callable[[AnyObject], AnyObject]:
+    def change(item: AnyObject) -> AnyObject:
+        is_same = all(getattr(item, name) == value for name, value in fields.items())
+        return item if is_same else item.model_copy(update=fields)
 
-    def __init__(self, workspace: Workspace, jobs: JobRunner, notices: Notices) -> None:
-        super().__init__(workspace)
-        self._workspace, self._jobs, self._notices = workspace, jobs, notices
-
-    def count_uses(self) -> None:
-        """From the disk, as the list of photos may be part of the folder, or half read."""
-        if store := self._workspace.store:
-            count = partial(_uses, store, self._workspace.classes.names)
-            self._jobs.run_modal("Count the classes", count, self._announce)
-
-    def delete(self, names: Sequence[str]) -> None:
-        self._workspace.delete_classes(names)
-        listed = ", ".join(f"“{name}”" for name in names)
-        self._notices.show_news(f"Deleted {listed}.", topic="classes")
-
-    def _announce(self, uses: dict[str, list[str]] | None) -> None:
-        if uses is not None:
-            self.counted.emit(uses)
+    return change
 
 
-def _uses(store: Store, names: Sequence[str], progress: Progress) -> dict[str, list[str]]:
-    uses: dict[str, list[str]] = {name: [] for name in names}
-    keys = [stored.key for stored in store.stored_documents() if not stored.is_parked]
-    for done, key in enumerate(keys):
-        progress(done, len(keys))
-        if store.photo_path(key).exists():
-            for name in uses.keys() & store.summary(key).labels:
-                uses[name].append(key)
-    return uses
+def _is_blank(item: AnyObject) -> bool:
+    return isinstance(item, MaskObject) and not (item.marks or item.box or item.start or item.mask)

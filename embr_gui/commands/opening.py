@@ -3,8 +3,10 @@
 import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import quote, unquote
 
 from PySide6.QtCore import QObject, QSettings, Signal
@@ -18,15 +20,16 @@ from embr_engine.imaging.image import image_size
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
 from embr_engine.imaging.video import frames_folder, is_video, unpack_video
 from embr_engine.project.document import Document
+from embr_engine.project.journal import roll_back_unfinished
 from embr_engine.project.moved_photos import PhotoChanges, follow_photos
-from embr_engine.project.opening import OpenedFolder, open_folder
+from embr_engine.project.opening import OpenedFolder, list_folder
 from embr_engine.project.places import suggested_place
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.worker import Job, Worker
-from embr_gui.state.navigator import Listing, Navigator
+from embr_gui.state.navigator import Listing, Navigator, PhotoFilter
 from embr_gui.state.session import HistoryStep
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
@@ -34,8 +37,13 @@ from embr_gui.widgets.dialogs import show_message
 from embr_gui.widgets.notices import Notices
 
 MAX_RECENT = 12
+MAX_FOLLOWED_FIRST = 500  # photos; in a larger folder, the first shows before renames are followed
+WAITING = "Looking for renamed photos. This one can be edited in a moment."
 
-_Survey = tuple[OpenedFolder, bool]  # and whether that is all of the folder
+
+class _Survey(NamedTuple):
+    found: OpenedFolder
+    beside: list[str] | None = None  # the folder's photos, if only some of them were asked for
 
 
 class Opener(QObject):
@@ -61,6 +69,7 @@ class Opener(QObject):
         self._worker, self._jobs, self._notices = worker, jobs, notices
         self._settings = settings
         navigator.moved.connect(self._remember_place)
+        navigator.moved.connect(self._explain_waiting)
 
     @property
     def recent(self) -> dict[Path, str]:
@@ -77,7 +86,10 @@ class Opener(QObject):
         if paths[0].suffix.lower() == ".npz" and not paths[0].is_dir():
             self.candidates_named.emit(paths[0])
             return
-        self._worker.submit("open", partial(_survey, paths), self._show, rank=-1)
+        store = self._workspace.store
+        may_interrupt = store and store.awaits_moves and not self._jobs.modal
+        rank = -2 if may_interrupt else -1
+        self._worker.submit("open", partial(_survey, paths), self._show, rank=rank)
 
     def open_video(self, video: Path) -> None:
         """As a folder of its frames, which is made the first time."""
@@ -85,7 +97,7 @@ class Opener(QObject):
 
     def _open_frames(self, folder: Path | None) -> None:
         def show(survey: _Survey) -> None:
-            is_new = survey[0].store.folder not in self.recent
+            is_new = survey.found.store.folder not in self.recent
             self._show(survey)
             if is_new:
                 self.video_opened.emit()
@@ -95,14 +107,42 @@ class Opener(QObject):
 
     def open_sample(self, path: Path, furnish: Callable[[Document], Document]) -> None:
         self._worker.cancel("open")
+        self._worker.cancel("follow")
         session = self._sessions.open_unsaved(path)
         session.amend(HistoryStep(furnish(session.document)))
         session.selected = session.document.objects[-1].id
         self._enter(path.parent, None, [path.name], False)
 
     def _show(self, survey: _Survey) -> None:
-        found, is_whole = survey
-        self._enter(found.store.folder, found.store, found.keys, is_whole)
+        found = survey.found
+        self._worker.cancel("follow")
+        if is_early := found.store.awaits_moves:
+            # At a modal job's rank and ahead of it, so that none sees the labels before they move.
+            self._worker.submit(
+                "follow", partial(_follow, survey), self._show_moves, self._give_up_moves, rank=-1
+            )
+        self._enter(found.store.folder, found.store, found.keys, survey.beside is None)
+        if not is_early:
+            self._report(found)
+
+    def _show_moves(self, found: OpenedFolder) -> None:
+        if self._navigator.is_waiting and (key := self._navigator.key):
+            self._navigator.go_to(key)
+        self._report(found)
+
+    def _give_up_moves(self, error: Exception) -> None:
+        assert self._workspace.store is not None
+        self._workspace.store.awaits_moves = False  # it still refuses labels of another picture
+        self._navigator.reread()
+        self._notices.show_error(error)
+
+    def _explain_waiting(self) -> None:
+        if self._navigator.is_waiting:
+            self._notices.show_news(WAITING, topic="waiting", stays=True)
+        else:
+            self._notices.withdraw("waiting")
+
+    def _report(self, found: OpenedFolder) -> None:
         shown = self._navigator.key
         report_changes(self._workspace, shown, self._notices, found.changes, found.remarks)
         if found.problems:
@@ -114,7 +154,7 @@ class Opener(QObject):
         self._photos.clear()  # a file may have changed since
         self._notices.clear()
         self._workspace.show(folder, store, keys, is_whole)
-        self._listing.narrow("", "all")
+        self._listing.narrow(PhotoFilter())
         place = self.recent.get(folder, "")
         self._navigator.go_to(place if place in self._workspace.summaries else keys[0])
         self.opened.emit()
@@ -161,13 +201,27 @@ def _survey(paths: Sequence[Path], job: Job) -> _Survey:
         store, beside = Store(first.parent), []
         with suppress(OSError):
             beside = [path.name for path in first.parent.iterdir() if is_image_name(path.name)]
-        found = follow_photos(store, beside, subfolders=False, checkpoint=job.checkpoint)
-        return OpenedFolder(store, keys, found.concerning(keys), [], []), False
-    whole = open_folder(Store(first), job.checkpoint)
-    if not whole.keys:
-        text = f"There are no photos in {first}. EMBR opens {FORMAT_NAMES}."
-        raise EmbrError("\n".join([text, *whole.remarks[:3]]))
-    return whole, True
+        problems = roll_back_unfinished(store, keys)
+        survey = _Survey(OpenedFolder(store, keys, PhotoChanges(), problems, []), beside)
+    else:
+        survey = _Survey(whole := list_folder(Store(first)))
+        if not whole.keys:
+            text = f"There are no photos in {first}. EMBR opens {FORMAT_NAMES}."
+            raise EmbrError("\n".join([text, *whole.remarks[:3]]))
+    if len(survey.beside or survey.found.keys) <= MAX_FOLLOWED_FIRST:
+        return survey._replace(found=_follow(survey, job))
+    survey.found.store.awaits_moves = True
+    return survey
+
+
+def _follow(survey: _Survey, job: Job) -> OpenedFolder:
+    found, beside = survey
+    if beside is None:
+        changes = follow_photos(found.store, found.keys, checkpoint=job.checkpoint)
+    else:
+        changes = follow_photos(found.store, beside, False, job.checkpoint).concerning(found.keys)
+    found.store.awaits_moves = False
+    return replace(found, changes=changes)
 
 
 def report_changes(

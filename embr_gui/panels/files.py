@@ -1,13 +1,18 @@
 """The folder's photos with their status, which is also the review queue."""
 
 from collections import OrderedDict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
-from PySide6.QtCore import QObject, QRect, QRectF, QSizeF, Qt, Signal
-from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter
+from PySide6.QtCore import QObject, QPoint, QRect, QRectF, QSizeF, Qt, Signal
+from PySide6.QtGui import QColor, QFocusEvent, QImage, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
+    QComboBox,
     QLineEdit,
+    QMenu,
     QWidget,
 )
 
@@ -15,10 +20,13 @@ from embr_engine.base.wording import counted
 from embr_engine.imaging.image import load_thumbnail
 from embr_engine.project.review import NOT_RATED, risk_explained, risk_in_words
 from embr_engine.project.summary import Summary
+from embr_gui.commands.all import Commands
 from embr_gui.jobs.worker import Job, Worker
+from embr_gui.state.app_state import AppState
 from embr_gui.state.autosave import Autosave
-from embr_gui.state.navigator import FILTERS, Listing, Navigator
+from embr_gui.state.navigator import FILTERS, Listing, Navigator, PhotoFilter
 from embr_gui.state.workspace import Workspace
+from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import (
     PanelList,
     RowDelegate,
@@ -28,7 +36,7 @@ from embr_gui.widgets.controls import (
     drop_down,
     row_of,
 )
-from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
+from embr_gui.widgets.text import plain_label, plain_menu_text, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes, draw_icon
 
 THUMBNAIL_SIDE = 112
@@ -90,18 +98,51 @@ def _load(path: Path, job: Job) -> QImage:
     return shared.convertToFormat(QImage.Format.Format_RGB32)
 
 
+class _ValueFilter(QComboBox):
+    """Any, none or one of the values in the folder, which are gathered only when it is used."""
+
+    chosen = Signal(object)  # as in ``PhotoFilter``
+
+    def __init__(self, noun: str, none: str, values: Callable[[], Iterable[str]]) -> None:
+        super().__init__(maxVisibleItems=20, minimumContentsLength=6)
+        self._titles, self._values = {None: f"Any {noun}", "": none}, values
+        self._listed: list[str | None] = []
+        self.setAccessibleName(f"Filter by {noun}")
+        self.setToolTip(f"List only the photos of one {noun}")
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+        self.activated.connect(lambda row: self.chosen.emit(self._listed[row]))
+        self._list([], None)
+
+    def show_value(self, value: str | None) -> None:
+        if value not in self._listed:
+            self._list([], value)
+        self.setCurrentIndex(self._listed.index(value))
+
+    def showPopup(self) -> None:
+        self._list(self._values(), self._listed[self.currentIndex()])
+        self.view().setMinimumWidth(min(self.view().sizeHintForColumn(0) + 24, 400))
+        super().showPopup()
+
+    def focusInEvent(self, event: QFocusEvent) -> None:
+        if event.reason() != Qt.FocusReason.PopupFocusReason:
+            self._list(self._values(), self._listed[self.currentIndex()])
+        super().focusInEvent(event)
+
+    def _list(self, values: Iterable[str], current: str | None) -> None:
+        self._listed = list(dict.fromkeys([None, "", *values, current]))
+        self.clear()
+        self.addItems([self._titles.get(value) or str(value) for value in self._listed])
+        self.setCurrentIndex(self._listed.index(current))
+
+
 class FilesPanel(QWidget):
-    def __init__(
-        self,
-        themes: Themes,
-        workspace: Workspace,
-        listing: Listing,
-        navigator: Navigator,
-        autosave: Autosave,
-        thumbnails: Worker,
-    ) -> None:
+    def __init__(self, themes: Themes, app: AppState, commands: Commands) -> None:
         super().__init__()
+        workspace, listing, navigator = app.workspace, app.listing, app.navigator
+        autosave, thumbnails = app.autosave, app.workers.folder
         self._workspace, self._listing, self._navigator = workspace, listing, navigator
+        self._commands = commands
         self.progress = plain_label(role="muted")
         self.search = QLineEdit(placeholderText="Search")
         self.search.setAccessibleName("Search")
@@ -109,25 +150,59 @@ class FilesPanel(QWidget):
         self.filter = drop_down("Filter", list(FILTERS.values()))
         self.filter.setToolTip(plain_tooltip(FILTER_TIP))
         self.list = _FileList(themes, workspace, listing, navigator, autosave, thumbnails)
-        row = row_of(self.search, self.filter, margins=(10, 2, 8, 0), stretch=self.search)
-        self.setLayout(column_of(row, self.list))
-        self.search.textEdited.connect(self._narrow)
-        self.filter.activated.connect(self._narrow)
+        self.class_filter = _ValueFilter("class", "No objects", workspace.labels)
+        self.split_filter = _ValueFilter("split", "No split", workspace.splits)
+        rows = column_of(
+            row_of(self.search, self.filter, stretch=self.search),
+            row_of(self.class_filter, self.split_filter),
+            margins=(10, 2, 8, 0),
+            spacing=4,
+        )
+        self.setLayout(column_of(rows, self.list))
+        self.search.textEdited.connect(lambda text: self._narrow(search=text))
+        self.filter.activated.connect(lambda row: self._narrow(status=list(FILTERS)[row]))
+        self.class_filter.chosen.connect(lambda label: self._narrow(label=label))
+        self.split_filter.chosen.connect(lambda split: self._narrow(split=split))
+        self.list.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.list.customContextMenuRequested.connect(self._show_menu)
         listing.changed.connect(self._show_listing)
         workspace.summary_changed.connect(self._show_summary)
         autosave.failures_changed.connect(self.list.viewport().update)
         navigator.moved.connect(self._show_place)
 
-    def _narrow(self) -> None:
-        self._listing.narrow(self.search.text(), list(FILTERS)[self.filter.currentIndex()])
+    def _narrow(self, **wanted: Any) -> None:
+        self._listing.narrow(replace(self._listing.wanted, **wanted))
         self._show_place()
 
+    def _show_menu(self, place: QPoint) -> None:
+        if self._workspace.store is None or not self.list.indexAt(place).isValid():
+            return
+        menu, keys = QMenu(self), self._listing.keys
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        splits = [*self._workspace.splits(with_usual=True), None]
+        for title, set_split in (
+            ("Set this photo’s split", self._commands.objects.set_split),
+            (f"Set the split of all {len(keys):,} listed", partial(self._set_splits, keys)),
+        ):
+            choices = menu.addMenu(title)
+            for split in splits:
+                text = plain_menu_text(split or "No split")
+                choices.addAction(make_action(menu, text, partial(set_split, split)))
+        menu.popup(self.list.viewport().mapToGlobal(place))
+
+    def _set_splits(self, keys: Sequence[str], split: str | None) -> None:
+        self._commands.folder_edits.run(
+            "Set split", keys, lambda _, document: document.model_copy(update={"split": split})
+        )
+
     def _show_listing(self) -> None:
-        listing = self._listing
-        self.filter.setCurrentIndex(list(FILTERS).index(listing.filter))
-        if self.search.text() != listing.search:
-            self.search.setText(listing.search)
-        is_queue = listing.is_queue and not listing.search
+        listing, wanted = self._listing, self._listing.wanted
+        self.filter.setCurrentIndex(list(FILTERS).index(wanted.status))
+        self.class_filter.show_value(wanted.label)
+        self.split_filter.show_value(wanted.split)
+        if self.search.text() != wanted.search:
+            self.search.setText(wanted.search)
+        is_queue = listing.is_queue and wanted == PhotoFilter(status=wanted.status)
         self.list.placeholder = EMPTY_QUEUE if is_queue else "No photo matches."
         self.list.files.show(listing.keys)
         self.list.viewport().update()
@@ -229,6 +304,7 @@ class _FileList(PanelList):
         icon, colour, status = self.status_of(key)
         draw_icon(painter, QRect(words.left() - 1, words.bottom() + 2, 14, 14), icon, colour)
         painter.setFont(sized_font(self.font(), 11))
+        status = "  ·  ".join(filter(None, (status, self._workspace.summaries[key].split)))
         draw_elided(painter, words.adjusted(16, 17, 0, 17), status, theme.muted)
 
 

@@ -3,17 +3,28 @@
 from collections.abc import Callable, Sequence
 from typing import Generic, NamedTuple, TypeVar
 
-from PySide6.QtCore import QModelIndex, QRect, QRectF, QSignalBlocker, QStringListModel, Qt, Signal
-from PySide6.QtGui import QColor, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtCore import (
+    QModelIndex,
+    QPoint,
+    QRect,
+    QRectF,
+    QSignalBlocker,
+    QStringListModel,
+    Qt,
+    Signal,
+)
+from PySide6.QtGui import QAction, QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
+    QApplication,
     QComboBox,
     QCompleter,
+    QMenu,
     QStyledItemDelegate,
     QWidget,
 )
 
 from embr_engine.project.classes import clean_name, completions
-from embr_engine.project.objects import AnyObject
+from embr_engine.project.objects import AnyObject, NamedObject
 from embr_engine.project.review import rating_in_words, risk_explained
 from embr_engine.project.summary import rated_accuracy
 from embr_gui.commands.objects import ObjectCommands
@@ -25,14 +36,25 @@ from embr_gui.widgets.theme import Themes, draw_icon
 
 ROW_HEIGHT = 24
 END_WIDTH = 32  # of the colour at the left of a row, and of the icon at its right
+SOURCES = {"person": "By a person", "import": "Imported", "model": "By a model"}
 
 
 class ClassBox(QComboBox):
-    """Typing lists the classes that begin so, and then a new one. Enter takes the marked row."""
+    """Typing lists the classes that begin so, and then a new one. Enter takes the marked row.
 
-    def __init__(self, label: Callable[[], str], rename: Callable[[str], None]) -> None:
+    ``finish`` names the object and goes on to the next, for Shift+Enter and the classes' keys.
+    """
+
+    shown = Signal()  # the class, which may be another
+
+    def __init__(
+        self,
+        label: Callable[[], str],
+        rename: Callable[[str], None],
+        finish: Callable[[str], None] | None = None,
+    ) -> None:
         super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self._label, self._rename = label, rename
+        self._label, self._rename, self._finish = label, rename, finish or rename
         self._names: list[str] = []
         self._offers: list[str] = []  # the class that each row of the popup stands for
         self.setAccessibleName("Class")
@@ -64,6 +86,14 @@ class ClassBox(QComboBox):
     def is_half_typed(self) -> bool:
         return self._line.isModified()
 
+    @property
+    def label(self) -> str:
+        return self._label()
+
+    def choose(self, name: str) -> None:
+        self._finish(name)
+        self.show_label()
+
     def begin_typing(self) -> None:
         self.activateWindow()  # its panel may be floating
         self.setFocus()
@@ -72,6 +102,7 @@ class ClassBox(QComboBox):
     def show_label(self) -> None:
         self.offers.hide()
         self._line.setText(self._label())
+        self.shown.emit()
         if self.hasFocus():
             self._line.selectAll()
 
@@ -90,6 +121,8 @@ class ClassBox(QComboBox):
     def keyPressEvent(self, event: QKeyEvent) -> None:
         if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
             self._read()
+            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
+                self._finish(self._label())
         elif event.key() != Qt.Key.Key_Escape:
             super().keyPressEvent(event)
             return
@@ -145,6 +178,7 @@ class ObjectList(PanelList, Generic[Row]):
     pressed_row = Signal(object, bool)  # the row or None, and whether its icon was clicked
     colour_double_clicked = Signal()
     label_double_clicked = Signal()
+    menu_wanted = Signal(object)  # where, on the screen
 
     def __init__(
         self,
@@ -177,6 +211,9 @@ class ObjectList(PanelList, Generic[Row]):
         else:
             self.label_double_clicked.emit()
 
+    def contextMenuEvent(self, event: QContextMenuEvent) -> None:
+        self.menu_wanted.emit(event.globalPos())
+
     def _is_on_icon(self, event: QMouseEvent) -> bool:
         return event.position().x() > self.viewport().width() - END_WIDTH
 
@@ -206,7 +243,9 @@ class ObjectsPanel(QWidget):
         self._editor, self._workspace, self._commands = editor, workspace, commands
         self._shown: tuple[object, ...] = (None,)
         self.list = ObjectList(themes, "Objects", self._style_of, _describe, self._is_selected)
-        self.classes = ClassBox(lambda: commands.label, commands.rename)
+        self.context_actions: list[QAction] = []
+        self.classes = ClassBox(lambda: commands.label, commands.rename, commands.rename_and_finish)
+        self.list.menu_wanted.connect(self._show_menu)
         self.classes.lay_out_under(self.list, self)
         self.list.pressed_row.connect(self._press)
         self.list.colour_double_clicked.connect(self.colour_clicked)
@@ -216,14 +255,36 @@ class ObjectsPanel(QWidget):
         self._show_classes()
 
     def _press(self, item: AnyObject | None, is_on_eye: bool) -> None:
-        if item:
-            (self._commands.toggle_hidden if is_on_eye else self._editor.select)(item.id)
+        editor, held = self._editor, QApplication.keyboardModifiers()
+        if item is None:
+            return
+        if is_on_eye:
+            self._commands.toggle_hidden(item.id)
+        elif held & Qt.KeyboardModifier.ControlModifier:
+            editor.toggle_selected(item.id)
+        elif held & Qt.KeyboardModifier.ShiftModifier and (anchor := editor.item):
+            ids = [each.id for each in editor.objects]
+            first, last = sorted((ids.index(anchor.id), ids.index(item.id)))
+            editor.select(anchor.id, *ids[first : last + 1])
+        elif not (
+            QApplication.mouseButtons() & Qt.MouseButton.RightButton and self._is_selected(item)
+        ):
+            editor.select(item.id)
+
+    def _show_menu(self, place: QPoint) -> None:
+        if self._editor.item:
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addActions(self.context_actions)
+            menu.popup(place)
 
     def _is_selected(self, item: AnyObject) -> bool:
-        return (selected := self._editor.item) is not None and selected.id == item.id
+        return self._editor.is_selected(item.id)
 
     def _style_of(self, item: AnyObject) -> RowStyle:
         note = "suggested" if self._editor.is_suggesting else rating_in_words(item)
+        if not note and isinstance(item, NamedObject) and item.score is not None:
+            note = f"score {item.score:.2f}"
         icon = "eye-shut" if item.hidden else "eye"
         return RowStyle(item.colour, f"{item.label} #{item.id}", note, icon, is_faint=item.hidden)
 
@@ -233,14 +294,12 @@ class ObjectsPanel(QWidget):
     def _refresh(self) -> None:
         editor = self._editor
         objects, item = editor.objects[::-1], editor.item
-        if objects != self.list.objects.rows:
-            self.list.objects.show(objects)
-            self.list.viewport().update()
+        self.list.objects.show(objects)
+        self.list.viewport().update()
         shown = editor.session, editor.kind, item and (item.id, item.label)
         if shown != self._shown:
             is_same_photo = self._shown[0] is editor.session
             self._shown = shown
-            self.list.viewport().update()
             if not (is_same_photo and self.classes.is_half_typed):
                 self.classes.show_label()
             if item:
@@ -249,4 +308,13 @@ class ObjectsPanel(QWidget):
 
 
 def _describe(item: AnyObject) -> str:
-    return f"{item.label} #{item.id}\n{risk_explained(rated_accuracy(item), item.kind)}"
+    lines = [f"{item.label} #{item.id}", origin_in_words(item)]
+    return "\n".join([*lines, risk_explained(rated_accuracy(item), item.kind)])
+
+
+def origin_in_words(item: AnyObject) -> str:
+    parts = [SOURCES[item.source]]
+    if isinstance(item, NamedObject):
+        parts += [] if item.score is None else [f"score {item.score:.2f}"]
+        parts += [] if item.track is None else [f"track {item.track}"]
+    return "  ·  ".join(parts)

@@ -1,7 +1,9 @@
 """The list of photos, and moving through it with the neighbours prepared ahead."""
 
-from collections.abc import Sequence
+from bisect import bisect
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
@@ -9,6 +11,8 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.review import review_queue
+from embr_engine.project.scan import natural_order
+from embr_engine.project.store import UnmatchedError
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.task import Model
 from embr_gui.canvas.pyramid import Pyramid
@@ -33,6 +37,16 @@ AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
 SETTLE_MS = 120  # the photo just reached has the processor to itself for this long
 TRIM_MS = 5000  # after a move, once the photos left behind have been let go
 
+_Pair = tuple[str, Summary]
+
+
+@dataclass(frozen=True)
+class PhotoFilter:
+    search: str = ""  # words, each of which is in the file's name or in one of its classes
+    status: str = "all"  # one of FILTERS
+    label: str | None = None  # None for any, and empty for photos that have none
+    split: str | None = None  # likewise
+
 
 class Listing(QObject):
     """An edit never moves a row: the list is sorted again only when asked."""
@@ -42,41 +56,71 @@ class Listing(QObject):
     def __init__(self, workspace: Workspace) -> None:
         super().__init__(workspace)
         self.keys: Sequence[str] = ()
-        self.search = ""
-        self.filter = "all"
+        self.wanted = PhotoFilter()
         self._workspace = workspace
         self._rows: dict[str | None, int] = {}
         workspace.listed.connect(self._refresh)
 
     @property
+    def filter(self) -> str:
+        return self.wanted.status
+
+    @property
     def is_queue(self) -> bool:
         return self.filter in ("queue", "entropy")
 
-    def narrow(self, search: str, filter_name: str) -> None:
-        self.search, self.filter = search, filter_name
+    def narrow(self, wanted: PhotoFilter) -> None:
+        self.wanted = wanted
         self._refresh()
 
     def row_of(self, key: str | None) -> int | None:
         return self._rows.get(key)
 
     def neighbour(self, key: str | None, offset: int) -> str | None:
-        """From a photo that is not listed, the next is the first."""
-        row = self._rows.get(key, -1) + offset
+        """A photo that is not listed stands where its name would be, or before a queue."""
+        if (row := self._rows.get(key)) is None:
+            row = 0
+            if key and not self.is_queue:
+                row = bisect(self.keys, natural_order(key), key=natural_order)
+            row -= offset > 0
+        row += offset
         return self.keys[row] if 0 <= row < len(self.keys) else None
 
     def _refresh(self) -> None:
-        keys, summaries = self._workspace.keys, self._workspace.summaries
-        if self.is_queue:
-            keys = review_queue(summaries, "entropy" if self.filter == "entropy" else "risk")
-        elif self.filter != "all":
-            keys = [key for key in keys if summaries[key].status == self.filter]
-        for word in self.search.casefold().split():
-            keys = [
-                key for key in keys if word in " ".join((key, *summaries[key].labels)).casefold()
-            ]
-        if keys is not self.keys:
-            self.keys, self._rows = keys, {key: row for row, key in enumerate(keys)}
+        keys, summaries, wanted = self._workspace.keys, self._workspace.summaries, self.wanted
+        if wanted != PhotoFilter():
+            # Pairs in the folder's order, as looking up each key again takes several times as long.
+            pairs = _matching(summaries.items(), wanted)
+            if self.is_queue:
+                keys = review_queue(dict(pairs), "entropy" if self.filter == "entropy" else "risk")
+            else:
+                keys = [key for key, _ in pairs]
+        if keys is not self.keys and keys != self.keys:
+            self.keys, self._rows = keys, dict(zip(keys, range(len(keys)), strict=True))
         self.changed.emit()
+
+
+def _matching(pairs: Iterable[_Pair], wanted: PhotoFilter) -> Iterable[_Pair]:
+    status, label, split = wanted.status, wanted.label, wanted.split
+    if status not in ("all", "queue", "entropy"):
+        pairs = (pair for pair in pairs if pair[1].status == status)
+    if label is not None:
+        pairs = (
+            pair for pair in pairs if (label in pair[1].labels if label else not pair[1].labels)
+        )
+    if split is not None:
+        pairs = (pair for pair in pairs if (pair[1].split or "") == split)
+    for word in wanted.search.casefold().split():
+        pairs = _containing(pairs, word)
+    return pairs
+
+
+def _containing(pairs: Iterable[_Pair], word: str) -> Iterable[_Pair]:
+    return (
+        pair
+        for pair in pairs
+        if word in pair[0].casefold() or word in " ".join(pair[1].labels).casefold()
+    )
 
 
 class Navigator(QObject):
@@ -94,6 +138,7 @@ class Navigator(QObject):
     ) -> None:
         super().__init__(workspace)
         self.key: str | None = None
+        self.is_waiting = False  # the photo shows without labels until renames have been followed
         self._workspace, self._listing, self._sessions = workspace, listing, sessions
         self._editor, self._photos, self._workers = editor, photos, workers
         self._look_ahead = QTimer(self, singleShot=True, interval=SETTLE_MS)
@@ -110,23 +155,27 @@ class Navigator(QObject):
         return key is not None
 
     def go_to(self, key: str) -> None:
-        self.key = key
+        self.key, self.is_waiting = key, False
         self._workers.display.cancel("photo")
         try:
             session = self._open(key)
+        except UnmatchedError:
+            session, self.is_waiting = None, True
         except EmbrError as error:
             self._refuse(error)
             return
         self._editor.open(session)
         self._sessions.trim()
-        self._workspace.note(session)
-        pyramid = self._photos.hold(session.path)
+        if session:
+            self._workspace.note(session)
+        path = self._workspace.folder / key
+        pyramid = self._photos.hold(path)
         self.photo_changed.emit(pyramid, "Opening…")
         if pyramid is None:
             self._workers.display.submit(
-                "photo", lambda _: self._photos.load(session.path), self._show, self._refuse
+                "photo", lambda _: self._photos.load(path), self._show, self._refuse
             )
-        self._prepare(0, session.path)
+        self._prepare(0, path)
         self._look_ahead.start()
         if not self._trim.isActive():
             self._trim.start()

@@ -5,7 +5,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import partial, reduce
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
@@ -20,6 +20,7 @@ from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 
 BATCH_SECONDS = 0.4
+DEFAULT_SPLITS = "train", "val", "test"
 NEW = Summary()
 
 # Files saved here earlier are listed among the photos, and may be replaced.
@@ -46,14 +47,15 @@ class Workspace(QObject):
         self.classes = ClassList()
         self._sessions, self._workers = sessions, workers
         self._fresher: set[str] = set()  # than what the background reading will bring
-        self._class_edits: dict[str, str | None] = {}  # yet to be written: a colour, or deleted
+        self._class_edits: list[Callable[[ClassList], ClassList]] = []  # yet to be written
+        self._unread: deque[str] = deque()
         sessions.changed.connect(self.note)
 
     def show(
         self, folder: Path, store: Store | None, keys: Sequence[str], is_whole_folder: bool = False
     ) -> None:
         self.folder, self.keys = folder, keys
-        self.is_whole_folder, self._class_edits = is_whole_folder, {}
+        self.is_whole_folder, self._class_edits = is_whole_folder, []
         self.summaries = dict.fromkeys(keys, NEW)
         self.use_store(store)
         self.reread()
@@ -65,11 +67,16 @@ class Workspace(QObject):
 
     def reread(self) -> None:
         """Read the classes now, and every photo's summary in the background."""
-        self.classes, self._fresher = ClassList(), set()
+        self._fresher, self._unread = set(), deque(self.keys if self.store else ())
         self._workers.folder.cancel("summaries")
         if self.store:
-            read = partial(_read_summaries, self.store, deque(self.keys), {})
+            read = partial(_read_summaries, self.store, self._unread, {})
             self._workers.folder.submit("summaries", read, self._take_summaries, rank=2)
+        self.reread_classes()
+
+    def reread_classes(self) -> None:
+        self.classes = ClassList()
+        if self.store:
             try:
                 self.classes = self.store.classes()
             except EmbrError as error:
@@ -77,9 +84,23 @@ class Workspace(QObject):
         self.classes_changed.emit()
 
     @property
+    def knows_every_photo(self) -> bool:
+        return self.is_whole_folder and not self._unread
+
+    @property
     def dialog_folder(self) -> Path:
         """Where a file dialog starts."""
         return self.folder if self.store else Path.home()
+
+    def labels(self) -> list[str]:
+        """The classes, and then any others that objects have."""
+        used = set[str]().union(*(summary.labels for summary in self.summaries.values()))
+        return list(dict.fromkeys([*self.classes.names, *sorted(used)]))
+
+    def splits(self, with_usual: bool = False) -> list[str]:
+        used = {summary.split for summary in self.summaries.values()}
+        usual = [split for split in DEFAULT_SPLITS if with_usual or split in used]
+        return list(dict.fromkeys([*usual, *sorted(filter(None, used))]))
 
     def key_of(self, session: Session) -> str | None:
         with suppress(ValueError):
@@ -128,23 +149,19 @@ class Workspace(QObject):
         return document
 
     def add_classes(self, names: Iterable[str], colours: Mapping[str, str] | None = None) -> None:
-        classes = self.classes.with_names(names, colours)
-        if classes == self.classes:
+        names = list(names)
+        self.change_classes(lambda classes: classes.with_names(names, colours))
+
+    def change_classes(self, change: Callable[[ClassList], ClassList]) -> None:
+        """Only this window's changes are written, so that it undoes none of another's."""
+        if (classes := change(self.classes)) == self.classes:
             return
-        added = classes.classes[len(self.classes.classes) :]
-        self._change_classes(classes, {entry.name: entry.colour for entry in added})
-
-    def delete_classes(self, names: Sequence[str]) -> None:
-        self._change_classes(self.classes.without(names), dict.fromkeys(names))
-
-    def _change_classes(self, classes: ClassList, edits: dict[str, str | None]) -> None:
-        """Only this window's edits are written, so that it undoes none of another's."""
         self.classes = classes
         self.classes_changed.emit()
         if store := self.store:
             unsaved = self._class_edits
-            unsaved.update(edits)
-            write = partial(_edit_classes, store, dict(unsaved))
+            unsaved.append(change)
+            write = partial(_edit_classes, store, list(unsaved))
             self._workers.saver.submit(store, write, lambda _: unsaved.clear())
 
     def _take_summaries(self, batch: dict[str, Summary]) -> None:
@@ -160,9 +177,8 @@ def rewrite_file(store: Store, key: str, change: Change) -> Document | None:
     return document
 
 
-def _edit_classes(store: Store, edits: dict[str, str | None], job: Job) -> None:
-    added = {name: colour for name, colour in edits.items() if colour}
-    store.update_classes(lambda old: old.without(edits.keys() - added).with_names(added, added))
+def _edit_classes(store: Store, changes: list[Callable[[ClassList], ClassList]], job: Job) -> None:
+    store.update_classes(lambda old: reduce(lambda classes, do: do(classes), changes, old))
 
 
 def _read_summaries(

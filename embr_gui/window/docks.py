@@ -3,17 +3,21 @@
 from collections.abc import Callable, Sequence
 
 from PySide6.QtCore import Qt, QTimer
-from PySide6.QtWidgets import QMainWindow, QStackedWidget, QWidget
+from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QWidget
 
+from embr_gui.commands.all import Commands
 from embr_gui.modes.switch import Modes
+from embr_gui.panels.attributes import AttributesPanel
 from embr_gui.panels.chart import RiskChart
+from embr_gui.panels.class_bar import ClassBar, ClassKeys
+from embr_gui.panels.class_dialog import ClassDialog
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.panels.sliders import SteeringPanel
-from embr_gui.state.editor import Editor
+from embr_gui.state.app_state import AppState
 from embr_gui.state.search import SearchController
-from embr_gui.widgets.actions import make_action
+from embr_gui.widgets.actions import Availability, make_action
 from embr_gui.widgets.controls import Dock, FoldingDock, Legend, stacked
 from embr_gui.widgets.theme import Theme, Themes
 
@@ -24,6 +28,7 @@ LAYOUT = {
     "Photos": (LEFT, 320),
     "Candidates": (RIGHT, 530),
     "Risk chart": (RIGHT, 116),
+    "Attributes": (RIGHT, 28),
     "Steering": (RIGHT, 110),
 }
 WIDTHS = {LEFT: 236, RIGHT: 384}
@@ -36,13 +41,27 @@ class Docks:
         window: QMainWindow,
         themes: Themes,
         modes: Modes,
-        editor: Editor,
-        search: SearchController,
-        objects: ObjectsPanel,
-        files: FilesPanel,
+        app: AppState,
+        commands: Commands,
     ) -> None:
+        editor, search, workspace = app.editor, app.search, app.workspace
         self._window, self._themes, self._modes, self._search = window, themes, modes, search
-        self._editor, self.objects, self.files = editor, objects, files
+        self._editor, self._workspace, self._commands = editor, workspace, commands
+        self.objects = objects = ObjectsPanel(themes, editor, workspace, commands.objects)
+        self.files = files = FilesPanel(themes, app, commands)
+        self.attributes = AttributesPanel(editor, workspace, commands.objects)
+        self.attributes_dock = FoldingDock("Attributes", self.attributes, self.attributes.summary)
+        self.class_keys = ClassKeys(window, workspace, self._give_class)
+        self.class_dialog: ClassDialog | None = None
+        edit_classes = make_action(window, "Edit classes…", self._edit_classes, "Ctrl+K")
+        self.actions = [
+            make_action(window, "Attributes", self._edit_attributes, "Ctrl+D"),
+            edit_classes,
+        ]
+        Availability(window, workspace.store_changed).enable_if(
+            lambda: workspace.store, edit_classes
+        )
+        self.class_bar = ClassBar(themes, workspace, self.class_keys, self._label, edit_classes)
         self._sliders_were = False, False, False  # folded, closed, and beside all the candidates
         self.gallery = Gallery(themes, search, lambda: modes.current)
         self.steering = SteeringPanel(editor, modes.current.controls)
@@ -66,9 +85,17 @@ class Docks:
             Dock("Photos", stacked(files, *footers), files.progress),
             Dock("Candidates", stacked(*headers, self.gallery), *gallery_controls),
             self.chart_dock,
+            self.attributes_dock,
             self.steering_dock,
         )
         self.docks = {dock.objectName(): dock for dock in docks}
+        self.docks["Classes"] = Dock("Classes", self.class_bar)
+        self.docks["Classes"].setTitleBarWidget(QWidget())  # one line is all that it can have
+        self.docks["Classes"].setFeatures(QDockWidget.DockWidgetFeature.DockWidgetClosable)
+        window.setCorner(Qt.Corner.BottomLeftCorner, LEFT)
+        window.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
+        for panel in (objects, *own_lists):
+            panel.classes.shown.connect(self.class_bar.follow_label)
         slow_to_fill = [self.gallery, self._chart_place, *headers]
         RedrawDelay(search, slow_to_fill, lambda: modes.current.is_quick)
         for panel in own_lists:
@@ -86,7 +113,10 @@ class Docks:
         for name, (side, _) in LAYOUT.items():
             self._window.addDockWidget(side, dock := self.docks[name])
             dock.setHidden(dock is self.chart_dock)
+        self._window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.docks["Classes"])
+        self.docks["Classes"].show()
         self.steering_dock.fold.setChecked(False)
+        self.attributes_dock.fold.setChecked(True)
         docks = [self.docks[name] for name in LAYOUT]
         sides, heights = zip(*LAYOUT.values(), strict=True)
         self._window.resizeDocks(docks, [WIDTHS[side] for side in sides], Qt.Orientation.Horizontal)
@@ -105,6 +135,26 @@ class Docks:
         shows_all.setChecked(showed_all or is_held)
         dock.fold.setChecked(was_folded and not is_held)
         dock.setHidden(was_closed and not is_held)
+
+    def _label(self) -> str:
+        return (self._modes.current.object_panel or self.objects).classes.label
+
+    def _give_class(self, name: str) -> None:
+        if self._modes.current.is_editable:
+            (self._modes.current.object_panel or self.objects).classes.choose(name)
+
+    def _edit_classes(self) -> None:
+        if self.class_dialog is None:
+            self.class_dialog = ClassDialog(
+                self._window, self._workspace, self._commands.classes, self.class_keys
+            )
+        self.class_dialog.begin(self._label())
+
+    def _edit_attributes(self) -> None:
+        self.attributes_dock.show()
+        self.attributes_dock.raise_()
+        self.attributes_dock.fold.setChecked(False)
+        self.attributes.begin_typing()
 
     def _follow_mode(self) -> None:
         current = self._modes.current

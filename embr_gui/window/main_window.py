@@ -16,8 +16,6 @@ from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes, window_tasks
-from embr_gui.panels.files import FilesPanel
-from embr_gui.panels.objects import ObjectsPanel
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.panel import TrackPanel
@@ -37,7 +35,7 @@ from embr_gui.window.tool_bar import ToolBar
 
 FIRST_SIZE = QSize(1480, 900)
 FRAME_SIZE = QSize(16, 48)  # room for the title bar and borders that the system adds
-LAYOUT_VERSION = 2  # a stored layout of another version is ignored
+LAYOUT_VERSION = 3  # a stored layout of another version is ignored
 
 
 class MainWindow(QMainWindow):
@@ -53,11 +51,7 @@ class MainWindow(QMainWindow):
         self.prompts = prompts = Prompts(self, app.editor, app.workspace, commands, notices)
         self.modes = Modes(app, canvas, commands, notices, self.themes, settings)
         modes, themes, editor, search = self.modes, self.themes, app.editor, app.search
-        objects = ObjectsPanel(themes, editor, app.workspace, commands.objects)
-        photos = FilesPanel(
-            themes, app.workspace, app.listing, app.navigator, app.autosave, app.workers.folder
-        )
-        self.panels = panels = Docks(self, themes, modes, editor, search, objects, photos)
+        self.panels = panels = Docks(self, themes, modes, app, commands)
         self.key_pointer = KeyPointer(canvas)
         pointing = self.key_pointer.action
         self.hint_bar = HintBar(editor, search, app.workspace, canvas, modes, pointing)

@@ -28,7 +28,7 @@ from embr_gui.widgets.text import plain_menu_text
 from embr_gui.widgets.theme import THEME_CHOICES, Themes
 from embr_gui.window import sheets
 from embr_gui.window.docks import Docks
-from embr_gui.window.prompts import DeleteClassesDialog, Prompts
+from embr_gui.window.prompts import Prompts
 
 
 class RecentMenu(QMenu):
@@ -95,6 +95,7 @@ class Menus(QObject):
             self._app.listing.changed,
             self._app.workspace.classes_changed,
             self._commands.review.changed,
+            self._commands.folder_edits.changed,
             self._commands.opener.opened,
         ):
             signal.connect(self._refresh)
@@ -153,13 +154,22 @@ class Menus(QObject):
         editor, review = self._editor, self._commands.review
         action = partial(make_action, self)
         self.undo = action("Undo", self._undo, "Ctrl+Z", icon="undo")
-        self.redo = action("Redo", partial(editor.travel, 1), "Ctrl+Shift+Z", "Ctrl+Y", icon="redo")
+        self.redo = action("Redo", self._redo, "Ctrl+Shift+Z", "Ctrl+Y", icon="redo")
         for each in (self.undo, self.redo):
             each.setIconText(each.text())  # the menu's text goes on to name the edit
-        self._need(lambda: editor.session and editor.session.history.canRedo(), self.redo)
+        in_folder = self._commands.folder_edits
+        self._need(
+            lambda: (
+                in_folder.is_next_to_redo or (editor.session and editor.session.history.canRedo())
+            ),
+            self.redo,
+        )
+        self._undo_in_folder = action("Undo in the folder", in_folder.undo)
+        self._need(lambda: in_folder.undo_text, self._undo_in_folder)
         self._need(
             lambda: (
                 review.can_undo_accept
+                or in_folder.is_next_to_undo
                 or self._tracks.corrected_elsewhere
                 or (editor.session and editor.session.history.canUndo())
             ),
@@ -169,6 +179,7 @@ class Menus(QObject):
             "&Edit",
             self.undo,
             self.redo,
+            self._undo_in_folder,
             action("Cancel the drawing", self._canvas.cancel_tool, "Esc"),
             pointing,
             None,
@@ -194,19 +205,28 @@ class Menus(QObject):
         ]
         # Never disabled: the name that is typed next would then be taken for shortcuts.
         rename = action("Rename", self._panels.begin_renaming, "F2", "C")
-        classes = self._commands.classes
-        delete_classes = action("Delete classes…", classes.count_uses)
-        classes.counted.connect(self._ask_classes_to_delete)
-        workspace = self._app.workspace
-        self._need(lambda: workspace.store and workspace.classes.names, delete_classes)
+        select_all = action("Select all objects", objects.select_all, "Ctrl+A")
+        self._need(lambda: self._is_editable() and self._editor.objects, select_all)
         self._need(self._is_editable, new)
         self._need(lambda: self._is_editable() and self._editor.item, *on_title, *others)
-        shared = new, rename, *on_title, *others
+        shared = new, rename, select_all, *on_title, *others
         self._only_in(lambda mode: mode.object_panel is None, *shared)
         own = self._of_modes(
             lambda mode: mode.object_panel.menu_actions if mode.object_panel else ()
         )
-        self._add_menu("&Object", new, rename, *others, None, *on_title, *own, None, delete_classes)
+        self._add_menu(
+            "&Object",
+            new,
+            rename,
+            select_all,
+            *others,
+            None,
+            *on_title,
+            *own,
+            None,
+            *self._panels.actions,
+        )
+        self._panels.objects.context_actions[:0] = [rename, *others[2:], on_title[-1]]
         dock = self._panels.docks["Objects"]
         dock.add_buttons([new, *on_title])
         for panel in filter(None, (mode.object_panel for mode in self._modes.all)):
@@ -247,7 +267,6 @@ class Menus(QObject):
         tip = "Marks the photo’s labels as final, and goes to the next photo."
         self.accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
         self.accept.setAutoRepeat(False)
-        undo_all = action("Undo “accept all”", review.undo_accept_below)
         in_bulk = [
             action("Show the review queue", review.show_queue, "Ctrl+R"),
             action("Accept all below a risk…", self._prompts.accept_below),
@@ -256,7 +275,6 @@ class Menus(QObject):
         self._need(lambda: app.listing.neighbour(app.navigator.key, 1), on)
         self._need(self._is_editable, self.flag, self.accept)
         self._need(lambda: app.workspace.store, *in_bulk)
-        self._need(lambda: review.can_undo, undo_all)
         self._add_menu(
             "&Review",
             self.accept,
@@ -264,7 +282,6 @@ class Menus(QObject):
             *self.moves,
             None,
             *in_bulk,
-            undo_all,
             *self._of_modes(lambda mode: mode.review_actions),
         )
 
@@ -316,8 +333,15 @@ class Menus(QObject):
         self._availability.refresh()
         self.switches[self._modes.all.index(self._modes.current)].setChecked(True)
         self.flag.setChecked(bool(session and session.document.status == "flagged"))
-        self.undo.setText(f"Undo {session.history.undoText().lower() if session else ''}".strip())
-        self.redo.setText(f"Redo {session.history.redoText().lower() if session else ''}".strip())
+        in_folder = self._commands.folder_edits
+        undone, redone = in_folder.undo_text, in_folder.redo_text
+        self._undo_in_folder.setText(f"Undo {undone.lower() or 'a change'} in the folder")
+        if not in_folder.is_next_to_undo:
+            undone = session.history.undoText() if session else ""
+        if not in_folder.is_next_to_redo:
+            redone = session.history.redoText() if session else ""
+        self.undo.setText(f"Undo {undone.lower()}".strip())
+        self.redo.setText(f"Redo {redone.lower()}".strip())
 
     def _save(self) -> None:
         """Annotations save themselves. With one photo open, what the user wants is a file."""
@@ -334,6 +358,8 @@ class Menus(QObject):
     def _undo(self) -> None:
         if self._canvas.tool.take_back():
             self._canvas.update()
+        elif self._commands.folder_edits.is_next_to_undo:
+            self._commands.folder_edits.undo()
         elif self._commands.review.can_undo_accept:
             self._commands.review.undo_accept()
         else:
@@ -341,8 +367,11 @@ class Menus(QObject):
                 self._app.navigator.go_to(key)
             self._editor.travel(-1)
 
-    def _ask_classes_to_delete(self, uses: dict[str, list[str]]) -> None:
-        DeleteClassesDialog(self._window, self._commands.classes.delete, uses).open()
+    def _redo(self) -> None:
+        if self._commands.folder_edits.is_next_to_redo:
+            self._commands.folder_edits.redo()
+        else:
+            self._editor.travel(1)
 
     def _show_shortcuts(self) -> None:
         sheets.show_shortcuts(

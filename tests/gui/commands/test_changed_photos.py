@@ -1,4 +1,5 @@
 import json
+import threading
 
 import pytest
 from PIL import Image
@@ -6,6 +7,7 @@ from PIL import Image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
+from embr_gui.commands import opening
 
 
 @pytest.fixture
@@ -59,3 +61,34 @@ def test_opening_ties_an_older_document_to_its_photo(launch, labelled, qtbot):
     qtbot.waitUntil(lambda: json.loads(path.read_text()).get("photo") is not None)
     (labelled / "a.png").rename(labelled / "0.png")
     assert "a.png is now 0.png, and keeps its labels." in launch(labelled).notices
+
+
+@pytest.mark.parametrize("is_swap", [False, True])
+def test_a_large_folder_shows_before_renames_are_followed_and_takes_no_edit_meanwhile(
+    launch, labelled, picture, monkeypatch, is_swap
+):
+    picture.rotate(90).save(labelled / "c.png")
+    picture.rotate(30).save(labelled / "0.png")
+    for key in ["c.png", "0.png"][: 1 + is_swap]:
+        file = Store(labelled).open(key)
+        file.save(file.document.model_copy(update={"status": "flagged"}))
+    for old, new in (("0", "x"), ("a", "0"), ("x", "a")):
+        (labelled / f"{old}.png").rename(labelled / f"{new}.png")
+    user, go_on, follow = launch(None), threading.Event(), opening.follow_photos
+    monkeypatch.setattr(opening, "MAX_FOLLOWED_FIRST", 1)
+    monkeypatch.setattr(
+        opening, "follow_photos", lambda *a, **k: go_on.wait(30) and follow(*a, **k)
+    )
+    user.window.commands.opener.open([labelled])
+    user.wait_until(lambda: user.app.navigator.key == "0.png" and user.canvas.pyramid)
+    user.mark_table()
+    user.press("F", "Return", "N", "Shift+1")
+    assert "Looking for renamed photos" in user.notices and user.editor.document is None
+    user.press("D", "D", "D", "F")  # a photo that is as it was labelled
+    user.press("A", "A", "A")
+    go_on.set()
+    user.settle()
+    assert [item.label for item in user.editor.objects] == ["cup"] and not user.editor.item.marks
+    statuses = [user.app.workspace.summaries[key].status for key in ("0.png", "a.png", "c.png")]
+    assert statuses == ["draft", "flagged" if is_swap else "new", "new"]
+    assert "Looking" not in user.notices and "keep" in user.notices

@@ -3,10 +3,11 @@ import json
 import pytest
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QPushButton
 
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.project.store import Store
-from embr_gui.window.prompts import DeleteClassesDialog
+from embr_gui.panels import class_dialog
 
 
 def name(user, text, *keys):
@@ -19,6 +20,29 @@ def name(user, text, *keys):
 def offers(box):
     model = box.offers.model()
     return [model.index(row, 0).data() for row in range(model.rowCount())]
+
+
+def choose(user, label):
+    user.activate()
+    user.press("Ctrl+K")
+    dialog = user.panels.class_dialog
+    user.wait_until(dialog.isActiveWindow)
+    (row,) = dialog.list.findItems(label, Qt.MatchFlag.MatchExactly)
+    place = dialog.list.visualItemRect(row).center()
+    QTest.mouseClick(dialog.list.viewport(), Qt.MouseButton.LeftButton, pos=place)
+    return dialog
+
+
+def push(user, dialog, text):
+    (button,) = [each for each in dialog.findChildren(QPushButton) if each.text() == text]
+    QTest.mouseClick(button, Qt.MouseButton.LeftButton)
+    user.settle()
+    dialog.close()
+    user.activate()
+
+
+def labels(user, key=None):
+    return [item.label for item in user.on_disk(key).objects]
 
 
 @pytest.fixture
@@ -82,16 +106,7 @@ def test_a_name_typed_with_nothing_selected_is_no_row_of_shortcuts(launch, folde
 def test_an_unused_class_is_deleted_and_not_exported(stocked, folder, tmp_path):
     name(stocked, "pe", "Down", "Down")
     name(stocked, "dog")
-    stocked.menu("Delete classes…")
-    stocked.wait_until(lambda: stocked.window.findChild(DeleteClassesDialog))
-    dialog = stocked.window.findChild(DeleteClassesDialog)
-    rows = {dialog.list.item(row).text(): dialog.list.item(row) for row in range(4)}
-    for text, can_delete in (("“dog”: used in a.jpg", False), ("“pe”: not used", True)):
-        place = dialog.list.visualItemRect(rows[text]).center()
-        QTest.mouseClick(dialog.list.viewport(), Qt.MouseButton.LeftButton, pos=place)
-        assert dialog.button.isEnabled() == can_delete
-    QTest.mouseClick(dialog.button, Qt.MouseButton.LeftButton)
-    stocked.settle()
+    push(stocked, choose(stocked, "pe"), "Delete…")
     export_annotations(Store(folder), "coco", tmp_path / "out")
     (written,) = (tmp_path / "out").glob("[!.]*.json")
     names = [each["name"] for each in json.loads(written.read_text())["categories"]]
@@ -105,3 +120,75 @@ def test_a_name_is_taken_after_another_was_given_up_with_escape(stocked):
     stocked.paint()
     name(stocked, "cat")
     assert stocked.editor.item.label == "cat"
+
+
+def test_a_class_key_names_the_object_and_the_next_click_starts_another(stocked):
+    stocked.press("Shift+3")
+    stocked.draw((10, 100), (20, 100))
+    stocked.press("C")
+    stocked.type("table")
+    stocked.press("Shift+Return")
+    stocked.settle()
+    assert labels(stocked) == ["dog", "table"] and stocked.editor.item is None
+    stocked.press("D")
+    stocked.mark_cup()
+    stocked.settle()
+    assert labels(stocked) == ["table"]
+    chips = stocked.panels.class_bar.chips
+    stocked.click(stocked.within(chips, chips.places()[0][1][1].center()))
+    stocked.press("A", "N")
+    stocked.settle()
+    assert labels(stocked) == ["dog", "table", "pen holder"]
+
+
+def test_a_key_is_changed_unless_the_window_has_a_use_for_it(stocked, folder):
+    dialog = choose(stocked, "dog")
+    for key, expected in ((Qt.Key.Key_2, "Shift+3"), (Qt.Key.Key_7, "7")):
+        dialog.key.setFocus()
+        QTest.keyClick(dialog.key, key)
+        assert ("Card 2" in dialog.note.text()) == (expected != "7")
+        assert stocked.app.workspace.classes.find("dog").key == expected
+    push(stocked, dialog, "Close")
+    stocked.press("7")
+    stocked.settle()
+    assert labels(stocked) == ["dog"] and Store(folder).classes().find("dog").key == "7"
+
+
+def test_a_rename_is_one_step_among_the_photos_own(stocked, folder):
+    name(stocked, "dog")
+    stocked.press("D")
+    stocked.mark_cup()
+    stocked.settle()
+    dialog = choose(stocked, "dog")
+    dialog.name.selectAll()
+    QTest.keyClicks(dialog.name, "cup")
+    push(stocked, dialog, "Rename")
+    assert labels(stocked, "a.jpg") == labels(stocked) == ["cup"] == [stocked.editor.item.label]
+    assert "Renamed “dog” to “cup” on 2 photos." in stocked.notices
+    for key, expected in (("Ctrl+Z", "dog"), ("Ctrl+Shift+Z", "cup"), ("Ctrl+Z", "dog")):
+        stocked.press(key)
+        stocked.settle()
+        stocked.activate()  # as a window manager would, once the progress has gone
+        assert labels(stocked, "a.jpg") == labels(stocked) == [expected]
+        assert (
+            Store(folder).classes().names[2] == stocked.app.workspace.classes.names[2] == expected
+        )
+    stocked.press("Ctrl+Z")
+    stocked.settle()
+    assert not labels(stocked) and labels(stocked, "a.jpg") == ["dog"]
+
+
+def test_merging_and_deleting_are_undone_after_later_edits(stocked, monkeypatch):
+    name(stocked, "dog")
+    dialog = choose(stocked, "dog")
+    dialog.others.setCurrentText("person")
+    push(stocked, dialog, "Merge")
+    assert labels(stocked) == ["person"]
+    monkeypatch.setattr(class_dialog, "confirm_deleting", lambda *_: True)
+    push(stocked, choose(stocked, "person"), "Delete…")
+    assert not labels(stocked) and stocked.app.workspace.classes.names == ["pen holder"]
+    stocked.mark_cup()
+    for text in ("Undo delete class in the folder", "Undo merge classes in the folder"):
+        stocked.menu(text)
+        stocked.settle()
+    assert sorted(labels(stocked)) == ["dog", "pen holder"]
