@@ -96,11 +96,7 @@ class _Clump:
 
     def _candidate(self, part: Part) -> list[Candidate]:
         """One, or none if it is too small."""
-        rows, columns = (
-            slice(min(side.start for side in sides), max(side.stop for side in sides))
-            for sides in zip(*(self._boxes[basin] for basin in part.basins), strict=True)
-        )
-        box = grown((rows, columns), 1, self._basins.shape)
+        box = grown(part.box(self._boxes), 1, self._basins.shape)
         top, left = corner_of(self._window)
         window = window_at((top + box[0].start, left + box[1].start), shape_of(box))
         own = np.isin(self._basins[box], part.basins)

@@ -1,10 +1,13 @@
 """The ways to split a clump: its watershed basins, and the tree in which they merge."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
 from scipy import ndimage
 from skimage.segmentation import watershed
+
+from embr_engine.fewshot.pixels.views import Window
 
 MAX_SADDLE = 0.97  # basins with a shallower dip between them are one
 MAX_BASINS = 8  # in one object
@@ -18,6 +21,14 @@ class Part:
     children: tuple["Part", ...] = ()
     inner_saddle: float = 1.0  # between its children
     outer_saddle: float = 0.0  # to the neighbour that it would merge with next
+
+    def box(self, boxes: Mapping[int, Window]) -> Window:
+        """Around those of its basins."""
+        rows, columns = (
+            slice(min(side.start for side in sides), max(side.stop for side in sides))
+            for sides in zip(*(boxes[basin] for basin in self.basins), strict=True)
+        )
+        return rows, columns
 
 
 def split(surface: np.ndarray, clump: np.ndarray, min_peak: float) -> tuple[np.ndarray, list[Part]]:

@@ -1,0 +1,33 @@
+"""Find the rest: from one or two objects on a photo, all the others like them."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.fewshot.learner import Found, Known
+from embr_engine.fewshot.pixels.likeness import PixelSearch
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.networks.cues import DeepCues
+
+DEFAULT_LIKENESS = 0.5
+
+
+class SimilarSearch:
+    """Of one photo. It keeps its slow work, so that it answers a rejection at once."""
+
+    def __init__(self, image: np.ndarray, cues: DeepCues | None) -> None:
+        self._pixels = PixelSearch(image)
+
+    def find(
+        self,
+        objects: Sequence[Known],
+        rejected: Sequence[PixelMask] = (),
+        checkpoint: Checkpoint = no_progress,
+    ) -> list[Found]:
+        """The likest first, each with its likeness as its score. No two share a pixel."""
+        objects = [known for known in objects if not known.mask.is_empty]
+        if not objects:
+            raise EmbrError("Label one or two objects first, and the rest can be found.")
+        return self._pixels.find(objects, rejected, checkpoint)
