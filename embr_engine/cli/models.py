@@ -110,18 +110,18 @@ def fetch_command(sam: options.Sam = None, dino: options.Dino = None) -> None:
     HF_HOME to a folder, copy that over, and set HF_HOME to the copy there.
     """
     for name in (sam or DeepCues.sam, dino or DeepCues.dino):
-        _fetch([name])
+        fetch_networks([name])
         typer.echo(local_weights(name))
 
 
 def _fetch_or_advise(networks: Iterable[str], advice: str) -> None:
     try:
-        _fetch(networks)
+        fetch_networks(networks)
     except UnreachableError as error:
         raise EmbrError(f"{error} {advice}") from error
 
 
-def _fetch(networks: Iterable[str]) -> None:
+def fetch_networks(networks: Iterable[str]) -> None:
     for name in networks:
         if local_weights(name) is None:
             _download(name)
