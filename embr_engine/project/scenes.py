@@ -5,6 +5,7 @@ import numpy as np
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import StoredSegment
+from embr_engine.project.shapes import outlined_masks
 
 MAX_COVERED = 0.5  # of a segment; past this, what covers it has taken its place
 
@@ -30,7 +31,7 @@ def shown_segments(document: Document) -> list[tuple[StoredSegment, PixelMask]]:
 
 def taken_by_objects(document: Document) -> np.ndarray:
     taken = np.zeros(document.shape, bool, order="F")  # as run lengths are read
-    for item in document.masks:
+    for item in outlined_masks(document):
         if item.mask:
             taken[item.mask.window] |= item.mask.crop()
     return taken

@@ -1,5 +1,6 @@
 """What a shape covers, and turning a shape into a mask object and back."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,7 @@ from embr_engine.project.objects import (
     ShapeObject,
 )
 
+MASKS_KEPT = 4096
 AREA_FORMS: tuple[ShapeForm, ...] = ("box", "oriented_box", "polygon")
 # These speak of one answer, and do not pass to an object of another kind.
 _ANSWER_FIELDS = {"state", "risk", "cues", "entropy", "accuracy", "outline_accuracy", "checked"}
@@ -47,7 +49,14 @@ def shape_mask(item: ShapeObject, shape: tuple[int, int]) -> PixelMask:
 
     Raises ValueError for an outline that reaches very far outside the photo.
     """
-    return fill_rings(shape_rings(item), shape) if item.form in AREA_FORMS else PixelMask()
+    if item.form not in AREA_FORMS:
+        return PixelMask()
+    return _filled(item.parts if item.form != "box" else (as_points(*shape_rings(item)),), shape)
+
+
+@lru_cache(maxsize=MASKS_KEPT)  # a scene asks for every polygon's mask at each edit
+def _filled(parts: tuple[tuple[Point, ...], ...], shape: tuple[int, int]) -> PixelMask:
+    return fill_rings([np.array(part, float) for part in parts], shape)
 
 
 def outlined_masks(document: Document) -> list[MaskObject]:
@@ -61,6 +70,13 @@ def outlined_masks(document: Document) -> list[MaskObject]:
         if isinstance(item, MaskObject)
         or (isinstance(item, ShapeObject) and item.form == "polygon")
     ]
+
+
+def with_polygons_as_masks(document: Document) -> Document:
+    """For reading only: it must not be stored."""
+    masks = {item.id: item for item in outlined_masks(document)}
+    objects = tuple(masks.get(item.id, item) for item in document.objects)
+    return document.model_copy(update={"objects": objects, "by_sample": document.by_sample})
 
 
 def shared_fields(item: NamedObject) -> dict[str, Any]:

@@ -15,6 +15,7 @@ from embr_engine.base.progress import Progress
 from embr_engine.decision.problem import Problem
 from embr_engine.project.document import Document
 from embr_engine.project.scan import find_photos
+from embr_engine.project.shapes import with_polygons_as_masks
 from embr_engine.project.store import Store
 
 APK, CORPUS_IOU = "apk", "corpus-iou"  # the corpus-level measures
@@ -64,7 +65,10 @@ def spaced(cases: list[Case], most: int) -> list[Case]:
 def reviewed_documents(
     store: Store, statuses: tuple[str, ...], problems: list[str], progress: Progress
 ) -> Iterator[tuple[str, Document]]:
-    """Those of these statuses, by key. Of a draft, only the answers chosen from the gallery."""
+    """Those of these statuses, by key. Of a draft, only the answers chosen from the gallery.
+
+    A polygon counts as a mask.
+    """
     keys = find_photos(store.folder)
     for done, key in enumerate(keys):
         progress(done, len(keys))
@@ -77,7 +81,8 @@ def reviewed_documents(
             except EmbrError as error:
                 problems.append(str(error))
             else:
-                yield key, document if document.status == "accepted" else _chosen_part(document)
+                is_whole = document.status == "accepted"
+                yield key, with_polygons_as_masks(document) if is_whole else _chosen_part(document)
     progress(len(keys), len(keys))
 
 

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
+from typing import cast
 
-from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
+from PySide6.QtCore import QEvent, QPoint, QPointF, QRectF, Qt, Signal
 from PySide6.QtGui import (
     QColor,
     QFocusEvent,
@@ -26,7 +28,14 @@ from embr_gui.widgets.theme import Themes
 ZOOM_STEP = 1.25
 CLICK_SLACK = 3  # on screen: a hand is not still
 Button = Qt.MouseButton
-Modifier = Qt.KeyboardModifier
+Key, Modifier = Qt.Key, Qt.KeyboardModifier
+ARROWS: dict[int, QPoint] = {
+    Key.Key_Left: QPoint(-1, 0),
+    Key.Key_Right: QPoint(1, 0),
+    Key.Key_Up: QPoint(0, -1),
+    Key.Key_Down: QPoint(0, 1),
+}
+LONG_NUDGE = 10  # with Shift
 
 
 class Canvas(QWidget):
@@ -37,6 +46,7 @@ class Canvas(QWidget):
     pointer_moved = Signal()  # over the photo
     stepped = Signal(int)  # by Shift and the wheel, if the tool has no use for that
     control_clicked = Signal(QPointF)  # on the photo
+    nudged = Signal(QPoint, bool)  # by so many pixels, and whether the key is being held
 
     def __init__(self, themes: Themes) -> None:
         super().__init__()
@@ -46,6 +56,7 @@ class Canvas(QWidget):
         self.underlay: Callable[[QPainter, View], None] | None = None  # just above the photo
         self.bystanders: list[Callable[[QPainter, View], None]] = []  # what other modes add
         self.tool = Tool()
+        self.takes_nudges: Callable[[], bool] = lambda: False  # or else the arrows choose cards
         self.opacity = 0.4  # of the overlay's fills
         self.shows_overlay = True
         self.keeps_view = False  # from one photo to the next of the same size, as between frames
@@ -134,6 +145,12 @@ class Canvas(QWidget):
         anchor = QRectF(self.rect()).center() if anchor is None else anchor
         self._set_view(self.view.zoomed(self.view.zoom * factor, anchor))
 
+    def event(self, event: QEvent) -> bool:
+        if event.type() == QEvent.Type.ShortcutOverride and self._use_of(cast(QKeyEvent, event)):
+            event.accept()
+            return True
+        return super().event(event)
+
     def paintEvent(self, event: QPaintEvent) -> None:
         if not self._has_painted:
             self._has_painted = True
@@ -184,6 +201,8 @@ class Canvas(QWidget):
             strayed = (event.position() - self._pressed_at).manhattanLength()
             self._is_dragging |= strayed > CLICK_SLACK
         self._pointer = event.position()
+        if self._held == Button.NoButton and self.pyramid and (point := self.pointer) is not None:
+            self.setCursor(self.tool.cursor_at(point, self.view))
         self.update()
         self.pointer_moved.emit()
 
@@ -204,7 +223,11 @@ class Canvas(QWidget):
         self.pointer_moved.emit()
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        self._watch_space(event, is_down=True)
+        if use := self._use_of(event):
+            use()
+            self.update()
+        else:
+            self._watch_space(event, is_down=True)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         self._watch_space(event, is_down=False)
@@ -228,6 +251,18 @@ class Canvas(QWidget):
         self._is_panning = button == Button.MiddleButton or self._is_space_down
         self._show_cursor()
         return not self._is_panning
+
+    def _use_of(self, event: QKeyEvent) -> Callable[[], object] | None:
+        """What a key does here, in place of its shortcut."""
+        key, modifiers = event.key(), event.modifiers() & ~Modifier.KeypadModifier
+        if key == Key.Key_Backspace and not modifiers:
+            # Held down, it must not go on from the last vertex to delete objects.
+            otherwise = self.update if event.isAutoRepeat() else None
+            return self.tool.backspace(self.pointer, self.view) or otherwise
+        if key in ARROWS and not modifiers & ~Modifier.ShiftModifier and self.takes_nudges():
+            shift = ARROWS[key] * (LONG_NUDGE if modifiers else 1)
+            return partial(self.nudged.emit, shift, event.isAutoRepeat())
+        return None
 
     def _watch_space(self, event: QKeyEvent, is_down: bool) -> None:
         if event.key() != Qt.Key.Key_Space:

@@ -4,17 +4,11 @@ from PySide6.QtCore import QEvent, QLineF, QObject, QPoint, QPointF, Qt
 from PySide6.QtGui import QKeyEvent, QMouseEvent, QPainter, QPaintEvent
 from PySide6.QtWidgets import QApplication, QWidget
 
-from embr_gui.canvas.canvas import Button, Canvas
+from embr_gui.canvas.canvas import ARROWS, Button, Canvas
 from embr_gui.canvas.drawing import draw_with_halo
 from embr_gui.widgets.actions import as_switch, make_action
 
 Key, Modifier = Qt.Key, Qt.KeyboardModifier
-ARROWS: dict[int, QPoint] = {
-    Key.Key_Left: QPoint(-1, 0),
-    Key.Key_Right: QPoint(1, 0),
-    Key.Key_Up: QPoint(0, -1),
-    Key.Key_Down: QPoint(0, 1),
-}
 BUTTONS: dict[int, Button] = {Key.Key_I: Button.LeftButton, Key.Key_O: Button.RightButton}
 STEP = 10  # on screen
 REACH = 14  # of the cross's arms

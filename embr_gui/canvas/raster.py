@@ -64,7 +64,7 @@ class Raster:
         if is_enlarged and self.values.dtype == bool and not self.is_rough:
             samples = _smoothly(self.values, rows, columns)
         else:
-            samples = _nearest(self.values, rows, columns)
+            samples = nearest_cells(self.values, rows, columns)
         return samples, QPointF(left, top) / view.ratio
 
 
@@ -148,7 +148,7 @@ def _cells(
     return first, (np.arange(first, stop) + 0.5 - start) / cell
 
 
-def _nearest(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+def nearest_cells(values: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     rows, columns = np.floor(rows).astype(int), np.floor(columns).astype(int)
     # Whole lines are quick to copy and single cells are not, so those are taken from the fewest.
     if values.strides[0] < values.strides[1]:
@@ -169,7 +169,7 @@ def _smoothly(mask: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.nda
         np.arange(math.floor(centres[0]) - 1, math.ceil(centres[-1]) + 1)
         for centres in (rows, columns)
     )
-    part = _nearest(mask, row_cells, column_cells).view(np.uint8) * np.uint8(255)
+    part = nearest_cells(mask, row_cells, column_cells).view(np.uint8) * np.uint8(255)
     half_height, half_width = (rows[1] - rows[0]) / 2, (columns[1] - columns[0]) / 2
     box = (
         columns[0] - half_width - column_cells[0],
@@ -194,7 +194,7 @@ def _box_sums(inside: np.ndarray, side: int) -> np.ndarray:
     return sums
 
 
-@lru_cache(maxsize=32)
+@lru_cache(maxsize=512)
 def _outline_table(fill: int, opacity: float, outline: int, most: int) -> list[int]:
     table = []
     for share in np.linspace(0, 1, most + 1):

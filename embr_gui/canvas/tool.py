@@ -56,6 +56,13 @@ class Tool:
         """Esc: drop what is half drawn, and say whether there was anything."""
         return False
 
+    def backspace(self, pointer: QPointF | None, view: View) -> Callable[[], object] | None:
+        """What Backspace does now, if it is not to delete the object."""
+        return None
+
+    def cursor_at(self, point: QPointF, view: View) -> Qt.CursorShape:
+        return self.cursor
+
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
         """Draw what is half drawn and the cursor, which is at ``pointer`` on the photo."""
 

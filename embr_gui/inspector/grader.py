@@ -19,6 +19,7 @@ from embr_engine.formats.source import Source
 from embr_engine.imaging.image import is_image_name
 from embr_engine.imaging.skeleton import skeleton_of_size
 from embr_engine.project.document import Document
+from embr_engine.project.shapes import with_polygons_as_masks
 from embr_engine.project.store import Store
 from embr_gui.inspector.page import Latest
 from embr_gui.jobs.worker import Job
@@ -65,7 +66,10 @@ class AcceptedWork:
         document = self._documents.get(photo) or Store(photo.parent).open(photo.name).document
         if document.status != "accepted":
             raise EmbrError(f"{photo.name} is not accepted yet.")
-        masks = [(item.label, item.mask) for item in instances_of(document) if item.mask]
+        objects = with_polygons_as_masks(document).objects  # a box is no true outline
+        outlined = {"objects": tuple(item for item in objects if item.kind != "shape")}
+        instances = instances_of(document.model_copy(update=outlined))
+        masks = [(item.label, item.mask) for item in instances if item.mask]
         return Reference(document.shape, masks, [item.labelled for item in document.poses])
 
 

@@ -6,8 +6,8 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from PySide6.QtCore import QObject, Signal
-from PySide6.QtGui import QAction
+from PySide6.QtCore import QObject, QRectF, Signal
+from PySide6.QtGui import QAction, QPainter
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.project.document import Document
@@ -60,6 +60,9 @@ class Mode(QObject):
     has_tracks = False
 
     tool_actions: Sequence[QAction]
+    tool_groups: Sequence[Sequence[QAction]] = ()  # each shares one button of the tool bar
+    selection_actions: Sequence[QAction] = ()  # these two are in the Object menu
+    folder_actions: Sequence[QAction] = ()
     option_actions: Sequence[QAction] = ()  # these two: those with an icon are on the tool bar too
     view_actions: Sequence[QAction] = ()
     review_actions: Sequence[QAction] = ()
@@ -113,9 +116,16 @@ class Mode(QObject):
         """What to say in place of the first tool's hint, if anything."""
         return ""
 
+    def tool_hint(self) -> str:
+        """What to say in place of any other tool's hint, if anything."""
+        return ""
+
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
         """What a right click on a card offers, by title."""
         return {}
+
+    def draw_stored_card(self, painter: QPainter, target: QRectF, card: int) -> None:
+        """One of the cards that the selected object came with, if this mode's may have any."""
 
     def sample_objects(self, document: Document) -> Document:
         """Add the work that is already done on the sample."""

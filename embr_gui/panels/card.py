@@ -8,11 +8,14 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRect, QRectF, QSize, Qt
 from PySide6.QtGui import QBrush, QColor, QFont, QPainter, QPen, QPixmap
 
+from embr_engine.base.wording import counted
 from embr_engine.decision.risk import Group
+from embr_engine.project.objects import StoredCard
 from embr_engine.project.review import risk_in_words
 from embr_gui.canvas.drawing import HALO
 from embr_gui.panels.mode import CardArtist
 from embr_gui.state.gallery import GalleryState, chance_in_words
+from embr_gui.state.stored_cards import StoredCards
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme, translucent
 
@@ -65,6 +68,14 @@ def badges(gallery: GalleryState, card: int) -> tuple[str, ...]:
     holders = {gallery.pick_name: gallery.pick, "MAP": 0, "Yours": gallery.chosen}
     holders[CONSENSUS] = gallery.consensus
     return tuple(name for name, holder in holders.items() if holder == card)
+
+
+def describe_stored(card: StoredCard, number: int) -> str:
+    return f"Card {number + 1}: {_reading(card).lower()}, {chance_in_words(card.chance)}."
+
+
+def _reading(card: StoredCard) -> str:
+    return counted(len(card.masks), "object") if card.masks else "Not there"
 
 
 def card_size(width: int, artist: CardArtist) -> QSize:
@@ -122,6 +133,43 @@ class CardPainter:
         if group.count > 1:
             painter.drawText(words, RIGHT, f"×{group.count}")
 
+    def paint_stored(
+        self,
+        painter: QPainter,
+        area: QRect,
+        theme: Theme,
+        stored: StoredCards,
+        number: int,
+        draw: Callable[[QPainter, QRectF, int], None],
+    ) -> None:
+        card, ratio = stored.cards[number], painter.device().devicePixelRatioF()
+        names = ("EMBR",) * (number == 0) + ("Yours",) * (number == stored.chosen)
+        face = _frame(area.size(), ratio, theme, _emphasis(theme, names), number == stored.hovered)
+        picture = QRectF(QPointF(), area.size()).adjusted(EDGE, EDGE, -EDGE, -GAP - CAPTION_HEIGHT)
+        with QPainter(face) as on_face:
+            draw(on_face, picture, number)
+            on_face.setFont(self._badge_font)
+            _draw_badges(on_face, picture, theme, names)
+            if len(card.masks) != 1:
+                on_face.setFont(self._bold_font)
+                _draw_grade(on_face, picture, theme, _reading(card), is_oracle=False)
+        painter.drawPixmap(area.topLeft(), face)
+        bar, is_roomy = _bar(area.size()).translated(area.topLeft()), area.width() >= ROOMY_CARD
+        words, chance = QRect(bar.x(), bar.y() - 16, bar.width(), 16), chance_in_words(card.chance)
+        self._draw_key(painter, area, number + 1)
+        painter.setPen(theme.text)
+        painter.drawText(words, LEFT, chance if is_roomy else chance.split()[0])
+        if card.masks:
+            painter.setFont(self._large_font if is_roomy else self._font)
+            painter.setPen(theme.muted)
+            painter.drawText(words, RIGHT, f"loss {card.risk:.0%}")
+            _fill_bar(painter, bar, card.risk, QBrush(QColor(theme.bar)))
+
+    def _draw_key(self, painter: QPainter, area: QRect, number: int) -> None:
+        key = QRectF(area.right() + 1 - EDGE - KEY_SIDE, area.top() + EDGE, KEY_SIDE, KEY_SIDE)
+        painter.setFont(self._bold_font)
+        _fill_badge(painter, key, str(number), translucent(HALO, 0.8), "#ffffff")
+
     def _caption_card(
         self,
         painter: QPainter,
@@ -134,10 +182,7 @@ class CardPainter:
     ) -> None:
         """Its key, its chance, and its risk if it is the one meant."""
         card, is_roomy = gallery.cards[labelling], area.width() >= ROOMY_CARD
-        key = QRectF(area.right() + 1 - EDGE - KEY_SIDE, area.top() + EDGE, KEY_SIDE, KEY_SIDE)
-        painter.setFont(self._bold_font)
-        number = list(gallery.cards).index(labelling) + 1
-        _fill_badge(painter, key, str(number), translucent(HALO, 0.8), "#ffffff")
+        self._draw_key(painter, area, list(gallery.cards).index(labelling) + 1)
         if not gallery.is_complete:
             return
         painter.setPen(theme.text)

@@ -3,15 +3,23 @@
 import math
 from collections.abc import Callable, Sequence
 
-from PySide6.QtCore import QEvent, QPoint, QSize, Qt
+from PySide6.QtCore import QEvent, QPoint, QRect, QSize, Qt
 from PySide6.QtGui import QMouseEvent, QPainter, QPaintEvent, QResizeEvent, QWheelEvent
 from PySide6.QtWidgets import QListView, QMenu, QStyledItemDelegate, QStyleOptionViewItem
 
 from embr_engine.decision.cards import DEFAULT_CARDS
 from embr_engine.decision.risk import Group
-from embr_gui.panels.card import CAPTION_HEIGHT, CardPainter, CardSet, Grades, card_size
-from embr_gui.panels.mode import GalleryMode
+from embr_gui.panels.card import (
+    CAPTION_HEIGHT,
+    CardPainter,
+    CardSet,
+    Grades,
+    card_size,
+    describe_stored,
+)
+from embr_gui.panels.mode import CardArtist, GalleryMode
 from embr_gui.state.search import SearchController
+from embr_gui.state.stored_cards import StoredCards
 from embr_gui.widgets.actions import as_switch, make_action
 from embr_gui.widgets.controls import Index, Notches, PanelList, Rows, drop_down, text_button
 from embr_gui.widgets.theme import Themes
@@ -32,6 +40,7 @@ class CardGrid(PanelList):
         super().__init__(themes, name)
         self.deck: CardSet | None = None
         self.cards = Rows[Group](self, self._describe)
+        self._painter = CardPainter(self.font())
         self.setModel(self.cards)
         self.setItemDelegate(_CardDelegate(self))
         self.setFlow(QListView.Flow.LeftToRight)
@@ -43,9 +52,10 @@ class CardGrid(PanelList):
     @property
     def columns(self) -> int:
         most = max(self.viewport().width() // NARROWEST_CARD, 1)
-        if not (self.deck and self.deck.is_few):
+        artist, is_few = self._look
+        if not (artist and is_few):
             return most
-        tallness = self.deck.artist.tallness
+        tallness = artist.tallness
 
         def picture_width(columns: int) -> float:
             cell = self._cell(columns)
@@ -57,6 +67,16 @@ class CardGrid(PanelList):
     def hovered(self) -> int | None:
         return None
 
+    @property
+    def _look(self) -> tuple[CardArtist | None, bool]:
+        """Who draws the cards, and whether they are the few large ones."""
+        return (self.deck.artist, self.deck.is_few) if self.deck else (None, False)
+
+    def paint_card(self, painter: QPainter, area: QRect, group: Group) -> None:
+        if self.deck:
+            is_hovered = group.labelling == self.hovered
+            self._painter.paint(painter, area, self.themes.current, self.deck, group, is_hovered)
+
     def show_cards(self, deck: CardSet | None, groups: Sequence[Group]) -> None:
         self.deck = deck
         self.size_cards()
@@ -64,10 +84,11 @@ class CardGrid(PanelList):
         self.viewport().update()
 
     def size_cards(self) -> None:
-        if self.deck:
+        artist, is_few = self._look
+        if artist:
             cell = self._cell(self.columns)
-            size = card_size(cell.width(), self.deck.artist)
-            if self.deck.is_few:
+            size = card_size(cell.width(), artist)
+            if is_few:
                 tallest = round(TALLEST_PICTURE * (size.height() - CAPTION_HEIGHT)) + CAPTION_HEIGHT
                 size.setHeight(max(min(cell.height(), tallest), LOWEST_CARD))
             if size != self.gridSize():
@@ -98,25 +119,21 @@ class CardGrid(PanelList):
 class _CardDelegate(QStyledItemDelegate):
     def __init__(self, grid: CardGrid) -> None:
         super().__init__(grid)
-        self._grid, self._painter = grid, CardPainter(grid.font())
+        self._grid = grid
 
     def sizeHint(self, option: QStyleOptionViewItem, index: Index) -> QSize:
         return self._grid.gridSize()
 
     def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        grid, group = self._grid, self._grid.cards.rows[index.row()]
-        if grid.deck:
-            is_hovered = group.labelling == grid.hovered
-            theme = grid.themes.current
-            self._painter.paint(painter, option.rect, theme, grid.deck, group, is_hovered)
+        self._grid.paint_card(painter, option.rect, self._grid.cards.rows[index.row()])
 
 
 class Gallery(CardGrid):
     def __init__(
         self, themes: Themes, search: SearchController, mode: Callable[[], GalleryMode]
     ) -> None:
+        self.search, self._stored = search, search.stored
         super().__init__(themes, "Candidates")
-        self.search = search
         self.order = drop_down("Sort the candidates", ["By loss", "By order"])
         self.shows_all = as_switch(
             make_action(self, "Show all the candidates", None, "0"), self._switch
@@ -131,11 +148,33 @@ class Gallery(CardGrid):
         self.order.currentIndexChanged.connect(self.refresh)
         search.changed.connect(self.refresh)
         search.hover_changed.connect(self._show_hover)
+        self._stored.changed.connect(self.refresh)
+        self._stored.hover_changed.connect(self._show_hover)
         self._switch(False)
 
     @property
     def hovered(self) -> int | None:
         return self.search.hovered
+
+    @property
+    def _look(self) -> tuple[CardArtist | None, bool]:
+        return (self._mode().cards, True) if self._stored.cards else super()._look
+
+    @property
+    def _source(self) -> SearchController | StoredCards:
+        return self._stored if self._stored.cards else self.search
+
+    def paint_card(self, painter: QPainter, area: QRect, group: Group) -> None:
+        if self._stored.cards:
+            theme, draw = self.themes.current, self._mode().draw_stored_card
+            self._painter.paint_stored(painter, area, theme, self._stored, group.labelling, draw)
+        else:
+            super().paint_card(painter, area, group)
+
+    def _describe(self, group: Group) -> str:
+        if cards := self._stored.cards:
+            return describe_stored(cards[group.labelling], group.labelling)
+        return super()._describe(group)
 
     def show_grades(self, grades: Grades | None, has_truth: bool) -> None:
         self._grades, row = grades, self.order.findText(BY_ACCURACY)
@@ -155,22 +194,31 @@ class Gallery(CardGrid):
         grades = self._grades.covering(gallery) if self._grades else None
         is_few = not self.shows_all.isChecked()
         self.deck = deck = CardSet(gallery, mode.cards, grades, is_few) if gallery else None
-        if gallery and is_few:
+        if stored := self._stored.cards:
+            self.show_cards(None, [Group(n, n, 1, c.chance, c.risk) for n, c in enumerate(stored)])
+        elif gallery and is_few:
             groups = {group.labelling: group for group in gallery.groups}
             self.show_cards(deck, [groups[labelling] for labelling in gallery.cards])
         else:
             self.show_cards(deck, self.all_in_order())
+        self.switch.setEnabled(not stored)
         self.switch.setText("Show all" if is_few else "Back to cards")
         self.switch.setToolTip("Every candidate (0)" if is_few else "The few that differ (0)")
 
     def choose_number(self, number: int) -> None:
         """The card that has this key, from 1."""
-        if (gallery := self.search.gallery) and number <= len(gallery.cards):
+        if self._stored.cards:
+            self._stored.choose(number - 1)
+        elif (gallery := self.search.gallery) and number <= len(gallery.cards):
             self.search.choose(list(gallery.cards)[number - 1])
 
     def step(self, offset: int) -> None:
         """Choose the card this many places from the one in use, or the last on the way."""
-        if gallery := self.search.gallery:
+        if cards := self._stored.cards:
+            start = self._stored.chosen or 0
+            if (row := min(max(start + offset, 0), len(cards) - 1)) != start:
+                self._stored.choose(row)
+        elif gallery := self.search.gallery:
             start = self.row_of(gallery.pick if gallery.chosen is None else gallery.chosen)
             if (row := min(max(start + offset, 0), len(self.cards.rows) - 1)) != start:
                 self.search.choose(self.cards.rows[row].labelling)
@@ -195,18 +243,18 @@ class Gallery(CardGrid):
             self.step(-self._notches.of(event))
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        self.search.hover(self.card_at(event.position().toPoint()))
+        self._source.hover(self.card_at(event.position().toPoint()))
 
     def mousePressEvent(self, event: QMouseEvent) -> None:
         card = self.card_at(event.position().toPoint())
         if card is not None and event.button() == Qt.MouseButton.LeftButton:
-            self.search.choose(card)
+            self._source.choose(card)
         elif card is not None and event.button() == Qt.MouseButton.RightButton:
             self._offer_choices(card, event.globalPosition().toPoint())
 
     def viewportEvent(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Leave:
-            self.search.hover(None)
+            self._source.hover(None)
         # A tooltip would cover the cards beside it: the status bar describes the hovered one.
         return event.type() == QEvent.Type.ToolTip or super().viewportEvent(event)
 

@@ -13,6 +13,7 @@ from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs, settle_with
 from embr_gui.jobs.worker import Worker, painting
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.stored_cards import StoredCards
 
 
 class SearchController(QObject):
@@ -23,6 +24,7 @@ class SearchController(QObject):
     def __init__(self, editor: Editor, solver: SolverJobs, worker: Worker) -> None:
         super().__init__(editor)
         self.gallery: GalleryState | None = None
+        self.stored = StoredCards(editor)  # on offer where there is nothing to search
         self.hovered: int | None = None
         self.is_searching = False
         self._editor, self._solver, self._worker = editor, solver, worker

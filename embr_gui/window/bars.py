@@ -84,7 +84,7 @@ class HintBar(QFrame):
             if self._workspace.store is None and not session.history.count():
                 return mode.welcome()
             return mode.hint() or self._canvas.tool.hint
-        return self._canvas.tool.hint
+        return mode.tool_hint() or self._canvas.tool.hint
 
     def _showing(self) -> str:
         editor, noun = self._editor, self._modes.current.wording.noun

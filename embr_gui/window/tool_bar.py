@@ -1,13 +1,14 @@
 """The tool bar, made from the menus' actions."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction
-from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
+from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.switch import Modes
+from embr_gui.widgets.actions import add_items
 from embr_gui.widgets.controls import LabelledSlider
 from embr_gui.widgets.theme import ICON_SIZE, name_icon
 from embr_gui.window.menus import Menus
@@ -23,7 +24,12 @@ class ToolBar(QToolBar):
             self.addActions(group)
             self.addSeparator()
         for mode in modes.all:
-            self.addActions([*mode.tool_actions, *_with_icons(mode.option_actions)])
+            grouped = {action: group for group in mode.tool_groups for action in group}
+            for action in [*mode.tool_actions, *_with_icons(mode.option_actions)]:
+                if action not in grouped:
+                    self.addAction(action)
+                elif action is grouped[action][0]:
+                    menus.of_mode(mode, [self.addWidget(_group_button(grouped[action]))])
             menus.of_mode(mode, [self.addWidget(mode.tool_options)])
         self.addSeparator()
         self.addAction(menus.overlay)
@@ -53,6 +59,19 @@ class ToolBar(QToolBar):
         name_icon(tones, "sun")
         self.addWidget(tones)
         self.addAction(menus.fit)
+
+
+def _group_button(actions: Sequence[QAction]) -> QToolButton:
+    """It stands for the tool that was last used, and its arrow lists them all."""
+    button = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.MenuButtonPopup, autoRaise=True)
+    button.setProperty("role", "group")
+    button.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
+    button.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+    button.setMenu(add_items(QMenu(button), *actions))
+    button.setDefaultAction(actions[0])
+    for action in actions:
+        action.triggered.connect(lambda _=False, action=action: button.setDefaultAction(action))
+    return button
 
 
 def _with_icons(actions: Iterable[QAction]) -> list[QAction]:

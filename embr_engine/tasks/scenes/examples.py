@@ -141,12 +141,18 @@ def accepted_examples(
         scene, is_accepted = document.scene, document.status == "accepted"
         summary = Summary.of(document)
         # A photo that has only other kinds says nothing of where its objects are.
-        has_only_others = is_accepted and summary.labels and not summary.masks
+        has_only_others = is_accepted and summary.labels and summary.masks == summary.shapes
         if has_only_others or not (is_accepted or scene):
             continue
         if scene and scene.state == "pending":
             report.problems.append(f"{key} was left out: open it, so that its scene is pasted.")
         else:
+            # A box does not say which of its pixels are the object's, so none is judged.
+            objects = tuple(
+                item.model_copy(update={"crowd": True}) if item.kind == "shape" else item
+                for item in document.objects
+            )
+            document = document.model_copy(update={"objects": objects})
             labels = Labelled(key, document.shape, instances_of(document))
             found.examples.append(Example(store.photo_path(key), labels))
     with report.attempt():  # the objects carry their own class names

@@ -16,6 +16,7 @@ from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.objects import SceneObject, StoredSegment
 from embr_engine.project.scenes import is_covered, taken_by_objects
+from embr_engine.project.shapes import outlined_masks
 from embr_engine.project.store import Store
 from embr_engine.tasks.cases import DataSource, FoundCases
 from embr_engine.tasks.scenes.batch import SceneJob
@@ -132,7 +133,7 @@ class SceneTask(Task):
     def question(self, document: Document, object_id: int) -> object | None:
         scene = document.scene
         assert scene is not None
-        objects = [(item.id, item.label, item.mask) for item in document.masks]
+        objects = [(item.id, item.label, item.mask) for item in outlined_masks(document)]
         return scene.pinned, scene.removed, objects
 
     def prepare(self, image: np.ndarray, model: SceneModel) -> "PreparedScene":
@@ -190,7 +191,7 @@ def edits_of(document: Document) -> Edits:
     """The mask objects are pinned too, so that the rest is solved around them."""
     scene = document.scene
     assert scene is not None
-    objects = [Segment(item.label, item.mask) for item in document.masks if item.mask]
+    objects = [Segment(item.label, item.mask) for item in outlined_masks(document) if item.mask]
     objects = [item for item in objects if not item.mask.is_empty]
     pinned = scene.pinned
     if objects and pinned:

@@ -7,9 +7,12 @@ import numpy as np
 from PySide6.QtCore import QPointF, QRectF, QSize, QSizeF, Qt
 from PySide6.QtGui import QImage, QPainter
 
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.objects import StoredCard
 from embr_gui.canvas.pyramid import Pyramid
-from embr_gui.canvas.raster import draw_indexed, edges_of
-from embr_gui.modes.masks.overlay import problem_of
+from embr_gui.canvas.raster import draw_indexed, edges_of, nearest_cells
+from embr_gui.canvas.view import View
+from embr_gui.modes.masks.overlay import card_raster, problem_of
 from embr_gui.modes.overlay import SHADE
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
@@ -28,6 +31,7 @@ TINTS = [
 RIM = 4
 SKETCH_STEP = 2  # objects are located on every second row and column, which a thin one still meets
 CROPS_KEPT = 40
+STORED_ROOM = 1.25  # a stored card shows this much more than its masks
 
 Bounds = tuple[float, float, float, float]  # left, top, right, bottom, as shares of the photo
 
@@ -54,6 +58,34 @@ class MaskCards:
         pyramid, regions = gallery.search_result.pyramid, problem_of(gallery).regions
         masks = gallery.labelling(card), gallery.labelling(gallery.pick)
         self.draw_mask(painter, target, pyramid, regions, *masks)
+
+    def draw_stored(
+        self,
+        painter: QPainter,
+        target: QRectF,
+        pyramid: Pyramid,
+        cards: Sequence[StoredCard],
+        card: int,
+    ) -> None:
+        """All of an object's cards show the same part of the photo."""
+        painter.fillRect(target, SHADE)
+        masks = [mask for each in cards for mask in each.masks if not mask.is_empty]
+        if not masks:
+            return
+        left, top = min(mask.left for mask in masks), min(mask.top for mask in masks)
+        right, bottom = (max(mask.window[axis].stop for mask in masks) for axis in (1, 0))
+        width, height = round(target.width()), round(target.height())
+        zoom = min(width / (right - left), height / (bottom - top)) / STORED_ROOM
+        x, y = (width - (left + right) * zoom) / 2, (height - (top + bottom) * zoom) / 2
+        ratio = painter.device().devicePixelRatioF()
+        view = View(width, height, ratio, pyramid.width, pyramid.height, zoom, x, y)
+        seen = view.visible_rect
+        source = QRectF(view.to_photo(seen.topLeft()), view.to_photo(seen.bottomRight()))
+        pyramid.draw(painter, seen.translated(target.topLeft()), source)
+        pieces, pick = (_numbered(each.masks, view) for each in (cards[card], cards[0]))
+        tints = (pieces > 0) + np.uint8(2) * (pick > 0)
+        tints += np.uint8(RIM) * np.where(tints == 3, edges_of(pieces), edges_of(tints))
+        draw_indexed(painter, target.topLeft(), tints, TINTS)
 
     def draw_mask(
         self,
@@ -82,6 +114,19 @@ class MaskCards:
         painter.fillRect(target, SHADE)
         painter.drawImage(QRectF(corner, QSizeF(picture.size()) / ratio), picture)
         draw_indexed(painter, corner, tints, TINTS)
+
+
+def _numbered(masks: Sequence[PixelMask], view: View) -> np.ndarray:
+    """At each device pixel, the number of the mask there, from 1."""
+    height, width = round(view.height * view.ratio), round(view.width * view.ratio)
+    rows = (np.arange(height) + 0.5) / view.ratio - view.y
+    columns = (np.arange(width) + 0.5) / view.ratio - view.x
+    numbers = np.zeros((height, width), np.uint16)
+    for number, mask in enumerate(masks, 1):
+        if not mask.is_empty:
+            cells = rows / view.zoom - mask.top, columns / view.zoom - mask.left
+            numbers[nearest_cells(card_raster(mask).values, *cells)] = number
+    return numbers
 
 
 def _bounds(sketch: np.ndarray) -> Bounds:

@@ -9,8 +9,10 @@ import numpy as np
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
-from embr_engine.project.objects import MaskObject, ShownMask
+from embr_engine.project.objects import MaskObject, ShapeObject, ShownMask
+from embr_engine.project.reshaping import as_hinted_mask
 from embr_engine.project.review import is_kept
+from embr_engine.project.shapes import AREA_FORMS, shape_box
 from embr_engine.tasks.masks.task import exact_mask, needs_solver
 from embr_gui.canvas.raster import resize_labels
 from embr_gui.commands.objects import ObjectCommands
@@ -18,6 +20,8 @@ from embr_gui.jobs.requests import PickOverrides
 from embr_gui.modes.masks.overlay import problem_of
 from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
+
+BESIDE = 0.25  # of a polygon's size: a stroke farther off starts another object
 
 
 class MaskEdits:
@@ -29,7 +33,7 @@ class MaskEdits:
     def add_marks(self, text: str, marks: Sequence[Mark]) -> None:
         """Hints, from which the mask is solved again. A stroke across it corrects it."""
         if document := self._editor.document:
-            item = self._target(document)
+            item = self._target(document, marks)
             for mark in marks:
                 if mark.ink == "object":
                     document = _reopen_overlapped(document, item.id, mark)
@@ -50,9 +54,10 @@ class MaskEdits:
         document = self._editor.document
         if document is None or (pixels := _footprint(mark, document)).is_empty:
             return
-        item = self._target(document)
+        item = self._target(document, [mark])
         mask = _painted(item.mask or PixelMask(), pixels, mark.ink == "exact_in")
-        item = item.model_copy(update={"marks": (*item.marks, mark), "mask": mask, "hidden": False})
+        changes = {"marks": (*item.marks, mark), "mask": mask, "hidden": False, "cards": ()}
+        item = item.model_copy(update=changes)
         self._editor.edit(text, document.with_object(item), select=item.id)
 
     def set_box(self, box: tuple[int, int, int, int] | None) -> None:
@@ -107,14 +112,20 @@ class MaskEdits:
             return ShownMask(mask=PixelMask.from_array(mask), cues=cues, chosen=True)
         return None
 
-    def _target(self, document: Document) -> MaskObject:
+    def _target(self, document: Document, marks: Sequence[Mark] = ()) -> MaskObject:
+        """Marks on or beside the selected box or polygon make it a mask."""
+        shape = self._editor.item_of(ShapeObject)
+        if shape and shape.form in AREA_FORMS and any(_is_about(shape, m) for m in marks):
+            return as_hinted_mask(shape, document.shape) or self._fresh(document)
         return self._editor.item_of(MaskObject) or self._fresh(document)
 
     def _fresh(self, document: Document) -> MaskObject:
         return cast(MaskObject, self._objects.fresh_object(document))
 
     def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
-        item = item.model_copy(update={"shown": None, **hints, "hidden": False, "state": "pending"})
+        item = item.model_copy(
+            update={"shown": None, **hints, "hidden": False, "state": "pending", "cards": ()}
+        )
         if not needs_solver(item):
             mask = exact_mask(item, document.shape)
             answer = {"mask": None if mask.is_empty else mask}
@@ -127,6 +138,17 @@ class MaskEdits:
         keeps_answers = item.state == "pending" and selected and selected.id == item.id
         overrides = PickOverrides(self._editor.overrides.answers if keeps_answers else ())
         self._editor.edit(text, document.with_object(item), select=item.id, overrides=overrides)
+
+
+def _is_about(shape: ShapeObject, mark: Mark) -> bool:
+    if mark.ink in ("background", "exact_out") or not isinstance(mark, Stroke | Polygon):
+        return True
+    corners, points = np.reshape(shape_box(shape), (2, 2)), np.array(mark.points)
+    margin = BESIDE * np.ptp(corners, axis=0).max() if shape.form == "polygon" else 0
+    return bool(
+        (points.max(axis=0) >= corners[0] - margin).all()
+        and (points.min(axis=0) <= corners[1] + margin).all()
+    )
 
 
 def _footprint(mark: Mark, document: Document) -> PixelMask:
@@ -168,7 +190,8 @@ def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Docume
     """One object's stroke is background to the rest: those that follow the pick give way to it."""
     footprint = cache(lambda: _footprint(mark, document))
     for other in document.masks:
-        follows = other.id != object_id and other.state == "picked" and needs_solver(other)
+        is_free = other.id != object_id and other.state == "picked" and not other.cards
+        follows = is_free and needs_solver(other)
         if follows and other.mask and other.mask.shared_area(footprint()):
             document = document.with_object(other.model_copy(update={"state": "pending"}))
     return document

@@ -11,6 +11,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Ink, Patch
+from embr_engine.project.shapes import shape_mask
 from embr_engine.tasks.masks.task import hints_for
 
 
@@ -23,12 +24,17 @@ def write_cutout(object_id: int, path: Path, photo: Path, document: Document) ->
 
 
 def write_strokes(object_id: int, path: Path, photo: Path, document: Document) -> None:
+    if any(item.id == object_id for item in document.shapes):
+        raise EmbrError("A shape has no strokes to save.")
     if all(item.id != object_id for item in document.masks):
         raise EmbrError("This object was deleted before it could be saved.")
     masks.save_scribbles(path, hints_for(document, object_id).marks)
 
 
 def _finished_mask(document: Document, object_id: int) -> np.ndarray:
+    for shape in document.shapes:
+        if shape.id == object_id and not (mask := shape_mask(shape, document.shape)).is_empty:
+            return mask.to_array(document.shape)
     for item in document.masks:
         if item.id == object_id and item.mask is not None and item.state != "pending":
             return item.mask.to_array(document.shape)

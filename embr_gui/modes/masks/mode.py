@@ -4,12 +4,15 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from PySide6.QtCore import QPointF
+from PySide6.QtCore import QPointF, QRectF, Qt
+from PySide6.QtGui import QGuiApplication, QPainter
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Report
 from embr_engine.project.document import Document
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
+from embr_engine.project.objects import ShapeObject
+from embr_engine.project.shapes import AREA_FORMS
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.samples import click_sample
@@ -19,8 +22,12 @@ from embr_gui.modes.masks import files
 from embr_gui.modes.masks.adapter import MaskAdapter
 from embr_gui.modes.masks.cards import MaskCards
 from embr_gui.modes.masks.edits import MaskEdits
+from embr_gui.modes.masks.folder_boxes import FolderBoxes
+from embr_gui.modes.masks.layer import ObjectLayer
 from embr_gui.modes.masks.overlay import MaskOverlay, OverlayDetails
 from embr_gui.modes.masks.pointing import PointerPreview
+from embr_gui.modes.masks.shape_edits import ShapeEdits
+from embr_gui.modes.masks.shape_tools import DrawTool, SelectTool, ShapeContext, SplitTool
 from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -34,6 +41,19 @@ BOX_HINT = (
 )
 POINTING_HINT = "Point at an object to preview it, and click to take it. Or draw over it."
 CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. N: next object."
+STORED_HINT = "1–6 or Shift+wheel: this object’s cards. Draw to refine it, or Ctrl+click another."
+# With the brush, by whether the selected shape has an area; and with the select tool, by its form.
+_SHAPE_HINTS = {
+    True: "Z edits this shape. Y, or drawing on it, turns it into a mask.",
+    False: "Z edits this shape, and Y turns it into a mask. Drawing starts a new object.",
+}
+_HANDLE_HINTS = {
+    "box": "Drag it or its handles; the round one rotates. Arrows nudge it. Y makes it a mask.",
+    "polygon": "Drag a vertex, or an edge for a new one. Right click deletes one. Arrows nudge.",
+    "polyline": "Drag a vertex, or an edge’s middle for a new one. Right click deletes one.",
+    "point": "Drag it, or nudge it with the arrows. Y makes it a mask.",
+}
+_HANDLE_HINTS["oriented_box"] = _HANDLE_HINTS["box"]
 WORDING = Wording(
     title="Masks",
     noun="mask",
@@ -51,6 +71,7 @@ class MaskMode(Mode):
     adapter = MaskAdapter()
     sample = click_sample()
     overlay: MaskOverlay
+    cards: MaskCards
     tool_options: LabelledSlider
 
     def __init__(self, context: ModeContext) -> None:
@@ -60,13 +81,21 @@ class MaskMode(Mode):
         self.cards = MaskCards()
         details = OverlayDetails(app.editor, app.search, app.workers)
         self.pointing = PointerPreview(app, canvas)
-        self.overlay = MaskOverlay(app.editor, app.search, canvas, details, self.pointing)
+        layer = ObjectLayer(app.editor, canvas, app.workers.display)
+        self.overlay = MaskOverlay(app.editor, app.search, canvas, details, self.pointing, layer)
+        self.shape_edits = ShapeEdits(app, self._objects, layer, self._notices)
+        self.folder_boxes = FolderBoxes(app, self._notices, context.commands.review.show_queue)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
         self._make_tools()
         self._make_actions()
+        self._make_object_actions()
         canvas.control_clicked.connect(self._select_at)
+        canvas.takes_nudges = lambda: self._editor.item_of(ShapeObject) is not None
+        canvas.nudged.connect(lambda by, held: self.shape_edits.nudge((by.x(), by.y()), held))
+        app.navigator.photo_changed.connect(app.search.stored.changed)  # the cards show the photo
+        app.search.stored.changed.connect(self.hint_changed)
         for signal in (app.editor.cues_changed, app.editor.model_changed, app.workspace.listed):
             signal.connect(self._note_mask_settings)
         context.commands.exchange.before_solving.append(self._record_mask_settings)
@@ -81,12 +110,34 @@ class MaskMode(Mode):
         scene = document.scene if document else None
         if item is None and scene and (scene.pinned or scene.pasted):
             return "Ctrl+click a pasted segment to refine it, or draw to start a new object."
+        if hint := self._selection_hint():
+            return hint
+        if isinstance(item, ShapeObject):
+            return _SHAPE_HINTS[item.form in AREA_FORMS]
         if item and item.state == "fixed" and self._editor.problem_key is None:
             return f"Draw to refine “{item.label}”, Ctrl+click another, or press N for a new one."
         if self.pointing.is_available:
             return POINTING_HINT
         gallery = self._app.search.gallery
         return CARDS_HINT if gallery and len(gallery.cards) > 1 else ""
+
+    def tool_hint(self) -> str:
+        if not isinstance(self._canvas.tool, SelectTool):
+            return ""
+        shape = self._editor.item_of(ShapeObject)
+        return self._selection_hint() or (_HANDLE_HINTS[shape.form] if shape else "")
+
+    def draw_stored_card(self, painter: QPainter, target: QRectF, card: int) -> None:
+        if pyramid := self._canvas.pyramid:
+            self.cards.draw_stored(painter, target, pyramid, self._app.search.stored.cards, card)
+
+    def _selection_hint(self) -> str:
+        stored, count = self._app.search.stored, len(self._editor.selection)
+        if count > 1:
+            return f"{count:,} objects are selected. J merges them, and Del deletes them."
+        if stored.chosen is not None and not stored.cards[stored.chosen].masks:
+            return "The object is removed. Another card brings it back."
+        return STORED_HINT if stored.cards else ""
 
     def sample_objects(self, document: Document) -> Document:
         hints = {"marks": self.sample.marks, "state": "pending"}
@@ -113,14 +164,43 @@ class MaskMode(Mode):
             size,
             partial(edits.add_exact, "Exact stroke"),
         )
+        shapes = ShapeContext(self._editor, self._canvas, self.overlay, self.shape_edits)
         self.set_tools(
             ("Brush", "B", "brush", self._brush),
             ("Eraser", "E", "eraser", self._eraser),
-            ("Box", "R", "box", BoxTool(BOX_HINT, edits.set_box)),
+            ("Mask from a box", "R", "box", BoxTool(BOX_HINT, edits.set_box)),
             ("Exact brush", "X", "exact", exact),
-            ("Polygon", "P", "polygon", PolygonTool(partial(edits.add_exact, "Polygon"))),
+            ("Exact polygon", "P", "polygon", PolygonTool(partial(edits.add_exact, "Polygon"))),
             ("In or out", "Q", "answer", AnswerTool(self._answer)),
+            ("Split", "Shift+J", "split", SplitTool(self.shape_edits.split)),
+            ("Select and edit", "Z Ctrl+J", "select", SelectTool(shapes)),
+            ("Plain box", "Shift+R", "shape-box", DrawTool(shapes, "box")),
+            ("Oriented box", "Shift+O", "shape-oriented", DrawTool(shapes, "oriented_box")),
+            ("Polygon", "Shift+P Ctrl+N", "shape-polygon", DrawTool(shapes, "polygon")),
+            ("Line", "Shift+L", "shape-line", DrawTool(shapes, "polyline")),
+            ("Point", "Shift+K", "shape-point", DrawTool(shapes, "point")),
         )
+        self.tool_groups = self.tool_actions[3:7], self.tool_actions[8:]
+
+    def _make_object_actions(self) -> None:
+        action, edits, boxes = partial(make_action, self), self.shape_edits, self.folder_boxes
+        guard = self._notices.guard
+        to_masks = action("Turn into a mask", edits.to_masks, "Y")
+        on_selected = [
+            action("Turn into a polygon", edits.to_polygons, "Shift+Y"),
+            action("Turn into a box", edits.to_boxes),
+            action("Merge the selected", edits.merge, "J"),
+            action("Copy to the next photo", edits.copy_to_next, "Ctrl+B"),
+        ]
+        all_boxes = action("Turn all boxes into masks", partial(guard, boxes.start), "Ctrl+Shift+Y")
+        undo = action("Undo “all boxes into masks”", partial(guard, boxes.undo))
+        self.selection_actions = [to_masks, *on_selected]
+        self.folder_actions = [all_boxes, undo]
+        editor = self._editor
+        self.enable_if(lambda: any(item.kind == "shape" for item in editor.selection), to_masks)
+        self.enable_if(lambda: editor.item, *on_selected)
+        self.enable_if(lambda: self._app.workspace.store and not boxes.is_running, all_boxes)
+        self.enable_if(lambda: boxes.can_undo, undo)
 
     def _make_actions(self) -> None:
         action, edits = partial(make_action, self), self.edits
@@ -135,6 +215,7 @@ class MaskMode(Mode):
             as_switch(
                 action("Marker for the next click", None, "Shift+U"), self._show_advice, True
             ),
+            as_switch(action("Classes on the photo"), self._show_names, True),
         ]
         saves = [
             action(f"{title}…", partial(self._ask_to_save, title, ending, write), *keys)
@@ -161,7 +242,7 @@ class MaskMode(Mode):
 
     def _ask_to_save(self, title: str, ending: str, write: Callable[..., None]) -> None:
         if (document := self._editor.document) and (item := self._editor.item):
-            number = f"-{item.id}" if len(document.masks) > 1 else ""
+            number = f"-{item.id}" if len(document.objects) > 1 else ""
             self.ask_to_save(title, f"{ending}{number}.png", dialogs.PNG, partial(write, item.id))
 
     def _ask_to_load(self, title: str, read: Callable[..., object], use: Callable) -> None:
@@ -197,9 +278,13 @@ class MaskMode(Mode):
             self._editor.set_kind(self.task.kind)
 
     def _show_advice(self, _: bool = False) -> None:
-        doubt, self.overlay.shows_marker = (action.isChecked() for action in self.view_actions)
+        doubt, self.overlay.shows_marker = (each.isChecked() for each in self.view_actions[:2])
         self.overlay.shows_doubt = doubt or isinstance(self._canvas.tool, AnswerTool)
         self.overlay.refresh()
+
+    def _show_names(self, is_shown: bool) -> None:
+        self.overlay.shows_names = is_shown
+        self._canvas.redraw_overlay()
 
     def _resize_brush(self, direction: int) -> None:
         slider = self.tool_options.slider
@@ -211,7 +296,6 @@ class MaskMode(Mode):
             self._notices.show_news(f"No candidate has that spot {side}. Use the brush (B) there.")
 
     def _select_at(self, point: QPointF) -> None:
-        others, document = self.overlay.details.others, self._editor.document
-        item = others and others.at(point.x(), point.y())
-        if item and document and any(other.id == item.id for other in document.objects):
-            self._editor.select(item.id)
+        if figure := self.overlay.layer.at(point, self._canvas.view):
+            adds = QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier
+            (self._editor.toggle_selected if adds else self._editor.select)(figure.item.id)

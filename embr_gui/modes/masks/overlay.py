@@ -11,16 +11,19 @@ from PySide6.QtGui import QImage, QPainter
 from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Mark
-from embr_engine.project.objects import MaskObject
+from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.reshaping import Region
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import draw_box, draw_marker
-from embr_gui.canvas.raster import Raster, draw_labels, render_mask
+from embr_gui.canvas.raster import Raster, render_mask
 from embr_gui.canvas.view import View
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job, Threads
+from embr_gui.modes.masks.figures import Figure, look_of
+from embr_gui.modes.masks.layer import ObjectLayer
 from embr_gui.modes.masks.pointing import PointerPreview
 from embr_gui.modes.masks.tools import draw_marks, draw_sign
-from embr_gui.modes.overlay import OTHERS_OPACITY, ModeOverlay, draw_disagreement
+from embr_gui.modes.overlay import ModeOverlay, draw_disagreement
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.state.search import SearchController
@@ -44,16 +47,9 @@ class StrokeAdvice:
     next_stroke: tuple[float, float] | None
 
 
-@dataclass(frozen=True, eq=False)
-class OtherMasks:
-    """The objects that are not selected, as one map of their places in ``objects``, from 1."""
-
-    objects: tuple[MaskObject, ...]
-    labels: Raster
-
-    def at(self, x: float, y: float) -> MaskObject | None:
-        label = self.labels.at(int(x // 1), int(y // 1))
-        return self.objects[label - 1] if label else None
+@lru_cache(maxsize=PREVIEWS_KEPT)
+def card_raster(mask: PixelMask) -> Raster:
+    return Raster.of(mask)
 
 
 def problem_of(gallery: GalleryState) -> "MaskProblem":
@@ -62,12 +58,10 @@ def problem_of(gallery: GalleryState) -> "MaskProblem":
 
 class OverlayDetails(QObject):
     arrived = Signal()
-    others_arrived = Signal()
 
     def __init__(self, editor: Editor, search: SearchController, workers: Threads) -> None:
         super().__init__(editor)
-        self.others: OtherMasks | None = None
-        self._editor, self._search, self._workers = editor, search, workers
+        self._search, self._workers = search, workers
         self._problem: MaskProblem | None = None
         self._previews: dict[bytes, Raster] = {}
         self._coarse: tuple[bytes, Raster] | None = None
@@ -75,9 +69,7 @@ class OverlayDetails(QObject):
         self._advice: StrokeAdvice | None = None
         self._advice_timer = QTimer(self, singleShot=True, interval=ADVICE_MS)
         self._advice_timer.timeout.connect(self._ask_advice)
-        self._composing: tuple = (None, [])
         self._search.changed.connect(self._forget_if_stale)
-        self._editor.changed.connect(self._compose_others)
 
     def preview(self, gallery: GalleryState, labelling: Labelling, longest_side: int) -> Raster:
         """The refined mask if it is known. Else the coarse one, and the refined one will arrive."""
@@ -128,28 +120,6 @@ class OverlayDetails(QObject):
             self._workers.solver.cancel("preview")
             self._workers.solver.cancel("advice")
 
-    def _compose_others(self) -> None:
-        session, selected = self._editor.session, self._editor.item_of(MaskObject)
-        shown = tuple(
-            item
-            for item in (session.document.masks if session and selected else ())
-            if item is not selected and item.mask and not item.hidden
-        )
-        composing = session, [(item.id, item.mask, item.colour) for item in shown]
-        if composing == self._composing:
-            return
-        self._workers.display.cancel("others")
-        if session is not self._composing[0] or not shown:
-            self._keep_others(None)
-        self._composing = composing
-        if session and shown:
-            run = partial(_compose, shown, session.document.shape)
-            self._workers.display.submit("others", run, self._keep_others)
-
-    def _keep_others(self, others: OtherMasks | None) -> None:
-        self.others = others
-        self.others_arrived.emit()
-
 
 def _refine(problem: "MaskProblem", labelling: Labelling, side: int, job: Job) -> Raster:
     return Raster.covering(problem.refine(labelling, side, job.checkpoint), problem.photo.shape)
@@ -167,16 +137,6 @@ def _advise(gallery: GalleryState, job: Job) -> StrokeAdvice:
     )
 
 
-def _compose(objects: tuple[MaskObject, ...], shape: tuple[int, int], job: Job) -> OtherMasks:
-    # Wide enough for the doubling in draw_labels, and in the order that masks are decoded.
-    labels = np.zeros(shape, np.min_scalar_type(2 * len(objects) + 1), order="F")
-    for label, item in enumerate(objects, 1):
-        job.checkpoint()
-        assert item.mask is not None
-        np.copyto(labels[item.mask.window], label, where=item.mask.crop())
-    return OtherMasks(objects, Raster(labels))
-
-
 @dataclass(frozen=True)
 class MaskDrawing:
     """What is drawn of the selected object."""
@@ -189,12 +149,15 @@ class MaskDrawing:
     disagreement: Raster | None = None
     marker: tuple[float, float] | None = None
     has_line: bool = False  # a thin reading, which the strokes along it would hide
+    figure: Figure | None = None  # of what is stored: a shape to draw, or the place of a name
+    pieces: tuple[Raster, ...] = ()  # of the stored card under the pointer
 
 
 class MaskOverlay(ModeOverlay[MaskDrawing]):
     drawing = MaskDrawing()
     shows_doubt = shows_exact = False
-    shows_marker = True
+    shows_marker = shows_names = True
+    draft: Region | None = None  # the selected object as a drag has it
 
     def __init__(
         self,
@@ -203,25 +166,31 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
         canvas: Canvas,
         details: OverlayDetails,
         pointing: PointerPreview,
+        layer: ObjectLayer,
     ) -> None:
         super().__init__(editor, search, canvas)
-        self.details, self.pointing = details, pointing
+        self.details, self.pointing, self.layer = details, pointing, layer
+        self._figure: Figure | None = None
         self._stored: tuple[PixelMask, Raster] | None = None
         self._render_mask = lru_cache(maxsize=1)(render_mask)
         self._marks: tuple[object, tuple[Mark, ...], QImage] | None = None
         editor.switched.connect(self._forget_drawing)
-        details.others_arrived.connect(canvas.redraw_all)
+        search.stored.hover_changed.connect(self.refresh)
         details.arrived.connect(self.refresh)
         pointing.changed.connect(self.refresh)
 
-    def paint_backdrop(self, painter: QPainter, view: View) -> None:
-        if others := self.details.others:
-            colours = [item.colour for item in others.objects]
-            opacity = OTHERS_OPACITY * self._canvas.opacity
-            draw_labels(painter, view, others.labels, colours, opacity)
+    def show_draft(self, draft: Region | None) -> None:
+        self.draft = draft
+        self.refresh()
 
     def paint(self, painter: QPainter, view: View) -> None:
         drawing = self.drawing
+        self.layer.paint(painter, view)
+        if drawing.figure and isinstance(drawing.figure.item, ShapeObject):
+            drawing.figure.draw(painter, view, self._canvas.opacity, is_selected=True)
+        for piece in drawing.pieces:
+            if picture := render_mask(view, piece, drawing.colour, self._canvas.opacity, "white"):
+                painter.drawImage(*picture)
         if drawing.mask:
             # Under the disagreement only the outline is left, or the two fills would mix.
             opacity = 0 if drawing.disagreement else self._canvas.opacity
@@ -235,13 +204,22 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
             painter.setOpacity(1)
         if drawing.box:
             draw_box(painter, view, drawing.box)
+        if self.shows_names:
+            self.layer.paint_tags(painter, view, drawing.figure)
         for x, y, is_inside in drawing.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
         if drawing.marker:
             draw_marker(painter, view, view.to_screen(*drawing.marker), MARKER_WORDS)
 
     def compose(self) -> MaskDrawing:
-        editor, item, gallery = self._editor, self._editor.item_of(MaskObject), self._search.gallery
+        editor, gallery, stored = self._editor, self._search.gallery, self._search.stored
+        selected = self.draft or editor.item
+        item = selected if isinstance(selected, MaskObject) else None
+        if stored.hovered is not None:
+            pieces = tuple(map(card_raster, stored.cards[stored.hovered].masks))
+            return MaskDrawing(colour=item.colour if item else INSIDE, pieces=pieces)
+        if isinstance(selected, ShapeObject) and not selected.hidden:
+            return MaskDrawing(figure=self._figure_of(selected))
         if pointed := self.pointing.mask:
             return MaskDrawing(pointed, item.colour if item else INSIDE, item.marks if item else ())
         if item is None or item.hidden:
@@ -260,11 +238,17 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
             advice.disagreement if advice and self.shows_doubt else None,
             advice.next_stroke if advice and shows_marker else None,
             bool(gallery and problem_of(gallery).line),
+            self._figure_of(item),
         )
+
+    def _figure_of(self, item: Region) -> Figure:
+        if self._figure is None or look_of(self._figure.item) != look_of(item):
+            self._figure = Figure(item)
+        return self._figure
 
     def _mask_to_show(self, item: MaskObject) -> Raster | None:
         """A hovered card; else what the stored mask is about to become; else the stored mask."""
-        gallery, card = self._search.gallery, self._search.hovered
+        gallery, card = None if self.draft else self._search.gallery, self._search.hovered
         if gallery and card is None and item.state == "pending":
             card = gallery.answer
         if gallery and card is not None:

@@ -52,7 +52,7 @@ class PointerPreview(QObject):
     @property
     def is_available(self) -> bool:
         """Whether a click would start an object, on a photo that the networks have seen."""
-        return self._encoded_photo() is not None and _is_blank(self._app.editor.item)
+        return self._encoded_photo() is not None and is_blank(self._app.editor.item)
 
     def set_wanted(self, is_wanted: bool) -> None:
         self._is_wanted = is_wanted
@@ -135,7 +135,7 @@ class PointerPreview(QObject):
             self.changed.emit()
 
 
-def _is_blank(item: object) -> bool:
+def is_blank(item: object) -> bool:
     if not isinstance(item, MaskObject):
         return item is None
     return not (item.marks or item.box or item.start or item.mask)

@@ -165,6 +165,9 @@ class PolygonTool(Tool):
     def take_back(self) -> bool:
         return bool(self._points and self._points.pop())
 
+    def backspace(self, pointer: QPointF | None, view: View) -> Callable[[], object] | None:
+        return self.take_back if self._points else None
+
     def cancel(self) -> bool:
         points, self._points = self._points, []
         return bool(points)

@@ -67,7 +67,7 @@ class SceneEdits:
         renamed = StoredSegment(label=label, mask=segment.mask)
         if entry.role == "object":
             changes = {"label": label, "colour": self._colours.of(label)}
-            for item in document.masks:
+            for item in document.objects:
                 if item.id == entry.object_id:
                     document = document.with_object(item.model_copy(update=changes))
         elif scene and segment in scene.pinned:

@@ -12,6 +12,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import StoredSegment
 from embr_engine.project.scenes import shown_segments
+from embr_engine.project.shapes import outlined_masks
 from embr_engine.tasks.scenes.task import stored_segments
 from embr_gui.canvas.raster import Raster
 
@@ -55,7 +56,9 @@ def stored_layout(document: Document, checkpoint: Callable[[], None]) -> Layout:
         (held.get((segment.label, segment.mask)) or _entry("pasted", segment), mask)
         for segment, mask in shown_segments(document)
     ]
-    layers += [(held[item.label, item.mask], item.mask) for item in document.masks if item.mask]
+    layers += [
+        (held[item.label, item.mask], item.mask) for item in outlined_masks(document) if item.mask
+    ]
     owners = _blank(document.shape, len(layers))
     for number, (_, mask) in enumerate(layers, 1):
         checkpoint()
@@ -109,7 +112,7 @@ def _held_entries(document: Document) -> dict[object, Entry]:
     entries = [_entry("pinned", pin) for pin in (document.scene.pinned if document.scene else ())]
     entries += [
         _entry("object", StoredSegment(label=item.label, mask=item.mask), item.id)
-        for item in document.masks
+        for item in outlined_masks(document)
         if item.mask
     ]
     return {(entry.label, entry.segment().mask): entry for entry in entries}

@@ -8,6 +8,7 @@ from PySide6.QtCore import QObject, Signal
 
 from embr_engine.formats.voc import PASCAL_CLASSES
 from embr_engine.project.document import Document
+from embr_engine.project.shapes import outlined_masks
 from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.jobs.worker import Worker
 from embr_gui.modes.scenes.layout import Entry, Layout, Point, candidate_layout, stored_layout
@@ -154,7 +155,7 @@ class LiveScene(QObject):
         scene, gallery = document.scene, self.gallery
         is_pick = scene and scene.state == "picked"
         self._stored_pick = _source(gallery, gallery.pick) if gallery and is_pick else None
-        objects = [(item.id, item.label, item.mask) for item in document.masks]
+        objects = [(item.id, item.label, item.mask) for item in outlined_masks(document)]
         if (source := [scene and (scene.pinned, scene.pasted), objects]) != self._source:
             self._source = source
             self._worker.submit(
