@@ -224,9 +224,14 @@ class Menus(QObject):
             *on_title,
             *own,
             None,
+            *self._of_modes(lambda mode: mode.selection_actions),
+            *self._of_modes(lambda mode: mode.folder_actions),
+            None,
             *self._panels.actions,
         )
         self._panels.objects.context_actions[:0] = [rename, *others[2:], on_title[-1]]
+        for mode in self._modes.all:
+            self._panels.objects.context_actions += mode.selection_actions
         dock = self._panels.docks["Objects"]
         dock.add_buttons([new, *on_title])
         for panel in filter(None, (mode.object_panel for mode in self._modes.all)):
