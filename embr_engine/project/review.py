@@ -53,13 +53,14 @@ def review_queue(
     By risk, those that are not rated lead: nothing says that they are any good.
     """
 
-    def urgency(key: str) -> tuple[bool, float]:
-        summary = summaries[key]
-        doubt = getattr(summary, by)
-        return by == "risk" and summary.accuracy is None, -1 if doubt is None else doubt
-
-    waiting = (key for key, summary in summaries.items() if summary.status in ("draft", "flagged"))
-    return sorted(waiting, key=urgency, reverse=True)
+    # One number a photo, as pairs take several times as long to sort. No risk exceeds 1.
+    urgency = {
+        key: (-1 if (doubt := getattr(summary, by)) is None else doubt)
+        + 3 * (by == "risk" and summary.accuracy is None)
+        for key, summary in summaries.items()
+        if summary.status in ("draft", "flagged")
+    }
+    return sorted(urgency, key=urgency.__getitem__, reverse=True)
 
 
 def drafts_below(summaries: Mapping[str, Summary], error: float) -> list[str]:
