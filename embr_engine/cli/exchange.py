@@ -1,5 +1,6 @@
 """``embr import`` and ``embr export``"""
 
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Literal
 
@@ -9,17 +10,30 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.cli.console import console, exit_on_failures, finish, progress_bar
 from embr_engine.cli.options import Out
 
+# Spelled out, as loading the formats would slow every command's start.
+_FORMATS_HELP = (
+    "One of coco, labelme, voc, yolo, yolo-boxes and yolo-obb; "
+    "or for poses, coco-keypoints and yolo-pose."
+)
+
 
 def import_command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
     source: Annotated[
         Path,
-        typer.Option("--from", metavar="FILE|DIR", help="An annotation file, or a folder of them."),
+        typer.Option(
+            "--from",
+            metavar="FILE|DIR",
+            help="An annotation file, a YOLO data set's YAML file, or a folder.",
+        ),
     ],
     existing: Annotated[
         Literal["skip", "add", "replace"],
         typer.Option(help="What to do with a photo that has other work. Replacing keeps a copy."),
     ] = "skip",
+    accept: Annotated[
+        bool, typer.Option("--accept", help="Mark the photos as accepted, not as drafts.")
+    ] = False,
     annotations: Annotated[
         Path | None,
         typer.Option(
@@ -28,7 +42,7 @@ def import_command(
         ),
     ] = None,
 ) -> None:
-    """Import COCO, labelme, VOC, YOLO or binary masks, or COCO or YOLO poses, as drafts."""
+    """Import another tool's labels, such as COCO, YOLO, labelme or VOC, or a model's results."""
     from embr_engine.folder.importing import import_annotations
     from embr_engine.project.places import remember_place
     from embr_engine.project.store import Store
@@ -39,7 +53,7 @@ def import_command(
     if annotations is not None and folder.is_dir() and store.is_writable:
         remember_place(folder, annotations)
     with progress_bar("Importing") as progress:
-        report = import_annotations(store, source, existing, progress)
+        report = import_annotations(store, source, existing, progress, accept=accept)
     console.print(*report.lines(), sep="\n")
     if report.skipped:
         console.print("To import into skipped photos, use --existing add or --existing replace.")
@@ -50,10 +64,7 @@ def export_command(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
     out: Out,
     format_name: Annotated[
-        Literal["coco", "voc", "labelme", "yolo", "coco-keypoints", "yolo-pose"],
-        typer.Option(
-            "--format", case_sensitive=False, help="The first four hold masks, the last two poses."
-        ),
+        str, typer.Option("--format", metavar="FORMAT", help=_FORMATS_HELP)
     ] = "coco",
     accepted_only: Annotated[
         bool, typer.Option("--accepted-only", help="Leave out drafts and flagged photos.")
@@ -65,6 +76,14 @@ def export_command(
             help="Also export flagged photos, and machine labels that nobody has reviewed.",
         ),
     ] = False,
+    val: Annotated[
+        str | None,
+        typer.Option(
+            metavar="SHARE",
+            help="For YOLO: how many photos without a split go to validation, as 0.2 or 20%.",
+            show_default="20%",
+        ),
+    ] = None,
     annotations: Annotated[
         Path | None,
         typer.Option(
@@ -74,13 +93,36 @@ def export_command(
 ) -> None:
     """Export what people made, accepted or imported, for training or for another tool."""
     from embr_engine.folder.exporting import export_annotations
+    from embr_engine.formats.registry import WRITERS
+    from embr_engine.formats.splits import DEFAULT_VAL_SHARE
     from embr_engine.project.store import Store
 
     if accepted_only and include_unreviewed:
         raise typer.BadParameter("Give --accepted-only or --include-unreviewed, not both.")
+    if (format_name := format_name.lower()) not in WRITERS:
+        raise typer.BadParameter(f"--format should be one of {', '.join(WRITERS)}.")
+    if val is not None and not WRITERS[format_name].needs_splits:
+        raise typer.BadParameter(f"--val is for the YOLO formats, and not for {format_name}.")
+    share = DEFAULT_VAL_SHARE if val is None else _share(val)
     store = Store(folder, annotations)
     with progress_bar("Exporting") as progress:
         report = export_annotations(
-            store, format_name, out, accepted_only, progress, include_unreviewed=include_unreviewed
+            store,
+            format_name,
+            out,
+            accepted_only,
+            progress,
+            include_unreviewed=include_unreviewed,
+            val_share=share,
         )
     finish(report.lines(), report.problems)
+
+
+def _share(text: str) -> float:
+    """From 0.2, 20% or 20."""
+    with suppress(ValueError):
+        number = float(text.removesuffix("%"))
+        share = number / 100 if text.endswith("%") or number > 1 else number
+        if 0 <= share < 1:
+            return share
+    raise typer.BadParameter(f"--val is {text}. Give a share from 0 to below 100%, as 0.2 or 20%.")

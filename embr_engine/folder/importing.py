@@ -1,27 +1,50 @@
 """Bringing another tool's annotations into a folder."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
+
+import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import UnwritableError
 from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.wording import counted
+from embr_engine.folder.imported_classes import with_declared
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, survey_photos, writing
+from embr_engine.formats.exchange import (
+    Labelled,
+    Report,
+    blaming,
+    has_pixels,
+    mask_object,
+    pixels_of,
+    survey_photos,
+    writing,
+)
 from embr_engine.formats.matching import PhotoIndex
-from embr_engine.project.classes import UNNAMED_CLASS, ClassList, LabelClass
+from embr_engine.formats.provenance import (
+    ATTACHMENT,
+    HEADERS,
+    header_digests,
+    identity,
+    imported_identity,
+    save_header,
+    sealed,
+)
+from embr_engine.project.classes import IGNORE, UNNAMED_CLASS, LabelClass
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, MaskObject, PoseObject
+from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.project.review import accept as accepted
 from embr_engine.project.scenes import shown_segments
-from embr_engine.project.store import Store
+from embr_engine.project.store import DocumentFile, Store
 from embr_engine.project.summary import Summary
 
 Existing = Literal["skip", "add", "replace"]
+_VOID_COLOUR = "#808080"  # of regions to ignore, which are of no class
 
 
 def import_annotations(
@@ -29,12 +52,14 @@ def import_annotations(
     source: Path | str,
     existing: Existing = "skip",
     progress: Progress = no_progress,
+    *,
+    accept: bool = False,
 ) -> Report:
-    """Import a file, or a folder of files, in whichever format it is, as drafts.
+    """Import a file, or a folder of files, in whichever format it is, as drafts or accepted.
 
     ``existing`` says what happens to a photo that has other work: it is skipped and listed as a
     problem, gets the objects that it lacks, or is replaced while a copy of its document is kept.
-    Raises EmbrError if nothing can be started. A photo is imported whole or not at all.
+    Raises EmbrError if nothing can be started. A faulty object costs only itself.
     """
     report = Report("Imported")
     if store.folder.is_dir() and not store.is_writable:
@@ -42,9 +67,10 @@ def import_annotations(
     keys = survey_photos(store, report, progress)
     reader, files = detect(Path(source), PhotoIndex(store.folder, keys), report)
     report.format_name = reader.NAME
+    files.store = store
     with blaming(source):
         entries = reader.read(files)
-    merger = _Merger(store, existing, files.classes, report)
+    merger = _Merger(store, existing, accept, files.classes, report)
     for done, entry in enumerate(entries):
         try:
             progress(done, len(entries))
@@ -63,34 +89,42 @@ def import_annotations(
 
 class _Merger:
     def __init__(
-        self, store: Store, existing: Existing, declared: Sequence[LabelClass], report: Report
+        self,
+        store: Store,
+        existing: Existing,
+        accept: bool,
+        declared: Sequence[LabelClass],
+        report: Report,
     ) -> None:
-        self._store, self._existing, self._report = store, existing, report
+        self._store, self._existing, self._accept, self._report = store, existing, accept, report
         self._declared, self._declared_count = declared, 0  # a reader may declare more as it goes
         self._classes = store.classes()
+        self._colours = {entry.name: entry.colour for entry in self._classes.classes}
         self._spellings: dict[str, str] = {}
         self._written: set[str] = set()
         self._unchanged: set[str] = set()
 
     def merge(self, photo: Labelled) -> None:
         file, report = self._store.open(photo.key), self._report
-        document, photo = file.document, self._respelled(photo)
+        document, photo = (
+            file.document,
+            replace(photo, objects=list(map(self._arrival, photo.objects))),
+        )
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
-        new, poses = _lacking(photo.instances, document), _lacking_poses(photo.poses, document)
-        is_same = not (new or poses) and (existing != "replace" or _is_untouched(document, photo))
+        new = _lacking(photo, document)
         # An empty import says that there is nothing, and so does not agree with a guess.
-        is_same &= not document.is_prelabelled or _is_untouched(document, photo)
+        must_equal = existing == "replace" or document.is_prelabelled
+        is_same = not new and (not must_equal or _is_untouched(document, photo))
+        is_same &= not (document.is_prelabelled and not document.objects)
         if is_same and (has_work or document.status != "new"):
-            if photo.key not in self._written:
-                self._unchanged.add(photo.key)
-                report.notes["Photos that had these objects already"] = len(self._unchanged)
+            self._merge_same(file, photo)
             return
         if document.is_prelabelled:  # a guess is nobody's work, and gives way to real labels
             report.notes["Photos whose pre-labels were replaced"] += 1
-            document, has_work = document.model_copy(update={"objects": ()}), False
-            new, poses = list(photo.instances), list(photo.poses)
+            document = document.model_copy(update={"objects": (), "prelabel": None})
+            has_work, new = False, list(photo.objects)
         if has_work and existing == "skip":
             report.skipped += 1
             raise EmbrError(
@@ -101,121 +135,161 @@ class _Merger:
             with writing():
                 file.save_copy(document, "replaced")
             report.notes["Photos replaced, each with a copy of its old document beside it"] += 1
-            document, new = document.model_copy(update={"objects": ()}), list(photo.instances)
-            poses = list(photo.poses)
-        arrivals: list[Instance | PoseObject] = [*new, *poses]
+            emptied: dict[str, Any] = {"objects": (), "imported": {}, "attributes": {}}
+            document, new = document.model_copy(update=emptied), list(photo.objects)
         with writing():
-            self._add_classes([item.label for item in arrivals])
-        added = (self._object(*pair) for pair in enumerate(arrivals, document.next_id()))
+            self._add_classes([item.label for item in new])
+        added = (self._stored(*pair) for pair in enumerate(new, document.next_id()))
         changes = {
             "objects": (*document.objects, *added),
             "status": "flagged" if document.status == "flagged" else "draft",
-            "coco_id": document.coco_id if photo.coco_id is None else photo.coco_id,
+            "by_sample": False,
         }
-        with writing():
-            file.save(document.model_copy(update=changes))
+        self._save(file, self._with_fields(document.model_copy(update=changes), photo), photo)
         self._written.add(photo.key)
         report.photos = len(self._written)
-        report.objects += len(arrivals)
+        poses = [item for item in new if isinstance(item, PoseObject)]
+        report.objects += len(new)
         report.poses += len(poses)
         report.notes["Poses that have a mask, which is kept for export as COCO keypoints"] += sum(
             item.outline is not None for item in poses
         )
-        report.notes["Objects that have only a box, from which a mask will be made"] += sum(
-            item.mask is None for item in new
+
+    def _merge_same(self, file: DocumentFile, photo: Labelled) -> None:
+        """A photo that has the objects still takes the import's acceptance, and its split."""
+        document = file.document
+        if photo.key in self._written:
+            with writing():
+                self._add_classes([])
+            self._save(file, self._with_fields(document, photo), photo)
+            return
+        self._unchanged.add(photo.key)
+        self._report.notes["Photos that had these objects already"] = len(self._unchanged)
+        changed = self._reviewed(
+            document.model_copy(update={"split": photo.split or document.split})
         )
+        if changed != document:
+            with writing():
+                file.save(changed)
+
+    def _with_fields(self, document: Document, photo: Labelled) -> Document:
+        """Of several files' records of one photo, the first is kept."""
+        imported = dict(photo.imported) | document.imported
+        if photo.header:
+            digests = dict.fromkeys([*header_digests(document), photo.header.digest])
+            imported[HEADERS] = " ".join(digests)
+        if photo.attachment:
+            imported[ATTACHMENT] = photo.attachment.digest
+        changes = {
+            "coco_id": document.coco_id if photo.coco_id is None else photo.coco_id,
+            "split": photo.split or document.split,
+            "attributes": photo.attributes | document.attributes,
+            "imported": imported,
+        }
+        return document.model_copy(update=changes)
+
+    def _save(self, file: DocumentFile, document: Document, photo: Labelled) -> None:
+        with writing():
+            for header in filter(None, (photo.header, photo.attachment)):
+                save_header(self._store, photo.key, header)
+            file.save(self._reviewed(document))
+
+    def _reviewed(self, document: Document) -> Document:
+        """Accepting an import vouches neither for a flagged photo nor for a machine's labels."""
+        if not self._accept or document.status == "accepted":
+            return document
+        if document.status == "flagged" or document.unreviewed:
+            self._report.notes[
+                "Photos not accepted, as they are flagged or have machine labels"
+            ] += 1
+            return document
+        return accepted(document)
 
     def _spelling(self, name: str) -> str:
         if name not in self._spellings:
-            spelled = self._spellings[name] = self._classes.spelling(name) or UNNAMED_CLASS
+            spelled = (
+                name if name in self._colours else self._classes.spelling(name) or UNNAMED_CLASS
+            )
+            self._spellings[name] = spelled
             if spelled != name:
                 self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
         return self._spellings[name]
 
-    def _respelled(self, photo: Labelled) -> Labelled:
-        instances = [replace(item, label=self._spelling(item.label)) for item in photo.instances]
-        poses = [p.model_copy(update={"label": self._spelling(p.label)}) for p in photo.poses]
-        return replace(photo, instances=instances, poses=poses)
+    def _arrival(self, item: NamedObject) -> NamedObject:
+        item = item.model_copy(update={"label": self._spelling(item.label), "source": "import"})
+        return sealed(item) if item.imported or isinstance(item, ShapeObject) else item
 
-    def _object(self, number: int, item: Instance | PoseObject) -> AnyObject:
-        colour = self._classes.colour_of(item.label)
-        if isinstance(item, PoseObject):
-            return item.model_copy(update={"id": number, "colour": colour, "source": "import"})
-        return MaskObject(
-            id=number,
-            label=item.label,
-            colour=colour,
-            source="import",
-            crowd=item.crowd,
-            box=item.box,
-            start=item.mask,
-            mask=item.mask,
-            state="fixed" if item.mask else "pending",
-        )
+    def _stored(self, number: int, item: NamedObject) -> NamedObject:
+        colour = self._colours.get(item.label, _VOID_COLOUR)
+        return item.model_copy(update={"id": number, "colour": colour})
 
     def _add_classes(self, labels: list[str]) -> None:
         declared = [
             entry.model_copy(update={"name": self._spelling(entry.name)})
             for entry in self._declared[self._declared_count :]
         ]
-        if declared or not set(labels) <= set(self._classes.names):
+        labels = [label for label in labels if label != IGNORE]
+        if declared or not all(label in self._colours for label in labels):
             self._classes = self._store.update_classes(
-                lambda classes: _with_declared(classes, declared).with_names(labels)
+                lambda classes: with_declared(classes, declared).with_names(labels)
             )
+            self._colours = {entry.name: entry.colour for entry in self._classes.classes}
             self._declared_count += len(declared)
 
 
-def _with_declared(classes: ClassList, declared: Sequence[LabelClass]) -> ClassList:
-    """Classes keep their place and colour, and take a COCO id or skeleton where they have none."""
-    classes = classes.with_names(entry.name for entry in declared)
-    merged = {entry.name: entry for entry in classes.classes}
-    for entry in declared:
-        known = merged[entry.name]
-        changes: dict[str, object] = {"skeleton": known.skeleton or entry.skeleton}
-        if known.coco_id is None and entry.coco_id is not None:
-            changes |= {"coco_id": entry.coco_id, "supercategory": entry.supercategory}
-        merged[entry.name] = known.model_copy(update=changes)
-    return classes.with_classes(merged.values())
+def _held(document: Document) -> list[NamedObject]:
+    segments = [mask_object(segment.label, mask) for segment, mask in shown_segments(document)]
+    return [*segments, *(item for item in document.objects if isinstance(item, NamedObject))]
 
 
-def _lacking(instances: Sequence[Instance], document: Document) -> list[Instance]:
-    """The instances that no object is, or was before it was refined."""
-    present = Counter[object]((segment.label, mask) for segment, mask in shown_segments(document))
-    for item in document.masks:
-        present.update({(item.label, form) for form in (item.start, item.mask, item.box) if form})
+def _lacking(photo: Labelled, document: Document) -> list[NamedObject]:
+    """The photo's objects that the document neither has, nor had before they were edited."""
+    held = _held(document)
+    present = Counter(form for item in held for form in {*_identities(item), *_earlier(item)})
     lacking = []
-    for instance in instances:
-        identity = instance.label, instance.mask or instance.box
-        present[identity] -= 1
-        if present[identity] < 0:
-            lacking.append(instance)
-    return lacking
-
-
-def _lacking_poses(poses: Sequence[PoseObject], document: Document) -> list[PoseObject]:
-    """The poses that no object is, or was when it was imported."""
-    present: Counter[object] = Counter()
-    for item in document.poses:
-        was = zip(item.skeleton.joints, item.start or (), strict=False)
-        forms = [item.labelled, *[{name: at for name, at in was if at}] * bool(item.start)]
-        present.update({_pose_identity(item, form) for form in forms})
-    lacking = []
-    for item in poses:
-        identity = _pose_identity(item, item.labelled)
-        present[identity] -= 1
-        if present[identity] < 0:
+    for item in photo.objects:
+        forms = _identities(item, photo.shape if present else None)
+        if (found := next((form for form in forms if present[form] > 0), None)) is None:
             lacking.append(item)
+        else:
+            present[found] -= 1
     return lacking
 
 
-def _pose_identity(item: PoseObject, joints: Mapping[str, object]) -> object:
+def _identities(item: NamedObject, shape: tuple[int, int] | None = None) -> Iterator[object]:
+    """What makes two objects the same. With the photo's ``shape``, a polygon is also its pixels."""
+    yield identity(item)
+    if isinstance(item, PoseObject):
+        yield _pose_identity(item, item.labelled)
+    elif isinstance(item, MaskObject):
+        yield item.label, item.mask
+    elif isinstance(item, ShapeObject):
+        # Formats round coordinates, each in its own way.
+        yield item.label, tuple(np.rint(np.concatenate(item.parts)).ravel().tolist())
+        if shape and has_pixels(item):
+            yield item.label, pixels_of(item, shape)
+
+
+def _earlier(item: NamedObject) -> Iterator[object]:
+    yield imported_identity(item)
+    if isinstance(item, MaskObject):
+        yield from ((item.label, form) for form in (item.start, item.box) if form)
+    elif isinstance(item, PoseObject) and item.start:
+        was = zip(item.skeleton.joints, item.start, strict=True)
+        yield _pose_identity(item, {name: at for name, at in was if at})
+
+
+def _pose_identity(item: PoseObject, joints: dict[str, Any]) -> object:
     return item.label, frozenset(joints.items()) or tuple(round(edge) for edge in item.box or ())
 
 
 def _is_untouched(document: Document, photo: Labelled) -> bool:
-    def poses(items: Sequence[PoseObject]) -> list[object]:
-        return [(item.label, item.skeleton, item.points, item.visibility) for item in items]
+    """Whether replacing the document's objects would change nothing that they show or came with."""
+    held = _held(document)
 
-    stored = [Instance(segment.label, mask) for segment, mask in shown_segments(document)]
-    stored += [Instance(item.label, item.mask, item.crowd, item.box) for item in document.masks]
-    return stored == list(photo.instances) and poses(document.poses) == poses(photo.poses)
+    def is_alike(old: NamedObject, new: NamedObject) -> bool:
+        fields = ("crowd", "track", "attributes", *["imported", "score"] * (old.source == "import"))
+        is_equal = all(getattr(old, name) == getattr(new, name) for name in fields)
+        return is_equal and identity(old) == identity(new)
+
+    return len(held) == len(photo.objects) and all(map(is_alike, held, photo.objects))

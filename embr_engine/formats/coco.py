@@ -1,50 +1,62 @@
-"""COCO instances and keypoints. Masks are written as run lengths, so nothing is lost."""
+"""Reading COCO: instances, keypoints, LVIS, and a model's list of results."""
 
-import json
+import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import AbstractContextManager, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
-from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict
 
-from embr_engine.base.files import naming_failures, open_atomically
-from embr_engine.base.version import VERSION
 from embr_engine.base.wording import first_few
+from embr_engine.formats.boxes import is_rectangle, turned_corners
+from embr_engine.formats.coco_writer import (
+    FORMAT,
+    OWN_ATTRIBUTES,
+    POSE_WRITER,
+    WRITER,
+    as_text,
+    category_skeleton,
+    run_lengths,
+)
 from embr_engine.formats.exchange import (
-    Instance,
+    DegenerateError,
     Labelled,
-    Report,
+    as_score,
     blaming,
     check_object_count,
-    read_json,
+    has_area,
+    load_json,
+    mask_object,
+    plain_numbers,
+    shape_object,
 )
-from embr_engine.formats.keypoints import (
-    imported_pose,
-    named_skeleton,
-    numbered_limbs,
-    unnamed_skeleton,
-)
-from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target, Writer
-from embr_engine.imaging.pixel_mask import PixelMask, compress_runs, parse_runs
-from embr_engine.imaging.polygons import box_around, fill_rings
-from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.project.classes import ClassList, LabelClass, palette_colour
-from embr_engine.project.document import Document
-from embr_engine.project.objects import PoseObject
+from embr_engine.formats.keypoints import imported_pose, unnamed_skeleton, with_flags
+from embr_engine.formats.matching import stem_of
+from embr_engine.formats.provenance import Header, as_attributes, keeping
+from embr_engine.formats.source import A_LIST, Entry, Source
+from embr_engine.formats.splits import split_of_folders
+from embr_engine.imaging.pixel_mask import PixelMask, parse_runs
+from embr_engine.imaging.polygons import check_outline, fill_rings
+from embr_engine.project.classes import LabelClass
+from embr_engine.project.objects import NamedObject
 
 NAME = "COCO"
-FILE, POSE_FILE = "instances.json", "keypoints.json"
+SUFFIXES = (".json",)
+WRITERS = {"coco": WRITER, "coco-keypoints": POSE_WRITER}
+
+Fields = dict[str, Any]
+Numbered = tuple[int, Fields]  # a record, and its place in the file's list
 
 
 class _Image(BaseModel):
     id: int | str
-    file_name: str
+    file_name: str | None = None
+    coco_url: str | None = None  # all that LVIS has
     width: int | None = None
     height: int | None = None
 
@@ -61,7 +73,7 @@ class _Category(BaseModel):
 class _File(BaseModel):
     images: list[_Image]
     categories: list[_Category]
-    annotations: list[Any]  # checked photo by photo, so that a bad one does not stop the rest
+    annotations: list[Any]  # checked one by one, so that a bad one does not stop the rest
 
 
 class _Runs(BaseModel):
@@ -78,131 +90,245 @@ class _Annotation(BaseModel):
     area: Any = None
 
 
+@dataclass(frozen=True)
+class _Context:
+    """What the photos of one file share."""
+
+    path: Path
+    classes: Mapping[str, LabelClass]  # by their ids as text
+    header: Header
+    split: str | None
+    is_results: bool
+    track_zero: int  # the number that stands for the track id 0
+
+
+class _Photo(NamedTuple):
+    key: str
+    image: Numbered
+    annotations: list[Numbered]
+    context: _Context
+
+
+def recognise(source: Source) -> Source | None:
+    def is_own(keys: frozenset[str]) -> bool:
+        if A_LIST in keys:
+            return {"image_id", "category_id"} <= keys
+        return bool(keys & {"annotations", "categories", "images"}) and "imagePath" not in keys
+
+    return source.with_json(is_own)
+
+
 def read(source: Source) -> list[Entry]:
-    entries = []
-    for path in source.files:
+    photos: list[_Photo] = []
+    # Results go last, as the other files may tell what their ids mean.
+    for path in sorted(source.files, key=lambda path: A_LIST in source.json_keys(path)):
         with source.report.attempt(), blaming(path):
-            entries += _read_file(source, path)
-    return entries
+            photos += _read_file(source, path, photos)
+    return [partial(_read_photo, source, photo) for photo in _of_one_split(source, photos)]
 
 
-def _read_file(source: Source, path: Path) -> list[Entry]:
-    content = _File.model_validate(read_json(path, _File.model_fields, _compact))
-    classes = {_as_text(category.id): _class(category) for category in content.categories}
+def _of_one_split(source: Source, photos: list[_Photo]) -> list[_Photo]:
+    """Where two splits give one photo different labels, one of them means another photo."""
+    claims = defaultdict(list)
+    for photo in photos:
+        if photo.context.split:
+            claims[photo.key].append(photo)
+
+    def is_meant(photo: _Photo) -> bool:
+        split, path = photo.context.split, source.photos.folder / photo.key
+        rivals = [other for other in claims[photo.key] if other.context.split != split]
+        if not (split and rivals) or split == split_of_folders(path.parts[-3:-1]):
+            return True
+        if all(boxes(other) == boxes(photo) for other in rivals):
+            return True
+        source.report.problems.append(
+            f"{photo.context.path}: {photo.key} was skipped, as {rivals[0].context.path.name} has "
+            "other labels for a photo of that name. Import one file at a time."
+        )
+        return False
+
+    def boxes(photo: _Photo) -> list[Any]:
+        return [raw.get("bbox") for _, raw in photo.annotations]
+
+    return list(filter(is_meant, photos))
+
+
+def _read_file(source: Source, path: Path, earlier: list[_Photo]) -> list[_Photo]:
+    is_results = {A_LIST, "image_id"} <= source.json_keys(path)
+    raw = load_json(path, () if is_results else _File.model_fields, _compact)
+    annotations = raw.get("annotations") if isinstance(raw, dict) else raw
+    if isinstance(annotations, list) and not all(isinstance(each, dict) for each in annotations):
+        raise ValueError("each annotation should be a JSON object")
+    if is_results:
+        raw = _around_results(source, annotations, earlier)
+    content = _File.model_validate(raw)
     by_image = defaultdict(list)
-    for annotation in content.annotations:
-        if not isinstance(annotation, dict):
-            raise ValueError("each annotation should be a JSON object")
-        by_image[_as_text(annotation.get("image_id"))].append(annotation)
-    image_ids = {_as_text(image.id) for image in content.images}
-    if len(image_ids) < len(content.images) or len(classes) < len(content.categories):
+    for numbered in enumerate(annotations):
+        by_image[as_text(numbered[1].get("image_id"))].append(numbered)
+    image_ids = {as_text(image.id) for image in content.images}
+    categories = {as_text(category.id) for category in content.categories}
+    if len(image_ids) < len(content.images) or len(categories) < len(content.categories):
         raise ValueError("two images or two categories have the same id")
     if orphans := sorted(by_image.keys() - image_ids):
         source.report.problems.append(
             f"{path} has annotations for image ids that it does not list: {first_few(orphans)}."
         )
-    merged = len(classes) - len({entry.name for entry in classes.values()})
-    source.report.notes["Categories merged with another of the same name"] += merged
-    source.classes += classes.values()
-    paired = source.pair(path, [image.file_name for image in content.images], content.images)
+    context = _context(source, path, raw, content, is_results)
+    names = [image.file_name or image.coco_url or str(image.id) for image in content.images]
+    places = [path.parent / name.replace("\\", "/") for name in names]
     return [
-        partial(_read_photo, source, path, key, image, by_image[_as_text(image.id)], classes)
-        for key, image in paired
+        _Photo(key, image, by_image[as_text(content.images[image[0]].id)], context)
+        for key, image in source.pair(path, names, list(enumerate(raw["images"])), places)
     ]
 
 
-def _class(category: _Category) -> LabelClass:
-    joints, limbs = category.keypoints, category.skeleton or []
-    return LabelClass(
-        name=category.name,
-        colour=palette_colour(0),
-        coco_id=_whole(category.id),
-        supercategory=category.supercategory or "",
-        skeleton=named_skeleton(joints, limbs) if joints else None,
+def _context(source: Source, path: Path, raw: Fields, content: _File, is_results: bool) -> _Context:
+    annotations, categories = raw["annotations"], {each.id: each for each in content.categories}
+    used = {as_text(each.get("category_id")) for each in annotations}
+    fields = {
+        number: {
+            "coco_id": _whole(number),
+            "supercategory": category.supercategory or "",
+            "skeleton": category_skeleton(dict(category)),
+        }
+        for number, category in categories.items()
+    }
+    classes = source.declare_numbered(
+        FORMAT,
+        {number: category.name for number, category in categories.items()},
+        fields.__getitem__,
+        {number for number in categories if as_text(number) in used},
+    )
+    poses = sum(bool(each.get("keypoints")) for each in annotations)
+    has_skeletons = any(category.keypoints for category in content.categories)
+    record = {
+        "fields": {name: raw[name] for name in raw if name not in ("images", "annotations")},
+        "has_poses": bool(poses) if annotations else has_skeletons,
+        "has_others": poses < len(annotations) or not annotations,
+        "is_results": is_results,
+        "last_id": max((_whole(each.get("id")) or 0 for each in annotations), default=0),
+    }
+    return _Context(
+        path,
+        {as_text(number): entry for number, entry in classes.items()},
+        Header.of(FORMAT, record, classes.values()),
+        None if is_results else source.split_of(path, by_name=True),
+        is_results,
+        max((_track_id(each) or 0 for each in annotations), default=0) + 1,
     )
 
 
-def _compact(record: dict[str, Any]) -> dict[str, Any]:
+def _around_results(source: Source, results: list[Fields], earlier: list[_Photo]) -> Fields:
+    """The lists that results lack: from an earlier import, or else by the photos' names."""
+    by_name = defaultdict(list)
+    for key in source.photos.keys:
+        if number := re.search(r"(\d{1,18})$", stem_of(key)):
+            by_name[str(int(number[1]))].append(key)
+    keys = {number: found[0] for number, found in by_name.items() if len(found) == 1}
+    known = list(source.classes)
+    if store := source.store:
+        known += store.classes().classes
+        imported = ((store.summary(key).coco_id, key) for key in sorted(source.photos.keys))
+        keys |= {str(number): key for number, key in imported if number is not None}
+    keys |= {as_text(photo.image[1]["id"]): photo.key for photo in earlier}
+    names = {as_text(entry.coco_id): entry.name for entry in reversed(known)}
+    images, categories = {}, {}
+    for each in results:
+        image, category = each.get("image_id"), each.get("category_id")
+        name = each.get("file_name") or keys.get(as_text(image), as_text(image))
+        images[as_text(image)] = {"id": image, "file_name": name}
+        name = names.get(as_text(category)) or each.get("category_name")
+        categories[as_text(category)] = {"id": category, "name": name or f"class {category}"}
+    in_order = sorted(categories, key=lambda number: number.zfill(20))
+    return {
+        "images": list(images.values()),
+        "categories": [categories[number] for number in in_order],
+        "annotations": results,
+    }
+
+
+def _compact(record: Fields) -> Fields:
     """Polygons become arrays as they are parsed: lists of floats take four times the memory."""
-    if isinstance(record.get("segmentation"), list):
+    if "category_id" in record and isinstance(record.get("segmentation"), list):
         with suppress(ValueError, TypeError, OverflowError):  # reported when its photo is read
             record["segmentation"] = [np.array(ring, float) for ring in record["segmentation"]]
     return record
 
 
-def _as_text(identifier: object) -> str:
-    """Some tools write an id as 7 in one list, and as "7" or 7.0 in another."""
-    is_whole = isinstance(identifier, float) and identifier.is_integer()
-    return f"{identifier:.0f}" if is_whole else str(identifier)
+def _whole(identifier: object) -> int | None:
+    return identifier if type(identifier) is int and abs(identifier) < 2**63 else None
 
 
-def _whole(identifier: int | str) -> int | None:
-    return identifier if isinstance(identifier, int) and abs(identifier) < 2**63 else None
+def _track_id(raw: Fields) -> int | None:
+    nested = raw["attributes"] if isinstance(raw.get("attributes"), dict) else {}
+    number = _whole(raw.get("track_id", nested.get("track_id")))
+    return None if number is None or number < 0 else number
 
 
-def _read_photo(
-    source: Source,
-    path: Path,
-    key: str,
-    image: _Image,
-    annotations: list[dict[str, Any]],
-    classes: dict[str, LabelClass],
-) -> Labelled:
-    with blaming(path):
-        shape = source.shape_of(key, (image.height, image.width))
-        check_object_count(len(annotations))
-    instances, poses, notes = [], [], source.report.notes
-    for raw in annotations:
-        with blaming(f"{path}, annotation {raw.get('id')} of {key}"):
-            annotation = _Annotation.model_validate(raw)
-            if (entry := classes.get(_as_text(annotation.category_id))) is None:
-                raise ValueError(f"the category {annotation.category_id} is not listed")
-            if annotation.keypoints:
-                poses.append(_pose(annotation, entry.name, entry.skeleton, shape))
-                notes["Poses whose joints have no names in the file"] += entry.skeleton is None
-                notes["Scores left out"] += "score" in raw
-            else:
-                instances.append(_instance(annotation, entry.name, shape))
-    return Labelled(key, shape, instances, _whole(image.id), poses)
-
-
-def _pose(
-    annotation: _Annotation, label: str, skeleton: Skeleton | None, shape: tuple[int, int]
-) -> PoseObject:
-    numbers = np.array(annotation.keypoints)
-    skeleton = skeleton or unnamed_skeleton(max(len(numbers) // 3, 1))
-    if len(numbers) != 3 * len(skeleton.joints):
-        raise ValueError(
-            f"its keypoints are {len(numbers)} numbers, "
-            f"not x, y and visibility for each of {len(skeleton.joints)} joints"
-        )
-    box = None
-    if annotation.bbox:
-        if len(annotation.bbox) != 4:
-            raise ValueError("its bbox is not x, y, width and height")
-        x, y, width, height = annotation.bbox
-        box = (x, y, x + width, y + height) if width > 0 and height > 0 else None
-    area = annotation.area
-    extras = {
-        "crowd": bool(annotation.iscrowd),
-        "outline": _mask(annotation.segmentation, shape) if annotation.segmentation else None,
-        "area": float(area) if isinstance(area, int | float) and 0 <= area < np.inf else None,
-    }
-    return imported_pose(label, skeleton, numbers.reshape(-1, 3), box).model_copy(update=extras)
-
-
-def _instance(annotation: _Annotation, label: str, shape: tuple[int, int]) -> Instance:
-    crowd = bool(annotation.iscrowd)
-    if annotation.segmentation:
-        return Instance(label, _mask(annotation.segmentation, shape), crowd)
-    if annotation.bbox is None or len(annotation.bbox) != 4:
-        raise ValueError("it has neither a segmentation nor a bbox of x, y, width and height")
-    return Instance(
-        label, None, crowd, box_around(np.reshape(annotation.bbox, (2, 2)).cumsum(0), shape)
+def _read_photo(source: Source, photo: _Photo) -> Labelled:
+    context, (place, raw) = photo.context, photo.image
+    with blaming(context.path):
+        image = _Image.model_validate(raw)
+        shape = source.shape_of(photo.key, (image.height, image.width))
+        check_object_count(len(photo.annotations))
+    objects = source.objects(
+        photo.annotations,
+        lambda numbered: _object(source, context, *numbered, shape),
+        lambda pair: f"{context.path}, annotation {pair[1].get('id', pair[0] + 1)} of {photo.key}",
+    )
+    return Labelled(
+        photo.key,
+        shape,
+        objects,
+        _whole(image.id),
+        split=context.split,
+        attributes=as_attributes(raw.get("attributes")),
+        imported=keeping(FORMAT, {"place": place, "fields": raw}),
+        header=context.header,
     )
 
 
-def _mask(segmentation: Any, shape: tuple[int, int]) -> PixelMask:
+def _object(
+    source: Source, context: _Context, place: int, raw: Fields, shape: tuple[int, int]
+) -> NamedObject:
+    annotation, record = _Annotation.model_validate(raw), dict(raw)
+    if (entry := context.classes.get(as_text(annotation.category_id))) is None:
+        raise ValueError(f"the category {annotation.category_id} is not listed")
+    attributes, track = as_attributes(raw.get("attributes")), _track_id(raw)
+    fields = {
+        "crowd": bool(annotation.iscrowd),
+        "score": as_score(raw.get("score")),
+        "track": context.track_zero if track == 0 else track,
+        "attributes": {name: attributes[name] for name in attributes if name not in OWN_ATTRIBUTES},
+    }
+    region = _region(annotation.segmentation, shape)
+    if isinstance(raw.get("segmentation"), list):
+        record["segmentation"] = [plain_numbers(ring.ravel()) for ring in _rings(region)]
+    item: NamedObject
+    if annotation.keypoints:
+        item = _pose(annotation, entry, region, shape, context.is_results, fields)
+        source.report.notes["Poses whose joints have no names in the file"] += not entry.skeleton
+    else:
+        item = _mask_or_shape(annotation, entry.name, region, _rotation(raw), shape, fields)
+        if _rings(region) or (
+            isinstance(region, PixelMask) and run_lengths(region, shape) == raw["segmentation"]
+        ):
+            record["segmentation"] = True  # the object itself has it
+    imported = keeping(FORMAT, {"place": place, "fields": record})
+    return item.model_copy(update={"imported": imported})
+
+
+Region = PixelMask | list[np.ndarray]
+
+
+def _rings(region: Region) -> list[np.ndarray]:
+    return [] if isinstance(region, PixelMask) else region
+
+
+def _region(segmentation: Any, shape: tuple[int, int]) -> Region:
+    """A mask, or the N×2 rings that have area."""
+    if not segmentation:
+        return []
     if isinstance(segmentation, dict):
         runs = _Runs.model_validate(segmentation)
         if runs.size != shape:
@@ -218,134 +344,76 @@ def _mask(segmentation: Any, shape: tuple[int, int]) -> PixelMask:
         raise ValueError("a segmentation should be run lengths, or lists of numbers")
     if not any(ring.ndim for ring in segmentation):  # one polygon, without the list around it
         segmentation = [np.array(segmentation)]
-    if any(ring.size % 2 for ring in segmentation):
+    rings = [ring for ring in segmentation if ring.size >= 6]
+    if any(ring.size % 2 for ring in rings):
         raise ValueError("a polygon has an odd number of coordinates")
-    return fill_rings([ring.reshape(-1, 2) for ring in segmentation], shape)
+    rings = [ring.reshape(-1, 2) for ring in rings]
+    if rings:
+        check_outline(np.concatenate(rings), shape)
+    return list(filter(has_area, rings))
 
 
-def _open_writer(target: Target) -> AbstractContextManager[Callable[[Labelled], None]]:
-    return _open_file(target, FILE, {name: {} for name in target.classes.names}, _annotations)
+def _rotation(raw: Fields) -> float:
+    """CVAT's: in degrees, clockwise about the centre of the bbox."""
+    nested = raw["attributes"] if isinstance(raw.get("attributes"), dict) else {}
+    return (as_score(nested.get("rotation", raw.get("rotation"))) or 0) % 360
 
 
-def _run_lengths(mask: PixelMask, shape: tuple[int, int]) -> dict[str, Any]:
-    return {"size": shape, "counts": compress_runs(mask.to_runs(shape), shape)}
+def _mask_or_shape(
+    annotation: _Annotation,
+    label: str,
+    region: Region,
+    rotation: float,
+    shape: tuple[int, int],
+    fields: Fields,
+) -> NamedObject:
+    if isinstance(region, PixelMask):
+        return mask_object(label, region, **fields)
+    if region:
+        is_turned_box = rotation and len(region) == 1 and is_rectangle(region[0])
+        return shape_object(
+            label, "oriented_box" if is_turned_box else "polygon", region, shape, **fields
+        )
+    box = np.array(annotation.bbox or ())
+    if not len(box) and annotation.segmentation:
+        raise DegenerateError("its polygon has no area")
+    if len(box) not in (4, 5):
+        raise ValueError("it has neither a segmentation nor a bbox of x, y, width and height")
+    start, size = box[:2], box[2:4]
+    if not np.isfinite(box).all():
+        raise ValueError("a coordinate is not a number")
+    if len(box) == 5:  # Detectron2's: the centre, the size, and degrees anticlockwise
+        corners = turned_corners(start, size, -box[4])
+    elif rotation:
+        corners = turned_corners(start + size / 2, size, rotation)
+    else:
+        return shape_object(label, "box", [(start, start + size)], shape, **fields)
+    return shape_object(label, "oriented_box", [corners], shape, **fields)
 
 
-def _annotations(photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
-    for item in photo.instances:
-        fields: dict[str, Any] = {"iscrowd": int(item.crowd)}
-        if item.mask is None and item.box:
-            left, top, right, bottom = item.box
-            width, height = right - left, bottom - top
-            fields |= {"area": width * height, "bbox": [left, top, width, height]}
-            fields["segmentation"] = []
-        else:
-            mask = item.mask or PixelMask()
-            fields |= {"area": mask.area, "bbox": [mask.left, mask.top, mask.width, mask.height]}
-            fields["segmentation"] = _run_lengths(mask, photo.shape)
-        if item.score is not None:
-            fields["score"] = item.score
-        yield item.label, fields
-
-
-def _open_pose_writer(
-    target: Target, name: str = POSE_FILE
-) -> AbstractContextManager[Callable[[Labelled], None]]:
-    categories = {
-        label: {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
-        for label, skeleton in target.skeletons.items()
-    }
-    return _open_file(target, name, categories, partial(_pose_annotations, target))
-
-
-def save_poses(path: Path, photo: Path, document: Document, classes: ClassList) -> None:
-    """One photo's poses, as a file of their own."""
-    poses = [item for item in document.poses if item.labelled or item.start]
-    skeletons: dict[str, Skeleton] = {}
-    for item in poses:
-        skeletons[item.label] = skeletons.get(item.label, item.skeleton).merged(item.skeleton)
-    ids, classes = {photo.name: document.coco_id}, classes.with_names(skeletons)
-    target = Target(path.parent, photo.parent, {}, ids, classes, Report("Exported"), skeletons)
-    with _open_pose_writer(target, path.name) as write:
-        write(Labelled(photo.name, document.shape, [], poses=poses))
-
-
-def _pose_annotations(target: Target, photo: Labelled) -> Iterator[tuple[str, dict[str, Any]]]:
-    for item in photo.poses:
-        rows = item.keypoints(target.skeletons[item.label])
-        left, top, right, bottom = item.extent(photo.shape)
-        width, height = right - left, bottom - top
-        area = item.outline.area if item.outline else round(width * height, 2)
-        fields: dict[str, Any] = {
-            "iscrowd": int(item.crowd),
-            "area": area if item.area is None else item.area,
-            "bbox": [round(value, 6) for value in (left, top, width, height)],
-            "num_keypoints": int((rows[:, 2] > 0).sum()),
-            "keypoints": [int(n) if n.is_integer() else n for n in rows.ravel().tolist()],
-        }
-        if item.outline:
-            fields["segmentation"] = _run_lengths(item.outline, photo.shape)
-        if (score := photo.pose_scores.get(item.id)) is not None:
-            fields["score"] = score
-        yield item.label, fields
-
-
-@contextmanager
-def _open_file(
-    target: Target,
-    name: str,
-    categories: Mapping[str, Mapping[str, Any]],
-    annotate: Callable[[Labelled], Iterable[tuple[str, dict[str, Any]]]],
-) -> Iterator[Callable[[Labelled], None]]:
-    """Annotations go to the file as they come, so memory does not grow with them.
-
-    ``categories`` has the further fields of each class to list. ``annotate`` gives each object's
-    class and further fields.
-    """
-    classes = target.classes.classes
-    category_ids = dict(
-        zip(target.classes.names, _distinct(c.coco_id for c in classes), strict=True)
-    )
-    image_ids = dict(zip(target.coco_ids, _distinct(target.coco_ids.values()), strict=True))
-    images, annotation_ids = [], count(1)
-
-    def write(photo: Labelled) -> None:
-        (height, width), image_id = photo.shape, image_ids[photo.key]
-        images.append({"id": image_id, "file_name": photo.key, "width": width, "height": height})
-        for label, fields in annotate(photo):
-            number = next(annotation_ids)
-            annotation = {"id": number, "image_id": image_id, "category_id": category_ids[label]}
-            annotation |= fields
-            file.write(f"{',' if number > 1 else ''}\n{json.dumps(annotation)}".encode())
-
-    path = target.prepare(name)
-    with naming_failures("write", path), open_atomically(path) as file:
-        file.write(b'{"annotations": [')
-        yield write
-        rest = {
-            "images": images,
-            "categories": [
-                {"id": category_ids[c.name], "name": c.name, "supercategory": c.supercategory}
-                | dict(categories[c.name])
-                for c in classes
-                if c.name in categories
-            ],
-            "info": {"description": f"Exported by EMBR {VERSION}"},
-            "licenses": [],
-        }
-        # Escaped to ASCII, because pycocotools reads in the system's encoding.
-        file.write(f"\n],\n{json.dumps(rest).removeprefix('{')}\n".encode())
-
-
-def _distinct(wanted: Iterable[int | None]) -> list[int]:
-    """Each keeps the id that it wants if that is free, or else gets one above all of them."""
-    wanted = list(wanted)
-    fresh = count(max((number or 0 for number in wanted), default=0) + 1)
-    given: dict[int, None] = {}
-    for number in wanted:
-        given[next(fresh) if number is None or number in given else number] = None
-    return list(given)
-
-
-WRITER = Writer(NAME, lambda target: [FILE], _open_writer)
-POSE_WRITER = Writer("COCO keypoints", lambda target: [POSE_FILE], _open_pose_writer)
+def _pose(
+    annotation: _Annotation,
+    entry: LabelClass,
+    region: Region,
+    shape: tuple[int, int],
+    is_prediction: bool,
+    fields: Fields,
+) -> NamedObject:
+    numbers = np.array(annotation.keypoints)
+    skeleton = entry.skeleton or unnamed_skeleton(max(len(numbers) // 3, 1))
+    if len(numbers) != 3 * len(skeleton.joints):
+        raise ValueError(
+            f"its keypoints are {len(numbers)} numbers, "
+            f"not x, y and visibility for each of {len(skeleton.joints)} joints"
+        )
+    box = None
+    if annotation.bbox:
+        if len(annotation.bbox) != 4:
+            raise ValueError("its bbox is not x, y, width and height")
+        x, y, width, height = annotation.bbox
+        box = (x, y, x + width, y + height) if width > 0 and height > 0 else None
+    area = as_score(annotation.area)
+    outline = fill_rings(region, shape) if isinstance(region, list) and region else region or None
+    fields = fields | {"outline": outline, "area": area if area is None or area >= 0 else None}
+    rows = with_flags(numbers.reshape(-1, 3), is_prediction)
+    return imported_pose(entry.name, skeleton, rows, box, **fields)

@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -16,12 +17,25 @@ from embr_engine.base.files import UnwritableError, naming_failures, parse_json,
 from embr_engine.base.progress import Progress
 from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
+from embr_engine.formats.labelme_pixels import FORMAT as LABELME
+from embr_engine.formats.labelme_pixels import draw_figures
+from embr_engine.formats.provenance import Header
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.polygons import check_outline
+from embr_engine.project.classes import palette_colour
 from embr_engine.project.document import Document
-from embr_engine.project.objects import PoseObject
+from embr_engine.project.objects import (
+    Attributes,
+    MaskObject,
+    NamedObject,
+    PoseObject,
+    ShapeForm,
+    ShapeObject,
+)
 from embr_engine.project.opening import open_folder
 from embr_engine.project.scenes import shown_segments
+from embr_engine.project.shapes import shape_mask, shared_fields
 from embr_engine.project.store import Store
 
 MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
@@ -35,36 +49,107 @@ class WriteError(EmbrError):
         self.errno = errno
 
 
-@dataclass(frozen=True)
-class Instance:
-    """An object as outside formats know it: a mask, or only a box to start from."""
+class DegenerateError(ValueError):
+    """A shape has no extent, as a stray click leaves it. The rest of its file is sound."""
 
-    label: str
-    mask: PixelMask | None
-    crowd: bool = False
-    box: tuple[int, int, int, int] | None = None
-    score: float | None = None  # from 0 to 1, of a machine label that nobody has reviewed
 
-    @property
-    def is_empty(self) -> bool:
-        return self.box is None if self.mask is None else self.mask.is_empty
+def mask_object(label: str, mask: PixelMask, crowd: bool = False, **fields: Any) -> MaskObject:
+    """For a reader. The importer gives each object its id, colour and source."""
+    fields |= {"label": label, "crowd": crowd, "start": mask, "mask": mask, "state": "fixed"}
+    return MaskObject(id=0, colour=palette_colour(0), **fields)
+
+
+Instance = mask_object
+
+
+def shape_object(
+    label: str, form: ShapeForm, parts: Iterable[Any], shape: tuple[int, int], **fields: Any
+) -> ShapeObject:
+    """For a reader, from N×2 points for each part, on a photo of (height, width).
+
+    A box is any two opposite corners. Parts of a polygon that have no area are dropped.
+    Raises DegenerateError if nothing is left, and ValueError for points far outside the photo.
+    """
+    rings = [np.asarray(part, float).reshape(-1, 2) for part in parts]
+    points = np.concatenate(rings) if rings else np.zeros((0, 2))
+    if not len(points):
+        raise DegenerateError("it has no points")
+    check_outline(points, shape)
+    if form == "box":
+        rings = [np.array([points.min(axis=0), points.max(axis=0)])]
+        if not np.ptp(points, axis=0).all():
+            raise DegenerateError("the box has no area")
+    elif form == "polyline" and not np.ptp(points, axis=0).any():
+        raise DegenerateError("the line has no length")
+    elif form in ("polygon", "oriented_box") and not (rings := list(filter(has_area, rings))):
+        raise DegenerateError(f"its {counted(len(points), 'point')} enclose no area")
+    fields |= {"label": label, "form": form, "parts": [ring.tolist() for ring in rings]}
+    return ShapeObject(id=0, colour=palette_colour(0), **fields)
+
+
+def has_area(ring: np.ndarray) -> bool:
+    """False if all N×2 points lie on one line. A figure of eight has area, whatever its sum."""
+    if len(ring) < 3:
+        return False
+    offsets = (ring - ring[0]) @ (1, 1j)
+    longest = offsets[np.abs(offsets).argmax()]
+    return bool(np.abs((offsets * longest.conjugate()).imag).max() > 1e-9)
+
+
+def has_pixels(item: NamedObject) -> bool:
+    """Whether it says which pixels are its object's. A box does not, but in labelme's files."""
+    if isinstance(item, ShapeObject):
+        return item.form in ("polygon", "oriented_box") or LABELME in item.imported
+    return isinstance(item, MaskObject) and item.mask is not None
+
+
+def pixels_of(item: NamedObject, shape: tuple[int, int]) -> PixelMask:
+    """Empty unless it ``has_pixels``. labelme's shapes are drawn as labelme draws them."""
+    if isinstance(item, ShapeObject) and has_pixels(item):
+        if LABELME in item.imported:
+            return draw_figures([(item.form, part, None) for part in item.parts], shape)
+        return shape_mask(item, shape)
+    return (isinstance(item, MaskObject) and item.mask) or PixelMask()
+
+
+def as_pixels(item: NamedObject, shape: tuple[int, int]) -> MaskObject:
+    if isinstance(item, MaskObject):
+        return item
+    mask = pixels_of(item, shape) if has_pixels(item) else None
+    return MaskObject(**shared_fields(item), start=mask, mask=mask, state="fixed")
 
 
 @dataclass(frozen=True)
 class Labelled:
-    """One photo's objects, from back to front."""
+    """One photo as a reader gives it and a writer gets it."""
 
     key: str
     shape: tuple[int, int]
-    instances: Sequence[Instance]
+    objects: Sequence[NamedObject]  # masks, shapes and poses, from back to front
     coco_id: int | None = None
-    poses: Sequence[PoseObject] = ()
     void: PixelMask | None = None  # pixels that nobody judged; an import makes them background
-    pose_scores: Mapping[int, float | None] = field(default_factory=dict)  # by the pose's id
+    split: str | None = None
+    attributes: Attributes = field(default_factory=dict)
+    imported: Mapping[str, str] = field(default_factory=dict)  # see ``provenance.keeping``
+    header: Header | None = None  # of its file, which many photos share
+    attachment: Header | None = None  # a record of this photo that is too large for its document
 
-    def masks(self) -> list[tuple[Instance, PixelMask]]:
+    @property
+    def instances(self) -> list[MaskObject]:
+        """All but the poses, as masks. A box has None for its mask."""
+        return [as_pixels(item, self.shape) for item in self.objects if item.kind != "pose"]
+
+    @property
+    def poses(self) -> list[PoseObject]:
+        return [item for item in self.objects if isinstance(item, PoseObject)]
+
+    def masks(self) -> list[tuple[NamedObject, PixelMask]]:
         """The objects that cover some pixel."""
-        return [(item, item.mask) for item in self.instances if item.mask and item.mask.area]
+        return self._masks
+
+    @cached_property
+    def _masks(self) -> list[tuple[NamedObject, PixelMask]]:
+        return [(item, mask) for item in self.objects if (mask := pixels_of(item, self.shape)).area]
 
 
 @dataclass
@@ -194,32 +279,62 @@ def blaming(origin: Path | str) -> Iterator[None]:
         raise EmbrError(f"{origin}: there is not enough memory to read it.") from error
 
 
-def read_json(
-    path: Path, required: Iterable[str], object_hook: Callable[[dict], Any] | None = None
-) -> dict[str, Any]:
-    """A JSON object. One that cannot have the ``required`` keys is refused before it is parsed."""
+def load_json(
+    path: Path, required: Iterable[str] = (), object_hook: Callable[[dict], Any] | None = None
+) -> Any:
+    """A file that cannot have the ``required`` keys is refused before it is parsed."""
     with blaming(path), naming_failures("read", path):
         data = read_bounded(path, MAX_JSON_MEGABYTES)
-        text = data.decode(json.detect_encoding(data))
+        try:
+            text = data.decode(json.detect_encoding(data))
+        except UnicodeDecodeError as error:
+            raise ValueError(
+                "it is not UTF-8 text. Windows may have saved it in a local encoding, such as GBK "
+                "for Chinese, Shift JIS or Windows-1252. Save it again as UTF-8, for example with "
+                "iconv -f GBK -t UTF-8"
+            ) from error
         del data
         for key in required:
             if f'"{key}"' not in text:
                 raise ValueError(f'it is damaged or of another kind, for it has no "{key}"')
         try:
-            content = parse_json(text, object_hook)
+            return parse_json(text, object_hook)
         except ValueError as error:
             raise ValueError(f"its JSON is damaged or cut short ({error})") from error
-        if not isinstance(content, dict):
-            raise ValueError("it should hold one JSON object")
-        return content
 
 
-def instances_of(document: Document) -> list[Instance]:
-    """The photo's objects from back to front: the scene's segments, and then the masks."""
-    return [
-        *(Instance(segment.label, mask) for segment, mask in shown_segments(document)),
-        *(Instance(item.label, item.mask, item.crowd) for item in document.masks),
-    ]
+def read_json(
+    path: Path, required: Iterable[str], object_hook: Callable[[dict], Any] | None = None
+) -> dict[str, Any]:
+    """As ``load_json``, for a file that holds one JSON object."""
+    if not isinstance(content := load_json(path, required, object_hook), dict):
+        raise EmbrError(f"{path}: it should hold one JSON object.")
+    return content
+
+
+def as_score(value: object) -> float | None:
+    is_number = isinstance(value, int | float) and not isinstance(value, bool)
+    return float(value) if is_number and abs(value) < 1e300 else None  # type: ignore[arg-type]
+
+
+def plain_numbers(numbers: Any) -> Any:
+    """Nested lists for JSON, in which 88.0 is 88."""
+    if isinstance(numbers, np.ndarray):
+        numbers = numbers.tolist()
+    if isinstance(numbers, list | tuple):
+        return [plain_numbers(each) for each in numbers]
+    return int(numbers) if float(numbers).is_integer() else float(numbers)
+
+
+def instances_of(document: Document) -> list[MaskObject]:
+    """The photo's masks from back to front: the scene's segments, then masks and outlines."""
+    found = [mask_object(segment.label, mask) for segment, mask in shown_segments(document)]
+    for item in document.objects:
+        if isinstance(item, MaskObject):
+            found.append(item)
+        elif isinstance(item, ShapeObject) and has_pixels(item):
+            found.append(as_pixels(item, document.shape))
+    return found
 
 
 def label_map_of(document: Document, classes: list[str]) -> np.ndarray:

@@ -1,12 +1,15 @@
 """What COCO keypoints and YOLO pose share: rows of x, y and a flag, and skeletons by name."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
 from embr_engine.imaging.skeleton import COCO_SKELETON, Skeleton, numbered_skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.objects import VISIBILITIES, Box, PoseObject, box_around_points
+
+MIN_CONFIDENCE = 0.5  # of a visible joint; a model's other joints count as hidden
 
 
 def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> Skeleton:
@@ -26,7 +29,23 @@ def numbered_limbs(skeleton: Skeleton) -> list[list[int]]:
     return [[start + 1, end + 1] for start, end in skeleton.limbs]
 
 
-def imported_pose(label: str, skeleton: Skeleton, rows: np.ndarray, box: Box | None) -> PoseObject:
+def with_flags(rows: np.ndarray, is_prediction: bool = False) -> np.ndarray:
+    """J×3 rows in which a model's confidences, if they are that, have become COCO's flags."""
+    third = rows[:, 2]
+    if not (is_prediction or (third % 1).any()) or not ((third >= 0) & (third < 1.5)).all():
+        return rows
+    has_place = rows[:, :2].any(axis=1) & (third > 0)
+    return np.column_stack([rows[:, :2], has_place * (1 + (third >= MIN_CONFIDENCE))])
+
+
+def moved_joints(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """Which of two sets of J×3 rows differ. The place of an unlabelled joint means nothing."""
+    return (before[:, 2] != now[:, 2]) | ((now[:, 2] > 0) & (before != now).any(axis=1))
+
+
+def imported_pose(
+    label: str, skeleton: Skeleton, rows: np.ndarray, box: Box | None, **fields: Any
+) -> PoseObject:
     """From J×3 rows. The importer gives it its id and colour."""
     if len(odd := rows[~np.isin(rows[:, 2], (0, 1, 2)), 2]):
         raise ValueError(f"a joint's visibility is {odd[0]:g}, where 0, 1 or 2 is expected")
@@ -43,4 +62,5 @@ def imported_pose(label: str, skeleton: Skeleton, rows: np.ndarray, box: Box | N
         points=points,
         visibility=tuple(VISIBILITIES[flag] for flag in flags),
         state="fixed",
+        **fields,
     )

@@ -1,94 +1,189 @@
-"""labelme's JSON, one file a photo. Objects are written as its mask shapes, so nothing is lost."""
+"""Reading labelme's JSON, one file a photo, and that of AnyLabeling and X-AnyLabeling."""
 
 import base64
-import io
-import json
-import math
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections import defaultdict
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image, ImageDraw
 from pydantic import BaseModel, ConfigDict, Field
 
-from embr_engine.base.files import naming_failures, write_atomically
-from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count, read_json
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, read_bounded, write_atomically
+from embr_engine.formats.exchange import (
+    MAX_JSON_MEGABYTES,
+    DegenerateError,
+    Labelled,
+    as_score,
+    blaming,
+    check_object_count,
+    mask_object,
+    read_json,
+    shape_object,
+)
+from embr_engine.formats.keypoints import imported_pose
+from embr_engine.formats.labelme_pixels import FORMAT, Figure, draw_figures
+from embr_engine.formats.labelme_writer import (
+    CROWD_FLAG,
+    FORMS,
+    WRITER,
+    attributes_in,
+    is_hidden,
+    kind_of,
+)
 from embr_engine.formats.matching import Match
+from embr_engine.formats.provenance import Header, keeping
 from embr_engine.formats.source import Entry, Source
-from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.image_file import open_image
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.polygons import check_outline
-from embr_engine.project.classes import read_class_names
+from embr_engine.imaging.skeleton import BODY, COCO_SKELETON, MAX_JOINTS, Skeleton, plain_name
+from embr_engine.project.classes import (
+    DEFAULT_CLASS,
+    PERSON_CLASS,
+    LabelClass,
+    palette_colour,
+    read_class_names,
+)
+from embr_engine.project.objects import NamedObject
+from embr_engine.project.shapes import shape_rings
 
 NAME = "labelme"
+SUFFIXES = (".json",)
+WRITERS = {"labelme": WRITER}
 
-_VERSION = "5.7.0"  # a labelme that has mask shapes
-_CROWD_FLAG = "iscrowd"
-_LINE_WIDTH, _POINT_RADIUS = 10, 5  # as labelme turns them into pixels
-_MIN_POINTS = {
-    **{"polygon": 3, "oriented_rectangle": 4, "rectangle": 2, "circle": 2, "mask": 2},
-    **{"line": 2, "linestrip": 1, "point": 1, "points": 1},
-}
+_AREAS = ("box", "oriented_box", "polygon", "circle", "mask")
+_HUMAN_JOINTS = {plain_name(joint) for joint in (*BODY.joints, *COCO_SKELETON.joints)}
+
+Fields = dict[str, Any]
 
 
 class _Shape(BaseModel):
     model_config = ConfigDict(coerce_numbers_to_str=True, str_min_length=0)  # as in Record
     label: str
     points: list[tuple[float, float]]
-    shape_type: str | None = None
-    group_id: int | str | None = None
-    flags: dict[str, Any] | None = None
-    description: str | None = None
     mask: str | None = None
 
 
 class _File(BaseModel):
-    shapes: list[_Shape]
+    shapes: list[Fields]  # checked one by one, so that a bad one does not stop the rest
     image_path: str | None = Field(default=None, alias="imagePath")
     image_data: str | None = Field(default=None, alias="imageData")
     height: int | None = Field(default=None, alias="imageHeight")
     width: int | None = Field(default=None, alias="imageWidth")
 
 
+class _Part(NamedTuple):
+    place: int  # in the file's list
+    fields: Fields
+
+    @property
+    def label(self) -> str:
+        return str(self.fields.get("label"))
+
+    @property
+    def form(self) -> str | None:
+        return FORMS.get(kind_of(self.fields))
+
+
+class _Group(NamedTuple):
+    """The shapes of one object."""
+
+    parts: list[_Part]
+    joints: list[_Part]
+
+    @property
+    def label(self) -> str:
+        if self.parts:
+            return self.parts[0].label
+        is_human = any(plain_name(joint.label) in _HUMAN_JOINTS for joint in self.joints)
+        return PERSON_CLASS if is_human else DEFAULT_CLASS
+
+
+def recognise(source: Source) -> Source | None:
+    return source.with_json(lambda keys: keys & {"shapes", "imagePath"})
+
+
 def read(source: Source) -> list[Entry]:
     if (labels := source.root / "labels.txt").is_file():
         with source.report.attempt():
             source.declare(read_class_names(labels), labels)
+    skeletons = _skeletons(source)
+    source.classes += (
+        LabelClass(name=name, colour=palette_colour(0), skeleton=skeleton)
+        for name, skeleton in skeletons.items()
+    )
+    header = Header.of(FORMAT, None, source.classes) if source.classes else None
     namesakes = source.photos.find_all([source.name_of(path) for path in source.files])
     return [
-        partial(_read_file, source, *pair) for pair in zip(source.files, namesakes, strict=True)
+        partial(_read_file, source, path, namesake, skeletons, header)
+        for path, namesake in zip(source.files, namesakes, strict=True)
     ]
 
 
-def _read_file(source: Source, path: Path, namesake: Match) -> Labelled:
+def _skeletons(source: Source) -> dict[str, Skeleton]:
+    """All the joints of each class: a file names only those that its photo shows."""
+    joints: dict[str, dict[str, str]] = defaultdict(dict)
+    for path in source.files:
+        with suppress(EmbrError, OSError, ValueError):  # reported when its turn comes
+            if b'"point"' not in read_bounded(path, MAX_JSON_MEGABYTES).replace(b"\0", b""):
+                continue
+            for group in _groups(_File.model_validate(read_json(path, ["shapes"])).shapes):
+                for joint in group.joints:
+                    joints[group.label].setdefault(plain_name(joint.label), joint.label)
+    skeletons = {}
+    for label, names in joints.items():
+        with suppress(ValueError):
+            LabelClass(name=label, colour=palette_colour(0))
+            skeletons[label] = Skeleton(joints=tuple(names.values()))
+    return skeletons
+
+
+def _read_file(
+    source: Source,
+    path: Path,
+    namesake: Match,
+    skeletons: Mapping[str, Skeleton],
+    header: Header | None,
+) -> Labelled:
+    attachment = None
     with blaming(path):
-        content = _File.model_validate(read_json(path, ["shapes"]))
+        raw = read_json(path, ["shapes"])
+        content = _File.model_validate(raw)
         check_object_count(len(content.shapes))
         match = _find_photo(source, path, content, namesake)
         if content.image_data:
             key = _embedded_photo(source, path, base64.b64decode(content.image_data), match.key)
-            shape = source.shape_of(key)
+            shape, attachment = source.shape_of(key), Header.of(FORMAT, content.image_data)
+            raw["imageData"] = None
         elif match.key:
             key, shape = match.key, source.shape_of(match.key, (content.height, content.width))
         else:
             raise ValueError(
                 match.doubt or f"its photo {content.image_path} is not in {source.photos.folder}"
             )
-    groups: dict[object, list[_Shape]] = {}
-    for number, part in enumerate(content.shapes):
-        group = number if part.group_id is None else (part.label, part.group_id)
-        groups.setdefault(group, []).append(part)
-        has_flags = any(on for flag, on in (part.flags or {}).items() if flag != _CROWD_FLAG)
-        source.report.notes["Shapes whose flags or description were left out"] += bool(
-            has_flags or part.description
-        )
-    return Labelled(key, shape, [_instance(path, parts, shape) for parts in groups.values()])
+    objects = source.objects(
+        _groups(content.shapes),
+        lambda group: _object(source, path, group, skeletons, shape),
+        lambda group: f"{path}, shape {(group.parts or group.joints)[0].place + 1} ({group.label})",
+    )
+    raw["shapes"] = [part for part in map(_Part._make, enumerate(content.shapes)) if not part.form]
+    for _, fields in raw["shapes"]:
+        note = f"Shapes of the type {kind_of(fields)!a:.40}, which only an export as labelme shows"
+        source.report.notes[note] += 1
+    return Labelled(
+        key,
+        shape,
+        objects,
+        split=source.split_of(path),
+        attributes=attributes_in(raw),
+        imported=keeping(FORMAT, raw),
+        header=header,
+        attachment=attachment,
+    )
 
 
 def _find_photo(source: Source, path: Path, content: _File, namesake: Match) -> Match:
@@ -100,9 +195,10 @@ def _find_photo(source: Source, path: Path, content: _File, namesake: Match) -> 
     matches = (
         source.photos.find(os.path.normpath(path.parent.relative_to(source.root) / written)),
         namesake,
-        source.photos.find(written.rpartition("/")[2]),
+        source.photos.find(written.rpartition("/")[2], source.hint(path.parent)),
     )
-    return max(matches, key=lambda match: (bool(match.key), bool(match.doubt)))
+    best = max(matches, key=lambda match: (bool(match.key), bool(match.doubt)))
+    return source.checked(best, path.parent / written if written else None)
 
 
 def _embedded_photo(source: Source, path: Path, data: bytes, key: str | None) -> str:
@@ -123,94 +219,120 @@ def _embedded_photo(source: Source, path: Path, data: bytes, key: str | None) ->
     return photo.name
 
 
-def _instance(path: Path, parts: list[_Shape], shape: tuple[int, int]) -> Instance:
-    sheet = Image.new("1", shape[::-1])
+def _groups(shapes: list[Fields]) -> list[_Group]:
+    """Areas of one label and ``group_id`` are one object, and its named points make it a pose."""
+    by_id: dict[object, list[_Part]] = defaultdict(list)
+    for part in map(_Part._make, enumerate(shapes)):
+        if part.form:
+            group_id = part.fields.get("group_id")
+            by_id[part.place if group_id is None else str(group_id)].append(part)
+    groups = [group for parts in by_id.values() for group in _objects_among(parts)]
+    return sorted(groups, key=lambda group: min(part.place for part in group.parts + group.joints))
+
+
+def _objects_among(parts: list[_Part]) -> Iterator[_Group]:
+    areas = defaultdict(list)
     for part in parts:
-        with blaming(f"{path}, a shape of {part.label}"):
-            _draw(ImageDraw.Draw(sheet), part, shape, path)
-    box = sheet.getbbox()
-    mask = PixelMask.from_array(np.asarray(sheet.crop(box)) > 0, *box[:2]) if box else PixelMask()
-    crowd = any((part.flags or {}).get(_CROWD_FLAG) for part in parts)
-    return Instance(parts[0].label, mask, crowd)
-
-
-def _draw(pen: ImageDraw.ImageDraw, part: _Shape, shape: tuple[int, int], path: Path) -> None:
-    kind, points = (part.shape_type or "polygon").strip().lower(), part.points
-    if kind not in _MIN_POINTS:
-        raise ValueError(f"the shape type {kind!r} is unknown")
-    if len(points) < _MIN_POINTS[kind]:
-        raise ValueError(f"a {kind} needs {_MIN_POINTS[kind]} points, not {len(points)}")
-    check_outline(np.array(points), shape)
-    (left, top), (right, bottom) = np.min(points, axis=0), np.max(points, axis=0)
-    if kind == "mask":
-        with open_image(base64.b64decode(part.mask or ""), f"A mask shape in {path}") as image:
-            samples = np.atleast_3d(image.decode()[0])[..., 0]
-        pen.bitmap((int(left), int(top)), Image.fromarray(samples > 0), fill=1)
-    elif kind == "rectangle":
-        pen.rectangle((left, top, right, bottom), fill=1, outline=1)
-    elif kind == "circle":
-        _draw_disc(pen, *points[0], math.dist(points[0], points[1]))
-    elif kind in ("point", "points"):
-        for x, y in points:
-            _draw_disc(pen, x, y, _POINT_RADIUS)
-    elif kind in ("line", "linestrip"):
-        pen.line(points, fill=1, width=_LINE_WIDTH)
+        if part.form in _AREAS:
+            areas[part.label].append(part)
+    joints = [part for part in parts if kind_of(part.fields) == "point" and part.label not in areas]
+    names = {plain_name(joint.label) for joint in joints}
+    is_pose = len(areas) <= 1 and 2 - len(areas) <= len(joints) == len(names) <= MAX_JOINTS
+    if is_pose:
+        yield _Group(next(iter(areas.values()), []), joints)
     else:
-        pen.polygon(points, fill=1, outline=1)
+        yield from (_Group(area, []) for area in areas.values())
+    taken = {joint.place for joint in joints if is_pose}
+    for part in parts:
+        points = part.fields.get("points")
+        if part.form == "point" and isinstance(points, list) and len(points) > 1:
+            if part.place not in taken:
+                each = (_Part(part.place, part.fields | {"points": [point]}) for point in points)
+                yield from (_Group([point], []) for point in each)
+        elif part.form not in _AREAS and part.place not in taken:
+            yield _Group([part], [])
 
 
-def _draw_disc(pen: ImageDraw.ImageDraw, x: float, y: float, radius: float) -> None:
-    pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=1, outline=1)
-
-
-def _planned_files(target: Target) -> list[str]:
-    return [f"{stem}.json" for stem in target.stems.values()]
-
-
-@contextmanager
-def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
-    def write(photo: Labelled) -> None:
-        name, image = f"{target.stems[photo.key]}.json", target.folder / photo.key
-        # Windows has no relative path from one drive to another.
-        same_drive = image.drive == target.out.drive
-        image_path = (
-            Path(os.path.relpath(image, (target.out / name).parent)) if same_drive else image
-        )
-        content: dict[str, Any] = {
-            "version": _VERSION,
-            "flags": {},
-            "shapes": [_shape(item) for item in photo.instances],
-            "imagePath": image_path.as_posix(),
-            "imageData": None,
-            "imageHeight": photo.shape[0],
-            "imageWidth": photo.shape[1],
-        }
-        target.write_text(name, json.dumps(content, indent=2))
-
-    yield write
-
-
-def _shape(item: Instance) -> dict[str, Any]:
-    """Both corners are pixels of the object."""
-    encoded = None
-    if mask := item.mask:
-        png = io.BytesIO()
-        Image.fromarray(mask.crop().astype(np.uint8)).save(png, "PNG")
-        encoded = base64.b64encode(png.getvalue()).decode()
-        left, top = mask.left, mask.top
-        right, bottom = left + mask.width, top + mask.height
-    else:
-        assert item.box is not None
-        left, top, right, bottom = item.box
-    return {
-        "label": item.label,
-        "points": [[left, top], [right - 1, bottom - 1]],
-        "group_id": None,
-        "description": "",
-        "shape_type": "mask" if mask else "rectangle",
-        "flags": {_CROWD_FLAG: True} if item.crowd else {},
-        "mask": encoded,
+def _object(
+    source: Source,
+    path: Path,
+    group: _Group,
+    skeletons: Mapping[str, Skeleton],
+    shape: tuple[int, int],
+) -> NamedObject:
+    parts, figures = _sound_figures(source, path, group.parts, shape, not group.joints)
+    joints, points = _sound_figures(source, path, group.joints, shape, not parts)
+    first = parts[0].fields if parts else {}
+    flags = (part.fields.get("flags") for part in parts)
+    track = first.get("track_id")
+    fields = {
+        "crowd": any(isinstance(each, dict) and each.get(CROWD_FLAG) for each in flags),
+        "score": as_score(first.get("score")),
+        "track": track if type(track) is int and track > 0 else None,
+        "attributes": attributes_in(first),
+        "imported": keeping(FORMAT, {"parts": parts, "joints": joints}),
     }
+    forms = {form for form, _, _ in figures}
+    if joints:
+        skeleton = skeletons.get(group.label) or Skeleton(joints=[each.label for each in joints])
+        rows = np.zeros((len(skeleton.joints), 3))
+        places = skeleton.places_of(joint.label for joint in joints)
+        for place, joint, (_, (point, *_), _) in zip(places, joints, points, strict=True):
+            rows[place] = *point, 1 if is_hidden(joint.fields) else 2
+        box = None
+        if figures:
+            corners = np.concatenate([_extent(figure) for figure in figures])
+            box = (*corners.min(axis=0), *corners.max(axis=0))
+        outline = draw_figures(figures, shape) if forms - {"box"} else None
+        return imported_pose(group.label, skeleton, rows, box, outline=outline, **fields)
+    if forms & {"circle", "mask"}:
+        return mask_object(group.label, draw_figures(figures, shape), **fields)
+    shapes = [shape_object(group.label, form, [at], shape, **fields) for form, at, _ in figures]  # type: ignore[arg-type]
+    if len(shapes) == 1:
+        return shapes[0]
+    rings = [shape_rings(each)[0] for each in shapes]
+    return shape_object(group.label, "polygon", rings, shape, **fields)
 
 
-WRITER = Writer(NAME, _planned_files, _open_writer)
+def _extent(figure: Figure) -> np.ndarray:
+    form, points, _ = figure
+    if form != "circle":
+        return np.array(points)
+    radius = np.hypot(*np.subtract(*points[:2]))
+    return np.add(points[0], [(-radius, -radius), (radius, radius)])
+
+
+def _sound_figures(
+    source: Source, path: Path, parts: list[_Part], shape: tuple[int, int], needs_one: bool
+) -> tuple[list[_Part], list[Figure]]:
+    """A degenerate part of a group costs only itself."""
+    sound, figures, faults = [], [], []
+    for part in parts:
+        try:
+            figures.append(_figure(part, path, shape))
+            sound.append(part)
+        except DegenerateError as error:
+            faults.append((part, error))
+    if faults and needs_one and not sound:
+        raise faults[0][1]
+    for part, fault in faults:
+        source.leave_out(f"{path}, shape {part.place + 1} ({part.label}): {fault}.")
+    return sound, figures
+
+
+def _figure(part: _Part, path: Path, shape: tuple[int, int]) -> Figure:
+    content, form = _Shape.model_validate(part.fields), part.form or ""
+    points = content.points
+    if form == "mask":
+        if len(points) < 2:
+            raise DegenerateError("the mask has no corners")
+        with open_image(base64.b64decode(content.mask or ""), f"A mask shape in {path}") as image:
+            return form, points, np.atleast_3d(image.decode()[0])[..., 0] > 0
+    if form == "circle":
+        if len(set(points[:2])) < 2:
+            raise DegenerateError("the circle has no radius")
+        return form, points, None
+    if form == "oriented_box" and len(points) != 4:
+        form = "polygon"
+    shape_object(content.label, form, [points[:1] if form == "point" else points], shape)  # type: ignore[arg-type]
+    return form, points, None

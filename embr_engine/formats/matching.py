@@ -4,17 +4,24 @@ A name is only ever looked up among the folder's photos, never opened, so it can
 """
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from urllib.parse import unquote
 
 from embr_engine.base.wording import first_few
+from embr_engine.formats.splits import split_of_folders
 
 LABEL_FOLDERS = {"labels", "masks", "annotations", "segmentationclass", "segmentationobject"}
 # Data sets keep a photo and its labels in parallel trees that differ by one of these.
 _PASSED_OVER = {"", ".", "..", "images", "jpegimages", *LABEL_FOLDERS}
+
+# What Label Studio puts before the name of an uploaded photo.
+_UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?:-|__)|\d+__)+")
+_MAX_NAMESAKES = 100  # past this, weighing each for each name would cost their square
 
 Parts = tuple[str, ...]
 
@@ -25,6 +32,14 @@ class Match:
     doubt: str | None = None  # why no photo was chosen, where some would fit
     is_partial: bool = False  # the name begins with folders that the photo's path lacks
     is_outranked: bool = False  # a photo fits, but another name has as good a claim to it
+
+
+@dataclass(frozen=True)
+class Hint:
+    """Where some labels lie, which tells ``train/a.jpg`` from ``val/a.jpg``."""
+
+    folder: Path  # that their names start from
+    split: str | None = None
 
 
 class PhotoIndex:
@@ -51,25 +66,58 @@ class PhotoIndex:
         key = absolute.relative_to(self.folder).as_posix()
         return key if key in self.keys else None
 
-    def find(self, name: str) -> Match:
-        """The photo whose path ends with the name, or else whose key the name ends with."""
+    def find(self, name: str, hint: Hint | None = None) -> Match:
+        """The photo whose path ends with the name, or else whose key the name ends with.
+
+        Failing that, the name is tried without what an upload or an address adds to it.
+        """
         if name in self.keys:
             return Match(name)
-        parts = _parts(name)
-        found = self._whole.get(parts) or self._ending.get(parts)
-        is_partial = not found
+        found, is_partial = self._fitting(name)
         if not found:
-            endings = (parts[start:] for start in range(1, len(parts)))
-            found = next((self._whole[ending] for ending in endings if ending in self._whole), [])
+            found, is_partial = self._fitting_upload(name), True
+        if hint and found:
+            found = self._nearest(found, name, hint)
         if len(found) > 1:
             found = [key for key in found if stem_of(key) == name] or found
         if len(found) > 1:
             return Match(doubt=f"it could mean any of the photos {first_few(found, 4)}")
         return Match(found[0], is_partial=is_partial) if found else Match()
 
-    def find_all(self, names: Sequence[str]) -> list[Match]:
+    def _fitting(self, name: str) -> tuple[list[str], bool]:
+        parts = _parts(name)
+        if found := self._whole.get(parts) or self._ending.get(parts):
+            return found, False
+        endings = (parts[start:] for start in range(1, len(parts)))
+        return next((self._whole[ending] for ending in endings if ending in self._whole), []), True
+
+    def _fitting_upload(self, name: str) -> list[str]:
+        path, _, query = name.partition("?")
+        path = unquote(query.removeprefix("d=") if query.startswith("d=") else path)
+        folder, _, last = path.replace("\\", "/").rpartition("/")
+        bare = _UPLOAD_PREFIX.sub("", last)
+        # An upload turns spaces into underscores.
+        for plain in (last, bare, bare.replace("_", " ")):
+            if found := self._fitting(f"{folder}/{plain}")[0]:
+                return found
+        return self._fitting(bare)[0] if bare != last else []
+
+    def _nearest(self, keys: list[str], name: str, hint: Hint) -> list[str]:
+        """Of photos with one name, those in folders named like the labels' own."""
+        if len(keys) == 1:
+            return keys
+        parts = _parts(f"{hint.folder.as_posix()}/{name}")
+        for start in range(len(parts) - len(_parts(name))):
+            if alike := self._ending.get(parts[start:]):
+                return alike
+        if len(keys) > _MAX_NAMESAKES:
+            return keys
+        in_split = [key for key in keys if split_of_folders(key.split("/")[:-1]) == hint.split]
+        return in_split if hint.split and in_split else keys
+
+    def find_all(self, names: Sequence[str], hint: Hint | None = None) -> list[Match]:
         """As ``find``, except that train/a.jpg and val/a.jpg cannot both mean the photo a.jpg."""
-        matches = [self.find(name) for name in names]
+        matches = [self.find(name, hint) for name in names]
         rivals: dict[str | None, set[Parts]] = defaultdict(set)
         for name, match in zip(names, matches, strict=True):
             rivals[match.key].add(_parts(name))

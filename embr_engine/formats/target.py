@@ -3,15 +3,21 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
 from embr_engine.base.files import naming_failures, save_file
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import stem_of
+from embr_engine.formats.provenance import Header
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
+
+MASKS = frozenset({"mask"})
+AREAS = MASKS | {"box", "oriented_box", "polygon"}
+SHAPES = AREAS | {"polyline", "point"}
+POSES = frozenset({"pose"})
 
 
 @dataclass(frozen=True)
@@ -19,10 +25,12 @@ class Target:
     out: Path
     folder: Path  # of the photos
     stems: dict[str, str]  # for each photo's key, a relative path that no other photo has
-    coco_ids: dict[str, int | None]
     classes: ClassList  # every label is among them
     report: Report
     skeletons: dict[str, Skeleton]  # for a pose format: all the joints of each class
+    splits: dict[str, str] = field(default_factory=dict)  # of each key that has one
+    # Of the imports in the writer's own format, each with the keys that it spoke of.
+    headers: list[tuple[Header, list[str]]] = field(default_factory=list)
 
     def prepare(self, name: str) -> Path:
         """The path of an output file, with its folder made."""
@@ -37,10 +45,30 @@ class Target:
 
 @dataclass(frozen=True)
 class Writer:
+    """The export hands a writer only what it ``holds``, and counts the rest.
+
+    A shape that it does not hold comes as a mask, where it holds those and the shape has pixels.
+    """
+
     name: str
     planned_files: Callable[[Target], list[str]]  # all that it writes, relative to ``Target.out``
     # Yields a function that writes one photo's objects.
     open: Callable[[Target], AbstractContextManager[Callable[[Labelled], None]]]
+    summary: str = ""  # a few words for the window's list of formats
+    format: str = ""  # its key in ``imported``, if it gives an import's records back
+    holds: frozenset[str] = MASKS  # "mask", "pose" and the forms of shapes
+    gives_back: frozenset[str] = frozenset()  # further ones, if they were imported in this format
+    # Of "crowd", "score", "track", "attributes", "photo attributes" and "split": what is not lost.
+    # With "void" it gets the objects of the class __ignore__, and with "empty" masks of no pixel.
+    keeps: frozenset[str] = frozenset()
+    holds_boxes_alone: bool = False  # boxes too, where the export has no outline
+    needs_splits: bool = False  # photos that have none get one, by ``--val``
+    is_one_file: bool = False  # so a cancelled export has written nothing
+    job: str = ""  # writers of one job write the same files, so that one replaces the other
+
+    def takes(self, form: str, item: object) -> bool:
+        is_own = self.format in getattr(item, "imported", ())
+        return form in self.holds or (is_own and form in self.gives_back)
 
 
 def distinct_stems(keys: Sequence[str]) -> dict[str, str]:

@@ -7,7 +7,7 @@ from PySide6.QtCore import QPointF, QRectF
 from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
-from embr_engine.formats.coco import save_poses
+from embr_engine.formats.coco_writer import save_photo_poses
 from embr_engine.formats.exchange import Report
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
@@ -202,7 +202,7 @@ class PoseMode(Mode):
             self.edits.take_limb(limb, card)
 
     def _ask_to_save(self) -> None:
-        write = partial(save_poses, classes=self._app.workspace.classes)
+        write = partial(save_photo_poses, classes=self._app.workspace.classes)
         self.ask_to_save("Save poses", "keypoints.json", dialogs.COCO, write)
 
     def _select_at(self, point: QPointF) -> None:

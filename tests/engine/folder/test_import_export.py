@@ -8,6 +8,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled
 from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
 from embr_engine.folder.importing import import_annotations
+from embr_engine.formats.exchange import instances_of
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Polygon
 from embr_engine.project.objects import MaskObject
@@ -31,7 +32,7 @@ def put(store, key, *objects, status="draft"):
 
 
 def content(store, key):
-    return [(item.label, item.mask) for item in store.open(key).document.objects]
+    return [(item.label, item.mask) for item in instances_of(store.open(key).document)]
 
 
 def snapshot(folder):
@@ -65,7 +66,7 @@ def test_holes_pieces_and_names_come_back(store, make_photos, tmp_path, format_n
     assert not import_annotations(fresh, tmp_path / "out").problems
     assert [content(fresh, key) for key in KEYS] == [content(store, key) for key in KEYS]
     assert [fresh.summary(key).status for key in ("empty.png", "untouched.png")] == ["draft", "new"]
-    block = fresh.open("a.jpg").document.objects[1]
+    block = instances_of(fresh.open("a.jpg").document)[1]
     assert (block.state, block.start) == ("fixed", block.mask)
     assert block.crowd != ("Crowd flags lost: 3." in report.lines())
 

@@ -124,7 +124,7 @@ def test_an_imported_box_stays_a_box_or_holds_its_photo_back(store, out, solved)
     assert (box["bbox"], box["area"], box["segmentation"]) == ([10, 8, 20, 14], 280, [])
     export_annotations(store, "labelme", out)
     (shape,) = json.loads((out / "c.json").read_text())["shapes"]
-    assert (shape["shape_type"], shape["points"]) == ("rectangle", [[10, 8], [29, 21]])
+    assert (shape["shape_type"], shape["points"]) == ("rectangle", [[10, 8], [30, 22]])
     for name in ("voc", "yolo"):
         report = export_annotations(store, name, out)
         assert (report.photos, report.held_back.total()) == (2, 1)
@@ -264,7 +264,7 @@ def test_an_import_takes_a_name_with_a_stray_space_for_the_class_and_says_so(
     store, make_photos, out
 ):
     put(store, "b.png", drawn("dog "))
-    export_annotations(store, "coco", out)
+    export_annotations(store, "labelme", out)
     fresh = Store(make_photos("a.png", "b.png", folder="fresh"))
     assert "from 'dog ' to 'dog'" in " ".join(import_annotations(fresh, out).lines())
     assert fresh.classes().names == ["dog"] and fresh.summary("b.png").labels == ("dog",)

@@ -1,7 +1,6 @@
 import json
 import shutil
 
-import numpy as np
 import pytest
 from PIL import Image
 from pycocotools.coco import COCO
@@ -38,13 +37,7 @@ def test_the_round_trip_keeps_everything_as_pycocotools_reads_it(shared_data, tm
     assert not export_annotations(Store(folder), "coco", tmp_path / "out").problems
 
     before, after = COCO(original), COCO(tmp_path / "out" / "instances.json")
-    assert after.cats == before.cats and after.imgs.keys() == before.imgs.keys()
-    for image_id, image in before.imgs.items():
-        assert after.imgs[image_id].items() <= image.items()
-        for old, new in zip(before.imgToAnns[image_id], after.imgToAnns[image_id], strict=True):
-            mask = before.annToMask(old)
-            assert np.array_equal(after.annToMask(new), mask) and new["area"] == mask.sum()
-            assert (new["category_id"], new["iscrowd"]) == (old["category_id"], old["iscrowd"])
+    assert after.dataset == before.dataset
 
 
 @pytest.mark.parametrize(
@@ -65,11 +58,10 @@ def test_files_as_other_tools_write_them(make_photos, bring, areas, changes, enc
     assert areas(folder, "a.png") == [("café", 100)]
 
 
-def test_a_box_alone_starts_an_object(make_photos, bring, areas):
+def test_a_box_alone_is_a_box(make_photos, bring, areas):
     folder = make_photos("a.png")
-    report = bring(folder, {"a.json": coco_file(segmentation=[], bbox=[3, 4, 50, 6])})
-    assert areas(folder, "a.png") == [("café", (3, 4, 40, 10))]
-    assert "only a box" in report.lines()[1]
+    bring(folder, {"a.json": coco_file(segmentation=[], bbox=[3, 4, 50, 6])})
+    assert areas(folder, "a.png") == [("café", (3, 4, 53, 10))]
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ def test_an_edited_pose_is_not_imported_twice_but_can_be_replaced(folder, bring)
     ("files", "words"),
     [
         (birds(keypoints=KEYPOINTS[:-1]), "11 numbers"),
-        (birds(keypoints=[1, 1, 0.7] * 4), "visibility is 0.7"),
+        (birds(keypoints=[1, 1, 3] * 4), "visibility is 3"),
         (birds(keypoints=[float("nan"), 1, 2] * 4), "annotation 1 of a.png"),
         (birds({"skeleton": [[1, 9]]}), "not among the 4"),
         (birds({"keypoints": ["a", "b", "c", "A"]}), "same name"),

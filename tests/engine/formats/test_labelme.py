@@ -51,7 +51,8 @@ def test_groups_and_the_rarer_shapes(make_photos, bring, areas):
         ("box", 104),
         ("other", 100),
         ("box", 13),
-        ("box", 194),
+        ("box", 97),
+        ("box", 97),
         ("box", 6),
     ]
 
@@ -77,14 +78,12 @@ def test_an_embedded_photo_is_unpacked_once_inside_the_folder(make_photos, bring
 @pytest.mark.parametrize(
     ("content", "message"),
     [
-        ({"shapes": [BOX | {"shape_type": "star"}]}, "'star' is unknown"),
-        ({"shapes": [BOX | {"shape_type": "polygon"}]}, "needs 3 points"),
         ({"shapes": [BOX | {"shape_type": "circle", "points": [[0, 0], [1e9, 0]]}]}, "limit"),
         ({"shapes": [BOX | {"shape_type": "mask", "mask": "AAAA"}]}, "damaged"),
         ({"shapes": [BOX], "imageData": "AAAA"}, "damaged"),
         ({"shapes": [BOX], "imageWidth": 80, "imageHeight": 60}, "80×60, but a.png is 40×30"),
         ({"shapes": [BOX | {"label": "\ud800"}]}, "unicode"),
-        ({"shapes": [{"label": "x"}]}, "shapes.0.points"),
+        ({"shapes": [{"label": "x"}]}, "shape 1 (x): points"),
         ('{"version": "5', "damaged"),
     ],
 )

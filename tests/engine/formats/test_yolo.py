@@ -40,16 +40,17 @@ def test_a_data_set_as_people_keep_it(make_photos, bring, areas, tmp_path, names
     [
         ("1 0 0 20 0 20 15", "coordinate 20"),
         ("1 0 0 nan 0 1 1", "coordinate nan"),
-        (f"{ROW} 0.93", "9 numbers"),
+        (f"{ROW} 1.93", "1.93, which is no confidence"),
+        ("1 0.5 0.5 0.5", "3 numbers"),
         (ROW.replace(".", ","), "not all numbers"),
         (f"-{ROW}", "not a class number"),
         (f"1{ROW}", "class 11 is not among the 2"),
     ],
 )
-def test_a_bad_row_is_named(make_photos, bring, row, message):
+def test_a_bad_row_is_named_and_costs_only_itself(make_photos, bring, row, message):
     report = bring(make_photos("a.png"), {"a.txt": f"{ROW}\n{row}", "classes.txt": "a\nb"})
     assert "a.txt, line 2" in report.problems[0] and message in report.problems[0]
-    assert report.objects == 0
+    assert report.objects == 1
 
 
 def test_the_ring_passes_between_pixels():

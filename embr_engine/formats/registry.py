@@ -1,0 +1,38 @@
+"""The outside formats. A format is one module, and one line in ``FORMATS``.
+
+A module that reads has the members of ``Reader``. One that writes has ``WRITERS``, a dictionary
+from each name that ``embr export --format`` takes to its ``Writer``.
+"""
+
+from dataclasses import replace
+from typing import Protocol, runtime_checkable
+
+from embr_engine.formats import coco, labelme, voc, yolo
+from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.target import Writer
+
+
+@runtime_checkable
+class Reader(Protocol):
+    NAME: str
+    SUFFIXES: tuple[str, ...]  # of the files that it may want, in lower case
+
+    def recognise(self, source: Source) -> Source | None:
+        """The source with only this format's files, if it has any. Quick, and never raises."""
+
+    def read(self, source: Source) -> list[Entry]: ...
+
+
+# Where a folder holds several formats, the first of these is read.
+FORMATS: tuple[object, ...] = (
+    coco,
+    labelme,
+    voc,
+    yolo,
+)
+
+READERS = [module for module in FORMATS if isinstance(module, Reader)]
+WRITERS: dict[str, Writer] = {
+    name: writer for module in FORMATS for name, writer in getattr(module, "WRITERS", {}).items()
+}
+WRITERS.setdefault("voc", replace(voc.WRITER, keeps=frozenset({"void", "crowd"})))

@@ -1,0 +1,82 @@
+"""Which photos are for training and which for validation: as imported, or by a seeded share."""
+
+import hashlib
+import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+
+TRAIN, VAL, TEST = "train", "val", "test"
+DEFAULT_VAL_SHARE = 0.2
+
+_WORD = r"(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:set|dev|data))?[-_ ]?\d*"
+_FOLDER = re.compile(rf"(?:obj_|labels?[-_]|images?[-_])?{_WORD}(?:[-_](?:labels?|images?))?")
+_IN_NAME = re.compile(rf"(?<![a-z]){_WORD}(?![a-z])")
+
+
+def split_of_folders(folders: Iterable[str]) -> str | None:
+    """By the last folder that has a split's name, such as ``valid`` or ``train2017``."""
+    found = [match[1] for name in folders if (match := _FOLDER.fullmatch(name.casefold()))]
+    return found[-1] if found else None
+
+
+def split_of_name(stem: str) -> str | None:
+    """Of a file such as ``instances_val2017``."""
+    found = set(_IN_NAME.findall(stem.casefold()))
+    return found.pop() if len(found) == 1 else None
+
+
+def assign_splits(
+    imported: Mapping[str, str | None], videos: Mapping[str, str], share: float, notes: Counter[str]
+) -> dict[str, str]:
+    """A split for each key. ``videos`` names the video of each key that is a frame.
+
+    A photo's side follows from its name alone, so adding photos moves no other. Only where that
+    leaves one side empty is the photo or video that came nearest moved over.
+    """
+    splits = {key: split for key, split in imported.items() if split}
+    free = [key for key in imported if key not in splits]
+    splits |= _by_hash(free, videos, share)
+    pool = [key for key in imported if splits[key] in (TRAIN, VAL)]
+    if not share or len(pool) < 2 or _has_both(splits):
+        return splits
+    if not free or (any(imported[key] for key in pool) and len(free) < 2):
+        free = pool
+        splits |= _by_hash(free, videos, share)
+    if not _has_both(splits):
+        splits |= _nearest_moved(free, splits, videos, share, notes)
+    note = "Photos that left their imported split, as training or validation would have had none"
+    notes[note] += sum(split not in (None, splits[key]) for key, split in imported.items())
+    return splits
+
+
+def _has_both(splits: Mapping[str, str]) -> bool:
+    return {TRAIN, VAL} <= set(splits.values())
+
+
+def _by_hash(keys: list[str], videos: Mapping[str, str], share: float) -> dict[str, str]:
+    return {key: VAL if _draw(videos.get(key, key)) < share else TRAIN for key in keys}
+
+
+def _draw(name: str) -> float:
+    """Evenly from 0 to 1, and the same in every run."""
+    digest = hashlib.sha256(name.encode(errors="backslashreplace")).digest()
+    return int.from_bytes(digest[:6]) / 2**48
+
+
+def _nearest_moved(
+    keys: list[str],
+    splits: Mapping[str, str],
+    videos: Mapping[str, str],
+    share: float,
+    notes: Counter[str],
+) -> dict[str, str]:
+    groups = defaultdict(list)
+    for key in keys:
+        groups[videos.get(key, key)].append(key)
+    lacking = TRAIN if VAL in splits.values() else VAL
+    if len(groups) > 1 or sum(split in (TRAIN, VAL) for split in splits.values()) > len(keys):
+        nearest = (min if lacking == VAL else max)(groups, key=_draw)
+        return dict.fromkeys(groups[nearest], lacking)
+    count = min(max(round(share * len(keys)), 1), len(keys) - 1)
+    notes["Last frames of the only video, taken for validation"] += count
+    return dict.fromkeys(keys[:-count], TRAIN) | dict.fromkeys(keys[-count:], VAL)
