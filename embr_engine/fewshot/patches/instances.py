@@ -1,0 +1,113 @@
+"""From one view's rated proposals to separate objects, each with its other readings as cards."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+from scipy import ndimage
+
+from embr_engine.fewshot.learner import Found
+from embr_engine.fewshot.patches.measurements import Ratings
+from embr_engine.fewshot.patches.proposals import CELLS, GRID, Proposals
+from embr_engine.fewshot.patches.views import View
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.objects import StoredCard
+
+MIN_SCORE = 0.3
+MIN_DOUBTFUL_SCORE = 0.04
+MAX_OVERLAP = 0.35  # of the smaller of two objects
+MAX_DOUBTFUL = 8
+MAX_CARDS = 5
+SAME_CARD = 0.8  # IoU
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    proposals: Proposals
+    ratings: Ratings
+    labels: Sequence[str]  # of each proposal
+    view: View
+
+    def found(self) -> list[Found]:
+        """The likeliest first, the doubtful included. They may overlap a little."""
+        chosen = self._apart(np.flatnonzero(self.ratings.scores >= MIN_DOUBTFUL_SCORE))
+        count = np.count_nonzero(self.ratings.scores[chosen] >= MIN_SCORE) + MAX_DOUBTFUL
+        return [self._found(index, chosen[:count]) for index in chosen[:count]]
+
+    def _apart(self, among: np.ndarray) -> list[int]:
+        areas, chosen = self.proposals.areas, list[int]()
+        for index in among[np.argsort(-self.ratings.ious[among], kind="stable")]:
+            shared = self.proposals.shared[index, chosen]
+            is_free = shared.sum() < MAX_OVERLAP * areas[index]
+            if is_free and (shared < 2 * MAX_OVERLAP * areas[chosen]).all():
+                chosen.append(int(index))
+        return sorted(chosen, key=lambda index: -self.ratings.scores[index])
+
+    def _found(self, index: int, chosen: Sequence[int]) -> Found:
+        cards = self._cards(index, chosen)
+        score = float(self.ratings.scores[index])
+        return Found(self.labels[index], self._mask(index), score, cards[0].risk, cards)
+
+    def _cards(self, index: int, chosen: Sequence[int]) -> tuple[StoredCard, ...]:
+        """The pick; then its parts as separate objects, larger and smaller outlines, or nothing."""
+        proposals, scores, ious = self.proposals, self.ratings.scores, self.ratings.ious
+        is_alike = self.ratings.classes == self.ratings.classes[index]
+        is_alike &= scores >= MIN_DOUBTFUL_SCORE
+        is_within = proposals.shared[index] > 0.8 * proposals.areas
+        readings = []
+        parts = self._apart(np.flatnonzero(is_alike & is_within & (proposals.ious[index] < 0.75)))
+        if len(parts) > 1 and proposals.ious[index, parts].sum() > 0.6:
+            readings.append(parts)
+        outlines = [index]
+        is_related = is_alike & (proposals.ious[index] > 0.2)
+        for other in np.flatnonzero(is_related)[np.argsort(-ious[is_related], kind="stable")]:
+            if proposals.ious[other, outlines].max() < SAME_CARD:
+                outlines.append(int(other))
+        readings = [[index], *readings, *([other] for other in outlines[1:])][: MAX_CARDS - 1]
+        # It is there if any reading is right, and they share that chance by their expected IoU.
+        present = float(max(scores[reading].mean() for reading in readings))
+        weights = np.array([ious[reading].mean() for reading in readings]) ** 3 + 1e-9
+        cards = [
+            StoredCard(
+                masks=without_overlaps([self._mask(part) for part in reading]),
+                chance=present * weight / weights.sum(),
+                risk=1 - float(ious[reading].mean()),
+            )
+            for reading, weight in zip(readings, weights, strict=True)
+        ]
+        return (*cards, StoredCard(masks=(), chance=1 - present, risk=present))
+
+    def _mask(self, index: int) -> PixelMask:
+        return at_full_size(self.proposals.log_odds[index], self.view)
+
+
+def at_full_size(log_odds: np.ndarray, view: View) -> PixelMask:
+    """Only the mask's own window is enlarged, so the cost follows the object."""
+    rows, columns = ndimage.find_objects((log_odds > 0).view(np.uint8))[0]
+    scales = np.divide(view.shape[::-1], GRID)
+    start = np.floor((np.array([columns.start, rows.start]) - 1).clip(0) * scales).astype(int)
+    stop = np.ceil((np.array([columns.stop, rows.stop]) + 1) * scales).astype(int)
+    stop = np.minimum(stop, view.shape[::-1])
+    box = np.minimum(np.append(start / scales, stop / scales), CELLS)
+    picture = Image.fromarray(np.ascontiguousarray(log_odds, np.float32)).resize(
+        tuple((stop - start).tolist()), Image.Resampling.BILINEAR, tuple(box.tolist())
+    )
+    left, top = start.tolist()
+    return PixelMask.from_array(np.asarray(picture) > 0, view.left + left, view.top + top)
+
+
+def without(mask: PixelMask, others: Sequence[PixelMask]) -> PixelMask:
+    view = View(mask.top, mask.left, mask.height, mask.width)
+    if not (touching := [other for other in others if view.shared_box(other)]):
+        return mask
+    pixels = mask.crop().copy()
+    for other in touching:
+        view.paint(pixels, other, False)
+    return PixelMask.from_array(pixels, mask.left, mask.top)
+
+
+def without_overlaps(masks: Sequence[PixelMask]) -> tuple[PixelMask, ...]:
+    """An earlier one keeps what two share. Empty ones are left out."""
+    trimmed = (without(mask, masks[:place]) for place, mask in enumerate(masks))
+    return tuple(mask for mask in trimmed if not mask.is_empty)
