@@ -3,6 +3,8 @@ import json
 import pytest
 
 from embr_engine.folder.importing import import_annotations
+from embr_engine.formats.boxes import box_of
+from embr_engine.formats.exchange import has_pixels, pixels_of
 from embr_engine.project.store import Store
 
 
@@ -26,10 +28,13 @@ def bring(tmp_path):
 
 @pytest.fixture
 def areas():
-    """The (label, area) of each object stored for a photo."""
+    """The label of each object stored for a photo, with its area, or its edges if it is a box."""
 
     def read(folder, key):
-        objects = Store(folder).open(key).document.objects
-        return [(item.label, item.mask.area if item.mask else item.box) for item in objects]
+        document = Store(folder).open(key).document
+        return [
+            (item.label, pixels_of(item, document.shape).area if has_pixels(item) else box_of(item))
+            for item in document.objects
+        ]
 
     return read
