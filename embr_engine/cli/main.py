@@ -25,6 +25,8 @@ COMMANDS = {
     "train": ("train", "train_app"),
     "import": ("exchange", "import_command"),
     "export": ("exchange", "export_command"),
+    "prelabel": ("prelabel", "prelabel_command"),
+    "audit": ("prelabel", "audit_command"),
     "fetch": ("models", "fetch_command"),
 }
 

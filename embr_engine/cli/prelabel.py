@@ -1,0 +1,93 @@
+"""``embr prelabel`` and ``embr audit``"""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from embr_engine.base.files import save_file
+from embr_engine.base.tables import as_text, csv_bytes
+from embr_engine.base.wording import counted
+from embr_engine.cli import options
+from embr_engine.cli.console import console, finish, progress_bar
+from embr_engine.cli.models import CueFlags
+from embr_engine.cli.options import WorkerFlags
+from embr_engine.folder.auditing import audit_folder
+from embr_engine.folder.prelabelling import prelabel_folder
+from embr_engine.project.store import Store
+from embr_engine.tasks.scenes.task import SCENES
+
+SHOWN_SUSPECTS = 20
+_COLUMNS = "photo", "object", "class", "fault", "risk", "left", "top", "right", "bottom"
+
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")]
+Annotations = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Where the annotations are, if not beside the photos or remembered."
+    ),
+]
+
+
+@options.with_flag_groups
+def prelabel_command(
+    *,
+    folder: Folder,
+    annotations: Annotations = None,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Learn from the accepted photos, and label those that nobody has worked on, as drafts.
+
+    A run that was stopped goes on where it was. Accept more photos and run it again to do better.
+    """
+    store, cues = Store(folder, annotations), cue_flags.fetched()
+    workers = worker_flags.resolve(SCENES.default_model.with_cues(cues))  # it runs both networks
+    with progress_bar() as progress:
+        report = prelabel_folder(store, cues, workers, progress)
+    finish(report.lines, report.problems)
+
+
+@options.with_flag_groups
+def audit_command(
+    *,
+    folder: Folder,
+    out: Annotated[
+        Path | None,
+        typer.Option("--out", "-o", metavar="FILE", help="Also rank every label in this CSV."),
+    ] = None,
+    annotations: Annotations = None,
+    cue_flags: CueFlags,
+    worker_flags: WorkerFlags,
+) -> None:
+    """Rank the folder's labels by how likely each is wrong. It changes none of them.
+
+    Each photo is judged by a model that learned from other photos. The window offers the fixes.
+    """
+    output = out and options.checked_output(out, "audit", "audit.csv")
+    store, cues = Store(folder, annotations), cue_flags.fetched()
+    workers = worker_flags.resolve(SCENES.default_model.with_cues(cues))
+    with progress_bar() as progress:
+        report = audit_folder(store, cues, workers, progress)
+    if out and output:
+        rows = (
+            (
+                as_text(each.key),
+                each.object_id,
+                as_text(each.label),
+                each.fault,
+                each.risk,
+                *each.box,
+            )
+            for each in report.ranked
+        )
+        with output:
+            save_file(out, csv_bytes(_COLUMNS, rows))
+    suspects = report.suspects
+    for each in suspects[:SHOWN_SUSPECTS]:
+        number = "" if each.object_id is None else f" #{each.object_id}"
+        typer.echo(f"{each.risk:4.0%}  {each.fault:14}  {each.key}{number}  {each.label}")
+    console.print(
+        f"Audited {counted(report.photos, 'photo')}: {counted(len(suspects), 'label')} to check."
+    )
+    finish(report.lines, report.problems)

@@ -1,0 +1,151 @@
+"""Ranking a folder's existing labels by how far they lie from a model's candidates."""
+
+from collections.abc import Collection, Mapping
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.progress import Progress, no_progress
+from embr_engine.base.workers import Compute, Workers, naming
+from embr_engine.fewshot.audit import doubts
+from embr_engine.fewshot.learner import Detector
+from embr_engine.folder.examples import (
+    balanced,
+    example_of,
+    known_objects,
+    photo_of,
+    read_examples,
+    readable_photos,
+    shuffled,
+    summarise,
+)
+from embr_engine.folder.prelabelling import NothingToLearnError, learn_examples
+from embr_engine.networks.cues import DeepCues
+from embr_engine.project.audit import Audit, Suspect, box_of, save_audit
+from embr_engine.project.document import Document
+from embr_engine.project.objects import StoredSegment
+from embr_engine.project.opening import open_folder
+from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
+
+SUSPECT_RISK = 0.2  # below it, a label is ranked but no fix is kept
+MAX_SUSPECTS = 10_000  # that are kept for the window
+_MANY_PHOTOS = 12  # then half of them teach nearly as much as two thirds
+
+
+@dataclass
+class AuditReport:
+    ranked: list[Suspect] = field(default_factory=list)  # every label, the riskiest first
+    photos: int = 0
+    lines: list[str] = field(default_factory=list)
+    problems: list[str] = field(default_factory=list)
+
+    @property
+    def suspects(self) -> list[Suspect]:
+        return [each for each in self.ranked if each.risk >= SUSPECT_RISK]
+
+
+def audit_folder(
+    store: Store, cues: DeepCues | None, workers: Workers, progress: Progress = no_progress
+) -> AuditReport:
+    """Each photo is judged by a model that learned from other photos. No label is changed."""
+    opened = open_folder(store, progress)
+    report = AuditReport(lines=opened.notes())
+    summaries = summarise(store, opened.keys, progress)
+    report.problems += [summary.problem for summary in summaries.values() if summary.problem]
+    labelled = {key: summary for key, summary in summaries.items() if _is_labelled(summary)}
+    # Photos with objects come first, so that they are dealt evenly.
+    keys = sorted(shuffled(labelled), key=lambda key: not labelled[key].labels)
+    if sum(bool(summary.labels) for summary in labelled.values()) < 2:
+        raise NothingToLearnError(
+            "An audit needs labels on two photos at least, since each is judged by what the others "
+            "teach. Label or import some first."
+        )
+    folds = min(len(keys), 2 if len(keys) >= _MANY_PHOTOS else 3)
+    for fold in range(folds):
+        judged = keys[fold::folds]
+        others = {key: labelled[key] for key in labelled.keys() - judged}
+        _audit_fold(store, judged, others, cues, workers, report, _of_fold(progress, fold, folds))
+    report.ranked.sort(key=lambda each: (-each.risk, each.key, each.box))
+    report.problems = list(dict.fromkeys(report.problems))
+    if store.is_writable:
+        save_audit(store, Audit(suspects=tuple(report.suspects[:MAX_SUSPECTS])))
+    return report
+
+
+def still_holds(suspect: Suspect, document: Document) -> bool:
+    """False once its object has been changed, or a missing one has been labelled."""
+    if not all(part.mask.fits(document.shape) for part in suspect.fix):
+        return False
+    labels = known_objects(document)
+    if suspect.object_id is None:
+        mask = suspect.fix[0].mask
+        return all(2 * mask.shared_area(known.mask) < mask.area for _, known in labels)
+    now = ((number, known.label, box_of(known.mask)) for number, known in labels)
+    return (suspect.object_id, suspect.label, suspect.box) in now
+
+
+def _is_labelled(summary: Summary) -> bool:
+    if summary.problem or summary.prelabelled or (summary.poses == len(summary.labels) > 0):
+        return False
+    return summary.status == "accepted" or bool(summary.labels)
+
+
+def _of_fold(progress: Progress, fold: int, folds: int) -> Progress:
+    return lambda done=0, total=0, stage="": progress(
+        done, total, stage and f"{stage} ({fold + 1} of {folds})"
+    )
+
+
+def _audit_fold(
+    store: Store,
+    judged: list[str],
+    others: Mapping[str, Summary],
+    cues: DeepCues | None,
+    workers: Workers,
+    report: AuditReport,
+    progress: Progress,
+) -> None:
+    examples = read_examples(store, balanced(others), report.problems)
+    learned = {known.label for example in examples.values() for known in example.objects}
+    if not learned:
+        report.problems += [f"{key} was not audited: no other photo has objects." for key in judged]
+        return
+    detector, _ = learn_examples(store, examples, readable_photos(store, judged), cues, progress)
+    items = [partial(_audit_photo, store, key, detector, learned) for key in judged]
+    with closing(workers.attempt(items)) as outcomes:
+        for done, (_, outcome) in enumerate(outcomes, 1):
+            if isinstance(outcome, EmbrError):
+                report.problems.append(str(outcome))
+            else:
+                report.ranked += outcome
+                report.photos += 1
+            progress(done, len(items), "Auditing")
+
+
+def _audit_photo(
+    store: Store, key: str, detector: Detector, learned: Collection[str], compute: Compute
+) -> list[Suspect]:
+    document = store.open(key).document
+    example, labels = example_of(photo_of(store, key), document), known_objects(document)
+    image = example.photo()
+    with naming(store.photo_path(key)):
+        findings = compute(partial(detector.detect, image))
+    suspects = []
+    for doubt in doubts(example.objects, findings, learned, example.ignored):
+        number, item = (None, doubt.fix[0]) if doubt.index is None else labels[doubt.index]
+        risk = round(min(max(float(doubt.risk), 0), 1), 4)
+        fix = (StoredSegment(label=f.label, mask=f.mask, score=f.score) for f in doubt.fix)
+        suspects.append(
+            Suspect(
+                key=key,
+                object_id=number,
+                label=item.label,
+                box=box_of(item.mask),
+                fault=doubt.fault,
+                risk=risk,
+                fix=tuple(fix) if risk >= SUSPECT_RISK else (),
+            )
+        )
+    return suspects
