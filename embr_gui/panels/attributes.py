@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from pydantic import JsonValue
-from PySide6.QtCore import QSize, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QPalette, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -19,7 +19,6 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.base.wording import counted
 from embr_engine.project.classes import clean_name
 from embr_engine.project.objects import Attributes, NamedObject
 from embr_gui.commands.objects import ObjectCommands
@@ -31,7 +30,7 @@ from embr_gui.widgets.controls import column_of, drop_down, row_of, small_button
 from embr_gui.widgets.text import ElidedText, plain_tooltip
 
 TEXT, NUMBER, YES_NO = KINDS = "Text", "Number", "Yes/no"
-HEIGHT, NAME_WIDTH, MAX_ROWS, MAX_OFFERS, MAX_TIP = 148, 112, 40, 200, 2000
+HEIGHT, NAME_WIDTH, MAX_ROWS, MAX_OFFERS, MAX_TIP = 176, 112, 40, 200, 2000
 _ANSWERS = {"yes": True, "no": False}
 _MUTED = QPalette.ColorRole.PlaceholderText
 
@@ -65,7 +64,7 @@ def as_value(text: str, kind: str) -> JsonValue:
 
 
 class OfferBox(QComboBox):
-    """A line of text that offers what was typed before."""
+    """A line of text that offers what was used before."""
 
     finished = Signal()  # by Enter, a choice, or leaving it
     entered = Signal()
@@ -89,11 +88,12 @@ class OfferBox(QComboBox):
 
     def focusInEvent(self, event: QFocusEvent) -> None:
         if event.reason() != Qt.FocusReason.PopupFocusReason:
-            text = self.currentText()
-            self.clear()
-            self.addItems(list(islice(self._offers(), MAX_OFFERS)))
-            self.setCurrentIndex(-1)
-            self.setEditText(text)
+            text, offers = self.currentText(), list(islice(self._offers(), MAX_OFFERS))
+            with QSignalBlocker(self):  # the first offer is in the line for a moment
+                self.clear()
+                self.addItems(offers)
+                self.setCurrentIndex(-1)
+                self.setEditText(text)
         super().focusInEvent(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
@@ -156,6 +156,7 @@ class AttributesPanel(QWidget):
         self.rows: list[AttributeRow] = []
         self.summary, self.origin = ElidedText(_MUTED), ElidedText(_MUTED)
         self.summary.setMinimumWidth(270)
+        self.summary.setContentsMargins(6, 0, 0, 0)
         self.owners = as_alternatives(
             [make_action(self, title, self._refresh) for title in ("Object", "Photo")]
         )
@@ -220,9 +221,8 @@ class AttributesPanel(QWidget):
     def _refresh(self) -> None:
         editor, item, document = self._editor, self._object, self._editor.document
         counts = [len(each.attributes) for each in (item, document) if each]
-        facts = [origin_in_words(item)] if item else []
-        facts += [counted(sum(counts), "attribute")] if any(counts) else []
-        self.summary.show_text("  ·  ".join(facts))
+        facts = [f"{sum(counts):,} set"] if any(counts) else []
+        self.summary.show_text(" · ".join([*facts, origin_in_words(item)] if item else facts))
         if not self.isVisible():
             return
         owner = document if self.is_of_photo else item

@@ -25,7 +25,7 @@ from embr_gui.widgets.text import plain_menu_text, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
 
 HEIGHT, GAP, DOT, MAX_NAME_WIDTH, MORE_WIDTH = 28, 4, 20, 110, 64
-EMPTY = "Press C to name an object. Each class then gets a key here."
+EMPTY = "Press C and type a class. Shift+Enter names the object and goes on to the next."
 # These are read without an action: the keyboard's pointer, panning and moving the focus.
 RESERVED = {"I": "the pointer", "O": "the pointer", "Space": "panning", "Tab": "the focus"}
 

@@ -58,7 +58,8 @@ class ClassBox(QComboBox):
         self._names: list[str] = []
         self._offers: list[str] = []  # the class that each row of the popup stands for
         self.setAccessibleName("Class")
-        self.setToolTip("Choose or type the class of the selected object, or of the next new one")
+        more = "\nShift+Enter also goes on to the next object." if finish else ""
+        self.setToolTip(f"Choose or type the class of the selected object, or of the next.{more}")
         self.setMinimumWidth(60)
         self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
         # The box's own completer would put a row's text into the line, and marks no row at first.
@@ -317,4 +318,4 @@ def origin_in_words(item: AnyObject) -> str:
     if isinstance(item, NamedObject):
         parts += [] if item.score is None else [f"score {item.score:.2f}"]
         parts += [] if item.track is None else [f"track {item.track}"]
-    return "  ·  ".join(parts)
+    return " · ".join(parts)

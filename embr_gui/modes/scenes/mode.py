@@ -144,7 +144,9 @@ class SceneMode(Mode):
 
     def _ask_to_save(self) -> None:
         model = cast(SceneModel, self._editor.model)
-        write = partial(write_label_map, model, self._app.workspace.classes.names)
+        classes = self._app.workspace.classes
+        known = [classes.deleted.get(at, entry).name for at, entry in enumerate(classes.numbered)]
+        write = partial(write_label_map, model, known)
         self.ask_to_save("Save label map", "labels.png", dialogs.PNG, write)
 
     def _select_at(self, point: QPointF) -> None:

@@ -95,7 +95,7 @@ def test_several_objects_are_renamed_and_deleted_in_one_step(user):
 
 def test_attributes_are_edited_by_kind_and_nested_ones_survive(user):
     panel = user.panels.attributes
-    assert "Imported  ·  score 0.93" in panel.summary.text
+    assert "Imported · score 0.93" in panel.summary.text
     user.press("Ctrl+D")
     user.type("hidden side")
     user.press("Tab", "Tab", "Down", "Down", "Shift+Tab", "Return")
@@ -110,6 +110,7 @@ def test_attributes_are_edited_by_kind_and_nested_ones_survive(user):
     user.press("Ctrl+Z", "S", "Ctrl+D")
     assert user.editor.document.objects[-1].attributes["count"] == 2 and not side.isVisible()
     assert panel.name.findText("hidden side") >= 0
+    assert panel.kind.currentText() == "Text"
     user.type("count")
     assert panel.kind.currentText() == "Number"
 
