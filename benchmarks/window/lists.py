@@ -81,6 +81,7 @@ def measure_photos(driver: Driver) -> Iterator[Row]:
     workspace.show(workspace.folder, None, list(summaries), is_whole_folder=True)
     workspace.set_summaries(summaries)
     driver.settle()
+    driver.activate()
 
     def step_through(box: QComboBox) -> tuple[str, str]:
         keys = (partial(driver.press, key) for key in ("Down", "Down", "Down", "Home"))

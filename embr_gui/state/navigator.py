@@ -58,7 +58,7 @@ class Listing(QObject):
         self.keys: Sequence[str] = ()
         self.wanted = PhotoFilter()
         self._workspace = workspace
-        self._rows: dict[str | None, int] = {}
+        self._rows: dict[str | None, int | None] = {}  # few are asked for, so none is made ahead
         workspace.listed.connect(self._refresh)
 
     @property
@@ -74,11 +74,16 @@ class Listing(QObject):
         self._refresh()
 
     def row_of(self, key: str | None) -> int | None:
-        return self._rows.get(key)
+        if key not in self._rows:
+            try:
+                self._rows[key] = self.keys.index(key)
+            except ValueError:
+                self._rows[key] = None
+        return self._rows[key]
 
     def neighbour(self, key: str | None, offset: int) -> str | None:
         """A photo that is not listed stands where its name would be, or before a queue."""
-        if (row := self._rows.get(key)) is None:
+        if (row := self.row_of(key)) is None:
             row = 0
             if key and not self.is_queue:
                 row = bisect(self.keys, natural_order(key), key=natural_order)
@@ -95,8 +100,8 @@ class Listing(QObject):
                 keys = review_queue(dict(pairs), "entropy" if self.filter == "entropy" else "risk")
             else:
                 keys = [key for key, _ in pairs]
-        if keys is not self.keys and keys != self.keys:
-            self.keys, self._rows = keys, dict(zip(keys, range(len(keys)), strict=True))
+        if keys is not self.keys:
+            self.keys, self._rows = keys, {}
         self.changed.emit()
 
 
