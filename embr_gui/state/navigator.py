@@ -95,9 +95,12 @@ class Listing(QObject):
         keys, summaries, wanted = self._workspace.keys, self._workspace.summaries, self.wanted
         if wanted != PhotoFilter():
             # Pairs in the folder's order, as looking up each key again takes several times as long.
-            pairs = _matching(summaries.items(), wanted)
+            pairs = _matching(everything := summaries.items(), wanted)
             if self.is_queue:
-                keys = review_queue(dict(pairs), "entropy" if self.filter == "entropy" else "risk")
+                keys = review_queue(
+                    summaries if pairs is everything else dict(pairs),
+                    "entropy" if self.filter == "entropy" else "risk",
+                )
             else:
                 keys = [key for key, _ in pairs]
         if keys is not self.keys:

@@ -75,7 +75,7 @@ class Rows(QStringListModel, Generic[Row]):
             self.removeRows(new, old - new)
         self.rows = rows
         if new > old:
-            self.insertRows(old, new - old)
+            self.insertRows(0, new - old)  # anywhere else, Qt shifts the new rows once for each
 
     def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
         if role == Qt.ItemDataRole.ToolTipRole:

@@ -51,6 +51,7 @@ class Docks:
         self.files = files = FilesPanel(themes, app, commands)
         self.attributes = AttributesPanel(editor, workspace, commands.objects)
         self.attributes_dock = FoldingDock("Attributes", self.attributes, self.attributes.summary)
+        self.attributes_dock.fold.toggled.connect(self._let_attributes_shrink)
         self.class_keys = ClassKeys(window, workspace, self._give_class)
         self.class_dialog: ClassDialog | None = None
         edit_classes = make_action(window, "Edit classes…", self._edit_classes, "Ctrl+K")
@@ -155,6 +156,13 @@ class Docks:
         self.attributes_dock.raise_()
         self.attributes_dock.fold.setChecked(False)
         self.attributes.begin_typing()
+
+    def _let_attributes_shrink(self, is_folded: bool) -> None:
+        """Or with the chart open too, the window would outgrow a small screen."""
+        if not is_folded and (body := (dock := self.attributes_dock).widget()):
+            body.setMinimumHeight(self.attributes.minimumSizeHint().height())
+            height = dock.sizeHint().height()
+            self._window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
 
     def _follow_mode(self) -> None:
         current = self._modes.current
