@@ -36,6 +36,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.photo_stamp import FileState, PhotoStamp, stamp_photo
 from embr_engine.project.places import remembered_places
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
+from embr_engine.project.serialising import Serialiser
 from embr_engine.project.summary import Summary
 
 CLASSES_KEY = "classes"  # the class list is stored as if it were the document of this photo
@@ -89,6 +90,7 @@ class DocumentFile:
         self.document = document  # as last read or saved
         self._seen, self._stamp = seen, stamp
         self._opened_on = FileState.of(photo)
+        self._serialiser = Serialiser()
 
     @property
     def lacks_stamp(self) -> bool:
@@ -128,7 +130,8 @@ class DocumentFile:
         # Otherwise the work would be "saved" into a new, empty folder of the old name.
         if not os.path.isdir(self.photo.parent):  # noqa: PTH112 (never raises)
             raise EmbrError(f"Cannot save: {self.photo.parent} was moved or disconnected.")
-        return serialised(document.model_copy(update={"photo": self._stamped()}), self.path)
+        stamped = document.model_copy(update={"photo": self._stamped()})
+        return serialised(stamped, self.path, self._serialiser)
 
     def _stamped(self) -> PhotoStamp | None:
         """Made at the first save, as that means decoding the photo."""
@@ -147,16 +150,19 @@ def is_class_list(key: str) -> bool:
     return key.rpartition("/")[2] == CLASSES_KEY
 
 
-def serialised(stored: Document | ClassList, path: Path) -> bytes:
+def serialised(
+    stored: Document | ClassList, path: Path, serialiser: Serialiser | None = None
+) -> bytes:
     """Edits are made without validation, and what cannot be read back must not be written."""
-    indent = 1 if isinstance(stored, ClassList) else None
-    data = stored.model_dump_json(indent=indent).encode() + b"\n"
-    if len(data) > MAX_MEGABYTES * 1e6:
-        raise EmbrError(f"Cannot save {path}: past the limit of {MAX_MEGABYTES} MB.")
     try:
-        type(stored).model_validate_json(data)
+        if isinstance(stored, Document):
+            data = (serialiser or Serialiser()).dump(stored) + b"\n"
+        else:
+            ClassList.model_validate_json(data := stored.model_dump_json(indent=1).encode() + b"\n")
     except ValidationError as error:
         raise EmbrError(f"Cannot save {path}: {first_fault(error)}.") from error
+    if len(data) > MAX_MEGABYTES * 1e6:
+        raise EmbrError(f"Cannot save {path}: past the limit of {MAX_MEGABYTES} MB.")
     return data
 
 
