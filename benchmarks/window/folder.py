@@ -89,7 +89,10 @@ def measure_opening(driver: Driver, folder: Path) -> Iterator[Row]:
     yield f"{PHOTOS:,} photos: listed, the first shown", *beside(listed, "{:.2f} s", at_most(2))
     gaps: list[float] = []
     with watching_stalls(gaps):
+        driver.wait_until(lambda: (store := driver.app.workspace.store) and not store.awaits_moves)
+        followed = time.perf_counter() - start
         driver.settle()
+    yield "renames followed, so that unlabelled photos take edits", *beside(followed, "{:.1f} s")
     yield "every status read, in the background", *beside(time.perf_counter() - start, "{:.1f} s")
     yield "longest stall meanwhile", *longest(gaps)
     place, frames = driver.within(driver.panels.files.list), []

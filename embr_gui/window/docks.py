@@ -1,6 +1,7 @@
 """The panels, docked around the canvas."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QDockWidget, QMainWindow, QStackedWidget, QWidget
@@ -161,8 +162,9 @@ class Docks:
         """Or with the chart open too, the window would outgrow a small screen."""
         if not is_folded and (body := (dock := self.attributes_dock).widget()):
             body.setMinimumHeight(self.attributes.minimumSizeHint().height())
-            height = dock.sizeHint().height()
-            self._window.resizeDocks([dock], [height], Qt.Orientation.Vertical)
+            height = self.attributes.sizeHint().height() + LAYOUT["Attributes"][1]
+            grow = partial(self._window.resizeDocks, [dock], [height], Qt.Orientation.Vertical)
+            QTimer.singleShot(0, dock, grow)  # once the layout knows that it may
 
     def _follow_mode(self) -> None:
         current = self._modes.current
