@@ -108,6 +108,13 @@ class Outputs:
             if self._settled:
                 self._compact()
 
+    def plan(self, path: Path) -> None:
+        """Inside the block: one more file, whose name was not known beforehand."""
+        if path not in self._names:
+            self._names[path] = path.relative_to(self.folder).as_posix()
+            files.guards[path.absolute()] = self._replace
+            self._held.callback(files.guards.pop, path.absolute(), None)
+
     def is_ours(self, path: Path) -> bool:
         """Whether this job wrote the file, and nobody has changed it since."""
         found = _digest_at(path)

@@ -6,13 +6,16 @@ from typing import Annotated
 
 import typer
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
 from embr_engine.cli.console import console, finish, progress_bar
-from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
+from embr_engine.cli.models import CueFlags, ScribbleFlags, fetch_networks, named_model
 from embr_engine.cli.options import WorkerFlags, parse_box
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.decision.cards import check_card_count
 from embr_engine.folder.batch import BatchPlan, plan_batch, solve_batch
+from embr_engine.imaging.video import FrameRange
+from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.batch import MaskJob
 from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.photo_job import PhotoJob
@@ -137,10 +140,23 @@ def track_command(
         Path, typer.Argument(metavar="VIDEO|DIR", help="A video, or a folder of frames.")
     ],
     out: options.Out,
-    box: Annotated[
-        str | None,
-        typer.Option(metavar="L,T,R,B", help="Around the person to follow, in the first frame."),
+    mask: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="PNG", help="The first frame's objects: binary, or indexed by object."
+        ),
     ] = None,
+    box: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="L,T,R,B", help="Around a person in the first frame. May be repeated."
+        ),
+    ] = None,
+    first: Annotated[
+        int, typer.Option(metavar="N", help="Begin at this frame; 1 is the first.")
+    ] = 1,
+    last: Annotated[int | None, typer.Option(metavar="N", help="End at this frame.")] = None,
+    every: Annotated[int, typer.Option(metavar="N", help="Take every N-th frame.")] = 1,
     smoothness: Annotated[
         float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
     ] = DEFAULT_SMOOTHNESS,
@@ -149,19 +165,27 @@ def track_command(
     steering_flags: SteeringFlags,
     worker_flags: WorkerFlags,
 ) -> None:
-    """Follow one person's pose through a video or a folder of frames.
+    """Follow objects' masks, or people's poses, through a video or a folder of frames.
 
-    A frame without the person has no pose. --box forces one on the first frame only.
-    Writes OUT/keypoints.json (COCO) and OUT/report.json, and a video's frames to OUT/NAME.frames.
+    With --mask, writes OUT/masks/<stem>.png, indexed by object, and OUT/report.json.
+    A run that was stopped goes on where it was.
+
+    Without, writes OUT/keypoints.json (COCO), OUT/report.json, and a video's frames to
+    OUT/NAME.frames. A frame without the person has no pose. --box forces one on the first only.
     """
     # Imported late, so that help is quick.
     from embr_engine.folder.tracking import plan_track, track_frames
 
-    usual = steering_flags.check(POSES)
     check_smoothness(smoothness)
-    start = None if box is None else parse_box(box)
+    frames = FrameRange(first, last, every)
+    if mask:
+        if box or model or steering_flags != SteeringFlags():
+            raise EmbrError("--box, --model and the steering flags are for poses, not for --mask.")
+        _track_masks(source, mask, out, frames, smoothness, cue_flags)
+        return
+    usual, boxes = steering_flags.check(POSES), [parse_box(each) for each in box or ()]
     with progress_bar() as progress:
-        plan = plan_track(source, out, start, steering_flags.files_and(model), progress)
+        plan = plan_track(source, out, boxes, steering_flags.files_and(model), progress, frames)
     check_length(len(plan.frames), steering_flags.candidates or 1)
     chosen = cue_flags.resolve(named_model(POSES, model), usual)
     steering, workers = steering_flags.resolve(chosen, frame_steering), worker_flags.resolve(chosen)
@@ -169,4 +193,18 @@ def track_command(
         console.print("Left and right assume that the person faces the camera.")
     with progress_bar() as progress:
         result = track_frames(plan, chosen, steering, smoothness, workers, progress)
+    finish(result.lines, result.failures)
+
+
+def _track_masks(
+    source: Path, mask: Path, out: Path, frames: FrameRange, smoothness: float, cue_flags: CueFlags
+) -> None:
+    from embr_engine.folder.mask_tracking import plan_mask_track, track_masks
+
+    if cue_flags.cues == "classic":
+        raise EmbrError("Masks are followed by SAM 2, so leave out --cues classic.")
+    plan, network = plan_mask_track(source, mask, out, frames), cue_flags.sam or DeepCues.sam
+    fetch_networks([network])
+    with progress_bar() as progress:
+        result = track_masks(plan, network, smoothness, progress)
     finish(result.lines, result.failures)

@@ -1,4 +1,4 @@
-"""Following one person through a video or a folder of frames."""
+"""Following people's poses through a video or a folder of frames."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -19,18 +19,23 @@ from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.batch import BatchResult
+from embr_engine.folder.frames import frames_in, refuse_photo
 from embr_engine.folder.report import write_report
-from embr_engine.formats.pairing import images_in
-from embr_engine.imaging.image import is_image_name, load_image
+from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
-from embr_engine.imaging.video import frame_times, frames_folder, unpack_video
-from embr_engine.project.scan import natural_order
+from embr_engine.imaging.video import (
+    ALL_FRAMES,
+    FrameRange,
+    frame_times,
+    frames_folder,
+    unpack_video,
+)
+from embr_engine.networks.sam_video import SamVideo
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry
 from embr_engine.tasks.poses.batch import (
     KEYPOINTS_NAME,
     box_on,
-    count_empty,
     listed_joints,
     nobody_entry,
     write_keypoints,
@@ -38,8 +43,8 @@ from embr_engine.tasks.poses.batch import (
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.task import Model
 from embr_engine.tracking.defaults import check_length
-from embr_engine.tracking.following import Follower
 from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_engine.tracking.people import People, outliner
 from embr_engine.tracking.track import Solution, Track
 
 
@@ -47,16 +52,17 @@ from embr_engine.tracking.track import Solution, Track
 class TrackPlan:
     folder: Path
     frames: list[Path]
-    box: Box | None  # around the person in the first frame
+    boxes: list[Box]  # around each person in the first frame; none for a search all over
     outputs: Outputs
 
 
 def plan_track(
     source: Path,
     out: Path,
-    box: Box | None = None,
+    boxes: Sequence[Box] = (),
     settings_files: Iterable[Path] = (),
     progress: Progress = no_progress,
+    taken: FrameRange = ALL_FRAMES,
 ) -> TrackPlan:
     """Unpacks a video into ``out``, and refuses what it can before a model is downloaded."""
     planned = [out / KEYPOINTS_NAME, out / REPORT_NAME]
@@ -64,9 +70,10 @@ def plan_track(
     # Another video's track is another job's result, and so is not replaced.
     outputs = Outputs(out, f"track {source.resolve()}", planned)
     outputs.check()
-    folder = source if source.is_dir() else _unpacked(source, out, progress)
-    frames = sorted(images_in(folder), key=lambda path: natural_order(path.name))
-    return TrackPlan(folder, frames, box and box_on(box, frames[0], "the first frame"), outputs)
+    folder = source if source.is_dir() else _unpacked(source, out, taken, progress)
+    frames = frames_in(folder, taken if source.is_dir() else ALL_FRAMES)
+    within = [box_on(box, frames[0], "the first frame") for box in boxes]
+    return TrackPlan(folder, frames, within, outputs)
 
 
 def track_frames(
@@ -80,19 +87,24 @@ def track_frames(
     check_length(len(plan.frames), steering.candidates)
     out, finder = plan.outputs.folder, FrameFinder(model, steering)
     with plan.outputs:
-        if plan.box is None:
+        if not plan.boxes:
             finder.search_ahead(plan.frames, workers, progress)
-        track, failures = _follow(plan.frames, plan.box, finder, progress)
-        if not track:
+        tracks, failures = _follow(plan, finder, outliner(model, plan.boxes), progress)
+        if not tracks[0]:
             return BatchResult(failures=failures)
-        entries = _entries(track, track.solve(smoothness), finder, frame_times(plan.folder))
+        times = frame_times(plan.folder)
+        people = [_entries(track, track.solve(smoothness), finder, times) for track in tracks]
+        entries = people[0] if len(people) == 1 else list(map(_of_all, *people))
         write_keypoints(out / KEYPOINTS_NAME, entries, model.parameters.skeleton)
         settings = model.describe() | steering_flags(steering)
-        settings |= {"smoothness": smoothness, "box": plan.box}
+        settings |= {"smoothness": smoothness, "box": plan.boxes[0] if plan.boxes else None}
         write_report(out, "track", settings, images=entries, failures=failures)
     made = counted(len(entries), "frame")
-    lines = [f"Wrote a track of {made} to {out}, with {model.cue_kind} cues."]
-    if empty := count_empty(entries):
+    what = "a track" if len(tracks) == 1 else f"{len(tracks)} tracks"
+    lines = [f"Wrote {what} of {made} to {out}, with {model.cue_kind} cues."]
+    if empty := sum(
+        all(one["joints"] is None for one in all_) for all_ in zip(*people, strict=True)
+    ):
         lines.append(f"Found nobody on {counted(empty, 'frame')}, so no pose is there.")
     return BatchResult(lines, failures)
 
@@ -152,23 +164,29 @@ def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box 
 
 
 def _follow(
-    paths: Sequence[Path], box: Box | None, finder: FrameFinder, progress: Progress
-) -> tuple[Track, list[str]]:
+    plan: TrackPlan, finder: FrameFinder, sam: SamVideo | None, progress: Progress
+) -> tuple[list[Track], list[str]]:
     """A frame that fails is left out, and its neighbours are joined."""
-    track, failures, follower = Track(), [], None
-    for done, path in enumerate(paths, 1):
+    boxes = dict(enumerate(plan.boxes or [None], 1))
+    tracks, failures, people = {number: Track() for number in boxes}, [], None
+    for done, path in enumerate(plan.frames, 1):
         try:
             image, find = load_image(path), partial(finder.find, path)
-            if follower is None:
-                frame, motion = find(image, box).forced() if box else find(image, None), None
-                follower = Follower.at(image, frame)
+            if people is None:
+                found, people = People.boxed(image, find, boxes, sam)
             else:
-                frame, motion, follower = follower.step(image, find)
-            track.append(path.name, frame, motion)
+                found, people = people.step(image, find)
+            for number, (frame, motion) in found.items():
+                tracks[number].append(path.name, frame, motion)
         except EmbrError as error:
             failures.append(str(error))
-        progress(done, len(paths), "Following the person")
-    return track, failures
+        progress(done, len(plan.frames), "Following the person" if len(boxes) == 1 else "Following")
+    return list(tracks.values()), failures
+
+
+def _of_all(*entries: Entry) -> Entry:
+    """The first person's entry, with everybody's under ``people``."""
+    return entries[0] | {"people": [{"track": n} | each for n, each in enumerate(entries, 1)]}
 
 
 def _entries(
@@ -197,9 +215,8 @@ def _entries(
     return entries
 
 
-def _unpacked(video: Path, out: Path, progress: Progress) -> Path:
-    if is_image_name(video.name) and video.exists():
-        raise EmbrError(f"{video} is one photo. Give the folder of frames, or use `embr pose`.")
-    folder = frames_folder(video, out)
-    unpack_video(video, folder, in_stage(progress, "Unpacking the video"))
+def _unpacked(video: Path, out: Path, taken: FrameRange, progress: Progress) -> Path:
+    refuse_photo(video)
+    folder = frames_folder(video, out, taken)
+    unpack_video(video, folder, in_stage(progress, "Unpacking the video"), taken)
     return folder

@@ -4,10 +4,11 @@ PyAV is imported only here, and late.
 """
 
 import secrets
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Generator, Iterator
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal
+from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
 
 import numpy as np
 from filelock import FileLock
@@ -51,19 +52,53 @@ class Manifest(Record):
     @field_validator("times")
     @classmethod
     def _check_times(cls, times: dict[str, float]) -> dict[str, float]:
-        times = dict(sorted(times.items()))
+        times = {name: times[name] for name in sorted(times, key=lambda name: (len(name), name))}
         seconds = list(times.values())
         if seconds != sorted(set(seconds)) or seconds[0] < 0 or seconds[-1] > _MAX_SECONDS:
             raise ValueError(f"the times should rise, from 0 to {_MAX_SECONDS:,.0f} at most")
         return times
 
 
+@dataclass(frozen=True)
+class FrameRange:
+    """Every so-manyth frame from the first to the last, which count from 1."""
+
+    first: int = 1
+    last: int | None = None
+    every: int = 1
+
+    def __post_init__(self) -> None:
+        for name in ("first", "every"):
+            if getattr(self, name) < 1:
+                raise EmbrError(f"{name} must be 1 or more, not {getattr(self, name)}.")
+        if self.last is not None and self.last < self.first:
+            raise EmbrError(f"The last frame, {self.last}, comes before the first, {self.first}.")
+
+    def among(self, count: int) -> range:
+        return range(self.first, min(count, self.last or count) + 1, self.every)
+
+
+ALL_FRAMES = FrameRange()
+
+
+class DecodedFrame(NamedTuple):
+    number: int
+    picture: Image.Image
+    second: float
+    total: int  # of the range's frames, as far as the file says; 0 if it does not
+
+
+def frame_stem(number: int) -> str:
+    return f"frame{number:05}"
+
+
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
-def frames_folder(video: Path, parent: Path) -> Path:
-    return parent / f"{video.name}.frames"
+def frames_folder(video: Path, parent: Path, frames: FrameRange = ALL_FRAMES) -> Path:
+    part = f".{frames.first}-{frames.last or 'end'}-by-{frames.every}"
+    return parent / f"{video.name}{'' if frames == ALL_FRAMES else part}.frames"
 
 
 def frame_times(folder: Path) -> dict[str, float]:
@@ -81,15 +116,16 @@ def read_manifest(folder: Path) -> Manifest | None:
 
 
 def unpack_video(
-    video: Path, folder: Path, progress: Callable[[int, int], None] = lambda done, total: None
+    video: Path,
+    folder: Path,
+    progress: Callable[[int, int], None] = lambda done, total: None,
+    frames: FrameRange = ALL_FRAMES,
 ) -> Manifest:
     """Make ``folder``, unless it holds this video's frames already. It is never overwritten.
 
     The folder appears whole or not at all, also if ``progress`` raises. Its total is 0 if unknown.
     """
-    with naming_failures("read", video):
-        if video.stat() and not video.is_file():
-            raise EmbrError(f"{video} is not an ordinary file.")
+    _check_file(video)
     digest = fingerprints.of_file(video)
     if folder.exists():
         return _manifest_of(folder, video, digest)
@@ -97,15 +133,37 @@ def unpack_video(
         file = video.open("rb")
     with file, naming_failures("write the frames to", folder), _staging(folder) as unfinished:
         times = {}
-        for number, (picture, second, total) in enumerate(_decode(file, video), 1):
-            times[name := f"frame{number:05}.jpg"] = second
+        for number, picture, second, total in _decode(file, video, frames, _check_count):
+            times[name := f"{frame_stem(number)}.jpg"] = second
             picture.save(unfinished / name, quality=_QUALITY)
-            progress(number, max(total, number) if total else 0)
+            progress(len(times), max(total, len(times)) if total else 0)
         if not times:
-            raise EmbrError(f"{video} has no frames.")
+            raise no_frames_error(video, frames)
         text = Manifest(sha256=digest, times=times).model_dump_json(indent=1)
         (unfinished / MANIFEST).write_text(text + "\n", "utf-8")
     return _manifest_of(folder, video, digest)
+
+
+def stream_video(
+    video: Path, frames: FrameRange = ALL_FRAMES
+) -> Generator[DecodedFrame, None, None]:
+    """One frame at a time, of a video of any length. Damage raises when it is reached."""
+    _check_file(video)
+    with naming_failures("read", video):
+        file = video.open("rb")
+    with file:
+        yield from _decode(file, video, frames, lambda count, video: None)
+
+
+def no_frames_error(source: Path, frames: FrameRange) -> EmbrError:
+    onward = f" from frame {frames.first:,} on" if frames.first > 1 else ""
+    return EmbrError(f"{source} has no frames{onward}.")
+
+
+def _check_file(video: Path) -> None:
+    with naming_failures("read", video):
+        if video.stat() and not video.is_file():
+            raise EmbrError(f"{video} is not an ordinary file.")
 
 
 def _manifest_of(folder: Path, video: Path, digest: str) -> Manifest:
@@ -154,8 +212,10 @@ def _discard(holder: Path) -> None:
             place.rmdir()
 
 
-def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, int]]:
-    """Each frame once, however uneven their rate, with its time and the stated number of frames."""
+def _decode(
+    file: BinaryIO, video: Path, frames: FrameRange, check_count: Callable[[int, Path], None]
+) -> Iterator[DecodedFrame]:
+    """Each frame once, however uneven their rate."""
     import av
 
     options = {"format_whitelist": _CONTAINERS}
@@ -170,12 +230,12 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
                 (container.duration or 0) / av.time_base * (stream.average_rate or 0)
             )
             # An estimate from the rate may be well off, so it refuses only the hopeless.
-            _check_count(total if stream.frames else total // 2, video)
+            check_count(len(frames.among(total if stream.frames else total // 2)), video)
             codec = stream.codec_context
             check_size(codec.width or 1, codec.height or 1, str(video))
             size, start, second = None, 0.0, -DEFAULT_SECONDS
             for count, frame in enumerate(_frames(container, stream, video), 1):
-                _check_count(count, video)
+                check_count(len(frames.among(count)), video)
                 if size is None:  # a stream may change its size on the way
                     size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
                     check_size(*size, str(video))
@@ -183,7 +243,11 @@ def _decode(file: BinaryIO, video: Path) -> Iterator[tuple[Image.Image, float, i
                 stated = round((frame.time or 0.0) - start, 6)
                 is_sound = second < stated <= _MAX_SECONDS / 2
                 second = stated if is_sound else round(second + DEFAULT_SECONDS, 6)
-                yield _upright(frame, size), second, total
+                if count in frames.among(count):
+                    stated_frames = len(frames.among(total))
+                    yield DecodedFrame(count, _upright(frame, size), second, stated_frames)
+                if count == frames.last:
+                    return
     except (av.FFmpegError, OSError) as error:
         raise EmbrError(
             f"{video} is damaged or cut short, or is not a video that EMBR reads. "

@@ -1,1 +1,1 @@
-"""One person through a sequence of frames: M poses a frame, and the best chain of them."""
+"""Masks and poses through a sequence of frames: M candidates a frame, and their best chain."""

@@ -1,19 +1,22 @@
 """Going from frame to frame: where to search next, and how the picture moved on the way."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.imaging.skeleton import Box, Skeleton
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tasks.poses.task import MIN_BOX
+from embr_engine.tracking.appearance import histogram, is_cut, scene_of, shared
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Motion, find_motion, strays
+from embr_engine.tracking.views import corners_of
 
 _LEVELS = 4  # of red, of green and of blue
 _ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]
@@ -27,7 +30,12 @@ _BOX_MARGIN, _WATCHED_MARGIN = 0.1, 0.3
 _NARROWEST = 0.5
 # How far a box goes towards each new pose. Slowly, so that one wrong pose does not lose the person.
 _MOVING, _RESIZING = 0.3, 0.15
-_RECOLOURING = 0.1
+_RECOLOURING, _ACCELERATING = 0.1, 0.5
+_NOBODY = -10.0  # a presence
+_FOREIGN = 1.0  # what a candidate costs more that is someone else's
+_NEAR_MASK = 0.04  # of the person's size: a joint this far outside their mask is still theirs
+_MIN_OWN_JOINTS = 0.3  # the share of a pose that must lie on its person's mask
+_COASTING = 0.95  # of its speed, that a hidden person's box keeps from frame to frame
 
 
 def colours_of(
@@ -38,14 +46,11 @@ def colours_of(
     starts, ends = pose[np.array([*skeleton.limbs, *diagonals], int).reshape(-1, 2).T]
     points = (starts + _ALONG * (ends - starts)).reshape(-1, 2).round()
     x, y = points[((points >= 0) & (points < image.shape[1::-1])).all(axis=1)].astype(int).T
-    # Each pixel is shared among its nearest levels, so that a little more light changes little.
-    levels = image[y, x] / 255 * (_LEVELS - 1)
-    red, green, blue = (1 - np.abs(levels.T[..., None] - np.arange(_LEVELS))).clip(0)
-    return np.einsum("nr,ng,nb->rgb", red, green, blue) / max(len(x), 1)
+    return histogram(image[y, x], _LEVELS)
 
 
 def look_alike(colours: np.ndarray, others: np.ndarray) -> bool:
-    return bool(np.minimum(colours, others).sum() >= _MIN_SHARED)
+    return shared(colours, others) >= _MIN_SHARED
 
 
 Find = Callable[[np.ndarray, Box | None], FrameCandidates]  # searches in a box, or all over
@@ -65,6 +70,8 @@ class Follower:
     pose: np.ndarray  # its best guess there, from the frames so far
     box: Box | None
     colours: np.ndarray  # the person's, over the last frames that showed them
+    velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
+    is_waiting: bool = False  # the person was not seen on this frame
 
     @classmethod
     def at(cls, image: np.ndarray, frame: FrameCandidates) -> Self:
@@ -72,25 +79,97 @@ class Follower:
         colours = colours_of(image, pose, frame.skeleton) if frame.presence >= 0 else NO_COLOURS
         return cls(image, pose, frame.box, colours)
 
-    def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> FollowStep:
-        motion, expected, size = None, self.pose, float(pose_size(self.pose))
-        if image.shape == self.image.shape:
-            pair = (image, self.image) if backwards else (self.image, image)
-            motion = find_motion(*pair, self._watched(size))
+    def step(
+        self,
+        image: np.ndarray,
+        find: Find,
+        backwards: bool = False,
+        others: Sequence["Follower"] = (),
+    ) -> FollowStep:
+        """``others`` follow other people, and stand at the same frame."""
+        motion, size = self._motion(image, backwards), float(pose_size(self.pose))
+        expected, near = self.pose, [other for other in others if self._meets(other)]
+        if near or self.is_waiting:  # the flow would be of whoever is in front
+            expected = self.pose + self.velocity
+        elif motion:
             expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
         shift = np.nanmedian(expected - self.pose, axis=0)
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
+        if near:
+            frame = self._without_others(image, frame, near)
         costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
         seen, colours = colours_of(image, pose, frame.skeleton), self.colours
+        may_be_another = self.box and colours.any() and (self.is_waiting or motion is None)
+        if may_be_another and not look_alike(colours, seen):
+            frame = replace(frame, presence=min(frame.presence, _NOBODY))
         if frame.presence >= 0:
-            colours = colours + _RECOLOURING * (seen - colours) if colours.any() else seen
+            rate = 0 if near else _RECOLOURING
+            colours = colours + rate * (seen - colours) if colours.any() else seen
         elif frame.presence >= DOUBTFUL and look_alike(colours, seen):
             frame = frame.forced()
         else:
-            waiting = Follower(image, expected, frame.box, colours)
-            return self._found_elsewhere(image, find) or FollowStep(frame, motion, waiting)
-        return FollowStep(frame, motion, Follower(image, pose, frame.box, colours))
+            waiting = Follower(image, expected, frame.box, colours, _COASTING * self.velocity, True)
+            found = self._found_elsewhere(image, find)
+            if found and not any(found.follower._meets(other) for other in others):
+                return found
+            return FollowStep(frame, motion, waiting)
+        moved, velocity = np.nanmedian(pose - self.pose, axis=0), self.velocity
+        if motion and not (near or self.is_waiting):
+            velocity = velocity + _ACCELERATING * (moved - velocity) if velocity.any() else moved
+        return FollowStep(frame, motion, Follower(image, pose, frame.box, colours, velocity))
+
+    def step_within(
+        self, image: np.ndarray, find: Find, mask: PixelMask, backwards: bool = False
+    ) -> FollowStep:
+        """The person's mask is known. It is empty if they are not there."""
+        if mask.is_empty:
+            frame = replace(find(image, self.box), presence=_NOBODY)
+            return FollowStep(frame, None, replace(self, image=image, is_waiting=True))
+        corners = corners_of(mask)
+        sides = np.ptp(corners, axis=0)
+        # A mask that shrinks may be of someone who is partly hidden.
+        if self.box and not self.is_waiting:
+            before = np.ptp(np.reshape(self.box, (2, 2)), axis=0)
+            sides = np.maximum(sides, before + _RESIZING * (sides - before))
+        frame = find(image, _as_box(corners.mean(axis=0), sides, image.shape))
+        own = share_on(mask, frame.poses)
+        costs = frame.costs + _FOREIGN * (own.max() - own).astype(np.float32)
+        presence = max(frame.presence, 0) if own.max() >= _MIN_OWN_JOINTS else DOUBTFUL / 2
+        frame = replace(frame, costs=costs, presence=presence)
+        motion = None if self.is_waiting else self._motion(image, backwards)
+        return FollowStep(frame, motion, Follower.at(image, frame))
+
+    def _motion(self, image: np.ndarray, backwards: bool) -> Motion | None:
+        if image.shape != self.image.shape or is_cut(scene_of(self.image), scene_of(image)):
+            return None
+        pair = (image, self.image) if backwards else (self.image, image)
+        return find_motion(*pair, self._watched(float(pose_size(self.pose))))
+
+    def _meets(self, other: "Follower") -> bool:
+        ours, theirs = (
+            _around(each.pose + each.velocity, _BOX_MARGIN * float(pose_size(each.pose)))
+            for each in (self, other)
+        )
+        return bool((np.maximum(ours[0], theirs[0]) < np.minimum(ours[1], theirs[1])).all())
+
+    def _without_others(
+        self, image: np.ndarray, frame: FrameCandidates, others: Sequence["Follower"]
+    ) -> FrameCandidates:
+        """A candidate is of whomever it suits best, in place and in colour."""
+        seen, size = (
+            [colours_of(image, each, frame.skeleton) for each in frame.poses],
+            pose_size(self.pose),
+        )
+        own, *rivals = (
+            strays((each.pose + each.velocity)[None], frame.poses, float(size))[0]
+            - np.array([shared(each.colours, colours) for colours in seen])
+            for each in (self, *others)
+        )
+        is_foreign = np.min(rivals, axis=0) < own
+        if is_foreign.all():
+            return replace(frame, presence=_NOBODY)
+        return replace(frame, costs=frame.costs + np.float32(_FOREIGN) * is_foreign)
 
     def _found_elsewhere(self, image: np.ndarray, find: Find) -> FollowStep | None:
         """The box is empty, but the person may have come back in another place."""
@@ -113,6 +192,17 @@ class Follower:
         centre = centre + shift + _MOVING * (wanted.mean(axis=0) - centre)
         sides = sides + _RESIZING * (np.ptp(wanted, axis=0).clip(_NARROWEST * size) - sides)
         return _as_box(centre, sides, shape)
+
+
+def share_on(mask: PixelMask, poses: np.ndarray) -> np.ndarray:
+    """Of each pose's joints."""
+    from scipy.spatial import KDTree  # late, so that the window opens sooner
+
+    reach = max(_NEAR_MASK * max(mask.width, mask.height), 2)
+    step = max(int(reach / 2), 1)
+    pixels = step * np.argwhere(mask.crop()[::step, ::step])[:, ::-1] + (mask.left, mask.top)
+    distances = KDTree(pixels).query(np.nan_to_num(poses, nan=-1e6), distance_upper_bound=reach)[0]
+    return np.isfinite(distances).sum(axis=1) / (~np.isnan(poses[..., 0])).sum(axis=1)
 
 
 def _as_box(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> Box:

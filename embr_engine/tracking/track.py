@@ -7,14 +7,14 @@ the frame before. A tie that is stretched far goes slack (Cauchy weights, by rew
 squares). So a wrong joint is overruled, and motion that the flow missed is not smeared.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
 import numpy as np
 
-from embr_engine.decision.viterbi import cheapest_path
 from embr_engine.tasks.poses.presence import DOUBTFUL
+from embr_engine.tracking.chain import ABSENT, States, choose_path
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Link, Motion, strays
 
@@ -23,7 +23,10 @@ _SLACK_TO_POSE, _SLACK_TO_NEIGHBOUR = 0.1, 0.05
 _ROUNDS = 3
 _HELD = 1e9
 
+# A few doubtful frames between two that show the person are blur, not absence.
 MAX_BRIDGED_FRAMES = 5
+_DOUBT_COST = 1e4  # so that no smoothness decides whether the person is there
+_SWITCH_COST = _DOUBT_COST * (MAX_BRIDGED_FRAMES + 0.5) / 2
 
 
 def steadied(
@@ -115,9 +118,13 @@ class Track:
         """
         keyframes = keyframes or {}
         frames, links = self._with_keyframes(keyframes)
-        present = _present(np.array([frame.presence for frame in frames]))
+        path = _path(frames, links, smoothness)
+        present = np.array(path) != ABSENT
         links = [link if present[at : at + 2].all() else None for at, link in enumerate(links)]
-        choices = cheapest_path(frames[0].costs, _steps(frames, links, smoothness))
+        choices = [
+            int(frame.costs.argmin()) if choice == ABSENT else choice
+            for frame, choice in zip(frames, path, strict=True)
+        ]
         states = list(zip(frames, choices, strict=True))
         chosen = np.array([frame.poses[choice] for frame, choice in states], float)
         shifts, sizes = np.full_like(chosen[1:], np.nan), np.ones(len(links))
@@ -150,13 +157,21 @@ class Track:
         return frames, links
 
 
-def _present(presences: np.ndarray) -> np.ndarray:
-    """A few doubtful frames between two that show the person are blur, not absence."""
-    present = presences >= 0
-    for before, after in pairwise(np.flatnonzero(present)):
-        if 1 < after - before <= MAX_BRIDGED_FRAMES + 1:
-            present[before:after] |= presences[before:after].min() >= DOUBTFUL
-    return present
+def _path(frames: list[FrameCandidates], links: list[Link | None], smoothness: float) -> list[int]:
+    """The person is not there before the first frame, nor after the last."""
+    nobody = States(np.zeros(0), 0)
+    states = [nobody]
+    for frame in frames:
+        seen = States(frame.costs, np.inf if frame.presence >= 0 else -_DOUBT_COST)
+        states.append(seen if frame.presence >= DOUBTFUL else nobody)
+    states.append(nobody)
+    all_strays: list[np.ndarray | None] = []
+    for link, (before, after) in zip([None, *links, None], pairwise(states), strict=True):
+        if before is nobody or after is nobody:
+            all_strays.append(np.zeros((len(before.costs), len(after.costs))))
+        else:
+            all_strays.append(link.strays if link else None)
+    return choose_path(states, all_strays, smoothness, _SWITCH_COST)[1:-1]
 
 
 def _only_pose(frame: FrameCandidates, pose: np.ndarray) -> FrameCandidates:
@@ -166,8 +181,20 @@ def _only_pose(frame: FrameCandidates, pose: np.ndarray) -> FrameCandidates:
     return replace(frame, poses=whole[None], costs=np.zeros(1), risks=np.zeros(1), presence=0.0)
 
 
-def _steps(
-    frames: list[FrameCandidates], links: list[Link | None], smoothness: float
-) -> Iterator[np.ndarray]:
-    for link, frame in zip(links, frames[1:], strict=True):
-        yield frame.costs + smoothness * link.strays if link else frame.costs[None]
+def spliced(names: Sequence[str], pieces: Sequence[tuple[Track, Collection[str]]]) -> Track:
+    """For splitting, joining and swapping: on each of ``names``, in order, the frame of the first
+    track that has it among its own names. The chain is cut where it passes to another track."""
+    places = [
+        {name: at for at, name in enumerate(track.names) if name in own} for track, own in pieces
+    ]
+    result, last = Track(), None
+    for name in names:
+        for (track, _), own in zip(pieces, places, strict=True):
+            if (at := own.get(name)) is not None:
+                if result:
+                    result.links.append(track.links[at - 1] if last == (track, at - 1) else None)
+                result.names.append(name)
+                result.frames.append(track.frames[at])
+                last = track, at
+                break
+    return result

@@ -101,24 +101,12 @@ def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> Non
     for number, entry in enumerate(entries, 1):
         size = {"width": entry["width"], "height": entry["height"]}
         images.append({"id": number, "file_name": entry["file"], **size})
-        if entry["joints"] is None:
-            continue
-        labelled = np.array([joint for joint in entry["joints"] if joint])
-        width, height = np.ptp(labelled, axis=0).round(2).tolist()
-        triples = [[*joint, _VISIBLE] if joint else [0, 0, 0] for joint in entry["joints"]]
-        annotations.append(
-            {
-                "id": number,
-                "image_id": number,
-                "category_id": person["id"],
-                "keypoints": [value for triple in triples for value in triple],
-                "num_keypoints": len(labelled),
-                "bbox": [*labelled.min(axis=0).tolist(), width, height],
-                "area": round(width * height, 2),
-                "iscrowd": 0,
-                "score": entry["score"],
-            }
-        )
+        for found in entry.get("people", [entry]):
+            if found["joints"] is not None:
+                ids = {"id": number, "image_id": number, "category_id": person["id"]}
+                if "track" in found:
+                    ids |= {"id": len(annotations) + 1, "track_id": found["track"]}
+                annotations.append(ids | _annotation(found))
     content = {
         "info": {"description": f"Poses found by EMBR {VERSION}"},
         "licenses": [],
@@ -128,3 +116,17 @@ def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> Non
     }
     with naming_failures("write", path):
         write_atomically(path, json.dumps(content, allow_nan=False).encode())
+
+
+def _annotation(entry: Entry) -> Entry:
+    labelled = np.array([joint for joint in entry["joints"] if joint])
+    width, height = np.ptp(labelled, axis=0).round(2).tolist()
+    triples = [[*joint, _VISIBLE] if joint else [0, 0, 0] for joint in entry["joints"]]
+    return {
+        "keypoints": [value for triple in triples for value in triple],
+        "num_keypoints": len(labelled),
+        "bbox": [*labelled.min(axis=0).tolist(), width, height],
+        "area": round(width * height, 2),
+        "iscrowd": 0,
+        "score": entry["score"],
+    }

@@ -1,0 +1,49 @@
+"""A PNG in which each pixel holds its object's number, and 0 is the background, as in DAVIS."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.formats.masks import load_mask, open_label_image, read_samples, values_in
+from embr_engine.formats.voc import PALETTE
+from embr_engine.imaging.pixel_mask import PixelMask
+
+VOID = 255
+
+
+def load_object_map(path: Path, shape: tuple[int, int]) -> dict[int, PixelMask]:
+    """By number. A black and white mask is object 1."""
+    with open_label_image(path, shape) as image:
+        stored = image.decode()[0]
+    if stored.dtype.kind in "iu" and stored.dtype != np.uint8 and stored.ndim == 2:
+        values = np.unique(stored)
+        if values[-1] > VOID and len(values) > 2:
+            raise EmbrError(f"{path} numbers an object {values[-1]:,}. Number them from 1 to 254.")
+    samples, palette = read_samples(path, shape)
+    numbers = [] if samples.ndim > 2 else [n for n in values_in(samples).tolist() if 0 < n < VOID]
+    colours = np.zeros((0, 3)) if palette is None else palette[numbers, :3]
+    if not np.ptp(colours, axis=1).any():
+        try:
+            mask = load_mask(path, shape)
+        except EmbrError:
+            if not numbers:
+                raise
+        else:
+            is_numbered = len(numbers) == 1 and np.array_equal(mask, samples == numbers[0])
+            number = numbers[0] if is_numbered else 1
+            return {number: PixelMask.from_array(mask)} if mask.any() else {}
+    return {number: PixelMask.from_array(samples == number) for number in numbers}
+
+
+def object_map_bytes(masks: Mapping[int, PixelMask], shape: tuple[int, int]) -> bytes:
+    indices = np.zeros(shape, np.uint8)
+    for number, mask in masks.items():
+        indices[mask.window][mask.crop()] = number
+    picture, content = Image.fromarray(indices), io.BytesIO()
+    picture.putpalette(PALETTE.ravel().tolist())
+    picture.save(content, "PNG", compress_level=4)
+    return content.getvalue()

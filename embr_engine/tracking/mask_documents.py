@@ -1,0 +1,134 @@
+"""Between mask tracks and the masks or boxes that stand for them in their frames' documents."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.shapes import AREA_FORMS, shape_mask
+from embr_engine.tracking.mask_frame import MaskPlacing
+from embr_engine.tracking.mask_track import MaskTrack, TrackedObject, filled_box, placings_on
+
+Trackable = MaskObject | ShapeObject
+
+
+def tracked_object(document: Document, number: int) -> Trackable | None:
+    items: list[Trackable] = [*document.masks, *document.shapes]
+    return next((item for item in items if item.track == number), None)
+
+
+def can_be_tracked(item: object) -> bool:
+    if isinstance(item, ShapeObject):
+        return item.form in AREA_FORMS
+    return isinstance(item, MaskObject) and item.mask is not None and not item.mask.is_empty
+
+
+def follows_track(item: Trackable, document: Document) -> bool:
+    """Whether the tracker may change it. Editing, choosing or accepting makes it a keyframe."""
+    if item.track is None or item.source != "model" or document.status == "accepted":
+        return False
+    if isinstance(item, ShapeObject):
+        return item.risk is not None
+    return item.state == "picked" and not item.marks and item.box is None
+
+
+def keyframe_of(item: Trackable, document: Document, is_box: bool) -> PixelMask:
+    try:
+        mask = item.mask if isinstance(item, MaskObject) else shape_mask(item, document.shape)
+    except ValueError as error:
+        raise EmbrError(f"Object {item.id} cannot be tracked: {error}.") from error
+    return filled_box(mask or PixelMask()) if is_box else mask or PixelMask()
+
+
+def begin_track(
+    document: Document, object_id: int, number: int, name: str
+) -> tuple[Document, MaskTrack]:
+    """A box is followed as a box, and anything else as a mask. ``name`` is the frame's."""
+    item = document.find(object_id)
+    if not (isinstance(item, Trackable) and can_be_tracked(item)):
+        raise EmbrError("Only a mask, a box or a polygon can be followed. Label the object first.")
+    is_box = isinstance(item, ShapeObject) and item.form == "box"
+    track = MaskTrack(TrackedObject(label=item.label, colour=item.colour, is_box=is_box))
+    track.set_keyframe(name, keyframe_of(item, document, is_box))
+    return document.with_object(_pinned(item.model_copy(update={"track": number}))), track
+
+
+def note_document(
+    track: MaskTrack, number: int, name: str, document: Document, names: Sequence[str], lags: bool
+) -> bool:
+    """Take in what a person has done to a frame. Returns whether to solve and follow again.
+
+    Unless the document ``lags`` behind the track, an object that it lacks was deleted.
+    """
+    item, placing = tracked_object(document, number), track.placings.get(name)
+    if item is None:
+        is_meant = placing and (not placing.mask.is_empty or document.status == "accepted")
+        return bool(is_meant and not lags) and track.set_keyframe(name, PixelMask())
+    # The documents know best, since a class may have been renamed in them.
+    track.subject = track.subject.model_copy(update={"label": item.label, "colour": item.colour})
+    if item.state == "pending":
+        return False
+    if follows_track(item, document):
+        return track.release(name, names)
+    return track.set_keyframe(name, keyframe_of(item, document, track.subject.is_box))
+
+
+def with_tracks(document: Document, name: str, tracks: Mapping[int, MaskTrack]) -> Document:
+    """The very same document, if it is as the solved tracks would have it."""
+    for number, placing in placings_on(name, tracks).items():
+        document = _with_placing(document, number, tracks[number].subject, placing)
+    return document
+
+
+def without_mask_track(document: Document, number: int) -> Document:
+    """What a person has worked on stays, as an object of no track."""
+    if (item := tracked_object(document, number)) is None:
+        return document
+    if not follows_track(item, document):
+        return document.with_object(item.model_copy(update={"track": None}))
+    document = document.without_object(item.id)
+    is_blank = document.status == "draft" and not document.objects
+    return document.model_copy(update={"status": "new"}) if is_blank else document
+
+
+def _with_placing(
+    document: Document, number: int, subject: TrackedObject, placing: MaskPlacing
+) -> Document:
+    item = tracked_object(document, number)
+    if placing.is_keyframe or (item and not follows_track(item, document)):
+        return document
+    if (mask := placing.mask).is_empty:
+        return without_mask_track(document, number)
+    if not mask.fits(document.shape):  # the frame was replaced by a smaller one
+        return document
+    kind: type[Trackable] = ShapeObject if subject.is_box else MaskObject
+    fields: dict[str, Any] = {"risk": placing.risk, "cues": "deep"}
+    if subject.is_box:
+        corners = (mask.left, mask.top), (mask.left + mask.width, mask.top + mask.height)
+        fields |= {"form": "box", "parts": (corners,)}
+    else:
+        fields |= {"start": mask, "mask": mask, "cards": placing.cards, "state": "picked"}
+    if isinstance(item, kind):
+        placed = item.model_copy(update=fields)
+        return document if placed == item else document.with_object(placed)
+    looks = {"label": subject.label, "colour": subject.colour, "track": number, "source": "model"}
+    added = kind(id=item.id if item else document.next_id(), **looks, **fields)
+    return _as_draft(document).with_object(added)
+
+
+def _as_draft(document: Document) -> Document:
+    """A new track's object has yet to be reviewed. What was accepted beside it stays as it is."""
+    if document.status == "accepted":
+        for item in document.shapes:
+            document = document.with_object(_pinned(item)) if item.track else document
+    return document.model_copy(
+        update={"status": "flagged" if document.status == "flagged" else "draft"}
+    )
+
+
+def _pinned(item: Trackable) -> Trackable:
+    if item.source != "model" or item.state == "pending":
+        return item
+    return item.model_copy(update={"risk": None} if item.kind == "shape" else {"state": "fixed"})

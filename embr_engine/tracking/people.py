@@ -1,0 +1,85 @@
+"""Following several people or animals at once, so that each keeps their identity.
+
+With deep cues the mask tracker says where each is, and a pose must lie on its own mask. Without,
+each follower goes by its person's speed and colours, and leaves the others' poses alone.
+"""
+
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import Box
+from embr_engine.networks.sam_video import SamVideo
+from embr_engine.tasks.poses.presence import DOUBTFUL
+from embr_engine.tasks.task import Model
+from embr_engine.tracking.following import Find, Follower, share_on
+from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.mask_following import MaskFollower
+from embr_engine.tracking.motion import Motion
+from embr_engine.tracking.views import encode_windows, window_around
+
+Found = dict[int, tuple[FrameCandidates, Motion | None]]
+
+
+def outliner(model: Model, boxes: Collection[Box]) -> SamVideo | None:
+    """Only someone who was boxed has an identity to keep."""
+    cues = model.parameters.cues
+    return SamVideo.load(cues.sam) if cues and boxes else None
+
+
+@dataclass(frozen=True, eq=False)
+class People:
+    """Stands at one frame. Each is known by the number of their track."""
+
+    followers: Mapping[int, Follower]
+    masks: MaskFollower | None = None
+
+    @classmethod
+    def boxed(
+        cls, image: np.ndarray, find: Find, boxes: Mapping[int, Box | None], sam: SamVideo | None
+    ) -> tuple[Found, Self]:
+        """At the first frame. A box has a person, whatever the model sees there."""
+        found: Found = {}
+        followers = {}
+        for number, box in boxes.items():
+            frame = find(image, box)
+            found[number] = (frame.forced() if box else frame), None
+            # Where clearly nobody is, the colours are nobody's either.
+            is_plausible = frame.presence >= DOUBTFUL
+            followers[number] = Follower.at(image, found[number][0] if is_plausible else frame)
+        return found, cls.of(followers, sam)
+
+    @classmethod
+    def of(cls, followers: Mapping[int, Follower], sam: SamVideo | None) -> Self:
+        """They stand at one frame, which shows their people."""
+        boxes = {n: np.reshape(each.box, (2, 2)) for n, each in followers.items() if each.box}
+        if sam is None or not boxes:
+            return cls(followers)
+        image, masks = next(iter(followers.values())).image, {}
+        windows = {number: window_around(box, image.shape) for number, box in boxes.items()}
+        for number, view in encode_windows(sam, image, windows, len(boxes)):
+            found = sam.in_box(view.levels, view.share_at(boxes[number]))
+            options = list(map(view.mask_of, found.masks))
+            fits = [_fit(mask, followers[number].pose) for mask in options] * found.qualities
+            if fits.max() > 0:
+                masks[number] = options[fits.argmax()]
+        return cls(followers, MaskFollower(sam).shown(image, masks))
+
+    def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> tuple[Found, Self]:
+        outlined, masks = self.masks.step(image, backwards) if self.masks else ({}, None)
+        steps = {}
+        for number, follower in self.followers.items():
+            if frame := outlined.get(number):
+                steps[number] = follower.step_within(image, find, frame.mask(frame.pick), backwards)
+            else:
+                others = [each for each in self.followers.values() if each is not follower]
+                steps[number] = follower.step(image, find, backwards, others)
+        found = {number: (step.frame, step.motion) for number, step in steps.items()}
+        return found, type(self)({number: step.follower for number, step in steps.items()}, masks)
+
+
+def _fit(mask: PixelMask, pose: np.ndarray) -> float:
+    return 0 if mask.is_empty else float(share_on(mask, pose[None])[0])
