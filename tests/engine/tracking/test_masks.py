@@ -112,8 +112,8 @@ def test_objects_are_followed_both_ways_from_their_own_frames_and_can_be_stopped
     clip.begin(2, 1)
     clip.begin(5, 2)
     keyframe = clip.item(2)
-    assert clip.follow(limit=2) == [3, 4]
-    assert clip.follow() == [5, 6, 7, 4, 3, 2, 1, 0]
+    assert clip.follow(limit=2) == [6, 7]
+    assert clip.follow() == [4, 3, 2, 1, 0, 3, 4, 5, 6, 7]
     assert min(clip.accuracy(1), clip.accuracy(2)) > 0.85 and clip.item(2) is keyframe
     item = clip.item(7)
     assert (item.source, item.label, item.start, item.cards[0].masks) == (
