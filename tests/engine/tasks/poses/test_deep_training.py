@@ -124,7 +124,7 @@ def test_what_stops_deep_training_is_named(train, tmp_path, monkeypatch):
     assert "--planes is for classic cues" in refusal("--planes", 2)
     monkeypatch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
     assert "fewer --views" in refusal()
-    monkeypatch.setattr("embr_engine.cli.models._fetch", unreachable)
+    monkeypatch.setattr("embr_engine.cli.models.fetch_networks", unreachable)
     assert "--cues classic" in refusal()
 
 
