@@ -25,7 +25,7 @@ from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track
 
 _MAX_MEGABYTES = 200
-_NAME = re.compile(r"track-([1-9][0-9]{0,8})\.npz")
+_STEM = re.compile(r"track-([1-9][0-9]{0,8})")
 
 
 class Person(Record):
@@ -57,9 +57,9 @@ def track_path(store: Store, directory: str, number: int) -> Path:
     return store.document_path(f"{directory}track-{number}").with_suffix(".npz")
 
 
-def stored_tracks(store: Store, directory: str) -> list[int]:
-    paths = track_path(store, directory, 1).parent.glob("track-*.npz")
-    return sorted(int(match[1]) for path in paths if (match := _NAME.fullmatch(path.name)))
+def stored_tracks(store: Store, directory: str, suffix: str = ".npz") -> list[int]:
+    paths = track_path(store, directory, 1).parent.glob(f"track-*{suffix}")
+    return sorted(int(match[1]) for path in paths if (match := _STEM.fullmatch(path.stem)))
 
 
 def save_track(path: Path, track: Track, person: Person) -> None:
