@@ -16,6 +16,11 @@ class Record(BaseModel):
     # Any constraint on text also rules out lone surrogates, which could not be saved.
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, str_min_length=0)
 
+    def __hash__(self) -> int:
+        """A field that is a dictionary counts only in comparisons."""
+        values = (self.__dict__[name] for name in type(self).__pydantic_fields__)
+        return hash(tuple(value for value in values if not isinstance(value, dict)))
+
 
 class UnreadableError(EmbrError):
     """A stored file is damaged, newer than this EMBR, or made for another size of photo."""
