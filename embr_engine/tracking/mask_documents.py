@@ -113,8 +113,8 @@ def _with_placing(
     if isinstance(item, kind):
         placed = item.model_copy(update=fields)
         return document if placed == item else document.with_object(placed)
-    looks = {"label": subject.label, "colour": subject.colour, "track": number, "source": "model"}
-    added = kind(id=item.id if item else document.next_id(), **looks, **fields)
+    fields |= {"label": subject.label, "colour": subject.colour, "track": number, "source": "model"}
+    added = kind(id=item.id if item else document.next_id(), **fields)
     return _as_draft(document).with_object(added)
 
 

@@ -63,7 +63,7 @@ class People:
         for number, view in encode_windows(sam, image, windows, len(boxes)):
             found = sam.in_box(view.levels, view.share_at(boxes[number]))
             options = list(map(view.mask_of, found.masks))
-            fits = [_fit(mask, followers[number].pose) for mask in options] * found.qualities
+            fits = found.qualities * [_fit(mask, followers[number].pose) for mask in options]
             if fits.max() > 0:
                 masks[number] = options[fits.argmax()]
         return cls(followers, MaskFollower(sam).shown(image, masks))

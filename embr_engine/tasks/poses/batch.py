@@ -97,7 +97,8 @@ def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
 def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> None:
     person = {"id": 1, "name": "person", "supercategory": "person"}
     person |= {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
-    images, annotations = [], []
+    images: list[Entry] = []
+    annotations: list[Entry] = []
     for number, entry in enumerate(entries, 1):
         size = {"width": entry["width"], "height": entry["height"]}
         images.append({"id": number, "file_name": entry["file"], **size})
