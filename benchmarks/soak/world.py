@@ -12,6 +12,7 @@ import numpy as np
 from PIL import ExifTags, Image, ImageChops, ImageDraw
 
 from embr_engine.base.cache import cache_key
+from embr_engine.formats.registry import WRITERS
 from embr_engine.tasks.scenes import prepared
 from embr_gui.widgets import dialogs
 from embr_gui.window import prompts
@@ -80,7 +81,7 @@ class World:
         return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
 
     def _export(self, parent: object, kind: str) -> tuple[str, bool, bool]:
-        names = [name for titles in prompts.EXPORT_FORMATS.values() for name in titles.values()]
+        names = list(WRITERS)
         self._out = self.exported / self.rng.choice(names)
         shutil.rmtree(self._out, ignore_errors=True)
         draw = self.rng.random()

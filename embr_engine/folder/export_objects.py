@@ -5,7 +5,7 @@ from collections import Counter
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.folder.export_choice import ExportChoice, confidence, is_bare_box
+from embr_engine.folder.export_choice import ExportChoice, confidence, form_of, is_bare_box
 from embr_engine.formats.exchange import Labelled, as_pixels, blaming, mask_object
 from embr_engine.formats.provenance import ATTACHMENT, has_foreign_fields, load_header
 from embr_engine.imaging.image import load_image
@@ -44,6 +44,9 @@ def exported_photo(
         if not isinstance(item, NamedObject) or fates[item.id] == "left out":
             continue
         if fates[item.id] == "drawn":
+            notes["Lines drawn as masks, as thick as labelme draws them"] += (
+                form_of(item) == "polyline"
+            )
             with blaming(f"{key}, {item.label}"):
                 item = as_pixels(item, document.shape)
         elif is_bare_box(item) and item.id not in boxes:

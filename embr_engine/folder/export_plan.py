@@ -57,6 +57,7 @@ class Survey:
         self.left_out: Counter[str] = Counter()  # objects, by their form
         self._labels_now: dict[str, set[str]] = defaultdict(set)  # by ``had_label``
         self._skeletons: dict[Skeleton, Skeleton] = {}  # so that equal ones share their memory
+        self._own_files: dict[str, bool] = {}  # by the digests of their headers
         self._has_settings = False
 
     def read(self, keys: list[str], accepted_only: bool) -> None:
@@ -78,7 +79,8 @@ class Survey:
     def _add(self, key: str, document: Document) -> None:
         own = [item for item in document.objects if self._is_written(item)]
         # A photo that has only other kinds is no example of an empty one.
-        if not own and not all(map(self.choice.is_void, document.objects)):
+        has_only_others = not own and not all(map(self.choice.is_void, document.objects))
+        if has_only_others and not any(self._is_own_file(key, d) for d in header_digests(document)):
             self._report.notes["Photos left out, as this format holds none of their objects"] += 1
             return
         choice = self.choice
@@ -101,6 +103,12 @@ class Survey:
             tuple(header_digests(document)),
             any(getattr(item, "track", None) for item in own),
         )
+
+    def _is_own_file(self, key: str, digest: str) -> bool:
+        if digest not in self._own_files:
+            header = load_header(self._store, key, digest)
+            self._own_files[digest] = bool(header and self.choice.writer.is_own_file(header))
+        return self._own_files[digest]
 
     def _is_written(self, item: AnyObject) -> bool:
         if self.choice.fate(item) != "left out":

@@ -238,13 +238,17 @@ class _Image:
     fields: Fields
 
 
+def _is_of_kind(of_poses: bool, header: Header) -> bool:
+    return header.format == FORMAT and header.record["has_poses" if of_poses else "has_others"]
+
+
 def _own_headers(target: Target, keys: Iterable[str] | None = None) -> list[tuple[Header, Fields]]:
-    """Those of the kind that is written come first."""
-    kind, wanted = "has_poses" if target.skeletons else "has_others", set(keys or target.stems)
-    headers = [(header, header.record) for header, own in target.headers if wanted & set(own)]
-    own = [(header, record) for header, record in headers if record[kind]]
-    no_classes = [(Header(format=FORMAT), record) for _, record in headers]
-    return sorted(own or no_classes, key=lambda pair: pair[1]["is_results"])
+    """Of these photos. A file of the other kind gives only its licences and such, if need be."""
+    wanted = set(keys or target.stems)
+    headers = [header for header, own in target.headers if not wanted.isdisjoint(own)]
+    own = [(h, h.record) for h in headers if _is_of_kind(bool(target.skeletons), h)]
+    others = [(Header(format=FORMAT), h.record) for h in headers if not h.record["is_results"]]
+    return sorted(own or others, key=lambda pair: pair[1]["is_results"])
 
 
 def _split_files(target: Target, name: str) -> dict[str, str]:
@@ -432,6 +436,7 @@ def _writer(name: str, file: str, summary: str, holds: frozenset[str]) -> Writer
             {"crowd", "score", "track", "attributes", "photo attributes", "split", "empty"}
         ),
         is_one_file=True,
+        is_own_file=partial(_is_of_kind, holds == POSES),
     )
 
 

@@ -97,9 +97,10 @@ def has_area(ring: np.ndarray) -> bool:
 
 
 def has_pixels(item: NamedObject) -> bool:
-    """Whether it says which pixels are its object's. A box does not, but in labelme's files."""
+    """Whether it says which pixels are its object's. A box or line does so only in labelme."""
     if isinstance(item, ShapeObject):
-        return item.form in ("polygon", "oriented_box") or LABELME in item.imported
+        is_drawn = LABELME in item.imported and item.form != "point"
+        return is_drawn or item.form in ("polygon", "oriented_box")
     return isinstance(item, MaskObject) and item.mask is not None
 
 

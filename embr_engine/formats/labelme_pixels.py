@@ -1,4 +1,4 @@
-"""The pixels that labelme itself gives a shape: outlines count, and lines and points are thick."""
+"""The pixels that labelme itself gives a shape: outlines count, and lines are thick."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -10,7 +10,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import check_outline
 
 FORMAT = "labelme"
-_LINE_WIDTH, _POINT_RADIUS = 10, 5
+_LINE_WIDTH = 10
 
 Points = Sequence[tuple[float, float]]
 Figure = tuple[str, Points, np.ndarray | None]
@@ -29,16 +29,11 @@ def draw_figures(figures: Iterable[Figure], shape: tuple[int, int]) -> PixelMask
         elif form == "box":
             pen.rectangle((left, top, right, bottom), fill=1, outline=1)
         elif form == "circle":
-            _draw_disc(pen, *points[0], math.dist(points[0], points[1]))
-        elif form == "point":
-            _draw_disc(pen, *points[0], _POINT_RADIUS)
+            (x, y), radius = points[0], math.dist(points[0], points[1])
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=1, outline=1)
         elif form == "polyline":
             pen.line(list(points), fill=1, width=_LINE_WIDTH)
         else:
             pen.polygon(list(points), fill=1, outline=1)
     box = sheet.getbbox()
     return PixelMask.from_array(np.asarray(sheet.crop(box)) > 0, *box[:2]) if box else PixelMask()
-
-
-def _draw_disc(pen: ImageDraw.ImageDraw, x: float, y: float, radius: float) -> None:
-    pen.ellipse((x - radius, y - radius, x + radius, y + radius), fill=1, outline=1)

@@ -11,6 +11,8 @@ DEFAULT_VAL_SHARE = 0.2
 _WORD = r"(train|val|test)(?:ing|id|idation)?(?:[-_ ]?(?:set|dev|data))?[-_ ]?\d*"
 _FOLDER = re.compile(rf"(?:obj_|labels?[-_]|images?[-_])?{_WORD}(?:[-_](?:labels?|images?))?")
 _IN_NAME = re.compile(rf"(?<![a-z]){_WORD}(?![a-z])")
+_LAST_NUMBER = re.compile(r"[0-9]{1,18}(?=[^0-9]*$)")
+_GOLDEN_STEP = 0x9E3779B97F4A7C15  # 2**64 over the golden ratio
 
 
 def split_of_folders(folders: Iterable[str]) -> str | None:
@@ -36,7 +38,8 @@ def assign_splits(
     splits = {key: split for key, split in imported.items() if split}
     free = [key for key in imported if key not in splits]
     splits |= _by_hash(free, videos, share)
-    pool = [key for key in imported if splits[key] in (TRAIN, VAL)]
+    # Where all are test photos, that is only the name of their folder or file.
+    pool = [key for key in imported if splits[key] in (TRAIN, VAL)] or list(imported)
     if not share or len(pool) < 2 or _has_both(splits):
         return splits
     if not free or (any(imported[key] for key in pool) and len(free) < 2):
@@ -58,9 +61,17 @@ def _by_hash(keys: list[str], videos: Mapping[str, str], share: float) -> dict[s
 
 
 def _draw(name: str) -> float:
-    """Evenly from 0 to 1, and the same in every run."""
-    digest = hashlib.sha256(name.encode(errors="backslashreplace")).digest()
-    return int.from_bytes(digest[:6]) / 2**48
+    """Evenly from 0 to 1, and the same in every run.
+
+    Names that differ in their last number step by the golden ratio, which spreads a series far
+    more evenly than chance, so that even a few dozen photos come close to the share.
+    """
+    match = _LAST_NUMBER.search(name)
+    number, rest = (
+        (int(match[0]), f"{name[: match.start()]}#{name[match.end() :]}") if match else (0, name)
+    )
+    digest = hashlib.sha256(rest.encode(errors="backslashreplace")).digest()
+    return ((int.from_bytes(digest[:8]) + number * _GOLDEN_STEP) % 2**64 >> 16) / 2**48
 
 
 def _nearest_moved(

@@ -65,6 +65,8 @@ class Writer:
     needs_splits: bool = False  # photos that have none get one, by ``--val``
     is_one_file: bool = False  # so a cancelled export has written nothing
     job: str = ""  # writers of one job write the same files, so that one replaces the other
+    # Whether an imported file was one like its own, so that all its photos go back.
+    is_own_file: Callable[[Header], bool] = lambda header: False
 
     def takes(self, form: str, item: object) -> bool:
         is_own = self.format in getattr(item, "imported", ())

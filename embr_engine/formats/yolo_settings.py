@@ -172,7 +172,7 @@ def _locate_photo(settings: Settings, split: str, line: str, bases: list[Path]) 
 
 
 class SettingsFinder:
-    """The settings of a label file, which are sought up to two folders above those named."""
+    """The settings of a label file, which are sought up to three folders above those named."""
 
     def __init__(self, source: Source) -> None:
         self._source = source
@@ -189,7 +189,7 @@ class SettingsFinder:
     def _search(self, label: Path) -> Settings | None:
         root = self._source.root
         folders = [folder for folder in label.parents if folder.is_relative_to(root)]
-        folders += root.parents[:2]
+        folders += root.parents[:3]
         passed_over = []
         for folder in folders:
             found = self._yaml_files(folder)
@@ -198,7 +198,10 @@ class SettingsFinder:
             if related := [each for each in found if self._is_related(each, label)]:
                 return self._naming(label, folders) or _one_of(related)
             passed_over += found
-            if path := next((folder / n for n in _NAME_FILES if (folder / n).is_file()), None):
+            is_near = folder not in root.parents[2:] or _is_layout(label.parent, folder)
+            if path := next(
+                (folder / n for n in _NAME_FILES if is_near and (folder / n).is_file()), None
+            ):
                 if path not in self._lists:
                     self._lists[path] = read_settings(path)
                 return self._naming(label, folders) or self._lists[path]

@@ -263,9 +263,10 @@ def _settings_text(
     def dump(allow_unicode: bool) -> str:
         new = {name: value for name, value in changes.items() if value is not None}
         text = yaml.safe_dump(
-            new, allow_unicode=allow_unicode, sort_keys=False, default_flow_style=False
+            new, allow_unicode=allow_unicode, sort_keys=False, default_flow_style=None
         )
         content = yaml.compose(text, yaml.SafeLoader)
+        content.flow_style = False
         content.value += [pair for pair in nodes if str(pair[0].value) not in changes]
         return yaml.serialize(content, allow_unicode=allow_unicode)
 

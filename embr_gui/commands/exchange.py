@@ -10,6 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import Existing, import_annotations
 from embr_engine.formats.exchange import Report
+from embr_engine.formats.splits import DEFAULT_VAL_SHARE
 from embr_engine.project.store import Store
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.autosave import Autosave
@@ -28,12 +29,17 @@ class ExchangeCommands(QObject):
         self._autosave, self._jobs = autosave, jobs
         self.before_solving: list[Callable[[], None]] = []  # an export that solves pending objects
 
-    def import_from(self, source: Path, existing: Existing) -> None:
-        work = partial(import_annotations, self._store(), source, existing)
+    def import_from(self, source: Path, existing: Existing, accept: bool = False) -> None:
+        work = partial(import_annotations, self._store(), source, existing, accept=accept)
         self._jobs.run_modal("Import", work, self._show_imported)
 
     def export_to(
-        self, out: Path, format_name: str, accepted_only: bool, include_unreviewed: bool = False
+        self,
+        out: Path,
+        format_name: str,
+        accepted_only: bool,
+        include_unreviewed: bool = False,
+        val_share: float = DEFAULT_VAL_SHARE,
     ) -> None:
         store = self._store()
         if include_unreviewed:
@@ -46,6 +52,7 @@ class ExchangeCommands(QObject):
             out,
             accepted_only,
             include_unreviewed=include_unreviewed,
+            val_share=val_share,
         )
         self._jobs.run_modal("Export", work, self._report)
 

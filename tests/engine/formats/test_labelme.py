@@ -22,12 +22,21 @@ def test_labelmes_examples_open_as_it_draws_them(shared_data, tmp_path, areas):
     folder = shutil.copytree(shared_data / "labelme", tmp_path / "photos")
     folder.chmod(0o755)
     assert not import_annotations(Store(folder), folder).problems
-    # The areas that labelme 6.3.1's shapes_to_label gives each object.
+    # The areas that labelme 6.3.1's shapes_to_label gives each object. A point stays one.
     assert {key: [area for _, area in areas(folder, key)] for key in find_photos(folder)} == {
         "2011_000003.jpg": [15689, 17254, 873, 9460],
         "2011_000006.jpg": [15203, 11735, 7597, 44532, 996, 909, 14001],
         "apc2016_obj3.jpg": [620641, 71009, 35925, 23017],
-        "primitives.jpg": [10201, 8144, 15656, 11085, 514, 97, 2341, 7275],
+        "primitives.jpg": [
+            10201,
+            8144,
+            15656,
+            11085,
+            514,
+            (345.0, 174.0, 345.0, 174.0),
+            2341,
+            7275,
+        ],
     }
 
 
@@ -51,8 +60,8 @@ def test_groups_and_the_rarer_shapes(make_photos, bring, areas):
         ("box", 104),
         ("other", 100),
         ("box", 13),
-        ("box", 97),
-        ("box", 97),
+        ("box", (8, 8, 8, 8)),
+        ("box", (28, 8, 28, 8)),
         ("box", 6),
     ]
 
