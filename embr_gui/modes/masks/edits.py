@@ -6,6 +6,7 @@ from typing import Any, cast
 
 import numpy as np
 
+from embr_engine.imaging.hints import OBJECT
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Mark, Polygon, Stroke, rasterise
@@ -47,7 +48,9 @@ class MaskEdits:
         rubbed, marked = _footprint(stroke, document), rasterise(item.marks, document.shape)
         if erased := np.count_nonzero(marked[rubbed.window][rubbed.crop()]):
             any_left = np.count_nonzero(marked) > erased
-            self._rehint("Erase", document, item, marks=(*item.marks, stroke) if any_left else ())
+            marks = (*item.marks, stroke) if any_left else ()
+            shown = self._still_chosen(document, item, marks, item.box)
+            self._rehint("Erase", document, item, marks=marks, shown=shown)
 
     def add_exact(self, text: str, mark: Stroke | Polygon) -> None:
         """Settle the mark's own pixels now, and leave the rest of the mask as it is."""
@@ -62,7 +65,8 @@ class MaskEdits:
 
     def set_box(self, box: tuple[int, int, int, int] | None) -> None:
         if (document := self._editor.document) and (item := self._target(document)).box != box:
-            self._rehint("Box" if box else "Remove box", document, item, box=box)
+            shown = self._still_chosen(document, item, item.marks, box)
+            self._rehint("Box" if box else "Remove box", document, item, box=box, shown=shown)
 
     def clear(self) -> None:
         document, item = self._editor.document, self._editor.item_of(MaskObject)
@@ -111,6 +115,20 @@ class MaskEdits:
             cues = gallery.search_result.problem_key.model.cue_kind
             return ShownMask(mask=PixelMask.from_array(mask), cues=cues, chosen=True)
         return None
+
+    def _still_chosen(
+        self, document: Document, item: MaskObject, marks: Sequence[Mark], box: object
+    ) -> ShownMask | None:
+        """The chosen card, if these new marks or a box still point at it.
+
+        If it was corrected since, it is as before the latest correction, which may be gone now.
+        """
+        is_corrected = item.state == "picked" and not is_kept(item)
+        shown = (None if is_corrected else self._chosen(document, item)) or item.shown
+        if shown is None or not shown.chosen:
+            return None
+        on_it = rasterise(marks, document.shape)[shown.mask.window][shown.mask.crop()]
+        return shown if box or (on_it == OBJECT).any() else None
 
     def _target(self, document: Document, marks: Sequence[Mark] = ()) -> MaskObject:
         """Marks on or beside the selected box or polygon make it a mask."""
