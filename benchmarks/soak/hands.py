@@ -28,6 +28,7 @@ TYPED = ("0", "1", "3", "0.05", "0,5", "7", "inf", "-1", "nan", "1e9", "", "cat"
 AVOIDED = (
     *("deep cues", "networks", "quit", "elsewhere", "place…", "my data folder", "open recent"),
     *("sample", "tour", "tune", "learn", "import ann"),
+    "all boxes",  # it replaces objects on disk, which the ledger takes for a loss
 )
 _USABLE = QAbstractButton, QAbstractSlider, QComboBox, QLineEdit, QAbstractScrollArea
 

@@ -11,10 +11,10 @@ from PySide6.QtCore import Qt
 from benchmarks.soak import hands
 from benchmarks.soak.monkey import Do, Monkey, Move
 from benchmarks.soak.work import is_same_work, tell_apart
-from benchmarks.window.driver import LEFT, MIDDLE, RIGHT
+from benchmarks.window.driver import LEFT, MIDDLE, PLAIN, RIGHT
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
-from embr_engine.project.objects import MaskObject, PoseObject
+from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
 
 MAX_OBJECTS, MAX_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
 MAX_CANDIDATES = 12  # that it leaves the slider at for long
@@ -36,12 +36,12 @@ def stroke(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, rng.choice((1, 2, 3)))):
         return None
     driver, ink = monkey.driver, rng.choice(("object", "object", "background"))
-    was = driver.editor.item_of(MaskObject)
+    was, was_shape = driver.editor.item_of(MaskObject), driver.editor.item_of(ShapeObject)
     driver.press("B")
     driver.draw(*points, button=LEFT if ink == "object" else RIGHT)
     marks = item.marks if (item := driver.editor.item_of(MaskObject)) else ()
     monkey.expect(
-        marks[:-1] == (was.marks if was else ())
+        (was_shape is not None or marks[:-1] == (was.marks if was else ()))
         and any(
             isinstance(mark, Stroke) and mark.ink == ink and monkey.is_at(mark.points[0], points[0])
             for mark in marks[-1:]
@@ -64,6 +64,45 @@ def other_mask_tool(monkey: Monkey, rng: random.Random) -> str | None:
     else:
         driver.draw(*points, button=button)
     return f"{key} with {button.name} at {points}"
+
+
+@move(4, "mask")
+def draw_shape(monkey: Monkey, rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 3)):
+        return None
+    driver, key = monkey.driver, f"Shift+{rng.choice('RROPPLK')}"
+    driver.press(key)
+    for point in points:
+        driver.draw(point)
+    driver.press(*rng.choice((["Return"], ["Backspace"], [])) if key[-1] in "PL" else [], "Esc")
+    return f"{key} at {points}"
+
+
+@move(4, "mask")
+def edit_shape(monkey: Monkey, rng: random.Random) -> str | None:
+    """With the select tool, from a vertex of the selected shape or from anywhere."""
+    if not (points := monkey.points(rng, 2)):
+        return None
+    driver, shape = monkey.driver, monkey.driver.editor.item_of(ShapeObject)
+    vertex = rng.choice(shape.parts[0]) if shape and rng.random() < 0.6 else None
+    if vertex and monkey.is_on_canvas(driver.at(vertex)):
+        points[0] = vertex
+    modifier = rng.choice((PLAIN, PLAIN, Qt.KeyboardModifier.ShiftModifier))
+    driver.press("Z")
+    places = map(driver.at, points[: rng.choice((1, 2, 2))])
+    driver.click(*places, button=rng.choice((LEFT, LEFT, RIGHT)), modifier=modifier)
+    return f"{modifier.name} at {points}"
+
+
+@move(4, "mask")
+def reshape(monkey: Monkey, rng: random.Random) -> str | None:
+    if not (points := monkey.points(rng, 2)):
+        return None
+    key = rng.choice(("Y", "Y", "Shift+Y", "J", "Shift+J", "Ctrl+B", "Shift+Right"))
+    monkey.driver.press(key)
+    if key == "Shift+J":
+        monkey.driver.draw(*points)
+    return f"{key} at {points}"
 
 
 @move(10, "pose")
@@ -221,10 +260,11 @@ def object_key(monkey: Monkey, rng: random.Random) -> str:
         rng.choice(["N", "N", "Del", "W", "S", "Shift+W", "Shift+S", "Shift+H"]),
     )
     count, was_suggesting = len(editor.objects), editor.is_suggesting
+    selected = len(editor.selection)
     monkey.driver.press(key)
     is_others_too = was_suggesting or editor.is_suggesting or monkey.is_on_frame
     if monkey.is_editable and key in ("N", "Del") and not is_others_too:
-        wanted = max(count + (1 if key == "N" else -1), 0)
+        wanted = count + (1 if key == "N" else -selected)
         monkey.expect(len(editor.objects) == wanted, f"{key} left the objects as they were.")
     return key
 

@@ -39,8 +39,11 @@ def stale_views(driver: Driver) -> Iterator[str]:
 def _stale_cards(driver: Driver) -> Iterator[str]:
     editor, gallery, panel = driver.editor, driver.app.search.gallery, driver.panels.gallery
     session, document, item = editor.session, editor.document, editor.item
-    if not (session and document and item and editor.task.question(document, item.id)):
-        if gallery or panel.cards.rows:
+    is_solved = item and item.kind != "shape" and not driver.app.search.stored.cards
+    if not (
+        session and document and item and is_solved and editor.task.question(document, item.id)
+    ):
+        if gallery or len(panel.cards.rows) != len(driver.app.search.stored.cards):
             yield "There are cards, but nothing to solve."
         return
     asked = Asked(

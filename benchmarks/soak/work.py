@@ -12,8 +12,9 @@ _HINTS = {
     "mask": ("marks", "box", "start"),
     "pose": ("skeleton", "box", "pins", "swapped", "start"),
     "scene": ("pinned", "removed"),
+    "shape": ("form", "parts"),
 }
-_ANSWER = {"mask": "mask", "pose": "points", "scene": "pasted"}
+_ANSWER = {"mask": "mask", "pose": "points", "scene": "pasted", "shape": "parts"}
 _PARTICULARS = ("id", "kind", "label", "colour", "hidden", "visibility")
 
 

@@ -94,8 +94,10 @@ def with_replaced(document: Document, changes: Mapping[int, Sequence[Any]]) -> D
 
 
 def as_new_object(item: Region, object_id: int) -> Region:
-    """Its class and attributes pass to another object, but not its place in a file or a track."""
-    return item.model_copy(update={"id": object_id, "imported": {}, "track": None})
+    """A person's, with this one's class and attributes, but not its place in a file or a track."""
+    return item.model_copy(
+        update={"id": object_id, "imported": {}, "track": None, "source": "person"}
+    )
 
 
 def as_pieces(item: Region, masks: Sequence[PixelMask], next_id: int) -> list[Region]:
@@ -206,7 +208,7 @@ def copy_for(item: Region, shape: Shape, other: Shape, object_id: int) -> Region
             rows, columns = map(cells_at_centres, other, shape)
             mask = PixelMask.from_array(mask.to_array(shape)[rows].take(columns, axis=1))
         item = with_fixed_mask(item, mask)
-    return as_new_object(item, object_id).model_copy(update={"source": "person", "score": None})
+    return as_new_object(item, object_id).model_copy(update={"score": None})
 
 
 def _like(item: Region, mask: PixelMask) -> Region:

@@ -158,7 +158,8 @@ def _plain_attributes(document: Any) -> tuple[tuple[bool, str, PlainValue], ...]
     found = {
         (owner is document, name, value, type(value)): None
         for owner in (document, *document.objects)
-        for name, value in vars(owner).get("attributes", {}).items()
+        if (attributes := owner.__dict__.get("attributes"))  # a scene has none
+        for name, value in attributes.items()
         if isinstance(value, PlainValue)
     }
     return tuple(key[:3] for key in found)

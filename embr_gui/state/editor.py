@@ -18,7 +18,14 @@ from embr_gui.jobs.requests import (
     PickOverrides,
     ProblemKey,
 )
-from embr_gui.state.requesting import Depths, RequestPlanner, TaskSettings, follows_pick, task_kind
+from embr_gui.state.requesting import (
+    HOST_KINDS,
+    Depths,
+    RequestPlanner,
+    TaskSettings,
+    follows_pick,
+    task_kind,
+)
 from embr_gui.state.session import NOTHING, Session
 
 Kind = TypeVar("Kind")
@@ -133,7 +140,8 @@ class Editor(QObject):
         document = self.document
         if document is not self._listed[0] or self.kind != self._listed[1]:
             objects = document.objects if document else ()
-            listed = {item.id: item for item in objects if task_kind(item) == self.kind}
+            kinds = {self.kind, *(guest for guest, host in HOST_KINDS.items() if host == self.kind)}
+            listed = {item.id: item for item in objects if item.kind in kinds}
             self._listed = document, self.kind, listed
         return self._listed[2]
 

@@ -21,6 +21,8 @@ from embr_gui.jobs.requests import (
 )
 from embr_gui.state.session import HistoryStep, Session
 
+HOST_KINDS = {"shape": "mask"}  # objects that have no task are edited in another's mode
+
 
 @dataclass
 class TaskSettings:
@@ -131,8 +133,8 @@ class Depths:
 
 
 def task_kind(item: AnyObject) -> str:
-    """The kind of the task in whose mode it is edited. Shapes live among masks."""
-    return "mask" if (kind := item.kind) == "shape" else kind
+    """The kind of the task in whose mode it is edited."""
+    return HOST_KINDS.get(item.kind, item.kind)
 
 
 def follows_pick(task: Task, document: Document, item: AnyObject, overrides: PickOverrides) -> bool:

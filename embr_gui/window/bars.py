@@ -65,6 +65,8 @@ class HintBar(QFrame):
 
     def _hint(self) -> str:
         session, item = self._editor.session, self._editor.item
+        if session is None and self._canvas.pyramid:
+            return ""  # the photo is about to open
         if session is None:
             photo, folder = key_name("Ctrl+O"), key_name("Ctrl+U")
             return f"Open a photo ({photo}) or a folder ({folder}), or drop one here."

@@ -13,12 +13,16 @@ from embr_engine.base.files import naming_failures, read_text
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.formats import coco, voc
 from embr_engine.formats.detect import detect
-from embr_engine.formats.exchange import Instance, Labelled, Report, blaming, instances_of
+from embr_engine.formats.exchange import Labelled, Report, blaming, instances_of
 from embr_engine.formats.matching import PhotoIndex
 from embr_engine.imaging.resample import Shape
 from embr_engine.project.classes import BACKGROUND, IGNORE
+from embr_engine.project.document import Document
+from embr_engine.project.objects import NamedObject
 from embr_engine.project.opening import open_folder
+from embr_engine.project.reshaping import with_replaced
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
+from embr_engine.project.shapes import AREA_FORMS, as_mask_object
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.cases import reviewed_documents
@@ -37,7 +41,7 @@ class Example:
     labels: Labelled
 
     @property
-    def objects(self) -> list[Instance]:
+    def objects(self) -> list[NamedObject]:
         """From back to front. A crowd is no single object, and is left unjudged."""
         return [
             item
@@ -147,19 +151,23 @@ def accepted_examples(
         if scene and scene.state == "pending":
             report.problems.append(f"{key} was left out: open it, so that its scene is pasted.")
         else:
-            # A box does not say which of its pixels are the object's, so none is judged.
-            objects = tuple(
-                item.model_copy(update={"crowd": True}) if item.kind == "shape" else item
-                for item in document.objects
-            )
-            document = document.model_copy(update={"objects": objects})
-            labels = Labelled(key, document.shape, instances_of(document))
+            labels = Labelled(key, document.shape, instances_of(_with_boxes_unjudged(document)))
             found.examples.append(Example(store.photo_path(key), labels))
     with report.attempt():  # the objects carry their own class names
         present = found.counts()
         found.declared = [name for name in store.classes().names if name in present]
     found.notes = report.problems
     return found
+
+
+def _with_boxes_unjudged(document: Document) -> Document:
+    """A box does not say which of its pixels are the object's, so it stands as a crowd."""
+    crowds = {
+        item.id: [as_mask_object(item, document.shape).model_copy(update={"crowd": True})]
+        for item in document.shapes
+        if item.form in AREA_FORMS
+    }
+    return with_replaced(document, crowds)
 
 
 def _split_filter(root: Path, splits: Sequence[str]) -> Callable[[Path], bool]:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 
 import numpy as np
 from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QPainter, QPolygonF
+from PySide6.QtGui import QColor, QPainter, QPolygonF, qGray
 
 from embr_engine.imaging.pixel_mask import parse_runs
 from embr_engine.project.objects import MaskObject, Point, ShapeObject
@@ -24,7 +24,7 @@ TAG_HEIGHT = 15
 MAX_TAG_WIDTH = 140
 BOX_FILL = 0.35  # of a polygon's opacity: a box is mostly not its object
 # By id, since neighbours are mostly labelled in turn. The hue, which tells the class, hardly moves.
-SHADES = (0, 0), (0.02, 0.16), (-0.02, -0.13), (-0.025, 0.09), (0.025, -0.07)
+SHADES = (0, 0), (0.01, 0.2), (-0.01, -0.16), (-0.015, 0.1), (0.015, -0.08)
 
 
 @lru_cache(maxsize=1024)
@@ -33,6 +33,10 @@ def _shade(colour: str, number: int) -> str:
     lightness = min(max(base.lightnessF() + lightness, 0.1), 0.92)
     hue = (max(base.hslHueF(), 0) + hue) % 1
     return QColor.fromHslF(hue, base.hslSaturationF(), lightness).name() if number else colour
+
+
+def _is_dark(colour: str) -> bool:
+    return qGray(QColor(colour).rgb()) < 120
 
 
 def look_of(item: Region) -> tuple:
@@ -45,7 +49,7 @@ class Figure:
     """It outlives the edits that leave its look as it is. Any thread may draw it."""
 
     def __init__(self, item: Region) -> None:
-        self.item, self.box = item, region_box(item)
+        self.item, self.box, self.is_shown = item, region_box(item), True
 
     @property
     def colour(self) -> str:
@@ -88,9 +92,10 @@ class Figure:
 
     def draw(self, painter: QPainter, view: View, opacity: float, is_selected: bool) -> None:
         item, colour = self.item, self.item.colour if is_selected else self.colour
+        rim = _shade(item.colour, 1) if _is_dark(item.colour) else item.colour
         if isinstance(item, MaskObject):
             assert item.mask is not None
-            outline = "white" if is_selected else colour
+            outline = "white" if is_selected else rim
             if picture := render_mask(view, Raster.of(item.mask), colour, opacity, outline):
                 painter.drawImage(*picture)
             return
@@ -107,10 +112,10 @@ class Figure:
             painter.drawPolygon(transform.map(area))
         lines = [transform.map(line) for line in self._lines]
         is_line = item.form == "polyline"
-        rim = "white" if is_selected and is_line else translucent(HALO, 0.55)
-        core = "white" if is_selected and not is_line else colour
-        for pen in round_pen(rim, 3 + is_line), round_pen(core, 1.5 + is_line / 2):
-            pen.setJoinStyle(Qt.PenJoinStyle.BevelJoin)  # round ones take thrice as long
+        halo = "white" if is_selected and is_line else translucent(HALO, 0.5)
+        core = "white" if is_selected and not is_line else rim
+        for pen in round_pen(halo, 3.2 + is_line), round_pen(core, 1.8 + is_line / 2):
+            pen.setJoinStyle(Qt.PenJoinStyle.BevelJoin)  # quicker than round ones
             painter.setPen(pen)
             for line in lines:
                 painter.drawPolyline(line)
@@ -180,10 +185,8 @@ def draw_tags(painter: QPainter, view: View, figures: Iterable[Figure]) -> None:
         area, words = figure.tag(painter, view)
         if not any(map(area.intersects, taken)):
             taken.append(area)
-            colour = QColor(figure.item.colour)
             painter.setPen(Qt.PenStyle.NoPen)
-            painter.setBrush(colour)
+            painter.setBrush(QColor(figure.item.colour))
             painter.drawRoundedRect(area, 2, 2)
-            is_light = 0.3 * colour.redF() + 0.59 * colour.greenF() + 0.11 * colour.blueF() > 0.5
-            painter.setPen(QColor(HALO if is_light else "white"))
+            painter.setPen(QColor("white" if _is_dark(figure.item.colour) else HALO))
             painter.drawText(area, Qt.AlignmentFlag.AlignCenter, words)

@@ -7,6 +7,8 @@ larger is drawn on a worker, and the last picture stands in until then.
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import chain
+from operator import attrgetter
 from typing import cast
 
 import numpy as np
@@ -24,6 +26,7 @@ from embr_gui.modes.overlay import OTHERS_OPACITY
 from embr_gui.state.editor import Editor
 
 REACH = 5.0  # on screen: a click this near an outline is on it
+FINER = 4
 MAX_TAGS = 30  # with more objects in sight, only the large ones are named
 LARGE = 70  # on screen
 # What may be drawn between two frames: about 10 ms.
@@ -46,7 +49,7 @@ class ObjectLayer(QObject):
     def __init__(self, editor: Editor, canvas: Canvas, worker: Worker) -> None:
         super().__init__(canvas)
         self._editor, self._canvas, self._worker = editor, canvas, worker
-        self._by_id: dict[int, Figure] = {}
+        self._by_object: dict[int, Figure] = {}  # by Python's ``id`` of the object it holds
         self._figures: list[Figure] = []  # those that show, from back to front
         self._boxes = np.zeros((0, 4))
         self._shown: Shown = {}
@@ -56,14 +59,17 @@ class ObjectLayer(QObject):
         editor.changed.connect(self._follow)
 
     def at(self, point: QPointF, view: View) -> Figure | None:
-        """The nearest outline within reach, or else the smallest object that holds the point."""
+        """The smallest object that holds the point, or a small one that is within reach."""
         x, y, reach = point.x(), point.y(), REACH / view.zoom
         near = self._among(_overlapping(self._boxes, (x - reach, y - reach, x + reach, y + reach)))
-        near.reverse()
-        holders = [figure for figure in near if figure.contains(x, y)]
-        distances = {figure: figure.distance(x, y) for figure in near}
-        holders += [figure for figure in near if distances[figure] <= reach]
-        return min(holders, key=lambda figure: (figure.area, distances[figure]), default=None)
+        near.sort(key=lambda figure: -figure.area)
+        near.reverse()  # of equals, the one in front comes first
+        found = next((figure for figure in near if figure.contains(x, y)), None)
+        # Beside an outline, an object is found only if it is a much finer thing than the holder.
+        finer = [each for each in near if found is None or each.area < found.area / FINER]
+        distances = {figure: figure.distance(x, y) for figure in finer}
+        within_reach = [figure for figure in finer if distances[figure] <= reach]
+        return min(within_reach, key=distances.__getitem__, default=found)
 
     def touching(self, box: Box) -> list[Figure]:
         return self._among(_overlapping(self._boxes, box))
@@ -107,27 +113,31 @@ class ObjectLayer(QObject):
         if now is not document:
             self._list(cast(list[Region], editor.objects) if now else [])
         self._source = editor.session, now
-        item, ids = editor.item, {each.id for each in editor.selection}
-        shown = {figure: figure.item.id in ids for figure in self._figures}
-        if item and item.id in self._by_id:
-            shown.pop(self._by_id[item.id], None)
+        shown, item = dict.fromkeys(self._figures, False), editor.item if now else None
+        for each in editor.selection if now else ():
+            if (figure := self._by_object[id(each)]) in shown:
+                shown[figure] = True
+        if item:
+            shown.pop(self._by_object[id(item)], None)
         if shown != self._shown or list(shown) != list(self._shown):
             self._shown = shown
             self._canvas.redraw_overlay()
 
     def _list(self, items: Sequence[Region]) -> None:
-        known, self._by_id = self._by_id, {}
-        for item in items:
-            figure = known.get(item.id)
-            if figure is None or (
-                figure.item is not item and look_of(figure.item) != look_of(item)
-            ):
+        """Each edit comes through here, so only the objects that are new are looked into."""
+        known, objects = self._by_object, dict(zip(map(id, items), items, strict=True))
+        earlier = {each.item.id: each for each in map(known.pop, known.keys() - objects.keys())}
+        for key in objects.keys() - known.keys():
+            item = objects[key]
+            figure = earlier.get(item.id)
+            if figure is None or look_of(figure.item) != look_of(item):
                 figure = Figure(item)
-            figure.item, self._by_id[item.id] = item, figure
-        figures = [each for each in self._by_id.values() if each.box and not each.item.hidden]
+            figure.item, figure.is_shown = item, figure.box is not None and not item.hidden
+            known[key] = figure
+        figures = list(filter(attrgetter("is_shown"), map(known.__getitem__, objects)))
         if figures != self._figures:
-            self._figures = figures
-            self._boxes = np.array([each.box for each in figures], float).reshape(-1, 4)
+            sides = chain.from_iterable(map(attrgetter("box"), figures))
+            self._figures, self._boxes = figures, np.fromiter(sides, float).reshape(-1, 4)
 
     def _bring_up_to_date(self, view: View, opacity: float) -> None:
         picture, shown = self._picture, self._shown

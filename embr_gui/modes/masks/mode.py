@@ -40,7 +40,7 @@ BOX_HINT = (
     "Drag a box around the object, then correct it with the brush. Right click removes the box."
 )
 POINTING_HINT = "Point at an object to preview it, and click to take it. Or draw over it."
-CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. N: next object."
+CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. A class’s key or N: next."
 STORED_HINT = "1–6 or Shift+wheel: this object’s cards. Draw to refine it, or Ctrl+click another."
 # With the brush, by whether the selected shape has an area; and with the select tool, by its form.
 _SHAPE_HINTS = {

@@ -1,5 +1,7 @@
 import pytest
+from PIL import Image
 
+from embr_engine.base.progress import no_progress
 from embr_engine.project.document import Document
 from embr_engine.project.objects import ShapeObject
 from embr_engine.project.shapes import (
@@ -10,6 +12,9 @@ from embr_engine.project.shapes import (
     shape_box,
     shape_mask,
 )
+from embr_engine.project.store import Store
+from embr_engine.tasks.masks.task import MASKS
+from embr_engine.tasks.scenes.examples import accepted_examples
 
 SQUARE = ((2, 3), (12, 3), (12, 8), (2, 8))
 
@@ -46,3 +51,16 @@ def test_only_a_polygon_counts_as_a_mask():
     objects = shape("box", SQUARE[::2], 1), shape("polygon", SQUARE, 2), shape("point", [(1, 1)], 3)
     (found,) = outlined_masks(Document(width=20, height=20, objects=objects))
     assert (found.id, found.mask.area) == (2, 50)
+
+
+def test_accepted_polygons_are_learned_from_and_boxes_are_left_unjudged(tmp_path):
+    box = shape("box", ((14, 14), (18, 18)), 2)
+    for name, objects in ("a.png", (shape("polygon", SQUARE), box)), ("b.png", (box,)):
+        Image.new("RGB", (20, 20)).save(tmp_path / name)
+        file = Store(tmp_path).open(name)
+        file.save(file.document.model_copy(update={"objects": objects, "status": "accepted"}))
+    cases, _ = MASKS.accepted_cases(Store(tmp_path), None, ("accepted",), no_progress)
+    assert [case.name for case in cases] == ["a.png #1"]
+    (example,) = accepted_examples(Store(tmp_path)).examples
+    classes = example.class_map(["cat"])
+    assert ((classes == 1).sum(), (classes == 255).sum()) == (50, 16)

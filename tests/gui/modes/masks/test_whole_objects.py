@@ -1,0 +1,83 @@
+"""Converting, splitting, merging and copying objects."""
+
+import numpy as np
+from PySide6.QtCore import Qt
+
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.store import Store
+from embr_engine.tasks.masks.task import MaskTask
+
+FIELDS = {"label": "cup", "colour": "#3ddc84", "attributes": {"full": True}, "source": "import"}
+BOX = ShapeObject(id=4, form="box", parts=(((52, 5), (125, 92)),), **FIELDS)
+
+
+def store(folder, key, *objects, status="draft"):
+    file = Store(folder).open(key)
+    file.save(file.document.model_copy(update={"objects": objects, "status": status}))
+
+
+def test_a_box_becomes_a_mask_and_then_a_polygon(launch, folder):
+    store(folder, "a.jpg", BOX)
+    user = launch(folder)
+    user.press("Y", "Shift+Y")  # the second comes before the mask does
+    user.wait_until(lambda: user.editor.item.kind == "shape")
+    polygon = user.editor.item
+    assert (polygon.id, polygon.form, polygon.attributes) == (4, "polygon", {"full": True})
+    user.press("Ctrl+Z")
+    assert user.mask[45, 88] and not user.mask[:, :52].any()
+    user.press("Ctrl+Z")
+    assert user.editor.item == BOX
+
+
+def test_a_mask_is_split_merged_and_copied(launch, folder, disc):
+    mask = PixelMask.from_array(disc)
+    store(folder, "a.jpg", MaskObject(id=1, start=mask, mask=mask, state="fixed", **FIELDS))
+    user = launch(folder)
+    user.press("Shift+J")
+    user.draw((88, 45), (92, 50))
+    assert "split nothing" in user.notices
+    user.draw((100, 5), (100, 85))
+    large, small = user.editor.objects
+    assert (large.id, small.label) == (1, "cup")
+    assert large.mask.area + small.mask.area == mask.area and small.mask.left >= 100
+    both = Qt.KeyboardModifier.ControlModifier | Qt.KeyboardModifier.ShiftModifier
+    user.click(user.at((110, 45)), modifier=both)
+    user.press("J")
+    assert [(item.id, item.mask) for item in user.editor.objects] == [(1, mask)]
+    user.press("Ctrl+B", "Z")
+    user.draw((88, 45), (98, 45))
+    user.settle()
+    (copy,) = user.on_disk("a.png").masks
+    assert np.array_equal(copy.mask.to_array(disc.shape), np.roll(disc, 10, axis=1))
+    assert user.on_disk("a.jpg").masks[0].mask == mask
+
+
+def test_the_folders_boxes_become_a_models_masks_and_come_back(launch, folder):
+    point = ShapeObject(id=9, form="point", parts=(((5, 5),),), **FIELDS)
+    store(folder, "a.jpg", BOX)
+    store(folder, "b.png", BOX, point, status="accepted")
+    before = Store(folder).open("b.png").document
+    user = launch(folder)
+    user.press("Ctrl+Shift+Y")
+    user.wait_until(lambda: "2 photos" in user.notices)
+    user.settle()
+    after = user.on_disk("b.png")
+    assert [item.id for item in after.unreviewed] == [4] and after.objects[1] == point
+    assert after.masks[0].mask.area > 1000
+    user.press("Return")
+    user.take_offer("Undo")
+    user.wait_until(lambda: "back on 1 photo" in user.notices)
+    assert user.on_disk("b.png") == before
+    assert user.on_disk("a.jpg").masks  # it was accepted meanwhile
+
+
+def test_stopping_leaves_the_boxes_that_are_not_done(launch, folder, hold):
+    store(folder, "b.png", BOX)
+    user, gate = launch(folder), hold("finish", MaskTask)
+    user.press("Ctrl+Shift+Y")
+    user.wait_until(gate.reached.is_set)
+    user.take_offer("Stop")
+    gate.opened.set()
+    user.settle()
+    assert user.on_disk("b.png").objects == (BOX,)
