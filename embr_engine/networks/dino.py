@@ -38,6 +38,13 @@ def encode_patches(image: np.ndarray, name: str, grid: tuple[int, int]) -> Array
     return cached(cache_key("dino", fingerprint(name), grid, image), compute)
 
 
+def class_token(image: np.ndarray, name: str, longer_side: int) -> np.ndarray:
+    """Not cached: it is asked of every photo in a folder, and would push all else out."""
+    rows, columns = patch_grid(image.shape, longer_side)
+    pixels = resized(image, rows * PATCH, columns * PATCH)
+    return load_network(name, "DINOv2")(pixels, before_layer)[0]
+
+
 def check_backbone(name: str, expected: Sequence[float] | np.ndarray, task: str) -> None:
     found = signature(name)
     if found[0] != expected[0]:
