@@ -173,8 +173,8 @@ class _Merger:
                 file.save(changed)
 
     def _with_fields(self, document: Document, photo: Labelled) -> Document:
-        """Of several files' records of one photo, the first is kept."""
-        imported = dict(photo.imported) | document.imported
+        """The latest record of a photo counts, as its latest id does."""
+        imported = document.imported | dict(photo.imported)
         if photo.header:
             digests = dict.fromkeys([*header_digests(document), photo.header.digest])
             imported[HEADERS] = " ".join(digests)

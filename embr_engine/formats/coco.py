@@ -2,10 +2,10 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -51,6 +51,7 @@ WRITERS = {"coco": WRITER, "coco-keypoints": POSE_WRITER}
 
 Fields = dict[str, Any]
 Numbered = tuple[int, Fields]  # a record, and its place in the file's list
+_KnownIds = tuple[dict[str, str], dict[str, str]]  # the keys of photos, and the names of classes
 
 
 class _Image(BaseModel):
@@ -120,10 +121,11 @@ def recognise(source: Source) -> Source | None:
 
 def read(source: Source) -> list[Entry]:
     photos: list[_Photo] = []
+    known_ids = cache(partial(_known_ids, source, photos))
     # Results go last, as the other files may tell what their ids mean.
     for path in sorted(source.files, key=lambda path: A_LIST in source.json_keys(path)):
         with source.report.attempt(), blaming(path):
-            photos += _read_file(source, path, photos)
+            photos += _read_file(source, path, known_ids)
     return [partial(_read_photo, source, photo) for photo in _of_one_split(source, photos)]
 
 
@@ -153,14 +155,14 @@ def _of_one_split(source: Source, photos: list[_Photo]) -> list[_Photo]:
     return list(filter(is_meant, photos))
 
 
-def _read_file(source: Source, path: Path, earlier: list[_Photo]) -> list[_Photo]:
+def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -> list[_Photo]:
     is_results = {A_LIST, "image_id"} <= source.json_keys(path)
     raw = load_json(path, () if is_results else _File.model_fields, _compact)
     annotations = raw.get("annotations") if isinstance(raw, dict) else raw
     if isinstance(annotations, list) and not all(isinstance(each, dict) for each in annotations):
         raise ValueError("each annotation should be a JSON object")
     if is_results:
-        raw = _around_results(source, annotations, earlier)
+        raw = _around_results(annotations, *known_ids())
     content = _File.model_validate(raw)
     by_image = defaultdict(list)
     for numbered in enumerate(annotations):
@@ -218,8 +220,8 @@ def _context(source: Source, path: Path, raw: Fields, content: _File, is_results
     )
 
 
-def _around_results(source: Source, results: list[Fields], earlier: list[_Photo]) -> Fields:
-    """The lists that results lack: from an earlier import, or else by the photos' names."""
+def _known_ids(source: Source, earlier: list[_Photo]) -> _KnownIds:
+    """From other files and earlier imports, or else by the numbers in the photos' names."""
     by_name = defaultdict(list)
     for key in source.photos.keys:
         if number := re.search(r"(\d{1,18})$", stem_of(key)):
@@ -231,14 +233,21 @@ def _around_results(source: Source, results: list[Fields], earlier: list[_Photo]
         imported = ((store.summary(key).coco_id, key) for key in sorted(source.photos.keys))
         keys |= {str(number): key for number, key in imported if number is not None}
     keys |= {as_text(photo.image[1]["id"]): photo.key for photo in earlier}
-    names = {as_text(entry.coco_id): entry.name for entry in reversed(known)}
+    return keys, {as_text(entry.coco_id): entry.name for entry in reversed(known)}
+
+
+def _around_results(results: list[Fields], keys: dict[str, str], names: dict[str, str]) -> Fields:
+    """With the lists that results lack."""
     images, categories = {}, {}
     for each in results:
         image, category = each.get("image_id"), each.get("category_id")
         name = each.get("file_name") or keys.get(as_text(image), as_text(image))
         images[as_text(image)] = {"id": image, "file_name": name}
         name = names.get(as_text(category)) or each.get("category_name")
-        categories[as_text(category)] = {"id": category, "name": name or f"class {category}"}
+        categories[as_text(category)] = {
+            "id": category,
+            "name": name or f"class {as_text(category)}",
+        }
     in_order = sorted(categories, key=lambda number: number.zfill(20))
     return {
         "images": list(images.values()),
@@ -283,7 +292,7 @@ def _read_photo(source: Source, photo: _Photo) -> Labelled:
         _whole(image.id),
         split=context.split,
         attributes=as_attributes(raw.get("attributes")),
-        imported=keeping(FORMAT, {"place": place, "fields": raw}),
+        imported={} if context.is_results else keeping(FORMAT, {"place": place, "fields": raw}),
         header=context.header,
     )
 

@@ -281,7 +281,7 @@ def _open_writer(
                 spool.write(f"{json.dumps(fields)}\n".encode())
             if isinstance(item, ShapeObject) and item.form == "oriented_box":
                 target.report.notes["Oriented boxes written as polygons"] += 1
-        images[photo.key] = _image(photo)
+        images[photo.key] = _image(photo, spooled[0].ids[1] if spooled else None)
         annotations.extend(spooled)
 
     path = target.prepare(name)
@@ -298,9 +298,10 @@ def _open_writer(
             save(_RESULTS_FILES[name], images, as_results=True)
 
 
-def _image(photo: Labelled) -> _Image:
+def _image(photo: Labelled, id_in_results: object) -> _Image:
     record = kept(photo, FORMAT) or {}
-    (height, width), fields = photo.shape, record.get("fields") or {"id": photo.coco_id}
+    number = id_in_results if isinstance(id_in_results, str) else photo.coco_id
+    (height, width), fields = photo.shape, record.get("fields") or {"id": number}
     fields["file_name"] = photo.key
     fields["width"], fields["height"] = fields.get("width") or width, fields.get("height") or height
     if as_attributes(fields.get("attributes")) != photo.attributes:
@@ -321,6 +322,8 @@ def _save(
     notes: Counter[str] = Counter()
     annotations = [each for each in annotations if each.key in images]
     headers = _own_headers(target, images)
+    if as_results and not all(record["is_results"] for _, record in headers):
+        annotations = [each for each in annotations if each.ids[0] is None]  # not the truth
     categories = _categories(target, headers, {each.label for each in annotations}, notes)
     keys = sorted(images, key=lambda key: images[key].place)
     wanted = [images[key].fields["id"] for key in keys]

@@ -1,9 +1,10 @@
 """What the readers and writers of all outside formats have in common."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -313,9 +314,12 @@ def read_json(
     return content
 
 
-def as_score(value: object) -> float | None:
-    is_number = isinstance(value, int | float) and not isinstance(value, bool)
-    return float(value) if is_number and abs(value) < 1e300 else None  # type: ignore[arg-type]
+def as_score(value: Any) -> float | None:
+    """A finite number, which some tools write as text, or else None."""
+    with suppress(TypeError, ValueError, OverflowError):
+        if math.isfinite(number := float(value)) and not isinstance(value, bool):
+            return number
+    return None
 
 
 def plain_numbers(numbers: Any) -> Any:

@@ -36,28 +36,21 @@ def assign_splits(
     leaves one side empty is the photo or video that came nearest moved over.
     """
     splits = {key: split for key, split in imported.items() if split}
+    given = set(splits.values())
+    # Photos that are all of one split are not divided yet, whatever their folder is called.
+    is_undivided = len(given) == 1 and len(splits) == len(imported)
+    if share and len(imported) > 1 and (is_undivided or VAL not in given):
+        splits = {
+            key: split for key, split in splits.items() if not is_undivided and split != TRAIN
+        }
     free = [key for key in imported if key not in splits]
-    splits |= _by_hash(free, videos, share)
-    # Where all are test photos, that is only the name of their folder or file.
-    pool = [key for key in imported if splits[key] in (TRAIN, VAL)] or list(imported)
-    if not share or len(pool) < 2 or _has_both(splits):
-        return splits
-    if not free or (any(imported[key] for key in pool) and len(free) < 2):
-        free = pool
-        splits |= _by_hash(free, videos, share)
-    if not _has_both(splits):
-        splits |= _nearest_moved(free, splits, videos, share, notes)
+    splits |= {key: VAL if _draw(videos.get(key, key)) < share else TRAIN for key in free}
+    sides = [split for split in splits.values() if split in (TRAIN, VAL)]
+    if share and free and len(sides) > len(set(sides)) == 1:
+        splits |= _nearest_moved(free, sides, videos, share, notes)
     note = "Photos that left their imported split, as training or validation would have had none"
     notes[note] += sum(split not in (None, splits[key]) for key, split in imported.items())
     return splits
-
-
-def _has_both(splits: Mapping[str, str]) -> bool:
-    return {TRAIN, VAL} <= set(splits.values())
-
-
-def _by_hash(keys: list[str], videos: Mapping[str, str], share: float) -> dict[str, str]:
-    return {key: VAL if _draw(videos.get(key, key)) < share else TRAIN for key in keys}
 
 
 def _draw(name: str) -> float:
@@ -76,7 +69,7 @@ def _draw(name: str) -> float:
 
 def _nearest_moved(
     keys: list[str],
-    splits: Mapping[str, str],
+    sides: list[str],
     videos: Mapping[str, str],
     share: float,
     notes: Counter[str],
@@ -84,8 +77,8 @@ def _nearest_moved(
     groups = defaultdict(list)
     for key in keys:
         groups[videos.get(key, key)].append(key)
-    lacking = TRAIN if VAL in splits.values() else VAL
-    if len(groups) > 1 or sum(split in (TRAIN, VAL) for split in splits.values()) > len(keys):
+    lacking = TRAIN if VAL in sides else VAL
+    if len(groups) > 1 or len(sides) > len(keys):
         nearest = (min if lacking == VAL else max)(groups, key=_draw)
         return dict.fromkeys(groups[nearest], lacking)
     count = min(max(round(share * len(keys)), 1), len(keys) - 1)

@@ -86,6 +86,11 @@ def read(source: Source) -> list[Entry]:
     photos_in = cache(_photos_by_stem)
     places = [photos_in(photos_beside(path.parent)).get(path.stem) for path in texts]
     paired = list(source.pair(source.root, list(map(source.name_of, texts)), texts, places))
+    labelled = {key for key, _ in paired}
+    folders = {key.rpartition("/")[0] for key in labelled}
+    note = "Photos without a label file, which are not taken for empty ones"
+    others = source.photos.keys - labelled if len(labelled) > 1 else ()
+    source.report.notes[note] = sum(key.rpartition("/")[0] in folders for key in others)
     files = defaultdict(list)
     for _, path in paired:
         files[settings[path]].append(path)

@@ -12,7 +12,7 @@ import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import read_text
+from embr_engine.base.files import read_bounded, read_text
 from embr_engine.base.wording import first_few
 from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import named_skeleton, unnamed_skeleton
@@ -27,8 +27,9 @@ SPLIT_KEYS = {"train": TRAIN, "val": VAL, "valid": VAL, "validation": VAL, "test
 _STANDARD_STEMS = ("data", "dataset")
 _NAME_FILES = ("classes.txt", "obj.names", "classes.names")
 _LABEL_FOLDER = re.compile(r"label|annot|image|yolo|txt", re.IGNORECASE)
-_HAS_CLASSES = re.compile(r"""(?m)(?:^|[{,]\s*)["']?(?:names|nc)["']?\s*:""")
-_IS_MODEL = re.compile(r"(?m)^backbone\s*:")
+_HAS_CLASSES = re.compile(rb"""(?:^\W*|[\r\n]|[{,]\s*)["']?(?:names|nc)["']?\s*:""")
+_IS_MODEL = re.compile(rb"[\r\n]backbone\s*:")
+_MAX_MEGABYTES = 5
 
 
 class _Fields(BaseModel):
@@ -115,7 +116,7 @@ def read_settings(path: Path) -> Settings:
     if path.suffix.lower() not in YAML_SUFFIXES:
         return Settings(path, dict(enumerate(read_name_lines(path))))
     with blaming(path):
-        text = read_text(path, max_megabytes=5)
+        text = read_text(path, _MAX_MEGABYTES)
         try:
             # Every value stays text: YAML would read the classes "no" and "on" as truth values.
             content = yaml.load(text, yaml.BaseLoader)
@@ -258,8 +259,8 @@ def _describes_data(path: Path) -> bool:
     if path.stem.lower() in _STANDARD_STEMS:
         return True
     try:
-        text = read_text(path, max_megabytes=5)
-    except EmbrError:
+        text = read_bounded(path, _MAX_MEGABYTES).replace(b"\0", b"")  # as UTF-16 has them
+    except (EmbrError, OSError):
         return False
     return bool(_HAS_CLASSES.search(text)) and not _IS_MODEL.search(text)
 

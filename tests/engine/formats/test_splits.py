@@ -41,6 +41,12 @@ def test_imported_splits_stay_and_test_photos_are_never_drawn_on():
     assert splits["p2"] == "test" and {splits["p0"], splits["p1"]} == {"train", "val"}
 
 
+def test_a_training_set_that_came_alone_is_divided_as_new_photos_are():
+    imported = dict.fromkeys(names(100), "train")
+    assert assign(names(100), **imported).items() <= assign(names(105), **imported).items()
+    assert set(assign(names(100), share=0, **imported).values()) == {"train"}
+
+
 def test_a_videos_frames_stay_together_unless_it_is_the_only_one():
     videos = {key: f"clip {number % 3}" for number, key in enumerate(names(30))}
     splits = assign(names(30), videos=videos)
