@@ -33,6 +33,15 @@ def direction_of(item: ShapeObject) -> float:
     return math.atan2(to_y - y, to_x - x) % math.tau
 
 
+def unturned(item: ShapeObject) -> tuple[complex, complex, float]:
+    """An oriented box's first corner and size as x + yj, and its clockwise angle from 0 to 2π."""
+    first, second, _, last = np.array(item.parts[0]) @ (1, 1j)
+    if ((second - first).conjugate() * (last - first)).imag < 0:  # its corners run anticlockwise
+        second, last = last, second
+    size = complex(abs(second - first), abs(last - first))
+    return complex(first), size, float(np.angle(second - first) % math.tau)
+
+
 def is_rectangle(points: np.ndarray) -> bool:
     """Whether N×2 points are the four corners of one: its diagonals are alike, and bisect."""
     if len(points) != 4:

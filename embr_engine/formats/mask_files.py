@@ -1,22 +1,115 @@
-"""Binary mask PNGs, one object each, and telling them from maps of classes."""
+"""Binary masks, one object each, and what all label images share: finding them and their photos."""
 
-from collections.abc import Sequence
-from functools import partial
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import cache, partial
 from pathlib import Path
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.formats import voc
-from embr_engine.formats.exchange import Instance, Labelled
-from embr_engine.formats.masks import load_mask, read_samples, values_in
+import numpy as np
+
+from embr_engine.formats.class_tables import LABELMAP
+from embr_engine.formats.exchange import Labelled, mask_object
+from embr_engine.formats.label_maps import paint
+from embr_engine.formats.masks import load_mask, save_mask
+from embr_engine.formats.matching import LABEL_FOLDERS, PhotoIndex, stem_of
 from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import DEFAULT_CLASS
+from embr_engine.project.mask_images import (
+    core,
+    has_mask_word,
+    is_flat,
+    is_photo_name,
+    without_mask_ending,
+)
 
 NAME = "binary masks"
-ENDINGS = ("_mask", "-mask", ".mask")
+_LOSSY = (".jpg", ".jpeg", ".webp")
+SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".pgm", *_LOSSY)
+_ENDINGS = ("_mask", "-mask", ".mask")
+_FILES_SAMPLED = 5
 
-_FILES_SAMPLED = 20
-_HIGHEST_DEFAULT_CLASS = 127
+
+def recognise(source: Source) -> Source | None:
+    """With label images of any kind, which ``map_kinds`` tells apart."""
+    files = source.ending(*SUFFIXES)
+    if source.is_folder:
+        if source.photos.folder.is_relative_to(source.root):
+            files = _without_photos(source.photos, files)
+        chosen = _without_copies_of_photos(source, files)
+        chosen = [path for path in chosen if "scribble" not in source.name_of(path)] or chosen
+        if chosen:
+            source.report.notes["Images left out, as they are no masks"] += len(files) - len(chosen)
+        files = chosen
+    return with_label_images(source, files) if files else None
+
+
+def _without_copies_of_photos(source: Source, files: list[Path]) -> list[Path]:
+    """A data set's folder may hold its photos too: in a folder of theirs, or beside the masks."""
+    names = {path: source.name_of(path) for path in files}
+    masked = {bare for name in names.values() if (bare := without_mask_ending(name)) != name}
+    files = [p for p, name in names.items() if not (name in masked or is_photo_name(name))] or files
+    lossy = [path for path in files if path.suffix.lower() in _LOSSY]
+    if any(map(is_flat, lossy[:: max(1, len(lossy) // _FILES_SAMPLED)])):
+        return files
+    is_named = has_mask_word(source.root.name) or (source.root / LABELMAP).is_file()
+    if is_named and len(lossy) == len(files):
+        return files
+    return [p for p in files if p.suffix.lower() not in _LOSSY or has_mask_word(names[p])]
+
+
+def _without_photos(photos: PhotoIndex, files: list[Path]) -> list[Path]:
+    """A damaged or odd mask is listed as a photo, but shows by its folder, ending or namesake."""
+    namesakes = Counter(map(stem_of, photos.keys))
+    return [
+        path
+        for path in files
+        if (key := photos.at(path)) is None
+        or LABEL_FOLDERS & set(key.lower().split("/"))
+        or stem_of(key).lower().endswith(_ENDINGS)
+        or (namesakes[stem_of(key)] > 1 and path.suffix.lower() == ".png")
+    ]
+
+
+def with_label_images(source: Source, files: list[Path]) -> Source:
+    """Label images that lie in the folder must not be taken for the photos that they describe."""
+    photos = source.photos
+    listed = {photos.at(path) for path in files} - {None}
+    listed |= {key for key in photos.keys if re.search(r"(^|/)Segmentation(Class|Object)/", key)}
+    photos = PhotoIndex(photos.folder, photos.keys - listed) if listed else photos
+    return replace(source, files=files, photos=photos)
+
+
+def names_of(source: Source, files: Sequence[Path]) -> list[str]:
+    """The names by which they pair with their photos: ``gt/7_mask`` may mean ``img_7``."""
+
+    @cache
+    def stems_by_core() -> dict[tuple[str, ...], set[str]]:
+        stems = defaultdict(set)
+        for stem in (stem_of(key).rpartition("/")[2] for key in source.photos.keys):
+            stems[core(stem)].add(stem)
+        return stems
+
+    def spellings(name: str) -> Iterator[str]:
+        yield name
+        *folders, stem = name.split("/")
+        start = "".join(f"{folder}/" for folder in folders if not has_mask_word(folder))
+        yield from (start + stem, start + without_mask_ending(stem))
+        if len(alike := stems_by_core().get(core(stem), ())) == 1:
+            yield start + next(iter(alike))
+        if len(folders) > 1 and has_mask_word(folders[-1]):  # a folder for each photo
+            yield f"{start}{folders[-2]}"
+
+    def fits(name: str) -> bool:
+        match = source.photos.find(name)
+        return bool(match.key or match.doubt)
+
+    names = map(source.name_of, files)
+    return [next(filter(fits, spellings(name)), name) for name in names]
 
 
 def read(source: Source) -> list[Entry]:
@@ -24,42 +117,30 @@ def read(source: Source) -> list[Entry]:
     return [partial(_read_photo, source, key, path) for key, path in paired]
 
 
-def names_of(source: Source, files: Sequence[Path]) -> list[str]:
-    """The names by which they pair with their photos."""
-    names = [source.name_of(path) for path in files]
-    for number, name in enumerate(names):
-        if name.lower().endswith(ENDINGS) and not source.photos.find(name).key:
-            names[number] = name[: -len(ENDINGS[0])]
-    return names
-
-
 def _read_photo(source: Source, key: str, path: Path) -> Labelled:
     shape = source.shape_of(key)
     mask = PixelMask.from_array(load_mask(path, shape))
-    return Labelled(key, shape, [] if mask.is_empty else [Instance(DEFAULT_CLASS, mask)])
+    objects = [] if mask.is_empty else [mask_object(DEFAULT_CLASS, mask)]
+    return Labelled(key, shape, objects, split=source.split_of(path))
 
 
-def are_class_maps(files: Sequence[Path], has_class_names: bool) -> bool:
-    """Decided for the set as a whole, since a map with only class 1 looks like a mask."""
-    votes = sum(map(_vote, files[:: max(1, len(files) // _FILES_SAMPLED)]))
-    return votes > 0 or (votes == 0 and has_class_names)
+@contextmanager
+def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
+    def write(photo: Labelled) -> None:
+        masks, notes = photo.masks(), target.report.notes
+        union = paint(np.zeros(photo.shape, bool), ((1, mask) for _, mask in masks))
+        save_mask(target.prepare(f"{target.stems[photo.key]}.png"), union)
+        notes["Objects merged with others on their photo"] += len(masks) * (len(masks) > 1)
+        notes["Objects that lost their class"] += sum(i.label != DEFAULT_CLASS for i, _ in masks)
+
+    yield write
 
 
-def _vote(path: Path) -> int:
-    """1 for a map of classes, -1 for a mask, 0 for either or neither."""
-    try:
-        samples, palette = read_samples(path, None)
-    except EmbrError:
-        return 0
-    if samples.ndim > 2:
-        return -1
-    values = set(values_in(samples).tolist())
-    if values <= {0, 1}:
-        return 0
-    if voc.has_voc_palette(palette):
-        return 1
-    try:
-        load_mask(path)
-    except EmbrError:
-        return 1
-    return -1 if max(values) > _HIGHEST_DEFAULT_CLASS else 1
+WRITERS = {
+    "binary-png": Writer(
+        NAME,
+        lambda target: [f"{stem}.png" for stem in target.stems.values()],
+        _open_writer,
+        summary="a black and white PNG for each photo",
+    )
+}

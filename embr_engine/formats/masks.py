@@ -17,6 +17,9 @@ _SCRIBBLE_PALETTE = (0, 0, 0, 255, 0, 0, 0, 0, 255)  # as the public scribble se
 _SCRIBBLE_RULE = "Scribbles are an indexed or grey PNG: 0 unmarked, 1 object, 2 background."
 _MASK_RULE = "A mask is 0 for background and 255 (or 1) for the object."
 _UNCERTAIN = 128
+_MIN_LOSSY_LEVEL = 24  # below it, an object cannot be told from the noise
+
+LOSSY_FORMATS = ("JPEG", "MPO")
 
 
 def load_scribbles(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndarray:
@@ -42,14 +45,22 @@ def load_strokes(path: Path, photo: Path) -> np.ndarray:
 
 
 def load_mask(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndarray:
-    """H×W bool, from black and white, 0 and 1, or a cut-out's alpha. A band of 128 is left out."""
-    samples, palette = read_samples(path, shape)
+    """H×W bool, from black and one colour, 0 and 1, or a cut-out's alpha. 128 is left out."""
+    with open_label_image(path, shape) as image:
+        (samples, palette), is_lossy = image.decode(), image.format in (*LOSSY_FORMATS, "WEBP")
+    samples = _as_levels(samples, path)
     if palette is not None:
         colours = palette[values_in(samples)]
         if _is_grey(colours) or colours[:, 3].min() < 255:
             samples = palette[samples]
     if _has_alpha(samples) and samples[..., -1].min() < _UNCERTAIN:
         return np.ascontiguousarray(samples[..., -1] >= _UNCERTAIN)
+    if is_lossy:
+        return _cut_halfway(np.atleast_3d(samples)[..., :3], path)
+    if samples.ndim == 3 and samples.shape[2] > 2 and not _is_grey(samples):
+        marked = samples[..., :3].any(axis=2)
+        if not np.ptp(samples[marked], axis=0).any():
+            return marked
     levels = grey_levels(samples, path, _MASK_RULE)
     values = set(values_in(levels).tolist())
     if values == {0, 1, 255}:  # 255 is VOC's void
@@ -59,6 +70,27 @@ def load_mask(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndar
     if values - {0, _UNCERTAIN, 255} and not _is_soft_mask(levels):
         raise EmbrError(f"{path} holds the values {_listed(levels)}. {_MASK_RULE}")
     return np.ascontiguousarray(levels > _UNCERTAIN)
+
+
+def _cut_halfway(samples: np.ndarray, path: Path | str) -> np.ndarray:
+    """Between black and the object's colour, as compression leaves every shade near an edge."""
+    from scipy.ndimage import binary_erosion
+
+    brightness = samples.max(axis=2)
+    if not (peak := int(brightness.max())):
+        return np.zeros(brightness.shape, bool)
+    colour = np.median(samples[brightness > 0.75 * peak], axis=0).astype(np.float32)
+    if colour.min() > 192:
+        colour[:] = 255
+    inside = samples @ colour > colour @ colour / 2
+    is_neither = np.abs(samples - inside[..., None] * colour).max(axis=2) > 0.3 * colour.max()
+    is_map = is_neither.mean() > 0.25 or binary_erosion(is_neither, np.ones((7, 7))).any()
+    if is_map or peak < _MIN_LOSSY_LEVEL:
+        raise EmbrError(
+            f"{path} was saved with loss, and is not plainly black and white. {_MASK_RULE} "
+            "Save a map of classes as PNG, or name its colours in labelmap.txt."
+        )
+    return inside
 
 
 def save_scribbles(path: Path | str, scribbles: np.ndarray) -> None:

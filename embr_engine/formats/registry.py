@@ -4,10 +4,23 @@ A module that reads has the members of ``Reader``. One that writes has ``WRITERS
 from each name that ``embr export --format`` takes to its ``Writer``.
 """
 
-from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
-from embr_engine.formats import coco, labelme, voc, yolo
+from embr_engine.formats import (
+    coco,
+    davis,
+    instance_masks,
+    isat,
+    label_studio,
+    labelme,
+    mask_files,
+    mot,
+    object_table,
+    panoptic,
+    voc,
+    voc_xml,
+    yolo,
+)
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Writer
 
@@ -25,14 +38,24 @@ class Reader(Protocol):
 
 # Where a folder holds several formats, the first of these is read.
 FORMATS: tuple[object, ...] = (
+    panoptic,
+    label_studio,
     coco,
     labelme,
+    isat,
     voc,
+    davis,
+    voc_xml,
+    mot,
     yolo,
+    instance_masks,
+    mask_files,
+    object_table,
 )
 
 READERS = [module for module in FORMATS if isinstance(module, Reader)]
 WRITERS: dict[str, Writer] = {
-    name: writer for module in FORMATS for name, writer in getattr(module, "WRITERS", {}).items()
+    name: writer
+    for module in (coco, labelme, voc, yolo, *FORMATS)  # the best known are offered first
+    for name, writer in getattr(module, "WRITERS", {}).items()
 }
-WRITERS.setdefault("voc", replace(voc.WRITER, keeps=frozenset({"void", "crowd"})))

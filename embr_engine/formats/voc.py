@@ -1,55 +1,61 @@
-"""PASCAL VOC's indexed PNGs: a map of classes and a map of objects. 0 is background, 255 void."""
+"""PASCAL VOC's maps of classes and of objects, indexed or in colour. 0 is background, 255 void."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from pathlib import Path
+from itertools import count
+from pathlib import Path, PurePosixPath
+from typing import Any
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.formats.exchange import Instance, Labelled, blaming, check_object_count
-from embr_engine.formats.masks import grey_levels, open_label_image, save_indexed
+from embr_engine.base.files import read_text
+from embr_engine.formats import class_tables, image_sets, label_maps, mask_files
+from embr_engine.formats.class_tables import LABELMAP, NAME_LIST, ClassTable, parse_table
+from embr_engine.formats.exchange import Labelled, blaming, mask_object
+from embr_engine.formats.label_maps import VOC_COLOURS, Style, paint, pieces, read_map
+from embr_engine.formats.provenance import Header, edits, keeping, kept, name_in, number_in
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.classes import BACKGROUND, DEFAULT_CLASS, IGNORE, read_name_lines
+from embr_engine.project.classes import BACKGROUND, DEFAULT_CLASS, IGNORE, LabelClass
+from embr_engine.project.objects import NamedObject
 
-NAME = "VOC"
-CLASS_FOLDER, OBJECT_FOLDER = "SegmentationClass", "SegmentationObject"
-NAME_FILES = ("class_names.txt", "labels.txt", "classes.txt")
-VOID = 255
-# An index's bits are dealt out in turn to red, green and blue, from their top bit down.
-PALETTE = np.array(
-    [
-        [
-            sum((index >> 3 * bit + channel & 1) << 7 - bit for bit in range(3))
-            for channel in range(3)
-        ]
-        for index in range(256)
-    ],
-    np.uint8,
-)
-
+NAME, FORMAT = "VOC", "voc"
+SUFFIXES = mask_files.SUFFIXES
+CLASS_FOLDER, OBJECT_FOLDER, PHOTO_FOLDER = "SegmentationClass", "SegmentationObject", "JPEGImages"
+PALETTE, VOID = label_maps.PALETTE, label_maps.VOID
 PASCAL_CLASSES = (
     *("aeroplane", "bicycle", "bird", "boat", "bottle", "bus", "car", "cat", "chair", "cow"),
     *("diningtable", "dog", "horse", "motorbike", "person", "pottedplant", "sheep", "sofa"),
     *("train", "tvmonitor"),
 )
-_RULE = "A VOC map is an indexed or grey PNG whose values number the classes or objects."
+_VOID_NOTE = "Photos with void pixels (255), which belong to no object"
+_LISTS = "Segmentation"
+_MAX_WIDE_NUMBER = 2**16 - 1
 
 
 def is_in_voc_folder(path: Path) -> bool:
     return CLASS_FOLDER in path.parts or OBJECT_FOLDER in path.parts
 
 
+def recognise(source: Source) -> Source | None:
+    if not (maps := list(filter(is_in_voc_folder, source.ending(*SUFFIXES)))):
+        return None
+    note = "XML files left out: import their folder too, with --existing add, for their boxes"
+    source.report.notes[note] += len(source.ending(".xml"))
+    return mask_files.with_label_images(source, maps)
+
+
 def read(source: Source) -> list[Entry]:
-    names = _class_names(source)
     # A map of objects speaks for its map of classes too.
     covered = {_class_map_of(path) for path in source.files}
     files = [path for path in source.files if path not in covered]
-    paired = source.pair(source.root, [source.name_of(path) for path in files], files)
-    return [partial(_read_photo, source, key, path, names) for key, path in paired]
+    reader = _Reader(source)
+    paired = source.pair(source.root, mask_files.names_of(source, files), files)
+    return [partial(reader.read_photo, key, path) for key, path in paired]
 
 
 def _class_map_of(path: Path) -> Path | None:
@@ -58,156 +64,305 @@ def _class_map_of(path: Path) -> Path | None:
     return Path(*(CLASS_FOLDER if part == OBJECT_FOLDER else part for part in path.parts))
 
 
-def _class_names(source: Source) -> list[str] | None:
-    """The names of classes 1, 2 and so on."""
-    path = source.file_nearby(NAME_FILES)
-    if path is None:
-        return None
-    names = [name for name in read_name_lines(path) if name != IGNORE]
-    if names and names[0].strip("_").casefold() == "background":
-        del names[0]
-    source.declare(names, path)
-    return names
+class _Reader:
+    def __init__(self, source: Source) -> None:
+        self._source, self._table = source, ClassTable()
+        self._labels: dict[int, str] = {}
+        lists = image_sets.read_lists(source, [_LISTS])
+        self._splits = image_sets.splits_in(lists)
+        record: dict[str, Any] = {"lists": lists}
+        self._file = source.file_nearby(class_tables.FILES)
+        if self._file:
+            record |= {"file": self._file.name, "text": read_text(self._file, max_megabytes=2)}
+            with blaming(self._file):
+                self._table = parse_table(self._file.name, record["text"])
+            self._declare(self._table.classes)
+            source.report.notes[f"Class names taken from {self._file}"] = len(self._labels)
+        self._header = Header.of(FORMAT, record, source.classes)
+        self._colours = {colour: n for n, colour in reversed(self._table.colours.items())}
+        self._stated_colours = list(self._colours)
+
+    def read_photo(self, key: str, path: Path) -> Labelled:
+        source, class_path = self._source, _class_map_of(path)
+        shape = source.shape_of(key)
+        record: dict[str, Any] = {}
+        segments: dict[int, PixelMask] = {}
+        objects = []
+        with blaming(path):
+            if class_path is None or class_path.is_file():
+                classes, style = self._read_classes(class_path or path, shape)
+                record["classes"] = style.model_dump()
+            else:
+                classes, style = np.zeros(shape, np.uint8), Style()
+            void_number = VOID if classes.dtype == np.uint8 else -1
+            void = PixelMask.from_array(classes == void_number)
+            record["class void"] = void.model_dump()
+            if class_path:
+                values, object_style = read_map(path, shape)
+                segments = pieces(values)
+                void = segments.pop(object_style.void or 0, PixelMask())
+                record |= {"objects": object_style.model_dump(), "object void": void.model_dump()}
+            source.report.notes[_VOID_NOTE] += not void.is_empty
+            rest = classes.copy()
+            for number, mask in segments.items():
+                objects.append(self._object(number, mask, classes, void_number, style))
+                paint(rest, [(0, mask)])
+            for number, mask in pieces(rest).items():
+                if number != void_number:
+                    fields = keeping(FORMAT, {"id": 0 if class_path else None})
+                    objects.append(mask_object(self._label(number, style), mask, imported=fields))
+        name = PurePosixPath(path.with_suffix("").as_posix())
+        split = image_sets.split_for(self._splits, name) or source.split_of(path)
+        fields = keeping(FORMAT, record)
+        return Labelled(
+            key, shape, objects, void=void, split=split, imported=fields, header=self._header
+        )
+
+    def _object(
+        self, number: int, mask: PixelMask, classes: np.ndarray, void: int, style: Style
+    ) -> NamedObject:
+        """Of the commonest class under it. Its pixels of any other are noted for an export."""
+        pixels, under = mask.crop(), classes[mask.window]
+        found, votes = np.unique(under[pixels], return_counts=True)
+        votes[(found == 0) | (found == void)] = 0
+        commonest = int(found[votes.argmax()]) if votes.any() else 0
+        others = {
+            other: PixelMask.from_array(pixels & (under == other), mask.left, mask.top)
+            for other in found.tolist()
+            if other != commonest or not other
+        }
+        record = {"id": number, "others": label_maps.as_stored(others)}
+        label = self._label(commonest, style) if commonest else DEFAULT_CLASS
+        return mask_object(label, mask, imported=keeping(FORMAT, record))
+
+    def _read_classes(self, path: Path, shape: tuple[int, int]) -> tuple[np.ndarray, Style]:
+        """The number of each pixel's class, also where the file gives a colour."""
+        values, style = read_map(path, shape, self._stated_colours)
+        if style.kind == "colour":
+            seen, places = np.unique(values, return_inverse=True)
+            if len(seen) > VOID:
+                raise ValueError(f"it has {len(seen):,} colours, too many for a map of classes")
+            numbers = self._numbers_of(seen.tolist())
+            return self._as_map(numbers)[places].reshape(shape), style
+        if style.is_8_bit and self._stated_colours:
+            seen = np.flatnonzero(np.bincount(values.ravel()))
+            shown = style.colours[seen] if style.kind == "indexed" else seen[:, None].repeat(3, 1)
+            colours = label_maps.packed(shown).tolist()
+            if set(colours) <= {*self._stated_colours, VOC_COLOURS[VOID]}:
+                numbers = self._numbers_of(colours)
+                if numbers != seen.tolist():  # a grey picture, or a palette in an order of its own
+                    table = self._as_map(numbers)[np.searchsorted(seen, values)]
+                    return table, Style(kind="colour")
+        if values.min() < 0 or values.max() > _MAX_WIDE_NUMBER:
+            raise ValueError(f"a class's number should be from 0 to {_MAX_WIDE_NUMBER:,}")
+        return values, style
+
+    def _as_map(self, numbers: Sequence[int]) -> np.ndarray:
+        if max(numbers) > VOID:
+            raise ValueError(f"a map in colour can have {VOID - 1} classes at most")
+        return np.array(numbers, np.uint8)
+
+    def _numbers_of(self, colours: Sequence[int]) -> list[int]:
+        known = {0: 0, VOC_COLOURS[VOID]: VOID} | self._colours
+        new = [colour for colour in colours if colour not in known]
+        if new and self._stated_colours:
+            rgb = ",".join(map(str, label_maps.unpacked(new[0]).tolist()))
+            raise ValueError(f"it has the colour {rgb}, which {self._file} does not list")
+        if all(colour in VOC_COLOURS for colour in new) and not self._colours:
+            return [VOC_COLOURS.index(colour) for colour in colours]
+        if new and self._file:
+            raise ValueError(f"it is in colour, but {self._file} gives none. Add a {LABELMAP}")
+        for colour in new:
+            number = self._colours[colour] = known[colour] = max([0, *self._labels]) + 1
+            self._table.colours[number] = colour
+            self._declare({number: f"colour {_hex(colour)}"})
+            self._source.report.notes[f"Classes named by colour, as no {LABELMAP} was found"] += 1
+        return [known[colour] for colour in colours]
+
+    def _label(self, number: int, style: Style) -> str:
+        if self._file and number not in self._labels:
+            raise ValueError(f"it uses class {number}, but {self._file} has no name for that")
+        if not (self._file or number in self._table.colours):
+            has_colours = style.has_voc_colours or style.kind == "colour"
+            is_pascal = has_colours and number <= len(PASCAL_CLASSES)
+            if number not in self._labels:
+                named = dict(enumerate(PASCAL_CLASSES, 1)) if is_pascal else {}
+                self._declare(named or {number: f"class {number}"})
+            how = "after PASCAL VOC's classes" if is_pascal else "by number"
+            self._source.report.notes[f"Objects named {how}, as no {NAME_LIST} was found"] += 1
+        return self._labels[number]
+
+    def _declare(self, names: Mapping[int, str]) -> None:
+        source, colours = self._source, self._table.colours
+        names = {number: name for number, name in names.items() if number not in self._labels}
+        start = len(source.classes)
+        declared = source.declare_numbered(FORMAT, names)
+        for place, (number, entry) in enumerate(declared.items(), start):
+            self._labels[number] = entry.name
+            if number in colours:
+                record = keeping(FORMAT, kept(entry, FORMAT) | {"colour": colours[number]})
+                changes = {"colour": _hex(colours[number]), "imported": record}
+                source.classes[place] = entry.model_copy(update=changes)
 
 
-def _read_photo(source: Source, key: str, path: Path, names: list[str] | None) -> Labelled:
-    shape = source.shape_of(key)
-    indices, has_voc_colours = _read_map(path, shape)
-    source.report.notes["Photos whose void pixels (255) became background"] += VOID in indices
-    class_path, void = _class_map_of(path), None
-    if indices.dtype == np.uint8:
-        void = PixelMask.from_array(indices == VOID)
-    with blaming(path):
-        pieces = _pieces(indices)
-        if class_path and not class_path.is_file():
-            unnamed = [Instance(DEFAULT_CLASS, mask) for _, mask in pieces]
-            return Labelled(key, shape, unnamed, void=void)
-        if class_path:
-            classes, has_voc_colours = _read_map(class_path, shape)
-            pieces = [(_commonest_class(classes, mask), mask) for _, mask in pieces]
-            pieces += _pieces(np.where(indices == 0, classes, 0))
-        if names is None:
-            name_of = partial(_assumed_name, source, has_voc_colours)
-        else:
-            name_of = partial(_listed_name, names)
-        instances = [Instance(name_of(n) if n else DEFAULT_CLASS, mask) for n, mask in pieces]
-    return Labelled(key, shape, instances, void=void)
+def _hex(colour: int) -> str:
+    return f"#{colour.to_bytes(3, 'little').hex()}"
 
 
-def _read_map(path: Path, shape: tuple[int, int]) -> tuple[np.ndarray, bool]:
-    with open_label_image(path, shape) as image:
-        samples, palette = image.decode()
-    indices = grey_levels(samples, path, _RULE)
-    if indices.dtype not in (np.uint8, np.uint16):
-        raise EmbrError(f"{path} holds {indices.dtype} values. {_RULE}")
-    return indices, has_voc_palette(palette)
+def names_in_order(classes: Sequence[LabelClass]) -> list[str]:
+    """The names of classes 1, 2 and so on, from those that a reader declared."""
+    names = {number_in(entry, FORMAT): entry.name for entry in classes}
+    return [names.get(n, f"class {n}") for n in range(1, max([0, *names]) + 1)]
 
 
-def has_voc_palette(palette: np.ndarray | None) -> bool:
-    return palette is not None and np.array_equal(palette[:3, :3], PALETTE[:3])
+def stems_of(target: Target) -> dict[str, str]:
+    """Without the folder of a VOC set's photos, where such a set was imported."""
+    prefix = f"{PHOTO_FOLDER}/"
+    if target.headers and all(stem.startswith(prefix) for stem in target.stems.values()):
+        return {key: stem.removeprefix(prefix) for key, stem in target.stems.items()}
+    return target.stems
 
 
-def _pieces(indices: np.ndarray) -> list[tuple[int, PixelMask]]:
-    from scipy.ndimage import find_objects
-
-    windows = {n: found for n, found in enumerate(find_objects(indices), 1) if found}
-    if indices.dtype == np.uint8:
-        windows.pop(VOID, None)
-    check_object_count(len(windows))
-    return [
-        (n, PixelMask.from_array(indices[rows, columns] == n, columns.start, rows.start))
-        for n, (rows, columns) in windows.items()
-    ]
-
-
-def _commonest_class(classes: np.ndarray, mask: PixelMask) -> int:
-    votes = np.bincount(classes[mask.window][mask.crop()], minlength=VOID + 1)
-    votes[[0, VOID]] = 0
-    return int(votes.argmax())
-
-
-def _listed_name(names: list[str], index: int) -> str:
-    if index > len(names):
-        raise ValueError(f"it uses class {index}, but the list of names ends at {len(names)}")
-    return names[index - 1]
+def _numbered_classes(target: Target) -> tuple[dict[str, int], ClassTable]:
+    """Imported classes keep their numbers and colours, and the others follow."""
+    entries = [e for e in target.classes.numbered if e.name not in (IGNORE, BACKGROUND)]
+    wanted = [number_in(entry, FORMAT) for entry in entries]
+    numbers = label_maps.distinct_ids(wanted)
+    if max([0, *numbers]) >= VOID > max(number or 0 for number in [0, *wanted]):
+        if len(entries) >= VOID:
+            limit = f"VOC's limit of {VOID - 1}"
+            raise EmbrError(f"{len(entries)} classes are past {limit}. Export as COCO.")
+        numbers = label_maps.distinct_ids(wanted, count(1))
+    table = ClassTable({n: f"unused-{n}" for n in range(1, max([0, *numbers]) + 1)})
+    for number, entry in zip(numbers, entries, strict=True):
+        table.names[number] = name_in(entry, FORMAT)
+        colour = (kept(entry, FORMAT) or {}).get("colour")
+        if colour is not None and colour not in table.colours.values():
+            table.colours[number] = colour
+    return {entry.name: number for number, entry in zip(numbers, entries, strict=True)}, table
 
 
-def _assumed_name(source: Source, has_voc_colours: bool, index: int) -> str:
-    is_pascal = has_voc_colours and index <= len(PASCAL_CLASSES)
-    how = "after PASCAL VOC's classes" if is_pascal else "by number"
-    source.report.notes[f"Objects named {how}, as no {NAME_FILES[0]} was found"] += 1
-    if is_pascal and not source.classes:
-        source.declare(PASCAL_CLASSES, "PASCAL VOC")
-    return PASCAL_CLASSES[index - 1] if is_pascal else f"class {index}"
+def _text_files(target: Target, table: ClassTable) -> dict[str, str]:
+    """Completes the table with the background and with a colour for every class."""
+    names, has_colours = list(table.names.values()), bool(table.colours)
+    files = {NAME_LIST: class_tables.name_lines(names)}
+    table.names = {0: "background"} | dict(enumerate(class_tables.one_line_names(names), 1))
+    for record in (header.record for header, _ in target.headers):
+        if record.get("file") in class_tables.FILES:
+            before = parse_table(record["file"], record["text"])
+            table.names[0], table.rests = before.names[0], before.rests
+            table.colours |= {0: before.colours[0]} if 0 in before.colours else {}
+            if before.names == table.names:
+                files[record["file"]] = record["text"]
+            elif record["file"].endswith(".txt") and not before.colours:
+                files[record["file"]] = "".join(f"{name}\n" for name in table.names.values())
+    taken = set(table.colours.values())
+    spare = (colour for colour in count(1) if colour not in taken and colour not in VOC_COLOURS)
+    for number in table.names.keys() - table.colours.keys():
+        is_free = number < VOID and VOC_COLOURS[number] not in taken
+        table.colours[number] = VOC_COLOURS[number] if is_free else next(spare)
+    if has_colours:
+        files.setdefault(LABELMAP, class_tables.labelmap_text(table))
+    return files | image_sets.lists_to_write(target, stems_of(target), _LISTS)
 
 
 def _planned_files(target: Target) -> list[str]:
-    folders = (CLASS_FOLDER, OBJECT_FOLDER)
-    return [NAME_FILES[0], *(f"{f}/{stem}.png" for f in folders for stem in target.stems.values())]
+    stems, folders = stems_of(target).values(), (CLASS_FOLDER, OBJECT_FOLDER)
+    texts = _text_files(target, _numbered_classes(target)[1])
+    return [*texts, *(f"{folder}/{stem}.png" for folder in folders for stem in stems)]
 
 
 @contextmanager
 def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
-    names = [name for name in target.classes.names if name not in (IGNORE, BACKGROUND)]
-    if len(names) >= VOID:
-        raise EmbrError(f"{len(names)} classes are past VOC's limit of {VOID - 1}. Export as COCO.")
-    numbers = {BACKGROUND: 0, IGNORE: VOID} | {name: n for n, name in enumerate(names, 1)}
-    target.write_text(NAME_FILES[0], name_lines(names))
-    for name, line in zip(names, _one_line_names(names), strict=True):
-        if line != name:
-            note = f"Classes renamed from {name!r} to {line!r}, as {NAME_FILES[0]} cannot hold that"
+    numbers, table = _numbered_classes(target)
+    names = dict(table.names)
+    for path, text in _text_files(target, table).items():
+        target.write_text(path, text)
+    for number, name in names.items():
+        if (line := table.names[number]) != name:
+            note = f"Classes renamed from {name!r} to {line!r}, as {NAME_LIST} cannot hold that"
             target.report.notes[note] += 1
-    yield partial(_write_photo, target, numbers)
+    yield partial(_write_photo, replace(target, stems=stems_of(target)), numbers, table)
 
 
-def name_lines(names: Sequence[str]) -> str:
-    """The text of class_names.txt, from the names of classes 1, 2 and so on."""
-    return "".join(f"{line}\n" for line in (BACKGROUND, *_one_line_names(names)))
-
-
-def _one_line_names(names: Sequence[str]) -> list[str]:
-    """Each as a line that is read back unchanged, and that no other class has."""
-    taken, lines = {BACKGROUND, IGNORE, *names}, []
-    for name in names:
-        line = wanted = " ".join(name.replace("\0", " ").splitlines()).strip() or "unnamed"
-        if line != name or name in (BACKGROUND, IGNORE):
-            number = 1
-            while line in taken:
-                number += 1
-                line = f"{wanted} {number}"
-            taken.add(line)
-        lines.append(line)
-    return lines
-
-
-def _write_photo(target: Target, numbers: dict[str, int], photo: Labelled) -> None:
-    classes, objects = np.zeros((2, *photo.shape), np.uint8)
-    drawn, reserved = [], []
+def _write_photo(
+    target: Target, numbers: Mapping[str, int], table: ClassTable, photo: Labelled
+) -> None:
+    record, shape = kept(photo, FORMAT) or {}, photo.shape
+    styles = [Style.model_validate(record.get(kind, {})) for kind in ("classes", "objects")]
+    if max([0, *numbers.values()]) >= VOID:
+        styles[0] = Style(kind="grey", dtype="uint16")
+    voids = VOID if styles[0].dtype == "uint8" else 0, styles[1].void or 0
+    classes, objects = np.zeros((2, *shape), np.int64)
+    for values, void, name in zip((classes, objects), voids, ("class", "object"), strict=True):
+        if stored := record.get(f"{name} void", record.get("class void")):
+            paint(values, label_maps.stored_layers([(void, stored)], shape))
+    drawn = [pair for pair in photo.masks() if pair[0].label not in (IGNORE, BACKGROUND)]
+    ids = iter(_object_ids([item for item, _ in drawn], styles[1], photo.key))
     for item, mask in photo.masks():
-        number = index = numbers[item.label]
-        if number not in (0, VOID):
-            drawn.append((item, mask))
-            index = len(drawn)
+        if item.label in (IGNORE, BACKGROUND):
+            number, index = voids if item.label == IGNORE else (0, 0)
+            _count_reserved(target, item.label, photo.key)
         else:
-            reserved.append(item.label)
-        if len(drawn) >= VOID:
-            raise EmbrError(f"{photo.key} has more objects than VOC's limit of {VOID - 1}.")
-        pixels = mask.crop()
-        classes[mask.window][pixels], objects[mask.window][pixels] = number, index
-    for folder, indices in ((CLASS_FOLDER, classes), (OBJECT_FOLDER, objects)):
-        path = target.prepare(f"{folder}/{target.stems[photo.key]}.png")
-        save_indexed(path, indices, PALETTE.tobytes())
-    report = target.report
-    for label in reserved:
-        meaning = "void (255)" if label == IGNORE else "background (0)"
-        report.notes[f"Objects of the class {label}, lost as VOC takes it for {meaning}"] += 1
-        report.measure(0, label, photo.key)
-    report.objects -= len(reserved)  # the export counts every object that it hands over
-    for index, (item, mask) in enumerate(drawn, 1):
-        iou = int(np.count_nonzero(objects[mask.window] == index)) / mask.area
-        report.measure(iou, item.label, photo.key)
-        report.notes["Objects that lost pixels to an overlapping one in front"] += iou < 1
-        report.notes["Crowd flags lost"] += item.crowd
+            number, index = numbers[item.label], next(ids)
+        paint(classes, [(number, mask)])
+        paint(objects, [(index, mask)])
+        if not edits(item, FORMAT) & {"geometry", "label"}:
+            paint(classes, label_maps.stored_layers(kept(item, FORMAT).get("others", ()), shape))
+    if styles[0].kind == "colour":
+        classes = np.array([table.colours.get(n, VOC_COLOURS[n]) for n in range(256)])[classes]
+    elif styles[0].kind == "indexed" and styles[0].palette:
+        styles[0] = _with_all_colours(styles[0], table)
+    for folder, values, style in zip(
+        (CLASS_FOLDER, OBJECT_FOLDER), (classes, objects), styles, strict=True
+    ):
+        label_maps.save_map(
+            target.prepare(f"{folder}/{target.stems[photo.key]}.png"), values, style
+        )
+    label_maps.measure_overlaps(target.report, photo.key, drawn, shape)
 
 
-WRITER = Writer(NAME, _planned_files, _open_writer)
+def _with_all_colours(style: Style, table: ClassTable) -> Style:
+    """A class that is new to a short palette would be black."""
+    palette = style.colours.copy()
+    last = int(np.flatnonzero(palette.any(axis=1)).max(initial=0))
+    for number, colour in table.colours.items():
+        if last < number < len(palette):
+            palette[number] = label_maps.unpacked(colour)
+    return label_maps.indexed_style(palette)
+
+
+def _object_ids(items: Sequence[NamedObject], style: Style, key: str) -> list[int]:
+    """An imported segment that was in the map of classes alone has 0."""
+    wanted = [(kept(item, FORMAT) or {}).get("id") for item in items]
+    fresh: Sequence[int] = range(1, VOID if style.is_8_bit else _MAX_WIDE_NUMBER + 1)
+    if style.kind == "colour":
+        fresh = VOC_COLOURS[1:VOID]
+    usable = [n if n and (style.kind == "colour" or n in fresh) else None for n in wanted]
+    try:
+        numbered = [new for new, old in zip(usable, wanted, strict=True) if old != 0]
+        ids = iter(label_maps.distinct_ids(numbered, fresh))
+    except ValueError as error:
+        raise EmbrError(
+            f"{key} has more objects than VOC's limit of {VOID - 1}. Export as instance-png."
+        ) from error
+    return [0 if old == 0 else next(ids) for old in wanted]
+
+
+def _count_reserved(target: Target, label: str, key: str) -> None:
+    report, meaning = target.report, "void (255)" if label == IGNORE else "background (0)"
+    report.notes[f"Objects of the class {label}, lost as VOC takes it for {meaning}"] += 1
+    report.measure(0, label, key)
+    report.objects -= 1  # the export counts every object that it hands over
+
+
+WRITERS = {
+    "voc": Writer(
+        NAME,
+        _planned_files,
+        _open_writer,
+        summary="PNG maps of classes and of objects",
+        format=FORMAT,
+        keeps=frozenset({"void", "split"}),
+    )
+}

@@ -26,6 +26,7 @@ _PHOTO_WORDS = "(?:jpeg|png)?images?|imgs?|photos?|frames?|rgb|raw|sat|input|lef
 _MASK_WORD = re.compile(rf"(?<![a-z])(?:{_MASK_WORDS})(?![a-z])")
 _PHOTO_WORD = re.compile(rf"(?<![a-z])(?:{_PHOTO_WORDS})(?![a-z])")
 _ROLE_WORD = re.compile(rf"(?<![a-z])(?:{_MASK_WORDS}|{_PHOTO_WORDS}|cp)(?![a-z])")
+_MASK_ENDING = re.compile(rf"[-_. ](?:cp_)?(?:{_MASK_WORDS})[-_. ]?\d*$", re.IGNORECASE)
 _WORD_START = re.compile(r"(?<=[a-z])(?=[A-Z])")
 _TOKEN = re.compile(r"[^\W\d_]+|\d+")
 _LOSSLESS = ("png", "tif", "tiff", "bmp", "pgm")
@@ -61,6 +62,18 @@ def core(stem: str) -> tuple[str, ...]:
 
 def has_mask_word(name: str) -> bool:
     return bool(_MASK_WORD.search(_spaced(name)))
+
+
+def is_photo_name(path: str) -> bool:
+    """Whether its folder is named for photos, and nothing further in for masks."""
+    *folders, name = path.split("/")
+    in_folder = any(_PHOTO_WORD.search(_spaced(folder)) for folder in folders)
+    return in_folder and not (_mask_folder("/".join(folders)) or has_mask_word(name))
+
+
+def without_mask_ending(stem: str) -> str:
+    """``a`` for ``a_mask`` or ``a-seg-2``."""
+    return stem[: ending.start()] if (ending := _MASK_ENDING.search(stem)) else stem
 
 
 def _spaced(name: str) -> str:
@@ -112,25 +125,26 @@ def _flat_ones(folder: Path, keys: list[str]) -> list[str]:
     ordered = sorted(sizes, key=lambda key: -sizes[key])
     verdicts: list[bool] = []
     for key in ordered:
-        verdicts.append(_is_flat(folder / key, sizes[key]))
+        verdicts.append(is_flat(folder / key))
         is_settled = len(verdicts) >= _RUN and len(set(verdicts[-_RUN:])) == 1
         if is_settled or len(verdicts) >= 10 * _RUN:
             verdicts += [is_settled and verdicts[-1]] * (len(ordered) - len(verdicts))
             break
-    return [key for key, is_flat in zip(ordered, verdicts, strict=True) if is_flat]
+    return [key for key, verdict in zip(ordered, verdicts, strict=True) if verdict]
 
 
-def _is_flat(path: Path, size: int) -> bool:
+def is_flat(path: Path) -> bool:
+    """Whether an image's content is that of a mask. False if it cannot be read."""
     try:
         with open_image(path) as image:
-            width, height = image.size
+            (width, height), size = image.size, path.stat().st_size
             if image.has_channels or (image.format == "PNG" and size > width * height + 4096):
                 return False
             samples, palette = image.decode(at_least=2 * _MAX_ROWS)
     except EmbrError:
         return False
     rows = np.atleast_3d(samples)[:: max(1, len(samples) // _MAX_ROWS)]
-    if palette is None and _is_black_and_white(rows):
+    if palette is None and _is_one_colour_on_black(rows):
         return True
     # A photo may have a plain ground too, so only the rest counts.
     rest = (rows != np.median(rows, axis=(0, 1))).any(axis=2)[:, 1:]
@@ -141,9 +155,16 @@ def _is_flat(path: Path, size: int) -> bool:
     return bool(is_strokes or repeated[rest].mean() >= _MIN_FLAT_SHARE)
 
 
-def _is_black_and_white(rows: np.ndarray) -> bool:
+def _is_one_colour_on_black(rows: np.ndarray) -> bool:
     """But for smoothed edges or JPEG noise."""
-    if rows.dtype != np.uint8 or np.ptp(rows[..., :3], axis=2).max() > 8 * (rows.shape[2] > 2):
+    if rows.dtype != np.uint8:
         return False
-    dark, middle, light = np.histogram(rows[..., 0], (0, 32, 224, 256))[0]
-    return bool(light and middle <= min(dark, light) and middle < 0.1 * (dark + light))
+    pixels = rows[..., : 3 if rows.shape[2] > 2 else 1].astype(np.int16)
+    brightness = pixels.max(axis=2)
+    if (peak := brightness.max()) < 100:
+        return False
+    colour = np.median(pixels[brightness > peak / 2], axis=0)
+    dark = np.count_nonzero(brightness < 32)
+    light = np.count_nonzero(np.abs(pixels - colour).max(axis=2) < (32 if peak > 250 else 12))
+    rest = brightness.size - dark - light
+    return bool(rest <= min(dark, light) and rest < 0.1 * brightness.size)

@@ -9,7 +9,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
-from embr_engine.formats import voc
+from embr_engine.formats import class_tables, voc
 from embr_engine.formats.masks import save_indexed
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry, PhotoJob
@@ -26,7 +26,7 @@ class SceneJob(PhotoJob):
     def extra_files(self, model: Model, out: Path) -> dict[Path, bytes]:
         """The names of the classes, unless they are VOC's, which the palette implies."""
         classes = model.parameters.classes
-        path, names = out / voc.NAME_FILES[0], voc.name_lines(classes).encode()
+        path, names = out / class_tables.NAME_LIST, class_tables.name_lines(classes).encode()
         with suppress(OSError):
             if path.read_bytes().splitlines() != names.splitlines():
                 raise EmbrError(f"{path} lists other classes than the model's. Use another -o.")

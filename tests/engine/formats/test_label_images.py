@@ -48,7 +48,8 @@ def test_grey_maps_with_a_list_of_names(make_photos, bring, areas, names):
 
 def test_a_16_bit_map_keeps_its_values_apart(make_photos, bring, areas):
     folder = make_photos("a.jpg")
-    bring(folder, {"a.png": bands(255, 1000, 1001, dtype=np.uint16)})
+    names = "".join(f"class {number}\n" for number in range(1, 1002))
+    bring(folder, {"a.png": bands(255, 1000, 1001, dtype=np.uint16), "class_names.txt": names})
     assert areas(folder, "a.jpg") == [("class 255", 40), ("class 1000", 40), ("class 1001", 40)]
 
 
