@@ -169,7 +169,7 @@ def main() -> None:
         fetch_weights(name)
     with running_window() as (driver, scratch):
         driver.window.cues.preset("deep")
-        rows = {}
+        rows: dict[str, list[float]] = {}
         for has_classes, title in ((False, "no classes yet"), (True, "classes known")):
             results = {
                 f"{title}: folder {number}": label_folder(

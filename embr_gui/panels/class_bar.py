@@ -163,7 +163,8 @@ class _Chips(QWidget):
         if entry := self._at(point):
             self._keys.give(entry.name)
         elif rest and point.x() > (placed[-1][1].right() if placed else 0):
-            menu = QMenu(self, styleSheet="QMenu { menu-scrollable: 1; }")
+            menu = QMenu(self)
+            menu.setStyleSheet("QMenu { menu-scrollable: 1; }")
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             for entry in rest:
                 text = f"{plain_menu_text(entry.name)}\t{self._key_of(entry)}"

@@ -40,7 +40,9 @@ class ClassDialog(QDialog):
         self._names: list[str] = []
         self._uses: Counter[str] = Counter()
         self.setWindowTitle("Classes")
-        self.list = QTreeWidget(rootIsDecorated=False, uniformRowHeights=True)
+        self.list = QTreeWidget()
+        self.list.setRootIsDecorated(False)
+        self.list.setUniformRowHeights(True)
         self.list.setAccessibleName("Classes")
         self.list.setHeaderLabels(["Class", "Key", "Objects"])
         self.list.header().setStretchLastSection(False)

@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled
 from embr_engine.folder.bulk_edit import edit_documents, undo_edit
 from embr_engine.folder.class_edits import delete_class, recolour_class, rename_class
+from embr_engine.folder.exporting import export_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.journal import JOURNAL_NAME
@@ -118,6 +120,25 @@ def test_undoing_a_merge_parts_objects_that_were_edited_since(store):
     undo_edit(store, edit)
     assert labels(store, "a.png") == ["cat", "dog"]
     assert store.open("a.png").document.objects[0].mask == square(6)
+
+
+def dog_number(store, kind, out):
+    export_annotations(store, kind, out)
+    if kind == "coco":
+        categories = json.loads((out / "instances.json").read_text())["categories"]
+        return next(each["id"] for each in categories if each["name"] == "dog")
+    if kind == "voc":
+        return Image.open(out / "SegmentationClass/a.png").getpixel((3, 3))
+    return int(next(out.glob("labels/**/a.txt")).read_text().split()[0])
+
+
+@pytest.mark.parametrize("kind", ["coco", "voc", "yolo"])
+def test_deleting_a_class_leaves_the_others_numbers_in_exports(store, tmp_path, kind):
+    for key in KEYS:
+        change(store, key, objects=(mask(2, "dog", DOG),))
+    before = dog_number(store, kind, tmp_path / "before")
+    delete_class(store, "cat")
+    assert dog_number(store, kind, tmp_path / "after") == before == 1 + (kind != "yolo")
 
 
 class Crash(BaseException):
