@@ -10,7 +10,6 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.base.wording import counted
-from embr_engine.folder.importing import Existing
 from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.commands.all import Commands
 from embr_gui.state.editor import Editor
@@ -18,22 +17,7 @@ from embr_gui.state.workspace import Workspace
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import plain_label
-
-EXPORT_FORMATS = {
-    "mask": {
-        "COCO masks: one JSON file, with exact masks": "coco",
-        "labelme masks: one JSON file per photo, with exact masks": "labelme",
-        "VOC masks: indexed PNGs, where front objects cover those behind": "voc",
-        "YOLO masks: polygons that approximate the masks": "yolo",
-    },
-    "pose": {
-        "COCO keypoints: one JSON file, keeps every joint": "coco-keypoints",
-        "YOLO pose: keeps the joints that lie on the photo": "yolo-pose",
-    },
-}
-
-
-_heading = partial(plain_label, role="heading")
+from embr_gui.window.exchange_prompts import ANNOTATION_FILES, ask_export, ask_import
 
 
 class Prompts:
@@ -89,11 +73,11 @@ class Prompts:
     def import_annotations(self) -> None:
         if (answer := ask_import(self._parent)) is None:
             return
-        is_folder, existing = answer
-        ask_file = partial(dialogs.ask_file, kinds=dialogs.ANNOTATIONS)
+        is_folder, *options = answer
+        ask_file = partial(dialogs.ask_file, kinds=ANNOTATION_FILES)
         ask = dialogs.ask_folder if is_folder else ask_file
         if source := ask(self._parent, "Import from", self._folder):
-            self._notices.guard(partial(self._commands.exchange.import_from, source, existing))
+            self._notices.guard(partial(self._commands.exchange.import_from, source, *options))
 
     def export_annotations(self) -> None:
         answer = ask_export(self._parent, self._editor.kind)
@@ -103,43 +87,6 @@ class Prompts:
     def _load_classes(self, path: Path) -> None:
         names = counted(self._commands.objects.load_classes(path), "class name")
         self._notices.show_news(f"Loaded {names}. Choose one under the list of objects.")
-
-
-def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool] | None:
-    """The format, "accepted only" and "include unreviewed". Formats for ``kind`` come first."""
-    titles = dict(EXPORT_FORMATS.get(kind, {}))
-    for others in EXPORT_FORMATS.values():
-        titles |= others
-    formats, chosen = dialogs.radio_buttons(titles)
-    photos, flags = dialogs.radio_buttons(
-        {
-            "Labels that people made, accepted or imported": (False, False),
-            "Accepted photos only": (True, False),
-            "Everything, with unreviewed machine labels and flagged photos": (False, True),
-        }
-    )
-    parts = [_heading("Format"), formats, _heading("What to export"), photos]
-    return (chosen(), *flags()) if dialogs.ask(parent, "Export", "Choose where…", parts) else None
-
-
-def ask_import(parent: QWidget) -> tuple[bool, Existing] | None:
-    """Whether the source is a folder, and what happens to existing work."""
-    sources, is_folder = dialogs.radio_buttons(
-        {
-            "One file: COCO masks or keypoints, labelme or a mask": False,
-            "A folder of files: labelme, VOC, YOLO or masks": True,
-        }
-    )
-    rules: dict[str, Existing] = {
-        "Skip it": "skip",
-        "Add the objects that it lacks": "add",
-        "Replace its objects, and keep a copy of the old ones": "replace",
-    }
-    choices, rule = dialogs.radio_buttons(rules)
-    question = _heading("If a photo already has annotations")
-    parts = [_heading("Import from"), sources, question, choices]
-    is_confirmed = dialogs.ask(parent, "Import", "Choose the source…", parts)
-    return (is_folder(), rule()) if is_confirmed else None
 
 
 def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:
