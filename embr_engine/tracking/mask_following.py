@@ -14,7 +14,7 @@ import numpy as np
 from embr_engine.base.cache import Arrays
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.sam_memory import CELL, Memory
-from embr_engine.networks.sam_video import SamVideo
+from embr_engine.networks.sam_video import Prediction, SamVideo
 from embr_engine.tracking.appearance import is_cut, scene_of
 from embr_engine.tracking.mask_frame import SURE, MaskCandidates, minus
 from embr_engine.tracking.sighting import Sighting, look_of
@@ -29,17 +29,20 @@ from embr_engine.tracking.views import (
 )
 
 # Log-odds of presence: to need no further search, to be worth a closer look, and to be a card.
-FOUND, WORTH_A_LOOK, WORTH_A_CARD = 1.0, -3.0, -4.0
-MIN_REMEMBERED_QUALITY = 0.5
+FOUND, WORTH_A_LOOK, WORTH_A_CARD = 1.0, -6.0, -4.0
+MIN_QUALITY, MIN_REMEMBERED_QUALITY = 0.1, 0.5
 FRAMES_AWAITED = 10  # a lost object is also looked for where it was, for this long
 DUPLICATE = 0.6  # the IoU at which two masks are of one object
 
 # Log-odds that a mask is of the object, from its likeness in colour and in features.
 IDENTITY_WEIGHTS, IDENTITY_BIAS = np.array([10.0, 20.0]), -19.0
 CONTINUITY = 3.0  # what having been there on the frame before adds
+# The network's own log-odds reach about this on a stranger. What they add beyond it is limited.
+STRANGER, MAX_VOUCHING = 3.0, 2.0
 
-# Of Sighting.doubts, unlikeness in colour and features, change of size, and the last risk.
+# Of ``_doubts``. From ``python -m benchmarks.training.track_risk``.
 RISK_WEIGHTS = np.array([0.5, 0.3, 0.2, 0.0, 0.0, 0.0, 0.0])
+DRIFT_FRAMES = 10  # at this distance from a keyframe, the doubt of drift is half grown
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +100,8 @@ class MaskFollower:
         frames, targets = {}, {}
         for number, target in self.targets.items():
             seen = sightings[number]
-            risk = float(np.clip(risk_measurements(seen, target) @ RISK_WEIGHTS, 0, 1))
+            doubts = _doubts(seen, target)
+            risk = float(np.clip(doubts @ RISK_WEIGHTS, 0, 1))
             found = seen.candidates(risk, taken[number]) if seen.presence > WORTH_A_CARD else ()
             frames[number] = MaskCandidates(
                 candidates=found,
@@ -107,10 +111,10 @@ class MaskFollower:
                 cut_after=is_new_shot and backwards,
             )
             if frames[number].pick == 0:
-                target = replace(self._updated(target, seen, is_new_shot), risk=risk)
+                target = self._updated(target, seen, is_new_shot)
             else:
                 target = replace(target, missing=target.missing + 1)
-            targets[number] = replace(target, distance=target.distance + 1)
+            targets[number] = replace(target, distance=target.distance + 1, doubts=doubts)
         return frames, replace(self, targets=targets, scene=scene, shape=image.shape)
 
     def to_arrays(self) -> Arrays:
@@ -136,13 +140,13 @@ class MaskFollower:
         awaited = {
             n: each.expected for n, each in targets.items() if each.missing <= FRAMES_AWAITED
         }
-        found = self._look(image, {} if is_new_shot else awaited, unbroken)
+        found = self._look(image, awaited, unbroken)
         lost = [n for n in targets if n not in found or found[n].presence < FOUND]
         wide = self._look(image, dict.fromkeys(lost, frame), ())
         closer = {
             number: corners_of(seen.mask)
             for number, seen in wide.items()
-            if seen.look and seen.prediction.presence > WORTH_A_LOOK
+            if seen.look and seen.quality > MIN_QUALITY and seen.presence > WORTH_A_LOOK
         }
         for number, seen in found.items():
             if number not in lost and seen.is_cut_off(frame):
@@ -169,10 +173,7 @@ class MaskFollower:
             mask = view.mask_of(prediction.masks[prediction.best])
             look = None if mask.is_empty else look_of(image, view, mask)
             likeness = target.likeness(look) if look else np.zeros(2)
-            identity = (
-                likeness @ IDENTITY_WEIGHTS + IDENTITY_BIAS + CONTINUITY * (number in unbroken)
-            )
-            presence = min(prediction.presence, float(identity))
+            presence = _presence(prediction, likeness, number in unbroken)
             found[number] = Sighting(view, prediction, mask, look, likeness, presence)
         return found
 
@@ -210,10 +211,23 @@ class MaskFollower:
         return box if best.is_empty else best
 
 
-def risk_measurements(seen: Sighting, target: Target) -> np.ndarray:
+def _presence(prediction: Prediction, likeness: np.ndarray, is_unbroken: bool) -> float:
+    """The network must see the object, and what it sees must look like it."""
+    identity = float(likeness @ IDENTITY_WEIGHTS) + IDENTITY_BIAS + CONTINUITY * is_unbroken
+    identity += min(prediction.presence - STRANGER, MAX_VOUCHING)
+    is_void = prediction.qualities[prediction.best] < MIN_QUALITY
+    return min(prediction.presence, identity, WORTH_A_CARD if is_void else SURE)
+
+
+def _doubts(seen: Sighting, target: Target) -> np.ndarray:
+    """The sighting's own, how unlike the keyframes it is, how its size changed, and how far off
+    its keyframe is. Each is from 0 to 1."""
+    likenesses = [seen.look.likeness(each.look) for each in target.keyframes if seen.look]
+    unlikeness = 1 - np.max([np.zeros(2), *likenesses], axis=0)
     sides = np.ptp(corners_of(seen.mask), axis=0)
     change = 1 - (np.minimum(sides, target.sides) / np.maximum(sides, target.sides)).prod()
-    return np.array([*seen.doubts(), *(1 - seen.likeness), change, target.risk])
+    drift = target.distance / (target.distance + DRIFT_FRAMES)
+    return np.array([*seen.doubts(), *unlikeness, change, drift])
 
 
 def _origin(view: View, corners: Corners) -> np.ndarray:

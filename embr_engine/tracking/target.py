@@ -1,6 +1,6 @@
 """All that the follower remembers of one object."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -32,7 +32,7 @@ class Target:
     velocity: np.ndarray
     missing: int = 0  # frames since it was seen
     distance: int = 0  # frames since its keyframe
-    risk: float = 0  # of its last mask
+    doubts: np.ndarray = field(default_factory=lambda: np.zeros(0))  # what its last risk came from
 
     @classmethod
     def at_keyframe(cls, seen: Impression, corners: Corners, earlier: Self | None) -> Self:
@@ -70,7 +70,7 @@ class Target:
             "counts": np.array(
                 [len(self.keyframes), len(self.recent), self.missing, self.distance]
             ),
-            "risk": np.array(self.risk),
+            "doubts": self.doubts,
             "pointers": np.array(self.pointers),
             "place": np.vstack([self.corners, self.sides, self.velocity]),
         }
@@ -88,6 +88,4 @@ class Target:
             seen.append(Impression(Memory(cells, origin), pointer, Look(*look)))
         place, pointers = arrays["place"], tuple(arrays["pointers"])
         memories = tuple(seen[:keyframes]), tuple(seen[keyframes:]), pointers
-        return cls(
-            *memories, place[:2], place[2], place[3], missing, distance, float(arrays["risk"])
-        )
+        return cls(*memories, place[:2], place[2], place[3], missing, distance, arrays["doubts"])

@@ -15,11 +15,12 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.sam_memory import CELL
 from embr_engine.networks.sam_video import Levels, SamVideo, cells_of
 
-CELLS = 1024  # for one object: as many as a square of 512 pixels has
+CELLS = 1600  # for one object: as many as a square of 640 pixels has
 MAX_CELLS, MIN_CELLS = 4096, 256  # of one encoding
 MIN_WINDOW_CELLS = 12  # along each side
 MAX_ZOOM = 2.5
-MARGIN = 0.3  # on each side, as a share of the object's size
+MAX_OVERLAP = 1.3  # an encoding's windows, together, over its own cells
+MARGIN = 0.25  # on each side, as a share of the object's size
 MIN_WINDOW = 0.2  # of the frame's size
 
 Corners = np.ndarray
@@ -92,8 +93,9 @@ def encode_windows(
     for region, numbers in _merged(windows):
         sides = np.ptp(region, axis=0)
         cells = np.clip(CELLS * len(numbers) / math.sqrt(objects), MIN_CELLS, MAX_CELLS)
-        largest = max(np.ptp(windows[number], axis=0).prod() for number in numbers)
-        density = min(cells / sides.prod(), CELLS / largest, (MAX_ZOOM / CELL) ** 2)
+        areas = np.array([np.ptp(windows[number], axis=0).prod() for number in numbers])
+        area = max(sides.prod(), areas.sum() / MAX_OVERLAP)
+        density = min(cells / area, CELLS / areas.max(), (MAX_ZOOM / CELL) ** 2)
         density = max(density, MIN_CELLS / sides.prod())
         grid = 2 * np.rint(sides * math.sqrt(density) / 2).clip(2, MAX_CELLS // 16).astype(int)
         size, box = (CELL * grid).tolist(), tuple(region.ravel().tolist())
