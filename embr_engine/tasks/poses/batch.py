@@ -1,6 +1,5 @@
 """What ``embr pose`` does with each photo, and the ``keypoints.json`` of it and ``embr track``."""
 
-import json
 import math
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,15 +7,18 @@ from pathlib import Path
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.base.version import VERSION
 from embr_engine.base.wording import counted
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
-from embr_engine.formats.keypoints import numbered_limbs
+from embr_engine.formats.coco_writer import save_poses
+from embr_engine.formats.exchange import Labelled
+from embr_engine.formats.keypoints import imported_pose
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.skeleton import Box, Skeleton
+from embr_engine.project.classes import PERSON_CLASS, ClassList, LabelClass, palette_colour
+from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import Entry, PhotoJob
 from embr_engine.tasks.poses.task import MIN_BOX, POSES, box_within, prepare_box
@@ -95,39 +97,22 @@ def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
 
 
 def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> None:
-    person = {"id": 1, "name": "person", "supercategory": "person"}
-    person |= {"keypoints": skeleton.joints, "skeleton": numbered_limbs(skeleton)}
-    images: list[Entry] = []
-    annotations: list[Entry] = []
-    for number, entry in enumerate(entries, 1):
-        size = {"width": entry["width"], "height": entry["height"]}
-        images.append({"id": number, "file_name": entry["file"], **size})
-        for found in entry.get("people", [entry]):
-            if found["joints"] is not None:
-                ids = {"id": number, "image_id": number, "category_id": person["id"]}
-                if "track" in found:
-                    ids |= {"id": len(annotations) + 1, "track_id": found["track"]}
-                annotations.append(ids | _annotation(found))
-    content = {
-        "info": {"description": f"Poses found by EMBR {VERSION}"},
-        "licenses": [],
-        "images": images,
-        "categories": [person],
-        "annotations": annotations,
-    }
-    with naming_failures("write", path):
-        write_atomically(path, json.dumps(content, allow_nan=False).encode())
+    photos = [
+        Labelled(entry["file"], (entry["height"], entry["width"]), _poses_of(entry, skeleton))
+        for entry in entries
+    ]
+    person = LabelClass(name=PERSON_CLASS, colour=palette_colour(0), supercategory=PERSON_CLASS)
+    description = f"Poses found by EMBR {VERSION}"
+    save_poses(path, photos, ClassList(classes=(person,)), {PERSON_CLASS: skeleton}, description)
 
 
-def _annotation(entry: Entry) -> Entry:
-    labelled = np.array([joint for joint in entry["joints"] if joint])
-    width, height = np.ptp(labelled, axis=0).round(2).tolist()
-    triples = [[*joint, _VISIBLE] if joint else [0, 0, 0] for joint in entry["joints"]]
-    return {
-        "keypoints": [value for triple in triples for value in triple],
-        "num_keypoints": len(labelled),
-        "bbox": [*labelled.min(axis=0).tolist(), width, height],
-        "area": round(width * height, 2),
-        "iscrowd": 0,
-        "score": entry["score"],
-    }
+def _poses_of(entry: Entry, skeleton: Skeleton) -> list[PoseObject]:
+    poses = []
+    for found in entry.get("people", [entry]):
+        if found["joints"] is not None:
+            rows = np.array([[*at, _VISIBLE] if at else [0, 0, 0] for at in found["joints"]])
+            labelled = rows[rows[:, 2] > 0, :2]
+            box = (*labelled.min(axis=0).tolist(), *labelled.max(axis=0).tolist())
+            fields = {"score": found["score"], "track": found.get("track")}
+            poses.append(imported_pose(PERSON_CLASS, skeleton, rows, box, **fields))
+    return poses
