@@ -191,6 +191,8 @@ def track_command(
     steering, workers = steering_flags.resolve(chosen, frame_steering), worker_flags.resolve(chosen)
     if chosen.parameters.image_sides_only:
         console.print("Left and right assume that the person faces the camera.")
+    if boxes and (cues := chosen.parameters.cues):
+        fetch_networks([cues.sam])
     with progress_bar() as progress:
         result = track_frames(plan, chosen, steering, smoothness, workers, progress)
     finish(result.lines, result.failures)

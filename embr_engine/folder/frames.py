@@ -80,7 +80,7 @@ class _Folder:
         return [path.stem for path in self.files]
 
     def fingerprint(self) -> str:
-        return cache_key(*map(_stamp, self.files))
+        return cache_key(*map(stamp_of, self.files))
 
     def read(self, skipped: int = 0) -> Generator[Frame, None, None]:
         for path in self.files[skipped:]:
@@ -114,7 +114,7 @@ class _Video:
             yield Frame(frame_stem(number), frame_stem(number), second, np.asarray(picture))
 
 
-def _stamp(path: Path) -> tuple[object, ...]:
+def stamp_of(path: Path) -> tuple[object, ...]:
     try:
         status = path.stat()
     except OSError:  # it is reported when its turn comes

@@ -9,12 +9,10 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
-from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, refuse_to_overwrite, save_file
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.progress import Progress, no_progress
-from embr_engine.base.version import VERSION
 from embr_engine.base.wording import counted
 from embr_engine.folder.batch import BatchResult
 from embr_engine.folder.frames import FrameSource, open_frames
@@ -36,7 +34,6 @@ from embr_engine.tracking.mask_frame import (
 )
 
 MASKS_FOLDER = "masks"
-FOLLOWING_VERSION = 1  # goes up with any change to the candidates, or to how they are kept
 
 
 @dataclass(frozen=True)
@@ -72,8 +69,7 @@ def track_masks(
     plan: MaskTrackPlan, network: str, smoothness: float, progress: Progress = no_progress
 ) -> BatchResult:
     out, lines, broken = plan.outputs.folder, [], []
-    parts = VERSION, FOLLOWING_VERSION, fingerprint(network), plan.source.fingerprint(), plan.first
-    journal = TrackJournal(out, cache_key(*parts))
+    journal = TrackJournal(out, fingerprint(network), plan.source.fingerprint(), plan.first)
     with plan.outputs:
         with naming_failures("make the folder", out / MASKS_FOLDER):
             (out / MASKS_FOLDER).mkdir(exist_ok=True)
@@ -81,8 +77,8 @@ def track_masks(
         if journal.count:
             lines.append(f"Kept {counted(journal.count, 'frame')} of an earlier run.")
         if not journal.is_complete:
-            sam = SamVideo.load(network)
-            follower = MaskFollower.from_arrays(sam, memory) if memory else MaskFollower(sam)
+            follower = MaskFollower(SamVideo.load(network))
+            follower = follower.restored(memory) if memory else follower
             broken = _follow(plan, follower, journal, progress)
         failures = [frame.failure for frame in journal if frame.failure] + broken
         entries = list(_settle(plan, journal, smoothness, progress))

@@ -1,4 +1,4 @@
-"""What ``embr track --mask`` has found so far, from which a killed run goes on.
+"""The masks that ``embr track`` has found so far, from which a killed run goes on.
 
 The journal has a line for each frame. The checkpoint has the follower's memory, and says how much
 of the journal goes with it. Whatever does not fit is only followed again.
@@ -10,35 +10,36 @@ from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
+from typing import Self
 
 import numpy as np
 from pydantic import BaseModel
 
-from embr_engine.base.cache import Arrays
+from embr_engine.base.cache import Arrays, cache_key
 from embr_engine.base.files import naming_failures, open_atomically
 from embr_engine.base.npz import unpack_arrays
+from embr_engine.base.version import VERSION
+from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.mask_frame import MaskCandidates
 
 JOURNAL_NAME, CHECKPOINT_NAME = ".embr-track", ".embr-track.npz"
+FOLLOWING_VERSION = 1  # goes up with any change to the candidates, or to how they are kept
 
 
 class FoundFrame(BaseModel):
-    name: str
-    stem: str
-    second: float | None
+    name: str = ""
+    stem: str = ""
+    second: float | None = None
     shape: tuple[int, int] = 0, 0
     objects: dict[int, MaskCandidates] = {}
     failure: str | None = None
 
 
 class TrackJournal:
-    def __init__(self, out: Path, recipe: str) -> None:
-        """``recipe`` covers all that the candidates depend on, the files' layout included."""
-        self._path, self._checkpoint, self._recipe = (
-            out / JOURNAL_NAME,
-            out / CHECKPOINT_NAME,
-            recipe,
-        )
+    def __init__(self, out: Path, *inputs: object) -> None:
+        """``inputs`` are all that the candidates depend on."""
+        self._path, self._checkpoint = out / JOURNAL_NAME, out / CHECKPOINT_NAME
+        self._recipe = cache_key(VERSION, FOLLOWING_VERSION, *inputs)
         self.count = self._size = self._checksum = 0
         self.is_complete = False
 
@@ -86,3 +87,19 @@ class TrackJournal:
         self.count, self._size, self._checksum = count, size, checksum
         self.is_complete = bool(is_complete)
         return arrays
+
+
+class JournalledFollower:
+    """Steps as its follower does, but first gives again what an earlier run found."""
+
+    def __init__(self, follower: MaskFollower, journal: TrackJournal) -> None:
+        memory = journal.resume()
+        self._follower, self._journal = follower.restored(memory) if memory else follower, journal
+        self._earlier = islice(journal, journal.count)
+
+    def step(self, image: np.ndarray, backwards: bool) -> tuple[dict[int, MaskCandidates], Self]:
+        if (frame := next(self._earlier, None)) is not None:
+            return frame.objects, self
+        objects, self._follower = self._follower.step(image, backwards)
+        self._journal.add(FoundFrame(objects=objects), self._follower.to_arrays())
+        return objects, self

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
@@ -19,8 +19,9 @@ from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.batch import BatchResult
-from embr_engine.folder.frames import frames_in, refuse_photo
+from embr_engine.folder.frames import frames_in, refuse_photo, stamp_of
 from embr_engine.folder.report import write_report
+from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.imaging.video import (
@@ -30,7 +31,7 @@ from embr_engine.imaging.video import (
     frames_folder,
     unpack_video,
 )
-from embr_engine.networks.sam_video import SamVideo
+from embr_engine.networks.loading import fingerprint
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry
 from embr_engine.tasks.poses.batch import (
@@ -44,6 +45,7 @@ from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.task import Model
 from embr_engine.tracking.defaults import check_length
 from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.people import People, outliner
 from embr_engine.tracking.track import Solution, Track
 
@@ -89,7 +91,7 @@ def track_frames(
     with plan.outputs:
         if not plan.boxes:
             finder.search_ahead(plan.frames, workers, progress)
-        tracks, failures = _follow(plan, finder, outliner(model, plan.boxes), progress)
+        tracks, failures = _follow(plan, finder, model, progress)
         if not tracks[0]:
             return BatchResult(failures=failures)
         times = frame_times(plan.folder)
@@ -164,16 +166,18 @@ def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box 
 
 
 def _follow(
-    plan: TrackPlan, finder: FrameFinder, sam: SamVideo | None, progress: Progress
+    plan: TrackPlan, finder: FrameFinder, model: Model, progress: Progress
 ) -> tuple[list[Track], list[str]]:
     """A frame that fails is left out, and its neighbours are joined."""
-    boxes = dict(enumerate(plan.boxes or [None], 1))
+    sam = outliner(model, plan.boxes)
+    boxes: dict[int, Box | None] = dict(enumerate(plan.boxes or [None], 1))
     tracks, failures, people = {number: Track() for number in boxes}, [], None
     for done, path in enumerate(plan.frames, 1):
         try:
             image, find = load_image(path), partial(finder.find, path)
             if people is None:
                 found, people = People.boxed(image, find, boxes, sam)
+                people = _journalled(people, plan, model)
             else:
                 found, people = people.step(image, find)
             for number, (frame, motion) in found.items():
@@ -182,6 +186,15 @@ def _follow(
             failures.append(str(error))
         progress(done, len(plan.frames), "Following the person" if len(boxes) == 1 else "Following")
     return list(tracks.values()), failures
+
+
+def _journalled(people: People, plan: TrackPlan, model: Model) -> People:
+    """So that a second run need not follow their masks again."""
+    if not isinstance(follower := people.masks, MaskFollower):
+        return people
+    inputs = fingerprint(model.parameters.cues.sam), *follower.to_arrays().values()
+    journal = TrackJournal(plan.outputs.folder, *inputs, *map(stamp_of, plan.frames))
+    return replace(people, masks=JournalledFollower(follower, journal))
 
 
 def _of_all(*entries: Entry) -> Entry:

@@ -88,15 +88,15 @@ class Follower:
     ) -> FollowStep:
         """``others`` follow other people, and stand at the same frame."""
         motion, size = self._motion(image, backwards), float(pose_size(self.pose))
-        expected, near = self.pose, [other for other in others if self._meets(other)]
-        if near or self.is_waiting:  # the flow would be of whoever is in front
+        expected, is_crowded = self.pose, any(map(self._meets, others))
+        if is_crowded or self.is_waiting:  # the flow would be of whoever is in front
             expected = self.pose + self.velocity
         elif motion:
             expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
         shift = np.nanmedian(expected - self.pose, axis=0)
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
-        if near:
-            frame = self._without_others(image, frame, near)
+        if others:
+            frame = self._without_others(image, frame, others)
         costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
         seen, colours = colours_of(image, pose, frame.skeleton), self.colours
@@ -104,7 +104,7 @@ class Follower:
         if may_be_another and not look_alike(colours, seen):
             frame = replace(frame, presence=min(frame.presence, _NOBODY))
         if frame.presence >= 0:
-            rate = 0 if near else _RECOLOURING
+            rate = 0 if is_crowded else _RECOLOURING
             colours = colours + rate * (seen - colours) if colours.any() else seen
         elif frame.presence >= DOUBTFUL and look_alike(colours, seen):
             frame = frame.forced()
@@ -115,7 +115,7 @@ class Follower:
                 return found
             return FollowStep(frame, motion, waiting)
         moved, velocity = np.nanmedian(pose - self.pose, axis=0), self.velocity
-        if motion and not (near or self.is_waiting):
+        if motion and not (is_crowded or self.is_waiting):
             velocity = velocity + _ACCELERATING * (moved - velocity) if velocity.any() else moved
         return FollowStep(frame, motion, Follower(image, pose, frame.box, colours, velocity))
 
@@ -134,7 +134,7 @@ class Follower:
             sides = np.maximum(sides, before + _RESIZING * (sides - before))
         frame = find(image, _as_box(corners.mean(axis=0), sides, image.shape))
         own = share_on(mask, frame.poses)
-        costs = frame.costs + _FOREIGN * (own.max() - own).astype(np.float32)
+        costs = frame.costs + _FOREIGN * np.minimum(2 * (own.max() - own), 1, dtype=np.float32)
         presence = max(frame.presence, 0) if own.max() >= _MIN_OWN_JOINTS else DOUBTFUL / 2
         frame = replace(frame, costs=costs, presence=presence)
         motion = None if self.is_waiting else self._motion(image, backwards)

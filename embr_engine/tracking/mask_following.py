@@ -20,6 +20,7 @@ from embr_engine.tracking.mask_frame import SURE, MaskCandidates, minus
 from embr_engine.tracking.sighting import Sighting, look_of
 from embr_engine.tracking.target import Impression, Target
 from embr_engine.tracking.views import (
+    DEFAULT_CELLS,
     Corners,
     View,
     corners_of,
@@ -53,6 +54,7 @@ class MaskFollower:
     targets: Mapping[int, Target] = field(default_factory=dict)
     scene: np.ndarray | None = None
     shape: tuple[int, ...] = ()
+    cells: int = DEFAULT_CELLS  # fewer are quicker, and give rougher outlines
 
     def shown(
         self,
@@ -65,7 +67,9 @@ class MaskFollower:
         masks = {number: mask for number, mask in masks.items() if mask.fits(image.shape[:2])}
         targets = dict(self.targets)
         windows = {n: window_around(corners_of(mask), image.shape) for n, mask in masks.items()}
-        for number, view in encode_windows(self.sam, image, windows, len(targets | masks)):
+        for number, view in encode_windows(
+            self.sam, image, windows, len(targets | masks), self.cells
+        ):
             mask = self._within(view, masks[number]) if number in boxes else masks[number]
             cover = view.sample(mask, image.shape, CELL)
             cells, pointer = self.sam.memorise_given(view.levels, cover >= cover.max() / 2)
@@ -123,15 +127,16 @@ class MaskFollower:
             arrays |= {f"{number}/{name}": each for name, each in target.to_arrays().items()}
         return arrays | {"numbers": np.array(list(self.targets))}
 
-    @classmethod
-    def from_arrays(cls, sam: SamVideo, arrays: Arrays) -> Self:
+    def restored(self, arrays: Arrays) -> Self:
         targets = {
             number: Target.from_arrays(
                 {name.removeprefix(f"{number}/"): each for name, each in arrays.items()}
             )
             for number in arrays["numbers"].tolist()
         }
-        return cls(sam, targets, arrays["scene"], tuple(arrays["shape"].tolist()))
+        return replace(
+            self, targets=targets, scene=arrays["scene"], shape=tuple(arrays["shape"].tolist())
+        )
 
     def _search(self, image: np.ndarray, is_new_shot: bool) -> dict[int, Sighting]:
         """In up to three rounds, in each of which the objects share what they can."""
@@ -166,7 +171,7 @@ class MaskFollower:
     ) -> dict[int, Sighting]:
         found = {}
         windows = {number: window_around(place, image.shape) for number, place in places.items()}
-        for number, view in encode_windows(self.sam, image, windows, len(self.targets)):
+        for number, view in encode_windows(self.sam, image, windows, len(self.targets), self.cells):
             target = self.targets[number]
             origin = _origin(view, places[number])
             prediction = self.sam.predict(view.levels, origin, *target.recall())

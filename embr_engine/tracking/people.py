@@ -6,7 +6,7 @@ each follower goes by its person's speed and colours, and leaves the others' pos
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
-from typing import Self
+from typing import Protocol, Self
 
 import numpy as np
 
@@ -18,10 +18,21 @@ from embr_engine.tasks.task import Model
 from embr_engine.tracking.following import Find, Follower, share_on
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_following import MaskFollower
+from embr_engine.tracking.mask_frame import MaskCandidates
 from embr_engine.tracking.motion import Motion
 from embr_engine.tracking.views import encode_windows, window_around
 
 Found = dict[int, tuple[FrameCandidates, Motion | None]]
+
+CELLS = 640  # a rough mask says whose a pose is
+
+
+class Outlining(Protocol):
+    """A MaskFollower, or what steps like one."""
+
+    def step(
+        self, image: np.ndarray, backwards: bool
+    ) -> tuple[dict[int, MaskCandidates], Self]: ...
 
 
 def outliner(model: Model, boxes: Collection[Box]) -> SamVideo | None:
@@ -35,7 +46,7 @@ class People:
     """Stands at one frame. Each is known by the number of their track."""
 
     followers: Mapping[int, Follower]
-    masks: MaskFollower | None = None
+    masks: Outlining | None = None
 
     @classmethod
     def boxed(
@@ -60,13 +71,13 @@ class People:
             return cls(followers)
         image, masks = next(iter(followers.values())).image, {}
         windows = {number: window_around(box, image.shape) for number, box in boxes.items()}
-        for number, view in encode_windows(sam, image, windows, len(boxes)):
+        for number, view in encode_windows(sam, image, windows, len(boxes), CELLS):
             found = sam.in_box(view.levels, view.share_at(boxes[number]))
             options = list(map(view.mask_of, found.masks))
             fits = found.qualities * [_fit(mask, followers[number].pose) for mask in options]
             if fits.max() > 0:
                 masks[number] = options[fits.argmax()]
-        return cls(followers, MaskFollower(sam).shown(image, masks))
+        return cls(followers, MaskFollower(sam, cells=CELLS).shown(image, masks))
 
     def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> tuple[Found, Self]:
         outlined, masks = self.masks.step(image, backwards) if self.masks else ({}, None)

@@ -57,7 +57,7 @@ class Sweeps:
         """Objects join where they have an open end, so that they share the frames' encodings."""
         follower, idle = self._idle, dict[int, int]()
         while here := [n for n, track in self._tracks.items() if end in track.open_ends]:
-            name, image = self._after(end)
+            name, image = self._after(end, here)
             going = [n for n in here if name and name not in self._tracks[n].keyframes]
             follower = self._joined(follower.keeping(going), going, end)
             steps = {number: TrackStep(end) for number in here}
@@ -81,8 +81,11 @@ class Sweeps:
         coming = next(self._onward(name, end.backwards), None)
         return coming is not None and coming not in self._tracks[number].frames
 
-    def _after(self, end: OpenEnd) -> tuple[str, np.ndarray | None]:
+    def _after(self, end: OpenEnd, numbers: list[int]) -> tuple[str, np.ndarray | None]:
+        """The next frame that can be read. It is not read if all these have a keyframe there."""
         for name in self._onward(*end):
+            if all(name in self._tracks[number].keyframes for number in numbers):
+                return name, None
             if (image := self._image(name)) is not None:
                 return name, image
         return "", None

@@ -15,7 +15,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.sam_memory import CELL
 from embr_engine.networks.sam_video import Levels, SamVideo, cells_of
 
-CELLS = 1600  # for one object: as many as a square of 640 pixels has
+DEFAULT_CELLS = 1600  # for one object: as many as a square of 640 pixels has
 MAX_CELLS, MIN_CELLS = 4096, 256  # of one encoding
 MIN_WINDOW_CELLS = 12  # along each side
 MAX_ZOOM = 2.5
@@ -86,16 +86,16 @@ def window_around(corners: Corners, shape: tuple[int, ...]) -> Corners:
 
 
 def encode_windows(
-    sam: SamVideo, image: np.ndarray, windows: Mapping[int, Corners], objects: int
+    sam: SamVideo, image: np.ndarray, windows: Mapping[int, Corners], objects: int, budget: int
 ) -> Iterator[tuple[int, View]]:
-    """``objects`` is how many are followed, of which these may be some."""
+    """``objects`` are followed, of which these may be some. One alone gets ``budget`` cells."""
     picture = Image.fromarray(image)
     for region, numbers in _merged(windows):
         sides = np.ptp(region, axis=0)
-        cells = np.clip(CELLS * len(numbers) / math.sqrt(objects), MIN_CELLS, MAX_CELLS)
+        cells = np.clip(budget * len(numbers) / math.sqrt(objects), MIN_CELLS, MAX_CELLS)
         areas = np.array([np.ptp(windows[number], axis=0).prod() for number in numbers])
         area = max(sides.prod(), areas.sum() / MAX_OVERLAP)
-        density = min(cells / area, CELLS / areas.max(), (MAX_ZOOM / CELL) ** 2)
+        density = min(cells / area, budget / areas.max(), (MAX_ZOOM / CELL) ** 2)
         density = max(density, MIN_CELLS / sides.prod())
         grid = 2 * np.rint(sides * math.sqrt(density) / 2).clip(2, MAX_CELLS // 16).astype(int)
         size, box = (CELL * grid).tolist(), tuple(region.ravel().tolist())

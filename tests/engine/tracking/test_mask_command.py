@@ -1,4 +1,5 @@
 import json
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from embr_engine.folder.track_journal import JOURNAL_NAME
 from embr_engine.formats.object_map import load_object_map
 from embr_engine.formats.voc import PALETTE
 from embr_engine.networks.sam_video import SamVideo
+from embr_engine.tracking.mask_following import MaskFollower
 from tests.engine.tracking.toy_sam import BLUE, RED, ToySam, frame
 from tests.footage import write_frames, write_video
 
@@ -148,7 +150,7 @@ def test_the_real_network_follows_a_face_and_is_not_fooled_by_a_cut(
     deep_cues, tmp_path, monkeypatch
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("embr_engine.tracking.views.CELLS", 256)
+    monkeypatch.setattr(mask_tracking, "MaskFollower", partial(MaskFollower, cells=256))
     face = np.hypot(*(np.indices((60, 60)) - 29.5)) < 28
     images = [np.array(Image.fromarray(data.coffee()).reduce(3)) for _ in range(3)]
     truths = np.zeros((3, *images[0].shape[:2]), np.uint8)

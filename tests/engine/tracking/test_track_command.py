@@ -123,3 +123,19 @@ def test_other_results_are_not_replaced(run):
         before = Path("out/keypoints.json").read_bytes()
         assert "keypoints.json is a result of" in str(run("track", "frames").exception)
         assert Path("out/keypoints.json").read_bytes() == before
+
+
+def test_two_boxes_give_two_tracks_of_a_sampled_video(run):
+    write_video(Path("clip.mp4"), walkers(3))
+    boxes = (f"--box={','.join(map(str, box))}" for box in (WALKER, FOLLOWER))
+    assert run("track", "clip.mp4", "--every", "2", *boxes).exit_code == 0
+    written = sorted(path.name for path in Path("out").rglob("*.jpg"))
+    assert (
+        written
+        == [each["file"] for each in report()["images"]]
+        == ["frame00001.jpg", "frame00003.jpg"]
+    )
+    poses = COCO("out/keypoints.json").anns.values()
+    assert [each["track_id"] for each in poses] == [1, 2, 1, 2]
+    found = [np.mean(each["keypoints"][::3]) for each in poses]
+    assert found == pytest.approx([36, 97, 46, 107], abs=12)

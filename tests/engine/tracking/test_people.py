@@ -1,0 +1,80 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
+from embr_engine.tracking import following
+from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.motion import Motion
+from embr_engine.tracking.people import People
+from embr_engine.tracking.track import Track, spliced
+from tests.engine.tracking.toy_sam import BLUE, RED, ToySam, frame
+
+BODY = np.random.default_rng(0).uniform(2, 21, (14, 2)).astype(np.float32)
+PLACES = [(30 + 8 * at, 110 - 8 * at) for at in range(11)]  # blue hides red on frame 5
+IMAGES = [frame((RED, red, 30), (BLUE, blue, 30))[0] for red, blue in PLACES]
+BOXES = {1: (28, 28, 56, 56), 2: (108, 28, 136, 56)}
+
+
+@pytest.fixture(autouse=True)
+def no_flow(monkeypatch):
+    """Plain squares have none to find."""
+    still = np.zeros((2, 2, 2))
+    monkeypatch.setattr(following, "find_motion", lambda a, b, region: Motion(region, still))
+
+
+def finder(at):
+    """Offers whoever is in view near the box, and likes the one in front better."""
+
+    def find(image, box):
+        red, blue = PLACES[at]
+        left, right = box[::2] if box else (0, 160)
+        near = [x for x in dict.fromkeys((blue, red)) if left - 24 < x < right] or [blue]
+        costs = np.float32([0, 0.4][: len(near)])
+        return FrameCandidates(
+            np.array([BODY + np.float32((x, 30)) for x in near]), costs, costs, box, False, 1
+        )
+
+    return find
+
+
+def follow(sam, prepare=lambda people: people):
+    tracks = {number: Track() for number in BOXES}
+    found, people = People.boxed(IMAGES[0], finder(0), BOXES, sam)
+    people = prepare(people)
+    for at, image in enumerate(IMAGES):
+        if at:
+            found, people = people.step(image, finder(at))
+        for number, track in tracks.items():
+            track.append(str(at), *found[number])
+    return tracks
+
+
+def lefts(track):
+    solution = track.solve(0.1)
+    return np.where(solution.present, (solution.chosen - BODY)[:, 0, 0], np.nan)
+
+
+@pytest.mark.parametrize("sam", [None, ToySam()], ids=["by speed and colour", "by masks"])
+def test_people_who_cross_keep_their_identities(sam):
+    tracks, (red, blue) = follow(sam), np.array(PLACES, float).T
+    red[5] = np.nan
+    assert lefts(tracks[1]) == pytest.approx(red, abs=0.01, nan_ok=True)
+    assert lefts(tracks[2]) == pytest.approx(blue, abs=0.01)
+
+
+def test_a_second_run_takes_the_masks_from_the_journal(tmp_path):
+    def journalled(people):
+        return replace(people, masks=JournalledFollower(people.masks, TrackJournal(tmp_path)))
+
+    first, sam = lefts(follow(ToySam(), journalled)[1]), ToySam()
+    assert np.array_equal(lefts(follow(sam, journalled)[1]), first, equal_nan=True)
+    assert sam.encodings == 4  # of the first frame alone
+
+
+def test_a_track_is_spliced_from_two_and_cut_at_the_seam():
+    one, other = follow(None).values()
+    joined = spliced(one.names, [(one, one.names[:3]), (other, other.names[:-1])])
+    assert lefts(joined)[:5] == pytest.approx([30, 38, 46, 86, 78], abs=0.01) and len(joined) == 10
+    assert [link is None for link in joined.links[:4]] == [False, False, True, False]
