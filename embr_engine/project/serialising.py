@@ -22,7 +22,7 @@ class Serialiser:
         texts = {id(item): known[id(item)] for item in document.objects if id(item) in known}
         texts |= {id(item): (item, item.model_dump_json().encode()) for item in new}
         # Only fields without the user's text come before the objects.
-        empty = Document.model_construct(**vars(document) | {"objects": ()})
+        empty = Document.model_construct(None, **vars(document) | {"objects": ()})
         head, _, tail = empty.model_dump_json().encode().partition(_NO_OBJECTS)
 
         def joined(objects: list[AnyObject]) -> bytes:

@@ -4,6 +4,7 @@ All but the selected one are kept as a picture. An edit draws its own corner of 
 larger is drawn on a worker, and the last picture stands in until then.
 """
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -28,6 +29,7 @@ from embr_gui.state.editor import Editor
 REACH = 5.0  # on screen: a click this near an outline is on it
 FINER = 4
 MAX_TAGS = 30  # with more objects in sight, only the large ones are named
+MAX_TAGS_OF_A_CLASS = 8  # past these, its colour says it and only its largest is named
 LARGE = 70  # on screen
 # What may be drawn between two frames: about 10 ms.
 MAX_PATCHED_FIGURES = 24
@@ -75,8 +77,8 @@ class ObjectLayer(QObject):
         return self._among(_overlapping(self._boxes, box))
 
     def within(self, box: Box) -> list[Figure]:
-        boxes = self._boxes
-        return self._among((boxes[:, :2] >= box[:2]).all(1) & (boxes[:, 2:] <= box[2:]).all(1))
+        insets = (self._boxes - box) * (1, 1, -1, -1)
+        return self._among(insets.min(axis=1) >= 0)
 
     def paint(self, painter: QPainter, view: View) -> None:
         self._bring_up_to_date(view, OTHERS_OPACITY * self._canvas.opacity)
@@ -98,6 +100,13 @@ class ObjectLayer(QObject):
         rows = np.flatnonzero(in_sight)
         rows = rows[np.argsort(-sides[rows], kind="stable")[:MAX_TAGS]]
         others = [figure for row in rows if (figure := self._figures[row]) in self._shown]
+        counts = Counter(figure.item.label for figure in others)
+        largest = {figure.item.label: figure for figure in reversed(others)}
+        others = [
+            figure
+            for figure in others
+            if counts[label := figure.item.label] <= MAX_TAGS_OF_A_CLASS or largest[label] is figure
+        ]
         is_seen = selected and selected.box and _overlapping(np.array([selected.box]), sight)[0]
         draw_tags(painter, view, [selected, *others] if selected and is_seen else others)
 
@@ -186,7 +195,8 @@ class ObjectLayer(QObject):
 
 
 def _overlapping(boxes: np.ndarray, box: Box) -> np.ndarray:
-    return (boxes[:, :2] <= box[2:]).all(axis=1) & (boxes[:, 2:] >= box[:2]).all(axis=1)
+    lefts, tops, rights, bottoms = boxes.T
+    return (lefts <= box[2]) & (tops <= box[3]) & (rights >= box[0]) & (bottoms >= box[1])
 
 
 def _sight(view: View) -> Box:

@@ -4,7 +4,6 @@ from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import cast
 
-import numpy as np
 from PySide6.QtCore import QTimer
 
 from embr_engine.base.errors import EmbrError
@@ -138,8 +137,8 @@ class ShapeEdits:
         """The selected objects if it cuts any, and otherwise all that it cuts."""
         if (document := self._editor.document) is None:
             return
-        left, top, right, bottom = *np.min(stroke, axis=0), *np.max(stroke, axis=0)
-        items = [figure.item for figure in self._layer.touching((left, top, right, bottom))]
+        xs, ys = zip(*stroke, strict=True)
+        items = [each.item for each in self._layer.touching((min(xs), min(ys), max(xs), max(ys)))]
         for is_selected in (True, False):
             changes, next_id = {}, document.next_id()
             for item in items:

@@ -101,8 +101,8 @@ class _HandleTool(Tool):
     def backspace(self, pointer: QPointF | None, view: View) -> Callable[[], object] | None:
         item, handle = self._shape, self._handle_at(pointer, view)
         if item and handle and handle.role == "vertex" and item.form != "point":
-            fewer = without_vertex(item, handle.place)
-            return lambda: fewer and self._edits.replace("Delete vertex", item, fewer)
+            fewer = without_vertex(item, handle.place) or item
+            return partial(self._edits.replace, "Delete vertex", item, fewer)
         return None
 
     def cursor_at(self, point: QPointF, view: View) -> Qt.CursorShape:

@@ -159,3 +159,13 @@ def test_what_is_drawn_in_patches_is_what_a_fresh_drawing_shows(user):
     user.press("D", "A")
     user.settle()
     assert np.abs(patched - shown()).max() <= 8
+
+
+def test_a_class_is_written_above_its_object_until_that_is_switched_off(user):
+    user.press("Shift+R")
+    user.draw(*SQUARE[::2])
+    tag = 40.3, 28
+    named = user.pixel(tag)
+    assert "#{:02x}{:02x}{:02x}".format(*named) == user.editor.item.colour.lower()
+    user.menu("Classes on the photo")
+    assert user.pixel(tag) != named
