@@ -10,11 +10,11 @@ import numpy as np
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.formats import mask_files, voc
-from embr_engine.formats.detect import Reader, detect
+from embr_engine.formats import instance_masks, mask_files, voc
+from embr_engine.formats.detect import Reader, detect, label_image_reader
 from embr_engine.formats.exchange import Report, blaming, instances_of
 from embr_engine.formats.masks import read_samples, values_in
-from embr_engine.formats.matching import Match, PhotoIndex
+from embr_engine.formats.matching import Hint, Match, PhotoIndex
 from embr_engine.formats.source import Source
 from embr_engine.imaging.image import is_image_name
 from embr_engine.imaging.skeleton import skeleton_of_size
@@ -88,8 +88,8 @@ class TruthFiles:
         elif is_image_name(path.name):  # whatever its name, it is meant for the photo on show
             path = path.absolute()
             source = Source(path.parent, [path], photos, self._report)
-            is_voc = voc.is_in_voc_folder(path) or mask_files.are_class_maps([path], False)
-            self._images[shown] = voc if is_voc else mask_files, source
+            reader = voc if voc.is_in_voc_folder(path) else label_image_reader(source)
+            self._images[shown] = reader, source
         else:
             self._read_labels(path, photos, checkpoint)
         if not (self._known or self._images):
@@ -124,7 +124,7 @@ class TruthFiles:
 
     def _read_labels(self, path: Path, photos: PhotoIndex, checkpoint: Callable[[], None]) -> None:
         reader, source = detect(path, photos, self._report)
-        if reader in (voc, mask_files):
+        if reader in (voc, mask_files, instance_masks):
             # A map of objects comes last, because it speaks for its map of classes too.
             files = sorted(source.files, key=lambda file: voc.OBJECT_FOLDER in file.parts)
             for key, file in source.pair(source.root, mask_files.names_of(source, files), files):
@@ -144,7 +144,7 @@ class TruthFiles:
 
 
 class _OnePhoto(PhotoIndex):
-    def find(self, name: str) -> Match:
+    def find(self, name: str, hint: Hint | None = None) -> Match:
         return Match(next(iter(self.keys)))
 
 

@@ -126,10 +126,7 @@ def read_examples(
         progress(done, len(entries))
     found.declared = [entry.name for entry in source.classes if entry.name not in _NO_CLASSES]
     if reader is voc:  # classes that have no names keep their numbers too
-        numbered = [f"class {number}" for number in range(len(found.declared) + 1, VOID)]
-        present = found.counts()
-        last = max((place for place, name in enumerate(numbered, 1) if name in present), default=0)
-        found.declared += numbered[:last]
+        found.declared = voc.names_in_order(source.classes)
     found.notes += report.problems
     if reader is coco and not found.examples:
         found.notes.append("If the photos lie elsewhere, name their folder with --images.")
