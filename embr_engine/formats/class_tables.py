@@ -1,8 +1,9 @@
 """The text files that name the numbers or colours of a map of classes."""
 
 import csv
+import io
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from embr_engine.project.classes import BACKGROUND, IGNORE, clean_name
@@ -38,7 +39,7 @@ def parse_table(file_name: str, text: str) -> ClassTable:
     if long := next((n for n, line in lines if len(line) > _MAX_LINE), None):
         raise ValueError(f"line {long} is too long to name a class")
     if file_name.endswith(".csv"):
-        return _from_csv(lines)
+        return _from_csv(text)
     if file_name == "label_colors.txt":
         return _numbered([_matched(_CAMVID_LINE, "R G B name", *line) for line in lines])
     if file_name == LABELMAP and any(":" in line for _, line in lines):
@@ -58,14 +59,25 @@ def _matched(pattern: re.Pattern[str], form: str, number: int, line: str) -> dic
     return match.groupdict("")
 
 
-def _from_csv(lines: Sequence[tuple[int, str]]) -> ClassTable:
+def table_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+    """Each row that is not blank, with its line. Spreadsheets save with any of three separators."""
+    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
+    try:
+        for row in rows:
+            if any(cells := [cell.strip() for cell in row]):
+                yield rows.line_num, cells
+    except csv.Error as error:
+        raise ValueError(f"line {rows.line_num} is damaged ({error})") from error
+
+
+def _from_csv(text: str) -> ClassTable:
     """Rows of a name and its colour, or of a number and its name, below a heading."""
     coloured, numbered = [], {}
-    for place, (number, line) in enumerate(lines):
-        first, *rest = (cell.strip() for cell in next(csv.reader([line], skipinitialspace=True)))
-        if len(rest) == 3 and all(cell.isdecimal() and int(cell) < 256 for cell in rest):
-            coloured.append({"name": first, **dict(zip("rgb", rest, strict=True))})
-        elif len(rest) == 1 and first.isdecimal() and int(first) < 2**16:
+    for place, (number, (first, *rest)) in enumerate(table_rows(text)):
+        if len(rest) >= 3 and all(cell.isdecimal() and int(cell) < 256 for cell in rest[:3]):
+            coloured.append({"name": first, **dict(zip("rgb", rest, strict=False))})
+        elif rest and not any(rest[1:]) and first.isdecimal() and int(first) < 2**16:
             numbered[int(first)] = rest[0]
         elif place:
             raise ValueError(f"line {number} should be “name,R,G,B” or “number,name”")

@@ -3,8 +3,6 @@
 They have no classes, so an export lists those in a table beside them, which an import reads.
 """
 
-import csv
-import io
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
@@ -16,6 +14,7 @@ import numpy as np
 from embr_engine.base.files import read_text, save_file
 from embr_engine.base.tables import as_text, csv_bytes
 from embr_engine.formats import label_maps, mask_files
+from embr_engine.formats.class_tables import table_rows
 from embr_engine.formats.exchange import Labelled, blaming, mask_object
 from embr_engine.formats.label_maps import MAX_COLOUR, Style
 from embr_engine.formats.provenance import keeping, kept
@@ -51,15 +50,12 @@ def read(source: Source) -> list[Entry]:
 
 def _read_table(path: Path) -> dict[Path, dict[int, str]]:
     labels: dict[Path, dict[int, str]] = defaultdict(dict)
-    rows = csv.reader(io.StringIO(read_text(path, max_megabytes=600), newline=""))
     with blaming(path):
-        try:
-            for row in rows:
-                if any(row) and tuple(row) != _HEADING:
-                    file, number, label = row
-                    labels[path.parent / _unquoted(file)][int(number)] = _unquoted(label)
-        except (ValueError, csv.Error) as error:
-            raise ValueError(f"line {rows.line_num} should be “{','.join(_HEADING)}”") from error
+        for place, (line, row) in enumerate(table_rows(read_text(path, max_megabytes=600))):
+            if len(row) >= len(_HEADING) and row[1].isdecimal():
+                labels[path.parent / _unquoted(row[0])][int(row[1])] = _unquoted(row[2])
+            elif place:
+                raise ValueError(f"line {line} should be “{','.join(_HEADING)}”")
     return labels
 
 

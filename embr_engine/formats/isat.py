@@ -67,7 +67,7 @@ class _File(BaseModel):
 class _Polygon(BaseModel):
     category: str
     segmentation: list[tuple[FiniteFloat, FiniteFloat]]
-    layer: FiniteFloat = 0
+    layer: FiniteFloat | None = None
     iscrowd: bool = False
 
 
@@ -133,7 +133,7 @@ def _read_photo(source: Source, key: str, path: Path, header: Header) -> Labelle
         polygon = _Polygon.model_validate(placed[1])
         fields = {"crowd": polygon.iscrowd}
         part = shape_object(polygon.category, "polygon", [polygon.segmentation], shape, **fields)
-        places[id(part)] = placed, polygon.layer
+        places[id(part)] = placed, polygon.layer or 0
         return part
 
     parts: list[Any] = source.objects(

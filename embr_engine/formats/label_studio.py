@@ -45,7 +45,7 @@ class _Task(BaseModel):
 def recognise(source: Source) -> Source | None:
     def is_own(keys: frozenset[str]) -> bool:
         is_task = "data" in keys and not keys.isdisjoint(_LISTS) and "categories" not in keys
-        is_flat = A_LIST in keys and not keys.isdisjoint(("annotation_id", "annotator", "image"))
+        is_flat = A_LIST in keys and ("annotation_id" in keys or {"id", "image"} <= keys)
         return is_task or (is_flat and "image_id" not in keys) or {"result", "task"} <= keys
 
     return source.with_json(is_own)
@@ -66,7 +66,12 @@ def read(source: Source) -> list[Entry]:
     results = (r for found in tasks.values() for _, task in found for r in _chosen(task)[1])
     controls = {str(r.get("type")): r["from_name"] for r in results if r.get("from_name")}
     header = Header.of(FORMAT, {"controls": controls, "picture": _picture_names(tasks)})
-    return [partial(_read_photo, source, key, found, header) for key, found in tasks.items()]
+    # A task that nobody has done is no example of a photo without objects.
+    done = [key for key, found in tasks.items() if any(_chosen(task)[0] for _, task in found)]
+    source.report.notes["Tasks left out, as they have no annotation"] += len(tasks) - len(done)
+    if tasks and not done:
+        source.report.problems.append(f"No task in {source.files[0]} has an annotation.")
+    return [partial(_read_photo, source, key, tasks[key], header) for key in done]
 
 
 def _picture_names(tasks: dict[str, list[tuple[Path, Task]]]) -> list[str]:
@@ -125,7 +130,7 @@ def _flattened(task: Task) -> list[dict[str, Any]]:
             if "from_name" in result:
                 size = {side: result[side] for side in _SIZE_FIELDS if side in result}
                 values[str(result["from_name"])].append(value_of(result) | size)
-        row = task["data"] | ({"id": task["id"]} if "id" in task else {})
+        row = task["data"] | {"id": task["id"]}
         row |= {name: _shortest(found) for name, found in values.items()}
         renamed = {"completed_by": "annotator", "id": "annotation_id"}
         fields = {renamed.get(name, name): value for name, value in annotation.items()}
@@ -205,7 +210,9 @@ def _read_photo(
         where and where[0] == "predictions"
     )
     if where:
-        emptied = [a | {"result": []} if a is annotation else a for a in task[where[0]]]
+        emptied: list[Result] = [
+            a | {"result": []} if a is annotation else a for a in task[where[0]]
+        ]
         task = task | {where[0]: emptied}
     record = {"task": task, "where": where, "others": others, "twins": twins}
     return Labelled(
@@ -251,8 +258,8 @@ def _task_of(target: Target, photo: Labelled, settings: dict[str, Any]) -> list[
     ]
     if where := record.get("where"):
         task[where[0]][where[1]]["result"] = results
-    elif results or "where" not in record:
-        task.setdefault("annotations", []).append({"result": results})
+    else:
+        task["annotations"] = [{"result": results}]
     return [*record.get("twins", ()), task]
 
 
@@ -264,8 +271,10 @@ def _open_writer(is_flat: bool, target: Target) -> Iterator[Callable[[Labelled],
 
     def write(photo: Labelled) -> None:
         for task in _task_of(target, photo, settings):
-            flat = _flattened(task) or [task["data"] | {"id": task.get("id")}] if is_flat else None
-            rows.extend(map(json.dumps, flat or [task]))
+            if is_flat:
+                rows.extend(map(json.dumps, _flattened({"id": len(rows) + 1} | task)))
+            else:
+                rows.append(json.dumps(task))
 
     yield write
     target.write_text(_FILE, "[\n" + ",\n".join(rows) + "\n]\n")

@@ -23,6 +23,7 @@ _FILES_SAMPLED = 20
 _HIGHEST_DEFAULT_CLASS = 127
 _MIN_INSTANCES = 4  # in an 8-bit PNG, before its values look like ids
 _MIN_WHOLE_SHARE = 0.9
+_MAX_BODY_SHARE = 0.1
 _INSTANCE_WORD = re.compile(r"(?<![a-z])(inst|instances?|instanceids|cp_masks)(?![a-z])")
 _CLASS_WORD = re.compile(r"(?<![a-z])(class|classes|semantic|labelids|labeltrainids)(?![a-z])")
 
@@ -83,15 +84,23 @@ def _sample(path: Path) -> _Sample:
     if style.kind == "colour":
         if len(segments) == 1:  # the only object, or the only class on this photo
             return _Sample(style, segments, 0)
-    elif style.dtype != "uint8":
-        is_full = max(segments) == 2**16 - 1 and (len(segments) == 1 or min(segments) > 255)
-        is_mask &= is_full or set(segments) <= {128, 255} or _is_blurred(segments)
+    elif style.has_voc_colours:
+        is_mask = False
     else:
-        is_mask &= not style.has_voc_colours and max(segments) > _HIGHEST_DEFAULT_CLASS
+        white = max(segments)
+        is_plain = set(segments) <= {128, 255, 128 * 257, 2**16 - 1} or (
+            style.is_8_bit and len(segments) <= 2
+        )
+        is_mask &= white > _HIGHEST_DEFAULT_CLASS and (is_plain or _is_blurred(segments))
     return _Sample(style, segments, -1 if is_mask else 1)
 
 
 def _is_blurred(segments: dict[int, PixelMask]) -> bool:
-    """Nearly all of a soft mask's object has the highest value."""
-    areas = [mask.area for mask in segments.values()]
-    return len(areas) > 16 and areas[-1] > sum(areas) / 2
+    """A soft mask's greys lie along its edge, while a class or an object has a body."""
+    from scipy.ndimage import binary_erosion
+
+    white = max(segments)
+    greys = [mask for value, mask in segments.items() if 0.06 < value / white < 0.94]
+    greys = greys[:: max(1, len(greys) // _FILES_SAMPLED)]
+    body = sum(int(binary_erosion(mask.crop(), np.ones((3, 3))).sum()) for mask in greys)
+    return body < _MAX_BODY_SHARE * sum(mask.area for mask in greys)

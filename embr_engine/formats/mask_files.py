@@ -3,18 +3,28 @@
 import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.formats.class_tables import LABELMAP
 from embr_engine.formats.exchange import Labelled, mask_object
-from embr_engine.formats.label_maps import paint
-from embr_engine.formats.masks import load_mask, save_mask
+from embr_engine.formats.label_maps import (
+    Style,
+    as_stored,
+    paint,
+    read_map,
+    save_map,
+    stored_layers,
+)
+from embr_engine.formats.masks import load_mask
 from embr_engine.formats.matching import LABEL_FOLDERS, PhotoIndex, stem_of
+from embr_engine.formats.provenance import keeping, kept
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -27,7 +37,7 @@ from embr_engine.project.mask_images import (
     without_mask_ending,
 )
 
-NAME = "binary masks"
+NAME, FORMAT = "binary masks", "binary-png"
 _LOSSY = (".jpg", ".jpeg", ".webp")
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".pgm", *_LOSSY)
 _ENDINGS = ("_mask", "-mask", ".mask")
@@ -52,7 +62,9 @@ def _without_copies_of_photos(source: Source, files: list[Path]) -> list[Path]:
     """A data set's folder may hold its photos too: in a folder of theirs, or beside the masks."""
     names = {path: source.name_of(path) for path in files}
     masked = {bare for name in names.values() if (bare := without_mask_ending(name)) != name}
-    files = [p for p, name in names.items() if not (name in masked or is_photo_name(name))] or files
+    copies = {path: name for path, name in names.items() if name in masked or is_photo_name(name)}
+    if 0 < len(copies) < len(files) and not is_flat(next(iter(copies))):
+        files = [path for path in files if path not in copies]
     lossy = [path for path in files if path.suffix.lower() in _LOSSY]
     if any(map(is_flat, lossy[:: max(1, len(lossy) // _FILES_SAMPLED)])):
         return files
@@ -121,15 +133,35 @@ def _read_photo(source: Source, key: str, path: Path) -> Labelled:
     shape = source.shape_of(key)
     mask = PixelMask.from_array(load_mask(path, shape))
     objects = [] if mask.is_empty else [mask_object(DEFAULT_CLASS, mask)]
-    return Labelled(key, shape, objects, split=source.split_of(path))
+    fields = keeping(FORMAT, _levels_in(path, mask))
+    return Labelled(key, shape, objects, split=source.split_of(path), imported=fields)
+
+
+def _levels_in(path: Path, mask: PixelMask) -> dict[str, Any]:
+    """The object's value and any band that is left out, of a file that has no more than these."""
+    with suppress(EmbrError):
+        values, style = read_map(path, None)
+        under = values[mask.window][mask.crop()]
+        if under.size and style.kind != "colour" and style.dtype in ("uint8", "uint16"):
+            value = int(under[0])
+            rest = np.where(values == value, 0, values)
+            band = PixelMask.from_array(rest > 0)
+            if value and (under == value).all() and not np.any(rest[rest != rest.max()]):
+                stored = as_stored({int(rest.max()): band})
+                return {"style": style.model_dump(), "value": value, "band": stored}
+    return {}
 
 
 @contextmanager
 def _open_writer(target: Target) -> Iterator[Callable[[Labelled], None]]:
     def write(photo: Labelled) -> None:
         masks, notes = photo.masks(), target.report.notes
-        union = paint(np.zeros(photo.shape, bool), ((1, mask) for _, mask in masks))
-        save_mask(target.prepare(f"{target.stems[photo.key]}.png"), union)
+        record = kept(photo, FORMAT) or {}
+        layers = stored_layers(record.get("band", ()), photo.shape)
+        layers += [(record.get("value", 255), mask) for _, mask in masks]
+        values = paint(np.zeros(photo.shape, np.uint16), layers)
+        style = Style.model_validate(record.get("style", {"kind": "grey"}))
+        save_map(target.prepare(f"{target.stems[photo.key]}.png"), values, style)
         notes["Objects merged with others on their photo"] += len(masks) * (len(masks) > 1)
         notes["Objects that lost their class"] += sum(i.label != DEFAULT_CLASS for i, _ in masks)
 
@@ -142,5 +174,6 @@ WRITERS = {
         lambda target: [f"{stem}.png" for stem in target.stems.values()],
         _open_writer,
         summary="a black and white PNG for each photo",
+        format=FORMAT,
     )
 }

@@ -58,9 +58,9 @@ def load_mask(path: Path | str, shape: tuple[int, int] | None = None) -> np.ndar
     if is_lossy:
         return _cut_halfway(np.atleast_3d(samples)[..., :3], path)
     if samples.ndim == 3 and samples.shape[2] > 2 and not _is_grey(samples):
-        marked = samples[..., :3].any(axis=2)
+        marked = samples[..., :3].max(axis=2) > 0
         if not np.ptp(samples[marked], axis=0).any():
-            return marked
+            return np.ascontiguousarray(marked)
     levels = grey_levels(samples, path, _MASK_RULE)
     values = set(values_in(levels).tolist())
     if values == {0, 1, 255}:  # 255 is VOC's void

@@ -134,9 +134,12 @@ def read(source: Source) -> list[Entry]:
 
 def _read_rows(source: Source, path: Path) -> dict[int, list[Row]]:
     """By frame. A heading and comments are passed over."""
-    rows, faulty = defaultdict(list), []
+    rows: dict[int, list[Row]] = defaultdict(list)
+    faulty = []
     for number, line in enumerate(read_text(path, _MAX_MEGABYTES).splitlines(), 1):
-        cells = re.split(r"\s*[,;]\s*|\s+", " ".join(line.split()).rstrip(",; "))
+        if ";" in line or ("\t" in line and not re.search(r",\s", line)):
+            line = line.replace(",", ".")  # a spreadsheet's decimal comma
+        cells = re.split(r"\s*[,;]\s*|\s+", " ".join(line.replace('"', "").split()).rstrip(",; "))
         if cells == [""] or cells[0].startswith("#") or (not rows and "frame" in cells[0].lower()):
             continue
         try:
@@ -149,7 +152,7 @@ def _read_rows(source: Source, path: Path) -> dict[int, list[Row]]:
             rows[int(values[0])].append((number, cells))
         else:
             faulty.append(str(number))
-    if faulty:
+    if faulty or not rows:
         fault = f"{path}: a row should be frame, id, left, top, width, height and further numbers"
         if not rows:
             raise EmbrError(f"{fault}.")
@@ -159,7 +162,7 @@ def _read_rows(source: Source, path: Path) -> dict[int, list[Row]]:
 
 def _clip(source: Source, path: Path, rows: Sequence[Row]) -> _Clip:
     widths = {len(cells) for _, cells in rows}
-    is_truth = bool(rows) and widths <= {8, _TRUTH_COLUMNS} and path.name != "det.txt"
+    is_truth = widths <= {8, _TRUTH_COLUMNS} and path.name != "det.txt"
     is_truth = is_truth and all(float(c[6]) in (0, 1) and float(c[7]) >= -1 for _, c in rows)
     ids = {int(float(cells[1])) for _, cells in rows}
     zero, names = max(ids) + 1 if 0 in ids else None, {}

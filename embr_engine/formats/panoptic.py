@@ -79,6 +79,8 @@ def recognise(source: Source) -> Source | None:
     files = source.ending(".json")
     own = [p for p in files if {"annotations", "segments_info"} & source.json_keys(p)]
     own = list(filter(_has_segments, own))
+    # A damaged file shows by its folder of maps, which would else be read as colours of classes.
+    own += (p for p in files if not source.json_keys(p) and p.with_suffix("").is_dir())
     # COCO's own folder also has instance files, which say more.
     if not own or any(path.name.startswith("instances") for path in set(files) - set(own)):
         return None

@@ -28,7 +28,10 @@ from embr_engine.formats.target import Writer
 @runtime_checkable
 class Reader(Protocol):
     NAME: str
-    SUFFIXES: tuple[str, ...]  # of the files that it may want, in lower case
+
+    @property
+    def SUFFIXES(self) -> tuple[str, ...]:  # noqa: N802
+        """Of the files that it may want, in lower case."""
 
     def recognise(self, source: Source) -> Source | None:
         """The source with only this format's files, if it has any. Quick, and never raises."""

@@ -105,7 +105,11 @@ class _Reader:
             source.report.notes[_VOID_NOTE] += not void.is_empty
             rest = classes.copy()
             for number, mask in segments.items():
-                objects.append(self._object(number, mask, classes, void_number, style))
+                if "classes" in record:
+                    objects.append(self._object(number, mask, classes, void_number, style))
+                else:
+                    fields = keeping(FORMAT, {"id": number})
+                    objects.append(mask_object(DEFAULT_CLASS, mask, imported=fields))
                 paint(rest, [(0, mask)])
             for number, mask in pieces(rest).items():
                 if number != void_number:
@@ -114,6 +118,8 @@ class _Reader:
         name = PurePosixPath(path.with_suffix("").as_posix())
         split = image_sets.split_for(self._splits, name) or source.split_of(path)
         fields = keeping(FORMAT, record)
+        if len(self._header.classes) < len(source.classes):  # unnamed ones show only as they come
+            self._header = Header.of(FORMAT, self._header.record, source.classes)
         return Labelled(
             key, shape, objects, void=void, split=split, imported=fields, header=self._header
         )
@@ -171,7 +177,9 @@ class _Reader:
         if all(colour in VOC_COLOURS for colour in new) and not self._colours:
             return [VOC_COLOURS.index(colour) for colour in colours]
         if new and self._file:
-            raise ValueError(f"it is in colour, but {self._file} gives none. Add a {LABELMAP}")
+            raise ValueError(
+                f"{self._file} gives no colours. List them in {LABELMAP} as name:R,G,B::"
+            )
         for colour in new:
             number = self._colours[colour] = known[colour] = max([0, *self._labels]) + 1
             self._table.colours[number] = colour

@@ -64,3 +64,10 @@ def test_detections_have_scores_and_bad_rows_cost_only_themselves(tmp_path):
 )
 def test_frames_count_from_one(stems, numbers):
     assert list(frame_numbers([f"{stem}.jpg" for stem in stems]).values()) == numbers
+
+
+def test_a_spreadsheets_decimal_commas_and_an_absurd_class(tmp_path):
+    trip = Trip(tmp_path)
+    assert "past the limit" in trip.bring({"gt.txt": "1,1,2,4,10,12,1,1e30,1"}).problems[0]
+    trip.bring({"gt.txt": "1;3;2;4;10;12,5;1;3;0,25"})
+    assert trip.found() == [("car", ((2, 4), (12, 16.5)))]

@@ -3,7 +3,6 @@
 import copy
 import io
 import json
-import os
 import re
 from contextlib import suppress
 
@@ -20,7 +19,7 @@ from embr_engine.project.store import Store
 from tests.engine.formats import samples
 from tests.engine.formats.round_trips import Trip, blocks
 
-EXAMPLES = int(os.environ.get("EMBR_DAMAGE_EXAMPLES", 15))
+EXAMPLES = 15
 ODD_VALUES = [None, "", "\ud800", -1, 0, 1e308, 10**30, float("nan"), True, [], {}, [[]], [1], "1"]
 ODD_TEXTS = ["", "-1", "0", "1e308", "9" * 30, "nan", "x", "1.5", "\n", ":", '"', "²"]
 
@@ -47,6 +46,7 @@ SETS = {
     "isat 2": dict(reversed(samples.isat().items())),
     "label-studio": {"a.json": samples.label_studio()},
     "label-studio-min": {"a.json": samples.label_studio()},
+    "davis": {"Annotations/photos/00000.png": encoded(blocks(1, 2), "PNG")},
     "mot": {"gt.txt": samples.MOT_TRUTH},
 }
 
@@ -78,7 +78,7 @@ def damaged(content, random):
 @settings(max_examples=EXAMPLES, deadline=None, derandomize=True, database=None)
 @given(random=st.randoms(use_true_random=True))
 def test_damage_never_ends_in_a_traceback(tmp_path_factory, name, random):
-    trip, files = Trip(tmp_path_factory.mktemp("damage")), SETS[name]
+    trip, files = Trip(tmp_path_factory.mktemp("damage"), "a.jpg", "00000.jpg"), SETS[name]
     first = next(iter(files))
     report = None
     with suppress(EmbrError):

@@ -12,6 +12,8 @@ from tests.engine.formats.round_trips import Trip, blocks, square
         ("a.png", np.uint16, (1, 255, 300, 65535)),
         ("a.png", np.uint16, (300,)),
         ("a.png", np.uint8, (1, 2, 3, 255)),
+        ("a.png", np.uint8, (1, 2, 200, 255)),
+        ("a.png", np.uint16, (1, 2, 60_000, 65535)),
         ("a.tif", np.uint8, (4, 9)),
         ("a.tif", np.uint16, (1, 2)),
         ("a.tif", np.uint32, (7, 70_000, 4_000_000_000)),

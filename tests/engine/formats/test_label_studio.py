@@ -94,3 +94,10 @@ def test_long_and_short_runs_survive_the_brush_code():
     pixels[:3] = np.random.default_rng(0).random((3, 300)) < 0.7
     mask = PixelMask.from_array(pixels)
     assert brush_rle.decode(brush_rle.encode(mask, pixels.shape), pixels.shape) == mask
+
+
+def test_a_task_that_nobody_did_leaves_its_photo_new(tmp_path):
+    trip = Trip(tmp_path, "a.jpg", "b.jpg")
+    undone = {"id": 13, "data": {"img": "b.jpg"}, "annotations": []}
+    assert trip.bring({"export.json": [undone, *label_studio()]}).photos == 1
+    assert trip.document("b.jpg").status == "new"

@@ -2,7 +2,7 @@ import io
 
 import numpy as np
 import pytest
-from PIL import Image
+from PIL import Image, ImageFilter
 
 from embr_engine.formats.label_maps import PALETTE
 from embr_engine.project.store import Store
@@ -10,6 +10,7 @@ from tests.engine.formats.round_trips import Trip, blocks, square
 from tests.engine.formats.samples import LABELMAP
 
 RED, GREEN = (250, 50, 83), (61, 245, 61)
+NOISE = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
 CLASSES, OBJECTS = "SegmentationClass/a.png", "SegmentationObject/a.png"
 
 
@@ -35,6 +36,7 @@ def test_a_voc_set_comes_back_with_its_numbers_void_and_splits(tmp_path):
     ("name", "text"),
     [
         ("classification.txt", "__background__\nleaf\nstem\n"),
+        ("_classes.csv", "value;class;\n1;leaf;\n2;stem;\n;;\n"),
         ("labelmap.txt", "leaf\nstem\n"),
         ("_classes.csv", "Pixel Value, Class\n0, background\n1, leaf\n2, stem\n"),
     ],
@@ -126,3 +128,18 @@ def test_a_mask_finds_its_photo_and_comes_back(tmp_path, name):
     assert trip.found() == [("object", 64)]
     trip.export("binary-png")
     assert np.array_equal(trip.pixels("img_7.png"), blocks(255))
+
+
+@pytest.mark.parametrize("values", [(1, 1), (255, 128), (1, 255)])
+def test_a_binary_mask_keeps_its_value_and_its_uncertain_band(tmp_path, values):
+    trip = Trip(tmp_path)
+    trip.bring({"masks/a.png": blocks(*values), "images/a.png": NOISE})
+    assert trip.found() == [("object", 64 * values.count(values[0]))]
+    trip.export("binary-png")
+    assert np.array_equal(trip.pixels("a.png"), blocks(*values))
+
+
+def test_a_smoothed_edge_is_no_set_of_classes(tmp_path):
+    trip = Trip(tmp_path)
+    trip.bring({"a.png": Image.fromarray(blocks(0, 255, 255)).filter(ImageFilter.BoxBlur(0.4))})
+    assert trip.found() == [("object", 128)]
