@@ -30,7 +30,7 @@ class Reader(Protocol):
     NAME: str
 
     @property
-    def SUFFIXES(self) -> tuple[str, ...]:  # noqa: N802
+    def SUFFIXES(self) -> tuple[str, ...]:
         """Of the files that it may want, in lower case."""
 
     def recognise(self, source: Source) -> Source | None:
