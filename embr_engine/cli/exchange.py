@@ -12,8 +12,9 @@ from embr_engine.cli.options import Out
 
 # Spelled out, as loading the formats would slow every command's start.
 _FORMATS_HELP = (
-    "One of coco, labelme, voc, yolo, yolo-boxes and yolo-obb; "
-    "or for poses, coco-keypoints and yolo-pose."
+    "One of coco, labelme, yolo, yolo-boxes, yolo-obb, voc, voc-xml, coco-panoptic, isat, "
+    "label-studio, label-studio-min, instance-png, instance-tiff, binary-png, csv, davis, mot; "
+    "or for poses, coco-keypoints, yolo-pose."
 )
 
 

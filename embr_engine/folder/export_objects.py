@@ -49,8 +49,8 @@ def exported_photo(
             )
             with blaming(f"{key}, {item.label}"):
                 item = as_pixels(item, document.shape)
-        elif is_bare_box(item) and item.id not in boxes:
-            item = as_shape_object(item, "box", [np.reshape(item.box, (2, 2))])  # type: ignore[attr-defined]
+        elif isinstance(item, MaskObject) and is_bare_box(item) and item.id not in boxes:
+            item = as_shape_object(item, "box", [np.reshape(item.box or (), (2, 2))])
         if why := _why_empty(item, "empty" in writer.keeps):
             notes[why] += 1
             continue

@@ -45,7 +45,8 @@ class _Photo:
 
 
 def formats_of(form: str) -> str:
-    return ", ".join(name for name, writer in WRITERS.items() if form in writer.holds)
+    """The best known that hold it."""
+    return " or ".join([name for name, writer in WRITERS.items() if form in writer.holds][:2])
 
 
 class Survey:
@@ -72,7 +73,7 @@ class Survey:
                 with report.attempt():
                     self._add(key, self._store.open(key).document)
         for form, count in self.left_out.items():
-            which = f"{NOUNS[form].capitalize()} left out, which need one of the formats"
+            which = f"{NOUNS[form].capitalize()} left out, which need a format such as"
             report.notes[f"{which} {formats_of(form)}"] += count
         self._hold_back()
 

@@ -90,7 +90,7 @@ def _why_nothing(
         kinds = " and ".join(NOUNS[form] for form in forms)
         nothing = (
             f"The {which} photos in {store.folder} have only {kinds}. "
-            f"Export {NOUNS[forms[0]]} in one of the formats {formats_of(forms[0])}."
+            f"Export {NOUNS[forms[0]]} in a format such as {formats_of(forms[0])}."
         )
     if others := report.notes[OTHER_KIND_NOTE]:
         nothing += f"\n{OTHER_KIND_NOTE}: {others:,}."

@@ -36,7 +36,7 @@ from embr_engine.formats.exchange import (
     shape_object,
 )
 from embr_engine.formats.keypoints import imported_pose, unnamed_skeleton, with_flags
-from embr_engine.formats.matching import stem_of
+from embr_engine.formats.matching import Match, stem_of
 from embr_engine.formats.provenance import Header, as_attributes, keeping
 from embr_engine.formats.source import A_LIST, Entry, Source
 from embr_engine.formats.splits import split_of_folders
@@ -158,7 +158,7 @@ def _of_one_split(source: Source, photos: list[_Photo]) -> list[_Photo]:
 def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -> list[_Photo]:
     is_results = {A_LIST, "image_id"} <= source.json_keys(path)
     raw = load_json(path, () if is_results else _File.model_fields, _compact)
-    annotations = raw.get("annotations") if isinstance(raw, dict) else raw
+    annotations: Any = raw.get("annotations") if isinstance(raw, dict) else raw
     if isinstance(annotations, list) and not all(isinstance(each, dict) for each in annotations):
         raise ValueError("each annotation should be a JSON object")
     if is_results:
@@ -176,12 +176,19 @@ def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -
             f"{path} has annotations for image ids that it does not list: {first_few(orphans)}."
         )
     context = _context(source, path, raw, content, is_results)
-    names = [image.file_name or image.coco_url or str(image.id) for image in content.images]
+    names = [_photo_name(source, image) for image in content.images]
     places = [path.parent / name.replace("\\", "/") for name in names]
     return [
         _Photo(key, image, by_image[as_text(content.images[image[0]].id)], context)
         for key, image in source.pair(path, names, list(enumerate(raw["images"])), places)
     ]
+
+
+def _photo_name(source: Source, image: _Image) -> str:
+    """Early LVIS files name a photo as an older COCO did, and rightly only in its address."""
+    if image.file_name and not (image.coco_url and source.photos.find(image.file_name) == Match()):
+        return image.file_name
+    return image.coco_url or str(image.id)
 
 
 def _context(source: Source, path: Path, raw: Fields, content: _File, is_results: bool) -> _Context:
@@ -311,6 +318,8 @@ def _object(
         "attributes": {name: attributes[name] for name in attributes if name not in OWN_ATTRIBUTES},
     }
     region = _region(annotation.segmentation, shape)
+    if _rotation(raw) % 90 and _is_upright_box(region):
+        region = []  # it repeats the bbox, and is not turned yet
     if isinstance(raw.get("segmentation"), list):
         record["segmentation"] = [plain_numbers(ring.ravel()) for ring in _rings(region)]
     item: NamedObject
@@ -360,6 +369,11 @@ def _region(segmentation: Any, shape: tuple[int, int]) -> Region:
     if rings:
         check_outline(np.concatenate(rings), shape)
     return list(filter(has_area, rings))
+
+
+def _is_upright_box(region: Region) -> bool:
+    rings = _rings(region)
+    return len(rings) == 1 and all(len(np.unique(axis)) == 2 for axis in rings[0].T)
 
 
 def _rotation(raw: Fields) -> float:

@@ -172,10 +172,12 @@ def _update_geometry(
     fields["bbox"] = _bbox(box_of(item))
     if is_edited:
         fields["area"] = _area(item, shape)
-        is_turned = isinstance(item, ShapeObject) and item.form == "oriented_box"
+        degrees = 0.0
+        if isinstance(item, ShapeObject) and item.form == "oriented_box":
+            degrees = round(math.degrees(direction_of(item)), 4)
         for holder in (fields, _nested(fields)):
-            if holder.get("rotation") or ("rotation" in holder and is_turned):
-                holder["rotation"] = round(math.degrees(direction_of(item)), 4) if is_turned else 0  # type: ignore[arg-type]
+            if "rotation" in holder:
+                holder["rotation"] = degrees
 
 
 def _update_pose(

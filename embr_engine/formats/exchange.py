@@ -60,9 +60,6 @@ def mask_object(label: str, mask: PixelMask, crowd: bool = False, **fields: Any)
     return MaskObject(id=0, colour=palette_colour(0), **fields)
 
 
-Instance = mask_object
-
-
 def shape_object(
     label: str, form: ShapeForm, parts: Iterable[Any], shape: tuple[int, int], **fields: Any
 ) -> ShapeObject:
@@ -137,8 +134,13 @@ class Labelled:
     attachment: Header | None = None  # a record of this photo that is too large for its document
 
     @property
+    def has_bare_boxes(self) -> bool:
+        """Whether some object's pixels are not known."""
+        shapes = (item for item in self.objects if isinstance(item, ShapeObject))
+        return any(item.form == "box" and not has_pixels(item) for item in shapes)
+
+    @property
     def instances(self) -> list[MaskObject]:
-        """All but the poses, as masks. A box has None for its mask."""
         return [as_pixels(item, self.shape) for item in self.objects if item.kind != "pose"]
 
     @property

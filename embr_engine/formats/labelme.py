@@ -1,6 +1,7 @@
 """Reading labelme's JSON, one file a photo, and that of AnyLabeling and X-AnyLabeling."""
 
 import base64
+import math
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
@@ -8,7 +9,7 @@ from contextlib import suppress
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
@@ -48,7 +49,7 @@ from embr_engine.project.classes import (
     palette_colour,
     read_class_names,
 )
-from embr_engine.project.objects import NamedObject
+from embr_engine.project.objects import NamedObject, ShapeForm, ShapeObject
 from embr_engine.project.shapes import shape_rings
 
 NAME = "labelme"
@@ -265,7 +266,7 @@ def _object(
     first = parts[0].fields if parts else {}
     flags = (part.fields.get("flags") for part in parts)
     track = first.get("track_id")
-    fields = {
+    fields: Fields = {
         "crowd": any(isinstance(each, dict) and each.get(CROWD_FLAG) for each in flags),
         "score": as_score(first.get("score")),
         "track": track if type(track) is int and track > 0 else None,
@@ -274,7 +275,7 @@ def _object(
     }
     forms = {form for form, _, _ in figures}
     if joints:
-        skeleton = skeletons.get(group.label) or Skeleton(joints=[each.label for each in joints])
+        skeleton = skeletons.get(group.label) or Skeleton(joints=tuple(j.label for j in joints))
         rows = np.zeros((len(skeleton.joints), 3))
         places = skeleton.places_of(joint.label for joint in joints)
         for place, joint, (_, (point, *_), _) in zip(places, joints, points, strict=True):
@@ -287,7 +288,7 @@ def _object(
         return imported_pose(group.label, skeleton, rows, box, outline=outline, **fields)
     if forms & {"circle", "mask"}:
         return mask_object(group.label, draw_figures(figures, shape), **fields)
-    shapes = [shape_object(group.label, form, [at], shape, **fields) for form, at, _ in figures]  # type: ignore[arg-type]
+    shapes = [_as_shape(group.label, figure, shape, **fields) for figure in figures]
     if len(shapes) == 1:
         return shapes[0]
     rings = [shape_rings(each)[0] for each in shapes]
@@ -298,7 +299,7 @@ def _extent(figure: Figure) -> np.ndarray:
     form, points, _ = figure
     if form != "circle":
         return np.array(points)
-    radius = np.hypot(*np.subtract(*points[:2]))
+    radius = math.dist(points[0], points[1])
     return np.add(points[0], [(-radius, -radius), (radius, radius)])
 
 
@@ -334,5 +335,10 @@ def _figure(part: _Part, path: Path, shape: tuple[int, int]) -> Figure:
         return form, points, None
     if form == "oriented_box" and len(points) != 4:
         form = "polygon"
-    shape_object(content.label, form, [points[:1] if form == "point" else points], shape)  # type: ignore[arg-type]
-    return form, points, None
+    figure = form, points[:1] if form == "point" else points, None
+    _as_shape(content.label, figure, shape)  # raises if it is degenerate
+    return figure
+
+
+def _as_shape(label: str, figure: Figure, shape: tuple[int, int], **fields: Any) -> ShapeObject:
+    return shape_object(label, cast(ShapeForm, figure[0]), [figure[1]], shape, **fields)

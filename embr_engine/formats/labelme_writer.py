@@ -89,7 +89,7 @@ def _update_attributes(fields: Fields, attributes: Attributes) -> None:
 
 
 def _blank(label: str, kind: str) -> Fields:
-    fields = {"label": label, "points": [], "group_id": None, "description": ""}
+    fields: Fields = {"label": label, "points": [], "group_id": None, "description": ""}
     return fields | {"shape_type": kind, "flags": {}, "mask": None}
 
 

@@ -6,8 +6,8 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import count
-from pathlib import PurePosixPath
-from typing import Any
+from pathlib import Path, PurePosixPath
+from typing import Any, cast
 
 import numpy as np
 import yaml
@@ -15,7 +15,7 @@ import yaml
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, save_file
 from embr_engine.formats.boxes import box_of, smallest_rectangle
-from embr_engine.formats.exchange import Labelled, blaming, writing
+from embr_engine.formats.exchange import Labelled, blaming, pixels_of, writing
 from embr_engine.formats.keypoints import moved_joints, numbered_limbs
 from embr_engine.formats.provenance import Header, edits, kept, name_in, number_in
 from embr_engine.formats.splits import TRAIN, VAL
@@ -25,7 +25,7 @@ from embr_engine.formats.yolo_settings import SPLIT_KEYS, labels_beside, numbere
 from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.polygons import fill_rings, join_rings, simplified_polygons
 from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.project.objects import NamedObject, PoseObject, ShapeObject
 from embr_engine.project.shapes import shape_rings
 
 SETTINGS_FILE = "data.yaml"
@@ -53,7 +53,7 @@ class _Files:
 
     def labels(self, key: str) -> str:
         folder, _, name = self.stems[key].rpartition("/")
-        return f"{labels_beside(PurePosixPath(folder)).as_posix()}/{name}.txt"  # type: ignore[arg-type]
+        return f"{labels_beside(Path(folder)).as_posix()}/{name}.txt"
 
     def is_copied(self, key: str) -> bool:
         in_place = self.target.out / f"{self.stems[key]}{PurePosixPath(key).suffix}"
@@ -140,8 +140,10 @@ def _outline(item: NamedObject, row: Row | None, photo: Labelled, context: _Cont
     report = context.target.report
     if isinstance(item, ShapeObject) and item.form == "box":
         return _box_words(box_of(item), photo, row)
-    mask = item.mask if isinstance(item, MaskObject) else None
-    rings = shape_rings(item) if isinstance(item, ShapeObject) else simplified_polygons(mask)[0]  # type: ignore[arg-type]
+    if isinstance(item, ShapeObject):
+        mask, rings = None, shape_rings(item)
+    else:
+        rings, _ = simplified_polygons(mask := pixels_of(item, photo.shape))
     ring = join_rings(rings)
     is_bridged = len(rings) > 1 or bool(mask and len(np.unique(ring, axis=0)) < len(ring))
     report.notes["Objects whose holes or pieces are joined by thin bridges"] += is_bridged
@@ -241,7 +243,7 @@ def _settings_text(
 ) -> str:
     """The imported file with its paths, and whatever else has changed, written anew."""
     old_text = header.record["yaml"] if header else ""
-    nodes = yaml.compose(old_text, yaml.SafeLoader).value if old_text else []
+    nodes = _composed(old_text).value if old_text else []
     old = {key.value: value for key, value in nodes if isinstance(key.value, str)}
     changes: dict[str, Any] = dict.fromkeys(["path", *SPLIT_KEYS]) | files.split_settings()
     imported = {number_in(e, FORMAT): name_in(e, FORMAT) for e in header.classes} if header else {}
@@ -252,7 +254,7 @@ def _settings_text(
         changes["nc"] = len(whole) if "nc" in old else None
     if (skeleton := context.skeleton) is None:
         changes |= dict.fromkeys(_POSE_KEYS)
-    elif "kpt_shape" not in old or not (header and header.classes[0].skeleton == skeleton):
+    elif "kpt_shape" not in old or not _has_skeleton(header, skeleton):
         changes |= {
             "kpt_shape": [len(skeleton.joints), 3],
             "flip_idx": _flip_order(skeleton, old.get("flip_idx")),
@@ -265,13 +267,22 @@ def _settings_text(
         text = yaml.safe_dump(
             new, allow_unicode=allow_unicode, sort_keys=False, default_flow_style=None
         )
-        content = yaml.compose(text, yaml.SafeLoader)
+        content = _composed(text)
         content.flow_style = False
         content.value += [pair for pair in nodes if str(pair[0].value) not in changes]
         return yaml.serialize(content, allow_unicode=allow_unicode)
 
     # Unescaped, some of Unicode's line breaks are read back as spaces.
     return dump("".join(names.values()).isprintable())
+
+
+def _composed(text: str) -> yaml.MappingNode:
+    """Nodes keep each value as it was spelled, where loading would turn "no" into false."""
+    return cast(yaml.MappingNode, yaml.compose(text, yaml.SafeLoader))
+
+
+def _has_skeleton(header: Header | None, skeleton: Skeleton | None) -> bool:
+    return bool(header and header.classes and header.classes[0].skeleton == skeleton)
 
 
 def _flip_order(skeleton: Skeleton, imported: yaml.Node | None) -> list[int]:
@@ -289,13 +300,14 @@ def _flip_order(skeleton: Skeleton, imported: yaml.Node | None) -> list[int]:
 def _open_writer(geometry: Geometry, target: Target) -> Iterator[Callable[[Labelled], None]]:
     files, (numbers, names) = _Files(target), _numbers(target)
     skeleton = reduce(Skeleton.merged, target.skeletons.values()) if target.skeletons else None
-    imported, header, layout = {}, None, Layout(len(skeleton.joints) if skeleton else 0)
+    imported: dict[str, Layout] = {}
+    header, layout = None, Layout(len(skeleton.joints) if skeleton else 0)
     for each, keys in reversed(target.headers):
         came = Layout(*each.record["layout"])
         if bool(came.joints) == bool(skeleton):
             imported |= dict.fromkeys(keys, came)
             header = each
-    if header and header.classes and header.classes[0].skeleton == skeleton:
+    if header and _has_skeleton(header, skeleton):
         layout = Layout(*header.record["layout"])
     context = _Context(target, numbers, layout, imported, skeleton)
     target.write_text(SETTINGS_FILE, _settings_text(context, names, files, header))

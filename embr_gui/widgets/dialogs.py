@@ -30,7 +30,6 @@ VIDEOS = f"Videos ({_VIDEO_PATTERNS});;All files (*)"
 TEXT = "Text files (*.txt *.names);;All files (*)"
 PNG = "PNG images (*.png)"
 COCO = "COCO keypoints (*.json)"
-ANNOTATIONS = "Annotations (*.json *.png *.txt *.yaml *.yml);;All files (*)"
 
 
 def ask_file(parent: QWidget, title: str, folder: Path, kinds: str) -> Path | None:

@@ -65,10 +65,19 @@ def test_a_rotated_box_gains_its_polygon_and_the_box_around_it(folder, bring, tu
     assert exported(folder)["annotations"] == [repaired]
 
 
+def test_a_polygon_that_only_repeats_the_upright_box_is_turned_too(folder, bring):
+    upright = [10, 10, 30, 10, 30, 20, 10, 20]
+    turned = {"attributes": {"rotation": 30}}
+    bring(folder, {"x.json": content(turned, turned | {"segmentation": [upright]})})
+    first, second = exported(folder)["annotations"]
+    assert first["segmentation"] == second["segmentation"] != [upright]
+
+
 @pytest.mark.parametrize(
     "image",
     [
         {"coco_url": "http://example.invalid/val2017/a.png?size=2"},
+        {"file_name": "COCO_val2014_a.png", "coco_url": "http://example.invalid/a.png"},
         {"file_name": "images/3f9c1a7e-a.png"},
         {"file_name": "/data/local-files/?d=sets/%61.png"},
     ],

@@ -1,9 +1,14 @@
+import re
 from collections import Counter
 
 import pytest
 import yaml
+from typer.testing import CliRunner
 
+from embr_engine.cli.exchange import _FORMATS_HELP
+from embr_engine.cli.main import app
 from embr_engine.folder.exporting import export_annotations
+from embr_engine.formats.registry import WRITERS
 from embr_engine.formats.splits import assign_splits, split_of_folders, split_of_name
 from embr_engine.project.store import Store
 
@@ -78,3 +83,19 @@ def test_an_export_lists_each_photo_on_one_side(make_photos, bring, tmp_path):
     export_annotations(Store(folder), "yolo", out, val_share=0)
     settings = yaml.safe_load((out / "data.yaml").read_text())
     assert settings["train"] == settings["val"] and not (out / "val.txt").exists()
+
+
+def test_the_command_takes_a_share_and_names_every_format(make_photos, bring, tmp_path):
+    keys = [f"{number}.png" for number in range(20)]
+    folder, out = make_photos(*keys), tmp_path / "out"
+    bring(folder, {key.replace("png", "txt"): "" for key in keys})
+
+    def embr(*arguments):
+        return CliRunner().invoke(app, ["export", str(folder), "-o", str(out), *arguments])
+
+    for share in ("0.5", "50%", "50"):
+        assert embr("--format", "YOLO", "--val", share).exit_code == 0
+        assert len((out / "val.txt").read_text().split()) == pytest.approx(10, abs=1)
+    for wrong in (("--val", "0.5"), ("--format", "yolo", "--val", "nan"), ("--format", "x")):
+        assert embr(*wrong).exit_code == 2
+    assert set(re.findall(r"[\w-]+", _FORMATS_HELP)) >= set(WRITERS)
