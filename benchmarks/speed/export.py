@@ -10,12 +10,12 @@ from PIL import Image
 from benchmarks.speed.growth_limits import FLAT, LINEAR, costs_beside_limits
 from benchmarks.stopwatch import run_embr
 from benchmarks.table import print_table
-from embr_engine.folder.exporting import MASK_WRITERS
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
 
+MASK_FORMATS = ("coco", "voc", "labelme", "yolo")
 WIDTH, HEIGHT, OBJECTS, PHOTOS_IN_A_SUBFOLDER = 640, 480, 8, 1000
 PHOTOS = 30
 
@@ -48,7 +48,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folders = [make_folder(Path(scratch, str(size)), size) for size in (PHOTOS, 10 * PHOTOS)]
         rows = []
-        for name in MASK_WRITERS:
+        for name in MASK_FORMATS:
             small, large = (
                 run_embr("export", folder, "--format", name, "-o", f"{folder}-{name}")
                 for folder in folders

@@ -7,7 +7,7 @@ from functools import cache, reduce
 from pathlib import Path
 
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, form_of
-from embr_engine.folder.imported_classes import with_headers
+from embr_engine.folder.imported_classes import classes_in_use, with_headers
 from embr_engine.formats.exchange import Report
 from embr_engine.formats.provenance import Header, had_label, header_digests, load_header
 from embr_engine.formats.registry import WRITERS
@@ -144,7 +144,7 @@ class Survey:
         store, report, writer = self._store, self._report, self.choice.writer
         headers, classes = self._headers(), ClassList()
         with report.attempt():  # the objects carry their own class names
-            classes = store.classes()
+            classes = classes_in_use(store)
         classes = with_headers(classes, [header for header, _ in headers], self._labels_now)
         labels = dict.fromkeys(label for photo in self.photos.values() for label in photo.labels)
         if IGNORE not in labels and (void := classes.find(IGNORE)) and not void.imported:

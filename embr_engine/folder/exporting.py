@@ -20,8 +20,6 @@ from embr_engine.formats.target import Target, folded
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_JOB, exported_without_digests
 from embr_engine.project.store import Store
 
-MASK_WRITERS = {name: WRITERS[name] for name in ("coco", "voc", "labelme", "yolo")}
-
 
 def export_annotations(
     store: Store,

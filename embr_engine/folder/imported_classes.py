@@ -1,9 +1,21 @@
-"""Joining the classes that imported files declare with a folder's own."""
+"""Joining a folder's classes with those of imported files, and of folders above and below."""
 
 from collections.abc import Mapping, Sequence
 
 from embr_engine.formats.provenance import Header, checksum
 from embr_engine.project.classes import ClassList, LabelClass, palette_colour
+from embr_engine.project.store import Store
+
+
+def classes_in_use(store: Store) -> ClassList:
+    """The folder's list or, if it has none, those under which its photos were labelled."""
+    for folder in (store.folder, *store.folder.parents):
+        if (classes := store.of_folder(folder).classes()).classes:
+            return classes
+    for key in store.class_lists():
+        below = store.of_folder(store.photo_path(key).parent).classes()
+        classes = with_declared(classes, below.classes) if classes.classes else below
+    return classes
 
 
 def with_declared(classes: ClassList, declared: Sequence[LabelClass]) -> ClassList:

@@ -6,7 +6,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled
-from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
+from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.exchange import instances_of
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -15,6 +15,7 @@ from embr_engine.project.objects import MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 
+MASK_FORMATS = ("coco", "voc", "labelme", "yolo")
 KEYS = ["a.jpg", "a.png", "día 2/写真.png"]
 RING_AND_PIECE = np.zeros((30, 40), bool)
 RING_AND_PIECE[:10, :10] = RING_AND_PIECE[25:, 36:] = True
@@ -55,7 +56,7 @@ def exported(store, tmp_path):
     return tmp_path / "out" / "instances.json"
 
 
-@pytest.mark.parametrize("format_name", MASK_WRITERS)
+@pytest.mark.parametrize("format_name", MASK_FORMATS)
 def test_holes_pieces_and_names_come_back(store, make_photos, tmp_path, format_name):
     before = snapshot(store.folder)
     report = export_annotations(store, format_name, tmp_path / "out")
@@ -130,7 +131,7 @@ def test_accepted_only_and_nothing_to_export(store, exported, make_photos, tmp_p
 
 def test_an_export_overwrites_only_its_own_files_and_is_not_taken_for_photos(store):
     keys = find_photos(store.folder)
-    for format_name in [*MASK_WRITERS, *MASK_WRITERS]:
+    for format_name in [*MASK_FORMATS, *MASK_FORMATS]:
         assert not export_annotations(store, format_name, store.folder).problems
     assert find_photos(store.folder) == keys
 

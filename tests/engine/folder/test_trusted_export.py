@@ -10,7 +10,7 @@ import yaml
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
+from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY
@@ -21,6 +21,7 @@ from embr_engine.project.objects import MaskObject, PoseObject, SceneObject, Sto
 from embr_engine.project.review import accept
 from embr_engine.project.store import Store
 
+MASK_FORMATS = ("coco", "voc", "labelme", "yolo")
 SQUARE = PixelMask.from_array(np.ones((6, 6), bool), 2, 3)
 GUESS = SceneObject(
     id=7,
@@ -167,7 +168,7 @@ def test_a_mask_that_is_older_than_its_strokes_waits_for_the_window(store, out, 
     assert "c.png" not in coco(out) and "opened in the window" in report.lines()[1]
 
 
-@pytest.mark.parametrize("name", MASK_WRITERS)
+@pytest.mark.parametrize("name", MASK_FORMATS)
 def test_a_second_export_leaves_what_a_first_one_would(store, out, tmp_path, name):
     export_annotations(store, name, out)
     export_annotations(store, name, out, accepted_only=True)
@@ -212,7 +213,7 @@ def test_voc_tells_of_the_objects_that_its_reserved_names_lose(store, out):
     assert "class _background_, lost" in text and "class __ignore__, lost" in text
 
 
-@pytest.mark.parametrize("name", MASK_WRITERS)
+@pytest.mark.parametrize("name", MASK_FORMATS)
 def test_a_class_name_is_kept_or_its_change_is_told(store, out, name):
     labels = ["a b", "a\nb", "a\x85b", " ", "__ignore__ ", "nul\0", "dog"]
     put(store, "b.png", *(drawn(label, n) for n, label in enumerate(labels[:-1], 1)))

@@ -340,6 +340,15 @@ def test_a_renamed_class_keeps_its_number_and_a_deleted_one_moves_none(
     ]
 
 
+@pytest.mark.parametrize("opened", ["..", "sub"])
+def test_a_class_made_here_keeps_its_number_in_another_folder(store, export, opened):
+    store.update_classes(lambda classes: classes.with_names(["ant", "bee"]))
+    box = ShapeObject(id=1, label="bee", colour="#000000", form="box", parts=[[(0, 0), (9, 9)]])
+    edit(store, "sub/c.png", lambda: [box])
+    out = export("yolo", store.folder / opened)
+    assert next((out / "labels").rglob("c.txt")).read_text().startswith("1 ")
+
+
 def test_what_a_format_cannot_hold_is_counted(store, bring, tmp_path):
     polygon = {"label": "cat", "points": [[2, 2], [9, 2], [9, 9]], "score": 0.5, "track_id": 2}
     polygon["flags"] = {"iscrowd": True, "old": True}

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.folder.exporting import MASK_WRITERS, export_annotations
+from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.formats.exchange import instances_of
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -16,6 +16,7 @@ from embr_engine.project.summary import Summary
 from embr_engine.tasks.scenes.examples import accepted_examples
 from embr_engine.tasks.scenes.task import edits_of
 
+MASK_FORMATS = ("coco", "voc", "labelme", "yolo")
 HERE = Path(__file__).parent
 SHAPE = 30, 40
 AREAS = [("dog", 16 * 18 - 2 * 10), ("chat café", 100), ("collar", 24)]  # in the frozen sample
@@ -84,7 +85,7 @@ def test_an_object_drawn_over_a_segment_takes_its_place():
     assert areas(instances_of(document)) == [("drawn", 64), ("drawn", 81)]
 
 
-@pytest.mark.parametrize("name", MASK_WRITERS)
+@pytest.mark.parametrize("name", MASK_FORMATS)
 def test_every_export_has_the_segments(frozen, make_photos, tmp_path, name):
     report = export_annotations(frozen, name, tmp_path / "out")
     assert (report.objects, report.problems) == (3, [])
