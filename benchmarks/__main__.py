@@ -82,7 +82,7 @@ def main(arguments: Sequence[str] | None = None) -> None:
     parser.add_argument("--list", action="store_true", help="name the benchmarks, and run none")
     parser.add_argument("--page", type=Path, help="fill this page instead of those in docs")
     options = parser.parse_args(arguments)
-    pages = [options.page] if options.page else sorted((ROOT / "docs").glob("*.md"))
+    pages = [options.page] if options.page else sorted((ROOT / "docs").rglob("*.md"))
     try:
         blocks = choose(pages, options.names)
         if options.list:

@@ -82,7 +82,7 @@ def test_a_lone_marker_never_swallows_prose(run, stray):
 
 
 def test_each_block_of_the_docs_names_a_benchmark():
-    blocks = runner.choose(sorted((runner.ROOT / "docs").glob("*.md")), [])
+    blocks = runner.choose(sorted((runner.ROOT / "docs").rglob("*.md")), [])
     assert blocks
     for _, command in blocks:
         path = runner.ROOT.joinpath("benchmarks", *command.split()[0].split("."))
