@@ -14,6 +14,7 @@ from embr_engine.imaging.resample import cells_at_centres, resize_mask
 RIM = 2  # how far a stroke that only grazes the outline can move it
 GRAZING_DEPTH = 3.5  # such a stroke's mean distance from the outline, at most
 GRAZING_REACH = 100  # how far from that stroke
+MIN_BOX_FILL = 0.5  # the share of a box that the box around a chosen mask must fill
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,12 +56,12 @@ class Correction:
 
 
 def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | None:
-    """None unless the shown mask was chosen, or a stroke contradicts it at full size."""
+    """None unless the shown mask was chosen and suits the box, or a stroke contradicts it."""
     if hints.shown is None or hints.start is not None:
         return None
     # A mark is wrong if it is OBJECT outside the shown mask, or the next value, BACKGROUND, inside.
     wrong = np.flatnonzero(hints.marks - hints.shown.view(np.uint8) == OBJECT)
-    if not len(wrong) and not hints.is_chosen:
+    if not len(wrong) and not (hints.is_chosen and _suits_box(hints.shown, hints.box)):
         return None
     shape, full_shape = working_marks.shape, hints.marks.shape
     down, across = map(cells_at_centres, shape, full_shape)
@@ -74,6 +75,15 @@ def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | Non
         return None
     depth = _depth(shown)
     return Correction(shown, strokes, depth, _grazed_rim(shown, strokes, depth))
+
+
+def _suits_box(mask: np.ndarray, box: tuple[int, int, int, int] | None) -> bool:
+    """A box may trim a chosen mask. One that the mask is far from filling means something else."""
+    if box is None:
+        return True
+    left, top, right, bottom = box
+    held = mask[top:bottom, left:right]
+    return bool(held.any(axis=0).mean() * held.any(axis=1).mean() > MIN_BOX_FILL)
 
 
 def _depth(mask: np.ndarray) -> np.ndarray:
