@@ -14,6 +14,7 @@ MIN_PROMINENCE = 0.05
 NEARLY_MAX = 0.85
 # How far a stroke's correction of a start mask may spread.
 CORRECTION_REACH = 1.0
+FAR_END = 0.6  # of a start mask, as a share of its reach from the background strokes
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +67,12 @@ def _open_to_correction(scene: PhotoFeatures, hints: Hints) -> np.ndarray:
         costs = scene.paths.boundary_costs + 0.02 * scene.paths.steps
         costs = costs + CORRECTION_REACH * ~could_change[regions.edges].all(axis=1)
         reached |= scene.paths.distance(stroked, costs) < CORRECTION_REACH
+    held = share_inside > 0.5
+    if held.any() and reached[held].mean() > 0.9 and not (hints.marks == OBJECT).any():
+        # A stroke trims a mask and never means all of it, so its far end stays as the seed.
+        stroked = regions.touching((hints.marks == BACKGROUND) & hints.start)
+        away = scene.paths.distance(stroked, scene.paths.steps / 100)
+        reached &= ~held | (away <= FAR_END * away[held].max())
     return reached
 
 

@@ -77,6 +77,14 @@ def test_a_stroke_mends_a_start_mask_and_leaves_the_rest_of_its_pixels(disc):
     assert (mask != truth)[:, 500:].sum() < 0.05 * truth[:, 560:].sum()
 
 
+def test_a_background_click_cannot_erase_a_small_start_mask(disc_photo):
+    image, scribbles, start = disc_photo()
+    marks = np.zeros_like(scribbles)
+    marks[58:61, 56:59] = 2
+    mask = solve(prepare_photo(image), Hints(marks, start=start))
+    assert mask[60, 115] and not mask[59, 57]
+
+
 def test_a_stroke_takes_a_wrong_part_from_a_start_mask(disc):
     photo, scribbles, truth = disc
     start, marks = truth.copy(), np.zeros_like(scribbles)
