@@ -11,6 +11,9 @@ from embr_engine.base.registration import registering_modules as _registering_mo
 from embr_engine.base.version import VERSION as __version__
 
 if TYPE_CHECKING:
+    from embr_engine.api.folder import Folder, open_folder
+    from embr_engine.api.labels import Annotation, LabelledPhoto
+    from embr_engine.api.outcome import Outcome
     from embr_engine.formats.masks import load_scribbles, save_cutout, save_mask
     from embr_engine.imaging.image import load_image
     from embr_engine.networks.cues import DeepCues
@@ -20,9 +23,13 @@ if TYPE_CHECKING:
 
 __all__ = [
     "PAPER_MODEL",
+    "Annotation",
     "DeepCues",
     "EmbrError",
+    "Folder",
+    "LabelledPhoto",
     "MaskCard",
+    "Outcome",
     "ScribbleModel",
     "Segmentation",
     "Selection",
@@ -31,6 +38,7 @@ __all__ = [
     "load_image",
     "load_scribble_model",
     "load_scribbles",
+    "open_folder",
     "save_cutout",
     "save_mask",
     "segment",
@@ -43,8 +51,12 @@ _registering_modules.append("embr_engine.tasks.registry")
 # Imported on first use, so that the window and the command start without SciPy and its kin.
 _HOMES = {
     "PAPER_MODEL": "tasks.masks.model",
+    "Annotation": "api.labels",
     "DeepCues": "networks.cues",
+    "Folder": "api.folder",
+    "LabelledPhoto": "api.labels",
     "MaskCard": "tasks.masks.segmentation",
+    "Outcome": "api.outcome",
     "ScribbleModel": "tasks.masks.model",
     "Segmentation": "tasks.masks.segmentation",
     "Selection": "tasks.listed.api",
@@ -52,6 +64,7 @@ _HOMES = {
     "load_image": "imaging.image",
     "load_scribble_model": "tasks.masks.model",
     "load_scribbles": "formats.masks",
+    "open_folder": "api.folder",
     "save_cutout": "formats.masks",
     "save_mask": "formats.masks",
     "segment": "tasks.masks.segmentation",

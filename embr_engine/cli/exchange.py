@@ -6,8 +6,8 @@ from typing import Annotated, Literal
 
 import typer
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.cli.console import console, exit_on_failures, finish, progress_bar
+from embr_engine.api.folder import open_folder
+from embr_engine.cli.console import finish, progress_bar
 from embr_engine.cli.options import Out
 
 # Spelled out, as loading the formats would slow every command's start.
@@ -44,21 +44,11 @@ def import_command(
     ] = None,
 ) -> None:
     """Import another tool's labels, such as COCO, YOLO, labelme or VOC, or a model's results."""
-    from embr_engine.folder.importing import import_annotations
-    from embr_engine.project.places import remember_place
-    from embr_engine.project.store import Store
-
-    store = Store(folder, annotations)
-    if annotations is None and not store.is_writable:
-        raise EmbrError(f"{folder} is read-only. Name another place with --annotations DIR.")
-    if annotations is not None and folder.is_dir() and store.is_writable:
-        remember_place(folder, annotations)
     with progress_bar("Importing") as progress:
-        report = import_annotations(store, source, existing, progress, accept=accept)
-    console.print(*report.lines(), sep="\n")
-    if report.skipped:
-        console.print("To import into skipped photos, use --existing add or --existing replace.")
-    exit_on_failures(report.problems)
+        outcome = open_folder(folder, annotations).import_labels(
+            source, existing=existing, accept=accept, progress=progress
+        )
+    finish(outcome.lines, outcome.problems)
 
 
 def export_command(
@@ -93,10 +83,7 @@ def export_command(
     ] = None,
 ) -> None:
     """Export what people made, accepted or imported, for training or for another tool."""
-    from embr_engine.folder.exporting import export_annotations
     from embr_engine.formats.registry import WRITERS
-    from embr_engine.formats.splits import DEFAULT_VAL_SHARE
-    from embr_engine.project.store import Store
 
     if accepted_only and include_unreviewed:
         raise typer.BadParameter("Give --accepted-only or --include-unreviewed, not both.")
@@ -104,19 +91,17 @@ def export_command(
         raise typer.BadParameter(f"--format should be one of {', '.join(WRITERS)}.")
     if val is not None and not WRITERS[format_name].needs_splits:
         raise typer.BadParameter(f"--val is for the YOLO formats, and not for {format_name}.")
-    share = DEFAULT_VAL_SHARE if val is None else _share(val)
-    store = Store(folder, annotations)
+    share = None if val is None else _share(val)
     with progress_bar("Exporting") as progress:
-        report = export_annotations(
-            store,
-            format_name,
+        outcome = open_folder(folder, annotations).export(
             out,
-            accepted_only,
-            progress,
+            format_name,
+            accepted_only=accepted_only,
             include_unreviewed=include_unreviewed,
-            val_share=share,
+            val=share,
+            progress=progress,
         )
-    finish(report.lines(), report.problems)
+    finish(outcome.lines, outcome.problems)
 
 
 def _share(text: str) -> float:

@@ -10,18 +10,16 @@ from typing import Annotated, Any
 
 import typer
 
+from embr_engine.api.settings import check_workers, workers_for
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.outputs import Outputs, output_file
-from embr_engine.base.workers import Workers, require_cluster_extra
-from embr_engine.cli.console import console
+from embr_engine.base.workers import Workers
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import CUE_KINDS
 from embr_engine.networks.runtime import DEVICES
 from embr_engine.tasks.task import Model
-
-MAX_JOBS = 1024
 
 
 def parse_box(text: str) -> Box:
@@ -125,15 +123,10 @@ class WorkerFlags:
     ] = None
 
     def __post_init__(self) -> None:
-        if self.jobs is not None and self.jobs > MAX_JOBS:
-            raise EmbrError(f"--jobs {self.jobs} is past the limit of {MAX_JOBS}.")
-        if self.scheduler is not None:
-            require_cluster_extra()
+        check_workers(self.jobs, self.scheduler)
 
     def resolve(self, model: Model) -> Workers:
-        # Other tools take 0 or −1 for every core.
-        jobs = self.jobs if self.jobs and self.jobs > 0 else None
-        return Workers(jobs=jobs, scheduler=self.scheduler, room=model.room, say=console.print)
+        return workers_for(model, self.jobs, self.scheduler)
 
 
 def checked_output(out: Path, command: str, example: str) -> Outputs:

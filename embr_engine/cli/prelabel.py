@@ -1,21 +1,18 @@
 """``embr prelabel`` and ``embr audit``"""
 
+from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from embr_engine.api.folder import open_folder
 from embr_engine.base.files import save_file
 from embr_engine.base.tables import as_text, csv_bytes
-from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.console import console, finish, progress_bar
+from embr_engine.cli.console import finish, progress_bar
 from embr_engine.cli.models import CueFlags
 from embr_engine.cli.options import WorkerFlags
-from embr_engine.folder.auditing import audit_folder
-from embr_engine.folder.prelabelling import prelabel_folder
-from embr_engine.project.store import Store
-from embr_engine.tasks.scenes.task import SCENES
 
 SHOWN_SUSPECTS = 20
 _COLUMNS = "photo", "object", "class", "fault", "risk", "left", "top", "right", "bottom"
@@ -41,11 +38,10 @@ def prelabel_command(
 
     A run that was stopped goes on where it was. Accept more photos and run it again to do better.
     """
-    store, cues = Store(folder, annotations), cue_flags.fetched()
-    workers = worker_flags.resolve(SCENES.default_model.with_cues(cues))  # it runs both networks
+    opened, cues = open_folder(folder, annotations), cue_flags.fetched() or "classic"
     with progress_bar() as progress:
-        report = prelabel_folder(store, cues, workers, progress)
-    finish(report.lines, report.problems)
+        outcome = opened.prelabel(cues=cues, **asdict(worker_flags), progress=progress)
+    finish(outcome.lines, outcome.problems)
 
 
 @options.with_flag_groups
@@ -65,29 +61,17 @@ def audit_command(
     Each photo is judged by a model that learned from other photos. The window offers the fixes.
     """
     output = out and options.checked_output(out, "audit", "audit.csv")
-    store, cues = Store(folder, annotations), cue_flags.fetched()
-    workers = worker_flags.resolve(SCENES.default_model.with_cues(cues))
+    opened, cues = open_folder(folder, annotations), cue_flags.fetched() or "classic"
     with progress_bar() as progress:
-        report = audit_folder(store, cues, workers, progress)
+        outcome = opened.audit(cues=cues, **asdict(worker_flags), progress=progress)
     if out and output:
         rows = (
-            (
-                as_text(each.key),
-                each.object_id,
-                as_text(each.label),
-                each.fault,
-                each.risk,
-                *each.box,
-            )
-            for each in report.ranked
+            (as_text(each.photo), each.id, as_text(each.label), each.fault, each.risk, *each.box)
+            for each in outcome.ranked
         )
         with output:
             save_file(out, csv_bytes(_COLUMNS, rows))
-    suspects = report.suspects
-    for each in suspects[:SHOWN_SUSPECTS]:
-        number = "" if each.object_id is None else f" #{each.object_id}"
-        typer.echo(f"{each.risk:4.0%}  {each.fault:14}  {each.key}{number}  {each.label}")
-    console.print(
-        f"Audited {counted(report.photos, 'photo')}: {counted(len(suspects), 'label')} to check."
-    )
-    finish(report.lines, report.problems)
+    for each in outcome.suspects[:SHOWN_SUSPECTS]:
+        number = "" if each.id is None else f" #{each.id}"
+        typer.echo(f"{each.risk:4.0%}  {each.fault:14}  {each.photo}{number}  {each.label}")
+    finish(outcome.lines, outcome.problems)

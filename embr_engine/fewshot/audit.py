@@ -39,7 +39,7 @@ def doubts(
     shared = shared_areas([known.mask for known in labels], masks)
     result = []
     for index, (known, row) in enumerate(zip(labels, shared, strict=True)):
-        near = [(found[n], n < len(findings.objects)) for n in np.flatnonzero(row)]
+        near = [(found[n], n < len(findings.objects)) for n in np.flatnonzero(row).tolist()]
         doubt = _doubt(index, known, near, findings.risk)
         result.append(doubt if known.label in learned else Doubt(doubt.fault, 0, index, ()))
     covered = shared.sum(axis=0)

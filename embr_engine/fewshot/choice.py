@@ -49,7 +49,7 @@ def _thickness(examples: Sequence[Example]) -> float:
 
 def _split(examples: Sequence[Example]) -> tuple[list[Example], list[Example]]:
     """A photo is tried only if its classes can be learned from the others."""
-    learned, tried = list(examples), []
+    learned, tried = list(examples), list[Example]()
     for example in reversed(examples):
         rest = [each for each in learned if each is not example]
         if len(tried) < min(_MAX_TRIED, 0.4 * len(examples)) and _can_try(example, rest):
@@ -79,7 +79,7 @@ def _halves(example: Example) -> Iterator[Example]:
     is_left = np.arange(shape[1]) < ordered[half - 1].mask.left + ordered[half - 1].mask.width
     left, right = ordered[:half], ordered[half:]
     for own, others, side in (left, right, is_left), (right, left, ~is_left):
-        hidden = [known.mask for known in others] + [example.ignored] * bool(example.ignored)
+        hidden = [*(known.mask for known in others), *filter(None, [example.ignored])]
         ignored = (union(hidden, shape) | ~side) & ~union([known.mask for known in own], shape)
         yield replace(example, objects=own, ignored=PixelMask.from_array(ignored))
 

@@ -58,7 +58,8 @@ class Detector(Protocol):
 
 
 class Learner(Protocol):
-    name: str
+    @property
+    def name(self) -> str: ...
 
     def learn(
         self,
