@@ -1,3 +1,5 @@
+import gc
+import itertools
 import threading
 
 import numpy as np
@@ -12,6 +14,8 @@ from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tasks.samples import pose_sample
 from embr_gui.widgets import dialogs
 from embr_gui.window import prompts
+
+_LAUNCHES = itertools.count(1)
 
 
 class User(Driver):
@@ -122,6 +126,9 @@ def launch(qtbot, tmp_path, monkeypatch):
     monkeypatch.setattr(dialogs, "confirm_losing_work", lambda *_: True)
     for user in users:
         user.close()
+    if next(_LAUNCHES) % 15 == 0:  # a window freezes all that exists, earlier windows included
+        gc.unfreeze()
+        gc.collect()
     assert not [thread for thread in threading.enumerate() if thread.name.startswith("embr-")]
 
 
