@@ -165,8 +165,6 @@ class ResearchMenu(QObject):
             *(None, load, save, tune, None),
             *(inspector, chart.toggleViewAction(), self._truth, self._export),
             action("Open a candidates file…", modes.ask_candidates_file),
-            None,
-            action("Guided tour", self.tour.start),
         )
         need = Availability(self, app.editor.switched, modes.changed, app.jobs.changed).enable_if
         need(lambda: modes.current.is_editable, load, save)

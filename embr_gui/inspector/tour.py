@@ -1,4 +1,4 @@
-"""The guided tour. It moves the sliders only on a sample, and then puts everything back."""
+"""The tour of the method. It moves the sliders only on a sample, and then puts everything back."""
 
 from copy import copy
 from dataclasses import dataclass, field, replace
@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QFrame, QWidget
+from PySide6.QtWidgets import QWidget
 
 from embr_engine.tasks.samples import mask_sample
 from embr_gui.commands.opening import Opener
 from embr_gui.inspector.comparison import ComparisonPage
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
-from embr_gui.widgets.controls import row_of, text_button
+from embr_gui.modes.bookmark import Bookmark
 from embr_gui.widgets.scales import STEPS
-from embr_gui.widgets.text import plain_label
+from embr_gui.widgets.tour_bar import TourBar
 
 DEFAULT = None  # as a waypoint: where the slider stands by default
 
@@ -92,32 +92,20 @@ STOPS = (
 )
 
 
-class Tour(QFrame):
+class Tour(TourBar):
     toggled = Signal(bool)  # whether it is running now
 
     def __init__(
         self, context: InspectorContext, opener: Opener, dock: InspectorDock, hint: QWidget
     ) -> None:
-        """It takes the place of ``hint`` while it lasts."""
-        super().__init__()
-        self._context, self._opener, self._dock, self._hint = context, opener, dock, hint
+        super().__init__(hint)
+        self._context, self._opener, self._dock = context, opener, dock
         self._before: _Before | None = None
-        self._place = 0
         self._path: list[float] = []  # the values that the slider has yet to take
         self._timer = QTimer(self, interval=TICK_MS)
         self._timer.timeout.connect(self._move_slider)
-        self.setProperty("role", "tour")
-        self.count, self.line = plain_label(role="muted"), plain_label(role="narration")
-        self.line.setWordWrap(True)
-        self.line.setMinimumSize(1, 42)
-        self.back = text_button("Back", lambda: self._go_to(self._place - 1))
-        self.next = text_button("Next", lambda: self._go_to(self._place + 1))
-        self.stop = text_button("End the tour", self.end)
-        parts = self.count, self.line, self.back, self.next, self.stop
-        self.setLayout(row_of(*parts, margins=(14, 3, 8, 3), spacing=10, stretch=self.line))
-        self.hide()
-        context.app.workspace.listed.connect(self._give_way)
-        context.editor.mode_changed.connect(self._give_way)
+        context.app.workspace.listed.connect(self._leave_for_other_work)
+        context.editor.mode_changed.connect(self._leave_for_other_work)
         for slider in context.sliders.sliders.values():
             slider.sliderPressed.connect(self._timer.stop)
 
@@ -127,24 +115,22 @@ class Tour(QFrame):
 
     def start(self) -> None:
         if self._before is None:
-            before = _Before(self._context, self._dock)
+            before = _Before(self._context, self._dock, self._opener)
             self._context.modes["mask"].sample = mask_sample()  # with strokes, as in the paper
             self._context.modes.open_sample()
             self._before = before
             self.toggled.emit(True)
             # Classic cues answer at once, and err enough to show what EMBR is for.
             self._context.editor.set_cues(None)
-        self._hint.hide()
-        self.show()
-        self._go_to(0)
+        self.go_to(0)
 
     def end(self) -> None:
         if before := self._close():
             self._context.editor.open(None)
             before.restore_settings(with_models=True)
-            before.restore_place(self._opener)
+            before.place.restore()
 
-    def _give_way(self) -> None:
+    def _leave_for_other_work(self) -> None:
         """The user opens something else, which must never meet the tour's settings."""
         is_foreign = (
             self._context.app.workspace.store or not self._context.modes.current.is_editable
@@ -154,21 +140,17 @@ class Tour(QFrame):
 
     def _close(self) -> "_Before | None":
         self._timer.stop()
-        self.hide()
-        self._hint.show()
         before, self._before = self._before, None
         if before:
+            self.give_way()
             self._context.modes["mask"].sample = before.sample
             self.toggled.emit(False)
         return before
 
-    def _go_to(self, place: int) -> None:
-        context, stop, self._place = self._context, STOPS[place], place
+    def go_to(self, place: int) -> None:
+        context, stop = self._context, STOPS[place]
         self._timer.stop()
-        self.count.setText(f"{place + 1} of {len(STOPS)}")
-        self.line.setText(stop.line)
-        self.back.setEnabled(place > 0)
-        self.next.setEnabled(place + 1 < len(STOPS))
+        self.narrate(place, len(STOPS), stop.line)
         context.modes.choose(context.modes[stop.kind])
         context.editor.steer(replace(context.editor.default_steering("divmbest"), **stop.settings))
         self._dock.open_page(stop.page)
@@ -185,7 +167,7 @@ class Tour(QFrame):
             self._timer.start()
 
     def _move_slider(self) -> None:
-        context, stop = self._context, STOPS[self._place]
+        context, stop = self._context, STOPS[self.place]
         if not self._path or context.editor.kind != stop.kind:
             self._timer.stop()
         elif context.search.gallery:
@@ -195,14 +177,12 @@ class Tour(QFrame):
 class _Before:
     """The window as the tour found it."""
 
-    def __init__(self, context: InspectorContext, dock: InspectorDock) -> None:
+    def __init__(self, context: InspectorContext, dock: InspectorDock, opener: Opener) -> None:
         self._context, self._dock = context, dock
-        editor, workspace = context.editor, context.app.workspace
+        editor = context.editor
         self._settings = {kind: copy(setting) for kind, setting in editor.settings.items()}
         self._cues, self.sample = editor.depths.cues, context.modes["mask"].sample
-        self._kind, self._key = editor.kind, context.app.navigator.key
-        self._folder = workspace.folder, workspace.store, workspace.keys, workspace.is_whole_folder
-        self._unsaved = editor.session and (editor.session.path, editor.session.document)
+        self.place = Bookmark(context.app, context.modes, opener)
         self._page, self._had_dock = dock.page_name, dock.isVisible()
 
     def restore_settings(self, with_models: bool) -> None:
@@ -220,16 +200,3 @@ class _Before:
             editor.model_changed.emit()
         self._dock.open_page(self._page)
         self._dock.setVisible(self._had_dock)
-
-    def restore_place(self, opener: Opener) -> None:
-        app, (_, store, *_) = self._context.app, self._folder
-        app.editor.set_kind(self._kind)
-        if store and self._key:
-            app.workspace.show(*self._folder)
-            app.navigator.go_to(self._key)
-            opener.opened.emit()
-        elif self._unsaved and self._unsaved[1].objects:
-            path, document = self._unsaved
-            opener.open_sample(path, lambda _: document)
-        else:
-            self._context.modes.open_sample()

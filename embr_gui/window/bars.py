@@ -43,7 +43,9 @@ class HintBar(QFrame):
         self.showing = plain_label()
         self.follow = text_button("Follow EMBR’s pick", search.follow_pick)
         self.follow.setToolTip("Go back to the candidate that EMBR picks for this object (G)")
-        parts = self.hint, self.showing, self.follow
+        self.tour = text_button("Learn to label", lambda: None)
+        self.tour.setToolTip("A tour of two minutes, on this sample")
+        parts = self.hint, self.tour, self.showing, self.follow
         self.setLayout(row_of(*parts, margins=(14, 0, 8, 0), stretch=self.hint))
         for signal in (
             editor.changed,
@@ -62,6 +64,13 @@ class HintBar(QFrame):
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)
+        self.tour.setVisible(self._is_untouched_sample and not can_follow)
+
+    @property
+    def _is_untouched_sample(self) -> bool:
+        session = self._editor.session
+        is_sample = self._workspace.store is None and self._modes.current.is_editable
+        return bool(is_sample and session and not session.history.count())
 
     def _hint(self) -> str:
         session, item = self._editor.session, self._editor.item

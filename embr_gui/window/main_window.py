@@ -22,6 +22,7 @@ from embr_gui.tracking.panel import TrackPanel
 from embr_gui.tracking.player import Player
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets import dialogs, focus
+from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import stacked
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
@@ -29,6 +30,7 @@ from embr_gui.window import sheets
 from embr_gui.window.bars import HintBar, JobBar, ProgressSheet, StatusBar
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
+from embr_gui.window.labelling_tour import LabellingTour
 from embr_gui.window.menus import Menus
 from embr_gui.window.prompts import Prompts
 from embr_gui.window.tool_bar import ToolBar
@@ -74,6 +76,7 @@ class MainWindow(QMainWindow):
         self.research = ResearchMenu(
             self, context, canvas, commands.opener, panels.gallery, panels.chart_dock, self.hint_bar
         )
+        self.tour = LabellingTour(app, modes, commands.opener, self.hint_bar)
         menus = Menus(
             self,
             app,
@@ -88,6 +91,10 @@ class MainWindow(QMainWindow):
             cues=self.cues.menu,
             track_items=self.track_actions.menu,
             research=self.research.menu,
+            tours=[
+                make_action(self, "Learn to label", self._teach_labelling),
+                make_action(self, "Tour of the method", self._teach_method),
+            ],
         )
         self.addToolBar(ToolBar(menus, modes, canvas))
         self.job_bar = JobBar(app.jobs)
@@ -115,7 +122,7 @@ class MainWindow(QMainWindow):
         self.app.warm_up()
 
     def _lay_out(self) -> None:
-        parts = self.research.tour, self.hint_bar, self.canvas, self.track_panel
+        parts = self.tour, self.research.tour, self.hint_bar, self.canvas, self.track_panel
         self.setCentralWidget(stacked(*parts, stretch=self.canvas))
         self.setStatusBar(self.status_bar)
         self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))
@@ -151,7 +158,16 @@ class MainWindow(QMainWindow):
             panel.classes.activated.connect(lambda: self.canvas.setFocus())
         self.panels.steering.refused.connect(self.notices.show_error)
         self.research.tour.toggled.connect(self.panels.hold_sliders_open)
+        self.hint_bar.tour.clicked.connect(self._teach_labelling)
         self.themes.changed.connect(self._tint_icons)
+
+    def _teach_labelling(self) -> None:
+        self.research.tour.end()
+        self.tour.start()
+
+    def _teach_method(self) -> None:
+        self.tour.end()
+        self.research.tour.start()
 
     def _stored_bytes(self, name: str) -> QByteArray:
         value = self._settings.value(name)

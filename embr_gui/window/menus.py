@@ -65,6 +65,7 @@ class Menus(QObject):
         cues: QMenu,
         track_items: Sequence[QAction | None],
         research: QMenu,
+        tours: Sequence[QAction],
     ) -> None:
         super().__init__(window)
         self._window, self._app, self._editor, self._canvas = window, app, app.editor, canvas
@@ -85,6 +86,8 @@ class Menus(QObject):
         self._of_modes(lambda mode: mode.research_actions)
         self._add_menu(
             "&Help",
+            *tours,
+            None,
             make_action(self, "Keyboard shortcuts", self._show_shortcuts, "F1", "?"),
             make_action(self, "About EMBR", lambda: sheets.show_about(window, modes.credits)),
         )

@@ -87,7 +87,7 @@ def test_the_tour_moves_each_slider_and_puts_everything_back(context, quick_tour
     context.scribble()
     session, stored, steering = context.editor.session, context.on_disk(), context.editor.steering
     seen = set()
-    context.menu("Guided tour")
+    context.menu("Tour of the method")
     tour = context.bench.tour
     context.editor.changed.connect(lambda: seen.add(context.editor.steering))
     assert context.editor.session.path == mask_sample().path
@@ -119,7 +119,7 @@ def test_opening_a_folder_ends_the_tour_before_it_can_steer(context, quick_tour)
         context.on_disk(),
         context.editor.steering,
     )
-    context.menu("Guided tour")
+    context.menu("Tour of the method")
     context.bench.tour.next.click()
     assert context.bench.tour.is_moving and context.editor.steering == default_steering(
         "divmbest"

@@ -57,7 +57,7 @@ def test_a_layout_of_the_earlier_version_is_ignored(user, launch, tmp_path):
 
 def test_the_tour_unfolds_the_sliders_for_its_length(user):
     user.click(user.within(user.panels.steering_dock.fold))
-    user.menu("Guided tour")
+    user.menu("Tour of the method")
     assert user.panels.steering.isVisible()
     user.take_offer("End the tour")
     assert not user.panels.steering.isVisible()

@@ -1,0 +1,53 @@
+from embr_engine.tasks.samples import mask_sample
+
+
+def test_each_lesson_ends_when_it_is_done(launch):
+    user = launch(None)
+    user.mode("mask").sample = mask_sample()  # whose classic cards differ
+    user.take_offer("Learn to label")
+    tour, places = user.window.tour, []
+
+    def then():
+        user.settle()
+        places.append(tour.place)
+
+    then()
+    user.click(user.card(1))
+    then()
+    user.draw((230, 100))
+    then()
+    user.press("C")
+    user.type("astronaut")
+    user.press("Return")
+    then()
+    user.press("N")
+    then()
+    user.draw((400, 420))
+    then()
+    user.press("Return")
+    then()
+    assert places == [0, 1, 2, 3, 3, 4, 5]
+    assert "Ctrl+U" in tour.line.text() and not tour.next.isEnabled()
+
+
+def test_it_goes_back_to_the_photo_and_the_mode(launch, folder):
+    user = launch(folder, "pose")
+    user.press("D")
+    user.settle()
+    key = user.app.navigator.key
+    user.menu("Learn to label")
+    user.settle()
+    assert user.editor.kind == "mask" and user.app.workspace.store is None
+    user.menu("Tour of the method")
+    user.settle()
+    assert not user.window.tour.isVisible()
+    user.take_offer("End the tour")
+    assert (user.editor.kind, user.app.navigator.key) == ("pose", key)
+    assert user.window.hint_bar.isVisible() and not user.window.hint_bar.tour.isVisible()
+
+
+def test_opening_a_folder_ends_it(launch, folder):
+    user = launch(None)
+    user.menu("Learn to label")
+    user.open(folder)
+    assert user.window.hint_bar.isVisible() and not user.window.tour.isVisible()
