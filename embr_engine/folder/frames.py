@@ -1,4 +1,4 @@
-"""The frames of a video or of a folder, read one at a time."""
+"""The frames of a video, a TIFF stack or a folder, read one at a time."""
 
 from collections.abc import Collection, Generator
 from contextlib import closing
@@ -12,6 +12,7 @@ from embr_engine.base import fingerprints
 from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats.pairing import images_in
+from embr_engine.imaging.clips import clip_in, file_of, is_tiff_name, stack_folder
 from embr_engine.imaging.image import is_image_name, load_image
 from embr_engine.imaging.video import (
     FrameRange,
@@ -45,14 +46,21 @@ class FrameSource(Protocol):
 
 
 def open_frames(source: Path, frames: FrameRange, apart_from: Collection[Path] = ()) -> FrameSource:
-    if source.is_dir():
-        return _Folder(frames_in(source, frames, apart_from), frame_times(source))
+    if has_photos(source):
+        return _Folder(
+            frames_in(source, frames, apart_from), frame_times(source) if source.is_dir() else {}
+        )
     refuse_photo(source)
     with closing(stream_video(source, frames)) as decoded:
         if (first := next(decoded, None)) is None:
             raise no_frames_error(source, frames)
     numbers = range(frames.first, frames.first + frames.every * first.total, frames.every)
     return _Video(source, frames, list(map(frame_stem, numbers)))
+
+
+def has_photos(source: Path) -> bool:
+    """Whether it is a folder or a stack, whose frames ``frames_in`` lists."""
+    return source.is_dir() or (is_tiff_name(source.name) and bool(clip_in(stack_folder(source))))
 
 
 def frames_in(folder: Path, frames: FrameRange, apart_from: Collection[Path] = ()) -> list[Path]:
@@ -72,18 +80,22 @@ def refuse_photo(source: Path) -> None:
 
 @dataclass(frozen=True)
 class _Folder:
-    files: list[Path]
+    photos: list[Path]
     times: dict[str, float]
 
     @property
+    def files(self) -> list[Path]:
+        return list(dict.fromkeys(map(file_of, self.photos)))
+
+    @property
     def stems(self) -> list[str]:
-        return [path.stem for path in self.files]
+        return [path.stem for path in self.photos]
 
     def fingerprint(self) -> str:
-        return cache_key(*map(stamp_of, self.files))
+        return cache_key(*map(stamp_of, self.photos))
 
     def read(self, skipped: int = 0) -> Generator[Frame, None, None]:
-        for path in self.files[skipped:]:
+        for path in self.photos[skipped:]:
             try:
                 image: np.ndarray | EmbrError = load_image(path)
             except EmbrError as error:
@@ -116,7 +128,7 @@ class _Video:
 
 def stamp_of(path: Path) -> tuple[object, ...]:
     try:
-        status = path.stat()
+        status = file_of(path).stat()
     except OSError:  # it is reported when its turn comes
         return (path.name,)
     return path.name, status.st_size, status.st_mtime_ns

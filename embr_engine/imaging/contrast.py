@@ -2,6 +2,7 @@
 
 import colorsys
 import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
@@ -20,6 +21,8 @@ MIN_BAND_LEVELS = 16
 # How the grey levels are then shared: the band, the whole range evenly, and the other pixels.
 BAND_SHARE, EVEN_SHARE, REST_SHARE = 0.4, 0.35, 0.25
 
+Tone = Callable[[np.ndarray], np.ndarray]
+
 _HUGE = 1e30
 _DEFAULT_SENTINELS = (
     *(0, -1, -32767, -32768, 32767),
@@ -35,24 +38,37 @@ def to_8_bits(samples: np.ndarray, nodata: float | None = None) -> np.ndarray:
     0–1, keep that scale. Others are stretched, without regard to outliers. In grey, a scene that
     a much brighter or darker object squeezes into a narrow band is given more of the levels.
     """
+    return tone_of(samples, nodata)(samples)
+
+
+def tone_of(samples: np.ndarray, nodata: float | None = None) -> Tone:
+    """What ``to_8_bits`` does to these samples, to be done alike to all planes of a stack."""
     if samples.dtype == np.uint8:
-        return samples
+        return lambda samples: samples
     if samples.dtype == bool:
-        return samples * np.uint8(255)
+        return lambda samples: samples * np.uint8(255)
+    valid = _valid(samples, nodata)
+    black, white, curve = _scale(samples, valid) if valid.any() else (0, 1, None)
+
+    def tone(samples: np.ndarray) -> np.ndarray:
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = np.subtract(samples, black, dtype=np.result_type(samples, np.float32))
+            scaled /= white - black
+            scaled *= (top := 255 if curve is None else len(curve) - 1)
+        if samples.dtype.kind == "f" or nodata is not None:
+            scaled[~_valid(samples, nodata)] = 0
+        np.rint(scaled.clip(0, top, out=scaled), out=scaled)
+        return scaled.astype(np.uint8) if curve is None else curve[scaled.astype(np.uint16)]
+
+    return tone
+
+
+def _valid(samples: np.ndarray, nodata: float | None) -> np.ndarray:
     valid = np.isfinite(samples)
     if nodata is not None:
         with np.errstate(over="ignore"):
             valid &= samples != nodata
-    if not valid.any():
-        return np.zeros(samples.shape, np.uint8)
-    black, white, curve = _scale(samples, valid)
-    with np.errstate(over="ignore", invalid="ignore"):
-        scaled = np.subtract(samples, black, dtype=np.result_type(samples, np.float32))
-        scaled /= white - black
-        scaled *= (top := 255 if curve is None else len(curve) - 1)
-    scaled[~valid] = 0
-    np.rint(scaled.clip(0, top, out=scaled), out=scaled)
-    return scaled.astype(np.uint8) if curve is None else curve[scaled.astype(np.uint16)]
+    return valid
 
 
 def to_opacity(alpha: np.ndarray) -> np.ndarray:
@@ -72,26 +88,50 @@ def is_opacity(samples: np.ndarray) -> bool:
 
 def composite(channels: np.ndarray, nodata: float | None = None) -> np.ndarray:
     """H×W×3 uint8 from H×W×C: each channel that shows something is stretched and given a hue."""
-    count = channels.shape[2]
-    if count == 3:
-        colour = to_8_bits(channels, nodata)
+    return _composed(channels, nodata)[0]
+
+
+def composite_tone_of(channels: np.ndarray, nodata: float | None = None) -> Tone:
+    """What ``composite`` does to these channels, to be done alike to all planes of a stack."""
+    return _composed(channels, nodata)[1]
+
+
+def _composed(channels: np.ndarray, nodata: float | None) -> tuple[np.ndarray, Tone]:
+    if channels.shape[2] == 3:
+        colour = (tone := tone_of(channels, nodata))(channels)
         shares = np.ptp(colour, axis=(0, 1)) / 255
         if shares.max() >= MIN_SHARE_OF_RANGE and shares.min() >= 1 / 3:
-            return colour  # they share a scale, as red, green and blue do
-    if channels.dtype == np.uint8:
-        channels = channels.astype(np.uint16)
-    layers = [to_8_bits(channels[..., at : at + 1], nodata) for at in range(count)]
-    layers = [layer for layer in layers if np.ptp(layer)] or layers[:1]
-    if len(layers) == 1:
-        return np.repeat(layers[0], 3, axis=2)
-    hues = np.array([colorsys.hsv_to_rgb(at / len(layers), 1, 1) for at in range(len(layers))])
-    if len(layers) == 2:
-        hues = np.array([(0, 1, 0), (1, 0, 1)])  # green and magenta suit colour-blind eyes too
-    mixed = np.zeros((*channels.shape[:2], 3), np.float32)
-    for layer, hue in zip(layers, (hues / hues.sum(axis=0)).astype(np.float32), strict=True):
-        mixed += layer * hue
-    mixed *= 255 / mixed.max()
-    return np.rint(mixed, out=mixed).astype(np.uint8)
+            return colour, tone  # they share a scale, as red, green and blue do
+
+    def channel(channels: np.ndarray, at: int) -> np.ndarray:
+        one = channels[..., at : at + 1]
+        return one.astype(np.uint16) if one.dtype == np.uint8 else one  # to be stretched too
+
+    tones = [tone_of(channel(channels, at), nodata) for at in range(channels.shape[2])]
+    layers = [tone(channel(channels, at)) for at, tone in enumerate(tones)]
+    shown = [at for at, layer in enumerate(layers) if np.ptp(layer)] or [0]
+    hues = np.array([colorsys.hsv_to_rgb(at / len(shown), 1, 1) for at in range(len(shown))])
+    if len(shown) <= 2:  # green and magenta suit colour-blind eyes too
+        hues = np.array([(0, 1, 0), (1, 0, 1)] if len(shown) == 2 else [(1, 1, 1)])
+    hues = (hues / hues.sum(axis=0)).astype(np.float32)
+
+    def mix(layers: Iterable[np.ndarray], shape: tuple[int, ...]) -> np.ndarray:
+        mixed = np.zeros((*shape[:2], 3), np.float32)
+        for layer, hue in zip(layers, hues, strict=True):
+            mixed += layer * hue
+        return mixed
+
+    mixed = mix((layers[at] for at in shown), channels.shape)
+    gain = 255 / mixed.max() if len(shown) > 1 else 1
+
+    def rounded(mixed: np.ndarray) -> np.ndarray:
+        mixed *= gain
+        return np.rint(mixed.clip(0, 255, out=mixed), out=mixed).astype(np.uint8)
+
+    def compose(other: np.ndarray) -> np.ndarray:
+        return rounded(mix((tones[at](channel(other, at)) for at in shown), other.shape))
+
+    return rounded(mixed), compose
 
 
 def _scale(samples: np.ndarray, valid: np.ndarray) -> tuple[float, float, np.ndarray | None]:

@@ -1,6 +1,8 @@
 """The one image loader: whatever a file or an array holds becomes upright 8-bit RGB."""
 
-from contextlib import suppress
+import logging
+from contextlib import AbstractContextManager, nullcontext, suppress
+from functools import lru_cache
 from pathlib import Path
 from typing import BinaryIO
 
@@ -8,7 +10,8 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures
+from embr_engine.base.files import naming_failures, open_atomically
+from embr_engine.imaging.clips import ClipFrame, frame_at
 from embr_engine.imaging.contrast import composite, is_opacity, to_8_bits, to_opacity
 from embr_engine.imaging.image_file import (
     END_MARKER,
@@ -19,6 +22,7 @@ from embr_engine.imaging.image_file import (
     with_end_marker,
 )
 from embr_engine.imaging.image_names import IMAGE_SUFFIXES, is_image_name
+from embr_engine.imaging.video import JPEG_QUALITY
 
 __all__ = [
     "IMAGE_SUFFIXES",
@@ -29,6 +33,7 @@ __all__ = [
     "load_image",
     "load_thumbnail",
     "portable_suffix",
+    "write_frame",
     "write_portable",
 ]
 
@@ -37,7 +42,7 @@ _PORTABLE_SUFFIXES = (".jpg", ".jpeg", ".png", ".bmp", ".webp", ".tif", ".tiff")
 
 def image_size(path: Path | str) -> tuple[int, int]:
     """(width, height) after EXIF rotation, from the header alone."""
-    with open_image(path) as image:
+    with _opened(path) as image:
         return image.size
 
 
@@ -55,14 +60,18 @@ def load_thumbnail(path: Path | str, longest_side: int) -> np.ndarray:
 
 def portable_suffix(photo: Path) -> str:
     """The suffix of the file that ``write_portable`` makes."""
-    with open_image(photo) as image:
-        return photo.suffix if _can_be_copied(image, photo) else ".png"
+    with _opened(photo) as image:
+        is_kept = isinstance(image, ClipFrame) or _can_be_copied(image, photo)
+        return photo.suffix if is_kept else ".png"
 
 
 def write_portable(photo: Path, file: BinaryIO) -> None:
     """A copy that a trainer reads as EMBR does: the same bytes if they will do, or else a PNG."""
-    with open_image(photo) as image:
+    with _opened(photo) as image:
         can_be_copied, is_jpeg = _can_be_copied(image, photo), image.format == "JPEG"
+    if isinstance(image, ClipFrame) and photo.suffix == ".jpg":
+        Image.fromarray(load_image(photo)).save(file, "JPEG", quality=JPEG_QUALITY)
+        return
     if not can_be_copied:
         Image.fromarray(load_image(photo)).save(file, "PNG", compress_level=1)
         return
@@ -73,6 +82,17 @@ def write_portable(photo: Path, file: BinaryIO) -> None:
         with suppress(OSError):  # other data may follow the marker, such as a motion photo's video
             content = with_end_marker(content)
     file.write(content)
+
+
+def write_frame(photo: Path) -> None:
+    """Give a clip's frame a real file at its path, for other programs to read."""
+    if (frame := frame_at(photo)) is None:
+        return
+    with naming_failures("write", photo):
+        if not photo.exists() or photo.stat().st_mtime < frame.clip.source.stat().st_ctime:
+            photo.parent.mkdir(exist_ok=True)
+            with open_atomically(photo) as file:
+                write_portable(photo, file)
 
 
 def as_rgb(array: np.ndarray, name: str = "The image", nodata: float | None = None) -> np.ndarray:
@@ -105,8 +125,22 @@ def _can_be_copied(image: ImageFile, photo: Path) -> bool:
     return image.is_portable and photo.suffix.lower() in _PORTABLE_SUFFIXES
 
 
+def _opened(path: Path | str) -> AbstractContextManager[ImageFile]:
+    frame = frame_at(path)
+    return nullcontext(frame) if frame else open_image(path, may_be_stack=True)
+
+
+@lru_cache(maxsize=1024)  # once a file
+def _log_stack(path: str, planes: int) -> None:
+    logging.getLogger("embr").warning(
+        "%s is a stack of %d planes, of which only the first is read here.", path, planes
+    )
+
+
 def _load(path: Path | str, at_least: int | None) -> np.ndarray:
-    with open_image(path) as image:
+    with _opened(path) as image:
+        if image.planes > 1:
+            _log_stack(str(path), image.planes)
         if image.has_channels:
             return np.ascontiguousarray(composite(image.decode_channels(), image.nodata))
         samples, palette = image.decode(at_least)

@@ -8,7 +8,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
-from typing import BinaryIO
+from typing import TYPE_CHECKING, BinaryIO
 
 import numpy as np
 from PIL import ExifTags, Image, PngImagePlugin, TiffImagePlugin
@@ -18,6 +18,9 @@ from pillow_heif import open_heif, register_heif_opener
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_unsupported_name, unsupported_message
+
+if TYPE_CHECKING:
+    from embr_engine.imaging.tiff import TiffPlane
 
 MAX_PIXELS = 150_000_000
 MAX_SAMPLES = 4 * MAX_PIXELS
@@ -52,6 +55,7 @@ class ImageFile(ABC):
     has_channels = False  # that are not grey, colour or alpha
     has_doubtful_alpha = False  # the last sample may be a channel instead
     nodata: float | None = None
+    planes = 1  # of a stack, ``decode`` gives the first
 
     @abstractmethod
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
@@ -66,8 +70,13 @@ class ImageFile(ABC):
 
 
 @contextmanager
-def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[ImageFile]:
-    """Open a file, or a file's content. Any failure in the block becomes an error that names it."""
+def open_image(
+    source: Path | str | bytes, name: str | None = None, *, may_be_stack: bool = False
+) -> Iterator[ImageFile]:
+    """Open a file, or a file's content. Any failure in the block becomes an error that names it.
+
+    A stack is refused, unless the caller will make do with its first plane.
+    """
     name = name or ("The image" if isinstance(source, bytes) else str(source))
     with naming_failures("read", name):
         file = io.BytesIO(source) if isinstance(source, bytes) else Path(source).open("rb")  # noqa: SIM115
@@ -76,22 +85,33 @@ def open_image(source: Path | str | bytes, name: str | None = None) -> Iterator[
         file_name = "" if isinstance(source, bytes) else Path(source).name.lower()
         if is_unsupported_name(file_name) and not file_name.endswith(".gif"):
             raise EmbrError(unsupported_message(str(source)))
-        try:
+        with naming_damage(name):
             image = _read_header(file, name)
             check_size(*image.size, name)
+            if image.planes > 1 and not may_be_stack:
+                raise EmbrError(
+                    f"{name} is a stack of {image.planes:,} planes, where one picture is needed. "
+                    "Save each plane as a file of its own."
+                )
             yield image
-        except EmbrError:
-            raise
-        except Image.DecompressionBombError as error:
-            limit = MAX_PIXELS // 10**6
-            raise EmbrError(f"{name} is past the limit of {limit} megapixels.") from error
-        except MemoryError as error:
-            raise EmbrError(f"There is not enough memory to read {name}.") from error
-        except Exception as error:  # decoders raise all kinds on a damaged file
-            raise EmbrError(
-                f"{name} is damaged or cut short, or is encoded in a way that EMBR cannot read. "
-                "Copy it again from its source, or save it anew as PNG, TIFF or JPEG."
-            ) from error
+
+
+@contextmanager
+def naming_damage(name: str) -> Iterator[None]:
+    try:
+        yield
+    except EmbrError:
+        raise
+    except Image.DecompressionBombError as error:
+        limit = MAX_PIXELS // 10**6
+        raise EmbrError(f"{name} is past the limit of {limit} megapixels.") from error
+    except MemoryError as error:
+        raise EmbrError(f"There is not enough memory to read {name}.") from error
+    except Exception as error:  # decoders raise all kinds on a damaged file
+        raise EmbrError(
+            f"{name} is damaged or cut short, or is encoded in a way that EMBR cannot read. "
+            "Copy it again from its source, or save it anew as PNG, TIFF or JPEG."
+        ) from error
 
 
 def check_size(width: int, height: int, name: str) -> None:
@@ -108,8 +128,11 @@ def _read_header(file: BinaryIO, name: str) -> ImageFile:
     """Asks Pillow's readers itself: ``Image.open`` refuses a huge image without giving its size."""
     start = file.read(16)
     if start.startswith(tuple(TiffImagePlugin.PREFIXES)):
+        from embr_engine.imaging.tiff import TiffPlane, first_plane, open_tiff
+
         file.seek(0)
-        return _Tiff(file, name)
+        address, planes = first_plane(tiff := open_tiff(file))
+        return TiffImage(file, TiffPlane(tiff, address), name, planes)
     Image.preinit()
     for kind in _FORMATS:
         if kind not in Image.OPEN:
@@ -168,16 +191,13 @@ class _Picture(ImageFile):
         return self._file.read()
 
 
-class _Tiff(ImageFile):
+class TiffImage(ImageFile):
     """tifffile decodes grey, RGB and channels of any depth; Pillow the other colour models."""
 
     format = "TIFF"
 
-    def __init__(self, file: BinaryIO, name: str) -> None:
-        from embr_engine.imaging.tiff import TiffPlane
-
-        self._file, self._plane = file, TiffPlane(file)
-        plane = self._plane
+    def __init__(self, file: BinaryIO, plane: "TiffPlane", name: str, planes: int = 1) -> None:
+        self._file, self._plane, self.planes = file, plane, planes
         if plane.is_raw:
             raise EmbrError(f"{name} is a camera RAW file. Save it as a plain TIFF, PNG or JPEG.")
         check_size(*plane.size, name)
@@ -192,8 +212,10 @@ class _Tiff(ImageFile):
 
     def decode(self, at_least: int | None = None) -> tuple[np.ndarray, np.ndarray | None]:
         if self._plane.needs_conversion:
+            number = self._plane.page_number
             self._file.seek(0)
-            return _pillow_samples(TiffImagePlugin.TiffImageFile(self._file))  # comes upright
+            (picture := TiffImagePlugin.TiffImageFile(self._file)).seek(number)
+            return _pillow_samples(picture)  # comes upright
         samples = self.decode_channels()
         return samples[..., 0] if self.has_channels or samples.shape[2] == 1 else samples, None
 

@@ -1,49 +1,58 @@
-"""A video file, unpacked into a folder of upright frames, which is then a folder like any other.
+"""A video as a folder of upright frames, which is then a folder like any other.
 
-PyAV is imported only here, and late.
+The folder holds either an index, by which each frame is decoded when it is wanted, or JPEGs.
 """
 
+import hashlib
+import os
 import secrets
 from collections.abc import Callable, Generator, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, Literal, NamedTuple
+from typing import Literal, NamedTuple, Self
+from urllib.parse import quote, unquote
 
-import numpy as np
 from filelock import FileLock
 from PIL import Image
-from pydantic import Field, field_validator
+from pydantic import Field, PositiveInt, ValidationError, field_validator, model_validator
 
 from embr_engine.base import fingerprints
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures
+from embr_engine.base.files import naming_failures, save_file
 from embr_engine.base.guarded_file import read_if_present
-from embr_engine.base.record import Record, parse_stored
-from embr_engine.imaging.image_file import check_size
-
-if TYPE_CHECKING:
-    import av
-    from av.container import InputContainer
+from embr_engine.base.record import Record, Versioned, parse_stored
+from embr_engine.imaging.image_file import MAX_PIXELS
+from embr_engine.imaging.video_decoding import (
+    DEFAULT_SECONDS,
+    MAX_INDEXED_FRAMES,
+    PacketIndex,
+    check_file,
+    index_packets,
+    opened_video,
+    packets_of,
+    stated_count,
+    stored_size,
+    upright,
+)
 
 VIDEO_SUFFIXES = (
     *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi"),
     *(".mpg", ".mpeg", ".mts", ".m2ts", ".ts", ".wmv", ".flv", ".ogv", ".gif"),
 )
-MAX_FRAMES = 10_000
+MAX_FRAMES = 10_000  # of a track, and of a video that is unpacked
 MANIFEST = "video.json"
-DEFAULT_SECONDS = 1 / 25  # between frames, where nothing says
+FRAMES_SUFFIX = ".frames"
+JPEG_QUALITY = 95
 
-# Only containers that hold their own frames. A playlist could name other files, or addresses.
-_CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
 _LOCK = ".lock"
-_QUALITY = 95
 _MAX_SECONDS = 1e6
-_MISSING_SHARE = 0.02  # of its stated length, that a sound file may lack
+_SAMPLES, _SAMPLE_BYTES = 64, 2**16
 
 
 class Manifest(Record):
-    """Says which video a folder's frames came from."""
+    """Says which video a folder's JPEGs came from."""
 
     version: Literal[1] = 1
     sha256: str
@@ -81,6 +90,55 @@ class FrameRange:
 ALL_FRAMES = FrameRange()
 
 
+class VideoIndex(Record):
+    """The manifest of a folder whose frames stay in the video."""
+
+    version: Literal[2] = 2
+    video: str  # from the folder; percent-encoded, because a path need not be valid Unicode
+    digest: str  # see ``sampled_digest``
+    width: PositiveInt
+    height: PositiveInt
+    first: PositiveInt = 1  # these three say which frames are listed
+    last: PositiveInt | None = None
+    every: PositiveInt = 1
+    tick: float = Field(gt=0)
+    stamps: list[int] = Field(min_length=1, max_length=MAX_INDEXED_FRAMES)
+    keyframes: list[int] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        rows = self.stamps, self.keyframes
+        if any(one >= other for row in rows for one, other in pairwise(row)):
+            raise ValueError("the times should rise")
+        if max(abs(row[end]) for row in rows for end in (0, -1)) >= 2**63:
+            raise ValueError("a time is out of range")
+        if self.keyframes[0] > self.stamps[0] or self.second(len(self.stamps)) > _MAX_SECONDS:
+            raise ValueError("the times do not fit a video")
+        if self.width * self.height > MAX_PIXELS or "\0" in unquote(self.video):
+            raise ValueError("no video has this size and name")
+        if self.first > min(self.last or self.first, len(self.stamps)):
+            raise ValueError("no frame is listed")
+        return self
+
+    @property
+    def taken(self) -> FrameRange:
+        return FrameRange(self.first, self.last, self.every)
+
+    @property
+    def packets(self) -> PacketIndex:
+        return PacketIndex(self.stamps, self.keyframes, self.tick, (self.width, self.height))
+
+    @property
+    def times(self) -> dict[str, float]:
+        return {frame_name(n): self.second(n) for n in range(1, len(self.stamps) + 1)}
+
+    def second(self, number: int) -> float:
+        return round((self.stamps[number - 1] - self.stamps[0]) * self.tick, 6)
+
+    def video_of(self, folder: Path) -> Path:
+        return Path(os.path.normpath(folder / unquote(self.video, errors="surrogateescape")))
+
+
 class DecodedFrame(NamedTuple):
     number: int
     picture: Image.Image
@@ -92,13 +150,17 @@ def frame_stem(number: int) -> str:
     return f"frame{number:05}"
 
 
+def frame_name(number: int) -> str:
+    return f"{frame_stem(number)}.jpg"
+
+
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 
 
 def frames_folder(video: Path, parent: Path, frames: FrameRange = ALL_FRAMES) -> Path:
     part = f".{frames.first}-{frames.last or 'end'}-by-{frames.every}"
-    return parent / f"{video.name}{'' if frames == ALL_FRAMES else part}.frames"
+    return parent / f"{video.name}{'' if frames == ALL_FRAMES else part}{FRAMES_SUFFIX}"
 
 
 def frame_times(folder: Path) -> dict[str, float]:
@@ -110,9 +172,59 @@ def frame_times(folder: Path) -> dict[str, float]:
     return manifest.times if manifest else {}
 
 
-def read_manifest(folder: Path) -> Manifest | None:
-    data = read_if_present(folder / MANIFEST)
-    return None if data is None else parse_stored(Manifest, data, folder / MANIFEST)
+def read_manifest(folder: Path) -> Manifest | VideoIndex | None:
+    if (data := read_if_present(path := folder / MANIFEST)) is None:
+        return None
+    with suppress(ValidationError):
+        if Versioned.model_validate_json(data.removeprefix(b"\xef\xbb\xbf")).version > 1:
+            return parse_stored(VideoIndex, data, path)
+    return parse_stored(Manifest, data, path)
+
+
+def sampled_digest(video: Path) -> str:
+    """Of the file's size and 4 MB from all over it, since reading gigabytes takes too long."""
+    with naming_failures("read", video), video.open("rb") as file:
+        size = os.fstat(file.fileno()).st_size
+        digest = hashlib.sha256(str(size).encode())
+        for place in range(0, size, max(size // _SAMPLES, _SAMPLE_BYTES)):
+            file.seek(place)
+            digest.update(file.read(_SAMPLE_BYTES))
+    return digest.hexdigest()
+
+
+def open_video(
+    video: Path, folder: Path, progress: Callable[[int, int], None] = lambda done, total: None
+) -> Manifest | VideoIndex:
+    """Make ``folder`` stand for the video's frames, unless it does already.
+
+    Only a video in which a frame cannot be found exactly by its time is unpacked.
+    """
+    check_file(video)
+    if not folder.exists():
+        packets = index_packets(video, progress)
+        if not packets or (packets.stamps[-1] - packets.stamps[0]) * packets.tick > _MAX_SECONDS:
+            return unpack_video(video, folder, progress)
+        index = VideoIndex(
+            video=_link(folder, video),
+            digest=sampled_digest(video),
+            width=packets.size[0],
+            height=packets.size[1],
+            tick=packets.tick,
+            stamps=packets.stamps,
+            keyframes=packets.keyframes,
+        )
+        with naming_failures("write", folder), _staging(folder) as unfinished:
+            _save_index(index, unfinished)
+    return _manifest_of(folder, video)
+
+
+def sample_frames(folder: Path, frames: FrameRange) -> None:
+    """From now on only these frames are listed, and those that have labels."""
+    if not isinstance(index := read_manifest(folder), VideoIndex):
+        raise EmbrError(f"The frames in {folder} are files. Delete those that you do not want.")
+    if not frames.among(len(index.stamps)):
+        raise no_frames_error(index.video_of(folder), frames)
+    _save_index(index.model_copy(update=vars(frames)), folder)
 
 
 def unpack_video(
@@ -120,22 +232,23 @@ def unpack_video(
     folder: Path,
     progress: Callable[[int, int], None] = lambda done, total: None,
     frames: FrameRange = ALL_FRAMES,
-) -> Manifest:
-    """Make ``folder``, unless it holds this video's frames already. It is never overwritten.
+) -> Manifest | VideoIndex:
+    """Make ``folder``, unless it stands for this video's frames already. It is never overwritten.
 
     The folder appears whole or not at all, also if ``progress`` raises. Its total is 0 if unknown.
     """
-    _check_file(video)
-    digest = fingerprints.of_file(video)
+    check_file(video)
     if folder.exists():
-        return _manifest_of(folder, video, digest)
-    with naming_failures("read", video):
-        file = video.open("rb")
-    with file, naming_failures("write the frames to", folder), _staging(folder) as unfinished:
-        times = {}
-        for number, picture, second, total in _decode(file, video, frames, _check_count):
-            times[name := f"{frame_stem(number)}.jpg"] = second
-            picture.save(unfinished / name, quality=_QUALITY)
+        return _manifest_of(folder, video)
+    digest, times = fingerprints.of_file(video), {}
+    with (
+        naming_failures("write the frames to", folder),
+        _staging(folder) as unfinished,
+        closing(_decode(video, frames, _check_count)) as decoded,
+    ):
+        for number, picture, second, total in decoded:
+            times[name := frame_name(number)] = second
+            picture.save(unfinished / name, quality=JPEG_QUALITY)
             progress(len(times), max(total, len(times)) if total else 0)
         if not times:
             raise no_frames_error(video, frames)
@@ -148,11 +261,7 @@ def stream_video(
     video: Path, frames: FrameRange = ALL_FRAMES
 ) -> Generator[DecodedFrame, None, None]:
     """One frame at a time, of a video of any length. Damage raises when it is reached."""
-    _check_file(video)
-    with naming_failures("read", video):
-        file = video.open("rb")
-    with file:
-        yield from _decode(file, video, frames, lambda count, video: None)
+    return _decode(video, frames, lambda count, video: None)
 
 
 def no_frames_error(source: Path, frames: FrameRange) -> EmbrError:
@@ -160,20 +269,29 @@ def no_frames_error(source: Path, frames: FrameRange) -> EmbrError:
     return EmbrError(f"{source} has no frames{onward}.")
 
 
-def _check_file(video: Path) -> None:
-    with naming_failures("read", video):
-        if video.stat() and not video.is_file():
-            raise EmbrError(f"{video} is not an ordinary file.")
+def _save_index(index: VideoIndex, folder: Path) -> None:
+    save_file(folder / MANIFEST, index.model_dump_json().encode() + b"\n")
 
 
-def _manifest_of(folder: Path, video: Path, digest: str) -> Manifest:
-    manifest = read_manifest(folder)
-    if manifest is None or manifest.sha256 != digest:
-        raise EmbrError(
-            f"{folder} is in the way: it does not hold the frames of {video.name} as that is "
-            "now. Move or rename it."
-        )
-    return manifest
+def _manifest_of(folder: Path, video: Path, sha256: str = "") -> Manifest | VideoIndex:
+    match manifest := read_manifest(folder):
+        case Manifest() if manifest.sha256 == (sha256 or fingerprints.of_file(video)):
+            return manifest
+        case VideoIndex() if manifest.digest == sampled_digest(video):
+            if not manifest.video_of(folder).is_file():  # both were renamed, or the video moved
+                manifest = manifest.model_copy(update={"video": _link(folder, video)})
+                _save_index(manifest, folder)
+            return manifest
+    raise EmbrError(
+        f"{folder} is in the way: it does not hold the frames of {video.name} as that is "
+        "now. Move or rename it."
+    )
+
+
+def _link(folder: Path, video: Path) -> str:
+    """Relative if they lie side by side, so that they can be moved together."""
+    is_beside = folder.absolute().parent == video.absolute().parent
+    return quote(os.fsencode(f"../{video.name}" if is_beside else video.absolute()))
 
 
 @contextmanager
@@ -213,85 +331,32 @@ def _discard(holder: Path) -> None:
 
 
 def _decode(
-    file: BinaryIO, video: Path, frames: FrameRange, check_count: Callable[[int, Path], None]
-) -> Iterator[DecodedFrame]:
+    video: Path, frames: FrameRange, check_count: Callable[[int, Path], None]
+) -> Generator[DecodedFrame, None, None]:
     """Each frame once, however uneven their rate."""
-    import av
-
-    options = {"format_whitelist": _CONTAINERS}
-    # Before version 19, which dropped this argument, PyAV refuses a title that is not UTF-8.
-    lenient = {"metadata_errors": "ignore"} if int(av.__version__.split(".")[0]) < 19 else {}
-    try:
-        with av.open(file, "r", container_options=options, **lenient) as container:
-            stream = container.streams.best("video")
-            if not isinstance(stream, av.VideoStream) or stream.codec_context is None:
-                raise EmbrError(f"{video} holds no video that can be decoded.")
-            total = stream.frames or round(
-                (container.duration or 0) / av.time_base * (stream.average_rate or 0)
-            )
-            # An estimate from the rate may be well off, so it refuses only the hopeless.
-            check_count(len(frames.among(total if stream.frames else total // 2)), video)
-            codec = stream.codec_context
-            check_size(codec.width or 1, codec.height or 1, str(video))
-            size, start, second = None, 0.0, -DEFAULT_SECONDS
-            for count, frame in enumerate(_frames(container, stream, video), 1):
-                check_count(len(frames.among(count)), video)
-                if size is None:  # a stream may change its size on the way
-                    size = round(frame.width * (stream.sample_aspect_ratio or 1)), frame.height
-                    check_size(*size, str(video))
-                    start = frame.time or 0.0
-                stated = round((frame.time or 0.0) - start, 6)
-                is_sound = second < stated <= _MAX_SECONDS / 2
-                second = stated if is_sound else round(second + DEFAULT_SECONDS, 6)
-                if count in frames.among(count):
-                    stated_frames = len(frames.among(total))
-                    yield DecodedFrame(count, _upright(frame, size), second, stated_frames)
-                if count == frames.last:
-                    return
-    except (av.FFmpegError, OSError) as error:
-        raise EmbrError(
-            f"{video} is damaged or cut short, or is not a video that EMBR reads. "
-            "Copy it again from its source, or convert it to MP4."
-        ) from error
-
-
-def _frames(
-    container: "InputContainer", stream: "av.VideoStream", video: Path
-) -> Iterator["av.VideoFrame"]:
-    """A file that breaks off between two frames raises nothing, but ends before it said."""
-    stream.codec_context.thread_type = "SLICE"  # threads by frame would keep quiet about damage
-    reached, longest = 0.0, DEFAULT_SECONDS
-    for packet in container.demux():  # all streams, since the sound may outlast the pictures
-        is_ours = packet.stream.index == stream.index
-        if (stamp := packet.dts if packet.pts is None else packet.pts) is not None:
-            tick = float(packet.time_base or 0)
-            reached = max(reached, (stamp + (packet.duration or 0)) * tick)
-            longest = max(longest, (packet.duration or 0) * tick * is_ours)
-        if is_ours:
-            yield from stream.decode(packet)
-    tick = float(stream.time_base or 0)
-    stated = {
-        "avi": stream.frames * tick,
-        "mov": (stream.duration or 0) * tick,
-        "matroska": (container.duration or 0) / 1e6,
-    }.get(container.format.name.partition(",")[0], 0)
-    if stated - reached > max(2 * longest, _MISSING_SHARE * stated):
-        raise EmbrError(f"{video} is cut short: it ends after {reached:.1f} s of {stated:.1f} s.")
-
-
-def _upright(frame: "av.VideoFrame", size: tuple[int, int]) -> Image.Image:
-    """As a player shows it. A phone stores the sensor's picture, and a matrix to turn it by."""
-    pixels = frame.to_ndarray(width=size[0], height=size[1], format="rgb24")
-    if (matrix := frame.side_data.get("DISPLAYMATRIX")) is not None:
-        (xx, xy, _), (yx, yy, _), _ = np.frombuffer(bytes(matrix), np.int32).reshape(3, 3).tolist()
-        if abs(xy) > abs(xx):
-            pixels, xx, yy = pixels.swapaxes(0, 1), yx, xy
-        pixels = pixels[:: -1 if yy < 0 else 1, :: -1 if xx < 0 else 1]
-    return Image.fromarray(pixels)
+    with opened_video(video) as (container, stream):
+        total = stated_count(container, stream)
+        # An estimate from the rate may be well off, so it refuses only the hopeless.
+        check_count(len(frames.among(total if stream.frames else total // 2)), video)
+        size, start, second = None, 0.0, -DEFAULT_SECONDS
+        packets = packets_of(container, stream, video)
+        for count, frame in enumerate((f for each in packets for f in stream.decode(each)), 1):
+            check_count(len(frames.among(count)), video)
+            if size is None:  # a stream may change its size on the way
+                size, start = stored_size(frame, stream, video), frame.time or 0.0
+            stated = round((frame.time or 0.0) - start, 6)
+            is_sound = second < stated <= _MAX_SECONDS / 2
+            second = stated if is_sound else round(second + DEFAULT_SECONDS, 6)
+            if count in frames.among(count):
+                picture = Image.fromarray(upright(frame, size))
+                yield DecodedFrame(count, picture, second, len(frames.among(total)))
+            if count == frames.last:
+                return
 
 
 def _check_count(frames: int, video: Path) -> None:
     if frames > MAX_FRAMES:
         raise EmbrError(
-            f"{video} is past the limit of {MAX_FRAMES:,} frames. Cut it into shorter clips."
+            f"{video} is past the limit of {MAX_FRAMES:,} frames for a video that is unpacked. "
+            "Cut it into shorter clips, or convert it to MP4 for the window."
         )

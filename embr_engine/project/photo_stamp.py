@@ -13,10 +13,10 @@ import numpy as np
 from PIL import Image
 from pydantic import Field, NonNegativeInt
 
-from embr_engine.base import fingerprints
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.record import Record
+from embr_engine.imaging.clips import file_of, frame_at, photo_digest
 from embr_engine.imaging.image import load_image
 
 MAX_CELLS = 32  # along each side of the thumbnail
@@ -36,8 +36,10 @@ class FileState(NamedTuple):
 
     @classmethod
     def of(cls, path: Path | str) -> Self | None:
+        """Of a frame, that of its clip."""
+        frame = frame_at(path)
         try:
-            status = os.stat(path)  # noqa: PTH116 (takes a str, which is quicker)
+            status = os.stat(frame.clip.source if frame else path)  # noqa: PTH116 (takes a str, which is quicker)
         except OSError:
             return None
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
@@ -83,6 +85,8 @@ def file_sha256(photo: Path) -> str:
 
 
 def sample_crc32(photo: Path) -> int:
+    if frame_at(photo):
+        return zlib.crc32(photo_digest(photo).encode())
     with naming_failures("read", photo), photo.open("rb") as file:
         file.seek(os.fstat(file.fileno()).st_size // 2)
         return zlib.crc32(file.read(_SAMPLE_BYTES))
@@ -90,7 +94,7 @@ def sample_crc32(photo: Path) -> int:
 
 def _state(photo: Path) -> FileState:
     if (state := FileState.of(photo)) is None:
-        raise EmbrError(f"Cannot read {photo}: it was moved or removed.")
+        raise EmbrError(f"Cannot read {file_of(photo)}: it was moved or removed.")
     return state
 
 
@@ -102,7 +106,7 @@ def _cache_key(photo: Path) -> object:
 
 @lru_cache(maxsize=4096)
 def _sha256(photo: Path, cache_key: object) -> str:
-    return fingerprints.of_file(photo)
+    return photo_digest(photo)
 
 
 @lru_cache(maxsize=256)

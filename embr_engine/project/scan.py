@@ -3,7 +3,7 @@
 import os
 import re
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -13,13 +13,16 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_bounded
 from embr_engine.base.outputs import CARDS_SUFFIX, RECORD_NAME, read_record
 from embr_engine.base.record import Record, parse_stored
+from embr_engine.imaging.clips import clip_in, is_tiff_name, photos_of
 from embr_engine.imaging.image_names import (
     is_image_name,
     is_unsupported_name,
     log_unsupported,
     unsupported_message,
 )
+from embr_engine.imaging.video import FRAMES_SUFFIX, MANIFEST
 from embr_engine.project.mask_images import find_masks
+from embr_engine.project.places import remembered_places
 
 ANNOTATIONS_FOLDER = "embr-annotations"
 
@@ -50,20 +53,23 @@ def find_photos(
 ) -> list[str]:
     """The keys of all photos in and below ``folder``, in natural order.
 
+    A stack, or a video that has been opened, gives its frames.
     Masks of other photos are left out, and so are images that an export wrote, unless there are no
     others. ``on_problem`` hears of each subfolder that cannot be read, and ``on_unsupported`` of
     each picture, such as a RAW file, whose format EMBR does not read. Without it, those are logged.
     """
 
     def is_wanted(name: str) -> bool:
-        return is_image_name(name) or name in EXPORT_LISTS or is_unsupported_name(name)
+        return is_image_name(name) or name in (*EXPORT_LISTS, MANIFEST) or is_unsupported_name(name)
 
     exported: set[str] = set()
-    photos = []
+    photos, videos = [], []
     for key in find_files(Path(folder), is_wanted, on_problem):
         name = key.rpartition("/")[2]
         if is_image_name(name):
             photos.append(key)
+        elif name == MANIFEST:
+            videos.append(key.removesuffix(name))
         elif name in EXPORT_LISTS:
             prefix = key.removesuffix(name)
             with suppress(EmbrError):  # at worst some masks show as photos
@@ -75,7 +81,47 @@ def find_photos(
     photos = [key for key in photos if key not in exported] or photos
     masks = find_masks(Path(folder), photos)
     masks -= _labelled(Path(folder), masks)
-    return [key for key in photos if key not in masks]
+    photos = [key for key in photos if key not in masks]
+    return with_frames(Path(folder), photos, videos, on_problem)
+
+
+def with_frames(
+    folder: Path,
+    keys: list[str],
+    videos: Iterable[str] = (),
+    on_problem: Callable[[str], None] | None = None,
+) -> list[str]:
+    """With each stack's frames in its place, and those of the videos that have these prefixes.
+
+    A stack that was labelled as one photo stays as well.
+    """
+    stacks, frames = set(), set[str]()
+    for key in filter(is_tiff_name, keys):
+        if (paths := photos_of(folder / key, on_problem)) != [folder / key]:
+            frames.update(f"{key}{FRAMES_SUFFIX}/{path.name}" for path in paths)
+            prefix, name = key[: key.rfind("/") + 1], key.rpartition("/")[2]
+            if name not in _documented(folder / prefix):
+                stacks.add(key)
+    for prefix in {"", *videos}:
+        if clip := clip_in(directory := Path(os.path.abspath(folder / prefix))):  # noqa: PTH100
+            frames.update(prefix + name for name in clip.names(_documented(directory)))
+    if not frames:
+        return keys
+    return sorted(frames.union(keys) - stacks, key=natural_order)
+
+
+def _documented(directory: Path) -> set[str]:
+    """The names of its photos that have a document, beside them or in another place."""
+    directory, names = directory.resolve(), set[str]()
+    places = [
+        place / directory.relative_to(photos)
+        for photos, place in remembered_places().items()
+        if directory.is_relative_to(photos)
+    ]
+    for place in (directory / ANNOTATIONS_FOLDER, *places):
+        with suppress(OSError):
+            names.update(path.stem for path in place.iterdir())
+    return names
 
 
 def _labelled(folder: Path, keys: set[str]) -> set[str]:

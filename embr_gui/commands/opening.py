@@ -16,14 +16,16 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.guarded_file import can_write_in
 from embr_engine.base.progress import Progress
 from embr_engine.base.wording import counted, first_few
+from embr_engine.imaging.clips import file_of
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.image_names import FORMAT_NAMES, is_image_name
-from embr_engine.imaging.video import frames_folder, is_video, unpack_video
+from embr_engine.imaging.video import frames_folder, is_video, open_video
 from embr_engine.project.document import Document
 from embr_engine.project.journal import roll_back_unfinished
 from embr_engine.project.moved_photos import PhotoChanges, follow_photos
 from embr_engine.project.opening import OpenedFolder, list_folder
 from embr_engine.project.places import suggested_place
+from embr_engine.project.scan import with_frames
 from embr_engine.project.store import Store, StoredDocument
 from embr_engine.project.summary import Summary
 from embr_gui.jobs.long_jobs import JobRunner
@@ -93,7 +95,7 @@ class Opener(QObject):
 
     def open_video(self, video: Path) -> None:
         """As a folder of its frames, which is made the first time."""
-        self._jobs.run_modal("Unpack the video", partial(_unpack, video), self._open_frames)
+        self._jobs.run_modal("Open the video", partial(_frames_of, video), self._open_frames)
 
     def _open_frames(self, folder: Path | None) -> None:
         def show(survey: _Survey) -> None:
@@ -163,9 +165,9 @@ class Opener(QObject):
         workspace, key = self._workspace, self._navigator.key
         if workspace.store is None or key is None:
             return
-        path = (
-            workspace.folder if workspace.is_whole_folder else workspace.folder / workspace.keys[0]
-        )
+        path = workspace.folder
+        if not workspace.is_whole_folder:
+            path = file_of(path / workspace.keys[0])
         earlier = [pair for pair in self.recent.items() if pair[0] != path]
         pairs = [(path, key), *earlier][:MAX_RECENT]
         lines = (" ".join(quote(os.fsencode(part)) for part in pair) for pair in pairs)
@@ -177,12 +179,12 @@ def _decoded(text: str) -> str:
     return unquote(text, errors="surrogateescape")
 
 
-def _unpack(video: Path, progress: Progress) -> Path:
+def _frames_of(video: Path, progress: Progress) -> Path:
     """Beside the video, or among the user's data if that is read-only."""
     folder = frames_folder(video, video.absolute().parent)
     if not (folder.exists() or can_write_in(folder.parent)):
         folder = frames_folder(video, suggested_place(folder.parent))
-    unpack_video(video, folder, progress)
+    open_video(video, folder, progress)
     return folder
 
 
@@ -198,10 +200,12 @@ def _survey(paths: Sequence[Path], job: Job) -> _Survey:
     if not first.is_dir():
         image_size(first)  # refuses what is no photo, before anything is closed
         keys = [path.name for path in paths if path.parent == paths[0].parent and path.is_file()]
+        damage: list[str] = []
+        keys = with_frames(first.parent, keys, on_problem=damage.append)
         store, beside = Store(first.parent), []
         with suppress(OSError):
             beside = [path.name for path in first.parent.iterdir() if is_image_name(path.name)]
-        problems = roll_back_unfinished(store, keys)
+        problems = damage + roll_back_unfinished(store, keys)
         survey = _Survey(OpenedFolder(store, keys, PhotoChanges(), problems, []), beside)
     else:
         survey = _Survey(whole := list_folder(Store(first)))
