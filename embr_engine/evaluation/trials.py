@@ -16,6 +16,7 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.picks import PLAIN_PICKS
 from embr_engine.decision.steering import Steering
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.cases import Case, Labels
 from embr_engine.tasks.task import Model
@@ -75,7 +76,7 @@ def _recall_or_make(
     compute: Compute,
 ) -> list[Arrays]:
     labels = case.read_labels()
-    case_key = model_key, fingerprints.of_file(case.photo), fingerprints.of_value(labels)
+    case_key = model_key, photo_digest(case.photo), fingerprints.of_value(labels)
     keys = [cache_key("trial", *case_key, *_what_matters(s)) for s in steerings]
     wanted = dict(zip(keys, steerings, strict=True))
     found = {key: arrays for key in wanted if (arrays := recall(key)) is not None}

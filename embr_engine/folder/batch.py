@@ -25,6 +25,7 @@ from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.report import Journal, fingerprint_of, write_report
 from embr_engine.formats.target import folded
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry, PhotoJob
 from embr_engine.tasks.task import Model
@@ -161,7 +162,7 @@ class _BatchRun:
             entry = entries.get(folded(item.output.name) if item.output else photo.name)
             if entry and entry.get("source") != _source_of(photo):
                 with suppress(EmbrError):  # it is reported when its turn comes
-                    if entry.get("sha256") != fingerprints.of_file(photo):
+                    if entry.get("sha256") != photo_digest(photo):
                         namesakes.append(str(photo))
         if namesakes:
             raise OutputConflictError(
@@ -186,7 +187,7 @@ class _BatchRun:
     def _make(self, item: BatchItem, compute: Compute) -> Done:
         photo = item.inputs[0]
         # First, in case an input changes during the work.
-        recipe, digest = self._recipe(item), fingerprints.of_file(photo)
+        recipe, digest = self._recipe(item), photo_digest(photo)
         given = self.job.read(*item.inputs)
         solve = partial(self.job.solve, self.model, self.steering, load_image(photo), given)
         with naming(photo):
@@ -216,7 +217,7 @@ class _BatchRun:
         return {"source": source, "task": self.model.task.name, "settings": self._settings}
 
     def _recipe(self, item: BatchItem) -> str:
-        inputs = [(path.name, fingerprints.of_file(path)) for path in item.inputs]
+        inputs = [(path.name, photo_digest(path)) for path in item.inputs]
         return cache_key(self._model_key, self.steering, self.job.options, inputs)
 
     @cached_property

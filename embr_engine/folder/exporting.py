@@ -17,8 +17,13 @@ from embr_engine.formats.exchange import Labelled, Report, survey_photos, writin
 from embr_engine.formats.registry import WRITERS
 from embr_engine.formats.splits import DEFAULT_VAL_SHARE
 from embr_engine.formats.target import Target, folded
+from embr_engine.imaging.image import write_frame
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_JOB, exported_without_digests
 from embr_engine.project.store import Store
+
+UNWRITTEN_FRAMES_NOTE = (
+    "Frames without an image file, as their folder is read-only or full (YOLO formats copy them)"
+)
 
 
 def export_annotations(
@@ -118,6 +123,7 @@ def _checked_paths(target: Target, names: list[str], photos: set[Path]) -> list[
 
 def _write(store: Store, target: Target, choice: ExportChoice, progress: Progress) -> None:
     report, labels = target.report, set(target.classes.names)
+    copies_photos = choice.writer.job == "yolo" and not store.folder.is_relative_to(target.out)
     with choice.writer.open(target) as write:
         for done, key in enumerate(target.stems):
             progress(done, len(target.stems))
@@ -130,6 +136,8 @@ def _write(store: Store, target: Target, choice: ExportChoice, progress: Progres
                 _check_planned(photo, labels, target)
                 with writing():
                     write(photo)
+                if not copies_photos:
+                    _write_frame(store.photo_path(key), report)
                 report.photos += 1
                 report.objects += len(photo.objects)
                 report.poses += len(photo.poses)
@@ -161,6 +169,14 @@ def _remove_stale(outputs: Outputs, job: str, photos: set[Path], report: Report)
     report.notes[f"Files that an earlier EMBR exported to {out}, for you to delete"] += sum(
         os.path.lexists(out / name) for name in exported_without_digests(out).difference(record)
     )
+
+
+def _write_frame(photo: Path, report: Report) -> None:
+    """The labels name a frame of a video or a stack by its path, so a trainer needs it there."""
+    try:
+        write_frame(photo)
+    except UnwritableError:
+        report.notes[UNWRITTEN_FRAMES_NOTE] += 1
 
 
 def _check_planned(photo: Labelled, labels: set[str], target: Target) -> None:

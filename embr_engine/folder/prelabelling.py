@@ -17,6 +17,7 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.learner import Detector, Example, Findings, Found, Photo
 from embr_engine.folder.examples import balanced, read_examples, readable_photos, summarise
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import ClassList
@@ -135,7 +136,7 @@ def learn_examples(
 
     networks = [fingerprint(cues.sam), fingerprint(cues.dino)] if cues else []
     taught = [
-        (fingerprints.of_file(store.photo_path(key)), example.objects, example.ignored)
+        (photo_digest(store.photo_path(key)), example.objects, example.ignored)
         for key, example in examples.items()
     ]
     digest = cache_key("prelabel", fingerprints.of_engine(), networks, taught)

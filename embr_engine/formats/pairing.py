@@ -7,6 +7,7 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.formats.target import folded
+from embr_engine.imaging.clips import clip_in, file_of, photos_of
 from embr_engine.imaging.image_names import is_image_name, is_unsupported_name, log_unsupported
 
 
@@ -20,8 +21,14 @@ class Pairing:
 def pair_by_stem(photo_source: Path, label_source: Path, kind: str = "scribbles") -> Pairing:
     """Each source is a file or a folder. Two files pair whatever their names."""
     photos, labels = images_in(photo_source), images_in(label_source)
-    inputs = photos + labels
+    labels = list(dict.fromkeys(map(file_of, labels)))  # a stack of labels is refused when read
+    inputs = [*dict.fromkeys(map(file_of, photos)), *labels]
     if not (photo_source.is_dir() or label_source.is_dir()):
+        if len(photos) > 1:
+            raise EmbrError(
+                f"{photo_source} is a stack of {len(photos):,} planes. Give a folder with each "
+                f"plane's {kind}, named as in {photos[0].stem}.png."
+            )
         return Pairing([(photo_source, label_source)], [], inputs)
 
     # Labels may lie beside their photos.
@@ -29,10 +36,12 @@ def pair_by_stem(photo_source: Path, label_source: Path, kind: str = "scribbles"
         labels = [path for path in labels if not path.samefile(photo_source)]
     elif not label_source.is_dir():
         stem = _stem(label_source)
-        photos = [path for path in _by_stem(photos)[stem] if not path.samefile(label_source)]
+        photos = [
+            path for path in _by_stem(photos)[stem] if not file_of(path).samefile(label_source)
+        ]
     elif photo_source.samefile(label_source):
         labels = [path for path in labels if _is_png(path)]
-        photos = [path for path in photos if not _is_png(path)]
+        photos = [path for path in photos if not _is_png(file_of(path))]
     if not photos:
         raise EmbrError(f"No photo in {photo_source} has the stem of {label_source}.")
 
@@ -65,15 +74,19 @@ def stem_clashes(photos: list[Path]) -> dict[Path, str]:
 
 
 def images_in(source: Path) -> list[Path]:
+    """A stack, and the folder that stands for a video, give their frames."""
     with naming_failures("read", source):
         source.stat()
         if not source.is_dir():
-            return [source]
+            return photos_of(source)
         files = sorted(path for path in source.iterdir() if not path.is_dir())
     for path in files:
         if is_unsupported_name(path.name):
             log_unsupported(path)
-    if not (images := [path for path in files if is_image_name(path.name)]):
+    images = [photo for path in files if is_image_name(path.name) for photo in photos_of(path)]
+    if clip := clip_in(source.absolute()):
+        images = sorted({*images, *(source / name for name in clip.names())})
+    if not images:
         raise EmbrError(f"{source} holds no images that EMBR reads. Subfolders are not searched.")
     return images
 

@@ -136,7 +136,7 @@ def _flat_ones(folder: Path, keys: list[str]) -> list[str]:
 def is_flat(path: Path) -> bool:
     """Whether an image's content is that of a mask. False if it cannot be read."""
     try:
-        with open_image(path) as image:
+        with open_image(path, may_be_stack=True) as image:
             (width, height), size = image.size, path.stat().st_size
             if image.has_channels or (image.format == "PNG" and size > width * height + 4096):
                 return False

@@ -30,6 +30,7 @@ from embr_engine.base.guarded_file import (
     read_if_present,
 )
 from embr_engine.base.record import UnreadableError, first_fault, parse_stored
+from embr_engine.imaging.clips import frame_at
 from embr_engine.imaging.image import image_size, is_image_name
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
@@ -128,7 +129,7 @@ class DocumentFile:
 
     def serialise(self, document: Document) -> bytes:
         # Otherwise the work would be "saved" into a new, empty folder of the old name.
-        if not os.path.isdir(self.photo.parent):  # noqa: PTH112 (never raises)
+        if not (os.path.isdir(self.photo.parent) or frame_at(self.photo)):  # noqa: PTH112
             raise EmbrError(f"Cannot save: {self.photo.parent} was moved or disconnected.")
         stamped = document.model_copy(update={"photo": self._stamped()})
         return serialised(stamped, self.path, self._serialiser)

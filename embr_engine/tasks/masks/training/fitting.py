@@ -20,6 +20,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.generators import GENERATORS
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.cases import Case
 from embr_engine.tasks.masks.evaluation import MaskLabels, MaskTruth
@@ -104,7 +105,7 @@ def _recall_or_make(model: Model, model_key: str, case: Case, compute: Compute) 
             return compute(job)
 
     labels = cast(MaskLabels, case.read_labels())
-    inputs = fingerprints.of_file(case.photo), fingerprints.of_value(labels)
+    inputs = photo_digest(case.photo), fingerprints.of_value(labels)
     arrays = dict(cached(cache_key("sample", model_key, *inputs), make))
     truth = MaskTruth(arrays.pop("areas"))
     return CrfSample(Terms(**arrays), truth, bool(labels.hints.marks.any()))
