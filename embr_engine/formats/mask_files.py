@@ -55,7 +55,18 @@ def recognise(source: Source) -> Source | None:
         if chosen:
             source.report.notes["Images left out, as they are no masks"] += len(files) - len(chosen)
         files = chosen
+    elif files and _is_only_a_photo(source, files[0]):
+        return None
     return with_label_images(source, files) if files else None
+
+
+def _is_only_a_photo(source: Source, path: Path) -> bool:
+    """It is listed as one, and there is no other whose mask it could be."""
+    if source.photos.at(path) is None:
+        return False
+    others = with_label_images(source, [path])
+    match = others.photos.find(names_of(others, [path])[0])
+    return not (match.key or match.doubt)
 
 
 def _without_copies_of_photos(source: Source, files: list[Path]) -> list[Path]:
