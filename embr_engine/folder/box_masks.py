@@ -1,4 +1,4 @@
-"""Turning a folder's boxes into masks, photo by photo, in a way that can be taken back."""
+"""Turning a folder's boxes into masks, photo by photo."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
-from embr_engine.project.document import Document, Status
+from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.reshaping import as_hinted_mask, with_replaced
 from embr_engine.project.store import Store
@@ -19,8 +19,6 @@ class BoxMasks:
     """The masks found for one photo's boxes. They are a model's work until they are reviewed."""
 
     pairs: Sequence[tuple[ShapeObject, MaskObject]]
-    status: Status  # of the photo, before
-    objects_hash: int  # before: an accepted photo is accepted again only if all is as it was
     missed: int = 0  # boxes in which nothing was found. They stay boxes.
 
     def apply(self, document: Document) -> Document | None:
@@ -31,21 +29,6 @@ class BoxMasks:
             return None
         status = "flagged" if document.status == "flagged" else "draft"
         return with_replaced(document, changes).model_copy(update={"status": status})
-
-    def revert(self, document: Document) -> Document | None:
-        """A mask that was edited or accepted since stays as it is."""
-        now = {item.id: item for item in document.objects}
-        changes = {mask.id: [box] for box, mask in self.pairs if now.get(mask.id) == mask}
-        if not changes:
-            return None
-        reverted = with_replaced(document, changes)
-        if document.status == "draft" and _hash_of(reverted) == self.objects_hash:
-            return reverted.model_copy(update={"status": self.status})
-        return reverted
-
-
-def _hash_of(document: Document) -> int:
-    return hash(tuple(item.model_dump_json() for item in document.objects))
 
 
 def find_box_masks(
@@ -70,4 +53,4 @@ def find_box_masks(
         solved = solve_objects(model, image, draft, hinted, steering, checkpoint)
         found = {item.id: item for item in solved.masks if item.mask and not item.mask.is_empty}
     pairs = [(box, found[box.id]) for box in boxes if box.id in found]
-    return BoxMasks(pairs, document.status, _hash_of(document), len(boxes) - len(pairs))
+    return BoxMasks(pairs, len(boxes) - len(pairs))

@@ -9,16 +9,23 @@ If ``progress`` cancels, a write fails or the process dies, no document has chan
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
+from typing import NamedTuple
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.project.document import Document
 from embr_engine.project.journal import FileChange, Journal
 from embr_engine.project.reverting import reverted
-from embr_engine.project.store import Store, is_class_list
+from embr_engine.project.store import Store, is_class_list, serialised
 from embr_engine.project.summary import Summary
 
 DocumentChange = Callable[[str, Document], Document | None]  # None leaves the document alone
+
+
+class DocumentEdit(NamedTuple):
+    key: str
+    before: Document
+    after: Document
 
 
 @dataclass(frozen=True)
@@ -46,14 +53,27 @@ def edit_documents(
 
 def undo_edit(store: Store, edit: BulkEdit, progress: Progress = no_progress) -> BulkEdit:
     """Work that was done since is kept. Undoing the result does the edit again."""
-
-    def plan(change: FileChange) -> FileChange | None:
-        path, now = store.read(change.key)
-        earlier = reverted(*change, now, path)
-        return None if earlier == now else FileChange(change.key, now, earlier)
-
-    plans = (partial(plan, change) for change in edit.journal)
+    plans = (partial(_undoing, store, change) for change in edit.journal)
     return edit_files(store, plans, len(edit.journal.keys), progress)
+
+
+def undo_documents(
+    store: Store, edits: Sequence[DocumentEdit], progress: Progress = no_progress
+) -> BulkEdit:
+    """As ``undo_edit``, for documents that were changed one by one."""
+
+    def plan(edit: DocumentEdit) -> FileChange | None:
+        path = store.document_path(edit.key)
+        sides = (serialised(document, path) for document in (edit.before, edit.after))
+        return _undoing(store, FileChange(edit.key, *sides))
+
+    return edit_files(store, (partial(plan, edit) for edit in edits), len(edits), progress)
+
+
+def _undoing(store: Store, change: FileChange) -> FileChange | None:
+    path, now = store.read(change.key)
+    earlier = reverted(*change, now, path)
+    return None if earlier == now else FileChange(change.key, now, earlier)
 
 
 def edit_files(

@@ -10,7 +10,15 @@ from PySide6.QtCore import QObject, Signal
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress
 from embr_engine.base.wording import counted
-from embr_engine.folder.bulk_edit import BulkEdit, DocumentChange, edit_documents, undo_edit
+from embr_engine.folder.bulk_edit import (
+    BulkEdit,
+    DocumentChange,
+    DocumentEdit,
+    edit_documents,
+    undo_documents,
+    undo_edit,
+)
+from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile, Store
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.state.autosave import Autosave
@@ -18,18 +26,29 @@ from embr_gui.state.editor import Editor
 from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import HistoryStep, Session
 from embr_gui.state.sessions import Sessions
-from embr_gui.state.workspace import Workspace
+from embr_gui.state.workspace import Change, Workspace
 from embr_gui.widgets.notices import Notices
 
 MAX_STEPS = 20  # each keeps a temporary file
 TOPIC = "folder edit"
+Offers = dict[str, Callable[[], None]]
 
 
 @dataclass(eq=False)
 class _Step:
     text: str
-    edit: BulkEdit  # the last that was made for it: doing it, or undoing it
+    turn: Callable[[Store, Progress], BulkEdit]  # undoes it, or does it again if it is undone
     # Where it stands in the histories of the photos that were open: the step before, and its own.
+    marks: dict[Session, tuple[HistoryStep, HistoryStep]] = field(default_factory=dict)
+
+
+@dataclass(eq=False)
+class GradualEdit:
+    """What a background job changes, one photo at a time, while the user goes on working."""
+
+    text: str
+    known: dict[Session, HistoryStep]  # where the open photos stand, unless the user edits them
+    edits: list[DocumentEdit] = field(default_factory=list)
     marks: dict[Session, tuple[HistoryStep, HistoryStep]] = field(default_factory=dict)
 
 
@@ -77,14 +96,44 @@ class FolderEdits(QObject):
         report: Callable[[BulkEdit], str] | None = None,
     ) -> None:
         def done(edit: BulkEdit) -> None:
-            step = _Step(text, edit)
+            step = _Step(text, _undoer(edit))
             if edit.journal.keys:
-                self._done, self._undone = [*self._done, step][-MAX_STEPS:], []
-            self._catch_up(step)
+                self._push(step)
+            self._catch_up(step, edit)
             news = report(edit) if report else f"{text}: {_photos(edit)} changed."
             self._tell(news, edit, {"Undo": self.undo} if edit.journal.keys else {})
 
         self._start(text, work, done)
+
+    def begin(self, text: str) -> GradualEdit:
+        """``rewrite`` adds a photo to it, and ``end`` makes it one step to undo."""
+        return GradualEdit(text, {session: session.step for session in self._sessions})
+
+    def rewrite(self, gradual: GradualEdit, store: Store, key: str, change: Change) -> None:
+        seen: list[Document] = []
+
+        def noting(document: Document) -> Document | None:
+            seen.append(document)
+            return change(document)
+
+        def push(session: Session, document: Document) -> None:
+            before = session.step
+            session.push_status(document, gradual.text)
+            gradual.marks[session], gradual.known[session] = (before, session.step), session.step
+
+        if after := self._workspace.rewrite(store, key, noting, push):
+            gradual.edits.append(DocumentEdit(key, seen[0], after))
+
+    def end(self, gradual: GradualEdit, news: str, offers: Offers) -> None:
+        if edits := gradual.edits:
+            self._push(
+                _Step(gradual.text, lambda store, p: undo_documents(store, edits, p), gradual.marks)
+            )
+            self._left_at = gradual.known
+            self._is_latest = not any(map(self._was_edited, self._sessions))
+            offers = {**offers, "Undo": self.undo}
+            self.changed.emit()
+        self._notices.show_news(news, offers, topic=TOPIC)
 
     @property
     def undo_text(self) -> str:
@@ -121,14 +170,16 @@ class FolderEdits(QObject):
         step = source[-1]
 
         def done(edit: BulkEdit) -> None:
-            step.edit = edit
+            step.turn = _undoer(edit)
             target.append(source.pop())
-            self._catch_up(step, is_undo)
+            self._catch_up(step, edit, is_undo)
             news = f"{'Undid' if is_undo else 'Redid'} “{step.text}” on {_photos(edit)}."
             self._tell(news, edit, {"Redo": self.redo} if is_undo else {"Undo": self.undo})
 
-        title = "Undo" if is_undo else "Redo"
-        self._start(title, lambda store, progress: undo_edit(store, step.edit, progress), done)
+        self._start("Undo" if is_undo else "Redo", step.turn, done)
+
+    def _push(self, step: _Step) -> None:
+        self._done, self._undone = [*self._done, step][-MAX_STEPS:], []
 
     def _start(
         self,
@@ -147,8 +198,8 @@ class FolderEdits(QObject):
         elif store := self._workspace.store:
             self._jobs.run_modal(title, partial(work, store), finish)
 
-    def _catch_up(self, step: _Step, is_undo: bool = False) -> None:
-        workspace, summaries = self._workspace, step.edit.summaries
+    def _catch_up(self, step: _Step, edit: BulkEdit, is_undo: bool = False) -> None:
+        workspace, summaries = self._workspace, edit.summaries
         assert workspace.store is not None
         workspace.reread_classes()
         workspace.set_summaries({key: summaries[key] for key in summaries.keys() & workspace.keys})
@@ -162,14 +213,17 @@ class FolderEdits(QObject):
         self._is_latest = True
         self.changed.emit()
 
-    def _tell(self, news: str, edit: BulkEdit, offers: dict[str, Callable[[], None]]) -> None:
+    def _tell(self, news: str, edit: BulkEdit, offers: Offers) -> None:
         self._notices.show_news(news, offers, topic=TOPIC)
         if problems := edit.problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} left out. {problems[0]}")
 
-    def _notice_edit(self, session: Session) -> None:
+    def _was_edited(self, session: Session) -> bool:
         known = self._left_at.get(session)
-        if self._is_latest and (session.step is not known if known else session.history.count()):
+        return session.step is not known if known else session.history.count() > 0
+
+    def _notice_edit(self, session: Session) -> None:
+        if self._is_latest and self._was_edited(session):
             self._is_latest = False
             self._notices.withdraw(TOPIC)
             self.changed.emit()
@@ -178,6 +232,10 @@ class FolderEdits(QObject):
         if self._workspace.folder != self._folder:
             self._folder, self._done, self._undone = self._workspace.folder, [], []
             self.changed.emit()
+
+
+def _undoer(edit: BulkEdit) -> Callable[[Store, Progress], BulkEdit]:
+    return lambda store, progress: undo_edit(store, edit, progress)
 
 
 def _follow_file(session: Session, file: DocumentFile, step: _Step, is_undo: bool) -> None:
