@@ -4,9 +4,9 @@ A simulated user labels the largest COCO objects of three photos, ten in all: on
 has no classes yet, and once in one that has them. It clicks the middle of an object, takes the best
 card if the pick is not good enough, corrects it with more clicks, names it, and accepts each photo.
 
-A click is one action, and so is a key with or without Shift, and a class's name typed with the
-Enter that ends it. The second count takes the name and its Enter as two. Waiting, moving the mouse
-and opening the folder are free.
+A click or a key is one action, with or without Shift, and so is a class's name typed with the Enter
+that ends it. The second count takes the name and its Enter as two. Waiting, moving the mouse and
+opening the folder are free.
 """
 
 import argparse
@@ -19,11 +19,12 @@ from pathlib import Path
 
 import numpy as np
 from pycocotools import mask as coco_masks
+from PySide6.QtCore import Qt
 from scipy.ndimage import distance_transform_edt
 
 from benchmarks.public_data import DATA
 from benchmarks.table import at_most, figure, print_table
-from benchmarks.window.driver import LEFT, RIGHT, Driver
+from benchmarks.window.driver import LEFT, PLAIN, RIGHT, Driver
 from benchmarks.window.timing import running_window
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import fetch_weights
@@ -37,6 +38,7 @@ MIN_AREA = 0.015  # of the photo
 GOOD_IOU = 0.75  # COCO's polygons are rough, so a right mask often scores little more
 MAX_CORRECTIONS = 3
 TARGET = at_most(25)
+SHIFT = Qt.KeyboardModifier.ShiftModifier
 
 
 @dataclass(frozen=True)
@@ -87,12 +89,12 @@ class User:
         self.driver.settle_fully()
         for wanted in objects:
             self._outline(wanted.mask)
-            self._name(wanted.label, is_last=wanted is objects[-1])
+            self._name(wanted.label)
         self._press("keys", "Return")
 
     def _outline(self, truth: np.ndarray) -> None:
         driver = self.driver
-        self._click("clicks", truth, is_inside=True)
+        self._click("clicks", truth, True, SHIFT if driver.editor.item else PLAIN)
         if iou(self._mask(), truth) < GOOD_IOU and (gallery := driver.app.search.gallery):
             cards = (problem_of(gallery).coarse_mask(gallery.labelling(c)) for c in gallery.cards)
             scores = [iou(resize_labels(card, truth.shape) > 0, truth) for card in cards]
@@ -104,9 +106,9 @@ class User:
             is_inside = bool((truth & ~mask).sum() >= (mask & ~truth).sum())
             self._click("corrections", truth & ~mask if is_inside else mask & ~truth, is_inside)
 
-    def _name(self, label: str, is_last: bool) -> None:
+    def _name(self, label: str) -> None:
         driver = self.driver
-        if is_last and driver.window.commands.objects.label == label:
+        if driver.window.commands.objects.label == label:
             return
         if key := driver.panels.class_keys.keys.get(label):
             self._press("keys", key)
@@ -121,10 +123,13 @@ class User:
         assert item is not None and document is not None
         return item.mask.to_array(document.shape) if item.mask else np.zeros(document.shape, bool)
 
-    def _click(self, kind: str, region: np.ndarray, is_inside: bool) -> None:
+    def _click(
+        self, kind: str, region: np.ndarray, is_inside: bool, held: Qt.KeyboardModifier = PLAIN
+    ) -> None:
         depth = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
         row, column = np.unravel_index(depth.argmax(), depth.shape)
-        self.driver.draw((column + 0.5, row + 0.5), button=LEFT if is_inside else RIGHT)
+        place = self.driver.at((column + 0.5, row + 0.5))
+        self.driver.click(place, button=LEFT if is_inside else RIGHT, modifier=held)
         self.actions[kind] += 1
         self.driver.settle_fully()
 

@@ -46,6 +46,7 @@ class Canvas(QWidget):
     pointer_moved = Signal()  # over the photo
     stepped = Signal(int)  # by Shift and the wheel, if the tool has no use for that
     control_clicked = Signal(QPointF)  # on the photo
+    control_missed = Signal(QPointF, bool)  # it met no object; and whether Shift was held
     nudged = Signal(QPoint, bool)  # by so many pixels, and whether the key is being held
 
     def __init__(self, themes: Themes) -> None:

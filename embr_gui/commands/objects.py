@@ -63,14 +63,17 @@ class ObjectCommands:
             self._change_selected("Rename object", lambda item: self._named(item, label))
 
     def rename_and_finish(self, label: str) -> None:
-        """The next click then starts another object of the class."""
-        editor, item = self._editor, self._editor.item
         self.rename(label)
+        self.finish()
+
+    def finish(self) -> None:
+        """The next click then starts another object of the class."""
+        editor, session, item = self._editor, self._editor.session, self._editor.item
         if item is None or editor.kind != "mask" or _is_blank(item):
             return
-        session, seen = editor.session, editor.item
-        if session and seen and seen.source == "person" and kept(seen) != seen:  # as with ``add``
-            session.amend_document(session.document.with_object(kept(seen)))
+        if session and item.source == "person" and kept(item) != item:  # as with ``add``
+            session.amend_document(session.document.with_object(kept(item)))
+        self._note_label()
         self._finished = item.id
         editor.deselect()
 

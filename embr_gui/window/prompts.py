@@ -73,11 +73,12 @@ class Prompts:
     def import_annotations(self) -> None:
         if (answer := ask_import(self._parent)) is None:
             return
-        is_folder, *options = answer
+        is_folder, existing, accepts = answer
         ask_file = partial(dialogs.ask_file, kinds=ANNOTATION_FILES)
         ask = dialogs.ask_folder if is_folder else ask_file
         if source := ask(self._parent, "Import from", self._folder):
-            self._notices.guard(partial(self._commands.exchange.import_from, source, *options))
+            import_from = self._commands.exchange.import_from
+            self._notices.guard(partial(import_from, source, existing, accepts))
 
     def export_annotations(self) -> None:
         answer = ask_export(self._parent, self._editor.kind)

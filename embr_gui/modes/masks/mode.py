@@ -4,8 +4,8 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
-from PySide6.QtCore import QPointF, QRectF, Qt
-from PySide6.QtGui import QGuiApplication, QPainter
+from PySide6.QtCore import QPointF, QRectF
+from PySide6.QtGui import QPainter
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.formats.exchange import Report
@@ -28,7 +28,7 @@ from embr_gui.modes.masks.overlay import MaskOverlay, OverlayDetails
 from embr_gui.modes.masks.pointing import PointerPreview
 from embr_gui.modes.masks.shape_edits import ShapeEdits
 from embr_gui.modes.masks.shape_tools import DrawTool, SelectTool, ShapeContext, SplitTool
-from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool
+from embr_gui.modes.masks.tools import AnswerTool, Brush, PolygonTool, is_shift_held
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_switch, make_action
@@ -40,7 +40,7 @@ BOX_HINT = (
     "Drag a box around the object, then correct it with the brush. Right click removes the box."
 )
 POINTING_HINT = "Point at an object to preview it, and click to take it. Or draw over it."
-CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. A class’s key or N: next."
+CARDS_HINT = "1–6 or Shift+wheel: cards. Left adds, right removes. Shift+click: the next object."
 STORED_HINT = "1–6 or Shift+wheel: this object’s cards. Draw to refine it, or Ctrl+click another."
 # With the brush, by whether the selected shape has an area; and with the select tool, by its form.
 _SHAPE_HINTS = {
@@ -61,7 +61,11 @@ WORDING = Wording(
     "Cards with what you might mean appear here.",
     no_objects="Your first click starts an object.",
     welcome="A sample, clicked once. Choose a card with 1–6 or Shift+wheel. N: another object.",
-    mouse=(("Left button", "Object, or in"), ("Right button", "Background, or out")),
+    mouse=(
+        ("Left button", "Object, or in"),
+        ("Right button", "Background, or out"),
+        ("Shift + left button", "The next object of this class"),
+    ),
 )
 
 
@@ -84,7 +88,7 @@ class MaskMode(Mode):
         layer = ObjectLayer(app.editor, canvas, app.workers.display)
         self.overlay = MaskOverlay(app.editor, app.search, canvas, details, self.pointing, layer)
         self.shape_edits = ShapeEdits(app, self._objects, layer, self._notices)
-        self.folder_boxes = FolderBoxes(app, self._notices, context.commands.review.show_queue)
+        self.folder_boxes = FolderBoxes(app, context.commands, self._notices)
         self.tool_options = LabelledSlider("Size", *BRUSH_SIZES, FIRST_BRUSH_SIZE)
         self.tool_options.setToolTip("The brush’s size on screen ([ and ])")
         self.tool_options.slider.valueChanged.connect(lambda: canvas.update())
@@ -156,6 +160,7 @@ class MaskMode(Mode):
             ("object", "background"),
             size,
             lambda stroke: edits.add_marks("Stroke", [stroke]),
+            self._objects.finish,
         )
         self._eraser = Brush("Erase strokes of this object.", ("erase", "erase"), size, edits.erase)
         exact = Brush(
@@ -193,14 +198,12 @@ class MaskMode(Mode):
             action("Copy to the next photo", edits.copy_to_next, "Ctrl+B"),
         ]
         all_boxes = action("Turn all boxes into masks", partial(guard, boxes.start), "Ctrl+Shift+Y")
-        undo = action("Undo “all boxes into masks”", partial(guard, boxes.undo))
         self.selection_actions = [to_masks, *on_selected]
-        self.folder_actions = [all_boxes, undo]
+        self.folder_actions = [all_boxes]
         editor = self._editor
         self.enable_if(lambda: any(item.kind == "shape" for item in editor.selection), to_masks)
         self.enable_if(lambda: editor.item, *on_selected)
         self.enable_if(lambda: self._app.workspace.store and not boxes.is_running, all_boxes)
-        self.enable_if(lambda: boxes.can_undo, undo)
 
     def _make_actions(self) -> None:
         action, edits = partial(make_action, self), self.edits
@@ -297,5 +300,7 @@ class MaskMode(Mode):
 
     def _select_at(self, point: QPointF) -> None:
         if figure := self.overlay.layer.at(point, self._canvas.view):
-            adds = QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier
-            (self._editor.toggle_selected if adds else self._editor.select)(figure.item.id)
+            select = self._editor.toggle_selected if is_shift_held() else self._editor.select
+            select(figure.item.id)
+        elif self.is_current:
+            self._canvas.control_missed.emit(point, is_shift_held())

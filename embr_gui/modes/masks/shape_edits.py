@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import cast
+from typing import TypeVar, cast
 
 from PySide6.QtCore import QTimer
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.wording import counted
+from embr_engine.folder.export_choice import form_of
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, NamedObject, Point, ShapeForm, ShapeObject
 from embr_engine.project.reshaping import (
@@ -34,6 +35,7 @@ from embr_gui.widgets.notices import Notices
 
 TOPIC = "shapes"
 NUDGE = "Nudge"
+MAX_INSTANT_PIXELS = 700_000  # in the objects' boxes: work on more would stall the window
 FORM_NAMES: dict[ShapeForm, str] = {
     "box": "box",
     "oriented_box": "oriented box",
@@ -41,6 +43,7 @@ FORM_NAMES: dict[ShapeForm, str] = {
     "polyline": "line",
     "point": "point",
 }
+Result = TypeVar("Result")
 
 
 class ShapeEdits:
@@ -126,12 +129,42 @@ class ShapeEdits:
             return {}
         return {item.id: [shifted(item, shift)] for item in items}
 
+    def _work_out(
+        self,
+        title: str,
+        items: Sequence[Region],
+        work: Callable[[], Result],
+        use: Callable[[Result], None],
+    ) -> None:
+        """Large objects are worked on in another thread, while the window takes no edit."""
+        editor, session = self._editor, self._editor.session
+        boxes = filter(None, map(region_box, items))
+        pixels = sum((right - left) * (bottom - top) for left, top, right, bottom in boxes)
+
+        def finish(found: list[Result] | None) -> None:
+            # The networks may have caught up meanwhile, and redone a mask.
+            is_same = editor.session is session and all(editor.find(i.id) == i for i in items)
+            if found and is_same:
+                self._notices.guard(partial(use, *found))
+            elif found:
+                self._say("The object changed meanwhile, so nothing was done. Try again.")
+
+        if pixels <= MAX_INSTANT_PIXELS:
+            use(work())
+        else:
+            self._app.jobs.run_modal(title, lambda _: [work()], finish)
+
     def _convert(self, name: str, items: Sequence[Region], convert: Callable) -> None:
-        made = {item.id: (item, convert(item)) for item in items}
-        if changes := {key: [new] for key, (old, new) in made.items() if new and new != old}:
-            self._apply(f"Turn into a {name}", changes)
-        elif any(new is None for _, new in made.values()):
-            self._say(f"This object covers no pixel of the photo, so it cannot become a {name}.")
+        def use(made: list[tuple[Region, Region | None]]) -> None:
+            if changes := {old.id: [new] for old, new in made if new and new != old}:
+                self._apply(text, changes)
+            elif any(new is None for _, new in made):
+                self._say(f"This object covers no pixel of the photo, so it cannot be a {name}.")
+
+        text = f"Turn into a {name}"
+        # Only tracing a mask and filling a polygon take time.
+        slow = [item for item in items if {name, form_of(item)} == {"mask", "polygon"}]
+        self._work_out(text, slow, lambda: [(item, convert(item)) for item in items], use)
 
     def _split(self, stroke: Sequence[Point]) -> None:
         """The selected objects if it cuts any, and otherwise all that it cuts."""
@@ -139,26 +172,33 @@ class ShapeEdits:
             return
         xs, ys = zip(*stroke, strict=True)
         items = [each.item for each in self._layer.touching((min(xs), min(ys), max(xs), max(ys)))]
-        for is_selected in (True, False):
-            changes, next_id = {}, document.next_id()
-            for item in items:
-                is_meant = self._editor.is_selected(item.id) == is_selected
-                if is_meant and (masks := split_mask(region_mask(item, document.shape), stroke)):
-                    changes[item.id] = as_pieces(item, masks, next_id)
-                    next_id += len(masks) - 1
+        selected = [item for item in items if self._editor.is_selected(item.id)]
+        others = [item for item in items if not self._editor.is_selected(item.id)]
+
+        def work() -> dict[int, list[Region]]:
+            return _pieces(document, selected, stroke) or _pieces(document, others, stroke)
+
+        def use(changes: dict[int, list[Region]]) -> None:
             if changes:
                 self._apply("Split", changes, select=next(iter(changes)))
-                return
-        self._say("That split nothing. Draw from one side of an object to the other.")
+            else:
+                self._say("That split nothing. Draw from one side of an object to the other.")
+
+        self._work_out("Split", items, work, use)
 
     def _merge(self) -> None:
         document, first = self._editor.document, cast(Region | None, self._editor.item)
         others = [item for item in self._selection if item is not first]
-        if document and first and others:
-            changes = {first.id: [merged(first, others, document.shape)]}
-            self._apply("Merge", changes | {item.id: [] for item in others}, select=first.id)
-        else:
+        if not (document and first and others):
             self._say("Select two or more objects first: press Z, and Shift+click each.")
+            return
+
+        def use(whole: Region) -> None:
+            changes = {first.id: [whole]} | {item.id: [] for item in others}
+            self._apply("Merge", changes, select=first.id)
+
+        work = partial(merged, first, others, document.shape)
+        self._work_out("Merge", self._selection, work, use)
 
     def _copy_to_next(self) -> None:
         editor, source = self._editor, self._editor.document
@@ -186,6 +226,18 @@ class ShapeEdits:
 
     def _say(self, text: str) -> None:
         self._notices.show_news(text, topic=TOPIC)
+
+
+def _pieces(
+    document: Document, items: Sequence[Region], stroke: Sequence[Point]
+) -> dict[int, list[Region]]:
+    """What takes the place of each object that the stroke cuts."""
+    changes, next_id = {}, document.next_id()
+    for item in items:
+        if masks := split_mask(region_mask(item, document.shape), stroke):
+            changes[item.id] = as_pieces(item, masks, next_id)
+            next_id += len(masks) - 1
+    return changes
 
 
 def _as_polygon(item: Region) -> ShapeObject | None:

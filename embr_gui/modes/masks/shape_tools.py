@@ -7,7 +7,7 @@ from functools import partial
 from typing import cast
 
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QGuiApplication, QPainter
+from PySide6.QtGui import QColor, QPainter
 
 from embr_engine.project.objects import Point, ShapeForm, ShapeObject
 from embr_engine.project.reshaping import Region, region_box, shift_within, shifted
@@ -28,6 +28,7 @@ from embr_gui.modes.masks.handles import (
 )
 from embr_gui.modes.masks.overlay import MaskOverlay
 from embr_gui.modes.masks.shape_edits import ShapeEdits
+from embr_gui.modes.masks.tools import is_shift_held
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.theme import INSIDE, OUTSIDE, translucent
 
@@ -183,7 +184,7 @@ class SelectTool(_HandleTool):
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         editor, start = self._editor, (point.x(), point.y())
-        adds = bool(QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier)
+        adds = is_shift_held()
         self._frames = []
         if not is_left:
             self._delete_vertex(point, view)

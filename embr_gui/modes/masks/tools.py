@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable, Iterable, Sequence
 
 from PySide6.QtCore import QPointF, Qt
-from PySide6.QtGui import QColor, QImage, QPainter, QPolygonF
+from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter, QPolygonF
 
 from embr_engine.project.marks import Ink, Mark, Patch, Point, Polygon, Stroke
 from embr_gui.canvas.drawing import HALO, draw_with_halo, round_pen
@@ -83,8 +83,15 @@ def draw_marks(layer: QImage, view: View, marks: Sequence[Mark], shows_exact: bo
             draw_line(painter, line, colour, width + (2.5 if mark.ink == "erase" else 0))
 
 
+def is_shift_held() -> bool:
+    return bool(QGuiApplication.keyboardModifiers() & Qt.KeyboardModifier.ShiftModifier)
+
+
 class Brush(Tool):
-    """Its size is in screen pixels, so zooming in makes it finer."""
+    """Its size is in screen pixels, so zooming in makes it finer.
+
+    ``finish`` lets go of the selected object, so that a stroke with Shift starts the next.
+    """
 
     def __init__(
         self,
@@ -92,13 +99,16 @@ class Brush(Tool):
         inks: tuple[Ink, Ink],
         size: Callable[[], int],
         commit: Callable[[Stroke], None],
+        finish: Callable[[], None] | None = None,
     ) -> None:
         self.hint = hint
-        self._inks, self._size, self._commit = inks, size, commit
+        self._inks, self._size, self._commit, self._finish = inks, size, commit, finish
         self._points: list[Point] = []
         self._ink, self._radius, self._touches_photo = inks[0], 1.0, False
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
+        if self._finish and is_left and is_shift_held():
+            self._finish()
         self._ink, self._radius = self._inks[not is_left], self._radius_in(view)
         self._points = [_rounded(point)]
         self._touches_photo = _is_on_photo(point, view, self._radius)

@@ -78,6 +78,7 @@ class SceneMode(Mode):
         self._editor.suggesters[SCENES.kind] = lambda document: SceneObject(id=document.next_id())
         canvas.bystanders.append(self.overlay.paint_among_masks)
         canvas.control_clicked.connect(self._select_at)
+        canvas.control_missed.connect(self._refine_at)
 
     @property
     def is_quick(self) -> bool:
@@ -150,12 +151,16 @@ class SceneMode(Mode):
         self.ask_to_save("Save label map", "labels.png", dialogs.PNG, write)
 
     def _select_at(self, point: QPointF) -> None:
-        """Among masks, only an object can be selected, so a segment becomes one."""
-        place, layout = (point.x(), point.y()), self.live.layout
         if self.is_current:
-            self.live.select_at(place)
-        elif self._editor.kind == "mask" and layout and (entry := layout.at(*place)):
-            self.refine(entry)
+            self.live.select_at((point.x(), point.y()))
+
+    def _refine_at(self, point: QPointF, adds: bool) -> None:
+        """Among masks, only an object can be selected, so a segment becomes one."""
+        editor, layout = self._editor, self.live.layout
+        if layout and (entry := layout.at(point.x(), point.y())):
+            earlier = [item.id for item in (editor.item, *editor.selection) if item and adds]
+            if (object_id := self.edits.make_object(entry)) is not None:
+                editor.select(*earlier, object_id)
 
 
 def write_label_map(

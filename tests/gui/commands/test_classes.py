@@ -192,3 +192,18 @@ def test_merging_and_deleting_are_undone_after_later_edits(stocked, monkeypatch)
         stocked.menu(text)
         stocked.settle()
     assert sorted(labels(stocked)) == ["dog", "pen holder"]
+
+
+def test_a_class_key_names_a_pose_and_keeps_its_joints(launch, people):
+    Store(people).update_classes(lambda old: old.with_names(["person", "runner"]))
+    user = launch(people, "pose")
+    user.draw((160, 232), (26, 26))
+    user.settle()
+    before = user.editor.item
+    user.press("Shift+2")
+    user.settle()
+    (pose,) = user.on_disk().poses
+    assert (pose.label, pose.points) == ("runner", before.points) and user.editor.item == pose
+    user.press("Ctrl+Z")
+    user.settle()
+    assert labels(user) == ["person"]

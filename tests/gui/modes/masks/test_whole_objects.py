@@ -1,12 +1,16 @@
 """Converting, splitting, merging and copying objects."""
 
+import threading
+
 import numpy as np
+import pytest
 from PySide6.QtCore import Qt
 
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MaskTask
+from embr_gui.modes.masks import shape_edits
 
 FIELDS = {"label": "cup", "colour": "#3ddc84", "attributes": {"full": True}, "source": "import"}
 BOX = ShapeObject(id=4, form="box", parts=(((52, 5), (125, 92)),), **FIELDS)
@@ -66,10 +70,80 @@ def test_the_folders_boxes_become_a_models_masks_and_come_back(launch, folder):
     assert [item.id for item in after.unreviewed] == [4] and after.objects[1] == point
     assert after.masks[0].mask.area > 1000
     user.press("Return")
-    user.take_offer("Undo")
-    user.wait_until(lambda: "back on 1 photo" in user.notices)
+    user.menu("Undo boxes to masks in the folder")
+    user.wait_until(lambda: "Undid “Boxes to masks” on 1 photo" in user.notices)
     assert user.on_disk("b.png") == before
     assert user.on_disk("a.jpg").masks  # it was accepted meanwhile
+
+
+@pytest.mark.parametrize("keys", [("a.jpg", "b.png"), ("b.png",)])
+def test_the_plain_undo_takes_back_the_folders_masks(launch, folder, keys):
+    for key in keys:
+        store(folder, key, BOX, status="accepted")
+    user = launch(folder)
+    user.press("Ctrl+Shift+Y")
+    user.wait_until(lambda: "wait for your review" in user.notices)
+    for shortcut, expected in (
+        ("Ctrl+Z", ("accepted", "shape")),
+        ("Ctrl+Shift+Z", ("draft", "mask")),
+        ("Ctrl+Z", ("accepted", "shape")),
+    ):
+        user.press(shortcut)
+        user.settle()
+        user.activate()
+        assert {(each.status, each.objects[0].kind) for each in map(user.on_disk, keys)} == {
+            expected
+        }
+
+
+def test_an_edit_made_while_boxes_turn_into_masks_is_undone_first(launch, folder, hold):
+    store(folder, "b.png", BOX)
+    user, gate = launch(folder), hold("finish", MaskTask)
+    user.press("Ctrl+Shift+Y")
+    user.wait_until(gate.reached.is_set)
+    user.press("Shift+K")
+    user.draw((20, 20))
+    gate.opened.set()
+    user.settle()
+    assert user.on_disk().shapes
+    user.press("Ctrl+Z")
+    user.settle()
+    assert not user.on_disk().objects and user.on_disk("b.png").masks
+
+
+def test_a_large_mask_is_split_merged_and_traced_in_another_thread(
+    launch, folder, disc, monkeypatch
+):
+    def noting(function):
+        return lambda *given: threads.append(threading.current_thread()) or function(*given)
+
+    threads, mask = [], PixelMask.from_array(disc)
+    monkeypatch.setattr(shape_edits, "MAX_INSTANT_PIXELS", 100)
+    for name in ("split_mask", "merged", "as_polygon_object"):
+        monkeypatch.setattr(shape_edits, name, noting(getattr(shape_edits, name)))
+    store(folder, "a.jpg", MaskObject(id=1, start=mask, mask=mask, state="fixed", **FIELDS))
+    user = launch(folder)
+    user.press("Shift+J")
+    user.draw((100, 5), (100, 85))
+    for keys, kinds in (((), ["mask"] * 2), (("Ctrl+A", "J"), ["mask"]), (("Shift+Y",), ["shape"])):
+        user.press(*keys)
+        user.settle()
+        user.activate()
+        assert [item.kind for item in user.on_disk().objects] == kinds
+    assert len(threads) == 3 and threading.main_thread() not in threads
+
+
+def test_a_click_with_shift_starts_the_next_object_of_the_class(launch, folder, disc):
+    mask = PixelMask.from_array(disc)
+    first = MaskObject(id=1, start=mask, mask=mask, state="fixed", **FIELDS)
+    Store(folder).update_classes(lambda old: old.with_names(["table", "cup"]))
+    store(folder, "a.jpg", first)
+    user = launch(folder)
+    user.click(user.at((10, 100)), modifier=Qt.KeyboardModifier.ShiftModifier)
+    user.draw((20, 105))
+    user.settle()
+    kept, second = user.on_disk().objects
+    assert kept == first and (second.label, len(second.marks)) == ("cup", 2)
 
 
 def test_stopping_leaves_the_boxes_that_are_not_done(launch, folder, hold):
