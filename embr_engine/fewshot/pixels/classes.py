@@ -11,10 +11,10 @@ from embr_engine.fewshot.learner import Known
 from embr_engine.imaging.pixel_mask import PixelMask
 
 # An object's size is the root of its area. The network sees typical objects within this range.
-WORKING_SIZES = (14.0, 20.0)
+WORKING_SIZES = (17.0, 22.0)
 WORKING_WIDTHS = (2.5, 5.0)  # of thin things, and of the limbs of others
 MIN_THIN_LENGTH = 15  # in widths
-MAX_SCALE = 1.6
+MAX_SCALE = 1.8
 MAX_ENLARGED_PIXELS = 16_000_000
 MAX_MEASURED = 200
 

@@ -32,12 +32,13 @@ class PixelDetector:
     weights: Weights
     classes: Classes
     scorer: Scorer
+    tint: np.ndarray
     looks: np.ndarray
     turns: int  # how many turned copies of a photo the network sees
 
     def detect(self, image: np.ndarray, checkpoint: Checkpoint = no_progress) -> Findings:
         with single_threaded_blas():
-            levels = measure_levels(image)
+            levels = measure_levels(image, self.tint)
             scale = self._scale(image, levels, checkpoint)
             turns = self.turns if scale <= 1.15 else 2
             maps, roots = self._read(image, levels, scale, turns, checkpoint)

@@ -16,10 +16,11 @@ from embr_engine.fewshot.pixels.detector import PixelDetector, detector_from
 from embr_engine.fewshot.pixels.patches import Patches
 from embr_engine.fewshot.pixels.scenes import crowded, cut_scenes
 from embr_engine.fewshot.pixels.training import train
-from embr_engine.fewshot.pixels.views import measure_levels
+from embr_engine.fewshot.pixels.views import grown, measure_levels
 from embr_engine.networks.cues import DeepCues
 
 MAX_PIXELS = 3_000_000  # of all the scenes together
+MAX_TINT_PHOTOS, MAX_TINT_OBJECTS = 10, 30
 NOTHING = "There is no labelled object to learn from. Label the objects of one photo first."
 
 
@@ -43,10 +44,11 @@ class PixelLearner:
             raise EmbrError(NOTHING)
         with single_threaded_blas():
             classes, scenes, looks = describe_classes(objects), [], []
+            tint = _tint(examples, progress)
             for number, example in enumerate(examples):
                 progress(number, len(examples), "Reading the labelled photos")
                 image = example.photo()
-                levels = measure_levels(image)
+                levels = measure_levels(image, tint)
                 scenes += cut_scenes(
                     image, levels, example, classes, MAX_PIXELS // len(examples), rng
                 )
@@ -58,7 +60,7 @@ class PixelLearner:
             steps = self.quick_steps if quick else self.steps
             weights = train(patches, len(classes.names), steps, rng, progress)
             scorer = calibrate(weights, scenes, classes, max(steps // 80, 2), rng, progress)
-        return PixelDetector(weights, classes, scorer, np.array(looks), 2 if quick else 4)
+        return PixelDetector(weights, classes, scorer, tint, np.array(looks), 2 if quick else 4)
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray], cues: DeepCues | None) -> PixelDetector:
         return detector_from(arrays)
@@ -70,6 +72,21 @@ def _with_outlines(example: Example, progress: Progress) -> Example:
     if not all(known.is_outline for known in objects):
         objects = outlined(example.photo(), objects)
     return replace(example, objects=objects)
+
+
+def _tint(examples: Sequence[Example], progress: Progress) -> np.ndarray:
+    """The way from the ground's colour to the objects', or zeros if they do not agree on one."""
+    ways = []
+    for example in [example for example in examples if example.objects][:MAX_TINT_PHOTOS]:
+        progress()
+        image = example.photo()
+        for known in example.objects[:: -(-len(example.objects) // MAX_TINT_OBJECTS)]:
+            inner = image[known.mask.window][known.mask.crop()]
+            around = image[grown(known.mask.window, 6, image.shape)].reshape(-1, 3)
+            way = inner.mean(axis=0) - around.mean(axis=0)
+            ways.append(way / (np.linalg.norm(way) + 1e-6))
+    mean = np.mean(ways, axis=0)
+    return (mean * (np.linalg.norm(mean) > 0.8)).astype(np.float32)
 
 
 LEARNER = PixelLearner()

@@ -3,6 +3,8 @@
 import numpy as np
 from scipy import ndimage
 
+MOTTLE = 0.25
+
 
 class Lighting:
     def __init__(self, side: int, rng: np.random.Generator) -> None:
@@ -12,6 +14,8 @@ class Lighting:
         self._noise = 0.9 * noise[..., :1] + 0.4 * noise
         waves = ndimage.gaussian_filter(rng.standard_normal(shape), 14, mode="wrap")
         self._waves = (waves / waves.std()).astype(np.float32)[..., None]
+        mottle = ndimage.gaussian_filter(rng.standard_normal(shape), 1.3, mode="wrap")
+        self._mottle = (mottle / mottle.std()).astype(np.float32)[..., None]
 
     def __call__(self, pixels: np.ndarray, has_objects: bool = True) -> np.ndarray:
         rng = self._rng
@@ -20,6 +24,8 @@ class Lighting:
             top, left = rng.integers(256, size=2)
             return field[top : top + pixels.shape[0], left : left + pixels.shape[1]]
 
+        if rng.random() < 0.4:
+            pixels = pixels * np.exp(rng.uniform(0, MOTTLE) * crop(self._mottle))
         if rng.random() < 0.25:
             blur = rng.uniform(0.4, 1.2)
             pixels = ndimage.gaussian_filter(pixels, (blur, blur, 0), truncate=2.5)

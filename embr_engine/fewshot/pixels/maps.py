@@ -45,7 +45,7 @@ def predict(
     for corner in itertools.product(*(range(0, length, side) for length in shape)):
         core = grown(window_at((corner[0], corner[1]), (side, side)), 0, shape)
         window = grown(core, REACH, shape)
-        pixels = compressed(read(window))
+        pixels = read(window)
         total, squares = np.float32(0), np.float32(0)
         for number in range(turns):
             checkpoint()
@@ -71,7 +71,7 @@ def _run_turned(weights: Weights, pixels: np.ndarray, number: int) -> np.ndarray
     before = STRIDE + (0, 3, 5, 6)[number]
     height, width, _ = pixels.shape
     margins = [(before, STRIDE + -(before + length) % STRIDE) for length in (height, width)]
-    padded = np.pad(pixels, [*margins, (0, 0)])[::down, ::across]
+    padded = compressed(np.pad(pixels, [*margins, (0, 0)]))[::down, ::across]
     padded = padded.swapaxes(0, 1) if is_transposed else padded
     outputs = Pass(weights)(np.ascontiguousarray(padded[None]))[0]
     outputs = outputs.swapaxes(0, 1) if is_transposed else outputs

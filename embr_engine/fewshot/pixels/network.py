@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
 STRIDE = 8  # heights and widths are multiples of this
-REACH = 40  # no output depends on a pixel further away
+REACH = 48  # no output depends on a pixel further away
 WIDTHS = (24, 32, 48)
 
 Weights = dict[str, np.ndarray]
@@ -22,7 +22,7 @@ Backward = Callable[[np.ndarray], np.ndarray]
 def layer_shapes(outputs: int) -> dict[str, tuple[int, int]]:
     fine, middle, coarse = WIDTHS
     sizes = {
-        "stem": (9 * 12, fine),
+        "stem": (9 * 16, fine),
         "fine_in": (9 * fine, fine),
         "middle_down": (4 * fine, middle),
         "middle_in": (9 * middle, middle),

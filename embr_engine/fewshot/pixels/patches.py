@@ -11,6 +11,7 @@ from embr_engine.fewshot.pixels.scenes import UNKNOWN, Scene, objects_of
 from embr_engine.fewshot.pixels.views import compressed, grown
 
 SIDE = 64
+STRETCH = 0.25
 
 # The network's outputs. One for each class follows.
 INSIDE, DEPTH, CONTACT, DOWN, ACROSS, CLASSES = range(6)
@@ -81,7 +82,7 @@ class Patches:
             planes = self._planes[rng.integers(len(self._planes))]
             centre = rng.random(2) * planes.shape[:2]
         turn = _rotation(rng.uniform(0, 2 * np.pi)) * [1, rng.choice([-1, 1])]
-        stretch = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, 0.15) * np.array([1, -1])))
+        stretch = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, STRETCH) * np.array([1, -1])))
         to_scene = turn @ stretch @ _rotation(rng.uniform(0, 2 * np.pi))
         patch, is_photo = _warp(planes, to_scene, centre, SIDE)
         targets = patch[..., 3:]

@@ -24,11 +24,16 @@ class Levels:
     noise: float
 
 
-def measure_levels(image: np.ndarray) -> Levels:
+def measure_levels(image: np.ndarray, tint: np.ndarray | None = None) -> Levels:
+    """With the objects' ``tint``, the ground is found even where they cover most of the photo."""
     step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / MAX_SAMPLES))
     sample = image[::step, ::step].astype(np.float32)
     beside = image[::step, 1::step].astype(np.float32)
     ground = np.median(sample.reshape(-1, 3), axis=0)
+    if tint is not None and tint.any():
+        along = sample @ tint
+        low, high = np.percentile(along, [15, 35])
+        ground = sample[(low <= along) & (along <= high)].mean(axis=0, dtype=float).astype(np.float32)
     steps = _length(sample[:, : beside.shape[1]] - beside)
     noise = float(steps[steps <= np.percentile(steps, 90)].mean()) if steps.size else 0.0
     peak = float(np.percentile(_length(sample - ground), 99.8))
@@ -40,8 +45,10 @@ def _length(colours: np.ndarray) -> np.ndarray:
 
 
 def compressed(pixels: np.ndarray) -> np.ndarray:
-    """Keeps dim objects visible beside bright ones."""
-    return np.arcsinh(3 * pixels)
+    """Colours as shares of the strongest nearby, and that strength: dim edges look like bright."""
+    strength = ndimage.maximum_filter(_length(pixels), 7, axes=(-2, -1))
+    strength = ndimage.uniform_filter(strength, 7, axes=(-2, -1))[..., None] + np.float32(0.15)
+    return np.concatenate([2 * pixels / strength, np.log(strength / 0.15)], axis=-1)
 
 
 def scaled(shape: tuple[int, ...], scale: float) -> Shape:
