@@ -15,11 +15,10 @@ from embr_engine.fewshot.pixels.classes import Classes
 from embr_engine.fewshot.pixels.lighting import Lighting
 from embr_engine.fewshot.pixels.maps import predict
 from embr_engine.fewshot.pixels.network import Weights
-from embr_engine.fewshot.pixels.scenes import UNKNOWN, Scene, crowded
+from embr_engine.fewshot.pixels.scenes import UNKNOWN, Scene
 from embr_engine.fewshot.pixels.scoring import Scorer, fit_scorer
-from embr_engine.fewshot.pixels.views import scaled
 
-SIDE = 256
+SIDE = 224
 
 
 def calibrate(
@@ -35,7 +34,6 @@ def calibrate(
     for turn in range(rounds):
         progress(turn, rounds, "Learning the risks")
         scene = _zoomed(scenes[order[turn % len(scenes)]], rng)
-        scene = crowded(scene, classes.is_thin, rng) if rng.random() < 0.3 else scene
         pixels = lit(scene.pixels)
         maps = predict(weights, pixels.__getitem__, scene.ids.shape, 2, progress)
         areas = np.bincount(scene.ids[scene.ids > 0])
@@ -48,14 +46,14 @@ def calibrate(
 
 def _zoomed(scene: Scene, rng: np.random.Generator) -> Scene:
     """A crop of at most SIDE pixels each way."""
-    zoom = np.exp(rng.normal(0, 0.25))
-    shape = scaled(scene.ids.shape, zoom)
+    zoom = np.exp(rng.normal(0, 0.2) + rng.normal(0, 0.3) * np.array([1, -1]))
+    shape = np.ceil(scene.ids.shape * zoom).astype(int)
     size = np.minimum(shape, SIDE)
     corner = rng.uniform(0, np.subtract(shape, size)) / zoom
 
     def warp(plane: np.ndarray, order: int) -> np.ndarray:
         return ndimage.affine_transform(
-            plane, [1 / zoom] * 2, corner, tuple(size), order=order, mode="nearest"
+            plane, 1 / zoom, corner, tuple(size), order=order, mode="nearest"
         )
 
     pixels = np.dstack([warp(plane, 1) for plane in scene.pixels.transpose(2, 0, 1)])

@@ -13,14 +13,21 @@ from embr_engine.fewshot.pixels.maps import SPREAD, Maps
 from embr_engine.fewshot.pixels.patches import CLASSES, CONTACT, DEPTH, DOWN, INSIDE
 from embr_engine.fewshot.pixels.scenes import objects_of
 from embr_engine.fewshot.pixels.splitting import Part, split
-from embr_engine.fewshot.pixels.views import Window, grown, shape_of, window_at, corner_of
+from embr_engine.fewshot.pixels.views import (
+    Window,
+    corner_of,
+    ellipse_fit,
+    grown,
+    shape_of,
+    window_at,
+)
 
 FAINTEST = 0.15  # the least chance of a pixel that is looked at
 THIN_LEVEL = 0.4
 MIN_PEAK = 0.1
 MIN_AREA = 4
 TOLERANCE = 2  # pixels, within which a thin thing counts as found
-MEASURES = 12
+MEASURES = 14
 
 
 @dataclass(eq=False)
@@ -53,7 +60,9 @@ def walk(candidates: Sequence[Candidate]) -> Iterator[Candidate]:
 
 def find_candidates(maps: Maps, classes: Classes, checkpoint: Checkpoint) -> list[Candidate]:
     """The roots, which share no pixel."""
-    is_thin, roots = classes.is_thin[maps.classes[0]], []
+    roots = []
+    is_mixed = classes.is_thin.any() and not classes.is_thin.all()
+    is_thin = classes.is_thin[maps.classes[0] if is_mixed else 0]
     for thin, level in ((False, FAINTEST), (True, THIN_LEVEL)):
         if not (classes.is_thin == thin).any():
             continue
@@ -145,15 +154,18 @@ class _Clump:
         astray = ((ways - planes[DOWN:CLASSES].T) ** 2).sum(axis=1).mean()
         depth = ndimage.distance_transform_edt(mask)[mask]
         depth /= depth.max()
+        rim = ndimage.maximum_filter(mask, 3) & ~mask  # inside, where it touches a neighbour
         measures[3:] = (
             math.log(astray + 0.02) + 2,
             math.log(((depth - planes[DEPTH]) ** 2).mean() + 0.003) + 4,
             3 * (1 - part.inner_saddle),
             3 * part.outer_saddle**2,
             10 * (planes[CONTACT] * depth).mean(),
-            min(max(-size, 0), 2),
+            min(max(-size, 0), 2) ** 2,
             min(max(size, 0), 2),
             3 * (1 - planes[DEPTH].max()),
             3 * (1 - planes[INSIDE].sum() / (len(places) + inside[~mask].sum())),
+            min(10 * ellipse_fit(places)[1], 3),
+            4 * (self._maps.planes[INSIDE][window][rim] > 0.5).sum() / max(rim.sum(), 1),
         )
         return measures

@@ -15,7 +15,8 @@ WORKING_SIZES = (17.0, 22.0)
 WORKING_WIDTHS = (2.5, 5.0)  # of thin things, and of the limbs of others
 MIN_THIN_LENGTH = 15  # in widths
 MAX_SCALE = 1.8
-MAX_ENLARGED_PIXELS = 16_000_000
+MAX_ENLARGED_PIXELS = 12_000_000
+MAX_WORKING_PIXELS = 50_000_000
 MAX_MEASURED = 200
 
 
@@ -36,7 +37,10 @@ class Classes:
 
 
 def max_scale(shape: tuple[int, ...]) -> float:
-    return float(np.clip(math.sqrt(MAX_ENLARGED_PIXELS / (shape[0] * shape[1])), 1, MAX_SCALE))
+    """The maps take about 20 bytes a pixel, which these limits bound."""
+    pixels = shape[0] * shape[1]
+    enlarged = min(max(math.sqrt(MAX_ENLARGED_PIXELS / pixels), 1), MAX_SCALE)
+    return min(enlarged, math.sqrt(MAX_WORKING_PIXELS / pixels))
 
 
 def describe_classes(objects: Sequence[Known]) -> Classes:

@@ -7,7 +7,6 @@ from functools import partial
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.learner import Findings
@@ -16,12 +15,10 @@ from embr_engine.fewshot.pixels.cards import Drawer
 from embr_engine.fewshot.pixels.classes import Classes, max_scale
 from embr_engine.fewshot.pixels.maps import Maps, predict
 from embr_engine.fewshot.pixels.network import Weights, layer_shapes
-from embr_engine.fewshot.pixels.risk import photo_risk
-from embr_engine.fewshot.pixels.scoring import PRIOR, Scorer, choose
-from embr_engine.fewshot.pixels.training import output_count
+from embr_engine.fewshot.pixels.risk import clutter, expected_f1, look_of, trust
+from embr_engine.fewshot.pixels.scoring import Scorer, choose
 from embr_engine.fewshot.pixels.views import Levels, measure_levels, scaled, view
 
-FORMAT_VERSION = 1
 PROBE_SIDE = 384  # at the usual working scale
 MIN_DOUBTFUL_CHANCE = 0.05
 MAX_DOUBTFUL = 100
@@ -32,8 +29,9 @@ class PixelDetector:
     weights: Weights
     classes: Classes
     scorer: Scorer
-    tint: np.ndarray
-    looks: np.ndarray
+    tint: np.ndarray  # the way from the ground's colour to the objects'
+    looks: np.ndarray  # of each labelled photo
+    clutter: float  # the most on any labelled photo
     turns: int  # how many turned copies of a photo the network sees
 
     def detect(self, image: np.ndarray, checkpoint: Checkpoint = no_progress) -> Findings:
@@ -45,9 +43,12 @@ class PixelDetector:
             chosen = choose(roots)
             doubtful = _doubtful(roots, chosen)
             drawer = Drawer(roots, self.classes.names, maps.shape, (image.shape[0], image.shape[1]))
-            risk = photo_risk(chosen, doubtful)
+            found = drawer.draw(chosen)
             likely = [other for other in doubtful if other.chance >= MIN_DOUBTFUL_CHANCE]
-            return Findings(drawer.draw(chosen), risk, drawer.draw(likely[:MAX_DOUBTFUL]))
+            unexplained = clutter(image, levels, [one.mask for one in found]) - self.clutter
+            f1 = expected_f1(chosen, doubtful, maps, unexplained)
+            risk = 1 - f1 * trust(look_of(image, levels), self.looks)
+            return Findings(found, risk, drawer.draw(likely[:MAX_DOUBTFUL]))
 
     def _read(
         self, image: np.ndarray, levels: Levels, scale: float, turns: int, checkpoint: Checkpoint
@@ -64,7 +65,9 @@ class PixelDetector:
         usual = min(self.classes.scale, finest)
         if self.classes.is_thin.all():
             return usual
-        scales = sorted({min(usual * factor, finest) for factor in (0.25, 0.5, 1, 2.2)})
+        scales = [usual / 4, usual / 2, usual]
+        if finest > 1.6 * usual:
+            scales.append(min(2.2 * usual, finest))
         probe = _busiest(image, levels, round(PROBE_SIDE / math.sqrt(usual * scales[-1])))
         best, best_merit = usual, 0.0
         for scale in scales:
@@ -82,13 +85,14 @@ class PixelDetector:
     def to_arrays(self) -> dict[str, np.ndarray]:
         classes = self.classes
         return {
-            "version": np.array(FORMAT_VERSION),
             "names": np.array(classes.names),
             "is_thin": classes.is_thin,
             "log_sizes": classes.log_sizes,
             "spreads": classes.spreads,
             "scale": np.array(classes.scale),
             "scorer": self.scorer.weights,
+            "tint": self.tint,
+            "clutter": np.array(self.clutter),
             "looks": self.looks,
             "turns": np.array(self.turns),
             **{f"layer_{name}": matrix for name, matrix in self.weights.items()},
@@ -120,33 +124,19 @@ def _doubtful(roots: Sequence[Candidate], chosen: Sequence[Candidate]) -> list[C
 
 
 def detector_from(arrays: Mapping[str, np.ndarray]) -> PixelDetector:
-    if not np.array_equal(arrays.get("version", np.array(0)), FORMAT_VERSION):
-        raise EmbrError("What was learned is of another version of EMBR. Learn again.")
-    count, photos = (len(np.atleast_1d(arrays.get(name, ()))) for name in ("names", "looks"))
-    layers = layer_shapes(output_count(count))
-    shapes = {
-        **dict.fromkeys(("is_thin", "log_sizes", "spreads"), (count,)),
-        **{f"layer_{name}": shape for name, shape in layers.items()},
-        "scorer": PRIOR.shape,
-        "scale": (),
-        "turns": (),
-    }
-    is_whole = all(
-        name in arrays
-        and arrays[name].shape == shape
-        and arrays[name].dtype.kind in "biuf"
-        and np.isfinite(arrays[name]).all()
-        for name, shape in shapes.items()
-    )
-    if not (is_whole and count and photos and arrays["scale"] > 0 and arrays["turns"] in (2, 4)):
-        raise EmbrError("What was learned is damaged. Learn again.")
     classes = Classes(
-        tuple(map(str, arrays["names"].ravel())),
-        arrays["is_thin"].astype(bool),
+        tuple(arrays["names"].tolist()),
+        arrays["is_thin"],
         arrays["log_sizes"],
         arrays["spreads"],
         float(arrays["scale"]),
     )
-    weights = {name: arrays[f"layer_{name}"].astype(np.float32) for name in layers}
-    scorer = Scorer(arrays["scorer"])
-    return PixelDetector(weights, classes, scorer, arrays["looks"], int(arrays["turns"]))
+    return PixelDetector(
+        {name: arrays[f"layer_{name}"] for name in layer_shapes(0)},
+        classes,
+        Scorer(arrays["scorer"]),
+        arrays["tint"],
+        arrays["looks"],
+        float(arrays["clutter"]),
+        int(arrays["turns"]),
+    )

@@ -14,13 +14,15 @@ from embr_engine.fewshot.pixels.calibration import calibrate
 from embr_engine.fewshot.pixels.classes import describe_classes
 from embr_engine.fewshot.pixels.detector import PixelDetector, detector_from
 from embr_engine.fewshot.pixels.patches import Patches
-from embr_engine.fewshot.pixels.scenes import crowded, cut_scenes
+from embr_engine.fewshot.pixels.risk import clutter, look_of
+from embr_engine.fewshot.pixels.scenes import crowded, cut_scenes, touching
 from embr_engine.fewshot.pixels.training import train
 from embr_engine.fewshot.pixels.views import grown, measure_levels
 from embr_engine.networks.cues import DeepCues
 
 MAX_PIXELS = 3_000_000  # of all the scenes together
 MAX_TINT_PHOTOS, MAX_TINT_OBJECTS = 10, 30
+MIN_TOUCHING, MAX_CROWDED = 12, 10
 NOTHING = "There is no labelled object to learn from. Label the objects of one photo first."
 
 
@@ -43,7 +45,7 @@ class PixelLearner:
         if not (objects := [known for example in examples for known in example.objects]):
             raise EmbrError(NOTHING)
         with single_threaded_blas():
-            classes, scenes, looks = describe_classes(objects), [], []
+            classes, scenes, looks, clutters = describe_classes(objects), [], [], [0.0]
             tint = _tint(examples, progress)
             for number, example in enumerate(examples):
                 progress(number, len(examples), "Reading the labelled photos")
@@ -52,15 +54,23 @@ class PixelLearner:
                 scenes += cut_scenes(
                     image, levels, example, classes, MAX_PIXELS // len(examples), rng
                 )
-                looks.append(levels.ground)
+                looks.append(look_of(image, levels))
+                if example.is_complete:
+                    masks = [known.mask for known in example.objects]
+                    masks += [example.ignored] if example.ignored else []
+                    clutters.append(clutter(image, levels, masks))
             if not any((scene.ids > 0).any() for scene in scenes):
                 raise EmbrError(NOTHING)
-            copies = [crowded(scene, classes.is_thin, rng) for scene in scenes[:40]]
-            patches = Patches([*scenes, *copies], classes.is_thin, rng)
+            # Pasted copies teach less well than real neighbours, so they only stand in for them.
+            if sum(map(touching, scenes)) < MIN_TOUCHING:
+                scenes += [crowded(scene, classes.is_thin, rng) for scene in scenes[:MAX_CROWDED]]
+            patches = Patches(scenes, classes.is_thin, rng)
             steps = self.quick_steps if quick else self.steps
             weights = train(patches, len(classes.names), steps, rng, progress)
             scorer = calibrate(weights, scenes, classes, max(steps // 80, 2), rng, progress)
-        return PixelDetector(weights, classes, scorer, tint, np.array(looks), 2 if quick else 4)
+        return PixelDetector(
+            weights, classes, scorer, tint, np.array(looks), max(clutters), 2 if quick else 4
+        )
 
     def from_arrays(self, arrays: Mapping[str, np.ndarray], cues: DeepCues | None) -> PixelDetector:
         return detector_from(arrays)

@@ -29,11 +29,12 @@ class Lighting:
         if rng.random() < 0.25:
             blur = rng.uniform(0.4, 1.2)
             pixels = ndimage.gaussian_filter(pixels, (blur, blur, 0), truncate=2.5)
-        # A photo of nothing is stretched more than one with objects.
-        gain = np.exp(rng.normal(0, 0.35) + (0 if has_objects else rng.uniform(0, 0.7)))
+        gain = np.exp(rng.normal(0, 0.35) + (0 if has_objects else rng.uniform(0, 0.5)))
         colours = gain * (np.eye(3) + rng.normal(0, 0.12, (3, 3)))
         pixels = pixels @ colours.astype(np.float32)
         pixels *= np.exp(rng.uniform(0, 0.35) * crop(self._waves))
         pixels += rng.uniform(0, 0.05) * crop(self._waves)
-        pixels += (rng.normal(0, 0.04) + rng.normal(0, 0.015, 3)).astype(np.float32)
-        return pixels + 0.08 * rng.random() ** 2 * crop(self._noise)
+        pixels += (rng.normal(0, 0.04 if has_objects else 0.12) + rng.normal(0, 0.015, 3)).astype(np.float32)
+        # A photo of nothing is stretched until its grain shows.
+        grain = 0.14 * rng.random() ** 4 if has_objects else 0.2 * rng.random() ** 1.5
+        return pixels + grain * crop(self._noise)

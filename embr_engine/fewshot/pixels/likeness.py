@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.base.threads import single_threaded_blas
@@ -15,6 +14,7 @@ from embr_engine.fewshot.pixels.classes import describe_classes, max_scale
 from embr_engine.fewshot.pixels.lookalikes import Region, best_level, padded, regions, salience
 from embr_engine.fewshot.pixels.views import (
     corner_of,
+    ellipse_fit,
     mask_at,
     measure_levels,
     resampled,
@@ -76,9 +76,11 @@ class PixelSearch:
         )
         for proposal in kept:
             odds = (HALF_ALIKE / (proposal.distance + 1e-6)) ** 2
-            # A rejection tells against those that are nearer to it than to the examples.
+            # A rejection tells against those that are nearer to it than to the examples. One may
+            # be only a bad outline, so several that agree count for far more.
             apart = (((wrong_traits - proposal.traits) / TOLERANCES) ** 2).sum(axis=1)
-            odds /= 1 + (((proposal.distance + 0.5) / (2 * apart + 0.5)) ** 3).sum()
+            votes = 1 / (1 + ((2 * apart + 0.5) / (proposal.distance + 0.5)) ** 3)
+            odds /= 1 + 5 * votes.sum() ** 3
             if (likeness := float(odds / (1 + odds))) >= MIN_LIKENESS:
                 found.append(Found(proposal.label, proposal.mask, likeness, 1 - 0.85 * likeness))
         return sorted(found, key=lambda one: -one.score)
@@ -159,11 +161,6 @@ def _traits(region: Region, pixels: np.ndarray, scores: np.ndarray, is_thin: boo
     region = padded(region, 2, scores.shape)
     mask, part = region.mask, scores[region.window]
     places = np.argwhere(mask)
-    offsets = places - places.mean(axis=0)
-    spread = offsets.T @ offsets / len(places) + np.eye(2) / 12
-    short, long = np.linalg.eigvalsh(spread)
-    raggedness = math.log(4 * math.pi * math.sqrt(short * long) / len(places))  # 0 for an ellipse
-    outside = ((offsets @ np.linalg.inv(spread) * offsets).sum(axis=1) > 4).mean()
     inner = part[mask]
     contrast = max(float(inner.mean()), 0.02)
     steps = np.concatenate(
@@ -180,5 +177,5 @@ def _traits(region: Region, pixels: np.ndarray, scores: np.ndarray, is_thin: boo
     if is_thin:
         shape = math.log(len(places)) / 4, 2 * math.log(len(places) / max(len(steps), 1)), 0.0
     else:
-        shape = math.log(len(places)) / 2, math.log(long / short) / 2, raggedness / 2 + outside
+        shape = math.log(len(places)) / 2, *ellipse_fit(places)
     return np.array([*shape, math.log(contrast), math.log(edge), inner.std() / contrast, *hue])

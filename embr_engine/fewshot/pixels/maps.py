@@ -22,7 +22,7 @@ TURNS = ((False, 1, 1), (True, -1, -1), (False, -1, 1), (True, 1, -1))  # transp
 @dataclass(frozen=True, eq=False)
 class Maps:
     planes: np.ndarray  # 6×H×W float16: the network's first outputs, then SPREAD
-    classes: np.ndarray  # 2×H×W: the likeliest class, and the next
+    classes: np.ndarray  # 2×H×W: the likeliest class, and the next; empty if there is only one
     shares: np.ndarray  # H×W float16: the chance of the likeliest
 
     @property
@@ -40,7 +40,8 @@ def predict(
     """The mean over turned copies. Tiles overlap by the network's reach, so no seam shows."""
     outputs = weights["head"].shape[1] // 4
     planes = np.empty((SPREAD + 1, *shape), np.float16)
-    classes, shares = np.zeros((2, *shape), np.uint16), np.ones(shape, np.float16)
+    voting = shape if outputs > CLASSES else (0, 0)
+    classes, shares = np.empty((2, *voting), np.uint16), np.empty(voting, np.float16)
     side = min(TILE, max(int((MAX_TILE_OUTPUTS / outputs) ** 0.5) // STRIDE, 16) * STRIDE)
     for corner in itertools.product(*(range(0, length, side) for length in shape)):
         core = grown(window_at((corner[0], corner[1]), (side, side)), 0, shape)

@@ -105,6 +105,14 @@ def objects_of(ids: np.ndarray) -> list[tuple[int, Window]]:
     return [(number, box) for number, box in enumerate(boxes, 1) if box is not None]
 
 
+def touching(scene: Scene) -> int:
+    """How many of its objects touch another."""
+    ids = scene.ids
+    highest = ndimage.maximum_filter(ids, 3)
+    meet = (ids > 0) & (highest > ids)
+    return len(np.union1d(ids[meet], highest[meet]))
+
+
 def crowded(scene: Scene, is_thin: Sequence[bool], rng: np.random.Generator) -> Scene:
     """With copies of its objects laid against others, since few labelled ones may touch."""
     whole = [

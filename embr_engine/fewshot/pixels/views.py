@@ -26,27 +26,33 @@ class Levels:
 
 def measure_levels(image: np.ndarray, tint: np.ndarray | None = None) -> Levels:
     """With the objects' ``tint``, the ground is found even where they cover most of the photo."""
-    step = math.ceil(math.sqrt(image.shape[0] * image.shape[1] / MAX_SAMPLES))
+    step = sampling_step(image.shape)
     sample = image[::step, ::step].astype(np.float32)
     beside = image[::step, 1::step].astype(np.float32)
     ground = np.median(sample.reshape(-1, 3), axis=0)
     if tint is not None and tint.any():
         along = sample @ tint
         low, high = np.percentile(along, [15, 35])
-        ground = sample[(low <= along) & (along <= high)].mean(axis=0, dtype=float).astype(np.float32)
-    steps = _length(sample[:, : beside.shape[1]] - beside)
+        ground = (
+            sample[(low <= along) & (along <= high)].mean(axis=0, dtype=float).astype(np.float32)
+        )
+    steps = strength_of(sample[:, : beside.shape[1]] - beside)
     noise = float(steps[steps <= np.percentile(steps, 90)].mean()) if steps.size else 0.0
-    peak = float(np.percentile(_length(sample - ground), 99.8))
+    peak = float(np.percentile(strength_of(sample - ground), 99.8))
     return Levels(ground, max(peak, MIN_CONTRAST, MIN_CONTRAST_TO_NOISE * noise), noise)
 
 
-def _length(colours: np.ndarray) -> np.ndarray:
+def sampling_step(shape: tuple[int, ...]) -> int:
+    return math.ceil(math.sqrt(shape[0] * shape[1] / MAX_SAMPLES))
+
+
+def strength_of(colours: np.ndarray) -> np.ndarray:
     return np.sqrt(np.einsum("...c,...c", colours, colours) / 3)
 
 
 def compressed(pixels: np.ndarray) -> np.ndarray:
     """Colours as shares of the strongest nearby, and that strength: dim edges look like bright."""
-    strength = ndimage.maximum_filter(_length(pixels), 7, axes=(-2, -1))
+    strength = ndimage.maximum_filter(strength_of(pixels), 7, axes=(-2, -1))
     strength = ndimage.uniform_filter(strength, 7, axes=(-2, -1))[..., None] + np.float32(0.15)
     return np.concatenate([2 * pixels / strength, np.log(strength / 0.15)], axis=-1)
 
@@ -113,6 +119,16 @@ def mask_at(mask: PixelMask, old: Shape, new: Shape) -> tuple[np.ndarray, Window
     ] = mask.crop()
     cover, window = resampled(crop, corner_of(window), old, new)
     return cover >= max(cover.max() / 2, 1e-6), window
+
+
+def ellipse_fit(places: np.ndarray) -> tuple[float, float]:
+    """Of a region's pixels: the log of its length over its width, and its misfit to an ellipse."""
+    offsets = places - places.mean(axis=0)
+    spread = offsets.T @ offsets / len(places) + np.eye(2) / 12
+    short, long = np.linalg.eigvalsh(spread)
+    hollowness = math.log(4 * math.pi * math.sqrt(short * long) / len(places))
+    outside = ((offsets @ np.linalg.inv(spread) * offsets).sum(axis=1) > 4).mean()
+    return math.log(long / short) / 2, hollowness / 2 + outside
 
 
 def window_at(corner: Shape, shape: tuple[int, ...]) -> Window:
