@@ -34,7 +34,8 @@ class Lighting:
         pixels = pixels @ colours.astype(np.float32)
         pixels *= np.exp(rng.uniform(0, 0.35) * crop(self._waves))
         pixels += rng.uniform(0, 0.05) * crop(self._waves)
-        pixels += (rng.normal(0, 0.04 if has_objects else 0.12) + rng.normal(0, 0.015, 3)).astype(np.float32)
+        offset = rng.normal(0, 0.04 if has_objects else 0.12) + rng.normal(0, 0.015, 3)
+        pixels += offset.astype(np.float32)
         # A photo of nothing is stretched until its grain shows.
         grain = 0.14 * rng.random() ** 4 if has_objects else 0.2 * rng.random() ** 1.5
         return pixels + grain * crop(self._noise)
