@@ -9,14 +9,14 @@ from scipy import ndimage
 
 from embr_engine.base.progress import Checkpoint
 from embr_engine.fewshot.pixels.classes import Classes
-from embr_engine.fewshot.pixels.maps import SPREAD, Maps
-from embr_engine.fewshot.pixels.patches import CLASSES, CONTACT, DEPTH, DOWN, INSIDE
+from embr_engine.fewshot.pixels.maps import Maps
+from embr_engine.fewshot.pixels.measures import measure
+from embr_engine.fewshot.pixels.patches import CONTACT, DEPTH, INSIDE
 from embr_engine.fewshot.pixels.scenes import objects_of
 from embr_engine.fewshot.pixels.splitting import Part, split
 from embr_engine.fewshot.pixels.views import (
     Window,
     corner_of,
-    ellipse_fit,
     grown,
     shape_of,
     window_at,
@@ -27,7 +27,6 @@ THIN_LEVEL = 0.4
 MIN_PEAK = 0.1
 MIN_AREA = 4
 TOLERANCE = 2  # pixels, within which a thin thing counts as found
-MEASURES = 14
 
 
 @dataclass(eq=False)
@@ -108,7 +107,7 @@ class _Clump:
         box = grown(part.box(self._boxes), 1, self._basins.shape)
         top, left = corner_of(self._window)
         window = window_at((top + box[0].start, left + box[1].start), shape_of(box))
-        own = np.isin(self._basins[box], part.basins)
+        own = part.mask(self._basins[box])
         inside = self._maps.planes[INSIDE][window].astype(np.float32)
         inside[~own] = np.minimum(inside[~own], FAINTEST) * self._is_free[box][~own]
         level = THIN_LEVEL if self._is_thin else float(np.clip(0.6 * inside.max(), FAINTEST, 0.5))
@@ -140,32 +139,7 @@ class _Clump:
     def _measure(
         self, part: Part, window: Window, mask: np.ndarray, inside: np.ndarray, size: float
     ) -> np.ndarray:
-        planes = self._maps.planes[:, *window][:, mask].astype(np.float32)
-        mean = float(planes[INSIDE].mean())
-        measures = np.zeros(MEASURES)
-        measures[:3] = 1, math.log(mean / (1.02 - mean)), 10 * planes[SPREAD].mean()
-        if self._is_thin:
-            measures[3] = math.log(planes.shape[1] / 100)
-            return measures
-        # How far the maps are from what this object would have made them.
-        places = np.argwhere(mask)
-        ways = places.mean(axis=0) - places
-        ways /= np.sqrt((ways**2).sum(axis=1, keepdims=True) + 0.03 * len(ways))
-        astray = ((ways - planes[DOWN:CLASSES].T) ** 2).sum(axis=1).mean()
-        depth = ndimage.distance_transform_edt(mask)[mask]
-        depth /= depth.max()
-        rim = ndimage.maximum_filter(mask, 3) & ~mask  # inside, where it touches a neighbour
-        measures[3:] = (
-            math.log(astray + 0.02) + 2,
-            math.log(((depth - planes[DEPTH]) ** 2).mean() + 0.003) + 4,
-            3 * (1 - part.inner_saddle),
-            3 * part.outer_saddle**2,
-            10 * (planes[CONTACT] * depth).mean(),
-            min(max(-size, 0), 2) ** 2,
-            min(max(size, 0), 2),
-            3 * (1 - planes[DEPTH].max()),
-            3 * (1 - planes[INSIDE].sum() / (len(places) + inside[~mask].sum())),
-            min(10 * ellipse_fit(places)[1], 3),
-            4 * (self._maps.planes[INSIDE][window][rim] > 0.5).sum() / max(rim.sum(), 1),
+        planes = self._maps.planes[:, *window].astype(np.float32)
+        return measure(
+            planes, inside, mask, self._is_thin, (part.inner_saddle, part.outer_saddle, size)
         )
-        return measures

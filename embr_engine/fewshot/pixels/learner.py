@@ -30,7 +30,7 @@ NOTHING = "There is no labelled object to learn from. Label the objects of one p
 class PixelLearner:
     name: str = "pixels"
     steps: int = 2800
-    quick_steps: int = 330
+    quick_steps: int = 300
 
     def learn(
         self,

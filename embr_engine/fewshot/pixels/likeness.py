@@ -177,5 +177,5 @@ def _traits(region: Region, pixels: np.ndarray, scores: np.ndarray, is_thin: boo
     if is_thin:
         shape = math.log(len(places)) / 4, 2 * math.log(len(places) / max(len(steps), 1)), 0.0
     else:
-        shape = math.log(len(places)) / 2, *ellipse_fit(places)
+        shape = math.log(len(places)) / 2, *ellipse_fit(mask)
     return np.array([*shape, math.log(contrast), math.log(edge), inner.std() / contrast, *hue])

@@ -119,7 +119,7 @@ def regions(
             boxes = dict(objects_of(basins))
             for part in _walk(parts):
                 box = part.box(boxes)
-                mask = np.isin(basins[box], part.basins)
+                mask = part.mask(basins[box])
                 if np.count_nonzero(mask) >= min_area:
                     top, left = np.add(corner_of(window), corner_of(box)).tolist()
                     place = window_at((top, left), mask.shape)

@@ -7,11 +7,20 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import softmax
 
+from embr_engine.base.compiled import exact_kernel
 from embr_engine.base.progress import Checkpoint
 from embr_engine.fewshot.pixels.network import REACH, STRIDE, Pass, Weights
 from embr_engine.fewshot.pixels.patches import ACROSS, CLASSES, CONTACT, DEPTH, DOWN, INSIDE
 from embr_engine.fewshot.pixels.training import sigmoid
-from embr_engine.fewshot.pixels.views import Shape, Window, compressed, grown, window_at, within
+from embr_engine.fewshot.pixels.views import (
+    Shape,
+    Window,
+    compressed,
+    grown,
+    shape_of,
+    window_at,
+    within,
+)
 
 TILE = 832
 MAX_TILE_OUTPUTS = 8 * TILE**2
@@ -47,42 +56,53 @@ def predict(
         core = grown(window_at((corner[0], corner[1]), (side, side)), 0, shape)
         window = grown(core, REACH, shape)
         pixels = read(window)
-        total, squares = np.float32(0), np.float32(0)
+        margins = [(2 * STRIDE, 3 * STRIDE)] * 2
+        padded = compressed(np.pad(pixels, [*margins, (0, 0)]))
+        sums = np.zeros((outputs + 1, *shape_of(core)), np.float32)
         for number in range(turns):
             checkpoint()
-            answer = _run_turned(weights, pixels, number)[:, *within(core, window)]
-            total = total + answer
-            squares = squares + _cues(answer) ** 2
-        mean = np.asarray(total / turns)
+            answer = _run_turned(weights, padded, pixels.shape, number)[within(core, window)]
+            _add_answer(sums, answer, *TURNS[number])
+        mean = sums / turns
         planes[:SPREAD, *core] = mean[:CLASSES]
-        planes[SPREAD, *core] = np.sqrt((squares / turns - _cues(mean) ** 2).sum(axis=0).clip(0))
+        planes[SPREAD, *core] = np.sqrt((mean[-1] - (mean[:DOWN] ** 2).sum(axis=0)).clip(0))
+        mean = mean[:-1]
         if outputs > CLASSES:
             classes[:, *core] = np.argsort(-mean[CLASSES:], axis=0)[:2]
             shares[core] = mean[CLASSES:].max(axis=0)
     return Maps(planes, classes, shares)
 
 
-def _cues(answer: np.ndarray) -> np.ndarray:
-    return answer[[INSIDE, DEPTH, CONTACT]]
-
-
-def _run_turned(weights: Weights, pixels: np.ndarray, number: int) -> np.ndarray:
-    """C×H×W. Each copy also lies differently on the network's coarse grid."""
+def _run_turned(
+    weights: Weights, padded: np.ndarray, shape: tuple[int, ...], number: int
+) -> np.ndarray:
+    """Each copy also lies differently on the network's coarse grid."""
     is_transposed, down, across = TURNS[number]
     before = STRIDE + (0, 3, 5, 6)[number]
-    height, width, _ = pixels.shape
-    margins = [(before, STRIDE + -(before + length) % STRIDE) for length in (height, width)]
-    padded = compressed(np.pad(pixels, [*margins, (0, 0)]))[::down, ::across]
-    padded = padded.swapaxes(0, 1) if is_transposed else padded
-    outputs = Pass(weights)(np.ascontiguousarray(padded[None]))[0]
-    outputs = outputs.swapaxes(0, 1) if is_transposed else outputs
-    outputs = outputs[::down, ::across][window_at((before, before), pixels.shape)]
-    answer = np.ascontiguousarray(outputs.transpose(2, 0, 1))
-    if is_transposed:
-        answer[[DOWN, ACROSS]] = answer[[ACROSS, DOWN]]
-    answer[DOWN] *= down
-    answer[ACROSS] *= across
-    answer[:DOWN] = sigmoid(answer[:DOWN])
-    if len(answer) > CLASSES:
-        answer[CLASSES:] = softmax(answer[CLASSES:], axis=0)
-    return answer
+    size = [length + before + STRIDE + -(before + length) % STRIDE for length in shape[:2]]
+    turned = padded[window_at((2 * STRIDE - before,) * 2, tuple(size))][::down, ::across]
+    # Whole pixels are copied several times faster than their channels.
+    turned = (turned.swapaxes(0, 1) if is_transposed else turned).view("V16").copy()
+    outputs = Pass(weights)(turned.view(np.float32)[None])[0]
+    chances = sigmoid(outputs)
+    chances[..., DOWN], chances[..., ACROSS] = outputs[..., DOWN], outputs[..., ACROSS]
+    if outputs.shape[-1] > CLASSES:
+        chances[..., CLASSES:] = softmax(outputs[..., CLASSES:], axis=-1)
+    chances = chances.swapaxes(0, 1) if is_transposed else chances
+    return chances[::down, ::across][window_at((before, before), shape)]
+
+
+@exact_kernel
+def _add_answer(
+    sums: np.ndarray, answer: np.ndarray, is_transposed: bool, down: int, across: int
+) -> None:
+    """The last plane takes the squares of the three chances."""
+    for y in range(answer.shape[0]):
+        for x in range(answer.shape[1]):
+            for plane in (INSIDE, DEPTH, CONTACT):
+                sums[plane, y, x] += answer[y, x, plane]
+                sums[-1, y, x] += answer[y, x, plane] ** 2
+            sums[DOWN, y, x] += down * answer[y, x, ACROSS if is_transposed else DOWN]
+            sums[ACROSS, y, x] += across * answer[y, x, DOWN if is_transposed else ACROSS]
+            for plane in range(CLASSES, answer.shape[2]):
+                sums[plane, y, x] += answer[y, x, plane]

@@ -1,17 +1,19 @@
-"""A small residual U-Net in NumPy, with its gradients. Arrays are N×H×W×C, float32.
+"""A small residual U-Net, with its gradients. Arrays are N×H×W×C, float32.
 
 It starts by folding each 2×2 block into channels, so that all its work is in matrix products wide
-enough for BLAS to do well.
+enough to fill the processor's vectors.
 """
 
 from collections.abc import Callable, Mapping
 
 import numpy as np
-from numpy.lib.stride_tricks import as_strided
+
+from embr_engine.base.compiled import kernel
+from embr_engine.fewshot.pixels.products import Windows
 
 STRIDE = 8  # heights and widths are multiples of this
 REACH = 48  # no output depends on a pixel further away
-WIDTHS = (24, 32, 48)
+WIDTHS = (16, 32, 48)
 
 Weights = dict[str, np.ndarray]
 """A matrix for each layer, with its biases as its last row."""
@@ -76,83 +78,73 @@ class Pass:
         return self._gradients
 
     def _linear(self, name: str, values: np.ndarray) -> np.ndarray:
+        windows, matrix = Windows(values, 1), self._weights[name]
+
         def backward(slope: np.ndarray) -> np.ndarray:
-            self._keep(name, _rows(values).T @ _rows(slope), slope)
-            return (_rows(slope) @ self._weights[name][:-1].T).reshape(values.shape)
+            self._keep(name, windows, slope)
+            return Windows(slope, 1).times(matrix[:-1].T)
 
         if self._learns:
             self._backward[name] = backward
-        return self._product(name, values)
+        return windows.times(matrix[:-1], matrix[-1])
 
     def _stem(self, values: np.ndarray) -> np.ndarray:
-        windows = _windows(values)
-        result = np.maximum(self._product("stem", windows), 0)
+        windows, matrix = Windows(_padded(values), 3), self._weights["stem"]
+        result = windows.times(matrix[:-1], matrix[-1])
 
         def backward(slope: np.ndarray) -> np.ndarray:
-            slope = slope * (result > 0)
-            self._keep("stem", _rows(windows).T @ _rows(slope), slope)
+            self._keep("stem", windows, _gated(slope, result))
             return slope
 
         if self._learns:
             self._backward["stem"] = backward
-        return result
+        return _gated(result, result)
 
     def _block(self, name: str, values: np.ndarray) -> np.ndarray:
         """values + ReLU(3×3 convolution of values)."""
-        result = self._convolved(name, values)
-        np.maximum(result, 0, out=result)
+        windows, matrix = Windows(_padded(values), 3), self._weights[name]
+        sums, width = windows.times(matrix[:-1], matrix[-1]), values.shape[-1]
+
+        def backward(slope: np.ndarray) -> np.ndarray:
+            inner = _gated(slope, sums)
+            self._keep(name, windows, inner)
+            turned = matrix[:-1].reshape(9, width, width)[::-1].transpose(0, 2, 1)
+            passed = Windows(_padded(inner), 3).times(turned.reshape(-1, width))
+            passed += slope
+            return passed
+
         if self._learns:
-            is_active, width = result > 0, values.shape[-1]
-
-            def backward(slope: np.ndarray) -> np.ndarray:
-                # The windows of the slope serve both products, with the kernel turned round.
-                inner = slope * is_active
-                windows = _rows(_windows(inner))
-                turned = (_rows(values).T @ windows).reshape(width, 9, width)[:, ::-1]
-                self._keep(name, turned.transpose(1, 0, 2).reshape(-1, width), inner)
-                kernel = self._weights[name][:-1].reshape(9, width, width)[::-1]
-                passed = windows @ kernel.transpose(0, 2, 1).reshape(-1, width)
-                return slope + passed.reshape(slope.shape)
-
             self._backward[name] = backward
+        result = _gated(sums, sums)
         result += values
         return result
 
-    def _convolved(self, name: str, values: np.ndarray) -> np.ndarray:
-        """In bands whose windows stay in the processor's cache."""
-        windows, result = _window_view(values), np.empty_like(values)
-        count, height, width, _ = values.shape
-        step = max(4096 // (count * width), 1)
-        for top in range(0, height, step):
-            band = windows[:, top : top + step]
-            result[:, top : top + step] = self._product(name, band.reshape(*band.shape[:3], -1))
-        return result
-
-    def _product(self, name: str, values: np.ndarray) -> np.ndarray:
-        result = _rows(values) @ self._weights[name][:-1]
-        result += self._weights[name][-1]
-        return result.reshape(*values.shape[:-1], -1)
-
-    def _keep(self, name: str, gradient: np.ndarray, slope: np.ndarray) -> None:
-        rows = _rows(slope)
-        self._gradients[name] = np.vstack([gradient, np.ones(len(rows), rows.dtype) @ rows])
+    def _keep(self, name: str, windows: Windows, slope: np.ndarray) -> None:
+        rows = slope.reshape(-1, slope.shape[-1])
+        biases = np.ones(len(rows), rows.dtype) @ rows
+        self._gradients[name] = np.concatenate([windows.transposed_times(slope), biases[None]])
 
 
-def _rows(values: np.ndarray) -> np.ndarray:
-    return values.reshape(-1, values.shape[-1])
+def _gated(values: np.ndarray, gates: np.ndarray) -> np.ndarray:
+    """The values where the gates are positive, and 0 elsewhere."""
+    result = np.empty_like(values)
+    _gate(values.ravel(), gates.ravel(), result.ravel())
+    return result
 
 
-def _window_view(values: np.ndarray) -> np.ndarray:
+@kernel
+def _gate(values: np.ndarray, gates: np.ndarray, result: np.ndarray) -> None:
+    for index in range(len(result)):
+        value = values[index]
+        result[index] = value if gates[index] > 0 else 0
+
+
+def _padded(values: np.ndarray) -> np.ndarray:
     count, height, width, channels = values.shape
-    padded = np.zeros((count, height + 2, width + 2, channels), values.dtype)
+    padded = np.empty((count, height + 2, width + 2, channels), values.dtype)
+    padded[:, :: height + 1] = padded[:, :, :: width + 1] = 0
     padded[:, 1:-1, 1:-1] = values
-    steps = padded.strides
-    shape = count, height, width, 3, 3 * channels
-    return as_strided(padded, shape, (*steps[:3], steps[1], steps[3]), writeable=False)
-
-
-def _windows(values: np.ndarray) -> np.ndarray:
-    return _window_view(values).reshape(*values.shape[:3], -1)
+    return padded
 
 
 def _fold(values: np.ndarray) -> np.ndarray:

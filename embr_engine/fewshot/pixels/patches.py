@@ -17,6 +17,7 @@ STRETCH = 0.25
 INSIDE, DEPTH, CONTACT, DOWN, ACROSS, CLASSES = range(6)
 # In the targets, the class's number stands at CLASSES, and the pixel's weight after it.
 WEIGHT = CLASSES + 1
+NO_CLASS, OFF_PHOTO = -1, -2
 
 
 def targets_of(scene: Scene, is_thin: Sequence[bool]) -> np.ndarray:
@@ -65,7 +66,7 @@ class Patches:
     def batch(self, count: int) -> tuple[np.ndarray, np.ndarray]:
         """The network's inputs, and their targets."""
         pixels, targets = zip(*(self._patch() for _ in range(count)), strict=True)
-        return compressed(np.stack(pixels)), np.stack(targets)
+        return np.stack(pixels), np.stack(targets)
 
     def _patch(self) -> tuple[np.ndarray, np.ndarray]:
         rng = self._rng
@@ -84,12 +85,10 @@ class Patches:
         turn = _rotation(rng.uniform(0, 2 * np.pi)) * [1, rng.choice([-1, 1])]
         stretch = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, STRETCH) * np.array([1, -1])))
         to_scene = turn @ stretch @ _rotation(rng.uniform(0, 2 * np.pi))
-        patch, is_photo = _warp(planes, to_scene, centre, SIDE)
-        targets = patch[..., 3:]
-        ways = targets[..., DOWN:CLASSES]
-        turned = ways @ np.linalg.inv(to_scene).T.astype(np.float32)
-        ways[:] = turned * (np.hypot(*ways.T) / (np.hypot(*turned.T) + 1e-6)).T[..., None]
-        return self._lit(patch[..., :3], targets[..., INSIDE].any()) * is_photo, targets
+        pixels, targets = _warp(planes, to_scene, centre, SIDE)
+        pixels = self._lit(pixels, targets[::2, ::2, INSIDE].any())
+        pixels[targets[..., CLASSES] == OFF_PHOTO] = 0
+        return compressed(pixels), targets
 
 
 def _rotation(angle: float) -> np.ndarray:
@@ -100,27 +99,37 @@ def _rotation(angle: float) -> np.ndarray:
 def _warp(
     planes: np.ndarray, to_scene: np.ndarray, centre: np.ndarray, side: int
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Bilinear, but for the class. Also says which pixels lie on the scene; the rest are 0."""
-    height, width, count = planes.shape
-    patch = np.zeros((side, side, count), np.float32)
-    is_photo = np.zeros((side, side, 1), np.float32)
+    """The pixels and their targets. Bilinear, but for the class."""
+    height, width, _ = planes.shape
+    pixels = np.zeros((side, side, 3), np.float32)
+    targets = np.zeros((side, side, WEIGHT + 1), np.float32)
+    (a, b), (c, d) = to_scene[0], to_scene[1]
+    sign = np.sign(a * d - b * c)
     for row in range(side):
         for column in range(side):
             down, across = row - side / 2, column - side / 2
-            y = centre[0] + to_scene[0, 0] * down + to_scene[0, 1] * across
-            x = centre[1] + to_scene[1, 0] * down + to_scene[1, 1] * across
+            y, x = centre[0] + a * down + b * across, centre[1] + c * down + d * across
             if not (0 <= y < height - 1 and 0 <= x < width - 1):
+                targets[row, column, CLASSES] = OFF_PHOTO
                 continue
-            top, left = int(y), int(x)
+            top, left = np.uintp(y), np.uintp(x)
+            bottom, right = np.uintp(top + 1), np.uintp(left + 1)
             v, u = np.float32(y - top), np.float32(x - left)
-            for c in range(count):
-                upper, lower = planes[top, left, c], planes[top + 1, left, c]
-                upper += u * (planes[top, left + 1, c] - upper)
-                lower += u * (planes[top + 1, left + 1, c] - lower)
-                patch[row, column, c] = upper + v * (lower - upper)
-            nearest = int(y + 0.5), int(x + 0.5)
-            is_inside = planes[nearest[0], nearest[1], 3 + INSIDE] > 0
-            kind = planes[nearest[0], nearest[1], 3 + CLASSES]
-            patch[row, column, 3 + CLASSES] = kind if is_inside else -1
-            is_photo[row, column, 0] = 1
-    return patch, is_photo
+            for plane in range(3 + WEIGHT + 1):
+                upper, lower = planes[top, left, plane], planes[bottom, left, plane]
+                upper += u * (planes[top, right, plane] - upper)
+                lower += u * (planes[bottom, right, plane] - lower)
+                if plane < 3:
+                    pixels[row, column, plane] = upper + v * (lower - upper)
+                else:
+                    targets[row, column, plane - 3] = upper + v * (lower - upper)
+            near_y, near_x = np.uintp(y + 0.5), np.uintp(x + 0.5)
+            is_inside = planes[near_y, near_x, 3 + INSIDE] > 0
+            kind = planes[near_y, near_x, 3 + CLASSES]
+            targets[row, column, CLASSES] = kind if is_inside else NO_CLASS
+            down, across = targets[row, column, DOWN], targets[row, column, ACROSS]
+            if down or across:  # the way to the centre turns with the patch, and keeps its length
+                y, x = d * down - b * across, a * across - c * down
+                gain = sign * np.sqrt((down**2 + across**2) / (y * y + x * x))
+                targets[row, column, DOWN], targets[row, column, ACROSS] = gain * y, gain * x
+    return pixels, targets

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.special import expit
 
-from embr_engine.fewshot.pixels.candidates import MEASURES, Candidate, walk
+from embr_engine.fewshot.pixels.candidates import Candidate, walk
+from embr_engine.fewshot.pixels.measures import MEASURES
 
 MIN_CHANCE = 0.45  # an object raises the expected F1 if its chance is above half of that F1
 
 # What holds before any label is seen: a sure, steady answer that fits its own outline is right.
-_COMPACT = (1.2, 0.8, -0.2, -0.8, -0.1, -0.4, -0.5, -0.5, -0.2, -1.0, -0.2, -0.5, -0.6, -0.6)
+_COMPACT = (1.2, 0.8, -0.2, -0.8, -0.1, -0.4, -0.5, -0.5, -0.5, -1.0, -0.2, -0.5, -0.6, -0.6)
 _THIN = (0.0, 1.0, -0.3, 0.6, *[0.0] * (MEASURES - 4))
 PRIOR = np.array([[_COMPACT, np.multiply(_COMPACT, 0.5)], [_THIN, np.multiply(_THIN, 0.5)]])
 PRIOR_STRENGTH = 4.0

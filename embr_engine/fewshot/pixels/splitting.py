@@ -22,6 +22,11 @@ class Part:
     inner_saddle: float = 1.0  # between its children
     outer_saddle: float = 0.0  # to the neighbour that it would merge with next
 
+    def mask(self, basins: np.ndarray) -> np.ndarray:
+        is_own = np.zeros(max(self.basins) + 2, bool)
+        is_own[self.basins] = True
+        return is_own.take(basins, mode="clip")
+
     def box(self, boxes: Mapping[int, Window]) -> Window:
         """Around those of its basins."""
         rows, columns = (

@@ -1,11 +1,12 @@
 """Fitting the network to random patches."""
 
 import numpy as np
-from scipy.special import softmax
 
+from embr_engine.base.compiled import exact_kernel
 from embr_engine.base.progress import Progress
 from embr_engine.fewshot.pixels.network import Pass, Weights, initial_weights
 from embr_engine.fewshot.pixels.patches import (
+    ACROSS,
     CLASSES,
     CONTACT,
     DEPTH,
@@ -47,16 +48,32 @@ def train(
 
 def _slope(outputs: np.ndarray, targets: np.ndarray) -> np.ndarray:
     """Of cross-entropies, and of the squared error of the way to the centre."""
-    slope, inside = np.empty_like(outputs), targets[..., INSIDE, None]
-    slope[..., :DOWN] = sigmoid(outputs[..., :DOWN]) - targets[..., :DOWN]
-    slope[..., DEPTH] *= 2
-    slope[..., CONTACT] *= 1 + 2 * targets[..., CONTACT]
-    slope[..., DOWN:CLASSES] = inside * (outputs[..., DOWN:CLASSES] - targets[..., DOWN:CLASSES])
-    if count := outputs.shape[-1] - CLASSES:
-        kinds = targets[..., CLASSES, None]
-        errors = softmax(outputs[..., CLASSES:], axis=-1) - (kinds == np.arange(count))
-        slope[..., CLASSES:] = inside * (kinds >= 0) * errors
-    return slope * (targets[..., WEIGHT, None] / inside.size)
+    slope = sigmoid(outputs)
+    rows = (array.reshape(-1, array.shape[-1]) for array in (slope, outputs, targets))
+    _subtract_targets(*rows)
+    return slope
+
+
+@exact_kernel
+def _subtract_targets(slope: np.ndarray, outputs: np.ndarray, targets: np.ndarray) -> None:
+    for n in range(len(slope)):
+        weight = targets[n, WEIGHT] / len(slope)
+        inner = weight * targets[n, INSIDE]
+        slope[n, INSIDE] = weight * (slope[n, INSIDE] - targets[n, INSIDE])
+        slope[n, DEPTH] = 2 * weight * (slope[n, DEPTH] - targets[n, DEPTH])
+        contact = targets[n, CONTACT]
+        slope[n, CONTACT] = (1 + 2 * contact) * weight * (slope[n, CONTACT] - contact)
+        for way in (DOWN, ACROSS):
+            slope[n, way] = inner * (outputs[n, way] - targets[n, way])
+        kind, top, total = CLASSES + targets[n, CLASSES], -np.inf, 0.0
+        for k in range(CLASSES, slope.shape[1]):
+            top, slope[n, k] = max(top, outputs[n, k]), 0
+        if kind >= CLASSES:
+            for k in range(CLASSES, slope.shape[1]):
+                slope[n, k] = np.exp(outputs[n, k] - top)
+                total += slope[n, k]
+            for k in range(CLASSES, slope.shape[1]):
+                slope[n, k] = inner * (slope[n, k] / total - (k == kind))
 
 
 class _Muon:
@@ -80,12 +97,18 @@ class _Muon:
             matrix[plain] -= 0.25 * rate * mean[plain] / (np.sqrt(square[plain]) + 1e-10)
             if name != "head":
                 ahead = MOMENTUM * mean[:-1] + (1 - MOMENTUM) * gradient[:-1]
-                matrix[:-1] -= rate * (_orthogonal(ahead) + DECAY * matrix[:-1])
+                matrix[:-1] *= 1 - rate * DECAY
+                matrix[:-1] -= rate * _orthogonal(ahead)
 
 
 def _orthogonal(matrix: np.ndarray) -> np.ndarray:
+    """By Newton–Schulz steps on the smaller Gram matrix."""
     if matrix.shape[0] < matrix.shape[1]:
         return _orthogonal(matrix.T).T
-    values, vectors = np.linalg.eigh(matrix.T @ matrix)
-    lengths = np.sqrt(np.maximum(values, 0) + 1e-5 * values[-1] + 1e-30)
-    return matrix @ ((vectors / lengths) @ vectors.T)
+    matrix = matrix / (np.linalg.norm(matrix) + 1e-20)
+    gram, unit = matrix.T @ matrix, np.eye(matrix.shape[1], dtype=np.float32)
+    whitening = unit
+    for _ in range(4):
+        factor = 3.4445 * unit + (2.0315 * gram - 4.775 * unit) @ gram
+        whitening, gram = whitening @ factor, factor @ gram @ factor
+    return matrix @ whitening

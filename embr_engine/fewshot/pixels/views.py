@@ -7,6 +7,7 @@ import numpy as np
 from PIL import Image
 from scipy import ndimage
 
+from embr_engine.base.compiled import exact_kernel
 from embr_engine.imaging.pixel_mask import PixelMask
 
 Shape = tuple[int, int]
@@ -15,6 +16,8 @@ Window = tuple[slice, slice]
 MAX_SAMPLES = 250_000
 MIN_CONTRAST = 8.0  # grey levels
 MIN_CONTRAST_TO_NOISE = 6.0  # so that the grain of an empty photo is not stretched into objects
+NEAR = 7  # pixels across
+FLOOR = 0.15  # of the contrast: what is fainter is not stretched
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,9 +55,49 @@ def strength_of(colours: np.ndarray) -> np.ndarray:
 
 def compressed(pixels: np.ndarray) -> np.ndarray:
     """Colours as shares of the strongest nearby, and that strength: dim edges look like bright."""
-    strength = ndimage.maximum_filter(strength_of(pixels), 7, axes=(-2, -1))
-    strength = ndimage.uniform_filter(strength, 7, axes=(-2, -1))[..., None] + np.float32(0.15)
-    return np.concatenate([2 * pixels / strength, np.log(strength / 0.15)], axis=-1)
+    result, strength = _shares(np.ascontiguousarray(pixels, np.float32))
+    result[..., 3] = np.log(strength / np.float32(FLOOR))
+    return result
+
+
+@exact_kernel
+def _shares(pixels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    height, width, _ = pixels.shape
+    # Each of the four passes below takes NEAR - 1 off one side's length.
+    pitch, margin = width + 2 * (NEAR - 1), NEAR - 1
+    plane = np.zeros((height + 2 * margin + 1) * pitch, np.float32)
+    for row in range(height):
+        for column in range(width):
+            red, green, blue = (
+                pixels[row, column, 0],
+                pixels[row, column, 1],
+                pixels[row, column, 2],
+            )
+            square = red * red + green * green + blue * blue
+            plane[(row + margin) * pitch + column + margin] = np.sqrt(square / np.float32(3))
+    for turn in range(4):
+        step = pitch if turn % 2 else 1
+        passed = plane[: len(plane) - margin * step].copy()
+        for shift in range(1, NEAR):
+            shifted = plane[shift * step :]
+            if turn < 2:
+                for index in range(len(passed)):
+                    passed[index] = max(passed[index], shifted[index])
+            else:
+                for index in range(len(passed)):
+                    passed[index] += shifted[index]
+        plane = passed
+    result, strength = (
+        np.empty((height, width, 4), np.float32),
+        np.empty((height, width), np.float32),
+    )
+    for row in range(height):
+        for column in range(width):
+            strength[row, column] = plane[row * pitch + column] * (1 / NEAR**2) + FLOOR
+            gain = np.float32(2) / strength[row, column]
+            for channel in range(3):
+                result[row, column, channel] = gain * pixels[row, column, channel]
+    return result, strength
 
 
 def scaled(shape: tuple[int, ...], scale: float) -> Shape:
@@ -121,14 +164,22 @@ def mask_at(mask: PixelMask, old: Shape, new: Shape) -> tuple[np.ndarray, Window
     return cover >= max(cover.max() / 2, 1e-6), window
 
 
-def ellipse_fit(places: np.ndarray) -> tuple[float, float]:
-    """Of a region's pixels: the log of its length over its width, and its misfit to an ellipse."""
-    offsets = places - places.mean(axis=0)
-    spread = offsets.T @ offsets / len(places) + np.eye(2) / 12
-    short, long = np.linalg.eigvalsh(spread)
-    hollowness = math.log(4 * math.pi * math.sqrt(short * long) / len(places))
-    outside = ((offsets @ np.linalg.inv(spread) * offsets).sum(axis=1) > 4).mean()
-    return math.log(long / short) / 2, hollowness / 2 + outside
+@exact_kernel
+def ellipse_fit(mask: np.ndarray) -> tuple[float, float]:
+    """The log of a region's length over its width, and its misfit to an ellipse."""
+    rows, columns = np.nonzero(mask)
+    down, across, area = rows.sum() / len(rows), columns.sum() / len(rows), len(rows)
+    yy, xy, xx = 1 / 12, 0.0, 1 / 12
+    for index in range(area):
+        y, x = rows[index] - down, columns[index] - across
+        yy, xy, xx = yy + y * y / area, xy + y * x / area, xx + x * x / area
+    product, outside = yy * xx - xy**2, 0
+    for index in range(area):
+        y, x = rows[index] - down, columns[index] - across
+        outside += xx * y * y - 2 * xy * y * x + yy * x * x > 4 * product
+    long = (yy + xx + math.hypot(yy - xx, 2 * xy)) / 2
+    hollowness = math.log(4 * math.pi * math.sqrt(product) / area)
+    return math.log(long**2 / product) / 2, hollowness / 2 + outside / area
 
 
 def window_at(corner: Shape, shape: tuple[int, ...]) -> Window:
