@@ -273,9 +273,15 @@ class ShapeObject(NamedObject):
     """
 
     kind: Literal["shape"] = "shape"
-    state: Literal["fixed"] = "fixed"
+    state: Literal["picked", "fixed"] = "fixed"  # picked: a model's, until it is accepted
     form: ShapeForm
     parts: tuple[tuple[Point, ...], ...] = Field(min_length=1)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _await_review(cls, fields: Any) -> Any:
+        is_guess = isinstance(fields, dict) and fields.get("source") == "model"
+        return {"state": "picked", **fields} if is_guess else fields
 
     @model_validator(mode="after")
     def _check_parts(self) -> Self:
