@@ -15,9 +15,16 @@ from embr_engine.folder.importing import import_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
+from embr_engine.project.document import Prelabel
 from embr_engine.project.marks import Stroke
 from embr_engine.project.mask_settings import MaskSettings, record_mask_settings
-from embr_engine.project.objects import MaskObject, PoseObject, SceneObject, StoredSegment
+from embr_engine.project.objects import (
+    MaskObject,
+    PoseObject,
+    SceneObject,
+    ShapeObject,
+    StoredSegment,
+)
 from embr_engine.project.review import accept
 from embr_engine.project.store import Store
 
@@ -95,6 +102,28 @@ def test_an_accepted_guess_is_exported_without_a_score(store, out):
     export_annotations(store, "coco", out)
     (annotation,) = coco(out)["c.png"]
     assert annotation["area"] == 36 and "score" not in annotation
+
+
+def test_a_models_box_is_held_back_until_it_is_accepted(store, out):
+    fields = {"form": "box", "parts": (((1, 2), (9, 8)),), "label": "car", "colour": "#000000"}
+    put(store, "c.png", ShapeObject(id=1, source="model", risk=0.2, **fields))
+    export_annotations(store, "coco", out)
+    assert "c.png" not in coco(out)
+    export_annotations(store, "coco", out, include_unreviewed=True)
+    assert coco(out)["c.png"][0]["score"] == 0.8
+    put(store, "c.png", *accept(store.open("c.png").document).objects, drawn(number=2))
+    export_annotations(store, "coco", out)  # a draft again, but the box was reviewed
+    assert [each.get("score") for each in coco(out)["c.png"]] == [None, None]
+
+
+@pytest.mark.parametrize("name", [*MASK_FORMATS, "yolo-boxes", "csv"])
+def test_a_guess_that_a_photo_is_empty_is_held_back_until_it_is_accepted(store, out, name):
+    file, guess = store.open("c.png"), Prelabel(model="m", objects=0, risk=0.4)
+    file.save(file.document.model_copy(update={"status": "draft", "prelabel": guess}))
+    report = export_annotations(store, name, out)
+    assert report.photos == 2 and report.held_back
+    file.save(accept(file.document))
+    assert export_annotations(store, name, out).photos == 3
 
 
 def test_the_counts_are_given_when_everything_is_held_back(make_photos, out):
