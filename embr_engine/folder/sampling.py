@@ -77,9 +77,7 @@ def back_to_draft(document: Document) -> Document | None:
     if not document.by_sample:
         return None
     objects = tuple(
-        item.model_copy(update={"state": "picked"})
-        if item.source == "model" and item.kind != "shape"
-        else item
+        item.model_copy(update={"state": "picked"}) if item.source == "model" else item
         for item in document.objects
     )
     return document.model_copy(update={"status": "draft", "objects": objects})
