@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from embr_engine.base.record import parse_stored
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.objects import SceneObject, StoredSegment
+from embr_engine.project.objects import AnyObject, SceneObject, StoredSegment
 from embr_engine.project.store import is_class_list, serialised
 
 Value = TypeVar("Value", bound=BaseModel)
@@ -63,10 +63,11 @@ def _reverted_document(before: Document, after: Document, now: Document) -> Docu
             scene = became if isinstance(became, SceneObject) else was
             objects.append(_reverted_scene(was, scene, item))
         elif was and became and was.kind == became.kind == item.kind:
-            # An object's answer and its hints belong together, so only its class goes back.
+            # An object's answer and its hints belong together, so only its class and track go back.
             is_named_since = item.label != became.label
             named = {name: getattr(was, name) for name in ("label", "colour")}
-            objects.append(item if is_named_since else item.model_copy(update=named))
+            item = item if is_named_since else item.model_copy(update=named)
+            objects.append(_reverted_track(was, became, item))
         else:
             objects.append(item)
     deleted = {item.id: (at, item) for at, item in enumerate(before.objects) if item.id not in new}
@@ -85,6 +86,11 @@ def _reverted_document(before: Document, after: Document, now: Document) -> Docu
     if tuple(objects) == document.objects:
         return document
     return document.model_copy(update={"objects": tuple(objects), "by_sample": document.by_sample})
+
+
+def _reverted_track(before: AnyObject, after: AnyObject, now: AnyObject) -> AnyObject:
+    was, became, track = (getattr(item, "track", None) for item in (before, after, now))
+    return now.model_copy(update={"track": was}) if was != became == track else now
 
 
 def _reverted_scene(before: SceneObject, after: SceneObject, now: SceneObject) -> SceneObject:

@@ -94,6 +94,12 @@ class Session(QObject):
     def amend_document(self, document: Document) -> None:
         self.amend(replace(self.step, document=document))
 
+    def amend_history(self, change: Callable[[Document], Document]) -> None:
+        """Change every step but the present, so that undo and redo keep what is no edit."""
+        for step in self._steps:
+            if step is not self.step:
+                step.document = change(step.document)
+
     def choose_early(self, object_id: int, choice: EarlyChoice) -> None:
         """It goes with the request, so it holds even if the user moves on before the cards come."""
         if request := self.step.requests.get(object_id):

@@ -1,6 +1,7 @@
 """Which track is shown, and the commands that start, redo and remove one."""
 
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -15,8 +16,7 @@ from embr_engine.tasks.poses.task import POSES, box_within
 from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, stored_tracks, track_path
-from embr_gui.commands.objects import ObjectCommands
-from embr_gui.commands.opening import Opener
+from embr_gui.commands.all import Commands
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
@@ -35,7 +35,11 @@ class Tracks(QObject):
     changed = Signal()
 
     def __init__(
-        self, app: AppState, opener: Opener, objects: ObjectCommands, notices: Notices
+        self,
+        app: AppState,
+        commands: Commands,
+        notices: Notices,
+        choose_cues: Callable[[str], None],
     ) -> None:
         super().__init__(app)
         self.sequence: FrameSequence | None = None  # only in the pose mode, with several photos
@@ -45,13 +49,13 @@ class Tracks(QObject):
         self.writer = TrackWriter(app.editor, app.workspace, app.sessions, saver, notices)
         self.search = TrackSearch(app.editor, app.jobs, self.writer, notices)
         self._app, self._editor = app, app.editor
-        self._objects, self._notices = objects, notices
+        self._objects, self._notices = commands.objects, notices
         self._place: object = None
         self._session: Session | None = None
         self._number: int | None = None
         self._corrected: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
-        opener.opened.connect(self.search.stop)
+        commands.opener.opened.connect(self.search.stop)
         app.jobs.modal_started.connect(self.search.stop)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(lambda: QTimer.singleShot(0, self, self._reread))

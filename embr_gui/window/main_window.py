@@ -68,7 +68,7 @@ class MainWindow(QMainWindow):
             panels.gallery.shows_all,
         )
         self.cues = CueSwitch(self, app.editor, app.search, app.encoder, notices, settings)
-        self.tracks = tracks = Tracks(app, commands.opener, commands.objects, notices)
+        self.tracks = tracks = Tracks(app, commands, notices, self.cues.choose)
         self.player = player = Player(app, canvas, tracks)
         self.track_actions = TrackActions(self, app.editor, tracks, player, notices)
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)

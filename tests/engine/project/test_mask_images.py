@@ -69,7 +69,9 @@ def test_a_photo_among_many_masks_is_found_by_decoding_a_few(tmp_path, monkeypat
     save(tmp_path, {f"images/{n}.png": photo() for n in range(40)})
     save(tmp_path, {f"masks/{n}.png": photo() if n == 23 else mask() for n in range(40)})
     opened, open_image = [], mask_images.open_image
-    monkeypatch.setattr(mask_images, "open_image", lambda p: opened.append(p) or open_image(p))
+    monkeypatch.setattr(
+        mask_images, "open_image", lambda p, **more: opened.append(p) or open_image(p, **more)
+    )
     assert [key for key in find_photos(tmp_path) if "masks" in key] == ["masks/23.png"]
     assert len(opened) < 10
 
