@@ -106,7 +106,7 @@ def prelabel(driver: Driver, scratch: Path) -> Iterator[Row]:
     driver.wait_until(lambda: len(driver.app.workspace.keys) > 1)
     start = time.perf_counter()
     with watching_stalls(gaps):
-        mode.review_actions[1].trigger()
+        mode.review_actions[0].trigger()
         driver.wait_until(lambda: not driver.app.jobs.running)
     each = (time.perf_counter() - start) / len(others)
     yield "pre-labelling a new photo", *beside(each, "{:.2f} s")

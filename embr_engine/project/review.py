@@ -8,7 +8,6 @@ from embr_engine.project.objects import AnyObject, SolvedObject, object_type_of
 from embr_engine.project.summary import Summary, rated_accuracy
 
 NOT_RATED = "not rated"
-DEFAULT_ACCEPTED_ERROR = 0.1
 RISK_STEP = 0.05  # the calibration is no finer
 
 
@@ -61,15 +60,6 @@ def review_queue(
         if summary.status in ("draft", "flagged")
     }
     return sorted(urgency, key=urgency.__getitem__, reverse=True)
-
-
-def drafts_below(summaries: Mapping[str, Summary], error: float) -> list[str]:
-    """What "accept all" takes: drafts whose objects are all rated, and expected to err by less."""
-    return [
-        key
-        for key, summary in summaries.items()
-        if summary.status == "draft" and summary.accuracy and summary.accuracy[0] > 1 - error
-    ]
 
 
 def accept(document: Document) -> Document:

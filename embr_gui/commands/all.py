@@ -24,7 +24,7 @@ class Commands:
             editor, workspace, navigator, sessions, autosave, jobs, notices
         )
         self.classes = ClassCommands(workspace, self.objects, edits)
-        self.review = ReviewCommands(editor, workspace, listing, navigator, edits, notices)
+        self.review = ReviewCommands(editor, workspace, listing, navigator, notices)
         self.exchange = ExchangeCommands(workspace, navigator, autosave, jobs)
         self.recovery = Recovery(editor, workspace, navigator, sessions, autosave, jobs, notices)
         self.opener.opened.connect(self.recovery.check_folder)

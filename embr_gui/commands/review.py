@@ -1,12 +1,8 @@
-"""Accepting and flagging photos, one at a time or all that are rated well enough."""
+"""Accepting and flagging photos, and the queue of those that wait for it."""
 
 from PySide6.QtCore import QObject, Signal
 
-from embr_engine.base.wording import counted
-from embr_engine.project.document import Document
-from embr_engine.project.review import accept, drafts_below, kept
-from embr_engine.project.summary import Summary
-from embr_gui.commands.folder_edits import FolderEdits
+from embr_engine.project.review import accept, kept
 from embr_gui.state.editor import Editor
 from embr_gui.state.navigator import Listing, Navigator, PhotoFilter
 from embr_gui.state.session import Session
@@ -23,13 +19,11 @@ class ReviewCommands(QObject):
         workspace: Workspace,
         listing: Listing,
         navigator: Navigator,
-        folder_edits: FolderEdits,
         notices: Notices,
     ) -> None:
         super().__init__(editor)
         self._editor, self._workspace, self._listing = editor, workspace, listing
-        self._navigator, self._folder_edits = navigator, folder_edits
-        self._notices = notices
+        self._navigator, self._notices = navigator, notices
         self._left_behind: Session | None = None  # the photo accepted just before this one
         navigator.moved.connect(self._forget_left_behind)
 
@@ -81,18 +75,3 @@ class ReviewCommands(QObject):
         listing.narrow(PhotoFilter(status="queue"))
         if listing.keys:
             self._navigator.go_to(listing.keys[0])
-
-    def count_below(self, risk: float) -> int:
-        return len(drafts_below(self._workspace.summaries, risk))
-
-    def accept_below(self, risk: float) -> None:
-        def change(key: str, document: Document) -> Document | None:
-            is_still_below = drafts_below({key: Summary.of(document)}, risk)
-            return accept(document) if is_still_below else None
-
-        self._folder_edits.run(
-            "Accept all",
-            drafts_below(self._workspace.summaries, risk),
-            change,
-            lambda edit: f"Accepted {counted(len(edit.summaries), 'photo')}.",
-        )

@@ -72,7 +72,6 @@ class Mode(QObject):
     tool_options: QWidget  # for the tool bar
     object_panel: Any = None  # a widget in place of the list of objects
     gallery_header: QWidget | None = None
-    photos_footer: QWidget | None = None
 
     def __init__(self, context: ModeContext) -> None:
         super().__init__(context.canvas)

@@ -95,11 +95,6 @@ class ModelLibrary(QObject):
 
         self._worker.submit((self, task), read, partial(self._use_file, is_recalled))
 
-    def use_learned(self, task: Task, store: Store) -> None:
-        if store is self._store and (learned := task.learned_model(store)):
-            self._learned[task] = learned
-            self._editor.set_model(learned)
-
     def _model(self, task: Task) -> Model:
         return self._editor.settings[task.kind].model
 

@@ -47,10 +47,12 @@ ROW_HEIGHT = 40
 THUMBNAIL = QSizeF(44, 32)
 FILTER_TIP = (
     "Both queues list the drafts and the flagged photos.\n"
-    "Review queue: photos that are not rated come first, then the riskiest.\n"
-    "Entropy queue: photos whose candidates differ most come first."
+    "Review queue: those that an audit doubts come first, then the unrated, then the riskiest.\n"
+    "Entropy queue: photos whose candidates differ most come first.\n"
+    "Sample: the photos to judge, so that the rest can be accepted."
 )
 EMPTY_QUEUE = "No photo needs review. Choose “All photos” above to continue labelling."
+NO_SAMPLE = "There is no sample to judge. Review → Accept the rest draws one."
 
 
 Place = tuple[Path, str]  # a folder and a key
@@ -158,7 +160,8 @@ class FilesPanel(QWidget):
             margins=(10, 2, 8, 0),
             spacing=4,
         )
-        self.setLayout(column_of(rows, self.list))
+        self._column = column_of(rows, self.list)
+        self.setLayout(self._column)
         self.search.textEdited.connect(lambda text: self._narrow(search=text))
         self.filter.activated.connect(lambda row: self._narrow(status=list(FILTERS)[row]))
         self.class_filter.chosen.connect(lambda label: self._narrow(label=label))
@@ -169,6 +172,9 @@ class FilesPanel(QWidget):
         workspace.summary_changed.connect(self._show_summary)
         autosave.failures_changed.connect(self.list.viewport().update)
         navigator.moved.connect(self._show_place)
+
+    def add_footer(self, widget: QWidget) -> None:
+        self._column.addLayout(row_of(widget, margins=(4, 0, 4, 3)))
 
     def _narrow(self, **wanted: Any) -> None:
         self._listing.narrow(replace(self._listing.wanted, **wanted))
@@ -204,6 +210,8 @@ class FilesPanel(QWidget):
             self.search.setText(wanted.search)
         is_queue = listing.is_queue and wanted == PhotoFilter(status=wanted.status)
         self.list.placeholder = EMPTY_QUEUE if is_queue else "No photo matches."
+        if listing.filter == "sample" and not listing.sample:
+            self.list.placeholder = NO_SAMPLE
         self.list.files.show(listing.keys)
         self.list.viewport().update()
         self._show_progress()
@@ -257,13 +265,15 @@ class _FileList(PanelList):
             return "warning", theme.warning, "Not saved"
         if summary.problem:
             return "warning", theme.warning, "Needs attention"
+        if doubt := self._listing.suspects.get(key):
+            return "warning", theme.warning, doubt
         draft = ", ".join(filter(None, ("Draft", _rating(summary))))
         if self._listing.filter == "entropy" and summary.entropy is not None:
             draft = _entropy(summary)
         return {
             "new": ("new", theme.muted, "New"),
             "draft": ("draft", theme.accent, draft),
-            "accepted": ("check", theme.good, "Accepted"),
+            "accepted": ("check", theme.good, "Accepted" + " by sample" * summary.by_sample),
             "flagged": ("flag", theme.warning, "Flagged"),
         }[summary.status]
 

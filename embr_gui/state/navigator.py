@@ -1,7 +1,7 @@
 """The list of photos, and moving through it with the neighbours prepared ahead."""
 
 from bisect import bisect
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -27,6 +27,7 @@ FILTERS = {
     "all": "All photos",
     "queue": "Review queue",
     "entropy": "Entropy queue",
+    "sample": "Sample",
     "new": "New",
     "draft": "Draft",
     "accepted": "Accepted",
@@ -57,6 +58,9 @@ class Listing(QObject):
         super().__init__(workspace)
         self.keys: Sequence[str] = ()
         self.wanted = PhotoFilter()
+        self.sample: Sequence[str] = ()  # the photos to judge, in the order drawn
+        # An audit's doubt of each photo in a few words, the greatest first. Empty once it is gone.
+        self.suspects: dict[str, str] = {}
         self._workspace = workspace
         self._rows: dict[str | None, int | None] = {}  # few are asked for, so none is made ahead
         workspace.listed.connect(self._refresh)
@@ -67,7 +71,7 @@ class Listing(QObject):
 
     @property
     def is_queue(self) -> bool:
-        return self.filter in ("queue", "entropy")
+        return self.filter in ("queue", "entropy", "sample")
 
     def narrow(self, wanted: PhotoFilter) -> None:
         self.wanted = wanted
@@ -97,20 +101,26 @@ class Listing(QObject):
             # Pairs in the folder's order, as looking up each key again takes several times as long.
             pairs = _matching(everything := summaries.items(), wanted)
             if self.is_queue:
-                keys = review_queue(
-                    summaries if pairs is everything else dict(pairs),
-                    "entropy" if self.filter == "entropy" else "risk",
-                )
+                keys = self._queue(summaries if pairs is everything else dict(pairs))
             else:
                 keys = [key for key, _ in pairs]
         if keys is not self.keys:
             self.keys, self._rows = keys, {}
         self.changed.emit()
 
+    def _queue(self, summaries: Mapping[str, Summary]) -> list[str]:
+        if self.filter == "sample":
+            return [key for key in self.sample if key in summaries]
+        if self.filter == "entropy":
+            return review_queue(summaries, "entropy")
+        doubted = [key for key, doubt in self.suspects.items() if doubt and key in summaries]
+        drafts = review_queue(summaries)
+        return list(dict.fromkeys([*doubted, *drafts])) if doubted else drafts
+
 
 def _matching(pairs: Iterable[_Pair], wanted: PhotoFilter) -> Iterable[_Pair]:
     status, label, split = wanted.status, wanted.label, wanted.split
-    if status not in ("all", "queue", "entropy"):
+    if status not in ("all", "queue", "entropy", "sample"):
         pairs = (pair for pair in pairs if pair[1].status == status)
     if label is not None:
         pairs = (

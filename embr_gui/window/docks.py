@@ -74,7 +74,6 @@ class Docks:
         self._tints.setToolTip("Each card is coloured where it differs from EMBR’s pick")
         own_lists = [mode.object_panel for mode in modes.all if mode.object_panel]
         headers = [mode.gallery_header for mode in modes.all if mode.gallery_header]
-        footers = [mode.photos_footer for mode in modes.all if mode.photos_footer]
         chart_legend = Legend(themes, lambda: _chart_legend(themes.current))
         self.chart_dock = Dock("Risk chart", self._chart_place, chart_legend)
         close = make_action(window, "Close the chart", self.chart_dock.close, icon="close")
@@ -84,7 +83,7 @@ class Docks:
         gallery_controls = self._tints, self.gallery.order, self.gallery.switch
         docks = (
             Dock("Objects", stacked(objects, *own_lists)),
-            Dock("Photos", stacked(files, *footers), files.progress),
+            Dock("Photos", files, files.progress),
             Dock("Candidates", stacked(*headers, self.gallery), *gallery_controls),
             self.chart_dock,
             self.attributes_dock,
@@ -170,9 +169,7 @@ class Docks:
         current = self._modes.current
         self.objects.setVisible(current.object_panel is None)
         for mode in self._modes.all:
-            for widget in filter(
-                None, (mode.object_panel, mode.gallery_header, mode.photos_footer)
-            ):
+            for widget in filter(None, (mode.object_panel, mode.gallery_header)):
                 widget.setVisible(mode is current)
         self.steering.adopt(current.controls)
         self.gallery.size_cards()

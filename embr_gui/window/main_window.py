@@ -16,6 +16,7 @@ from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes, window_tasks
+from embr_gui.prelabel.all import Prelabelling
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
 from embr_gui.tracking.panel import TrackPanel
@@ -67,6 +68,9 @@ class MainWindow(QMainWindow):
             modes,
             panels.gallery.shows_all,
         )
+        self.prelabelling = Prelabelling(
+            app, canvas, modes, commands, notices, themes, panels.files, self.hint_bar
+        )
         self.cues = CueSwitch(self, app.editor, app.search, app.encoder, notices, settings)
         self.tracks = tracks = Tracks(app, commands, notices, self.cues.choose)
         self.player = player = Player(app, canvas, tracks)
@@ -88,6 +92,7 @@ class MainWindow(QMainWindow):
             tracks,
             themes,
             pointing=pointing,
+            prelabelling=self.prelabelling,
             cues=self.cues.menu,
             track_items=self.track_actions.menu,
             research=self.research.menu,
@@ -122,7 +127,8 @@ class MainWindow(QMainWindow):
         self.app.warm_up()
 
     def _lay_out(self) -> None:
-        parts = self.tour, self.research.tour, self.hint_bar, self.canvas, self.track_panel
+        above = self.tour, self.research.tour, self.hint_bar, *self.prelabelling.bars
+        parts = *above, self.canvas, self.track_panel
         self.setCentralWidget(stacked(*parts, stretch=self.canvas))
         self.setStatusBar(self.status_bar)
         self.setWindowIcon(QIcon(str(files("embr_resources") / "icons" / "embr.svg")))

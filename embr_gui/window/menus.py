@@ -14,6 +14,7 @@ from embr_gui.commands.all import Commands
 from embr_gui.commands.opening import Opener
 from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes
+from embr_gui.prelabel.all import Prelabelling
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets.actions import (
@@ -62,6 +63,7 @@ class Menus(QObject):
         themes: Themes,
         *,
         pointing: QAction,
+        prelabelling: Prelabelling,
         cues: QMenu,
         track_items: Sequence[QAction | None],
         research: QMenu,
@@ -70,7 +72,7 @@ class Menus(QObject):
         super().__init__(window)
         self._window, self._app, self._editor, self._canvas = window, app, app.editor, canvas
         self._modes, self._commands, self._prompts = modes, commands, prompts
-        self._panels, self._tracks = panels, tracks
+        self._panels, self._tracks, self._prelabelling = panels, tracks, prelabelling
         self._availability = Availability(self)
         self._need = self._availability.enable_if
         self._is_editable = lambda: self._editor.session and modes.current.is_editable
@@ -220,6 +222,7 @@ class Menus(QObject):
         self._add_menu(
             "&Object",
             new,
+            self._prelabelling.find,
             rename,
             select_all,
             *others,
@@ -272,25 +275,25 @@ class Menus(QObject):
         tip = "Marks the photo to be looked at again."
         self.flag = action("Flag", review.toggle_flag, "F", icon="flag", tip=tip)
         self.flag.setCheckable(True)
+        self.flag.setAutoRepeat(False)
         tip = "Marks the photo’s labels as final, and goes to the next photo."
         self.accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
         self.accept.setAutoRepeat(False)
-        in_bulk = [
-            action("Show the review queue", review.show_queue, "Ctrl+R"),
-            action("Accept all below a risk…", self._prompts.accept_below),
-        ]
+        queue = action("Show the review queue", review.show_queue, "Ctrl+R")
         self._need(lambda: app.listing.neighbour(app.navigator.key, -1), back)
         self._need(lambda: app.listing.neighbour(app.navigator.key, 1), on)
         self._need(self._is_editable, self.flag, self.accept)
-        self._need(lambda: app.workspace.store, *in_bulk)
+        self._need(lambda: app.workspace.store, queue)
         self._add_menu(
             "&Review",
             self.accept,
             self.flag,
             *self.moves,
             None,
-            *in_bulk,
+            queue,
             *self._of_modes(lambda mode: mode.review_actions),
+            None,
+            *self._prelabelling.folder_actions,
         )
 
     def _add_view_menu(self, themes: Themes) -> None:

@@ -1,22 +1,18 @@
 """Menu items that ask first: each joins a dialog to a command."""
 
-from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtWidgets import (
-    QSpinBox,
     QWidget,
 )
 
 from embr_engine.base.wording import counted
-from embr_engine.project.review import DEFAULT_ACCEPTED_ERROR
 from embr_gui.commands.all import Commands
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
-from embr_gui.widgets.text import plain_label
 from embr_gui.window.exchange_prompts import ANNOTATION_FILES, ask_export, ask_import
 
 
@@ -61,11 +57,6 @@ class Prompts:
         if item and (colour := dialogs.ask_colour(self._parent, item.colour)):
             self._commands.objects.recolour(colour)
 
-    def accept_below(self) -> None:
-        review = self._commands.review
-        if risk := ask_risk(self._parent, review.count_below):
-            review.accept_below(risk)
-
     def choose_place(self) -> None:
         if place := dialogs.ask_folder(self._parent, "Keep the annotations in", Path.home()):
             self._commands.recovery.relocate(place)
@@ -88,25 +79,3 @@ class Prompts:
     def _load_classes(self, path: Path) -> None:
         names = counted(self._commands.objects.load_classes(path), "class name")
         self._notices.show_news(f"Loaded {names}. Choose one under the list of objects.")
-
-
-def ask_risk(parent: QWidget, count_below: Callable[[float], int]) -> float | None:
-    percent = QSpinBox(minimum=1, maximum=100, suffix=" %")
-    percent.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
-    outcome = plain_label()
-
-    def show_outcome() -> None:
-        outcome.setText(f"This accepts {counted(count_below(percent.value() / 100), 'draft')}.")
-
-    percent.valueChanged.connect(show_outcome)
-    percent.setValue(round(100 * DEFAULT_ACCEPTED_ERROR))
-    show_outcome()
-    parts = [
-        plain_label("Accept every draft whose objects all have a risk below", "heading"),
-        percent,
-        outcome,
-        plain_label(
-            "Photos that are flagged or not rated are left alone. You can undo this.", "muted"
-        ),
-    ]
-    return percent.value() / 100 if dialogs.ask(parent, "Accept all", "Accept", parts) else None

@@ -14,7 +14,7 @@ def picture():
     return Image.fromarray(np.random.default_rng(0).normal(image, 4).astype(np.uint8))
 
 
-def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch, folder, answer):
+def test_a_mask_on_a_blank_photo_is_not_rated_and_leads_the_queue(launch, folder):
     Image.fromarray(np.full((120, 180, 3), 128, np.uint8)).save(folder / "a.png")
     user = launch(folder)
     verdict, files = user.window.status_bar.verdict, user.panels.files.list
@@ -28,10 +28,6 @@ def test_a_mask_on_a_blank_photo_is_not_rated_leads_the_queue_and_is_left(launch
 
     user.press("Ctrl+R")
     assert user.app.listing.keys == ["a.png", "a.jpg"]
-    answer("ask_risk", 1.0)
-    user.menu("Accept all below a risk…")
-    user.settle()
-    assert [user.on_disk(key).status for key in ("a.jpg", "a.png")] == ["accepted", "draft"]
 
 
 def test_a_chosen_card_is_not_rated(user):

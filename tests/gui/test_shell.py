@@ -125,7 +125,6 @@ def test_the_dialogs_return_what_was_chosen(qtbot, tmp_path):
     assert asked(prompts.ask_export, ["Return"], "pose") == ("coco-keypoints", False, False, 0.2)
     assert asked(prompts.ask_export, ["Esc"], "mask") is None
     assert asked(prompts.ask_import, ["Down", "Return"]) == (True, "skip", False)
-    assert asked(prompts.ask_risk, ["Ctrl+A", "8", "Return"], lambda _: 0) == 0.08
     assert not asked(dialogs.confirm_losing_work, ["Return"], "The disk is full.")
     typed = ["Ctrl+A", "7", "Return"]
     assert (

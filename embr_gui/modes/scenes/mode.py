@@ -20,10 +20,9 @@ from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.scenes.adapter import SceneAdapter
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Entry
-from embr_gui.modes.scenes.learning import LEARNING, Learning
 from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.modes.scenes.overlay import LabelMapCards, SceneOverlay
-from embr_gui.modes.scenes.panels import ClassChoice, ClassKey, LearningStrip, SegmentsPanel
+from embr_gui.modes.scenes.panels import ClassChoice, ClassKey, SegmentsPanel
 from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
 from embr_gui.modes.scenes.tools import SegmentTool
 from embr_gui.panels.mode import Wording
@@ -64,7 +63,6 @@ class SceneMode(Mode):
         self.overlay = SceneOverlay(app.editor, app.search, canvas, live, colours)
         self.cards = LabelMapCards(colours)
         self._prelabelling = Prelabelling(app, context.commands.review, notices)
-        self._learning = Learning(app, context.library, self._prelabelling, notices)
         self.tool_options = ClassChoice(app.workspace, live)
         self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
@@ -72,7 +70,6 @@ class SceneMode(Mode):
             themes, app.editor, live, edits, colours, self.tool_options, self.refine
         )
         self.gallery_header = ClassKey(themes, app.search, live, colours)
-        self.photos_footer = LearningStrip(*self.review_actions)
         app.workspace.classes_changed.connect(self.overlay.redraw)
         live.changed.connect(self.hint_changed)
         self._editor.suggesters[SCENES.kind] = lambda document: SceneObject(id=document.next_id())
@@ -122,20 +119,13 @@ class SceneMode(Mode):
         ]
         self.review_actions = [
             action(
-                "Learn from accepted images",
-                partial(guard, self._learning.start),
-                "Ctrl+L",
-                tip="Learns your classes, then pre-labels the photos that have no work on them.",
-            ),
-            action(
-                "Pre-label with the current model",
+                "Pre-label with the pasting model",
                 partial(guard, self._prelabelling.start),
                 tip="Gives each photo that has no work on it a draft, and a risk to queue it by.",
             ),
         ]
-        jobs, titles = self._app.jobs, (LEARNING, PRELABELLING)
         self.enable_if(lambda: self._editor.session, self.file_actions[0])
-        self.enable_if(lambda: not any(map(jobs.find, titles)), *self.review_actions)
+        self.enable_if(lambda: not self._app.jobs.find(PRELABELLING), *self.review_actions)
 
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay

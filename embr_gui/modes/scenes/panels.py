@@ -1,11 +1,11 @@
-"""The scene mode's widgets: the class to paste, the segments, their legend and learning."""
+"""The scene mode's widgets: the class to paste, the segments and their legend."""
 
 from collections.abc import Callable
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRect, QSignalBlocker, Qt, Signal
 from PySide6.QtGui import QAction, QColor, QPainter, QPaintEvent
-from PySide6.QtWidgets import QComboBox, QPushButton, QWidget
+from PySide6.QtWidgets import QComboBox, QWidget
 
 from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Entry
@@ -16,7 +16,7 @@ from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import Availability, make_action
-from embr_gui.widgets.controls import column_of, draw_elided, drop_down, row_of, text_button
+from embr_gui.widgets.controls import draw_elided, drop_down, row_of
 from embr_gui.widgets.text import plain_label, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
 
@@ -221,17 +221,3 @@ class ClassKey(QWidget):
                 painter.drawEllipse(QPointF(x + 4, area.center().y() + 1), 4, 4)
                 draw_elided(painter, area, name, muted)
                 x += DOT + width + GAP
-
-
-class LearningStrip(QWidget):
-    def __init__(self, learn: QAction, prelabel: QAction) -> None:
-        super().__init__()
-        buttons = _button(learn, learn.text(), ""), _button(prelabel, "Only pre-label", "link")
-        self.setLayout(column_of(*buttons, margins=(10, 4, 8, 4), spacing=2))
-
-
-def _button(action: QAction, text: str, role: str) -> QPushButton:
-    button = text_button(text, action.trigger, role)
-    button.setToolTip(action.toolTip())
-    action.enabledChanged.connect(button.setEnabled)
-    return button

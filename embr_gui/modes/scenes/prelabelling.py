@@ -17,6 +17,7 @@ from embr_engine.tasks.answers import solve_objects
 from embr_engine.tasks.scenes.task import SCENES
 from embr_engine.tasks.task import Model
 from embr_gui.commands.review import ReviewCommands
+from embr_gui.commands.writable import writable_store
 from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
@@ -107,15 +108,6 @@ class Prelabelling:
         if problems := this.problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
         self._app.workspace.listed.emit()
-
-
-def writable_store(app: AppState) -> Store:
-    store = app.workspace.store
-    if store is None:
-        raise EmbrError("Open a folder first.")
-    if not store.is_writable or app.autosave.failures:
-        raise EmbrError("This folder’s annotations cannot be saved at present.")
-    return store
 
 
 def _may_be_free(summary: Summary) -> bool:

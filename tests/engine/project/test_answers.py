@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from embr_engine.project.document import Document
-from embr_engine.project.review import drafts_below, review_queue, risk_in_words
+from embr_engine.project.review import review_queue, risk_in_words
 from embr_engine.project.summary import Summary
 
 FROZEN = Path(__file__).parent / "version3.json"
@@ -27,10 +27,9 @@ def test_version_3_still_reads(document):
 
 def test_a_calibrated_answer_is_reviewed_by_its_accuracy_and_not_its_raw_risk(document):
     cup = document.without_object(2)
-    assert drafts_below({"cup": Summary.of(cup)}, 1) == []  # version 3 checked nothing
+    assert Summary.of(cup).accuracy is None  # version 3 checked nothing
     cup = cup.with_object(cup.objects[0].model_copy(update={"checked": True}))
     assert cup.objects[0].risk < 0.1 and Summary.of(cup).risk == pytest.approx(1 - 0.884)
-    assert drafts_below({"cup": Summary.of(cup)}, 0.1) == []
 
 
 def test_the_estimates_lapse_with_the_risk(document):

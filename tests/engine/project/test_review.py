@@ -2,7 +2,7 @@ import pytest
 
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject
-from embr_engine.project.review import accept, drafts_below, rating_in_words, review_queue
+from embr_engine.project.review import accept, rating_in_words, review_queue
 from embr_engine.project.summary import Summary
 
 
@@ -36,11 +36,6 @@ def test_the_queue_has_what_is_not_rated_first_and_then_the_worst():
     assert review_queue(SUMMARIES) == [*unrated, "doubtful", "flagged", "sure"]
 
 
-def test_accept_all_takes_only_rated_drafts_below_the_error():
-    assert drafts_below(SUMMARIES, 0.1) == ["sure"]
-    assert drafts_below(SUMMARIES, 1) == ["sure", "doubtful"]
-
-
 def test_accepting_fixes_masks_but_never_a_stale_one():
     objects = [
         MaskObject(id=number, label="a", colour="#000000", state=state)
@@ -64,7 +59,7 @@ def test_a_photo_is_rated_by_its_worst_object():
 @pytest.mark.parametrize(
     "other", [{}, {"risk": 0.0}, GOOD | {"checked": False}, GOOD | {"state": "pending"}]
 )
-def test_one_object_that_is_not_rated_keeps_a_photo_from_accept_all(other):
-    assert drafts_below({"a": Summary.of(draft(GOOD))}, 0.1) == ["a"]
+def test_one_object_that_is_not_rated_leaves_its_photo_unrated(other):
+    assert Summary.of(draft(GOOD)).accuracy
     summary = Summary.of(draft(GOOD, other))
-    assert summary.accuracy is None and not drafts_below({"a": summary}, 1)
+    assert summary.accuracy is None

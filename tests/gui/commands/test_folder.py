@@ -172,30 +172,15 @@ def test_classes_come_from_a_text_file(user, answer, tmp_path, folder):
     assert user.editor.item.label == "löffel" and user.editor.document.status == "draft"
 
 
-def test_the_queue_and_accepting_all_below_a_risk(launch, folder, answer, disc):
+def test_the_queue_has_the_riskiest_first(launch, folder, disc):
     write_draft(folder, "a.jpg", disc, 0.02)
     write_draft(folder, "a.png", disc, 0.4)
     write_draft(folder, "b.png", disc, 0.03)
     write_draft(folder, "sub/c.png", disc, 0.01, "flagged")
     user = launch(folder)
-    keys = list(user.app.listing.keys)
-    before = [user.on_disk(key) for key in keys]
     user.press("Ctrl+R")
     assert user.app.listing.keys == ["a.png", "b.png", "a.jpg", "sub/c.png"]
     assert "risk 40%" in user.panels.files.list.status_of("a.png")[2]
-
-    answer("ask_risk", 0.05)
-    user.menu("Accept all below a risk…")
-    user.settle()
-    assert [user.on_disk(key).status for key in keys] == [
-        "accepted",
-        "draft",
-        "accepted",
-        "flagged",
-    ]
-    assert user.app.listing.keys == ["a.png", "sub/c.png"]
-    user.take_offer("Undo")
-    assert [user.on_disk(key) for key in keys] == before
 
 
 def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, answer, tmp_path):

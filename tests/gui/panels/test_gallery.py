@@ -115,10 +115,3 @@ def test_once_a_card_is_chosen_or_the_pick_kept_only_its_outline_counts(two_doub
     user.press("Ctrl+Z")
     user.settle()
     assert user.on_disk("a.jpg").objects[0].accuracy == 0.4
-
-
-def test_accepting_unseen_keeps_both_doubts(two_doubts, user, answer):
-    answer("ask_risk", 1.0)
-    user.menu("Accept all below a risk…")
-    user.settle()
-    assert (user.on_disk().status, user.on_disk().objects[0].accuracy) == ("accepted", 0.4)

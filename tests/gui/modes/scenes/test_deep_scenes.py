@@ -40,7 +40,7 @@ def test_the_classic_scene_stands_in_and_edits_outlast_it(networks, start, yard)
     assert yard.labels(instances_of(user.on_disk())) == {"dog": "wolf"}
     assert user.on_disk().scene.cues == "deep" and user.editor.session.history.count() == 1
 
-    user.menu("Pre-label with the current model")
+    user.menu("Pre-label with the pasting model")
     user.wait_until(lambda: not user.app.jobs.running)
     user.settle_fully()
     far = user.on_disk("sub/c.png")

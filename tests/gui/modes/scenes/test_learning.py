@@ -1,26 +1,18 @@
 import shutil
 import threading
+from dataclasses import replace
 
-import numpy as np
 import pytest
-from PIL import Image, ImageDraw
 
 from benchmarks.window.driver import RIGHT
 from embr_engine.formats.exchange import instances_of
-from embr_engine.imaging.image import load_image
-from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject, SceneObject
 from embr_engine.project.store import Store
-from embr_engine.tasks.answers import solve_objects
-from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER, load_scorer
-from embr_engine.tasks.scenes.task import LEARNED_FILES, SCENES
+from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER
+from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.launch import main
 from embr_gui.modes.scenes import prelabelling
 
-PRELABEL, LEARN = "Pre-label with the current model", "Learn from accepted images"
-SIZE = 128, 96
-COUNTS = {"disc": 8, "tile": 8, "star": 1}
+PRELABEL = "Pre-label with the pasting model"
 
 
 def finish(user):
@@ -64,7 +56,7 @@ def test_prelabelling_leaves_all_work_alone(paster, yard, folder, picture):
     before = snapshot(folder)
     assert len(before) == 3
 
-    paster.take_offer("Only pre-label")
+    paster.menu(PRELABEL)
     finish(paster)
     assert "Pre-labelled 3 photos" in paster.notices and "1 photo failed" in paster.notices
     assert snapshot(folder).items() > before.items()
@@ -106,15 +98,12 @@ def test_edits_made_meanwhile_win_and_a_stop_is_at_once(paster, yard, folder, pa
     assert paster.on_disk("b.png").is_prelabelled
 
 
-def test_nothing_accepted_and_a_wrong_model_file_are_explained(launch, folder, answer, tmp_path):
+def test_a_wrong_model_file_is_explained(launch, folder, answer, tmp_path):
     (folder / "embr-annotations").mkdir()
     (folder / "embr-annotations" / "paste-model.npz").write_bytes(b"half a file")
     user = launch(folder, "scene")
     user.settle()
     assert "The built-in model is used instead" in user.notices and user.cards
-    user.menu(LEARN)
-    finish(user)
-    assert "nothing to learn from yet" in user.notices
     answer("ask_file", folder / "a.png")
     user.menu("Load a pasting model…")
     user.settle()
@@ -134,98 +123,23 @@ def test_a_model_named_on_the_command_line_outranks_the_folders(launch, folder, 
     assert (user.editor.kind, user.editor.model.classic) == ("scene", SHIPPED_SCORER)
 
 
-def draw_photo(path, random, has_star):
-    """A red disc and a blue square on a noisy ground, and each one's mask."""
-    ground = random.integers(90, 150, 3) + random.integers(-12, 12, (*SIZE[::-1], 3))
-    photo, masks = Image.fromarray(ground.astype(np.uint8)), {}
-    shapes = [("disc", "ellipse", "red"), ("tile", "rectangle", "blue")]
-    places = [(column + random.integers(4, 18), random.integers(4, 30), 40) for column in (0, 64)]
-    random.shuffle(places)
-    if has_star:
-        shapes.append(("star", "ellipse", "yellow"))
-        places.append((50, 72, 20))
-    for (label, shape, colour), (x, y, side) in zip(shapes, places, strict=True):
-        sheet = Image.new("1", SIZE)
-        getattr(ImageDraw.Draw(sheet), shape)((x, y, x + side, y + side), fill=1)
-        photo.paste(colour, mask=sheet)
-        masks[label] = PixelMask.from_array(np.asarray(sheet))
-    photo.save(path)
-    return masks
-
-
-def draw_folder(tmp_path):
-    """Ten photos, of which eight are accepted."""
-    folder, random = tmp_path / "shapes", np.random.default_rng(0)
-    folder.mkdir()
-    truth = {f"{n}.png": draw_photo(folder / f"{n}.png", random, n == 0) for n in range(10)}
-    for key in list(truth)[:8]:
-        file = Store(folder).open(key)
-        objects = tuple(
-            MaskObject(id=n, label=label, colour="#000000", mask=mask, start=mask, state="fixed")
-            for n, (label, mask) in enumerate(truth[key].items())
-        )
-        file.save(file.document.model_copy(update={"status": "accepted", "objects": objects}))
-    return folder, truth
-
-
-def test_learning_keeps_the_deep_model_and_a_model_that_is_not_its_own(launch, tmp_path):
-    folder, _ = draw_folder(tmp_path)
-    classic, deep = (Store(folder).place_to_keep(name) for name in LEARNED_FILES.values())
-    deep.write_bytes(b"an hour of learning")
-    shutil.copy(SHIPPED_SCORER, classic)
+def test_the_model_chosen_for_a_folder_is_remembered(launch, folder):
+    (folder / "embr-annotations").mkdir()
+    shutil.copy(SHIPPED_SCORER, folder / "embr-annotations" / "paste-model.npz")
     user = launch(folder, "scene")
-    user.menu(LEARN)
-    finish(user)
-    assert f"{classic} is not recorded" in user.notices
-    assert classic.read_bytes() == SHIPPED_SCORER.read_bytes()
-    classic.unlink()
-    user.menu(LEARN)
-    finish(user)
-    assert "Deep cues still use their earlier model" in user.notices
-    assert set(load_scorer(classic).classes) == set(COUNTS)
-    assert deep.read_bytes() == b"an hour of learning"
+    assert str(user.editor.model) == "Learned from this folder"
+    user.menu("Built in: VOC’s classes")
+    assert launch(folder).editor.model == SCENES.default_model
 
 
-def test_the_whole_loop_on_a_drawn_folder(launch, tmp_path, answer):
-    folder, truth = draw_folder(tmp_path)
-    before = snapshot(folder)
-
+def test_an_empty_prelabel_of_a_model_that_nobody_checked_is_not_rated(yard, launch, folder):
+    yard.scorer = replace(yard.scorer, threshold=100.0)
     user = launch(folder, "scene")
-    user.press("Ctrl+L")
-    user.paint()
-    [row] = user.window.job_bar.rows.values()
-    user.click(user.within(row.stop))
+    user.menu(PRELABEL)
     finish(user)
-    assert "Learning was stopped" in user.notices and not list(folder.rglob("*.npz"))
-
-    user.take_offer(LEARN)
-    finish(user)
-    assert "from 8 accepted photos" in user.notices and "star" in user.notices
-    assert "Pre-labelled 2 photos" in user.notices
-    assert snapshot(folder).items() > before.items()
-    learned = load_scorer(folder / "embr-annotations" / "paste-model.npz")
-    assert dict(zip(learned.classes, learned.examples, strict=True)) == COUNTS
-    scene = SceneObject(id=1, source="model")
-    blank = Document(width=SIZE[0], height=SIZE[1], status="draft", objects=(scene,))
-    model = SCENES.learned_model(Store(folder))
-    for key in list(truth)[8:]:
-        solved = solve_objects(model, load_image(folder / key), blank, [1], user.editor.steering)
-        assert user.on_disk(key) == solved
-        pasted = user.on_disk(key).scene.pasted
-        for label, mask in truth[key].items():
-            assert max(item.mask.iou(mask) for item in pasted if item.label == label) > 0.7
-
-    again = launch(folder)
-    assert str(again.editor.model) == "Learned from this folder"
-    again.menu("Built in: VOC’s classes")
-    third = launch(folder)
-    assert third.editor.model == SCENES.default_model
-    answer("ask_file", folder / "embr-annotations" / "paste-model.npz")
-    third.menu("Load a pasting model…")
-    third.settle()
-    third.app.navigator.go_to("9.png")
-    third.settle()
-    assert "disc" in third.gallery.search_result.problem.classes
+    scene = user.on_disk("b.png").scene
+    assert not scene.pasted and scene.risk == 0
+    assert user.panels.files.list.status_of("b.png")[2] == "Draft, not rated"
 
 
 def test_the_sample_goes_through_the_shipped_model(launch):
