@@ -197,9 +197,9 @@ class Finder(QObject):
 def _like(item: MaskObject, example: NamedObject | None) -> NamedObject:
     """In its example's form and colour, and fixed, since a person has kept it."""
     colour = example.colour if example else item.colour
-    item = item.model_copy(update={"state": "fixed", "colour": colour})
     convert = {"box": as_box_object, "polygon": as_polygon_object}.get(getattr(example, "form", ""))
-    return (convert and convert(item)) or item
+    shaped = (convert and convert(item)) or item
+    return shaped.model_copy(update={"state": "fixed", "colour": colour})
 
 
 class _FindTool(Tool):
