@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Literal
 
-from embr_engine.formats.exchange import has_pixels
+from embr_engine.formats.exchange import has_pixels, is_hole
 from embr_engine.formats.target import POSES, SHAPES, Writer
 from embr_engine.project.classes import IGNORE
 from embr_engine.project.document import Document
@@ -53,9 +53,10 @@ class ExportChoice:
         return "unsolved" if form == "box" else "left out"
 
     def is_void(self, item: AnyObject) -> bool:
-        """Whether it marks pixels to ignore, which this format would take for a class."""
+        """Whether it is a hole or a region to ignore, which this format would take for a class."""
         is_own = self.writer.format in getattr(item, "imported", ())
-        return item.label == IGNORE and "void" not in self.writer.keeps and not is_own
+        is_ignored = item.label == IGNORE and "void" not in self.writer.keeps
+        return (is_ignored or is_hole(item)) and not is_own
 
     def held_back(self, document: Document) -> HeldBack | None:
         """A label that is not written holds nothing back."""

@@ -6,14 +6,25 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.export_choice import ExportChoice, confidence, form_of, is_bare_box
-from embr_engine.formats.exchange import Labelled, as_pixels, blaming, mask_object
+from embr_engine.formats.exchange import (
+    Labelled,
+    as_pixels,
+    blaming,
+    has_pixels,
+    is_hole,
+    mask_object,
+    pixels_of,
+)
 from embr_engine.formats.provenance import ATTACHMENT, has_foreign_fields, load_header
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import box_around
 from embr_engine.networks.cues import kind_of
+from embr_engine.project.classes import BACKGROUND
 from embr_engine.project.document import Document
 from embr_engine.project.mask_settings import mask_settings
 from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.project.reshaping import union_of
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.shapes import as_shape_object, shared_fields
 from embr_engine.project.store import Store
@@ -32,6 +43,9 @@ def exported_photo(
     store: Store, key: str, document: Document, choice: ExportChoice, notes: Counter[str]
 ) -> Labelled:
     writer = choice.writer
+    if "mask" in writer.holds:
+        with blaming(key):
+            document = _with_holes_cut(document, choice, notes)
     fates = {item.id: choice.fate(item) for item in document.objects}
     boxes = {number for number, fate in fates.items() if fate == "unsolved"}
     unreviewed = boxes | {item.id for item in document.unreviewed}
@@ -70,6 +84,22 @@ def exported_photo(
         imported=document.imported,
         attachment=attachment if attachment and attachment.format == writer.format else None,
     )
+
+
+def _with_holes_cut(document: Document, choice: ExportChoice, notes: Counter[str]) -> Document:
+    """Each hole takes its pixels from the objects behind it."""
+    holes: list[PixelMask] = []
+    for item in reversed(document.objects):
+        if not (isinstance(item, NamedObject) and has_pixels(item)):
+            continue
+        if is_hole(item) and choice.is_void(item):
+            holes.append(pixels_of(item, document.shape))
+        elif holes and any(map((mask := pixels_of(item, document.shape)).shared_area, holes)):
+            left = mask.crop() & ~union_of(holes).to_array(document.shape)[mask.window]
+            cut = {"mask": PixelMask.from_array(left, mask.left, mask.top)}
+            document = document.with_object(as_pixels(item, document.shape).model_copy(update=cut))
+            notes[f"Objects in which {BACKGROUND} cut a hole"] += 1
+    return document
 
 
 def _why_empty(item: NamedObject, keeps_empty: bool) -> str | None:

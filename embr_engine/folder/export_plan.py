@@ -115,7 +115,8 @@ class Survey:
         if self.choice.fate(item) != "left out":
             return True
         if self.choice.is_void(item):
-            self._report.notes[f"Regions labelled {IGNORE} left out, as they are no objects"] += 1
+            note = f"Regions labelled {item.label} left out, as they are no objects"
+            self._report.notes[note] += 1
         elif (form := form_of(item)) in NOUNS:
             self.left_out[form] += (
                 len(item.pasted + item.pinned) if isinstance(item, SceneObject) else 1

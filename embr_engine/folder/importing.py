@@ -20,6 +20,7 @@ from embr_engine.formats.exchange import (
     Report,
     blaming,
     has_pixels,
+    is_hole,
     mask_object,
     pixels_of,
     survey_photos,
@@ -138,7 +139,7 @@ class _Merger:
             emptied: dict[str, Any] = {"objects": (), "imported": {}, "attributes": {}}
             document, new = document.model_copy(update=emptied), list(photo.objects)
         with writing():
-            self._add_classes([item.label for item in new])
+            self._add_classes([item.label for item in new if not is_hole(item)])
         added = (self._stored(*pair) for pair in enumerate(new, document.next_id()))
         changes = {
             "objects": (*document.objects, *added),

@@ -18,6 +18,13 @@ _RGB = r"(?P<r>\d{1,3})[\s,]+(?P<g>\d{1,3})[\s,]+(?P<b>\d{1,3})"
 _CVAT_LINE = re.compile(rf"(?P<name>.*?):\s*(?:{_RGB})?\s*(?P<rest>(?::[^:]*){{0,2}})")
 _CAMVID_LINE = re.compile(rf"{_RGB}\s+(?P<name>.+)")
 _MAX_LINE = 2000
+_LINES_ABOVE_ROWS = 20  # a title, remarks and the heading
+_WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:[.,]0*)?")
+_NAME = "name", "class", "class name", "label", "category"
+_COLOUR_COLUMNS = _NAME, ("r", "red"), ("g", "green"), ("b", "blue")
+_NUMBER_COLUMNS = ("pixel value", "value", "id", "class id", "index", "number"), _NAME
+
+Row = tuple[int, list[str]]  # a line's number, and its cells
 
 
 @dataclass
@@ -59,9 +66,11 @@ def _matched(pattern: re.Pattern[str], form: str, number: int, line: str) -> dic
     return match.groupdict("")
 
 
-def table_rows(text: str) -> Iterator[tuple[int, list[str]]]:
+def table_rows(text: str) -> Iterator[Row]:
     """Each row that is not blank, with its line. Spreadsheets save with any of three separators."""
-    separator = max(",;\t", key=text.lstrip().partition("\n")[0].count)
+    lines = text.lstrip().split("\n", _LINES_ABOVE_ROWS)[:_LINES_ABOVE_ROWS]
+    # The one that most lines hold. Of equals the comma comes last, as names may hold it too.
+    separator = max("\t;,", key=lambda mark: sum(mark in line for line in lines))
     rows = csv.reader(io.StringIO(text, newline=""), delimiter=separator, skipinitialspace=True)
     try:
         for row in rows:
@@ -71,16 +80,38 @@ def table_rows(text: str) -> Iterator[tuple[int, list[str]]]:
         raise ValueError(f"line {rows.line_num} is damaged ({error})") from error
 
 
+def columns_under(headings: Sequence[Sequence[str]], rows: Sequence[Row]) -> list[Row] | None:
+    """The rows below a heading that names each of these columns, with only their cells, in order.
+
+    ``headings`` has the names that each column may go by. None if there is no such heading.
+    """
+    for place, (_, cells) in enumerate(rows[:_LINES_ABOVE_ROWS]):
+        titles = [clean_name(cell).casefold().replace("_", " ") for cell in cells]
+        columns = [next((titles.index(n) for n in names if n in titles), -1) for names in headings]
+        if -1 not in columns:
+            return [
+                (line, [row[column] if column < len(row) else "" for column in columns])
+                for line, row in rows[place + 1 :]
+            ]
+    return None
+
+
+def whole_number(cell: str) -> int | None:
+    return int(match[1]) if (match := _WHOLE_NUMBER.fullmatch(cell)) else None
+
+
 def _from_csv(text: str) -> ClassTable:
-    """Rows of a name and its colour, or of a number and its name, below a heading."""
-    coloured, numbered = [], {}
-    for place, (number, (first, *rest)) in enumerate(table_rows(text)):
-        if len(rest) >= 3 and all(cell.isdecimal() and int(cell) < 256 for cell in rest[:3]):
-            coloured.append({"name": first, **dict(zip("rgb", rest, strict=False))})
-        elif rest and not any(rest[1:]) and first.isdecimal() and int(first) < 2**16:
-            numbered[int(first)] = rest[0]
-        elif place:
-            raise ValueError(f"line {number} should be “name,R,G,B” or “number,name”")
+    """Rows of a name and its colour, or of a number and its name, in any order under a heading."""
+    rows, coloured, numbered = list(table_rows(text)), [], {}
+    named = columns_under(_COLOUR_COLUMNS, rows) or columns_under(_NUMBER_COLUMNS, rows)
+    for place, (line, (first, *rest)) in enumerate(named or rows):
+        colour, number = [whole_number(cell) for cell in rest[:3]], whole_number(first)
+        if len(colour) == 3 and all(value is not None and value < 256 for value in colour):
+            coloured.append({"name": first, **dict(zip("rgb", map(str, colour), strict=True))})
+        elif rest and not any(rest[1:]) and number is not None and number < 2**16:
+            numbered[number] = rest[0]
+        elif place or named:  # or else it is a heading in other words
+            raise ValueError(f"line {line} should be “name,R,G,B” or “number,name”")
     return _numbered(coloured) if coloured else ClassTable({0: BACKGROUND} | numbered)
 
 

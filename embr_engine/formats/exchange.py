@@ -24,7 +24,7 @@ from embr_engine.formats.provenance import Header
 from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import check_outline
-from embr_engine.project.classes import palette_colour
+from embr_engine.project.classes import BACKGROUND, palette_colour
 from embr_engine.project.document import Document
 from embr_engine.project.objects import (
     Attributes,
@@ -100,6 +100,11 @@ def has_pixels(item: NamedObject) -> bool:
         is_drawn = LABELME in item.imported and item.form != "point"
         return is_drawn or item.form in ("polygon", "oriented_box")
     return isinstance(item, MaskObject) and item.mask is not None
+
+
+def is_hole(item: object) -> bool:
+    """labelme's users cut holes by drawing the background over an object."""
+    return isinstance(item, NamedObject) and item.label == BACKGROUND and LABELME in item.imported
 
 
 def pixels_of(item: NamedObject, shape: tuple[int, int]) -> PixelMask:

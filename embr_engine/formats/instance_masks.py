@@ -14,11 +14,11 @@ import numpy as np
 from embr_engine.base.files import read_text, save_file
 from embr_engine.base.tables import as_text, csv_bytes
 from embr_engine.formats import label_maps, mask_files
-from embr_engine.formats.class_tables import table_rows
+from embr_engine.formats.class_tables import columns_under, table_rows, whole_number
 from embr_engine.formats.exchange import Labelled, blaming, mask_object
 from embr_engine.formats.label_maps import MAX_COLOUR, Style
 from embr_engine.formats.provenance import keeping, kept
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, file_named
 from embr_engine.formats.target import Target, Writer
 from embr_engine.project.classes import DEFAULT_CLASS
 from embr_engine.project.objects import NamedObject
@@ -37,8 +37,7 @@ def recognise(source: Source) -> Source | None:
 
 
 def _table_for(source: Source, path: Path) -> Path | None:
-    tables = (folder / TABLE for folder in path.parents if folder.is_relative_to(source.root))
-    return next((table for table in tables if table.is_file()), None)
+    return file_named((each for each in path.parents if each.is_relative_to(source.root)), [TABLE])
 
 
 def read(source: Source) -> list[Entry]:
@@ -51,10 +50,12 @@ def read(source: Source) -> list[Entry]:
 def _read_table(path: Path) -> dict[Path, dict[int, str]]:
     labels: dict[Path, dict[int, str]] = defaultdict(dict)
     with blaming(path):
-        for place, (line, row) in enumerate(table_rows(read_text(path, max_megabytes=600))):
-            if len(row) >= len(_HEADING) and row[1].isdecimal():
-                labels[path.parent / _unquoted(row[0])][int(row[1])] = _unquoted(row[2])
-            elif place:
+        rows = list(table_rows(read_text(path, max_megabytes=600)))
+        named = columns_under([(name,) for name in _HEADING], rows)
+        for line, row in rows if named is None else named:
+            if len(row) >= len(_HEADING) and (number := whole_number(row[1])) is not None:
+                labels[path.parent / _unquoted(row[0])][number] = _unquoted(row[2])
+            else:
                 raise ValueError(f"line {line} should be “{','.join(_HEADING)}”")
     return labels
 

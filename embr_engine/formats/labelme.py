@@ -39,7 +39,7 @@ from embr_engine.formats.labelme_writer import (
 )
 from embr_engine.formats.matching import Match
 from embr_engine.formats.provenance import Header, keeping
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, file_named
 from embr_engine.imaging.image_file import open_image
 from embr_engine.imaging.skeleton import BODY, COCO_SKELETON, MAX_JOINTS, Skeleton, plain_name
 from embr_engine.project.classes import (
@@ -109,7 +109,7 @@ def recognise(source: Source) -> Source | None:
 
 
 def read(source: Source) -> list[Entry]:
-    if (labels := source.root / "labels.txt").is_file():
+    if labels := file_named([source.root], ["labels.txt"]):
         with source.report.attempt():
             source.declare(read_class_names(labels), labels)
     skeletons = _skeletons(source)
@@ -325,9 +325,9 @@ def _figure(part: _Part, path: Path, shape: tuple[int, int]) -> Figure:
     content, form = _Shape.model_validate(part.fields), part.form or ""
     points = content.points
     if form == "mask":
-        if len(points) < 2:
-            raise DegenerateError("the mask has no corners")
-        with open_image(base64.b64decode(content.mask or ""), f"A mask shape in {path}") as image:
+        if len(points) < 2 or not content.mask:
+            raise DegenerateError(f"the mask has no {'corners' if content.mask else 'pixels'}")
+        with open_image(base64.b64decode(content.mask), f"A mask shape in {path}") as image:
             return form, points, np.atleast_3d(image.decode()[0])[..., 0] > 0
     if form == "circle":
         if len(set(points[:2])) < 2:

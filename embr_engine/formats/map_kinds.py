@@ -40,7 +40,7 @@ def kind_of(files: Sequence[Path], class_table: Path | None = None) -> Kind:
     votes = sum(sample.vote for sample in samples)
     maps = [sample for sample in samples if sample.segments]
     is_wide = any(sample.style.dtype != "uint8" for sample in maps)
-    if class_table and class_table.name == LABELMAP:
+    if class_table and class_table.name.lower() == LABELMAP:
         return "classes"
     if votes < 0 or not (votes or class_table or is_wide):
         return "binary"

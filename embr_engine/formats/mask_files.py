@@ -25,7 +25,7 @@ from embr_engine.formats.label_maps import (
 from embr_engine.formats.masks import load_mask
 from embr_engine.formats.matching import LABEL_FOLDERS, PhotoIndex, stem_of
 from embr_engine.formats.provenance import keeping, kept
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, file_named
 from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import DEFAULT_CLASS
@@ -79,7 +79,7 @@ def _without_copies_of_photos(source: Source, files: list[Path]) -> list[Path]:
     lossy = [path for path in files if path.suffix.lower() in _LOSSY]
     if any(map(is_flat, lossy[:: max(1, len(lossy) // _FILES_SAMPLED)])):
         return files
-    is_named = has_mask_word(source.root.name) or (source.root / LABELMAP).is_file()
+    is_named = has_mask_word(source.root.name) or file_named([source.root], [LABELMAP])
     if is_named and len(lossy) == len(files):
         return files
     return [p for p in files if p.suffix.lower() not in _LOSSY or has_mask_word(names[p])]

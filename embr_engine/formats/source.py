@@ -1,6 +1,7 @@
 """What a reader is given: the files to import and the photos that they may describe."""
 
 import json
+import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
@@ -213,8 +214,18 @@ class Source:
     def file_nearby(self, names: Sequence[str]) -> Path | None:
         """The nearest file of one of these names, from the labels up to two folders above root."""
         within = [folder for folder in self.files[0].parents if folder.is_relative_to(self.root)]
-        paths = (folder / name for folder in (*within, *self.root.parents[:2]) for name in names)
-        return next((path for path in paths if path.is_file()), None)
+        return file_named([*within, *self.root.parents[:2]], names)
+
+
+def file_named(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
+    """The first of these lower-case names, in any letter case, in the first folder that has one."""
+    for folder in folders:
+        with suppress(OSError):
+            listed = sorted(name for name in os.listdir(folder) if name.lower() in names)  # noqa: PTH208
+            paths = {name.lower(): folder / name for name in listed if (folder / name).is_file()}
+            if paths:
+                return next(paths[name] for name in names if name in paths)
+    return None
 
 
 def _keys_in(path: Path) -> Iterable[str]:

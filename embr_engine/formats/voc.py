@@ -73,9 +73,10 @@ class _Reader:
         record: dict[str, Any] = {"lists": lists}
         self._file = source.file_nearby(class_tables.FILES)
         if self._file:
-            record |= {"file": self._file.name, "text": read_text(self._file, max_megabytes=2)}
+            name = self._file.name.lower()
+            record |= {"file": name, "text": read_text(self._file, max_megabytes=2)}
             with blaming(self._file):
-                self._table = parse_table(self._file.name, record["text"])
+                self._table = parse_table(name, record["text"])
             self._declare(self._table.classes)
             source.report.notes[f"Class names taken from {self._file}"] = len(self._labels)
         self._header = Header.of(FORMAT, record, source.classes)

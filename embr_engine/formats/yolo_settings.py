@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from pathlib import Path, PurePosixPath
 
 import yaml
@@ -16,7 +17,7 @@ from embr_engine.base.files import read_bounded, read_text
 from embr_engine.base.wording import first_few
 from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import named_skeleton, unnamed_skeleton
-from embr_engine.formats.source import Source
+from embr_engine.formats.source import Source, file_named
 from embr_engine.formats.splits import TEST, TRAIN, VAL, split_of_folders
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import read_name_lines
@@ -180,6 +181,7 @@ class SettingsFinder:
         self._within = sorted({path.parent for path in source.ending(*YAML_SUFFIXES)})
         self._in_folder: dict[Path, list[Settings]] = {}
         self._lists: dict[Path, Settings] = {}
+        self._list_in = cache(lambda folder: file_named([folder], _NAME_FILES))
         self._found: dict[Path, Settings | None] = {}
 
     def of(self, label: Path) -> Settings | None:
@@ -200,9 +202,7 @@ class SettingsFinder:
                 return self._naming(label, folders) or _one_of(related)
             passed_over += found
             is_near = folder not in root.parents[2:] or _is_layout(label.parent, folder)
-            if path := next(
-                (folder / n for n in _NAME_FILES if is_near and (folder / n).is_file()), None
-            ):
+            if is_near and (path := self._list_in(folder)):
                 if path not in self._lists:
                     self._lists[path] = read_settings(path)
                 return self._naming(label, folders) or self._lists[path]

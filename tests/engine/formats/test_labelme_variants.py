@@ -67,6 +67,22 @@ def test_a_region_to_ignore_is_no_class_but_vocs_void(folder, bring):
     assert np.asarray(Image.open(export(folder, "voc", "SegmentationClass/a.png")))[22, 22] == 255
 
 
+def test_the_background_is_no_class_but_cuts_a_hole_in_what_lies_behind(folder, bring):
+    shapes = [
+        shape("ring", "rectangle", [2, 2], [21, 21]),
+        shape("_background_", "polygon", [7, 7], [16, 7], [16, 16], [7, 16]),
+        shape("stone", "rectangle", [10, 10], [13, 13]),
+    ]
+    bring(folder, {"a.json": {"shapes": shapes}})
+    assert Store(folder).classes().names == ["ring", "stone"]
+    content = json.loads(export(folder, "coco", "instances.json").read_text())
+    assert [each["name"] for each in content["categories"]] == ["ring", "stone"]
+    assert content["annotations"][0]["area"] == 300 and len(content["annotations"]) == 2
+    values = np.asarray(Image.open(export(folder, "voc", "SegmentationClass/a.png")))
+    assert np.bincount(values.ravel())[1:].tolist() == [300, 16]
+    assert json.loads(export(folder, "labelme", "a.json").read_text())["shapes"] == shapes
+
+
 @pytest.mark.parametrize("group_id", [None, 1])
 @pytest.mark.parametrize(
     "stray",
@@ -76,6 +92,7 @@ def test_a_region_to_ignore_is_no_class_but_vocs_void(folder, bring):
         shape("leaf", "rectangle", [1, 1]),
         shape("leaf", "circle", [1, 1], [1, 1]),
         shape("leaf", "linestrip", [1, 1]),
+        shape("leaf", "mask", [1, 1], [2, 2], mask=None),
     ],
 )
 def test_a_stray_shape_costs_only_itself(folder, bring, stray, group_id):
