@@ -8,12 +8,10 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtGui import QKeyEvent, QPainter
 from PySide6.QtWidgets import QApplication, QWidget
 
-from embr_engine.project.objects import PoseObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.tool import Overlay
 from embr_gui.canvas.view import View
-from embr_gui.modes.poses.figures import draw_figure
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.tracks import Tracks
 
@@ -43,6 +41,10 @@ class Player(QObject):
     @property
     def is_playing(self) -> bool:
         return self._clock.isActive()
+
+    @property
+    def is_previewing(self) -> bool:
+        return self._wanted is not None
 
     @property
     def place(self) -> int:
@@ -91,15 +93,9 @@ class Player(QObject):
         """It is the canvas's overlay meanwhile."""
 
     def paint(self, painter: QPainter, view: View) -> None:
-        state = self._tracks.state
-        if state is None or self._shown is None:
-            return
-        name, person = state.sequence.names[self._shown], state.person
-        placing = state.placings.get(name)
-        if placing and placing.is_present and state.marks.get(name) != "absent":
-            blank = PoseObject.blank(0, person.label, person.colour, person.skeleton)
-            points = placing.points(person.skeleton)
-            draw_figure(painter, view, blank.model_copy(update={"points": points}))
+        if (sequence := self._tracks.sequence) and self._shown is not None:
+            for track in self._tracks.listed:
+                track.draw(painter, view, sequence.names[self._shown], self._canvas.opacity)
 
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         """Any other key or click is meant for the frame on screen, so that is opened first."""

@@ -1,36 +1,34 @@
-"""Which track is shown, and the commands that start, redo and remove one."""
+"""The tracks of the sequence on show: opening them, and which one is selected."""
 
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures
-from embr_engine.base.guarded_file import free_name_beside
-from embr_engine.project.objects import Box, PoseObject, box_around_points
-from embr_engine.tasks.poses.task import POSES, box_within
-from embr_engine.tracking.documents import is_from_behind, is_keyframe, tracked_pose
-from embr_engine.tracking.track import Track
-from embr_engine.tracking.track_file import Person, stored_tracks, track_path
+from embr_engine.project.objects import NamedObject
+from embr_engine.tasks.poses.task import POSES
 from embr_gui.commands.all import Commands
-from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
-from embr_gui.tracking.search import TrackSearch
-from embr_gui.tracking.state import FrameSequence, TrackState, directory_of
+from embr_gui.tracking.following import Following
+from embr_gui.tracking.loading import load_tracks, stored_numbers
+from embr_gui.tracking.mask_state import MaskState
+from embr_gui.tracking.pose_state import PoseState
+from embr_gui.tracking.sequence import FrameSequence, directory_of
+from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.track_set import TrackSet
 from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
 
 LOADING = "track-loading"
+KINDS = MaskState, PoseState
 
 
 class Tracks(QObject):
-    """The track on show is the selected pose's, or else the one that was shown last."""
+    """The selected track is the selected object's, or else the one that was selected last."""
 
     changed = Signal()
 
@@ -42,229 +40,187 @@ class Tracks(QObject):
         choose_cues: Callable[[str], None],
     ) -> None:
         super().__init__(app)
-        self.sequence: FrameSequence | None = None  # only in the pose mode, with several photos
-        self.state: TrackState | None = None
+        self.app, self.commands = app, commands
+        self.sequence: FrameSequence | None = None  # in a mode with tracks, of several photos
+        self.all: TrackSet | None = None  # while loading, as they were before
         self.is_loading = False
         saver = app.workers.saver
         self.writer = TrackWriter(app.editor, app.workspace, app.sessions, saver, notices)
-        self.search = TrackSearch(app.editor, app.jobs, self.writer, notices)
-        self._app, self._editor = app, app.editor
-        self._objects, self._notices = commands.objects, notices
+        self.search = Following(app, commands.objects, self.writer, notices, choose_cues)
+        self._editor, self._notices = app.editor, notices
         self._place: object = None
         self._session: Session | None = None
         self._number: int | None = None
+        self._sought: set[int] | None = None  # the numbers that a load was for; None before any
+        self._edited: set[Session] = set()  # while loading
+        self._waiting: list[Callable[[], object]] = []
         self._corrected: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
-        commands.opener.opened.connect(self.search.stop)
-        app.jobs.modal_started.connect(self.search.stop)
+        app.workspace.store_changed.connect(self.search.stop)
+        app.sessions.changed.connect(self._note_edit)
+        app.jobs.modal_started.connect(self.search.pause)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
-        app.jobs.modal_ended.connect(lambda: QTimer.singleShot(0, self, self._reread))
+        app.jobs.modal_ended.connect(self._reread)
         self.writer.keyframe_changed.connect(self._note_keyframe)
         self.writer.changed.connect(self.changed)
         self.search.changed.connect(self.changed)
 
     @property
     def is_busy(self) -> bool:
-        return bool(self.search.state or self.writer.owes_work or self.is_loading)
+        return self.search.is_busy or self.writer.owes_work or self.is_loading
 
     @property
     def name(self) -> str | None:
         """Of the frame that is open."""
-        key = self._app.navigator.key
+        key = self.app.navigator.key
         return key[len(self.sequence.directory) :] if key and self.sequence else None
 
     @property
-    def is_unfinished(self) -> bool:
-        """Whether the track on show has yet to reach an end of the sequence."""
-        state = self.state
-        ends = state.track.names[:1] + state.track.names[-1:] if state else []
-        return bool(state and ends != [state.sequence.names[0], state.sequence.names[-1]])
+    def listed(self) -> list[OpenTrack]:
+        """Those of the present mode."""
+        tracks = self.all.tracks.values() if self.all and self.sequence else ()
+        return [track for track in tracks if track.kind == self._editor.kind]
 
     @property
-    def would_go_on(self) -> bool:
-        """Whether tracking would extend the track on show, and not begin another."""
-        item = self._editor.item_of(PoseObject)
-        is_another = item and item.track is None and not self._editor.is_suggesting
-        return self.state is not None and not is_another
-
-    def track(self) -> None:
-        """Begin with the selected person, or go on with their track."""
-        sequence, name, session = self.sequence, self.name, self._editor.session
-        if not (sequence and name and session) or self.is_loading:
-            return
-        if session.obstacle or not sequence.store.is_writable:
-            raise EmbrError(session.obstacle or "Choose a place for the annotations first.")
-        self.search.settings_for(len(sequence.names))
-        state = self.state if self.state and self.would_go_on else self._begin(sequence, session)
-        self.search.start(state, name, self._start_box(session))
-
-    def track_again(self) -> None:
-        """Search the later frames anew, from where the person is on this one."""
-        state, name = self.state, self.name
-        if state and name and name in state.placings:
-            self.search.settings_for(len(state.sequence.names))
-            self.search.stop()
-            self._take_in_selected(state)
-            state.track = state.track.part(state.track.names[0], name)
-            self.search.start(state, name, None)
-
-    def set_smoothness(self, smoothness: float) -> None:
-        if (state := self.state) and smoothness != state.person.smoothness:
-            state.person = state.person.model_copy(update={"smoothness": smoothness})
-            state.is_saved = False
-            self.writer.solve(state)
-
-    def release(self) -> None:
-        """Give a corrected frame back to the track."""
-        document, item = self._editor.document, self._editor.item_of(PoseObject)
-        if document and item and item.track:
-            freed = item.model_copy(update={"pins": (), "state": "picked"})
-            self._editor.edit(
-                "Follow the track",
-                document.with_object(freed),
-                overrides=NO_OVERRIDES,
-                by_model=True,
-            )
-
-    def remove(self) -> None:
-        if state := self.state:
-            self.search.stop()
-            self.state = None
-            self.writer.remove(state)
-            self._show(next(reversed(self._stored(state.sequence)), None))
+    def state(self) -> OpenTrack | None:
+        """The selected one."""
+        listed = self.listed
+        return next((t for t in listed if t.number == self._number), listed[-1] if listed else None)
 
     @property
     def corrected_elsewhere(self) -> str | None:
         """The key of the frame last corrected, if it has something to undo and this one has not."""
-        app, session = self._app, self._editor.session
+        app, session = self.app, self._editor.session
         if self.state is None or session is None or session.history.canUndo():
             return None
         sessions = filter(None, map(app.sessions.get, reversed(self._corrected)))
         keys = (app.workspace.key_of(each) for each in sessions if each.history.canUndo())
         return next(filter(None, keys), None)
 
-    def _take_in_selected(self, state: TrackState) -> None:
-        """Where the track has no pose, a person whom the user has boxed is the one it lost."""
-        document, item = self._editor.document, self._editor.item_of(PoseObject)
-        if document is None or item is None or tracked_pose(document, state.number):
-            return
-        if item.track is None and item.labelled and item.source != "model":
-            joined = item.model_copy(update={"track": state.number, "state": "fixed"})
-            self._editor.edit("Join the track", document.with_object(joined))
+    def select(self, number: int) -> None:
+        """And its object, if this frame has it."""
+        self._number, document = number, self._editor.document
+        if document and (item := members_of(document).get(number)):
+            if item is not self._editor.item:
+                self._editor.select(item.id)
+        elif (other := self._editor.item_of(NamedObject)) and other.track:
+            self._editor.deselect()
+        self.changed.emit()
 
-    def _note_keyframe(self, session: Session) -> None:
-        if session.path in self._corrected:
-            self._corrected.remove(session.path)
-        self._corrected.append(session.path)
+    def when_loaded(self, do: Callable[[], object]) -> None:
+        """It is dropped if the user leaves the sequence first. Its refusal is shown."""
+        if self._sought is None:
+            self._load()
+        if self.is_loading:
+            self._waiting.append(do)
+        else:
+            self._notices.guard(do)
 
-    def _begin(self, sequence: FrameSequence, session: Session) -> TrackState:
-        """A pose that names a track whose file is gone or damaged starts that track afresh."""
-        document, item = session.document, self._editor.item_of(PoseObject)
-        taken = [pose.track or 0 for pose in document.poses] + stored_tracks(
-            sequence.store, sequence.directory
-        )
-        taken += [state.number for state in self.writer.states.values()]
-        number = (item and item.track) or max(taken, default=0) + 1
-        model = item or self._objects.fresh_object(document)
-        assert isinstance(model, PoseObject)
-        looks = {"label": model.label, "colour": model.colour, "skeleton": model.skeleton}
-        person = Person(from_behind=is_from_behind(model), **looks)  # type: ignore[arg-type]
-        state = TrackState(sequence, number, person, Track())
-        if state.path.exists():
-            with naming_failures("set aside", state.path):
-                state.path.rename(free_name_beside(state.path, "set-aside").with_suffix(".npz"))
-        self.state, self._number = state, number
-        if item and not self._editor.is_suggesting:
-            joined = document.with_object(item.model_copy(update={"track": number}))
-            session.amend_document(joined)
-        self.writer.adopt(state)
-        return state
-
-    def _start_box(self, session: Session) -> Box | None:
-        item, document = self._editor.item_of(PoseObject), session.document
-        if item is None:
-            return None
-        box = box_within(item.box, document.shape)
-        if box not in (None, (0, 0, document.width, document.height)):
-            return box
-        around = box_around_points(item.labelled.values()) if is_keyframe(item) else None
-        return box_within(around, document.shape)
+    def set_smoothness(self, smoothness: float) -> None:
+        state = self.state
+        if self.all and state and not self.is_loading and smoothness != state.subject.smoothness:
+            state.set_smoothness(smoothness)
+            state.is_saved = False
+            self.writer.solve(self.all, {state: None})
 
     def _follow(self) -> None:
-        workspace, key = self._app.workspace, self._app.navigator.key
-        session = self._editor.session
-        store = workspace.store if self._editor.task is POSES else None
+        workspace, key, editor = self.app.workspace, self.app.navigator.key, self._editor
+        store = workspace.store if any(kind.kind == editor.kind for kind in KINDS) else None
         place = store and key and (store, id(workspace.keys), directory_of(key))
         if place != self._place:
-            self._place, self.sequence = place, None
-            if store and key:
-                sequence = FrameSequence(store, workspace.keys, directory_of(key))
-                self.sequence = sequence if len(sequence.names) > 1 else None
-            self._show(next(reversed(self._stored(self.sequence)), None) if self.sequence else None)
-        if session is not self._session:
-            self._session = session
-            if session and self.sequence:
+            self._place = place
+            self._enter(FrameSequence(store, workspace.keys, directory_of(key)) if place else None)  # type: ignore[arg-type]
+        if self.sequence and (session := editor.session) and not self.is_loading:
+            known = {*(self.all.tracks if self.all else ()), *(self._sought or ())}
+            if unknown := members_of(session.document).keys() - known:
+                self._sought = (self._sought or set()) | unknown
+                self._load()
+            elif session is not self._session:
+                self._session = session
                 self.writer.hear(session)
-                if self._number and (item := tracked_pose(session.document, self._number)):
-                    self._editor.select(item.id)
-        item = self._editor.item_of(PoseObject)
-        if self.sequence and item and item.track not in (None, self._number):
-            self._show(item.track)
+                if state := self.state:
+                    self.select(state.number)
+        if (item := editor.item_of(NamedObject)) and item.track and not self.is_loading:
+            self._number = item.track
         self.changed.emit()
 
-    def _stored(self, sequence: FrameSequence) -> list[int]:
-        """The numbers of its tracks, in order."""
-        numbers: set[int] = set()
-        with suppress(OSError):
-            numbers.update(stored_tracks(sequence.store, sequence.directory))
-        for path, state in self.writer.states.items():
-            if path == track_path(sequence.store, sequence.directory, state.number):
-                (numbers.discard if state.is_removed else numbers.add)(state.number)
-        return sorted(numbers)
+    def _enter(self, sequence: FrameSequence | None) -> None:
+        self.sequence = sequence = sequence if sequence and len(sequence.names) > 1 else None
+        self.app.workers.bench.cancel(LOADING)
+        self.all = self._number = self._sought = self._session = None
+        self.is_loading, self._waiting = False, []
+        if sequence:
+            same = (each for each in self.writer.sets if each.sequence.store is sequence.store)
+            place = sequence.directory, sequence.names
+            self.all = next(
+                (s for s in same if (s.sequence.directory, s.sequence.names) == place), None
+            )
+        self.writer.keep_only(self.all, *self.search.sets)
+        if self.all:
+            self.sequence, self._sought = self.all.sequence, set()
+        elif sequence and (sequence.is_clip or any(stored_numbers(sequence, k) for k in KINDS)):
+            self._load()
 
     def _reread(self) -> None:
-        """An import or an "accept all" may have changed any document."""
-        if self.state and not self.search.state:
-            self.writer.keep_only()
-            self._show(self._number)
+        """An import or an edit of the folder may have changed any document."""
+        self.writer.sets.clear()
+        if self._sought is not None:
+            self._load()
 
-    def _show(self, number: int | None) -> None:
-        sequence, worker = self.sequence, self._app.workers.folder
-        self._number, self.state, self.is_loading = number, None, False
-        worker.cancel(LOADING)
-        if sequence and number:
-            path = track_path(sequence.store, sequence.directory, number)
-            if known := self.writer.states.get(path):
-                known.sequence = sequence
-                self.state = None if known.is_removed else known
-            else:
-                self.is_loading = True
-                self._load(sequence, number)
-        self.writer.keep_only(self.state, self.search.state)
-        self.changed.emit()
+    def _load(self) -> None:
+        if sequence := self.sequence:
+            self.app.workers.bench.cancel(LOADING)
+            self.is_loading, self._sought = True, self._sought or set()
+            if self.all in self.search.sets:
+                self.search.pause()
+            QTimer.singleShot(0, self, partial(self._read, sequence))
+            self.changed.emit()
 
-    def _load(self, sequence: FrameSequence, number: int) -> None:
-        """Once its file and documents, which may be on their way, are on the disk."""
-        if not self.is_loading or (sequence, number) != (self.sequence, self._number):
+    def _read(self, sequence: FrameSequence) -> None:
+        """Once the files and documents, which may be on their way, are on the disk."""
+        if not self.is_loading or sequence is not self.sequence:
             return
-        if self._app.autosave.is_writing:
-            QTimer.singleShot(15, self, partial(self._load, sequence, number))
+        if self.app.autosave.is_writing or self.writer.owes_work or self.app.jobs.modal:
+            QTimer.singleShot(15, self, partial(self._read, sequence))
             return
-        self._app.workers.folder.submit(
+        self.writer.keep_only(*self.search.sets)
+        self._edited = set()
+        skeleton = self._editor.settings[POSES.kind].wanted.parameters.skeleton
+        self.app.workers.bench.submit(
             LOADING,
-            lambda job: TrackState.load(sequence, number, job.checkpoint),
+            lambda job: load_tracks(sequence, skeleton, job.checkpoint),
             self._take,
             self._give_up,
         )
 
-    def _take(self, state: TrackState) -> None:
-        self.state, self.is_loading = state, False
-        self._session = None  # so that its pose is selected
-        self.writer.adopt(state)
+    def _take(self, tracks: TrackSet) -> None:
+        self.all, self.is_loading, self._session = tracks, False, None
+        if self.app.jobs.modal:  # which may be changing the documents: they are read again after it
+            self.is_loading = True
+            return
+        self.writer.adopt(tracks)
+        for session in self._edited.intersection(self.app.sessions):
+            self.writer.hear(session)
+        if tracks.problems:
+            text = f"{tracks.problems[0]} The track’s objects are safe. Shift+T searches again."
+            self._notices.show_error(text, topic=LOADING)
         self._follow()
+        self.search.resume(tracks)
+        waiting, self._waiting = self._waiting, []
+        for do in waiting:
+            self.when_loaded(do)
 
     def _give_up(self, error: Exception) -> None:
-        self.is_loading = False
-        text = f"{error} The track’s poses are safe. To solve it again, select one and press T."
-        self._notices.show_error(text, topic=LOADING)
+        self.all, self.is_loading, self._waiting = None, False, []
+        self._notices.show_error(error, topic=LOADING)
         self.changed.emit()
+
+    def _note_edit(self, session: Session) -> None:
+        if self.is_loading:
+            self._edited.add(session)
+
+    def _note_keyframe(self, session: Session | None) -> None:
+        if session:
+            if session.path in self._corrected:
+                self._corrected.remove(session.path)
+            self._corrected.append(session.path)

@@ -1,6 +1,7 @@
 """Keeps the open tracks solved, and their documents and files in step with them."""
 
 import time
+from collections.abc import Callable, Mapping
 from functools import partial
 from pathlib import Path
 
@@ -8,17 +9,18 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
+from embr_engine.base.guarded_file import free_name_beside
 from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
-from embr_engine.tasks.poses.task import box_within
-from embr_engine.tracking.documents import tracked_pose
-from embr_engine.tracking.track_file import save_track
-from embr_gui.jobs.worker import Worker
+from embr_engine.project.objects import NamedObject
+from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
-from embr_gui.tracking.state import TrackState
+from embr_gui.tracking.pose_state import PoseState
+from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.track_set import Changes, TrackSet
 from embr_gui.widgets.notices import Notices
 
 REST_MS = 400  # a slider in motion moves every pose at every step: wait for it to rest
@@ -31,7 +33,7 @@ class TrackWriter(QObject):
     being opened here, and the user's next edit of it would then be a conflict."""
 
     changed = Signal()
-    keyframe_changed = Signal(object)  # the session
+    keyframe_changed = Signal(object, object)  # the session, and its tracks
 
     def __init__(
         self,
@@ -44,9 +46,8 @@ class TrackWriter(QObject):
         super().__init__(editor)
         self._editor, self._workspace, self._sessions = editor, workspace, sessions
         self._worker, self._notices = worker, notices
-        self.states: dict[Path, TrackState] = {}  # by their files
-        self._reboxed: set[tuple[Path, int]] = set()
-        self._problems: list[tuple[TrackState, str, str]] = []
+        self.sets: list[TrackSet] = []
+        self._problems: list[str] = []
         self._timer = QTimer(self, singleShot=True)
         self._timer.timeout.connect(self._write_some)
         sessions.changed.connect(self.hear)
@@ -55,125 +56,142 @@ class TrackWriter(QObject):
     def owes_work(self) -> bool:
         return self._timer.isActive()
 
-    def adopt(self, state: TrackState) -> None:
-        self.states[state.path] = state
-        for session in self._sessions:
-            self._catch_up(state, session)
-        if state.stale:
-            self._timer.start(0)
+    def adopt(self, tracks: TrackSet) -> None:
+        self.sets.append(tracks)
+        self._write_soon(tracks, 0)
 
-    def keep_only(self, *wanted: TrackState | None) -> None:
+    def keep_only(self, *wanted: TrackSet | None) -> None:
         """And those that are not yet written."""
-        self.states = {
-            path: state
-            for path, state in self.states.items()
-            if state in wanted or state.stale or not state.is_saved
-        }
+        self.sets = [each for each in self.sets if each in wanted or not each.is_written]
 
-    def solve(self, state: TrackState, rests: bool = True) -> None:
+    def solve(self, tracks: TrackSet, changes: Changes, rests: bool = True) -> None:
         """The frame on screen follows at once, and the others soon."""
-        state.solve()
+        tracks.solve(changes)
         if session := self._editor.session:
-            self._catch_up(state, session)
+            self._catch_up(tracks, session)
         if rests or not self.owes_work:
-            self._timer.start(REST_MS)
+            self._write_soon(tracks, REST_MS)
         self.changed.emit()
-
-    def remove(self, state: TrackState) -> None:
-        state.is_removed, state.is_saved = True, False
-        state.stale = set(state.sequence.names)
-        self.solve(state)
 
     def hear(self, session: Session) -> None:
         """Call also when a frame is opened, since its document may lag."""
-        for state in list(self.states.values()):
-            self._catch_up(state, session)
+        for tracks in list(self.sets):
+            self._catch_up(tracks, session)
 
-    def _catch_up(self, state: TrackState, session: Session) -> None:
-        name = state.sequence.name_at(session.path)
+    def _write_soon(self, tracks: TrackSet, milliseconds: int) -> None:
+        if not tracks.is_written:
+            self._timer.start(milliseconds)
+
+    def _catch_up(self, tracks: TrackSet, session: Session) -> None:
+        name = tracks.sequence.name_at(session.path) if tracks.tracks else None
         if name is None or session.file is None or session.obstacle:
             return
-        mark, before = state.marks.get(name), session.document
-        if state.note(name, document := self._settled(state, name, before)):
-            if document is not before:
-                session.amend_document(document)
-            self.keyframe_changed.emit(session)
-            self.solve(state)
-            document = before = session.document
-        document = state.updated(name, document)
-        if name in state.placings:
-            state.fresh.discard(name)
-        if document is not before:
-            session.amend_document(document)
-        if mark != state.marks.get(name):
-            self.changed.emit()
-
-    def _settled(self, state: TrackState, name: str, document: Document) -> Document:
-        """A new box says where the person is, so the pose then found in it is a keyframe."""
-        item, placing = tracked_pose(document, state.number), state.placings.get(name)
-        if item is None or placing is None:
-            return document
-        place, whole = (state.sequence.path(name), item.id), (0, 0, *document.shape[::-1])
-        if item.state == "pending":
-            if (box_within(item.box, document.shape) or whole) != (placing.frame.box or whole):
-                self._reboxed.add(place)
-        elif place in self._reboxed:
-            self._reboxed.remove(place)
-            if item.follows_track and item.box != (placing.frame.box or whole):
-                return document.with_object(item.model_copy(update={"state": "fixed"}))
-        return document
+        document = session.document
+        if not ((touched := tracks.touched(name, document)) or tracks.lags(name)):
+            return
+        for track in touched:
+            document = track.settled(name, document) if isinstance(track, PoseState) else document
+        corrected = tracks.note(name, document, touched)
+        updated = tracks.updated(name, document)
+        tracks.mark_written(name)
+        if updated is not session.document:
+            if session.selected is None and session is self._editor.session and self._editor.item:
+                session.selected = self._editor.item.id  # a newcomer must not take a stroke
+            amend_with_tracks(session, updated)
+        if corrected:
+            self._write_soon(tracks, REST_MS)
+            self.keyframe_changed.emit(session, tracks)
+        self.changed.emit()
 
     def _write_some(self) -> None:
         end = time.monotonic() + SLICE_SECONDS
-        while state := next((each for each in self.states.values() if each.stale), None):
+        while tracks := next((each for each in self.sets if each.stale), None):
             if time.monotonic() > end:
                 self._timer.start(0)
                 return
-            name = state.stale.pop()
+            name = next(iter(tracks.stale))
             try:
-                self._write(state, name)
+                self._write(tracks, name)
             except EmbrError as error:
-                self._problems.append((state, name, str(error)))
-        for state in list(self.states.values()):
-            if not state.is_saved:
-                self._save(state)
+                del tracks.stale[name]
+                tracks.unwritten.add(name)
+                self._problems.append(str(error))
+        for track in (track for each in self.sets for track in each.tracks.values()):
+            if not track.is_saved:
+                self._save(track)
         if problems := self._problems:
             self._problems = []
-            text = f"The track is not saved on {counted(len(problems), 'frame')}. {problems[0][2]}"
-            self._notices.show_error(text, {"Try again": partial(self._retry, problems)}, TOPIC)
+            text = f"The tracks are not saved on {counted(len(problems), 'frame')}. {problems[0]}"
+            self._notices.show_error(text, {"Try again": self._retry}, TOPIC)
         self.changed.emit()
 
-    def _write(self, state: TrackState, name: str) -> None:
-        sequence, update = state.sequence, partial(state.updated, name)
-        session = self._sessions.get(sequence.path(name))
-        if session and session.file:
-            self._catch_up(state, session)
+    def _write(self, tracks: TrackSet, name: str) -> None:
+        sequence = tracks.sequence
+        if (session := self._sessions.get(sequence.path(name))) and session.file:
+            if session.obstacle:
+                raise EmbrError(session.obstacle)
+            self._catch_up(tracks, session)
             return
-        document = self._workspace.rewrite(sequence.store, sequence.key(name), update)
-        state.fresh.discard(name)
-        if document and state.note(name, document):  # it held a keyframe already
-            self.solve(state)
+        joined = []
 
-    def _retry(self, problems: list[tuple[TrackState, str, str]]) -> None:
-        for state, name, _ in problems:
-            self.states.setdefault(state.path, state).stale.add(name)
+        def update(document: Document) -> Document:
+            updated, ids = tracks.updated(name, document), {each.id for each in document.objects}
+            gained = _gained(document, updated)
+            joined.extend(tracks.tracks[n] for n, item in gained.items() if item.id in ids)
+            return updated
+
+        document = self._workspace.rewrite(sequence.store, sequence.key(name), update)
+        tracks.mark_written(name)
+        if document and tracks.note(name, document, joined):  # a person had labelled it there
+            self.keyframe_changed.emit(None, tracks)
+
+    def _retry(self) -> None:
+        for tracks in self.sets:
+            tracks.make_stale(tracks.unwritten)
         self._timer.start(0)
 
-    def _save(self, state: TrackState) -> None:
-        """After the documents, so that a frame in the file that has no pose had it deleted."""
-        state.is_saved = True
-        if state.is_removed:
-            del self.states[state.path]
-            work = partial(_delete, state.path)
-        elif written := list(state.placings):
-            work = partial(
-                save_track, state.path, state.track.part(written[0], written[-1]), state.person
+    def _save(self, track: OpenTrack) -> None:
+        """After the documents, so that a frame in the file that has no object had it deleted."""
+        track.is_saved = True
+        if save := track.saving():
+            damaged = track.path if track.replaces_damaged_file else None
+            self._worker.submit(
+                track.path,
+                partial(_write_file, save, damaged),
+                lambda _: setattr(track, "replaces_damaged_file", False),
             )
-        else:
-            return
-        self._worker.submit(state.path, lambda _: work())
 
 
-def _delete(path: Path) -> None:
-    with naming_failures("delete", path):
-        path.unlink(missing_ok=True)
+def amend_with_tracks(session: Session, document: Document) -> None:
+    """An object that a track gains here is in all of the frame's history, or undo would lose it."""
+    if gained := _gained(session.document, document):
+        known = {item.id for item in session.document.objects}
+        session.amend_history(partial(_with_members, gained, known))
+    session.amend_document(document)
+
+
+def _gained(before: Document, after: Document) -> dict[int, NamedObject]:
+    earlier = members_of(before)
+    return {number: item for number, item in members_of(after).items() if number not in earlier}
+
+
+def _with_members(
+    gained: Mapping[int, NamedObject], known: set[int], document: Document
+) -> Document:
+    for number in gained.keys() - members_of(document).keys():
+        item = gained[number]
+        earlier = next((each for each in document.objects if each.id == item.id), None)
+        if item.id not in known:
+            item = item.model_copy(update={"id": document.next_id()}) if earlier else item
+            status = "flagged" if document.status == "flagged" else "draft"
+            document = document.with_object(item).model_copy(update={"status": status})
+        elif isinstance(earlier, NamedObject) and earlier.track is None:
+            document = document.with_object(earlier.model_copy(update={"track": number}))
+    return document
+
+
+def _write_file(save: Callable[[], None], damaged: Path | None, job: Job) -> None:
+    if damaged and damaged.exists():
+        with naming_failures("set aside", damaged):
+            damaged.rename(free_name_beside(damaged, "set-aside").with_suffix(damaged.suffix))
+    save()

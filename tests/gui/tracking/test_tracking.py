@@ -6,7 +6,8 @@ from PySide6.QtCore import QPoint
 
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.store import Store
-from embr_gui.tracking import search
+from embr_engine.tracking.following import Follower
+from embr_gui.tracking import dialogs as questions
 from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
 
 NAMES = ["f8.png", "f9.png", "f10.png", "f11.png"]
@@ -63,7 +64,7 @@ def keyframe_wrist(user):
 
 def on_timeline(user, place):
     timeline = user.window.track_panel.timeline
-    return user.within(timeline, QPoint(round(timeline.x_of(place + 0.5)), 25))
+    return user.within(timeline, QPoint(round(timeline.x_of(place + 0.5)), 8))
 
 
 def test_a_keyframe_moves_its_neighbours_and_undo_reaches_it_from_another_frame(tracked):
@@ -95,7 +96,7 @@ def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, la
     before, slider = stored(tracked), tracked.window.track_panel.slider
     tracked.click(tracked.within(slider, QPoint(0, slider.height() // 2)))
     shown = tracked.pose.points
-    assert shown != before[0].points and tracked.window.tracks.state.person.smoothness == 0
+    assert shown != before[0].points and tracked.window.tracks.state.subject.smoothness == 0
     tracked.window.close()
     tracked.wait_until(tracked.window.isHidden)
 
@@ -111,7 +112,7 @@ def test_the_slider_spares_the_users_frames_and_all_survives_closing(tracked, la
     assert [each["keypoints"][:2] for each in exported] == [[*p.points[0]] for p in before[:3]]
 
 
-def test_a_second_person_has_a_track_of_their_own_which_can_be_removed(tracked, answer, frames):
+def test_a_second_person_has_a_track_of_their_own_which_can_be_removed(tracked):
     first = points(tracked)
     tracked.press("Home")
     track(tracked, FOLLOWER)
@@ -120,12 +121,40 @@ def test_a_second_person_has_a_track_of_their_own_which_can_be_removed(tracked, 
     rest(tracked)
     assert tracked.editor.item.track == 2
     keyframe_wrist(tracked)
-    answer("confirm_removing_track", True)
-    tracked.menu("Remove this track…")
+    second = points(tracked, 2)
+    tracked.menu("Remove this track")
     rest(tracked)
     assert [len(tracked.on_disk(name).poses) for name in NAMES] == [1, 1, 1, 2]
     assert np.array_equal(points(tracked), first)
-    assert [path.name for path in (frames / ANNOTATIONS_FOLDER).glob("*.npz")] == ["track-1.npz"]
+    assert [track.number for track in tracked.window.tracks.listed] == [1]
+    tracked.activate()
+    tracked.press("Ctrl+Z")
+    rest(tracked)
+    assert np.array_equal(points(tracked, 2), second)
+
+
+def test_two_people_are_tracked_at_once_and_can_be_swapped_and_renamed(user, monkeypatch):
+    user.draw(WALKER[2:], WALKER[:2])
+    track(user, FOLLOWER)
+    before = points(user, 1), points(user, 2)
+    assert (before[1][..., 0].mean(axis=1) > before[0][..., 0].mean(axis=1) + 30).all()
+    monkeypatch.setattr(questions, "ask", lambda *_: True)
+    user.press(".", ".")
+    user.menu("Swap with a track from here…")
+    rest(user)
+    middles = np.mean([*before[0][:2], *before[1][2:]], axis=1)
+    assert np.allclose(points(user, 1).mean(axis=1), middles, atol=6)
+    user.activate()
+    user.press("Ctrl+Z")
+    rest(user)
+    assert np.allclose(np.mean((points(user, 1), points(user, 2)), 2), np.mean(before, 2), atol=6)
+
+    user.window.commands.classes.rename(user.pose.label, "walker")
+    rest(user)
+    user.activate()
+    user.press("Home", "Shift+T")
+    rest(user)
+    assert {item.label for name in NAMES for item in user.on_disk(name).poses} == {"walker"}
 
 
 def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, frames, hold, answer):
@@ -134,7 +163,7 @@ def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, fram
     assert not user.window.tracks.is_busy
     answer("confirm_tracking", True)
     (frames / NAMES[2]).write_bytes(b"broken")
-    gate = hold("step", search.Follower)
+    gate = hold("step", Follower)
     user.draw(WALKER[2:], WALKER[:2])
     user.settle()
     user.press("T")
@@ -165,7 +194,7 @@ def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, l
     rest(again)
     assert "track-1.npz is damaged" in again.notices
     again.set_number("candidates", "5")
-    again.press("Home", "T")
+    again.press("Home", "Shift+T")
     rest(again)
     assert stored(again)[1] == corrected and again.window.tracks.state.marks == {
         NAMES[1]: "corrected"
@@ -177,7 +206,7 @@ def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     user = launch(write_video(tmp_path / "clip.MP4", walkers(4), [0, 30, 60_000, 60_030]))
     user.activate()  # the progress sheet had the keys
     navigator, player = user.app.navigator, user.window.player
-    assert user.editor.kind == "pose" and user.window.track_panel.isVisible()
+    assert user.window.track_panel.isVisible()
     user.press("K")
     user.wait_until(lambda: player.place == 1, 10)
     user.press("F")  # is meant for the frame on screen
@@ -188,7 +217,7 @@ def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
     assert navigator.key == "frame00003.jpg"
     user.press("K")
     user.wait_until(lambda: navigator.key == "frame00004.jpg")
-    assert user.canvas.overlay is user.window.modes["pose"].overlay
+    assert user.canvas.overlay is user.window.mode.overlay
 
 
 def test_a_drag_outlives_the_search_of_its_frame(tracked):
@@ -198,7 +227,7 @@ def test_a_drag_outlives_the_search_of_its_frame(tracked):
     state, before = tracks.state, tracked.pose
     with tracked.holding([start, start + QPoint(25, -20)]):
         state.track = state.track.part(NAMES[0], NAMES[1])
-        tracks.search.start(state, NAMES[1], (0, 0, *tracked.editor.document.shape[::-1]))
+        tracks.search.poses.follow(tracks.all, {state: (NAMES[1], None)})
         tracked.wait_until(lambda: not tracks.is_busy)
         assert tracked.editor.item.box != before.box
     rest(tracked)

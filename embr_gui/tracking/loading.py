@@ -1,0 +1,309 @@
+"""Opening a sequence's tracks. The documents know best, and the files only add the candidates.
+
+So one way serves after a kill, an import, and a split, join or swap or its undoing: each object
+gets the candidates that it came from, in whichever track's file they are, or else its own cards.
+"""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from math import log
+from typing import Generic, TypeVar
+
+import numpy as np
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.tracking import documents as poses
+from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
+from embr_engine.tracking.mask_file import load_mask_track
+from embr_engine.tracking.mask_frame import SURE, Candidate, MaskCandidates
+from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
+from embr_engine.tracking.track import Track, spliced
+from embr_engine.tracking.track_file import Person, load_track, stored_tracks
+from embr_gui.tracking.mask_state import MaskState
+from embr_gui.tracking.pose_state import PoseState
+from embr_gui.tracking.sequence import FrameSequence
+from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.track_set import TrackSet
+
+Frame = TypeVar("Frame")
+Stored = TypeVar("Stored")
+
+
+def stored_numbers(sequence: FrameSequence, kind: type[OpenTrack]) -> list[int]:
+    with suppress(OSError):
+        return stored_tracks(sequence.store, sequence.directory, kind.suffix)
+    return []
+
+
+def load_tracks(
+    sequence: FrameSequence, skeleton: Skeleton, checkpoint: Callable[[], None]
+) -> TrackSet:
+    """``skeleton`` is the pose model's. A track without an object on any frame is left out."""
+    tracks, documents = TrackSet(sequence), sequence.documents(sequence.names, checkpoint)
+    members: dict[int, dict[str, NamedObject]] = defaultdict(dict)
+    for name, document in documents.items():
+        for number, item in members_of(document).items():
+            members[number][name] = item
+    damaged = set[int]()
+
+    def read(kind: type[OpenTrack], load: Callable[..., Stored]) -> dict[int, Stored]:
+        found = {}
+        for number in stored_numbers(sequence, kind):
+            checkpoint()
+            tracks.last_number = max(tracks.last_number, number)
+            try:
+                found[number] = load(kind.path_of(sequence, number))
+            except EmbrError as error:
+                damaged.add(number)
+                tracks.problems += [str(error)] * (number in members)
+        return found
+
+    masks = _MaskLoader(tracks, documents, read(MaskState, load_mask_track))
+    people = _PoseLoader(tracks, documents, read(PoseState, load_track), skeleton)
+    for number, items in sorted(members.items()):
+        checkpoint()
+        if isinstance(next(iter(items.values())), PoseObject):
+            own = {name: item for name, item in items.items() if isinstance(item, PoseObject)}
+            track: OpenTrack = people.load(number, own)
+        else:
+            regions = {name: item for name, item in items.items() if isinstance(item, Trackable)}
+            track = masks.load(number, regions)
+        track.replaces_damaged_file = number in damaged
+        tracks.add(track)
+    return tracks
+
+
+@dataclass
+class _Pool(Generic[Frame]):
+    """The stored candidates of all tracks of a kind."""
+
+    frames: Mapping[int, Mapping[str, Frame]]  # by track, and by name
+    is_empty: Callable[[Frame], bool]
+
+    def sources(
+        self,
+        names: list[str],
+        number: int,
+        present: Mapping[str, object],
+        fits: Mapping[str, Callable[[Frame], bool]],
+    ) -> dict[str, int]:
+        """Whose candidates a track takes on each frame. ``fits`` knows those of a tracked object,
+        which has no source if none will do. The other frames go with their neighbours."""
+        found: dict[str, int] = {}
+        last = number
+        for name, fit in fits.items():
+            for other in (number, last, *self.frames):
+                if (frame := self.frames.get(other, {}).get(name)) is not None and fit(frame):
+                    found[name] = last = other
+                    break
+        last = base = number if number in self.frames else next(iter(found.values()), number)
+        for name in names:
+            if name in fits:
+                last = found.get(name, last)
+                continue
+            near, own = (self.frames.get(other, {}).get(name) for other in (last, base))
+            if near is not None and (own is None or name in present or self.is_empty(near)):
+                found[name] = last
+            elif own is not None:
+                found[name] = base
+        return found
+
+
+class _MaskLoader:
+    def __init__(
+        self, tracks: TrackSet, documents: dict[str, Document], stored: dict[int, MaskTrack]
+    ) -> None:
+        self._tracks, self._documents, self._stored = tracks, documents, stored
+        self._sequence = tracks.sequence
+        frames = {number: track.frames for number, track in stored.items()}
+        self._pool = _Pool(frames, lambda frame: frame.pick != 0)
+
+    def load(self, number: int, items: dict[str, Trackable]) -> MaskState:
+        own, first = self._stored.get(number), next(iter(items.values()))
+        is_box = all(
+            isinstance(each, ShapeObject) and each.form == "box" for each in items.values()
+        )
+        subject = (
+            own.subject if own else TrackedObject(label="", colour=first.colour, is_box=is_box)
+        )
+        track = MaskTrack(subject.model_copy(update={"label": first.label, "colour": first.colour}))
+        shown = self._take_objects(track, own, items)
+        self._take_candidates(track, number, items, shown)
+        state = MaskState(self._sequence, number, track)
+        self._take_gaps(state, own, items)
+        state.held = set(track.open_ends)
+        state.is_saved = bool(
+            own and (own.frames, own.keyframes) == (track.frames, track.keyframes)
+        )
+        for name in track.keyframes:
+            state.mark(name, self._documents.get(name))
+        self._tracks.make_stale(
+            name
+            for name, mask in shown.items()
+            if not _is_shown_as(track.placings[name].mask, mask, items[name])
+        )
+        return state
+
+    def _take_objects(
+        self, track: MaskTrack, own: MaskTrack | None, items: dict[str, Trackable]
+    ) -> dict[str, PixelMask]:
+        """A person's become keyframes. Returns the masks of the others."""
+        shown = {}
+        for name, item in items.items():
+            document = self._documents[name]
+            with suppress(EmbrError):
+                if item.state == "pending":
+                    if own and name in own.keyframes:
+                        track.keyframes[name] = own.keyframes[name]
+                elif follows_track(item, document):
+                    shown[name] = keyframe_of(item, document, isinstance(item, ShapeObject))
+                else:
+                    track.keyframes[name] = keyframe_of(item, document, track.subject.is_box)
+        return shown
+
+    def _take_candidates(
+        self,
+        track: MaskTrack,
+        number: int,
+        items: dict[str, Trackable],
+        shown: dict[str, PixelMask],
+    ) -> None:
+        names, places = self._sequence.names, self._sequence.places
+        fits = {name: partial(_has_mask, mask, items[name]) for name, mask in shown.items()}
+        for name, other in self._pool.sources(names, number, items, fits).items():
+            track.frames[name] = self._stored[other].frames[name]
+        drawn = sorted(places[name] for name in track.keyframes) or [-len(names)]
+        for name in shown.keys() - track.frames.keys():
+            at = bisect_left(drawn, places[name])
+            distance = min(abs(place - places[name]) for place in drawn[max(at - 1, 0) : at + 1])
+            track.frames[name] = _from_cards(items[name], shown[name], distance)
+        for name, mask in track.keyframes.items():  # a kill may have come before it flowed
+            frame = track.frames.get(name)
+            is_known = any(each.keyframes.get(name) == mask for each in self._stored.values())
+            if frame and not (is_known or _has_mask(mask, items[name], frame)):
+                track.open_ends |= {OpenEnd(name, False), OpenEnd(name, True)}
+
+    def _take_gaps(
+        self, state: MaskState, own: MaskTrack | None, items: dict[str, Trackable]
+    ) -> None:
+        """A file is written after its documents, so an object that only it has was deleted."""
+        track, documents = state.track, self._documents
+        said = {name for name, mask in own.keyframes.items() if mask.is_empty} if own else set()
+        said = (said & self._sequence.places.keys()) - items.keys()
+        track.keyframes |= dict.fromkeys(said, PixelMask())
+        state.solve()
+        gone = {
+            name
+            for name, placing in track.placings.items()
+            if name not in items and name not in said
+            if not placing.mask.is_empty
+            or (name in documents and documents[name].status == "accepted")
+        }
+        track.keyframes |= dict.fromkeys(gone, PixelMask())
+        if gone:
+            state.solve()
+        ends = own.open_ends if own else ()
+        track.open_ends |= {e for e in ends if e.name in track.placings and e.name not in gone}
+
+
+def _is_shown_as(mask: PixelMask, shown: PixelMask, item: Trackable) -> bool:
+    return mask.window == shown.window if isinstance(item, ShapeObject) else mask == shown
+
+
+def _has_mask(shown: PixelMask, item: Trackable, frame: MaskCandidates) -> bool:
+    """Other objects may have taken some of its pixels."""
+    masks = [candidate.mask for candidate in frame.candidates]
+    if any(_is_shown_as(mask, shown, item) for mask in masks):
+        return True
+    is_tracked = isinstance(item, MaskObject) and item.source == "model"
+    return is_tracked and any(mask.shared_area(shown) == shown.area for mask in masks)
+
+
+def _from_cards(item: Trackable, shown: PixelMask, distance: int) -> MaskCandidates:
+    """The object as it stands stays the pick."""
+    cards = [card for card in getattr(item, "cards", ()) if len(card.masks) == 1]
+    there = sum(card.chance for card in cards)
+    if not (cards and there and cards[0].masks == (shown,)):
+        candidate = Candidate(mask=shown, chance=1, risk=item.risk or 0)
+        return MaskCandidates(candidates=(candidate,), presence=SURE, distance=distance)
+    absent = sum(card.chance for card in getattr(item, "cards", ()) if not card.masks)
+    candidates = tuple(
+        Candidate(
+            mask=card.masks[0], chance=card.chance / there, risk=max(card.risk, cards[0].risk)
+        )
+        for card in cards
+    )
+    presence = min(max(log(there / absent), 1), SURE) if absent else SURE
+    return MaskCandidates(candidates=candidates, presence=presence, distance=distance)
+
+
+class _PoseLoader:
+    def __init__(
+        self,
+        tracks: TrackSet,
+        documents: dict[str, Document],
+        stored: dict[int, tuple[Track, Person]],
+        skeleton: Skeleton,
+    ) -> None:
+        self._tracks, self._documents, self._stored = tracks, documents, stored
+        self._sequence, self._skeleton = tracks.sequence, skeleton
+        frames = {n: dict(zip(t.names, t.frames, strict=True)) for n, (t, _) in stored.items()}
+        self._pool = _Pool(frames, lambda frame: frame.presence < 0)
+
+    def load(self, number: int, items: dict[str, PoseObject]) -> PoseState:
+        first, names = next(iter(items.values())), self._sequence.names
+        looks = {"label": first.label, "colour": first.colour, "skeleton": first.skeleton}
+        own, person = self._stored.get(number, (None, None))
+        person = person or Person(from_behind=poses.is_from_behind(first), **looks)  # type: ignore[arg-type]
+        track = self._spliced(number, items)
+        state = PoseState(self._sequence, number, person, track)
+        state.is_saved = bool(own and own.frames == track.frames)
+        blank = Document(width=1, height=1)
+        for name in {*track.names, *items}.intersection(names):
+            state.note(name, self._documents.get(name, blank))
+        state.person = person.model_copy(update=looks)
+        state.solve()
+        self._tracks.make_stale(
+            name
+            for name in items
+            if state.updated(name, self._documents[name]) is not self._documents[name]
+        )
+        return state
+
+    def _spliced(self, number: int, items: dict[str, PoseObject]) -> Track:
+        names = self._sequence.names
+        fits = {
+            name: partial(_has_box, item, self._documents[name])
+            for name, item in items.items()
+            if item.follows_track
+        }
+        sources = self._pool.sources(names, number, items, fits)
+        taken = defaultdict(set)
+        for name, other in sources.items():
+            taken[other].add(name)
+        pieces = [(self._stored[other][0], own) for other, own in taken.items()]
+        skeleton, alone = pieces[0][0].frames[0].skeleton if pieces else self._skeleton, Track()
+        for name, item in items.items():
+            if name not in sources and (sources or fits) and item.state != "pending":
+                pose = poses.keyframe_of(item, skeleton).pose.astype(np.float32)
+                if not np.isnan(pose).all():
+                    alone.append(name, _only(pose, item, skeleton), None)
+        return spliced(names, [*pieces, (alone, set(alone.names))])
+
+
+def _has_box(item: PoseObject, document: Document, frame: FrameCandidates) -> bool:
+    return item.box == (frame.box or (0, 0, document.width, document.height))
+
+
+def _only(pose: np.ndarray, item: PoseObject, skeleton: Skeleton) -> FrameCandidates:
+    costs, risks = np.zeros(1, np.float32), np.array([item.risk or 0], np.float32)
+    return FrameCandidates(pose[None], costs, risks, item.box, item.cues == "deep", 0.0, skeleton)

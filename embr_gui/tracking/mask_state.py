@@ -1,0 +1,191 @@
+"""An open track of masks or boxes."""
+
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+from PySide6.QtGui import QPainter
+
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project.document import Document
+from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.tracking.chain import ABSENT
+from embr_engine.tracking.mask_documents import (
+    can_be_tracked,
+    keyframe_of,
+    note_document,
+    tracked_object,
+)
+from embr_engine.tracking.mask_file import SUFFIX, save_mask_track
+from embr_engine.tracking.mask_frame import MaskPlacing
+from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject, filled_box
+from embr_gui.canvas.view import View
+from embr_gui.modes.masks.figures import Figure
+from embr_gui.tracking.lane import Cell
+from embr_gui.tracking.sequence import FrameSequence
+from embr_gui.tracking.state import OpenTrack
+
+MARGIN = 16  # frames on either side of a change, beyond which the path seldom differs
+SAME_OBJECT = 0.5  # IoU
+
+
+class MaskState(OpenTrack):
+    kind, suffix = "mask", SUFFIX
+
+    def __init__(self, sequence: FrameSequence, number: int, track: MaskTrack) -> None:
+        super().__init__(sequence, number)
+        self.track = track
+        self.held = set(track.open_ends)  # these wait until the user asks to go on
+        self.is_corrected = False  # since following last started
+        self._accepted_gaps: set[str] = set()  # keyframes only for as long as they are accepted
+
+    @property
+    def subject(self) -> TrackedObject:
+        return self.track.subject
+
+    @property
+    def is_unfinished(self) -> bool:
+        return bool(self.track.open_ends or (self.track.frames and self._loose_ends()))
+
+    @property
+    def due(self) -> set[OpenEnd]:
+        return {end for end in self.track.open_ends - self.held if end.name in self.sequence.places}
+
+    def go_on(self) -> None:
+        """Into all frames that it has not been followed through."""
+        self.track.open_ends |= self._loose_ends()
+        self.held = set()
+
+    def start_again(self, name: str) -> None:
+        """Forget what was found on the later frames, and follow on from here and each keyframe."""
+        track, later = self.track, self.sequence.names[self.sequence.places[name] + 1 :]
+        for other in later:
+            track.frames.pop(other, None)
+        track.open_ends = {end for end in track.open_ends if end.name not in set(later)}
+        starts = [name, *(other for other in later if other in track.keyframes)]
+        ends = {OpenEnd(start, False) for start in starts}
+        track.open_ends |= ends
+        self.held -= ends
+
+    def set_smoothness(self, smoothness: float) -> None:
+        self.track.subject = self.subject.model_copy(update={"smoothness": smoothness})
+
+    def note(self, name: str, document: Document, lags: bool) -> bool:
+        track, own_ends, is_news = self.track, {OpenEnd(name, False), OpenEnd(name, True)}, False
+        before = set(track.open_ends)
+        if has_lapsed := name in self._accepted_gaps and document.status != "accepted":
+            del track.keyframes[name]
+        with suppress(EmbrError):  # a shape without pixels says nothing of the object
+            is_news = note_document(track, self.number, name, document, self.sequence.names, lags)
+        if not (track.frames or before):  # its objects were imported, and nobody asked for more
+            track.open_ends.clear()
+        if is_news and (track.open_ends != before or own_ends <= before):
+            self.held -= own_ends
+            self.is_corrected = True
+        self.mark(name, document)
+        return is_news or has_lapsed
+
+    def mark(self, name: str, document: Document | None) -> None:
+        is_accepted = document and document.status == "accepted"
+        self._accepted_gaps.discard(name)
+        if (mask := self.track.keyframes.get(name)) is None:
+            self.marks.pop(name, None)
+        elif mask.is_empty:
+            self.marks[name] = "absent"
+            if is_accepted and (frame := self.track.frames.get(name)) and frame.pick == ABSENT:
+                self._accepted_gaps.add(name)
+        else:
+            self.marks[name] = "accepted" if is_accepted else "corrected"
+        self._show([name])
+
+    def solve(self, changed: Collection[str] | None = None) -> list[str]:
+        names, places, placings = self.sequence.names, self.sequence.places, self.track.placings
+        if changed is None:
+            span, solved = names, self._solved(names)
+        else:
+            own = [places[name] for name in changed]
+            span, solved = self._solved_around(min(own), max(own) + 1)
+        moved = [name for name in span if solved.get(name) is not placings.get(name)]
+        for name in moved:
+            if name in solved:
+                placings[name] = solved[name]
+            else:
+                del placings[name]
+        self._show(moved)
+        return moved
+
+    def with_twin_joined(self, name: str, document: Document) -> Document:
+        """An object of no track that stands where this one has arrived is this one."""
+        placing = self.track.placings.get(name)
+        if not placing or placing.mask.is_empty or tracked_object(document, self.number):
+            return document
+        is_box = self.subject.is_box
+        mask = filled_box(placing.mask) if is_box else placing.mask
+        for item in (*document.masks, *document.shapes):
+            if item.track is None and item.label == self.subject.label and can_be_tracked(item):
+                with suppress(EmbrError):
+                    if keyframe_of(item, document, is_box).iou(mask) > SAME_OBJECT:
+                        return document.with_object(item.model_copy(update={"track": self.number}))
+        return document
+
+    def draw(self, painter: QPainter, view: View, name: str, opacity: float) -> None:
+        placing, subject = self.track.placings.get(name), self.subject
+        if placing and not (mask := placing.mask).is_empty:
+            looks = {"id": 1, "label": subject.label, "colour": subject.colour}
+            corners = (mask.left, mask.top), (mask.left + mask.width, mask.top + mask.height)
+            item = (
+                ShapeObject(form="box", parts=(corners,), **looks)  # type: ignore[arg-type]
+                if subject.is_box
+                else MaskObject(**looks).model_copy(update={"mask": mask})  # type: ignore[arg-type]
+            )
+            Figure(item).draw(painter, view, opacity, False)
+
+    def saving(self) -> Callable[[], None] | None:
+        if not (self.track.frames or self.track.open_ends):
+            return None
+        track = self.track.copy()
+        for name in self._accepted_gaps:
+            del track.keyframes[name]
+        return partial(save_mask_track, self.path, track)
+
+    def likeliest(self, name: str) -> PixelMask | None:
+        """What it would be, on a frame where the path has no object."""
+        placing = self.track.placings.get(name)
+        if placing and placing.mask.is_empty and placing.frame.candidates:
+            return placing.frame.mask(0)
+        return None
+
+    def _standing(self, name: str) -> tuple[bool, float] | None:
+        placing = self.track.placings.get(name)
+        return placing and (not placing.mask.is_empty, placing.risk)
+
+    def _loose_ends(self) -> set[OpenEnd]:
+        cells, names = self.lane.cells, self.sequence.names
+        is_source, is_new = (cells != Cell.UNKNOWN) & (cells != Cell.REMOVED), cells == Cell.UNKNOWN
+        onward = np.flatnonzero(is_source[:-1] & is_new[1:])
+        back = np.flatnonzero(is_source[1:] & is_new[:-1]) + 1
+        return {OpenEnd(names[at], False) for at in onward} | {
+            OpenEnd(names[at], True) for at in back
+        }
+
+    def _solved(self, names: list[str]) -> dict[str, MaskPlacing]:
+        placings = self.track.placings
+        solved, self.track.placings = self.track.solve(names), placings
+        return solved
+
+    def _solved_around(self, start: int, end: int) -> tuple[list[str], dict[str, MaskPlacing]]:
+        """Only so far out that the path has met the old one again, so that length costs nothing."""
+        names, placings, margin = self.sequence.names, self.track.placings, MARGIN
+
+        def between(first: int, last: int) -> list[str]:
+            return names[max(first, 0) : max(last, 0)]
+
+        while True:
+            solved = self._solved(between(start - margin, end + margin))
+            near, far = margin // 2, margin * 3 // 4  # the outermost frames lack their neighbours
+            seams = between(start - far, start - near) + between(end + near, end + far)
+            if all(solved.get(name) is placings.get(name) for name in seams):
+                return between(start - near, end + near), solved
+            margin *= 4

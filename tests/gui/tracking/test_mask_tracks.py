@@ -1,0 +1,344 @@
+import numpy as np
+import pytest
+import tifffile
+from PySide6.QtCore import QPoint, Qt
+
+from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.networks.sam_video import SamVideo
+from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
+from embr_engine.project.store import Store
+from embr_engine.tasks.masks.task import MaskTask
+from embr_engine.tracking.mask_following import MaskFollower
+from embr_engine.tracking.mask_frame import Candidate, MaskCandidates
+from embr_engine.tracking.mask_track import MaskTrack, TrackedObject
+from embr_gui.jobs import encoding
+from embr_gui.tracking import dialogs as questions
+from embr_gui.tracking.lane import Cell, Lane
+from embr_gui.tracking.mask_state import MaskState
+from embr_gui.tracking.sequence import FrameSequence
+from embr_gui.tracking.state import members_of
+from embr_gui.tracking.timeline import lane_pixels
+from embr_gui.widgets.theme import LIGHT
+from tests.engine.tracking.toy_sam import BLUE, RED, ToySam, frame
+from tests.footage import write_video
+
+# Red drifts right all along. Blue, below it, is away on frames 4 and 5.
+SCENES = [
+    frame((RED, 10 + 6 * at, 10), *[(BLUE, 100 - 4 * at, 60)] * (at not in (4, 5)))
+    for at in range(8)
+]
+IMAGES, TRUTHS = zip(*SCENES, strict=True)
+START = 2
+SHIFT, CONTROL = Qt.KeyboardModifier.ShiftModifier, Qt.KeyboardModifier.ControlModifier
+
+
+@pytest.fixture(autouse=True)
+def toy_networks(monkeypatch):
+    monkeypatch.setattr(encoding, "fetch_weights", lambda name, report: None)
+    monkeypatch.setattr(encoding, "load_network", lambda name, family: None)
+    monkeypatch.setattr(MaskTask, "encode", lambda self, image, model, focus, prepared: prepared())
+    monkeypatch.setattr(MaskTask, "wants_zoom", lambda *_: False)
+    monkeypatch.setattr(SamVideo, "load", lambda name: ToySam())
+    monkeypatch.setattr(questions, "ask", lambda *_: True)
+
+
+@pytest.fixture
+def stack(tmp_path):
+    """Both squares are labelled on one frame."""
+    tifffile.imwrite(path := tmp_path / "cells.tif", np.array(IMAGES))
+    label(tmp_path, START, 1, 2)
+    return path
+
+
+@pytest.fixture
+def user(launch, stack):
+    return opened(launch, stack)
+
+
+@pytest.fixture
+def tracked(user):
+    go_to(user, START)
+    user.press("T")
+    rest(user)
+    return user
+
+
+def label(folder, place, *numbers):
+    file = Store(folder).open(find_photos(folder)[place])
+    document = file.document.model_copy(update={"status": "draft"})
+    for number in numbers:
+        mask = PixelMask.from_array(TRUTHS[place] == number)
+        looks = {"label": ("red", "blue")[number - 1], "colour": "#00aa88"}
+        item = MaskObject(id=document.next_id(), start=mask, mask=mask, state="fixed", **looks)
+        document = document.with_object(item)
+    file.save(document)
+
+
+def opened(launch, path):
+    user = launch(path, "mask")
+    user.window.cues.choose("deep")
+    rest(user)
+    return user
+
+
+def rest(user):
+    user.settle()
+    while user.window.tracks.is_busy:
+        user.wait_until(lambda: not user.window.tracks.is_busy)
+        user.settle()
+    user.activate()  # a progress sheet may have had the keys
+
+
+def at(user, place, number=None):
+    timeline, tracks = user.window.track_panel.timeline, user.window.tracks
+    y = timeline.y_of(tracks.all.tracks[number]) + 8 if number else 8
+    return user.within(timeline, QPoint(round(timeline.x_of(place + 0.5)), y))
+
+
+def go_to(user, place, number=None):
+    user.click(at(user, place, number))
+    rest(user)
+
+
+def documents(user):
+    return [user.on_disk(key) for key in user.app.workspace.keys]
+
+
+def stored(user, number):
+    return [members_of(document).get(number) for document in documents(user)]
+
+
+def shows(user, number):
+    """On each frame, which square the track's mask is of: 0 for none."""
+
+    def square(item, truth):
+        ious = [item.mask.iou(PixelMask.from_array(truth == each)) for each in (1, 2)]
+        return 1 + int(np.argmax(ious)) if max(ious) > 0.7 else None
+
+    pairs = zip(stored(user, number), TRUTHS, strict=True)
+    return [square(item, truth) if item else 0 for item, truth in pairs]
+
+
+def cells(user, number):
+    return "".join("?.x-AY"[cell] for cell in user.window.tracks.all.tracks[number].lane.cells)
+
+
+REDS, BLUES = [1] * 8, [2, 2, 2, 2, 0, 0, 2, 2]
+
+
+def test_all_objects_follow_both_ways_and_a_persons_frames_stay(launch, stack):
+    label(stack.parent, 6, 1)
+    user = opened(launch, stack)
+    before = documents(user)
+    go_to(user, START)
+    assert user.window.track_panel.button.text() == "Track 2 objects"
+    user.press("T")
+    rest(user)
+    assert (shows(user, 1), shows(user, 2)) == (REDS, BLUES)
+    assert (cells(user, 1), cells(user, 2)) == ("--Y---Y-", "--Y-..--")
+    for place in (START, 6):
+        red = stored(user, 1)[place]
+        assert red.model_copy(update={"track": None}) == before[place].objects[0]
+    assert not user.window.track_actions.track.isEnabled()
+
+
+def test_a_box_follows_as_a_box_once_deep_cues_are_on(launch, tmp_path):
+    user = launch(write_video(tmp_path / "clip.mp4", IMAGES), "mask")
+    rest(user)
+    user.press("Shift+R")
+    user.draw((10, 10), (34, 34))
+    user.press("T")
+    rest(user)
+    user.take_offer("Switch to deep cues")
+    rest(user)
+    boxes = stored(user, 1)
+    assert all(isinstance(box, ShapeObject) for box in boxes)
+    assert [box.parts[0][0][0] for box in boxes] == pytest.approx(range(10, 58, 6), abs=3)
+
+
+def test_a_card_is_a_correction_that_flows_and_can_be_undone(tracked, monkeypatch):
+    followed, step = [], MaskFollower.step
+    monkeypatch.setattr(MaskFollower, "step", lambda *given: followed.append(1) or step(*given))
+    go_to(tracked, 0)
+    tracked.press("Return")
+    rest(tracked)
+    accepted = documents(tracked)[0]
+    assert not followed and cells(tracked, 1) == "A-Y-----"
+    go_to(tracked, 5, 1)
+    whole = tracked.editor.item.mask
+    tracked.press("2")
+    rest(tracked)
+    assert followed and cells(tracked, 1) == "A-Y--Y--" and documents(tracked)[0] == accepted
+    assert stored(tracked, 1)[5].mask.area < 0.7 * whole.area
+    assert tracked.window.tracks.state.track.frames["cells_0006.png"].distance == 3
+    assert tracked.window.tracks.state.track.frames["cells_0007.png"].distance == 1
+    tracked.press("End", "Ctrl+Z")
+    rest(tracked)
+    assert cells(tracked, 1) == "A-Y-----" and shows(tracked, 1) == REDS
+    tracked.press("2")
+    rest(tracked)
+    tracked.press("Shift+G")
+    rest(tracked)
+    assert cells(tracked, 1) == "A-Y-----" and shows(tracked, 1) == REDS
+
+
+def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
+    go_to(user, 3)
+    user.press("F")
+    go_to(user, START)
+    user.press("T")
+    rest(user)
+    go_to(user, 3, 1)
+    user.press("Ctrl+Z")
+    rest(user)
+    assert shows(user, 1) == REDS and documents(user)[3].status == "draft"
+    go_to(user, 6, 1)
+    user.press("Del")
+    rest(user)
+    again = opened(launch, stack)
+    assert cells(again, 1) == "--Y---x-" and shows(again, 1) == [1] * 6 + [0, 1]
+
+
+def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
+    gate = hold("step", MaskFollower)
+    go_to(user, START)
+    user.press("T")
+    user.wait_until(gate.reached.is_set)
+    user.press("End", "F")
+    user.wait_until(lambda: user.on_disk().status == "flagged")
+    user.press("T")
+    gate.opened.set()
+    rest(user)
+    assert cells(user, 1) == "??Y?????"
+    assert user.window.track_panel.button.text() == "Go on tracking"
+    user.press("T")
+    rest(user)
+    assert shows(user, 1) == REDS and documents(user)[7].status == "flagged"
+
+
+@pytest.mark.parametrize("content", [None, b"broken"])
+def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch, stack, content):
+    before, place = documents(tracked), stack.with_name("cells.tif.frames") / ANNOTATIONS_FOLDER
+    for path in (*place.glob("*.masks"), *place.glob("cells_000[478].png.json")):
+        path.unlink()
+    if content:
+        (place / "track-1.masks").write_bytes(content)
+    again = opened(launch, stack)
+    assert ("track-1.masks is damaged" in again.notices) == bool(content)
+    assert cells(again, 1) == "--Y?--??"
+    for one, other in zip(stored(again, 1), (members_of(each)[1] for each in before), strict=True):
+        assert one is None or one.mask == other.mask
+    again.press("T")
+    rest(again)
+    assert (shows(again, 1), shows(again, 2)) == (REDS, BLUES)
+
+
+def test_a_range_is_accepted_as_one_step(tracked):
+    tracked.click(at(tracked, 1), at(tracked, 4), modifier=SHIFT)
+    tracked.paint()
+    tracked.click(tracked.within(tracked.window.track_panel.accept))
+    rest(tracked)
+    assert (cells(tracked, 1), cells(tracked, 2)) == ("-AAAA---", "-AAAx.--")
+    tracked.press("End", "Shift+Return")
+    rest(tracked)
+    assert [each.status for each in documents(tracked)] == ["draft"] + ["accepted"] * 7
+    tracked.press("Ctrl+Z")
+    rest(tracked)
+    tracked.press("Ctrl+Z")
+    rest(tracked)
+    assert (cells(tracked, 1), cells(tracked, 2)) == ("--Y-----", "--Y-..--")
+
+
+def test_tracks_are_split_joined_and_swapped_with_undo(tracked, launch, stack):
+    before = documents(tracked)
+    go_to(tracked, 5, 1)
+    tracked.menu("Split the track here")
+    rest(tracked)
+    assert (shows(tracked, 1), shows(tracked, 3)) == ([1] * 5 + [0] * 3, [0] * 5 + [1] * 3)
+    assert not tracked.window.track_actions.track.isEnabled()
+    go_to(tracked, 4, 3)
+    tracked.menu("Join with a track…")
+    rest(tracked)
+    assert documents(tracked) == before and list(tracked.window.tracks.all.tracks) == [1, 2]
+
+    go_to(tracked, 3, 1)
+    tracked.menu("Swap with a track from here…")
+    rest(tracked)
+    for user in (tracked, opened(launch, stack)):
+        assert (shows(user, 1), cells(user, 1)) == (REDS[:3] + BLUES[3:], "--Y-..--")
+        assert {item.label for item in stored(user, 2)} == {"blue"}
+    tracked.activate()
+    for _ in range(3):
+        tracked.press("Ctrl+Z")
+        rest(tracked)
+    assert documents(tracked) == before and cells(tracked, 2) == "--Y-..--"
+
+
+def test_one_key_leads_to_the_riskiest_frames_and_a_missing_object_is_offered(tracked):
+    tracks = tracked.window.tracks
+    red, blue = tracks.listed
+    for state, place, presence, risk in ((red, 7, 9, 0.9), (blue, 4, -0.9, 0.2)):
+        name, mask = tracks.sequence.names[place], state.track.frames["cells_0008.png"].mask(0)
+        only = Candidate(mask=mask, chance=1, risk=risk)
+        state.track.frames[name] = MaskCandidates(candidates=(only,), presence=presence)
+        tracks.writer.solve(tracks.all, {state: [name]})
+    tracked.press("M")
+    assert (tracked.window.player.place, tracked.editor.item.track) == (7, 1)
+    tracked.press("M")
+    assert (tracked.window.player.place, tracks.state, tracked.editor.item) == (4, blue, None)
+    tracked.take_offer("Add it")
+    rest(tracked)
+    assert cells(tracked, 2)[4] == "Y"
+
+
+def test_a_video_is_sampled_and_the_timeline_zooms(launch, tmp_path, monkeypatch):
+    user = launch(write_video(tmp_path / "clip.mp4", IMAGES * 20), "mask")
+    rest(user)
+    before = at(user, 81).x() - at(user, 80).x()
+    user.wheel(middle := at(user, 80), 2, CONTROL)
+    assert at(user, 81).x() - at(user, 80).x() > before
+    user.click(middle)
+    assert user.window.player.place == pytest.approx(80, abs=1)
+
+    def every_tenth(parent, title, verb, parts):
+        parts[1].findChildren(questions.QSpinBox)[2].setValue(10)
+        return True
+
+    monkeypatch.setattr(questions, "ask", every_tenth)
+    user.menu("Sample the frames…")
+    rest(user)
+    assert user.window.tracks.sequence.names == [f"frame{n:05}.jpg" for n in range(1, 160, 10)]
+
+
+def test_one_frame_in_ten_thousand_shows_on_its_lane():
+    def picture(cell, risk):
+        lane = Lane(10_000)
+        lane.cells[:] = Cell.TRACKED
+        lane.put(7777, cell, risk)
+        return lane_pixels(lane, range(10_000), (500, 19), 1, LIGHT, "#ff0000")
+
+    for cell, risk in ((Cell.TRACKED, 0.5), (Cell.CORRECTED, 0), (Cell.ABSENT, 0)):
+        differs = (picture(cell, risk) != picture(Cell.TRACKED, 0)).any(axis=0)
+        assert differs[388] and differs.sum() <= 3
+
+
+def test_solving_around_a_change_gives_the_path_of_solving_everything(tmp_path):
+    random, names = np.random.default_rng(0), [f"{at}.png" for at in range(300)]
+
+    def candidates():
+        masks = [PixelMask.from_array(np.ones((side, side), bool)) for side in (10, 14, 20)]
+        options = [Candidate(mask=mask, chance=0.3, risk=random.uniform(0, 0.2)) for mask in masks]
+        return MaskCandidates(candidates=options, presence=random.uniform(-2, 6))
+
+    subject, sequence = (
+        TrackedObject(label="a", colour="#ff0000"),
+        FrameSequence(Store(tmp_path), names, ""),
+    )
+    state = MaskState(sequence, 1, MaskTrack(subject, frames={n: candidates() for n in names}))
+    state.solve()
+    for name in random.choice(names, 25):
+        state.track.set_keyframe(name, candidates().mask(random.integers(3)))
+        state.solve([name])
+        whole = state.track.copy().solve(names)
+        assert [state.track.placings[n].choice for n in names] == [whole[n].choice for n in names]
