@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 
 from pydantic import JsonValue
-from PySide6.QtCore import QSignalBlocker, QSize, Qt, Signal
+from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QFocusEvent, QKeyEvent, QPalette, QShowEvent
 from PySide6.QtWidgets import (
     QCheckBox,
@@ -169,7 +169,7 @@ class AttributesPanel(QWidget):
         self.split.finished.connect(self._read_split)
         self.name.editTextChanged.connect(self._guess_kind)
         self.kind.currentTextChanged.connect(self._follow_kind)
-        self.name.entered.connect(self._add)
+        self.name.entered.connect(self._finish_name)
         self.value.entered.connect(self._add)
         editor.changed.connect(self._refresh)
         workspace.listed.connect(self._forget_used)
@@ -272,6 +272,13 @@ class AttributesPanel(QWidget):
             return False
         self._commands.set_attribute(self.is_of_photo, name, value)
         return True
+
+    def _finish_name(self) -> None:
+        """The value is typed next, and on the photo its letters would be shortcuts."""
+        if self.name.currentText() and not self.value.currentText():
+            QTimer.singleShot(0, self.value, self.value.setFocus)  # after Enter has left the box
+        else:
+            self._add()
 
     def _add(self) -> None:
         name = clean_name(self.name.currentText())

@@ -115,6 +115,17 @@ def test_attributes_are_edited_by_kind_and_nested_ones_survive(user):
     assert panel.kind.currentText() == "Number"
 
 
+def test_enter_after_an_attributes_name_leads_to_its_value(user):
+    user.press("Ctrl+D")
+    user.type("side")
+    user.press("Return")
+    user.wait_until(user.panels.attributes.value.hasFocus, seconds=5)
+    user.type("sandy")
+    user.press("Return")
+    user.settle()
+    assert user.on_disk().objects[-1].attributes["side"] == "sandy" and user.canvas.hasFocus()
+
+
 def test_a_photo_has_attributes_of_its_own(user):
     panel = user.panels.attributes
     user.press("D", "Ctrl+D")
