@@ -9,7 +9,7 @@ from benchmarks.soak.oracle import Asked, photo_at, solve_afresh
 from benchmarks.window.driver import Driver
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
-from embr_gui.tracking.state import TrackState
+from embr_gui.tracking.loading import load_tracks
 
 # Strokes are added to a layer one by one, and their soft edges round differently all at once.
 LEVELS_APART = 8
@@ -74,17 +74,23 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
 
 
 def _stale_track(driver: Driver) -> Iterator[str]:
-    if (state := driver.window.tracks.state) is None or not state.placings:
+    if (tracks := driver.window.tracks.all) is None or not tracks.tracks:
         return
-    fresh = TrackState.load(state.sequence, state.number, lambda: None)
+    skeleton = driver.editor.settings["pose"].wanted.parameters.skeleton
+    fresh = load_tracks(tracks.sequence, skeleton, lambda: None)
     shown, solved = (
-        {name: placing.pose.tobytes() for name, placing in each.placings.items()}
-        for each in (state, fresh)
+        {
+            (state.number, name): placing.pose.tobytes()
+            for state in each.poses
+            for name, placing in state.placings.items()
+            if state.number in fresh.tracks
+        }
+        for each in (tracks, fresh)
     )
     if shown != solved:
         yield "The track is not the one that its file and its keyframes give."
     elif fresh.stale:
-        yield "A frame’s stored pose is not the track’s."
+        yield "A frame’s stored object is not the track’s."
 
 
 def _pixels(picture: QImage) -> np.ndarray:

@@ -58,17 +58,9 @@ def ask_colour(parent: QWidget, colour: str) -> str | None:
 def confirm_tracking(parent: QWidget, photos: int) -> bool:
     parts: list[QWidget] = [
         plain_label(f"Treat these {photos:,} photos as the frames of one video?", "heading"),
-        plain_label("Each photo gets a pose of this person, and becomes a draft.", "muted"),
+        plain_label("Each photo that shows a tracked object gets it, and becomes a draft.", "muted"),
     ]
-    return ask(parent, "Track this person", "Track", parts)
-
-
-def confirm_removing_track(parent: QWidget) -> bool:
-    parts: list[QWidget] = [
-        plain_label("Remove this track’s poses from every frame?", "heading"),
-        plain_label("Those that you corrected or accepted stay. You cannot undo this.", "muted"),
-    ]
-    return ask(parent, "Remove the track", "Remove", parts)
+    return ask(parent, "Track", "Track", parts)
 
 
 def confirm_losing_work(parent: QWidget, reason: str) -> bool:

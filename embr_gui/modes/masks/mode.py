@@ -74,6 +74,7 @@ class MaskMode(Mode):
     wording = WORDING
     adapter = MaskAdapter()
     sample = click_sample()
+    has_tracks = True
     overlay: MaskOverlay
     cards: MaskCards
     tool_options: LabelledSlider

@@ -94,7 +94,6 @@ class PoseMode(Mode):
         self.enable_if(lambda: self._editor.item, swap, unpin, save)
         self.enable_if(lambda: app.workspace.store, *self.review_actions)
         self._suggestion = Suggestion(app.editor, app.search, app.encoder, edits)
-        commands.opener.video_opened.connect(lambda: app.editor.set_kind(POSES.kind))
         commands.exchange.reported.connect(self._follow_import)
         app.search.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
