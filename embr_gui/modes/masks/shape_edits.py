@@ -232,7 +232,8 @@ def _pieces(
     document: Document, items: Sequence[Region], stroke: Sequence[Point]
 ) -> dict[int, list[Region]]:
     """What takes the place of each object that the stroke cuts."""
-    changes, next_id = {}, document.next_id()
+    changes: dict[int, list[Region]] = {}
+    next_id = document.next_id()
     for item in items:
         if masks := split_mask(region_mask(item, document.shape), stroke):
             changes[item.id] = as_pieces(item, masks, next_id)
