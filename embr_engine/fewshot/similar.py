@@ -7,11 +7,13 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.fewshot.learner import Found, Known
+from embr_engine.fewshot.patches.similar import PatchSearch
 from embr_engine.fewshot.pixels.likeness import PixelSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 
 DEFAULT_LIKENESS = 0.5
+MIN_PIXEL_FIT = 0.7
 
 
 class SimilarSearch:
@@ -19,6 +21,7 @@ class SimilarSearch:
 
     def __init__(self, image: np.ndarray, cues: DeepCues | None) -> None:
         self._pixels = PixelSearch(image)
+        self._patches = PatchSearch(image, cues) if cues else None
 
     def find(
         self,
@@ -30,4 +33,6 @@ class SimilarSearch:
         objects = [known for known in objects if not known.mask.is_empty]
         if not objects:
             raise EmbrError("Label one or two objects first, and the rest can be found.")
+        if self._patches and self._pixels.fit(objects, checkpoint) < MIN_PIXEL_FIT:
+            return self._patches.find(objects, rejected, checkpoint)
         return self._pixels.find(objects, rejected, checkpoint)

@@ -6,14 +6,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.learner import Findings, Found
 from embr_engine.fewshot.patches.classifier import Classifier
+from embr_engine.fewshot.patches.exemplars import Exemplars
 from embr_engine.fewshot.patches.instances import MIN_SCORE, Instances
-from embr_engine.fewshot.patches.measurements import rate
+from embr_engine.fewshot.patches.measurements import Measured, Ratings, measure
 from embr_engine.fewshot.patches.merging import merged
 from embr_engine.fewshot.patches.probabilities import ClassMaps
-from embr_engine.fewshot.patches.proposals import MIN_PEAK, SAM_SIDE, propose
+from embr_engine.fewshot.patches.proposals import GRID, MIN_PEAK, SAM_SIDE, propose
 from embr_engine.fewshot.patches.views import Features, Tiling, View
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.interruption import interruptible
 from embr_engine.networks.sam import encode_for_sam
@@ -23,37 +26,53 @@ from embr_engine.networks.sam import encode_for_sam
 class PatchDetector:
     classes: tuple[str, ...]
     classifier: Classifier
+    exemplars: Exemplars
     tiling: Tiling
     max_prompts: int  # of one view
     cues: DeepCues
 
     def detect(self, image: np.ndarray, checkpoint: Checkpoint = no_progress) -> Findings:
-        shape = image.shape[:2]
-        with interruptible(checkpoint):
-            by_view = []
-            for view in self.tiling.views(shape):
-                checkpoint()
-                by_view.append((view, self._found_in(view, view.of(image))))
-        found = merged(by_view, shape)
+        found = self.candidates(image, checkpoint)
         objects = [each for each in found if each.score >= MIN_SCORE]
         doubtful = found[len(objects) :]
         return Findings(objects, photo_risk(objects, doubtful), doubtful)
 
-    def _found_in(self, view: View, pixels: np.ndarray) -> list[Found]:
-        maps = ClassMaps.of(self.classifier.logits(Features.of(pixels, self.cues.dino)))
+    def candidates(
+        self, image: np.ndarray, checkpoint: Checkpoint, given: Sequence[PixelMask] = ()
+    ) -> list[Found]:
+        """The likeliest first, the doubtful included. None lies on another, or on ``given``."""
+        by_view = []
+        with interruptible(checkpoint), single_threaded_blas():
+            for view in self.tiling.views(image.shape):
+                checkpoint()
+                if measured := self.measured(image, view, given):
+                    instances = Instances(measured, Ratings.of(measured), self.classes, view)
+                    by_view.append((view, instances.found()))
+        return merged(by_view, (image.shape[0], image.shape[1]), given)
+
+    def measured(
+        self, image: np.ndarray, view: View, given: Sequence[PixelMask] = ()
+    ) -> Measured | None:
+        """One view's proposals, if it has any."""
+        pixels, cells = view.of(image), np.zeros(GRID, bool)
+        for mask in given:
+            view.paint(cells, mask, True)
+        features = Features.of(pixels, self.cues.dino)
+        maps = ClassMaps.of(self.classifier.logits(features)).without(cells)
         if maps.planes[0].min() > 1 - MIN_PEAK:
-            return []
+            return None
         sam = encode_for_sam(pixels, self.cues.sam, SAM_SIDE)
-        if not len(proposals := propose(sam, maps.planes, self.max_prompts)):
-            return []
-        ratings = rate(proposals, maps, maps.pooled(proposals))
-        labels = [self.classes[number - 1] for number in maps.classes[ratings.classes]]
-        return Instances(proposals, ratings, labels, view).found()
+        proposals = propose(sam, maps.planes, self.max_prompts)
+        return measure(proposals, maps, features, self.exemplars, cells if given else None)
 
     def to_arrays(self) -> dict[str, np.ndarray]:
         return {
             "classes": np.array(self.classes),
             "weights": self.classifier.weights,
+            "prototypes": self.classifier.prototypes,
+            "exemplar_classes": self.exemplars.classes,
+            "exemplar_looks": self.exemplars.looks,
+            "exemplar_sizes": self.exemplars.sizes,
             "tile_side": np.array(self.tiling.side),
             "has_large_objects": np.array(self.tiling.has_large_objects),
             "max_prompts": np.array(self.max_prompts),

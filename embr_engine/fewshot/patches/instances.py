@@ -8,15 +8,16 @@ from PIL import Image
 from scipy import ndimage
 
 from embr_engine.fewshot.learner import Found
-from embr_engine.fewshot.patches.measurements import Ratings
+from embr_engine.fewshot.patches.measurements import Measured, Ratings
 from embr_engine.fewshot.patches.proposals import CELLS, GRID, Proposals
 from embr_engine.fewshot.patches.views import View
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import StoredCard
 
-MIN_SCORE = 0.3
-MIN_DOUBTFUL_SCORE = 0.04
+MIN_SCORE = 0.15  # low, since an unlikely object often has the right class on most of its pixels
+MIN_DOUBTFUL_SCORE = 0.03
 MAX_OVERLAP = 0.35  # of the smaller of two objects
+WHOLE_FIRST = 0.1  # the power of the area, by which a whole goes before a part that is as good
 MAX_DOUBTFUL = 8
 MAX_CARDS = 5
 SAME_CARD = 0.8  # IoU
@@ -24,10 +25,14 @@ SAME_CARD = 0.8  # IoU
 
 @dataclass(frozen=True, eq=False)
 class Instances:
-    proposals: Proposals
+    measured: Measured
     ratings: Ratings
-    labels: Sequence[str]  # of each proposal
+    names: Sequence[str]  # of the classes
     view: View
+
+    @property
+    def proposals(self) -> Proposals:
+        return self.measured.proposals
 
     def found(self) -> list[Found]:
         """The likeliest first, the doubtful included. They may overlap a little."""
@@ -37,7 +42,8 @@ class Instances:
 
     def _apart(self, among: np.ndarray) -> list[int]:
         areas, chosen = self.proposals.areas, list[int]()
-        for index in among[np.argsort(-self.ratings.ious[among], kind="stable")]:
+        worth = self.ratings.ious * areas**WHOLE_FIRST
+        for index in among[np.argsort(-worth[among], kind="stable")]:
             shared = self.proposals.shared[index, chosen]
             is_free = shared.sum() < MAX_OVERLAP * areas[index]
             if is_free and (shared < 2 * MAX_OVERLAP * areas[chosen]).all():
@@ -47,12 +53,18 @@ class Instances:
     def _found(self, index: int, chosen: Sequence[int]) -> Found:
         cards = self._cards(index, chosen)
         score = float(self.ratings.scores[index])
-        return Found(self.labels[index], self._mask(index), score, cards[0].risk, cards)
+        return Found(
+            self.names[self.measured.classes[index] - 1],
+            self._mask(index),
+            score,
+            cards[0].risk,
+            cards,
+        )
 
     def _cards(self, index: int, chosen: Sequence[int]) -> tuple[StoredCard, ...]:
         """The pick; then its parts as separate objects, larger and smaller outlines, or nothing."""
         proposals, scores, ious = self.proposals, self.ratings.scores, self.ratings.ious
-        is_alike = self.ratings.classes == self.ratings.classes[index]
+        is_alike = self.measured.classes == self.measured.classes[index]
         is_alike &= scores >= MIN_DOUBTFUL_SCORE
         is_within = proposals.shared[index] > 0.8 * proposals.areas
         readings = []

@@ -9,7 +9,7 @@ from scipy import ndimage
 from skimage.measure import label
 
 from embr_engine.imaging.resample import stretched
-from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, SamImage
+from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, SamImage, stability
 from embr_engine.networks.sam_decoder import SamPrompt
 
 SAM_SIDE = 512
@@ -20,6 +20,7 @@ MIN_QUALITY = 0.25
 SAME_MASK = 0.88  # IoU
 MIN_PEAK = 0.12  # of the foreground's probability, to be worth a prompt
 PIECE_LEVELS = 0.5, 0.2  # the foreground's probability, at a piece's outline
+MAX_PIECES = 20
 BOXED_SHARE = 0.25  # of the prompts, at most
 _PIECE_SLOPE = 12  # from a probability to something like SAM's log-odds
 
@@ -53,6 +54,10 @@ class Proposals:
     def ious(self) -> np.ndarray:
         return self.shared / (self.areas[:, None] + self.areas - self.shared)
 
+    @cached_property
+    def stabilities(self) -> np.ndarray:
+        return stability(self.log_odds, 1)
+
     def means(self, planes: np.ndarray) -> np.ndarray:
         """K×len(planes)."""
         return self.members @ planes.reshape(len(planes), -1).T / self.areas[:, None]
@@ -64,20 +69,14 @@ BOXED, PIECE = 3, 4
 
 def propose(sam: SamImage, planes: np.ndarray, max_prompts: int) -> Proposals:
     """``planes`` are probabilities on the grid, the background's first."""
-    foreground, answers = 1 - planes[0], list[_Answer]()
-    boxed = 0
-    for piece, level in _pieces(planes)[:max_prompts]:
-        margin = ndimage.binary_dilation(piece)
-        odds = _PIECE_SLOPE * (foreground - level)
-        answers.append((np.where(piece, odds, np.where(margin, -abs(odds), -6)), 0, PIECE))
-        if boxed < BOXED_SHARE * max_prompts:
-            boxed += 1
-            (masks,), (qualities,) = sam.decode([_box_and_core(piece)])
-            answers += zip(masks, qualities, [BOXED] * len(masks), strict=True)
+    answers, pieces = list[_Answer](), _pieces(planes)[: int(BOXED_SHARE * max_prompts)]
+    for piece, _ in pieces:
+        (masks,), (qualities,) = sam.decode([_box_and_core(piece)])
+        answers += zip(masks, qualities, [BOXED] * len(masks), strict=True)
 
-    need, points = ndimage.gaussian_filter(foreground, 2), list[int]()
+    need, points = ndimage.gaussian_filter(1 - planes[0], 2), list[int]()
     rows, columns = np.ogrid[:CELLS, :CELLS]
-    while len(points) < max_prompts - boxed and need.max() > MIN_PEAK:
+    while len(points) < max_prompts - len(pieces) and need.max() > MIN_PEAK:
         points.append(int(need.argmax()))
         row, column = divmod(points[-1], CELLS)
         masks, qualities = sam.masks((np.array([[column, row]]) + 0.5) / CELLS, np.array([INSIDE]))
@@ -87,7 +86,27 @@ def propose(sam: SamImage, planes: np.ndarray, max_prompts: int) -> Proposals:
         for index, kept in zip(by_area, (0.5, 0.7, 0.85), strict=True):
             need[ndimage.maximum_filter(masks[index] > 0, 3)] *= kept
         need *= 1 - np.exp(-((rows - row) ** 2 + (columns - column) ** 2) / 40)
-    return _distinct(answers, points)
+    answers.sort(key=lambda answer: -answer[1])
+    sound = [answer for answer in answers if answer[1] > MIN_QUALITY]
+    return _distinct(_stacked(sound, np.array(points, int)))
+
+
+def with_pieces(proposals: Proposals, planes: np.ndarray) -> Proposals:
+    """Adds the classes' own connected pieces, for objects that SAM gives only in parts."""
+    answers = []
+    for piece, level in _pieces(planes)[:MAX_PIECES]:
+        odds = _PIECE_SLOPE * (1 - planes[0] - level)
+        outside = np.where(ndimage.maximum_filter(piece, 3), -abs(odds), -_PIECE_SLOPE)
+        answers.append((np.where(piece, odds, outside), 0.0, PIECE))
+    added = _stacked(answers, proposals.points)
+    return _distinct(
+        Proposals(
+            np.concatenate([proposals.log_odds, added.log_odds]),
+            np.concatenate([proposals.qualities, added.qualities]),
+            np.concatenate([proposals.origins, added.origins]),
+            proposals.points,
+        )
+    )
 
 
 def _pieces(planes: np.ndarray) -> list[tuple[np.ndarray, float]]:
@@ -113,26 +132,25 @@ def _box_and_core(piece: np.ndarray) -> SamPrompt:
     return SamPrompt(points, np.array([TOP_LEFT, BOTTOM_RIGHT, INSIDE]))
 
 
-def _distinct(answers: Sequence[_Answer], points: Sequence[int]) -> Proposals:
-    usable = [
-        (log_odds, quality, origin)
-        for log_odds, quality, origin in sorted(answers, key=lambda answer: -answer[1])
-        if np.count_nonzero(log_odds > 0) >= MIN_CELLS
-        and (quality > MIN_QUALITY or origin == PIECE)
-    ]
-    every = Proposals(
+def _stacked(answers: Sequence[_Answer], points: np.ndarray) -> Proposals:
+    usable = [answer for answer in answers if np.count_nonzero(answer[0] > 0) >= MIN_CELLS]
+    return Proposals(
         np.array([answer[0] for answer in usable], np.float32).reshape(-1, *GRID),
         np.array([answer[1] for answer in usable], np.float32),
         np.eye(PIECE + 1, dtype=np.float32)[[answer[2] for answer in usable]],
-        np.array(points, int),
+        points,
     )
-    kept: list[int] = []
+
+
+def _distinct(every: Proposals) -> Proposals:
+    """Of masks that are nearly the same the first stays, and takes over the others' origins."""
+    kept, origins = list[int](), every.origins.copy()
     for index, ious in enumerate(every.ious):
         if ious[kept].max(initial=0) < SAME_MASK:
             kept.append(index)
         else:
-            every.origins[kept[ious[kept].argmax()]] += every.origins[index]
-    return Proposals(every.log_odds[kept], every.qualities[kept], every.origins[kept], every.points)
+            origins[kept[ious[kept].argmax()]] += origins[index]
+    return Proposals(every.log_odds[kept], every.qualities[kept], origins[kept], every.points)
 
 
 def on_grid(planes: np.ndarray) -> np.ndarray:

@@ -27,6 +27,7 @@ class Sample:
     features: Features
     cells: np.ndarray  # UNKNOWN, BACKGROUND, or n for the nth of ``classes``
     classes: np.ndarray  # of each object, from 1
+    is_complete: bool
 
     def shares(self, class_count: int) -> np.ndarray:
         """Patches × (1 + classes). A row sums to the share of the patch that is known."""
@@ -119,7 +120,8 @@ def sample_of(
             view.paint(cells, known.mask, number)
     if example.ignored is not None:
         view.paint(cells, example.ignored, UNKNOWN)
-    return Sample(features, cells, np.array([1 + classes.index(k.label) for k in shown], int))
+    numbers = np.array([1 + classes.index(known.label) for known in shown], int)
+    return Sample(features, cells, numbers, example.is_complete)
 
 
 def _prompt_for(known: Known, view: View) -> SamPrompt:

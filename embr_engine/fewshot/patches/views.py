@@ -3,7 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import product
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -14,11 +14,13 @@ from embr_engine.networks.dino import encode_patches, patch_grid
 
 SIDE = 448  # as elsewhere, so that cached features are shared
 MAX_PATCHES = 800  # a square view would otherwise take half as long again as a 4:3 one
-MIN_OBJECT_SHARE = 1 / 20  # of the photo's longer side: smaller objects are tiled
-OBJECTS_ACROSS_TILE = 10
-MIN_TILE_SIDE = 224
+MIN_OBJECT_SHARE = 1 / 12  # of the photo's longer side: smaller objects are tiled
+OBJECTS_ACROSS_TILE = 7
+MIN_ZOOM = 1.6  # tiles that enlarge less are not worth their time
 MAX_TILES = 64
 OVERLAP = 0.2
+AFFINITY = 5  # a patch weighs exp(this × cosine) in the smoothing of another
+OWN_SHARE = 1 / 3
 
 
 @dataclass(frozen=True)
@@ -59,24 +61,29 @@ class Tiling:
     has_large_objects: bool = True  # which an overlap cannot hold, so the whole photo is seen too
 
     @classmethod
-    def for_objects(cls, extents: Sequence[int], photo_sides: Sequence[int]) -> Self:
-        """From each object's longer side, and its photo's."""
-        if np.median(np.divide(extents, photo_sides)) >= MIN_OBJECT_SHARE:
+    def for_objects(cls, labels: Sequence[str], extents: np.ndarray, sides: np.ndarray) -> Self:
+        """From each object's class, its longer side and its photo's. The smallest class decides."""
+        classes = (np.array(labels) == label for label in set(labels))
+        share, extent = min(
+            (np.median(extents[own] / sides[own]), np.median(extents[own])) for own in classes
+        )
+        if share >= MIN_OBJECT_SHARE:
             return cls()
-        side = max(round(OBJECTS_ACROSS_TILE * float(np.median(extents))), MIN_TILE_SIDE)
         # In steps of √2, so that a few examples more or less leave the cached features of use.
-        side = round(MIN_TILE_SIDE * 2 ** (round(2 * math.log2(side / MIN_TILE_SIDE)) / 2))
-        return cls(side, max(extents) > OVERLAP * side)
+        steps = max(round(2 * math.log2(OBJECTS_ACROSS_TILE * extent / SIDE)), 0)
+        side = round(SIDE * 2 ** (steps / 2))
+        return cls(side, bool(extents.max() > OVERLAP * side))
 
-    def views(self, shape: Shape) -> list[View]:
+    def views(self, shape: tuple[int, ...]) -> list[View]:
         """The whole photo, if it is among them, comes first."""
-        whole, side = View(0, 0, *shape), self.side
-        if not side or max(shape) <= (1 + OVERLAP) * side:
+        (height, width), side = shape[:2], self.side
+        whole = View(0, 0, height, width)
+        if not side or max(height, width) <= MIN_ZOOM * side:
             return [whole]
-        while math.prod(len(_starts(length, side)) for length in shape) > MAX_TILES:
+        while len(tops := _starts(height, side)) * len(lefts := _starts(width, side)) > MAX_TILES:
             side = math.ceil(1.1 * side)
-        corners = product(*(_starts(length, side) for length in shape))
-        tiles = [View(*corner, min(side, shape[0]), min(side, shape[1])) for corner in corners]
+        size = min(side, height), min(side, width)
+        tiles = [View(top, left, *size) for top in tops for left in lefts]
         return [whole, *tiles] if self.has_large_objects else tiles
 
 
@@ -89,7 +96,6 @@ def _starts(length: int, side: int) -> list[int]:
 @dataclass(frozen=True, eq=False)
 class Features:
     patches: np.ndarray  # h×w×D, on a grid that covers the view exactly
-    whole: np.ndarray  # the class token
 
     @classmethod
     def of(cls, pixels: np.ndarray, backbone: str) -> Self:
@@ -97,4 +103,20 @@ class Features:
         count = math.prod(patch_grid(pixels.shape, SIDE))
         side = int(SIDE * min(math.sqrt(MAX_PATCHES / count), 1))
         arrays = encode_patches(pixels, backbone, patch_grid(pixels.shape, side))
-        return cls(arrays["patches"].astype(np.float32), arrays["whole"].astype(np.float32))
+        return cls(arrays["patches"].astype(np.float32))
+
+    @property
+    def rows(self) -> np.ndarray:
+        return self.patches.reshape(-1, self.patches.shape[2])
+
+    @cached_property
+    def smoothed(self) -> np.ndarray:
+        """``rows``, each drawn towards its likes in the view, so that parts follow their object."""
+        directions = unit(self.rows)
+        weights = np.exp(AFFINITY * (directions @ directions.T))
+        means = weights @ self.rows / weights.sum(axis=1, keepdims=True)
+        return OWN_SHARE * self.rows + (1 - OWN_SHARE) * means
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-9)
