@@ -59,7 +59,7 @@ def calibration_for(problem: Problem, steering: Steering) -> Calibration | None:
     """Risk depends on the model and on every setting, so only some have a calibration."""
     if not isinstance(problem, HasFeatures) or steering.reranker:
         return None
-    task, cues, is_shipped = problem.origin
+    task, cues, is_shipped, _ = problem.origin
     return shipped_calibrations().get((task, cues, steering)) if is_shipped else None
 
 

@@ -61,7 +61,9 @@ def weighed_scores(problem: Problem, candidates: Candidates, steering: Steering)
     from embr_engine.decision.reranker_file import shipped_reranker
 
     assert isinstance(problem, HasFeatures) and candidates.features is not None
-    task, cues, _ = problem.origin
+    task, cues, _, has_reranker = problem.origin
+    if not has_reranker:
+        return candidates.scores
     reranker = steering.reranker
     # Classic cues stand in for deep ones while a photo is encoded.
     if reranker is None or (reranker.task, reranker.cues) != (task, cues):

@@ -19,6 +19,7 @@ class Origin(NamedTuple):
     task: str  # its name
     cues: str  # "classic" or "deep"
     is_shipped: bool  # whether the model is the one that comes with EMBR
+    has_reranker: bool = True  # if not, a pick that re-ranks goes by the model's own scores
 
 
 class Hypothesis(NamedTuple):

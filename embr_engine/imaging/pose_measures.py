@@ -40,9 +40,10 @@ def pcp(poses: np.ndarray, truth: np.ndarray, skeleton: Skeleton | None = None) 
     return _share(errors <= PCP_SHARE * lengths, ~np.isnan(lengths))
 
 
-def pck_loss(poses: np.ndarray) -> np.ndarray:
+def pck_loss(poses: np.ndarray, least_size: float = 0) -> np.ndarray:
     """K×K of 1 − PCK, averaged over both directions as in the authors' program."""
-    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * pose_size(poses)[:, None])
+    sizes = pose_size(poses).clip(least_size)
+    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * sizes[:, None])
     wrong = _shares_out_of_reach(poses[:, :, None], reaches)
     return (wrong + wrong.T) / 2
 

@@ -94,6 +94,10 @@ class Model(ABC):
     def default_steering(self, generator: str | None = None) -> Steering:
         return self.task.default_steering(generator, self.is_deep)
 
+    def question(self, document: Document, object_id: int) -> object | None:
+        """The task's, unless what can be solved depends on the model."""
+        return self.task.question(document, object_id)
+
     @property
     def parameters(self) -> Any:
         """The task's own weights or settings. Slow the first time."""

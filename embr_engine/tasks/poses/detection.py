@@ -11,7 +11,8 @@ from embr_engine.imaging.pose_measures import pck
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.deep.framing import OFF_THE_PHOTO, corners_of
-from embr_engine.tasks.poses.model import DeepModel, PoseModel, body_size
+from embr_engine.tasks.poses.learned.animals import find_animals
+from embr_engine.tasks.poses.model import DeepModel, LearnedModel, PoseModel, body_size
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence, presence_of
@@ -35,6 +36,8 @@ class FoundPerson:
 
 def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
     """Boxes to give to ``prepare_person``, the surest first. There may be none."""
+    if isinstance(model, LearnedModel):
+        return [FoundPerson(each.box, each.presence) for each in find_animals(image, model)]
     if isinstance(model, DeepModel):
         return _find_by_looks(Image.fromarray(as_rgb(image)), model)
     person = prepare_person(image, model)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from embr_engine.base.errors import check_choice
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.decision.problem import Problem
 from embr_engine.imaging.pose_measures import joint_errors, pck, pcp
 from embr_engine.imaging.skeleton import Box
@@ -18,6 +18,7 @@ from embr_engine.tasks.poses.data_sets import (
     read_joint_file,
 )
 from embr_engine.tasks.poses.detection import MAX_OVERLAP, part_boxes
+from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import PoseProblem, build_pose_problem
 from embr_engine.tasks.poses.training.sources import from_own_sides
@@ -52,6 +53,8 @@ class PoseLabels:
     box: Box | None = None  # within the photo; None for all of it
 
     def set_up(self, image: np.ndarray, model: Model) -> tuple[Problem, Judge]:
+        if isinstance(model.parameters, LearnedModel):
+            raise EmbrError("Only a model of the 14 human joints can be evaluated or tuned.")
         person, joints = prepare_person(image, model.parameters, self.box), self.joints
         if self.own_sides and person.model.image_sides_only:
             joints = from_own_sides(Path(), joints).joints

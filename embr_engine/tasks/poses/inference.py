@@ -128,6 +128,7 @@ class PoseSolver:
 
     ``levels`` are unpinned and never changed. ``pinned`` has each level's pinned cells.
     With a ``reach``, a penalty falls on all of a part's types within that many cells.
+    ``gain`` multiplies penalties and noise, for a model whose scores have another scale.
     """
 
     def __init__(
@@ -135,8 +136,9 @@ class PoseSolver:
         levels: Sequence[Messages],
         pinned: Sequence[np.ndarray] | None = None,
         reach: float = 0.0,
+        gain: float = 1.0,
     ) -> None:
-        self._reach = reach
+        self._reach, self._gain = reach, gain
         self._levels = levels
         self._pinned = pinned
         self._changed: dict[int, np.ndarray] = {}
@@ -160,7 +162,7 @@ class PoseSolver:
     def penalise(
         self, labelling: np.ndarray, strength: float, where: np.ndarray | None = None
     ) -> None:
-        level = int(labelling[0, 0])
+        level, strength = int(labelling[0, 0]), self._gain * strength
         if level not in self._changed:
             self._changed[level] = self._levels[level].unary.copy()
         parts = np.arange(len(labelling)) if where is None else np.flatnonzero(where)
@@ -178,7 +180,7 @@ class PoseSolver:
 
     def perturb(self, noise: Callable[[tuple[int, ...]], np.ndarray]) -> None:
         ends = np.cumsum([level.unary.size for level in self._levels])
-        for index, share in enumerate(np.split(noise((int(ends[-1]),)), ends[:-1])):
+        for index, share in enumerate(np.split(self._gain * noise((int(ends[-1]),)), ends[:-1])):
             unary = self._levels[index].unary
             self._changed[index] = np.add(unary, share.reshape(unary.shape), dtype=np.float32)
         self._is_noisy = True

@@ -2,12 +2,13 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import DeepCues
+from embr_engine.tasks.poses.learned.placement import Window
 
 # Head top and neck, then for the image's left and right in turn: the arm from the shoulder, two
 # points down the torso, and the leg from the hip. Each limb has a part at its middle.
@@ -67,10 +68,35 @@ class Tree(NamedTuple):
     biases: np.ndarray  # P × parent's type × child's type, float32; the root's are [0, 0]
 
 
+def checked_tree(fields: Mapping[str, Any]) -> Tree:
+    """From a file's arrays. The kernels check no index, so all that they rely on is checked here."""
+    parts, types = np.shape(fields["anchors"])[:2]
+    tree = Tree(
+        checked_array(fields, "parents", np.int64, parts),
+        checked_array(fields, "anchors", np.int64, parts, types, 2),
+        checked_array(fields, "springs", np.float32, parts, types, 4),
+        checked_array(fields, "biases", np.float32, parts, types, types),
+    )
+    if not (
+        tree.parents[0] == -1
+        and all(0 <= parent < part for part, parent in enumerate(tree.parents[1:], 1))
+        and (tree.springs[1:, :, ::2] > 0).all()
+        and types >= 1
+    ):
+        raise ValueError("the parts do not form a valid tree")
+    return tree
+
+
+def checked_array(fields: Mapping[str, Any], name: str, dtype: type, *shape: int) -> np.ndarray:
+    values = np.array(fields[name], float)
+    if values.shape != shape or not (np.abs(values) < 1e4).all():
+        raise ValueError(f"{name} has the wrong shape, or impossible values")
+    return np.array(values, dtype, order="C")
+
+
 @dataclass(frozen=True, eq=False, kw_only=True)
 class PoseModel:
-    skeleton: ClassVar[Skeleton] = BODY  # in which it answers; no model file names another
-
+    skeleton: Skeleton = BODY  # in which it answers
     tree: Tree
     joint_parts: np.ndarray  # the part at each joint; −1 leaves the joint unlabelled
     threshold: float  # a pose that scores less is probably not a person
@@ -87,6 +113,48 @@ class DeepModel(PoseModel):
     backbone_signature: np.ndarray  # of the weights that the head was trained on
     head: Mapping[str, np.ndarray]
     relation_weight: float  # of the image-dependent pairwise relations; 0 leaves the plain tree
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class LearnedModel(PoseModel):
+    """Of any skeleton, with a part for each joint and a tree in nats.
+
+    One small network finds each animal, and another scores its joints in its own frame.
+    """
+
+    threshold: float = 0.0
+    image_sides_only: bool = False
+    label: str = ""  # the class that it was learned for
+    finder: Mapping[str, np.ndarray]
+    locator: Mapping[str, np.ndarray]
+    contrast: float  # the grey levels that make one unit of the networks' input
+    window: Window
+    shape: np.ndarray  # J complex: the mean shape
+    steadiness: np.ndarray  # J: each joint's weight when a placement is fitted
+    mirror: np.ndarray  # each joint's counterpart; empty if the mirror image is no such animal
+    sizes: tuple[float, float]  # of small and of large animals, in pixels
+    upright: float  # the size of animals that never turn; 0 for those that do
+    counts: tuple[int, int] = (1, 1)  # the fewest and the most animals on a labelled frame
+    channels: int  # 1 for grey frames, or 3
+    others: "tuple[LearnedModel, ...]" = ()  # of further classes that were learned with it
+
+    @property
+    def classes(self) -> "tuple[LearnedModel, ...]":
+        return self, *self.others
+
+    def for_class(self, label: str, skeleton: Skeleton) -> "LearnedModel | None":
+        """That of this name, or else one of the same joints, since classes may be renamed."""
+
+        def shared(model: LearnedModel) -> int:
+            return sum(place is not None for place in model.skeleton.places_of(skeleton.joints))
+
+        named = (each for each in self.classes if each.label == label and shared(each))
+        alike = (
+            each
+            for each in self.classes
+            if shared(each) == len(each.skeleton.joints) == len(skeleton.joints)
+        )
+        return next(named, None) or next(alike, None)
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -12,14 +12,24 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.formats.matlab import read_variables
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.tasks.poses import model as layout
 from embr_engine.tasks.poses.deep.backbone import TAPS
 from embr_engine.tasks.poses.deep.head import weight_shapes
 from embr_engine.tasks.poses.deep.relations import TYPES
-from embr_engine.tasks.poses.model import CHANNELS, DeepModel, HogModel, PoseModel, Tree
+from embr_engine.tasks.poses.learned import stored
+from embr_engine.tasks.poses.model import (
+    CHANNELS,
+    DeepModel,
+    HogModel,
+    LearnedModel,
+    PoseModel,
+    checked_array,
+    checked_tree,
+)
 
-FORMAT_VERSION = 2  # it added deep models; the others are still written as version 1
+FORMAT_VERSION = 3  # of learned models. Classic ones are still written as 1, and deep ones as 2.
 MAX_MEGABYTES = 200
 SHIPPED_MODEL = Path(str(files("embr_resources") / "models" / "pose.npz"))
 SHIPPED_DEEP_MODEL = SHIPPED_MODEL.with_name("pose_deep.npz")
@@ -54,13 +64,19 @@ def load_pose_model(path: Path | str | None = None, cues: DeepCues | None = None
 
 
 def save_pose_model(path: Path, model: PoseModel) -> None:
+    with naming_failures("write", path), open_atomically(path) as file:
+        np.savez_compressed(file, **_fields_of(model))
+
+
+def _fields_of(model: PoseModel) -> dict[str, Any]:
+    if isinstance(model, LearnedModel):
+        return {_VERSION_FIELD: 3, **stored.to_arrays(model)}
     fields: dict[str, Any] = {_VERSION_FIELD: 1, **model.tree._asdict(), **vars(model)}
-    del fields["tree"], fields["cues"]
+    del fields["tree"], fields["cues"], fields["skeleton"]
     if isinstance(model, DeepModel):
         fields |= {f"head_{name}": np.float16(value) for name, value in fields.pop("head").items()}
         fields |= {_VERSION_FIELD: 2, "backbone": model.cues.dino}
-    with naming_failures("write", path), open_atomically(path) as file:
-        np.savez_compressed(file, **fields)
+    return fields
 
 
 def _read_ours(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
@@ -107,24 +123,12 @@ def _read_published(content: io.BytesIO, path: Path) -> Mapping[str, Any]:
 
 
 def _checked(fields: Mapping[str, Any], cues: DeepCues | None) -> PoseModel:
-    """The kernels check no index, so all that they rely on is checked here."""
-    parts, types = np.shape(fields["anchors"])[:2]
-    tree = Tree(
-        _array(fields, "parents", np.int64, parts),
-        _array(fields, "anchors", np.int64, parts, types, 2),
-        _array(fields, "springs", np.float32, parts, types, 4),
-        _array(fields, "biases", np.float32, parts, types, types),
-    )
-    joint_parts = _array(fields, "joint_parts", np.int64, len(PoseModel.skeleton.joints))
-    if not (
-        tree.parents[0] == -1
-        and all(0 <= parent < part for part, parent in enumerate(tree.parents[1:], 1))
-        and (tree.springs[1:, :, ::2] > 0).all()
-        and -1 <= joint_parts.min() <= joint_parts.max() < parts
-        and joint_parts.max() >= 0
-        and types >= 1
-    ):
-        raise ValueError("the parts do not form a valid tree")
+    if stored.CLASSES_FIELD in fields:
+        return stored.from_arrays(fields)
+    tree = checked_tree(fields)
+    joint_parts = checked_array(fields, "joint_parts", np.int64, len(BODY.joints))
+    if not (joint_parts.min() >= -1 and 0 <= joint_parts.max() < len(tree.parents)):
+        raise ValueError("the joints are not among the parts")
     shared = {
         "tree": tree,
         "joint_parts": joint_parts,
@@ -138,7 +142,7 @@ def _hog_model(fields: Mapping[str, Any], shared: dict[str, Any]) -> HogModel:
     shape, side = shared["tree"].anchors.shape[:2], np.shape(fields["filters"])[2]
     model = HogModel(
         **shared,
-        filters=_array(fields, "filters", np.float32, *shape, side, side, CHANNELS),
+        filters=checked_array(fields, "filters", np.float32, *shape, side, side, CHANNELS),
         cell_size=int(fields["cell_size"]),
         levels_per_octave=int(fields["levels_per_octave"]),
     )
@@ -164,13 +168,9 @@ def _deep_model(
         **shared,
         cues=cues,
         backbone_signature=signature,
-        head={name: _array(fields, f"head_{name}", np.float32, *shapes[name]) for name in shapes},
-        relation_weight=float(_array(fields, "relation_weight", float)),
+        head={
+            name: checked_array(fields, f"head_{name}", np.float32, *shapes[name])
+            for name in shapes
+        },
+        relation_weight=float(checked_array(fields, "relation_weight", float)),
     )
-
-
-def _array(fields: Mapping[str, Any], name: str, dtype: type, *shape: int) -> np.ndarray:
-    values = np.array(fields[name], float)
-    if values.shape != shape or not (np.abs(values) < 1e4).all():
-        raise ValueError(f"{name} has the wrong shape, or impossible values")
-    return np.array(values, dtype, order="C")

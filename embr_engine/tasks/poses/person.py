@@ -13,7 +13,8 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses import hog
 from embr_engine.tasks.poses.deep.levels import prepare_deep
 from embr_engine.tasks.poses.inference import Messages
-from embr_engine.tasks.poses.model import DeepModel, HogModel, PoseModel
+from embr_engine.tasks.poses.learned.animals import prepare_animal
+from embr_engine.tasks.poses.model import DeepModel, HogModel, LearnedModel, PoseModel
 from embr_engine.tasks.poses.prepared import ColourCrop, PreparedPerson
 from embr_engine.tasks.poses.responses import FilterBank
 
@@ -33,6 +34,8 @@ def prepare_person(image: np.ndarray, model: PoseModel, box: Box | None = None) 
     A deep model finds the person first, and then scores only that part of the photo.
     Raises EmbrError if the photo or the box is too small.
     """
+    if isinstance(model, LearnedModel):
+        return prepare_animal(image, model, box)
     image = as_rgb(image)
     person, backdrop = _prepare(image, model, box), ColourCrop.of(image, box)
     surroundings = person.surroundings and replace(person.surroundings, backdrop=backdrop)

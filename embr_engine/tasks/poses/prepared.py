@@ -102,7 +102,7 @@ class PreparedPerson:
         return self.cell_points(cells, labellings[..., 0])
 
     def joints(self, labellings: np.ndarray) -> np.ndarray:
-        """…×14×2, NaN for the joints that the model lacks."""
+        """…×J×2, NaN for the joints that the model lacks."""
         joints = self.part_points(labellings)[..., self.model.joint_parts, :]
         joints[..., self.model.joint_parts < 0, :] = np.nan
         return joints
@@ -113,7 +113,11 @@ class PreparedPerson:
         return cells.clip(0, self._last_cell(level)).astype(np.int64)
 
     def reaching(self, points: np.ndarray) -> "PreparedPerson":
-        """Itself, or its surroundings if a point is so far off that it must be on someone else."""
+        """Itself, or its surroundings if a point is so far off that it must be on someone else.
+
+        ``points`` has one for each joint, or NaN.
+        """
+        points = points[~np.isnan(points[:, 0])]
         if self.surroundings and self._shortfall(points) > self.surroundings._shortfall(points) + (
             _FAR_CELLS * self.cell_sizes[0, 0]
         ):

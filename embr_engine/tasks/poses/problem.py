@@ -18,12 +18,15 @@ from embr_engine.tasks.poses import enumeration
 from embr_engine.tasks.poses.defaults import CARD_WEIGHINGS
 from embr_engine.tasks.poses.features import pose_features
 from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
+from embr_engine.tasks.poses.learned import animals
+from embr_engine.tasks.poses.learned.animals import PreparedAnimal
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence_of
 
 # A network's scores are smooth, so a penalty on one cell and type would only jog a part.
 _DEEP_REACH = 1.5
+_LEAST_SIZE = 0.25  # of an animal's: the tolerance of a pose with few joints in view goes by it
 
 MAX_VOTERS = 64
 SHIFTS = 2
@@ -33,7 +36,7 @@ REACH = 1.4  # of PCK's tolerance: a place between two groups of votes may be ri
 @dataclass(frozen=True, eq=False)
 class PoseProblem:
     person: PreparedPerson
-    pins: np.ndarray  # 14×2, NaN where the joint is free
+    pins: np.ndarray  # J×2, NaN where the joint is free
     joint_order: list[int]  # for each joint, the model's joint that stands for it
 
     @property
@@ -43,7 +46,7 @@ class PoseProblem:
     @property
     def losses(self) -> Mapping[str, Loss]:
         return {
-            "pck": lambda labellings: pck_loss(self.joints(labellings)),
+            "pck": lambda labellings: pck_loss(self.joints(labellings), self._least_size),
             "pcp": lambda labellings: pcp_loss(self.joints(labellings), self.skeleton),
             "zero-one": zero_one_loss,
         }
@@ -52,6 +55,9 @@ class PoseProblem:
         return self.solver_on(self.person.levels)
 
     def solver_on(self, levels: Sequence[Messages]) -> PoseSolver:
+        if isinstance(self.person, PreparedAnimal):
+            gain = animals.PENALTY_GAIN / len(self.pins)
+            return PoseSolver(levels, self._pinned_cells(), animals.PENALTY_REACH, gain)
         reach = _DEEP_REACH if self.person.model.cues else 0
         return PoseSolver(levels, self._pinned_cells(), reach)
 
@@ -74,6 +80,8 @@ class PoseProblem:
     @property
     def origin(self) -> Origin:
         model = self.person.model
+        if isinstance(self.person, PreparedAnimal):
+            return Origin("pose", kind_of(None), is_shipped=False, has_reranker=False)
         is_shipped = np.array_equal(model.tree.springs, _shipped_springs(model.cues is not None))
         is_shipped &= model.cues is None or model.cues.dino == DeepCues.dino
         return Origin("pose", kind_of(model.cues), is_shipped)
@@ -81,7 +89,8 @@ class PoseProblem:
     @cached_property
     def presence(self) -> float:
         """Below 0, the model sees nobody here, and any pose is a forced one."""
-        return presence_of(self.person)
+        person = self.person
+        return person.presence if isinstance(person, PreparedAnimal) else presence_of(person)
 
     def why_unchecked(self, labelling: Labelling) -> str | None:
         if not np.isnan(self.pins).all():
@@ -89,6 +98,8 @@ class PoseProblem:
         return "no person is seen here" if self.presence < 0 else None
 
     def features(self, labellings: np.ndarray) -> Features:
+        if isinstance(self.person, PreparedAnimal):
+            return {"score": np.array(list(map(self.score, labellings)))}
         return pose_features(self.person, labellings)
 
     def consensus(
@@ -115,6 +126,10 @@ class PoseProblem:
         """
         joints = self.person.joints(labelling)[..., self.joint_order, :]
         return np.where(np.isnan(self.pins), joints, self.pins)
+
+    @property
+    def _least_size(self) -> float:
+        return _LEAST_SIZE * self.person.size if isinstance(self.person, PreparedAnimal) else 0
 
     def _pinned_cells(self) -> list[np.ndarray] | None:
         model = self.person.model
@@ -149,7 +164,7 @@ def build_pose_problem(
     skeleton = person.model.skeleton
     order = skeleton.mirror_order if from_behind else list(range(len(skeleton.joints)))
     points = skeleton.arrange(pins or {})
-    return PoseProblem(person.reaching(points[~np.isnan(points[:, 0])]), points, order)
+    return PoseProblem(person.reaching(points[order]), points, order)
 
 
 def cue_sets(problem: "PoseProblem") -> list[tuple[Solvable, float]]:

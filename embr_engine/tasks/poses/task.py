@@ -1,23 +1,25 @@
 """Poses as a task: from a stored pose to the solver's problem, and back."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import DeepCues, cues_of_model
 from embr_engine.project.classes import PERSON_CLASS, ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, Points, PoseObject
+from embr_engine.project.store import Store
 from embr_engine.tasks.cases import DataSource, FoundCases, Labels
 from embr_engine.tasks.poses.defaults import (
     DEFAULTS,
@@ -27,7 +29,7 @@ from embr_engine.tasks.poses.defaults import (
     TEMPERATURE_RANGE,
 )
 from embr_engine.tasks.poses.doubt import label_disagreement
-from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.model import LearnedModel, PoseModel
 from embr_engine.tasks.task import Model, NoAnswerError, Task, modified_time
 
 if TYPE_CHECKING:
@@ -36,6 +38,7 @@ if TYPE_CHECKING:
 
 MIN_BOX = 20  # pixels along its longer side: the least that the solver takes
 MAX_FOUND = 12
+LEARNED_FILE = "pose-model.npz"  # kept with a folder's classes
 PEOPLE_KEPT = 4
 MIN_JUDGED_JOINTS = 4
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
@@ -126,6 +129,8 @@ class PoseModelFile(Model):
     backbone: str = ""  # that a deep model's file asks for
     stiffness: float = 1.0  # these two scale the tree's springs and its biases of pairs of types
     pairing: float = 1.0
+    kept: Path | None = None  # the file of a model that was learned from a folder
+    learned: LearnedModel | None = field(default=None, compare=False, repr=False)
 
     @property
     def task(self) -> "PoseTask":
@@ -134,10 +139,20 @@ class PoseModelFile(Model):
     @property
     def skeleton(self) -> Skeleton:
         """That of its parameters, known without reading them."""
-        return PoseModel.skeleton
+        return self.learned.skeleton if self.learned else BODY
+
+    def skeleton_for(self, item: PoseObject) -> Skeleton:
+        """In which this pose is solved. A class that was not learned gets the built-in model."""
+        own = self.learned and self.learned.for_class(item.label, item.skeleton)
+        return own.skeleton if own else BODY
+
+    def question(self, document: Document, object_id: int) -> object | None:
+        return POSES.question(document, object_id, self)
 
     def __str__(self) -> str:
-        name = self.path.name if self.path else "Built in"
+        name = (
+            self.path.name if self.path else "Learned from this folder" if self.kept else "Built in"
+        )
         return name if self.stiffness == self.pairing == 1 else f"{name}, adjusted"
 
     def with_cues(self, cues: DeepCues | None) -> Self:
@@ -148,10 +163,12 @@ class PoseModelFile(Model):
 
     @property
     def trained_for(self) -> str | None:
-        return None if self.path is None else "deep" if self.backbone else "classic"
+        if not (self.path or self.kept):
+            return None
+        return "deep" if self.backbone else "classic"
 
     def read_parameters(self) -> PoseModel:
-        path = None if self.backbone and not self.is_deep else self.path
+        path = None if self.backbone and not self.is_deep else self.path or self.kept
         model = _read_model(path, self.modified if path else 0, self.cues)
         if self.stiffness == self.pairing == 1:
             return model
@@ -176,8 +193,15 @@ class PreparedPeople:
 
 
 @lru_cache(maxsize=PEOPLE_KEPT)
-def _person(photo: PreparedPeople, box: Box | None) -> "PreparedPerson":
-    return prepare_box(photo.image, photo.model, box)
+def _person(photo: PreparedPeople, model: PoseModel, box: Box | None) -> "PreparedPerson":
+    return prepare_box(photo.image, model, box)
+
+
+def model_for(model: PoseModel, label: str, skeleton: Skeleton) -> PoseModel:
+    """What solves poses of this class: its learned model, or else one of people."""
+    if not isinstance(model, LearnedModel):
+        return model
+    return model.for_class(label, skeleton) or POSES.default_model.parameters
 
 
 class PoseTask(Task):
@@ -196,9 +220,22 @@ class PoseTask(Task):
 
     def load_model(self, source: Path | str) -> PoseModelFile:
         path, modified = Path(source).absolute(), modified_time(Path(source), "pose model")
-        cues = _read_model(path, modified, None).cues
-        backbone = cues.dino if cues else ""
-        return PoseModelFile(path=path, modified=modified, backbone=backbone, source=str(source))
+        read = _read_model(path, modified, None)
+        return PoseModelFile(
+            path=path,
+            modified=modified,
+            backbone=read.cues.dino if read.cues else "",
+            source=str(source),
+            learned=read if isinstance(read, LearnedModel) else None,
+        )
+
+    def learned_model(self, store: Store) -> PoseModelFile | None:
+        if (path := store.find_kept(LEARNED_FILE)) is None:
+            return None
+        try:
+            return replace(self.load_model(path), path=None, kept=path, source="")
+        except EmbrError:  # reading its parameters says why
+            return PoseModelFile(kept=path)
 
     def warm_up(self) -> None:
         """Compile the kernels, also those for pins, so that the first drag does not wait."""
@@ -214,17 +251,22 @@ class PoseTask(Task):
         skeleton = classes.skeleton_of(label) or self.default_model.skeleton
         return PoseObject.blank(object_id, label, colour, skeleton)
 
-    def question(self, document: Document, object_id: int) -> object | None:
+    def question(
+        self, document: Document, object_id: int, model: Model | None = None
+    ) -> object | None:
         item = document.find_pose(object_id)
-        if not can_solve(item, document.shape):
+        if not can_solve(item, document.shape, model):
             return None
-        places = self.default_model.skeleton.places_of(item.skeleton.joints)
+        skeleton = _skeleton_for(item, model)
+        places = skeleton.places_of(item.skeleton.joints)
         given = [
             point if joint in item.pins or place is None else None
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
         ]
         is_optional = is_automatic(item, document.shape)
-        return item.skeleton, item.box, item.swapped, item.start, item.pins, given, is_optional
+        steps = item.box, item.swapped, item.start, item.pins, given, is_optional
+        # Each learned class has its own model.
+        return item.skeleton, None if skeleton is BODY else item.label, *steps
 
     def follows_pick(self, item: PoseObject) -> bool:
         return not item.follows_track
@@ -245,8 +287,10 @@ class PoseTask(Task):
         self, prepared: "PreparedPeople | PreparedPerson", document: Document, object_id: int
     ) -> PersonProblem:
         item = document.find_pose(object_id)
-        person = _person(prepared, item.box) if isinstance(prepared, PreparedPeople) else prepared
-        return person_problem(person, item, is_automatic(item, document.shape))
+        if isinstance(prepared, PreparedPeople):
+            model = model_for(prepared.model, item.label, item.skeleton)
+            prepared = _person(prepared, model, item.box)
+        return person_problem(prepared, item, is_automatic(item, document.shape))
 
     def finish(
         self, problem: PersonProblem, labelling: Labelling, checkpoint: Checkpoint
@@ -282,8 +326,13 @@ def box_within(box: Box | None, shape: tuple[int, int]) -> Box | None:
     return (left, top, right, bottom) if shorter >= 1 and longer >= MIN_BOX else None
 
 
-def can_solve(item: PoseObject, shape: tuple[int, int]) -> bool:
-    places = POSES.default_model.skeleton.places_of(item.skeleton.joints)
+def _skeleton_for(item: PoseObject, model: Model | None) -> Skeleton:
+    return model.skeleton_for(item) if isinstance(model, PoseModelFile) else BODY
+
+
+def can_solve(item: PoseObject, shape: tuple[int, int], model: Model | None = None) -> bool:
+    """With that model, or else the built-in one."""
+    places = _skeleton_for(item, model).places_of(item.skeleton.joints)
     shares_joints = any(place is not None for place in places)
     return shares_joints and not item.crowd and box_within(item.box, shape) is not None
 
@@ -329,6 +378,7 @@ def label_risk(
     """How far the candidates disagree with the pose, if they share a labelled joint with it."""
     from embr_engine.tasks.poses.problem import build_pose_problem
 
+    model = model_for(model, item.label, item.skeleton)
     problem = build_pose_problem(prepare_box(image, model, item.box))
     steering = steering.changed(pick="embr")  # only the weights are used, and the model's will do
     candidates = find_candidates(problem, steering, checkpoint)

@@ -1,0 +1,1 @@
+"""Learning the poses of any skeleton from a few frames."""
