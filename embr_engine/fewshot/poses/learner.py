@@ -4,7 +4,6 @@ import math
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
 
 import numpy as np
 from scipy.special import expit
@@ -12,10 +11,11 @@ from scipy.special import expit
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.threads import single_threaded_blas
+from embr_engine.fewshot.poses.examples import PoseExample
 from embr_engine.fewshot.poses.samples import FinderSampler, LocatorSampler, TrainingSet
 from embr_engine.fewshot.poses.shapes import MIN_SIZE, learn_shapes, learn_tree, window_for
 from embr_engine.imaging.image import as_rgb
-from embr_engine.imaging.skeleton import Box, Skeleton
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.tasks.poses.learned import finder, looks
 from embr_engine.tasks.poses.learned.placement import as_complex
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
@@ -26,6 +26,7 @@ from embr_engine.training.muon import Muon
 FINDER_STEPS, LOCATOR_STEPS = 1200, 2000
 RATE, DECAY = 0.02, 0.05
 _WARM_UP = 20
+_MANY_FRAMES = 40  # more get more steps
 _FINDER_BATCH = 8
 _BATCH_PIXELS = 50_000
 _MAX_PIXELS = 400_000_000  # of all frames together, at the zoom that they are kept at
@@ -33,16 +34,6 @@ _GREY = 3  # of 255: channels that differ by less on average carry no colour
 
 Slopes = Callable[[Run], tuple[np.ndarray, np.ndarray]]
 """Runs the network on a fresh batch, and gives the loss's gradients at its outputs."""
-
-
-@dataclass(frozen=True, eq=False)
-class PoseExample:
-    """A frame on which every animal of the class is labelled. It may have none."""
-
-    photo: Callable[[], np.ndarray]
-    shape: tuple[int, int]  # its height and width
-    poses: np.ndarray  # N×J×2, NaN where a joint is not in view
-    unjudged: Sequence[Box] = field(default=())  # crowds, and animals without joints
 
 
 def learn_poses(
@@ -54,6 +45,7 @@ def learn_poses(
 ) -> LearnedModel:
     """``effort`` scales the number of steps. The same input gives the same model."""
     data = training_set(examples, skeleton, progress)
+    effort *= float(np.clip(math.sqrt(len(examples) / _MANY_FRAMES), 1, 3))
     first, second = np.random.default_rng(seed).spawn(2)
     is_over = threading.Event()
 

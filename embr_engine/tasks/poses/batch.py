@@ -1,16 +1,16 @@
 """What ``embr pose`` does with each photo, and the ``keypoints.json`` of it and ``embr track``."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.version import VERSION
 from embr_engine.base.wording import counted
-from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
 from embr_engine.formats.coco_writer import save_poses
 from embr_engine.formats.exchange import Labelled
@@ -21,8 +21,12 @@ from embr_engine.project.classes import PERSON_CLASS, ClassList, LabelClass, pal
 from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import Entry, PhotoJob
+from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.task import MIN_BOX, POSES, box_within, prepare_box
 from embr_engine.tasks.task import Model
+
+if TYPE_CHECKING:
+    from embr_engine.tasks.poses.guessing import Guess
 
 KEYPOINTS_NAME = "keypoints.json"
 _VISIBLE = 2
@@ -44,23 +48,34 @@ class PoseJob(PhotoJob):
     def solve(
         self, model: Model, steering: Steering, image: np.ndarray, given: Box | None
     ) -> tuple[None, Entry]:
+        from embr_engine.tasks.poses.guessing import Guess, animals_of_all_classes
         from embr_engine.tasks.poses.problem import build_pose_problem
 
-        problem = build_pose_problem(prepare_box(image, model.parameters, given))
-        if problem.presence < 0 and given is None:
-            return None, nobody_entry(image.shape[1], image.shape[0])
-        found, decision = settle(problem, find_candidates(problem, steering), steering)
-        # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
-        is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
-        score = (1 + math.tanh(found.scores[decision.pick])) / 2 if is_map else 1 - decision.risk
-        return None, {
-            "width": image.shape[1],
-            "height": image.shape[0],
-            "person_found": problem.presence >= 0,
-            "score": score,
-            "joints": listed_joints(problem.joints(found[decision.pick])),
-            **decided(problem, steering, found, decision),
-        }
+        parameters, (height, width) = model.parameters, image.shape[:2]
+        if isinstance(parameters, LearnedModel) and given is None:
+            animals = animals_of_all_classes(image, parameters)
+            guesses = [Guess.of(each.model.label, each.box, each, steering) for each in animals]
+        else:
+            prepared = prepare_box(image, parameters, given)
+            label = parameters.label if isinstance(parameters, LearnedModel) else PERSON_CLASS
+            is_there = given is not None or build_pose_problem(prepared).presence >= 0
+            guesses = [Guess.of(label, given, prepared, steering)] if is_there else []
+        entry = nobody_entry(width, height)
+        if guesses:
+            first = guesses[0]
+            entry |= {"person_found": first.problem.presence >= 0, **_found(first, steering)}
+            entry |= decided(first.problem, steering, first.candidates, first.decision)
+        if isinstance(parameters, LearnedModel):
+            entry["skeletons"] = {
+                each.label: each.skeleton.model_dump(mode="json") for each in parameters.classes
+            }
+            entry["people"] = [
+                _found(each, steering)
+                | {"label": each.label, "risk": each.decision.risk}
+                | {"joint_risks": each.joint_risks.round(4).tolist()}
+                for each in guesses
+            ]
+        return None, entry
 
     def sum_up(self, out: Path, entries: list[Entry]) -> list[str]:
         write_keypoints(out / KEYPOINTS_NAME, entries, POSES.default_model.skeleton)
@@ -69,6 +84,14 @@ class PoseJob(PhotoJob):
         return [
             f"Found nobody on {counted(empty, 'photo')}, so no pose is there. --box forces one."
         ]
+
+
+def _found(guess: "Guess", steering: Steering) -> Entry:
+    found, decision = guess.candidates, guess.decision
+    # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
+    is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
+    score = (1 + math.tanh(found.scores[decision.pick])) / 2 if is_map else 1 - decision.risk
+    return {"score": score, "joints": listed_joints(guess.joints)}
 
 
 def box_on(box: Box, photo: Path, called: str) -> Box:
@@ -97,16 +120,28 @@ def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
 
 
 def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> None:
+    """``skeleton`` is that of people. An entry of a learned model names its own."""
+    skeletons = {
+        label: Skeleton.model_validate(fields)
+        for entry in entries
+        for label, fields in entry.get("skeletons", {}).items()
+    }
+    if not skeletons or any("skeletons" not in entry for entry in entries):
+        skeletons.setdefault(PERSON_CLASS, skeleton)
     photos = [
-        Labelled(entry["file"], (entry["height"], entry["width"]), _poses_of(entry, skeleton))
+        Labelled(entry["file"], (entry["height"], entry["width"]), _poses_of(entry, skeletons))
         for entry in entries
     ]
-    person = LabelClass(name=PERSON_CLASS, colour=palette_colour(0), supercategory=PERSON_CLASS)
-    description = f"Poses found by EMBR {VERSION}"
-    save_poses(path, photos, ClassList(classes=(person,)), {PERSON_CLASS: skeleton}, description)
+    classes = tuple(
+        LabelClass(name=label, colour=palette_colour(number), supercategory=label)
+        for number, label in enumerate(skeletons)
+    )
+    save_poses(
+        path, photos, ClassList(classes=classes), skeletons, f"Poses found by EMBR {VERSION}"
+    )
 
 
-def _poses_of(entry: Entry, skeleton: Skeleton) -> list[PoseObject]:
+def _poses_of(entry: Entry, skeletons: Mapping[str, Skeleton]) -> list[PoseObject]:
     poses = []
     for found in entry.get("people", [entry]):
         if found["joints"] is not None:
@@ -114,5 +149,6 @@ def _poses_of(entry: Entry, skeleton: Skeleton) -> list[PoseObject]:
             labelled = rows[rows[:, 2] > 0, :2]
             box = (*labelled.min(axis=0).tolist(), *labelled.max(axis=0).tolist())
             fields = {"score": found["score"], "track": found.get("track")}
-            poses.append(imported_pose(PERSON_CLASS, skeleton, rows, box, **fields))
+            label = found.get("label", PERSON_CLASS)
+            poses.append(imported_pose(label, skeletons[label], rows, box, **fields))
     return poses

@@ -69,7 +69,7 @@ class Tree(NamedTuple):
 
 
 def checked_tree(fields: Mapping[str, Any]) -> Tree:
-    """From a file's arrays. The kernels check no index, so all that they rely on is checked here."""
+    """From a file's arrays. The kernels check no index, so this checks all that they rely on."""
     parts, types = np.shape(fields["anchors"])[:2]
     tree = Tree(
         checked_array(fields, "parents", np.int64, parts),

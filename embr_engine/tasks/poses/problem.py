@@ -46,7 +46,7 @@ class PoseProblem:
     @property
     def losses(self) -> Mapping[str, Loss]:
         return {
-            "pck": lambda labellings: pck_loss(self.joints(labellings), self._least_size),
+            "pck": lambda labellings: pck_loss(self.joints(labellings), self.least_size),
             "pcp": lambda labellings: pcp_loss(self.joints(labellings), self.skeleton),
             "zero-one": zero_one_loss,
         }
@@ -128,7 +128,7 @@ class PoseProblem:
         return np.where(np.isnan(self.pins), joints, self.pins)
 
     @property
-    def _least_size(self) -> float:
+    def least_size(self) -> float:
         return _LEAST_SIZE * self.person.size if isinstance(self.person, PreparedAnimal) else 0
 
     def _pinned_cells(self) -> list[np.ndarray] | None:

@@ -29,7 +29,7 @@ PENALTY_GAIN, PENALTY_REACH = 0.1, 2.0
 _EXTRA_SHARE = 0.7  # of the surest's presence, for more animals than any labelled frame had
 
 _WORTH_A_LOOK, _FAINTEST = -3.0, -8.0  # the finder's log-odds
-_PRESENCE_UNIT = 3  # in log-odds
+PRESENCE_UNIT = 3  # in log-odds
 _SURE_HEADING, _SURE_FIT = 0.6, 1.0
 _USUAL_AXIS = 0.25  # within this share of it, an upright animal has the usual heading and size
 _SETTLED = 0.05  # a placement that a look moves by less needs no further look
@@ -57,7 +57,7 @@ class PreparedAnimal(PreparedPerson):
 
     @property
     def box(self) -> Box:
-        """In which ``prepare_animal`` finds it again: it holds the mean shape, and has its centre."""
+        """In which ``prepare_animal`` finds it again. It is centred on the mean shape."""
         placement = self.looks[0].placement
         reach = np.abs(as_pairs(placement.axis * self.model.shape)).max(axis=0)
         reach = np.maximum(reach + _BOX_MARGIN * self.size, _LEAST_REACH)
@@ -82,9 +82,8 @@ class PreparedAnimal(PreparedPerson):
             return self
         # Rounded, so that a drag does not need a look at each of its steps.
         step = 0.1 * self.size
-        return self.at_pins(
-            tuple(as_complex(np.nan_to_num(step * np.rint(points / step), nan=np.inf)))
-        )
+        rounded = as_complex(step * np.rint(points / step))
+        return self.at_pins(tuple(np.where(np.isnan(rounded), np.inf, rounded).tolist()))
 
 
 def find_animals(
@@ -199,12 +198,12 @@ def _settled(frame: Pyramid, model: LearnedModel, sighting: Sighting) -> Look:
     if model.upright and abs(start.axis / model.upright - 1) < _USUAL_AXIS:
         start = start._replace(axis=model.upright)
     (look,) = Look.several(frame, model, [start])
-    if sighting.odds > _WORTH_A_LOOK / 2 or not sighting.agreement:
-        if sighting.agreement < _SURE_HEADING or look.odds < _SURE_FIT:
-            turns = np.exp(2j * np.pi * np.arange(1, 6) / 6)
-            others = Look.several(frame, model, [start.changed(turn) for turn in turns])
-            handicaps = 2 * sighting.agreement * (1 - np.append(1, turns).real)
-            look = [look, *others][np.argmax([each.odds for each in (look, *others)] - handicaps)]
+    is_in_doubt = sighting.agreement < _SURE_HEADING or look.odds < _SURE_FIT
+    if is_in_doubt and (sighting.odds > _WORTH_A_LOOK / 2 or not sighting.agreement):
+        turns = np.exp(2j * np.pi * np.arange(1, 6) / 6)
+        others = Look.several(frame, model, [start.changed(turn) for turn in turns])
+        handicaps = 2 * sighting.agreement * (1 - np.append(1, turns).real)
+        look = [look, *others][np.argmax([each.odds for each in (look, *others)] - handicaps)]
     placement = look.refitted(model)
     if look.placement.gap(placement) < _SETTLED:
         return look
@@ -227,7 +226,7 @@ def _prepared(
 
 def _presence(sighting: Sighting, look: Look) -> float:
     """Most views that the second network learned from were right, so its odds start high."""
-    return (sighting.odds + 0.5 * (look.odds - 1)) / _PRESENCE_UNIT
+    return (sighting.odds + 0.5 * (look.odds - 1)) / PRESENCE_UNIT
 
 
 def _is_same(model: LearnedModel, one: Look, other: Look) -> bool:

@@ -74,6 +74,11 @@ def from_arrays(arrays: Mapping[str, Any]) -> LearnedModel:
     return replace(first, others=tuple(others))
 
 
+def are_equal(one: LearnedModel, other: LearnedModel) -> bool:
+    ours, theirs = to_arrays(one), to_arrays(other)
+    return ours.keys() == theirs.keys() and all(np.array_equal(ours[n], theirs[n]) for n in ours)
+
+
 def _model(entry: _Class, arrays: Mapping[str, Any]) -> LearnedModel:
     joints = len(entry.skeleton.joints)
     tree = checked_tree(arrays)

@@ -88,6 +88,6 @@ def test_other_files_are_named_as_such(tmp_path):
 
 
 def test_a_newer_model_asks_for_an_update(tmp_path):
-    np.savez(tmp_path / "m.npz", embr_pose_model_version=3)
+    np.savez(tmp_path / "m.npz", embr_pose_model_version=4)
     with pytest.raises(EmbrError, match="newer EMBR"):
         load_pose_model(tmp_path / "m.npz")

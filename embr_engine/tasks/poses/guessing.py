@@ -1,0 +1,83 @@
+"""Every animal or person on a photo, each with its pose decided."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import expit
+
+from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.decision.candidates import Candidates, find_candidates
+from embr_engine.decision.picking import settle
+from embr_engine.decision.risk import Decision
+from embr_engine.decision.steering import Steering
+from embr_engine.imaging.skeleton import Box
+from embr_engine.tasks.poses.doubt import joint_doubt
+from embr_engine.tasks.poses.learned.animals import PRESENCE_UNIT, PreparedAnimal, find_animals
+from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.prepared import PreparedPerson
+from embr_engine.tasks.poses.problem import PoseProblem, build_pose_problem
+
+_SAME_PLACE = 0.25  # of the size: two classes of one skeleton that lie so close are one animal
+
+
+@dataclass(frozen=True, eq=False)
+class Guess:
+    label: str
+    box: Box | None
+    problem: PoseProblem
+    candidates: Candidates
+    decision: Decision
+
+    @classmethod
+    def of(
+        cls,
+        label: str,
+        box: Box | None,
+        prepared: PreparedPerson,
+        steering: Steering,
+        checkpoint: Checkpoint = no_progress,
+    ) -> "Guess":
+        problem = build_pose_problem(prepared)
+        candidates = find_candidates(problem, steering, checkpoint)
+        return cls(label, box, problem, *settle(problem, candidates, steering))
+
+    @property
+    def joints(self) -> np.ndarray:
+        """J×2 in the model's skeleton, NaN where not in view."""
+        return self.problem.joints(self.candidates[self.decision.pick])
+
+    @property
+    def joint_risks(self) -> np.ndarray:
+        poses = self.problem.joints(self.candidates.labellings)
+        return joint_doubt(poses, self.decision).chance_wrong
+
+    @property
+    def chance(self) -> float:
+        """That it is there at all."""
+        return chance_of(self.problem.presence)
+
+
+def chance_of(presence: float) -> float:
+    return float(expit(PRESENCE_UNIT * presence))
+
+
+def animals_of_all_classes(
+    image: np.ndarray, model: LearnedModel, checkpoint: Checkpoint = no_progress, least: float = 0
+) -> list[PreparedAnimal]:
+    """The surest first. ``least`` is the presence that one must have."""
+    found = [one for each in model.classes for one in find_animals(image, each, checkpoint, least)]
+    kept: list[PreparedAnimal] = []
+    for animal in sorted(found, key=lambda animal: -animal.presence):
+        kept += [animal] * (not _has_other_class(animal, kept))
+    return kept
+
+
+def _has_other_class(animal: PreparedAnimal, surer: Sequence[PreparedAnimal]) -> bool:
+    centre = animal.looks[0].placement.centre
+    return any(
+        other.model is not animal.model
+        and other.model.skeleton.joints == animal.model.skeleton.joints
+        and abs(other.looks[0].placement.centre - centre) < _SAME_PLACE * animal.size
+        for other in surer
+    )

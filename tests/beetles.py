@@ -1,0 +1,59 @@
+"""Drawn animals with a skeleton of their own, and a small model that was learned from them."""
+
+from pathlib import Path
+
+import numpy as np
+from PIL import Image, ImageDraw
+
+from embr_engine.fewshot.poses.examples import PoseExample
+from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.project.classes import palette_colour
+from embr_engine.project.objects import PoseObject
+
+SKELETON = Skeleton(
+    joints=("nose", "left_claw", "right_claw", "tail", "tag"), limbs=((0, 1), (0, 2), (0, 3))
+)
+MODEL = Path(__file__).parent / "engine" / "tasks" / "poses" / "version3" / "model.npz"
+SHAPE = 120, 200
+_BODY = np.array([22, 10 - 16j, 10 + 16j, -22, -6])
+
+
+def beetles(seed, count=2):
+    """A frame, and count×5×2 joints. Only every other beetle wears a tag."""
+    random = np.random.default_rng(seed)
+    picture = Image.fromarray(random.integers(170, 190, SHAPE, np.uint8)).convert("RGB")
+    pen, poses = ImageDraw.Draw(picture), np.zeros((count, 5, 2))
+    for number, pose in enumerate(poses):
+        own = _BODY + [0, 1, 1, 0, 0] * random.uniform(-5, 5, 5)
+        centre = complex(50 + 100 * number, 60) + random.uniform(-18, 18, 2) @ (1, 1j)
+        points = centre + own * np.exp(2j * np.pi * random.random())
+        pose[:] = np.c_[points.real, points.imag]
+        nose, left, right, tail, tag = pose.tolist()
+        pen.line([*nose, *tail], (60,) * 3, 12)
+        for claw in left, right:
+            pen.line([*claw, *pose[[0, 3]].mean(axis=0)], (90,) * 3, 3)
+            pen.circle(claw, 3, (20,) * 3)
+        pen.circle(nose, 7, (0,) * 3)
+        if (seed + number) % 2:
+            pose[4] = np.nan
+        else:
+            pen.circle(tag, 4, (255,) * 3)
+    return np.array(picture), poses
+
+
+def examples(count=20):
+    drawn = map(beetles, range(count))
+    return [PoseExample(image.copy, SHAPE, poses) for image, poses in drawn]
+
+
+def pose_object(number, joints, label="beetle"):
+    points = tuple(None if np.isnan(x) else (x, y) for x, y in joints.tolist())
+    blank = PoseObject.blank(number, label, palette_colour(0), SKELETON)
+    return blank.model_copy(update={"points": points, "state": "fixed"})
+
+
+def worst_error(found, poses):
+    """In pixels, with each true pose matched to the nearest. Inf if other joints are in view."""
+    gaps = np.linalg.norm(np.array(found)[:, None] - poses, axis=3)
+    gaps[np.isnan(np.array(found)[:, None, :, 0]) != np.isnan(poses[..., 0])] = np.inf
+    return np.nanmax(gaps, axis=2).min(axis=0).max()
