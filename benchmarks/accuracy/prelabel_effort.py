@@ -176,8 +176,9 @@ def main() -> None:
     tally = simulate(chosen, cues, options.seed, options.lessons)
     objects, ours = sum(map(len, chosen.values())), tally["offered"] + tally["queue"]
     # The baseline too may stop at that F1, and its Enter on each photo counts.
-    clicked = WANTED_F1 * objects
-    by_hand = ADD * clicked + WANTED_F1 * len(chosen)
+    recall = WANTED_F1 / (2 - WANTED_F1)
+    clicked = recall * objects
+    by_hand = ADD * clicked + recall * len(chosen)
     print_table(
         [
             ("photos, and their objects", f"{len(chosen):,}, {objects:,}", ""),

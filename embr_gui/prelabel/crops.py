@@ -5,6 +5,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from functools import partial
 
+import numpy as np
 from PySide6.QtCore import QObject, QRectF, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QPainter
 
@@ -25,7 +26,8 @@ from embr_gui.state.app_state import AppState
 SIDE = 104  # on screen
 ROOM = 1.5  # a crop shows this much more than its object
 MIN_SHOWN = 32  # pixels of the photo, so that a speck is seen in its surroundings
-FILL = 0.12
+FILL = 0.08
+MAX_GAIN = 6  # of a dim photo's brightness
 MAX_KEPT = 800
 
 Identity = tuple[str, int, int]
@@ -58,7 +60,7 @@ def render_crop(pyramid: Pyramid, view: View, objects: Sequence[NamedObject]) ->
     seen = view.visible_rect
     corners = (view.to_photo(each) * scale for each in (seen.topLeft(), seen.bottomRight()))
     with QPainter(picture) as painter:
-        pyramid.draw(painter, seen, QRectF(*corners))
+        pyramid.draw(painter, seen, QRectF(*corners), _brightening(pyramid))
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for item in objects:
             if isinstance(item, PoseObject):
@@ -66,6 +68,13 @@ def render_crop(pyramid: Pyramid, view: View, objects: Sequence[NamedObject]) ->
             elif isinstance(item, MaskObject | ShapeObject) and region_box(item):
                 Figure(item).draw(painter, view, FILL, is_selected=False)
     return picture
+
+
+def _brightening(pyramid: Pyramid) -> bytes:
+    """By the whole photo, so that an object which is dimmer than its neighbours still looks so."""
+    step = max(pyramid.width, pyramid.height) // 128 + 1
+    gain = min(255 / max(int(pyramid.image[::step, ::step].max()), 1), MAX_GAIN)
+    return (np.arange(256) * gain).clip(0, 255).astype(np.uint8).tobytes()
 
 
 class Crops(QObject):

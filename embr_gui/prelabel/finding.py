@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QObject, QPointF, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QFrame
 
 from embr_engine.base.wording import counted
@@ -31,7 +31,7 @@ from embr_gui.state.session import NOTHING, Session
 from embr_gui.widgets.controls import Slider, row_of, text_button
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import ElidedText, plain_label
-from embr_gui.widgets.theme import DOUBT, OUTSIDE, translucent
+from embr_gui.widgets.theme import OUTSIDE, translucent
 
 if TYPE_CHECKING:
     from embr_engine.fewshot.learner import Found
@@ -44,6 +44,8 @@ FIRST_LIKENESS = 50
 LIKENESS_STEP = 5
 REACH = 4  # on screen: a click this near a proposal is on it
 CROSS = 5
+DASH = 4
+OUTLINE = 0xFFFFFFFF, 0xFF000000  # dashes of both, unlike any class and seen on any photo
 
 
 @dataclass(frozen=True, eq=False)
@@ -95,6 +97,7 @@ class Finder(QObject):
             self._notices.show_news(session.obstacle or NO_EXAMPLE, topic=TITLE)
             return
         self._notices.withdraw(TITLE)
+        app.editor.deselect()  # or its marker would invite a click
         if self._canvas.tool is not self._tool:
             self._earlier_tool = self._canvas.tool
         self._modes.current.use(self._tool)
@@ -258,12 +261,15 @@ class _FindTool(Tool):
         shown, classes = set(map(id, self._finder.shown)), self._workspace.classes
         labels = {each.label for each in proposals.found}
         fills = {label: translucent(classes.colour_of(label), 0.3).rgba() for label in labels}
-        table = np.zeros((len(proposals.found) + 1, 2), np.uint32)
+        table = np.zeros((len(proposals.found) + 1, 3), np.uint32)
         for number, each in enumerate(proposals.found, 1):
             if id(each) in shown:
-                table[number] = fills[each.label], QColor(DOUBT).rgba()
+                table[number] = fills[each.label], *OUTLINE
         numbers, corner = sampled
-        picture = as_picture(table[numbers, edges_of(numbers).view(np.uint8)])
+        rows, columns = np.nonzero(edges := edges_of(numbers))
+        parts = edges.astype(np.uint8)
+        parts[rows, columns] += (rows // DASH + columns // DASH) % 2 == 1
+        picture = as_picture(table[numbers, parts])
         picture.setDevicePixelRatio(view.ratio)
         return corner, picture
 

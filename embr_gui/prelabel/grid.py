@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from PySide6.QtCore import QItemSelection, QItemSelectionModel, QRect, QRectF, QSize, Qt
-from PySide6.QtGui import QColor, QPainter, QPen
+from PySide6.QtGui import QColor, QPainter, QPen, QRegion, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from embr_engine.folder.object_review import ListedObject
@@ -101,6 +101,15 @@ class ObjectGrid(PanelList):
             words.setRight(words.right() - RISK_WIDTH)
         draw_elided(painter, words, listed.label, theme.text)
 
+    def resizeEvent(self, event: QResizeEvent) -> None:
+        room = self.viewport().width() - 1
+        self.setGridSize(QSize(room // max(room // CELL.width(), 1), CELL.height()))
+        super().resizeEvent(event)
+
+    def visualRegionForSelection(self, selection: QItemSelection) -> QRegion:
+        """Qt's own asks where each selected object lies."""
+        return QRegion(self.viewport().rect())
+
     def _spans(self) -> list[tuple[int, int]]:
         """Not ``selectedIndexes``, which makes an object for each of tens of thousands."""
         selection = self.selectionModel().selection()
@@ -112,9 +121,10 @@ class ObjectGrid(PanelList):
         if not self.isVisible():
             return ()
         room = self.viewport().size()
-        first = self.indexAt(QRect(self.viewport().rect().topLeft(), CELL).center()).row()
-        columns, lines = room.width() // CELL.width(), room.height() // CELL.height() + 2
-        return self.objects.rows[max(first - columns, 0) : max(first, 0) + 2 * columns * lines]
+        columns = max((room.width() - 1) // CELL.width(), 1)
+        lines = room.height() // CELL.height() + 2
+        first = self.verticalScrollBar().value() // CELL.height() * columns
+        return self.objects.rows[first : first + 2 * columns * lines]
 
 
 class _Delegate(QStyledItemDelegate):

@@ -26,6 +26,7 @@ from embr_engine.project.sample import (
     save_sample,
 )
 from embr_engine.project.store import Store
+from embr_engine.project.summary import Summary
 from embr_gui.commands.all import Commands
 from embr_gui.commands.writable import writable_store
 from embr_gui.jobs.worker import Worker
@@ -54,14 +55,16 @@ class Guarantee(QObject):
     changed = Signal()
     freezing = Signal()  # from now on, no job may change a draft
 
-    def __init__(self, window: QWidget, app: AppState, commands: Commands, notices: Notices):
+    def __init__(
+        self, window: QWidget, app: AppState, commands: Commands, notices: Notices
+    ) -> None:
         super().__init__(app)
         self.sample: Sample | None = None
         self._window, self._app, self._commands, self._notices = window, app, commands, notices
         self._ranks: dict[str, int] = {}  # of the drawn photos
-        self._judged: tuple[Session, str] | None = None  # the last one that changed, and its status
         app.workspace.store_changed.connect(self._look_for_sample)
         app.sessions.changed.connect(self._note_verdict)
+        app.workspace.summary_changed.connect(self._note_status)
         app.listing.changed.connect(self.changed)
 
     @property
@@ -102,13 +105,15 @@ class Guarantee(QObject):
         """To a photo that has no verdict, or else to the outcome."""
         if not (self.sample and self.is_judging):
             return
+        self._notices.withdraw("review")  # that the list has ended
         if not (waiting := self.sample.waiting):
             self._finish(self.sample)
-        elif self._app.navigator.key not in waiting:
-            show_object(self._app, waiting[0])
-            if (session := self._app.editor.session) is None or session.obstacle:
-                self._record(waiting[0], True)  # its labels can no longer be vouched for
-                QTimer.singleShot(0, self, self.go_on)
+            return
+        here = self._app.navigator.key
+        show_object(self._app, key := here if here and here in waiting else waiting[0])
+        if (session := self._app.editor.session) is None or session.obstacle:
+            self._record(key, True)  # its labels can no longer be vouched for
+            QTimer.singleShot(0, self, self.go_on)
 
     def take_back(self) -> None:
         """Make drafts again of all that any sample accepted, however long ago."""
@@ -134,7 +139,7 @@ class Guarantee(QObject):
             self._app.workers.folder.submit(self, lambda _: open_sample(store), offer, _ignore, 1)
 
     def _use(self, sample: Sample | None) -> None:
-        self.sample, self._judged = sample, None
+        self.sample = sample
         self._ranks = {sample.photos[rank][0]: rank for rank in sample.drawn} if sample else {}
         self._app.listing.sample = list(self._ranks)
         self.changed.emit()
@@ -149,11 +154,12 @@ class Guarantee(QObject):
             return
         self.freezing.emit()
         self._use(sample)
-        for key in set(sample.waiting) - self._app.workspace.summaries.keys():
-            self._record(key, True)  # it is gone, or not among the photos that were opened
+        if set(sample.waiting) - self._app.workspace.summaries.keys():
+            self._notices.show_error("Open the whole folder to judge its sample.", topic=TITLE)
+            return
         self._app.listing.narrow(PhotoFilter(status="sample"))
-        if waiting := (self.sample or sample).waiting:
-            show_object(self._app, waiting[0])
+        if sample.waiting:
+            show_object(self._app, sample.waiting[0])
         self.go_on()
 
     def _note_verdict(self, session: Session) -> None:
@@ -161,8 +167,10 @@ class Guarantee(QObject):
         if not (self.sample and self.is_judging and key and key in self._ranks):
             return
         self._record(key, verdict_on(document, self.sample.photos[self._ranks[key]][1]))
-        earlier, self._judged = self._judged, (session, document.status)
-        if document.status != "draft" and earlier != self._judged:
+
+    def _note_status(self, key: str, earlier: Summary) -> None:
+        status = self._app.workspace.summaries[key].status
+        if key in self._ranks and status in ("accepted", "flagged") and status != earlier.status:
             QTimer.singleShot(0, self, self.go_on)  # after Enter has made its own move
 
     def _record(self, key: str, is_wrong: bool | None) -> None:
@@ -261,7 +269,7 @@ def ask_tolerance(parent: QWidget, drafts: int, worker: Worker) -> float | None:
         "What share of wrong photos can you bear among those accepted?", "heading"
     )
     parts = [heading, percent, cost, plain_label(how, "muted")]
-    is_wanted = dialogs.ask(parent, TITLE, "Draw the sample", parts)
+    is_wanted = dialogs.ask(parent, TITLE, "Start", parts)
     worker.cancel(cost)
     return percent.value() / 100 if is_wanted else None
 

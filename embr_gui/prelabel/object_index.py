@@ -17,6 +17,7 @@ from embr_gui.state.session import Session
 
 FIRST_BATCH_SECONDS = 0.15  # so that there is soon something to see
 BATCH_SECONDS = 1.5  # each is followed by sorting them all
+NEWS_MS = 5
 
 Batch = dict[str, list[ListedObject]]
 
@@ -34,6 +35,9 @@ class ObjectIndex(QObject):
         self._is_wanted = self._is_reading = False
         self._soon = QTimer(self, singleShot=True, interval=0)
         self._soon.timeout.connect(self._read_next)
+        # Sorting and listing tens of thousands would each fill a frame, so they take turns.
+        self._news = QTimer(self, singleShot=True, interval=NEWS_MS)
+        self._news.timeout.connect(self.changed)
         app.workspace.listed.connect(self._soon.start)
         app.workspace.summary_changed.connect(lambda *_: self._soon.start())
         app.workspace.store_changed.connect(self._forget)
@@ -41,11 +45,11 @@ class ObjectIndex(QObject):
 
     @property
     def is_idle(self) -> bool:
-        return not (self._is_reading or self._soon.isActive())
+        return not (self._is_reading or self._soon.isActive() or self._news.isActive())
 
     def set_wanted(self, is_wanted: bool) -> None:
         self._is_wanted = is_wanted
-        self._soon.start()
+        self._read_next()
 
     def _note_edit(self, session: Session) -> None:
         if key := self._app.workspace.key_of(session):
@@ -94,7 +98,7 @@ class ObjectIndex(QObject):
         self._read_as.update({key: summaries[key] for key in batch})
         self._is_reading = False
         self._read_next()
-        self.changed.emit()
+        self._news.start()
 
 
 def _read(

@@ -69,12 +69,14 @@ class ObjectReview(QDialog):
     def begin(self) -> None:
         self._tell(HOW)
         self.index.set_wanted(True)
+        self._show_state()
         self.show()
         self.raise_()
         self._take_keys_back()
 
     def hideEvent(self, event: QHideEvent) -> None:
-        self.index.set_wanted(False)
+        if not event.spontaneous():  # as it is when the window is only minimised
+            self.index.set_wanted(False)
         super().hideEvent(event)
 
     def _make_actions(self) -> None:

@@ -1,6 +1,6 @@
 """Going to a photo in the mode in which its objects can be seen."""
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QRectF, Qt
 
 from embr_engine.project.objects import Box
 from embr_gui.canvas.canvas import Canvas
@@ -8,6 +8,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.requesting import task_kind
 
 CLOSE_UP = 80  # on screen: a smaller object is enlarged to this
+MIN_SIZE = 8  # pixels of the photo
 
 
 def show_object(app: AppState, key: str, object_id: int | None = None) -> None:
@@ -31,11 +32,11 @@ def zoom_to(app: AppState, canvas: Canvas, box: Box) -> None:
     def zoom(*_: object) -> None:
         if canvas.pyramid and app.navigator.key == key:
             canvas.fit()
-            factor = CLOSE_UP / max(right - left, bottom - top, 1) / canvas.view.zoom
-            if factor > 1:
-                canvas.zoom_by(
-                    factor, canvas.view.to_screen((left + right) / 2, (top + bottom) / 2)
-                )
+            view, middle = canvas.view, QRectF(canvas.rect()).center()
+            if (factor := CLOSE_UP / max(right - left, bottom - top, MIN_SIZE) / view.zoom) > 1:
+                # The one point to zoom around that brings the object to the middle.
+                place = view.to_screen((left + right) / 2, (top + bottom) / 2)
+                canvas.zoom_by(factor, (place * factor - middle) / (factor - 1))
 
     if canvas.pyramid:
         zoom()

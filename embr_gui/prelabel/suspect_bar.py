@@ -8,6 +8,7 @@ from embr_engine.project.audit import Suspect, box_of
 from embr_engine.project.objects import NamedObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import draw_with_halo
+from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
 from embr_gui.prelabel.auditor import Auditor, reason_for
 from embr_gui.prelabel.crops import render_crop, view_of
@@ -27,9 +28,10 @@ class SuspectBar(QFrame):
         super().__init__()
         self._auditor, self._app, self._canvas = auditor, app, canvas
         self._shown: Suspect | None = None
+        self._pyramid: Pyramid | None = None
         self.setProperty("role", "tour")
-        self._now, self._then = QLabel(toolTip="As it is"), QLabel(toolTip="With the fix")
-        for picture in self._now, self._then:
+        self.as_it_is, self.with_fix = QLabel(toolTip="As it is"), QLabel(toolTip="With the fix")
+        for picture in self.as_it_is, self.with_fix:
             picture.setFixedSize(SIDE, SIDE)
         self.reason, self._count = ElidedText(), plain_label(role="muted")
         self.reason.setFixedHeight(22)
@@ -38,13 +40,17 @@ class SuspectBar(QFrame):
         words = column_of(
             self.reason, row_of(self.fix, self.keep, self._count, stretch=self._count)
         )
-        parts = self._now, plain_label("→", "muted"), self._then, words
+        parts = self.as_it_is, plain_label("→", "muted"), self.with_fix, words
         self.setLayout(row_of(*parts, margins=(14, 5, 8, 6), spacing=8, stretch=words))
         self.setFixedHeight(SIDE + 11)
         auditor.changed.connect(self._refresh)
-        app.navigator.photo_changed.connect(self._refresh)
+        app.navigator.photo_changed.connect(self._take_photo)
         canvas.bystanders.append(self._frame_suspect)
         self.hide()
+
+    def _take_photo(self, pyramid: Pyramid | None) -> None:
+        self._pyramid = pyramid
+        self._refresh()
 
     def _refresh(self) -> None:
         suspects, earlier = self._auditor.suspects, self._shown
@@ -72,9 +78,9 @@ class SuspectBar(QFrame):
         unchanged = set(map(id, document.objects))
         old = [item for item in document.objects if item.id == suspect.object_id]
         new = [item for item in (fixed or document).objects if id(item) not in unchanged]
-        for label, objects in (self._now, old), (self._then, new):
+        for label, objects in (self.as_it_is, old), (self.with_fix, new):
             label.clear()
-            if pyramid := self._canvas.pyramid:
+            if pyramid := self._pyramid:
                 named = [item for item in objects if isinstance(item, NamedObject)]
                 label.setPixmap(QPixmap.fromImage(render_crop(pyramid, view, named)))
 

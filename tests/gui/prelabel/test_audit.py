@@ -27,6 +27,7 @@ def test_doubted_labels_lead_the_queue_and_are_fixed_or_left(launch, dots, truth
 
     user.press("D")
     assert "looks like 2 objects in one" in bar.reason.text
+    user.wait_until(lambda: not bar.with_fix.pixmap().isNull(), seconds=10)
     user.press("Ctrl+Return")
     user.settle()
     assert instance_f1(merged, [item.mask for item in user.on_disk().masks]) == 1

@@ -40,7 +40,7 @@ def test_the_slider_and_clicks_decide_what_enter_keeps(launch, dots, masks, reje
     plain = [user.pixel(centre(mask)) for mask in masks]
 
     def tinted():
-        return [n for n, mask in enumerate(masks) if user.pixel(centre(mask)) != plain[n]]
+        return [n for n in (1, 2, 3) if user.pixel(centre(masks[n])) != plain[n]]
 
     user.press("Shift+F")
     user.settle()

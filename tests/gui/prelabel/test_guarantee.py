@@ -43,7 +43,10 @@ def test_a_sample_is_judged_over_two_sittings_and_the_outcome_undone(launch, dot
     judge(user, "Return")
     judge(user, "Ctrl+Z")
     assert open_sample(store).waiting == drawn
-    judge(user, "Return")
+    judge(user, "F")
+    judge(user, "A")
+    assert user.app.navigator.key == drawn[0]
+    judge(user, "Return")  # the verdict was a slip
     user.take_offer("Later")
     assert len(user.app.listing.keys) == PHOTOS and open_sample(store).waiting == drawn[1:]
 
