@@ -1,7 +1,7 @@
 """A folder's objects one by one, for a person to accept, reject or rename many at once."""
 
 from collections.abc import Callable, Iterable
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
@@ -79,7 +79,9 @@ def with_changed(document: Document, stamps: dict[int, int], change: ObjectChang
 
 def accepted(item: NamedObject) -> NamedObject:
     """Its photo is not accepted with it, since crops cannot show what is missing."""
-    return kept(item).model_copy(update={"state": "fixed"}) if item.state == "picked" else item
+    if item.state != "picked":
+        return item
+    return cast(NamedObject, kept(item)).model_copy(update={"state": "fixed"})
 
 
 def rejected(item: NamedObject) -> None:

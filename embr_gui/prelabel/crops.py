@@ -12,7 +12,14 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from embr_engine.folder.object_review import ListedObject, stamp_of
 from embr_engine.imaging.image import load_thumbnail
 from embr_engine.project.document import Document
-from embr_engine.project.objects import Box, MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.project.objects import (
+    Box,
+    MaskObject,
+    NamedObject,
+    PoseObject,
+    ShapeObject,
+    SolvedObject,
+)
 from embr_engine.project.reshaping import region_box
 from embr_engine.project.store import Store
 from embr_gui.canvas.pyramid import Pyramid
@@ -33,7 +40,7 @@ MAX_KEPT = 800
 Identity = tuple[str, int, int]
 
 
-def box_around(item: NamedObject, shape: tuple[int, int]) -> Box:
+def box_around(item: SolvedObject, shape: tuple[int, int]) -> Box:
     if isinstance(item, PoseObject):
         return item.extent(shape)
     box = region_box(item) if isinstance(item, MaskObject | ShapeObject) else None

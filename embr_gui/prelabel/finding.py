@@ -14,7 +14,7 @@ from embr_engine.base.wording import counted
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject, NamedObject
+from embr_engine.project.objects import MaskObject, NamedObject, ShapeObject
 from embr_engine.project.reshaping import as_box_object
 from embr_engine.project.shapes import as_polygon_object
 from embr_gui.canvas.canvas import Canvas
@@ -200,8 +200,10 @@ class Finder(QObject):
 def _like(item: MaskObject, example: NamedObject | None) -> NamedObject:
     """In its example's form and colour, and fixed, since a person has kept it."""
     colour = example.colour if example else item.colour
-    convert = {"box": as_box_object, "polygon": as_polygon_object}.get(getattr(example, "form", ""))
-    shaped = (convert and convert(item)) or item
+    form = example.form if isinstance(example, ShapeObject) else None
+    shaped: NamedObject = item
+    if form in ("box", "polygon"):
+        shaped = (as_box_object(item) if form == "box" else as_polygon_object(item)) or item
     return shaped.model_copy(update={"state": "fixed", "colour": colour})
 
 

@@ -104,7 +104,7 @@ class ObjectIndex(QObject):
 def _read(
     store: Store,
     keys: list[str],
-    in_memory: Mapping[str | None, Document],
+    in_memory: Mapping[str, Document],
     batch: Batch,
     seconds: float,
     job: Job,

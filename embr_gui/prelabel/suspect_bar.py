@@ -30,8 +30,9 @@ class SuspectBar(QFrame):
         self._shown: Suspect | None = None
         self._pyramid: Pyramid | None = None
         self.setProperty("role", "tour")
-        self.as_it_is, self.with_fix = QLabel(toolTip="As it is"), QLabel(toolTip="With the fix")
-        for picture in self.as_it_is, self.with_fix:
+        self.as_it_is, self.with_fix = QLabel(), QLabel()
+        for picture, tip in (self.as_it_is, "As it is"), (self.with_fix, "With the fix"):
+            picture.setToolTip(tip)
             picture.setFixedSize(SIDE, SIDE)
         self.reason, self._count = ElidedText(), plain_label(role="muted")
         self.reason.setFixedHeight(22)

@@ -6,6 +6,8 @@ from PySide6.QtTest import QTest
 
 from benchmarks.window.driver import LEFT, PLAIN
 from embr_engine.folder.object_review import by_photo, listed_objects, rejected, with_changed
+from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from tests.dots import accept_dots, write_dots
 from tests.gui.prelabel.helpers import answer_dialog, press_in, write_prelabels
@@ -103,3 +105,19 @@ def test_an_object_that_changed_since_it_was_listed_is_left_alone(store):
     stamps = by_photo(listed_objects("1.png", seen))["1.png"]
     replaced = seen.with_object(seen.find(2).model_copy(update={"mask": other.find(3).mask}))
     assert [item.id for item in with_changed(replaced, stamps, rejected).objects] == [2]
+
+
+def test_a_pose_is_shown_and_accepted_like_any_object(launch, dots):
+    write_dots(dots, 1)
+    skeleton = Skeleton(joints=("head", "tail"), limbs=((0, 1),))
+    guess = {"points": ((20, 24), (44, 24)), "source": "model", "risk": 0.3}
+    pose = PoseObject.blank(1, "worm", "#ff0000", skeleton).model_copy(update=guess)
+    file = Store(dots).open("0.png")
+    file.save(file.document.model_copy(update={"status": "draft", "objects": (pose,)}))
+    reviewer = Reviewer(user := launch(dots, "mask"))
+    user.wait_until(lambda: reviewer.grid.crops.is_idle)
+    crop = reviewer.grid.crops.get(reviewer.grid.objects.rows[0])
+    limb = crop.pixelColor(crop.rect().center())
+    assert limb.red() > 150 and limb.green() < 60
+    reviewer.press("Ctrl+A", "Return")
+    assert user.on_disk().objects[0].state == "fixed"

@@ -112,3 +112,23 @@ def test_with_nothing_accepted_it_says_what_to_label_and_waits(launch, dots, lea
     user.settle()
     user.press("Return")
     user.wait_until(lambda: "Pre-labelled 3 photos" in user.notices, seconds=30)
+
+
+def test_no_photo_changes_under_the_grid_and_a_renamed_class_stays_gone(launch, dots, truth, pause):
+    has_reached, let_through = pause
+    Store(dots).update_classes(lambda classes: classes.with_names(["dot"]))
+    user = launch(dots)
+    user.press("Ctrl+L", "Ctrl+G")
+    user.wait_until(has_reached)
+    let_through()
+    user.pause(0.2)
+    assert user.on_disk("3.png").status == "new"
+    user.window.prelabelling.by_object.hide()
+    user.wait_until(has_reached)
+    assert user.on_disk("3.png").is_prelabelled
+
+    user.window.commands.classes.rename("dot", "spot")
+    user.wait_until(lambda: user.app.workspace.classes.names == ["spot"])
+    let_through(9)
+    user.settle()
+    assert {item.label for key in truth for item in user.on_disk(key).objects} == {"spot"}
