@@ -9,6 +9,8 @@ from embr_engine.fewshot.poses.examples import PoseExample
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.objects import PoseObject
+from embr_engine.project.store import Store
+from embr_engine.tasks.poses.model_file import load_pose_model
 
 SKELETON = Skeleton(
     joints=("nose", "left_claw", "right_claw", "tail", "tag"), limbs=((0, 1), (0, 2), (0, 3))
@@ -50,6 +52,36 @@ def pose_object(number, joints, label="beetle"):
     points = tuple(None if np.isnan(x) else (x, y) for x, y in joints.tolist())
     blank = PoseObject.blank(number, label, palette_colour(0), SKELETON)
     return blank.model_copy(update={"points": points, "state": "fixed"})
+
+
+def write_beetles(folder, count, accepted):
+    """00.png and so on, of which the first few are labelled and accepted. With all true poses."""
+    folder.mkdir()
+    truth = {}
+    for number in range(count):
+        image, truth[f"{number:02}.png"] = beetles(100 + number)
+        Image.fromarray(image).save(folder / f"{number:02}.png")
+    for key in list(truth)[:accepted]:
+        accept_poses(Store(folder), key, truth[key])
+    return truth
+
+
+def accept_poses(store, key, poses):
+    file, objects = store.open(key), tuple(map(pose_object, range(1, 9), poses))
+    file.save(file.document.model_copy(update={"status": "accepted", "objects": objects}))
+
+
+def learn_at_once(monkeypatch, cache):
+    """The frozen model stands in for a minute of learning. Returns what each call was given."""
+    calls = []
+
+    def learn(examples, *args):
+        calls.append(examples)
+        return load_pose_model(MODEL)
+
+    monkeypatch.setattr("embr_engine.fewshot.poses.labeller.learn_poses", learn)
+    monkeypatch.setenv("EMBR_CACHE", str(cache))
+    return calls
 
 
 def worst_error(found, poses):

@@ -3,12 +3,13 @@
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import naming_failures, refuse_to_overwrite
+from embr_engine.base.outputs import Outputs
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
 from embr_engine.cli.console import console, finish, progress_bar
@@ -21,6 +22,9 @@ from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.poses.defaults import CLASSIC_ROUNDS, DEEP_ROUNDS, DEFAULT_PLANES
 from embr_engine.tasks.poses.task import POSES
 from embr_engine.tasks.scenes.task import SCENES
+
+if TYPE_CHECKING:
+    from embr_engine.fewshot.poses.examples import PoseClass
 
 _METHODS = ("ssvm", "likelihood")
 _MAX_NOTES = 12
@@ -94,8 +98,8 @@ def train_pose_command(
         list[Path],
         typer.Argument(
             metavar="DATA...",
-            help="PARSE's labels.mat, LSP's joints.mat, a COCO keypoints file, "
-            "or a folder of photos with accepted poses.",
+            help="A folder of photos with accepted poses, a file of poses that `embr import` "
+            "reads, PARSE's labels.mat or LSP's joints.mat.",
         ),
     ],
     out: Annotated[
@@ -103,10 +107,10 @@ def train_pose_command(
     ],
     images: Annotated[
         Path | None,
-        typer.Option(metavar="DIR", help="A COCO file's photos, if not in or below its folder."),
+        typer.Option(metavar="DIR", help="A file's photos, if not in or below its folder."),
     ] = None,
     negatives: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Photos without people.")
+        Path | None, typer.Option(metavar="DIR", help="Photos without people or animals.")
     ] = None,
     upright: Annotated[
         bool, typer.Option("--upright", help="Leave out people who lean more than 45°.")
@@ -120,7 +124,8 @@ def train_pose_command(
         typer.Option(
             min=1,
             max=1000,
-            help=f"Passes over the views: {CLASSIC_ROUNDS}, or {DEEP_ROUNDS} with deep cues.",
+            help=f"Passes over the views: {CLASSIC_ROUNDS}, or {DEEP_ROUNDS} with deep cues. "
+            "For a skeleton of your own, how many times as long as usual to learn.",
         ),
     ] = None,
     planes: Annotated[
@@ -138,9 +143,11 @@ def train_pose_command(
 ) -> None:
     """Train a pose model for `embr pose --model`.
 
-    After an interruption, run the same command again to go on from where it stopped.
+    A skeleton of your own takes about 20 frames and a minute. People at large take thousands of
+    photos and hours: after an interruption, the same command goes on from where it stopped.
     """
     # Imported late, so that help is quick.
+    from embr_engine.folder.pose_training import read_own_skeletons
     from embr_engine.tasks.poses.training.learning import (
         TORCH_ADVICE,
         PoseTraining,
@@ -154,6 +161,18 @@ def train_pose_command(
     flags = CueFlags(cues=cues, dino=dino, device=device)
     if planes and flags.asked == "deep":
         raise EmbrError("--planes is for classic cues: a deep model has no cutting planes.")
+    problems: list[str] = []
+    with progress_bar() as progress:
+        classes = read_own_skeletons(data, images, negatives, problems, progress)
+    if classes:
+        if upright or views or planes or flags.asked == "deep":
+            raise EmbrError(
+                "--upright, --views, --planes and deep cues are for the 14 joints of people. "
+                "Leave them out to learn this skeleton."
+            )
+        _check_writable(out)
+        _learn_skeletons(classes, rounds or 1, seed, out, output, problems)
+        return
     usual = "classic" if planes else None
     if not can_train_deep() and (flags.asked or usual or default_kind()) == "deep":
         if flags.asked or kind_in_environment():
@@ -175,6 +194,29 @@ def train_pose_command(
     with progress_bar() as progress:
         learn_pose_model(training, like, out, output, checkpoint, progress, console.print)
     console.print(f"Wrote {out}")
+
+
+def _learn_skeletons(
+    classes: Sequence["PoseClass"],
+    effort: int,
+    seed: int,
+    out: Path,
+    output: Outputs,
+    problems: list[str],
+) -> None:
+    from embr_engine.fewshot.poses.labeller import joined, learn_class
+    from embr_engine.tasks.poses.model_file import save_pose_model
+
+    with progress_bar() as progress:
+        model = joined([learn_class(each, progress, seed, effort) for each in classes])
+    with output:
+        save_pose_model(out, model)
+    lines = [
+        f"Learned “{each.label}”, of {counted(len(each.skeleton.joints), 'joint')}, from "
+        f"{counted(each.count, 'pose')} on {counted(len(each.examples), 'photo')}."
+        for each in classes
+    ]
+    finish([*lines, *problems[:_MAX_NOTES], f"Wrote {out}"], [])
 
 
 @train_app.command("paste")

@@ -10,12 +10,22 @@ from embr_engine.base.record import Record, parse_stored
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject, NamedObject, ShapeObject, StoredSegment
+from embr_engine.project.objects import MaskObject, NamedObject, ShapeObject, StoredSegment, is_none
+from embr_engine.project.pose_fix import PoseFix
 from embr_engine.project.shapes import as_polygon_object, as_shape_object, shared_fields
 from embr_engine.project.store import Store
 
 FILE = "audit.json"
-Fault = Literal["missing object", "wrong class", "bad outline", "two in one", "nothing there"]
+Fault = Literal[
+    "missing object",
+    "wrong class",
+    "bad outline",
+    "two in one",
+    "nothing there",
+    "misplaced joint",
+    "swapped sides",
+    "missing animal",
+]
 
 
 class Suspect(Record):
@@ -26,6 +36,7 @@ class Suspect(Record):
     fault: Fault
     risk: float = Field(ge=0, le=1)
     fix: tuple[StoredSegment, ...] = ()  # the best card: what should take the object's place
+    pose: PoseFix | None = Field(default=None, exclude_if=is_none)  # in its place, for a pose
 
 
 class Audit(Record):
@@ -50,6 +61,8 @@ def box_of(mask: PixelMask) -> tuple[int, int, int, int]:
 
 def with_fix(document: Document, suspect: Suspect, classes: ClassList) -> Document:
     """The object keeps its id, its attributes and its form: a box stays a box."""
+    if suspect.pose:
+        return suspect.pose.applied(document, suspect.object_id, suspect.label, classes)
     old = None if suspect.object_id is None else document.find(suspect.object_id)
     if old is not None and not isinstance(old, MaskObject | ShapeObject):
         return document

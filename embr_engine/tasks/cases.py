@@ -6,7 +6,7 @@ Its labels turn it into a ``Problem``, and into a judge of that problem's labell
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 
@@ -57,7 +57,10 @@ class DataSource:
             raise EmbrError(f"{self.path} has no splits, so leave out --split.")
 
 
-def spaced(cases: list[Case], most: int) -> list[Case]:
+Item = TypeVar("Item")
+
+
+def spaced(cases: list[Item], most: int) -> list[Item]:
     """No more than ``most``, from all along the list."""
     return [cases[n * len(cases) // most] for n in range(most)] if len(cases) > most else cases
 

@@ -95,6 +95,14 @@ class ModelLibrary(QObject):
 
         self._worker.submit((self, task), read, partial(self._use_file, is_recalled))
 
+    def use_learned(self, task: Task, store: Store) -> None:
+        if store is self._store and (learned := task.learned_model(store)):
+            self._learned[task] = learned
+            if self._model(task).path:  # a file that the user chose stays in use
+                self.changed.emit()
+            else:
+                self._editor.set_model(learned)
+
     def _model(self, task: Task) -> Model:
         return self._editor.settings[task.kind].model
 

@@ -36,7 +36,7 @@ class PoseEdits:
     ) -> PoseObject:
         """A new person to be solved, in this box or anywhere in the photo."""
         item = cast(PoseObject, self._objects.fresh_object(document))
-        return _in_box(item, box or (0, 0, document.width, document.height), document, source)
+        return self._in_box(item, box or (0, 0, document.width, document.height), document, source)
 
     def end_drag(self, joint: int) -> None:
         if pose := self._live.end_drag():
@@ -88,7 +88,7 @@ class PoseEdits:
         for box in boxes:
             is_spare = item and not people and self.is_placeholder(item)
             if item and is_spare:
-                person = _in_box(item, box, document, source)
+                person = self._in_box(item, box, document, source)
             else:
                 person = self.boxed(document, box, source)
             document = document.with_object(person)
@@ -113,13 +113,13 @@ class PoseEdits:
         if item.start and item.state == "fixed":
             item = item.model_copy(update={"box": box, "risk": None})
         else:
-            item = _in_box(item, box, document, "person")
+            item = self._in_box(item, box, document, "person")
         self._editor.edit("Change the box", document.with_object(item), overrides=NO_OVERRIDES)
 
     def _store(self, text: str, pose: PoseObject) -> None:
         editor = self._editor
         assert editor.document is not None
-        if editor.follows_pick and can_solve(pose, editor.document.shape):
+        if editor.follows_pick and can_solve(pose, editor.document.shape, editor.model):
             pose = pose.model_copy(update={"state": "pending"})
         else:
             is_unmoved = pose.points == editor.document.find_pose(pose.id).points
@@ -127,16 +127,15 @@ class PoseEdits:
             pose = pose.model_copy(update={"state": "fixed", "risk": risk})
         editor.edit(text, editor.document.with_object(pose), overrides=NO_OVERRIDES)
 
-
-def _in_box(item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
-    item = item.model_copy(update={"box": box, "hidden": False, "source": source})
-    if not can_solve(item, document.shape):
-        return item
-    points = tuple(
-        point if joint in item.pins or item.start else None
-        for joint, point in enumerate(item.points)
-    )
-    return item.model_copy(update={"points": points, "state": "pending", "risk": None})
+    def _in_box(self, item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
+        item = item.model_copy(update={"box": box, "hidden": False, "source": source})
+        if not can_solve(item, document.shape, self._editor.model):
+            return item
+        points = tuple(
+            point if joint in item.pins or item.start else None
+            for joint, point in enumerate(item.points)
+        )
+        return item.model_copy(update={"points": points, "state": "pending", "risk": None})
 
 
 def _check_size(box: Box, document: Document) -> None:

@@ -148,7 +148,7 @@ def _rate(
         item
         for item in document.poses
         if item.state == "fixed" and (rates_all or item.risk is None)
-        if item.labelled and can_solve(item, document.shape)
+        if item.labelled and can_solve(item, document.shape, model)
     ]
     if not poses:
         return []
