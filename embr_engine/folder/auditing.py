@@ -20,6 +20,7 @@ from embr_engine.folder.examples import (
     shuffled,
     summarise,
 )
+from embr_engine.folder.pose_auditing import audit_poses
 from embr_engine.folder.prelabelling import NothingToLearnError, learn_examples
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.audit import Audit, Suspect, box_of, save_audit
@@ -57,16 +58,20 @@ def audit_folder(
     labelled = {key: summary for key, summary in summaries.items() if _is_labelled(summary)}
     # Photos with objects come first, so that they are dealt evenly.
     keys = sorted(shuffled(labelled), key=lambda key: not labelled[key].labels)
-    if sum(bool(summary.labels) for summary in labelled.values()) < 2:
+    poses = audit_poses(store, summaries, cues, workers, report.problems, progress)
+    has_masks = sum(bool(summary.labels) for summary in labelled.values()) >= 2
+    if not (has_masks or poses):
         raise NothingToLearnError(
             "An audit needs labels on two photos at least, since each is judged by what the others "
             "teach. Label or import some first."
         )
     folds = min(len(keys), 2 if len(keys) >= _MANY_PHOTOS else 3)
-    for fold in range(folds):
+    for fold in range(folds if has_masks else 0):
         judged = keys[fold::folds]
         others = {key: labelled[key] for key in labelled.keys() - judged}
         _audit_fold(store, judged, others, cues, workers, report, _of_fold(progress, fold, folds))
+    report.ranked += [suspect for suspects in poses.values() for suspect in suspects]
+    report.photos += len(poses.keys() - (labelled if has_masks else ()))
     report.ranked.sort(key=lambda each: (-each.risk, each.key, each.box))
     report.problems = list(dict.fromkeys(report.problems))
     if store.is_writable:
@@ -76,6 +81,8 @@ def audit_folder(
 
 def still_holds(suspect: Suspect, document: Document) -> bool:
     """False once its object has been changed, or a missing one has been labelled."""
+    if suspect.pose:
+        return suspect.pose.holds(document, suspect.object_id, suspect.label)
     if not all(part.mask.fits(document.shape) for part in suspect.fix):
         return False
     labels = known_objects(document)

@@ -17,12 +17,18 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.learner import Detector, Example, Findings, Found, Photo
 from embr_engine.folder.examples import balanced, read_examples, readable_photos, summarise
+from embr_engine.folder.pose_learning import (
+    FindingsWithPoses,
+    LearnedPoses,
+    first_frames_advice,
+    learn_folder_poses,
+)
 from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document, Prelabel
-from embr_engine.project.objects import MaskObject
+from embr_engine.project.objects import MaskObject, NamedObject
 from embr_engine.project.opening import open_folder
 from embr_engine.project.sample import open_sample
 from embr_engine.project.store import ConflictError, Store
@@ -38,15 +44,17 @@ class NothingToLearnError(EmbrError):
 
 @dataclass(frozen=True)
 class Learned:
-    detector: Detector
+    detector: Detector | None  # of masks
     digest: str  # of all that it was learned from
     cues: DeepCues | None
     photos: int
     counts: Mapping[str, int]  # the objects of each class
     unlearned: Sequence[str]  # classes of the folder's list that no accepted photo has
+    poses: LearnedPoses | None = None
 
     def label(self, image: np.ndarray, checkpoint: Checkpoint = no_progress) -> Findings:
-        return self.detector.detect(image, checkpoint)
+        masks = self.detector.detect(image, checkpoint) if self.detector else Findings((), 0)
+        return self.poses.added_to(masks, image, checkpoint) if self.poses else masks
 
     def lines(self) -> list[str]:
         classes = "1 class" if len(self.counts) == 1 else f"{len(self.counts):,} classes"
@@ -62,7 +70,7 @@ class Learned:
                 f"These will not be found until you accept a photo of each: "
                 f"{first_few(self.unlearned)}."
             )
-        return lines
+        return lines + (self.poses.lines() if self.poses else [])
 
 
 @dataclass
@@ -115,12 +123,20 @@ def learn_folder(
     accepted = {k: s for k, s in summaries.items() if s.status == "accepted" and not s.by_sample}
     examples = read_examples(store, balanced(accepted), problems)
     counts = Counter(known.label for example in examples.values() for known in example.objects)
-    if not counts:
-        raise NothingToLearnError(" ".join([_what_to_label(summaries), *problems[:1]]))
-    others = readable_photos(store, summaries.keys() - accepted.keys())
-    detector, digest = learn_examples(store, examples, others, cues, progress)
+    poses = learn_folder_poses(store, accepted, cues, problems, progress)
+    problems[:] = dict.fromkeys(problems)
+    if not (counts or poses):
+        advice = _what_to_label(summaries), first_frames_advice(store, summaries, progress)
+        raise NothingToLearnError(" ".join([*filter(None, advice), *problems[:1]]))
+    detector, digest, photos = None, "", set(examples)
+    if counts:
+        others = readable_photos(store, summaries.keys() - accepted.keys())
+        detector, digest = learn_examples(store, examples, others, cues, progress)
+    if poses:
+        counts.update(poses.counts)
+        digest, photos = cache_key(digest, poses.labeller.digest), photos | poses.photos
     unlearned = [name for name in store.classes().names if name not in counts]
-    return Learned(detector, digest, cues, len(examples), counts, unlearned)
+    return Learned(detector, digest, cues, len(photos), counts, unlearned, poses)
 
 
 def learn_examples(
@@ -174,10 +190,12 @@ def prelabelled(
 ) -> Document:
     """A free document, with these objects in the place of any earlier guess."""
     is_rated = learned.photos >= MIN_PHOTOS_TO_RATE
-    objects = tuple(
+    objects: tuple[NamedObject, ...] = tuple(
         found_object(found, number, classes, learned.cues, is_rated)
         for number, found in enumerate(findings.objects, 1)
     )
+    if isinstance(findings, FindingsWithPoses):
+        objects += tuple(findings.pose_objects(classes))
     left = Prelabel(model=learned.digest, objects=len(objects), risk=_share(findings.risk))
     return document.model_copy(update={"status": "draft", "objects": objects, "prelabel": left})
 

@@ -6,6 +6,7 @@ from PySide6.QtGui import QAction
 from PySide6.QtWidgets import QWidget
 
 from embr_engine.tasks.masks.task import MASKS
+from embr_engine.tasks.poses.task import POSES
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
 from embr_gui.modes.switch import Modes
@@ -52,6 +53,7 @@ class Prelabelling:
         self.bars = self.find_bar, self.judging_bar, self.suspect_bar
         prelabeller.is_held = lambda: bool(self.by_object and self.by_object.isVisible())
         prelabeller.is_frozen = lambda: guarantee.sample is not None
+        prelabeller.use_learned_poses = partial(modes.library.use_learned, POSES)
         guarantee.freezing.connect(prelabeller.freeze)
         finder.toggled.connect(hint_bar.setHidden)
         auditor.changed.connect(files.list.viewport().update)

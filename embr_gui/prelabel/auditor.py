@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.wording import counted
+from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Workers
 from embr_engine.project.audit import Audit, Suspect, last_audit, save_audit, with_fix
 from embr_engine.project.document import Document
@@ -31,7 +31,12 @@ ByPhoto = dict[str, list[Suspect]]  # the riskiest first
 def reason_for(suspect: Suspect) -> tuple[str, str]:
     """What seems wrong, and what the fix does."""
     label, fix = f"“{suspect.label}”", suspect.fix
-    if suspect.fault == "missing object":
+    if suspect.pose and suspect.fault in ("misplaced joint", "swapped sides"):
+        joints = first_few([name.replace("_", " ") for name in suspect.pose.changed])
+        if suspect.fault == "swapped sides":
+            return f"This {label} seems to have left and right swapped: {joints}.", "Swap them"
+        return f"This {label} seems to be off at: {joints}.", "Move it"
+    if suspect.fault in ("missing object", "missing animal"):
         return f"An object of the class {label} seems to have no label.", "Add it"
     if suspect.fault == "wrong class":
         return f"This {label} looks more like “{fix[0].label}”.", "Rename it"
@@ -178,7 +183,8 @@ def _still_holding(store: Store, checked: ByPhoto, job: Job) -> ByPhoto:
     """``checked`` is an argument, so that this resumes after giving way to a thumbnail."""
     stored: ByPhoto = {}
     for suspect in last_audit(store).suspects:
-        if suspect.fix or (suspect.fault == "nothing there" and suspect.object_id is not None):
+        is_spare = suspect.fault == "nothing there" and suspect.object_id is not None
+        if suspect.fix or suspect.pose or is_spare:
             stored.setdefault(suspect.key, []).append(suspect)
     for key in stored.keys() - checked.keys():
         from embr_engine.folder.auditing import still_holds

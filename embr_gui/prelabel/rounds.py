@@ -62,6 +62,7 @@ class Prelabeller(QObject):
         super().__init__(app)
         self.is_held: Callable[[], bool] = lambda: False  # then no photo changes for now
         self.is_frozen: Callable[[], bool] = lambda: False  # by a sample: nothing is learned again
+        self.use_learned_poses: Callable[[Store], None] = lambda store: None
         self._app, self._teacher, self._notices, self._offers = app, teacher, notices, offers
         self._round: _Round | None = None
         self._learned_from: set[str] | None = None  # None while it does not follow the folder
@@ -146,6 +147,8 @@ class Prelabeller(QObject):
 
     def _begin_labelling(self, this: _Round, lesson: tuple["Learned", set[str], list[str]]) -> None:
         this.learned, taught, keys = lesson
+        if this.learned.poses:
+            self.use_learned_poses(this.store)
         self._learned_from = taught | (self._learned_from or set())
         this.may_end_at = 2 * time.monotonic() - this.began
         this.waiting, this.total = dict.fromkeys(keys), len(keys)

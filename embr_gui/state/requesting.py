@@ -149,7 +149,7 @@ def follows_pick(task: Task, document: Document, item: AnyObject, overrides: Pic
 class RequestPlanner:
     def __init__(self, settings: Mapping[str, TaskSettings], depths: Depths) -> None:
         self._settings, self._depths = settings, depths
-        self._asked: tuple[Document, int, object] | None = None
+        self._asked: tuple[Document, tuple[int, Model], object] | None = None
 
     def problem_key(
         self,
@@ -253,7 +253,7 @@ class RequestPlanner:
         has_cards = isinstance(item, MaskObject) and item.cards and item.state != "pending"
         if has_cards or isinstance(item, ShapeObject):
             return None
-        if not (self._asked and self._asked[0] is document and self._asked[1] == item.id):
-            question = self._settings[item.kind].task.question(document, item.id)
-            self._asked = document, item.id, question
+        asked = item.id, (model := self._settings[item.kind].wanted)
+        if not (self._asked and self._asked[0] is document and self._asked[1] == asked):
+            self._asked = document, asked, model.question(document, item.id)
         return self._asked[2]
