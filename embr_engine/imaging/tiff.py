@@ -160,7 +160,7 @@ class TiffPlane:
         if series is None or not series.is_truncated:
             return np.asarray((page if series is None else series[at]).asarray(squeeze=False))
         # ImageJ writes a stack of over 4 GB as one page, which the others' samples follow.
-        kind, start = self._tiff.byteorder + page.dtype.char, series.dataoffset + at * page.nbytes
+        kind, start = self._tiff.byteorder + series.dtype.char, series.dataoffset + at * page.nbytes
         return self._tiff.filehandle.read_array(kind, page.size, start).reshape(page.shaped)
 
 

@@ -30,6 +30,7 @@ MAX_CURSORS = 3  # the frame on show, the tracker's, and one that looks ahead
 _CONTAINERS = "mov,matroska,avi,mpeg,mpegts,mpegvideo,asf,flv,ogg,gif"
 _MISSING_SHARE = 0.02  # of its stated length, that a sound file may lack
 _PROBED_FRAMES = 12
+_FRAMES_A_SEEK = 6  # decoding this many costs about as much as opening the file again
 
 Size = tuple[int, int]
 
@@ -196,8 +197,10 @@ class FrameReader:
     def _decode(self, stamp: int) -> "av.VideoFrame | None":
         keyframes = self._index.keyframes
         at = bisect_right(keyframes, stamp) - 1
+        before = max(bisect_left(self._index.stamps, stamp) - _FRAMES_A_SEEK, 0)
+        earliest = min(keyframes[at], self._index.stamps[before])
         with self._lock:
-            near = [each for each in self._cursors if keyframes[at] <= each.stamp < stamp]
+            near = [each for each in self._cursors if earliest <= each.stamp < stamp]
             if cursor := max(near, key=lambda each: each.stamp, default=None):
                 self._cursors.remove(cursor)
         if cursor:

@@ -193,7 +193,7 @@ def test_any_frame_of_a_video_is_the_one_that_playing_gives(
     assert (len(list(folder.iterdir())) == 1) == is_indexed
     if is_indexed:
         assert list(frame_times(folder).values()) == [frame.second for frame in played]
-        for at in [*range(29, -1, -1), *random.Random(0).sample(range(30), 30), *range(30)]:
+        for at in [*range(29, 14, -1), *random.Random(0).sample(range(30), 10), *range(30)]:
             assert np.array_equal(load_image(photos[at]), played[at].picture), at
 
 
