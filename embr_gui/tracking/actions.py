@@ -49,7 +49,7 @@ class TrackActions(QObject):
         self.pause = action("Pause", player.pause, icon="pause")
         self._riskiest = action("Frame most worth fixing", self._go_to_riskiest, "M")
         tip = "Shift+drag on the timeline marks the frames."
-        self.accept = action("", self._accept, "Shift+Return", "Shift+Enter", tip=tip)
+        self.accept = action("", self._accept, "Shift+A", tip=tip)
         self.accept.setAutoRepeat(False)
         self._split = action("Split the track here", on_track(edits.split))
         self._join = action("Join with a track…", on_track(self._ask_to_join))

@@ -163,7 +163,12 @@ class TrackEdits(QObject):
 
     def _confirm_absence(self, state: MaskState, name: str) -> None:
         tracks = self._tracks.all
-        if tracks and state in tracks.masks and state.likeliest(name):
+        if (
+            tracks
+            and not self._tracks.is_loading
+            and state in tracks.masks
+            and state.likeliest(name)
+        ):
             state.track.set_keyframe(name, PixelMask())
             state.mark(name, None)
             state.is_saved = False

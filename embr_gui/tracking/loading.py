@@ -44,11 +44,25 @@ def stored_numbers(sequence: FrameSequence, kind: type[OpenTrack]) -> list[int]:
     return []
 
 
+def reload_tracks(tracks: TrackSet, skeleton: Skeleton, checkpoint: Callable[[], None]) -> TrackSet:
+    """The very same tracks, unless objects have come, gone or moved in the documents."""
+    sequence, blank = tracks.sequence, Document(width=1, height=1)
+    files = sequence.file_states(checkpoint)
+    changed = [name for name, state in files.items() if state != tracks.files[name]]
+    documents = dict.fromkeys(changed, blank) | sequence.documents(changed, checkpoint)
+    if not tracks.take_reviews(documents, checkpoint):
+        return load_tracks(sequence, skeleton, checkpoint)
+    tracks.files = files
+    return tracks
+
+
 def load_tracks(
     sequence: FrameSequence, skeleton: Skeleton, checkpoint: Callable[[], None]
 ) -> TrackSet:
     """``skeleton`` is the pose model's. A track without an object on any frame is left out."""
-    tracks, documents = TrackSet(sequence), sequence.documents(sequence.names, checkpoint)
+    tracks = TrackSet(sequence)
+    tracks.files = sequence.file_states(checkpoint)
+    documents = sequence.documents(sequence.names, checkpoint)
     members: dict[int, dict[str, NamedObject]] = defaultdict(dict)
     for name, document in documents.items():
         for number, item in members_of(document).items():

@@ -12,7 +12,7 @@ from embr_gui.jobs.worker import Job
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.search import Search, stamp_ahead
 from embr_gui.tracking.sequence import FrameSequence
-from embr_gui.tracking.track_set import TrackSet
+from embr_gui.tracking.track_set import Changes, TrackSet
 
 
 class _Run:
@@ -67,6 +67,7 @@ class MaskSearch(Search):
         self._begin(tracks)
         self._unsaved.update(due)
         self._run = _Run(cues.sam, copies, tracks.sequence, near)
+        self._show_progress(due)
         self._next(self._run, due)
 
     def interrupt(self, tracks: TrackSet) -> None:
@@ -82,7 +83,6 @@ class MaskSearch(Search):
 
     def _next(self, run: _Run, followed: list[MaskState]) -> None:
         assert self._job is not None
-        self._show_progress(followed)
         self._job.step(run.step, partial(self._keep, run, followed), self._fail, uses_networks=True)
 
     def _keep(self, run: _Run, followed: list[MaskState], steps: Steps | None) -> None:
@@ -99,8 +99,9 @@ class MaskSearch(Search):
             states[number].held.discard(step.closed)
         self._next(run, followed)
         self._save_if_due(states[number] for number in steps)
-        changes = {states[n]: (step.name,) for n, step in steps.items() if step.frame}
+        changes: Changes = {states[n]: (step.name,) for n, step in steps.items() if step.frame}
         self._writer.solve(tracks, changes, rests=False)
+        self._show_progress(followed)
 
     def _store(self, tracks: TrackSet) -> None:
         self._save_if_due(())

@@ -10,10 +10,12 @@ from PySide6.QtGui import QPainter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.objects import MaskObject, NamedObject, ShapeObject
 from embr_engine.tracking.chain import ABSENT
 from embr_engine.tracking.mask_documents import (
+    Trackable,
     can_be_tracked,
+    follows_track,
     keyframe_of,
     note_document,
     tracked_object,
@@ -87,6 +89,28 @@ class MaskState(OpenTrack):
         self.mark(name, document)
         return is_news or has_lapsed
 
+    def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
+        placing = self.track.placings.get(name)
+        if item is None or placing is None or placing.mask.is_empty:
+            return item is None and (placing is None or placing.mask.is_empty)
+        if not (isinstance(item, Trackable) and can_be_tracked(item)):
+            return False
+        with suppress(EmbrError):
+            mask = keyframe_of(item, document, self.subject.is_box)
+            if placing.is_keyframe:
+                return mask == placing.mask and not follows_track(item, document)
+            if self.subject.is_box:
+                return mask.window == placing.mask.window
+            return mask == placing.mask or mask.shared_area(placing.mask) == mask.area
+        return False
+
+    def review(self, name: str, document: Document) -> bool:
+        """Pixels that other objects took are no correction."""
+        ends = set(self.track.open_ends), set(self.held)
+        is_news = super().review(name, document)
+        (self.track.open_ends, self.held), self.is_corrected = ends, False
+        return is_news
+
     def mark(self, name: str, document: Document | None) -> None:
         is_accepted = document and document.status == "accepted"
         self._accepted_gaps.discard(name)
@@ -123,7 +147,8 @@ class MaskState(OpenTrack):
             return document
         is_box = self.subject.is_box
         mask = filled_box(placing.mask) if is_box else placing.mask
-        for item in (*document.masks, *document.shapes):
+        regions: list[Trackable] = [*document.masks, *document.shapes]
+        for item in regions:
             if item.track is None and item.label == self.subject.label and can_be_tracked(item):
                 with suppress(EmbrError):
                     if keyframe_of(item, document, is_box).iou(mask) > SAME_OBJECT:
@@ -159,7 +184,7 @@ class MaskState(OpenTrack):
 
     def _standing(self, name: str) -> tuple[bool, float] | None:
         placing = self.track.placings.get(name)
-        return placing and (not placing.mask.is_empty, placing.risk)
+        return (not placing.mask.is_empty, placing.risk) if placing else None
 
     def _loose_ends(self) -> set[OpenEnd]:
         cells, names = self.lane.cells, self.sequence.names

@@ -6,7 +6,7 @@ from functools import partial
 from PySide6.QtGui import QPainter
 
 from embr_engine.project.document import Document
-from embr_engine.project.objects import PoseObject
+from embr_engine.project.objects import NamedObject, PoseObject
 from embr_engine.tasks.poses.task import box_within
 from embr_engine.tracking.documents import (
     Keyframe,
@@ -73,6 +73,17 @@ class PoseState(OpenTrack):
         self._show([name])
         now = self.keyframe(name)
         return not _stand_alike(before, now) if before and now else before is not now
+
+    def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
+        if given := self._given.get(name):
+            return (
+                isinstance(item, PoseObject) and is_keyframe(item) and item.points == given.points
+            )
+        if not self.shows_person(name) or self.marks.get(name) == "absent":
+            return item is None
+        return isinstance(item, PoseObject) and item.points == self.placings[name].points(
+            item.skeleton
+        )
 
     def settled(self, name: str, document: Document) -> Document:
         """A new box says where the person is, so the pose then found in it is a keyframe."""
@@ -144,7 +155,7 @@ class PoseState(OpenTrack):
 
     def _standing(self, name: str) -> tuple[bool, float] | None:
         placing = self.placings.get(name)
-        return placing and (placing.is_present, placing.risk * placing.is_present)
+        return (placing.is_present, placing.risk * placing.is_present) if placing else None
 
     def _cell(self, name: str) -> tuple[Cell, float]:
         if self.marks.get(name) == "absent" and not self.shows_person(name):

@@ -10,6 +10,7 @@ from embr_engine.base.record import parse_stored
 from embr_engine.imaging.clips import clip_in
 from embr_engine.imaging.video import DEFAULT_SECONDS, frame_times
 from embr_engine.project.document import Document
+from embr_engine.project.photo_stamp import FileState
 from embr_engine.project.store import Store
 
 
@@ -67,6 +68,14 @@ class FrameSequence:
                     document = parse_stored(Document, data, path)
                     found[name] = document.model_copy(update={"photo": None})
         return found
+
+    def file_states(self, checkpoint: Callable[[], None]) -> dict[str, FileState | None]:
+        """Of the frames' documents."""
+        states = {}
+        for name in self.names:
+            checkpoint()
+            states[name] = FileState.of(self.store.document_path(self.key(name)))
+        return states
 
     @cached_property
     def _times(self) -> dict[str, float]:

@@ -66,6 +66,15 @@ class OpenTrack(ABC):
         """
 
     @abstractmethod
+    def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
+        """Whether that is its object on this frame, in the same place, and still a keyframe if it
+        was one."""
+
+    def review(self, name: str, document: Document) -> bool:
+        """``note``, for a document whose object it ``has``."""
+        return self.note(name, document, lags=False)
+
+    @abstractmethod
     def solve(self, changed: Collection[str] | None = None) -> list[str]:
         """After a change on these frames, or anywhere. Returns those whose documents lag now."""
 

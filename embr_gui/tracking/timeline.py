@@ -29,9 +29,10 @@ from embr_gui.widgets.theme import Theme, Themes
 
 RULER, LANE, LANE_GAP, MAX_LANES = 18, 22, 3, 4
 GUTTER, BAR = 104, 10  # for the tracks' names, and for scrolling
-HIGH_RISK = 0.3
+HIGH_RISK, TOP_RISK = 0.25, 0.4  # from which on a bar is orange, and fills its lane
 GAPS_FROM, MAX_FRAME_WIDTH, MIN_TICK_DISTANCE = 5, 24, 64  # pixels
 ZOOM_STEP = 1.5
+INVITATION = "Label objects on any frame, and press T to follow them."
 HELP = "Ctrl+wheel zooms, Shift+wheel pans, and Shift+drag marks frames to accept."
 
 
@@ -47,7 +48,8 @@ class Timeline(QWidget):
         self._anchor: int | None = None  # of the range that is being marked
         self._pictures: dict[Lane, tuple[object, QImage]] = {}  # playing moves only the cursor
         self._notches = Notches()
-        self.scroll_bar = QScrollBar(Qt.Orientation.Vertical, self, pageStep=MAX_LANES)
+        self.scroll_bar = QScrollBar(Qt.Orientation.Vertical, self)
+        self.scroll_bar.setPageStep(MAX_LANES)
         self.scroll_bar.setCursor(Qt.CursorShape.ArrowCursor)
         self.scroll_bar.valueChanged.connect(lambda: self.update())
         self.setAccessibleName("Timeline")
@@ -141,6 +143,7 @@ class Timeline(QWidget):
             if not shown:
                 area = QRect(GUTTER, RULER, self._width, LANE - LANE_GAP)
                 painter.fillRect(area, QColor(theme.hover))
+                painter.drawText(area, Qt.AlignmentFlag.AlignCenter, INVITATION)
             for track in shown:
                 self._draw_lane(painter, track, theme)
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
@@ -247,10 +250,7 @@ class Timeline(QWidget):
 def lane_pixels(
     lane: Lane, frames: range, size: tuple[int, int], ratio: float, theme: Theme, colour: str
 ) -> np.ndarray:
-    """Frames that share a pixel show their highest risk, any keyframe, and any gap.
-
-    A bar's height is the root of its risk, so that low risks still differ.
-    """
+    """Frames that share a pixel show their highest risk, any keyframe, and any gap."""
     width, height = size
     starts = frames.start + np.arange(width) * len(frames) // width
     highest, lowest, risks = lane.columns(starts, frames.stop)
@@ -265,8 +265,8 @@ def lane_pixels(
     is_middle = abs(rows - height // 2) < line
     fill(is_middle & (lowest == Cell.ABSENT), _rgb(theme.line))
     fill(is_middle & (lowest == Cell.REMOVED), _mixed(theme.choice, theme.window, 0.6))
-    bars = rows >= height - np.rint(np.sqrt(risks) * height)
-    fill(bars, _rgb(theme.bar))
+    bars = rows >= height - np.rint(risks / TOP_RISK * height)
+    fill(bars, _rgb(theme.muted))
     fill(bars & (risks >= HIGH_RISK), _rgb(theme.warning))
     fill((rows >= height - 4 * line) & (highest == Cell.ACCEPTED), _rgb(theme.good))
     is_yours = highest == Cell.CORRECTED

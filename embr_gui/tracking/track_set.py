@@ -1,9 +1,10 @@
 """All tracks of one sequence, and which documents lag behind them."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
+from embr_engine.project.photo_stamp import FileState
 from embr_engine.tracking.mask_documents import with_tracks
 from embr_engine.tracking.mask_track import MaskTrack, placings_on
 from embr_gui.tracking.mask_state import MaskState
@@ -19,6 +20,7 @@ class TrackSet:
         self.sequence = sequence
         self.tracks: dict[int, OpenTrack] = {}
         self.last_number = 0  # also of the files of tracks that have no object left
+        self.files: dict[str, FileState | None] = {}  # the documents, when they were last read
         self.problems: list[str] = []
         self.stale: dict[str, None] = {}  # in the order in which to write them
         self.unwritten: set[str] = set()  # stale too, but writing them failed
@@ -39,6 +41,27 @@ class TrackSet:
     def add(self, track: OpenTrack) -> None:
         self.tracks[track.number] = track
         self.last_number, self._noted = max(self.last_number, track.number), ("", "", {})
+
+    def take_reviews(
+        self, documents: Mapping[str, Document], checkpoint: Callable[[], None]
+    ) -> bool:
+        """Take in documents in which no object has come, gone or moved, as after accepting or
+        renaming. Returns False, and changes nothing, if any has."""
+        for name, document in documents.items():
+            checkpoint()
+            members = members_of(document)
+            if not members.keys() <= self.tracks.keys() or not all(
+                track.has(name, members.get(number), document)
+                for number, track in self.tracks.items()
+            ):
+                return False
+        for track in self.tracks.values():
+            checkpoint()
+            if changed := [name for name, each in documents.items() if track.review(name, each)]:
+                self.solve({track: changed})
+                track.is_saved = False
+        self._noted, self.problems = ("", "", {}), []
+        return True
 
     def lags(self, name: str) -> bool:
         return name in self.stale or name in self.unwritten

@@ -14,7 +14,7 @@ from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import HISTORIES_KEPT
 from embr_gui.tracking.following import Following
-from embr_gui.tracking.loading import load_tracks, stored_numbers
+from embr_gui.tracking.loading import load_tracks, reload_tracks, stored_numbers
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence, directory_of
@@ -42,7 +42,7 @@ class Tracks(QObject):
         super().__init__(app)
         self.app, self.commands = app, commands
         self.sequence: FrameSequence | None = None  # in a mode with tracks, of several photos
-        self.all: TrackSet | None = None  # while loading, as they were before
+        self.all: TrackSet | None = None  # while loading, they are only to be looked at
         self.is_loading = False
         saver = app.workers.saver
         self.writer = TrackWriter(app.editor, app.workspace, app.sessions, saver, notices)
@@ -186,11 +186,9 @@ class Tracks(QObject):
         self.writer.keep_only(*self.search.sets)
         self._edited = set()
         skeleton = self._editor.settings[POSES.kind].wanted.parameters.skeleton
+        load = partial(reload_tracks, self.all) if self.all else partial(load_tracks, sequence)
         self.app.workers.bench.submit(
-            LOADING,
-            lambda job: load_tracks(sequence, skeleton, job.checkpoint),
-            self._take,
-            self._give_up,
+            LOADING, lambda job: load(skeleton, job.checkpoint), self._take, self._give_up
         )
 
     def _take(self, tracks: TrackSet) -> None:

@@ -57,7 +57,7 @@ class TrackWriter(QObject):
         return self._timer.isActive()
 
     def adopt(self, tracks: TrackSet) -> None:
-        self.sets.append(tracks)
+        self.sets = [*(each for each in self.sets if each is not tracks), tracks]
         self._write_soon(tracks, 0)
 
     def keep_only(self, *wanted: TrackSet | None) -> None:
@@ -132,7 +132,7 @@ class TrackWriter(QObject):
                 raise EmbrError(session.obstacle)
             self._catch_up(tracks, session)
             return
-        joined = []
+        joined: list[OpenTrack] = []
 
         def update(document: Document) -> Document:
             updated, ids = tracks.updated(name, document), {each.id for each in document.objects}

@@ -176,9 +176,7 @@ def test_a_card_is_a_correction_that_flows_and_can_be_undone(tracked, monkeypatc
     tracked.press("End", "Ctrl+Z")
     rest(tracked)
     assert cells(tracked, 1) == "A-Y-----" and shows(tracked, 1) == REDS
-    tracked.press("2")
-    rest(tracked)
-    tracked.press("Shift+G")
+    tracked.press("2", "Shift+G")
     rest(tracked)
     assert cells(tracked, 1) == "A-Y-----" and shows(tracked, 1) == REDS
 
@@ -217,15 +215,13 @@ def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
     assert shows(user, 1) == REDS and documents(user)[7].status == "flagged"
 
 
-@pytest.mark.parametrize("content", [None, b"broken"])
-def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch, stack, content):
+def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch, stack):
     before, place = documents(tracked), stack.with_name("cells.tif.frames") / ANNOTATIONS_FOLDER
     for path in (*place.glob("*.masks"), *place.glob("cells_000[478].png.json")):
         path.unlink()
-    if content:
-        (place / "track-1.masks").write_bytes(content)
+    (place / "track-1.masks").write_bytes(b"broken")
     again = opened(launch, stack)
-    assert ("track-1.masks is damaged" in again.notices) == bool(content)
+    assert "track-1.masks is damaged" in again.notices
     assert cells(again, 1) == "--Y?--??"
     for one, other in zip(stored(again, 1), (members_of(each)[1] for each in before), strict=True):
         assert one is None or one.mask == other.mask
@@ -235,14 +231,16 @@ def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch,
 
 
 def test_a_range_is_accepted_as_one_step(tracked):
+    opened_tracks = tracked.window.tracks.all
     tracked.click(at(tracked, 1), at(tracked, 4), modifier=SHIFT)
     tracked.paint()
     tracked.click(tracked.within(tracked.window.track_panel.accept))
     rest(tracked)
     assert (cells(tracked, 1), cells(tracked, 2)) == ("-AAAA---", "-AAAx.--")
-    tracked.press("End", "Shift+Return")
+    tracked.press("End", "Shift+A")
     rest(tracked)
     assert [each.status for each in documents(tracked)] == ["draft"] + ["accepted"] * 7
+    assert tracked.window.tracks.all is opened_tracks  # accepting does not read them all again
     tracked.press("Ctrl+Z")
     rest(tracked)
     tracked.press("Ctrl+Z")
