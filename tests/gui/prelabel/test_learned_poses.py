@@ -1,0 +1,45 @@
+"""A skeleton of one's own in the window: learned, corrected with a pin, and audited."""
+
+import numpy as np
+import pytest
+
+from embr_engine.project.store import Store
+from tests.beetles import SKELETON, accept_poses, learn_at_once, worst_error, write_beetles
+
+
+@pytest.fixture
+def truth(tmp_path, monkeypatch):
+    learn_at_once(monkeypatch, tmp_path / "cache")
+    return write_beetles(tmp_path / "beetles", 4, 3)
+
+
+def test_the_learned_model_solves_a_pin_and_comes_back_with_the_folder(launch, tmp_path, truth):
+    user = launch(tmp_path / "beetles", "pose")
+    user.menu("Pre-label the folder")
+    user.settle()
+    assert "Pre-labelled 1 photo" in user.notices
+    assert str(user.editor.model) == "Learned from this folder"
+
+    user = launch(tmp_path / "beetles" / "03.png", "pose")
+    user.settle()
+    before = SKELETON.arrange(user.pose.labelled)
+    assert user.editor.follows_pick and user.app.search.gallery is not None
+    with user.holding([user.handle("nose"), user.at(before[0] + 5), user.at(before[3])]):
+        user.settle()
+    user.settle()
+    tail = user.on_disk().find_pose(user.pose.id).labelled["tail"]
+    assert np.linalg.norm(tail - before[0]) < 14  # the body has turned round
+
+
+def test_swapped_sides_are_mended_from_the_queue(launch, tmp_path, truth):
+    swapped = truth["01.png"][:, SKELETON.mirror_order]
+    accept_poses(Store(tmp_path / "beetles"), "01.png", [swapped[0], truth["01.png"][1]])
+    user = launch(tmp_path / "beetles", "pose")
+    user.menu("Audit the labels")
+    user.settle()
+    user.take_offer("Show the queue")
+    assert "swapped: left claw" in user.window.prelabelling.suspect_bar.reason.text
+    user.press("Ctrl+Return")
+    user.settle()
+    found = [SKELETON.arrange(pose.labelled) for pose in user.on_disk().poses]
+    assert worst_error(found, truth["01.png"]) == 0
