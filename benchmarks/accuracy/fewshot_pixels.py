@@ -1,4 +1,4 @@
-"""Nuclei and cracks from five labelled photos, and the rest of a photo's nuclei from two.
+"""Nuclei and cracks from five labelled photos.
 
 Every third photo of each set is held out, and nothing was chosen on those. The labelled photos are
 drawn from the others. F1 is a mean over photos and draws.
@@ -8,10 +8,8 @@ import argparse
 import json
 import time
 from collections.abc import Sequence
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, dataclass
 from functools import cache
-from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -26,7 +24,6 @@ from benchmarks.table import at_least, at_most, beside, figure, print_table
 from embr_engine.fewshot.learner import Example, Known
 from embr_engine.fewshot.matching import filled_box, instance_f1, pixel_f1, union
 from embr_engine.fewshot.pixels.learner import LEARNER
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 
 TARGETS = {"fluorescent": 88, "stained": 80, "cracks": 88}
@@ -115,29 +112,6 @@ def otsu_and_watershed(case: Case, is_dark: bool) -> float:
     return case.f1([m for m in masks_of(watershed(-depth, seeds, mask=mask)) if m.area >= 10])
 
 
-def find_the_rest(kind: str, draw: int) -> list[tuple[float, float, float, float]]:
-    """A photo's F1 of the others, then after three rejections; the first wait, and a later one."""
-    rng, rows = np.random.default_rng(draw), []
-    for case in read_cases(kind)[1]:
-        inner = case.image.shape[0] - 1, case.image.shape[1] - 1
-        whole = [mask for mask in case.truth if mask.left and mask.top and mask.fits(inner)]
-        if len(whole) < 3:
-            continue
-        given = [Known("it", whole[number]) for number in rng.permutation(len(whole))[:2]]
-        rest = [mask for mask in case.truth if all(mask is not one.mask for one in given)]
-        search, f1s, waits = SimilarSearch(case.image, None), [], []
-        rejected: list[PixelMask] = []
-        for _ in range(4):
-            start = time.process_time()
-            found = search.find(given, rejected)
-            waits.append(time.process_time() - start)
-            shown = [one.mask for one in found if one.score >= DEFAULT_LIKENESS]
-            f1s.append(instance_f1(rest, shown))
-            rejected += [mask for mask in shown if not instance_f1(rest, [mask])][:1]
-        rows.append((f1s[0], f1s[-1], waits[0], waits[-1]))
-    return rows
-
-
 def print_learning(scores: Sequence[Score]) -> None:
     rows = []
     for kind, boxes in dict.fromkeys((score.kind, score.boxes) for score in scores):
@@ -173,36 +147,17 @@ def print_learning(scores: Sequence[Score]) -> None:
     print_table(rows, heading)
 
 
-def print_rest(results: dict[str, np.ndarray]) -> None:
-    rows = []
-    for kind, table in {"all nuclei": np.vstack([*results.values()]), **results}.items():
-        first, later, wait, next_wait = table.mean(axis=0)
-        target = None if kind in results else at_least(75)
-        times = f"{wait:.2f} s", f"{next_wait:.3f} s"
-        rows.append((kind, *beside(100 * first, "{:.1f}", target), figure(100 * later), *times))
-    heading = "the rest, from 2 objects", "F1", "target", "after 3 rejections"
-    print_table(rows, (*heading, "first answer, CPU", "after a rejection"))
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--draws", type=int, default=3)
-    parser.add_argument("--jobs", type=int, default=1, help="processes")
     parser.add_argument("--scores", type=Path, help="save each photo's F1 and risk as JSON")
-    options = parser.parse_args()
-    draws = range(options.draws)
-    runs = [(kind, draw, False) for kind in TARGETS for draw in draws] + [("fluorescent", 0, True)]
-    with ProcessPoolExecutor(options.jobs, get_context("spawn")) as pool:
-        learned = [pool.submit(learn_and_score, *run) for run in runs]
-        searched = {
-            kind: [pool.submit(find_the_rest, kind, draw) for draw in draws]
-            for kind in ("fluorescent", "stained")
-        }
-        scores = [score for future in learned for score in future.result()]
+    options, scores = parser.parse_args(), []
+    runs = [(kind, draw, False) for draw in range(options.draws) for kind in TARGETS]
+    for run in [*runs, ("fluorescent", 0, True)]:
+        scores += learn_and_score(*run)
         if options.scores:
             options.scores.write_text(json.dumps([asdict(score) for score in scores]), "utf-8")
-        print_learning(scores)
-        print_rest({k: np.vstack([f.result() for f in runs]) for k, runs in searched.items()})
+    print_learning(scores)
 
 
 if __name__ == "__main__":

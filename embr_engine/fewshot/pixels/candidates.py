@@ -23,9 +23,11 @@ from embr_engine.fewshot.pixels.views import (
 )
 
 FAINTEST = 0.15  # the least chance of a pixel that is looked at
-THIN_LEVEL = 0.4
+THIN_LEVEL = 0.2
+RIDGE = 7  # pixels across which a line is compared with its own crest
 MIN_PEAK = 0.1
 MIN_AREA = 4
+USUAL_SPREAD = 0.35  # where a class's sizes vary more, an odd size counts for less
 TOLERANCE = 2  # pixels, within which a thin thing counts as found
 
 
@@ -110,13 +112,14 @@ class _Clump:
         own = part.mask(self._basins[box])
         inside = self._maps.planes[INSIDE][window].astype(np.float32)
         inside[~own] = np.minimum(inside[~own], FAINTEST) * self._is_free[box][~own]
-        level = THIN_LEVEL if self._is_thin else float(np.clip(0.6 * inside.max(), FAINTEST, 0.5))
+        if self._is_thin:  # a faint line is no narrower than a sure one
+            inside /= ndimage.maximum_filter(inside, RIDGE).clip(2 * THIN_LEVEL)
+        level = float(np.clip(0.6 * inside.max(), FAINTEST, 0.5))
         mask = inside > level
-        if (area := np.count_nonzero(mask)) < MIN_AREA:
+        if np.count_nonzero(mask) < MIN_AREA:
             return []
         number, certainty = self._class_of(window, mask)
-        size = math.log(area) / 2 - self._classes.log_sizes[number] - math.log(self._classes.scale)
-        measures = self._measure(part, window, mask, inside, size)
+        measures = self._measure(part, window, mask, inside, number)
         children = [found for child in part.children for found in self._candidate(child)]
         return [
             Candidate(window, inside, level, number, certainty, self._is_thin, measures, children)
@@ -137,9 +140,14 @@ class _Clump:
         return int(votes.argmax()), float(votes.max() / votes.sum())
 
     def _measure(
-        self, part: Part, window: Window, mask: np.ndarray, inside: np.ndarray, size: float
+        self, part: Part, window: Window, mask: np.ndarray, inside: np.ndarray, number: int
     ) -> np.ndarray:
+        classes, cut = self._classes, 0
+        for side, length, lines in zip(window, self._maps.shape, (mask, mask.T), strict=True):
+            cut += np.count_nonzero(lines[0]) if side.start == 0 else 0
+            cut += np.count_nonzero(lines[-1]) if side.stop == length else 0
+        size = math.log(np.count_nonzero(mask) / classes.scale**2) / 2 - classes.log_sizes[number]
+        size *= min(USUAL_SPREAD / classes.spreads[number], 1)
         planes = self._maps.planes[:, *window].astype(np.float32)
-        return measure(
-            planes, inside, mask, self._is_thin, (part.inner_saddle, part.outer_saddle, size)
-        )
+        given = float(part.inner_saddle), float(size), float(cut)
+        return measure(planes, inside, mask, self._is_thin, given)

@@ -19,7 +19,7 @@ from embr_engine.fewshot.pixels.risk import clutter, expected_f1, look_of, trust
 from embr_engine.fewshot.pixels.scoring import Scorer, choose
 from embr_engine.fewshot.pixels.views import Levels, measure_levels, scaled, view
 
-PROBE_SIDE = 384  # at the usual working scale
+PROBE_SIDE = 320  # at the usual working scale
 MIN_DOUBTFUL_CHANCE = 0.05
 MAX_DOUBTFUL = 100
 

@@ -29,7 +29,7 @@ NOTHING = "There is no labelled object to learn from. Label the objects of one p
 @dataclass(frozen=True)
 class PixelLearner:
     name: str = "pixels"
-    steps: int = 2800
+    steps: int = 4000
     quick_steps: int = 300
 
     def learn(
@@ -38,14 +38,16 @@ class PixelLearner:
         unlabelled: Sequence[Photo],
         cues: DeepCues | None,
         progress: Progress = no_progress,
+        *,
         quick: bool = False,
     ) -> PixelDetector:
         rng = np.random.default_rng(0)
         examples = [_with_outlines(example, progress) for example in examples]
-        if not (objects := [known for example in examples for known in example.objects]):
+        if not any(example.objects for example in examples):
             raise EmbrError(NOTHING)
         with single_threaded_blas():
-            classes, scenes, looks, clutters = describe_classes(objects), [], [], [0.0]
+            classes = describe_classes(*(example.objects for example in examples))
+            scenes, looks, clutters = [], [], [0.0]
             tint = _tint(examples, progress)
             for number, example in enumerate(examples):
                 progress(number, len(examples), "Reading the labelled photos")
@@ -67,7 +69,7 @@ class PixelLearner:
             patches = Patches(scenes, classes.is_thin, rng)
             steps = self.quick_steps if quick else self.steps
             weights = train(patches, len(classes.names), steps, rng, progress)
-            scorer = calibrate(weights, scenes, classes, max(steps // 80, 2), rng, progress)
+            scorer = calibrate(weights, scenes, classes, max(steps // 160, 2), rng, progress)
         return PixelDetector(
             weights, classes, scorer, tint, np.array(looks), max(clutters), 2 if quick else 4
         )

@@ -64,8 +64,9 @@ def predict(
             answer = _run_turned(weights, padded, pixels.shape, number)[within(core, window)]
             _add_answer(sums, answer, *TURNS[number])
         mean = sums / turns
-        planes[:SPREAD, *core] = mean[:CLASSES]
-        planes[SPREAD, *core] = np.sqrt((mean[-1] - (mean[:DOWN] ** 2).sum(axis=0)).clip(0))
+        spread = np.sqrt((mean[-1] - (mean[:DOWN] ** 2).sum(axis=0)).clip(0))
+        for plane, values in zip(planes, (*mean[:CLASSES], spread), strict=True):
+            plane[core] = np.rint(4096 * values) / 4096  # what underflows converts slowly
         mean = mean[:-1]
         if outputs > CLASSES:
             classes[:, *core] = np.argsort(-mean[CLASSES:], axis=0)[:2]

@@ -1,5 +1,7 @@
 """What the network should answer for a scene, and random patches of both to learn from."""
 
+import math
+from collections import deque
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +14,9 @@ from embr_engine.fewshot.pixels.views import compressed, grown
 
 SIDE = 64
 STRETCH = 0.25
+ZOOM = 0.25
+ON_OBJECT = 0.8
+FADED, MIN_SHARE = 0.5, 0.45
 
 # The network's outputs. One for each class follows.
 INSIDE, DEPTH, CONTACT, DOWN, ACROSS, CLASSES = range(6)
@@ -21,7 +26,10 @@ NO_CLASS, OFF_PHOTO = -1, -2
 
 
 def targets_of(scene: Scene, is_thin: Sequence[bool]) -> np.ndarray:
-    """Inside or not; how deep; next to another object or not; and the way to the centre."""
+    """Inside or not; how deep; next to another object or not; and the way to the centre.
+
+    A thin thing has no depth and no centre, and marks all that is near it as deep.
+    """
     ids = scene.ids
     targets = np.zeros((*ids.shape, WEIGHT + 1), np.float32)
     targets[..., INSIDE], targets[..., WEIGHT] = ids > 0, ids != UNKNOWN
@@ -30,7 +38,7 @@ def targets_of(scene: Scene, is_thin: Sequence[bool]) -> np.ndarray:
         mask, part = ids[window] == number, targets[window]
         part[mask, CLASSES] = scene.classes[number]
         if is_thin[scene.classes[number]]:
-            part[mask, DEPTH] = 1
+            part[ndimage.binary_dilation(mask, iterations=2), DEPTH] = 1
             continue
         depth = ndimage.distance_transform_edt(mask)[mask]
         part[mask, DEPTH] = depth / depth.max()
@@ -53,14 +61,21 @@ class Patches:
         places: dict[int, list[tuple[int, np.ndarray]]] = {}
         for index, scene in enumerate(scenes):
             points = np.argwhere(scene.ids > 0)
-            points = points[rng.permutation(len(points))[:4000]]
+            ids = scene.ids[scene.ids > 0]
+            # Small objects count as much as large ones in the end, so they are met more often.
+            areas = np.where(np.take(is_thin, scene.classes[ids]), 1, np.bincount(ids)[ids])
+            if len(points):
+                points = rng.choice(
+                    points, min(len(points), 4000), p=areas**-0.5 / (areas**-0.5).sum()
+                )
             kinds = scene.classes[scene.ids[tuple(points.T)]]
             for kind in np.unique(kinds):
                 places.setdefault(kind, []).append((index, points[kinds == kind]))
         self._places = list(places.values())
         # A scene with few objects counts for less, but not in proportion.
         shares = [np.sqrt([len(points) for _, points in group]) for group in self._places]
-        self._shares = [share / share.sum() for share in shares]
+        self._shares = [share.cumsum()[:-1] / share.sum() for share in shares]
+        self._grounds: deque[np.ndarray] = deque(maxlen=64)  # recent patches without an object
         self._lit = Lighting(SIDE, rng)
 
     def batch(self, count: int) -> tuple[np.ndarray, np.ndarray]:
@@ -70,25 +85,33 @@ class Patches:
 
     def _patch(self) -> tuple[np.ndarray, np.ndarray]:
         rng = self._rng
-        if rng.random() < 0.8:
+        pixels, targets = self._cut(rng.random() < ON_OBJECT)
+        is_photo = targets[..., CLASSES] != OFF_PHOTO
+        if not targets[..., DEPTH].any() and targets[..., WEIGHT].min() > 0.99:
+            self._grounds.append(pixels)
+        elif self._grounds and rng.random() < FADED:  # fainter objects, on as much clutter
+            share = rng.uniform(MIN_SHARE, 1)
+            ground = self._grounds[rng.integers(len(self._grounds))]
+            pixels = share * pixels + math.sqrt(1 - share**2) * ground
+        pixels = self._lit(pixels, targets[::2, ::2, INSIDE].any())
+        pixels[~is_photo] = 0
+        return compressed(pixels), targets
+
+    def _cut(self, is_on_object: bool) -> tuple[np.ndarray, np.ndarray]:
+        rng = self._rng
+        turn = _rotation(rng.uniform(0, 2 * np.pi)) * [1, 2 * rng.integers(2) - 1]
+        stretch = np.exp(rng.normal(0, ZOOM) + rng.normal(0, STRETCH) * np.array([1, -1]))
+        to_scene = turn * stretch @ _rotation(rng.uniform(0, 2 * np.pi))
+        if is_on_object:
             kind = rng.integers(len(self._places))
-            index, points = self._places[kind][
-                rng.choice(len(self._shares[kind]), p=self._shares[kind])
-            ]
-            planes, centre = (
-                self._planes[index],
-                points[rng.integers(len(points))] + rng.normal(0, 8, 2),
-            )
+            index, points = self._places[kind][self._shares[kind].searchsorted(rng.random())]
+            # Were it always in the middle, the network would learn to look there.
+            aside = to_scene @ rng.uniform(-0.4 * SIDE, 0.4 * SIDE, 2)
+            planes, centre = self._planes[index], points[rng.integers(len(points))] + aside
         else:
             planes = self._planes[rng.integers(len(self._planes))]
             centre = rng.random(2) * planes.shape[:2]
-        turn = _rotation(rng.uniform(0, 2 * np.pi)) * [1, rng.choice([-1, 1])]
-        stretch = np.diag(np.exp(rng.normal(0, 0.25) + rng.normal(0, STRETCH) * np.array([1, -1])))
-        to_scene = turn @ stretch @ _rotation(rng.uniform(0, 2 * np.pi))
-        pixels, targets = _warp(planes, to_scene, centre, SIDE)
-        pixels = self._lit(pixels, targets[::2, ::2, INSIDE].any())
-        pixels[targets[..., CLASSES] == OFF_PHOTO] = 0
-        return compressed(pixels), targets
+        return _warp(planes, to_scene, centre, SIDE)
 
 
 def _rotation(angle: float) -> np.ndarray:

@@ -13,7 +13,7 @@ from scipy import ndimage
 from embr_engine.fewshot.matching import union
 from embr_engine.fewshot.pixels.candidates import THIN_LEVEL, TOLERANCE, Candidate
 from embr_engine.fewshot.pixels.maps import Maps
-from embr_engine.fewshot.pixels.patches import INSIDE
+from embr_engine.fewshot.pixels.patches import DEPTH, INSIDE
 from embr_engine.fewshot.pixels.views import Levels, sampling_step, strength_of
 from embr_engine.imaging.pixel_mask import PixelMask
 
@@ -59,13 +59,19 @@ def expected_f1(
     def count(candidate: Candidate) -> float:
         return candidate.area / THIN_UNIT if candidate.is_thin else 1
 
+    def chance(candidate: Candidate) -> float:
+        """A line is partly right: as far as the network believes that one is near."""
+        if candidate.is_thin:
+            return float(maps.planes[DEPTH][candidate.window][candidate.mask].mean(dtype=float))
+        return candidate.chance
+
     found = sum(map(count, chosen))
-    right = sum(count(one) * one.chance * one.certainty for one in chosen)
+    right = sum(count(one) * chance(one) * one.certainty for one in chosen)
     missed = sum(count(one) * one.chance for one in doubtful)
     if any(one.is_thin for one in chosen):  # lines that are too faint to be candidates
         inside = maps.planes[INSIDE]
         is_near = ndimage.maximum_filter(inside > THIN_LEVEL, 2 * TOLERANCE + 1)
-        missed += inside[~is_near & (inside > 0.05)].sum(dtype=float) / THIN_UNIT
+        missed += inside[~is_near & (inside > THIN_LEVEL / 2)].sum(dtype=float) / THIN_UNIT
     elif chosen:
         stray = unexplained * math.prod(maps.shape) / np.mean([one.area for one in chosen])
         missed = max(missed, 0.7 * stray)
