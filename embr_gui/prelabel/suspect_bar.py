@@ -1,5 +1,7 @@
 """The photo's most doubtful label above the canvas, as it is and as the fix would have it."""
 
+from itertools import cycle
+
 from PySide6.QtCore import QMarginsF, QRectF
 from PySide6.QtGui import QPainter, QPixmap
 from PySide6.QtWidgets import QFrame, QLabel
@@ -16,10 +18,11 @@ from embr_gui.state.app_state import AppState
 from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.controls import column_of, row_of, text_button
 from embr_gui.widgets.text import ElidedText, plain_label
-from embr_gui.widgets.theme import DOUBT
+from embr_gui.widgets.theme import DOUBT, INSIDE, OUTSIDE
 
 SIDE = 72
 FRAME = 6  # on screen, around the suspect on the photo
+PIECES = INSIDE, OUTSIDE, DOUBT
 FIX_KEY, KEEP_KEY = "Ctrl+Return", "Shift+N"
 
 
@@ -79,6 +82,8 @@ class SuspectBar(QFrame):
         unchanged = set(map(id, document.objects))
         old = [item for item in document.objects if item.id == suspect.object_id]
         new = [item for item in (fixed or document).objects if id(item) not in unchanged]
+        if len(new) > 1:  # or pieces that touch would look like the one object again
+            new = [item.model_copy(update={"colour": c}) for item, c in zip(new, cycle(PIECES))]
         for label, objects in (self.as_it_is, old), (self.with_fix, new):
             label.clear()
             if pyramid := self._pyramid:
