@@ -15,19 +15,19 @@ def picture():
 
 
 def test_a_mask_on_a_blank_photo_is_not_rated_and_leads_the_queue(launch, folder):
-    Image.fromarray(np.full((120, 180, 3), 128, np.uint8)).save(folder / "a.png")
+    Image.fromarray(np.full((120, 180, 3), 128, np.uint8)).save(folder / "b.png")
     user = launch(folder)
     verdict, files = user.window.status_bar.verdict, user.panels.files.list
     user.scribble()
     assert verdict.text.startswith("Risk") and files.status_of("a.jpg")[2].endswith("%")
 
-    user.press("D")
+    user.press("D", "D")
     user.scribble()
     assert "Not rated (the photo has little contrast)" in verdict.text
-    assert files.status_of("a.png")[2] == "Draft, not rated"
+    assert files.status_of("b.png")[2] == "Draft, not rated"
 
     user.press("Ctrl+R")
-    assert user.app.listing.keys == ["a.png", "a.jpg"]
+    assert user.app.listing.keys == ["b.png", "a.jpg"]
 
 
 def test_a_chosen_card_is_not_rated(user):
