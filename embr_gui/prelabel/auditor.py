@@ -158,6 +158,9 @@ class Auditor(QObject):
     def _follow_move(self) -> None:
         if session := self._app.editor.session:
             self._follow(session)
+        doubted = self.suspects[0].object_id if self.suspects else None
+        if doubted is not None and self._app.listing.is_queue and self._app.editor.find(doubted):
+            self._app.editor.select(doubted)
         self.changed.emit()
 
     def _follow(self, session: Session) -> None:

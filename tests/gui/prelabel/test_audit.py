@@ -26,7 +26,7 @@ def test_doubted_labels_lead_the_queue_and_are_fixed_or_left(launch, dots, truth
     assert bar.isHidden() and files.status_of("4.png")[2] == "Accepted"
 
     user.press("D")
-    assert "looks like 2 objects in one" in bar.reason.text
+    assert "looks like 2 objects in one" in bar.reason.text and user.editor.item.id == 1
     user.wait_until(lambda: not bar.with_fix.pixmap().isNull(), seconds=10)
     user.press("Ctrl+Return")
     user.settle()
