@@ -94,6 +94,7 @@ class Following(QObject):
         session, name = self._open_frame(tracks)
         if isinstance(state, PoseState):
             self.poses.settings_for(len(tracks.sequence.names))
+            self.poses.check(state)
             wanted = self.poses.wanted if self.poses.tracks is tracks else {}
             self.poses.stop()
             self._take_in_selected(state)
@@ -187,7 +188,9 @@ class Following(QObject):
         self, tracks: TrackSet, selected: OpenTrack | None, session: Session, name: str
     ) -> None:
         document = session.document
-        wanted = [state for state in tracks.poses if state.is_unfinished]
+        wanted = [
+            each for each in tracks.poses if each.is_unfinished and self.poses.can_extend(each)
+        ]
         people = [item for item in self.newcomers if isinstance(item, PoseObject)]
         for item in people:
             wanted.append(state := self._begin_pose(tracks, item))

@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from PySide6.QtCore import QTimer
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box, Skeleton
@@ -78,6 +79,8 @@ class PoseSearch(Search):
     def follow(self, tracks: TrackSet, wanted: Mapping[PoseState, Start]) -> None:
         """An empty track begins at its start. Any other goes on from its ends."""
         self._settings = self.settings_for(len(tracks.sequence.names))
+        for state in wanted:
+            self.check(state)
         self._begin(tracks)
         self.wanted, self._failures, self._people = self.wanted | dict(wanted), {}, None
         self._next()
@@ -91,6 +94,17 @@ class PoseSearch(Search):
             steering = frame_steering(None, model.is_deep)
         check_length(frames, steering.candidates)
         return _SearchSettings(model, steering)
+
+    def can_extend(self, state: PoseState) -> bool:
+        skeleton = self._editor.settings[POSES.kind].wanted.parameters.skeleton
+        return not state.track or state.track.frames[0].skeleton == skeleton
+
+    def check(self, state: PoseState) -> None:
+        if not self.can_extend(state):
+            raise EmbrError(
+                f"Track {state.number} was found by a model of other joints. Load that model "
+                "again, or remove the track and press T."
+            )
 
     def stop(self) -> None:
         self.wanted, self._people = {}, None
