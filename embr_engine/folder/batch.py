@@ -25,7 +25,7 @@ from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.report import Journal, fingerprint_of, write_report
 from embr_engine.formats.target import folded
-from embr_engine.imaging.clips import photo_digest
+from embr_engine.imaging.clips import file_of, photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.tasks.photo_job import REPORT_NAME, Entry, PhotoJob
 from embr_engine.tasks.task import Model
@@ -279,7 +279,7 @@ class _BatchRun:
         for old, (_, entry) in earlier.items():
             if new := names.get(str(entry.get("sha256"))):
                 path = folders[new] / str(old)
-                if not os.path.lexists(path) and entry.get("source") == _source_of(path):
+                if not os.path.lexists(file_of(path)) and entry.get("source") == _source_of(path):
                     renamed[old] = new
         return renamed
 

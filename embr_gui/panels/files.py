@@ -52,6 +52,7 @@ FILTER_TIP = (
     "Sample: the photos to judge, so that the rest can be accepted."
 )
 EMPTY_QUEUE = "No photo needs review. Choose “All photos” above to continue labelling."
+NO_SUGGESTION = "Track → Suggest frames to label fills this list."
 NO_SAMPLE = "There is no sample to judge. Review → Accept the rest draws one."
 
 
@@ -212,6 +213,8 @@ class FilesPanel(QWidget):
         self.list.placeholder = EMPTY_QUEUE if is_queue else "No photo matches."
         if listing.filter == "sample" and not listing.sample:
             self.list.placeholder = NO_SAMPLE
+        elif listing.filter == "suggested" and not listing.suggested:
+            self.list.placeholder = NO_SUGGESTION
         self.list.files.show(listing.keys)
         self.list.viewport().update()
         self._show_progress()

@@ -28,6 +28,7 @@ FILTERS = {
     "queue": "Review queue",
     "entropy": "Entropy queue",
     "sample": "Sample",
+    "suggested": "Suggested",
     "new": "New",
     "draft": "Draft",
     "accepted": "Accepted",
@@ -59,6 +60,7 @@ class Listing(QObject):
         self.keys: Sequence[str] = ()
         self.wanted = PhotoFilter()
         self.sample: Sequence[str] = ()  # the photos to judge, in the order drawn
+        self.suggested: Sequence[str] = ()  # the frames to label, the most instructive first
         # An audit's doubt of each photo in a few words, the greatest first. Empty once it is gone.
         self.suspects: dict[str, str] = {}
         self._workspace = workspace
@@ -71,7 +73,7 @@ class Listing(QObject):
 
     @property
     def is_queue(self) -> bool:
-        return self.filter in ("queue", "entropy", "sample")
+        return self.filter in ("queue", "entropy", "sample", "suggested")
 
     def narrow(self, wanted: PhotoFilter) -> None:
         self.wanted = wanted
@@ -111,6 +113,8 @@ class Listing(QObject):
     def _queue(self, summaries: Mapping[str, Summary]) -> list[str]:
         if self.filter == "sample":
             return [key for key in self.sample if key in summaries]
+        if self.filter == "suggested":
+            return [key for key in self.suggested if key in summaries]
         if self.filter == "entropy":
             return review_queue(summaries, "entropy")
         doubted = [key for key, doubt in self.suspects.items() if doubt and key in summaries]
@@ -120,7 +124,7 @@ class Listing(QObject):
 
 def _matching(pairs: Iterable[_Pair], wanted: PhotoFilter) -> Iterable[_Pair]:
     status, label, split = wanted.status, wanted.label, wanted.split
-    if status not in ("all", "queue", "entropy", "sample"):
+    if status not in ("all", "queue", "entropy", "sample", "suggested"):
         pairs = (pair for pair in pairs if pair[1].status == status)
     if label is not None:
         pairs = (

@@ -160,3 +160,14 @@ def test_beside_the_photo_only_an_earlier_mask_is_replaced(embr):
     status, message = embr("photos/a.jpg", "strokes/a.png", out="photos")
     assert status == 1 and "a.png was changed" in message
     assert Path("photos/a.png").read_bytes() == before
+
+
+def test_each_plane_of_a_stack_gets_a_mask_which_a_second_run_keeps(embr):
+    photo = Image.open("photos/a.jpg")
+    photo.save("photos/z.tif", save_all=True, append_images=[photo.rotate(5)])
+    for name in ("z_0001.png", "z_0002.png"):
+        shutil.copy("strokes/a.png", Path("strokes", name))
+    assert embr()[0] == 0
+    code, printed = embr()
+    assert code == 0 and "Keeping 3 masks" in printed and "dropped" not in printed
+    assert {path.stem for path in Path("out").glob("*.png")} == {"a", "z_0001", "z_0002"}
