@@ -17,6 +17,7 @@ from embr_gui.tracking.edits import TrackEdits
 from embr_gui.tracking.lane import Cell, riskiest
 from embr_gui.tracking.player import PLAY_KEY, Player
 from embr_gui.tracking.state import OpenTrack
+from embr_gui.tracking.suggesting import FrameSuggester
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action
@@ -56,6 +57,9 @@ class TrackActions(QObject):
         self._swap = action("Swap with a track from here…", on_track(self._ask_to_swap))
         self._remove = action("Remove this track", on_track(edits.remove))
         self._sample = action("Sample the frames…", partial(notices.guard, self._ask_to_sample))
+        tip = "Lists the 20 that differ most, or after pre-labelling, different risky ones."
+        suggester = FrameSuggester(tracks.app, notices)
+        self._suggest = action("Suggest frames to label", suggester.start, tip=tip)
         self._moves = [
             self.play,
             action("Previous frame", lambda: player.go_to(player.place - 1), ","),
@@ -66,7 +70,7 @@ class TrackActions(QObject):
         self.on_lane = [self._again, self._split, self._join, self._swap, self._remove]
         self.menu: list[QAction | None] = [self.track, self._again, self._release, None]
         self.menu += [*self._moves, self._riskiest, self.accept, None, *self.on_lane[1:]]
-        self.menu += [None, self._sample]
+        self.menu += [None, self._sample, self._suggest]
         tracks.changed.connect(self._refresh)
         tracks.commands.opener.video_opened.connect(self._offer_sampling)
         self._refresh()
@@ -106,7 +110,7 @@ class TrackActions(QObject):
         self._sample.setEnabled(bool(sequence and sequence.is_video) or self._is_sampled)
         for each in (self._split, self._remove, self._riskiest, self.accept):
             each.setEnabled(state is not None)
-        for each in self._moves:
+        for each in (*self._moves, self._suggest):
             each.setEnabled(sequence is not None)
 
     @property

@@ -290,7 +290,7 @@ def test_one_key_leads_to_the_riskiest_frames_and_a_missing_object_is_offered(tr
     assert cells(tracked, 2)[4] == "Y"
 
 
-def test_a_video_is_sampled_and_the_timeline_zooms(launch, tmp_path, monkeypatch):
+def test_the_timeline_zooms_and_frames_are_sampled_and_suggested(launch, tmp_path, monkeypatch):
     user = launch(write_video(tmp_path / "clip.mp4", IMAGES * 20), "mask")
     rest(user)
     before = at(user, 81).x() - at(user, 80).x()
@@ -307,6 +307,12 @@ def test_a_video_is_sampled_and_the_timeline_zooms(launch, tmp_path, monkeypatch
     user.menu("Sample the frames…")
     rest(user)
     assert user.window.tracks.sequence.names == [f"frame{n:05}.jpg" for n in range(1, 160, 10)]
+    user.menu("Suggest frames to label")
+    rest(user)
+    suggested = user.app.listing.keys
+    assert user.app.listing.filter == "suggested" and user.app.navigator.key == suggested[0]
+    # The clip repeats itself, and the sample has four different pictures.
+    assert len({int(key[5:10]) % 8 for key in suggested[:4]}) == 4
 
 
 def test_one_frame_in_ten_thousand_shows_on_its_lane():
