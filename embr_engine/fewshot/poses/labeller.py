@@ -87,7 +87,9 @@ class PoseLabeller:
         problem, cues = PersonProblem(guess.problem, item), guess.problem.person.model.cues
         steering = POSES.default_steering(deep=cues is not None)
         answer = answer_fields(problem, steering, guess.candidates, guess.decision)
-        sureness = (1 - float(answer["risk"] or 0)) * guess.chance
+        # Where all candidates agree to within PCK's radius, the joints still tell poses apart.
+        risk = max(float(answer["risk"] or 0), float(guess.joint_risks.mean()))
+        sureness = (1 - risk) * guess.chance
         fields = {
             "points": problem.points(guess.candidates[guess.decision.pick]),
             "box": box_within(guess.box, shape) or (0, 0, *shape[::-1]),

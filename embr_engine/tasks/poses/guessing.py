@@ -11,8 +11,8 @@ from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
+from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
 from embr_engine.imaging.skeleton import Box
-from embr_engine.tasks.poses.doubt import joint_doubt
 from embr_engine.tasks.poses.learned.animals import PRESENCE_UNIT, PreparedAnimal, find_animals
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
@@ -49,8 +49,17 @@ class Guess:
 
     @property
     def joint_risks(self) -> np.ndarray:
-        poses = self.problem.joints(self.candidates.labellings)
-        return joint_doubt(poses, self.decision).chance_wrong
+        """The chance that each is wrong. Of one that was left out: that it is in view."""
+        problem, weights, pick = self.problem, self.decision.labelling_weights, self.joints
+        poses = problem.joints(self.candidates.labellings[: len(weights)])
+        tolerance = PCK_SHARE * max(float(pose_size(pick)), problem.least_size)
+        # A soft limit, since the truth lies near a candidate and not on it.
+        squares = np.nan_to_num(np.square((poses - pick) / tolerance).sum(axis=2))
+        risks = weights @ (squares / (1 + squares))
+        if not isinstance(problem.person, PreparedAnimal):
+            return risks
+        in_view = problem.person.view_chances
+        return np.where(np.isnan(pick[:, 0]), in_view, 1 - in_view * (1 - risks)).clip(0, 1)
 
     @property
     def chance(self) -> float:

@@ -122,13 +122,19 @@ def placement_score(tree: Tree, unary: np.ndarray, placement: np.ndarray) -> flo
     )
 
 
+def cells_near(cells: np.ndarray, shape: tuple[int, ...], reach: float) -> tuple[np.ndarray, ...]:
+    """All cells within reach of N×2 (x, y): which of the N each is near, its row and its column."""
+    x, y = cells.T[:, :, None, None]
+    squares = (np.arange(shape[1]) - x) ** 2 + (np.arange(shape[0])[:, None] - y) ** 2
+    return np.nonzero(squares <= reach**2)
+
+
 class PoseSolver:
     """Keeps each level's best pose under that level's penalties, and answers with the one of
     highest original score. Under noise, it answers with the highest noisy score.
 
     ``levels`` are unpinned and never changed. ``pinned`` has each level's pinned cells.
     With a ``reach``, a penalty falls on all of a part's types within that many cells.
-    ``gain`` multiplies penalties and noise, for a model whose scores have another scale.
     """
 
     def __init__(
@@ -136,9 +142,8 @@ class PoseSolver:
         levels: Sequence[Messages],
         pinned: Sequence[np.ndarray] | None = None,
         reach: float = 0.0,
-        gain: float = 1.0,
     ) -> None:
-        self._reach, self._gain = reach, gain
+        self._reach = reach
         self._levels = levels
         self._pinned = pinned
         self._changed: dict[int, np.ndarray] = {}
@@ -162,30 +167,31 @@ class PoseSolver:
     def penalise(
         self, labelling: np.ndarray, strength: float, where: np.ndarray | None = None
     ) -> None:
-        level, strength = int(labelling[0, 0]), self._gain * strength
+        level = int(labelling[0, 0])
         if level not in self._changed:
             self._changed[level] = self._levels[level].unary.copy()
         parts = np.arange(len(labelling)) if where is None else np.flatnonzero(where)
         _, kinds, x, y = labelling[parts].T
         unary = self._changed[level]
         if self._reach:
-            rows, columns = np.arange(unary.shape[2])[:, None], np.arange(unary.shape[3])
-            squares = (columns - x[:, None, None]) ** 2 + (rows - y[:, None, None]) ** 2
-            near, y, x = np.nonzero(squares <= self._reach**2)
+            near, y, x = cells_near(labelling[parts, 2:], unary.shape[2:], self._reach)
             unary[parts[near], :, y, x] -= strength
         else:
             unary[parts, kinds, y, x] -= strength
-        self._placements.pop(level, None)
-        self._scores[level] = np.inf
+        self._forget(level)
 
     def perturb(self, noise: Callable[[tuple[int, ...]], np.ndarray]) -> None:
         ends = np.cumsum([level.unary.size for level in self._levels])
-        for index, share in enumerate(np.split(self._gain * noise((int(ends[-1]),)), ends[:-1])):
+        for index, share in enumerate(np.split(noise((int(ends[-1]),)), ends[:-1])):
             unary = self._levels[index].unary
             self._changed[index] = np.add(unary, share.reshape(unary.shape), dtype=np.float32)
         self._is_noisy = True
         self._placements.clear()
         self._scores[:] = np.inf
+
+    def _forget(self, level: int) -> None:
+        self._placements.pop(level, None)
+        self._scores[level] = np.inf
 
     def _messages(self, level: int) -> Messages:
         pinned = None if self._pinned is None else self._pinned[level]

@@ -18,8 +18,8 @@ from embr_engine.tasks.poses import enumeration
 from embr_engine.tasks.poses.defaults import CARD_WEIGHINGS
 from embr_engine.tasks.poses.features import pose_features
 from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
-from embr_engine.tasks.poses.learned import animals
-from embr_engine.tasks.poses.learned.animals import PreparedAnimal
+from embr_engine.tasks.poses.learned.animals import NAT, PreparedAnimal
+from embr_engine.tasks.poses.learned.solver import HerdingSolver
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence_of
@@ -56,8 +56,7 @@ class PoseProblem:
 
     def solver_on(self, levels: Sequence[Messages]) -> PoseSolver:
         if isinstance(self.person, PreparedAnimal):
-            gain = animals.PENALTY_GAIN / len(self.pins)
-            return PoseSolver(levels, self._pinned_cells(), animals.PENALTY_REACH, gain)
+            return HerdingSolver(levels, self._pinned_cells(), NAT / len(self.pins))
         reach = _DEEP_REACH if self.person.model.cues else 0
         return PoseSolver(levels, self._pinned_cells(), reach)
 

@@ -22,10 +22,9 @@ from embr_engine.tasks.poses.prepared import PreparedPerson
 MAX_ANIMALS = 200
 
 NAT = 0.01  # in a score, shared among the joints: so the usual λ and T suit this model too
-SPRING_WEIGHT = 0.5  # the network has seen the other joints already
-IN_VIEW = 0.3  # the chance below which a joint is left out
-SHIFT_SPREAD = 1.5
-PENALTY_GAIN, PENALTY_REACH = 0.1, 2.0
+SPRING_WEIGHT = 0.7  # the network has seen the other joints already
+IN_VIEW = 0.2  # the chance below which a joint is left out
+SHIFT_SPREAD = 1.0
 _EXTRA_SHARE = 0.7  # of the surest's presence, for more animals than any labelled frame had
 
 _WORTH_A_LOOK, _FAINTEST = -3.0, -8.0  # the finder's log-odds
@@ -48,6 +47,7 @@ class PreparedAnimal(PreparedPerson):
     looks: tuple[Look, ...]
     shifts: np.ndarray  # levels × P × rows × columns × 2: from a cell to the peak that it is on
     in_view: np.ndarray  # for each joint
+    view_chances: np.ndarray  # that it is
     presence: float  # below 0, no animal is seen here
     at_pins: Callable[[tuple[complex, ...]], "PreparedAnimal"] | None = None
 
@@ -147,7 +147,8 @@ def prepared_from(
         levels.append(Messages(tree, np.repeat(unit * scores[:, None], tree.anchors.shape[1], 1)))
         shifts.append(_mean_shifts(chances))
     is_known = model.steadiness > 0
-    in_view = is_known & ((looks[0].chances * holds[0]).sum(axis=(1, 2)) >= IN_VIEW)
+    view_chances = is_known * (looks[0].chances * holds[0]).sum(axis=(1, 2)).clip(0, 1)
+    in_view = view_chances >= IN_VIEW
     corner = model.window.grid(CELL)[0, 0] + CELL * model.window.pitch * np.array([0, 1, 1j])
     points = as_pairs(np.array([look.placement.to_photo(corner) for look in looks]))
     return PreparedAnimal(
@@ -159,6 +160,7 @@ def prepared_from(
         looks=looks,
         shifts=np.stack(shifts),
         in_view=in_view if presence >= 0 and in_view.any() else is_known,
+        view_chances=view_chances,
         presence=presence,
     )
 
