@@ -23,7 +23,7 @@ from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.training.convnet import Run, Weights, fold, initial_weights
 from embr_engine.training.muon import Muon
 
-FINDER_STEPS, LOCATOR_STEPS = 1200, 2000
+FINDER_STEPS, LOCATOR_STEPS = 1200, 1600
 RATE, DECAY = 0.02, 0.05
 _WARM_UP = 20
 _MANY_FRAMES = 40  # more get more steps

@@ -43,7 +43,11 @@ class _Sampler:
     def __init__(self, data: TrainingSet, rng: np.random.Generator) -> None:
         self._data, self._shapes, self._rng = data, data.shapes, rng
         aligned = np.flatnonzero(data.shapes.is_aligned)
-        self._usable = aligned if len(aligned) else np.arange(len(data.frame_of))
+        usable = aligned if len(aligned) else np.arange(len(data.frame_of))
+        # An animal that shows a seldom seen joint is drawn more often.
+        is_seen = ~np.isnan(data.shapes.own[usable])
+        rarities = (is_seen / is_seen.mean(axis=0).clip(0.05)).max(axis=1)
+        self._usable = np.repeat(usable, np.rint(4 * np.sqrt(rarities)).astype(int))
         self._centres = np.array([each.centre for each in data.shapes.placements])
         self._may_crowd = not data.shapes.is_upright or np.bincount(data.frame_of).max() > 1
         reach = np.abs(data.shapes.mean.real).max(), np.abs(data.shapes.mean.imag).max()
