@@ -17,9 +17,9 @@ from embr_engine.fewshot.poses.shapes import MIN_SIZE, learn_shapes, learn_tree,
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.tasks.poses.learned import finder, looks
-from embr_engine.tasks.poses.learned.placement import as_complex
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.placement import as_complex
 from embr_engine.training.convnet import Run, Weights, fold, initial_weights
 from embr_engine.training.muon import Muon
 

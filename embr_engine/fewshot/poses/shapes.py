@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from embr_engine.tasks.poses.learned.placement import Placement, Window, as_pairs, fitted, moved
 from embr_engine.tasks.poses.model import Tree
+from embr_engine.tasks.poses.placement import Placement, Window, as_pairs, fitted, moved
 from embr_engine.training.convnet import STRIDE
 
 MIN_SIZE = 16  # pixels

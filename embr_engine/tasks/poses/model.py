@@ -8,7 +8,7 @@ import numpy as np
 
 from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.networks.cues import DeepCues
-from embr_engine.tasks.poses.learned.placement import Window
+from embr_engine.tasks.poses.placement import Window
 
 # Head top and neck, then for the image's left and right in turn: the arm from the shoulder, two
 # points down the torso, and the leg from the hip. Each limb has a part at its middle.

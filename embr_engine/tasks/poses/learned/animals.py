@@ -14,9 +14,9 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.inference import Messages
 from embr_engine.tasks.poses.learned.finder import Sighting, find_sightings
 from embr_engine.tasks.poses.learned.looks import CELL, Look
-from embr_engine.tasks.poses.learned.placement import Placement, as_complex, as_pairs, fitted, moved
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.placement import Placement, as_complex, as_pairs, fitted, moved
 from embr_engine.tasks.poses.prepared import PreparedPerson
 
 MAX_ANIMALS = 200

@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
-from embr_engine.tasks.poses.learned.placement import Placement, Window
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.learned.stored import FINDER_OUTPUTS
 from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.placement import Placement, Window
 from embr_engine.training.convnet import CELL, STRIDE, Run, layer_shapes
 
 ANIMAL_PIXELS = 32  # how large the network sees an animal

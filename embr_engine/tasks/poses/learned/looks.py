@@ -6,9 +6,9 @@ from typing import Self
 
 import numpy as np
 
-from embr_engine.tasks.poses.learned.placement import Placement, fitted, moved
 from embr_engine.tasks.poses.learned.pyramid import Pyramid, interpolate
 from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.placement import Placement, fitted, moved
 from embr_engine.training.convnet import Run, layer_shapes, unfold
 
 CELL = 2  # pixels of the close look

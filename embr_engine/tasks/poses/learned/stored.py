@@ -9,8 +9,8 @@ from pydantic import Field, TypeAdapter
 
 from embr_engine.base.record import Record
 from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.tasks.poses.learned.placement import Window, as_complex, as_pairs
 from embr_engine.tasks.poses.model import LearnedModel, checked_array, checked_tree
+from embr_engine.tasks.poses.placement import Window, as_complex, as_pairs
 from embr_engine.training.convnet import STRIDE, Weights, layer_shapes
 
 CLASSES_FIELD = "classes"
