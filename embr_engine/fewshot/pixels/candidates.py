@@ -135,7 +135,7 @@ class _Clump:
         votes = np.bincount(first, shares, count) + np.bincount(second, 1 - shares, count)
         if not self._is_thin:
             size = math.log(math.sqrt(len(shares)) / classes.scale)
-            votes /= (1 + ((size - classes.log_sizes) / classes.spreads) ** 2 / 4) ** 2
+            votes = votes / (1 + ((size - classes.log_sizes) / classes.spreads) ** 2 / 4) ** 2
         votes = (votes + 1e-9) * (classes.is_thin == self._is_thin)
         return int(votes.argmax()), float(votes.max() / votes.sum())
 
@@ -144,8 +144,8 @@ class _Clump:
     ) -> np.ndarray:
         classes, cut = self._classes, 0
         for side, length, lines in zip(window, self._maps.shape, (mask, mask.T), strict=True):
-            cut += np.count_nonzero(lines[0]) if side.start == 0 else 0
-            cut += np.count_nonzero(lines[-1]) if side.stop == length else 0
+            cut += int(lines[0].sum()) if side.start == 0 else 0
+            cut += int(lines[-1].sum()) if side.stop == length else 0
         size = math.log(np.count_nonzero(mask) / classes.scale**2) / 2 - classes.log_sizes[number]
         size *= min(USUAL_SPREAD / classes.spreads[number], 1)
         planes = self._maps.planes[:, *window].astype(np.float32)

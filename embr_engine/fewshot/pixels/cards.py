@@ -53,7 +53,10 @@ class Drawer:
             overlap = min(area, other.sum()) / max(area, other.sum())
             if 0 < overlap < MAX_CARD_IOU:
                 outlines.append(((_encoded(other, window),), 0.15 * candidate.chance))
-        readings = [((pick,), candidate.chance * (1 - 0.15 * len(outlines))), *outlines]
+        readings: list[Reading] = [
+            ((pick,), candidate.chance * (1 - 0.15 * len(outlines))),
+            *outlines,
+        ]
         # What is left of the chance goes to its rivals, as far as they are believed.
         rivals = [[self._parents[candidate]]] if candidate in self._parents else []
         rivals += [candidate.children] if len(candidate.children) > 1 else []

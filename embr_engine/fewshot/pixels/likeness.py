@@ -65,7 +65,8 @@ class PixelSearch:
         dropped = np.zeros(self._shape, bool)
         for mask in rejected:
             dropped[mask.window] |= mask.crop()
-        kept, wrong = [], []
+        kept: list[_Proposal] = []
+        wrong: list[_Proposal] = []
         for proposal in self._proposals:
             under = dropped[proposal.mask.window]
             is_dropped = under.any() and under[proposal.mask.crop()].mean() > 0.5
@@ -160,7 +161,7 @@ def _is_cut(region: Region, shape: tuple[int, int]) -> bool:
 def _traits(region: Region, pixels: np.ndarray, scores: np.ndarray, is_thin: bool) -> np.ndarray:
     region = padded(region, 2, scores.shape)
     mask, part = region.mask, scores[region.window]
-    places = np.argwhere(mask)
+    area = region.area
     inner = part[mask]
     contrast = max(float(inner.mean()), 0.02)
     steps = np.concatenate(
@@ -175,7 +176,8 @@ def _traits(region: Region, pixels: np.ndarray, scores: np.ndarray, is_thin: boo
     colour = pixels[region.window][mask].mean(axis=0)
     hue = (colour - colour.mean()) / (np.linalg.norm(colour) + 0.2)
     if is_thin:
-        shape = math.log(len(places)) / 4, 2 * math.log(len(places) / max(len(steps), 1)), 0.0
+        shape = math.log(area) / 4, 2 * math.log(area / max(len(steps), 1)), 0.0
     else:
-        shape = math.log(len(places)) / 2, *ellipse_fit(mask)
+        length, raggedness = ellipse_fit(mask)
+        shape = math.log(area) / 2, length, raggedness
     return np.array([*shape, math.log(contrast), math.log(edge), inner.std() / contrast, *hue])

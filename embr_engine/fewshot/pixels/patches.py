@@ -25,7 +25,7 @@ WEIGHT = CLASSES + 1
 NO_CLASS, OFF_PHOTO = -1, -2
 
 
-def targets_of(scene: Scene, is_thin: Sequence[bool]) -> np.ndarray:
+def targets_of(scene: Scene, is_thin: np.ndarray) -> np.ndarray:
     """Inside or not; how deep; next to another object or not; and the way to the centre.
 
     A thin thing has no depth and no centre, and marks all that is near it as deep.
@@ -55,7 +55,7 @@ def targets_of(scene: Scene, is_thin: Sequence[bool]) -> np.ndarray:
 class Patches:
     """Turned, zoomed and lit at random. Most lie on an object, and each class is as likely."""
 
-    def __init__(self, scenes: Sequence[Scene], is_thin: Sequence[bool], rng: np.random.Generator):
+    def __init__(self, scenes: Sequence[Scene], is_thin: np.ndarray, rng: np.random.Generator):
         self._rng = rng
         self._planes = [np.dstack([scene.pixels, targets_of(scene, is_thin)]) for scene in scenes]
         places: dict[int, list[tuple[int, np.ndarray]]] = {}
@@ -93,7 +93,7 @@ class Patches:
             share = rng.uniform(MIN_SHARE, 1)
             ground = self._grounds[rng.integers(len(self._grounds))]
             pixels = share * pixels + math.sqrt(1 - share**2) * ground
-        pixels = self._lit(pixels, targets[::2, ::2, INSIDE].any())
+        pixels = self._lit(pixels, bool(targets[::2, ::2, INSIDE].any()))
         pixels[~is_photo] = 0
         return compressed(pixels), targets
 

@@ -1,7 +1,6 @@
 """Labelled photos, cut to a bounded number of crops at the working scale."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -113,7 +112,7 @@ def touching(scene: Scene) -> int:
     return len(np.union1d(ids[meet], highest[meet]))
 
 
-def crowded(scene: Scene, is_thin: Sequence[bool], rng: np.random.Generator) -> Scene:
+def crowded(scene: Scene, is_thin: np.ndarray, rng: np.random.Generator) -> Scene:
     """With copies of its objects laid against others, since few labelled ones may touch."""
     whole = [
         (number, grown(box, 3, scene.ids.shape))
@@ -127,7 +126,7 @@ def crowded(scene: Scene, is_thin: Sequence[bool], rng: np.random.Generator) -> 
     hosts = [box for _, box in whole]
     for _ in range(int(np.clip(len(whole), 12, 150))):
         number, box = whole[rng.integers(len(whole))]
-        turns, flip = rng.integers(4), rng.choice([-1, 1])
+        turns, flip = int(rng.integers(4)), rng.choice([-1, 1])
         source, colours = (
             np.rot90(plane[box], turns)[::flip] for plane in (scene.ids, scene.pixels)
         )

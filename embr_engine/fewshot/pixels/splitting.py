@@ -71,7 +71,7 @@ def _spanning_saddles(
     surface: np.ndarray, basins: np.ndarray, peaks: np.ndarray
 ) -> list[tuple[float, int, int]]:
     """Floods from the top: where two summits first meet, and how high against the lower."""
-    meetings = []
+    meetings: list[tuple[float, int, int]] = []
     for heights, names in ((surface, basins), (surface.T, basins.T)):
         meet = (names[1:] != names[:-1]) & (names[1:] > 0) & (names[:-1] > 0)
         lower = np.minimum(heights[1:][meet], heights[:-1][meet])

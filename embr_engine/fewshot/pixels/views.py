@@ -14,6 +14,7 @@ Shape = tuple[int, int]
 Window = tuple[slice, slice]
 
 MAX_SAMPLES = 250_000
+BLOCK = 384  # pixels
 MIN_CONTRAST = 8.0  # grey levels
 MIN_CONTRAST_TO_NOISE = 6.0  # so that the grain of an empty photo is not stretched into objects
 NEAR = 7  # pixels across
@@ -41,8 +42,23 @@ def measure_levels(image: np.ndarray, tint: np.ndarray | None = None) -> Levels:
         )
     steps = strength_of(sample[:, : beside.shape[1]] - beside)
     noise = float(steps[steps <= np.percentile(steps, 90)].mean()) if steps.size else 0.0
-    peak = float(np.percentile(strength_of(sample - ground), 99.8))
-    return Levels(ground, max(peak, MIN_CONTRAST, MIN_CONTRAST_TO_NOISE * noise), noise)
+    floor = max(MIN_CONTRAST, MIN_CONTRAST_TO_NOISE * noise)
+    # A few objects on a large photo are too small a share of it to reach the whole's peak.
+    busy = [peak for peak in _block_peaks(image, ground, step) if peak > 2 * floor]
+    contrast = max(_peak(sample, ground), floor, float(np.median(busy)) if busy else 0)
+    return Levels(ground, contrast, noise)
+
+
+def _peak(pixels: np.ndarray, ground: np.ndarray) -> float:
+    return float(np.percentile(strength_of(pixels - ground), 99.8))
+
+
+def _block_peaks(image: np.ndarray, ground: np.ndarray, step: int) -> list[float]:
+    rows, columns = (max(round(length / BLOCK), 1) for length in image.shape[:2])
+    if rows * columns == 1:
+        return []
+    bands = np.array_split(image[:: min(step, 3), :: min(step, 3)], rows)
+    return [_peak(block, ground) for band in bands for block in np.array_split(band, columns, 1)]
 
 
 def sampling_step(shape: tuple[int, ...]) -> int:

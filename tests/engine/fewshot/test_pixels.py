@@ -99,6 +99,13 @@ def test_tiles_leave_no_seam(detector, monkeypatch):
     assert all(max(one.mask.iou(other.mask) for other in tiled) > 0.99 for one in whole)
 
 
+def test_a_few_objects_on_a_large_photo_keep_their_contrast():
+    small = discs(4)[0]
+    large = np.random.default_rng(0).integers(26, 35, (2000, 3000, 3), np.uint8)
+    large[1300:, 2400:][: small.shape[0], : small.shape[1]] = small
+    assert measure_levels(large).contrast == pytest.approx(measure_levels(small).contrast, 0.1)
+
+
 @pytest.mark.parametrize("shape", [(1, 1), (1, 40), (40, 2)])
 def test_a_tiny_photo_has_no_objects(detector, shape):
     assert not detector.detect(np.zeros((*shape, 3), np.uint8)).objects
