@@ -1,4 +1,4 @@
-"""What pre-labelling saves and what the audit finds, through the jobs that the commands run.
+"""What a sample can vouch for and what the audit finds, through the jobs that the commands run.
 
 A photo is wrong below an F1 of 0.8 (nuclei) or a mean IoU of 0.5 (VOC).
 """
@@ -6,7 +6,7 @@ A photo is wrong below an F1 of 0.8 (nuclei) or a mean IoU of 0.5 (VOC).
 import argparse
 import shutil
 import tempfile
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +14,7 @@ from PIL import Image
 from scipy import ndimage
 
 from benchmarks.public_data import DATA
-from benchmarks.table import at_least, at_most, beside, figure, print_table
+from benchmarks.table import at_least, at_most, beside, print_table
 from embr_engine.base.workers import Workers
 from embr_engine.decision.guarantee import DEFAULT_TOLERANCE, accepted_ranks, plan_sample
 from embr_engine.fewshot.learner import Known
@@ -50,7 +50,12 @@ def nuclei() -> Truth:
 
 def voc(split: str) -> Truth:
     found = read_examples(DATA / "voc2007", splits=[split]).examples
-    return {e.photo: [Known(o.label, o.mask) for o in e.objects if o.mask] for e in found}
+    return {
+        each.photo: [
+            Known(o.label, o.mask) for o in each.objects if isinstance(o, MaskObject) and o.mask
+        ]
+        for each in found
+    }
 
 
 def make_folder(folder: Path, photos: Sequence[Path], labels: Truth) -> Store:
@@ -89,7 +94,7 @@ def masks_of(document: Document, label: str | None = None) -> list[PixelMask]:
 def class_iou(truth: Sequence[Known], document: Document) -> float:
     """The mean over the classes that are true or found on this photo."""
     scores = []
-    for label in {each.label for each in (*truth, *document.masks)}:
+    for label in {known.label for known in truth} | {item.label for item in document.masks}:
         one = union([known.mask for known in truth if known.label == label], document.shape)
         two = union(masks_of(document, label), document.shape)
         scores.append((one & two).sum() / (one | two).sum())
@@ -118,27 +123,6 @@ def synthetic_folders() -> Iterator[tuple[str, np.ndarray]]:
     yield "synthetic, the risk ranks well", random.random(5000) < 0.005 + 0.5 * rank**6
     yield "synthetic, the risk tells nothing", random.random(5000) < 0.01
     yield "synthetic, just too many wrong", np.arange(5000) % 19 == 0
-
-
-def actions_to_mend(truth: Truth, found: Mapping[Path, Document]) -> int:
-    """From the riskiest photo on, until the mean F1 is reached: one action to open a photo, and one
-    for each object that is removed, added or given another card."""
-    true = {photo: [known.mask for known in truth[photo]] for photo in found}
-    scores = {photo: instance_f1(true[photo], masks_of(found[photo])) for photo in found}
-    actions = 0
-    for photo in sorted(found, key=lambda photo: -(found[photo].risk or 0)):
-        if np.mean(list(scores.values())) >= WANTED_F1:
-            break
-        missed, actions = true[photo], actions + 1
-        for item in found[photo].masks:
-            readings = [(item.mask,) if item.mask else (), *(card.masks for card in item.cards)]
-            tables = (ious(missed, masks) >= MATCH_IOU for masks in readings)
-            right = next((t for t in tables if t.size and t.any(axis=0).all()), None)
-            actions += not (ious(missed, readings[0]) >= MATCH_IOU).any()
-            if right is not None:
-                missed = [mask for mask, row in zip(missed, right, strict=True) if not row.any()]
-        actions, scores[photo] = actions + len(missed), 1
-    return actions
 
 
 def spoil(
@@ -190,54 +174,49 @@ def audit_row(name: str, truth: Truth, seed: int) -> tuple[str, ...]:
     return f"{name}, {objects:,} objects", *beside(share, "{:.0%}", at_least(0.8)), kinds
 
 
-def report_prelabels(seed: int) -> None:
-    random, cells = np.random.default_rng(seed), nuclei()
-    taught = examples_of_each_class(cells, 5, random)
-    rest = {photo: cells[photo] for photo in cells if photo not in taught}
-    things = voc("test") | dict(list(voc("val").items())[:45])
-    found = {
-        "nuclei": prelabel(taught, rest),
-        "voc2007": prelabel(examples_of_each_class(voc("train"), 5, random), things),
-    }
-    scores = {
-        "nuclei": [
-            instance_f1([known.mask for known in cells[photo]], masks_of(document))
-            for photo, document in found["nuclei"].items()
-        ],
-        "voc2007": [class_iou(things[p], document) for p, document in found["voc2007"].items()],
-    }
-    clicks, mending = sum(map(len, cells.values())), actions_to_mend(cells, found["nuclei"])
-    share = (sum(map(len, taught.values())) + mending) / clicks
-    print_table(
-        [
-            ("`nuclei`, F1", *beside(100 * np.mean(scores["nuclei"]), "{:.1f}", at_least(88))),
-            ("actions to F1 0.95, over objects", *beside(share, "{:.1%}", at_most(0.1))),
-            ("without those on the five photos", figure(mending / clicks, "{:.1%}"), ""),
-        ]
-    )
-    rows = []
-    for name, documents in found.items():
-        order = np.argsort([document.risk or 0 for document in documents.values()])
-        rows.append(guarantee_row(f"`{name}`", np.array(scores[name])[order] < WRONG_BELOW[name]))
+def guarantee_on(name: str, seed: int) -> tuple[str, ...]:
+    random = np.random.default_rng(seed)
+    if name == "nuclei":
+        taught = examples_of_each_class(cells := nuclei(), 5, random)
+        truth = {photo: cells[photo] for photo in cells if photo not in taught}
+    else:
+        taught, truth = examples_of_each_class(voc("train"), 5, random), voc("test")
+    found = sorted(prelabel(taught, truth).items(), key=lambda pair: pair[1].risk or 0)
+    scores = [
+        instance_f1([known.mask for known in truth[photo]], masks_of(document))
+        if name == "nuclei"
+        else class_iou(truth[photo], document)
+        for photo, document in found
+    ]
+    return guarantee_row(f"`{name}`", np.array(scores) < WRONG_BELOW[name])
+
+
+def report_guarantees(names: Sequence[str], seed: int) -> None:
+    rows = [guarantee_on(name, seed) for name in names]
     rows += [guarantee_row(*folder) for folder in synthetic_folders()]
     print_table(rows, ("folder", "drafts", "wrong", "judged", "accepted", "broken", "target"))
 
 
-def report_audits(seed: int) -> None:
-    half = slice(seed % 2, None, 2)
-    cells, things = (
-        dict(list(truth.items())[half]) for truth in (nuclei(), voc("val") | voc("test"))
-    )
-    rows = [audit_row("`nuclei`", cells, seed), audit_row("`voc2007`", things, seed)]
+def report_audits(names: Sequence[str], seed: int) -> None:
+    """An odd seed takes the photos on which the audit's settings were chosen."""
+    rows, is_tuning = [], seed % 2
+    for name in names:
+        if name == "nuclei":
+            truth = dict(list(nuclei().items())[is_tuning::2])
+        else:
+            truth = dict(list(voc("val").items())[::2]) if is_tuning else voc("test")
+        rows.append(audit_row(f"`{name}`", truth, seed))
     print_table(rows, ("folder", "spoiled ones in the riskiest fifth", "target", "by fault"))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("labels", "audit"))
-    parser.add_argument("--seed", type=int, default=0, help="odd ones audit the other half")
+    parser.add_argument("part", choices=("guarantee", "audit"))
+    parser.add_argument("--sets", nargs="*", choices=list(WRONG_BELOW), default=list(WRONG_BELOW))
+    parser.add_argument("--seed", type=int, default=0)
     options = parser.parse_args()
-    (report_prelabels if options.part == "labels" else report_audits)(options.seed)
+    report = report_guarantees if options.part == "guarantee" else report_audits
+    report(options.sets, options.seed)
 
 
 if __name__ == "__main__":
