@@ -10,7 +10,6 @@ from embr_engine.fewshot.pixels.views import Shape, Window, corner_of, resampled
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import StoredCard
 
-MIN_CARD_CHANCE = 0.02
 MAX_CARD_IOU = 0.93  # an outline that is closer to the pick's is not worth a card
 
 Reading = tuple[tuple[PixelMask, ...], float]  # its masks, and its weight
@@ -89,9 +88,8 @@ def _cards(readings: Sequence[Reading], risk: float) -> tuple[StoredCard, ...]:
     (pick,), first = readings[0]
     cards = [StoredCard(masks=(pick,), chance=first / total, risk=risk)]
     for masks, weight in sorted(readings[1:], key=lambda reading: -reading[1]):
-        if weight / total >= MIN_CARD_CHANCE or len(masks) != 1:
-            # It is as good as the pick if it is the one meant, and else as far as it overlaps.
-            overlap = max((pick.iou(mask) for mask in masks), default=0)
-            gain = weight / total + (1 - weight / total) * overlap * (1 - risk)
-            cards.append(StoredCard(masks=masks, chance=weight / total, risk=max(1 - gain, risk)))
+        # It is as good as the pick if it is the one meant, and else as far as it overlaps.
+        overlap = max((pick.iou(mask) for mask in masks), default=0)
+        gain = weight / total + (1 - weight / total) * overlap * (1 - risk)
+        cards.append(StoredCard(masks=masks, chance=weight / total, risk=max(1 - gain, risk)))
     return tuple(cards)
