@@ -124,6 +124,7 @@ def _checked_paths(target: Target, names: list[str], photos: set[Path]) -> list[
 def _write(store: Store, target: Target, choice: ExportChoice, progress: Progress) -> None:
     report, labels = target.report, set(target.classes.names)
     copies_photos = choice.writer.job == "yolo" and not store.folder.is_relative_to(target.out)
+    copies_photos |= choice.writer.brings_photos
     with choice.writer.open(target) as write:
         for done, key in enumerate(target.stems):
             progress(done, len(target.stems))

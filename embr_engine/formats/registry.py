@@ -9,6 +9,7 @@ from typing import Protocol, runtime_checkable
 from embr_engine.formats import (
     coco,
     davis,
+    deeplabcut,
     instance_masks,
     isat,
     label_studio,
@@ -46,6 +47,7 @@ FORMATS: tuple[object, ...] = (
     coco,
     labelme,
     isat,
+    deeplabcut,
     voc,
     davis,
     voc_xml,

@@ -64,6 +64,7 @@ class Writer:
     holds_boxes_alone: bool = False  # boxes too, where the export has no outline
     needs_splits: bool = False  # photos that have none get one, by ``--val``
     is_one_file: bool = False  # so a cancelled export has written nothing
+    brings_photos: bool = False  # or names their video, so that no frame needs an image file
     job: str = ""  # writers of one job write the same files, so that one replaces the other
     # Whether an imported file was one like its own, so that all its photos go back.
     is_own_file: Callable[[Header], bool] = lambda header: False

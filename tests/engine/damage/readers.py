@@ -205,6 +205,8 @@ reader(
     yolo_settings=(SCENE, "yolo", "data.yaml"),
     yolo_pose_rows=(POSE_ROWS, "yolo-pose", "labels/a.txt"),
     yolo_pose_settings=(POSE_ROWS, "yolo-pose", "data.yaml"),
+    deeplabcut_table=(POSE_ROWS, "deeplabcut", "labeled-data/source/CollectedData_EMBR.csv"),
+    deeplabcut_config=(POSE_ROWS, "deeplabcut", "config.yaml"),
 )(exchanged)
 
 
