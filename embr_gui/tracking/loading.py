@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
 from math import log
 from typing import Generic, TypeVar
 
@@ -24,7 +24,7 @@ from embr_engine.tracking import documents as poses
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
 from embr_engine.tracking.mask_file import load_mask_track
-from embr_engine.tracking.mask_frame import SURE, Candidate, MaskCandidates
+from embr_engine.tracking.mask_frame import SURE, Candidate, MaskCandidates, minus
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
@@ -222,11 +222,25 @@ class _MaskLoader:
             if not placing.mask.is_empty
             or (name in documents and documents[name].status == "accepted")
         }
+        covered = {
+            name for name in gone if _is_covered(track.placings[name].mask, documents.get(name))
+        }
+        gone -= (covered := set() if track.subject.is_box else covered)
         track.keyframes |= dict.fromkeys(gone, PixelMask())
         if gone:
             state.solve()
+        for name in covered:
+            state.set_written(name, is_there=False)
         ends = own.open_ends if own else ()
         track.open_ends |= {e for e in ends if e.name in track.placings and e.name not in gone}
+
+
+def _is_covered(mask: PixelMask, document: Document | None) -> bool:
+    """By other tracks' masks. One of the very same pixels is this one, under another number."""
+    others = [
+        item.mask for item in (document.masks if document else ()) if item.track and item.mask
+    ]
+    return not (mask.is_empty or mask in others) and reduce(minus, others, mask).is_empty
 
 
 def _is_shown_as(mask: PixelMask, shown: PixelMask, item: Trackable) -> bool:

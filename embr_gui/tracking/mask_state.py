@@ -41,6 +41,7 @@ class MaskState(OpenTrack):
         self.track = track
         self.held = set(track.open_ends)  # these wait until the user asks to go on
         self.is_corrected = False  # since following last started
+        self.covered: set[str] = set()  # where other tracks have taken all its pixels
         self._accepted_gaps: set[str] = set()  # keyframes only for as long as they are accepted
 
     @property
@@ -76,7 +77,7 @@ class MaskState(OpenTrack):
 
     def note(self, name: str, document: Document, lags: bool) -> bool:
         track, own_ends, is_news = self.track, {OpenEnd(name, False), OpenEnd(name, True)}, False
-        before = set(track.open_ends)
+        before, lags = set(track.open_ends), lags or name in self.covered
         if has_lapsed := name in self._accepted_gaps and document.status != "accepted":
             del track.keyframes[name]
         with suppress(EmbrError):  # a shape without pixels says nothing of the object
@@ -90,7 +91,7 @@ class MaskState(OpenTrack):
         return is_news or has_lapsed
 
     def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
-        placing = self.track.placings.get(name)
+        placing = None if name in self.covered else self.track.placings.get(name)
         if item is None or placing is None or placing.mask.is_empty:
             return item is None and (placing is None or placing.mask.is_empty)
         if not (isinstance(item, Trackable) and can_be_tracked(item)):
@@ -110,6 +111,16 @@ class MaskState(OpenTrack):
         is_news = super().review(name, document)
         (self.track.open_ends, self.held), self.is_corrected = ends, False
         return is_news
+
+    def set_written(self, name: str, is_there: bool) -> None:
+        """Whether the frame's document has the object, now that it is up to date."""
+        placing = self.track.placings.get(name)
+        is_covered = bool(
+            placing and not (is_there or placing.is_keyframe or placing.mask.is_empty)
+        )
+        if is_covered != (name in self.covered):
+            self.covered ^= {name}
+            self._show([name])
 
     def mark(self, name: str, document: Document | None) -> None:
         is_accepted = document and document.status == "accepted"
@@ -157,7 +168,7 @@ class MaskState(OpenTrack):
 
     def draw(self, painter: QPainter, view: View, name: str, opacity: float) -> None:
         placing, subject = self.track.placings.get(name), self.subject
-        if placing and not (mask := placing.mask).is_empty:
+        if placing and not (mask := placing.mask).is_empty and name not in self.covered:
             looks = {"id": 1, "label": subject.label, "colour": subject.colour}
             corners = (mask.left, mask.top), (mask.left + mask.width, mask.top + mask.height)
             item = (
@@ -171,7 +182,7 @@ class MaskState(OpenTrack):
         if not (self.track.frames or self.track.open_ends):
             return None
         track = self.track.copy()
-        for name in self._accepted_gaps:
+        for name in self._accepted_gaps & track.frames.keys():
             del track.keyframes[name]
         return partial(save_mask_track, self.path, track)
 
@@ -183,7 +194,8 @@ class MaskState(OpenTrack):
         return None
 
     def _standing(self, name: str) -> tuple[bool, float] | None:
-        placing = self.track.placings.get(name)
+        if (placing := self.track.placings.get(name)) and name in self.covered:
+            return False, 0
         return (not placing.mask.is_empty, placing.risk) if placing else None
 
     def _loose_ends(self) -> set[OpenEnd]:

@@ -6,7 +6,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
 from embr_engine.project.photo_stamp import FileState
 from embr_engine.tracking.mask_documents import with_tracks
-from embr_engine.tracking.mask_track import MaskTrack, placings_on
+from embr_engine.tracking.mask_track import MaskTrack
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
@@ -83,13 +83,7 @@ class TrackSet:
 
     def note(self, name: str, document: Document, tracks: Iterable[OpenTrack]) -> list[OpenTrack]:
         """Take in what a person has done to a frame. Returns the tracks that it has changed."""
-        members, lags = members_of(document), self.lags(name)
-        missing = [each for each in self.masks if each.number not in members]
-        covered = set[int]()
-        if not lags and any(name in each.track.placings for each in missing):
-            shown = placings_on(name, self._mask_tracks())
-            covered = {n for n, each in shown.items() if each.mask.is_empty and each.choice >= 0}
-        changed = [t for t in tracks if t.note(name, document, lags or t.number in covered)]
+        changed = [track for track in tracks if track.note(name, document, self.lags(name))]
         self.solve(dict.fromkeys(changed, (name,)))
         for track in changed:
             track.is_saved = False
@@ -103,7 +97,10 @@ class TrackSet:
             document = mask.with_twin_joined(name, document)
         return with_tracks(document, name, self._mask_tracks())
 
-    def mark_written(self, name: str) -> None:
+    def mark_written(self, name: str, document: Document) -> None:
+        members = members_of(document)
+        for mask in self.masks:
+            mask.set_written(name, mask.number in members)
         self.stale.pop(name, None)
         self.unwritten.discard(name)
         for pose in self.poses:

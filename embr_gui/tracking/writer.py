@@ -93,7 +93,7 @@ class TrackWriter(QObject):
             document = track.settled(name, document) if isinstance(track, PoseState) else document
         corrected = tracks.note(name, document, touched)
         updated = tracks.updated(name, document)
-        tracks.mark_written(name)
+        tracks.mark_written(name, updated)
         if updated is not session.document:
             if session.selected is None and session is self._editor.session and self._editor.item:
                 session.selected = self._editor.item.id  # a newcomer must not take a stroke
@@ -141,8 +141,9 @@ class TrackWriter(QObject):
             return updated
 
         document = self._workspace.rewrite(sequence.store, sequence.key(name), update)
-        tracks.mark_written(name)
-        if document and tracks.note(name, document, joined):  # a person had labelled it there
+        assert document is not None
+        tracks.mark_written(name, document)
+        if tracks.note(name, document, joined):  # a person had labelled it there
             self.keyframe_changed.emit(None, tracks)
 
     def _retry(self) -> None:

@@ -198,6 +198,24 @@ def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, 
     assert cells(again, 1) == "--Y---x-" and shows(again, 1) == [1] * 6 + [0, 1]
 
 
+def test_an_object_that_another_covers_is_absent_but_not_deleted(launch, stack):
+    file = Store(stack.parent).open(find_photos(stack.parent)[START])
+    file.save(file.document.without_object(2))
+    user = opened(launch, stack)
+    go_to(user, START)
+    user.press("T")
+    rest(user)
+    go_to(user, 7)
+    everything = PixelMask.from_array(np.ones_like(TRUTHS[0]))
+    cover = MaskObject(id=9, label="a", colour="#000000", mask=everything, state="fixed", track=2)
+    user.editor.edit("Cover", user.editor.document.with_object(cover))
+    rest(user)
+    assert cells(user, 1) == "--Y----." and stored(user, 1)[7] is None
+    user.press("Ctrl+Z")
+    rest(user)
+    assert shows(user, 1) == REDS
+
+
 def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
     gate = hold("step", MaskFollower)
     go_to(user, START)
