@@ -17,7 +17,7 @@ SIDE = 1024
 
 def peer_cases() -> tuple[list[Clip], list[Clip]]:
     """A small sample of the held-out clips, since the peer takes many seconds a frame."""
-    return [plain(name, 8, 3) for name in clip_names(True)[::3]], hard_cases(True)[:3]
+    return [plain(name, 8, 3) for name in clip_names(True)[::2]], hard_cases(True)[:4]
 
 
 def peer_masks(clip: Clip) -> list[np.ndarray]:
@@ -40,7 +40,9 @@ def run_peer(clip: Clip) -> Arrays:
     session.obj_with_new_inputs = [1]
     masks, times = [], [(time.perf_counter(), time.process_time())]
     for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
-        found = torch.nn.functional.interpolate(output.pred_masks, (height, width), mode="bilinear")
+        found = torch.nn.functional.interpolate(
+            output.pred_masks.float(), (height, width), mode="bilinear"
+        )
         masks.append((found[0, 0] > 0).numpy().astype(np.uint8))
         times.append((time.perf_counter(), time.process_time()))
     seconds, cpu_seconds = np.diff(times, axis=0).T

@@ -96,7 +96,7 @@ def track_frames(
             return BatchResult(failures=failures)
         times = frame_times(plan.folder)
         people = [_entries(track, track.solve(smoothness), finder, times) for track in tracks]
-        entries = people[0] if len(people) == 1 else list(map(_of_all, *people))
+        entries = list(map(_of_all, *people))
         write_keypoints(out / KEYPOINTS_NAME, entries, model.parameters.skeleton)
         settings = model.describe() | steering_flags(steering)
         settings |= {"smoothness": smoothness, "box": plan.boxes[0] if plan.boxes else None}
@@ -198,8 +198,9 @@ def _journalled(people: People, plan: TrackPlan, model: Model) -> People:
 
 
 def _of_all(*entries: Entry) -> Entry:
-    """The first person's entry, with everybody's under ``people``."""
-    return entries[0] | {"people": [{"track": n} | each for n, each in enumerate(entries, 1)]}
+    """The first person's entry. Of several, everybody's is under ``people``."""
+    people = [each | {"track": number} for number, each in enumerate(entries, 1)]
+    return people[0] | ({"people": people} if len(people) > 1 else {})
 
 
 def _entries(

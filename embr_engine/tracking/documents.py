@@ -21,7 +21,7 @@ _SAME_PERSON = 1.5  # the median joint's distance, in units of PCK's tolerance
 class Placing:
     """What the track has for one frame."""
 
-    pose: np.ndarray  # 14×2, with the model's left and right
+    pose: np.ndarray  # J×2, with the model's left and right
     from_behind: bool
     risk: float
     frame: FrameCandidates

@@ -63,7 +63,7 @@ def _grey(frame: np.ndarray, region: np.ndarray, size: np.ndarray) -> np.ndarray
 class Link:
     motion: Motion
     size: float  # of the person, in pixels
-    shifts: np.ndarray  # K×14×2: how the picture moves under the earlier frame's poses
+    shifts: np.ndarray  # K×J×2: how the picture moves under the earlier frame's poses
     strays: np.ndarray  # from each of the earlier frame's poses to each of the later one's
 
     @classmethod

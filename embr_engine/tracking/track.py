@@ -13,6 +13,8 @@ from itertools import pairwise
 
 import numpy as np
 
+from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.tasks.poses.presence import DOUBTFUL
 from embr_engine.tracking.chain import ABSENT, States, choose_path
 from embr_engine.tracking.frame import FrameCandidates
@@ -71,7 +73,7 @@ def _best_moves(misses: np.ndarray, to_pose: np.ndarray, to_neighbour: np.ndarra
 @dataclass(frozen=True, eq=False)
 class Solution:
     choices: list[int]  # an index into each frame's poses; 0 where it was mended
-    chosen: np.ndarray  # N×14×2, as Viterbi chose them
+    chosen: np.ndarray  # N×J×2, as Viterbi chose them
     poses: np.ndarray  # those, steadied
     risks: np.ndarray  # N, of the chosen candidates; 0 where mended
     present: np.ndarray  # N flags; where the person is not there, the rest means nothing
@@ -90,13 +92,27 @@ class Track:
     def __len__(self) -> int:
         return len(self.frames)
 
+    @property
+    def skeleton(self) -> Skeleton:
+        """The model's, in which all its poses are."""
+        return self.frames[0].skeleton
+
+    def check_fits(self, frame: FrameCandidates) -> None:
+        if self.frames and frame.skeleton.joints != self.skeleton.joints:
+            raise EmbrError(
+                "This track was followed by a pose model with other joints. "
+                "Choose that model again, or remove the track and follow it anew."
+            )
+
     def append(self, name: str, frame: FrameCandidates, motion: Motion | None) -> None:
+        self.check_fits(frame)
         if self.frames:
             self.links.append(Link.between(self.frames[-1], frame, motion) if motion else None)
         self.names.append(name)
         self.frames.append(frame)
 
     def prepend(self, name: str, frame: FrameCandidates, motion: Motion | None) -> None:
+        self.check_fits(frame)
         self.links.insert(0, Link.between(frame, self.frames[0], motion) if motion else None)
         self.names.insert(0, name)
         self.frames.insert(0, frame)
@@ -113,7 +129,7 @@ class Track:
     ) -> Solution:
         """Minimise the poses' costs plus ``smoothness`` times their strays, and then steady them.
 
-        ``keyframes`` has a 14×2 pose for any frame that is to have no other. At a smoothness of 0
+        ``keyframes`` has a J×2 pose for any frame that is to have no other. At a smoothness of 0
         every other frame has its own pick. The chain is cut where the person is not there.
         """
         keyframes = keyframes or {}
@@ -191,6 +207,7 @@ def spliced(names: Sequence[str], pieces: Sequence[tuple[Track, Collection[str]]
     for name in names:
         for (track, _), own in zip(pieces, places, strict=True):
             if (at := own.get(name)) is not None:
+                result.check_fits(track.frames[at])
                 if result:
                     result.links.append(track.links[at - 1] if last == (track, at - 1) else None)
                 result.names.append(name)

@@ -14,11 +14,10 @@ from pydantic import Field
 from embr_engine.base.files import naming_failures, open_atomically, read_bounded
 from embr_engine.base.npz import unpack_arrays
 from embr_engine.base.record import Colour, Record, UnreadableError, parse_stored
-from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.project.objects import FARTHEST, Box
 from embr_engine.project.store import Store
-from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, MAX_CANDIDATES, MAX_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
@@ -49,6 +48,7 @@ class _Entry(Record):
 class _Header(Record):
     version: Literal[1, 2] = 2
     person: Person
+    skeleton: Skeleton = BODY  # of the candidates, which is the model's
     frames: tuple[_Entry, ...] = Field(min_length=1, max_length=MAX_FRAMES)
 
 
@@ -74,11 +74,11 @@ def save_track(path: Path, track: Track, person: Person) -> None:
         )
         for frame, link in zip(frames, [None, *track.links], strict=True)
     )
-    header = _Header(person=person, frames=entries).model_dump_json().encode()
+    header = _Header(person=person, skeleton=track.skeleton, frames=entries)
     with naming_failures("save", path), open_atomically(path) as file:
         np.savez(
             file,
-            header=np.frombuffer(header, np.uint8),
+            header=np.frombuffer(header.model_dump_json().encode(), np.uint8),
             names=np.array(track.names),  # not in the header: a file's name need not be Unicode
             poses=np.concatenate([frame.poses for frame in frames]),
             costs=np.concatenate([frame.costs for frame in frames]),
@@ -101,7 +101,7 @@ def load_track(path: Path) -> tuple[Track, Person]:
 
 def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
     ends = np.cumsum([entry.poses for entry in header.frames])
-    poses = arrays["poses"].reshape(ends[-1], len(PoseModel.skeleton.joints), 2)
+    poses = arrays["poses"].reshape(ends[-1], len(header.skeleton.joints), 2)
     costs, risks = (arrays[name].reshape(ends[-1]) for name in ("costs", "risks"))
     regions = arrays["regions"].astype(np.float32).reshape(-1, 2, 2)
     shifts = arrays["shifts"].reshape(len(regions), 2, KEPT_SIDE, KEPT_SIDE)
@@ -120,7 +120,7 @@ def _assembled(header: _Header, arrays: dict[str, np.ndarray]) -> Track:
         own = slice(end - entry.poses, end)
         is_deep = entry.cues == "deep"
         frame = FrameCandidates(
-            poses[own], costs[own], risks[own], entry.box, is_deep, entry.presence
+            poses[own], costs[own], risks[own], entry.box, is_deep, entry.presence, header.skeleton
         )
         track.append(name, frame, next(motions) if entry.has_motion else None)
     return track

@@ -9,7 +9,7 @@ from skimage import data
 from benchmarks.accuracy.tracking import jitter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pose_measures import pose_size
-from embr_engine.imaging.skeleton import BODY
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track
@@ -167,3 +167,15 @@ def test_version_2_keeps_the_empty_frames_and_version_1_has_none(tmp_path):
     for path in (tmp_path / "track-1.npz", FROZEN.parents[1] / "version2" / "track-1.npz"):
         assert load_track(path)[0].solve(2).present.tolist() == [True, False, True]
     assert load_track(FROZEN)[0].solve(2).present.all()
+
+
+def test_a_track_keeps_its_models_skeleton_and_takes_no_frame_of_another(tmp_path):
+    fly, track, human = Skeleton(joints=("head", "thorax", "tail")), Track(), noisy(0)
+    for name, frame in zip(human.names, human.frames, strict=True):
+        motion = human.links[0].motion
+        track.append(name, replace(frame, poses=frame.poses[:, :3], skeleton=fly), motion)
+    save_track(tmp_path / "track-1.npz", track, PERSON)
+    loaded = load_track(tmp_path / "track-1.npz")[0]
+    assert loaded.skeleton == fly and loaded.solve(2).poses == pytest.approx(track.solve(2).poses)
+    with pytest.raises(EmbrError, match="a pose model with other joints"):
+        loaded.append("next.png", human.frames[0], None)

@@ -34,6 +34,7 @@ def test_a_box_follows_its_own_person_in_natural_order(run, box):
     assert run("track", "frames", "--box", ",".join(map(str, box))).exit_code == 0
     coco = COCO("out/keypoints.json")
     assert [image["file_name"] for image in coco.imgs.values()] == ["f8.png", "f9.png", "f10.png"]
+    assert [each["track_id"] for each in coco.anns.values()] == [1, 1, 1]
     middles = np.array([np.mean(each["keypoints"][::3]) for each in coco.anns.values()])
     assert middles - STEP * np.arange(3) == pytest.approx([(box[0] + box[2]) / 2] * 3, abs=12)
 
