@@ -6,10 +6,11 @@ from typing import Annotated
 
 import typer
 
+from embr_engine.api.tracking import track, track_poses
 from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
 from embr_engine.cli.console import console, finish, progress_bar
-from embr_engine.cli.models import CueFlags, ScribbleFlags, fetch_networks, named_model
+from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
 from embr_engine.cli.options import WorkerFlags, parse_box
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.decision.cards import check_card_count
@@ -173,16 +174,27 @@ def track_command(
     Without, writes OUT/keypoints.json (COCO), OUT/report.json, and a video's frames to
     OUT/NAME.frames. A frame without the person has no pose. --box forces one on the first only.
     """
-    # Imported late, so that help is quick.
-    from embr_engine.folder.tracking import plan_track, track_frames
-
-    check_smoothness(smoothness)
-    frames = FrameRange(first, last, every)
     if mask:
         if box or model or steering_flags != SteeringFlags():
             raise EmbrError("--box, --model and the steering flags are for poses, not for --mask.")
-        _track_masks(source, mask, out, frames, smoothness, cue_flags)
+        with progress_bar() as progress:
+            result = track(
+                source,
+                out,
+                mask=mask,
+                first=first,
+                last=last,
+                every=every,
+                smoothness=smoothness,
+                cues=DeepCues(sam=cue_flags.sam) if cue_flags.sam else cue_flags.cues,
+                progress=progress,
+            )
+        finish(result.lines, result.problems)
         return
+    from embr_engine.folder.tracking import plan_track  # late, so that help is quick
+
+    check_smoothness(smoothness)
+    frames = FrameRange(first, last, every)
     usual, boxes = steering_flags.check(POSES), [parse_box(each) for each in box or ()]
     with progress_bar() as progress:
         plan = plan_track(source, out, boxes, steering_flags.files_and(model), progress, frames)
@@ -191,22 +203,6 @@ def track_command(
     steering, workers = steering_flags.resolve(chosen, frame_steering), worker_flags.resolve(chosen)
     if chosen.parameters.image_sides_only:
         console.print("Left and right assume that the person faces the camera.")
-    if boxes and (cues := chosen.parameters.cues):
-        fetch_networks([cues.sam])
     with progress_bar() as progress:
-        result = track_frames(plan, chosen, steering, smoothness, workers, progress)
-    finish(result.lines, result.failures)
-
-
-def _track_masks(
-    source: Path, mask: Path, out: Path, frames: FrameRange, smoothness: float, cue_flags: CueFlags
-) -> None:
-    from embr_engine.folder.mask_tracking import plan_mask_track, track_masks
-
-    if cue_flags.cues == "classic":
-        raise EmbrError("Masks are followed by SAM 2, so leave out --cues classic.")
-    plan, network = plan_mask_track(source, mask, out, frames), cue_flags.sam or DeepCues.sam
-    fetch_networks([network])
-    with progress_bar() as progress:
-        result = track_masks(plan, network, smoothness, progress)
-    finish(result.lines, result.failures)
+        result = track_poses(plan, chosen, steering, smoothness, workers, progress)
+    finish(result.lines, result.problems)

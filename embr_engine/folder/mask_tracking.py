@@ -9,6 +9,8 @@ from contextlib import closing
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
+import numpy as np
+
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, refuse_to_overwrite, save_file
 from embr_engine.base.outputs import Outputs
@@ -18,7 +20,7 @@ from embr_engine.folder.batch import BatchResult
 from embr_engine.folder.frames import FrameSource, open_frames
 from embr_engine.folder.report import write_report
 from embr_engine.folder.track_journal import FoundFrame, TrackJournal
-from embr_engine.formats.object_map import load_object_map, object_map_bytes
+from embr_engine.formats.object_map import load_object_map, object_map_bytes, split_map
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.video import ALL_FRAMES, FrameRange
 from embr_engine.networks.loading import fingerprint
@@ -45,20 +47,20 @@ class MaskTrackPlan:
 
 
 def plan_mask_track(
-    source: Path, first_mask: Path, out: Path, frames: FrameRange = ALL_FRAMES
+    source: Path, first_mask: Path | np.ndarray, out: Path, frames: FrameRange = ALL_FRAMES
 ) -> MaskTrackPlan:
     """Refuses what it can before a network is downloaded."""
-    opened = open_frames(source, frames, apart_from=[first_mask])
+    inputs = [first_mask] if isinstance(first_mask, Path) else []
+    opened = open_frames(source, frames, apart_from=inputs)
     with closing(opened.read()) as reading:
         if isinstance(image := next(reading).image, EmbrError):
             raise image
-    if not (first := load_object_map(first_mask, (image.shape[0], image.shape[1]))):
-        raise EmbrError(f"{first_mask} marks no object. Paint each with a number from 1 to 254.")
+    first = _objects_in(first_mask, (image.shape[0], image.shape[1]))
     for stem, count in Counter(opened.stems).items():
         if count > 1:
             raise EmbrError(f"{count} frames in {source} are called {stem}. Rename all but one.")
     planned = [out / REPORT_NAME, *(_mask_path(out, stem) for stem in opened.stems)]
-    refuse_to_overwrite([first_mask, *opened.files], planned)
+    refuse_to_overwrite([*inputs, *opened.files], planned)
     # Another video's masks are another job's result, and so are not replaced.
     outputs = Outputs(out, f"track {source.resolve()} --mask", planned)
     outputs.check()
@@ -67,7 +69,8 @@ def plan_mask_track(
 
 def track_masks(
     plan: MaskTrackPlan, network: str, smoothness: float, progress: Progress = no_progress
-) -> BatchResult:
+) -> tuple[BatchResult, list[Entry]]:
+    """And the report's entries."""
     out, lines, broken = plan.outputs.folder, [], []
     journal = TrackJournal(out, fingerprint(network), plan.source.fingerprint(), plan.first)
     with plan.outputs:
@@ -92,7 +95,16 @@ def track_masks(
     lines.append(f"Followed {made}, and wrote the masks to {out / MASKS_FOLDER}.")
     if empty := sum(not any(each["area"] for each in entry["objects"]) for entry in entries):
         lines.append(f"Found nothing on {counted(empty, 'frame')}, so those masks are all zero.")
-    return BatchResult(lines, failures)
+    return BatchResult(lines, failures), entries
+
+
+def _objects_in(mask: Path | np.ndarray, shape: tuple[int, int]) -> dict[int, PixelMask]:
+    is_file = isinstance(mask, Path)
+    objects = load_object_map(mask, shape) if isinstance(mask, Path) else split_map(mask, shape)
+    if not objects:
+        name = mask if is_file else "The mask"
+        raise EmbrError(f"{name} marks no object. Paint each with a number from 1 to 254.")
+    return objects
 
 
 def _follow(

@@ -85,7 +85,8 @@ def track_frames(
     smoothness: float,
     workers: Workers,
     progress: Progress = no_progress,
-) -> BatchResult:
+) -> tuple[BatchResult, list[Entry]]:
+    """And the report's entries."""
     check_length(len(plan.frames), steering.candidates)
     out, finder = plan.outputs.folder, FrameFinder(model, steering)
     with plan.outputs:
@@ -93,7 +94,7 @@ def track_frames(
             finder.search_ahead(plan.frames, workers, progress)
         tracks, failures = _follow(plan, finder, model, progress)
         if not tracks[0]:
-            return BatchResult(failures=failures)
+            return BatchResult(failures=failures), []
         times = frame_times(plan.folder)
         people = [_entries(track, track.solve(smoothness), finder, times) for track in tracks]
         entries = list(map(_of_all, *people))
@@ -108,7 +109,7 @@ def track_frames(
         all(one["joints"] is None for one in all_) for all_ in zip(*people, strict=True)
     ):
         lines.append(f"Found nobody on {counted(empty, 'frame')}, so no pose is there.")
-    return BatchResult(lines, failures)
+    return BatchResult(lines, failures), entries
 
 
 class FrameFinder:

@@ -39,6 +39,18 @@ def load_object_map(path: Path, shape: tuple[int, int]) -> dict[int, PixelMask]:
     return {number: PixelMask.from_array(samples == number) for number in numbers}
 
 
+def split_map(values: np.ndarray, shape: tuple[int, int]) -> dict[int, PixelMask]:
+    """As ``load_object_map``, of an array."""
+    if values.shape != shape:
+        raise EmbrError(f"The mask has the shape {values.shape}, but the frames have {shape}.")
+    if values.dtype.kind not in "buif" or not np.isin(values, range(VOID + 1)).all():
+        raise EmbrError("The mask must be bool, or number its objects from 1 to 254.")
+    numbers = [int(n) for n in np.unique(values) if 0 < n < VOID]
+    if not numbers and values.any():
+        return {1: PixelMask.from_array(values > 0)}
+    return {number: PixelMask.from_array(values == number) for number in numbers}
+
+
 def object_map_bytes(masks: Mapping[int, PixelMask], shape: tuple[int, int]) -> bytes:
     indices = np.zeros(shape, np.uint8)
     for number, mask in masks.items():

@@ -8,8 +8,9 @@ from PIL import Image
 from skimage import data
 from typer.testing import CliRunner
 
+from embr_engine.api import tracking
+from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled
-from embr_engine.cli import solve
 from embr_engine.cli.main import app
 from embr_engine.folder import mask_tracking
 from embr_engine.folder.mask_tracking import plan_mask_track, track_masks
@@ -32,7 +33,7 @@ def sam(tmp_path, monkeypatch):
     toy = ToySam()
     monkeypatch.setattr(SamVideo, "load", lambda name: toy)
     monkeypatch.setattr(mask_tracking, "fingerprint", str)
-    monkeypatch.setattr(solve, "fetch_networks", list)
+    monkeypatch.setattr(tracking, "fetch_weights", lambda name, on_bytes: None)
     write_frames(Path("frames"), IMAGES)
     Image.fromarray(TRUTHS[0]).save("first.png")
     return toy
@@ -57,6 +58,23 @@ def test_every_frame_gets_an_indexed_mask_and_a_risk(sam):
     assert min(agreement(f"f{at}", truth) for at, truth in enumerate(TRUTHS, 8)) > 0.99
     assert all(0 < entry["risk"] < 0.5 for entry in entries()[1:])
     assert [each["area"] > 0 for each in entries()[2]["objects"]] == [True, False]
+
+
+def test_the_python_call_takes_an_array_and_gives_the_masks_back(sam):
+    result = tracking.track("frames", "out", mask=TRUTHS[0], last=3)
+    assert result.frames == ["f8.png", "f9.png", "f10.png"] and not result.problems
+    assert result.risks.tolist() == [entry["risk"] for entry in entries()]
+    assert (result.masks(-1) == TRUTHS[2]).mean() > 0.99
+    assert np.array_equal(result.masks("f8.png"), TRUTHS[0])
+    for binary in (TRUTHS[0] == 2, np.uint8(255) * (TRUTHS[0] == 2)):
+        alone = tracking.track("frames", "out", mask=binary, last=1)
+        assert np.array_equal(alone.masks(0), TRUTHS[0] == 2)
+    wrong = TRUTHS[0].T, TRUTHS[0] / 4, 0 * TRUTHS[0]
+    for mask, message in zip(wrong, ("has the shape", "must be bool", "no object"), strict=True):
+        with pytest.raises(EmbrError, match=message):
+            tracking.track("frames", "out", mask=mask)
+    with pytest.raises(EmbrError, match="no frame 3"):
+        result.masks(3)
 
 
 def test_a_video_is_sampled_without_writing_its_frames(sam):

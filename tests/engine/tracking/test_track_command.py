@@ -7,6 +7,8 @@ import pytest
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
+from embr_engine.api.tracking import track
+from embr_engine.base.errors import EmbrError
 from embr_engine.cli.main import app
 from embr_engine.folder import tracking
 from embr_engine.tracking import defaults
@@ -140,3 +142,13 @@ def test_two_boxes_give_two_tracks_of_a_sampled_video(run):
     assert [each["track_id"] for each in poses] == [1, 2, 1, 2]
     found = [np.mean(each["keypoints"][::3]) for each in poses]
     assert found == pytest.approx([36, 97, 46, 107], abs=12)
+
+
+def test_the_python_call_gives_each_frames_poses_and_nan_for_nobody(run):
+    write_frames(Path("stage"), on_a_stage(10, None))
+    result = track("stage", "out", boxes=[(26, 16, 116, 154)], cues="classic")
+    assert result.poses(0).shape == (1, len(result.joints), 2)
+    assert result.poses(0)[0, :, 0].mean() == pytest.approx(70, abs=15)
+    assert np.isnan(result.poses(1)).all() and np.isnan(result.risks).tolist() == [False, True]
+    with pytest.raises(EmbrError, match="Each of boxes is"):
+        track("stage", "out", boxes=(26, 16, 116, 154))
