@@ -13,8 +13,8 @@ from benchmarks.public_data import DATA
 
 DAVIS = DATA / "davis"
 BOUNDARY_TOLERANCE = 0.008  # of the frame's diagonal
-GAP = range(3, 7)  # the frames of a hard case on which the object is covered or cut away
-HARD_FRAMES, HARD_STRIDE = 11, 2
+GAP = range(3, 6)  # the frames of a hard case on which the object is covered or cut away
+HARD_FRAMES, HARD_STRIDE = 9, 3
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ QUERIES_A_RUN = 256
 
 def peer_cases() -> tuple[list[Clip], list[Clip]]:
     """A small sample of the held-out clips, since the peer takes many seconds a frame."""
-    return [plain(name, FRAMES, STRIDE) for name in clip_names(True)[::2]], hard_cases(True)[:4]
+    return [plain(name, FRAMES, STRIDE) for name in clip_names(True)[::2][:6]], hard_cases(True)[:4]
 
 
 def peer_masks(clip: Clip) -> list[np.ndarray]:

@@ -138,7 +138,8 @@ def _solve(
 def track_command(
     *,
     source: Annotated[
-        Path, typer.Argument(metavar="VIDEO|DIR", help="A video, or a folder of frames.")
+        Path,
+        typer.Argument(metavar="VIDEO|DIR", help="A video, a TIFF stack, or a folder of frames."),
     ],
     out: options.Out,
     mask: Annotated[

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import numpy as np
 
-from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import refuse_to_overwrite
@@ -19,9 +18,10 @@ from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.decision.presets import steering_flags
 from embr_engine.decision.steering import Steering
 from embr_engine.folder.batch import BatchResult
-from embr_engine.folder.frames import frames_in, refuse_photo, stamp_of
+from embr_engine.folder.frames import frames_in, has_photos, refuse_photo, stamp_of
 from embr_engine.folder.report import write_report
 from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box
 from embr_engine.imaging.video import (
@@ -72,8 +72,9 @@ def plan_track(
     # Another video's track is another job's result, and so is not replaced.
     outputs = Outputs(out, f"track {source.resolve()}", planned)
     outputs.check()
-    folder = source if source.is_dir() else _unpacked(source, out, taken, progress)
-    frames = frames_in(folder, taken if source.is_dir() else ALL_FRAMES)
+    is_listed = has_photos(source)
+    folder = source if is_listed else _unpacked(source, out, taken, progress)
+    frames = frames_in(folder, taken if is_listed else ALL_FRAMES)
     within = [box_on(box, frames[0], "the first frame") for box in boxes]
     return TrackPlan(folder, frames, within, outputs)
 
@@ -149,7 +150,7 @@ class FrameFinder:
             with naming(path):
                 return compute(partial(_searched, self._model, self._steering, pixels, box))
 
-        return cached(cache_key(self._recipe, fingerprints.of_file(path), box), search)
+        return cached(cache_key(self._recipe, photo_digest(path), box), search)
 
 
 def _searched(model: PoseModel, steering: Steering, image: np.ndarray, box: Box | None) -> Arrays:

@@ -23,7 +23,7 @@ from embr_engine.formats.exchange import Labelled, check_object_count, plain_num
 from embr_engine.formats.label_maps import distinct_ids
 from embr_engine.formats.matching import stem_of
 from embr_engine.formats.provenance import Header, edits, keeping, kept, name_in, number_in
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, file_named
 from embr_engine.formats.target import AREAS, Target, Writer
 from embr_engine.project.classes import DEFAULT_CLASS, LabelClass, read_name_lines
 from embr_engine.project.objects import NamedObject
@@ -166,8 +166,7 @@ def _clip(source: Source, path: Path, rows: Sequence[Row]) -> _Clip:
     is_truth = is_truth and all(float(c[6]) in (0, 1) and float(c[7]) >= -1 for _, c in rows)
     ids = {int(float(cells[1])) for _, cells in rows}
     zero, names = max(ids) + 1 if 0 in ids else None, {}
-    listed = (each for each in (path.parent / _LABELS, source.root / _LABELS) if each.is_file())
-    if (labels := next(listed, None)) or is_truth:
+    if (labels := file_named([path.parent, source.root], [_LABELS])) or is_truth:
         used = {int(float(cells[7])) for _, cells in rows if len(cells) > 7 and float(cells[7]) > 0}
         if (highest := max(used, default=0)) > _MAX_CLASS:
             raise EmbrError(

@@ -30,7 +30,7 @@ def follows_track(item: Trackable, document: Document) -> bool:
     if item.track is None or item.source != "model" or document.status == "accepted":
         return False
     if isinstance(item, ShapeObject):
-        return item.risk is not None
+        return item.state == "picked"
     return item.state == "picked" and not item.marks and item.box is None
 
 
@@ -120,9 +120,6 @@ def _with_placing(
 
 def _as_draft(document: Document) -> Document:
     """A new track's object has yet to be reviewed. What was accepted beside it stays as it is."""
-    if document.status == "accepted":
-        for item in document.shapes:
-            document = document.with_object(_pinned(item)) if item.track else document
     return document.model_copy(
         update={"status": "flagged" if document.status == "flagged" else "draft"}
     )
@@ -131,4 +128,4 @@ def _as_draft(document: Document) -> Document:
 def _pinned(item: Trackable) -> Trackable:
     if item.source != "model" or item.state == "pending":
         return item
-    return item.model_copy(update={"risk": None} if item.kind == "shape" else {"state": "fixed"})
+    return item.model_copy(update={"state": "fixed"})

@@ -1,6 +1,6 @@
 """One object's masks through a sequence: its keyframes, its candidates, and what is left to do."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import groupby
 from typing import NamedTuple, Self
@@ -115,39 +115,6 @@ class MaskTrack:
                     old = MaskPlacing.of(frame, choice, name in self.keyframes)
                 self.placings[name] = old
         return self.placings
-
-    def exchange(self, other: Self, names: Iterable[str]) -> None:
-        """Each takes all that the other has on these frames."""
-        chosen = set(names)
-        for part in ("keyframes", "frames", "placings"):
-            ours, theirs = getattr(self, part), getattr(other, part)
-            given, taken = ({n: one.pop(n) for n in chosen & one.keys()} for one in (ours, theirs))
-            ours.update(taken)
-            theirs.update(given)
-        moved = {end for end in self.open_ends ^ other.open_ends if end.name in chosen}
-        self.open_ends ^= moved
-        other.open_ends ^= moved
-
-    def split(self, later: Collection[str], names: Sequence[str]) -> Self:
-        """A new track with these frames. Neither will follow its way into the other's."""
-        tail = type(self)(self.subject)
-        self.exchange(tail, later)
-        chosen = set(later)
-        for name in names:
-            (self if name in chosen else tail).keyframes[name] = PixelMask()
-        return tail
-
-    def join(self, other: Self) -> None:
-        """Take the other's frames where it shows the object and this does not, or where a person
-        drew its mask and not this one's. Both have been solved."""
-
-        def claim(track: MaskTrack, name: str) -> tuple[bool, bool]:
-            placing = track.placings.get(name)
-            is_there = placing is not None and not placing.mask.is_empty
-            return is_there and name in track.keyframes, is_there
-
-        names = [name for name in other.placings if claim(other, name) > claim(self, name)]
-        self.exchange(other, [*names, *(other.placings.keys() - self.placings.keys())])
 
     def _link(self, name: str) -> tuple[MaskCandidates, MaskLink]:
         source = self.keyframes.get(name) or self.frames[name]

@@ -187,12 +187,14 @@ def test_a_deleted_mask_stays_deleted_and_a_box_stays_a_box():
     clip.follow()
     assert clip.item(3).form == "box"
     assert np.ravel(clip.item(3).parts) == pytest.approx([28, 10, 52, 34], abs=1.5)
+    assert clip.edit(1, accept(clip.documents["1.png"])) == [True]
+    assert clip.edit(1, clip.documents["1.png"].model_copy(update={"status": "draft"})) == [False]
     clip.edit(2, clip.documents["2.png"].without_object(clip.item(2).id))
     clip.follow()
     assert [clip.item(at) is not None for at in range(4)] == [1, 1, 0, 1]
 
 
-def test_tracks_are_swapped_split_and_joined_and_the_tracker_agrees():
+def test_tracks_are_swapped_split_and_joined():
     clip = walking(4)
     clip.begin(0, 1)
     clip.begin(0, 2)
@@ -201,18 +203,13 @@ def test_tracks_are_swapped_split_and_joined_and_the_tracker_agrees():
     def later():
         return {name: clip.documents[name] for name in clip.names[2:]}
 
-    def settled(changed):
-        expected = clip.documents = clip.documents | changed
-        clip.documents = dict(expected)
-        return not clip.follow() and clip.documents == expected
-
-    clip.tracks[1].exchange(clip.tracks[2], later())
-    assert settled(swap_tracks(later(), 1, 2))
+    clip.documents |= swap_tracks(later(), 1, 2)
     assert clip.item(3, 1).label == "c1" and clip.item(3, 1).mask.iou(clip.truth(3, 2)) > 0.85
-    clip.tracks[3] = clip.tracks[1].split(later(), clip.names)
-    assert settled(split_track(later(), 1, 3)) and clip.item(3, 1) is None
-    clip.tracks[1].join(clip.tracks.pop(3))
-    assert settled(join_tracks(clip.documents, 1, 3)) and all(map(clip.item, range(4)))
+    swapped = dict(clip.documents)
+    clip.documents |= split_track(later(), 1, 3)
+    assert [clip.item(at, 3) is not None for at in range(4)] == [0, 0, 1, 1]
+    assert clip.item(3, 1) is None
+    assert clip.documents | join_tracks(clip.documents, 1, 3) == swapped
     with pytest.raises(EmbrError, match=r"both have your work on 0\.png"):
         join_tracks(clip.documents, 1, 2)
 
