@@ -14,6 +14,7 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.accuracy.video_clips import (
+    STRIDE,
     Clip,
     clip_names,
     crowded,
@@ -25,24 +26,26 @@ from benchmarks.accuracy.video_clips import (
 from benchmarks.table import at_least, at_most, beside, figure, print_table
 from embr_engine import tracking
 from embr_engine.base.cache import Arrays, cache_key, cached
+from embr_engine.base.wording import counted
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.loading import fingerprint
-from embr_engine.networks.sam_video import SamVideo
+from embr_engine.networks.sam_video import Levels, SamVideo
 from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.mask_frame import MaskCandidates
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject, placings_on
 from embr_engine.tracking.sweeps import Sweeps
 
-FRAMES, STRIDE = 9, 5  # of each clip, where the peer does not limit it
+FRAMES = 11  # of each clip, where the peer does not limit it
 GOOD_ENOUGH = 0.8
+KEPT_ENCODINGS = 60
 SUBJECT = TrackedObject(label="object", colour="#ff0000")
 
 Tracks = dict[int, MaskTrack]
 
 
 def follow(clip: Clip, tracks: Tracks) -> None:
-    follower, names = MaskFollower(SamVideo.load(DeepCues.sam)), names_of(clip)
+    follower, names = MaskFollower(_network()), names_of(clip)
     for steps in Sweeps(follower, tracks, names, lambda name: clip.images[int(name)]):
         for number, step in steps.items():
             tracks[number].apply(step)
@@ -97,6 +100,11 @@ def our_masks(clip: Clip) -> list[np.ndarray]:
     return answers(clip, tracked(clip))[0]
 
 
+def our_first_masks(beginning: Clip) -> list[np.ndarray]:
+    """Of the longer run, which the other parts use too."""
+    return our_masks(plain(beginning.name, FRAMES, STRIDE))[: len(beginning.images)]
+
+
 def mean_score(clips: list[Clip], masks_of: Callable[[Clip], list[np.ndarray]]) -> float:
     return float(100 * np.mean([scores(masks_of(clip), clip).mean() for clip in clips]))
 
@@ -107,16 +115,19 @@ def false_masks(clips: list[Clip], masks_of: Callable[[Clip], list[np.ndarray]])
 
 
 def size_of(clips: list[Clip]) -> str:
-    return f"{len(clips)} clips, {sum(len(clip.images) - 1 for clip in clips)} frames"
+    return f"{counted(len(clips), 'clip')}, {sum(len(clip.images) - 1 for clip in clips)} frames"
 
 
 def peer() -> None:
     from benchmarks.accuracy.video_peer import peer_cases, peer_masks
 
     rows, (usual, hard) = [], peer_cases()
-    for name, clips, lead in (("J&F", usual, 0), ("J&F with an occluder or a cut", hard, 3)):
+    for name, clips, masks_of, lead in (
+        ("J&F", usual, our_first_masks, 0),
+        ("J&F with an occluder or a cut", hard, our_masks, 3),
+    ):
         theirs = mean_score(clips, peer_masks)
-        ours = beside(mean_score(clips, our_masks), "{:.1f}", at_least(theirs + lead))
+        ours = beside(mean_score(clips, masks_of), "{:.1f}", at_least(theirs + lead))
         rows.append((f"{name} ({size_of(clips)})", figure(theirs), *ours))
     wrong = false_masks(hard, our_masks)
     rows.append(
@@ -131,8 +142,8 @@ def peer() -> None:
 
 def alone() -> None:
     names = clip_names(held_out=True)
-    usual, hard = [plain(name, FRAMES, STRIDE) for name in names], hard_cases(True)[:5]
-    crowds = [crowded(names[start::3], 6, 3) for start in (1, 2)]
+    usual, hard = [plain(name, FRAMES, STRIDE) for name in names], hard_cases(True)
+    crowds = [crowded(names[2::3], 6, 3)]
     groups = {"J&F": usual, "J&F with an occluder or a cut": hard, "J&F of five objects": crowds}
     rows = [
         (f"{name} ({size_of(clips)})", figure(mean_score(clips, our_masks)), "")
@@ -177,15 +188,32 @@ def corrections_needed(clip: Clip, by_risk: bool) -> int:
 def corrections() -> None:
     clips = [plain(name, FRAMES, STRIDE) for name in clip_names(held_out=True)]
     led, even = ([corrections_needed(clip, by_risk) for clip in clips] for by_risk in (True, False))
-    sample = f"{size_of(clips)}; {np.count_nonzero(even)} clips need any"
+    rows = [(c.name, str(a), str(b), "", "") for c, a, b in zip(clips, led, even, strict=True) if b]
     ratio = beside(sum(led) / max(sum(even), 1), "{:.2f}", at_most(0.5))
     heading = "corrections until every frame has J 0.8", "led by risk", "evenly spaced"
-    print_table([(sample, str(sum(led)), str(sum(even)), *ratio)], (*heading, "ratio", "target"))
+    rows.append((f"all {size_of(clips)}", str(sum(led)), str(sum(even)), *ratio))
+    print_table(rows, (*heading, "ratio", "target"))
+
+
+@cache
+def _network() -> SamVideo:
+    """It keeps its last encodings, since every correction shows it some keyframes again."""
+    sam, kept = SamVideo.load(DeepCues.sam), dict[str, Levels]()
+
+    class Remembering(SamVideo):
+        def encode(self, image: np.ndarray) -> Levels:
+            key = cache_key(image)
+            kept[key] = kept.pop(key, None) or sam.encode(image)
+            if len(kept) > KEPT_ENCODINGS:
+                del kept[next(iter(kept))]
+            return kept[key]
+
+    return Remembering(sam.encoder, sam.decoder, sam.memory)
 
 
 @cache
 def _recipe() -> str:
-    sources = "appearance", "mask_following", "sighting", "target", "views"
+    sources = "appearance", "edges", "mask_following", "sighting", "target", "views"
     texts = (Path(tracking.__file__).with_name(f"{name}.py").read_text("utf-8") for name in sources)
     return cache_key(fingerprint(DeepCues.sam), *texts)
 

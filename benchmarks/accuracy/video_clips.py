@@ -13,6 +13,7 @@ from benchmarks.public_data import DATA
 
 DAVIS = DATA / "davis"
 BOUNDARY_TOLERANCE = 0.008  # of the frame's diagonal
+STRIDE = 4  # frames far apart cover more of a clip in the same time, and are harder
 GAP = range(3, 6)  # the frames of a hard case on which the object is covered or cut away
 HARD_FRAMES, HARD_STRIDE = 9, 3
 

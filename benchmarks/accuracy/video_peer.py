@@ -6,14 +6,14 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.accuracy.video_clips import Clip, clip_names, hard_cases, plain
+from benchmarks.accuracy.video_clips import STRIDE, Clip, clip_names, hard_cases, plain
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.transformer import resized, standardised
 from embr_engine.networks.weights import fetch_weights
 
 SIDE = 1024
-FRAMES, STRIDE = 7, 4
+FRAMES = 7
 QUERIES_A_RUN = 256
 
 

@@ -23,7 +23,7 @@ from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.mask_frame import MaskCandidates
 
 JOURNAL_NAME, CHECKPOINT_NAME = ".embr-track", ".embr-track.npz"
-FOLLOWING_VERSION = 1  # goes up with any change to the candidates, or to how they are kept
+FOLLOWING_VERSION = 2  # goes up with any change to the candidates, or to how they are kept
 
 
 class FoundFrame(BaseModel):

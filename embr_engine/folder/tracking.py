@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -41,7 +42,8 @@ from embr_engine.tasks.poses.batch import (
     nobody_entry,
     write_keypoints,
 )
-from embr_engine.tasks.poses.model import PoseModel
+from embr_engine.tasks.poses.model import LearnedModel, PoseModel
+from embr_engine.tasks.poses.task import box_within
 from embr_engine.tasks.task import Model
 from embr_engine.tracking.defaults import check_length
 from embr_engine.tracking.frame import FrameCandidates, search_frame
@@ -90,6 +92,7 @@ def track_frames(
     """And the report's entries."""
     check_length(len(plan.frames), steering.candidates)
     out, finder = plan.outputs.folder, FrameFinder(model, steering)
+    plan = replace(plan, boxes=plan.boxes or _animals_on(plan.frames[0], model.parameters))
     with plan.outputs:
         if not plan.boxes:
             finder.search_ahead(plan.frames, workers, progress)
@@ -98,7 +101,7 @@ def track_frames(
             return BatchResult(failures=failures), []
         times = frame_times(plan.folder)
         people = [_entries(track, track.solve(smoothness), finder, times) for track in tracks]
-        entries = list(map(_of_all, *people))
+        entries = list(map(partial(_of_all, model.parameters), *people))
         write_keypoints(out / KEYPOINTS_NAME, entries, model.parameters.skeleton)
         settings = model.describe() | steering_flags(steering)
         settings |= {"smoothness": smoothness, "box": plan.boxes[0] if plan.boxes else None}
@@ -199,10 +202,25 @@ def _journalled(people: People, plan: TrackPlan, model: Model) -> People:
     return replace(people, masks=JournalledFollower(follower, journal))
 
 
-def _of_all(*entries: Entry) -> Entry:
+def _animals_on(path: Path, model: PoseModel) -> list[Box]:
+    """A learned model finds all that it was learned for, so each gets a track, from the left."""
+    from embr_engine.tasks.poses.detection import find_people
+
+    if isinstance(model, LearnedModel):
+        with suppress(EmbrError):  # it is reported when its turn comes
+            image = load_image(path)
+            boxes = (box_within(each.box, image.shape[:2]) for each in find_people(image, model))
+            return sorted(filter(None, boxes))
+    return []
+
+
+def _of_all(model: PoseModel, *entries: Entry) -> Entry:
     """The first person's entry. Of several, everybody's is under ``people``."""
-    people = [each | {"track": number} for number, each in enumerate(entries, 1)]
-    return people[0] | ({"people": people} if len(people) > 1 else {})
+    people, named = [each | {"track": number} for number, each in enumerate(entries, 1)], {}
+    if isinstance(model, LearnedModel):
+        people = [each | {"label": model.label} for each in people]
+        named = {"skeletons": {model.label: model.skeleton.model_dump(mode="json")}}
+    return people[0] | named | ({"people": people} if len(people) > 1 else {})
 
 
 def _entries(

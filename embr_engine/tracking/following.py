@@ -43,7 +43,8 @@ def colours_of(
 ) -> np.ndarray:
     """A histogram of the pixels along the limbs, which sums to 1 unless none is in view."""
     diagonals = [ends for ends in map(skeleton.places_of, _TORSO_DIAGONALS) if None not in ends]
-    starts, ends = pose[np.array([*skeleton.limbs, *diagonals], int).reshape(-1, 2).T]
+    limbs = skeleton.limbs or [(joint, joint) for joint in range(len(pose))]
+    starts, ends = pose[np.array([*limbs, *diagonals], int).T]
     points = (starts + _ALONG * (ends - starts)).reshape(-1, 2).round()
     x, y = points[((points >= 0) & (points < image.shape[1::-1])).all(axis=1)].astype(int).T
     return histogram(image[y, x], _LEVELS)
@@ -93,7 +94,7 @@ class Follower:
             expected = self.pose + self.velocity
         elif motion:
             expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
-        shift = np.nanmedian(expected - self.pose, axis=0)
+        shift = _shift(self.pose, expected)
         frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
         if others:
             frame = self._without_others(image, frame, others)
@@ -114,7 +115,7 @@ class Follower:
             if found and not any(found.follower._meets(other) for other in others):
                 return found
             return FollowStep(frame, motion, waiting)
-        moved, velocity = np.nanmedian(pose - self.pose, axis=0), self.velocity
+        moved, velocity = _shift(self.pose, pose), self.velocity
         if motion and not (is_crowded or self.is_waiting):
             velocity = velocity + _ACCELERATING * (moved - velocity) if velocity.any() else moved
         return FollowStep(frame, motion, Follower(image, pose, frame.box, colours, velocity))
@@ -203,6 +204,12 @@ def share_on(mask: PixelMask, poses: np.ndarray) -> np.ndarray:
     pixels = step * np.argwhere(mask.crop()[::step, ::step])[:, ::-1] + (mask.left, mask.top)
     distances = KDTree(pixels).query(np.nan_to_num(poses, nan=-1e6), distance_upper_bound=reach)[0]
     return np.isfinite(distances).sum(axis=1) / (~np.isnan(poses[..., 0])).sum(axis=1)
+
+
+def _shift(pose: np.ndarray, later: np.ndarray) -> np.ndarray:
+    """Of the joints that both have. A learned model leaves out those that it does not see."""
+    steps = (later - pose)[~np.isnan(later - pose).any(axis=1)]
+    return np.median(steps, axis=0) if len(steps) else np.zeros(2)
 
 
 def _as_box(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> Box:

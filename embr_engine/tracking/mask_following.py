@@ -6,6 +6,7 @@ an absence it must also look as it did. Doubtful frames stay out of the memory.
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field, replace
+from functools import reduce
 from itertools import combinations
 from typing import Self
 
@@ -16,8 +17,9 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.sam_memory import CELL, Memory
 from embr_engine.networks.sam_video import Prediction, SamVideo
 from embr_engine.tracking.appearance import is_cut, scene_of
+from embr_engine.tracking.edges import snapped
 from embr_engine.tracking.mask_frame import SURE, MaskCandidates, minus
-from embr_engine.tracking.sighting import Sighting, look_of
+from embr_engine.tracking.sighting import Chart, Sighting, look_of
 from embr_engine.tracking.target import Impression, Target
 from embr_engine.tracking.views import (
     DEFAULT_CELLS,
@@ -33,6 +35,7 @@ from embr_engine.tracking.views import (
 FOUND, WORTH_A_LOOK, WORTH_A_CARD = 1.0, -6.0, -4.0
 MIN_QUALITY, MIN_REMEMBERED_QUALITY = 0.1, 0.5
 FRAMES_AWAITED = 10  # a lost object is also looked for where it was, for this long
+MAYBE_MISSED = 0.2  # the risk where it vanishes within a shot, or only its looks speak against it
 DUPLICATE = 0.6  # the IoU at which two masks are of one object
 
 # Log-odds that a mask is of the object, from its likeness in colour and in features.
@@ -40,10 +43,6 @@ IDENTITY_WEIGHTS, IDENTITY_BIAS = np.array([10.0, 20.0]), -19.0
 CONTINUITY = 3.0  # what having been there on the frame before adds
 # The network's own log-odds reach about this on a stranger. What they add beyond it is limited.
 STRANGER, MAX_VOUCHING = 3.0, 2.0
-
-# Of ``_doubts``. From ``python -m benchmarks.training.track_risk``.
-RISK_WEIGHTS = np.array([0.5, 0.3, 0.2, 0.0, 0.0, 0.0, 0.0])
-DRIFT_FRAMES = 10  # at this distance from a keyframe, the doubt of drift is half grown
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,7 +63,7 @@ class MaskFollower:
         boxes: Collection[int] = (),
     ) -> Self:
         """At a frame on which these objects' masks are known. Of ``boxes``, only the extent is."""
-        masks = {number: mask for number, mask in masks.items() if mask.fits(image.shape[:2])}
+        masks = _apart({n: mask for n, mask in masks.items() if mask.fits(image.shape[:2])}, boxes)
         targets = dict(self.targets)
         windows = {n: window_around(corners_of(mask), image.shape) for n, mask in masks.items()}
         for number, view in encode_windows(
@@ -77,7 +76,8 @@ class MaskFollower:
             memory = Memory(cells, _origin(view, corners))
             seen = Impression(memory, pointer, look_of(image, view, mask))
             if is_keyframe or earlier is None:
-                targets[number] = Target.at_keyframe(seen, corners, earlier)
+                chart = Chart.of(image, view, mask)
+                targets[number] = Target.at_keyframe(seen, chart, corners, earlier)
             else:
                 targets[number] = earlier.remembering(seen).moved_to(corners, False)
         return replace(self, targets=targets, scene=scene_of(image), shape=image.shape)
@@ -99,26 +99,27 @@ class MaskFollower:
         """Each object's candidates on the next frame, and the follower that stands there."""
         scene = scene_of(image)
         is_new_shot = self.scene is None or image.shape != self.shape or is_cut(self.scene, scene)
-        sightings = self._without_duplicates(self._search(image, is_new_shot))
+        sightings = self._without_duplicates(self.search(image, is_new_shot))
         taken = _contested(sightings)
         frames, targets = {}, {}
         for number, target in self.targets.items():
             seen = sightings[number]
-            doubts = _doubts(seen, target)
-            risk = float(np.clip(doubts @ RISK_WEIGHTS, 0, 1))
-            found = seen.candidates(risk, taken[number]) if seen.presence > WORTH_A_CARD else ()
+            is_offered = seen.presence > WORTH_A_CARD
+            found = seen.candidates(target.charts, taken[number]) if is_offered else ()
+            is_odd = not (target.missing or is_new_shot) or seen.prediction.presence > FOUND
             frames[number] = MaskCandidates(
                 candidates=found,
                 presence=round(min(max(seen.presence, -SURE), SURE), 3) if found else -SURE,
                 distance=target.distance + 1,
                 cut_before=is_new_shot and not backwards,
                 cut_after=is_new_shot and backwards,
+                missed=MAYBE_MISSED * is_odd,
             )
             if frames[number].pick == 0:
                 target = self._updated(target, seen, is_new_shot)
             else:
                 target = replace(target, missing=target.missing + 1)
-            targets[number] = replace(target, distance=target.distance + 1, doubts=doubts)
+            targets[number] = replace(target, distance=target.distance + 1)
         return frames, replace(self, targets=targets, scene=scene, shape=image.shape)
 
     def to_arrays(self) -> Arrays:
@@ -138,7 +139,7 @@ class MaskFollower:
             self, targets=targets, scene=arrays["scene"], shape=tuple(arrays["shape"].tolist())
         )
 
-    def _search(self, image: np.ndarray, is_new_shot: bool) -> dict[int, Sighting]:
+    def search(self, image: np.ndarray, is_new_shot: bool) -> dict[int, Sighting]:
         """In up to three rounds, in each of which the objects share what they can."""
         frame, targets = whole_frame(image.shape), self.targets
         unbroken = {n for n, target in targets.items() if not (target.missing or is_new_shot)}
@@ -175,11 +176,11 @@ class MaskFollower:
             target = self.targets[number]
             origin = _origin(view, places[number])
             prediction = self.sam.predict(view.levels, origin, *target.recall())
-            mask = view.mask_of(prediction.masks[prediction.best])
+            mask = snapped(image, view, prediction.masks[prediction.best])
             look = None if mask.is_empty else look_of(image, view, mask)
             likeness = target.likeness(look) if look else np.zeros(2)
             presence = _presence(prediction, likeness, number in unbroken)
-            found[number] = Sighting(view, prediction, mask, look, likeness, presence)
+            found[number] = Sighting(image, view, prediction, mask, look, likeness, presence)
         return found
 
     def _without_duplicates(self, sightings: dict[int, Sighting]) -> dict[int, Sighting]:
@@ -224,15 +225,14 @@ def _presence(prediction: Prediction, likeness: np.ndarray, is_unbroken: bool) -
     return min(prediction.presence, identity, WORTH_A_CARD if is_void else SURE)
 
 
-def _doubts(seen: Sighting, target: Target) -> np.ndarray:
-    """The sighting's own, how unlike the keyframes it is, how its size changed, and how far off
-    its keyframe is. Each is from 0 to 1."""
-    likenesses = [seen.look.likeness(each.look) for each in target.keyframes if seen.look]
-    unlikeness = 1 - np.max([np.zeros(2), *likenesses], axis=0)
-    sides = np.ptp(corners_of(seen.mask), axis=0)
-    change = 1 - (np.minimum(sides, target.sides) / np.maximum(sides, target.sides)).prod()
-    drift = target.distance / (target.distance + DRIFT_FRAMES)
-    return np.array([*seen.doubts(), *unlikeness, change, drift])
+def _apart(masks: Mapping[int, PixelMask], boxes: Collection[int]) -> dict[int, PixelMask]:
+    """Where outlines overlap, the smaller object is in front, as a rider's leg is of the horse."""
+    apart = dict(masks)
+    for number in masks.keys() - set(boxes):
+        smaller = (m for n, m in masks.items() if n not in boxes and m.area < masks[number].area)
+        if not (rest := reduce(minus, smaller, masks[number])).is_empty:
+            apart[number] = rest
+    return apart
 
 
 def _origin(view: View, corners: Corners) -> np.ndarray:

@@ -37,6 +37,7 @@ class MaskCandidates(Record):
     distance: NonNegativeInt = 0  # in frames, from the keyframe that it was followed from
     cut_before: bool = False
     cut_after: bool = False
+    missed: Share = 0  # the least chance that it is there, though no candidate is of it
 
     @classmethod
     def given(cls, mask: PixelMask) -> Self:
@@ -61,9 +62,9 @@ class MaskCandidates(Record):
 
     def risk(self, choice: int) -> float:
         there = self._chance_there
-        return round(
-            there if choice == ABSENT else 1 - there * (1 - self.candidates[choice].risk), 4
-        )
+        if choice == ABSENT:
+            return round(max(there, self.missed), 4)
+        return round(1 - there * (1 - self.candidates[choice].risk), 4)
 
     def cards(self, choice: int) -> tuple[StoredCard, ...]:
         """The choice first, and then whatever else is likely enough."""

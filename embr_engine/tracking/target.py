@@ -1,13 +1,13 @@
 """All that the follower remembers of one object."""
 
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from typing import NamedTuple, Self
 
 import numpy as np
 
 from embr_engine.base.cache import Arrays
 from embr_engine.networks.sam_memory import Memory
-from embr_engine.tracking.sighting import Look
+from embr_engine.tracking.sighting import Chart, Look
 from embr_engine.tracking.views import Corners
 
 KEYFRAMES, RECENT_FRAMES, POINTERS = 2, 2, 15
@@ -24,7 +24,8 @@ class Impression(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    keyframes: tuple[Impression, ...]  # the latest first, as in the next two
+    keyframes: tuple[Impression, ...]  # the latest first, as in the next three
+    charts: tuple[Chart, ...]  # of the keyframes
     recent: tuple[Impression, ...]  # of frames that left no doubt
     pointers: tuple[np.ndarray, ...]
     corners: Corners  # of its last mask
@@ -32,12 +33,14 @@ class Target:
     velocity: np.ndarray
     missing: int = 0  # frames since it was seen
     distance: int = 0  # frames since its keyframe
-    doubts: np.ndarray = field(default_factory=lambda: np.zeros(0))  # what its last risk came from
 
     @classmethod
-    def at_keyframe(cls, seen: Impression, corners: Corners, earlier: Self | None) -> Self:
+    def at_keyframe(
+        cls, seen: Impression, chart: Chart, corners: Corners, earlier: Self | None
+    ) -> Self:
         keyframes = (seen, *(earlier.keyframes if earlier else ()))[:KEYFRAMES]
-        return cls(keyframes, (), (), corners, np.ptp(corners, axis=0), np.zeros(2))
+        charts = (chart, *(earlier.charts if earlier else ()))[:KEYFRAMES]
+        return cls(keyframes, charts, (), (), corners, np.ptp(corners, axis=0), np.zeros(2))
 
     def remembering(self, seen: Impression) -> Self:
         recent, pointers = (seen, *self.recent), (seen.pointer, *self.pointers)
@@ -70,13 +73,14 @@ class Target:
             "counts": np.array(
                 [len(self.keyframes), len(self.recent), self.missing, self.distance]
             ),
-            "doubts": self.doubts,
             "pointers": np.array(self.pointers),
             "place": np.vstack([self.corners, self.sides, self.velocity]),
         }
         for index, (memory, pointer, look) in enumerate(self.keyframes + self.recent):
             parts = memory.cells, memory.origin, pointer, *look
             arrays |= {f"{index}.{at}": part for at, part in enumerate(parts)}
+        for index, chart in enumerate(self.charts):
+            arrays |= {f"{index}.{name}": part for name, part in chart._asdict().items()}
         return arrays
 
     @classmethod
@@ -87,5 +91,6 @@ class Target:
             cells, origin, pointer, *look = (arrays[f"{index}.{at}"] for at in range(5))
             seen.append(Impression(Memory(cells, origin), pointer, Look(*look)))
         place, pointers = arrays["place"], tuple(arrays["pointers"])
-        memories = tuple(seen[:keyframes]), tuple(seen[keyframes:]), pointers
-        return cls(*memories, place[:2], place[2], place[3], missing, distance, arrays["doubts"])
+        charts = (Chart(*(arrays[f"{at}.{n}"] for n in Chart._fields)) for at in range(keyframes))
+        memories = tuple(seen[:keyframes]), tuple(charts), tuple(seen[keyframes:]), pointers
+        return cls(*memories, place[:2], place[2], place[3], missing, distance)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.record import UnreadableError
@@ -11,6 +12,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.review import accept
 from embr_engine.tracking.chain import ABSENT, States, choose_path
+from embr_engine.tracking.edges import snapped
 from embr_engine.tracking.editing import join_tracks, split_track, swap_tracks
 from embr_engine.tracking.mask_documents import (
     begin_track,
@@ -22,7 +24,9 @@ from embr_engine.tracking.mask_file import load_mask_track, save_mask_track
 from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.mask_frame import Candidate, MaskCandidates
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject, placings_on
+from embr_engine.tracking.sighting import Chart
 from embr_engine.tracking.sweeps import Sweeps
+from embr_engine.tracking.views import View, whole_frame
 from tests.engine.tracking.toy_sam import BLUE, GREEN, RED, SHAPE, ToySam, frame
 
 SUBJECT = TrackedObject(label="thing", colour="#ff0000")
@@ -132,6 +136,8 @@ def test_an_object_that_leaves_is_hidden_or_is_cut_away_has_no_mask_and_returns(
     clip.begin(0, 1)
     clip.follow()
     assert [clip.item(at) is not None for at in range(7)] == [1, 0, 1, 0, 1, 0, 1]
+    risks = [clip.tracks[1].placings[name].risk for name in clip.names]
+    assert min(risks[1], risks[3]) > 0.1 > risks[5]  # only the cut explains itself
     assert clip.accuracy(1) > 0.85
 
 
@@ -142,6 +148,33 @@ def test_crossing_objects_keep_their_numbers_share_encodings_and_share_no_pixel(
     clip.follow()
     assert min(clip.accuracy(1), clip.accuracy(2)) > 0.75 and clip.sam.encodings < 2 * 8
     assert not any(clip.item(at, 1).mask.shared_area(clip.item(at, 2).mask) for at in range(8))
+
+
+def test_pixels_that_two_given_masks_share_are_learned_as_the_smaller_objects():
+    image, truth = frame((RED, 10, 10), (BLUE, 50, 10))
+    masks = {1: PixelMask.from_array(truth > 0), 2: PixelMask.from_array(truth == 2)}
+    follower = MaskFollower(ToySam()).shown(image, masks)
+    assert follower.targets[1].corners.tolist() == [[10, 10], [34, 34]]
+
+
+@pytest.mark.parametrize("scale", [1, 8])
+def test_a_rough_outline_moves_towards_the_frames_edge(scale):
+    image, truth = (each.repeat(scale, 0).repeat(scale, 1) for each in frame((RED, 41, 31)))
+    view, wanted = View([], whole_frame(image.shape)), PixelMask.from_array(truth > 0)
+    rough = np.asarray(Image.fromarray(16 * np.float32(truth) - 8).resize((20, 12)))
+    errors = [1 - m.iou(wanted) for m in (snapped(image, view, rough), view.mask_of(rough))]
+    assert errors[0] < errors[1] / 2
+
+
+def test_a_mask_that_lacks_part_of_the_keyframes_object_is_doubted():
+    features = np.random.default_rng(0).normal(size=(6, 10, 16)).astype(np.float32)
+    cover = np.zeros((6, 10))
+    cover[1:5, 2:6] = 1
+    moved = View([None, None, np.roll(features, 3, axis=1)], whole_frame(SHAPE))
+    whole = np.roll(cover, 3, axis=1)
+    covers = np.array([whole, whole * (np.arange(6) < 3)[:, None]]).reshape(2, -1)
+    chart = Chart(features.reshape(60, -1), cover.ravel())
+    assert chart.mismatches(moved, covers) == pytest.approx([0, 0.5], abs=0.05)
 
 
 def test_a_tracked_mask_gives_way_to_another_tracks_keyframe():

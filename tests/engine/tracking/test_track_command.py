@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from PIL import Image
 from pycocotools.coco import COCO
 from typer.testing import CliRunner
 
@@ -12,6 +13,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.cli.main import app
 from embr_engine.folder import tracking
 from embr_engine.tracking import defaults
+from tests import beetles
 from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
 
 
@@ -152,3 +154,23 @@ def test_the_python_call_gives_each_frames_poses_and_nan_for_nobody(run):
     assert np.isnan(result.poses(1)).all() and np.isnan(result.risks).tolist() == [False, True]
     with pytest.raises(EmbrError, match="Each of boxes is"):
         track("stage", "out", boxes=(26, 16, 116, 154))
+
+
+def test_a_learned_model_follows_each_of_its_animals_as_they_pass_in_a_stack(run):
+    image, poses = beetles.beetles(3)
+    halves, truths, pages = (image[:, :100], image[:, 100:]), [], []
+    for at in range(9):
+        places = np.array([(20 * at, 0), (160 - 20 * at, 60)])
+        page = np.full((180, 260, 3), 180, np.uint8)
+        for half, (x, y) in zip(halves, places, strict=True):
+            np.copyto(page[y : y + 120, x : x + 100], half, where=(half < 160) | (half > 200))
+        pages.append(Image.fromarray(page))
+        truths.append(poses + (places - [(0, 0), (100, 0)])[:, None])
+    pages[0].save("stack.tif", save_all=True, append_images=pages[1:])
+    result = track("stack.tif", "out", model=beetles.MODEL)
+    found = np.array([result.poses(frame) for frame in result.frames])
+    errors = np.nanmean(np.linalg.norm(found - truths, axis=3), axis=2)
+    assert errors.max() < 30 and np.median(errors) < 6  # they pass 60 pixels apart
+    coco = COCO("out/keypoints.json")
+    assert [(c["name"], len(c["keypoints"])) for c in coco.cats.values()] == [("beetle", 5)]
+    assert [each["track_id"] for each in coco.anns.values()] == [1, 2] * 9
