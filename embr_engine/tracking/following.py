@@ -16,7 +16,7 @@ from embr_engine.tracking.appearance import histogram, is_cut, scene_of, shared
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Motion, find_motion, strays
-from embr_engine.tracking.views import corners_of
+from embr_engine.tracking.views import corners_of, whole_frame
 
 _LEVELS = 4  # of red, of green and of blue
 _ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]
@@ -111,10 +111,7 @@ class Follower:
             frame = frame.forced()
         else:
             waiting = Follower(image, expected, frame.box, colours, _COASTING * self.velocity, True)
-            found = self._found_elsewhere(image, find)
-            if found and not any(found.follower._meets(other) for other in others):
-                return found
-            return FollowStep(frame, motion, waiting)
+            return self._found_elsewhere(image, find, others) or FollowStep(frame, motion, waiting)
         moved, velocity = _shift(self.pose, pose), self.velocity
         if motion and not (is_crowded or self.is_waiting):
             velocity = velocity + _ACCELERATING * (moved - velocity) if velocity.any() else moved
@@ -172,16 +169,27 @@ class Follower:
             return replace(frame, presence=_NOBODY)
         return replace(frame, costs=frame.costs + np.float32(_FOREIGN) * is_foreign)
 
-    def _found_elsewhere(self, image: np.ndarray, find: Find) -> FollowStep | None:
-        """The box is empty, but the person may have come back in another place."""
-        if self.box is None or (whole := find(image, None)).presence < DOUBTFUL:
-            return None
-        other = Follower.at(image, whole.forced())
-        if not look_alike(self.colours, other.colours):
-            return None
-        corners = _around(other.pose, _BOX_MARGIN * float(pose_size(other.pose)))
-        frame = find(image, _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), image.shape))
-        return FollowStep(frame, None, Follower.at(image, frame)) if frame.presence >= 0 else None
+    def _found_elsewhere(
+        self, image: np.ndarray, find: Find, others: Sequence["Follower"]
+    ) -> FollowStep | None:
+        """The box is empty, but the person may have outrun it, or come back in another place.
+
+        Where the frame's best person has a track already, the parts beside them are searched too.
+        """
+        regions: list[Box | None] = [None] if self.box else []
+        for region in regions:
+            if (wide := find(image, region)).presence < DOUBTFUL:
+                continue
+            seen = Follower.at(image, wide.forced())
+            corners = _around(seen.pose, _BOX_MARGIN * float(pose_size(seen.pose)))
+            if any(map(seen._meets, others)):
+                regions += [] if region else _beside(corners, image.shape, self.pose)
+            elif look_alike(self.colours, seen.colours):
+                box = _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), image.shape)
+                found = Follower.at(image, frame := find(image, box))
+                if frame.presence >= 0 and not any(map(found._meets, others)):
+                    return FollowStep(frame, None, found)
+        return None
 
     def _watched(self, size: float) -> np.ndarray:
         corners = _around(self.pose, _WATCHED_MARGIN * size)
@@ -210,6 +218,19 @@ def _shift(pose: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Of the joints that both have. A learned model leaves out those that it does not see."""
     steps = (later - pose)[~np.isnan(later - pose).any(axis=1)]
     return np.median(steps, axis=0) if len(steps) else np.zeros(2)
+
+
+def _beside(corners: np.ndarray, shape: tuple[int, ...], near: np.ndarray) -> list[Box]:
+    """The parts of the frame on each side of a box that could hold another, the nearest first."""
+    parts = []
+    for end, axis in np.ndindex(2, 2):
+        part = whole_frame(shape)
+        part[end, axis] = corners[1 - end, axis]
+        if part[1, axis] - part[0, axis] >= np.ptp(corners, axis=0).min():
+            parts.append(part)
+    middle = np.nanmean(near, axis=0)
+    parts.sort(key=lambda part: float(np.linalg.norm(middle - middle.clip(*part))))
+    return [_as_box(part.mean(axis=0), np.ptp(part, axis=0), shape) for part in parts]
 
 
 def _as_box(centre: np.ndarray, sides: np.ndarray, shape: tuple[int, ...]) -> Box:
