@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from embr_engine.api.folder import Folder, open_folder
     from embr_engine.api.labels import Annotation, LabelledPhoto
     from embr_engine.api.outcome import Outcome
+    from embr_engine.api.tracking import Tracked, track
     from embr_engine.formats.masks import load_scribbles, save_cutout, save_mask
     from embr_engine.imaging.image import load_image
     from embr_engine.networks.cues import DeepCues
@@ -33,6 +34,7 @@ __all__ = [
     "ScribbleModel",
     "Segmentation",
     "Selection",
+    "Tracked",
     "__version__",
     "divmbest",
     "load_image",
@@ -43,6 +45,7 @@ __all__ = [
     "save_mask",
     "segment",
     "select",
+    "track",
 ]
 
 # So that a document is never refused for a kind of object whose task is yet to be imported.
@@ -60,6 +63,7 @@ _HOMES = {
     "ScribbleModel": "tasks.masks.model",
     "Segmentation": "tasks.masks.segmentation",
     "Selection": "tasks.listed.api",
+    "Tracked": "api.tracking",
     "divmbest": "tasks.listed.api",
     "load_image": "imaging.image",
     "load_scribble_model": "tasks.masks.model",
@@ -69,6 +73,7 @@ _HOMES = {
     "save_mask": "formats.masks",
     "segment": "tasks.masks.segmentation",
     "select": "tasks.listed.api",
+    "track": "api.tracking",
 }
 
 
