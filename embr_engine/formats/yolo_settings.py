@@ -8,6 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
+from typing import Any
 
 import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
@@ -39,6 +40,7 @@ class _Fields(BaseModel):
     kpt_shape: tuple[PositiveInt, PositiveInt] | None = None
     kpt_names: dict[str, list[str]] | list[str] = {}  # by class, but all have the same joints
     skeleton: list[tuple[int, int]] = []
+    flip_idx: Any = None  # a faulty one costs only the pairs
     path: str = ""
     model_config = ConfigDict(extra="allow")
 
@@ -57,8 +59,20 @@ class _Fields(BaseModel):
         joints = self.kpt_names
         joints = joints if isinstance(joints, list) else next(iter(joints.values()), [])
         if len(joints) == self.kpt_shape[0]:
-            return named_skeleton(joints, self.skeleton)
-        return unnamed_skeleton(self.kpt_shape[0])
+            return _with_flips(named_skeleton(joints, self.skeleton), self.flip_idx)
+        return _with_flips(unnamed_skeleton(self.kpt_shape[0]), self.flip_idx)
+
+
+def _with_flips(skeleton: Skeleton, flips: object) -> Skeleton:
+    """Where the names do not tell the sides, the first of a pair is the left, as in COCO."""
+    places = {str(joint): joint for joint in range(len(skeleton.joints))}
+    order = [places.get(str(each), -1) for each in flips] if isinstance(flips, list) else []
+    if sorted(order) != list(places.values()) or any(order[b] != a for a, b in enumerate(order)):
+        return skeleton
+    named = set(skeleton.side_pairs)
+    return skeleton.with_pairs(
+        (b, a) if (b, a) in named else (a, b) for a, b in enumerate(order) if a < b
+    )
 
 
 @dataclass(frozen=True, eq=False)

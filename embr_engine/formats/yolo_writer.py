@@ -257,7 +257,7 @@ def _settings_text(
     elif "kpt_shape" not in old or not _has_skeleton(header, skeleton):
         changes |= {
             "kpt_shape": [len(skeleton.joints), 3],
-            "flip_idx": _flip_order(skeleton, old.get("flip_idx")),
+            "flip_idx": skeleton.mirror_order,
             "kpt_names": {number: list(skeleton.joints) for number in names},
             "skeleton": numbered_limbs(skeleton),
         }
@@ -283,17 +283,6 @@ def _composed(text: str) -> yaml.MappingNode:
 
 def _has_skeleton(header: Header | None, skeleton: Skeleton | None) -> bool:
     return bool(header and header.classes and header.classes[0].skeleton == skeleton)
-
-
-def _flip_order(skeleton: Skeleton, imported: yaml.Node | None) -> list[int]:
-    """Imported joints keep their counterparts, which their names may not tell."""
-    order = skeleton.mirror_order
-    if isinstance(imported, yaml.SequenceNode):
-        with suppress(ValueError, TypeError):
-            given = [int(node.value) for node in imported.value]
-            rest = enumerate(order[len(given) :], len(given))
-            order = given + [other if other >= len(given) else joint for joint, other in rest]
-    return order
 
 
 @contextmanager

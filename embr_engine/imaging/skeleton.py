@@ -1,4 +1,4 @@
-"""Skeletons as data. Left and right are always the person's own."""
+"""Skeletons as data. Left and right are always the body's own."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -10,6 +10,7 @@ from pydantic import Field, NonNegativeInt, model_validator
 from embr_engine.base.record import Record
 
 MAX_JOINTS = 1000  # a whole body with face and hands has 133
+HUMAN_JOINTS = 10  # of BODY's: a four-legged skeleton may share nine
 
 
 Point = tuple[float, float]
@@ -20,13 +21,18 @@ Box = tuple[float, float, float, float]
 
 
 Side = Literal["left", "right", "middle"]
+JointPair = tuple[NonNegativeInt, NonNegativeInt]  # 0-based
 
 
 class Skeleton(Record):
-    """Named joints and the limbs between them. Left and right are read from the names."""
+    """Named joints and the limbs between them."""
 
     joints: tuple[str, ...] = Field(min_length=1, max_length=MAX_JOINTS)
-    limbs: tuple[tuple[NonNegativeInt, NonNegativeInt], ...] = ()  # 0-based
+    limbs: tuple[JointPair, ...] = ()
+    # (left, right) counterparts. None: they are read from the names.
+    pairs: tuple[JointPair, ...] | None = Field(default=None, exclude_if=lambda at: at is None)
+    # Its joints have a person's names, but it is no person.
+    not_human: bool = Field(default=False, exclude_if=lambda flag: not flag)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -34,20 +40,39 @@ class Skeleton(Record):
             raise ValueError("two joints have the same name")
         if any(max(limb) >= len(self.joints) for limb in self.limbs):
             raise ValueError(f"a limb ends at a joint that is not among the {len(self.joints)}")
+        paired = [joint for pair in self.pairs or () for joint in pair]
+        if len(set(paired)) < len(paired) or max(paired, default=0) >= len(self.joints):
+            raise ValueError("a pair should be two of the joints that are in no other pair")
         return self
 
     @property
+    def is_human(self) -> bool:
+        """Whether a model of people may solve it."""
+        return not self.not_human and _has_human_names(self.joints)
+
+    @property
+    def side_pairs(self) -> Sequence[JointPair]:
+        """(left, right). Without stored pairs, "left_ear", "LEar" and "ear_l" are in one."""
+        return guess_pairs(self.joints) if self.pairs is None else self.pairs
+
+    def with_pairs(self, pairs: Iterable[JointPair]) -> "Skeleton":
+        """They are stored only if the names do not tell them, so that equal skeletons are equal."""
+        given = tuple(sorted(pairs))
+        stored = None if given == guess_pairs(self.joints) else given
+        return Skeleton(**{**dict(self), "pairs": stored})
+
+    @property
     def mirror_order(self) -> list[int]:
-        """For each joint its counterpart, or itself: "left_ear", "LEar" and "ear_l" have one."""
+        """For each joint its counterpart, or itself."""
         order = list(range(len(self.joints)))
-        for left, right in _pairs(self.joints):
+        for left, right in self.side_pairs:
             order[left], order[right] = right, left
         return order
 
     @property
     def sides(self) -> list[Side]:
         sides: list[Side] = ["middle"] * len(self.joints)
-        for left, right in _pairs(self.joints):
+        for left, right in self.side_pairs:
             sides[left], sides[right] = "left", "right"
         return sides
 
@@ -70,7 +95,12 @@ class Skeleton(Record):
         places = [place or 0 for place in whole.places_of(other.joints)]
         limbs = ((places[start], places[end]) for start, end in other.limbs)
         new_limbs = (limb for limb in limbs if max(limb) >= len(self.joints))
-        return Skeleton(joints=whole.joints, limbs=(*self.limbs, *new_limbs))
+        pairs = list(self.side_pairs)
+        for pair in (*((places[a], places[b]) for a, b in other.side_pairs), *whole.side_pairs):
+            is_free = not any(joint in each for each in pairs for joint in pair)
+            pairs += [pair] * (is_free and max(pair) >= len(self.joints))
+        changes = {"joints": whole.joints, "limbs": (*self.limbs, *new_limbs)}
+        return self.model_copy(update=changes).with_pairs(pairs)
 
 
 def plain_name(joint: str) -> str:
@@ -79,8 +109,17 @@ def plain_name(joint: str) -> str:
 
 
 @lru_cache
-def _pairs(joints: tuple[str, ...]) -> list[tuple[int, int]]:
-    """(left, right) counterparts."""
+def _has_human_names(joints: tuple[str, ...]) -> bool:
+    """Most of a body, or else nothing but a part of one, such as the upper half."""
+    names, body = set(map(plain_name, joints)), set(map(plain_name, BODY.joints))
+    is_part = names <= body.union(map(plain_name, COCO_SKELETON.joints))
+    has_limb = any(name.endswith(("wrist", "ankle")) for name in names)
+    return len(names & body) >= HUMAN_JOINTS or (is_part and has_limb)
+
+
+@lru_cache
+def guess_pairs(joints: tuple[str, ...]) -> tuple[JointPair, ...]:
+    """(left, right) counterparts, by their names."""
     places = {plain_name(name): place for place, name in enumerate(joints)}
     pairs, taken = [], set[int]()
     for name, place in places.items():
@@ -91,7 +130,7 @@ def _pairs(joints: tuple[str, ...]) -> list[tuple[int, int]]:
         if other >= 0 and taken.isdisjoint((place, other)):
             pairs.append((place, other))
             taken |= {place, other}
-    return pairs
+    return tuple(pairs)
 
 
 BODY = Skeleton(
@@ -120,6 +159,13 @@ COCO_SKELETON = Skeleton(
         *((6, 8), (7, 9), (8, 10), (1, 2), (0, 1), (0, 2), (1, 3), (2, 4), (3, 5), (4, 6)),
     ),
 )
+
+_FINGERS = ("thumb", "index", "middle", "ring", "little")
+HAND = Skeleton(
+    joints=("wrist", *(f"{finger}_{number}" for finger in _FINGERS for number in range(1, 5))),
+    limbs=tuple((0 if joint % 4 == 1 else joint - 1, joint) for joint in range(1, 21)),
+)
+"""The wrist, and four joints from the base to the tip of each finger."""
 
 
 def numbered_skeleton(count: int) -> Skeleton:

@@ -87,6 +87,7 @@ def test_every_version_of_the_list_opens(tmp_path, version):
     if version == 2:
         assert [entry.name for entry in classes.numbered] == ["chat café", "unused-1", "dog"]
         assert cat.imported == {"yolo": '{"number": 4}'} and not classes.find("dog").key
+        assert classes.skeleton_of("dog").sides == ["middle", "left", "right"]
     Store(tmp_path).update_classes(lambda old: old)
     assert Store(tmp_path).classes() == classes
 

@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from PIL import Image
 
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.moved_photos import follow_photos
 from embr_engine.project.objects import MaskObject, PoseObject, SceneObject, ShapeObject
@@ -91,5 +92,5 @@ def test_the_samples_hold_every_field():
         return own.union(*(names(part) for part in parts if isinstance(part, dict | list)))
 
     frozen = names([json.loads(path.read_bytes()) for path in FROZEN.glob("*.json")])
-    kinds = Document, MaskObject, ShapeObject, PoseObject, SceneObject
+    kinds = Document, MaskObject, ShapeObject, PoseObject, SceneObject, Skeleton
     assert {name for kind in kinds for name in kind.model_fields} <= frozen
