@@ -80,9 +80,12 @@ def with_placing(document: Document, number: int, placing: Placing) -> Document:
         return document
     if not placing.is_present:
         return without_track(document, number)
+    # A joint that the candidates lack, such as a renamed one, keeps its place.
+    known = placing.frame.skeleton.places_of(item.skeleton.joints)
+    moves = zip(known, item.points, placing.points(item.skeleton), strict=True)
     changes = {
         "source": "model",
-        "points": placing.points(item.skeleton),
+        "points": tuple(before if place is None else after for place, before, after in moves),
         "swapped": placing.from_behind != (is_from_behind(item) != item.swapped),
         "box": placing.frame.box or (0, 0, document.width, document.height),
         "risk": round(placing.risk, 4),

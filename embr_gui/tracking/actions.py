@@ -11,13 +11,13 @@ from PySide6.QtWidgets import QWidget
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.video import VideoIndex, read_manifest, sample_frames
 from embr_engine.project.objects import NamedObject
+from embr_gui.commands.suggesting import FrameSuggester
 from embr_gui.state.editor import Editor
 from embr_gui.tracking import dialogs as questions
 from embr_gui.tracking.edits import TrackEdits
 from embr_gui.tracking.lane import Cell, riskiest
 from embr_gui.tracking.player import PLAY_KEY, Player
 from embr_gui.tracking.state import OpenTrack
-from embr_gui.tracking.suggesting import FrameSuggester
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import make_action

@@ -8,11 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from embr_engine.imaging.skeleton import BODY, Box, Skeleton
+from embr_engine.imaging.skeleton import BODY, HUMAN_JOINTS, Box, Skeleton
 from embr_engine.project.classes import ClassList
 from embr_engine.project.objects import PoseObject
-
-_HUMAN_JOINTS = 10  # of the built-in model's: a four-legged skeleton may share nine
 
 
 class LabelledFrame(NamedTuple):
@@ -49,7 +47,9 @@ class PoseClass:
 
 
 def is_human(skeleton: Skeleton) -> bool:
-    return sum(place is not None for place in BODY.places_of(skeleton.joints)) >= _HUMAN_JOINTS
+    """A whole person, of whom the built-in model knows most joints."""
+    shared = sum(place is not None for place in BODY.places_of(skeleton.joints))
+    return skeleton.is_human and shared >= HUMAN_JOINTS
 
 
 def pose_classes(frames: Sequence[LabelledFrame], classes: ClassList) -> list[PoseClass]:

@@ -331,8 +331,11 @@ def _skeleton_for(item: PoseObject, model: Model | None) -> Skeleton:
 
 
 def can_solve(item: PoseObject, shape: tuple[int, int], model: Model | None = None) -> bool:
-    """With that model, or else the built-in one."""
-    places = _skeleton_for(item, model).places_of(item.skeleton.joints)
+    """With that model, or else the built-in one, which is for people alone."""
+    skeleton = _skeleton_for(item, model)
+    if skeleton is BODY and not item.skeleton.is_human:
+        return False
+    places = skeleton.places_of(item.skeleton.joints)
     shares_joints = any(place is not None for place in places)
     return shares_joints and not item.crowd and box_within(item.box, shape) is not None
 
