@@ -17,6 +17,7 @@ from embr_engine.formats.deeplabcut_table import (
     DATA_FOLDER,
     FORMAT,
     UNIQUE,
+    UNIQUE_CLASS,
     Row,
     Table,
     glance,
@@ -38,7 +39,6 @@ from embr_engine.project.scan import find_files
 
 NAME = "DeepLabCut"
 SUFFIXES = (".csv", ".tsv", *YAML_SUFFIXES)
-UNIQUE_CLASS = "landmarks"
 _TABLES = SUFFIXES[:2]
 _DERIVED_FOLDERS = re.compile(r"(training-datasets|evaluation-results|dlc-models).*")
 
@@ -155,7 +155,6 @@ def _entries(source: Source, table: Table, config: Config, videos: VideoFrames) 
         "corner": corner,
         "blank": list(blank.items()),
         "config": config.text,
-        "unique": unique.name if unique else None,
     }
     header = Header.of(FORMAT, record, filter(None, (animal, unique)))
     sheet = _Sheet(table, config, classes, tracks, corner, header)

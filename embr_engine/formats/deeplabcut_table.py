@@ -22,6 +22,7 @@ from embr_engine.project.classes import clean_name
 FORMAT = "deeplabcut"
 DATA_FOLDER = "labeled-data"
 UNIQUE = "single"  # the individual that has the parts which are there only once
+UNIQUE_CLASS = "landmarks"
 COORDS = "x", "y", "likelihood"
 _MAX_MEGABYTES = 100
 _HEADING_ROWS = 24  # with a title and remarks above them

@@ -22,7 +22,7 @@ from embr_engine.formats.deeplabcut_config import (
     new_project,
     parse_config,
 )
-from embr_engine.formats.deeplabcut_table import COORDS, DATA_FOLDER, FORMAT, UNIQUE
+from embr_engine.formats.deeplabcut_table import COORDS, DATA_FOLDER, FORMAT, UNIQUE, UNIQUE_CLASS
 from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.provenance import edits, kept
 from embr_engine.formats.target import POSES, Target, Writer, folded
@@ -114,8 +114,9 @@ class _Project:
             for p in c
             if n != UNIQUE
         }
-        unique = set().union(*parts) - animals
-        return {name for name, s in self.target.skeletons.items() if unique.intersection(s.joints)}
+        unique, skeletons = set().union(*parts) - animals, self.target.skeletons
+        found = {name for name, each in skeletons.items() if unique.intersection(each.joints)}
+        return found or ({UNIQUE_CLASS} & skeletons.keys() if len(skeletons) > 1 else set())
 
     def skeleton(self, labels: set[str]) -> Skeleton | None:
         own = [each for name, each in self.target.skeletons.items() if name in labels]

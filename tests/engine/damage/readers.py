@@ -184,6 +184,18 @@ def exchanged(plan, folder):
     return folder / "out" / file_name, read
 
 
+@reader(harm.BYTES, ENDS)
+def sleap(folder):
+    path, store = frozen("formats/mice.pkg.slp", folder / "a.slp"), photo_store(folder / "photos")
+
+    def read():
+        shutil.rmtree(store.folder / "frames", ignore_errors=True)
+        refuse_problems(import_annotations(store, path).problems)
+        return [pose.points for pose in store.open("frames/img00000.png").document.poses]
+
+    return path, read
+
+
 reader(
     harm.JSON,
     PARSED,
