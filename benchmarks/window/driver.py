@@ -12,7 +12,7 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QWidget
 
 from embr_engine.project.objects import PoseObject
-from embr_gui.modes.poses.figures import handles, tray
+from embr_gui.modes.poses.figures import handles
 from embr_gui.state.gallery import GalleryState
 from embr_gui.window.main_window import MainWindow
 
@@ -166,8 +166,12 @@ class Driver:
     def handle(self, joint: str) -> QPoint:
         """A joint's handle, or its name among those that have no place yet."""
         view, index = self.canvas.view, self.pose.skeleton.joints.index(joint)
-        names = {key: area.center() for key, area in tray(self.pose, view).items()}
-        return self.within(self.canvas, (names | handles(self.pose, view))[index].toPoint())
+        if (place := handles(self.pose, view).get(index)) is not None:
+            return self.within(self.canvas, place.toPoint())
+        self.paint()
+        tray = self.mode("pose").panel.tray
+        tray.scrollToItem(item := tray.item(tray.row_of(index)))
+        return self.within(tray.viewport(), tray.visualItemRect(item).center())
 
     def card(self, row: int) -> QPoint:
         gallery = self.panels.gallery

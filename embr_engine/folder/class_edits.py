@@ -16,7 +16,7 @@ from embr_engine.project.classes import ClassList, clean_name
 from embr_engine.project.document import Document
 from embr_engine.project.journal import FileChange
 from embr_engine.project.objects import AnyObject, NamedObject, SceneObject, StoredSegment
-from embr_engine.project.store import Store, serialised
+from embr_engine.project.store import CLASSES_KEY, Store, serialised
 
 Labelled = NamedObject | StoredSegment
 Relabel = Callable[[Labelled], Labelled | None]  # None deletes it
@@ -71,23 +71,39 @@ def _edit_class(
     change_list: Callable[[ClassList], ClassList],
     progress: Progress,
 ) -> BulkEdit:
+    return edit_everywhere(
+        store,
+        lambda _, classes: change_list(classes),
+        lambda _, document: _relabelled(name, relabel, document),
+        progress,
+    )
+
+
+def edit_everywhere(
+    store: Store,
+    change_list: Callable[[str, ClassList], ClassList],
+    change_document: Callable[[str, Document], Document],
+    progress: Progress,
+) -> BulkEdit:
+    """Every class list and every stored document. Each change gets the file's key."""
     store.classes()  # a damaged list stops the edit, where a damaged document is only left out
-    change = partial(_relabelled, name, relabel)
-    plans = [partial(_plan, store, key, ClassList, change_list) for key in store.class_lists()]
+    lists = dict.fromkeys([CLASSES_KEY, *store.class_lists()])
+    plans = [partial(_plan, store, key, ClassList, change_list) for key in lists]
     plans += [
-        partial(_plan, store, stored.file_key, Document, change)
+        partial(_plan, store, stored.file_key, Document, change_document)
         for stored in store.stored_documents()
     ]
     return edit_files(store, plans, len(plans), progress)
 
 
 def _plan(
-    store: Store, key: str, kind: type[Stored], change: Callable[[Stored], Stored]
+    store: Store, key: str, kind: type[Stored], change: Callable[[str, Stored], Stored]
 ) -> FileChange | None:
     path, data = store.read(key)
-    if data is None:
+    if data is None and kind is not ClassList:
         return None
-    changed = change(stored := parse_stored(kind, data, path))
+    stored = kind.model_construct() if data is None else parse_stored(kind, data, path)
+    changed = change(key, stored)
     return None if changed == stored else FileChange(key, data, serialised(changed, path))
 
 

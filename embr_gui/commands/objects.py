@@ -7,9 +7,10 @@ from typing import Any
 
 from pydantic import JsonValue
 
-from embr_engine.project.classes import palette_colour, read_class_names
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.project.classes import PERSON_CLASS, palette_colour, read_class_names
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, Attributes, MaskObject, NamedObject
+from embr_engine.project.objects import AnyObject, Attributes, MaskObject, NamedObject, PoseObject
 from embr_engine.project.review import kept
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
@@ -59,8 +60,23 @@ class ObjectCommands:
         self._change_selected("Delete object", lambda _: None)
 
     def rename(self, label: str) -> None:
-        if label := self._take_label(label):
+        """A pose cannot become one of other joints: the next object gets that class."""
+        if not (label := self._take_label(label)):
+            return
+        if self._editor.kind == "pose" and not self._may_rename_poses(label):
+            self.start_with(label)
+        else:
             self._change_selected("Rename object", lambda item: self._named(item, label))
+
+    def start_with(self, label: str) -> None:
+        """Leave the selected object as it is, and make the next one of this class."""
+        editor = self._editor
+        self._last_labels[editor.kind] = label
+        editor.suggest_again()
+        if editor.is_suggesting:
+            editor.select(None)
+        else:
+            editor.deselect()
 
     def rename_and_finish(self, label: str) -> None:
         self.rename(label)
@@ -160,7 +176,36 @@ class ObjectCommands:
     def _named(self, item: AnyObject, label: str) -> AnyObject:
         if item.label == label:
             return item
+        if isinstance(item, PoseObject):
+            item = self._in_skeleton_of(item, label)
         return item.model_copy(update={"label": label, "colour": self.colour_for(label)})
+
+    def _may_rename_poses(self, label: str) -> bool:
+        skeleton = self._workspace.classes.skeleton_of(label)
+        skeleton = skeleton or (BODY if label == PERSON_CLASS else None)
+
+        def fits(pose: PoseObject) -> bool:
+            if self._editor.is_suggesting:
+                return (skeleton or BODY) == pose.skeleton
+            if skeleton is None or pose.label == label:
+                return True
+            are_people = skeleton.is_human and pose.skeleton.is_human
+            return are_people or None not in skeleton.places_of(pose.labelled)
+
+        poses = [item for item in self._editor.selection if isinstance(item, PoseObject)]
+        return bool(poses) and all(map(fits, poses))
+
+    def _in_skeleton_of(self, pose: PoseObject, label: str) -> PoseObject:
+        """A class that has no skeleton takes that of a pose which is no person's."""
+        from embr_engine.folder.skeleton_edits import with_skeleton
+
+        skeleton = self._workspace.classes.skeleton_of(label)
+        if skeleton is None and label != PERSON_CLASS and not pose.skeleton.is_human:
+            self._workspace.change_classes(lambda old: old.changed(label, skeleton=pose.skeleton))
+            return pose
+        are_people = (skeleton or BODY).is_human and pose.skeleton.is_human
+        is_kept = are_people and (pose.box or pose.labelled)
+        return pose if is_kept else with_skeleton(pose, skeleton or BODY, {})
 
     def _change_attributes(
         self, text: str, is_of_photo: bool, change: Callable[[Attributes], Attributes]

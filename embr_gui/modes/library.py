@@ -95,13 +95,19 @@ class ModelLibrary(QObject):
 
         self._worker.submit((self, task), read, partial(self._use_file, is_recalled))
 
-    def use_learned(self, task: Task, store: Store) -> None:
-        if store is self._store and (learned := task.learned_model(store)):
+    def learned(self, task: Task) -> Model | None:
+        return self._learned.get(task)
+
+    def use_learned(self, task: Task, store: Store, is_recalled: bool = False) -> None:
+        """The folder's model as it is now, which may be gone. A recalled one re-solves nothing."""
+        if store is self._store and ((learned := task.learned_model(store)) or self.learned(task)):
             self._learned[task] = learned
             if self._model(task).path:  # a file that the user chose stays in use
                 self.changed.emit()
             else:
-                self._editor.set_model(learned)
+                if learned is None:  # that is no choice of the built-in model, to be remembered
+                    self._noted[task] = self._origin(task.default_model)
+                self._editor.set_model(learned or task.default_model, is_recalled)
 
     def _model(self, task: Task) -> Model:
         return self._editor.settings[task.kind].model

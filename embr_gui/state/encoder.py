@@ -132,6 +132,7 @@ class Encoder(QObject):
     ) -> None:
         super().__init__(editor)
         self.doing: EncoderRequest | None = None
+        self.is_spared: Callable[[], bool] = lambda: False  # what is worked on needs no network
         self._editor, self._photos, self._worker = editor, photos, workers.encoder
         self._done: set[tuple[str, NetworkName]] = set()
         self._failed: set[EncodingKey] = set()
@@ -221,7 +222,11 @@ class Encoder(QObject):
             problem_key.wanted_encoding_key
             for problem_key in self._editor.unfinished_problem_keys()
         )
-        yield from self._encoding_needs(self._ahead.encoding_keys)
+        yield from self._encoding_needs(() if self._is_spared else self._ahead.encoding_keys)
+
+    @property
+    def _is_spared(self) -> bool:
+        return self.is_spared() and not self._editor.unfinished_problem_keys()
 
     def _is_worth_finishing(self, need: EncoderRequest) -> bool:
         """A download, or a crop that the new strokes may share: neither can resume."""
@@ -235,7 +240,7 @@ class Encoder(QObject):
         return False
 
     def _network_needs(self) -> Iterator[EncoderRequest]:
-        if self._editor.session:
+        if self._editor.session and not self._is_spared:
             names = self._editor.wanted_model.networks.items()
             networks = [NetworkName(name, FAMILIES[field]) for field, name in names]
             for activity, run in (("fetching", encoding.fetch), ("loading", encoding.load)):
@@ -270,7 +275,7 @@ class Encoder(QObject):
 
     def _present_encoding_key(self) -> EncodingKey | None:
         editor = self._editor
-        if editor.session is None or editor.document is None:
+        if editor.session is None or editor.document is None or self._is_spared:
             return None
         return editor.wanted_encoding_key(editor.session.path, editor.document, editor.item)
 

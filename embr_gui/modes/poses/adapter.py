@@ -9,6 +9,7 @@ from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.decision.estimates import Estimates
 from embr_engine.decision.problem import Labelling
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import kind_of
 from embr_engine.project.classes import palette_colour
 from embr_engine.tasks.poses.task import PersonProblem
@@ -46,7 +47,8 @@ class PoseAdapter(Adapter):
     ) -> Sequence[Layer]:
         body, level = _problem(search_result).body, int(search_result.candidates[0][0, 0])
         layers = []
-        for joint in _SIDE_BY_SIDE:
+        joints = range(len(body.skeleton.joints))
+        for joint in _SIDE_BY_SIDE if body.skeleton == BODY else joints:
             checkpoint()
             if (part := int(body.person.model.joint_parts[body.joint_order[joint]])) >= 0:
                 scores, (left, top, right, bottom) = body.person.response_map(part, level)

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from typing import cast
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.document import Document
-from embr_engine.project.objects import Box, PoseObject, Source, Visibility
+from embr_engine.project.objects import Box, PoseObject, Source, Visibility, box_around_points
 from embr_engine.tasks.poses.task import MIN_BOX, box_within, can_solve
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.jobs.requests import NO_OVERRIDES
@@ -25,11 +26,33 @@ LIMBS = {
 } | {"head": ("neck", "head_top")}
 
 
+def named_limbs(skeleton: Skeleton) -> dict[str, tuple[str, ...]]:
+    """A person's five. Of another skeleton, each limb, and each joint that none reaches."""
+    if skeleton.is_human:
+        return LIMBS
+    reached = {joint for limb in skeleton.limbs for joint in limb}
+    lone = ((joint, joint) for joint in range(len(skeleton.joints)) if joint not in reached)
+    limbs = [tuple(skeleton.joints[joint] for joint in limb) for limb in (*skeleton.limbs, *lone)]
+    return {" and ".join(dict.fromkeys(names)).replace("_", " "): names for names in limbs}
+
+
+def is_by_hand(item: PoseObject) -> bool:
+    """Placed joint by joint, or about to be. Its box is then just the one around its joints."""
+    is_settled = item.state == "fixed" or not any(item.points)
+    return (
+        is_settled and not item.start and item.box == box_around_points(filter(None, item.points))
+    )
+
+
 class PoseEdits:
     """A pose that follows the pick is solved again after each. A fixed one changes only there."""
 
     def __init__(self, editor: Editor, objects: ObjectCommands, live: LivePose) -> None:
         self._editor, self._objects, self._live = editor, objects, live
+
+    @property
+    def shown(self) -> PoseObject | None:
+        return self._live.pose
 
     def boxed(
         self, document: Document, box: Box | None = None, source: Source = "person"
@@ -42,22 +65,22 @@ class PoseEdits:
         if pose := self._live.end_drag():
             if item := self._editor.item_of(PoseObject):  # a track may have reached it meanwhile
                 pose = pose.model_copy(update={"track": item.track})
-            self._store(f"Move the {joint_name(pose, joint)}", pose)
+            self.store(f"Move the {joint_name(pose, joint)}", pose)
 
     def toggle_pin(self, joint: int) -> None:
         if pose := self._live.pose:
             text = f"{'Unpin' if joint in pose.pins else 'Pin'} the {joint_name(pose, joint)}"
-            self._store(
+            self.store(
                 text, pose.model_copy(update={"pins": tuple(sorted({*pose.pins} ^ {joint}))})
             )
 
     def unpin_all(self) -> None:
         if (pose := self._live.pose) and pose.pins:
-            self._store("Unpin all joints", pose.model_copy(update={"pins": ()}))
+            self.store("Unpin all joints", pose.model_copy(update={"pins": ()}))
 
     def swap_sides(self) -> None:
         if pose := self._live.pose:
-            self._store("Swap left and right", pose.with_sides_swapped())
+            self.store("Swap left and right", pose.with_sides_swapped())
 
     def cycle_visibility(self, joint: int) -> None:
         """The solver does not care, so nothing moves."""
@@ -73,9 +96,10 @@ class PoseEdits:
         """Pin the limb's joints where that candidate has them."""
         pose, donor = self._live.pose, self._live.as_card(card)
         if pose and donor:
-            joints = [joint for joint in pose.skeleton.places_of(LIMBS[limb]) if joint is not None]
+            names = named_limbs(pose.skeleton)[limb]
+            joints = [joint for joint in pose.skeleton.places_of(names) if joint is not None]
             if places := {joint: point for joint in joints if (point := donor.points[joint])}:
-                self._store(f"Take the {limb}", pose.with_pins(places))
+                self.store(f"Take the {limb}", pose.with_pins(places))
 
     def add_people(self, text: str, boxes: Sequence[Box], source: Source = "person") -> None:
         """A selected pose that has no box of its own and no work on it makes way for the first."""
@@ -104,21 +128,24 @@ class PoseEdits:
         return is_unboxed and not (item.pins or item.track) and item.state != "fixed"
 
     def set_box(self, box: Box) -> None:
-        """Box the selected person again. Imported joints stay where they are."""
+        """Box the selected person again. Imported and placed joints stay where they are."""
         document, item = self._editor.document, self._editor.item_of(PoseObject)
         if document is None or item is None:
             self.add_people("Box a person", [box])
             return
         _check_size(box, document)
-        if item.start and item.state == "fixed":
+        if item.state == "fixed" and (item.start or is_by_hand(item)):
             item = item.model_copy(update={"box": box, "risk": None})
         else:
             item = self._in_box(item, box, document, "person")
         self._editor.edit("Change the box", document.with_object(item), overrides=NO_OVERRIDES)
 
-    def _store(self, text: str, pose: PoseObject) -> None:
+    def store(self, text: str, pose: PoseObject) -> None:
         editor = self._editor
         assert editor.document is not None
+        if is_by_hand(editor.document.find_pose(pose.id)):
+            self.store_by_hand(text, pose)
+            return
         if editor.follows_pick and can_solve(pose, editor.document.shape, editor.model):
             pose = pose.model_copy(update={"state": "pending"})
         else:
@@ -126,6 +153,23 @@ class PoseEdits:
             risk = pose.risk if is_unmoved else None
             pose = pose.model_copy(update={"state": "fixed", "risk": risk})
         editor.edit(text, editor.document.with_object(pose), overrides=NO_OVERRIDES)
+
+    def store_by_hand(self, text: str, pose: PoseObject) -> None:
+        """No solve moves it. It may be new to the photo, and goes if all its joints are skipped."""
+        editor, document = self._editor, self._editor.document
+        assert document is not None
+        before = editor.find(pose.id)
+        changes: dict[str, object] = {"state": "fixed", "risk": None}
+        if not isinstance(before, PoseObject) or is_by_hand(before):
+            changes["box"] = box_around_points(filter(None, pose.points))
+        pose = pose.model_copy(update=changes)
+        if not can_solve(pose, document.shape, editor.model):
+            pose = pose.model_copy(update={"pins": ()})
+        if set(pose.visibility) == {"unlabelled"} and not any(pose.points):
+            if before:
+                editor.edit(text, document.without_object(pose.id))
+        else:
+            editor.edit(text, document.with_object(pose), select=pose.id, overrides=NO_OVERRIDES)
 
     def _in_box(self, item: PoseObject, box: Box, document: Document, source: Source) -> PoseObject:
         item = item.model_copy(update={"box": box, "hidden": False, "source": source})

@@ -4,26 +4,25 @@ from collections.abc import Sequence
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, QRectF, Qt
-from PySide6.QtGui import QColor, QFont, QFontMetrics, QPainter, QPolygonF, QTransform
+from PySide6.QtGui import QColor, QPainter, QPolygonF, QTransform
 
 from embr_engine.imaging.pose_measures import joint_errors
 from embr_engine.imaging.skeleton import Side, Skeleton
 from embr_engine.project.objects import Point, PoseObject
-from embr_gui.canvas.drawing import HALO, TAG_HEIGHT, draw_pill, draw_with_halo, round_pen
+from embr_gui.canvas.drawing import HALO, draw_with_halo, round_pen
 from embr_gui.canvas.pyramid import Pyramid
 from embr_gui.canvas.view import View
 from embr_gui.modes.poses.live import problem_of
 from embr_gui.state.gallery import GalleryState
-from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import DOUBT, INSIDE, OUTSIDE, translucent
 
 SIDE_COLOURS: dict[Side, str] = {"left": OUTSIDE, "right": INSIDE, "middle": "#f4f6f8"}
 HANDLE_RADIUS = 5.0
 EDGE = 9  # a handle that waits at the canvas's edge stands this far in
-TRAY_TITLE = "Unlabelled: drag in"
-TRAY_GAP = 3
 
-MARGIN = 1.2  # the picture over the joints' extent
+MARGIN = 1.1  # the picture over the joints' extent
+BORDER = 0.1  # of their longer side, added to both
+DOT = 3  # on a card, a joint is so much wider than a limb
 NOTICEABLE = 0.5  # of the distance at which a joint counts as wrong
 
 
@@ -50,26 +49,6 @@ def handles(item: PoseObject, view: View) -> dict[int, QPointF]:
                 place.setX(min(max(place.x(), EDGE), view.width - EDGE))
                 place.setY(min(max(place.y(), EDGE), view.height - EDGE))
     return places
-
-
-def tray(item: PoseObject, view: View) -> dict[int, QRectF]:
-    """Where the names of the joints that have no place yet stand, to be dragged onto the photo."""
-    waiting = [joint for joint, point in enumerate(item.points) if point is None]
-    if not waiting or (item.state == "pending" and len(waiting) == len(item.points)):
-        return {}
-    metrics, step = QFontMetrics(sized_font(QFont(), 11)), TAG_HEIGHT + TRAY_GAP
-    names = [TRAY_TITLE, *(joint_name(item, joint) for joint in waiting)]
-    width = min(max(map(metrics.horizontalAdvance, names)), 160) + 14
-    rows = max((view.height - 2 * EDGE) // step - 1, 1)
-    return {
-        joint: QRectF(
-            EDGE + place // rows * (width + TRAY_GAP),
-            EDGE + (place % rows + 1) * step,
-            width,
-            TAG_HEIGHT,
-        )
-        for place, joint in enumerate(waiting)
-    }
 
 
 def limb_colours(skeleton: Skeleton) -> list[str]:
@@ -104,16 +83,6 @@ def draw_figure(painter: QPainter, view: View, item: PoseObject) -> None:
     sides = item.skeleton.sides
     for joint, place in handles(item, view).items():
         _draw_handle(painter, view, item, joint, place, SIDE_COLOURS[sides[joint]])
-
-
-def draw_tray(painter: QPainter, view: View, item: PoseObject) -> None:
-    if not (areas := tray(item, view)):
-        return
-    painter.setFont(sized_font(QFont(), 11))
-    first, sides = next(iter(areas.values())), item.skeleton.sides
-    draw_pill(painter, first.translated(0, -TAG_HEIGHT - TRAY_GAP), TRAY_TITLE, "#aab2be")
-    for joint, area in areas.items():
-        draw_pill(painter, area, joint_name(item, joint), SIDE_COLOURS[sides[joint]])
 
 
 def _lines(item: PoseObject, view: View) -> dict[int, QLineF]:
@@ -163,9 +132,12 @@ class PoseCards:
     tallness = 0.95
 
     def draw(self, painter: QPainter, target: QRectF, gallery: GalleryState, card: int) -> None:
-        body, pyramid = problem_of(gallery).body, gallery.search_result.pyramid
+        problem = problem_of(gallery)
+        body, pyramid = problem.body, gallery.search_result.pyramid
         pose, pick = (body.joints(gallery.labelling(each)) for each in (card, gallery.pick))
-        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick, body.skeleton)
+        skeleton = problem.item.skeleton  # its limbs may have been redrawn since the learning
+        skeleton = body.skeleton if skeleton.joints != body.skeleton.joints else skeleton
+        draw_pose(painter, target, pyramid, pose, pick, card == gallery.pick, skeleton)
 
 
 def draw_pose(
@@ -177,9 +149,9 @@ def draw_pose(
     is_pick: bool,
     skeleton: Skeleton,
 ) -> None:
-    if not skeleton.limbs:  # each joint becomes a dot
+    if not (skeleton.limbs and skeleton.is_human):  # its limbs may not reach or tell every joint
         dots = tuple((joint, joint) for joint in range(len(pose)))
-        skeleton = skeleton.model_copy(update={"limbs": dots})
+        skeleton = skeleton.model_copy(update={"limbs": (*skeleton.limbs, *dots)})
     pose, pick, limbs = pose + 0.5, pick + 0.5, skeleton.limbs
     placing = _placing(np.concatenate([pose, pick]), target, (pyramid.width, pyramid.height))
     source = placing.inverted()[0].mapRect(target) & QRectF(0, 0, pyramid.width, pyramid.height)
@@ -194,12 +166,19 @@ def draw_pose(
     else:
         same, other = round_pen(translucent("#ffffff", 0.75), 1.2), round_pen(DOUBT, 2.6)
         pens = [other if differs else same for differs in differing_limbs(pose, pick, limbs)]
+    pens = [
+        round_pen(pen.color(), pen.widthF() + DOT * (start == end))
+        for (start, end), pen in zip(limbs, pens, strict=True)
+    ]
     for limb, pen in sorted(zip(limbs, pens, strict=True), key=lambda p: p[1].widthF()):
         if not np.isnan(ends := pose[list(limb)]).any():
             line = placing.map(QLineF(*ends.ravel().tolist()))
             for each in (round_pen(translucent(HALO, 0.6), pen.widthF() + 1.6), pen):
                 painter.setPen(each)
-                painter.drawLine(line)
+                if line.isNull():
+                    painter.drawPoint(line.p1())
+                else:
+                    painter.drawLine(line)
     painter.restore()
 
 
@@ -207,7 +186,7 @@ def _placing(points: np.ndarray, target: QRectF, photo_size: tuple[int, int]) ->
     """From the photo to a card that holds these points, and little that is not photo."""
     low, high = np.nanmin(points, axis=0), np.nanmax(points, axis=0)
     room = np.array([target.width(), target.height()])
-    scale = float(min(room / (MARGIN * (high - low) + 1)))
+    scale = float(min(room / (MARGIN * (high - low) + BORDER * max(high - low) + 1)))
     first, last = np.minimum(low, 0), np.maximum(high, photo_size)
     reach = np.minimum(room / scale, last - first) / 2
     centre = np.clip((low + high) / 2, first + reach, last - reach)

@@ -1,7 +1,7 @@
 """Rating a folder's fixed poses by how far the candidates disagree with them."""
 
 from collections import deque
-from functools import partial
+from functools import cache, partial
 
 from PySide6.QtCore import QObject
 
@@ -16,6 +16,7 @@ from embr_engine.tasks.poses.task import POSES, can_solve, label_risk
 from embr_engine.tasks.task import Model
 from embr_gui.commands.all import Commands
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.poses.placing import solved_skeleton
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
@@ -76,12 +77,18 @@ class LabelCheck(QObject):
         app = self._app
         is_wanted = self._is_wanted or app.listing.filter == "queue"
         if is_wanted and app.editor.task is POSES:
+            has_model = cache(self._has_model)
             keys = [
                 key
                 for key, each in app.workspace.summaries.items()
                 if each.unrated and each.status != "accepted" and key not in self._tried
+                if any(map(has_model, each.labels))
             ]
             self._begin(keys, rates_all=False)
+
+    def _has_model(self, label: str) -> bool:
+        blank = POSES.new_object(0, label, "#000000", self._app.workspace.classes)
+        return solved_skeleton(blank, self._app.editor.model) is not None
 
     def _begin(self, keys: list[str], rates_all: bool) -> None:
         """Or add these to the photos that are being gone through."""

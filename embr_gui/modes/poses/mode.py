@@ -1,6 +1,7 @@
 """The pose mode's actions, tools and overlay, put together."""
 
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QPointF, QRectF
@@ -19,15 +20,18 @@ from embr_gui.canvas.tool import BoxTool
 from embr_gui.modes.base import Mode, ModeContext
 from embr_gui.modes.poses.adapter import PoseAdapter
 from embr_gui.modes.poses.edits import PoseEdits
-from embr_gui.modes.poses.figures import SIDE_COLOURS, PoseCards
+from embr_gui.modes.poses.figures import SIDE_COLOURS, PoseCards, joint_name
 from embr_gui.modes.poses.label_check import LabelCheck
 from embr_gui.modes.poses.live import LivePose, problem_of
 from embr_gui.modes.poses.overlay import PoseOverlay
-from embr_gui.modes.poses.people import PeopleFinder, Suggestion
+from embr_gui.modes.poses.panel import SkeletonPanel
+from embr_gui.modes.poses.people import PeopleFinder, RiskiestFirst, Suggestion
+from embr_gui.modes.poses.placing import SKIP_KEY, Placer, Target
+from embr_gui.modes.poses.skeletons import Skeletons
 from embr_gui.modes.poses.tools import JointTool, LimbTool, limbs_of
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
-from embr_gui.widgets.actions import as_switch, make_action
+from embr_gui.widgets.actions import as_switch, key_name, make_action
 from embr_gui.widgets.controls import Legend, row_of
 from embr_gui.widgets.text import plain_label, plain_tooltip
 from embr_gui.widgets.theme import Themes
@@ -52,6 +56,23 @@ WORDING = Wording(
         ("Right click a card", "Take one of its limbs"),
     ),
 )
+LEARNED_WORDING = replace(
+    WORDING,
+    invitation="Drag a box around one, or press P to find all.\n\nCandidate poses appear here.",
+    no_objects="A box starts a pose.",
+    mouse=(*WORDING.mouse[:3], ("Drag elsewhere", "Box another"), *WORDING.mouse[4:]),
+)
+BY_HAND_WORDING = replace(
+    WORDING,
+    invitation="Candidate poses appear here once the class is learned.",
+    no_objects="A click on its first joint starts a pose.",
+    mouse=(
+        ("Click", "Place the next joint"),
+        ("Right click", "Place it as hidden"),
+        ("Drag a joint", "Move it"),
+        ("Right click a joint", "Visible, hidden, unlabelled"),
+    ),
+)
 
 
 class PoseMode(Mode):
@@ -67,7 +88,10 @@ class PoseMode(Mode):
         app, canvas, commands, notices = self._app, self._canvas, context.commands, self._notices
         self.live = LivePose(app.editor, app.search, app.solver, app.workers.solver)
         self.edits = edits = PoseEdits(app.editor, commands.objects, self.live)
-        self._finder = PeopleFinder(app, edits, notices)
+        self.placer = placer = Placer(app.editor, commands.objects, edits)
+        self.skeletons = Skeletons(context, placer)
+        self._finder = PeopleFinder(app, edits, placer, notices)
+        self._riskiest_first = RiskiestFirst(app)
         self.label_check = LabelCheck(app, commands, notices)
         self.overlay = PoseOverlay(app.editor, app.search, canvas, self.live)
         self.cards = PoseCards()
@@ -82,7 +106,12 @@ class PoseMode(Mode):
         swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
         unpin = action("Unpin all joints", edits.unpin_all, "Ctrl+Backspace")
         save = action("Save poses…", self._ask_to_save, "Ctrl+Shift+S")
-        self.option_actions = [find, swap, unpin]
+        skip = action("Skip the next joint", placer.skip, SKIP_KEY)
+        self.option_actions = [find, swap, unpin, skip]
+        self.folder_actions = skeleton_actions = self._make_skeleton_actions()
+        self.gallery_header = self.panel = SkeletonPanel(
+            context, self.live, placer, self.skeletons, skeleton_actions
+        )
         self.file_actions = [
             save,
             self.model_action("Load a pose model", "Pose models (*.npz *.mat)"),
@@ -90,10 +119,14 @@ class PoseMode(Mode):
         self.review_actions = [
             action("Compare all labels with the candidates", self.label_check.rate_all)
         ]
-        self.enable_if(lambda: self._editor.session, find)
+        self.enable_if(lambda: self._editor.session, find, skip)
         self.enable_if(lambda: self._editor.item, swap, unpin, save)
         self.enable_if(lambda: app.workspace.store, *self.review_actions)
-        self._suggestion = Suggestion(app.editor, app.search, app.encoder, edits)
+        self._suggestion = Suggestion(app.editor, app.search, app.encoder, edits, placer)
+        app.encoder.is_spared = self._needs_no_networks
+        app.editor.changed.connect(self._follow_class)
+        placer.changed.connect(self.hint_changed)
+        placer.changed.connect(canvas.update)
         commands.exchange.reported.connect(self._follow_import)
         app.search.changed.connect(self._show_facing)
         canvas.tool_changed.connect(self._show_advice)
@@ -108,11 +141,16 @@ class PoseMode(Mode):
         return not ((item := self._editor.item_of(PoseObject)) and item.track)
 
     def hint(self) -> str:
-        item = self._editor.item_of(PoseObject)
+        item, is_human = self._editor.item_of(PoseObject), self.wording is WORDING
+        if target := self.placer.target:
+            return self._placing_hint(target)
         if self._editor.is_suggesting:
-            return "A suggestion, stored once you edit or accept it. Wrong person? Drag a box."
+            wrong = "person" if is_human else "one"
+            return f"A suggestion, stored once you edit or accept it. Wrong {wrong}? Drag a box."
         if item is None and self._suggestion.sees_nobody:
-            return "Nobody was found on this photo. If someone is there, drag a box around them."
+            if not is_human:
+                return "None was found on this photo. If one is there, drag a box around it."
+            return "Nobody was found. Drag a box around a person, or draw a skeleton of your own."
         if item and item.crowd:
             return "A crowd has no joints. Drag a box to add one of its people."
         if item and item.follows_track:
@@ -123,7 +161,22 @@ class PoseMode(Mode):
             return "The track passes through this pose. Shift+G releases it."
         if item and not self._editor.follows_pick:
             return "Drag a joint: only that one moves. Right click it: hidden, unlabelled."
-        return ""
+        return "" if is_human else "Drag a joint to pin it, or a box around another. N: by hand."
+
+    def _placing_hint(self, target: Target) -> str:
+        pose, joint, is_new = target
+        name = joint_name(pose, joint)
+        if is_new and self._editor.objects:
+            if (document := self._editor.document) and document.status == "accepted":
+                return (
+                    f"Accepted. {key_name('Ctrl+L')} learns from such frames, and labels the rest."
+                )
+            return f"Enter accepts the photo. For another “{pose.label}”, click its {name}."
+        place = f"({joint + 1} of {len(pose.points)})"
+        undo = f" {key_name('Ctrl+Z')} takes one back." * (not is_new)
+        return (
+            f"Click the {name} {place}, or right click if it is hidden. {SKIP_KEY} skips it.{undo}"
+        )
 
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]:
         gallery = self.live.gallery
@@ -150,13 +203,39 @@ class PoseMode(Mode):
             if box:
                 self._notices.guard(partial(self.edits.set_box, box))
 
-        joints = JointTool(self._editor, self.live, self.edits, self.overlay, add_person)
+        editor, placer = self._editor, self.placer
+        joints = JointTool(editor, self.live, self.edits, placer, self.overlay, add_person)
         rebox = BoxTool("Drag a new box around the selected person. Pins stay.", set_box)
         self.set_tools(
             ("Joints", "J", "joint", joints),
             ("Take a limb", "L", "limb", LimbTool(self.live, self.edits)),
             ("Change the box", "R", "box", rebox),
         )
+
+    def _make_skeleton_actions(self) -> tuple[QAction, QAction]:
+        skeletons, action = self.skeletons, partial(make_action, self)
+        tip = "For animals, hands or parts: name the joints of a class, or take them from a file."
+        new = action("New skeleton…", skeletons.draw_new, tip=tip)
+        tip = "Adds, renames, removes, joins or pairs the class’s joints in the whole folder."
+        edit = action("Edit the skeleton…", skeletons.edit, tip=tip)
+        self.enable_if(lambda: self._app.workspace.store and self._editor.session, new, edit)
+        return new, edit
+
+    @property
+    def _pose_in_hand(self) -> PoseObject | None:
+        return self._editor.item_of(PoseObject) or self.placer.next_pose
+
+    def _needs_no_networks(self) -> bool:
+        """They serve the model of people alone."""
+        pose = self._pose_in_hand
+        return bool(pose and not pose.skeleton.is_human)
+
+    def _follow_class(self) -> None:
+        if pose := self._pose_in_hand:
+            own = LEARNED_WORDING if self.placer.has_model(pose) else BY_HAND_WORDING
+            if (wording := WORDING if pose.skeleton.is_human else own) is not self.wording:
+                self.wording = wording
+                self.replaced.emit()
 
     def _make_view_actions(self) -> Sequence[QAction]:
         tip = "Shows in yellow how far the candidates scatter around each joint."
@@ -168,7 +247,7 @@ class PoseMode(Mode):
         key = QWidget()
         sides = [(SIDE_COLOURS["left"], "left"), (SIDE_COLOURS["right"], "right")]
         legend = Legend(themes, lambda: sides)
-        legend.setToolTip("Left and right are the person’s own")
+        legend.setToolTip("Left and right are the body’s own")
         key.setLayout(row_of(legend, self.facing, margins=(10, 0, 4, 0), spacing=0))
         self.facing.setToolTip(plain_tooltip(FACING))
         self.facing.hide()

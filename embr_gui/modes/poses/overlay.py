@@ -12,11 +12,11 @@ from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
 from embr_gui.canvas.view import View
 from embr_gui.modes.overlay import ModeOverlay
+from embr_gui.modes.poses.edits import is_by_hand
 from embr_gui.modes.poses.figures import (
     HANDLE_RADIUS,
     draw_bystander,
     draw_figure,
-    draw_tray,
     handles,
     joint_name,
     on_screen,
@@ -58,7 +58,13 @@ def advise(gallery: GalleryState, item: PoseObject, follows_pick: bool) -> Joint
     chances = doubt.chance_wrong
     if not follows_pick:
         sides_only = problem.model.image_sides_only
-        verdict = label_disagreement(item.labelled, poses, decision, image_sides_only=sides_only)
+        verdict = label_disagreement(
+            item.labelled,
+            poses,
+            decision,
+            image_sides_only=sides_only,
+            skeleton=problem.body.skeleton,
+        )
         chances = np.nan_to_num(verdict.joints) if verdict else 0 * chances
     labelled, cards = item.labelled, [group.labelling for group in gallery.groups]
     spreads = {
@@ -123,17 +129,15 @@ class PoseOverlay(ModeOverlay[PoseDrawing]):
         draw_figure(painter, view, pose)
         if advice and advice.worst is not None and self.shows_marker:
             draw_marker(painter, view, handles(pose, view)[advice.worst], advice.words)
-        draw_tray(painter, view, pose)
 
     def compose(self) -> PoseDrawing:
         editor, live, hovered = self._editor, self._live, self._search.hovered
         pose, gallery = live.pose, live.gallery
-        if pose is None or editor.document is None:
+        if editor.kind != "pose" or editor.document is None:
             return PoseDrawing()
-        others = tuple(
-            item for item in editor.document.poses if item.id != pose.id and not item.hidden
-        )
-        if pose.hidden:
+        shown = (item for item in editor.document.poses if not item.hidden)
+        others = tuple(item for item in shown if pose is None or item.id != pose.id)
+        if pose is None or pose.hidden:
             return PoseDrawing(None, others)
         if gallery and hovered is not None:
             return PoseDrawing(live.as_card(hovered), others)
@@ -166,7 +170,8 @@ class PoseOverlay(ModeOverlay[PoseDrawing]):
 
 
 def _draw_own_box(painter: QPainter, view: View, item: PoseObject) -> None:
-    if item.box and item.box != (0, 0, view.photo_width, view.photo_height):
+    is_whole = item.box == (0, 0, view.photo_width, view.photo_height)
+    if item.box and not (is_whole or is_by_hand(item)):
         painter.setOpacity(BOX_OPACITY)
         draw_box(painter, view, item.box)
         painter.setOpacity(1)

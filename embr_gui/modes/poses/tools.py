@@ -1,7 +1,8 @@
-"""Dragging joints and boxes, and taking a limb from another candidate."""
+"""Placing and dragging joints, dragging boxes, and taking a limb from another candidate."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from PySide6.QtCore import QLineF, QPointF, Qt
@@ -12,10 +13,11 @@ from embr_engine.project.objects import Box, PoseObject
 from embr_gui.canvas.drawing import draw_tag, draw_with_halo
 from embr_gui.canvas.tool import BoxTool, Tool
 from embr_gui.canvas.view import View
-from embr_gui.modes.poses.edits import LIMBS, PoseEdits
-from embr_gui.modes.poses.figures import from_canvas, handles, joint_name, on_screen, tray
+from embr_gui.modes.poses.edits import PoseEdits, named_limbs
+from embr_gui.modes.poses.figures import SIDE_COLOURS, from_canvas, handles, joint_name, on_screen
 from embr_gui.modes.poses.live import LivePose, problem_of
 from embr_gui.modes.poses.overlay import PoseOverlay
+from embr_gui.modes.poses.placing import Placer, Target
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.widgets.theme import DOUBT
@@ -56,11 +58,14 @@ class JointTool(Tool):
         editor: Editor,
         live: LivePose,
         edits: PoseEdits,
+        placer: Placer,
         overlay: PoseOverlay,
         add_person: Callable[[Box], None],
     ) -> None:
         self._editor, self._live, self._edits, self._overlay = editor, live, edits, overlay
         self._boxing = BoxTool("", lambda box: add_person(box) if box else None)
+        self._placer = placer
+        self._placing: tuple[QPointF, bool] | None = None  # where, and whether by the left button
         self._joint: int | None = None
         self._pressed_at = QPointF()
         self._pins_on_click = False
@@ -68,28 +73,46 @@ class JointTool(Tool):
         editor.changed.connect(self._cancel_if_overtaken)
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
-        if (found := self._under(point, view)) is None:
-            self._boxing.press(point, is_left, view)
+        """While a pose is half placed, a click places its next joint even on another's handle."""
+        target, found = self._placer.target, self._under(point, view)
+        is_half_placed = target is not None and not target.is_new
+        self._pressed_at = point
+        if found and target and is_half_placed and found[0].id != target.pose.id:
+            found = None
+        if target and (found is None or (is_half_placed and is_left)):
+            self._placing = point, is_left
+        if found is None:
+            if target is None or self._placer.has_model(target.pose):
+                self._boxing.press(point, is_left, view)
             return
         pose, joint = found
         was_selected = self._editor.item is not None and self._editor.item.id == pose.id
         self._editor.select(pose.id)
         if is_left:
-            self._joint, self._pressed_at = joint, point
+            self._joint = joint
             self._pose_at_press = self._editor.item_of(PoseObject)
-            self._pins_on_click = was_selected and pose.points[joint] is not None
+            self._pins_on_click = was_selected and self._placer.has_model(pose)
         elif pose.points[joint]:
             self._edits.cycle_visibility(joint)
 
     def drag(self, point: QPointF, view: View) -> None:
         self._boxing.drag(point, view)
         is_far = QLineF(point, self._pressed_at).length() * view.zoom >= MIN_DRAG
+        if self._placing and is_far:
+            target = self._placer.target
+            is_adjusting = (
+                self._joint is None and target and not self._placer.has_model(target.pose)
+            )
+            self._placing = (point, self._placing[1]) if is_adjusting else None
         if self._joint is not None and (is_far or self._live.dragged):
             self._live.drag(self._joint, from_canvas(point))
 
     def release(self) -> None:
-        joint, self._joint = self._joint, None
-        if joint is None:
+        joint, self._joint, placing, self._placing = self._joint, None, self._placing, None
+        if placing:
+            self._boxing.cancel()
+            self._placer.place(from_canvas(placing[0]), "visible" if placing[1] else "hidden")
+        elif joint is None:
             self._boxing.release()
         elif self._live.dragged:
             self._edits.end_drag(joint)
@@ -97,13 +120,28 @@ class JointTool(Tool):
             self._edits.toggle_pin(joint)
 
     def cancel(self) -> bool:
-        joint, self._joint = self._joint, None
+        joint, self._joint, placing, self._placing = self._joint, None, self._placing, None
         if joint is not None:
             self._live.end_drag()
-        return self._boxing.cancel() or joint is not None
+        was_chosen = self._placer.forget_choice()
+        return self._boxing.cancel() or joint is not None or placing is not None or was_chosen
+
+    def backspace(self, pointer: QPointF | None, view: View) -> Callable[[], object] | None:
+        last = self._placer.last_placed()
+        return partial(self._placer.take_back, last) if last else None
+
+    def cursor_at(self, point: QPointF, view: View) -> Qt.CursorShape:
+        return Qt.CursorShape.CrossCursor if self._target_at(point, view) else self.cursor
 
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
         self._boxing.paint(painter, view, pointer)
+        if (
+            pointer is not None
+            and not self._live.dragged
+            and (target := self._target_at(pointer, view))
+        ):
+            _draw_prompt(painter, view, target, view.transform.map(pointer))
+            return
         if self._live.dragged and self._joint is not None:
             found: tuple[PoseObject, int] | None = self._live.dragged, self._joint
         else:
@@ -117,19 +155,18 @@ class JointTool(Tool):
             draw_with_halo(painter, "#ffffff", 1.2, lambda: painter.drawEllipse(place, 11, 11))
             draw_tag(painter, view, place, words, "#ffffff", is_above=True)
 
+    def _target_at(self, point: QPointF, view: View) -> Target | None:
+        target = self._placer.target
+        return None if target and target.is_new and self._under(point, view) else target
+
     def _under(self, point: QPointF, view: View) -> tuple[PoseObject, int] | None:
         pose, document = self._live.pose, self._editor.document
-        if pose is None or document is None:
+        if document is None:
             return None
-        others = [item for item in reversed(document.poses) if item.id != pose.id]
-        shown = (item for item in (pose, *others) if not item.hidden)
+        others = [item for item in reversed(document.poses) if not pose or item.id != pose.id]
+        shown = (item for item in (pose, *others) if item and not item.hidden)
         advice = self._overlay.drawing.advice
-        found = nearest_joint(shown, point, view, advice.worst if advice else None)
-        if found is None and not pose.hidden:
-            names = tray(pose, view).items()
-            place = view.transform.map(point)
-            return next(((pose, joint) for joint, area in names if area.contains(place)), None)
-        return found
+        return nearest_joint(shown, point, view, advice.worst if advice else None)
 
     def _cancel_if_overtaken(self) -> None:
         """A key changed the pose in mid-drag, and letting go would undo that."""
@@ -141,6 +178,19 @@ class JointTool(Tool):
             exclude=unasked
         ):
             self.cancel()
+
+
+def _draw_prompt(painter: QPainter, view: View, target: Target, place: QPointF) -> None:
+    """The joint's name at the pointer, and the limbs that it would complete."""
+    pose, joint, is_new = target
+    colour = SIDE_COLOURS[pose.skeleton.sides[joint]]
+    ends = (pose.points[sum(limb) - joint] for limb in pose.skeleton.limbs if joint in limb)
+    lines = [QLineF(on_screen(end, view), place) for end in ends if end]
+    painter.setOpacity(0.6)
+    draw_with_halo(painter, colour, 1, lambda: painter.drawLines(lines))
+    painter.setOpacity(1)
+    words = f"new {pose.label}: " * is_new + joint_name(pose, joint)
+    draw_tag(painter, view, place, words, colour, is_above=True)
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,12 +207,12 @@ def limbs_of(gallery: GalleryState) -> dict[str, list[int]]:
     """The limbs that both the model and the pose have, with their joints in the model."""
     problem = problem_of(gallery)
     pick = problem.body.joints(gallery.labelling(gallery.pick))
-    held = problem.body.skeleton.places_of
-    limbs = {limb: [at for at in held(names) if at is not None] for limb, names in LIMBS.items()}
+    held, named = problem.body.skeleton.places_of, named_limbs(problem.item.skeleton)
+    limbs = {limb: [at for at in held(names) if at is not None] for limb, names in named.items()}
     return {
         limb: places
         for limb, places in limbs.items()
-        if len(places) == len(LIMBS[limb]) and set(places) <= set(problem.body_places)
+        if len(places) == len(named[limb]) and set(places) <= set(problem.body_places)
         if not np.isnan(pick[places]).any()
     }
 
@@ -181,6 +231,13 @@ def limb_offers(gallery: GalleryState) -> list[LimbOffer]:
                 break
         offers += kept
     return offers
+
+
+def _draw_limb(painter: QPainter, line: QPolygonF) -> None:
+    if line.first() == line.last():  # a joint that no limb reaches
+        painter.drawEllipse(line.first(), 4, 4)
+    else:
+        painter.drawPolyline(line)
 
 
 class LimbTool(Tool):
@@ -202,13 +259,13 @@ class LimbTool(Tool):
 
         def draw_all() -> None:
             for offer in self._offers():
-                painter.drawPolyline(line(offer))
+                _draw_limb(painter, line(offer))
 
         painter.setOpacity(0.7)
         draw_with_halo(painter, DOUBT, 1, draw_all)
         painter.setOpacity(1)
         if pointer is not None and (near := self._nearest(pointer, view)):
-            draw_with_halo(painter, DOUBT, 3.5, lambda: painter.drawPolyline(line(near)))
+            draw_with_halo(painter, DOUBT, 3.5, lambda: _draw_limb(painter, line(near)))
             words = f"{near.limb} of candidate {near.number}"
             draw_tag(painter, view, view.transform.map(pointer), words, DOUBT, is_above=True)
 

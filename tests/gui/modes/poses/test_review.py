@@ -46,7 +46,7 @@ def imported(people, labels, launch):
 
 def test_the_queue_puts_the_most_disputed_labels_first(launch, people, labels, answer):
     user = launch(people)
-    answer("ask_import", (False, "skip"))
+    answer("ask_import", (False, "skip", False))
     answer("ask_file", labels)
     user.press("Ctrl+I")
     user.settle()
