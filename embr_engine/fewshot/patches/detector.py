@@ -41,14 +41,14 @@ class PatchDetector:
         self, image: np.ndarray, checkpoint: Checkpoint, given: Sequence[PixelMask] = ()
     ) -> list[Found]:
         """The likeliest first, the doubtful included. None lies on another, or on ``given``."""
-        by_view = []
+        seen = []
         with interruptible(checkpoint), single_threaded_blas():
             for view in self.tiling.views(image.shape):
                 checkpoint()
                 if measured := self.measured(image, view, given):
                     instances = Instances(measured, Ratings.of(measured), self.classes, view)
-                    by_view.append((view, instances.found()))
-        return merged(by_view, (image.shape[0], image.shape[1]), given)
+                    seen += [(view, found) for found in instances.found()]
+        return merged(seen, (image.shape[0], image.shape[1]), given)
 
     def measured(
         self, image: np.ndarray, view: View, given: Sequence[PixelMask] = ()

@@ -17,7 +17,7 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.interruption import interruptible
 
 # A view that is not cached yet takes about 0.4 CPU seconds.
-MAX_VIEWS, MAX_LABELLED_VIEWS, MAX_UNLABELLED_VIEWS, MAX_QUICK_VIEWS = 140, 120, 100, 12
+MAX_VIEWS, MAX_LABELLED_VIEWS, MAX_QUICK_VIEWS = 160, 120, 12
 MIN_PROMPTS, MAX_PROMPTS, MAX_QUICK_PROMPTS = 24, 160, 48
 NOTHING_TO_LEARN = "There is nothing to learn from: label the objects of a photo first."
 
@@ -44,7 +44,7 @@ class PatchLearner:
                 samples += samples_of(example, classes, tiling, budget // len(chosen) or 1, cues)
             if not samples or not len((exemplars := Exemplars.of(samples)).classes):
                 raise EmbrError(NOTHING_TO_LEARN)
-            count = 0 if quick else min(MAX_VIEWS - len(samples), MAX_UNLABELLED_VIEWS)
+            count = 0 if quick else MAX_VIEWS - len(samples)
             others = _unlabelled_views(unlabelled, count, tiling, cues, progress)
             classifier = learn_classifier(samples, exemplars, len(classes), others, progress)
         crowd = np.percentile([len(sample.classes) for sample in samples], 80)

@@ -79,6 +79,13 @@ def test_small_objects_on_a_large_photo_are_found_once_even_on_a_seam():
     assert_finds(detector, boxes(("red", 200, seam - 20, 46), ("red", 0, 1154, 46), shape=shape))
 
 
+def test_an_object_that_no_tile_holds_whole_is_stitched_together():
+    detector = replace(learn(TAUGHT), tiling=Tiling(448, has_large_objects=False))
+    truth = boxes(("red", 100, 300, 210), shape=(448, 800))
+    assert_finds(detector, truth)
+    assert detector.detect(truth.photo()).objects[0].mask.iou(truth.objects[0].mask) > 0.93
+
+
 def test_a_rare_small_class_is_tiled_for_and_the_large_ones_are_still_seen_whole():
     tiling = Tiling.for_objects(list("aaab"), np.array([900, 800, 1000, 40]), np.full(4, 2000))
     whole, *tiles = tiling.views((1500, 2000))
