@@ -25,7 +25,7 @@ from embr_engine.fewshot.patches.views import View
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.perceptron import Perceptron
 
-DRAWS = (1, 0), (5, 0), (1, 1), (5, 1)  # examples a class, and seed
+DRAWS = (5, 2), (1, 2), (5, 3), (1, 3)  # examples a class, and seed
 TURNS = 4  # a draw's detector sees every so many photos
 MEMBERS, HIDDEN = 3, 16  # networks whose log-odds are averaged, and the units of each
 DECAY = 1.0

@@ -13,11 +13,17 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 
 DEFAULT_LIKENESS = 0.5
-MIN_PIXEL_FIT = 0.7
+# Micrographs and road surfaces measure 0.57 or more, and everyday scenes 0.38 or less.
+MIN_PLAINNESS = 0.47
+MAX_LINE_SHARE = 0.06  # of the square on its longer side, that a line fills
 
 
 class SimilarSearch:
-    """Of one photo. It keeps its slow work, so that it answers a rejection at once."""
+    """Of one photo. It keeps its slow work, so that it answers a rejection at once.
+
+    Colour and shape find what stands out from a plain ground, and lines. The networks find the
+    objects of a scene, whose colours say little.
+    """
 
     def __init__(self, image: np.ndarray, cues: DeepCues | None) -> None:
         self._pixels = PixelSearch(image)
@@ -33,6 +39,11 @@ class SimilarSearch:
         objects = [known for known in objects if not known.mask.is_empty]
         if not objects:
             raise EmbrError("Label one or two objects first, and the rest can be found.")
-        if self._patches and self._pixels.fit(objects, checkpoint) < MIN_PIXEL_FIT:
-            return self._patches.find(objects, rejected, checkpoint)
+        patches, are_lines = self._patches, all(_is_line(known.mask) for known in objects)
+        if patches and not are_lines and patches.plainness(checkpoint) < MIN_PLAINNESS:
+            return patches.find(objects, rejected, checkpoint)
         return self._pixels.find(objects, rejected, checkpoint)
+
+
+def _is_line(mask: PixelMask) -> bool:
+    return mask.area < MAX_LINE_SHARE * max(mask.width, mask.height) ** 2

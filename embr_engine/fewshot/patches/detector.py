@@ -7,14 +7,15 @@ import numpy as np
 
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.base.threads import single_threaded_blas
-from embr_engine.fewshot.learner import Findings, Found
+from embr_engine.fewshot.learner import Findings
 from embr_engine.fewshot.patches.classifier import Classifier
 from embr_engine.fewshot.patches.exemplars import Exemplars
 from embr_engine.fewshot.patches.instances import MIN_SCORE, Instances
 from embr_engine.fewshot.patches.measurements import Measured, Ratings, measure
-from embr_engine.fewshot.patches.merging import merged
+from embr_engine.fewshot.patches.merging import Seen, merged
 from embr_engine.fewshot.patches.probabilities import ClassMaps
 from embr_engine.fewshot.patches.proposals import GRID, MIN_PEAK, SAM_SIDE, propose
+from embr_engine.fewshot.patches.risk import missed_objects, photo_risk
 from embr_engine.fewshot.patches.views import Features, Tiling, View
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
@@ -31,24 +32,27 @@ class PatchDetector:
     max_prompts: int  # of one view
     cues: DeepCues
 
-    def detect(self, image: np.ndarray, checkpoint: Checkpoint = no_progress) -> Findings:
-        found = self.candidates(image, checkpoint)
-        objects = [each for each in found if each.score >= MIN_SCORE]
-        doubtful = found[len(objects) :]
-        return Findings(objects, photo_risk(objects, doubtful), doubtful)
-
-    def candidates(
-        self, image: np.ndarray, checkpoint: Checkpoint, given: Sequence[PixelMask] = ()
-    ) -> list[Found]:
-        """The likeliest first, the doubtful included. None lies on another, or on ``given``."""
-        seen = []
+    def detect(
+        self,
+        image: np.ndarray,
+        checkpoint: Checkpoint = no_progress,
+        given: Sequence[PixelMask] = (),
+    ) -> Findings:
+        """Nothing is found on ``given``, which are this photo's own examples."""
+        seen, count, missed = list[Seen](), 0, 0.0
         with interruptible(checkpoint), single_threaded_blas():
             for view in self.tiling.views(image.shape):
                 checkpoint()
                 if measured := self.measured(image, view, given):
                     instances = Instances(measured, Ratings.of(measured), self.classes, view)
                     seen += [(view, found) for found in instances.found()]
-        return merged(seen, (image.shape[0], image.shape[1]), given)
+                    count += len(instances.objects)
+                    missed += missed_objects(instances)
+        found = merged(seen, (image.shape[0], image.shape[1]), given)
+        objects = [each for each in found if each.score >= MIN_SCORE]
+        # Views overlap, so they count the missed objects as many times as the found ones.
+        risk = photo_risk(objects, missed * len(objects) / max(count, 1))
+        return Findings(objects, risk, found[len(objects) :])
 
     def measured(
         self, image: np.ndarray, view: View, given: Sequence[PixelMask] = ()
@@ -77,10 +81,3 @@ class PatchDetector:
             "has_large_objects": np.array(self.tiling.has_large_objects),
             "max_prompts": np.array(self.max_prompts),
         }
-
-
-def photo_risk(objects: Sequence[Found], doubtful: Sequence[Found]) -> float:
-    """1 − the expected F1. Each doubtful proposal may be an object that was missed."""
-    matched = sum(found.score for found in objects)
-    expected = sum(1 - found.cards[-1].chance for found in (*objects, *doubtful))
-    return 1 - 2 * matched / (len(objects) + expected + 0.3)

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from PIL import Image
@@ -14,7 +15,7 @@ from embr_engine.fewshot.patches.views import View
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import StoredCard
 
-MIN_SCORE = 0.15  # low, since an unlikely object often has the right class on most of its pixels
+MIN_SCORE = 0.2  # low, since an unlikely object often has the right class on most of its pixels
 MIN_DOUBTFUL_SCORE = 0.03
 MAX_OVERLAP = 0.35  # of the smaller of two objects
 WHOLE_FIRST = 0.1  # the power of the area, by which a whole goes before a part that is as good
@@ -34,15 +35,25 @@ class Instances:
     def proposals(self) -> Proposals:
         return self.measured.proposals
 
+    @cached_property
+    def _worth(self) -> np.ndarray:
+        return self.ratings.ious * self.proposals.areas**WHOLE_FIRST
+
+    @cached_property
+    def _chosen(self) -> list[int]:
+        return self.apart(np.flatnonzero(self.ratings.scores >= MIN_DOUBTFUL_SCORE), self._worth)
+
+    @property
+    def objects(self) -> list[int]:
+        return [index for index in self._chosen if self.ratings.scores[index] >= MIN_SCORE]
+
     def found(self) -> list[Found]:
         """The likeliest first, the doubtful included. They may overlap a little."""
-        chosen = self._apart(np.flatnonzero(self.ratings.scores >= MIN_DOUBTFUL_SCORE))
-        count = np.count_nonzero(self.ratings.scores[chosen] >= MIN_SCORE) + MAX_DOUBTFUL
-        return [self._found(index, chosen[:count]) for index in chosen[:count]]
+        return [self._found(index) for index in self._chosen[: len(self.objects) + MAX_DOUBTFUL]]
 
-    def _apart(self, among: np.ndarray) -> list[int]:
+    def apart(self, among: np.ndarray, worth: np.ndarray) -> list[int]:
+        """Those that overlap none of more worth, the likeliest first."""
         areas, chosen = self.proposals.areas, list[int]()
-        worth = self.ratings.ious * areas**WHOLE_FIRST
         for index in among[np.argsort(-worth[among], kind="stable")]:
             shared = self.proposals.shared[index, chosen]
             is_free = shared.sum() < MAX_OVERLAP * areas[index]
@@ -50,8 +61,8 @@ class Instances:
                 chosen.append(int(index))
         return sorted(chosen, key=lambda index: -self.ratings.scores[index])
 
-    def _found(self, index: int, chosen: Sequence[int]) -> Found:
-        cards = self._cards(index, chosen)
+    def _found(self, index: int) -> Found:
+        cards = self._cards(index)
         score = float(self.ratings.scores[index])
         return Found(
             self.names[self.measured.classes[index] - 1],
@@ -61,14 +72,15 @@ class Instances:
             cards,
         )
 
-    def _cards(self, index: int, chosen: Sequence[int]) -> tuple[StoredCard, ...]:
+    def _cards(self, index: int) -> tuple[StoredCard, ...]:
         """The pick; then its parts as separate objects, larger and smaller outlines, or nothing."""
         proposals, scores, ious = self.proposals, self.ratings.scores, self.ratings.ious
         is_alike = self.measured.classes == self.measured.classes[index]
         is_alike &= scores >= MIN_DOUBTFUL_SCORE
         is_within = proposals.shared[index] > 0.8 * proposals.areas
         readings = []
-        parts = self._apart(np.flatnonzero(is_alike & is_within & (proposals.ious[index] < 0.75)))
+        is_part = is_alike & is_within & (proposals.ious[index] < 0.75)
+        parts = self.apart(np.flatnonzero(is_part), self._worth)
         if len(parts) > 1 and proposals.ious[index, parts].sum() > 0.6:
             readings.append(parts)
         outlines = [index]

@@ -7,6 +7,7 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress, no_progress
+from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.learner import Example, Known, Photo
 from embr_engine.fewshot.patches.classifier import Classifier, learn_classifier
 from embr_engine.fewshot.patches.detector import PatchDetector
@@ -38,7 +39,7 @@ class PatchLearner:
         classes = sorted({known.label for example in examples for known in example.objects})
         chosen = choose_examples(examples, budget)
         tiling, samples = _tiling_for(chosen), list[Sample]()
-        with interruptible(progress):
+        with interruptible(progress), single_threaded_blas():
             for done, example in enumerate(chosen):
                 progress(done, len(chosen), "Looking at the labelled photos")
                 samples += samples_of(example, classes, tiling, budget // len(chosen) or 1, cues)

@@ -11,6 +11,7 @@ import numpy as np
 from embr_engine.fewshot.learner import Example, Known
 from embr_engine.fewshot.patches.proposals import SAM_SIDE
 from embr_engine.fewshot.patches.views import Features, Tiling, View
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, TOP_LEFT, encode_for_sam
@@ -19,6 +20,7 @@ from embr_engine.networks.sam_decoder import SamPrompt
 UNKNOWN, BACKGROUND = -1, 0
 SUBDIVISION = 4  # cells of labels along a patch's side
 MAX_OUTLINED = 40  # boxes in one view
+MAX_POINT_SIDE = 9
 BOX_COST = 2.5  # of a view whose boxes SAM must outline, in views
 
 
@@ -118,19 +120,26 @@ def sample_of(
     for number, known in enumerate(shown, 1):
         if known.is_outline:
             view.paint(cells, known.mask, number)
+        if known.mask.area < view.height * view.width / cells.size * SUBDIVISION:
+            cells[_cell_under(known.mask, view, shape)] = number  # it may hold no cell's centre
     if example.ignored is not None:
         view.paint(cells, example.ignored, UNKNOWN)
     numbers = np.array([1 + classes.index(known.label) for known in shown], int)
     return Sample(features, cells, numbers, example.is_complete)
 
 
+def _cell_under(mask: PixelMask, view: View, shape: tuple[int, int]) -> tuple[int, int]:
+    middle = mask.top + mask.height / 2 - view.top, mask.left + mask.width / 2 - view.left
+    row, column = (np.divide(middle, view.shape) * shape).clip(0, np.subtract(shape, 1))
+    return int(row), int(column)
+
+
 def _prompt_for(known: Known, view: View) -> SamPrompt:
-    """A disc stands for a point, and any other shape for its box."""
+    """A small disc stands for a point, and any other shape for its box."""
     mask = known.mask
     left, top = mask.left - view.left, mask.top - view.top
     corners = np.array([(left, top), (left + mask.width, top + mask.height)])
     corners = (corners / view.shape[::-1]).clip(0, 1)
-    is_round = abs(mask.area / (mask.width * mask.height) - np.pi / 4) < 0.12
-    if is_round and abs(mask.width - mask.height) <= 1:
+    if max(mask.width, mask.height) <= MAX_POINT_SIDE and mask.area < mask.width * mask.height:
         return SamPrompt(corners.mean(axis=0, keepdims=True), np.array([INSIDE]))
     return SamPrompt(corners, np.array([TOP_LEFT, BOTTOM_RIGHT]))

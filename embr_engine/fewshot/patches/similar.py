@@ -15,8 +15,9 @@ from embr_engine.fewshot.patches.samples import SUBDIVISION
 from embr_engine.fewshot.patches.views import Features, View, unit
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.interruption import interruptible
 
-MAX_PROMPTS = 40  # of a view: how many objects it holds is not known
+MAX_PROMPTS = 64  # of a view: how many objects it holds is not known
 HALF_ALIKE = 0.25  # the score from which a proposal is worth showing
 MIN_LIKENESS = 0.05
 # A rejection tells against what is about as near to it as to the examples, or nearer, by cosine.
@@ -28,7 +29,7 @@ def detector_for(
 ) -> PatchDetector:
     example = Example(lambda: image, objects, is_complete=False)
     detector = LEARNER.learn([example], (), cues, lambda *_: checkpoint(), quick=True)
-    return replace(detector, max_prompts=max(detector.max_prompts, MAX_PROMPTS))
+    return replace(detector, max_prompts=MAX_PROMPTS)
 
 
 class PatchSearch:
@@ -39,6 +40,15 @@ class PatchSearch:
         self._objects: tuple[Known, ...] = ()
         self._found: list[Found] = []
         self._looks, self._nearness = np.zeros((0, 0)), np.zeros(0)
+        self._plainness: float | None = None
+
+    def plainness(self, checkpoint: Checkpoint = no_progress) -> float:
+        """The mean cosine between two of the photo's patches."""
+        if self._plainness is None:
+            with interruptible(checkpoint):
+                directions = unit(Features.of(self._image, self._cues.dino).rows)
+            self._plainness = float(np.square(directions.mean(axis=0)).sum())
+        return self._plainness
 
     def find(
         self,
@@ -63,7 +73,8 @@ class PatchSearch:
 
     def _search(self, objects: tuple[Known, ...], checkpoint: Checkpoint) -> None:
         detector = detector_for(self._image, objects, self._cues, checkpoint)
-        found = detector.candidates(self._image, checkpoint, [known.mask for known in objects])
+        findings = detector.detect(self._image, checkpoint, [known.mask for known in objects])
+        found = [*findings.objects, *findings.doubtful]
         exemplars, views = detector.exemplars, detector.tiling.views(self._image.shape)
         looks = np.zeros((len(found), exemplars.looks.shape[1]), np.float32)
         # The last of the best, so that a tile is preferred to the whole photo.

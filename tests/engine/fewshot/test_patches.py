@@ -13,11 +13,14 @@ from embr_engine.base.progress import Cancelled, no_progress
 from embr_engine.fewshot.learner import Known
 from embr_engine.fewshot.matching import instance_f1
 from embr_engine.fewshot.patches import classifier
+from embr_engine.fewshot.patches.instances import Instances
 from embr_engine.fewshot.patches.learner import LEARNER
+from embr_engine.fewshot.patches.measurements import Ratings
+from embr_engine.fewshot.patches.risk import missed_objects, photo_risk
 from embr_engine.fewshot.patches.samples import choose_examples
 from embr_engine.fewshot.patches.similar import PatchSearch
-from embr_engine.fewshot.patches.views import MAX_TILES, Tiling
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS
+from embr_engine.fewshot.patches.views import MAX_TILES, Tiling, View
+from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from tests.engine.fewshot.drawn_networks import boxes, use_drawn_networks
@@ -65,9 +68,35 @@ def test_loose_boxes_teach_the_objects_in_them():
     assert_finds(learn(taught), OTHER)
 
 
+def test_points_teach_the_objects_under_them():
+    disc = np.hypot(*np.ogrid[-3:4, -3:4]) <= 3
+    points = [
+        Known(each.label, PixelMask.from_array(disc, each.mask.left + 9, each.mask.top + 9), False)
+        for each in TAUGHT.objects
+    ]
+    assert_finds(learn(replace(TAUGHT, objects=points)), OTHER)
+
+
+def test_an_object_of_one_pixel_is_still_an_example():
+    detector = learn(boxes(("red", 40, 42, 1), shape=(600, 600)), quick=True)
+    assert detector.exemplars.classes.tolist() == [1]
+
+
 def test_a_photo_where_nothing_is_found_is_not_safe():
     findings = learn(TAUGHT).detect(boxes().photo())
     assert (findings.objects, findings.risk) == ([], 1)
+
+
+def test_a_half_found_photo_is_not_safe():
+    crowd = boxes(*(("red", 8 + 48 * row, 8 + 48 * column, 36) for row, column in np.ndindex(3, 4)))
+    detector = learn(TAUGHT)
+    every = detector.detect(crowd.photo())
+    assert len(every.objects) == 12
+    measured = detector.measured(crowd.photo(), view := View(0, 0, 150, 200))
+    scores = np.where(np.arange(len(measured.proposals)) < 6, 0.99, 0)
+    half = Instances(measured, Ratings(scores, scores), detector.classes, view)
+    assert len(half.objects) == 6
+    assert photo_risk(half.found(), missed_objects(half)) > 0.2
 
 
 def test_small_objects_on_a_large_photo_are_found_once_even_on_a_seam():
@@ -187,3 +216,19 @@ def test_a_rejection_lowers_its_likes_without_running_a_network(monkeypatch):
     after = likenesses([truth[2]])
     assert before[2] > after[2] == after[0] == 0
     assert after[3] / before[3] < after[1] / before[1]
+
+
+@pytest.mark.parametrize(
+    ("is_plain", "is_line", "uses_networks"),
+    [(False, False, True), (True, False, False), (False, True, False)],
+)
+def test_the_networks_search_a_scene_but_not_a_plain_ground_or_for_lines(
+    monkeypatch, is_plain, is_line, uses_networks
+):
+    monkeypatch.setattr(PatchSearch, "find", lambda *_: "by the networks")
+    image = TAUGHT.photo().copy()
+    if not is_plain:
+        image[:50, 70:], image[100:, :120] = (40, 40, 230), (230, 230, 230)
+    line = Known("it", PixelMask.from_array(np.eye(60, dtype=bool)))
+    found = SimilarSearch(image, DeepCues()).find([line] if is_line else TAUGHT.objects[:1])
+    assert (found == "by the networks") == uses_networks
