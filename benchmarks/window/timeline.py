@@ -1,6 +1,6 @@
 """A video of 10,000 frames in the window, with 50 tracks.
 
-The tracks are handed to the window solved, with no documents behind them.
+The tracks are handed to the window solved, with documents only for the frames that are opened.
 """
 
 import argparse
@@ -24,8 +24,9 @@ from benchmarks.window.timing import STALL, Row, running_window, time_to_screen
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import palette_colour
-from embr_engine.tracking.mask_frame import Candidate, MaskCandidates
+from embr_engine.tracking.mask_frame import Candidate, MaskCandidates, MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject
+from embr_gui.tracking.lane import Cell
 from embr_gui.tracking.mask_state import MaskState
 
 FRAMES, TRACKS = 10_000, 50
@@ -58,31 +59,23 @@ def write_video(path: Path) -> Path:
 
 
 def add_tracks(driver: Driver) -> None:
-    """One is solved. The others share its candidates, and show its lane shifted."""
+    """Each object stands still, and has a lane of random risks. A frame gets them when it opens."""
     tracks, draw = driver.window.tracks, np.random.default_rng(0)
     assert tracks.all is not None
     sequence, disc = tracks.all.sequence, np.hypot(*np.ogrid[-60:60, -60:60])
-    masks = [PixelMask.from_array(disc < radius, 300, 200) for radius in (60, 55, 40)]
-    risks = np.convolve(draw.exponential(0.3, FRAMES) ** 3, np.ones(20) / 40, "same").clip(0, 0.8)
-    frames = {
-        name: MaskCandidates(
-            candidates=tuple(
-                Candidate(mask=mask, chance=0.3, risk=risk + n / 20) for n, mask in enumerate(masks)
-            ),
-            presence=-9 if at % 2300 > 1900 else 9,
+    for at in range(TRACKS):
+        masks = (
+            PixelMask.from_array(disc < r, at % 10 * 125, at // 10 * 140) for r in (60, 50, 40)
         )
-        for at, (name, risk) in enumerate(zip(sequence.names, risks, strict=True))
-    }
-    subject = TrackedObject(label="cell", colour=palette_colour(0))
-    first = MaskState(sequence, 1, MaskTrack(subject, frames=frames))
-    first.solve()
-    tracks.all.add(first)
-    for number in range(2, TRACKS + 1):
-        state = MaskState(sequence, number, first.track.copy())
-        state.track.subject = subject.model_copy(update={"colour": palette_colour(number)})
-        state.lane.cells = np.roll(first.lane.cells, 431 * number)
-        state.lane.risks = np.roll(first.lane.risks, 431 * number)
-        tracks.all.add(state)
+        options = (Candidate(mask=mask, chance=0.3, risk=n / 10) for n, mask in enumerate(masks))
+        frame = MaskCandidates(candidates=tuple(options), presence=9)
+        track = MaskTrack(TrackedObject(label="cell", colour=palette_colour(at)))
+        track.frames = dict.fromkeys(sequence.names, frame)
+        track.placings = dict.fromkeys(sequence.names, MaskPlacing.of(frame, 0))
+        tracks.all.add(state := MaskState(sequence, at + 1, track))
+        state.lane.cells[:] = Cell.TRACKED
+        state.lane.risks[:] = draw.beta(1, 30, FRAMES)
+    tracks.all.unwritten.update(sequence.names)
     tracks.changed.emit()
 
 
@@ -121,7 +114,13 @@ def measure_timeline(driver: Driver) -> Iterator[Row]:
     assert timeline.scroll_bar.value() < timeline.scroll_bar.maximum()
     for name, modifier in (("zooming", held.ControlModifier), ("panning", held.ShiftModifier)):
         yield name, *median(repeated(partial(driver.wheel, middle, 1, modifier)), SMOOTH)
-    yield "the key M, until the next event", *median(repeated(partial(driver.press, "M")), STALL)
+    jumps = []
+    for _ in range(2):  # the first round writes those frames' documents
+        driver.press("Home")
+        for _ in range(5):
+            driver.settle()
+            jumps.append(time_to_screen(driver, partial(driver.press, "M")))
+    yield "the key M, until the next event", *median(jumps[5:], STALL)
     assert driver.window.player.place > 0
     state, every = tracks.listed[0], tracks.all
     assert isinstance(state, MaskState) and every is not None

@@ -120,27 +120,26 @@ class TrackEdits(QObject):
         if not isinstance(item, PoseObject):
             if sum(mark != "absent" for mark in state.marks.values()) < 2:
                 raise EmbrError("This is the only frame that shows the track what to follow.")
-            fields = {"source": "model", "risk": item.risk or 0.0}
+            fields = {"source": "model", "state": "picked"}
         if isinstance(item, MaskObject):
-            fields |= {
-                "marks": (),
-                "box": None,
-                "shown": None,
-                "start": item.mask,
-                "state": "picked",
-            }
+            fields |= {"marks": (), "box": None, "shown": None, "start": item.mask}
         freed = document.with_object(item.model_copy(update=fields))
         self._editor.edit("Follow the track", freed, overrides=NO_OVERRIDES, by_model=True)
 
     def offer_missing(self, state: OpenTrack) -> None:
         """A frame without the object has no cards, so the choice is offered in words."""
         name = self._tracks.name
-        if isinstance(state, MaskState) and name and (mask := state.likeliest(name)):
-            offers = {
-                "Add it": partial(self._add, state, name, mask),
-                "It is not here": partial(self._confirm_absence, state, name),
-            }
-            self._notices.show_news(f"{state.title} may be on this frame too.", offers, TOPIC)
+        if not (isinstance(state, MaskState) and name and self._is_missing(state, name)):
+            return
+        offers = {"It is not here": partial(self._confirm_absence, state, name)}
+        text = f"{state.title} is not found here. If it is there, label it and press Shift+T."
+        if mask := state.likeliest(name):
+            offers = {"Add it": partial(self._add, state, name, mask), **offers}
+            text = f"{state.title} may be on this frame too."
+        self._notices.show_news(text, offers, TOPIC)
+
+    def _is_missing(self, state: OpenTrack, name: str) -> bool:
+        return bool(state.lane.cells[state.sequence.places[name]] == Cell.ABSENT)
 
     def _add(self, state: MaskState, name: str, mask: PixelMask) -> None:
         document, subject = self._editor.document, state.subject
@@ -167,7 +166,7 @@ class TrackEdits(QObject):
             tracks
             and not self._tracks.is_loading
             and state in tracks.masks
-            and state.likeliest(name)
+            and self._is_missing(state, name)
         ):
             state.track.set_keyframe(name, PixelMask())
             state.mark(name, None)

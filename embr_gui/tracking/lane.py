@@ -24,10 +24,22 @@ class Lane:
         self.cells = np.zeros(length, np.uint8)
         self.risks = np.zeros(length, np.float32)  # 0 where a person has settled the frame
         self.version = 0
+        self._loose: tuple[int, list[tuple[int, bool]]] = -1, []
 
     def put(self, place: int, cell: Cell, risk: float = 0) -> None:
         self.cells[place], self.risks[place] = cell, risk
         self.version += 1
+
+    @property
+    def loose_ends(self) -> list[tuple[int, bool]]:
+        """Each frame from which following could go on into new ones, and whether backwards."""
+        if self._loose[0] != self.version:
+            is_new = self.cells == Cell.UNKNOWN
+            is_source = ~is_new & (self.cells != Cell.REMOVED)
+            onward = np.flatnonzero(is_source[:-1] & is_new[1:]).tolist()
+            back = (np.flatnonzero(is_source[1:] & is_new[:-1]) + 1).tolist()
+            self._loose = self.version, [(at, False) for at in onward] + [(at, True) for at in back]
+        return self._loose[1]
 
     def columns(self, starts: np.ndarray, end: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """Of columns that start at these frames: the highest cell, the lowest, the top risk."""

@@ -4,7 +4,6 @@ from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
 
-import numpy as np
 from PySide6.QtGui import QPainter
 
 from embr_engine.base.errors import EmbrError
@@ -25,7 +24,6 @@ from embr_engine.tracking.mask_frame import MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject, filled_box
 from embr_gui.canvas.view import View
 from embr_gui.modes.masks.figures import Figure
-from embr_gui.tracking.lane import Cell
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.state import OpenTrack
 
@@ -50,7 +48,7 @@ class MaskState(OpenTrack):
 
     @property
     def is_unfinished(self) -> bool:
-        return bool(self.track.open_ends or (self.track.frames and self._loose_ends()))
+        return bool(self.track.open_ends or (self.track.frames and self.lane.loose_ends))
 
     @property
     def due(self) -> set[OpenEnd]:
@@ -58,7 +56,8 @@ class MaskState(OpenTrack):
 
     def go_on(self) -> None:
         """Into all frames that it has not been followed through."""
-        self.track.open_ends |= self._loose_ends()
+        names = self.sequence.names
+        self.track.open_ends |= {OpenEnd(names[at], back) for at, back in self.lane.loose_ends}
         self.held = set()
 
     def start_again(self, name: str) -> None:
@@ -197,15 +196,6 @@ class MaskState(OpenTrack):
         if (placing := self.track.placings.get(name)) and name in self.covered:
             return False, 0
         return (not placing.mask.is_empty, placing.risk) if placing else None
-
-    def _loose_ends(self) -> set[OpenEnd]:
-        cells, names = self.lane.cells, self.sequence.names
-        is_source, is_new = (cells != Cell.UNKNOWN) & (cells != Cell.REMOVED), cells == Cell.UNKNOWN
-        onward = np.flatnonzero(is_source[:-1] & is_new[1:])
-        back = np.flatnonzero(is_source[1:] & is_new[:-1]) + 1
-        return {OpenEnd(names[at], False) for at in onward} | {
-            OpenEnd(names[at], True) for at in back
-        }
 
     def _solved(self, names: list[str]) -> dict[str, MaskPlacing]:
         placings = self.track.placings

@@ -92,7 +92,8 @@ class TrackWriter(QObject):
         for track in touched:
             document = track.settled(name, document) if isinstance(track, PoseState) else document
         corrected = tracks.note(name, document, touched)
-        updated = tracks.updated(name, document)
+        may_lag = corrected or tracks.lags(name) or session.history.count()  # undo brings old ones
+        updated = tracks.updated(name, document) if may_lag else document
         tracks.mark_written(name, updated)
         if updated is not session.document:
             if session.selected is None and session is self._editor.session and self._editor.item:

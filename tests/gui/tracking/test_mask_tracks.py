@@ -155,6 +155,13 @@ def test_a_box_follows_as_a_box_once_deep_cues_are_on(launch, tmp_path):
     boxes = stored(user, 1)
     assert all(isinstance(box, ShapeObject) for box in boxes)
     assert [box.parts[0][0][0] for box in boxes] == pytest.approx(range(10, 58, 6), abs=3)
+    go_to(user, 3, 1)
+    user.press("Z", "Down")
+    rest(user)
+    assert cells(user, 1) == "Y--Y----"
+    user.press("Shift+G")
+    rest(user)
+    assert cells(user, 1) == "Y-------"
 
 
 def test_a_card_is_a_correction_that_flows_and_can_be_undone(tracked, monkeypatch):
