@@ -1,5 +1,6 @@
 """Skeletons as data. Left and right are always the body's own."""
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
 from typing import Literal, Self
@@ -52,7 +53,7 @@ class Skeleton(Record):
 
     @property
     def side_pairs(self) -> Sequence[JointPair]:
-        """(left, right). Without stored pairs, "left_ear", "LEar" and "ear_l" are in one."""
+        """(left, right). Without stored pairs, "left_ear", "LEar" and "legL4" are in one."""
         return guess_pairs(self.joints) if self.pairs is None else self.pairs
 
     def with_pairs(self, pairs: Iterable[JointPair]) -> "Skeleton":
@@ -125,7 +126,7 @@ def guess_pairs(joints: tuple[str, ...]) -> tuple[JointPair, ...]:
     for name, place in places.items():
         guesses = [name.replace("left", "right")]
         guesses += [f"r{name[1:]}"] * name.startswith("l")
-        guesses += [f"{name[:-1]}r"] * name.endswith("l")
+        guesses += [re.sub(r"l(?=\d*$)", "r", name)]
         other = next((places[each] for each in guesses if each != name and each in places), -1)
         if other >= 0 and taken.isdisjoint((place, other)):
             pairs.append((place, other))

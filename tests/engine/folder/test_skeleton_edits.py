@@ -36,6 +36,7 @@ def store(tmp_path):
 def test_pairs_are_stored_only_where_the_names_do_not_tell_them():
     assert SKELETON.with_pairs([(1, 2)]) == SKELETON and "pairs" not in SKELETON.model_dump()
     assert SKELETON.with_pairs([(2, 1)]).sides[1:3] == ["right", "left"]
+    assert Skeleton(joints=("legR4", "legL4", "legL3")).side_pairs == ((1, 0),)
     assert SKELETON.with_pairs([]).mirror_order == [0, 1, 2, 3, 4]
     merged = UNNAMED_SIDES.merged(
         Skeleton(joints=("a", "b", "port", "ear_l", "ear_r"), pairs=((1, 0),))
