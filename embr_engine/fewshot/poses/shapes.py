@@ -17,7 +17,7 @@ _STEADY = 0.15  # an offset that varies by less of its length shows that the ani
 _FARTHEST = 1.2  # from the centre, in sizes: a joint beyond it is taken for a slip
 _MARGIN, _UPRIGHT_MARGIN = 0.22, 0.12
 _NO_MIRROR = np.zeros(0, np.int64)
-_WINDOW_SIDES, _WINDOW_ZOOM = (64, 128), 0.65
+_WINDOW_SIDES, _WINDOW_ZOOM = (64, 144), 0.65
 
 
 @dataclass(frozen=True, eq=False)
