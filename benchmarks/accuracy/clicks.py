@@ -1,15 +1,17 @@
 """One click, its cards and its rating on held-out photos, beside SAM 2.1 alone.
 
 ``python -m benchmarks.accuracy.clicks``. A card counts as one interaction, and so does a choice
-among SAM's three masks. Nuclei and cracks show the estimates before the gate, which stops most.
+among SAM's three masks. No network was fitted on nuclei or cracks.
 """
 
 import math
 import time
 from collections import defaultdict
-from collections.abc import Iterator
-from dataclasses import dataclass, field
-from itertools import islice
+from collections.abc import Callable, Iterator
+from functools import partial
+from importlib.resources import files
+from itertools import islice, zip_longest
+from pathlib import Path
 
 import numpy as np
 import typer
@@ -18,13 +20,14 @@ from rich.progress import track
 from benchmarks.accuracy import rating_cases
 from benchmarks.accuracy.effort_ours import Ours
 from benchmarks.accuracy.effort_peers import Sam
-from benchmarks.accuracy.effort_user import GOALS, Turn, annotate, interactions, next_stroke
-from benchmarks.click_sets import click_on, coco_objects
+from benchmarks.accuracy.effort_user import GOALS, annotate, interactions, next_stroke
+from benchmarks.click_sets import box_around, click_on, coco_objects
 from benchmarks.measures import mask_iou
-from benchmarks.scribble_sets import SCRIBBLE_SETS, ScribbleCase
+from benchmarks.scribble_sets import SCRIBBLE_SETS, Half, ScribbleCase
 from benchmarks.table import Goal, at_least, at_most, figure, gain, print_table, timings
 from benchmarks.training.calibration import reliability
 from benchmarks.training.picks import SELF_RATED, ship
+from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.cli.console import console
 from embr_engine.decision.calibration import MAX_CALIBRATION_ERROR, Calibration, calibration_error
 from embr_engine.decision.cards import TWIN_LOSS
@@ -37,110 +40,135 @@ from embr_engine.tasks.masks.deep.proposals import make_prompt, places_of, sprea
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.photo import PreparedPhoto, prepare_photo
 from embr_engine.tasks.masks.preview import preview_mask
+from embr_engine.tasks.masks.task import MASKS
 
 CORRELATION, CALIBRATION_ERROR = at_least(0.7), at_most(MAX_CALIBRATION_ERROR)
 FIRST_CORRECTIONS = 4  # of each object, so that a few hard ones do not make up the figure
-EVERYDAY = "clicks", "clicks off the middle", "strokes", "corrections"
-CHOSEN = "the outline of the best card"
-Pairs = defaultdict[str, list[tuple[float, float]]]  # by kind: expected and true
+EVERYDAY = "clicks", "clicks off the middle", "strokes", "boxes", "corrections"
+FOREIGN = "nuclei", "nuclei, clicks", "cracks", "part of a crack"
+DEPENDED_ON = "decision", "imaging", "networks", "tasks/masks"
+CHOSEN, CHANCE = "the outline of the best card", "a card’s chance"
+
+# By name, a row for each case. Under a kind of hint it is our expected and true IoU, and under
+# "SAM, " and the kind it is SAM's.
+Results = defaultdict[str, list]
 
 
-@dataclass
-class Results:
-    values: defaultdict[str, list[float]] = field(default_factory=lambda: defaultdict(list))
-    ratings: Pairs = field(default_factory=lambda: defaultdict(list))
-    sams_guesses: Pairs = field(default_factory=lambda: defaultdict(list))
-    runs: defaultdict[str, list[list[Turn]]] = field(default_factory=lambda: defaultdict(list))
-
-    def add(self, **values: float) -> None:
-        for name, value in values.items():
-            self.values[name].append(value)
-
-    def rate(self, kind: str, expected: float | None, true: float) -> None:
-        self.ratings[kind].append((math.nan if expected is None else expected, true))
+def pair(expected: float | None, true: float) -> tuple[float, float]:
+    return math.nan if expected is None else expected, true
 
 
-def one_click(photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Results) -> None:
-    click, sam, ours = (
-        next_stroke(case, np.zeros_like(case.truth), 0),
-        Sam(photo.image),
-        Ours(photo, zooms),
-    )
+def one_click(photo: PreparedPhoto, case: ScribbleCase, results: Results) -> Ours:
+    click = next_stroke(case, np.zeros_like(case.truth), 0)
+    sam, ours = Sam(photo.image), Ours(photo)
     own = sam((click,))
-    results.sams_guesses["clicks"].append((sam.expected or 0, case.iou(own)))
-    results.add(own=case.iou(own), of_sams=max(map(case.iou, sam.cards())))
-    results.add(two_clicks=case.iou(sam((click, next_stroke(case, own, 0)))))
+    results["SAM, clicks"].append(pair(sam.expected, case.iou(own)))
+    results["of SAM’s three"].append(max(map(case.iou, sam.cards())))
+    results["two clicks"].append(case.iou(sam((click, next_stroke(case, own, 0)))))
 
-    start = time.perf_counter()
+    start = time.process_time()
     preview = preview_mask(photo, *click.points[1])
-    between = time.perf_counter()
-    ours.solve(Hints(rasterise([click], photo.shape)))
-    results.add(preview_time=between - start, cards_time=time.perf_counter() - between)
+    results["pointer → preview"].append(time.process_time() - start)
     assert preview is not None
+    results["preview"].append(case.iou(preview))
+
+    ours((click,))
+    results["click → cards"].append(ours.seconds)
     cards = ours.cards()
     ious = [case.iou(card) for card in cards]
-    results.add(preview=case.iou(preview), pick=ious[0], of_three=max(ious[:3]), of_six=max(ious))
     best = int(np.argmax(ious))
-    results.rate("clicks", ours.expected, ious[0])
-    results.rate(CHOSEN, ours.outline(best), ious[best])
+    results["clicks"].append(pair(ours.expected, ious[0]))
+    results["of three"].append(max(ious[:3]))
+    results["of six"].append(ious[best])
+    results[CHOSEN].append(pair(ours.outline(best), ious[best]))
     for index, card in enumerate(cards):
-        results.rate("a card’s chance", ours.offered[index].chance, float(index == best))
+        results[CHANCE].append((ours.offered[index].chance, index == best))
         if index:
             nearest = max(mask_iou(card, other, case.ignored) for other in cards[:index])
-            results.add(twins=nearest >= 1 - TWIN_LOSS)
+            results["twins"].append(nearest >= 1 - TWIN_LOSS)
+    return ours
 
 
 def first_answer(
-    kind: str, photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Results
-) -> tuple[float, float]:
-    """The IoU from the case's strokes: ours, and that of SAM's choice from four points a side."""
+    kind: str, photo: PreparedPhoto, case: ScribbleCase, hints: Hints, results: Results
+) -> Ours:
+    """Ours, and SAM's choice from the box, or from four points a side."""
     assert photo.encoding is not None
-    ours = Ours(photo, zooms)
-    ours.solve(Hints(case.scribbles))
-    expected = ours.expected if kind in EVERYDAY else ours.ungated()
-    results.rate(kind, expected, iou := case.iou(ours.card(0)))
-    sides = (spread_points(places_of(case.scribbles == side), 4) for side in (OBJECT, BACKGROUND))
-    prompt = make_prompt(*sides)
-    logits, qualities = photo.encoding.sam.masks(prompt.points, prompt.kinds)
-    own = case.iou(stretched(logits[qualities.argmax()], photo.shape) > 0)
-    results.sams_guesses[kind].append((float(qualities.max()), own))
-    return iou, own
+    ours = Ours(photo)
+    ours.solve(hints)
+    results[kind].append(pair(ours.expected, case.iou(ours.card(0))))
+    inside, outside = (spread_points(places_of(hints.marks == n), 4) for n in (OBJECT, BACKGROUND))
+    box = None if hints.box is None else np.reshape(hints.box, (2, 2)) / photo.shape[::-1]
+    prompt = make_prompt(inside, outside, box)
+    logits, qualities = photo.encoding.sam.all_masks(prompt.points, prompt.kinds)
+    best = 1 + qualities[1:].argmax() if box is None else 0  # its single mask is made for boxes
+    own = case.iou(stretched(logits[best], photo.shape) > 0)
+    results[f"SAM, {kind}"].append((qualities[best], own))
+    return ours
 
 
-def off_the_middle(photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Results) -> None:
-    click = click_on(case.truth, np.random.default_rng(int(case.photo.stem)))
-    loose = ScribbleCase("", case.photo, rasterise([click], photo.shape), case.truth, case.ignored)
-    iou, own = first_answer("clicks off the middle", photo, loose, zooms, results)
-    results.add(loose_pick=iou, loose_own=own)
-
-
-def to_the_goal(photo: PreparedPhoto, case: ScribbleCase, zooms: bool, results: Results) -> None:
-    for name, segmenter, pairs in (
-        ("ours", Ours(photo, zooms), results.ratings),
-        ("SAM", Sam(photo.image), results.sams_guesses),
-    ):
-        results.runs[name].append(turns := list(annotate(case, segmenter, longest=0)))
+def clicked(case: ScribbleCase, results: Results) -> None:
+    photo = prepare_photo(load_image(case.photo), cues=DeepCues())
+    for name, segmenter in (("", one_click(photo, case, results)), ("SAM, ", Sam(photo.image))):
+        turns = list(annotate(case, segmenter, longest=0))
+        for goal in GOALS:
+            results[f"{name}to {goal}"].append(interactions([turns], goal)[0])
         corrections = [turn for turn in turns[1:] if not turn.is_choice][:FIRST_CORRECTIONS]
-        pairs["corrections"] += [(turn.expected, turn.iou) for turn in corrections]
+        results[f"{name}corrections"] += [(turn.expected, turn.iou) for turn in corrections]
+    rng = np.random.default_rng(int(case.photo.stem))
+    loose = rasterise([click_on(case.truth, rng)], photo.shape)
+    first_answer("clicks off the middle", photo, case, Hints(loose), results)
+    boxed = Hints(np.zeros_like(loose), box_around(case.truth, rng))
+    first_answer("boxes", photo, case, boxed, results)
 
 
-def marked(case: rating_cases.Marked, zooms: bool, results: Results) -> None:
+def marked(case: rating_cases.Marked, results: Results) -> None:
     """Its own strokes; and on a nucleus also a click."""
     photo = prepare_photo(case.image, cues=DeepCues())
     ignored = np.zeros_like(case.truth) if case.ignored is None else case.ignored
-    sheets = {name: hints.marks for name, hints in case.hints.items()}
-    if "nuclei" in sheets:
-        sheets["nuclei, clicks"] = rasterise([click_on(case.truth)], photo.shape)
-    for name, marks in sheets.items():
-        if name not in rating_cases.OTHER_HABITS:
-            one = ScribbleCase(name, rating_cases.DATA / case.name, marks, case.truth, ignored)
-            kind = "strokes" if name in SCRIBBLE_SETS else name
-            results.add(**{name: first_answer(kind, photo, one, zooms, results)[0]})
+    one = ScribbleCase("", Path(case.name), np.empty(0), case.truth, ignored)
+    every = dict(case.hints)
+    if "nuclei" in every:
+        every["nuclei, clicks"] = Hints(rasterise([click_on(case.truth)], photo.shape))
+    for name, hints in every.items():
+        if name in SCRIBBLE_SETS:
+            ours = first_answer("strokes", photo, one, hints, results)
+            results[name].append(results["strokes"][-1][1])
+            results["strokes → cards"].append(ours.seconds)
+        elif name in FOREIGN:
+            first_answer(name, photo, one, hints, results)
+
+
+def jobs(half: Half, photos: int | None) -> Iterator[Callable[[Results], None]]:
+    yield from (partial(clicked, case) for case in coco_objects(half))
+    nuclei = (one for one in rating_cases.nuclei(half) if "nuclei" in one.hints)
+    # In turns, so that a longer run begins with the cases of a shorter one.
+    sets = rating_cases.everyday(half), nuclei, rating_cases.cracks(half)
+    for cases in islice(zip_longest(*sets), photos):
+        yield from (partial(marked, case) for case in cases if case)
+
+
+def code_digest() -> str:
+    """Of what the figures depend on, so that no cached one is stale."""
+    here, engine = Path(__file__).parent, Path(str(files("embr_engine")))
+    paths = [
+        *(path for name in DEPENDED_ON for path in (engine / name).rglob("*.py")),
+        *Path(str(files("embr_resources") / "models")).glob("scribble_*.npz"),
+        *here.glob("effort_*.py"),
+        *(here / name for name in ("clicks.py", "rating_cases.py", "../click_sets.py")),
+    ]
+    return cache_key(*(path.read_bytes() for path in sorted(paths)))
+
+
+def results_of(job: Callable[[Results], None]) -> Arrays:
+    job(results := defaultdict(list))
+    return {name: np.array(rows, float) for name, rows in results.items() if rows}
 
 
 def accuracy_rows(results: Results) -> Iterator[list[str]]:
     def row(title: str, ours: str, sams: str, least: float | None) -> list[str]:
-        one, other = (100 * np.array(results.values[name]) for name in (ours, sams))
+        ious = (np.reshape(results[name], (len(results[name]), -1))[:, -1] for name in (ours, sams))
+        one, other = (100 * each for each in ious)
         target = None if least is None else at_least(least)
         wanted = target.text("{:+g}") if target else ""
         return [
@@ -151,13 +179,14 @@ def accuracy_rows(results: Results) -> Iterator[list[str]]:
             wanted,
         ]
 
-    yield row("the pick; SAM’s own choice", "pick", "own", 14)
-    yield row("the best of three cards; of SAM’s three", "of_three", "of_sams", 2)
-    yield row("the best of six cards; of SAM’s three", "of_six", "of_sams", 5)
-    yield row("a click and a card; SAM’s two clicks", "of_six", "two_clicks", 5)
-    yield row("the preview; SAM’s own choice", "preview", "own", None)
-    yield row("the pick, from a click off the middle", "loose_pick", "loose_own", None)
-    twins, few = float(np.mean(results.values["twins"])), at_most(0.05)
+    yield row("the pick; SAM’s own choice", "clicks", "SAM, clicks", 14)
+    yield row("the best of three cards; of SAM’s three", "of three", "of SAM’s three", 2)
+    yield row("the best of six cards; of SAM’s three", "of six", "of SAM’s three", 5)
+    yield row("a click and a card; SAM’s two clicks", "of six", "two clicks", 5)
+    yield row("the preview; SAM’s own choice", "preview", "SAM, clicks", None)
+    for title, kind in (("a click off the middle", "clicks off the middle"), ("a box", "boxes")):
+        yield row(f"the pick, from {title}", kind, f"SAM, {kind}", None)
+    twins, few = float(np.mean(results["twins"])), at_most(0.05)
     yield [
         "cards with a twin before them",
         figure(twins, "{:.1%}", few),
@@ -166,22 +195,17 @@ def accuracy_rows(results: Results) -> Iterator[list[str]]:
         few.text("{:.0%}"),
     ]
     for goal in GOALS:
-        pairs = np.column_stack(
-            [interactions(results.runs[name], goal) for name in ("ours", "SAM")]
-        )
+        pairs = np.column_stack([results[f"to {goal}"], results[f"SAM, to {goal}"]])
         fewer = at_least(0.25)
         saved = gain(pairs, "{:.0%}", fewer, lambda some: 1 - some[:, 0].sum() / some[:, 1].sum())
-        title = f"interactions to IoU {goal:.2f} ({len(pairs)} objects); the share saved"
+        title = f"interactions to IoU {goal:.2f}; the share saved"
         yield [title, *map(figure, pairs.mean(axis=0)), saved, fewer.text("{:.0%}")]
-    for title, name, most in (
-        ("pointer → preview", "preview_time", 60),
-        ("click → cards", "cards_time", 300),
-    ):
-        cell, target = timings(results.values[name], at_most(most))
-        yield [title, cell, "", "", target]
+    for name, most in (("pointer → preview", 60), ("click → cards", 300), ("strokes → cards", 350)):
+        cell, target = timings(results[name], at_most(most))
+        yield [f"{name}, processor time", cell, "", "", target]
     for name in SCRIBBLE_SETS:
-        if ious := results.values[name]:
-            yield [f"given strokes, {name} ({len(ious)})", figure(100 * np.mean(ious)), "", "", ""]
+        ious = results[name]
+        yield [f"given strokes, {name} ({len(ious)})", figure(100 * np.mean(ious)), "", "", ""]
 
 
 def rated(pairs: list[tuple[float, float]]) -> np.ndarray:
@@ -198,18 +222,18 @@ def fit_cells(pairs: np.ndarray, correlation: Goal | None, error: Goal | None) -
 
 
 def rating_rows(results: Results) -> Iterator[list[str]]:
-    for kind, pairs in results.ratings.items():
-        correlation = None if kind in (CHOSEN, "a card’s chance") else CORRELATION
+    for kind in (*EVERYDAY, *FOREIGN, CHOSEN, CHANCE):
+        pairs, correlation = results[kind], None if kind in (CHOSEN, CHANCE) else CORRELATION
         yield [
             f"{kind} ({len(rated(pairs))} of {len(pairs)})",
             figure(float(np.mean([true for _, true in pairs])), "{:.2f}"),
             *fit_cells(rated(pairs), correlation, CALIBRATION_ERROR),
-            *fit_cells(rated(results.sams_guesses.get(kind, [])), None, None),
+            *fit_cells(rated(results[f"SAM, {kind}"]), None, None),
         ]
 
 
 def print_results(results: Results) -> None:
-    title = f"one click on {len(results.values['pick'])} objects"
+    title = f"one click on {len(results['clicks'])} objects"
     print_table(accuracy_rows(results), (title, "EMBR", "SAM 2.1", "difference (95%)", "target"))
     ours = f"r, {CORRELATION.text()}", f"calibration error, {CALIBRATION_ERROR.text()}"
     heading = "expected against true (rated)", "true, mean", *ours, "SAM’s r", "SAM’s error"
@@ -217,29 +241,32 @@ def print_results(results: Results) -> None:
 
 
 def keep_check(results: Results) -> None:
-    pairs = np.vstack([rated(results.ratings[kind]) for kind in EVERYDAY])
+    pairs = np.vstack([rated(results[kind]) for kind in EVERYDAY])
     check = Calibration(reliability=reliability(*pairs.T))
     ship(*SELF_RATED, {(*SELF_RATED, default_steering(deep=True)): check})
 
 
 def main(
-    effort: int | None = None, photos: int | None = None, zoom: bool = True, keep: bool = False
+    tune: bool = False, keep: bool = False, photos: int | None = None, part: int = 0, parts: int = 1
 ) -> None:
-    """``effort`` limits the objects that are clicked to the goal, and ``photos`` each set besides
-    coco-objects. ``keep`` ships the check of the ratings."""
-    results = Results()
-    for index, case in enumerate(track(list(coco_objects("held-out")), "Clicks", console=console)):
-        photo = prepare_photo(load_image(case.photo), cues=DeepCues())
-        one_click(photo, case, zoom, results)
-        off_the_middle(photo, case, zoom, results)
-        if effort is None or index < effort:
-            to_the_goal(photo, case, zoom, results)
-    for source in (rating_cases.everyday, rating_cases.nuclei, rating_cases.cracks):
-        for one in track(list(islice(source("held-out"), photos)), "Strokes", console=console):
-            marked(one, zoom, results)
-    print_results(results)
-    if keep:
-        keep_check(results)
+    """``tune`` takes the other photos, and ``keep`` ships the check of the ratings. ``photos``
+    limits each data set but ``coco-objects``.
+
+    Each case is cached for as long as the code stays the same, so a run goes on where it stopped.
+    Several ``parts``, each a process of its own, only fill that cache.
+    """
+    MASKS.warm_up()
+    results: Results = defaultdict(list)
+    half: Half = "tuning" if tune else "held-out"
+    digest, numbered = code_digest(), islice(enumerate(jobs(half, photos)), part, None, parts)
+    for number, job in track(numbered, "Cases", console=console):
+        found = cached(cache_key("clicks", digest, half, number), partial(results_of, job))
+        for name, rows in found.items():
+            results[name] += rows.tolist()
+    if parts == 1:
+        print_results(results)
+        if keep and not tune:
+            keep_check(results)
 
 
 if __name__ == "__main__":

@@ -1,9 +1,11 @@
 """Our mask tool as the window drives it, for the simulated user."""
 
+import time
+
 import numpy as np
 
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.cards import Card, choose_cards
+from embr_engine.decision.cards import Card, cards_for
 from embr_engine.decision.picking import settle
 from embr_engine.decision.rating import rate
 from embr_engine.imaging.hints import Hints
@@ -21,20 +23,27 @@ class Ours:
         self._shown: np.ndarray | None = None
         self._is_chosen = False
         self._masks: dict[int, np.ndarray] = {}
+        self._strokes: tuple[Stroke, ...] = ()
+        self.seconds = 0.0  # of processor time, for the latest cards without the zoomed pass
         self.offered: list[Card] = []
         self.expected: float | None = None
 
     def __call__(self, strokes: tuple[Stroke, ...]) -> np.ndarray:
-        marks = rasterise(strokes, self._photo.shape)
-        self.solve(Hints(marks, shown=self._shown, is_chosen=self._is_chosen))
+        if strokes != self._strokes:
+            marks, self._strokes = rasterise(strokes, self._photo.shape), strokes
+            self.solve(Hints(marks, shown=self._shown, is_chosen=self._is_chosen))
         self._shown = self.card(0)
         return self._shown
 
     def solve(self, hints: Hints) -> None:
+        start = time.process_time()
         problem, steering = build_problem(self._photo, hints), self._steering
+        self.seconds = time.process_time() - start
         self._problem = problem = (self._zooms and zoomed_problem(problem)) or problem
+        start = time.process_time()
         self._settled = settle(problem, find_candidates(problem, steering), steering)
-        self.offered, self._masks = choose_cards(*self._settled), {}
+        self.offered, self._masks = cards_for(problem, steering, *self._settled), {}
+        self.seconds += time.process_time() - start
         self.expected = rate(problem, steering, *self._settled).accuracy
 
     def card(self, index: int) -> np.ndarray:
@@ -45,11 +54,6 @@ class Ours:
 
     def cards(self) -> list[np.ndarray]:
         return [self.card(index) for index in range(len(self.offered))]
-
-    def ungated(self) -> float | None:
-        """The pick's expected IoU, even where it is not rated."""
-        estimate = self._problem.estimate(self._settled[0][self._settled[1].pick])
-        return None if estimate is None else estimate.overall
 
     def outline(self, index: int) -> float | None:
         """A card's expected IoU once it is chosen."""

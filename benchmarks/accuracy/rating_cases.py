@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import groupby
+from itertools import cycle, groupby
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +10,7 @@ from PIL import Image
 from scipy import ndimage
 from skimage.morphology import skeletonize
 
+from benchmarks.crack_strokes import HANDS, Crack
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import HALVES, Half, read_scribble_cases
 from benchmarks.training.simulated_hints import HABITS, Habit, SimulatedUser
@@ -77,9 +78,10 @@ def other_objects(half: Half) -> Iterator[Marked]:
 
 
 def cracks(half: Half) -> Iterator[Marked]:
-    """A stroke along some of the longest crack, and a copy of it on each side."""
+    """A rough stroke along each crack; or one along some of the longest, with a copy of it on each
+    side. The truth is all of them either way."""
     rng = np.random.default_rng(1)
-    for photo in _photos("cracks", half):
+    for photo, hand in zip(_photos("cracks", half), cycle(HANDS)):
         levels = _mask_of(photo)
         truth = levels == 255
         pieces, _ = ndimage.label(skeletonize(truth), np.ones((3, 3)))
@@ -95,7 +97,9 @@ def cracks(half: Half) -> Iterator[Marked]:
             stroke[*np.clip(points, 0, np.array(truth.shape) - 1).T] = True
             stroke = ndimage.binary_dilation(stroke, iterations=radius)
             marks[stroke & (~truth | (side == OBJECT))] = side
-        yield Marked(photo.name, load_image(photo), truth, levels == 128, {"cracks": Hints(marks)})
+        along_each = Crack(photo, truth, levels == 128).strokes(hand)
+        hints = {"cracks": Hints(along_each), "part of a crack": Hints(marks)}
+        yield Marked(photo.name, load_image(photo), truth, levels == 128, hints)
 
 
 def nuclei(half: Half) -> Iterator[Marked]:

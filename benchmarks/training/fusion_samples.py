@@ -17,6 +17,7 @@ from embr_engine.imaging.image import load_image
 from embr_engine.imaging.resample import resize_mask, shrink_hints
 from embr_engine.imaging.superpixel_features import appearance, memberships
 from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.dino import patch_features
 from embr_engine.tasks.masks.cues import object_odds, weigh_cues
 from embr_engine.tasks.masks.deep.encoding import find_looks
 from embr_engine.tasks.masks.deep.similarity import look_measurements
@@ -72,7 +73,7 @@ def voc_samples(rng: np.random.Generator) -> Iterator[FusionSample]:
     """VOC 2007's train set, without SAM's costly encoding."""
     for image, objects in voc_photos("train", rng):
         photo = prepare_photo(image)
-        looks = find_looks(image, photo.scene.superpixels, DeepCues.dino)
+        looks = find_looks(patch_features(image, DeepCues.dino), photo.scene.superpixels)
         yield from _simulated(photo, looks, objects, objects >= 0, rng)
 
 

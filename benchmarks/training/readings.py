@@ -5,7 +5,7 @@ the ratings on held-out photos.
 """
 
 from collections.abc import Sequence
-from itertools import chain, islice
+from itertools import islice, product
 
 import numpy as np
 import torch
@@ -15,15 +15,16 @@ from scipy.special import expit, softmax
 from scipy.stats import pearsonr
 
 from benchmarks.table import print_table
-from benchmarks.training import reading_samples
 from benchmarks.training.cues import ship
-from benchmarks.training.reading_samples import KINDS, ReadingSample, samples_of
+from benchmarks.training.reading_samples import KINDS, ReadingSample, samples_of, training_photos
 from embr_engine.base.threads import single_threaded_blas
+from embr_engine.cli.console import console
 from embr_engine.networks.perceptron import Perceptron
 from embr_engine.tasks.masks.deep.weighing import chances_from, rating_table
 
 FOLDS = 3
-IOU_SCALE = 0.025  # a mask that is this much worse is the one meant 1/e as often
+# A mask whose IoU is this much lower is the one meant 1/e as often: at first, and in a correction.
+IOU_SCALES = {False: 0.025, True: 0.012}
 CARDS = 6
 MEMBERS = 4  # networks whose log-odds are averaged
 
@@ -33,7 +34,7 @@ def fit(
     answers: Sequence[np.ndarray],
     weights: Sequence[np.ndarray] | None = None,
     hidden: int = 16,
-    decay: float = 0.04,
+    decay: float = 0.015,
     steps: int = 80,
 ) -> Perceptron:
     """Of softmax over each table's rows or, given the rows' ``weights``, of a sigmoid for each."""
@@ -65,7 +66,7 @@ def fit(
         optimiser.step()
         schedule.step()
     with torch.no_grad():  # the first layer takes the standardisation in
-        scaled = first.weight / deviation
+        scaled = first.weight / deviation * (inputs.std(dim=0) > 0)
         layers = (
             torch.vstack([scaled.T, first.bias - scaled @ mean]),
             torch.cat([last.ravel() / MEMBERS, bias.mean()[None]])[:, None],
@@ -73,21 +74,21 @@ def fit(
     return Perceptron(tuple(np.where(one.abs() < 1e-8, 0, one.numpy()) for one in layers))
 
 
-def fit_chances(samples: Sequence[ReadingSample]) -> Perceptron:
-    wanted = [softmax(sample.truths / IOU_SCALE) for sample in samples]
+def fit_chances(samples: Sequence[ReadingSample], of_changes: bool) -> Perceptron:
+    samples = [sample for sample in samples if sample.masks.has_changes == of_changes]
+    wanted = [softmax(sample.truths / IOU_SCALES[of_changes]) for sample in samples]
     return fit([sample.masks.table for sample in samples], wanted)
 
 
 def left_out_chances(samples: Sequence[ReadingSample]) -> list[np.ndarray]:
     """Each from a network that did not see its photo."""
-    folds = folds_of(samples)
-    networks = [
-        fit_chances([one for one, own in zip(samples, folds, strict=True) if own != fold])
-        for fold in range(FOLDS)
-    ]
+    folds, networks = folds_of(samples), {}
+    for fold, of_changes in product(range(FOLDS), IOU_SCALES):
+        others = [one for one, own in zip(samples, folds, strict=True) if own != fold]
+        networks[fold, of_changes] = fit_chances(others, of_changes)
     return [
-        chances_from(networks[fold](one.masks.table), one.masks)
-        for one, fold in zip(samples, folds, strict=True)
+        chances_from(networks[fold, one.masks.has_changes](one.masks.table), one.masks)
+        for one, fold in zip(samples, folds.tolist(), strict=True)
     ]
 
 
@@ -150,20 +151,18 @@ def train(samples: Sequence[ReadingSample]) -> None:
     tables, truths = [one.masks.table for one in previews], [one.truths for one in previews]
     preview = fit(tables, [softmax(each / 0.1) for each in truths], hidden=8, decay=0.02)
     networks = {"accuracy": accuracy, "outline": outline, "preview": preview}
-    ship("scribble_deep", chance=fit_chances(samples), **networks)
+    networks |= {"chance": fit_chances(samples, False), "change": fit_chances(samples, True)}
+    ship("scribble_deep", **networks)
 
 
-def main(photos: int | None = None) -> None:
-    """``photos`` limits each data set."""
-    sources = (
-        reading_samples.coco_photos(),
-        reading_samples.click_photos(),
-        reading_samples.scribble_photos(),
-        reading_samples.voc_photos(),
-    )
-    every = list(chain.from_iterable(islice(source, photos) for source in sources))
+def main(part: int = 0, parts: int = 1) -> None:
+    """SAM's answers are cached photo by photo. Several ``parts``, each a process of its own, only
+    fill that cache."""
+    photos = track(islice(training_photos(), part, None, parts), "Asking SAM", console=console)
     with single_threaded_blas():
-        train([sample for cases in track(every, "Asking SAM") for sample in samples_of(cases)])
+        samples = [sample for cases in photos for sample in samples_of(cases)]
+        if parts == 1:
+            train(samples)
 
 
 if __name__ == "__main__":

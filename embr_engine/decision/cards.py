@@ -39,6 +39,7 @@ class CardWeighing:
 
     sharpness: float = 1  # the power of each weight
     floor: float = 0  # the share that goes evenly to the distinct labellings: the model may be off
+    twin_loss: float = TWIN_LOSS
 
     def applied_to(self, decision: Decision) -> Decision:
         weights = (decision.weights / decision.weights.max()) ** self.sharpness
@@ -73,9 +74,11 @@ def cards_for(
     usual = next(iter(problem.losses))
     if steering.loss != usual and not isinstance(problem, HasList):
         candidates = replace(candidates, losses=problem.losses[usual](candidates.labellings))
+    twin_loss = TWIN_LOSS
     if isinstance(problem, HasCardWeighing):
-        decision = problem.card_weighing.applied_to(decision)
-    cards = choose_cards(candidates, decision, count, without)
+        weighing = problem.card_weighing
+        decision, twin_loss = weighing.applied_to(decision), weighing.twin_loss
+    cards = choose_cards(candidates, decision, count, without, twin_loss)
     labellings = [card.labelling for card in cards]
     if including is None or including in labellings:
         return cards
@@ -87,6 +90,7 @@ def choose_cards(
     decision: Decision,
     count: int = DEFAULT_CARDS,
     without: Collection[int] = (),
+    twin_loss: float = TWIN_LOSS,
 ) -> list[Card]:
     """Up to ``count``, the pick first. A smaller count gives the first of the same labellings.
 
@@ -99,7 +103,7 @@ def choose_cards(
     chosen = [int(decision.sequence[decision.pick])]
     least = losses[chosen[0]]
     while len(chosen) < count:
-        is_open &= np.maximum(losses[chosen[-1]], losses[:, chosen[-1]]) > TWIN_LOSS + TIE_TOLERANCE
+        is_open &= np.maximum(losses[chosen[-1]], losses[:, chosen[-1]]) > twin_loss + TIE_TOLERANCE
         gains = np.where(is_open, np.maximum(least - losses, 0) @ weights, 0)
         if gains.max() < MIN_CARD_GAIN:
             break

@@ -32,6 +32,9 @@ MAX_FRAME = 0.5  # the share of the photo's border
 MAX_STROKED = 0.5  # the share of the mask that the strokes force
 MAX_RAGGEDNESS = 12.0  # the outline's length over √area; a disc has about 4.5
 MIN_BOUNDARY = 0.4  # the mean chance of an edge along the outline
+# On a grey, plain or noisy photo, a deep mask's colour must differ from its surroundings' by this
+# many usual steps between neighbours, and by this much more in Lab.
+MIN_STEPS, MIN_DIFFERENCE = 3.0, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,27 +134,39 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     if not mask.any():
         return "nothing was found"
     if problem.line and problem.line.is_answer(mask):
-        return "the mask is a thin line"
+        return None if problem.hints.strokes is None else "it was painted by hand"
     if "sam" in problem.layers:
-        return _of_photo(problem) or _of_readings(problem, mask)
+        is_plain = (reason := _of_photo(problem)) and not _stands_out(problem, mask)
+        return reason if is_plain else _of_readings(problem, mask)
     if problem.line:  # its weight changes the risk that the calibration reads
         return "the stroke may follow a thin line"
     return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
 
 
 def _of_readings(problem: HintedCrf, mask: np.ndarray) -> str | None:
-    """Their estimates were checked on objects, after clicks, strokes and corrections."""
+    """Their estimates were checked on objects, after clicks, strokes, boxes and corrections."""
     if problem.readings is None or problem.hints.start is not None:
         return "it began as another mask"
     if problem.hints.strokes is not None:
         return "it was painted by hand"
-    if problem.hints.box is not None:
-        return "it comes from a box"
     on_frame = problem.photo.scene.superpixels.on_frame[problem.constraints.parents]
     of_photo, of_frame = (
         np.average(mask, weights=problem.sizes * counted) for counted in (True, on_frame)
     )
     return "the object fills the photo" if of_photo > MAX_AREA or of_frame > MAX_FRAME else None
+
+
+def _stands_out(problem: HintedCrf, mask: np.ndarray) -> bool:
+    superpixels = problem.photo.scene.superpixels
+    regions, colours = superpixels.regions, superpixels.colours
+    covered = np.bincount(problem.constraints.parents, problem.sizes * mask, len(regions))
+    shares = (covered / regions.sizes).clip(0, 1)
+    beside = regions.adjacency(regions.lengths) @ shares * (shares < 0.1)
+    if not beside.any():
+        return False
+    inside, around = (np.average(colours, 0, weights) for weights in (covered * shares, beside))
+    usual = np.median(regions.gaps(colours))
+    return bool(np.linalg.norm(inside - around) > MIN_STEPS * usual + MIN_DIFFERENCE)
 
 
 def _of_photo(problem: HintedCrf) -> str | None:

@@ -94,11 +94,11 @@ def _with_pool(evidence: Evidence, photo: PreparedPhoto, hints: Hints, is_chosen
     if encoding is None or not inside.any():
         return evidence
     answer = inside.take(constraints.parts.labels)
-    shown, own = as_logits(study.correction.shown), as_logits(answer)
+    correction, own = study.correction, as_logits(answer)
     marks = read_marks(hints, answer)
     shares = (encoding.pooling @ (own.ravel() > 0)).clip(1e-3, 1 - 1e-3)
     guess = expit(look_alikes(encoding.looks, photo.scene, shares)[1])
-    pool = vary(corrected_pool(encoding, marks, own, study.advice), encoding, marks, guess)
-    question = Question(encoding, photo.scene, marks, guess, shown > 0, is_chosen)
+    pool = corrected_pool(encoding, marks, own, correction, study.advice)
+    question = Question(encoding, photo.scene, marks, guess, correction, is_chosen)
     layers = {"dino": guess[constraints.parents], "sam": inside.astype(float), **evidence.layers}
     return replace(evidence, layers=layers, pool=measure(pool, question))

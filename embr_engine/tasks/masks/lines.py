@@ -10,11 +10,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from embr_engine.decision.problem import Labelling
+from embr_engine.decision.problem import Estimate, Labelling
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.resample import Shape, shrink_marks
 from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, stamp_discs, straighten
 from embr_engine.imaging.strokes import StrokeCurves, find_curves, smooth_curve
+from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.seeds import box_mask
 
@@ -44,6 +45,12 @@ MAX_UNASKED = 0.2  # the chance, while the user corrects an area and does not he
 class Line:
     mask: np.ndarray  # H×W bool, at full size
     chance: float  # that this is what the strokes mean, and not an area
+    measurements: np.ndarray  # of its width and clarity
+
+    def estimate(self) -> Estimate:
+        """Low for a fine line however well it is found: half a pixel is much of its width."""
+        outline = float(expit(shipped_network("line")(self.measurements[None])[0]))
+        return Estimate(self.chance * outline, outline)
 
     def mask_at(self, shape: Shape) -> np.ndarray:
         """A new array that misses none of the line, however small."""
@@ -72,7 +79,7 @@ def place_line(line: Line, regions: np.ndarray, clamps: np.ndarray) -> LineReadi
     freed, merged = stroked[:2].tolist()
     regions = np.where(regions == freed, merged, regions)
     regions[line.mask_at(regions.shape)] = freed
-    return LineReading(line.mask, line.chance, freed, regions)
+    return LineReading(line.mask, line.chance, line.measurements, freed, regions)
 
 
 def find_line(photo: PreparedPhoto, hints: Hints, area: np.ndarray) -> Line | None:
@@ -109,7 +116,23 @@ def find_line(photo: PreparedPhoto, hints: Hints, area: np.ndarray) -> Line | No
     if hints.box is not None:
         mask &= box_mask(hints.box, mask.shape)
     impose_marks(mask, np.where(hints.marks == OBJECT, np.uint8(UNMARKED), hints.marks))
-    return Line(mask, min(chance, MAX_CHANCE)) if mask.any() else None
+    if not mask.any():
+        return None
+    return Line(mask, min(chance, MAX_CHANCE), _measure(mask, ridges))
+
+
+def _measure(mask: np.ndarray, ridges: list[Ridge]) -> np.ndarray:
+    merits = _merits(ridges)
+    length = sum(len(r.merits) * r.strip.step * r.strip.pitch for r in ridges)
+    widths = np.log(np.concatenate([ridge.widths for ridge in ridges]))
+    return np.array(
+        [
+            np.log(np.clip(np.count_nonzero(mask) / length, 1, 40)),
+            min(merits.mean(), 3.5),
+            np.mean(merits < END_MERIT * np.median(merits)),
+            widths.std(),
+        ]
+    )
 
 
 def _follow(

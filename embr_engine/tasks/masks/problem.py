@@ -10,6 +10,7 @@ from scipy import ndimage
 from scipy.special import expit
 
 from embr_engine.base.threads import single_threaded_blas
+from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.problem import (
     Estimate,
     Features,
@@ -46,6 +47,9 @@ OUTLINE_RELIEF = 3.0  # how much a change in the deep cues lowers the price of a
 MIN_OVERTURN = 0.3  # 1 − IoU, between a corrected mask and a fresh one that is worth a card
 OVERTURN_CHANCE = 0.1
 
+# Refining their edges brings two masks closer, so cards must differ by more than twins do.
+CARD_WEIGHING = CardWeighing(twin_loss=0.06)
+
 LEANING = 2.0  # the factor on the odds of the object, either way
 STIFFER = 4.0
 
@@ -80,8 +84,14 @@ class MaskProblem(HintedCrf):
     def calibrated_temperature(self) -> float:
         return default_steering(deep=self.origin.cues == "deep").temperature
 
+    @property
+    def card_weighing(self) -> CardWeighing:
+        return CARD_WEIGHING
+
     def estimate(self, labelling: Labelling) -> Estimate | None:
-        if self.readings is None or self._is_line(labelling):
+        if self.line and self.line.is_answer(labelling):
+            return self.line.estimate()
+        if self.readings is None:
             return None
         overall, if_meant = self.readings.estimate(labelling, self.sizes)
         return Estimate(overall * (1 - self.line.chance) if self.line else overall, if_meant)
@@ -215,11 +225,15 @@ def problem_from(
         indices, weighed = shortlist(pool, weigh_pool(pool, _is_vouched_for(hints, evidence)))
         # The model's own answer has its variables already.
         is_own, logits = indices == 0, pool.logits[indices]
-        if not is_own.all():
+        shown = study.correction.shown if study else None
+        # The least risky mask will be the pick, so its outline is the first to be followed.
+        gains = pool.ious[np.ix_(indices, indices)] @ weighed.chances
+        order = np.argsort(gains < gains.max(), kind="stable")
+        if len(dividers := logits[order[~is_own[order]]]):
             marks = working.marks if working.strokes is None else working.strokes
-            constraints, formers = divide(constraints, marks, logits[~is_own])
+            constraints, formers = divide(constraints, marks, dividers, shown)
         layers = {name: layer[formers] for name, layer in layers.items()}
-        views = views_of(constraints.parts, logits)
+        views = views_of(constraints.parts, logits, shown)
         views[is_own] = evidence.chances[formers]
 
     edge_prices = partial(_edge_prices, photo.scene, constraints)

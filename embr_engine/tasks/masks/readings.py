@@ -12,15 +12,18 @@ from embr_engine.decision.problem import Estimate, Labelling
 from embr_engine.imaging.hints import BACKGROUND, OBJECT
 from embr_engine.imaging.regions import Regions
 from embr_engine.imaging.resample import cells_at_centres
+from embr_engine.tasks.masks.deep.corrections import as_logits
 from embr_engine.tasks.masks.deep.fusion import SURE
 from embr_engine.tasks.masks.deep.pool_measurements import Measured
 from embr_engine.tasks.masks.deep.weighing import Weighed
 from embr_engine.tasks.masks.potts import GraphCut, PottsCrf
+from embr_engine.tasks.masks.refine import grown
 from embr_engine.tasks.masks.seeds import Constraints
 
 MAX_READINGS = 22
 MIN_GAIN = 1e-4  # in expected IoU, for one more
 MIN_PIECE = 0.1  # the share of a variable that an outline must cut off to divide it
+MIN_DEPARTURE = 0.3  # the share of a variable at which a mask must leave the shown one
 DOUBTFUL = 0.1  # the CRF may overturn a reading where its chance is this far from 0 and from 1
 
 
@@ -64,14 +67,17 @@ def shortlist(pool: Measured, weighed: Weighed) -> tuple[np.ndarray, Weighed]:
 
 
 def divide(
-    constraints: Constraints, marks: np.ndarray, logits: np.ndarray
+    constraints: Constraints, marks: np.ndarray, logits: np.ndarray, shown: np.ndarray | None
 ) -> tuple[Constraints, np.ndarray]:
     """Finer variables, cut along these masks of SAM's, and the former variable of each.
 
     Only the first two outlines that differ there cut one: more would leave nothing but slivers.
+    Nor does a mask cut any where it keeps to the ``shown`` one.
     """
     parts, (height, width) = constraints.parts, marks.shape
     shares = _means(parts, logits > 0)
+    if shown is not None:
+        shares = np.where(_departures(parts, logits, shown) > 0, shares, shares.round())
     crosses = np.minimum(shares, 1 - shares) > MIN_PIECE
     crosses[0] |= (shares[0] > 0.01) & (shares[0] < 0.99)
     first = crosses.argmax(axis=0)
@@ -93,9 +99,22 @@ def divide(
     return Constraints(finer, constraints.parents[formers], clamps, start), formers
 
 
-def views_of(parts: Regions, logits: np.ndarray) -> np.ndarray:
-    """K×N: each of SAM's masks as a chance for each variable."""
-    return expit(_means(parts, logits.clip(-SURE, SURE))).astype(float)
+def views_of(parts: Regions, logits: np.ndarray, shown: np.ndarray | None) -> np.ndarray:
+    """K×N: each of SAM's masks as a chance for each variable.
+
+    The ``shown`` mask is finer than SAM's grid, so it holds wherever a mask keeps to it.
+    """
+    views = _means(parts, logits.clip(-SURE, SURE))
+    if shown is not None:
+        kept = np.where(parts.touching(shown), SURE, -SURE)
+        views = np.where(_departures(parts, logits, shown) > MIN_DEPARTURE, views, kept)
+    return expit(views).astype(float)
+
+
+def _departures(parts: Regions, logits: np.ndarray, shown: np.ndarray) -> np.ndarray:
+    """K×N: the share of each variable that lies at a difference between a mask and the shown."""
+    changes = (logits > 0) != (as_logits(shown) > 0)
+    return _means(parts, np.array([grown(change) for change in changes]))
 
 
 def refined(crf: PottsCrf, view: np.ndarray) -> Labelling:

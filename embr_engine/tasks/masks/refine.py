@@ -111,7 +111,7 @@ def _cut_band(
     # From −1 to 1 across the band, whose outer ring is clamped.
     lean = ndimage.uniform_filter(np.where(tile, np.float32(1), np.float32(-1)), 2 * band + 1)
     free = np.abs(lean) < 0.999
-    rows, columns = np.nonzero(_grown(free))
+    rows, columns = np.nonzero(grown(free))
     node_at = np.full((tile.shape[0] + 1, tile.shape[1] + 1), -1)
     nodes = node_at[rows, columns] = np.arange(len(rows))
     photo_rows, photo_columns = rows + window[0].start, columns + window[1].start
@@ -167,7 +167,7 @@ def _cells(first_level: np.ndarray) -> tuple[int, int]:
     return -(-first_level.shape[0] // CELL), -(-first_level.shape[1] // CELL)
 
 
-def _grown(mask: np.ndarray) -> np.ndarray:
+def grown(mask: np.ndarray) -> np.ndarray:
     """Dilated by a 3×3 square, several times quicker than scipy.ndimage does it."""
     padded = np.pad(mask, 1)
     wider = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]

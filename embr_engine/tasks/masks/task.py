@@ -102,6 +102,7 @@ class MaskTask(Task):
     def warm_up(self) -> None:
         import_module("embr_engine.tasks.masks.doubt")
         import_module("embr_engine.imaging.ridges").compile_kernels()
+        import_module("embr_engine.tasks.masks.deep.shapes").compile_kernels()
 
     def question(self, document: Document, object_id: int) -> object | None:
         item = document.find_mask(object_id)

@@ -13,12 +13,24 @@ from embr_engine.tasks.masks.correction_cues import Side, by_side
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
-from embr_engine.tasks.masks.deep.pool import MaskSource, Pool
-from embr_engine.tasks.masks.deep.proposals import Marks, make_prompt, places_of, spread_points
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, derived
+from embr_engine.tasks.masks.deep.proposals import (
+    Marks,
+    make_prompt,
+    places_of,
+    spread_points,
+    values_at,
+)
 from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
+from embr_engine.tasks.masks.refine import grown
 
 MIN_PIECE = 0.08  # the share of a superpixel that a thing that was hit must cut off to divide it
+MAX_POINTS = 10  # of one side's earlier strokes
+# A patch reaches this far from a correction, and from the shown outline, in the correction's own
+# distances from that outline: people aim at the middle of what is wrong.
+PATCHES = (1.3, 2.3), (2.2, 2.2), (4.0, 1.8)
+MAX_PATCH = 0.08  # that distance, over √area of the shown mask. A larger error is a thing.
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +40,8 @@ class DeepCorrectionCues:
     mended: np.ndarray  # the whole object, given the shown mask and all the strokes
     hits: np.ndarray  # three things that the correction alone may lie on, from the smallest
     qualities: np.ndarray  # the IoU that SAM expects of those four
-    pool: Pool  # SAM's mended masks, and the shown mask with or without each hit
+    mended_masks: Pool  # on SAM's grid, as is the next
+    hit_masks: Pool
 
 
 def ask_about_correction(
@@ -38,7 +51,7 @@ def ask_about_correction(
     inside, outside = (
         np.vstack(
             [
-                spread_points(places_of(stroked & ~strokes), 4),
+                _points_on(stroked & ~strokes),
                 spread_points(places_of(stroked & strokes), 2),
             ]
         )
@@ -51,14 +64,18 @@ def ask_about_correction(
     hits, qualities = encoding.sam.masks(prompt.points, prompt.kinds)
     order = np.argsort((hits > 0).sum(axis=(1, 2)), kind="stable")
     maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
-    is_removal = shown[strokes].mean() > 0.5
-    edited = np.minimum(previous, -hits) if is_removal else np.maximum(previous, hits)
     pools = (
         Pool.of(MaskSource.MENDED, mended, expected),
-        Pool.of(MaskSource.EDITED, edited, qualities),
+        Pool.of(MaskSource.AS_HIT, hits, qualities),
     )
     qualities = np.append(expected[0], qualities[order])
-    return DeepCorrectionCues(maps[0], np.array(maps[1:]), qualities, Pool.joined(pools))
+    return DeepCorrectionCues(maps[0], np.array(maps[1:]), qualities, *pools)
+
+
+def _points_on(stroked: np.ndarray) -> np.ndarray:
+    """Four, or one for each of more strokes."""
+    count = ndimage.label(stroked, np.ones((3, 3)))[1] if stroked.any() else 0
+    return spread_points(places_of(stroked), min(max(count, 4), MAX_POINTS))
 
 
 def as_logits(mask: np.ndarray) -> np.ndarray:
@@ -67,13 +84,62 @@ def as_logits(mask: np.ndarray) -> np.ndarray:
 
 
 def corrected_pool(
-    encoding: Encoding, marks: Marks, answer: np.ndarray, advice: DeepCorrectionCues | None
+    encoding: Encoding,
+    marks: Marks,
+    answer: np.ndarray,
+    correction: Correction,
+    advice: DeepCorrectionCues | None,
 ) -> Pool:
-    """The corrected ``answer``, and SAM's masks with and without a look at the shown one."""
-    mended = [] if advice is None else [advice.pool]
+    """The corrected ``answer``, and SAM's masks with and without a look at the shown one. Each of
+    those is also applied only where the correction lies."""
     prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
     afresh = Pool.of(MaskSource.ASKED, *encoding.sam.all_masks(prompt.points, prompt.kinds))
-    return Pool.joined([Pool.of(MaskSource.MODEL, answer, afresh.qualities.max()), afresh, *mended])
+    first = Pool.joined([Pool.of(MaskSource.MODEL, answer, afresh.qualities.max()), afresh])
+    pools = [first, *derived(first, marks)]
+    if advice is None:
+        return Pool.joined(pools)
+    shown, mended, hits = as_logits(correction.shown), advice.mended_masks, advice.hit_masks
+    places = places_of(correction.strokes)
+    sign = -1 if correction.shown[correction.strokes].mean() > 0.5 else 1
+    for source, pool, logits in (
+        (MaskSource.AS_MENDED, mended, mended.logits),
+        (MaskSource.AS_ASKED, afresh, afresh.logits),
+        (MaskSource.AS_HIT, hits, sign * hits.logits),
+    ):
+        edited = [_edited(shown, one, places, sign) for one in logits]
+        pools.append(Pool.of(source, np.array(edited), pool.qualities))
+    for patch in _patches(correction, places):
+        edited_one = _edited(shown, sign * patch, places, sign)
+        pools.append(Pool.of(MaskSource.PATCHED, edited_one, mended.qualities[0]))
+    return Pool.joined([*pools, mended])
+
+
+def _edited(shown: np.ndarray, logits: np.ndarray, places: np.ndarray, sign: int) -> np.ndarray:
+    """``shown`` with what ``logits`` add to it (sign 1) or take from it (−1) at the places."""
+    changes = (sign * logits > 0) & (sign * shown < 0)
+    # Two outlines never quite agree, and the slivers between them would join every change.
+    thick = grown(~grown(~changes))
+    changes = thick if values_at(thick, places).any() else changes
+    pieces, count = ndimage.label(changes)
+    is_meant = np.bincount(values_at(pieces, places), minlength=count + 1) > 0
+    is_meant[0] = False
+    changed = sign * np.maximum(sign * shown, sign * logits)
+    return np.where(grown(is_meant.take(pieces)), changed, shown)
+
+
+def _patches(correction: Correction, places: np.ndarray) -> list[np.ndarray]:
+    """Log-odds around a correction that lies near the outline. They leave the edge to the CRF."""
+    shown, grid = correction.shown, (MASK_SIDE, MASK_SIDE)
+    depth = float(correction.depth[correction.strokes].mean())
+    if depth > MAX_PATCH * np.sqrt(np.count_nonzero(shown)) + 3:
+        return []
+    centres = (np.arange(MASK_SIDE, dtype=np.float32) + 0.5) / MASK_SIDE
+    squares = [
+        ((centres - x) * shown.shape[1]) ** 2 + ((centres[:, None] - y) * shown.shape[0]) ** 2
+        for x, y in spread_points(places, 6).tolist()
+    ]
+    away, deep = np.sqrt(np.min(squares, axis=0)) / depth, stretched(correction.depth, grid) / depth
+    return [SURE * (1 - np.maximum(away / far, deep / wide)).clip(-1) for far, wide in PATCHES]
 
 
 def advice_measurements(

@@ -12,6 +12,7 @@ from embr_engine.imaging.superpixels import Superpixels
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import patch_features
 from embr_engine.networks.sam import FULL_SIDE, SamImage, encode_for_sam
+from embr_engine.tasks.masks.deep.affinity import Affinity, find_affinity
 
 # DINOv2's features are cut to the photo's own main directions, so a model of any width will do.
 LOOK_WIDTH = 48
@@ -25,18 +26,21 @@ class Encoding:
     looks: np.ndarray  # N×LOOK_WIDTH unit vectors: DINOv2's view of each superpixel
     pooling: csr_array  # N×MASK_SIDE²: turns one of SAM's masks into a mean for each superpixel
     owners: np.ndarray  # MASK_SIDE×MASK_SIDE: the superpixel in the middle of each cell
+    affinity: Affinity
 
 
 def encode_photo(image: np.ndarray, superpixels: Superpixels, cues: DeepCues) -> Encoding:
     """Runs both encoders, unless the disk cache has their results."""
-    sam, looks = encode_for_sam(image, cues.sam), find_looks(image, superpixels, cues.dino)
+    sam, patches = encode_for_sam(image, cues.sam), patch_features(image, cues.dino)
     grid = MASK_SIDE, MASK_SIDE
     owners = Image.fromarray(superpixels.regions.labels).resize(grid, Image.Resampling.NEAREST)
-    return Encoding(cues, sam, looks, _pooling(superpixels, grid), np.asarray(owners, np.intp))
+    with single_threaded_blas():
+        affinity = find_affinity(patches, cues.dino, _pooling(superpixels, patches.shape[:2]))
+    looks, pooling = find_looks(patches, superpixels), _pooling(superpixels, grid)
+    return Encoding(cues, sam, looks, pooling, np.asarray(owners, np.intp), affinity)
 
 
-def find_looks(image: np.ndarray, superpixels: Superpixels, dino: str) -> np.ndarray:
-    patches = patch_features(image, dino)
+def find_looks(patches: np.ndarray, superpixels: Superpixels) -> np.ndarray:
     with single_threaded_blas():
         rows = patches.reshape(-1, patches.shape[2])
         rows = rows - rows.mean(axis=0)

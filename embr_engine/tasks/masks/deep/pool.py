@@ -1,7 +1,7 @@
 """Masks that the hints may mean: the part, the whole, the group, with or without what it holds.
 
-A promptable network is unsure which thing is meant rather than where its edge runs. So each answer
-so far suggests the user's next click, and SAM is asked again as if that had been made.
+A promptable network is unsure which thing is meant rather than where its edge runs. So SAM is
+asked again, as if the user had also drawn a box or made the next click.
 """
 
 from collections.abc import Iterator, Sequence
@@ -16,9 +16,20 @@ from scipy import ndimage
 from embr_engine.networks.sam_decoder import MASKS, SamPrompt
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
-from embr_engine.tasks.masks.deep.proposals import Marks, make_prompt, spread_points, values_at
+from embr_engine.tasks.masks.deep.proposals import (
+    Marks,
+    make_prompt,
+    places_of,
+    spread_points,
+    values_at,
+)
+from embr_engine.tasks.masks.deep.shapes import bounds
 
-IMAGINED_AFTER_A_CLICK, IMAGINED_AFTER_STROKES = 14, 5
+IMAGINED_AFTER_A_CLICK, IMAGINED_AFTER_STROKES = 4, 2  # clicks
+# A box is imagined around the places of at least this affinity, as a share of the greatest: with
+# a click, and with SAM's largest answer to it.
+LIKE_THE_CLICK, LIKE_THE_ANSWER = (0.15, 0.4, 0.7), 0.5
+SAME_BOX = 0.05  # the greatest shift of a side, as a share of the box
 MIN_STEP = 0.8  # the greatest IoU between two answers that are each varied
 MIN_CHANGE = 0.06  # as a share of the mask, for a derived mask to be worth a try
 
@@ -30,10 +41,15 @@ class MaskSource(IntEnum):
     MENDED = 3  # SAM's correction of the shown mask
     MORE = 4  # after an imagined click on what a larger answer has
     LESS = 5  # after an imagined click that takes something away
-    BEYOND = 6  # after an imagined click outside every answer
-    PIECE = 7  # only what hangs together with the hints
-    FILLED = 8  # with what it surrounds
-    EDITED = 9  # the shown mask, with or without the thing that a correction hit
+    FRAMED = 6  # with an imagined box
+    BEYOND = 7  # after an imagined click outside every answer
+    PIECE = 8  # only what hangs together with the hints
+    FILLED = 9  # with what it surrounds
+    # The shown mask, changed only at a correction:
+    AS_MENDED = 10
+    AS_ASKED = 11
+    AS_HIT = 12  # with or without the thing that the correction hit
+    PATCHED = 13  # as far as the correction lies from the outline
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,8 +65,7 @@ class Pool:
     def of(cls, source: MaskSource, logits: np.ndarray, qualities: np.typing.ArrayLike) -> Self:
         """From whole answers of SAM's, or from other masks."""
         qualities, logits = np.ravel(qualities), logits.reshape(-1, MASK_SIDE, MASK_SIDE)
-        outputs = np.arange(len(logits)) % MASKS * (MaskSource.ASKED <= source <= MaskSource.BEYOND)
-        return cls(logits, qualities, np.full(len(logits), source), outputs)
+        return cls(logits, qualities, np.full(len(logits), source), np.arange(len(logits)) % MASKS)
 
     @classmethod
     def joined(cls, pools: Sequence[Self]) -> Self:
@@ -71,19 +86,36 @@ def vary(pool: Pool, encoding: Encoding, marks: Marks, guess: np.ndarray) -> Poo
         else:
             prompt = make_prompt(np.vstack([inside, place]), outside, marks.box)
         prompts.append(SamPrompt(prompt.points, prompt.kinds))
-        rows, columns = bounds(answer)
-        corners = np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) / MASK_SIDE
-        held = np.vstack([corners, prompt.points])
+        held = np.vstack([_corners(answer), prompt.points])
         extents.append(np.array([held.min(axis=0), held.max(axis=0)]))
-    found = zip(clicks, *encoding.sam.decode_quickly(prompts, extents), strict=True)
-    imagined = (Pool.of(click[0], logits, qualities) for click, logits, qualities in found)
-    return Pool.joined([pool, *imagined, *_derived(pool, marks)])
+    sources = [click[0] for click in clicks]
+    for box in _boxes(answers, encoding, marks) if marks.is_click else ():
+        prompt = make_prompt(inside, marks.outside, box)
+        prompts.append(SamPrompt(prompt.points, prompt.kinds))
+        extents.append(box)
+        sources.append(MaskSource.FRAMED)
+    imagined = map(Pool.of, sources, *encoding.sam.decode_quickly(prompts, extents))
+    return Pool.joined([pool, *imagined, *derived(pool, marks)])
 
 
-def bounds(mask: np.ndarray) -> tuple[slice, slice]:
-    """Of a mask that is not empty."""
-    rows, columns = np.flatnonzero(mask.any(axis=1)), np.flatnonzero(mask.any(axis=0))
-    return slice(rows[0], rows[-1] + 1), slice(columns[0], columns[-1] + 1)
+def _boxes(steps: list[np.ndarray], encoding: Encoding, marks: Marks) -> list[np.ndarray]:
+    """Around what hangs together with a click, and seems to lie on the same object."""
+    seeds = [(marks.inside, least) for least in LIKE_THE_CLICK]
+    seeds += [(places_of(largest), LIKE_THE_ANSWER) for largest in steps[:1]]
+    boxes: list[np.ndarray] = []
+    for places, least in seeds:
+        chances = encoding.affinity.pooling @ encoding.affinity.with_places(places)
+        pieces = ndimage.label((chances > least * chances.max()).take(encoding.owners))[0]
+        if piece := values_at(pieces, marks.inside).max():
+            box = _corners(pieces == piece)
+            if all((abs(box - other) > SAME_BOX * np.ptp(box, axis=0)).any() for other in boxes):
+                boxes.append(box)
+    return boxes
+
+
+def _corners(mask: np.ndarray) -> np.ndarray:
+    rows, columns = bounds(mask)
+    return np.array([[columns.start, rows.start], [columns.stop, rows.stop]]) / MASK_SIDE
 
 
 def _steps(pool: Pool, marks: Marks) -> list[np.ndarray]:
@@ -103,20 +135,12 @@ def _next_clicks(
     if not steps:
         return
     own = own if own.any() else steps[0]
-    gaps = [(larger, _deep_places(larger & ~smaller, 2)) for larger, smaller in pairwise(steps)]
-    far = _far_places(own, marks)
     beyond = _neighbours(steps[0], encoding, guess, marks)
-    for turn in range(3):
-        for place in far[turn : turn + 1]:
-            yield MaskSource.LESS, place, own
-        for place in beyond[turn : turn + 1]:
-            yield MaskSource.BEYOND, place, steps[0]
-        for larger, places in gaps:
-            for place in places[turn : turn + 1]:
-                yield MaskSource.MORE, place, larger
-                yield MaskSource.LESS, place, larger
-        for place in far[turn : turn + 1]:
-            yield MaskSource.MORE, place, own
+    yield from ((MaskSource.BEYOND, place, steps[0]) for place in beyond[:1])
+    yield from ((MaskSource.LESS, place, own) for place in _far_place(own, marks))
+    for larger, smaller in pairwise(steps[:2]):
+        yield from ((MaskSource.MORE, one, larger) for one in _deep_places(larger & ~smaller, 1))
+    yield from ((MaskSource.BEYOND, place, steps[0]) for place in beyond[1:])
 
 
 def _deep_places(cells: np.ndarray, count: int, merits: np.ndarray | None = None) -> np.ndarray:
@@ -139,14 +163,14 @@ def _deep_places(cells: np.ndarray, count: int, merits: np.ndarray | None = None
     return (np.reshape(places, (-1, 2)) + 0.5) / MASK_SIDE
 
 
-def _far_places(mask: np.ndarray, marks: Marks) -> np.ndarray:
+def _far_place(mask: np.ndarray, marks: Marks) -> np.ndarray:
     """Inside the mask and far from the strokes, where it may have taken a neighbour."""
     centres = (np.arange(MASK_SIDE, dtype=np.float32) + 0.5) / MASK_SIDE
     squares = [
         (centres - x) ** 2 + (centres[:, None] - y) ** 2
         for x, y in spread_points(marks.inside, 4).tolist()
     ]
-    return _deep_places(mask, 2, np.sqrt(np.min(squares, axis=0)))
+    return _deep_places(mask, 1, np.sqrt(np.min(squares, axis=0)))
 
 
 def _neighbours(
@@ -155,13 +179,12 @@ def _neighbours(
     """Just outside the mask, where DINOv2 sees more of the same."""
     reach = 2 * round(0.3 * np.sqrt(np.count_nonzero(mask))) + 5
     ring = ndimage.maximum_filter(mask, reach) & ~mask
-    typical = encoding.looks[encoding.owners[mask][::7]].mean(axis=0)
-    likeness = np.exp(4 * encoding.looks @ typical / (np.linalg.norm(typical) + 1e-6))
+    likeness = encoding.affinity.pooling @ encoding.affinity.with_places(marks.inside)
     likeness[values_at(encoding.owners, marks.outside)] = 0
     return _deep_places(ring, 3, (likeness * (guess + 0.2))[encoding.owners])
 
 
-def _derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
+def derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
     """Of the first answers: each without its stray pieces, and with what it surrounds."""
     for index in np.flatnonzero(pool.sources <= MaskSource.ASKED):
         logits = pool.logits[index]

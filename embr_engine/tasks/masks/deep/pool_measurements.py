@@ -3,17 +3,29 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import ndimage
 
+from embr_engine.networks.sam import stability
 from embr_engine.networks.sam_decoder import MASKS
+from embr_engine.tasks.masks.corrections import Correction
+from embr_engine.tasks.masks.deep.corrections import as_logits
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
-from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, bounds
-from embr_engine.tasks.masks.deep.proposals import Marks, values_at
+from embr_engine.tasks.masks.deep.pool import MaskSource, Pool
+from embr_engine.tasks.masks.deep.proposals import Marks, places_of, spread_points, values_at
+from embr_engine.tasks.masks.deep.shapes import shape_measurements
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
 TWIN_IOU = 0.93  # masks this alike mean the same thing
-MAX_DEPTH_CELLS = 48  # along a mask's longer side, when its depth is measured
-MAX_PLACES = 60
+TWIN_EDIT_IOU = 0.994  # the same, for a change to the shown mask
+EDGES = "left", "top", "right", "bottom"
+OF_CHANGES = (
+    "shallowness",
+    "depth",
+    "off the innermost",
+    "off centre",
+    "size",
+    "thickness",
+    "outline",
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,8 +36,8 @@ class Question:
     scene: PhotoFeatures
     marks: Marks
     guess: np.ndarray  # each superpixel's chance by the other cues
-    shown: np.ndarray | None = None  # the mask that is being corrected, on SAM's grid
-    is_chosen: bool = False  # the user chose that one
+    correction: Correction | None = None
+    is_chosen: bool = False  # the user chose the mask that it corrects
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,6 +47,11 @@ class Measured:
     logits: np.ndarray
     ious: np.ndarray  # K×K
     columns: dict[str, np.ndarray]  # K values each
+
+    @property
+    def has_changes(self) -> bool:
+        """Whether a stroke contradicts a shown mask, which adds columns."""
+        return "changed" in self.columns
 
     @property
     def table(self) -> np.ndarray:
@@ -51,16 +68,18 @@ def measure(pool: Pool, question: Question) -> Measured:
     areas = overlaps.diagonal()
     ious = overlaps / np.maximum(areas[:, None] + areas - overlaps, 1)
     is_usable = (pool.qualities > 0) & (areas > 0)
-    kept = _without_twins(pool, ious, is_usable)
+    is_edit = pool.sources >= MaskSource.AS_MENDED
+    kept = _without_twins(pool, ious, is_usable, np.where(is_edit, TWIN_EDIT_IOU, TWIN_IOU))
     twins = (ious[kept] >= TWIN_IOU) & is_usable
     twins[np.arange(len(kept)), kept] = True
-    logits, masks = pool.logits[kept], masks[kept]
+    logits, own = pool.logits[kept], masks[kept]
     columns = {
         **_of_sources(pool, kept, twins, ious[kept] * is_usable),
         **_of_relations(overlaps[kept] * is_usable, areas[kept], areas, pool.qualities),
-        **_of_shapes(logits, masks, question),
-        **_of_looks(masks, question),
-        **_of_question(masks, question),
+        **_of_shapes(logits, own, question),
+        **_of_looks(own, question),
+        **_of_question(own, question),
+        **_of_changes(pool, masks, kept, question.correction),
     }
     values = np.array(np.broadcast_arrays(*columns.values()), np.float32)
     distinct = np.maximum(ious[np.ix_(kept, kept)], np.eye(len(kept)))
@@ -76,25 +95,30 @@ def _overlaps(masks: np.ndarray) -> np.ndarray:
     return np.maximum(upper, upper.T)
 
 
-def _without_twins(pool: Pool, ious: np.ndarray, is_usable: np.ndarray) -> list[int]:
-    """The first mask stays. Among other twins, the one that was decoded sharply and best."""
-    kept, is_open = [0], is_usable & (ious[0] < TWIN_IOU)
+def _without_twins(
+    pool: Pool, ious: np.ndarray, is_usable: np.ndarray, limits: np.ndarray
+) -> list[int]:
+    """The first mask stays. Among other twins, the one that keeps to the shown mask, or else that
+    was decoded sharply and best."""
+    kept, is_open = [0], is_usable & (ious[0] < limits)
     is_open[0] = False
-    merits = pool.qualities + (pool.sources <= MaskSource.MENDED)
+    is_sharp, is_edit = pool.sources <= MaskSource.MENDED, pool.sources >= MaskSource.AS_MENDED
+    merits = pool.qualities + is_sharp + 2 * is_edit
     while is_open.any():
         kept.append(int(np.where(is_open, merits, -1).argmax()))
-        is_open &= ious[kept[-1]] < TWIN_IOU
+        is_open &= ious[kept[-1]] < limits
     return kept
 
 
 def _of_sources(
     pool: Pool, kept: list[int], twins: np.ndarray, ious: np.ndarray
 ) -> dict[str, np.ndarray]:
-    from_sam = pool.sources != MaskSource.MODEL
+    from_sam = (pool.sources >= MaskSource.ASKED) & (pool.sources <= MaskSource.BEYOND)
     closeness = ious**6 * from_sam
     asked = pool.sources == MaskSource.ASKED
     return {
         "quality": (closeness @ pool.qualities + 1e-3) / (closeness.sum(axis=1) + 2e-3),
+        "own quality": pool.qualities[kept],
         "best quality": (ious * from_sam * pool.qualities).max(axis=1),
         "support": np.log(closeness.sum(axis=1) + 0.1),
         **{f"is {source.name}": pool.sources[kept] == source for source in MaskSource},
@@ -136,46 +160,22 @@ def _of_relations(
 
 
 def _of_shapes(logits: np.ndarray, masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
-    """Also where the strokes lie in each mask, since people aim at the middle of what they mean."""
-    height, width = question.scene.superpixels.regions.labels.shape
-    cell = np.array([height, width]) / np.sqrt(height * width)
-    inside = question.marks.inside
-    if question.marks.is_click:  # the size of the brush says nothing
-        inside = inside.mean(axis=0, keepdims=True)
-    places = inside[:: len(inside) // MAX_PLACES + 1, ::-1] * MASK_SIDE - 0.5
-    rows = []
-    for values, mask in zip(logits, masks, strict=True):
-        window = bounds(mask) if mask.any() else (slice(0, 1), slice(0, 1))
-        step = max(mask[window].shape) // MAX_DEPTH_CELLS + 1
-        flags = np.pad(mask[window][step // 2 :: step, step // 2 :: step], 1)
-        own = (places - [window[0].start, window[1].start] - step // 2) / step + 1
-        depth = ndimage.distance_transform_edt(flags, cell)
-        deepest, cells = depth.max() + 1e-3, np.argwhere(flags | (depth == depth.max()))
-        depths = ndimage.map_coordinates(depth, own.T, order=1) / deepest
-        size, middle = np.sqrt(len(cells)), own.mean(axis=0)
-        innermost = np.unravel_index(depth.argmax(), depth.shape)
-        pieces = np.bincount(ndimage.label(flags)[0].ravel(), minlength=2)[1:]
-        rows.append(
-            (
-                np.log(1.03 - depths.max()),
-                depths.mean(),
-                np.log(np.linalg.norm((middle - innermost) * cell) / deepest + 0.1).clip(max=3),
-                np.log(np.linalg.norm((middle - cells.mean(axis=0)) * cell) / size + 0.05),
-                np.log(np.linalg.norm(np.ptp(own, axis=0) * cell) / size + 0.1).clip(max=2),
-                np.log(size * step / MASK_SIDE),
-                np.log(deepest / size + 0.02),
-                len(cells) / flags.size,
-                pieces.max() / len(cells),
-                np.log(np.count_nonzero(pieces) + 1),
-                (np.count_nonzero(values > 1) + 1) / (np.count_nonzero(values > -1) + 1),
-                sum((side.start == 0) + (side.stop == MASK_SIDE) for side in window),
-            )
-        )
-    names = (
-        *("shallowness", "depth", "off the innermost", "off centre", "stroke length", "size"),
-        *("thickness", "solidity", "largest piece", "pieces", "stability", "sides touched"),
-    )
-    return dict(zip(names, np.transpose(rows), strict=True))
+    marks, shape = question.marks, question.scene.superpixels.regions.labels.shape
+    # The size of a click's brush says nothing.
+    inside = marks.inside.mean(axis=0, keepdims=True) if marks.is_click else marks.inside
+    columns = shape_measurements(masks, inside, shape)
+    edges = np.column_stack([columns.pop(name) for name in EDGES])
+    slack = np.zeros_like(edges)
+    if marks.box is not None:
+        slack = np.abs(edges - marks.box.ravel()) / np.tile(np.ptp(marks.box, axis=0) + 1e-3, 2)
+    return columns | {
+        "stability": stability(logits, 1),
+        "sides touched": ((edges == 0) | (edges == 1)).sum(axis=1),
+        # The share of the mask that an error of one pixel, or of one of SAM's cells, would cost.
+        "rim": columns["outline"] - columns["size"] - np.log(min(*shape, MASK_SIDE)),
+        "slack in the box": np.log(slack.mean(axis=1).clip(0.04, 1)),
+        "most slack in the box": np.log(slack.max(axis=1).clip(0.08, 1)),
+    }
 
 
 def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
@@ -193,8 +193,8 @@ def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
     cosines = typical @ looks.T / unity[:, None]
     alike = (cosines > 0.85 * unity[:, None]) * regions.sizes.astype(np.float32)
     stroked = looks[values_at(encoding.owners, question.marks.inside)].mean(axis=0)
-    changes = regions.gaps(looks)
-    return {
+    changes, steps = regions.gaps(looks), regions.gaps(scene.superpixels.colours)
+    return encoding.affinity.measurements(shares, question.marks.inside) | {
         "fit": shared / (areas + guessed - shared),
         "within the guess": shared / areas,
         "covers the guess": shared / guessed,
@@ -202,6 +202,7 @@ def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
         "weak boundary": outlines @ (scene.boundaries < 0.15) / lengths,
         "change of look": outlines @ changes / lengths,
         "no change of look": outlines @ (changes < np.median(changes)) / lengths,
+        "change of colour": np.log(outlines @ steps / lengths / (np.median(steps) + 0.5) + 0.3),
         "raggedness": np.log(lengths / np.sqrt(areas) + 1),
         "frame": shares[:, scene.superpixels.on_frame].mean(axis=1),
         "unity": unity,
@@ -214,21 +215,50 @@ def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
 
 
 def _of_question(masks: np.ndarray, question: Question) -> dict[str, np.typing.ArrayLike]:
-    marks, shown = question.marks, question.shown
+    marks, is_correction = question.marks, question.correction is not None
     wrongly_in = values_at(masks, marks.outside).sum(axis=1) / max(len(marks.outside), 1)
-    kept = added = np.zeros(len(masks))
-    if shown is not None:
-        shared = np.array([np.count_nonzero(mask & shown) for mask in masks])
-        kept = shared / (np.count_nonzero(shown) + 1)
-        added = 1 - shared / (np.array([np.count_nonzero(mask) for mask in masks]) + 1)
     return {
         "strokes left out": np.log(1.02 - values_at(masks, marks.inside).mean(axis=1)),
         "background taken": np.log(0.01 + wrongly_in),
-        "shown kept": kept,
-        "added to the shown": added,
-        "after a click": marks.is_click,
+        "after a click": marks.is_click and not is_correction,
         "after background strokes": len(marks.outside) > 0,
         "after a box": marks.box is not None,
-        "after a correction": shown is not None,
+        "after a correction": is_correction,
         "after a choice": question.is_chosen,
+        "object strokes": np.log(marks.strokes.max() + 1),
+        "background strokes": np.log(len(spread_points(marks.outside, 6)) + 1),
+    }
+
+
+def _of_changes(
+    pool: Pool, masks: np.ndarray, kept: list[int], correction: Correction | None
+) -> dict[str, np.typing.ArrayLike]:
+    """What each mask changes of the shown one. Without a correction there are no such columns."""
+    if correction is None or not correction.strokes.any():
+        return {}
+    shown, strokes = as_logits(correction.shown) > 0, correction.strokes
+    places, changes, area = places_of(strokes), masks ^ shown, np.count_nonzero(shown) + 1
+    overlaps = _overlaps(changes)
+    sizes = overlaps.diagonal()
+    alike = (overlaps / np.maximum(sizes[:, None] + sizes - overlaps, 1))[kept]
+    removed = np.array([np.count_nonzero(change & shown) for change in changes[kept]])
+    is_removal = correction.shown[strokes].mean() > 0.5
+    unasked = sizes[kept] - removed if is_removal else removed
+    shapes = shape_measurements(changes[kept], places, strokes.shape)
+    depth = correction.depth[strokes].mean() / np.sqrt(np.count_nonzero(correction.shown))
+    return {
+        **{f"change: {name}": shapes[name] for name in OF_CHANGES},
+        **{
+            f"changes as {source.name}": (alike * (pool.sources == source)).max(axis=1)
+            for source in MaskSource
+            if source == MaskSource.MODEL or source >= MaskSource.AS_MENDED
+        },
+        "changes as others": alike.mean(axis=1),
+        "changed": np.log(sizes[kept] / area + 0.005).clip(max=2),
+        "changed the other way": np.log(unasked / area + 0.005).clip(max=2),
+        "shown kept": 1 - removed / area,
+        "correction followed": values_at(changes[kept], places).mean(axis=1),
+        "after a removal": is_removal,
+        "quality of the mending": pool.qualities[pool.sources == MaskSource.MENDED][0],
+        "depth of the correction": np.log(depth).clip(max=0),
     }

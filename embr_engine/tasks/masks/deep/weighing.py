@@ -1,6 +1,6 @@
 """Each mask's chance of being the one meant, and the IoU to expect of it.
 
-See resources/models/scribble.md for the three networks.
+See resources/models/scribble.md for the networks.
 """
 
 from dataclasses import dataclass
@@ -14,10 +14,16 @@ from embr_engine.tasks.masks.deep.pool_measurements import Measured
 # The share of the chance that the first mask has whatever is measured: if the user imported or
 # chose it, and if it comes from the networks for strokes, which learned from many more examples.
 TRUST_IN_USER, TRUST_IN_MODEL = 0.8, 0.15
+# The share that goes to SAM's fresh answers after a correction. The shown mask may be wrong as a
+# whole more often than a simulated user's was.
+AFRESH = 0.06
 DISOBEDIENCE = 8.0  # in log-odds, for a mask that has all of one side's strokes wrong
 
 # Few and plain, so that a rating carries over to photos unlike those it was fitted on.
-RATED_BY = "best quality", "stability", "weak boundary"
+RATED_BY = (
+    *("best quality", "stability", "weak boundary", "outline", "rim"),
+    *("after a correction", "background strokes"),
+)
 STROKE_SHALLOWNESS = -2.0
 
 
@@ -31,7 +37,8 @@ class Weighed:
 
 
 def weigh_pool(pool: Measured, is_vouched_for: bool = False) -> Weighed:
-    chances = chances_from(shipped_network("deep_chance")(pool.table), pool, is_vouched_for)
+    network = shipped_network("deep_change" if pool.has_changes else "deep_chance")
+    chances = chances_from(network(pool.table), pool, is_vouched_for)
     table = rating_table(pool, chances)
     accuracies = expit(shipped_network("deep_accuracy")(table))
     outlines = expit(shipped_network("deep_outline")(table))
@@ -40,10 +47,13 @@ def weigh_pool(pool: Measured, is_vouched_for: bool = False) -> Weighed:
 
 def chances_from(log_odds: np.ndarray, pool: Measured, is_vouched_for: bool = False) -> np.ndarray:
     trust = TRUST_IN_USER if is_vouched_for else TRUST_IN_MODEL
-    trust *= is_vouched_for or not pool.columns["after a click"][0]
+    trust *= is_vouched_for or not (pool.columns["after a click"][0] or pool.has_changes)
     disobeyed = np.exp(pool.columns["strokes left out"]) + np.exp(pool.columns["background taken"])
     chances = (1 - trust) * softmax(log_odds - DISOBEDIENCE * disobeyed)
     chances[0] += trust
+    if pool.has_changes:
+        fresh = 20 * pool.columns["near ASKED"] + 5 * pool.columns["own quality"]
+        chances = (1 - AFRESH) * chances + AFRESH * softmax(fresh - DISOBEDIENCE * disobeyed)
     return chances
 
 

@@ -1,7 +1,10 @@
 """What one click may mean, with the real networks on scikit-image's astronaut."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
+from scipy import ndimage
 from skimage import data
 
 from embr_engine import segment
@@ -11,10 +14,13 @@ from embr_engine.decision.rating import rate
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.networks.dino import patch_features
 from embr_engine.networks.sam_decoder import SamPrompt
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, ShownMask
+from embr_engine.tasks.masks.deep import affinity
+from embr_engine.tasks.masks.deep.shapes import shape_measurements
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.doubt import next_stroke
 from embr_engine.tasks.masks.photo import prepare_photo
@@ -94,6 +100,21 @@ def test_a_click_on_a_plain_surface_is_not_rated(deep_cues):
     assert segment(road, marks, cues=deep_cues).expected_iou is None
 
 
+def test_on_a_grey_picture_only_a_mask_that_stands_out_is_rated(deep_cues):
+    rows, columns = np.indices((160, 240))
+    cell = np.hypot(rows - 80, columns - 60) < 16
+    greys = np.random.default_rng(0).normal(20 + 40 * ndimage.gaussian_filter(1.0 * cell, 1), 2)
+    photo = prepare_photo(np.dstack(3 * [greys.astype(np.uint8)]), cues=deep_cues)
+    marks = np.zeros(cell.shape, np.uint8)
+    marks[80, 60] = OBJECT
+    problem = build_problem(photo, Hints(marks))
+    found = find_candidates(problem, STEERING)
+    assert iou(picked(problem), cell) > 0.8
+    assert rate(problem, STEERING, found, decide(found, STEERING)).accuracy > 0.7
+    ground = problem.constraints.parts.touching(np.roll(cell, 100, axis=1))
+    assert problem.why_unchecked(ground) == "the photo has little contrast"
+
+
 def test_at_the_default_temperature_the_weights_are_the_learned_chances(problem, found):
     suggestions, weights = problem.suggestions(), decide(found, STEERING).labelling_weights
     assert np.array_equal(found[0], suggestions[0].labelling) and found.scores.argmax() == 0
@@ -139,6 +160,58 @@ def test_later_strokes_start_from_the_chosen_card(photo, cards):
         assert iou(mask, chosen) > 0.97
 
 
+def test_a_box_trims_a_chosen_card_unless_it_is_drawn_around_something_larger(photo, cards):
+    face = min((mask for mask in cards.values() if mask[CHEEK]), key=np.sum)
+    rows, columns = ndimage.find_objects(face.view(np.uint8))[0]
+    box = columns.start - 8, rows.start + 10, columns.stop + 8, rows.stop + 8
+    trimmed = face & (np.arange(512) >= box[1])[:, None]
+    hints = Hints(dots(NOSE), box, shown=face, is_chosen=True)
+    assert iou(picked(build_problem(photo, hints)), trimmed) > 0.97
+    assert picked(build_problem(photo, replace(hints, box=(10, 5, 370, 512))))[SUIT]
+
+
+def test_a_click_on_a_bite_in_the_outline_fills_it_and_moves_nothing_else(photo, cards):
+    person = next(mask for mask in cards.values() if mask[SUIT] and mask[HAIR] and not mask[WALL])
+    row, column = 300, np.flatnonzero(person[300])[0]
+    away = np.hypot(*np.indices(person.shape) - np.array([row, column])[:, None, None])
+    hints = Hints(dots(NOSE, (row, column + 12)), shown=person & (away > 25), is_chosen=True)
+    mask = picked(build_problem(photo, hints))
+    assert mask[person & (away <= 25)].mean() > 0.7
+    assert (mask != person)[away > 80].sum() < 0.002 * person.sum()
+
+
+def test_the_learned_affinity_joins_a_face_to_its_body_as_plain_cosines_do_not(photo, monkeypatch):
+    def with_the_nose(found, place):
+        chances = found.with_places(np.array([NOSE[::-1]]) / 512).reshape(found.objectness.shape)
+        return chances[tuple(np.array(place) * len(chances) // 512)]
+
+    learned = photo.encoding.affinity
+    assert with_the_nose(learned, SUIT) > 3 * with_the_nose(learned, WALL)
+    monkeypatch.setattr(affinity, "signature", lambda name: np.array([64.0, 1.0]))
+    narrower = patch_features(photo.image, photo.cues.dino)[..., :64]
+    plain = affinity.find_affinity(narrower, "another", learned.pooling)
+    assert with_the_nose(plain, SUIT) < with_the_nose(learned, SUIT)
+    assert with_the_nose(plain, CHEEK) > 0.5 > with_the_nose(plain, WALL)
+
+
+def test_a_shape_is_measured_as_scipy_measures_it():
+    masks = (
+        ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(8, 64, 64)), (0, 4, 4)) > 0
+    )
+    place, cell = (30, 21), np.array([0.5, 2])
+    found = shape_measurements(masks, (np.array([place[::-1]]) + 0.5) / 64, (100, 400))
+    for index, mask in enumerate(np.pad(masks, ((0, 0), (1, 1), (1, 1)))):
+        depths = ndimage.distance_transform_edt(mask, cell)[1:-1, 1:-1]
+        assert found["depth"][index] == pytest.approx(depths[place] / depths.max())
+        assert found["size"][index] == pytest.approx(np.log(np.sqrt(mask.sum() + 1) / 64))
+        holes = ndimage.label(~mask, np.ones((3, 3)))[1] - 1
+        euler = ndimage.label(mask)[1] - holes
+        assert np.sinh(found["pieces less holes"][index]) + 1 == pytest.approx(euler)
+    assert np.isfinite(
+        [*shape_measurements(masks[:1] & False, np.zeros((1, 2)), (9, 9)).values()]
+    ).all()
+
+
 def test_a_stored_choice_counts_with_any_cues():
     shown = ShownMask(mask=PixelMask.from_array(dots(NOSE) > 0), cues="classic", chosen=True)
     click = Stroke(ink="object", points=(NOSE[::-1],), radius=2)
@@ -155,7 +228,7 @@ def test_a_correction_offers_to_overturn_the_whole_mask(photo):
     marks[60:280, 320:324] = BACKGROUND
     problem = build_problem(photo, Hints(marks, shown=shown))
     found = find_candidates(problem, STEERING)
-    offered = choose_cards(found, decide(found, STEERING), 3)
+    offered = choose_cards(found, decide(found, STEERING))
     mask = min((problem.refine(found[card.candidate]) for card in offered), key=np.sum)
     assert mask[SHUTTLE] and mask.sum() < 0.2 * shown.sum() and not mask[NOSE]
 
