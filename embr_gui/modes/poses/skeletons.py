@@ -12,6 +12,7 @@ from embr_engine.folder.frames_to_label import FIRST_FRAMES
 from embr_engine.imaging.skeleton import BODY, Point, Skeleton, plain_name
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
+from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.task import POSES, PoseModelFile
 from embr_gui.commands.suggesting import FrameSuggester
 from embr_gui.jobs.worker import Job
@@ -94,7 +95,8 @@ class Skeletons(QObject):
     def _finish(self, dialog: SkeletonDialog, is_saved: int) -> None:
         self.dialog = None
         self._app.workers.pictures.cancel(self)
-        if is_saved and dialog.skeleton != dialog.stored:
+        origins = tuple(joint.origin for joint in dialog.draft.joints)
+        if is_saved and (dialog.skeleton != dialog.stored or origins != dialog.skeleton.joints):
             label = self._workspace.classes.spelling(dialog.label.text())
             self._save(label, dialog.skeleton, dialog.draft, dialog.stored)
 
@@ -120,10 +122,10 @@ class Skeletons(QObject):
             return f"“{label}” has a skeleton of {counted(len(places), 'joint')}."
 
         def report_change(edit: BulkEdit) -> str:
-            learned = self._learned().get(label)
-            names = ((old, changes.get(old, old)) for old in (learned.joints if learned else ()))
-            if any(plain_name(old) != plain_name(new or "") for old, new in names):
-                self._set_aside({label})
+            if learned := self._learned_for(label, stored or skeleton):
+                names = ((old, changes.get(old, old)) for old in learned.skeleton.joints)
+                if any(plain_name(old) != plain_name(new or "") for old, new in names):
+                    self._set_aside(learned.label, label)
             photos = counted(len(edit.summaries), "photo")
             text = f"Changed the skeleton of “{label}” on {photos}."
             added = [name for name in skeleton.joints if name not in changes.values()]
@@ -134,11 +136,13 @@ class Skeletons(QObject):
         title, report = ("Edit skeleton", report_change) if stored else ("New skeleton", report_new)
         self._context.commands.folder_edits.run_job(title, work, report)
 
-    def _learned(self) -> dict[str, Skeleton]:
-        """The skeleton of each class of the folder's own model, in use or not."""
+    def _learned_for(self, label: str, skeleton: Skeleton) -> LearnedModel | None:
+        """In the folder's own model, in use or not. The class may have been renamed since."""
         model = self._context.library.learned(POSES)
         learned = model.learned if isinstance(model, PoseModelFile) else None
-        return {each.label: each.skeleton for each in learned.classes} if learned else {}
+        own = learned and learned.for_class(label, skeleton)
+        is_borrowed = own and own.label != label and self._workspace.classes.find(own.label)
+        return None if is_borrowed else own
 
     def _follow_classes(self) -> None:
         """After an edit, and after its undoing too."""
@@ -153,20 +157,22 @@ class Skeletons(QObject):
 
             if job := self._app.jobs.find(PRELABELLING):  # it would write the old joints
                 job.stop()
-            learned = self._learned()
-            self._set_aside({n for n in changed & {*learned} if not still_fits(learned[n], now[n])})
+            for label in changed:
+                own, new = self._learned_for(label, earlier[label]), now[label]
+                if own and not (still_fits(own.skeleton, new) and own.for_class(label, new)):
+                    self._set_aside(own.label, label)
         self._app.editor.suggest_again()
 
-    def _set_aside(self, labels: set[str]) -> None:
+    def _set_aside(self, learned_as: str, label: str) -> None:
         from embr_engine.folder.skeleton_edits import set_aside_learned
 
-        if labels and (store := self._workspace.store):
+        if store := self._workspace.store:
             text = (
-                f"The model learned for {first_few(sorted(labels))} has other joints, and was set "
+                f"The model learned for “{label}” has other joints, and was set "
                 f"aside. {key_name('Ctrl+L')} learns it again."
             )
             self._notices.show_news(text, topic=TOPIC, stays=True)
-            self._notices.guard(partial(set_aside_learned, store, labels))
+            self._notices.guard(partial(set_aside_learned, store, {learned_as}))
             self._context.library.use_learned(POSES, store, is_recalled=True)
 
 
