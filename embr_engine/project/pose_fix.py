@@ -60,6 +60,8 @@ class PoseFix(Record):
                 for after, flag in zip(self.after, item.visibility, strict=True)
             ]
             changes = {"visibility": tuple(seen), "pins": tuple(p for p in item.pins if points[p])}
+            if item.box == box_around_points(filter(None, item.points)):  # it held the stray joint
+                changes["box"] = box_around_points(filter(None, points))
         changes |= {"points": points, "state": "fixed", "source": "person", "risk": None}
         return document.with_object(item.model_copy(update=changes))
 

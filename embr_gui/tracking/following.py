@@ -192,6 +192,8 @@ class Following(QObject):
             each for each in tracks.poses if each.is_unfinished and self.poses.can_extend(each)
         ]
         people = [item for item in self.newcomers if isinstance(item, PoseObject)]
+        for item in people:  # before any has a track
+            self.poses.check_class(item)
         for item in people:
             wanted.append(state := self._begin_pose(tracks, item))
             document = document.with_object(item.model_copy(update={"track": state.number}))
@@ -205,6 +207,7 @@ class Following(QObject):
         self.poses.follow(tracks, {state: self._start_of(state, session, name) for state in wanted})
 
     def _begin_pose(self, tracks: TrackSet, item: PoseObject) -> PoseState:
+        self.poses.check_class(item)
         looks = {"label": item.label, "colour": item.colour, "skeleton": item.skeleton}
         person = Person(from_behind=is_from_behind(item), **looks)  # type: ignore[arg-type]
         tracks.add(state := PoseState(tracks.sequence, tracks.last_number + 1, person, Track()))

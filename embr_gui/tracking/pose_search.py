@@ -14,13 +14,14 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box, Skeleton
-from embr_engine.project.objects import box_around_points
-from embr_engine.tasks.poses.task import POSES
+from embr_engine.project.objects import PoseObject, box_around_points
+from embr_engine.tasks.poses.task import POSES, PoseModelFile, model_for
 from embr_engine.tasks.task import Model
 from embr_engine.tracking.defaults import check_length, frame_steering
 from embr_engine.tracking.following import NO_COLOURS, Follower, colours_of
 from embr_engine.tracking.frame import FrameCandidates, search_frame
 from embr_engine.tracking.people import Found, People, outliner
+from embr_engine.tracking.track_file import Person
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
 from embr_gui.state.editor import Editor
@@ -96,10 +97,26 @@ class PoseSearch(Search):
         return _SearchSettings(model, steering)
 
     def can_extend(self, state: PoseState) -> bool:
-        skeleton = self._editor.settings[POSES.kind].wanted.parameters.skeleton
+        model, person = self._editor.settings[POSES.kind].wanted, state.person
+        if not self._has_model(person):
+            return False
+        skeleton = model_for(model.parameters, person.label, person.skeleton).skeleton
         return not state.track or state.track.frames[0].skeleton == skeleton
 
+    def check_class(self, of: PoseObject | Person) -> None:
+        if not self._has_model(of):
+            raise EmbrError(
+                f"Nothing can track “{of.label}” until Pre-label the folder has learned it."
+            )
+
+    def _has_model(self, of: PoseObject | Person) -> bool:
+        """The built-in one is for people alone."""
+        model = self._editor.settings[POSES.kind].wanted
+        learned = model.learned if isinstance(model, PoseModelFile) else None
+        return of.skeleton.is_human or bool(learned and learned.for_class(of.label, of.skeleton))
+
     def check(self, state: PoseState) -> None:
+        self.check_class(state.person)
         if not self.can_extend(state):
             raise EmbrError(
                 f"Track {state.number} was found by a model of other joints. Load that model "
@@ -129,10 +146,13 @@ class PoseSearch(Search):
             moves.values(), key=lambda m: (m.backwards, places[m.name] * (-1) ** m.backwards)
         )
         group = [state for state, own in moves.items() if own == move]
+        person = group[0].person
+        if isinstance(settings.model, PoseModelFile) and settings.model.learned:
+            group = [state for state in group if state.person.label == person.label]
         path = tracks.sequence.path
         end = None if move.end is None else path(move.end)
         run = partial(
-            _step, settings, path(move.name), end, self._start(group, move), move.backwards
+            _step, settings, person, path(move.name), end, self._start(group, move), move.backwards
         )
         keep, skip = partial(self._keep, group, move), partial(self._pass_over, move.name)
         self._show_progress(group)
@@ -216,6 +236,7 @@ def _anchor(state: PoseState, name: str) -> _Anchor:
 
 def _step(
     settings: _SearchSettings,
+    person: Person,
     path: Path,
     end: Path | None,
     start: People | dict,
@@ -223,11 +244,12 @@ def _step(
     job: Job,
 ) -> tuple[Found, People]:
     model, image = settings.model, load_image(path)
+    parameters = model_for(model.parameters, person.label, person.skeleton)
     stamp_ahead(path)
 
     def find(image: np.ndarray, box: Box | None) -> FrameCandidates:
         job.checkpoint()
-        return search_frame(image, model.parameters, settings.steering, box, job.checkpoint).frame
+        return search_frame(image, parameters, settings.steering, box, job.checkpoint).frame
 
     if isinstance(start, dict):
         if end is None:
