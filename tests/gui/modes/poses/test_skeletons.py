@@ -1,4 +1,5 @@
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from benchmarks.window.driver import LEFT, PLAIN, RIGHT
 from embr_engine.imaging.skeleton import BODY, HAND, Skeleton
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.store import Store
+from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
 from embr_engine.tasks.poses.task import LEARNED_FILE, POSES, PoseTask
 from embr_gui.jobs import encoding
 from tests.beetles import MODEL, SKELETON, learn_at_once, worst_error, write_beetles
@@ -181,9 +183,9 @@ def test_a_skeleton_is_taken_from_a_template_or_a_file(launch, tmp_path, answer)
     drawer.push("From a file…")
     user.settle()
     assert drawer.dialog.skeleton.mirror_order == [1, 0]
-    drawer.push("14-joint body")
     drawer.press("Ctrl+Return")
     assert "“mouse” has a skeleton already" in drawer.dialog.note.text()
+    drawer.push("14-joint body")
     drawer.press("Ctrl+A")
     drawer.type("ape")
     user.paint()
@@ -225,6 +227,21 @@ def test_an_edit_keeps_the_labels_and_sets_aside_a_model_that_it_outdates(launch
     assert user.on_disk("01.png").poses[0].labelled == old
 
 
+def test_a_model_is_set_aside_under_the_name_that_its_class_had(launch, tmp_path):
+    folder, _ = folder_with(tmp_path, 1, 1, beetle=SKELETON)
+    shutil.copy(MODEL, Store(folder).place_to_keep(LEARNED_FILE))
+    user = launch(folder, "pose")
+    user.window.commands.classes.rename("beetle", "bug")
+    user.settle()
+    user.menu("Edit the skeleton…")
+    drawer = Drawer(user)
+    drawer.rename(1, "right_claw")
+    drawer.rename(2, "left_claw")
+    drawer.push("Up")  # the same names in the same order, for other joints
+    drawer.save()
+    assert "learned for “bug”" in user.notices and POSES.learned_model(Store(folder)) is None
+
+
 def test_a_learned_class_has_cards_pins_and_risks_also_after_reopening(
     launch, tmp_path, monkeypatch
 ):
@@ -256,3 +273,29 @@ def test_a_learned_class_has_cards_pins_and_risks_also_after_reopening(
     user.press("Shift+2")
     user.draw((100, 110))
     assert user.pose.label == "mouse" and not user.cards
+
+
+def test_each_class_is_tracked_by_its_own_model_or_not_at_all(launch, tmp_path, answer):
+    fly = Skeleton(joints=("a", "b", "c", "d", "e"))
+    folder, truth = folder_with(tmp_path, 2, 0, mouse=MOUSE, beetle=SKELETON, fly=fly)
+    shutil.copy(folder / "00.png", folder / "01.png")
+    model = load_pose_model(MODEL)
+    both = replace(model, label="fly", skeleton=fly, others=(model,))
+    save_pose_model(Store(folder).place_to_keep(LEARNED_FILE), both)
+    answer("confirm_tracking", True)
+    user = launch(folder, "pose")
+    user.draw((100, 110))
+    user.press("T")
+    user.settle()
+    assert "Nothing can track “mouse”" in user.notices and not user.pose.track
+    user.press("Del")
+    for key, pose in zip(("Shift+2", "Shift+3"), truth["00.png"], strict=True):
+        user.press(key)
+        user.draw(np.nanmin(pose, axis=0) - 8, np.nanmax(pose, axis=0) + 8)
+        user.settle()
+    user.press("T")
+    user.settle_fully()
+    user.wait_until(lambda: not user.window.tracks.is_busy)
+    poses = user.on_disk("01.png").poses
+    assert sorted(pose.label for pose in poses) == ["beetle", "fly"]
+    assert worst_error([p.skeleton.arrange(p.labelled) for p in poses], truth["00.png"]) < 4.4
