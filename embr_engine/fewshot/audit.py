@@ -1,7 +1,7 @@
 """How far a photo's labels lie from the candidates of a model that never saw them."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -22,6 +22,7 @@ class Doubt:
     risk: float  # from 0 to 1, for ranking
     index: int | None  # of the label; None for a missing object
     fix: Sequence[Found]  # what should take its place
+    is_confirmed: bool = False  # the model found this object, and gave it this class
 
 
 def doubts(
@@ -72,7 +73,8 @@ def _doubt(
     if len(parts) > 1 and (whole := _fit(known, [each.mask for each in parts], True)) > fit:
         second = sorted(each.score for each in parts)[-2]
         options.append(Doubt("two in one", second * max(whole - fit, distance), index, parts))
-    return max(reversed(options), key=lambda doubt: doubt.risk)
+    likeliest = max(reversed(options), key=lambda doubt: doubt.risk)
+    return replace(likeliest, is_confirmed=best.label == known.label and fit >= MATCH_IOU)
 
 
 def _is_part(mask: PixelMask, whole: PixelMask) -> bool:

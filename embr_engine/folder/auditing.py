@@ -1,5 +1,6 @@
 """Ranking a folder's existing labels by how far they lie from a model's candidates."""
 
+import statistics
 from collections.abc import Collection, Mapping
 from contextlib import closing
 from dataclasses import dataclass, field
@@ -9,6 +10,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.audit import doubts
+from embr_engine.fewshot.close_look import MIN_SIZE, size_of
 from embr_engine.fewshot.learner import Detector
 from embr_engine.folder.examples import (
     balanced,
@@ -22,16 +24,17 @@ from embr_engine.folder.examples import (
 )
 from embr_engine.folder.pose_auditing import audit_poses
 from embr_engine.folder.prelabelling import NothingToLearnError, learn_examples
+from embr_engine.folder.second_opinion import reconsidered
 from embr_engine.networks.cues import DeepCues
-from embr_engine.project.audit import Audit, Suspect, box_of, save_audit
+from embr_engine.project.audit import SUSPECT_RISK, Audit, Suspect, box_of, save_audit
 from embr_engine.project.document import Document
 from embr_engine.project.objects import StoredSegment
 from embr_engine.project.opening import open_folder
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 
-SUSPECT_RISK = 0.2  # below it, a label is ranked but no fix is kept
 MAX_SUSPECTS = 10_000  # that are kept for the window
+_TRUSTED = 0.7  # the share of labels that a model must confirm, for its doubts to be enough
 _MANY_PHOTOS = 12  # then half of them teach nearly as much as two thirds
 
 
@@ -41,6 +44,8 @@ class AuditReport:
     photos: int = 0
     lines: list[str] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
+    confirmed: int = 0  # labels that the models found too
+    sizes: list[float] = field(default_factory=list)  # of each label, as SAM would see it
 
     @property
     def suspects(self) -> list[Suspect]:
@@ -70,6 +75,8 @@ def audit_folder(
         judged = keys[fold::folds]
         others = {key: labelled[key] for key in labelled.keys() - judged}
         _audit_fold(store, judged, others, cues, workers, report, _of_fold(progress, fold, folds))
+    if cues and _needs_second_opinion(report):
+        report.ranked = reconsidered(store, report.ranked, cues, workers, report.problems, progress)
     report.ranked += [suspect for suspects in poses.values() for suspect in suspects]
     report.photos += len(poses.keys() - (labelled if has_masks else ()))
     report.ranked.sort(key=lambda each: (-each.risk, each.key, each.box))
@@ -99,6 +106,11 @@ def _is_labelled(summary: Summary) -> bool:
     return summary.status == "accepted" or bool(summary.labels)
 
 
+def _needs_second_opinion(report: AuditReport) -> bool:
+    is_weak = report.confirmed < _TRUSTED * len(report.sizes)
+    return is_weak and statistics.median(report.sizes) >= MIN_SIZE
+
+
 def _of_fold(progress: Progress, fold: int, folds: int) -> Progress:
     return lambda done=0, total=0, stage="": progress(
         done, total, stage and f"{stage} ({fold + 1} of {folds})"
@@ -126,25 +138,28 @@ def _audit_fold(
             if isinstance(outcome, EmbrError):
                 report.problems.append(str(outcome))
             else:
-                report.ranked += outcome
+                report.ranked += outcome.ranked
+                report.confirmed += outcome.confirmed
+                report.sizes += outcome.sizes
                 report.photos += 1
             progress(done, len(items), "Auditing")
 
 
 def _audit_photo(
     store: Store, key: str, detector: Detector, learned: Collection[str], compute: Compute
-) -> list[Suspect]:
+) -> AuditReport:
     document = store.open(key).document
     example, labels = example_of(photo_of(store, key), document), known_objects(document)
     image = example.photo()
     with naming(store.photo_path(key)):
         findings = compute(partial(detector.detect, image))
-    suspects = []
+    report = AuditReport(sizes=[size_of(known.mask, image.shape) for _, known in labels])
     for doubt in doubts(example.objects, findings, learned, example.ignored):
         number, item = (None, doubt.fix[0]) if doubt.index is None else labels[doubt.index]
         risk = round(min(max(float(doubt.risk), 0), 1), 4)
         fix = (StoredSegment(label=f.label, mask=f.mask, score=f.score) for f in doubt.fix)
-        suspects.append(
+        report.confirmed += doubt.is_confirmed
+        report.ranked.append(
             Suspect(
                 key=key,
                 object_id=number,
@@ -152,7 +167,7 @@ def _audit_photo(
                 box=box_of(item.mask),
                 fault=doubt.fault,
                 risk=risk,
-                fix=tuple(fix) if risk >= SUSPECT_RISK else (),
+                fix=tuple(fix) if risk >= SUSPECT_RISK or number is None else (),
             )
         )
-    return suspects
+    return report

@@ -16,6 +16,7 @@ from embr_engine.project.shapes import as_polygon_object, as_shape_object, share
 from embr_engine.project.store import Store
 
 FILE = "audit.json"
+SUSPECT_RISK = 0.2  # below it, a label is ranked but no fix is kept
 Fault = Literal[
     "missing object",
     "wrong class",
