@@ -6,9 +6,6 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress, no_progress
-from embr_engine.fewshot.poses.variety import SIDE, describe_frames, small_frame
-from embr_engine.fewshot.teaching import choose_photos
-from embr_engine.folder.next_photos import is_untouched, taught_by
 from embr_engine.imaging.image import load_thumbnail
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
@@ -30,6 +27,11 @@ def suggest_frames(
     They are unlike each other and the accepted ones. Once frames have pre-labels, they come from
     the riskiest of those. ``summaries`` must be in the frames' order.
     """
+    # Here, since the window imports this module as it starts.
+    from embr_engine.fewshot.poses.variety import SIDE, describe_frames, small_frame
+    from embr_engine.fewshot.teaching import choose_photos
+    from embr_engine.folder.next_photos import is_untouched, taught_by
+
     free = [key for key, summary in summaries.items() if is_untouched(summary)]
     risks = {key: risk for key in free if (risk := summaries[key].risk) is not None}
     if len(risks) >= count:
