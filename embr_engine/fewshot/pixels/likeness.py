@@ -48,12 +48,6 @@ class PixelSearch:
         self._image, self._shape = image, (image.shape[0], image.shape[1])
         self._objects: tuple[Known, ...] = ()
         self._proposals: list[_Proposal] = []
-        self._fit = 0.0
-
-    def fit(self, objects: Sequence[Known], checkpoint: Checkpoint = no_progress) -> float:
-        """The mean IoU with which it finds the given objects themselves."""
-        self._search(tuple(objects), checkpoint)
-        return self._fit
 
     def find(
         self,
@@ -95,12 +89,7 @@ class PixelSearch:
             for label in sorted({one.label for one in known}):
                 examples = [one for one in known if one.label == label][-MAX_EXAMPLES:]
                 proposals += self._propose(examples, checkpoint)
-        overlaps = [
-            max((one.mask.iou(p.mask) for p in proposals), default=0)
-            for one in known[-MAX_EXAMPLES:]
-        ]
         self._proposals, self._objects = self._disjoint(proposals, known), objects
-        self._fit = float(np.mean(overlaps)) if overlaps else 0.0
 
     def _propose(self, known: Sequence[Known], checkpoint: Checkpoint) -> list[_Proposal]:
         classes = describe_classes(known)
