@@ -40,12 +40,24 @@ def pcp(poses: np.ndarray, truth: np.ndarray, skeleton: Skeleton | None = None) 
     return _share(errors <= PCP_SHARE * lengths, ~np.isnan(lengths))
 
 
-def pck_loss(poses: np.ndarray, least_size: float = 0) -> np.ndarray:
+def pck_loss(poses: np.ndarray) -> np.ndarray:
     """K×K of 1 − PCK, averaged over both directions as in the authors' program."""
-    sizes = pose_size(poses).clip(least_size)
-    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * sizes[:, None])
+    reaches = np.where(np.isnan(poses[..., 0]), np.nan, PCK_SHARE * pose_size(poses)[:, None])
     wrong = _shares_out_of_reach(poses[:, :, None], reaches)
     return (wrong + wrong.T) / 2
+
+
+def soft_pck_loss(poses: np.ndarray, truths: np.ndarray, least_size: float) -> np.ndarray:
+    """N×K of 1 − PCK with a soft limit, for poses that all have the same joints.
+
+    Under a hard one, a pose that is off in every joint may tie with the one in the middle.
+    """
+    tolerances = PCK_SHARE * pose_size(truths).clip(least_size)
+    total, joints = np.zeros((len(poses), len(truths))), np.flatnonzero(~np.isnan(poses[0, :, 0]))
+    for joint in joints:
+        errors = (_lengths(poses[:, None, joint] - truths[:, joint]) / tolerances) ** 4
+        total += errors / (1 + errors)
+    return total / max(len(joints), 1)
 
 
 def pcp_loss(poses: np.ndarray, skeleton: Skeleton | None = None) -> np.ndarray:

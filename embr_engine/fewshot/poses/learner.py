@@ -13,7 +13,13 @@ from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.poses.examples import PoseExample
 from embr_engine.fewshot.poses.samples import FinderSampler, LocatorSampler, TrainingSet
-from embr_engine.fewshot.poses.shapes import MIN_SIZE, learn_shapes, learn_tree, window_for
+from embr_engine.fewshot.poses.shapes import (
+    MIN_SIZE,
+    learn_shapes,
+    learn_tree,
+    likely_mirror_order,
+    window_for,
+)
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.tasks.poses.learned import finder, looks
@@ -71,8 +77,9 @@ def training_set(
     if not sum(counts):
         raise EmbrError("There is no pose with a labelled joint to learn from.")
     side = float(np.median([max(each.shape) for each in examples]))
-    shapes = learn_shapes(np.concatenate(poses), skeleton.mirror_order, side)
-    window, frame_of = window_for(shapes), np.repeat(np.arange(len(examples)), counts)
+    shapes = learn_shapes(np.concatenate(poses), likely_mirror_order(skeleton), side)
+    frame_of = np.repeat(np.arange(len(examples)), counts)
+    window = window_for(shapes, as_complex(np.array([e.shape[::-1] for e in examples]))[frame_of])
     channels = (
         3 if any(_has_colour(each.photo()) for each in examples[:: len(examples) // 4 + 1]) else 1
     )

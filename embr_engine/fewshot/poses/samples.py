@@ -19,6 +19,7 @@ _KNOTS = 5  # along each side of the grid that bends a view
 _SPREAD = 0.9  # cells: of the bump that a joint is to be given
 
 BEND, TURN, SHIFT, RESIZE = 0.03, 0.14, 0.04, 0.09
+TUGS, TUG_REACH = 4, 0.08
 SPLICE, CROWD, WRONG = 0.3, 0.2, 0.12
 
 
@@ -207,6 +208,9 @@ class LocatorSampler(_Sampler):
         view = Placement(self._normal(looseness * SHIFT), complex(factor))
         knots = rng.normal(0, BEND, (_KNOTS, _KNOTS, 2)) @ (1, 1j)
         bend = (self._down @ knots @ self._across.T).astype(np.complex64)
+        for joint in shapes.own[self._animal()][rng.integers(len(shapes.mean), size=TUGS)]:
+            if not np.isnan(joint):  # a limb that is held otherwise than on any frame
+                bend += self._tug(complex(view.from_photo(joint)))
         points = view.to_photo(self._grid + bend)
         is_mirrored = bool(len(shapes.mirror)) and self._chance(0.5)
         if is_mirrored:
@@ -241,6 +245,14 @@ class LocatorSampler(_Sampler):
             joints = np.where(side(joints) < 0, joints, np.nan)
         return pixels, joints, is_judged
 
+    def _tug(self, place: complex) -> np.ndarray:
+        across, down = (
+            np.exp(-np.minimum((gaps / TUG_REACH) ** 2 / 2, 20))
+            for gaps in (self._grid[0].real - place.real, self._grid[:, 0].imag - place.imag)
+        )
+        way = np.complex64(self._any_turn() * self._rng.uniform(0, TUG_REACH))
+        return np.outer(way * down, across)
+
     def _half_plane(self, spread: float, beyond: float = 0) -> "_Side":
         return _Side(self._any_turn(), beyond + float(self._rng.normal(0, spread)))
 
@@ -263,7 +275,7 @@ class LocatorSampler(_Sampler):
     def _unbent(self, joints: np.ndarray, bend: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Where the joints come to lie in the window, and whether each does, or else is NaN."""
         window, places = self._window, joints
-        for _ in range(5):
+        for _ in range(8):
             pixels = window.in_blocks(np.nan_to_num(places))
             x = np.rint(pixels.real).clip(0, window.columns - 1)
             y = np.rint(pixels.imag).clip(0, window.rows - 1)

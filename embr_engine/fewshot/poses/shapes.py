@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.imaging.skeleton import Skeleton, plain_name
 from embr_engine.tasks.poses.model import Tree
 from embr_engine.tasks.poses.placement import Placement, Window, as_pairs, fitted, moved
 from embr_engine.training.convnet import STRIDE
@@ -15,7 +16,7 @@ _LONE_POINT_SIZE = 0.1  # of the frame: the surroundings by which a single joint
 _USUAL_SPREAD = 0.05  # of a joint, in sizes: a steadier one gets no more say in a placement
 _STEADY = 0.15  # an offset that varies by less of its length shows that the animal never turns
 _FARTHEST = 1.2  # from the centre, in sizes: a joint beyond it is taken for a slip
-_MARGIN, _UPRIGHT_MARGIN = 0.22, 0.12
+_MARGIN, _UPRIGHT_MARGIN = 0.2, 0.12
 _NO_MIRROR = np.zeros(0, np.int64)
 _WINDOW_SIDES, _WINDOW_ZOOM = (64, 144), 0.65
 
@@ -59,12 +60,20 @@ def learn_shapes(poses: np.ndarray, mirror_order: Sequence[int], frame_side: flo
     return Shapes(mean, steadiness, mirror, *_placed(mean, steadiness, poses, size), False)
 
 
-def window_for(shapes: Shapes) -> Window:
-    """It holds every joint. A larger animal gets more pixels, within what can be learned soon."""
-    points = as_pairs(np.append(shapes.typical, shapes.mean))
-    points = points[~np.isnan(points[:, 0])]
-    margin = _UPRIGHT_MARGIN if shapes.is_upright else _MARGIN
-    low, high = points.min(axis=0) - margin, points.max(axis=0) + margin
+def window_for(shapes: Shapes, frame_sizes: np.ndarray) -> Window:
+    """It holds every joint, with more room for those that move more. A larger animal gets more
+    pixels, within what can be learned soon. ``frame_sizes`` has each animal's width + i · height.
+    """
+    points = as_pairs(np.vstack([shapes.typical, shapes.mean]))
+    points[np.isnan(points[..., 0])] = np.nan
+    margins = (_UPRIGHT_MARGIN if shapes.is_upright else _MARGIN) + np.nanstd(points, axis=0) / 2
+    low, high = np.nanmin(points - margins, axis=(0, 1)), np.nanmax(points + margins, axis=(0, 1))
+    if shapes.is_upright:  # nothing lies far beyond the frames
+        centres, axes = np.array(shapes.placements).T
+        low = np.maximum(low, as_pairs(-centres / axes).min(axis=0) - _USUAL_SPREAD)
+        high = np.minimum(
+            high, as_pairs((frame_sizes - centres) / axes).max(axis=0) + _USUAL_SPREAD
+        )
     extent = np.maximum(high - low, (1, 0.6))
     side = math.sqrt(extent.prod())
     pixels = np.clip(_WINDOW_ZOOM * side * np.median(shapes.sizes), *_WINDOW_SIDES)
@@ -138,6 +147,18 @@ def _moments(offsets: np.ndarray, floor: float, unknown: float) -> tuple[np.ndar
     return mean, np.sqrt(squares + floor**2 + (unknown / seen.clip(1)) ** 2)
 
 
+def likely_mirror_order(skeleton: Skeleton) -> list[int]:
+    """With further pairs whose names differ in just one L and R, as in "forelegL4"."""
+    order = list(skeleton.mirror_order)
+    places = {plain_name(name): place for place, name in enumerate(skeleton.joints)}
+    for name, place in places.items():
+        for at in (at for at, letter in enumerate(name) if letter == "l"):
+            other = places.get(f"{name[:at]}r{name[at + 1 :]}")
+            if other is not None and order[place] == place and order[other] == other:
+                order[place], order[other] = other, place
+    return order
+
+
 def _is_upright(poses: np.ndarray, size: float) -> bool:
     """Two joints that lie well apart keep their offset, as in a rig before a fixed camera."""
     for joint in range(poses.shape[1]):
@@ -202,7 +223,8 @@ def _oriented(
     # A joint without a counterpart whose mirror image falls on another such joint has one.
     hides_pair = (misfits < own_misfit / 2) & (own_misfit > 0.04) & is_single & is_single[:, None]
     is_seen = ~np.isnan(own).all(axis=0)
-    fits = (own_misfit < np.maximum(2 * spread, 0.1)).all() and (is_seen == is_seen[order]).all()
+    limits = np.maximum(2 * spread, np.where(is_single, 0.1, 0.25))
+    fits = (own_misfit < limits).all() and (is_seen == is_seen[order]).all()
     if fits and not hides_pair.any() and len(mean) > 1:
         symmetric = (turned + mirrored) / 2
         return symmetric - _box_centre(symmetric), order.astype(np.int64)

@@ -11,7 +11,15 @@ from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.losses import zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
 from embr_engine.decision.risk import TIE_TOLERANCE
-from embr_engine.imaging.pose_measures import PCK_SHARE, pck, pck_loss, pcp, pcp_loss, pose_size
+from embr_engine.imaging.pose_measures import (
+    PCK_SHARE,
+    pck,
+    pck_loss,
+    pcp,
+    pcp_loss,
+    pose_size,
+    soft_pck_loss,
+)
 from embr_engine.imaging.skeleton import Point, Skeleton
 from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.poses import enumeration
@@ -46,7 +54,7 @@ class PoseProblem:
     @property
     def losses(self) -> Mapping[str, Loss]:
         return {
-            "pck": lambda labellings: pck_loss(self.joints(labellings), self.least_size),
+            "pck": lambda labellings: self._pck_loss(self.joints(labellings)),
             "pcp": lambda labellings: pcp_loss(self.joints(labellings), self.skeleton),
             "zero-one": zero_one_loss,
         }
@@ -112,6 +120,8 @@ class PoseProblem:
             pose = self.joints(labelling)
             if loss == "pcp":
                 right = pcp(pose, poses, self.skeleton)
+            elif isinstance(self.person, PreparedAnimal):
+                right = 1 - soft_pck_loss(pose[None], poses, self.least_size)[0]
             else:
                 right = (pck(pose, poses) + pck(poses, pose)) / 2
             return float(np.minimum(1 - right, alpha) @ weights)
@@ -129,6 +139,11 @@ class PoseProblem:
     @property
     def least_size(self) -> float:
         return _LEAST_SIZE * self.person.size if isinstance(self.person, PreparedAnimal) else 0
+
+    def _pck_loss(self, poses: np.ndarray) -> np.ndarray:
+        if isinstance(self.person, PreparedAnimal):
+            return soft_pck_loss(poses, poses, self.least_size)
+        return pck_loss(poses)
 
     def _pinned_cells(self) -> list[np.ndarray] | None:
         model = self.person.model
