@@ -186,7 +186,7 @@ def corrections_needed(clip: Clip, by_risk: bool) -> int:
 
 
 def corrections() -> None:
-    clips = [plain(name, FRAMES, STRIDE) for name in clip_names(held_out=True)]
+    clips = [plain(name, FRAMES, STRIDE) for name in clip_names(held_out=True)] + hard_cases(True)
     led, even = ([corrections_needed(clip, by_risk) for clip in clips] for by_risk in (True, False))
     rows = [(c.name, str(a), str(b), "", "") for c, a, b in zip(clips, led, even, strict=True) if b]
     ratio = beside(sum(led) / max(sum(even), 1), "{:.2f}", at_most(0.5))

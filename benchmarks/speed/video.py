@@ -22,36 +22,39 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.sam_video import SamVideo
 from embr_engine.tracking.mask_following import MaskFollower
+from embr_engine.tracking.target import RECENT_FRAMES
 
 FRAMES = 10
-TIMED = 3  # the last ones, when the peer's memory is full as it is for the rest of a video
+TIMED = 3  # the last ones, when the memory is full as it is for the rest of a video
 SMALL = 96, 54  # pixels, at which a frame costs least
 
 
-def seconds_a_frame(clip: Clip, clock: str) -> float:
+def seconds_a_frame(clip: Clip, numbers: list[int], clock: str) -> float:
     now = time.process_time if clock == "cpu" else time.perf_counter
-    first = {
-        int(n): PixelMask.from_array(clip.truths[0] == n) for n in np.unique(clip.truths[0])[1:]
-    }
+    first = {number: PixelMask.from_array(clip.truths[0] == number) for number in numbers}
     follower, times = MaskFollower(SamVideo.load(DeepCues.sam)).shown(clip.images[0], first), []
-    for image in clip.images[1:]:
+    for image in clip.images[1 : RECENT_FRAMES + TIMED + 1]:
         _, follower = follower.step(image)
         times.append(now())
     return float(np.diff(times)[-TIMED:].mean())
 
 
 def speed(clock: str) -> None:
-    names = clip_names(held_out=True)[2::3]
-    clip = plain(names[0], FRAMES, 1)
-    one, five = (seconds_a_frame(each, clock) for each in (clip, crowded(names, FRAMES, 1)))
-    peer = float(run_peer(clip)["cpu_seconds" if clock == "cpu" else "seconds"][-TIMED:].mean())
+    """An object's time grows with its size, so each of the five is also followed alone."""
+    names, numbers = clip_names(held_out=True)[2::3], [1, 2, 3, 4, 5]
+    clip = crowded(names, FRAMES, 1)
+    alone = [seconds_a_frame(clip, [number], clock) for number in numbers]
+    one, five = float(np.mean(alone)), seconds_a_frame(clip, numbers, clock)
+    times = run_peer(plain(names[0], FRAMES, 1))["cpu_seconds" if clock == "cpu" else "seconds"]
+    peer = float(times[-TIMED:].mean())
     rows = [
-        ("frames a second: SAM 2.1-tiny at 1,024 px", figure(1 / peer, "{:.2f}"), ""),
-        ("frames a second: EMBR", figure(1 / one, "{:.2f}"), ""),
-        ("times as fast", *beside(peer / one, "{:.1f}", at_least(4))),
-        ("five objects' time over one's", *beside(five / one, "{:.1f}", at_most(3))),
+        ("seconds a frame: SAM 2.1-tiny at 1,024 px", figure(peer, "{:.2f}"), ""),
+        ("EMBR, one object", f"{one:.2f} ({min(alone):.2f} to {max(alone):.2f})", ""),
+        ("EMBR, all five", figure(five, "{:.2f}"), ""),
+        ("times as fast as SAM, with one object", *beside(peer / one, "{:.1f}", at_least(4))),
+        ("five objects' time over one's mean", *beside(five / one, "{:.1f}", at_most(3))),
     ]
-    print_table(rows, (f"one clip of 854×480, by {clock} time", "measured", "target"))
+    print_table(rows, (f"five objects in 854×480, by {clock} time", "measured", "target"))
 
 
 def memory(lengths: list[int]) -> None:
