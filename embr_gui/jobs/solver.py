@@ -33,6 +33,7 @@ class Priority(IntEnum):
     SEARCH = 0
     PREVIEW = 1
     FINISH = 2
+    LATER = 3  # an answer that must first wait for its task’s kernels to be compiled
 
 
 @dataclass(frozen=True, eq=False)

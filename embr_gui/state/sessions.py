@@ -62,17 +62,24 @@ class AnswerQueue(QObject):
         self.watch(session)
         self._submit()
 
+    def abandon(self, session: Session) -> None:
+        """Its objects stay pending, unless something waits for them."""
+        if all(awaited is not session for awaited, _ in self._waiting):
+            for request in list(session.step.requests.values()):
+                session.land(request, None)
+
     def _submit(self) -> None:
         for session in self._watched:
             for object_id, request in session.step.requests.items():
                 if (slot := (session, object_id)) not in self._running:
                     self._running[slot] = request
+                    must_wait = request.problem_key.task in self._solver.warming
                     self._worker.submit(
                         slot,
                         partial(self._solver.fulfil, request),
                         partial(session.land, request),
                         partial(self._give_up, session, request),
-                        Priority.FINISH,
+                        Priority.LATER if must_wait else Priority.FINISH,
                     )
 
     def _give_up(self, session: Session, request: SolveRequest, error: Exception) -> None:
@@ -127,8 +134,11 @@ class Sessions(QObject):
 
     def trim(self) -> None:
         """Call once the editor has moved to the latest session."""
-        kept = set(list(self._by_path.values())[-HISTORIES_KEPT:])
+        latest = list(self._by_path.values())[-HISTORIES_KEPT:]
+        kept = set(latest)
         for session in self.findChildren(Session):
+            if session.file is None and session not in latest[-1:]:  # a sample that was left
+                self._answer_queue.abandon(session)
             if session not in kept and not self._is_busy(session):
                 if self.get(session.path) is session:
                     del self._by_path[session.path]

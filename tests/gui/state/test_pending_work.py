@@ -7,6 +7,8 @@ import pytest
 
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MaskTask, complete
+from embr_engine.tasks.poses.task import PoseTask
+from embr_gui.inspector.tour import STOPS
 from embr_gui.jobs.worker import Worker
 
 
@@ -94,6 +96,28 @@ def test_closing_in_mid_run_waits_without_blocking(launch, folder, hold):
     user.wait_until(user.window.isHidden)
     stored = Store(folder).open("a.jpg").document
     assert stored.objects[0].mask == solved_afresh(stored, image)
+
+
+@pytest.mark.parametrize("way", ["tour", "own photo"])
+def test_a_mask_is_saved_while_a_pose_waits_for_its_kernels(user, hold, monkeypatch, way):
+    monkeypatch.setattr(PoseTask, "warm_up", lambda _: None)
+    gate = hold("warm_up", PoseTask)
+    if way == "tour":
+        user.menu("Tour of the method")
+        user.window.research.tour.go_to(len(STOPS) - 2)
+    else:
+        user.press("Ctrl+2", "R")
+        user.draw((40, 10), (140, 110))
+    user.wait_until(lambda: user.app.answer_queue._running and gate.reached.is_set())
+    if way == "tour":
+        user.click(user.within(user.window.research.tour.stop))
+        assert user.app.answer_queue.is_idle  # or an export would wait for the sample
+    else:
+        user.press("Ctrl+1", "D")
+    user.mark_cup()
+    user.wait_until(lambda: [item for item in user.on_disk().masks if item.mask], seconds=20)
+    assert user.app.solver.warming
+    monkeypatch.setattr(PoseTask, "make_problem", lambda *_: 1 / 0)  # to spare the compiling
 
 
 def test_an_engine_error_is_a_message_and_the_strokes_are_solved_later(user, monkeypatch):
