@@ -1,6 +1,6 @@
 """A seeded monkey drives the real window. Each fault is printed with the actions that led to it.
 
-``python -m benchmarks.soak [--actions 20000] [--seed 1]``
+``python -m benchmarks.soak [--actions 20000] [--seed 1] [--cues deep]``
 """
 
 import argparse
@@ -17,6 +17,8 @@ from benchmarks.soak.monkey import PATIENCE_SECONDS, Monkey, monkey_at_work
 from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
 from benchmarks.table import at_most, beside, print_table
+from embr_engine.base.cache import cache_folder
+from embr_engine.networks.cues import CUE_KINDS
 from embr_gui.app import start_application
 
 # Closing would free what a window has leaked, so one window lasts from here to the end.
@@ -46,7 +48,7 @@ def print_search_result(monkey: Monkey, vitals: Vitals) -> None:
         ("actions", f"{monkey.done.total():,}", ""),
         ("of them on masks / poses / scenes", in_modes, ""),
         ("of them begun in mid-solve", f"{monkey.in_mid_solve:,}", ""),
-        ("of them for tracking", f"{monkey.done['track']:,}", ""),
+        (f"of them with {monkey.cues} cues switched on", f"{monkey.with_cues:,}", ""),
         ("times closed and reopened", f"{monkey.done['close_and_reopen']:,}", ""),
         ("galleries compared with a fresh solve", f"{monkey.rests:,}", ""),
         ("stored answers compared with a fresh solve", f"{monkey.ledger.answers_checked:,}", ""),
@@ -56,12 +58,16 @@ def print_search_result(monkey: Monkey, vitals: Vitals) -> None:
         what = f"rise in {name}, from {trend.early:,.0f}"
         rows.append((what, *beside(trend.rise, "{:+.0f}", at_most(trend.allowance))))
     print_table(rows)
+    for what, each in ("Moves", monkey.done), ("Jobs", monkey.jobs):
+        listed = ", ".join(f"{name} {count:,}" for name, count in each.most_common())
+        print(f"{what}: {listed}", file=sys.stderr)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--actions", type=int, default=20_000)
     parser.add_argument("--seed", type=int, default=1)
+    parser.add_argument("--cues", choices=CUE_KINDS, default="deep")
     options = parser.parse_args()
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     faulthandler.enable()
@@ -73,11 +79,15 @@ def main() -> None:
             told.add(gist)
             print(f"\n{fault}\n", file=sys.stderr)
 
-    with tempfile.TemporaryDirectory() as scratch:
-        os.environ["EMBR_CACHE"] = scratch
-        with suppress(Hung), monkey_at_work(Path(scratch), options.seed, moves=MOVES) as monkey:
-            monkey.on_fault = tell_once
-            soak(monkey, options.actions, vitals)
+    # The encodings outlast the run, but what the stand-ins learn must never meet real work.
+    os.environ["EMBR_CACHE"] = str(cache_folder().parent / "soak")
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        suppress(Hung),
+        monkey_at_work(Path(scratch), options.seed, MOVES, options.cues) as monkey,
+    ):
+        monkey.on_fault = tell_once
+        soak(monkey, options.actions, vitals)
     print_search_result(monkey, vitals)
 
 

@@ -95,11 +95,11 @@ class Watchdog:
     def allowing(self, seconds: float) -> Iterator[None]:
         self.has_barked = False
         before = signal.signal(signal.SIGALRM, self._bark)
-        signal.setitimer(signal.ITIMER_REAL, seconds)
+        left, _ = signal.setitimer(signal.ITIMER_REAL, seconds)  # a move may rest
         try:
             yield
         finally:
-            signal.setitimer(signal.ITIMER_REAL, 0)
+            signal.setitimer(signal.ITIMER_REAL, left)
             signal.signal(signal.SIGALRM, before)
         self.check()
 

@@ -13,9 +13,11 @@ from PySide6.QtWidgets import (
     QApplication,
     QComboBox,
     QDialog,
+    QDialogButtonBox,
     QLineEdit,
     QMenu,
     QRadioButton,
+    QSpinBox,
     QToolButton,
     QWidget,
 )
@@ -27,8 +29,7 @@ TYPED = ("0", "1", "3", "0.05", "0,5", "7", "inf", "-1", "nan", "1e9", "", "cat"
 # These would download networks, or end or move the run. The slow ones have moves of their own.
 AVOIDED = (
     *("deep cues", "networks", "quit", "elsewhere", "place…", "my data folder", "open recent"),
-    *("sample", "tour", "tune", "learn", "import ann"),
-    "all boxes",  # it replaces objects on disk, which the ledger takes for a loss
+    *("open the sample", "tour", "tune", "learn", "import ann"),
 )
 _USABLE = QAbstractButton, QAbstractSlider, QComboBox, QLineEdit, QAbstractScrollArea
 
@@ -63,9 +64,7 @@ def use_widget(driver: Driver, widget: QWidget, rng: random.Random) -> str:
         name = widget.text() or name
         driver.click(driver.within(widget))
     elif isinstance(widget, QLineEdit):
-        driver.click(driver.within(widget))
-        driver.press("Ctrl+A")
-        driver.type(text := rng.choice(TYPED))
+        type_into(driver, widget, text := rng.choice(TYPED))
         name += f", typing {text!r}"
     elif isinstance(widget, QComboBox):
         name += f", choosing {choose_row(driver, widget, rng.randrange(max(widget.count(), 1)))}"
@@ -77,6 +76,21 @@ def use_widget(driver: Driver, widget: QWidget, rng: random.Random) -> str:
         else:
             driver.click(*places, button=RIGHT if rng.random() < 0.15 else LEFT)
     return name
+
+
+def type_into(driver: Driver, box: QWidget, text: str) -> None:
+    driver.click(driver.within(box))
+    driver.press("Ctrl+A")
+    driver.type(text)
+
+
+def click_button(driver: Driver, text: str) -> None:
+    buttons = driver.window.findChildren(QAbstractButton)
+    driver.click(driver.within(next(each for each in buttons if each.text() == text)))
+
+
+def ends_dialog(widget: QWidget) -> bool:
+    return isinstance(widget.parent(), QDialogButtonBox)
 
 
 def choose_row(driver: Driver, box: QComboBox, row: int) -> str:
@@ -118,11 +132,21 @@ def choose_item(driver: Driver, path: tuple[QAction, ...]) -> None:
                     break
 
 
-def answer_what_is_open(rng: random.Random) -> bool:
+def choose_titled(driver: Driver, start: str, part: str = "") -> str | None:
+    """The last item whose title begins so, and has that part. None if none can be chosen now."""
+    for path in reversed(menu_paths(driver)):
+        if (title := title_of(path)).startswith(start) and part in title:
+            choose_item(driver, path)
+            return title
+    return None
+
+
+def answer_what_is_open(rng: random.Random, but: QWidget | None = None) -> bool:
     """One click or key for the menu or dialog in front. False if there is none to answer."""
     dialogs = (each for each in QApplication.topLevelWidgets() if isinstance(each, QDialog))
-    front = QApplication.activePopupWidget() or next(filter(QDialog.isVisible, dialogs), None)
-    if front is None or isinstance(front, ProgressSheet):
+    front = QApplication.activePopupWidget() or QApplication.activeModalWidget()
+    front = front or next(filter(QDialog.isVisible, dialogs), None)
+    if front is None or front is but or isinstance(front, ProgressSheet):
         return False
     if isinstance(front, QMenu) and front.actions():
         action = rng.choice(front.actions())
@@ -131,6 +155,11 @@ def answer_what_is_open(rng: random.Random) -> bool:
             return True
     if buttons := front.findChildren(QRadioButton):
         QTest.mouseClick(rng.choice(buttons), LEFT)
+    if type(front) is QDialog:  # a question
+        for spin in front.findChildren(QSpinBox):
+            spin.setValue(rng.randint(spin.minimum(), spin.maximum()))
+        for box in front.findChildren(QComboBox):
+            box.setCurrentIndex(rng.randrange(max(box.count(), 1)))
     agrees = isinstance(front, QDialog) and rng.random() < 0.7
     QTest.keyClick(front, Qt.Key.Key_Return if agrees else Qt.Key.Key_Escape)
     return True

@@ -8,6 +8,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from benchmarks.soak.faults import LOST, STALE, Complain
+from benchmarks.soak.leave import Leave, is_within, leave_for
 from benchmarks.soak.oracle import Asked, is_answer
 from benchmarks.soak.work import (
     answer_of,
@@ -15,14 +16,17 @@ from benchmarks.soak.work import (
     is_frame,
     is_same_work,
     is_trackers,
+    is_untouched,
     tell_apart,
     work_in,
 )
+from benchmarks.soak.world import TORN
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject, MaskObject
+from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
-from embr_gui.jobs.requests import NO_OVERRIDES
+from embr_gui.jobs.requests import NO_OVERRIDES, Depth
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import HistoryStep, Session
 
@@ -30,6 +34,7 @@ from embr_gui.state.session import HistoryStep, Session
 @dataclass(eq=False)
 class _Debt:
     asked: Asked
+    depth: Depth  # how far the networks had got
     documents: list[Document]  # the answer may be to any that stood while it was awaited
     paid: object = None  # the answer that has been found right
 
@@ -45,17 +50,27 @@ class _Entry:
 
 
 class Ledger:
-    def __init__(self, complain: Complain) -> None:
+    def __init__(self, folder: Path, complain: Complain) -> None:
+        self._folder = folder
         self.answers_checked = 0
         self._complain = complain
         self._latest: dict[Path, _Entry] = {}
         self._by_step: WeakKeyDictionary[HistoryStep, _Entry] = WeakKeyDictionary()
         self._settings: object = None
-        self._may_gain = self._may_lose = False
+        self._leaves: list[Leave] = []
 
-    def expect_arrivals(self, replacing: bool = False) -> None:
-        """Until the next audit, a job may add objects and change statuses on disk."""
-        self._may_gain, self._may_lose = True, self._may_lose or replacing
+    def allow(self, leave: Leave | None) -> None:
+        """Until the next audit."""
+        if leave and leave not in self._leaves:
+            self._leaves.append(leave)
+
+    def stored(self) -> dict[Path, Document]:
+        """Of every photo, also of those that the window has never shown."""
+        store, documents = Store(self._folder), {}
+        keys = (path.relative_to(self._folder).as_posix() for path in self._latest)
+        for key in {*keys, *find_photos(self._folder)} - {TORN}:
+            documents[self._folder / key] = store.open(key).document
+        return documents
 
     def before_last_edit(self, session: Session) -> Document | None:
         entry = self._by_step.get(session.step)
@@ -77,7 +92,11 @@ class Ledger:
             if item.state != "pending":
                 if is_trackers(session.path, item):
                     entry.debts.pop(item.id, None)
-            elif item.id not in entry.debts or entry.document.find(item.id).state != "pending":
+            elif (
+                item.id not in entry.debts
+                or entry.document.find(item.id).state != "pending"
+                or entry.debts[item.id].depth != _depth(editor, session, item)
+            ):
                 entry.debts[item.id] = _debt(editor, session, item)
             elif entry.debts[item.id].documents[-1] is not document:
                 entry.debts[item.id].documents.append(document)
@@ -87,23 +106,26 @@ class Ledger:
 
     def audit(self, editor: Editor | None) -> None:
         """Compare the disk with the record. Call it with the window at rest, or closed."""
-        for path, entry in list(self._latest.items()):
-            stored = Store(path.parent).open(path.name).document
+        for path, stored in self.stored().items():
+            entry = self._latest.setdefault(path, _Entry(stored))
             if not self._compare(path, entry.document, stored):
                 self._latest[path] = _Entry(stored)
                 continue
             differing = [
                 (mine, theirs)
-                for mine, theirs in zip_longest(entry.document.objects, stored.objects)
-                if _unrated(mine) != _unrated(theirs)
+                for mine, theirs in _answers_side_by_side(path, entry.document, stored)
+                if mine != theirs
             ]
-            if differing and not (self._may_gain or is_frame(path)) and editor:
+            if differing and self._leaves:
+                self._latest[path] = _Entry(stored)
+                continue
+            if differing and editor:
                 news = f"The answers on disk for {path.name} are not the window’s."
                 self._complain(LOST, f"{differing[0]}\n{news}")
             for item in stored.objects:
                 if (debt := entry.debts.get(item.id)) and not is_trackers(path, item):
                     self._collect(debt, item)
-        self._may_gain = self._may_lose = False
+        self._leaves = []
 
     def _enter(self, editor: Editor, session: Session, last: _Entry | None) -> _Entry:
         document, overrides = session.document, dict(session.step.overrides)
@@ -114,6 +136,8 @@ class Ledger:
             return _Entry(document, dict(last.debts) if is_same else {})
         entry = _Entry(document, {}, overrides, last.document)
         earlier = {item.id: item for item in last.document.objects}
+        if is_jobs := bool(leave_for(session.history.undoText())):
+            self._compare(session.path, last.document, document)
         for item in document.objects:
             was = earlier.get(item.id)
             is_rewished = overrides.get(item.id, NO_OVERRIDES) is not last.overrides.get(
@@ -123,7 +147,7 @@ class Ledger:
                 is_kept = was.state == "pending" or item.state != "pending"
                 if is_kept and answer_of(was) == answer_of(item) and item.id in last.debts:
                     entry.debts[item.id] = last.debts[item.id]
-            elif _asks_for_answer(editor, last.document, document, item):
+            elif not is_jobs and _asks_for_answer(editor, last.document, document, item):
                 entry.debts[item.id] = _debt(editor, session, item)
             elif was and was.state == item.state == "pending" and item.id in last.debts:
                 entry.debts[item.id] = last.debts[item.id]
@@ -147,9 +171,8 @@ class Ledger:
         """Whether they hold the same work. Complains if any that was recorded is gone."""
         mine, theirs = work_in(path, recorded), work_in(path, stored)
         is_kept = is_same = is_same_work(path, recorded, stored)
-        if self._may_gain:
-            is_free = self._may_lose or recorded.is_prelabelled
-            is_kept = is_free or all(item in theirs for item in mine[1:])
+        if self._leaves and not is_same:
+            is_kept = is_untouched(recorded) or is_within(self._leaves, mine, theirs)
         if not is_kept:
             self._complain(LOST, f"{tell_apart(path, recorded, stored)}{path.name} lacks work.")
         return is_same
@@ -158,7 +181,7 @@ class Ledger:
         asked = debt.asked
         if debt.paid == answer_of(item) and item.state != "pending":
             return
-        documents = [each for each in debt.documents if asked.task.question(each, item.id)]
+        documents = [each for each in debt.documents if asked.model.question(each, item.id)]
         with suppress(EmbrError):  # it cannot be solved, as the window will have said
             if documents and not any(is_answer(item, asked, each) for each in documents):
                 self._complain(
@@ -170,6 +193,14 @@ class Ledger:
         self.answers_checked += 1
 
 
+def _answers_side_by_side(path: Path, mine: Document, theirs: Document) -> list[tuple[Any, Any]]:
+    """On a frame only those of a person's objects, which a track may take in but never move."""
+    if not is_frame(path):
+        return list(zip_longest(map(_unrated, mine.objects), map(_unrated, theirs.objects)))
+    own = (item for item in mine.objects if not is_trackers(path, item))
+    return [(answer_of(item), answer_of(theirs.find(item.id))) for item in own]
+
+
 def _unrated(item: AnyObject | None) -> AnyObject | None:
     """Comparing labels with the candidates rates fixed poses on disk, also of photos not open."""
     is_label = item is not None and (item.kind, item.state) == ("pose", "fixed")
@@ -177,14 +208,20 @@ def _unrated(item: AnyObject | None) -> AnyObject | None:
     return item.model_copy(update=unrated) if item and is_label else item
 
 
+def _depth(editor: Editor, session: Session, item: AnyObject) -> Depth:
+    """Only the window knows this. That it catches up with the networks is checked at rest."""
+    wanted, request = editor.settings[item.kind].wanted, session.step.requests.get(item.id)
+    return request.problem_key.depth if request else Depth(wanted, wanted)
+
+
 def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
-    setting, overrides = (
-        editor.settings[item.kind],
-        session.step.overrides.get(item.id, NO_OVERRIDES),
-    )
-    model = overrides.depth.model if overrides.choice and overrides.depth else setting.model
-    asked = Asked(session.path, item.id, setting.task, model, setting.steering, overrides)
-    return _Debt(asked, [session.document])
+    setting, depth = editor.settings[item.kind], _depth(editor, session, item)
+    overrides = session.step.overrides.get(item.id, NO_OVERRIDES)
+    model = setting.wanted.with_cues(depth.model.cues)
+    model = overrides.depth.model if overrides.choice and overrides.depth else model
+    steering = setting.steering_for(model)
+    asked = Asked(session.path, item.id, setting.task, model, steering, overrides, depth.is_zoomed)
+    return _Debt(asked, depth, [session.document])
 
 
 def _asks_for_answer(editor: Editor, before: Document, after: Document, item: AnyObject) -> bool:

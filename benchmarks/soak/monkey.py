@@ -3,16 +3,18 @@
 import gc
 import math
 import random
+import re
 import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, QTimer
-from PySide6.QtWidgets import QApplication
+from PySide6.QtWidgets import QApplication, QWidget
 
 from benchmarks.soak import hands
 from benchmarks.soak.faults import (
@@ -23,17 +25,20 @@ from benchmarks.soak.faults import (
     Watchdog,
     catching_exceptions,
 )
+from benchmarks.soak.leave import leave_for
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.shown import stale_views
+from benchmarks.soak.stand_ins import follow_masks_without_networks, standing_in_for_models
 from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
 from benchmarks.window.driver import Driver, Point
-from embr_gui.modes.scenes.prelabelling import PRELABELLING
+from embr_engine.networks.cues import kind_of
 
 WINDOW_SIZE = 1100, 640  # most of an action's time goes on drawing
 PATIENCE_SECONDS = 300  # the first pose compiles its kernels, perhaps on a busy machine
 POLL_SECONDS = 0.004
 ACTIONS_TOLD = 25
+MAX_CHORES = 20  # in a row
 REST_CHANCE = 0.08  # so that most moves meet the solver at work
 CLOSE_ON_SCREEN = 2.5  # pixels
 Do = Callable[["Monkey", random.Random], str | None]
@@ -62,15 +67,19 @@ class _WatchedDriver(Driver):
 
 
 class Monkey:
-    def __init__(self, world: World, seed: int, moves: dict[str, Move]) -> None:
-        self.world, self.seed, self._moves = world, seed, moves
+    def __init__(self, world: World, seed: int, moves: dict[str, Move], cues: str) -> None:
+        self.world, self.seed, self._moves, self.cues = world, seed, moves, cues
         self.faults: list[Fault] = []
         self.on_fault: Callable[[Fault], None] = lambda fault: None
         self.done: Counter[str] = Counter()  # by move
         self.modes: Counter[str] = Counter()  # the actions in each
-        self.rests = self.in_mid_solve = 0
+        self.jobs: Counter[str] = Counter()  # on the folder, by title
+        self.rests = self.in_mid_solve = self.with_cues = self.background_jobs = 0
+        self._chores = 0
+        self._running: list[object] = []
+        self._dialog: QWidget | None = None  # that a move is at work in
         self.may_close, self.delay = True, float(PATIENCE_SECONDS)
-        self.ledger, self.watchdog = Ledger(self.complain), Watchdog(self.complain)
+        self.ledger, self.watchdog = Ledger(world.folder, self.complain), Watchdog(self.complain)
         self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
         self._must_rest = self._has_moved_on = False
 
@@ -80,7 +89,7 @@ class Monkey:
         self.on_fault(fault)
 
     def expect(self, holds: object, otherwise: str) -> None:
-        """Unless the move met another photo than it was meant for, as when a folder opens."""
+        """Unless the photo changed or moved under the pointer, as when a timeline appears."""
         if not (holds or self._has_moved_on):
             self.complain(LOST, otherwise)
 
@@ -90,16 +99,19 @@ class Monkey:
         gc.unfreeze()
         gc.collect()
         app, editor, window = driver.app, driver.editor, driver.window
-        window.cues.preset("classic")
+        window.cues.preset(self.cues)
+        if self.cues == "classic":
+            follow_masks_without_networks(window)
         app.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
-        window.commands.opener.opened.connect(lambda: setattr(self, "_has_moved_on", True))
-        app.jobs.modal_started.connect(self._note_job)
+        for signal in (window.commands.opener.opened, driver.canvas.view_changed):
+            signal.connect(lambda: setattr(self, "_has_moved_on", True))
         for signal in (app.jobs.changed, app.jobs.advanced):
-            signal.connect(self._note_prelabelling)
+            signal.connect(self._note_jobs)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
         doorman = QTimer(window, interval=150)
-        doorman.timeout.connect(self._answer_dialog)
+        # By another timer, since an answer may open a dialog too, and a timer never nests.
+        doorman.timeout.connect(lambda: QTimer.singleShot(0, window, self._answer_dialog))
         doorman.start()
         driver.open(self.world.folder)
 
@@ -117,16 +129,23 @@ class Monkey:
             app, kind = self.driver.app, self.driver.editor.kind
             self.in_mid_solve += not (app.is_settled and app.workers.solver.is_idle)
             self.modes[kind] += 1
-            self._last_actions.append(place := f"{number:6} {app.navigator.key} {kind}:")
-            move, told = "chore", None if name else self._moves["chore"].do(self, rng)
+            self.with_cues += kind_of(app.editor.depths.cues) == self.cues
+            self.note(place := f"{number:6} {app.navigator.key} {kind}:")
+            is_free = name or self._chores >= MAX_CHORES
+            move, told = "chore", None if is_free else self._moves["chore"].do(self, rng)
             while told is None:
                 move = name or _draw(self._moves, kind, rng)
                 self._last_actions[-1] = f"{place} {move}"
                 told = self._moves[move].do(self, rng)
                 assert told is not None or not name, f"{name} cannot be done now"
-            self._last_actions[-1] = f"{place} {move} {told}"
+            if self._last_actions[-1].startswith(place):
+                self._last_actions.pop()
+            self.note(f"{place} {move} {told}")
             self.tidy(rng)
             self.done[move] += 1
+            self._chores = self._chores + 1 if move == "chore" else 0
+            if self._chores == MAX_CHORES:
+                self.complain(LOST, f"However often it is tried, this does nothing: {told}")
         if self.done.total() < number:
             self.done["broken off"] += 1
         if self._must_rest or (not name and rng.random() < REST_CHANCE):
@@ -143,17 +162,37 @@ class Monkey:
                 has_jobs = bool(driver.app.jobs.running)
                 return has_jobs or window.tracks.is_busy or window.player.is_playing
 
-            driver.settle()
             self.tidy(self.world.rng)
-            driver.settle()
+            driver.settle_fully()
+            self.tidy(self.world.rng)
+            driver.settle_fully()
             while is_busy():
                 driver.wait_until(lambda: not is_busy())
-                driver.settle()
+                driver.settle_fully()
             self.ledger.observe(driver.editor, driver.editor.session)
             self.ledger.audit(driver.editor)
             for text in stale_views(driver):
                 self.complain(STALE, text)
             self.rests += 1
+
+    def note(self, text: str) -> None:
+        self._last_actions.append(text)
+
+    @contextmanager
+    def working_in(self, dialog: QWidget) -> Iterator[Driver]:
+        """Gives a driver of that dialog, which is not answered at random meanwhile."""
+        driver, self._dialog = copy(self.driver), dialog
+        driver.window = dialog  # type: ignore[assignment]
+        try:
+            driver.paint()
+            driver.activate()
+            yield driver
+        finally:
+            self._dialog = None
+
+    def answer_all_but(self, dialog: QWidget, rng: random.Random) -> None:
+        while hands.answer_what_is_open(rng, but=dialog):
+            self.driver.paint()
 
     def rest_soon(self) -> None:
         self._must_rest = True
@@ -210,18 +249,19 @@ class Monkey:
     def is_at(self, one: Point, other: Point) -> bool:
         return math.dist(one, other) <= 0.2 + CLOSE_ON_SCREEN / self.driver.canvas.view.zoom
 
-    def _note_job(self, title: str) -> None:
-        if not title.startswith("Export"):
-            self.ledger.expect_arrivals()
-            self.rest_soon()
-
-    def _note_prelabelling(self) -> None:
-        if self.driver.app.jobs.find(PRELABELLING):
-            self.ledger.expect_arrivals()
+    def _note_jobs(self) -> None:
+        jobs = self.driver.app.jobs
+        for job in jobs.running:
+            self.ledger.allow(leave := leave_for(job.title))
+            if job not in self._running:
+                self.jobs[re.sub(r" \d+ objects?", " objects", job.title)] += 1
+                self.background_jobs += job is not jobs.modal
+                self._must_rest |= bool(leave) and job is jobs.modal
+        self._running = list(jobs.running)
 
     def _answer_dialog(self) -> None:
         if QApplication.activeModalWidget():
-            hands.answer_what_is_open(self.world.rng)
+            hands.answer_what_is_open(self.world.rng, but=self._dialog)
 
     @contextmanager
     def _guarded(self) -> Iterator[None]:
@@ -238,10 +278,10 @@ def _draw(moves: dict[str, Move], kind: str, rng: random.Random) -> str:
 
 
 @contextmanager
-def monkey_at_work(root: Path, seed: int, moves: dict[str, Move]) -> Iterator[Monkey]:
+def monkey_at_work(root: Path, seed: int, moves: dict[str, Move], cues: str) -> Iterator[Monkey]:
     """With a window open on generated photos under ``root``. Closing it is the last check."""
-    monkey = Monkey(world := World(root), seed, moves)
-    with world.standing_in(), catching_exceptions(monkey.complain):
+    monkey = Monkey(world := World(root), seed, moves, cues)
+    with world.standing_in(), standing_in_for_models(), catching_exceptions(monkey.complain):
         with monkey.watchdog.allowing(PATIENCE_SECONDS):
             monkey.launch()
         try:

@@ -1,8 +1,11 @@
-"""Fresh solves, from the photo on disk, with none of the window's caches or threads."""
+"""Fresh solves, from the photo on disk, with none of the window's caches or threads.
+
+Only the networks' outputs are shared, through the cache on disk, which knows a photo by its pixels.
+"""
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -30,6 +33,7 @@ class Asked:
     model: Model
     steering: Steering
     overrides: PickOverrides
+    is_zoomed: bool = False
 
 
 def solve_afresh(asked: Asked, document: Document) -> tuple[Any, Candidates, Decision]:
@@ -64,8 +68,14 @@ def photo_at(path: Path) -> np.ndarray:
 
 
 def _problem(asked: Asked, document: Document) -> Any:
-    prepared = _prepared(asked.path, asked.task.prepare, asked.model)
-    return asked.task.make_problem(prepared, document, asked.object_id)
+    task, model = asked.task, asked.model
+    prepared = partial(_prepared, asked.path, task.prepare, model.stand_in)
+    if not model.is_deep:
+        return task.make_problem(prepared(), document, asked.object_id)
+    focus = task.focus(document, asked.object_id)
+    encoded = task.encode(photo_at(asked.path), model, focus, prepared)
+    problem = task.make_problem(encoded, document, asked.object_id)
+    return task.zoom(problem) if asked.is_zoomed else problem
 
 
 @lru_cache(maxsize=16)

@@ -10,6 +10,7 @@ from benchmarks.window.driver import Driver
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.summary import Summary
 from embr_gui.tracking.loading import load_tracks
+from embr_gui.tracking.track_set import TrackSet
 
 # Strokes are added to a layer one by one, and their soft edges round differently all at once.
 LEVELS_APART = 8
@@ -28,6 +29,8 @@ def stale_views(driver: Driver) -> Iterator[str]:
         value = getattr(editor.steering, field)
         if box.isEnabled() and box.text().replace("∞", "inf") != f"{value:g}":
             yield f"The box for {field} says {box.text()}, but the steering has {value}."
+    if editor.unfinished_problem_keys():
+        yield "An answer still waits for the networks, which are idle."
     yield from _stale_cards(driver)
     yield from _stale_track(driver)
     before = _pixels(canvas.grab().toImage())
@@ -41,14 +44,21 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
     session, document, item = editor.session, editor.document, editor.item
     is_solved = item and item.kind != "shape" and not driver.app.search.stored.cards
     if not (
-        session and document and item and is_solved and editor.task.question(document, item.id)
+        session
+        and document
+        and item
+        and is_solved
+        and editor.wanted_model.question(document, item.id)
     ):
         if gallery or len(panel.cards.rows) != len(driver.app.search.stored.cards):
             yield "There are cards, but nothing to solve."
         return
-    asked = Asked(
-        session.path, item.id, editor.task, editor.model, editor.steering, editor.overrides
-    )
+    held, model = editor.overrides.depth, editor.wanted_model
+    if held and held.leads_to(model) and not held.level:  # a choice keeps the cards that it was of
+        model = model.stand_in
+    steering = editor.settings[editor.kind].steering_for(model)
+    is_zoomed = bool(gallery and gallery.search_result.problem_key.depth.is_zoomed)
+    asked = Asked(session.path, item.id, editor.task, model, steering, editor.overrides, is_zoomed)
     try:
         _, candidates, decision = solve_afresh(asked, document)
     except EmbrError:
@@ -78,19 +88,26 @@ def _stale_track(driver: Driver) -> Iterator[str]:
         return
     skeleton = driver.editor.settings["pose"].wanted.parameters.skeleton
     fresh = load_tracks(tracks.sequence, skeleton, lambda: None)
-    shown, solved = (
-        {
-            (state.number, name): placing.pose.tobytes()
-            for state in each.poses
-            for name, placing in state.placings.items()
-            if state.number in fresh.tracks
-        }
-        for each in (tracks, fresh)
-    )
-    if shown != solved:
+    if _placings(tracks, fresh) != _placings(fresh, fresh):
         yield "The track is not the one that its file and its keyframes give."
     elif fresh.stale:
         yield "A frame’s stored object is not the track’s."
+
+
+def _placings(tracks: TrackSet, stored: TrackSet) -> dict[tuple[int, str], object]:
+    """Where each track has its object. One that has none on any frame is not stored."""
+    poses: dict[tuple[int, str], object] = {
+        (state.number, name): placing.pose.tobytes()
+        for state in tracks.poses
+        for name, placing in state.placings.items()
+    }
+    masks = {
+        (state.number, name): placing.mask
+        for state in tracks.masks
+        for name, placing in state.track.placings.items()
+        if not placing.mask.is_empty and name not in state.covered
+    }
+    return {place: each for place, each in (poses | masks).items() if place[0] in stored.tracks}
 
 
 def _pixels(picture: QImage) -> np.ndarray:

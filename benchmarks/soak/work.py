@@ -15,7 +15,7 @@ _HINTS = {
     "shape": ("form", "parts"),
 }
 _ANSWER = {"mask": "mask", "pose": "points", "scene": "pasted", "shape": "parts"}
-_PARTICULARS = ("id", "kind", "label", "colour", "hidden", "visibility")
+_PARTICULARS = ("id", "kind", "label", "colour", "hidden", "visibility", "attributes")
 
 
 def hints_of(item: AnyObject) -> dict[str, Any]:
@@ -30,12 +30,26 @@ def answer_of(item: AnyObject) -> list[object]:
 
 
 def is_frame(path: Path) -> bool:
-    return path.parent.name == CLIP
+    return path.parent.name.startswith(CLIP)
 
 
 def is_trackers(path: Path, item: AnyObject) -> bool:
-    """A pose on a frame is the tracker's to move, add or remove, until it is corrected."""
-    return is_frame(path) and isinstance(item, PoseObject) and not is_keyframe(item)
+    """On a frame, these are the tracker's to move, add or remove, until they are corrected."""
+    if isinstance(item, PoseObject):
+        return is_frame(path) and not is_keyframe(item)
+    return is_frame(path) and item.kind != "scene" and is_guess(item)
+
+
+def is_guess(item: AnyObject) -> bool:
+    """A model's, which nobody has touched."""
+    has_hints = any(getattr(item, name, None) for name in ("marks", "pins", "pinned", "removed"))
+    return (
+        (item.source == "model" or item.kind == "scene") and item.state != "fixed" and not has_hints
+    )
+
+
+def is_untouched(document: Document) -> bool:
+    return document.status in ("new", "draft") and all(map(is_guess, document.objects))
 
 
 def work_in(path: Path, document: Document) -> list[Any]:
@@ -52,11 +66,11 @@ def work_in(path: Path, document: Document) -> list[Any]:
 def is_same_work(path: Path, before: Document, after: Document) -> bool:
     """On a frame, a pose that was solved in a new box becomes a keyframe by itself.
 
-    An accepted frame becomes a draft when the tracker adds a pose, which nobody has seen.
+    An accepted frame becomes a draft when the tracker adds an object, which nobody has seen.
     """
     loose = {item.id for item in before.objects if is_trackers(path, item)}
-    kept = tuple(item for item in after.objects if item.kind != "pose" or item.id not in loose)
-    has_gained = is_frame(path) and len(after.poses) > len(before.poses)
+    kept = tuple(item for item in after.objects if item.id not in loose)
+    has_gained = is_frame(path) and len(after.objects) > len(before.objects)
     is_reopened = has_gained and (before.status, after.status) == ("accepted", "draft")
     changes = {"objects": kept, "status": before.status if is_reopened else after.status}
     return work_in(path, before) == work_in(path, after.model_copy(update=changes))

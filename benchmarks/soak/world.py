@@ -8,18 +8,19 @@ from pathlib import Path
 from typing import Any
 from unittest.mock import patch
 
+import av
 import numpy as np
+import tifffile
 from PIL import ExifTags, Image, ImageChops, ImageDraw
 
-from embr_engine.base.cache import cache_key
 from embr_engine.formats.registry import WRITERS
-from embr_engine.tasks.scenes import prepared
 from embr_gui.widgets import dialogs
 from embr_gui.window import prompts
 
 # Two have one size, so that showing the wrong one is no error by itself.
 PHOTOS = {"a.png": (96, 64), "b.png": (96, 64), "c.jpg": (60, 84), "more/d.png": (80, 72)}
-CLIP, FRAMES = "clip", 3  # the only photos that are tracked
+CLIP, FRAMES = "clip", 4  # as a folder, a stack and a video: the only photos that are tracked
+TORN = "more/torn.png"
 TURNED_RIGHT = 6  # an EXIF orientation
 
 
@@ -39,11 +40,15 @@ class World:
                 photo = photo.transpose(Image.Transpose.ROTATE_90)
                 exif[ExifTags.Base.Orientation] = TURNED_RIGHT
             photo.save(path, exif=exif)
-        (self.folder / "more" / "torn.png").write_bytes(path.read_bytes()[:300])
+        (self.folder / TORN).write_bytes(path.read_bytes()[:300])
         (self.folder / CLIP).mkdir()
-        for number in range(FRAMES):
-            frame = ImageChops.offset(_draw_photo((72, 64), 9), 2 * number, 0)
+        frames = [ImageChops.offset(_draw_photo((72, 64), 9), 2 * at, 0) for at in range(FRAMES)]
+        for number, frame in enumerate(frames):
             frame.save(self.folder / CLIP / f"{number}.png")
+        # The same pixels in another order, so that the networks have few photos to encode.
+        tifffile.imwrite(self.folder / f"{CLIP}.tif", np.array(frames[::-1]), photometric="rgb")
+        self.video = self.folder / f"{CLIP}.mov"
+        _write_video(self.video, [*frames[1:], frames[0]])
         (self.saved / "classes.txt").write_text("cat\nperson\n<b>dog</b>\n")
 
     @contextmanager
@@ -55,7 +60,7 @@ class World:
             "ask_to_save": lambda _, title, suggestion, kind: self.saved / suggestion.name,
             "ask_colour": lambda *_: f"#{self.rng.randrange(2**24):06x}",
             "ask_export": self._export,
-            "ask_import": lambda _: (True, self.import_rule),
+            "ask_import": lambda _: (True, self.import_rule, self.rng.random() < 0.2),
         }
         with ExitStack() as stack:
             for name, answer in answers.items():
@@ -63,13 +68,14 @@ class World:
                 stack.enter_context(patch.object(module, name, answer))
             for name in ("user_config_path", "user_data_path"):
                 stack.enter_context(patch(f"platformdirs.{name}", lambda *_, **__: self.root))
-            stack.enter_context(_remembering_scenes())
             yield
 
     def _file(self, parent: object, title: str, folder: Path, kinds: str) -> Path | None:
         """Often what was saved for another photo, or for another purpose."""
+        if "video" in title:
+            return self.video
         is_photo = "photo" in title
-        files = sorted(self.folder.glob("*.*g") if is_photo else self.saved.glob("[!.]*"))
+        files = sorted(self.folder.glob("*.*[gf]") if is_photo else self.saved.glob("[!.]*"))
         fitting = [path for path in files if f"*{path.suffix}" in kinds]
         return self.rng.choice(fitting if fitting and self.rng.random() < 0.9 else files)
 
@@ -80,12 +86,12 @@ class World:
             return self.folder
         return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
 
-    def _export(self, parent: object, kind: str) -> tuple[str, bool, bool]:
+    def _export(self, parent: object, kind: str) -> tuple[str, bool, bool, float]:
         names = list(WRITERS)
         self._out = self.exported / self.rng.choice(names)
         shutil.rmtree(self._out, ignore_errors=True)
         draw = self.rng.random()
-        return self._out.name, draw < 0.2, draw > 0.6
+        return self._out.name, draw < 0.2, draw > 0.6, 0.2
 
 
 def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:
@@ -107,15 +113,10 @@ def _draw_photo(size: tuple[int, int], seed: int) -> Image.Image:
     return photo
 
 
-@contextmanager
-def _remembering_scenes() -> Iterator[None]:
-    """Finding a photo's segments takes a second however small it is, so it is done once."""
-    prepare, known = prepared.prepare_scene, dict[tuple[str, Any], Any]()
-
-    def recall(image: np.ndarray, scorer: Any) -> Any:
-        if (key := (cache_key(image), cache_key(scorer.weights))) not in known:
-            known[key] = prepare(image, scorer)
-        return known[key]
-
-    with patch.object(prepared, "prepare_scene", recall):
-        yield
+def _write_video(path: Path, frames: list[Image.Image]) -> None:
+    with av.open(str(path), "w") as container:
+        stream: Any = container.add_stream("png", 25)
+        stream.width, stream.height, stream.pix_fmt = *frames[0].size, "rgb24"
+        for frame in frames:
+            container.mux(stream.encode(av.VideoFrame.from_image(frame)))
+        container.mux(stream.encode())

@@ -20,7 +20,7 @@ from embr_gui.state.editor import Editor
 
 @pytest.fixture
 def monkey(qapp, tmp_path):
-    with monkey_at_work(tmp_path, seed=1, moves=MOVES) as monkey:
+    with monkey_at_work(tmp_path, seed=1, moves=MOVES, cues="classic") as monkey:
         monkey.driver.set_number("candidates", "5")
         monkey.driver.draw((40, 20), (50, 40))
         monkey.rest()

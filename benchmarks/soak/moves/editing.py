@@ -1,34 +1,18 @@
-"""What the monkey may do. A move says what it did, or gives None if it cannot be done now.
-
-Where a gesture alone tells what must become of the document, the move checks that.
-"""
+"""Moves that edit the photo on show."""
 
 import random
-from collections.abc import Callable
 
 from PySide6.QtCore import Qt
 
 from benchmarks.soak import hands
-from benchmarks.soak.monkey import Do, Monkey, Move
+from benchmarks.soak.monkey import Monkey
+from benchmarks.soak.moves.registry import KINDS, move
 from benchmarks.soak.work import is_same_work, tell_apart
-from benchmarks.window.driver import LEFT, MIDDLE, PLAIN, RIGHT
+from benchmarks.window.driver import LEFT, PLAIN, RIGHT
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
-
-MAX_OBJECTS, MAX_MARKS = 3, 12  # past these it tidies up, so that the work does not pile up
-MAX_CANDIDATES = 12  # that it leaves the slider at for long
-KINDS = "mask", "pose", "scene"  # in the order of their keys
-
-MOVES: dict[str, Move] = {}
-
-
-def move(weight: float, *kinds: str) -> Callable[[Do], Do]:
-    def register(do: Do) -> Do:
-        MOVES[do.__name__] = Move(do, weight, kinds)
-        return do
-
-    return register
+from embr_gui.modes.poses.edits import is_by_hand
 
 
 @move(14, "mask")
@@ -120,12 +104,15 @@ def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
         driver.click(start, button=rng.choice((LEFT, RIGHT)))
         return f"only a click on the {joint}"
     is_still = driver.editor.item is not None and driver.editor.item.state != "pending"
+    is_still &= driver.app.encoder.is_idle
     with driver.holding([start, *map(driver.at, points)]):
         driver.pause(rng.choice((0, 0.03)))
     item, (x, y) = driver.editor.item_of(PoseObject), points[-1]
     pins = [item.points[pin] for pin in item.pins] if item else []
+    pins = list(item.points) if item and is_by_hand(item) else pins
     monkey.expect(  # a pose that is being solved may move from under the pointer
         not is_still or any(pin and monkey.is_at(pin, (x - 0.5, y - 0.5)) for pin in pins),
+        f"{joint} to {points[-1]}\n{pose!r}\n{item!r}\n"
         "A dragged joint was not pinned where it was let go.",
     )
     return f"the {joint} to {points[-1]}"
@@ -139,19 +126,6 @@ def other_pose_tool(monkey: Monkey, rng: random.Random) -> str | None:
     if key != "X":
         monkey.driver.draw(*points)
     return f"{key} at {points}"
-
-
-@move(9, "pose")
-def track(monkey: Monkey, rng: random.Random) -> str | None:
-    driver, window = monkey.driver, monkey.driver.window
-    if not monkey.is_on_frame:
-        return None
-    keys = ("T", "T", "Shift+T", "Shift+G", "Shift+G", "K", "M", ",", ".", "Home", "End")
-    if window.tracks.state is None or rng.random() < 0.7:
-        driver.press(key := rng.choice(keys if window.tracks.state else keys[:2]))
-        return key
-    widget = rng.choice((window.track_panel.timeline, window.track_panel.slider))
-    return hands.use_widget(driver, widget, rng) if widget.isVisible() else None
 
 
 @move(14, "scene")
@@ -212,11 +186,14 @@ def choose_card(monkey: Monkey, rng: random.Random) -> str | None:
         driver.press(how := rng.choice(("Left", "Right", "Down", "G", "G", "0", "1", "2", "4")))
     elif how == "point":
         driver.move(place)
+    elif driver.app.search.stored.cards:
+        driver.click(place)
     else:
         gallery = driver.gallery
         card = gallery.labelling(panel.cards.rows[row % len(panel.cards.rows)].labelling)
         is_still = gallery.is_complete and not driver.app.search.is_searching
         is_still &= driver.app.workers.are_idle and driver.app.is_settled
+        is_still &= driver.app.encoder.is_idle
         driver.click(place, button=LEFT if how == "click" else RIGHT)
         choice = driver.editor.overrides.choice
         is_chosen = choice is not None and (choice.labelling == card).all()
@@ -231,7 +208,8 @@ def undo(monkey: Monkey, rng: random.Random) -> str | None:
         return None
     driver.press("Esc")
     present, earlier = session.document, monkey.ledger.before_last_edit(session)
-    is_plain = session.history.canUndo()
+    in_folder = driver.window.commands.folder_edits
+    is_plain = session.history.canUndo() and not in_folder.is_next_to_undo
 
     def expect(wanted: Document | None, otherwise: str) -> None:
         if is_plain and earlier and wanted:
@@ -242,6 +220,7 @@ def undo(monkey: Monkey, rng: random.Random) -> str | None:
     expect(earlier, "Undo led somewhere else.")
     if rng.random() < 0.6:
         return "once"
+    is_plain &= not in_folder.is_next_to_redo
     driver.press("Ctrl+Y")
     expect(present, "Redo led somewhere else.")
     return "and redo"
@@ -263,6 +242,7 @@ def object_key(monkey: Monkey, rng: random.Random) -> str:
     selected = len(editor.selection)
     monkey.driver.press(key)
     is_others_too = was_suggesting or editor.is_suggesting or monkey.is_on_frame
+    is_others_too |= bool(monkey.driver.app.jobs.running)
     if monkey.is_editable and key in ("N", "Del") and not is_others_too:
         wanted = count + (1 if key == "N" else -selected)
         monkey.expect(len(editor.objects) == wanted, f"{key} left the objects as they were.")
@@ -293,151 +273,3 @@ def review(monkey: Monkey, rng: random.Random) -> str | None:
     is_done = now == "accepted" if key == "Return" else (now == "flagged") != (was == "flagged")
     monkey.expect(is_done, f"{key} made a photo that was {was} {now}.")
     return key
-
-
-@move(5)
-def switch_photo(monkey: Monkey, rng: random.Random) -> str:
-    listing, here = monkey.driver.app.listing, monkey.driver.app.navigator.key
-    keys = [key for key, offset in (("A", -1), ("D", 1)) if listing.neighbour(here, offset)]
-    monkey.driver.press(key := rng.choice(keys or ["D"]))
-    return key
-
-
-@move(2.5)
-def switch_mode(monkey: Monkey, rng: random.Random) -> str | None:
-    if monkey.driver.app.workspace.store is None:
-        return None  # that would open a sample, which is slow for its size
-    (kind,) = rng.choices(KINDS, (2, 6, 2) if monkey.is_on_frame else (5, 2, 3))
-    monkey.driver.press(f"Ctrl+{KINDS.index(kind) + 1}")
-    return kind
-
-
-@move(2)
-def look(monkey: Monkey, rng: random.Random) -> str | None:
-    if not (points := monkey.points(rng, 2)):
-        return None
-    driver, how = monkey.driver, rng.choice(("zoom", "pan", "select", "select", "Ctrl+F", "Ctrl+F"))
-    if how == "zoom":
-        driver.wheel(driver.at(points[0]), rng.choice((-2, 3)))
-    elif how == "pan":
-        driver.draw(*points, button=MIDDLE)
-    elif how == "select":
-        driver.click(driver.at(points[0]), modifier=Qt.KeyboardModifier.ControlModifier)
-    else:
-        driver.press(how)
-    return f"{how} at {points}"
-
-
-@move(2.5)
-def inspect(monkey: Monkey, rng: random.Random) -> str:
-    dock = monkey.driver.window.research.dock
-    if not dock.isVisible() and rng.random() < 0.6:
-        return "nothing"  # plots are slow to draw, so it is shut most of the time
-    if dock.isVisible() and rng.random() < 0.6:
-        return hands.use_widget(monkey.driver, rng.choice(hands.usable_widgets(dock)), rng)
-    monkey.driver.press("F9")
-    return "F9"
-
-
-@move(7)
-def any_widget(monkey: Monkey, rng: random.Random) -> str:
-    widgets, track_button = (
-        hands.usable_widgets(window := monkey.driver.window),
-        window.track_panel.button,
-    )
-    widget = rng.choice(
-        [each for each in widgets if monkey.is_on_frame or each is not track_button]
-    )
-    return hands.use_widget(monkey.driver, widget, rng)
-
-
-@move(5)
-def any_menu_item(monkey: Monkey, rng: random.Random) -> str:
-    paths = hands.menu_paths(monkey.driver)
-    if monkey.driver.app.workspace.store is None:
-        paths = [path for path in paths if "View" not in hands.title_of(path)]  # as switch_mode
-    if not monkey.is_on_frame:
-        paths = [path for path in paths if not hands.title_of(path).startswith("Track")]
-    path = rng.choice([path for path in paths if not hands.is_avoided(hands.title_of(path))])
-    title = hands.title_of(path)
-    hands.choose_item(monkey.driver, path)
-    return title
-
-
-@move(0.05)
-def slow_menu_item(monkey: Monkey, rng: random.Random) -> str | None:
-    """It is then soon stopped, by opening the folder again or by its own button."""
-    word = rng.choice(("sample", "tour", "tune", "learn"))
-    paths = hands.menu_paths(monkey.driver)
-    if not (paths := [path for path in paths if word in hands.title_of(path).lower()]):
-        return None
-    hands.choose_item(monkey.driver, path := rng.choice(paths))
-    monkey.driver.pause(rng.uniform(0, 0.3))
-    monkey.tidy(rng)
-    monkey.driver.press("Ctrl+U")
-    return hands.title_of(path)
-
-
-@move(0.6)
-def export(monkey: Monkey, rng: random.Random) -> str:
-    monkey.driver.press("Ctrl+E")
-    return ""
-
-
-@move(0.6)
-def import_(monkey: Monkey, rng: random.Random) -> str:
-    rule = monkey.world.import_rule = rng.choice(("skip", "add", "add", "replace"))
-    monkey.ledger.expect_arrivals(replacing=rule == "replace")
-    monkey.driver.press("Ctrl+I")
-    monkey.rest_soon()
-    return rule
-
-
-@move(0.4)
-def open_folder(monkey: Monkey, rng: random.Random) -> str:
-    monkey.driver.press("Ctrl+U")
-    return ""
-
-
-@move(0.5)
-def close_and_reopen(monkey: Monkey, rng: random.Random) -> str | None:
-    if not monkey.may_close:
-        return None
-    monkey.close()
-    monkey.launch()
-    return ""
-
-
-@move(3)
-def wait(monkey: Monkey, rng: random.Random) -> str:
-    monkey.driver.pause(seconds := rng.choice((0.005, 0.02, 0.16)))
-    return f"{seconds} s"
-
-
-@move(0)
-def chore(monkey: Monkey, rng: random.Random) -> str | None:
-    """What keeps the window fit for more moves, if anything is due."""
-    driver, editor, app = monkey.driver, monkey.driver.editor, monkey.driver.app
-    if hidden := [dock for dock in driver.panels.docks.values() if dock.isHidden()]:
-        paths = hands.menu_paths(driver)
-        hands.choose_item(driver, next(p for p in paths if p[-1] is hidden[0].toggleViewAction()))
-        return f"show {hidden[0].objectName()}"
-    is_narrowed = not app.workspace.is_whole_folder or len(app.listing.keys) < 2
-    if is_narrowed and rng.random() < 0.15:
-        driver.press("Ctrl+U")
-        return "back to the whole folder"
-    if editor.session is None and rng.random() < 0.5:
-        driver.press("A")
-        return "leave the torn photo"
-    if editor.steering.candidates > MAX_CANDIDATES and editor.kind in KINDS:
-        driver.click(driver.on_slider("candidates", rng.uniform(0.1, 0.4)))
-        return "fewer candidates"
-    item = editor.item
-    if len(editor.objects) > MAX_OBJECTS and editor.kind in KINDS:
-        driver.press("Del")
-        return "delete an object"
-    edits = (len(getattr(item, name, ())) for name in ("marks", "pins", "pinned", "removed"))
-    if sum(edits) > MAX_MARKS:
-        driver.press("Ctrl+Backspace")
-        return "clear an object"
-    return None
