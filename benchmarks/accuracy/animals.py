@@ -32,6 +32,7 @@ from embr_engine.project.objects import PoseObject, box_around_points
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses.guessing import Guess
 from embr_engine.tasks.poses.learned.animals import find_animals
+from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.task import LEARNED_FILE, POSES
@@ -98,6 +99,7 @@ def matched(found: list[np.ndarray], truth: np.ndarray) -> dict[int, int]:
 def scored(animals: AnimalSet, model_file: Path) -> tuple[list[Scored], int]:
     """With the number of animals that were found and are not there."""
     model, rows, spare = load_pose_model(model_file), [], 0
+    assert isinstance(model, LearnedModel)
     for name in animals.test:
         found = find_animals(load_image(animals.photos[name]), model)
         guesses = [Guess.of("", None, each, STEERING) for each in found]
@@ -114,7 +116,7 @@ def scored(animals: AnimalSet, model_file: Path) -> tuple[list[Scored], int]:
             errors = errors_of(guess.problem.joints(guess.candidates.labellings), truth)
             cards = cards_for(guess.problem, STEERING, guess.candidates, guess.decision)
             shown = errors[[card.labelling for card in cards]]
-            invented = np.count_nonzero(~np.isnan(guess.joints[~is_seen, 0]))
+            invented = int((~np.isnan(guess.joints[~is_seen, 0])).sum())
             risks = guess.joint_risks[is_seen]
             rows.append(Scored(size, shown[0], errors[0], shown, risks, (~is_seen).sum(), invented))
     return rows, spare
@@ -219,7 +221,7 @@ def identities(work: Path) -> None:
                 pose = np.array([point or (np.nan, np.nan) for point in person["joints"]])
                 gaps = [np.median(errors_of(pose, true)) for true in animals.truth[entry["file"]]]
                 own.append(int(np.argmin(gaps)))
-    switches = sum(np.count_nonzero(np.diff([fly, *own])) for fly, own in enumerate(owners))
+    switches = sum(len(np.flatnonzero(np.diff([fly, *own]))) for fly, own in enumerate(owners))
     lost = 2 * len(entries) - sum(map(len, owners))
     print_table(
         [
@@ -242,14 +244,14 @@ def speed(work: Path) -> None:
         with watch("learning"):
             poses = learn_folder_poses(store, summaries, None, [], no_progress)
         assert poses and poses.labeller.model
-        for image in map(load_image, map(animals.photos.get, animals.test[:20])):
+        for image in (load_image(animals.photos[each]) for each in animals.test[:20]):
             with watch("frame"):
                 poses.labeller.label(image)
             for animal in find_animals(image, poses.labeller.model):
                 joints = animal.joints(build_pose_problem(animal).open_solver().solve())
-                pin = {animals.skeleton.joints[0]: np.nanmean(joints, axis=0)}
+                pins = {animals.skeleton.joints[0]: np.nanmean(joints, axis=0)}
                 with watch("pin"):
-                    build_pose_problem(animal, pin).open_solver().solve()
+                    build_pose_problem(animal, pins).open_solver().solve()
         learning = figure(watch.seconds["learning"][0], "{:.0f} s", at_most(90))
         frame, pin = (watch.seconds[stage][1:] for stage in ("frame", "pin"))
         rows.append((name, learning, timings(frame, at_most(300))[0], timings(pin, at_most(50))[0]))

@@ -46,7 +46,8 @@ def audit_poses(
         return {}
     # Photos with poses come first, so that they are dealt evenly.
     keys = sorted(shuffled(labelled), key=lambda key: not labelled[key].poses)
-    folds, found = min(posed, 2 if posed >= _MANY_FRAMES else 3), {}
+    folds = min(posed, 2 if posed >= _MANY_FRAMES else 3)
+    found: dict[str, list[Suspect]] = {}
     for fold in range(folds):
 
         def report(done: int = 0, total: int = 0, stage: str = "", fold: int = fold) -> None:
@@ -94,7 +95,7 @@ def _audit_photo(
         doubts = compute(partial(pose_doubts, image, document.poses, labeller))
     suspects = []
     for doubt in doubts:
-        item = None if doubt.index is None else document.poses[doubt.index]
+        item = None if doubt.place is None else document.poses[doubt.place]
         before = _points(doubt.skeleton.arrange(item.labelled if item else {}))
         fix = PoseFix(skeleton=doubt.skeleton, before=before, after=_points(doubt.fix))
         around = box_around_points(filter(None, (*fix.before, *fix.after))) or (0, 0, 0, 0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -51,7 +51,7 @@ class LearnedPoses:
 
     def added_to(self, masks: Findings, image: np.ndarray, checkpoint: Checkpoint) -> Findings:
         poses, risk = self.labeller.label(image, checkpoint)
-        return FindingsWithPoses(**vars(masks) | {"risk": max(masks.risk, risk)}, poses=poses)
+        return replace(FindingsWithPoses(**vars(masks)), risk=max(masks.risk, risk), poses=poses)
 
     def lines(self) -> list[str]:
         lines = [

@@ -18,7 +18,7 @@ _ABSENT = 0.7  # the most that a label is doubted because the model sees nothing
 
 
 class PoseDoubt(NamedTuple):
-    index: int | None  # of the label; None for a missing animal
+    place: int | None  # among the photo's poses; None for a missing animal
     label: str
     skeleton: Skeleton
     fault: Literal["misplaced joint", "swapped sides", "missing animal", "nothing there"]

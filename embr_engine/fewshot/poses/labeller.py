@@ -60,7 +60,7 @@ class PoseLabeller:
             labels = [guess.label for guess in guesses]
             if any(labels.count(each.label) < each.counts[0] for each in self.model.classes):
                 missed = _TOO_FEW_RISK
-        if label := next(iter(self.people), None):  # it cannot tell classes of people apart
+        for label in list(self.people)[:1]:  # it cannot tell classes of people apart
             boxes = new_people(image, self._model_of(label), [])
             guesses += [self.guess_in(image, label, box, checkpoint) for box in boxes]
         return guesses, missed

@@ -104,6 +104,13 @@ class PoseModel:
     """True: it cannot tell front from back, so people are assumed to face the camera."""
     cues: DeepCues | None = None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Fingerprints come from pickles, and a skeleton's own differs from process to process."""
+        return vars(self) | {"skeleton": self.skeleton.model_dump_json()}
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state, skeleton=Skeleton.model_validate_json(state["skeleton"]))
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DeepModel(PoseModel):

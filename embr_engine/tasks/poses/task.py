@@ -266,7 +266,7 @@ class PoseTask(Task):
         is_optional = is_automatic(item, document.shape)
         steps = item.box, item.swapped, item.start, item.pins, given, is_optional
         # Each learned class has its own model.
-        return item.skeleton, None if skeleton is BODY else item.label, *steps
+        return item.skeleton, None if skeleton == BODY else item.label, *steps
 
     def follows_pick(self, item: PoseObject) -> bool:
         return not item.follows_track

@@ -178,7 +178,7 @@ def _suitability(region: np.ndarray, sighting: Sighting) -> float:
 
 def _at_pins(frame: Pyramid, model: LearnedModel, pins: tuple[complex, ...]) -> PreparedAnimal:
     points = np.where(np.isfinite(pins), pins, np.nan)
-    size, middle = model.sizes[1], as_pairs(np.nanmean(points))
+    size, middle = model.sizes[1], as_pairs(complex(np.nanmean(points)))
 
     def misfit(sighting: Sighting) -> float:
         gaps = np.abs(sighting.placement.from_photo(points) - model.shape)

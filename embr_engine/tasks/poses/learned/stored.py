@@ -42,7 +42,8 @@ _CLASSES = TypeAdapter(Annotated[list[_Class], Field(min_length=1)])
 
 def to_arrays(model: LearnedModel) -> dict[str, np.ndarray]:
     """Each class's arrays have its number before their names."""
-    arrays, classes = {}, []
+    arrays: dict[str, np.ndarray] = {}
+    classes = []
     for number, each in enumerate(model.classes):
         corner, pitch, rows, columns = each.window
         plain = ("label", "skeleton", "channels", "contrast", "sizes", "counts")

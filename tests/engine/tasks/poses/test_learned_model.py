@@ -1,6 +1,7 @@
 """A learned model as a part tree, through the frozen sample of model file version 3."""
 
 import json
+import pickle
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,9 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.fewshot.poses.examples import PoseClass, PoseExample
+from embr_engine.fewshot.poses.labeller import learn_labeller
+from embr_engine.imaging.pose_measures import pck
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.objects import PoseObject
@@ -21,7 +25,7 @@ from embr_engine.tasks.poses.learned.stored import are_equal
 from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
 from embr_engine.tasks.poses.problem import build_pose_problem
 from embr_engine.tasks.poses.task import POSES
-from tests.beetles import MODEL, SHAPE, SKELETON, beetles, worst_error
+from tests.beetles import MODEL, SHAPE, SKELETON, beetles, learn_at_once, worst_error
 
 STEERING = POSES.default_steering().changed(candidates=8)
 NEAR = 4.4  # pixels: a tenth of a beetle
@@ -115,6 +119,22 @@ def test_a_stored_pose_is_solved_by_its_class_and_a_person_by_the_built_in_model
     beetle, person = solve_objects(model, image, document, [1, 2]).poses
     assert worst_error([SKELETON.arrange(beetle.labelled)], poses[1:]) < NEAR
     assert len(person.labelled) == 14
+
+
+def test_people_keep_the_built_in_model_where_it_does_better(stick_figure, monkeypatch, tmp_path):
+    calls = learn_at_once(monkeypatch, tmp_path)
+    drawn = map(stick_figure, range(8))
+    examples = [PoseExample(image.copy, image.shape[:2], joints[None]) for image, joints in drawn]
+    labeller = learn_labeller([PoseClass("walker", BODY, examples)], None)
+    assert labeller.model is None and [len(each) for each in calls] == [6]
+    image, joints = stick_figure(9)
+    (pose,) = labeller.label(image).poses
+    assert pose.label == "walker" and pck(BODY.arrange(pose.labelled), joints) > 0.7
+
+
+def test_a_pickle_holds_no_set_whose_order_would_change_a_fingerprint(learned):
+    assert b"fields_set" not in (data := pickle.dumps(learned))
+    assert are_equal(pickle.loads(data), learned)
 
 
 def test_two_classes_survive_saving_and_do_not_share_an_animal(learned, tmp_path):
