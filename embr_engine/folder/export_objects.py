@@ -141,6 +141,10 @@ def _count_losses(
         if aspect not in writer.keeps:
             values = (getattr(item, aspect) for item in objects)
             notes[note] += sum(bool(value) or isinstance(value, float) for value in values)
+    for item in objects:
+        if writer.person and isinstance(item, PoseObject):
+            note = "Joints left out, such as the neck, which this layout lacks"
+            notes[note] += writer.person.places_of(item.labelled).count(None)
     if "photo attributes" not in writer.keeps:
         notes["Photos whose attributes were lost"] += bool(document.attributes)
     if "split" not in writer.keeps:

@@ -184,6 +184,9 @@ class Survey:
         for photo in self.photos.values():
             for label, skeleton in photo.skeletons:
                 found.setdefault(label, {})[skeleton] = None
+        if person := self.choice.writer.person:
+            people = [name for name, own in found.items() if any(each.is_human for each in own)]
+            return dict.fromkeys(people or [PERSON_CLASS], person)
         note = "Classes whose poses have different skeletons, which were merged"
         self._report.notes[note] = sum(len(skeletons) > 1 for skeletons in found.values())
         names = [name for name in classes.names if name in found]

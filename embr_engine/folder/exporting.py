@@ -134,7 +134,7 @@ def _write(store: Store, target: Target, choice: ExportChoice, progress: Progres
                     raise EmbrError(f"{key} was changed during the export. Export again.")
                 notes: Counter[str] = Counter()
                 photo = exported_photo(store, key, document, choice, notes)
-                _check_planned(photo, labels, target)
+                _check_planned(photo, labels, target, choice)
                 with writing():
                     write(photo)
                 if not copies_photos:
@@ -180,12 +180,14 @@ def _write_frame(photo: Path, report: Report) -> None:
         report.notes[UNWRITTEN_FRAMES_NOTE] += 1
 
 
-def _check_planned(photo: Labelled, labels: set[str], target: Target) -> None:
+def _check_planned(photo: Labelled, labels: set[str], target: Target, choice: ExportChoice) -> None:
     if not {item.label for item in photo.objects} <= labels:
         raise EmbrError(f"{photo.key} was given a new class during the export. Export again.")
     for item in photo.poses if target.skeletons else ():
         skeleton = target.skeletons.get(item.label)
-        if skeleton is None or None in skeleton.places_of(item.skeleton.joints):
+        if not skeleton or not (
+            choice.writer.person or None not in skeleton.places_of(item.skeleton.joints)
+        ):
             raise EmbrError(
                 f"{photo.key} was given a new kind of pose during the export. Export again."
             )

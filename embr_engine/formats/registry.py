@@ -4,6 +4,7 @@ A module that reads has the members of ``Reader``. One that writes has ``WRITERS
 from each name that ``embr export --format`` takes to its ``Writer``.
 """
 
+from dataclasses import replace
 from typing import Protocol, runtime_checkable
 
 from embr_engine.formats import (
@@ -25,6 +26,7 @@ from embr_engine.formats import (
 )
 from embr_engine.formats.source import Entry, Source
 from embr_engine.formats.target import Writer
+from embr_engine.imaging.skeleton import COCO_SKELETON
 
 
 @runtime_checkable
@@ -65,4 +67,14 @@ WRITERS: dict[str, Writer] = {
     name: writer
     for module in (coco, labelme, voc, yolo, *FORMATS)  # the best known are offered first
     for name, writer in getattr(module, "WRITERS", {}).items()
+}
+WRITERS |= {
+    f"{name}-17": replace(
+        WRITERS[name],
+        name=f"{WRITERS[name].name}, 17 joints",
+        summary=f"people in COCO's layout, as {reader} expects them",
+        job=WRITERS[name].job or name,
+        person=COCO_SKELETON,
+    )
+    for name, reader in (("coco-keypoints", "COCOeval"), ("yolo-pose", "Ultralytics"))
 }

@@ -13,6 +13,7 @@ from embr_engine.formats.matching import stem_of
 from embr_engine.formats.provenance import Header
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
+from embr_engine.project.objects import PoseObject
 
 MASKS = frozenset({"mask"})
 AREAS = MASKS | {"box", "oriented_box", "polygon"}
@@ -65,12 +66,15 @@ class Writer:
     needs_splits: bool = False  # photos that have none get one, by ``--val``
     is_one_file: bool = False  # so a cancelled export has written nothing
     brings_photos: bool = False  # or names their video, so that no frame needs an image file
+    person: Skeleton | None = None  # it takes only human poses, and writes just these joints
     job: str = ""  # writers of one job write the same files, so that one replaces the other
     # Whether an imported file was one like its own, so that all its photos go back.
     is_own_file: Callable[[Header], bool] = lambda header: False
 
     def takes(self, form: str, item: object) -> bool:
         is_own = self.format in getattr(item, "imported", ())
+        if self.person and isinstance(item, PoseObject):
+            return item.skeleton.is_human
         return form in self.holds or (is_own and form in self.gives_back)
 
 

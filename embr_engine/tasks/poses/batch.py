@@ -1,6 +1,7 @@
 """What ``embr pose`` does with each photo, and the ``keypoints.json`` of it and ``embr track``."""
 
 import math
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +17,14 @@ from embr_engine.formats.coco_writer import save_poses
 from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.keypoints import imported_pose
 from embr_engine.imaging.image import image_size
-from embr_engine.imaging.skeleton import Box, Skeleton
+from embr_engine.imaging.pose_measures import pck
+from embr_engine.imaging.skeleton import COCO_SKELETON, Box, Skeleton
 from embr_engine.project.classes import PERSON_CLASS, ClassList, LabelClass, palette_colour
 from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.answers import decided
 from embr_engine.tasks.photo_job import Entry, PhotoJob
-from embr_engine.tasks.poses.model import LearnedModel
-from embr_engine.tasks.poses.task import MIN_BOX, POSES, box_within, prepare_box
+from embr_engine.tasks.poses.model import LearnedModel, PoseModel
+from embr_engine.tasks.poses.task import MIN_BOX, POSES, box_within, new_people, prepare_box
 from embr_engine.tasks.task import Model
 
 if TYPE_CHECKING:
@@ -30,17 +32,20 @@ if TYPE_CHECKING:
 
 KEYPOINTS_NAME = "keypoints.json"
 _VISIBLE = 2
+_SAME_PERSON = 0.5  # the share of joints on which two poses agree
 
 
 @dataclass(frozen=True)
 class PoseJob(PhotoJob):
     box: Box | None = None  # a person is there, so a pose is given even if none is seen
+    everyone: bool = False  # and not just the surest person; a learned model always finds all
+    as_coco: bool = False  # people are written in COCO's 17 joints
 
     action, summary_name = "Finding poses", KEYPOINTS_NAME
 
     @property
     def options(self) -> Entry:
-        return {"box": self.box} if self.box else {}
+        return {"box": self.box} if self.box else {"all": True} if self.everyone else {}
 
     def read(self, *files: Path) -> Box | None:
         return self.box and box_on(self.box, files[0], str(files[0]))
@@ -55,6 +60,8 @@ class PoseJob(PhotoJob):
         if isinstance(parameters, LearnedModel) and given is None:
             animals = animals_of_all_classes(image, parameters)
             guesses = [Guess.of(each.model.label, each.box, each, steering) for each in animals]
+        elif self.everyone and given is None:
+            guesses = _everyone(image, parameters, steering)
         else:
             prepared = prepare_box(image, parameters, given)
             label = parameters.label if isinstance(parameters, LearnedModel) else PERSON_CLASS
@@ -63,12 +70,14 @@ class PoseJob(PhotoJob):
         entry = nobody_entry(width, height)
         if guesses:
             first = guesses[0]
-            entry |= {"person_found": first.problem.presence >= 0, **_found(first, steering)}
+            is_seen = self.everyone or first.problem.presence >= 0
+            entry |= {"person_found": is_seen, **_found(first, steering)}
             entry |= decided(first.problem, steering, first.candidates, first.decision)
         if isinstance(parameters, LearnedModel):
             entry["skeletons"] = {
                 each.label: each.skeleton.model_dump(mode="json") for each in parameters.classes
             }
+        if isinstance(parameters, LearnedModel) or self.everyone:
             entry["people"] = [
                 _found(each, steering)
                 | {"label": each.label, "risk": each.decision.risk}
@@ -78,12 +87,24 @@ class PoseJob(PhotoJob):
         return None, entry
 
     def sum_up(self, out: Path, entries: list[Entry]) -> list[str]:
-        write_keypoints(out / KEYPOINTS_NAME, entries, POSES.default_model.skeleton)
+        write_keypoints(out / KEYPOINTS_NAME, entries, POSES.default_model.skeleton, self.as_coco)
         if not (empty := count_empty(entries)):
             return []
         return [
             f"Found nobody on {counted(empty, 'photo')}, so no pose is there. --box forces one."
         ]
+
+
+def _everyone(image: np.ndarray, model: PoseModel, steering: Steering) -> list["Guess"]:
+    """The surest first. Two boxes may lead to one person, who then counts once."""
+    from embr_engine.tasks.poses.guessing import Guess
+
+    guesses: list[Guess] = []
+    for box in new_people(image, model, []):
+        guess = Guess.of(PERSON_CLASS, box, prepare_box(image, model, box), steering)
+        if all(pck(guess.joints, other.joints) < _SAME_PERSON for other in guesses):
+            guesses.append(guess)
+    return guesses
 
 
 def _found(guess: "Guess", steering: Steering) -> Entry:
@@ -119,8 +140,13 @@ def listed_joints(joints: np.ndarray) -> list[list[float] | None]:
     return [None if math.isnan(x) else [x, y] for x, y in joints.round(2).tolist()]
 
 
-def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> None:
-    """``skeleton`` is that of people. An entry of a learned model names its own."""
+def write_keypoints(
+    path: Path, entries: list[Entry], skeleton: Skeleton, as_coco: bool = False
+) -> None:
+    """``skeleton`` is that of people. An entry of a learned model names its own.
+
+    ``as_coco`` gives people COCO's joints, and photos the ids that COCO's own names end with.
+    """
     skeletons = {
         label: Skeleton.model_validate(fields)
         for entry in entries
@@ -129,9 +155,16 @@ def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> Non
     if not skeletons or any("skeletons" not in entry for entry in entries):
         skeletons.setdefault(PERSON_CLASS, skeleton)
     photos = [
-        Labelled(entry["file"], (entry["height"], entry["width"]), _poses_of(entry, skeletons))
+        Labelled(
+            entry["file"],
+            (entry["height"], entry["width"]),
+            _poses_of(entry, skeletons),
+            _last_number(entry["file"]) if as_coco else None,
+        )
         for entry in entries
     ]
+    if as_coco:
+        skeletons |= {label: COCO_SKELETON for label, own in skeletons.items() if own.is_human}
     classes = tuple(
         LabelClass(name=label, colour=palette_colour(number), supercategory=label)
         for number, label in enumerate(skeletons)
@@ -139,6 +172,10 @@ def write_keypoints(path: Path, entries: list[Entry], skeleton: Skeleton) -> Non
     save_poses(
         path, photos, ClassList(classes=classes), skeletons, f"Poses found by EMBR {VERSION}"
     )
+
+
+def _last_number(name: str) -> int | None:
+    return int(match[1]) if (match := re.search(r"(\d{1,15})\.\w+$", name)) else None
 
 
 def _poses_of(entry: Entry, skeletons: Mapping[str, Skeleton]) -> list[PoseObject]:
