@@ -14,7 +14,8 @@ from embr_engine.cli.options import Out
 _FORMATS_HELP = (
     "One of coco, labelme, yolo, yolo-boxes, yolo-obb, voc, voc-xml, coco-panoptic, isat, "
     "label-studio, label-studio-min, instance-png, instance-tiff, binary-png, csv, davis, mot; "
-    "or for poses, coco-keypoints, yolo-pose, deeplabcut, sleap."
+    "or for poses, coco-keypoints, yolo-pose, deeplabcut, sleap; or for people in COCO's 17 "
+    "joints, coco-keypoints-17, yolo-pose-17."
 )
 
 

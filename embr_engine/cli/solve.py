@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -82,17 +82,26 @@ def pose_command(
             help="A person is in this box of each photo: give a pose even if none is seen.",
         ),
     ] = None,
+    everyone: Annotated[
+        bool, typer.Option("--all", help="Find every person on each photo, not just the surest.")
+    ] = False,
+    joints: Annotated[
+        Literal["14", "17"],
+        typer.Option(help="The layout of people in keypoints.json: the model's, or COCO's."),
+    ] = "14",
     model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
     worker_flags: WorkerFlags,
 ) -> None:
-    """Find the pose of one person in each photo. Where nobody is there, there is none.
+    """Find the pose of one person in each photo, or of all. Where nobody is there, there is none.
 
     Writes OUT/keypoints.json (COCO) and OUT/report.json. Losses: pck (default), pcp, zero-one.
     """
     usual = steering_flags.check(POSES)
-    job = PoseJob(None if box is None else parse_box(box))
+    if everyone and box is not None:
+        raise EmbrError("Give --box for one person, or --all for everyone, not both.")
+    job = PoseJob(None if box is None else parse_box(box), everyone, joints == "17")
     batch = plan_batch(job, images, out, steering_flags.files_and(model))
     chosen = cue_flags.resolve(named_model(POSES, model), usual)
     if chosen.parameters.image_sides_only:
