@@ -9,6 +9,7 @@ import numpy as np
 from benchmarks.public_data import DATA
 from embr_engine.fewshot.learner import Example, Known
 from embr_engine.imaging.image import load_image
+from embr_engine.project.objects import MaskObject
 from embr_engine.tasks.scenes.examples import read_examples
 
 
@@ -16,7 +17,7 @@ def voc_examples(*splits: str) -> list[Example]:
     return [
         Example(
             partial(load_image, each.photo),
-            [Known(item.label, item.mask) for item in each.objects if item.mask is not None],
+            [Known(o.label, o.mask) for o in each.objects if isinstance(o, MaskObject) and o.mask],
             ignored=each.labels.void,
         )
         for each in read_examples(DATA / "voc2007", splits=splits).examples

@@ -54,7 +54,7 @@ class Outcome:
         shape = height, width
         judged = ~union([truth.ignored] if truth.ignored else [], shape)
         overlaps, matched = {}, 0
-        for label in {each.label for each in (*truth.objects, *findings.objects)}:
+        for label in {k.label for k in truth.objects} | {f.label for f in findings.objects}:
             true = [each.mask for each in truth.objects if each.label == label]
             found = [
                 PixelMask.from_array(each.mask.to_array(shape) & judged)

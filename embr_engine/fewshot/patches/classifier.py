@@ -60,7 +60,7 @@ def learn_classifier(
         checkpoint()
         shares = sample.shares(class_count)
         if not sample.is_complete:
-            shares[_unlike(sample.features, exemplars, ~shares.any(axis=1)), 0] = 1
+            shares[_unlike(sample.features, exemplars, shares.sum(axis=1) == 0), 0] = 1
         drawn.append(_draw_rows(sample.features, shares, count, rng))
     first = _fitted(drawn, penalty, BACKGROUND_ODDS, checkpoint)
     guessed = [

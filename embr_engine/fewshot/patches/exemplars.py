@@ -20,7 +20,7 @@ class Exemplars:
 
     @classmethod
     def of(cls, samples: Sequence[Sample]) -> Self:
-        classes, looks, sizes = [], [], []
+        classes, looks, sizes = list[int](), [], []
         for sample in samples:
             patches = sample.features.patches
             for number, own in enumerate(sample.classes, 1):

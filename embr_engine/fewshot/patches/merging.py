@@ -75,7 +75,7 @@ def _stitched(pieces: Sequence[Seen]) -> Iterator[Seen]:
         is_joined[one, two] = first.label == second.label and agreement >= MIN_AGREEMENT
     count, groups = connected_components(is_joined, directed=False)
     for group in range(count):
-        own = [pieces[index] for index in np.flatnonzero(groups == group)]
+        own = [pieces[index] for index in np.flatnonzero(groups == group).tolist()]
         yield own[0] if len(own) == 1 else _joined(own)
 
 

@@ -39,7 +39,8 @@ class PatchSearch:
         self._image, self._cues = image, cues
         self._objects: tuple[Known, ...] = ()
         self._found: list[Found] = []
-        self._looks, self._nearness = np.zeros((0, 0)), np.zeros(0)
+        self._looks: np.ndarray = np.zeros((0, 0))
+        self._nearness = np.zeros(0)  # each one's cosine to the nearest example
         self._plainness: float | None = None
 
     def plainness(self, checkpoint: Checkpoint = no_progress) -> float:
