@@ -49,6 +49,7 @@ from embr_engine.tasks.poses.training.checkpoint import load_checkpoint, save_ch
 from embr_engine.tasks.scenes.examples import read_examples
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.mask_file import load_mask_track
 from embr_engine.tracking.motion import KEPT_SIDE, Motion
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person, load_track, save_track
@@ -456,6 +457,19 @@ def track(folder):
         assert (np.abs(solution.poses) <= 1e7).all()  # or no document would take them
         assert ((solution.risks >= 0) & (solution.risks <= 1)).all()
         return loaded.names, plain(solution)
+
+    return path, read
+
+
+@reader(harm.JSON, PARSED)
+def mask_track(folder):
+    frozen = FROZEN / "tracking" / "version2" / "track-2.masks"
+    (path := folder / frozen.name).write_bytes(frozen.read_bytes())
+
+    def read():
+        loaded = load_mask_track(path)
+        placings = loaded.solve(sorted(loaded.keyframes | loaded.frames))
+        return [(name, each.mask, each.risk, each.cards) for name, each in placings.items()]
 
     return path, read
 
