@@ -203,7 +203,7 @@ def _network() -> SamVideo:
     class Remembering(SamVideo):
         def encode(self, image: np.ndarray) -> Levels:
             key = cache_key(image)
-            kept[key] = kept.pop(key, None) or sam.encode(image)
+            kept[key] = kept.pop(key) if key in kept else sam.encode(image)
             if len(kept) > KEPT_ENCODINGS:
                 del kept[next(iter(kept))]
             return kept[key]

@@ -69,5 +69,5 @@ def _model(is_timed: bool) -> Any:
     from transformers import AttentionInterface, Sam2VideoModel
 
     AttentionInterface.register("products", _attend)
-    options = {} if is_timed else {"attn_implementation": "products"}
+    options: dict[str, Any] = {} if is_timed else {"attn_implementation": "products"}
     return Sam2VideoModel.from_pretrained(fetch_weights(DeepCues.sam), **options).eval()

@@ -1,6 +1,7 @@
 """Bringing mask tracks up to date: following on from their open ends, as far as that matters."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Self
 
 import numpy as np
@@ -13,6 +14,7 @@ from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackStep
 
 AGREEMENT = 0.95  # the IoU at which a new mask says nothing new
 SETTLED_FRAMES = 2  # in a row that gain nothing, after which a correction stops
+SLIVER = 0.25  # a keyframe with less than this share of a frame's mask says little about it
 
 Steps = dict[int, TrackStep]
 
@@ -64,7 +66,11 @@ class Sweeps:
             if image is not None and follower.targets:
                 found, follower = follower.step(image, end.backwards)
                 for number, frame in found.items():
-                    frame, helps = _merged(frame, self._tracks[number].frames.get(name))
+                    frame, helps = _merged(
+                        frame,
+                        self._tracks[number].frames.get(name),
+                        self._key_area(number, name, end, frame.distance),
+                    )
                     idle[number] = 0 if helps else idle.get(number, 0) + 1
                     goes_on = idle[number] < SETTLED_FRAMES or self._is_new_after(number, name, end)
                     steps[number] = TrackStep(end, name, frame, goes_on)
@@ -76,6 +82,11 @@ class Sweeps:
         place = self._places[name]
         places = range(place - 1, -1, -1) if backwards else range(place + 1, len(self._names))
         return (self._names[at] for at in places if self._names[at] not in self.failures)
+
+    def _key_area(self, number: int, name: str, end: OpenEnd, distance: int) -> int:
+        """Of the keyframe that lies that far behind, or else 0."""
+        behind = next(islice(self._onward(name, not end.backwards), distance - 1, None), "")
+        return self._tracks[number].keyframes.get(behind, PixelMask()).area
 
     def _is_new_after(self, number: int, name: str, end: OpenEnd) -> bool:
         coming = next(self._onward(name, end.backwards), None)
@@ -139,10 +150,13 @@ class Sweeps:
         return frame.pick == 0, frame.distance
 
 
-def _merged(new: MaskCandidates, old: MaskCandidates | None) -> tuple[MaskCandidates, bool]:
+def _merged(
+    new: MaskCandidates, old: MaskCandidates | None, key_area: int
+) -> tuple[MaskCandidates, bool]:
     """And whether the new ones helped. The nearer keyframe, or else the lower risk, leads."""
     if old is None:
         return new, True
-    if new.distance > old.distance and new.risk(new.pick) >= old.risk(old.pick):
+    is_vague = 0 < key_area < SLIVER * new.mask(new.pick).area
+    if (new.distance > old.distance or is_vague) and new.risk(new.pick) >= old.risk(old.pick):
         return old.with_rival(new), False
     return new.with_rival(old), new.mask(new.pick).iou(old.mask(old.pick)) < AGREEMENT

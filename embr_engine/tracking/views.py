@@ -88,12 +88,13 @@ def window_around(corners: Corners, shape: tuple[int, ...]) -> Corners:
 def encode_windows(
     sam: SamVideo, image: np.ndarray, windows: Mapping[int, Corners], objects: int, budget: int
 ) -> Iterator[tuple[int, View]]:
-    """``objects`` are followed, of which these may be some. One alone gets ``budget`` cells."""
+    """``objects`` are followed, perhaps more than these. Alone, one gets up to ``budget`` cells."""
     picture = Image.fromarray(image)
     for region, numbers in _merged(windows):
         sides = np.ptp(region, axis=0)
-        cells = np.clip(budget * len(numbers) / math.sqrt(objects), MIN_CELLS, MAX_CELLS)
         areas = np.array([np.ptp(windows[number], axis=0).prod() for number in numbers])
+        alone = np.minimum(areas * (MAX_ZOOM / CELL) ** 2, budget)
+        cells = np.clip(alone.sum() / math.sqrt(objects), MIN_CELLS, MAX_CELLS)
         area = max(sides.prod(), areas.sum() / MAX_OVERLAP)
         density = min(cells / area, budget / areas.max(), (MAX_ZOOM / CELL) ** 2)
         density = max(density, MIN_CELLS / sides.prod())

@@ -213,6 +213,17 @@ def test_a_small_correction_stops_where_it_changes_nothing():
     assert sorted(clip.follow()) == [5, 6, 8, 9]
 
 
+def test_a_keyframe_that_shows_a_sliver_does_not_overrule_safer_masks():
+    clip = Clip([frame((RED, 10, 10), *[(GREEN, 14, 10)] * (at == 3)) for at in range(4)])
+    clip.begin(0, 1)
+    clip.follow()
+    mask = PixelMask.from_array(np.ones((20, 24), bool), 10, 10)
+    safe = MaskCandidates.given(mask).model_copy(update={"distance": 2})
+    clip.tracks[1].frames["2.png"] = safe
+    clip.tracks[1].set_keyframe("3.png", PixelMask.from_array(np.ones((20, 4), bool), 10, 10))
+    assert 2 in clip.follow() and clip.item(2).mask == mask
+
+
 def test_a_deleted_mask_stays_deleted_and_a_box_stays_a_box():
     clip = walking(4)
     box = ShapeObject(id=1, label="a", colour="#ff0000", form="box", parts=(((10, 10), (34, 34)),))
