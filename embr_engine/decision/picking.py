@@ -7,7 +7,7 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.picks import PICKS
-from embr_engine.decision.problem import HasConsensus, HasFeatures, Problem
+from embr_engine.decision.problem import HasConsensus, HasFeatures, HasRival, Hypothesis, Problem
 from embr_engine.decision.risk import Decision, decide, weigh
 from embr_engine.decision.steering import Steering
 
@@ -21,8 +21,18 @@ def settle(
 
     ``allowed`` has a flag for each distinct labelling. A consensus takes the M-th place, so that
     there are always M scores, weights and risks. It has no weight, and is a repeat if the search
-    found nothing better than the list has.
+    found nothing better than the list has. So does a rival of the pick, whose chance counts in
+    every risk, but which only a person may choose.
     """
+    weighed, decision = _by_rule(problem, candidates, steering, allowed)
+    if isinstance(problem, HasRival) and (rival := problem.rival(weighed[decision.pick])):
+        return _with_rival(problem, weighed, decision, steering, rival)
+    return weighed, decision
+
+
+def _by_rule(
+    problem: Problem, candidates: Candidates, steering: Steering, allowed: np.ndarray | None
+) -> tuple[Candidates, Decision]:
     pick = PICKS[steering.pick]
     if not offers(problem, steering.pick):
         raise EmbrError(f"{pick.title} does not apply to candidates that come from a file.")
@@ -69,6 +79,38 @@ def weighed_scores(problem: Problem, candidates: Candidates, steering: Steering)
     if reranker is None or (reranker.task, reranker.cues) != (task, cues):
         reranker = shipped_reranker(task, cues)
     return reranker.score(candidates.features())[candidates.sequence]
+
+
+def _with_rival(
+    problem: Problem,
+    candidates: Candidates,
+    decision: Decision,
+    steering: Steering,
+    rival: Hypothesis,
+) -> tuple[Candidates, Decision]:
+    """It replaces the last candidate, unless that is needed or there is room for more."""
+    count, weights = len(decision.sequence), decision.weights
+    is_spare = count == steering.candidates and decision.pick < count - 1 and weights[-1] > 0
+    count -= is_spare and weights[: count - 1].sum() > 0
+    known = int(decision.sequence[:count].max()) + 1
+    labellings = np.concatenate([candidates.labellings[:known], rival.labelling[None]])
+
+    def ending(column: np.ndarray | None) -> np.ndarray | None:
+        return None if column is None else np.append(column[:count], np.nan)
+
+    extended = replace(
+        candidates,
+        labellings=labellings,
+        sequence=np.append(decision.sequence[:count], known),
+        scores=np.append(candidates.scores[:count], candidates.scores[decision.pick]),
+        losses=problem.losses[steering.loss](labellings),
+        distances=ending(candidates.distances),
+        strengths=ending(candidates.strengths),
+        features=None,
+    )
+    shares = np.append((1 - rival.chance) * weights[:count] / weights[:count].sum(), rival.chance)
+    kept = np.append(decision.allowed[:count], True)
+    return extended, Decision.of(extended, kept, shares, steering.alpha, decision.pick)
 
 
 def _with_consensus(

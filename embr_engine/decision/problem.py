@@ -95,6 +95,14 @@ class HasSuggestions(Protocol):
 
 
 @runtime_checkable
+class HasRival(Protocol):
+    """A problem with a doubt that no score tells, such as which way a person faces."""
+
+    def rival(self, labelling: Labelling) -> Hypothesis | None:
+        """The same answer read the other way, with the chance that this is the right way."""
+
+
+@runtime_checkable
 class HasEstimates(Protocol):
     """A problem that may know more of an answer's accuracy than its risk tells."""
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 from embr_engine.decision.calibration import calibration_for
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.problem import HasChecks, HasEstimates, HasFeatures, Problem
+from embr_engine.decision.problem import HasChecks, HasEstimates, HasFeatures, HasRival, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 
@@ -54,4 +54,9 @@ def rate(
         return Rating(estimate.overall if chosen is None else estimate.if_meant)
     if not calibration.has_curve:
         return Rating(reason="such answers were never checked")
-    return Rating(float(calibration.accuracy(decision.expected_loss)))
+    if not (isinstance(problem, HasRival) and (rival := problem.rival(labelling))):
+        return Rating(float(calibration.accuracy(decision.expected_loss)))
+    # The curve was fitted to answers that are read the right way.
+    apart = float(candidates.losses[pick, decision.sequence[-1]])
+    own = calibration.accuracy((decision.expected_loss - rival.chance * apart) / (1 - rival.chance))
+    return Rating(float(own * (1 - rival.chance * apart) if chosen is None else own))

@@ -80,6 +80,8 @@ class PreparedPerson:
     surroundings: "PreparedPerson | None" = None
     """A rougher look at the whole photo or box, if the levels cover only the person found."""
     backdrop: ColourCrop | None = None
+    from_behind: float = 0
+    """The chance that the person faces away, if a model of the image's sides can tell."""
 
     @property
     def cell_sizes(self) -> np.ndarray:

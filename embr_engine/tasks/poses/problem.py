@@ -69,6 +69,7 @@ class PoseProblem:
         return PoseSolver(levels, self._pinned_cells(), reach)
 
     def score(self, labelling: Labelling) -> float:
+        labelling = self.turned(labelling) if labelling[0, 1] < 0 else labelling
         return self.person.levels[labelling[0, 0]].score(labelling[:, 1:])
 
     def ranked(self) -> Iterator[Labelling]:
@@ -134,7 +135,15 @@ class PoseProblem:
         Pins are exact. A joint that the model lacks is NaN unless it is pinned.
         """
         joints = self.person.joints(labelling)[..., self.joint_order, :]
+        if (is_turned := labelling[..., :1, 1:2] < 0).any():
+            joints = np.where(is_turned, joints[..., self.skeleton.mirror_order, :], joints)
         return np.where(np.isnan(self.pins), joints, self.pins)
+
+    def turned(self, labelling: Labelling) -> Labelling:
+        """The same places with left and right swapped, which a negative type of the root marks."""
+        turned = labelling.copy()
+        turned[0, 1] = ~labelling[0, 1]
+        return turned
 
     @property
     def least_size(self) -> float:

@@ -11,7 +11,15 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable, Solver
+from embr_engine.decision.problem import (
+    Features,
+    Hypothesis,
+    Labelling,
+    Loss,
+    Origin,
+    Solvable,
+    Solver,
+)
 from embr_engine.decision.risk import decide
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.skeleton import BODY, Skeleton
@@ -41,6 +49,7 @@ MAX_FOUND = 12
 LEARNED_FILE = "pose-model.npz"  # kept with a folder's classes
 PEOPLE_KEPT = 4
 MIN_JUDGED_JOINTS = 4
+LEAST_FROM_BEHIND = 0.1  # the chance from which swapped sides get a card
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _TORSO = Skeleton(joints=("left_shoulder", "left_hip", "right_shoulder", "right_hip"))
@@ -88,6 +97,13 @@ class PersonProblem:
         if len(self.body_places) != len(self.body.skeleton.joints) or None in self.body_places:
             return "its skeleton is not the model’s"
         return self.body.why_unchecked(labelling)
+
+    def rival(self, labelling: Labelling) -> Hypothesis | None:
+        """The pose seen from behind, unless labels, pins, a swap or a track settle the sides."""
+        item, chance = self.item, self.body.person.from_behind
+        if item.start or item.pins or item.swapped or item.track or chance < LEAST_FROM_BEHIND:
+            return None
+        return Hypothesis(self.body.turned(labelling), min(chance, 1 - LEAST_FROM_BEHIND))
 
     def features(self, labellings: np.ndarray) -> Features:
         return self.body.features(labellings)

@@ -252,4 +252,6 @@ def count_ticks(count: int, first: str) -> list[tuple[float, str]]:
 
 
 def candidate_name(gallery: GalleryState, index: int) -> str:
-    return f"Candidate {index + 1}" if index < gallery.found else "The consensus"
+    if index < gallery.found:
+        return f"Candidate {index + 1}"
+    return "The pick, read the other way" if gallery.decision.weights[index] else "The consensus"

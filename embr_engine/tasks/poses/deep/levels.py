@@ -9,9 +9,11 @@ import numpy as np
 from PIL import Image
 from scipy.special import log_softmax
 
+from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import check_backbone
 from embr_engine.networks.dino_encoder import PATCH
 from embr_engine.tasks.poses.deep.backbone import encode_cached
+from embr_engine.tasks.poses.deep.facing import chance_from_behind
 from embr_engine.tasks.poses.deep.framing import Crop, close_frame
 from embr_engine.tasks.poses.deep.head import PARTS, apply_head
 from embr_engine.tasks.poses.deep.relations import MIRRORED_TYPES, TYPES, resized, rest_offsets
@@ -40,6 +42,7 @@ class DeepLevel:
     frame: Crop
     odds: np.ndarray  # P × rows × columns
     relations: np.ndarray  # 2 × P × T × rows × columns log-probabilities; see apply_head
+    from_behind: float = 0  # the chance that the person in view faces away
 
     def prepared(self, scale: float = 1.0, below: int = 0, firmness: float = 1.0) -> PreparedPerson:
         """For a person ``scale`` times CLOSE_SIZE, who may go on ``below`` cells past the frame."""
@@ -64,6 +67,7 @@ class DeepLevel:
             steps=(points[1:] - points[0])[None],
             part_side=_PART_SIDE,
             nudges=np.stack([_towards_peak(odds, 2), _towards_peak(odds, 1)], axis=3),
+            from_behind=self.from_behind,
         )
 
 
@@ -74,11 +78,15 @@ def take_look(
     check_backbone(model.cues.dino, model.backbone_signature, "pose")
     picture = frame.render(photo)
     pictures = [picture, picture[:, ::-1]] if mirror_too else [picture]
-    odds, logits = apply_head(model.head, encode_cached(pictures, model.cues.dino))
+    patches = encode_cached(pictures, model.cues.dino)
+    odds, logits = apply_head(model.head, patches)
+    can_tell = mirror_too and model.cues.dino == DeepCues.dino  # only a final look is mirrored
+    from_behind = chance_from_behind(patches, odds) if can_tell else 0
     if mirror_too:
         odds[1] = odds[1][FULL_BODY_MIRROR, :, ::-1]
         logits[1] = logits[1][:, FULL_BODY_MIRROR[:, None], MIRRORED_TYPES, :, ::-1]
-    return DeepLevel(model, frame, odds.mean(axis=0), log_softmax(logits.mean(axis=0), axis=2))
+    relations = log_softmax(logits.mean(axis=0), axis=2)
+    return DeepLevel(model, frame, odds.mean(axis=0), relations, from_behind)
 
 
 def _best_agreeing(tree: Tree, from_parent: np.ndarray) -> np.ndarray:

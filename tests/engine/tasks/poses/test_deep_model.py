@@ -10,7 +10,12 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
+from embr_engine.decision.cards import cards_for
+from embr_engine.decision.picking import settle
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.pose_measures import pck
+from embr_engine.project.objects import PoseObject
+from embr_engine.tasks.answers import answer_fields
 from embr_engine.tasks.poses.deep.framing import Crop, turn
 from embr_engine.tasks.poses.deep.levels import DeepLevel
 from embr_engine.tasks.poses.deep.relations import TYPES, rest_offsets
@@ -19,6 +24,7 @@ from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
+from embr_engine.tasks.poses.task import person_problem
 
 PHOTO = load_image(files("embr_resources") / "samples" / "firefighters.jpg")
 # The ankles and neck of its two people, model-labelled. They stand 370 pixels tall.
@@ -134,3 +140,26 @@ def test_a_frame_shows_each_point_where_it_says(zoom, degrees):
     centre = (np.indices(red.shape) * red).sum(axis=(1, 2))[::-1] / red.sum() + 0.5
     assert centre == pytest.approx(frame.from_photo(np.array([130, 200])), abs=0.2)
     assert frame.to_photo(centre) == pytest.approx((130, 200), abs=1)
+
+
+@pytest.mark.parametrize("pick", ["embr", "rerank-consensus"])
+def test_a_person_who_may_face_away_has_a_swapped_card_that_counts_in_the_risk(unboxed, pick):
+    steering = default_steering(deep=True).changed(pick=pick)
+    item = PoseObject.blank(1, "person", "#000000", unboxed.model.skeleton)
+
+    def solved(chance, item=item):
+        problem = person_problem(replace(unboxed, from_behind=chance), item)
+        weighed = problem, steering, *settle(problem, find_candidates(problem, steering), steering)
+        cards = cards_for(*weighed)
+        poses = [problem.body.joints(weighed[2].labellings[card.labelling]) for card in cards]
+        return poses, cards, answer_fields(*weighed)
+
+    (plain, *_), _, sure = solved(0)
+    poses, cards, doubtful = solved(0.8)
+    np.testing.assert_array_equal(poses[1], poses[0][item.skeleton.mirror_order])
+    np.testing.assert_array_equal(poses[0], plain)
+    assert cards[1].chance == pytest.approx(0.8, abs=0.05)
+    assert (lost := 0.8 * (1 - pck(poses[0], poses[1]))) > 0.1
+    assert doubtful["risk"] == pytest.approx(lost + 0.2 * sure["risk"], abs=0.01)
+    assert doubtful["accuracy"] == pytest.approx(sure["accuracy"] * (1 - lost), abs=0.01)
+    assert solved(0.8, item.with_sides_swapped())[2] == pytest.approx(sure)
