@@ -1,6 +1,7 @@
 """Whether a window at rest shows what it would show if it were made afresh."""
 
 from collections.abc import Iterator
+from itertools import zip_longest
 
 import numpy as np
 from PySide6.QtGui import QImage
@@ -88,10 +89,18 @@ def _stale_track(driver: Driver) -> Iterator[str]:
         return
     skeleton = driver.editor.settings["pose"].wanted.parameters.skeleton
     fresh = load_tracks(tracks.sequence, skeleton, lambda: None)
-    if _placings(tracks, fresh) != _placings(fresh, fresh):
-        yield "The track is not the one that its file and its keyframes give."
-    elif fresh.stale:
-        yield "A frame’s stored object is not the track’s."
+    shown, solved = _placings(tracks, fresh), _placings(fresh, fresh)
+    if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
+        yield f"{places}\nThe track is not the one that its file and its keyframes give."
+        return
+    for name, document in fresh.sequence.documents(fresh.stale, lambda: None).items():
+        if (updated := fresh.updated(name, document)) != document:
+            apart = [
+                f"{a!r}\n{b!r}\n"
+                for a, b in zip_longest(document.objects, updated.objects)
+                if a != b
+            ]
+            yield f"{name}\n{apart[0]}A frame’s stored object is not the track’s."
 
 
 def _placings(tracks: TrackSet, stored: TrackSet) -> dict[tuple[int, str], object]:

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
+from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -26,7 +27,6 @@ from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.scenes import prepared
 from embr_gui.state.editor import Editor
 from embr_gui.window.main_window import MainWindow
-from tests.engine.tracking.toy_sam import ToySam
 
 POSE_MODEL = Path(__file__).parents[2] / "tests/engine/tasks/poses/version3/model.npz"
 JOINTS = 5  # of that model
@@ -81,13 +81,14 @@ def standing_in_for_models() -> Iterator[None]:
             scenes[key] = prepare(image, scorer)
         return scenes[key]
 
+    toy_sam = import_module("tests.engine.tracking.toy_sam")  # by name, as tests have no types
     with ExitStack() as stack:
         for each in (
             patch.object(prepared, "prepare_scene", recall_scene),
             patch.multiple(choice, PIXELS=learner, PATCHES=learner),
             patch.dict(choice.LEARNERS, {learner.name: learner}),
             patch.multiple(labeller, learn_poses=_learn_poses, _is_built_in_better=lambda *_: True),
-            patch.object(SamVideo, "load", lambda name: ToySam()),
+            patch.object(SamVideo, "load", lambda name: toy_sam.ToySam()),
         ):
             stack.enter_context(each)
         yield

@@ -11,9 +11,12 @@ from benchmarks.soak.faults import EXCEPTION, HANG, LOST, STALE, Hung
 from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
+from embr_engine.folder import next_photos, prelabelling
+from embr_engine.folder.class_edits import delete_class
 from embr_engine.project.store import DocumentFile
 from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.canvas.canvas import Canvas
+from embr_gui.commands import classes
 from embr_gui.modes.masks.tools import Brush
 from embr_gui.state.editor import Editor
 
@@ -109,6 +112,21 @@ def test_an_edit_that_is_dropped_or_never_written_is_noticed(monkey, monkeypatch
     monkeypatch.setattr(DocumentFile, "save", lambda *_: None)
     monkey.act("stroke")
     assert (LOST, "a.png lacks work.") in do(monkey, "close_and_reopen")
+
+
+def test_a_model_or_a_folder_job_that_takes_a_persons_work_is_noticed(monkey, monkeypatch):
+    driver = monkey.driver
+    driver.press("Return")
+    monkey.rest()
+    assert not do(monkey, "stroke")
+    driver.press("A")
+    monkeypatch.setattr(prelabelling, "is_free", lambda _: True)
+    monkeypatch.setattr(next_photos, "is_untouched", lambda _: True)
+    driver.press("Ctrl+L")
+    assert do(monkey, "wait") == {(LOST, "b.png lacks work.")}
+    monkeypatch.setattr(classes, "rename_class", lambda s, old, _, p: delete_class(s, old, p))
+    driver.window.commands.classes.rename(driver.editor.item.label, "cat")
+    assert (LOST, "a.png lacks work.") in do(monkey, "wait")
 
 
 def test_a_leak_is_told_from_ups_and_downs(qtbot):

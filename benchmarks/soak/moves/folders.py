@@ -154,8 +154,9 @@ def edit_classes(monkey: Monkey, rng: random.Random) -> str | None:
 
 @move(1.2, "pose")
 def draw_skeleton(monkey: Monkey, rng: random.Random) -> str | None:
+    is_new = rng.random() < 0.4
+
     def draw() -> str | None:
-        is_new = rng.random() < 0.4
         title = "New skeleton" if is_new else "Edit the skeleton"
         hands.choose_titled(monkey.driver, "", title)
         if (dialog := monkey.driver.mode("pose").skeletons.dialog) is None:
@@ -180,7 +181,7 @@ def draw_skeleton(monkey: Monkey, rng: random.Random) -> str | None:
             driver.press("Ctrl+Return")
         return f"{title} {told}"
 
-    return undoably(monkey, rng, draw)
+    return draw() if is_new else undoably(monkey, rng, draw)  # its first pose is an edit too
 
 
 @move(12, "pose")
