@@ -28,6 +28,18 @@ def track(monkey: Monkey, rng: random.Random) -> str | None:
     return hands.use_widget(driver, widget, rng) if widget.isVisible() else None
 
 
+@move(6, "mask", "pose")
+def track_another(monkey: Monkey, rng: random.Random) -> str | None:
+    """Joining and swapping need two."""
+    driver, points = monkey.driver, monkey.points(rng, 2)
+    if not (points and monkey.is_on_frame) or len(driver.window.tracks.listed) > 1:
+        return None
+    driver.press("N", tool := rng.choice(("B", "Shift+R")) if driver.editor.kind == "mask" else "R")
+    driver.draw(*points)
+    driver.press("T")
+    return f"{tool} through {points}"
+
+
 @move(3, "mask", "pose")
 def scrub(monkey: Monkey, rng: random.Random) -> str | None:
     """Along a lane. With Shift, that marks frames."""
@@ -41,11 +53,11 @@ def scrub(monkey: Monkey, rng: random.Random) -> str | None:
     return f"{modifier.name} through {frames}"
 
 
-@move(4, "mask", "pose")
+@move(7, "mask", "pose")
 def edit_track(monkey: Monkey, rng: random.Random) -> str | None:
     if not (monkey.is_on_frame and (listed := monkey.driver.window.tracks.listed)):
         return None
-    verbs = ["Split", "Join", "Swap", "Accept", "Remove"]
+    verbs = ["Split", "Split", "Join", "Join", "Swap", "Swap", "Accept", "Remove"]
     verb = rng.choice(["Join", "Remove"] if len(listed) > MAX_TRACKS else verbs)
     return undoably(monkey, rng, lambda: hands.choose_titled(monkey.driver, f"Track → {verb}"))
 
