@@ -161,7 +161,8 @@ def code_digest() -> str:
 
 
 def results_of(job: Callable[[Results], None]) -> Arrays:
-    job(results := defaultdict(list))
+    results: Results = defaultdict(list)
+    job(results)
     return {name: np.array(rows, float) for name, rows in results.items() if rows}
 
 
