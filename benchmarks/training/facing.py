@@ -67,7 +67,7 @@ def main() -> None:
     chances = probe.predict_proba(features)[:, 1]
     print(f"Fitted on {len(training[1])} people, of whom {training[1].sum()} face away.")
     rows = [
-        (name, len(own), int((own >= 0.1).sum()), int((own >= 0.5).sum()))
+        (name, *(str((own >= least).sum()) for least in (0, 0.1, 0.5)))
         for name, own in (("away", chances[from_behind]), ("the camera", chances[~from_behind]))
     ]
     print_table(rows, ("held-out people who face", "count", "chance 10% or more", "50% or more"))

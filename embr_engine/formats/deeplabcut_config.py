@@ -96,8 +96,8 @@ def config_text(old: str, changes: dict[str, Any], videos: dict[str, Any]) -> st
     return yaml.serialize(yaml.MappingNode("tag:yaml.org,2002:map", list(nodes.values())))
 
 
-def _nodes(text: str) -> list[tuple[yaml.Node, yaml.Node]]:
-    return yaml.compose(text, yaml.SafeLoader).value if text else []
+def _nodes(text: str) -> list[tuple[Any, Any]]:
+    return content.value if (content := yaml.compose(text, yaml.SafeLoader)) else []
 
 
 def new_project(task: str) -> dict[str, Any]:

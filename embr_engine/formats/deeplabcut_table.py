@@ -142,7 +142,8 @@ def _columns(headings: dict[str, list[str]], margin: int) -> dict[str, dict[str,
     def names(title: str) -> list[str]:
         """A spreadsheet may merge equal neighbours, and leave the name in the first."""
         cells = ["", *headings.get(title, [])[margin + 1 :], *[""] * len(coords)]
-        return [""] * margin + list(accumulate(map(clean_name, cells), lambda a, b: b or a))
+        filled = accumulate([clean_name(cell) for cell in cells], lambda a, b: b or a)
+        return [*[""] * margin, *filled]
 
     found: dict[str, dict[str, dict[str, int]]] = {}
     labels = zip(names("individuals"), names("bodyparts"), coords, strict=False)

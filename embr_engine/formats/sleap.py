@@ -259,8 +259,8 @@ def _read_frame(source: Source, file: _File, video: int, key_of: Key, place: int
     _, _, frame, start, end = file.content.tables["frames"][place].tolist()
     rows, key, about = file.content.tables["instances"][start:end], key_of(), file.videos[video]
     check_object_count(len(rows))
-    is_stated = about.backend.shape and not about.images and about.name != "."
-    shape = source.shape_of(key, (about.backend.shape or ())[1:3] if is_stated else (None, None))
+    stated = about.backend.shape if not about.images and about.name != "." else None
+    shape = source.shape_of(key, stated[1:3] if stated else (None, None))
     hidden = _replaced(rows)
     source.report.notes["Predictions kept unseen, as a person's instance replaces them"] += len(
         hidden

@@ -39,7 +39,8 @@ def read_skeletons(metadata: Mapping[str, Any]) -> list[tuple[str, Skeleton | No
 def _skeleton(graph: _Graph, names: Mapping[int, str]) -> Skeleton | None:
     if not (places := {node["id"]: place for place, node in enumerate(graph.nodes)}):
         return None
-    joints, met, limbs, pairs = tuple(names[node["id"]] for node in graph.nodes), [], [], []
+    joints, met, limbs = tuple(names[node["id"]] for node in graph.nodes), [], []
+    pairs: list[tuple[int, int]] = []
     for link in graph.links:
         # A kind is spelled out once, and from then on goes by the order of its first use.
         if "py/reduce" in link.type:

@@ -79,7 +79,7 @@ class _Labels:
             video, number = _Video("MediaVideo", photo.shape, frame.clip.source), frame.place
         else:
             kind = "ImageVideo" if _is_plain(path) else "HDF5Video"
-            video, number = _Video(kind, photo.shape, path.parent), frame and frame.place
+            video, number = _Video(kind, photo.shape, path.parent), frame.place if frame else None
         is_embedded = video.kind == "HDF5Video"
         if is_embedded:
             load_image(path)  # a damaged one costs only itself
@@ -94,7 +94,8 @@ class _Labels:
     def save(self, file: "h5py.File") -> None:
         videos = sorted(self._videos.values(), key=lambda video: video.origin or ("~", 0))
         labels, metadata = self._metadata()
-        lists = {"videos_json": [self._described(file, *pair) for pair in enumerate(videos)]}
+        lists: dict[str, list[Any]] = {}
+        lists["videos_json"] = [self._described(file, *pair) for pair in enumerate(videos)]
         frames = [(at, video, photo) for at, video in enumerate(videos) for photo in video.photos]
         frames.sort(key=lambda each: (kept(each[2], FORMAT) or {}).get("row", _LAST))
         for at, video, photo in frames:
@@ -112,7 +113,7 @@ class _Labels:
         """Each class's skeleton by its number, and the JSON. Unchanged ones stay as they came."""
         used = {p.label for v in self._videos.values() for each in v.photos for p in each.poses}
         skeletons = {n: each for n, each in self._target.skeletons.items() if n in used or not used}
-        fields = {"version": "2.0.0", "videos": [], "tracks": [], "suggestions": []}
+        fields: dict[str, Any] = {"version": "2.0.0", "videos": [], "tracks": [], "suggestions": []}
         fields |= {"negative_anchors": {}, "provenance": {}}
         numbers = {name: number for number, name in enumerate(skeletons)}
         graphs = skeleton_fields(skeletons)
