@@ -1,10 +1,11 @@
 """The deep pose model.
 
-Run ``python -m benchmarks.accuracy.poses_deep parse|lsp|tune GENERATOR|people|speed``.
+Run ``python -m benchmarks.accuracy.poses_deep parse|lsp|tune GENERATOR|people|facing|speed``.
 
 ``parse`` measures each stage of the model on PARSE 101–305. ``lsp`` repeats the paper's LSP
 experiment on people of LSP extended that training never saw. ``tune`` tries λ and T on others.
-``people`` finds the people in COCO's photos. ``speed`` times every tenth PARSE test image.
+``people`` finds the people in COCO's photos. ``facing`` asks which way they face.
+``speed`` times every tenth PARSE test image.
 """
 
 import json
@@ -19,18 +20,21 @@ from itertools import product
 
 import numpy as np
 from PIL import Image
+from scipy.optimize import linear_sum_assignment
 
 from benchmarks.accuracy.poses import TEST, Found, mean_apk, parse_images
 from benchmarks.public_data import DATA
 from benchmarks.speed.poses import solve
 from benchmarks.stopwatch import seconds_of
 from benchmarks.table import MS, Goal, at_least, at_most, beside, figure, gain, print_table
+from benchmarks.training.facing import turn_of
 from benchmarks.training.pose_splits import LSPET_TEST, LSPET_TUNING, lspet_people
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pck, pcp
+from embr_engine.imaging.skeleton import BODY, COCO_SKELETON
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.defaults import DIVERSITY_RANGES, default_steering
@@ -39,11 +43,15 @@ from embr_engine.tasks.poses.model import DEEP_CELL, DeepModel
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
+from embr_engine.tasks.poses.task import LEAST_FROM_BEHIND, new_people
 
 STAGES = "unaries alone", "with the tree", "with IDPR: the MAP"
 TEMPERATURES = (0.03, 0.1, 0.3, 1.0, math.inf)
 LSP_DIVERSITIES = (0.003, 0.01, 0.03)
-MIN_KEYPOINTS = 8  # of COCO's 17, for a person who ought to be found
+MIN_KEYPOINTS, MIN_HEIGHT = (
+    10,
+    64,
+)  # of COCO's 17, and in pixels, for a person who ought to be found
 
 Cases = Iterator[tuple[np.ndarray, np.ndarray]]
 Measure = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -146,21 +154,48 @@ def overlaps(found: np.ndarray, true: np.ndarray) -> np.ndarray:
 
 
 def people(deep: DeepModel) -> None:
-    """On the even-numbered photos of the file. The threshold was chosen on the odd ones."""
+    """A box counts for one person. The rules were chosen on the file's first, third… photos."""
     coco = json.loads((DATA / "coco" / "person_keypoints_train2017.json").read_bytes())
     rows = []
-    for name, model in (("classic", load_pose_model()), ("deep", deep)):
+    for (name, model), (half, start) in product(
+        (("classic", load_pose_model()), ("deep", deep)), (("held out", 1), ("tuned on", 0))
+    ):
         counts = np.zeros(4, int)
-        for photo in coco["images"][1::2]:
+        for photo in coco["images"][start::2]:
             labels = [label for label in coco["annotations"] if label["image_id"] == photo["id"]]
             true = np.reshape([label["bbox"] for label in labels], (-1, 4))
-            true[:, 2:] += true[:, :2]
             wanted = np.array([label["num_keypoints"] for label in labels]) >= MIN_KEYPOINTS
-            found = find_people(load_image(DATA / "coco" / "train2017" / photo["file_name"]), model)
-            hits = overlaps(np.reshape([person.box for person in found], (-1, 4)), true) >= 0.4
-            counts += hits[:, wanted].any(0).sum(), wanted.sum(), hits.any(1).sum(), len(found)
-        rows.append((name, "{} of {}".format(*counts[:2]), "{} of {}".format(*counts[2:])))
-    print_table(rows, ("model", "people found", "boxes that are on a person"))
+            wanted &= true[:, 3] > MIN_HEIGHT
+            true[:, 2:] += true[:, :2]
+            found = new_people(
+                load_image(DATA / "coco" / "train2017" / photo["file_name"]), model, []
+            )
+            hits = overlaps(np.reshape(found, (-1, 4)), true) >= 0.4
+            boxes, persons = linear_sum_assignment(hits * (1 + wanted), maximize=True)
+            met = persons[hits[boxes, persons]]
+            counts += wanted[met].sum(), wanted.sum(), len(found) - len(met), len(found)
+        rows.append((name, half, "{} of {}".format(*counts[:2]), "{} of {}".format(*counts[2:])))
+    print_table(rows, ("model", "photos", "people found (target 9 of 10)", "boxes on nobody"))
+
+
+def facing(deep: DeepModel) -> None:
+    """COCO's people in their true boxes, if their labelled torso shows which way they face."""
+    coco = json.loads((DATA / "coco" / "person_keypoints_train2017.json").read_bytes())
+    names = {photo["id"]: photo["file_name"] for photo in coco["images"]}
+    chances: dict[bool, list[float]] = {True: [], False: []}
+    for label in coco["annotations"]:
+        named = zip(COCO_SKELETON.joints, np.reshape(label["keypoints"], (-1, 3)), strict=True)
+        turn = turn_of(BODY.arrange({name: row[:2] for name, row in named if row[2]}))
+        left, top, width, height = label["bbox"]
+        if height > MIN_HEIGHT and not math.isnan(turn):
+            image = load_image(DATA / "coco" / "train2017" / names[label["image_id"]])
+            person = prepare_person(image, deep, (left, top, left + width, top + height))
+            chances[turn < 0].append(person.from_behind)
+    rows = [
+        (name, str(len(own)), str(sum(p >= LEAST_FROM_BEHIND for p in own)), f"{np.mean(own):.2f}")
+        for name, own in (("away", chances[True]), ("the camera", chances[False]))
+    ]
+    print_table(rows, ("people who face", "count", "with a swapped card", "mean chance"))
 
 
 def speed(model: DeepModel) -> None:
@@ -208,7 +243,7 @@ if __name__ == "__main__":
             )
         case ["tune", generator]:
             tune(shipped, generator)
-        case [("lsp" | "people" | "speed") as name]:
-            {"lsp": lsp, "people": people, "speed": speed}[name](shipped)
+        case [("lsp" | "people" | "facing" | "speed") as name]:
+            {"lsp": lsp, "people": people, "facing": facing, "speed": speed}[name](shipped)
         case _:
             sys.exit(__doc__)

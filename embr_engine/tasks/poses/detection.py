@@ -1,6 +1,7 @@
 """The ordinary detector: the best pose from every root cell, with overlapping ones suppressed."""
 
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -11,6 +12,7 @@ from embr_engine.imaging.pose_measures import pck
 from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.deep.framing import OFF_THE_PHOTO, corners_of
+from embr_engine.tasks.poses.deep.sweep import sweep
 from embr_engine.tasks.poses.learned.animals import find_animals
 from embr_engine.tasks.poses.model import DeepModel, LearnedModel, PoseModel, body_size
 from embr_engine.tasks.poses.person import prepare_person
@@ -21,8 +23,12 @@ MAX_OVERLAP = 0.3
 MAX_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
 
 _MAX_DEEP_PEOPLE = 16
-_NOTHING_IN_VIEW = -6.5  # a wide look that scores less gets no close one
-_LATER_BAR = 0.7  # above the threshold, since what painting leaves may look human
+_MAX_VAIN_LOOKS = 8
+_LONGEST_DISTANT = 11  # patches, in which a portrait fits
+# Against the model's threshold. Where one person is sure, the next is likelier to be one too.
+_ROUGH_BAR, _LONE_BAR, _LATER_BAR, _OFTEN_SEEN_BAR = -6.5, 1.5, -1.0, -2.5
+_OFTEN = 8  # rough sightings
+_MAX_PAINTED = 0.8  # the share of a sighting's joints that may lie on people who are known
 _PAINT_REACH = 7  # pixels around the joints, at body size 1
 _SAME_PERSON = 0.3  # the share of joints on which two poses agree
 _DEEP_BOX_MARGIN = 0.06  # of the pose's longer side
@@ -55,39 +61,66 @@ def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
 
 
 def _find_by_looks(photo: Image.Image, model: DeepModel) -> list[FoundPerson]:
-    """The head attends to the most striking person in view and ignores the rest. So whoever it
-    finds is painted out, and it looks again: at the whole photo, and then at each tile."""
-    people: list[FoundPerson] = []
-    known: list[np.ndarray] = []
-    for region in levels.regions_of(photo):
-        while len(people) < _MAX_DEEP_PEOPLE:
-            wide = levels.wide_look(photo, model, region)
-            if wide.best_score < _NOTHING_IN_VIEW:
-                break
-            sighting = levels.close_in(photo, wide, mirror_too=False)
-            joints = sighting.joints
-            is_known = any(pck(joints, other) >= _SAME_PERSON for other in known)
-            if people:
-                is_person = sighting.score >= model.threshold + _LATER_BAR
-            else:
-                is_person = presence(model, sighting.score, wide.best_score) >= 0
-            if is_known or not is_person:
-                break
-            margin = _DEEP_BOX_MARGIN * np.ptp(joints, axis=0).max()
-            corners = np.array([joints.min(axis=0) - margin, joints.max(axis=0) + margin])
-            box = corners.clip(0, np.subtract(photo.size, 1)).ravel()
-            people.append(FoundPerson(tuple(box.tolist()), sighting.score))
-            known.append(joints)
-            _paint_out(photo, joints)
+    """Each rough sighting gets a close look, the likeliest first."""
+    whole, *tiles = levels.regions_of(photo)
+    views = [sweep(photo, model, whole, _LONGEST_DISTANT)]
+    views += (sweep(photo, model, region) for region in (whole, *tiles))
+    rough = sorted(chain(*views), key=lambda wide: -wide.best_score)
+    rough = [wide for wide in rough if wide.best_score > model.threshold + _ROUGH_BAR]
+    sightings = np.array([levels.best_joints(wide) for wide in rough])
+    people, known, tried = list[FoundPerson](), list[np.ndarray](), list[np.ndarray]()
+    painted, paint = photo.copy(), Image.new("1", photo.size)
+    for wide, seen in zip(rough, sightings, strict=True):
+        if len(people) == _MAX_DEEP_PEOPLE or len(tried) - len(people) == _MAX_VAIN_LOOKS:
+            break
+        if _is_among(seen, [*tried, *known]) or _share_on(paint, seen) > _MAX_PAINTED:
+            continue
+        tried.append(seen)
+        close = levels.close_in(photo, wide, mirror_too=False)
+        if _is_among(close.joints, known):  # a more striking neighbour drew the head's eye
+            close = levels.close_in(painted, wide, mirror_too=False)
+        joints = close.joints
+        support = int((pck(sightings, joints) >= _SAME_PERSON).sum())
+        if _is_among(joints, known) or not _is_person(
+            model, close.score, wide.best_score, support, bool(people)
+        ):
+            continue
+        margin = _DEEP_BOX_MARGIN * np.ptp(joints, axis=0).max()
+        corners = np.array([joints.min(axis=0) - margin, joints.max(axis=0) + margin])
+        box = corners.clip(0, np.subtract(photo.size, 1)).ravel()
+        people.append(FoundPerson(tuple(box.tolist()), close.score))
+        known.append(joints)
+        ImageDraw.Draw(painted).polygon(outline := _outline(joints), OFF_THE_PHOTO)
+        ImageDraw.Draw(paint).polygon(outline, 1)
     return sorted(people, key=lambda person: -person.score)
 
 
-def _paint_out(photo: Image.Image, joints: np.ndarray) -> None:
-    """As a convex shape, because a silhouette would still look like a person."""
+def _is_person(
+    model: DeepModel, score: float, wide_score: float, support: int, has_company: bool
+) -> bool:
+    """``support`` counts the rough sightings of this pose. A large hand or face has none."""
+    if not support:
+        return False
+    if not has_company:  # a single window may flatter a mouse
+        is_present = support >= _OFTEN and presence(model, score, wide_score) >= 0
+        return is_present or score >= model.threshold + _LONE_BAR
+    return score >= model.threshold + (_OFTEN_SEEN_BAR if support >= _OFTEN else _LATER_BAR)
+
+
+def _is_among(joints: np.ndarray, others: list[np.ndarray]) -> bool:
+    return any(pck(joints, other) >= _SAME_PERSON for other in others)
+
+
+def _share_on(paint: Image.Image, joints: np.ndarray) -> float:
+    places = joints.round().astype(int).clip(0, np.subtract(paint.size, 1))
+    return float(np.mean([bool(paint.getpixel((x, y))) for x, y in places.tolist()]))
+
+
+def _outline(joints: np.ndarray) -> list[float]:
+    """A convex shape, because a silhouette would still look like a person."""
     reach = _PAINT_REACH * body_size(joints) + 1
     points = (joints[:, None] + reach * (2 * corners_of((1, 1)) - 1)).reshape(-1, 2)
-    outline = points[ConvexHull(points).vertices]
-    ImageDraw.Draw(photo).polygon(outline.ravel().tolist(), OFF_THE_PHOTO)
+    return list(points[ConvexHull(points).vertices].ravel())
 
 
 def detect(
