@@ -7,7 +7,8 @@ from scipy import ndimage
 def blob_picture(seed: int) -> tuple[np.ndarray, np.ndarray]:
     """(image, the number of each pixel's blob). Most are grey, and bright on a dark ground."""
     rng = np.random.default_rng([7, seed])
-    shape, radius = rng.integers(240, 380, 2), np.exp(rng.uniform(np.log(5), np.log(20)))
+    shape: list[int] = rng.integers(240, 380, 2).tolist()
+    radius = np.exp(rng.uniform(np.log(5), np.log(20)))
 
     def noise(scale: float) -> np.ndarray:
         field = ndimage.gaussian_filter(rng.normal(size=shape), scale)
@@ -15,7 +16,7 @@ def blob_picture(seed: int) -> tuple[np.ndarray, np.ndarray]:
 
     rows, columns = np.indices(shape) + 0.07 * radius * np.array([noise(radius / 2) for _ in "yx"])
     numbers, nearest = np.zeros(shape, int), np.ones(shape)
-    count = int(np.clip(rng.uniform(0.08, 0.35) * shape.prod() / (np.pi * radius**2), 8, 90))
+    count = int(np.clip(rng.uniform(0.08, 0.35) * numbers.size / (np.pi * radius**2), 8, 90))
     for number in range(1, count + 1):
         (y, x), turn = rng.uniform(0, shape), np.exp(1j * rng.uniform(0, np.pi))
         offsets = (columns - x + 1j * (rows - y)) * turn / radius
