@@ -57,7 +57,9 @@ class Raster:
         height, width = self.values.shape
         top, rows = _cells(corner.y(), self.cell_height, height, view.height, view)
         left, columns = _cells(corner.x(), self.cell_width, width, view.width, view)
-        if not (len(rows) and len(columns) and self.values.size):
+        if (
+            min(len(rows), len(columns)) <= RIM or not self.values.size
+        ):  # not even its outline shows
             return None
         cell = self.cell_width * view.zoom * view.ratio
         is_enlarged = cell > 1.2 and view.zoom < TRUE_PIXELS_FROM
