@@ -12,39 +12,25 @@ opening the folder are free.
 import argparse
 import json
 import shutil
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterator
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 from pycocotools import mask as coco_masks
-from PySide6.QtCore import Qt
-from scipy.ndimage import distance_transform_edt
 
 from benchmarks.public_data import DATA
 from benchmarks.table import at_most, figure, print_table
-from benchmarks.window.driver import LEFT, PLAIN, RIGHT, Driver
+from benchmarks.window.annotator import Annotator, Wanted, iou
+from benchmarks.window.driver import Driver
 from benchmarks.window.timing import running_window
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import fetch_weights
-from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
-from embr_gui.canvas.raster import resize_labels
-from embr_gui.modes.masks.overlay import problem_of
 
 OBJECTS_PER_PHOTO = 4, 3, 3
 MIN_AREA = 0.015  # of the photo
-GOOD_IOU = 0.75  # COCO's polygons are rough, so a right mask often scores little more
-MAX_CORRECTIONS = 3
 TARGET = at_most(25)
-SHIFT = Qt.KeyboardModifier.ShiftModifier
-
-
-@dataclass(frozen=True)
-class Wanted:
-    label: str
-    mask: np.ndarray
 
 
 def folders() -> Iterator[dict[str, list[Wanted]]]:
@@ -76,69 +62,6 @@ def _decoded(polygons: list[list[float]], size: tuple[int, int]) -> np.ndarray:
     return coco_masks.decode(coco_masks.merge(coco_masks.frPyObjects(polygons, *size))) > 0
 
 
-def iou(first: np.ndarray, second: np.ndarray) -> float:
-    return float((first & second).sum() / max((first | second).sum(), 1))
-
-
-class User:
-    def __init__(self, driver: Driver) -> None:
-        self.driver = driver
-        self.actions: Counter[str] = Counter()
-
-    def label_photo(self, objects: list[Wanted]) -> None:
-        self.driver.settle_fully()
-        for wanted in objects:
-            self._outline(wanted.mask)
-            self._name(wanted.label)
-        self._press("keys", "Return")
-
-    def _outline(self, truth: np.ndarray) -> None:
-        driver = self.driver
-        self._click("clicks", truth, True, SHIFT if driver.editor.item else PLAIN)
-        if iou(self._mask(), truth) < GOOD_IOU and (gallery := driver.app.search.gallery):
-            cards = (problem_of(gallery).coarse_mask(gallery.labelling(c)) for c in gallery.cards)
-            scores = [iou(resize_labels(card, truth.shape) > 0, truth) for card in cards]
-            if (best := int(np.argmax(scores))) > 0:
-                self._press("corrections", str(best + 1))
-        for _ in range(MAX_CORRECTIONS):
-            if iou(mask := self._mask(), truth) >= GOOD_IOU:
-                break
-            is_inside = bool((truth & ~mask).sum() >= (mask & ~truth).sum())
-            self._click("corrections", truth & ~mask if is_inside else mask & ~truth, is_inside)
-
-    def _name(self, label: str) -> None:
-        driver = self.driver
-        if driver.window.commands.objects.label == label:
-            return
-        if key := driver.panels.class_keys.keys.get(label):
-            self._press("keys", key)
-            return
-        self._press("keys", "C")
-        driver.type(label)
-        self._press("names", "Shift+Return")
-        driver.wait_until(driver.canvas.hasFocus)
-
-    def _mask(self) -> np.ndarray:
-        item, document = self.driver.editor.item_of(MaskObject), self.driver.editor.document
-        assert item is not None and document is not None
-        return item.mask.to_array(document.shape) if item.mask else np.zeros(document.shape, bool)
-
-    def _click(
-        self, kind: str, region: np.ndarray, is_inside: bool, held: Qt.KeyboardModifier = PLAIN
-    ) -> None:
-        depth = distance_transform_edt(np.pad(region, 1))[1:-1, 1:-1]
-        row, column = np.unravel_index(depth.argmax(), depth.shape)
-        place = self.driver.at((column + 0.5, row + 0.5))
-        self.driver.click(place, button=LEFT if is_inside else RIGHT, modifier=held)
-        self.actions[kind] += 1
-        self.driver.settle_fully()
-
-    def _press(self, kind: str, key: str) -> None:
-        self.driver.press(key)
-        self.actions[kind] += 1
-        self.driver.settle_fully()
-
-
 def label_folder(
     driver: Driver, folder: Path, photos: dict[str, list[Wanted]], has_classes: bool
 ) -> list[float]:
@@ -150,7 +73,7 @@ def label_folder(
     for name in photos:
         shutil.copy(DATA / "coco" / "train2017" / name, folder)
     driver.open(folder)
-    user, scores = User(driver), []
+    user, scores = Annotator(driver), []
     for name, objects in photos.items():
         user.label_photo(objects)
         document = Store(folder).open(name).document

@@ -60,10 +60,12 @@ class Driver:
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def wait_until(self, condition: Callable[[], object], seconds: float = 180) -> None:
+    def wait_until(
+        self, condition: Callable[[], object], seconds: float = 180, step_ms: int = 1
+    ) -> None:
         """Run the event loop until then."""
         deadline = time.monotonic() + seconds
-        loop, timer = QEventLoop(), QTimer(interval=1, timerType=Qt.TimerType.PreciseTimer)
+        loop, timer = QEventLoop(), QTimer(interval=step_ms, timerType=Qt.TimerType.PreciseTimer)
 
         def check() -> None:
             if condition() or time.monotonic() > deadline:
