@@ -2,12 +2,16 @@
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.base.wording import counted
 from embr_engine.project.review import accept, kept
 from embr_gui.state.editor import Editor
 from embr_gui.state.navigator import Listing, Navigator, PhotoFilter
 from embr_gui.state.session import Session
 from embr_gui.state.workspace import Workspace
+from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.notices import Notices
+
+TOPIC = "review"
 
 
 class ReviewCommands(QObject):
@@ -40,9 +44,20 @@ class ReviewCommands(QObject):
             self._left_behind = None if is_accepted else session
             self.changed.emit()
         else:
-            is_last = len(self._workspace.keys) > 1
-            text = "Accepted. This is the last photo in the list." if is_last else "Accepted."
-            self._notices.show_news(text, topic="review")
+            self._say_what_is_left()
+
+    def _say_what_is_left(self) -> None:
+        """At the end of the list, which may be a filtered one."""
+        summaries, navigator = self._workspace.summaries, self._navigator
+        left = [k for k, s in summaries.items() if s.status != "accepted" and k != navigator.key]
+        text = "Accepted."
+        if left:
+            text += f" The list ends here, and the folder has {counted(len(left), 'photo')} to go."
+            if any(summaries[key].status == "new" for key in left):
+                text += f" {key_name('Ctrl+L')} learns from the accepted ones, and labels the rest."
+        elif len(summaries) > 1:
+            text = f"All {len(summaries):,} photos are accepted. {key_name('Ctrl+E')} exports them."
+        self._notices.show_news(text, topic=TOPIC)
 
     @property
     def can_undo_accept(self) -> bool:
@@ -59,6 +74,7 @@ class ReviewCommands(QObject):
 
     def _forget_left_behind(self) -> None:
         self._left_behind = None
+        self._notices.withdraw(TOPIC)
         self.changed.emit()
 
     def toggle_flag(self) -> None:

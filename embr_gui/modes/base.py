@@ -93,6 +93,11 @@ class Mode(QObject):
         return False
 
     @property
+    def invitation(self) -> str:
+        """What the gallery says while it has no cards."""
+        return self.wording.invitation
+
+    @property
     def waiting(self) -> str:
         """Why the first candidates will be slow to come, if they will."""
         return ""

@@ -186,11 +186,17 @@ class Gallery(CardGrid):
             self.order.removeItem(row)
         self.refresh()
 
-    def refresh(self) -> None:
-        gallery, mode = self.search.gallery, self._mode()
-        self.placeholder = "" if self.is_read_only else mode.wording.invitation
+    def invite(self) -> None:
+        mode, earlier = self._mode(), self.placeholder
+        self.placeholder = "" if self.is_read_only else mode.invitation
         if self.search.is_searching:
             self.placeholder = mode.waiting or "Finding candidates…"
+        if self.placeholder != earlier and not self.cards.rows:
+            self.viewport().update()
+
+    def refresh(self) -> None:
+        gallery, mode = self.search.gallery, self._mode()
+        self.invite()
         grades = self._grades.covering(gallery) if self._grades else None
         is_few = not self.shows_all.isChecked()
         self.deck = deck = CardSet(gallery, mode.cards, grades, is_few) if gallery else None

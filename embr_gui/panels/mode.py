@@ -68,6 +68,9 @@ class GalleryMode(Protocol):
     cards: CardArtist
 
     @property
+    def invitation(self) -> str: ...
+
+    @property
     def waiting(self) -> str: ...
 
     def card_choices(self, card: int) -> Mapping[str, Callable[[], None]]: ...

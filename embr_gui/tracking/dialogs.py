@@ -34,6 +34,7 @@ def ask_sample(parent: QWidget, count: int, taken: FrameRange) -> FrameRange | N
         total.setText(f"{frames} of {count:,}. Frames that have labels stay in the list too.")
 
     for box, (title, value) in zip(boxes, values.items(), strict=True):
+        box.setButtonSymbols(QSpinBox.ButtonSymbols.NoButtons)
         box.setValue(value)
         box.valueChanged.connect(show_total)
         form.addRow(title, box)

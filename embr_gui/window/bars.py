@@ -7,15 +7,18 @@ from PySide6.QtWidgets import QDialog, QFrame, QHBoxLayout, QProgressBar, QStatu
 from embr_engine.base.wording import counted
 from embr_engine.project.objects import AnyObject
 from embr_engine.project.review import is_kept, risk_in_words
+from embr_engine.project.summary import rated_accuracy
 from embr_gui.canvas import key_pointer
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.jobs.long_jobs import JobRunner, LongJob
 from embr_gui.modes.switch import Modes
+from embr_gui.panels.card import describe_stored
 from embr_gui.state.autosave import Autosave
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState, chance_in_words
 from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.search import SearchController
+from embr_gui.state.stored_cards import StoredCards
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.controls import row_of, text_button
@@ -136,6 +139,8 @@ class StatusBar(QStatusBar):
             self.addPermanentWidget(label)
         for signal in (search.changed, search.hover_changed, editor.changed, shows_all.toggled):
             signal.connect(self._show_verdict)
+        for signal in (search.stored.changed, search.stored.hover_changed):
+            signal.connect(self._show_verdict)
         for signal in (canvas.view_changed, navigator.moved, listing.changed):
             signal.connect(self._show_place)
         for signal in (autosave.changed, editor.changed):
@@ -145,8 +150,8 @@ class StatusBar(QStatusBar):
     def _show_verdict(self) -> None:
         gallery, hovered = self._search.gallery, self._search.hovered
         shows_all = self._shows_all.isChecked()
-        if gallery is None:
-            text = ""
+        if gallery is None or self._search.stored.cards:
+            text = _stored_verdict(self._search.stored, self._editor.item)
         elif hovered is None:
             text = _verdict(gallery, self._editor.item)
             if shows_all or gallery.overrides.answers:
@@ -202,9 +207,21 @@ def _verdict(gallery: GalleryState, item: AnyObject | None) -> str:
         words += (
             f"  ·  Which object? Card 1 is {chance_in_words(gallery.cards[gallery.pick].chance)}"
         )
-        if outline.accuracy not in (None, rating.accuracy):
-            words += f"  ·  Its outline alone: {risk_in_words(outline.accuracy)}"
+        alone = risk_in_words(outline.accuracy)
+        if outline.accuracy is not None and alone != risk_in_words(rating.accuracy):
+            words += f"  ·  Its outline alone: {alone}"
     return words
+
+
+def _stored_verdict(stored: StoredCards, item: AnyObject | None) -> str:
+    """For a pre-label or a tracked mask."""
+    if stored.hovered is not None:
+        return describe_stored(stored.cards[stored.hovered], stored.hovered)
+    if not (stored.cards and item):
+        return ""
+    if (accuracy := rated_accuracy(item)) is None:
+        return "Not rated (its loss is a model’s own estimate, which serves only to rank)"
+    return risk_in_words(accuracy).capitalize()
 
 
 def _search_summary(gallery: GalleryState) -> str:

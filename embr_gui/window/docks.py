@@ -107,6 +107,7 @@ class Docks:
         self.arrange()
         modes.changed.connect(self._follow_mode)
         editor.changed.connect(self._invite)
+        modes.hint_changed.connect(self.gallery.invite)
         self._follow_mode()
 
     def arrange(self) -> None:
@@ -185,8 +186,8 @@ class Docks:
         self.objects.list.placeholder = "" if is_read_only else advice
         if is_read_only != self.gallery.is_read_only:
             self.gallery.is_read_only = is_read_only
-            self.gallery.refresh()
             self.objects.list.viewport().update()
+        self.gallery.invite()
 
     def _add_chart(self) -> None:
         if self.chart is None and self.chart_dock.isVisible():

@@ -97,6 +97,7 @@ class MaskMode(Mode):
         self._make_actions()
         self._make_object_actions()
         canvas.control_clicked.connect(self._select_at)
+        canvas.tool_changed.connect(self.hint_changed)
         canvas.takes_nudges = lambda: self._editor.item_of(ShapeObject) is not None
         canvas.nudged.connect(lambda by, held: self.shape_edits.nudge((by.x(), by.y()), held))
         app.navigator.photo_changed.connect(app.search.stored.changed)  # the cards show the photo
@@ -109,6 +110,14 @@ class MaskMode(Mode):
     @property
     def is_quick(self) -> bool:
         return not self._editor.wanted_model.is_deep
+
+    @property
+    def invitation(self) -> str:
+        if self._editor.item_of(ShapeObject):
+            return "A shape is kept as it is drawn.\n\nY turns it into a mask, and shows its cards."
+        if isinstance(self._canvas.tool, DrawTool):
+            return "A shape is kept as it is drawn.\n\nFor a mask with cards, press B and click."
+        return super().invitation
 
     def hint(self) -> str:
         document, item = self._editor.document, self._editor.item

@@ -48,3 +48,11 @@ def test_a_stroke_goes_on_from_the_chosen_card_and_drops_the_cards(launch, folde
     assert (item.cards, item.start) == ((), guess.cards[3].masks[0])
     assert item.mask.iou(item.start) < 1 and item.mask.shared_area(item.start) == item.start.area
     assert user.mask[55, 88] and user.gallery.cards
+
+
+def test_the_status_bar_says_why_it_is_not_rated_and_reads_a_card(launch, folder, guess):
+    user = launch(folder)
+    verdict = user.window.status_bar.verdict
+    assert verdict.text.startswith("Not rated (its loss is a model’s own estimate")
+    user.move(user.card(2))
+    assert verdict.text == "Card 3: 2 objects, 25% likely."
