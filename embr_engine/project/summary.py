@@ -77,7 +77,7 @@ class Summary:
     unrated: bool = False  # some fixed pose has not been compared with the candidates
     scene: str | None = None  # the state of the scene, if there is one
     entropy: float | None = None  # the highest of any object
-    accuracy: tuple[float, str] | None = None  # the worst, with its object's kind, if all are rated
+    accuracy: tuple[float, str] | None = None  # the worst, and its kind, if all are rated or drawn
     shapes: int = 0  # how many are shapes
     prelabelled: bool = False  # as ``Document.is_prelabelled``
     by_sample: bool = False
@@ -98,6 +98,7 @@ class Summary:
         answered = [item for item in objects if item.risk is not None]
         is_pending = "pending" in [item.state for item in objects]
         rated = [(a, item.kind) for item in answered if (a := rated_accuracy(item)) is not None]
+        drawn = sum(o.kind == "shape" and o.source == "person" and o.risk is None for o in objects)
         entropies = (item.entropy for item in answered if item.entropy is not None)
         risk, accuracy = max(map(_doubt, answered), default=None), min(rated, default=None)
         is_prelabelled = _is_prelabelled(document, scene)
@@ -118,7 +119,7 @@ class Summary:
             and any(o.kind == "pose" and o.state == "fixed" and o.risk is None for o in objects),
             scene=scene.state if scene else None,
             entropy=max(entropies, default=None),
-            accuracy=accuracy if len(rated) == len(objects) and not is_pending else None,
+            accuracy=accuracy if len(rated) + drawn == len(objects) and not is_pending else None,
             shapes=kinds["shape"],
             prelabelled=is_prelabelled,
             by_sample=document.by_sample,

@@ -36,3 +36,13 @@ def test_a_chosen_card_is_not_rated(user):
     user.press("0", "Right")
     user.settle()
     assert user.panels.files.list.status_of("a.jpg")[2] == "Draft, not rated"
+
+
+def test_a_box_that_the_user_drew_leaves_the_photo_rated(user):
+    user.scribble()
+    rating = user.panels.files.list.status_of("a.jpg")[2]
+    user.press("Shift+R")
+    user.draw((140, 10), (170, 50))
+    user.settle()
+    assert len(user.editor.objects) == 2
+    assert user.panels.files.list.status_of("a.jpg")[2] == rating and rating.endswith("%")
