@@ -1,17 +1,20 @@
 """Make the pictures in docs/images from the real window.
 
-Run ``python -m benchmarks.window.screenshots``.
-
-The photos are the samples, and scikit-image's, which are in the public domain or CC0.
+The photos are the samples, drawn ones, and scikit-image's, which are in the public domain or CC0.
 """
 
+import argparse
 import os
 from pathlib import Path
 
 from PIL import Image, ImageQt
+from PySide6.QtWidgets import QWidget
 from skimage import data
 
+from benchmarks.window.annotator import Annotator
+from benchmarks.window.drawn import write_mouse, write_pan, write_slide
 from benchmarks.window.driver import Driver
+from benchmarks.window.jobs import draw_skeleton
 from benchmarks.window.timing import on_photo, running_window
 from embr_engine.tasks.samples import mask_sample
 
@@ -26,20 +29,20 @@ WORK = {
 }
 PINS = {"right_wrist": (146, 241), "left_shoulder": (190, 160)}  # on the pose sample
 SEGMENTS = {"shuttle": ((355, 48), (460, 280)), "helmet": ((280, 345), (506, 510))}  # boxes
+FOLLOWED = {"spoon": (360, 288), "cup": (360, 68)}  # clicks on the clip's first frame
 
 
-def shoot(driver: Driver, name: str) -> None:
+def shoot(driver: Driver, name: str, part: QWidget | None = None) -> None:
     driver.move(driver.within(driver.window.menuBar()))
     for _ in range(2):  # the advice follows the candidates
         driver.settle()
         driver.pause(0.3)
     IMAGES.mkdir(exist_ok=True)
-    picture = ImageQt.fromqpixmap(driver.window.grab()).convert("RGB")
+    picture = ImageQt.fromqpixmap((part or driver.window).grab()).convert("RGB")
     picture.save(IMAGES / name, optimize=True, quality=88, subsampling=0)
 
 
 def label_folder(driver: Driver, folder: Path) -> None:
-    folder.mkdir()
     for name in WORK:
         Image.fromarray(getattr(data, name)()).save(folder / f"{name}.png")
     driver.open(folder)
@@ -53,17 +56,73 @@ def label_folder(driver: Driver, folder: Path) -> None:
             driver.settle_fully()
         if name == "chelsea":
             driver.press("Return")
+    shoot(driver, "folder.jpg")
+    driver.press("Ctrl+R", "Q")
+    shoot(driver, "review.jpg")
+    driver.press("B")
 
 
-def mend_pose(driver: Driver) -> None:
+def box_and_mask(driver: Driver, folder: Path) -> None:
+    for name in ("astronaut", *WORK):
+        Image.fromarray(getattr(data, name)()).save(folder / f"{name}.png")
+    driver.open(folder)
+    user = Annotator(driver)
+    user.press("Shift+R")
+    for label, corners in SEGMENTS.items():
+        user.click(*corners)
+        user.name(label)
+    user.press("B")
+    user.click((150, 330))
+    user.press("C")
+    driver.type("astronaut")
+    user.press("Return")
+    shoot(driver, "everyday.jpg")
+
+
+def find_nuclei(driver: Driver, folder: Path) -> None:
+    centres = [write_slide(folder / f"slide {number}.png", number) for number in range(1, 4)]
+    driver.open(folder)
+    user = Annotator(driver)
+    user.wait()
+    user.click(centres[0][0])
+    user.name("nucleus")
+    user.click(centres[0][1])
+    user.press("Shift+F")
+    shoot(driver, "nuclei.jpg")
+    user.press("Esc")
+
+
+def follow_objects(driver: Driver, folder: Path) -> None:
+    driver.open(write_pan(folder / "coffee.mp4", 8))
+    user = Annotator(driver)
+    user.wait()
+    for label, point in FOLLOWED.items():
+        user.click(point)
+        user.name(label)
+    user.press("T", ".", ".", "Shift+A", "M")
+    shoot(driver, "video.jpg")
+
+
+def draw_mouse(driver: Driver, folder: Path) -> None:
+    joints = [write_mouse(folder / f"frame {number}.png", number) for number in range(1, 4)]
+    driver.open(folder, "pose")
+    sheet = draw_skeleton(Annotator(driver), "mouse", joints[0])
+    shoot(driver, "skeleton.jpg", sheet.widget)
+    sheet.press("Ctrl+Return")
+    driver.settle()
+    driver.activate()
+
+
+def mend_pose(driver: Driver, folder: Path) -> None:
     driver.open(None, "pose")
     driver.settle_fully()
     for joint, point in PINS.items():
         driver.click(driver.handle(joint), driver.at(point))
         driver.settle()
+    shoot(driver, "poses.jpg")
 
 
-def inspect_sample(driver: Driver) -> None:
+def inspect_sample(driver: Driver, folder: Path) -> None:
     """With the tour's strokes and classic cues, under which the settings change the pick."""
     driver.mode("mask").sample = mask_sample()
     driver.open(None)
@@ -74,7 +133,7 @@ def inspect_sample(driver: Driver) -> None:
     driver.press("F9", "0")
 
 
-def paste_scene(driver: Driver) -> None:
+def paste_scene(driver: Driver, folder: Path) -> None:
     driver.open(None, "scene")
     driver.settle_fully()
     for label, corners in SEGMENTS.items():
@@ -82,25 +141,34 @@ def paste_scene(driver: Driver) -> None:
         driver.settle_fully()
         driver.fill_in(driver.window.mode.object_panel.classes, label)
         driver.settle_fully()
+    shoot(driver, "scenes.jpg")
+
+
+SCENES = {  # with the theme and the cues
+    "inspector": (inspect_sample, "dark", "classic"),
+    "folder": (label_folder, "light", "deep"),
+    "everyday": (box_and_mask, "light", "deep"),
+    "nuclei": (find_nuclei, "dark", "deep"),
+    "video": (follow_objects, "dark", "deep"),
+    "skeleton": (draw_mouse, "light", "deep"),
+    "poses": (mend_pose, "dark", "deep"),
+    "scenes": (paste_scene, "light", "deep"),
+}
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=SCENES, default=list(SCENES))
+    names = parser.parse_args().only
     os.environ |= {"QT_SCALE_FACTOR": SCALE, "QT_QPA_PLATFORM": "offscreen"}
     with running_window() as (driver, scratch):
-        driver.window.themes.choose("dark")
-        inspect_sample(driver)
-        driver.window.cues.preset("deep")
-        driver.window.themes.choose("light")
-        label_folder(driver, scratch / "photos")
-        shoot(driver, "folder.jpg")
-        driver.press("Ctrl+R", "Q")
-        shoot(driver, "review.jpg")
-        driver.window.themes.choose("dark")
-        mend_pose(driver)
-        shoot(driver, "poses.jpg")
-        driver.window.themes.choose("light")
-        paste_scene(driver)
-        shoot(driver, "scenes.jpg")
+        for name in names:
+            act, theme, cues = SCENES[name]
+            driver.window.themes.choose(theme)
+            driver.window.cues.preset(cues)
+            driver.press("Ctrl+1")
+            (scratch / name).mkdir()
+            act(driver, scratch / name)
 
 
 if __name__ == "__main__":
