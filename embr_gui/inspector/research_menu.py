@@ -83,7 +83,7 @@ class MethodMenus(QMenu):
             ("Model", model.replace("&&", "&"), model != next(iter(models))),
         ]
         titles = {name: title for name, title, differs in changes if differs}
-        text = f"Using {'  ·  '.join(titles.values())}" if titles else ""
+        text = f"In use: {'  ·  '.join(titles.values())}" if titles else ""
         tip = ["These are not the defaults. Click to change them.", *map(": ".join, titles.items())]
         self.indicator.show_text(text, "\n".join(tip))
 
