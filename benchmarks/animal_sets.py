@@ -57,7 +57,10 @@ def _flies(folder: Path) -> AnimalSet:
     with h5py.File(ANIMALS / "flies" / "clip.slp") as file:
         about = json.loads(file["metadata"].attrs["json"])
         points, tracks = file["points"][:], file["instances"]["track"].reshape(-1, 2)
-    joints = [about["nodes"][node["id"]]["name"] for node in about["skeletons"][0]["nodes"]]
+    ids, links = (about["skeletons"][0][part] for part in ("nodes", "links"))
+    places = {node["id"]: place for place, node in enumerate(ids)}
+    joints = tuple(about["nodes"][node]["name"] for node in places)
+    limbs = tuple((places[link["source"]], places[link["target"]]) for link in links)
     poses = np.where(points["visible"][:, None], np.c_[points["x"], points["y"]], np.nan)
     poses = poses.reshape(len(tracks), 2, -1, 2)[np.arange(len(tracks))[:, None], tracks.argsort()]
     photos = {
@@ -69,4 +72,4 @@ def _flies(folder: Path) -> AnimalSet:
         for path, frame in zip(photos.values(), frames, strict=True):
             frame.picture.convert("L").save(path, quality=95)
     truth = dict(zip(photos, poses[::FLY_STEP], strict=True))
-    return AnimalSet(Skeleton(joints=tuple(joints)), photos, truth)
+    return AnimalSet(Skeleton(joints=joints, limbs=limbs), photos, truth)

@@ -211,9 +211,9 @@ def identities(work: Path) -> None:
     for pose in animals.truth[animals.test[0]]:
         box = box_around_points(map(tuple, pose[~np.isnan(pose[:, 0])])) or ()
         flags += ["--box", ",".join(f"{side:.0f}" for side in box)]
-    with tempfile.TemporaryDirectory() as out:
-        run_embr("track", folder, "-o", out, "--model", model_file, "--jobs", 1, *flags)
-        entries = json.loads(Path(out, "report.json").read_text("utf-8"))["images"]
+    out = work / "flies-track"
+    run_embr("track", folder, "-o", out, "--model", model_file, "--jobs", 1, *flags)
+    entries = json.loads((out / "report.json").read_text("utf-8"))["images"]
     owners: list[list[int]] = [[], []]
     for entry in entries:
         for own, person in zip(owners, entry["people"], strict=True):
