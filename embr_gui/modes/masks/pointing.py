@@ -25,6 +25,7 @@ MAX_SIDE = 1024  # the decoder's masks are no finer
 SLOT = "pointing"
 SEEING_SECONDS = 0.25  # a click that comes sooner was not aimed at the preview
 SAME_OBJECT = 0.6  # IoU
+GROUND_BORDER = 0.6  # the share of the photo's border that no mere object covers
 
 Pixel = tuple[int, int]
 
@@ -116,6 +117,8 @@ class PointerPreview(QObject):
 
     def _receive(self, result: tuple[np.ndarray, Raster] | None) -> None:
         self._is_working, pixel = False, self._pixel()
+        if result and _is_ground(result[0]) and not all(map(is_blank, self._app.editor.objects)):
+            result = None  # it would bury the labels wherever the pointer rests between them
         if result and pixel and result[1].at(*pixel):
             if self.mask is None or _iou(self._pixels, result[0]) < SAME_OBJECT:
                 self._shown_since = time.monotonic()
@@ -146,6 +149,11 @@ def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> tuple[np.ndarray
 
     mask = preview_mask(photo, pixel[0] + 0.5, pixel[1] + 0.5, MAX_SIDE)
     return None if mask is None else (mask, Raster.covering(mask, photo.shape))
+
+
+def _is_ground(mask: np.ndarray) -> bool:
+    border = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
+    return bool(border.mean() > GROUND_BORDER)
 
 
 def _iou(first: np.ndarray, second: np.ndarray) -> float:

@@ -151,3 +151,14 @@ def test_a_stroke_hides_it(user):
     point_at(user, LEFT_HALF)
     with user.holding([user.at(LEFT_HALF), user.at((50, 70))]):
         assert previewed(user) == []
+
+
+def test_the_ground_is_not_previewed_over_labels(user, monkeypatch, disc):
+    monkeypatch.setattr("embr_engine.tasks.masks.preview.preview_mask", lambda *_: ~disc)
+    point_at(user, LEFT_HALF)
+    assert previewed(user)
+    user.press("Shift+R")
+    user.draw((70, 30), (100, 60))
+    user.press("B", "N")
+    point_at(user, RIGHT_HALF)
+    assert user.mode("mask").pointing.is_available and not previewed(user)
