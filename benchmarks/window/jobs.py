@@ -30,9 +30,11 @@ from embr_engine.fewshot.matching import MATCH_IOU, instance_f1, ious, union
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.weights import fetch_weights
+from embr_engine.project.objects import MaskObject
 
 PHOTOS = 20
 SLIDES, LABELLED_SLIDES, MOST_NUCLEI = 12, 5, 30
+ROUGH_IOU = 0.2  # from here on, a mask is seen to be of that nucleus
 CLIP, FRAMES = "horsejump-low", 12
 RIDERS = {"horse": ((240, 260), (385, 240)), "rider": ((318, 155), (312, 200), (333, 240))}
 JOINTS = "snout", "left ear", "right ear", "tail base"
@@ -117,7 +119,11 @@ def label_slide(user: Annotator, truth: list[PixelMask], look: Look) -> None:
 
     def add(mask: PixelMask) -> None:
         user.click(middle(mask), held=SHIFT if driver.editor.item else PLAIN)
-        user.name("nucleus")
+        item = driver.editor.item_of(MaskObject)
+        if item and item.mask and item.mask.iou(mask) >= ROUGH_IOU:
+            user.name("nucleus")
+        else:  # a click on a sliver at the edge may take the whole ground
+            user.press("Del", kind="corrections")
 
     by_size = sorted(truth, key=lambda mask: mask.area)
     for mask in by_size[len(truth) // 2 :][:2]:
@@ -133,7 +139,7 @@ def label_slide(user: Annotator, truth: list[PixelMask], look: Look) -> None:
     user.press("Return" if finder.shown else "Esc")
     assert driver.editor.document is not None
     labelled = [item.mask for item in driver.editor.document.masks if item.mask]
-    for number in np.flatnonzero(ious(truth, labelled).max(axis=1) < 0.2):
+    for number in np.flatnonzero(ious(truth, labelled).max(axis=1) < ROUGH_IOU):
         add(truth[number])
     look("labelled")
     user.press("Return")
