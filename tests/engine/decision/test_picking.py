@@ -220,7 +220,7 @@ def test_every_rule_gives_finite_figures_where_there_is_nothing_to_decide(proble
 
 def test_a_rerankers_certainty_does_not_pass_for_a_safe_answer(listed):
     problem, found, steering = listed
-    task, cues, _ = problem.origin
+    task, cues, *_ = problem.origin
     sure = Reranker(task=task, cues=cues, weights=(("score", 1e9),))
     steering = steering.changed(pick="rerank-embr", reranker=sure)
     weighed, decision = settle(problem, found, steering)

@@ -198,7 +198,7 @@ def test_export_takes_the_last_stroke_and_import_shows_at_once(launch, folder, a
 
     user.activate()
     user.press("Del")
-    answer("ask_import", (False, "skip"))
+    answer("ask_import", (False, "skip", False))
     answer("ask_file", exported)
     user.press("Ctrl+I")
     user.settle()
