@@ -9,6 +9,7 @@ from benchmarks.soak.monkey import Monkey
 from benchmarks.soak.moves.registry import KINDS, move
 from benchmarks.soak.work import is_same_work, tell_apart
 from benchmarks.window.driver import LEFT, PLAIN, RIGHT
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
@@ -254,11 +255,16 @@ def rename(monkey: Monkey, rng: random.Random) -> str | None:
     driver, label = monkey.driver, rng.choice(("cat", "dog", "person", "a&b", "<b>"))
     if not (monkey.is_editable and driver.editor.item):
         return None
+    pose = driver.editor.item_of(PoseObject)
+    skeleton = driver.app.workspace.classes.skeleton_of(label) or (label == "person" and BODY)
     driver.press("F2")
     driver.type(label)
     monkey.leave_the_box("Return")
     item = driver.editor.item
-    monkey.expect(item is not None and item.label == label, "A typed name was not taken.")
+    is_taken = item is not None and item.label == label
+    if pose and skeleton and skeleton != pose.skeleton:  # then it may go to the next pose instead
+        is_taken |= driver.window.commands.objects.next_label == label
+    monkey.expect(is_taken, f"{label} for {item!r}\nA typed name was not taken.")
     return label
 
 
