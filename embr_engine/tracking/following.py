@@ -31,6 +31,7 @@ _NARROWEST = 0.5
 # How far a box goes towards each new pose. Slowly, so that one wrong pose does not lose the person.
 _MOVING, _RESIZING = 0.3, 0.15
 _RECOLOURING, _ACCELERATING = 0.1, 0.5
+_ACCELERATING_IN_A_CROWD = 0.1  # where a pose may be the other's
 _NOBODY = -10.0  # a presence
 _FOREIGN = 1.0  # what a candidate costs more that is someone else's
 _NEAR_MASK = 0.04  # of the person's size: a joint this far outside their mask is still theirs
@@ -115,6 +116,8 @@ class Follower:
         moved, velocity = _shift(self.pose, pose), self.velocity
         if motion and not (is_crowded or self.is_waiting):
             velocity = velocity + _ACCELERATING * (moved - velocity) if velocity.any() else moved
+        elif motion and not self.is_waiting:  # or the box would run on past one who has stopped
+            velocity = velocity + _ACCELERATING_IN_A_CROWD * (moved - velocity)
         return FollowStep(frame, motion, Follower(image, pose, frame.box, colours, velocity))
 
     def step_within(

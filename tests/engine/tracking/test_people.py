@@ -5,6 +5,7 @@ import pytest
 
 from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
 from embr_engine.tracking import following
+from embr_engine.tracking.following import Follower
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import Motion
 from embr_engine.tracking.people import People
@@ -78,3 +79,19 @@ def test_a_track_is_spliced_from_two_and_cut_at_the_seam():
     joined = spliced(one.names, [(one, one.names[:3]), (other, other.names[:-1])])
     assert lefts(joined)[:5] == pytest.approx([30, 38, 46, 86, 78], abs=0.01) and len(joined) == 10
     assert [link is None for link in joined.links[:4]] == [False, False, True, False]
+
+
+def test_a_box_does_not_run_on_past_someone_who_stopped_beside_another():
+    image = np.random.default_rng(0).integers(0, 255, (200, 600, 3), np.uint8)
+    pose = np.random.default_rng(1).uniform(60, 140, (14, 2))
+
+    def find(image, box):
+        return FrameCandidates(pose[None], np.zeros(1), np.zeros(1), box, False)
+
+    runner = replace(
+        Follower.at(image, find(image, (50, 50, 150, 150))), velocity=np.array([10, 0])
+    )
+    neighbour = replace(runner, pose=pose + np.array([0, 55]), velocity=np.zeros(2))
+    for _ in range(20):
+        runner = runner.step(image, find, others=[neighbour]).follower
+    assert abs(np.mean(runner.box[::2]) - 100) < 15
