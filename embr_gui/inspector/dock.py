@@ -6,7 +6,7 @@ from importlib import import_module
 
 from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
-from PySide6.QtWidgets import QComboBox, QMenu, QStackedWidget, QToolButton
+from PySide6.QtWidgets import QComboBox, QMainWindow, QMenu, QStackedWidget, QToolButton
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.inspector.context import InspectorContext
@@ -111,6 +111,19 @@ class InspectorDock(Dock):
         self._timer.stop()
         while self._pages:
             self._pages.popitem()[1].shut_down()
+
+    def setVisible(self, is_visible: bool) -> None:
+        """On a laptop, it fits only if it also runs under the left panels."""
+        window, area = self.parentWidget(), Qt.DockWidgetArea
+        if not isinstance(window, QMainWindow):
+            super().setVisible(is_visible)
+            return
+        is_opening = is_visible and self.isHidden()
+        corner = area.BottomDockWidgetArea if is_visible else area.LeftDockWidgetArea
+        window.setCorner(Qt.Corner.BottomLeftCorner, corner)
+        super().setVisible(is_visible)
+        if is_opening and self.height() < HEIGHT:  # the line of classes has set their area's height
+            window.resizeDocks([self], [HEIGHT], Qt.Orientation.Vertical)
 
     def showEvent(self, event: QShowEvent) -> None:
         self._timer.start()

@@ -115,7 +115,8 @@ class Docks:
         for name, (side, _) in LAYOUT.items():
             self._window.addDockWidget(side, dock := self.docks[name])
             dock.setHidden(dock is self.chart_dock)
-        self._window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.docks["Classes"])
+        bottom = Qt.DockWidgetArea.BottomDockWidgetArea  # which it shares with the inspector
+        self._window.addDockWidget(bottom, self.docks["Classes"], Qt.Orientation.Vertical)
         self.docks["Classes"].show()
         self.steering_dock.fold.setChecked(False)
         self.attributes_dock.fold.setChecked(True)
