@@ -132,7 +132,8 @@ class ResearchMenu(QObject):
         self.dock = InspectorDock(context, canvas, self.exports.plot)
         # The gallery and the sliders keep their full height beside it.
         window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
-        window.addDockWidget(Qt.DockWidgetArea.BottomDockWidgetArea, self.dock)
+        bottom = Qt.DockWidgetArea.BottomDockWidgetArea
+        window.addDockWidget(bottom, self.dock, Qt.Orientation.Vertical)  # under the classes
         self.dock.hide()
         self.tour = Tour(context, opener, self.dock, hint_bar)
         self._add_menu(chart)

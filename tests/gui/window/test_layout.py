@@ -74,3 +74,13 @@ def test_a_changed_photo_does_not_invite_strokes(user, folder, picture):
     assert not (user.panels.objects.list.placeholder or user.panels.gallery.placeholder)
     user.take_offer("Keep the labels")
     assert "cannot" not in user.window.hint_bar.hint.text and user.panels.objects.list.placeholder
+
+
+def test_the_inspector_leaves_the_classes_their_line_and_the_window_its_size(user):
+    size, classes = user.window.size(), user.panels.docks["Classes"]
+    user.press("F9")
+    for _ in range(2):
+        user.settle()
+        assert user.window.size() == size
+        assert classes.width() == user.window.research.dock.width() > user.canvas.width()
+        user.menu("Reset the layout")
