@@ -142,8 +142,8 @@ def _columns(headings: dict[str, list[str]], margin: int) -> dict[str, dict[str,
     def names(title: str) -> list[str]:
         """A spreadsheet may merge equal neighbours, and leave the name in the first."""
         cells = ["", *headings.get(title, [])[margin + 1 :], *[""] * len(coords)]
-        filled = accumulate([clean_name(cell) for cell in cells], lambda a, b: b or a)
-        return [*[""] * margin, *filled]
+        names: list[str] = [clean_name(cell) for cell in cells]
+        return [""] * margin + list(accumulate(names, lambda last, name: name or last))
 
     found: dict[str, dict[str, dict[str, int]]] = {}
     labels = zip(names("individuals"), names("bodyparts"), coords, strict=False)

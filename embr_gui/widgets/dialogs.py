@@ -58,7 +58,9 @@ def ask_colour(parent: QWidget, colour: str) -> str | None:
 def confirm_tracking(parent: QWidget, photos: int) -> bool:
     parts: list[QWidget] = [
         plain_label(f"Treat these {photos:,} photos as the frames of one video?", "heading"),
-        plain_label("Each photo that shows a tracked object gets it, and becomes a draft.", "muted"),
+        plain_label(
+            "Each photo that shows a tracked object gets it, and becomes a draft.", "muted"
+        ),
     ]
     return ask(parent, "Track", "Track", parts)
 

@@ -42,7 +42,7 @@ LESSONS = (
     Lesson(
         "The risk beside an object is the error to expect, so check the riskiest. "
         "Then press Enter to accept the photo.",
-        lambda document: {document.status} & {"accepted"},
+        lambda document: {True} if document.status == "accepted" else set(),
     ),
     Lesson(
         "Now open your own folder ({folder}). Accept five photos, and Review → Pre-label does "

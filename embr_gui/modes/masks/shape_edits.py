@@ -194,7 +194,7 @@ class ShapeEdits:
             return
 
         def use(whole: Region) -> None:
-            changes = {first.id: [whole]} | {item.id: [] for item in others}
+            changes = {first.id: [whole]} | {item.id: list[Region]() for item in others}
             self._apply("Merge", changes, select=first.id)
 
         work = partial(merged, first, others, document.shape)

@@ -67,7 +67,8 @@ def test_version_1_reads_whole_and_its_fix_splits_a_box_into_boxes(tmp_path):
     box = ShapeObject(
         id=7, label="a", colour="#000000", form="box", parts=[[(0, 0), (20, 10)]], track=3
     )
-    before, (suspect,) = Document(width=30, height=10, objects=(box,)), audit.suspects
+    before, (suspect, of_pose) = Document(width=30, height=10, objects=(box,)), audit.suspects
+    assert of_pose.pose.changed == ["tail"]
     after = with_fix(before, suspect, ClassList())
     assert [(item.id, item.track, item.parts) for item in after.shapes] == [
         (7, 3, (((0, 0), (10, 10)),)),
