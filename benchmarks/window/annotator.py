@@ -78,7 +78,7 @@ class Sheet:
 
 class Annotator:
     def __init__(self, driver: Driver) -> None:
-        self.driver = driver
+        self.driver, driver.step_ms = driver, STEP_MS
         self.actions: Counter[str] = Counter()
         self.waits: list[float] = []
 
@@ -90,7 +90,7 @@ class Annotator:
             return app.encoder.is_idle and not (app.jobs.running or tracks.is_busy)
 
         while True:
-            driver.wait_until(is_idle, PATIENCE, STEP_MS)
+            driver.wait_until(is_idle, PATIENCE)
             driver.settle()
             if is_idle():
                 break

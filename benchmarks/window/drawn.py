@@ -54,7 +54,7 @@ def write_mouse(path: Path, seed: int) -> list[Point]:
     joints = [at(92), at(46 - 24j), at(46 + 24j), at(-66)]
     for ear in joints[1:3]:
         pen.circle(ear, 12, 105)
-    for along in np.arange(-35, 90):
+    for along in range(-35, 90):
         pen.circle(at(along), np.interp(along, (-35, -15, 35, 55, 89), (31, 34, 22, 20, 4)), 45)
     _save(gaussian_filter(np.array(picture), 1) + 3 * _grain(random, FIELD, 0.8), path)
     return joints

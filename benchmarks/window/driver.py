@@ -29,6 +29,8 @@ Point = tuple[float, float]
 class Driver:
     """Events enter where the window system's do. Points are in the photo's pixels."""
 
+    step_ms = 1  # how often a condition that is waited for is checked
+
     def __init__(self, settings_file: Path, size: tuple[int, int] = SMALL_LAPTOP) -> None:
         self.window = window = MainWindow(QSettings(str(settings_file), QSettings.Format.IniFormat))
         self.app, self.canvas, self.panels = window.app, window.canvas, window.panels
@@ -60,12 +62,13 @@ class Driver:
         self.window.deleteLater()
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
 
-    def wait_until(
-        self, condition: Callable[[], object], seconds: float = 180, step_ms: int = 1
-    ) -> None:
+    def wait_until(self, condition: Callable[[], object], seconds: float = 180) -> None:
         """Run the event loop until then."""
         deadline = time.monotonic() + seconds
-        loop, timer = QEventLoop(), QTimer(interval=step_ms, timerType=Qt.TimerType.PreciseTimer)
+        loop, timer = (
+            QEventLoop(),
+            QTimer(interval=self.step_ms, timerType=Qt.TimerType.PreciseTimer),
+        )
 
         def check() -> None:
             if condition() or time.monotonic() > deadline:

@@ -53,10 +53,14 @@ def export(user: Annotator, out: Path, look: Look, is_all: bool = False) -> COCO
         look("export", dialog.widget)
         dialog.press("Return")
 
+    def read(report: Sheet) -> None:
+        look("report", report.widget)
+        report.press("Return")
+
     out.mkdir()
     with user.answering(choose, lambda dialog: dialog.type(str(out))):
         user.press("Ctrl+E")
-    with user.answering(lambda report: (look("report", report.widget), report.press("Return"))):
+    with user.answering(read):
         user.driver.pause(0.2)
     with contextlib.redirect_stdout(io.StringIO()):
         return COCO(*out.glob("*.json"))
