@@ -49,7 +49,7 @@ def write_mouse(path: Path, seed: int) -> list[Point]:
 
     picture = Image.new("L", FIELD[::-1], 205)
     pen = ImageDraw.Draw(picture)
-    for along in np.arange(-190, -62):
+    for along in range(-190, -62):
         pen.circle(at(along + 14j * np.sin((along + 62) / 35)), 4.5 + (along + 62) / 40, 120)
     joints = [at(92), at(46 - 24j), at(46 + 24j), at(-66)]
     for ear in joints[1:3]:
