@@ -38,7 +38,7 @@ from embr_gui.window.tool_bar import ToolBar
 
 FIRST_SIZE = QSize(1480, 900)
 FRAME_SIZE = QSize(16, 48)  # room for the title bar and borders that the system adds
-LAYOUT_VERSION = 3  # a stored layout of another version is ignored
+LAYOUT_VERSION = 4  # a stored layout of another version is ignored
 
 
 class MainWindow(QMainWindow):
