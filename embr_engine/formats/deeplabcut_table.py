@@ -8,7 +8,7 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import accumulate, islice
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -142,8 +142,10 @@ def _columns(headings: dict[str, list[str]], margin: int) -> dict[str, dict[str,
     def names(title: str) -> list[str]:
         """A spreadsheet may merge equal neighbours, and leave the name in the first."""
         cells = ["", *headings.get(title, [])[margin + 1 :], *[""] * len(coords)]
-        names: list[str] = [clean_name(cell) for cell in cells]
-        return [""] * margin + list(accumulate(names, lambda last, name: name or last))
+        filled = [""] * margin
+        for place, cell in enumerate(cells):
+            filled.append(clean_name(cell) or (filled[-1] if place else ""))
+        return filled
 
     found: dict[str, dict[str, dict[str, int]]] = {}
     labels = zip(names("individuals"), names("bodyparts"), coords, strict=False)
