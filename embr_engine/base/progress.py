@@ -24,3 +24,10 @@ def no_progress(done: int = 0, total: int = 0, stage: str = "") -> None:
 def in_stage(progress: Progress, name: str) -> Progress:
     """For a part of the work that does not name its own stage."""
     return lambda done=0, total=0, stage="": progress(done, total, stage or name)
+
+
+def in_fold(progress: Progress, fold: int, folds: int) -> Progress:
+    """For work that is done once for each fold, counted from 0."""
+    return lambda done=0, total=0, stage="": progress(
+        done, total, stage and f"{stage} ({fold + 1} of {folds})"
+    )

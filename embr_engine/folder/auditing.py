@@ -2,12 +2,10 @@
 
 import statistics
 from collections.abc import Collection, Mapping
-from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.base.progress import Progress, no_progress
+from embr_engine.base.progress import Progress, in_fold, in_stage, no_progress
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.audit import doubts
 from embr_engine.fewshot.close_look import MIN_SIZE, size_of
@@ -74,7 +72,7 @@ def audit_folder(
     for fold in range(folds if has_masks else 0):
         judged = keys[fold::folds]
         others = {key: labelled[key] for key in labelled.keys() - judged}
-        _audit_fold(store, judged, others, cues, workers, report, _of_fold(progress, fold, folds))
+        _audit_fold(store, judged, others, cues, workers, report, in_fold(progress, fold, folds))
     if cues and _needs_second_opinion(report):
         report.ranked = reconsidered(store, report.ranked, cues, workers, report.problems, progress)
     report.ranked += [suspect for suspects in poses.values() for suspect in suspects]
@@ -111,12 +109,6 @@ def _needs_second_opinion(report: AuditReport) -> bool:
     return is_weak and statistics.median(report.sizes) >= MIN_SIZE
 
 
-def _of_fold(progress: Progress, fold: int, folds: int) -> Progress:
-    return lambda done=0, total=0, stage="": progress(
-        done, total, stage and f"{stage} ({fold + 1} of {folds})"
-    )
-
-
 def _audit_fold(
     store: Store,
     judged: list[str],
@@ -133,16 +125,13 @@ def _audit_fold(
         return
     detector, _ = learn_examples(store, examples, readable_photos(store, judged), cues, progress)
     items = [partial(_audit_photo, store, key, detector, learned) for key in judged]
-    with closing(workers.attempt(items)) as outcomes:
-        for done, (_, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, EmbrError):
-                report.problems.append(str(outcome))
-            else:
-                report.ranked += outcome.ranked
-                report.confirmed += outcome.confirmed
-                report.sizes += outcome.sizes
-                report.photos += 1
-            progress(done, len(items), "Auditing")
+    photos, failures = workers.collect(items, in_stage(progress, "Auditing"))
+    report.problems += failures
+    report.photos += len(photos)
+    for photo in photos.values():
+        report.ranked += photo.ranked
+        report.confirmed += photo.confirmed
+        report.sizes += photo.sizes
 
 
 def _audit_photo(

@@ -1,14 +1,12 @@
 """Ranking a folder's poses by how far they lie from those of a model that has not seen them."""
 
-from collections.abc import Iterator, Mapping
-from contextlib import closing
+from collections.abc import Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.base.progress import Progress
+from embr_engine.base.progress import Progress, in_fold, in_stage
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.poses.examples import pose_classes
 from embr_engine.folder.examples import photo_of, shuffled
@@ -49,13 +47,10 @@ def audit_poses(
     folds = min(posed, 2 if posed >= _MANY_FRAMES else 3)
     found: dict[str, list[Suspect]] = {}
     for fold in range(folds):
-
-        def report(done: int = 0, total: int = 0, stage: str = "", fold: int = fold) -> None:
-            progress(done, total, stage and f"{stage} ({fold + 1} of {folds})")
-
         judged = keys[fold::folds]
         others = {key: labelled[key] for key in labelled.keys() - judged}
-        found |= dict(_audit_fold(store, judged, others, cues, workers, problems, report))
+        report = in_fold(progress, fold, folds)
+        found |= _audit_fold(store, judged, others, cues, workers, problems, report)
     return found
 
 
@@ -67,22 +62,18 @@ def _audit_fold(
     workers: Workers,
     problems: list[str],
     progress: Progress,
-) -> Iterator[tuple[str, list[Suspect]]]:
+) -> dict[str, list[Suspect]]:
     from embr_engine.fewshot.poses.labeller import learn_labeller
 
     frames = read_frames(store, teaching_keys(others), problems)
     if not (classes := pose_classes(list(frames.values()), store.classes())):
         problems += [f"{key} was not audited: no other photo has poses." for key in judged]
-        return
+        return {}
     labeller = learn_labeller(classes, cues, progress, _EFFORT)
     items = [partial(_audit_photo, store, key, labeller) for key in judged]
-    with closing(workers.attempt(items)) as outcomes:
-        for done, (index, outcome) in enumerate(outcomes, 1):
-            if isinstance(outcome, EmbrError):
-                problems.append(str(outcome))
-            else:
-                yield judged[index], outcome
-            progress(done, len(items), "Auditing poses")
+    photos, failures = workers.collect(items, in_stage(progress, "Auditing poses"))
+    problems += failures
+    return {judged[index]: suspects for index, suspects in photos.items()}
 
 
 def _audit_photo(
