@@ -21,8 +21,5 @@ def _processor() -> str:
     if platform.system() == "Darwin":
         command = "sysctl", "-n", "machdep.cpu.brand_string"
         return subprocess.check_output(command, text=True).strip()
-    facts = Path("/proc/cpuinfo").read_text()
-    name = re.search(r"^model name\s*: (.+)", facts, re.MULTILINE)
-    # It nearly doubles the speed of SAM and of the pose backbone.
-    has_bfloat16 = re.search(r"bf16\b", facts)
-    return (name[1] if name else platform.machine()) + (" with bfloat16" if has_bfloat16 else "")
+    name = re.search(r"^model name\s*: (.+)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
+    return name[1] if name else platform.machine()
