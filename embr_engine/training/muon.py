@@ -1,15 +1,29 @@
 """The Muon optimiser: momentum with its singular values set to 1. It needs few steps."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from embr_engine.training.convnet import Weights
+from embr_engine.base.progress import Progress
+from embr_engine.training.unet import Weights
 
-MOMENTUM = 0.9
+RATE, MOMENTUM = 0.02, 0.9
+_WARM_UP = 20  # steps
 _ADAM_SHARE = 0.25  # of the rate
 
 
-class Muon:
-    """Changes the weights in place. Biases, and layers named "head…", take Adam's steps."""
+def descend(
+    weights: Weights, gradients: Callable[[], Weights], steps: int, decay: float, progress: Progress
+) -> None:
+    """Changes the weights in place. ``gradients`` gives theirs, on a fresh batch each time."""
+    optimiser = _Muon(weights, decay)
+    for step in range(steps):
+        progress(step, steps)
+        optimiser.step(gradients(), RATE * min((step + 1) / _WARM_UP, 1, 1.4 * (1 - step / steps)))
+
+
+class _Muon:
+    """Biases, and layers named "head…", take Adam's steps."""
 
     def __init__(self, weights: Weights, decay: float) -> None:
         self._weights, self._decay, self._count = weights, decay, 0

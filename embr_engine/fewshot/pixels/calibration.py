@@ -15,9 +15,9 @@ from embr_engine.fewshot.pixels.candidates import TOLERANCE, Candidate, find_can
 from embr_engine.fewshot.pixels.classes import Classes
 from embr_engine.fewshot.pixels.lighting import Lighting
 from embr_engine.fewshot.pixels.maps import Maps, predict
-from embr_engine.fewshot.pixels.network import Weights
 from embr_engine.fewshot.pixels.scenes import UNKNOWN, Scene
 from embr_engine.fewshot.pixels.scoring import Judged, Scorer, fit_scorer
+from embr_engine.training.unet import Weights
 
 SIDE = 224
 

@@ -14,10 +14,11 @@ from embr_engine.fewshot.pixels.candidates import Candidate, find_candidates, wa
 from embr_engine.fewshot.pixels.cards import Drawer
 from embr_engine.fewshot.pixels.classes import Classes, max_scale
 from embr_engine.fewshot.pixels.maps import Maps, predict
-from embr_engine.fewshot.pixels.network import Weights, layer_shapes
+from embr_engine.fewshot.pixels.network import layer_shapes
 from embr_engine.fewshot.pixels.risk import clutter, expected_f1, look_of, trust
 from embr_engine.fewshot.pixels.scoring import Scorer, choose
 from embr_engine.fewshot.pixels.views import Levels, measure_levels, scaled, view
+from embr_engine.training.unet import Weights
 
 PROBE_SIDE = 320  # at the usual working scale
 MIN_DOUBTFUL_CHANCE = 0.05

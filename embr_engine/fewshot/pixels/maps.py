@@ -9,7 +9,7 @@ from scipy.special import softmax
 
 from embr_engine.base.compiled import exact_kernel
 from embr_engine.base.progress import Checkpoint
-from embr_engine.fewshot.pixels.network import REACH, STRIDE, Pass, Weights
+from embr_engine.fewshot.pixels.network import NETWORK, REACH, STRIDE
 from embr_engine.fewshot.pixels.patches import ACROSS, CLASSES, CONTACT, DEPTH, DOWN, INSIDE
 from embr_engine.fewshot.pixels.training import sigmoid
 from embr_engine.fewshot.pixels.views import (
@@ -21,6 +21,8 @@ from embr_engine.fewshot.pixels.views import (
     window_at,
     within,
 )
+from embr_engine.training.unet import Weights
+from embr_engine.training.unet_pass import Pass, fold, unfold
 
 TILE = 832
 MAX_TILE_OUTPUTS = 8 * TILE**2
@@ -84,7 +86,7 @@ def _run_turned(
     turned = padded[window_at((2 * STRIDE - before,) * 2, tuple(size))][::down, ::across]
     # Whole pixels are copied several times faster than their channels.
     turned = (turned.swapaxes(0, 1) if is_transposed else turned).view("V16").copy()
-    outputs = Pass(weights)(turned.view(np.float32)[None])[0]
+    outputs = unfold(Pass(NETWORK, weights)(fold(turned.view(np.float32)[None])))[0]
     chances = sigmoid(outputs)
     chances[..., DOWN], chances[..., ACROSS] = outputs[..., DOWN], outputs[..., ACROSS]
     if outputs.shape[-1] > CLASSES:

@@ -3,8 +3,8 @@
 import numpy as np
 
 from embr_engine.base.compiled import exact_kernel
-from embr_engine.base.progress import Progress
-from embr_engine.fewshot.pixels.network import Pass, Weights, initial_weights
+from embr_engine.base.progress import Progress, in_stage
+from embr_engine.fewshot.pixels.network import NETWORK, layer_shapes
 from embr_engine.fewshot.pixels.patches import (
     ACROSS,
     CLASSES,
@@ -15,12 +15,12 @@ from embr_engine.fewshot.pixels.patches import (
     WEIGHT,
     Patches,
 )
+from embr_engine.training.muon import descend
+from embr_engine.training.unet import Weights, initial_weights
+from embr_engine.training.unet_pass import Pass, fold, unfold
 
 BATCH = 4
-RATE = 0.02
-MOMENTUM = 0.9
 DECAY = 0.02
-WARM_UP = 20
 
 
 def output_count(classes: int) -> int:
@@ -34,15 +34,15 @@ def sigmoid(logits: np.ndarray) -> np.ndarray:
 def train(
     patches: Patches, classes: int, steps: int, rng: np.random.Generator, progress: Progress
 ) -> Weights:
-    weights = initial_weights(output_count(classes), rng)
+    weights = initial_weights(layer_shapes(output_count(classes)), rng)
     weights["head"][-1].reshape(4, -1)[:, :DOWN] = -2, -2.5, -4  # most of a photo is ground
-    optimiser = _Muon(weights)
-    for step in range(steps):
-        progress(step, steps, "Learning the pixels")
+
+    def gradients() -> Weights:
         pixels, targets = patches.batch(BATCH)
-        run = Pass(weights, learns=True)
-        gradients = run.gradients(_slope(run(pixels), targets))
-        optimiser.step(gradients, RATE * min((step + 1) / WARM_UP, 1, 1.3 * (1 - step / steps)))
+        run = Pass(NETWORK, weights, learns=True)
+        return run.gradients(fold(_slope(unfold(run(fold(pixels))), targets)))
+
+    descend(weights, gradients, steps, DECAY, in_stage(progress, "Learning the pixels"))
     return weights
 
 
@@ -74,41 +74,3 @@ def _subtract_targets(slope: np.ndarray, outputs: np.ndarray, targets: np.ndarra
                 total += slope[n, k]
             for k in range(CLASSES, slope.shape[1]):
                 slope[n, k] = inner * (slope[n, k] / total - (k == kind))
-
-
-class _Muon:
-    """Momentum whose singular values are all set to 1, which needs fewer steps than Adam.
-
-    The biases and the head take steps of a fixed length each.
-    """
-
-    def __init__(self, weights: Weights) -> None:
-        self._weights, self._steps = weights, 0
-        self._means = {name: np.zeros_like(matrix) for name, matrix in weights.items()}
-        self._squares = {name: np.zeros_like(matrix) for name, matrix in weights.items()}
-
-    def step(self, gradients: Weights, rate: float) -> None:
-        self._steps += 1
-        for name, gradient in gradients.items():
-            matrix, mean, square = self._weights[name], self._means[name], self._squares[name]
-            mean += (1 - MOMENTUM) * (gradient - mean)
-            plain = slice(None) if name == "head" else slice(-1, None)
-            square[plain] += max(0.01, 1 / self._steps) * (gradient[plain] ** 2 - square[plain])
-            matrix[plain] -= 0.25 * rate * mean[plain] / (np.sqrt(square[plain]) + 1e-10)
-            if name != "head":
-                ahead = MOMENTUM * mean[:-1] + (1 - MOMENTUM) * gradient[:-1]
-                matrix[:-1] *= 1 - rate * DECAY
-                matrix[:-1] -= rate * _orthogonal(ahead)
-
-
-def _orthogonal(matrix: np.ndarray) -> np.ndarray:
-    """By Newton–Schulz steps on the smaller Gram matrix."""
-    if matrix.shape[0] < matrix.shape[1]:
-        return _orthogonal(matrix.T).T
-    matrix = matrix / (np.linalg.norm(matrix) + 1e-20)
-    gram, unit = matrix.T @ matrix, np.eye(matrix.shape[1], dtype=np.float32)
-    whitening = unit
-    for _ in range(4):
-        factor = 3.4445 * unit + (2.0315 * gram - 4.775 * unit) @ gram
-        whitening, gram = whitening @ factor, factor @ gram @ factor
-    return matrix @ whitening

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import expit
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.progress import Cancelled, Progress, no_progress
+from embr_engine.base.progress import Cancelled, Progress, in_stage, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.poses.examples import PoseExample
 from embr_engine.fewshot.poses.samples import FinderSampler, LocatorSampler, TrainingSet
@@ -23,23 +23,21 @@ from embr_engine.fewshot.poses.shapes import (
 from embr_engine.imaging.image import as_rgb
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.tasks.poses.learned import finder, looks
+from embr_engine.tasks.poses.learned.network import NETWORK
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.placement import as_complex
-from embr_engine.training.convnet import Run, Weights, fold, initial_weights
-from embr_engine.training.muon import Muon
+from embr_engine.training.muon import descend
+from embr_engine.training.unet import Weights, initial_weights
+from embr_engine.training.unet_pass import Pass, fold
 
 FINDER_STEPS, LOCATOR_STEPS = 1200, 1600
-RATE, DECAY = 0.02, 0.05
-_WARM_UP = 20
+DECAY = 0.05
 _MANY_FRAMES = 40  # more get more steps
 _FINDER_BATCH = 8
 _BATCH_PIXELS = 50_000
 _MAX_PIXELS = 400_000_000  # of all frames together, at the zoom that they are kept at
 _GREY = 3  # of 255: channels that differ by less on average carry no colour
-
-Slopes = Callable[[Run], tuple[np.ndarray, np.ndarray]]
-"""Runs the network on a fresh batch, and gives the loss's gradients at its outputs."""
 
 
 def learn_poses(
@@ -104,15 +102,15 @@ def train_finder(
 ) -> Weights:
     sampler = FinderSampler(data, rng)
 
-    def slopes(run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def gradients(run: Pass) -> Weights:
         pixels, wanted, weights = sampler.batch(_FINDER_BATCH)
-        outputs, whole = run(pixels)
+        outputs = run(pixels)
         outputs[..., finder.ODDS] = expit(outputs[..., finder.ODDS].clip(-20))
-        return weights * (outputs - wanted).clip(-1, 1), np.zeros_like(whole)
+        return run.gradients(weights * (outputs - wanted).clip(-1, 1))
 
     weights = initial_weights(finder.finder_shapes(data.frames[0].channels), rng)
     weights["head"][-1, finder.ODDS] = -4
-    return _trained(weights, slopes, round(effort * FINDER_STEPS), progress)
+    return _trained(weights, gradients, round(effort * FINDER_STEPS), progress)
 
 
 def train_locator(
@@ -122,16 +120,16 @@ def train_locator(
     count = max(round(_BATCH_PIXELS / (window.rows * window.columns)), 2)
     joints = len(data.shapes.mean)
 
-    def slopes(run: Run) -> tuple[np.ndarray, np.ndarray]:
+    def gradients(run: Pass) -> Weights:
         batch = sampler.batch(count)
-        outputs, whole = run(batch.pixels)
-        errors = (looks.chances_of(outputs) - batch.chances) * batch.is_judged[..., None]
+        errors = (looks.chances_of(run(batch.pixels)) - batch.chances) * batch.is_judged[..., None]
         planes = errors.swapaxes(1, 2).reshape(count, window.rows // looks.CELL, -1, joints)
-        return fold(planes), (0.25 * joints * (expit(whole) - batch.is_placed)).astype(np.float32)
+        of_whole = 0.25 * joints * (expit(run.whole()) - batch.is_placed)
+        return run.gradients(fold(planes), of_whole.astype(np.float32))
 
     weights = initial_weights(looks.locator_shapes(data.frames[0].channels, joints), rng)
     weights["head"][-1] = -6
-    return _trained(weights, slopes, round(effort * LOCATOR_STEPS), progress)
+    return _trained(weights, gradients, round(effort * LOCATOR_STEPS), progress)
 
 
 def assemble(
@@ -159,13 +157,11 @@ def assemble(
     )
 
 
-def _trained(weights: Weights, slopes: Slopes, steps: int, progress: Progress) -> Weights:
-    optimiser = Muon(weights, DECAY)
-    for step in range(steps):
-        progress(step, steps, "Learning the poses")
-        run = Run(weights, learns=True)
-        rate = RATE * min((step + 1) / _WARM_UP, 1, 1.4 * (1 - step / steps))
-        optimiser.step(run.gradients(*slopes(run)), rate)
+def _trained(
+    weights: Weights, gradients: Callable[[Pass], Weights], steps: int, progress: Progress
+) -> Weights:
+    progress = in_stage(progress, "Learning the poses")
+    descend(weights, lambda: gradients(Pass(NETWORK, weights, True)), steps, DECAY, progress)
     return weights
 
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from embr_engine.fewshot.poses.shapes import Shapes
 from embr_engine.tasks.poses.learned import finder, looks
+from embr_engine.tasks.poses.learned.network import CELL
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.learned.stored import FINDER_OUTPUTS
 from embr_engine.tasks.poses.placement import Placement, Window
-from embr_engine.training.convnet import CELL
 
 _PATCH = Window(-1 - 1j, 1 / finder.ANIMAL_PIXELS, 64, 64)  # what the finder learns from
 _CORE, _RIM = 0.15, 0.27  # sizes from an animal's centre: its middle, and where that is in doubt

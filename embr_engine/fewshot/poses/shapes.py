@@ -7,9 +7,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from embr_engine.imaging.skeleton import Skeleton, plain_name
+from embr_engine.tasks.poses.learned.network import STRIDE
 from embr_engine.tasks.poses.model import Tree
 from embr_engine.tasks.poses.placement import Placement, Window, as_pairs, fitted, moved
-from embr_engine.training.convnet import STRIDE
 
 MIN_SIZE = 16  # pixels
 _LONE_POINT_SIZE = 0.1  # of the frame: the surroundings by which a single joint is known

@@ -2,7 +2,6 @@ import pickle
 
 import numpy as np
 import pytest
-from numpy.lib.stride_tricks import sliding_window_view
 from threadpoolctl import threadpool_limits
 
 from embr_engine.base.errors import EmbrError
@@ -13,8 +12,6 @@ from embr_engine.fewshot.pixels import maps
 from embr_engine.fewshot.pixels.boxes import outlined
 from embr_engine.fewshot.pixels.classes import describe_classes
 from embr_engine.fewshot.pixels.learner import LEARNER, PixelLearner
-from embr_engine.fewshot.pixels.network import Pass, initial_weights
-from embr_engine.fewshot.pixels.products import Windows
 from embr_engine.fewshot.pixels.scenes import UNKNOWN, cut_scenes
 from embr_engine.fewshot.pixels.views import measure_levels
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -28,37 +25,6 @@ def example(image, objects, **more):
 @pytest.fixture(scope="module")
 def detector():
     return PixelLearner(steps=200).learn([example(*discs(0))], [], None)
-
-
-@pytest.mark.parametrize(
-    ("shape", "side", "width"),
-    [((1, 1, 1, 1), 1, 1), ((2, 9, 18, 20), 3, 32), ((3, 7, 5, 3), 3, 20)],
-)
-def test_products_of_windows_are_those_of_their_copies(shape, side, width):
-    rng = np.random.default_rng(0)
-    images, biases = rng.normal(size=shape), rng.normal(size=width)
-    copies = sliding_window_view(images, (side, side, shape[3]), (1, 2, 3))
-    copies = copies.reshape(*copies.shape[:3], -1)
-    matrix, windows = rng.normal(size=(copies.shape[3], width)), Windows(images, side)
-    result = windows.times(matrix, biases)
-    np.testing.assert_allclose(result, copies @ matrix + biases, atol=1e-3)
-    wanted = np.einsum("nyxk,nyxc->kc", copies, result)
-    np.testing.assert_allclose(windows.transposed_times(result), wanted, 1e-4, 1e-2)
-    with pytest.raises(ValueError, match="cannot multiply"):
-        windows.times(matrix[1:])
-
-
-def test_the_gradients_are_those_of_the_network():
-    rng = np.random.default_rng(0)
-    weights = initial_weights(2, rng)
-    images, slope = (rng.standard_normal((2, 16, 24, n), np.float32) for n in (4, 2))
-    run = Pass(weights, learns=True)
-    run(images)
-    for name, gradient in run.gradients(slope).items():
-        step = 1e-3 * gradient / np.linalg.norm(gradient)
-        ends = [Pass(weights | {name: weights[name] + way * step})(images) for way in (1, -1)]
-        change = ((ends[0] - ends[1]) * slope).sum() / 2
-        assert change == pytest.approx((gradient * step).sum(), 0.02)
 
 
 @pytest.mark.parametrize(("radius", "gain"), [(9, 1), (24, 1), (9, 0.3)])

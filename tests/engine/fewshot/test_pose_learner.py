@@ -1,4 +1,4 @@
-"""The learner of poses itself: its gradients, what it reads from labels, and a short real run."""
+"""The learner of poses itself: what it reads from labels and a short real run."""
 
 import threading
 
@@ -15,7 +15,6 @@ from embr_engine.tasks.poses.learned.animals import prepare_animal
 from embr_engine.tasks.poses.learned.stored import are_equal, from_arrays, to_arrays
 from embr_engine.tasks.poses.placement import as_complex
 from embr_engine.tasks.poses.problem import build_pose_problem
-from embr_engine.training.convnet import Run, initial_weights, layer_shapes
 from tests.beetles import SHAPE, SKELETON, beetles, examples
 
 
@@ -29,25 +28,6 @@ def small_networks(monkeypatch):
 def joints_in(image, model, box=None):
     problem = build_pose_problem(prepare_animal(image, model, box))
     return problem.joints(problem.open_solver().solve())
-
-
-def test_gradients_equal_finite_differences():
-    random = np.random.default_rng(0)
-    shapes = layer_shapes(3, (3, 4, 5), 2, has_places=True)
-    weights = {
-        n: w + random.normal(0, 0.1, w.shape) for n, w in initial_weights(shapes, random).items()
-    }
-    images, slopes = random.normal(size=(2, 16, 32, 3)), random.normal(size=(2, 4, 8, 2))
-
-    def loss(run):
-        cells, whole = run(images)
-        return (cells * slopes).sum() + whole @ (2, -3)
-
-    before = loss(run := Run(weights, learns=True))
-    for name, gradient in run.gradients(slopes, np.array([2.0, -3])).items():
-        step = 1e-7 * random.normal(size=gradient.shape)
-        after = loss(Run(weights | {name: weights[name] + step}))
-        assert after - before == pytest.approx((gradient * step).sum(), rel=1e-3)
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit
 
+from embr_engine.tasks.poses.learned.network import CELL, NETWORK, STRIDE
 from embr_engine.tasks.poses.learned.pyramid import Pyramid
 from embr_engine.tasks.poses.learned.stored import FINDER_OUTPUTS
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.placement import Placement, Window
-from embr_engine.training.convnet import CELL, STRIDE, Run, layer_shapes
+from embr_engine.training.unet_pass import Pass
 
 ANIMAL_PIXELS = 32  # how large the network sees an animal
 # A cell's outputs: the log-odds of an animal's middle, the way there in units of OFFSET_UNIT
@@ -33,7 +34,7 @@ class Sighting(NamedTuple):
 
 
 def finder_shapes(channels: int) -> dict[str, tuple[int, int]]:
-    return layer_shapes(channels, _WIDTHS, FINDER_OUTPUTS, has_places=False)
+    return NETWORK.shapes(channels, _WIDTHS, FINDER_OUTPUTS)
 
 
 def find_sightings(
@@ -84,7 +85,7 @@ def _votes(
 ) -> tuple[np.ndarray, ...]:
     pixels = frame.sample(tile.grid(), tile.pitch) / np.float32(model.contrast)
     inner = (slice(_TILE_MARGIN // CELL, -_TILE_MARGIN // CELL),) * 2
-    outputs, cells = Run(model.finder)(pixels[None])[0][0][inner], tile.grid(CELL)[inner]
+    outputs, cells = Pass(NETWORK, model.finder)(pixels[None])[0][inner], tile.grid(CELL)[inner]
     kept = outputs[..., ODDS] > least_odds
     outputs = outputs[kept]
     centres = cells[kept] + tile.pitch * OFFSET_UNIT * (outputs[:, OFFSET] @ (1, 1j))

@@ -6,10 +6,11 @@ from typing import Self
 
 import numpy as np
 
+from embr_engine.tasks.poses.learned.network import NETWORK
 from embr_engine.tasks.poses.learned.pyramid import Pyramid, interpolate
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.placement import Placement, fitted, moved
-from embr_engine.training.convnet import Run, layer_shapes, unfold
+from embr_engine.training.unet_pass import Pass, unfold
 
 CELL = 2  # pixels of the close look
 WIDTHS = (32, 48, 64)
@@ -19,7 +20,7 @@ _VIEWS = ((1, 0), (1.0 + 0.1j, 2 + 1j), (1.0 - 0.1j, -1 + 2j), (0.93, 1 - 2j), (
 
 
 def locator_shapes(channels: int, joints: int) -> dict[str, tuple[int, int]]:
-    return layer_shapes(channels, WIDTHS, 4 * joints, has_places=True)
+    return NETWORK.shapes(channels, WIDTHS, 4 * joints, has_places=True)
 
 
 def chances_of(outputs: np.ndarray) -> np.ndarray:
@@ -95,6 +96,7 @@ def _run(
     frame: Pyramid, model: LearnedModel, views: Sequence[np.ndarray]
 ) -> tuple[np.ndarray, np.ndarray]:
     pixels = np.stack([frame.sample(view, abs(view[0, 1] - view[0, 0])) for view in views])
-    outputs, odds = Run(model.locator)(pixels / np.float32(model.contrast))
+    run = Pass(NETWORK, model.locator)
+    outputs = run(pixels / np.float32(model.contrast))
     rows, columns = model.window.rows // CELL, model.window.columns // CELL
-    return chances_of(outputs).reshape(len(views), -1, rows, columns), odds
+    return chances_of(outputs).reshape(len(views), -1, rows, columns), run.whole()

@@ -9,9 +9,10 @@ from pydantic import Field, TypeAdapter
 
 from embr_engine.base.record import Record
 from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.tasks.poses.learned.network import NETWORK, STRIDE
 from embr_engine.tasks.poses.model import LearnedModel, checked_array, checked_tree
 from embr_engine.tasks.poses.placement import Window, as_complex, as_pairs
-from embr_engine.training.convnet import STRIDE, Weights, layer_shapes
+from embr_engine.training.unet import Weights
 
 CLASSES_FIELD = "classes"
 FINDER_OUTPUTS = 6
@@ -114,7 +115,7 @@ def _model(entry: _Class, arrays: Mapping[str, Any]) -> LearnedModel:
 
 def _network(arrays: Mapping[str, Any], channels: int, outputs: int, has_places: bool) -> Weights:
     widths = [np.shape(arrays[name])[-1] for name in ("stem", "middle_down", "coarse_down")]
-    shapes = layer_shapes(channels, widths, outputs, has_places)
+    shapes = NETWORK.shapes(channels, widths, outputs, has_places)
     return {name: checked_array(arrays, name, np.float32, *shapes[name]) for name in shapes}
 
 

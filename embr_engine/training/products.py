@@ -20,12 +20,12 @@ _BLOCK_ROWS, _BLOCK_TERMS = 32 * ROWS, 144  # so that both factors stay in the n
 
 
 class Windows:
-    """A matrix with a row for each side×side window that lies wholly in N×H×W×C images."""
+    """A matrix with a row for each side×side window of N×H×W×C images, ``step`` apart."""
 
-    def __init__(self, images: np.ndarray, side: int) -> None:
+    def __init__(self, images: np.ndarray, side: int, step: int = 1) -> None:
         self._flat = np.ascontiguousarray(images, np.float32).ravel()
-        self._corners, self._taps = _offsets(images.shape, side)
-        self._shape = images.shape[0], images.shape[1] - side + 1, images.shape[2] - side + 1
+        self._corners, self._taps = _offsets(images.shape, side, step)
+        self._shape = len(images), *((length - side) // step + 1 for length in images.shape[1:3])
 
     def times(self, matrix: np.ndarray, biases: np.ndarray | None = None) -> np.ndarray:
         """As images again."""
@@ -37,12 +37,12 @@ class Windows:
         return _product(self._flat, self._taps, self._corners, matrix, None)
 
 
-@lru_cache(32)
-def _offsets(shape: tuple[int, ...], side: int) -> tuple[np.ndarray, np.ndarray]:
+@lru_cache(64)
+def _offsets(shape: tuple[int, ...], side: int, step: int) -> tuple[np.ndarray, np.ndarray]:
     """Of each window's first value, and from there to each of its values."""
     count, height, width, channels = shape
     places = channels * np.arange(count * height * width).reshape(count, height, width)
-    corners = places[:, : height - side + 1, : width - side + 1]
+    corners = places[:, : height - side + 1 : step, : width - side + 1 : step]
     return corners.flatten(), (places[0, :side, :side, None] + np.arange(channels)).flatten()
 
 
