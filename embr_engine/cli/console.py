@@ -29,16 +29,14 @@ def progress_bar(action: str = "") -> Iterator[Progress]:
         yield show
 
 
-def exit_on_failures(failures: Sequence[str]) -> None:
-    """List the files that failed, last of all, and exit non-zero if there are any."""
-    if failures:
-        console.print(f"{len(failures)} failed:")
-        for failure in failures:
-            console.print(f"  {failure}")
-        raise typer.Exit(1)
+def print_lines(lines: Iterable[str]) -> None:
+    for line in lines:
+        console.print(line)
 
 
 def finish(lines: Iterable[str], failures: Sequence[str] = ()) -> None:
-    for line in lines:
-        console.print(line)
-    exit_on_failures(failures)
+    """List the files that failed, last of all, and exit non-zero if there are any."""
+    print_lines(lines)
+    if failures:
+        print_lines([f"{len(failures):,} failed:", *(f"  {each}" for each in failures)])
+        raise typer.Exit(1)

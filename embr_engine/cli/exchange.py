@@ -8,7 +8,7 @@ import typer
 
 from embr_engine.api.folder import open_folder
 from embr_engine.cli.console import finish, progress_bar
-from embr_engine.cli.options import Out
+from embr_engine.cli.options import Annotations, Folder, Out
 
 # Spelled out, as loading the formats would slow every command's start.
 _FORMATS_HELP = (
@@ -20,7 +20,7 @@ _FORMATS_HELP = (
 
 
 def import_command(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
+    folder: Folder,
     source: Annotated[
         Path,
         typer.Option(
@@ -53,7 +53,7 @@ def import_command(
 
 
 def export_command(
-    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")],
+    folder: Folder,
     out: Out,
     format_name: Annotated[
         str, typer.Option("--format", metavar="FORMAT", help=_FORMATS_HELP)
@@ -76,12 +76,7 @@ def export_command(
             show_default="20%",
         ),
     ] = None,
-    annotations: Annotated[
-        Path | None,
-        typer.Option(
-            metavar="DIR", help="Where the annotations are, if not beside the photos or remembered."
-        ),
-    ] = None,
+    annotations: Annotations = None,
 ) -> None:
     """Export what people made, accepted or imported, for training or for another tool."""
     from embr_engine.formats.registry import WRITERS

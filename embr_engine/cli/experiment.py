@@ -16,18 +16,13 @@ from embr_engine.base.files import refuse_to_overwrite
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.console import console, exit_on_failures, progress_bar
+from embr_engine.cli.console import finish, print_lines, progress_bar
 from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
 from embr_engine.cli.options import WorkerFlags, checked_output
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.decision.presets import save_preset
 from embr_engine.decision.tuning import DEFAULT_VARIANT, VARIANTS, Variant
-from embr_engine.evaluation.plan import (
-    DEFAULT_FOLDS,
-    Plan,
-    default_grid,
-    perturb_grid,
-)
+from embr_engine.evaluation.plan import DEFAULT_FOLDS, Plan, default_grid, perturb_grid
 from embr_engine.folder.report import write_report
 from embr_engine.tasks.cases import Case, DataSource, spaced
 from embr_engine.tasks.photo_job import REPORT_NAME
@@ -78,8 +73,7 @@ class DataFlags:
 
         source = DataSource(self.data, self.split, self.scribbles, self.images)
         cases, left_out = read_cases(source, model, chosen_too=chosen_too)
-        for message in left_out:
-            console.print(message)
+        print_lines(left_out)
         return spaced(cases, self.limit or len(cases))
 
 
@@ -200,8 +194,7 @@ def tune_command(
     with output:
         save_preset(out, experiment.preset)
     print_results(experiment)
-    console.print(f"Wrote {out}: {experiment.preset.note}")
-    exit_on_failures(experiment.failures)
+    finish([f"Wrote {out}: {experiment.preset.note}"], experiment.failures)
 
 
 @options.with_flag_groups
@@ -238,8 +231,7 @@ def evaluate_command(
         save_figures(experiment, out)
         settings = plan.model.describe() | _settings(flags, plan)
         write_report(out, "evaluate", settings, failures=experiment.failures)
-    console.print(f"Wrote the tables and figures to {out}")
-    exit_on_failures(experiment.failures)
+    finish([f"Wrote the tables and figures to {out}"], experiment.failures)
 
 
 def _settings(flags: ExperimentFlags, plan: Plan) -> dict[str, Any]:

@@ -63,6 +63,13 @@ def word_option(metavar: str, explanation: str) -> Any:
 
 
 Images = Annotated[Path, typer.Argument(metavar="IMAGE|DIR", help="A photo, or a folder.")]
+Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")]
+Annotations = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="DIR", help="Where the annotations are, if not beside the photos or remembered."
+    ),
+]
 PoseModelFile = Annotated[
     Path | None,
     typer.Option(metavar="FILE", help="From `embr train pose`, or Yang and Ramanan's .mat."),

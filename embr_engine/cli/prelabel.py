@@ -17,20 +17,12 @@ from embr_engine.cli.options import WorkerFlags
 SHOWN_SUSPECTS = 20
 _COLUMNS = "photo", "object", "class", "fault", "risk", "left", "top", "right", "bottom"
 
-Folder = Annotated[Path, typer.Argument(metavar="FOLDER", help="The folder of photos.")]
-Annotations = Annotated[
-    Path | None,
-    typer.Option(
-        metavar="DIR", help="Where the annotations are, if not beside the photos or remembered."
-    ),
-]
-
 
 @options.with_flag_groups
 def prelabel_command(
     *,
-    folder: Folder,
-    annotations: Annotations = None,
+    folder: options.Folder,
+    annotations: options.Annotations = None,
     cue_flags: CueFlags,
     worker_flags: WorkerFlags,
 ) -> None:
@@ -47,12 +39,12 @@ def prelabel_command(
 @options.with_flag_groups
 def audit_command(
     *,
-    folder: Folder,
+    folder: options.Folder,
     out: Annotated[
         Path | None,
         typer.Option("--out", "-o", metavar="FILE", help="Also rank every label in this CSV."),
     ] = None,
-    annotations: Annotations = None,
+    annotations: options.Annotations = None,
     cue_flags: CueFlags,
     worker_flags: WorkerFlags,
 ) -> None:

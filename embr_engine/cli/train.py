@@ -12,7 +12,7 @@ from embr_engine.base.files import naming_failures, refuse_to_overwrite
 from embr_engine.base.outputs import Outputs
 from embr_engine.base.wording import counted
 from embr_engine.cli import options
-from embr_engine.cli.console import console, finish, progress_bar
+from embr_engine.cli.console import console, finish, print_lines, progress_bar
 from embr_engine.cli.experiment import DataFlags
 from embr_engine.cli.models import CueFlags, ScribbleFlags
 from embr_engine.cli.options import WorkerFlags, checked_output, with_flag_groups
@@ -216,7 +216,7 @@ def _learn_skeletons(
         f"{counted(each.count, 'pose')} on {counted(len(each.examples), 'photo')}."
         for each in classes
     ]
-    finish([*lines, *problems[:_MAX_NOTES], f"Wrote {out}"], [])
+    finish([*lines, *_first_notes(problems), f"Wrote {out}"])
 
 
 @train_app.command("paste")
@@ -261,7 +261,7 @@ def train_paste_command(
         with progress_bar("Reading labels") as advance:
             found = read_examples(path, images, split or (), advance)
         console.print(f"{path}: {counted(len(found.examples), 'labelled photo')}")
-        _print_notes(found.notes)
+        print_lines(_first_notes(found.notes))
         examples.examples += found.examples
         examples.declared += found.declared
     refuse_to_overwrite([*data, *(example.photo for example in examples.examples)], [out])
@@ -272,7 +272,7 @@ def train_paste_command(
         learned = learn_scorer(examples, chosen.cues, show)
     with output:
         save_scorer(out, learned.scorer)
-    _print_notes(learned.notes)
+    print_lines(_first_notes(learned.notes))
     if learned.mean_iou is not None:
         console.print(f"Mean IoU on photos left out in turn: {100 * learned.mean_iou:.1f}")
     classes = len(learned.scorer.classes)
@@ -318,8 +318,6 @@ def _check_writable(out: Path) -> None:
         tempfile.TemporaryFile(dir=out.parent).close()
 
 
-def _print_notes(notes: Sequence[str]) -> None:
-    for note in notes[:_MAX_NOTES]:
-        console.print(f"  {note}")
-    if len(notes) > _MAX_NOTES:
-        console.print(f"  And {len(notes) - _MAX_NOTES:,} more.")
+def _first_notes(notes: Sequence[str]) -> list[str]:
+    more = [f"And {len(notes) - _MAX_NOTES:,} more."] if len(notes) > _MAX_NOTES else []
+    return [f"  {note}" for note in (*notes[:_MAX_NOTES], *more)]
