@@ -31,7 +31,7 @@ from embr_engine.project.document import Document, Prelabel
 from embr_engine.project.objects import MaskObject, NamedObject
 from embr_engine.project.opening import open_folder
 from embr_engine.project.sample import open_sample
-from embr_engine.project.store import ConflictError, Store
+from embr_engine.project.store import ConflictError, DocumentFile, Store
 from embr_engine.project.summary import Summary
 
 FEW_OBJECTS = 3  # of a class: with fewer, the user is asked for more
@@ -183,6 +183,17 @@ def is_free(document: Document) -> bool:
 
 def has_labels_of(document: Document, learned: Learned) -> bool:
     return document.prelabel is not None and document.prelabel.model == learned.digest
+
+
+def learned_draft(
+    learned: Learned, classes: ClassList, file: DocumentFile, checkpoint: Checkpoint
+) -> Document | None:
+    """None if somebody has worked on the photo, or it has this model's labels."""
+    if not is_free(file.document) or has_labels_of(file.document, learned):
+        return None
+    image = load_image(file.photo)
+    with naming(file.photo):
+        return prelabelled(file.document, learned.label(image, checkpoint), learned, classes)
 
 
 def prelabelled(

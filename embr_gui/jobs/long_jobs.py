@@ -12,6 +12,7 @@ from embr_engine.base.progress import Cancelled, Progress
 from embr_gui.jobs.worker import Job, Precedence, Worker
 
 POLL_MS = 50
+PRELABELLING = "Pre-labelling"  # the title of a job that other parts look for
 
 
 class NetworkStatus(Protocol):

@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.all import Commands
 from embr_gui.modes.switch import Modes
@@ -15,7 +16,7 @@ from embr_gui.prelabel.auditor import Auditor
 from embr_gui.prelabel.finding import FindBar, Finder
 from embr_gui.prelabel.guarantee import Guarantee, JudgingBar
 from embr_gui.prelabel.object_review import ObjectReview
-from embr_gui.prelabel.rounds import Prelabeller
+from embr_gui.prelabel.rounds import SHOW_QUEUE, Prelabeller
 from embr_gui.prelabel.suspect_bar import FIX_KEY, KEEP_KEY, SuspectBar
 from embr_gui.prelabel.teacher import Teacher
 from embr_gui.state.app_state import AppState
@@ -42,7 +43,7 @@ class Prelabelling:
         self.by_object: ObjectReview | None = None  # made when it is first asked for
         self.teacher = Teacher(app, notices)
         self.auditor = auditor = Auditor(app, notices)
-        offers = {"Review by object": self._review_by_object, "Show the queue": auditor.show_queue}
+        offers = {"Review by object": self._review_by_object, SHOW_QUEUE: auditor.show_queue}
         self.prelabeller = prelabeller = Prelabeller(app, self.teacher, notices, offers)
         self.finder = finder = Finder(app, canvas, modes, notices)
         self.guarantee = guarantee = Guarantee(canvas, app, commands, notices)
@@ -58,6 +59,7 @@ class Prelabelling:
         finder.toggled.connect(hint_bar.setHidden)
         auditor.changed.connect(files.list.viewport().update)
         self._make_actions()
+        modes[SCENES.kind].review_actions = [self.paste]
         start = self.folder_actions[0]
         assert start is not None
         files.add_footer(button := text_button(start.text(), start.trigger))
@@ -72,6 +74,10 @@ class Prelabelling:
         tip = "Learns from the accepted photos, and labels those that nobody has worked on."
         start = action(
             "Pre-label the folder", partial(guard, self.prelabeller.start), "Ctrl+L", tip=tip
+        )
+        tip = "Gives each photo that has no work on it a draft, and a risk to queue it by."
+        self.paste = action(
+            "Pre-label with the pasting model", partial(guard, self.prelabeller.paste), tip=tip
         )
         audit = action("Audit the labels", partial(guard, auditor.start))
         discard = action("Discard the sample", guarantee.discard)
@@ -93,7 +99,7 @@ class Prelabelling:
         need, workspace = Availability(self._canvas, *signals).enable_if, app.workspace
         need(lambda: app.editor.session and app.editor.task is MASKS, self.find)
         need(lambda: workspace.store, *anytime)
-        need(lambda: workspace.store and not self.prelabeller.is_running, start)
+        need(lambda: workspace.store and not self.prelabeller.is_running, start, self.paste)
         need(lambda: workspace.store and not auditor.is_running, audit)
         need(lambda: guarantee.sample, discard)
         need(lambda: auditor.suspects, *on_suspect)

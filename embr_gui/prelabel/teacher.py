@@ -4,8 +4,8 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import TYPE_CHECKING
 
+from embr_gui.jobs.long_jobs import PRELABELLING
 from embr_gui.jobs.worker import Job
-from embr_gui.modes.scenes.prelabelling import PRELABELLING
 from embr_gui.prelabel.showing import show_object
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices

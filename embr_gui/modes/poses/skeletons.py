@@ -15,12 +15,12 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.task import POSES, PoseModelFile
 from embr_gui.commands.suggesting import FrameSuggester
+from embr_gui.jobs.long_jobs import PRELABELLING
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.base import ModeContext
 from embr_gui.modes.poses.draft import Draft
 from embr_gui.modes.poses.placing import Placer
 from embr_gui.modes.poses.skeleton_dialog import SkeletonDialog
-from embr_gui.modes.scenes.prelabelling import PRELABELLING
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import key_name
 

@@ -23,7 +23,6 @@ from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.modes.scenes.overlay import LabelMapCards, SceneOverlay
 from embr_gui.modes.scenes.panels import ClassChoice, ClassKey, SegmentsPanel
-from embr_gui.modes.scenes.prelabelling import PRELABELLING, Prelabelling
 from embr_gui.modes.scenes.tools import SegmentTool
 from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
@@ -62,7 +61,6 @@ class SceneMode(Mode):
         self.edits = edits = SceneEdits(app.editor, live, colours)
         self.overlay = SceneOverlay(app.editor, app.search, canvas, live, colours)
         self.cards = LabelMapCards(colours)
-        self._prelabelling = Prelabelling(app, context.commands.review, notices)
         self.tool_options = ClassChoice(app.workspace, live)
         self.tool = SegmentTool(live, colours, edits, notices, lambda: self.tool_options.wanted)
         self._make_actions()
@@ -101,7 +99,7 @@ class SceneMode(Mode):
             self._editor.select(object_id)
 
     def _make_actions(self) -> None:
-        action, guard = partial(make_action, self), self._notices.guard
+        action = partial(make_action, self)
         self.set_tools(("Paste", "", "paste", self.tool))
         self.option_actions = [
             action("Smaller outline", partial(self._canvas.step_tool, -1), "["),
@@ -117,15 +115,7 @@ class SceneMode(Mode):
             action("Save label map…", self._ask_to_save, "Ctrl+Shift+S"),
             self.model_action("Load a pasting model", "Pasting models (*.npz)"),
         ]
-        self.review_actions = [
-            action(
-                "Pre-label with the pasting model",
-                partial(guard, self._prelabelling.start),
-                tip="Gives each photo that has no work on it a draft, and a risk to queue it by.",
-            ),
-        ]
         self.enable_if(lambda: self._editor.session, self.file_actions[0])
-        self.enable_if(lambda: not self._app.jobs.find(PRELABELLING), *self.review_actions)
 
     def _show_advice(self, _: bool) -> None:
         overlay = self.overlay

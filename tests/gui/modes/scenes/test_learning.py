@@ -5,12 +5,13 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.window.driver import RIGHT
+from embr_engine.folder import scene_drafts
 from embr_engine.formats.exchange import instances_of
+from embr_engine.project.photo_stamp import stamp_photo
 from embr_engine.project.store import Store
 from embr_engine.tasks.scenes.scorer_file import SHIPPED_SCORER
 from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.launch import main
-from embr_gui.modes.scenes import prelabelling
 
 PRELABEL = "Pre-label with the pasting model"
 
@@ -30,7 +31,7 @@ def pause(monkeypatch):
     reached, opened, solve_objects = (
         threading.Semaphore(0),
         threading.Semaphore(0),
-        prelabelling.solve_objects,
+        scene_drafts.solve_objects,
     )
 
     def held(*arguments):
@@ -38,12 +39,12 @@ def pause(monkeypatch):
         assert opened.acquire(timeout=30)
         return solve_objects(*arguments)
 
-    monkeypatch.setattr(prelabelling, "solve_objects", held)
+    monkeypatch.setattr(scene_drafts, "solve_objects", held)
     yield (lambda: reached.acquire(blocking=False)), opened.release
     opened.release(99)
 
 
-def test_prelabelling_leaves_all_work_alone(paster, yard, folder, picture):
+def test_prelabelling_leaves_all_work_alone(paster, yard, folder, picture, monkeypatch):
     for name in ("d.png", "e.png"):
         picture.save(folder / name)
     (folder / "broken.png").write_bytes(b"no photo")
@@ -56,9 +57,15 @@ def test_prelabelling_leaves_all_work_alone(paster, yard, folder, picture):
     before = snapshot(folder)
     assert len(before) == 3
 
+    threads = set()  # a stamp decodes the photo, which would stall the window
+    monkeypatch.setattr(
+        "embr_engine.project.store.stamp_photo",
+        lambda photo: threads.add(threading.current_thread()) or stamp_photo(photo),
+    )
     paster.menu(PRELABEL)
     finish(paster)
     assert "Pre-labelled 3 photos" in paster.notices and "1 photo failed" in paster.notices
+    assert threads and threading.main_thread() not in threads
     assert snapshot(folder).items() > before.items()
     for key in ("d.png", "e.png", "sub/c.png"):
         document = paster.on_disk(key)
