@@ -1,6 +1,7 @@
 """From the flags for a model and its cues to a Model, with its networks downloaded."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -19,7 +20,6 @@ from embr_engine.tasks.masks.task import MaskModel
 from embr_engine.tasks.task import Model, Task
 
 AnyModel = TypeVar("AnyModel", bound=Model)
-_WITHOUT_IT = "To work without it, use --cues classic."
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -45,7 +45,18 @@ class CueFlags:
     def asked(self) -> str | None:
         return "deep" if self.names_a_network else self.cues
 
+    def networks(self, kind: str) -> DeepCues | str:
+        """As the Python API takes cues of this kind."""
+        return choose_cues(kind, self.sam, self.dino) or kind
+
     def resolve(self, model: AnyModel, usual: str | None = None) -> AnyModel:
+        """``applied_to``, with the networks downloaded."""
+        model = self.applied_to(model, usual)
+        with advising(model):
+            fetch_networks(model.networks.values())
+        return model
+
+    def applied_to(self, model: AnyModel, usual: str | None = None) -> AnyModel:
         """``usual`` is the kind of cues to take where neither a flag nor the model's file says."""
         own = model.trained_for
         if own and self.asked not in (None, own):
@@ -55,15 +66,13 @@ class CueFlags:
                 f"{self.asked} ones. Leave out one of the two."
             )
         kind = self.asked or own or usual or model.default_cues
-        model = model.with_cues(choose_cues(kind, self.sam, self.dino))
-        needs_it = f"The model {model.source} needs it: leave that out and use --cues classic."
-        _fetch_or_advise(model.networks.values(), needs_it if own else _WITHOUT_IT)
-        return model
+        return model.with_cues(choose_cues(kind, self.sam, self.dino))
 
     def fetched(self) -> DeepCues | None:
         """For work that has no model, and may use both networks."""
         if cues := choose_cues(self.asked, self.sam, self.dino):
-            _fetch_or_advise((cues.sam, cues.dino), _WITHOUT_IT)
+            with advising():
+                fetch_networks((cues.sam, cues.dino))
         return cues
 
 
@@ -114,10 +123,15 @@ def fetch_command(sam: options.Sam = None, dino: options.Dino = None) -> None:
         typer.echo(local_weights(name))
 
 
-def _fetch_or_advise(networks: Iterable[str], advice: str) -> None:
+@contextmanager
+def advising(model: Model | None = None) -> Iterator[None]:
+    """Says how to do without a network that cannot be downloaded."""
     try:
-        fetch_networks(networks)
+        yield
     except UnreachableError as error:
+        advice = "To work without it, use --cues classic."
+        if model and model.trained_for:
+            advice = f"The model {model.source} needs it: leave that out and use --cues classic."
         raise EmbrError(f"{error} {advice}") from error
 
 

@@ -1,5 +1,6 @@
 """Skeletons as data. Left and right are always the body's own."""
 
+import math
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -8,6 +9,7 @@ from typing import Literal, Self
 import numpy as np
 from pydantic import Field, NonNegativeInt, model_validator
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.base.record import Record
 
 MAX_JOINTS = 1000  # a whole body with face and hands has 133
@@ -102,6 +104,17 @@ class Skeleton(Record):
             pairs += [pair] * (is_free and max(pair) >= len(self.joints))
         changes = {"joints": whole.joints, "limbs": (*self.limbs, *new_limbs)}
         return self.model_copy(update=changes).with_pairs(pairs)
+
+
+def checked_box(corners: Iterable[float | str], complaint: str) -> Box:
+    """From four numbers that a user gave."""
+    try:
+        left, top, right, bottom = map(float, corners)
+    except (TypeError, ValueError):
+        raise EmbrError(complaint) from None
+    if not (left < right and top < bottom and math.isfinite(right - left + bottom - top)):
+        raise EmbrError(complaint)
+    return left, top, right, bottom
 
 
 def plain_name(joint: str) -> str:
