@@ -225,7 +225,9 @@ def _debt(editor: Editor, session: Session, item: AnyObject) -> _Debt:
 
 
 def _asks_for_answer(editor: Editor, before: Document, after: Document, item: AnyObject) -> bool:
-    """Exact marks, and edits of what is fixed, are their own answer. A guess brings its own."""
+    """Shapes, exact marks and edits of what is fixed are their own answer. A guess brings one."""
+    if item.kind == "shape":
+        return False
     if isinstance(item, MaskObject) and item.marks and item.marks[-1].ink.startswith("exact"):
         earlier = [each.marks for each in before.masks if each.id == item.id]
         if (earlier or [()]) == [item.marks[:-1]]:
