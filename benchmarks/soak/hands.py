@@ -157,7 +157,8 @@ def answer_what_is_open(rng: random.Random, but: QWidget | None = None) -> bool:
         QTest.mouseClick(rng.choice(buttons), LEFT)
     if type(front) is QDialog:  # a question
         for spin in front.findChildren(QSpinBox):
-            spin.setValue(rng.randint(spin.minimum(), spin.maximum()))
+            # So few drafts get a sample only at the highest tolerance.
+            spin.setValue(min(rng.randint(spin.minimum(), 3 * spin.maximum()), spin.maximum()))
         for box in front.findChildren(QComboBox):
             box.setCurrentIndex(rng.randrange(max(box.count(), 1)))
     agrees = isinstance(front, QDialog) and rng.random() < 0.7

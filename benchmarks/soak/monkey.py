@@ -27,6 +27,7 @@ from benchmarks.soak.faults import (
 )
 from benchmarks.soak.leave import leave_for
 from benchmarks.soak.ledger import Ledger
+from benchmarks.soak.recall import recalling_results
 from benchmarks.soak.shown import stale_views
 from benchmarks.soak.stand_ins import follow_masks_without_networks, standing_in_for_models
 from benchmarks.soak.work import is_frame
@@ -40,6 +41,7 @@ POLL_SECONDS = 0.004
 ACTIONS_TOLD = 25
 MAX_CHORES = 20  # in a row
 REST_CHANCE = 0.08  # so that most moves meet the solver at work
+REAL_SHARE = 0.1  # of the lessons and of the tracking jobs
 CLOSE_ON_SCREEN = 2.5  # pixels
 Do = Callable[["Monkey", random.Random], str | None]
 
@@ -278,10 +280,22 @@ def _draw(moves: dict[str, Move], kind: str, rng: random.Random) -> str:
 
 
 @contextmanager
-def monkey_at_work(root: Path, seed: int, moves: dict[str, Move], cues: str) -> Iterator[Monkey]:
+def monkey_at_work(
+    root: Path,
+    seed: int,
+    moves: dict[str, Move],
+    cues: str,
+    on_fault: Callable[[Fault], None] = lambda fault: None,
+) -> Iterator[Monkey]:
     """With a window open on generated photos under ``root``. Closing it is the last check."""
     monkey = Monkey(world := World(root), seed, moves, cues)
-    with world.standing_in(), standing_in_for_models(), catching_exceptions(monkey.complain):
+    monkey.on_fault = on_fault
+    with (
+        world.standing_in(),
+        standing_in_for_models(REAL_SHARE if cues == "deep" else 0),
+        recalling_results(root / "recalled"),
+        catching_exceptions(monkey.complain),
+    ):
         with monkey.watchdog.allowing(PATIENCE_SECONDS):
             monkey.launch()
         try:

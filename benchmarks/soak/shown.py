@@ -43,7 +43,8 @@ def stale_views(driver: Driver) -> Iterator[str]:
 def _stale_cards(driver: Driver) -> Iterator[str]:
     editor, gallery, panel = driver.editor, driver.app.search.gallery, driver.panels.gallery
     session, document, item = editor.session, editor.document, editor.item
-    is_solved = item and item.kind != "shape" and not driver.app.search.stored.cards
+    stored, has_cards = driver.app.search.stored.cards, getattr(item, "cards", ())
+    is_solved = item and item.kind != "shape" and not (has_cards and item.state != "pending")
     if not (
         session
         and document
@@ -51,8 +52,12 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
         and is_solved
         and editor.wanted_model.question(document, item.id)
     ):
-        if gallery or len(panel.cards.rows) != len(driver.app.search.stored.cards):
-            yield "There are cards, but nothing to solve."
+        if gallery or len(panel.cards.rows) != len(stored):
+            yield f"{item!r}\nThere are cards, but nothing to solve."
+        return
+    if stored:  # of an object that one of them has removed or split
+        if len(panel.cards.rows) != len(stored):
+            yield "The gallery does not list the stored cards."
         return
     held, model = editor.overrides.depth, editor.wanted_model
     if held and held.leads_to(model) and not held.level:  # a choice keeps the cards that it was of
@@ -91,7 +96,8 @@ def _stale_track(driver: Driver) -> Iterator[str]:
     fresh = load_tracks(tracks.sequence, skeleton, lambda: None)
     shown, solved = _placings(tracks, fresh), _placings(fresh, fresh)
     if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
-        yield f"{places}\nThe track is not the one that its file and its keyframes give."
+        both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
+        yield f"{both}\nThe track is not the one that its file and its keyframes give."
         return
     for name, document in fresh.sequence.documents(fresh.stale, lambda: None).items():
         if (updated := fresh.updated(name, document)) != document:
@@ -106,7 +112,7 @@ def _stale_track(driver: Driver) -> Iterator[str]:
 def _placings(tracks: TrackSet, stored: TrackSet) -> dict[tuple[int, str], object]:
     """Where each track has its object. One that has none on any frame is not stored."""
     poses: dict[tuple[int, str], object] = {
-        (state.number, name): placing.pose.tobytes()
+        (state.number, name): str(placing.pose.tolist())
         for state in tracks.poses
         for name, placing in state.placings.items()
     }

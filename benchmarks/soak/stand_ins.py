@@ -1,5 +1,7 @@
-"""What takes the place of the learners and the video network, which take minutes."""
+"""What mostly takes the place of the learners and the video network, which are slow."""
 
+import random
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, replace
@@ -12,11 +14,11 @@ from unittest.mock import patch
 import numpy as np
 from scipy import ndimage
 
-from embr_engine.base.cache import cache_key
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.base.progress import Checkpoint, Progress, no_progress
 from embr_engine.fewshot import choice
 from embr_engine.fewshot.learner import Example, Findings, Found
+from embr_engine.fewshot.pixels.learner import PixelLearner
 from embr_engine.fewshot.poses import labeller
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import Skeleton
@@ -24,13 +26,14 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.sam_video import SamVideo
 from embr_engine.project.objects import StoredCard
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tasks.scenes import prepared
 from embr_gui.state.editor import Editor
 from embr_gui.window.main_window import MainWindow
 
 POSE_MODEL = Path(__file__).parents[2] / "tests/engine/tasks/poses/version3/model.npz"
 JOINTS = 5  # of that model
 BLOBS = 2
+FEW_STEPS, POSE_EFFORT = PixelLearner(steps=60, quick_steps=10), 0.02
+REAL_USES: Counter[str] = Counter()
 
 
 @dataclass
@@ -65,30 +68,41 @@ class BlobLearner:
         return BlobDetector(str(arrays["label"]))
 
 
-def _learn_poses(examples: object, skeleton: Skeleton, *_: object) -> Any:
-    if len(skeleton.joints) != JOINTS:
-        raise EmbrError(f"The stand-in learns only skeletons of {JOINTS} joints.")
-    return replace(load_pose_model(POSE_MODEL), skeleton=skeleton)
-
-
 @contextmanager
-def standing_in_for_models() -> Iterator[None]:
-    learner, prepare, scenes = BlobLearner(), prepared.prepare_scene, dict[tuple[str, Any], Any]()
-
-    def recall_scene(image: np.ndarray, scorer: Any) -> Any:
-        """Finding a photo's segments takes a second however small it is, so it is done once."""
-        if (key := (cache_key(image), cache_key(scorer.weights))) not in scenes:
-            scenes[key] = prepare(image, scorer)
-        return scenes[key]
-
+def standing_in_for_models(real_share: float) -> Iterator[None]:
+    """That share of the jobs gets the real thing, though a learner takes only a few steps."""
+    blobs, dice = BlobLearner(), random.Random(0)
+    choose_learner, learn_poses, load_video = (
+        choice.choose_learner,
+        labeller.learn_poses,
+        SamVideo.load,
+    )
     toy_sam = import_module("tests.engine.tracking.toy_sam")  # by name, as tests have no types
+
+    def is_real(what: str) -> bool:
+        is_drawn = dice.random() < real_share
+        REAL_USES[what] += is_drawn
+        return is_drawn
+
+    def choose(*arguments: Any) -> Any:
+        return choose_learner(*arguments) if is_real("learner of masks") else blobs
+
+    def learn(examples: Any, skeleton: Skeleton, progress: Progress, seed: int, _: float) -> Any:
+        if is_real("learner of poses"):
+            return learn_poses(examples, skeleton, progress, seed, POSE_EFFORT)
+        if len(skeleton.joints) != JOINTS:
+            raise EmbrError(f"The stand-in learns only skeletons of {JOINTS} joints.")
+        return replace(load_pose_model(POSE_MODEL), skeleton=skeleton)
+
+    def load(name: str) -> Any:
+        return load_video(name) if is_real("video network") else toy_sam.ToySam()
+
     with ExitStack() as stack:
         for each in (
-            patch.object(prepared, "prepare_scene", recall_scene),
-            patch.multiple(choice, PIXELS=learner, PATCHES=learner),
-            patch.dict(choice.LEARNERS, {learner.name: learner}),
-            patch.multiple(labeller, learn_poses=_learn_poses, _is_built_in_better=lambda *_: True),
-            patch.object(SamVideo, "load", lambda name: toy_sam.ToySam()),
+            patch.multiple(choice, choose_learner=choose, PIXELS=FEW_STEPS),
+            patch.dict(choice.LEARNERS, {blobs.name: blobs}),
+            patch.multiple(labeller, learn_poses=learn, _is_built_in_better=lambda *_: True),
+            patch.object(SamVideo, "load", load),
         ):
             stack.enter_context(each)
         yield

@@ -1,7 +1,7 @@
 """Whether what the process holds stays flat."""
 
 import gc
-from collections import defaultdict
+from collections import Counter, defaultdict
 from dataclasses import dataclass
 
 import psutil
@@ -30,6 +30,8 @@ class Trend:
 class Vitals:
     def __init__(self) -> None:
         self.readings: dict[str, list[float]] = defaultdict(list)
+        self._first: Counter[str] = Counter()
+        self._last: Counter[str] = Counter()
 
     def read(self, window: QWidget) -> None:
         QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
@@ -44,6 +46,16 @@ class Vitals:
         )
         for name, value in zip(ALLOWANCES, values, strict=True):
             self.readings[name].append(value)
+        self._last = Counter(type(each).__qualname__ for each in gc.get_objects())
+        self._last.update(f"live {type(each).__name__}" for each in window.findChildren(QObject))
+        self._first = self._first or self._last
+
+    def __str__(self) -> str:
+        """The last reading, and where to look for a leak."""
+        latest = ", ".join(f"{values[-1]:,.0f} {name}" for name, values in self.readings.items())
+        grown = (self._last - self._first).most_common()
+        shown = [*grown[:12], *(each for each in grown[12:] if each[0].startswith("live "))]
+        return f"{latest}. Grown: " + ", ".join(f"{name} +{count:,}" for name, count in shown)
 
     def trends(self) -> dict[str, Trend]:
         """A leak lifts the troughs above the earlier peaks, and mere ups and downs do not."""

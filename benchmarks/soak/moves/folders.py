@@ -100,7 +100,7 @@ def review_by_object(monkey: Monkey, rng: random.Random) -> str | None:
     return undoably(monkey, rng, review)
 
 
-@move(0.6, *KINDS)
+@move(0.8, *KINDS)
 def draw_sample(monkey: Monkey, rng: random.Random) -> str | None:
     title = rng.choice(["Accept the rest"] * 4 + ["Discard the sample", "Take back what"])
     return hands.choose_titled(monkey.driver, f"Review → {title}")
