@@ -34,10 +34,10 @@ class UnwritableError(EmbrError):
 @contextmanager
 def open_atomically(path: Path) -> Iterator[BinaryIO]:
     """A file that takes the place of ``path`` when the block ends without an error."""
-    if path.parent not in _swept:  # once, or a batch would cost the square of its files
-        _swept.add(path.parent)
-        sweep_temporary_files(path.parent)
-    temporary, file = _new_temporary_file(path.parent)
+    if (folder := path.parent) not in _swept:  # once, or a batch would cost the square of its files
+        _swept.add(folder)
+        sweep_temporary_files(folder)
+    temporary, file = _new_temporary_file(folder)
     try:
         with file:
             yield file

@@ -6,10 +6,11 @@ import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import lru_cache
 from itertools import count
 from pathlib import Path
 
-from filelock import FileLock, Timeout
+from filelock import BaseFileLock, FileLock, Timeout
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, read_bounded
@@ -41,12 +42,18 @@ def can_write_in(folder: Path) -> bool:
 def locked(path: Path) -> Iterator[None]:
     """Hold the lock of the file's folder, which the system frees if the process dies."""
     with naming_failures("save", path):
-        path.parent.mkdir(parents=True, exist_ok=True)
+        (folder := path.parent).mkdir(parents=True, exist_ok=True)
         try:
-            with FileLock(path.parent / ".lock", timeout=_LOCK_SECONDS):
+            with _lock_of(folder).acquire(timeout=_LOCK_SECONDS):
                 yield
         except Timeout as error:
             raise EmbrError(f"Cannot save {path}: another EMBR is busy writing there.") from error
+
+
+@lru_cache(maxsize=16)  # making one costs as much as taking it
+def _lock_of(folder: Path) -> BaseFileLock:
+    """Each thread takes it for itself."""
+    return FileLock(folder / ".lock")
 
 
 def read_if_present(path: Path) -> bytes | None:

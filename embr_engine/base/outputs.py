@@ -16,6 +16,7 @@ import threading
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Self
 
@@ -71,6 +72,14 @@ class Outputs:
         self._settled: dict[str, Written] = {}  # what this run wrote
         self._kept: set[str] = set()
         self._mutex, self._held = threading.Lock(), ExitStack()
+        self._locks = {
+            name: FileLock(folder / name, thread_local=False) for name in (_RECORD_LOCK, _RUN_LOCK)
+        }
+
+    @property
+    def record(self) -> Mapping[str, Written]:
+        """The folder's, as of the last check and this run's writes."""
+        return self._record
 
     def check(self) -> None:
         """Raise OutputConflictError if a planned file is in the way. Writes nothing."""
@@ -97,9 +106,9 @@ class Outputs:
             names = [*self._names.values(), *self._record]
             for subfolder in {"", *(name.rpartition("/")[0] for name in names)}:
                 sweep_temporary_files(self.folder / subfolder)
+            held.callback(self._unguard)
             for path in self._names:
-                files.guards[path.absolute()] = self._replace
-                held.callback(files.guards.pop, path.absolute(), None)
+                self._guard(path)
             self._held = held.pop_all()
         return self
 
@@ -112,8 +121,7 @@ class Outputs:
         """Inside the block: one more file, whose name was not known beforehand."""
         if path not in self._names:
             self._names[path] = path.relative_to(self.folder).as_posix()
-            files.guards[path.absolute()] = self._replace
-            self._held.callback(files.guards.pop, path.absolute(), None)
+            self._guard(path)
 
     def is_ours(self, path: Path) -> bool:
         """Whether this job wrote the file, and nobody has changed it since."""
@@ -146,6 +154,13 @@ class Outputs:
         ]
         return [path for path in stale if not (keep(path) or self.remove(path))]
 
+    def _guard(self, path: Path) -> None:
+        files.guards[path.absolute()] = partial(self._replace, self._names[path])
+
+    def _unguard(self) -> None:
+        for path in self._names:
+            files.guards.pop(path.absolute(), None)
+
     def _objection(self, name: str, found: str | None) -> str | None:
         if found is None:
             return None
@@ -174,8 +189,7 @@ class Outputs:
             text += " That goes for results of an earlier EMBR too, which recorded no digests."
         return OutputConflictError(text)
 
-    def _replace(self, temporary: Path, path: Path) -> None:
-        name = path.absolute().relative_to(self.folder.absolute()).as_posix()
+    def _replace(self, name: str, temporary: Path, path: Path) -> None:
         new = _digest_of(temporary)
         with self._mutex, self._locked(_RECORD_LOCK, _LOCK_SECONDS):
             if reason := self._objection(name, found := _digest_at(path)):
@@ -202,10 +216,10 @@ class Outputs:
     @contextmanager
     def _locked(self, name: str, seconds: float) -> Iterator[None]:
         """The system frees the lock if the process dies."""
-        lock = FileLock(self.folder / name, timeout=seconds, thread_local=False)
+        lock = self._locks[name]
         with naming_failures("write to", self.folder):
             try:
-                lock.acquire()
+                lock.acquire(timeout=seconds)
             except Timeout as error:
                 raise EmbrError(
                     f"Another EMBR is writing to {self.folder}. Wait for it to finish"

@@ -1,5 +1,6 @@
 """Between masks and rings of (x, y), where pixel (c, r) spans c..c+1, r..r+1, as in COCO."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -18,14 +19,15 @@ _MAX_STEPS = 12  # of the search for the tolerance
 
 def check_outline(points: np.ndarray, shape: tuple[int, int]) -> None:
     """Raises ValueError for N×2 points that would take very long to draw."""
-    if not np.isfinite(points).all():
+    farthest, limit = float(np.abs(points).max(initial=0)), _FARTHEST_IN_PHOTOS * max(*shape, 100)
+    if not math.isfinite(farthest):
         raise ValueError("a coordinate is not a number")
-    farthest, limit = np.abs(points).max(initial=0), _FARTHEST_IN_PHOTOS * max(*shape, 100)
     if farthest > limit:
         raise ValueError(
             f"the coordinate {farthest:g} is far outside the photo, past the limit of {limit:,}"
         )
-    if np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > MAX_OUTLINE:
+    may_be_long = 2 * farthest * len(points) > MAX_OUTLINE
+    if may_be_long and np.abs(points - np.roll(points, 1, axis=0)).max(axis=1).sum() > MAX_OUTLINE:
         raise ValueError(f"an outline is longer than the limit of {MAX_OUTLINE:,} pixels")
 
 
