@@ -1,11 +1,12 @@
 """The first pass of an export: which photos it takes, and their classes, skeletons and splits."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from pathlib import Path
 
+from embr_engine.base.errors import EmbrError
 from embr_engine.folder.export_choice import ExportChoice, HeldBack, form_of
 from embr_engine.folder.imported_classes import classes_in_use, with_headers
 from embr_engine.formats.exchange import Report
@@ -16,11 +17,11 @@ from embr_engine.formats.target import AREAS, Target, distinct_stems
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.imaging.video import MANIFEST
 from embr_engine.project.classes import IGNORE, PERSON_CLASS, ClassList
-from embr_engine.project.document import Document
+from embr_engine.project.document import Document, Status
 from embr_engine.project.mask_settings import mask_settings
 from embr_engine.project.objects import AnyObject, NamedObject, PoseObject, SceneObject
 from embr_engine.project.store import Store
-from embr_engine.project.summary import Summary
+from embr_engine.project.summary import labels_of
 from embr_engine.tasks.poses.task import POSES
 
 OTHER_KIND_NOTE = "Objects left out, of a kind that no format holds"
@@ -64,18 +65,32 @@ class Survey:
     def read(self, keys: list[str], accepted_only: bool) -> None:
         report = self._report
         for key in keys:
-            summary = self._store.summary(key)
-            if summary.problem:
-                report.problems.append(summary.problem)
-            elif accepted_only and summary.status != "accepted":
-                report.notes["Photos left out as not accepted"] += summary.status != "new"
-            elif summary.status != "new" or summary.labels:
-                with report.attempt():
-                    self._add(key, self._store.open(key).document)
+            with report.attempt():
+                if document := self._wanted(key, accepted_only):
+                    self._add(key, document)
         for form, count in self.left_out.items():
             which = f"{NOUNS[form].capitalize()} left out, which need a format such as"
             report.notes[f"{which} {formats_of(form)}"] += count
         self._hold_back()
+
+    def _wanted(self, key: str, accepted_only: bool) -> Document | None:
+        """A photo that cannot be opened is a problem only if it would have been exported."""
+        try:
+            document = self._store.open(key).document
+        except EmbrError:
+            summary = self._store.summary(key)
+            if summary.problem or self._is_wanted(summary.status, summary.labels, accepted_only):
+                raise
+            return None
+        return (
+            document if self._is_wanted(document.status, document.objects, accepted_only) else None
+        )
+
+    def _is_wanted(self, status: Status, objects: Sized, accepted_only: bool) -> bool:
+        if accepted_only and status != "accepted":
+            self._report.notes["Photos left out as not accepted"] += status != "new"
+            return False
+        return status != "new" or len(objects) > 0
 
     def _add(self, key: str, document: Document) -> None:
         own = [item for item in document.objects if self._is_written(item)]
@@ -98,7 +113,7 @@ class Survey:
             reason,
             replace(choice, has_only_boxes=True).held_back(document) if reason else None,
             any(form_of(item) in AREAS - {"box"} for item in own),
-            tuple(dict.fromkeys(Summary.of(document.model_copy(update={"objects": own})).labels)),
+            tuple(dict.fromkeys(label for item in own for label in labels_of(item))),
             tuple((p.label, self._skeletons.setdefault(p.skeleton, p.skeleton)) for p in poses),
             document.split,
             tuple(header_digests(document)),

@@ -113,12 +113,13 @@ def _checked_paths(target: Target, names: list[str], photos: set[Path]) -> list[
         raise EmbrError(f"{out} is where EMBR keeps its own files. Export to another folder.")
     if twice := [name for name, uses in Counter(map(folded, names)).items() if uses > 1]:
         raise EmbrError(f"Two photos would both be written as {first_few(twice)}. Rename one.")
-    if taken := [name for name in names if out / name in photos]:
+    paths = [out / name for name in names]
+    if taken := [name for name, path in zip(names, paths, strict=True) if path in photos]:
         raise EmbrError(
             f"Exporting would overwrite photos in {out}: {first_few(taken, 5)}. "
             "Export to another folder."
         )
-    return [out / name for name in names]
+    return paths
 
 
 def _write(store: Store, target: Target, choice: ExportChoice, progress: Progress) -> None:
@@ -150,7 +151,7 @@ def _write(store: Store, target: Target, choice: ExportChoice, progress: Progres
 
 def _remove_stale(outputs: Outputs, job: str, photos: set[Path], report: Report) -> None:
     out = outputs.folder
-    record = read_record(out)
+    record = outputs.record
 
     def is_in_use(path: Path) -> bool:
         """An exported copy of a photo may since have been opened and labelled."""

@@ -104,13 +104,12 @@ class _Merger:
         self._spellings: dict[str, str] = {}
         self._written: set[str] = set()
         self._unchanged: set[str] = set()
+        self._headers: set[tuple[str, str]] = set()  # the folders and digests of those saved
 
     def merge(self, photo: Labelled) -> None:
         file, report = self._store.open(photo.key), self._report
-        document, photo = (
-            file.document,
-            replace(photo, objects=list(map(self._arrival, photo.objects))),
-        )
+        document = file.document
+        photo = replace(photo, objects=list(map(self._arrival, photo.objects)))
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
@@ -192,7 +191,9 @@ class _Merger:
     def _save(self, file: DocumentFile, document: Document, photo: Labelled) -> None:
         with writing():
             for header in filter(None, (photo.header, photo.attachment)):
-                save_header(self._store, photo.key, header)
+                if (saved := (photo.key.rpartition("/")[0], header.digest)) not in self._headers:
+                    save_header(self._store, photo.key, header)
+                    self._headers.add(saved)
             file.save(self._reviewed(document))
 
     def _reviewed(self, document: Document) -> Document:
@@ -245,11 +246,12 @@ def _held(document: Document) -> list[NamedObject]:
 
 def _lacking(photo: Labelled, document: Document) -> list[NamedObject]:
     """The photo's objects that the document neither has, nor had before they were edited."""
-    held = _held(document)
+    if not (held := _held(document)):
+        return list(photo.objects)
     present = Counter(form for item in held for form in {*_identities(item), *_earlier(item)})
     lacking = []
     for item in photo.objects:
-        forms = _identities(item, photo.shape if present else None)
+        forms = _identities(item, photo.shape)
         if (found := next((form for form in forms if present[form] > 0), None)) is None:
             lacking.append(item)
         else:

@@ -94,10 +94,9 @@ def save_photo_poses(path: Path, photo: Path, document: Document, classes: Class
     )
 
 
-def _annotation(item: NamedObject, photo: Labelled, target: Target) -> Fields:
-    """Its record, with what was edited since."""
-    record, edited = kept(item, FORMAT), edits(item, FORMAT)
-    fields: Fields = record["fields"] if record else {}
+def _annotation(item: NamedObject, fields: Fields, photo: Labelled, target: Target) -> Fields:
+    """The fields that it came with, and what was edited since."""
+    edited = edits(item, FORMAT)
     if "crowd" in edited:
         fields["iscrowd"] = int(item.crowd)
     if isinstance(item, PoseObject):
@@ -274,8 +273,11 @@ def _open_writer(
         spooled = []
         for item in photo.objects:
             with blaming(f"{photo.key}, {item.label}"):
-                fields, record = _annotation(item, photo, target), kept(item, FORMAT) or {}
+                record = kept(item, FORMAT) or {}
+                fields = _annotation(item, record.get("fields", {}), photo, target)
                 more = _completed(fields, item, photo.shape, "id" not in fields)
+            if "bbox" in fields and "bbox" in more:  # no field may be written twice
+                fields["bbox"] = more.pop("bbox")
             ids = tuple(fields.pop(field, None) for field in _IDS)
             place, text = record.get("place", math.inf), json.dumps(more) if more else ""
             spooled.append(_Spooled(place, photo.key, item.label, ids, spool.tell(), text))
@@ -342,13 +344,12 @@ def _save(
                 field: old if as_text(old) == as_text(new) else new
                 for field, old, new in zip(_IDS, each.ids, ids, strict=True)
             }
-            spool.seek(each.offset)
-            fields |= json.loads(spool.readline())
-            if not as_results:
-                fields |= json.loads(each.more or "{}")
-            elif each.ids[0] is None:
+            if as_results and each.ids[0] is None:
                 del fields["id"]
-            file.write(f"{',' if place else ''}\n{json.dumps(fields)}".encode())
+            spool.seek(each.offset)
+            text, more = spool.readline().decode().rstrip(), "" if as_results else each.more
+            joined = ", ".join(filter(None, (json.dumps(fields)[1:-1], text[1:-1], more[1:-1])))
+            file.write(f"{',' if place else ''}\n{{{joined}}}".encode())
         rest = _file_fields(headers, description, notes) | {
             "images": [images[key].fields | {"id": image_ids[key]} for key in keys],
             "categories": list(categories.values()),

@@ -21,7 +21,6 @@ from embr_engine.base.wording import counted
 from embr_engine.formats.labelme_pixels import FORMAT as LABELME
 from embr_engine.formats.labelme_pixels import draw_figures
 from embr_engine.formats.provenance import Header
-from embr_engine.imaging.image import image_size
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import check_outline
 from embr_engine.project.classes import BACKGROUND, palette_colour
@@ -42,6 +41,7 @@ from embr_engine.project.store import Store
 MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MAX_OBJECTS = 10_000  # on one photo
 MAX_REMARKS = 20
+CONTENT_ERRORS = (ValueError, OverflowError, MemoryError)  # what a reader raises for a faulty file
 
 
 class WriteError(EmbrError):
@@ -63,7 +63,15 @@ def mask_object(label: str, mask: PixelMask, crowd: bool = False, **fields: Any)
 def shape_object(
     label: str, form: ShapeForm, parts: Iterable[Any], shape: tuple[int, int], **fields: Any
 ) -> ShapeObject:
-    """For a reader, from N×2 points for each part, on a photo of (height, width).
+    """For a reader, from N×2 points for each part, on a photo of (height, width)."""
+    rings = [ring.tolist() for ring in sound_parts(form, parts, shape)]
+    return ShapeObject(
+        id=0, colour=palette_colour(0), label=label, form=form, parts=rings, **fields
+    )
+
+
+def sound_parts(form: ShapeForm, parts: Iterable[Any], shape: tuple[int, int]) -> list[np.ndarray]:
+    """The parts as a shape holds them.
 
     A box is any two opposite corners. Parts of a polygon that have no area are dropped.
     Raises DegenerateError if nothing is left, and ValueError for points far outside the photo.
@@ -81,14 +89,16 @@ def shape_object(
         raise DegenerateError("the line has no length")
     elif form in ("polygon", "oriented_box") and not (rings := list(filter(has_area, rings))):
         raise DegenerateError(f"its {counted(len(points), 'point')} enclose no area")
-    fields |= {"label": label, "form": form, "parts": [ring.tolist() for ring in rings]}
-    return ShapeObject(id=0, colour=palette_colour(0), **fields)
+    return rings
 
 
 def has_area(ring: np.ndarray) -> bool:
     """False if all N×2 points lie on one line. A figure of eight has area, whatever its sum."""
     if len(ring) < 3:
         return False
+    (x0, y0), (x1, y1), (x2, y2) = ring[:3].tolist()
+    if abs((x1 - x0) * (y2 - y0) - (x2 - x0) * (y1 - y0)) > 1e-6:  # nearly every ring
+        return True
     offsets = (ring - ring[0]) @ (1, 1j)
     longest = offsets[np.abs(offsets).argmax()]
     return bool(np.abs((offsets * longest.conjugate()).imag).max() > 1e-9)
@@ -137,12 +147,6 @@ class Labelled:
     imported: Mapping[str, str] = field(default_factory=dict)  # see ``provenance.keeping``
     header: Header | None = None  # of its file, which many photos share
     attachment: Header | None = None  # a record of this photo that is too large for its document
-
-    @property
-    def has_bare_boxes(self) -> bool:
-        """Whether some object's pixels are not known."""
-        shapes = (item for item in self.objects if isinstance(item, ShapeObject))
-        return any(item.form == "box" and not has_pixels(item) for item in shapes)
 
     @property
     def instances(self) -> list[MaskObject]:
@@ -251,7 +255,7 @@ def survey_photos(store: Store, report: Report, progress: Progress) -> list[str]
         store.add_stamp(key)
     for key in keys:
         try:
-            image_size(store.photo_path(key))
+            store.facts.size(store.photo_path(key))
         except EmbrError as error:
             report.remarks.append(str(error))
     return keys
@@ -280,12 +284,17 @@ def blaming(origin: Path | str) -> Iterator[None]:
         yield
     except EmbrError:
         raise
-    except ValidationError as error:
-        raise EmbrError(f"{origin}: {first_fault(error)}.") from error
-    except (ValueError, OverflowError) as error:
-        raise EmbrError(f"{origin}: {error}.") from error
-    except MemoryError as error:
-        raise EmbrError(f"{origin}: there is not enough memory to read it.") from error
+    except CONTENT_ERRORS as error:
+        raise blamed(origin, error) from error
+
+
+def blamed(origin: Path | str, error: Exception) -> EmbrError:
+    if isinstance(error, EmbrError):
+        return error
+    if isinstance(error, MemoryError):
+        return EmbrError(f"{origin}: there is not enough memory to read it.")
+    cause = first_fault(error) if isinstance(error, ValidationError) else error
+    return EmbrError(f"{origin}: {cause}.")
 
 
 def load_json(
@@ -332,6 +341,8 @@ def as_score(value: Any) -> float | None:
 def plain_numbers(numbers: Any) -> Any:
     """Nested lists for JSON, in which 88.0 is 88."""
     if isinstance(numbers, np.ndarray):
+        if numbers.ndim == 1 and numbers.dtype.kind == "f":
+            return [int(each) if each.is_integer() else each for each in numbers.tolist()]
         numbers = numbers.tolist()
     if isinstance(numbers, list | tuple):
         return [plain_numbers(each) for each in numbers]

@@ -26,6 +26,7 @@ from embr_engine.formats.exchange import (
     mask_object,
     read_json,
     shape_object,
+    sound_parts,
 )
 from embr_engine.formats.keypoints import imported_pose
 from embr_engine.formats.labelme_pixels import FORMAT, Figure, draw_figures
@@ -189,7 +190,7 @@ def _read_file(
 
 def _find_photo(source: Source, path: Path, content: _File, namesake: Match) -> Match:
     written = (content.image_path or "").replace("\\", "/")
-    if key := source.photos.at(path.parent / written):
+    if key := source.photos.at(os.path.join(path.parent, written)):  # noqa: PTH118 (quicker)
         return Match(key)
     if namesake.is_outranked:
         return namesake
@@ -336,7 +337,7 @@ def _figure(part: _Part, path: Path, shape: tuple[int, int]) -> Figure:
     if form == "oriented_box" and len(points) != 4:
         form = "polygon"
     figure = form, points[:1] if form == "point" else points, None
-    _as_shape(content.label, figure, shape)  # raises if it is degenerate
+    sound_parts(cast(ShapeForm, form), [figure[1]], shape)  # raises if it is degenerate
     return figure
 
 

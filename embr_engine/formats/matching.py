@@ -48,22 +48,22 @@ class PhotoIndex:
     def __init__(self, folder: Path, keys: Iterable[str]) -> None:
         self.folder = folder
         self.keys = set(keys)
+        self._start = os.path.normcase(folder / "_")[:-1]
         self._whole: dict[Parts, list[str]] = defaultdict(list)
         self._ending: dict[Parts, list[str]] = defaultdict(list)
-        above = _parts(f"{folder.as_posix()}/_")[:-1]
+        self._above = _parts(f"{folder.as_posix()}/_")[:-1]
         for key in sorted(self.keys):
             for parts in (_parts(key), _parts(stem_of(key))):
                 self._whole[parts].append(key)
-                path = above + parts
-                for start in range(len(path)):
-                    self._ending[path[start:]].append(key)
+                for start in range(1, len(parts)):
+                    self._ending[parts[start:]].append(key)
 
-    def at(self, path: Path) -> str | None:
+    def at(self, path: Path | str) -> str | None:
         """The key of the photo at exactly this path."""
-        absolute = Path(os.path.normpath(path))
-        if not absolute.is_relative_to(self.folder):
+        absolute = os.path.normpath(path)
+        if not os.path.normcase(absolute).startswith(self._start):
             return None
-        key = absolute.relative_to(self.folder).as_posix()
+        key = absolute[len(self._start) :].replace(os.sep, "/")
         return key if key in self.keys else None
 
     def find(self, name: str, hint: Hint | None = None) -> Match:
@@ -86,10 +86,19 @@ class PhotoIndex:
 
     def _fitting(self, name: str) -> tuple[list[str], bool]:
         parts = _parts(name)
-        if found := self._whole.get(parts) or self._ending.get(parts):
+        if found := self._whole.get(parts) or self._ending_with(parts):
             return found, False
         endings = (parts[start:] for start in range(1, len(parts)))
         return next((self._whole[ending] for ending in endings if ending in self._whole), []), True
+
+    def _ending_with(self, parts: Parts) -> list[str]:
+        """The photos whose full paths do, with the folders above the one that was opened."""
+        starts = (n for n in range(1, len(parts)) if parts[:n] == self._above[-n:])
+        found = [self._ending.get(parts), *(self._whole.get(parts[n:]) for n in (0, *starts))]
+        lists = list(filter(None, found))
+        if len(lists) == 1:  # a copy for each name would cost the square of its namesakes
+            return lists[0]
+        return sorted(key for keys in lists for key in keys[:_MAX_NAMESAKES])
 
     def _fitting_upload(self, name: str) -> list[str]:
         path, _, query = name.partition("?")
@@ -108,7 +117,7 @@ class PhotoIndex:
             return keys
         parts = _parts(f"{hint.folder.as_posix()}/{name}")
         for start in range(len(parts) - len(_parts(name))):
-            if alike := self._ending.get(parts[start:]):
+            if alike := self._ending_with(parts[start:]):
                 return alike
         if len(keys) > _MAX_NAMESAKES:
             return keys

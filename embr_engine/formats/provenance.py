@@ -9,7 +9,7 @@ import hashlib
 import json
 import zlib
 from collections.abc import Mapping
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal, Self, TypeVar
 
@@ -29,13 +29,14 @@ HEADERS, ATTACHMENT = "headers", "attachment"  # in a document's ``imported``: d
 _CHECKSUMS = "crc32"  # in an object's: one for each aspect, as it was imported
 _MAX_HEADER_MEGABYTES = 600
 _ATTRIBUTES = TypeAdapter(Attributes)
+_COMPACT, _SORTED = json.JSONEncoder(separators=(",", ":")), json.JSONEncoder(sort_keys=True)
 
 Named = TypeVar("Named", bound=NamedObject)
 
 
 def keeping(format_key: str, record: object) -> dict[str, str]:
     """The value for ``imported``. The record is anything that JSON holds."""
-    return {format_key: json.dumps(record, separators=(",", ":"))}
+    return {format_key: _COMPACT.encode(record)}
 
 
 def kept(owner: Any, format_key: str) -> Any:
@@ -96,12 +97,17 @@ def had_label(item: NamedObject) -> str:
 
 
 def checksum(value: object) -> str:
-    return f"{zlib.crc32(json.dumps(value, sort_keys=True).encode()):x}"
+    return f"{zlib.crc32(_SORTED.encode(value).encode()):x}"
 
 
 def _checksums(item: NamedObject) -> list[str]:
-    values = _geometry(item), *(getattr(item, aspect) for aspect in ASPECTS[1:])
-    return list(map(checksum, values))
+    plain = map(_plain_checksum, (item.label, item.crowd, item.score, item.track))
+    attributes = checksum(item.attributes) if item.attributes else _NO_ATTRIBUTES
+    return [checksum(_geometry(item)), *plain, attributes]
+
+
+_plain_checksum = lru_cache(maxsize=4096, typed=True)(checksum)
+_NO_ATTRIBUTES = checksum({})
 
 
 def _geometry(item: NamedObject) -> object:
@@ -109,7 +115,7 @@ def _geometry(item: NamedObject) -> object:
         return numbers and [float(number) for number in numbers]
 
     if isinstance(item, ShapeObject):
-        return item.form, [[floats(point) for point in part] for part in item.parts]
+        return item.form, [[(float(x), float(y)) for x, y in part] for part in item.parts]
     if isinstance(item, PoseObject):
         return [floats(point) for point in item.points], item.visibility, floats(item.box)
     if isinstance(item, MaskObject) and (mask := item.mask):

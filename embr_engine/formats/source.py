@@ -4,14 +4,15 @@ import json
 import os
 import re
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.wording import counted, first_few
-from embr_engine.formats.exchange import DegenerateError, Labelled, Report, blaming
+from embr_engine.formats.exchange import CONTENT_ERRORS, DegenerateError, Labelled, Report, blamed
 from embr_engine.formats.matching import Hint, Match, PhotoIndex, stem_of
 from embr_engine.formats.provenance import keeping
 from embr_engine.formats.splits import split_of_folders, split_of_name
@@ -53,7 +54,7 @@ class Source:
         Of a large or damaged file, they are all the keys near its two ends, at any depth.
         """
         if path not in self._json_keys:
-            self._json_keys[path] = frozenset(_keys_in(path))
+            self._json_keys[path] = _shared(frozenset(_keys_in(path)))
         return self._json_keys[path]
 
     def with_json(self, is_own: Callable[[frozenset[str]], object]) -> Self | None:
@@ -69,20 +70,21 @@ class Source:
 
     def split_of(self, path: Path, by_name: bool = False) -> str | None:
         """By its folders from ``root`` on, or first ``by_name``, for a file of many photos."""
-        folders = (*self.root.parts[-2:], *path.parent.parts[len(self.root.parts) :])
+        folders = (*self.root.parts[-2:], *path.parts[len(self.root.parts) : -1])
         if self.root.name.casefold() not in ("labels", "annotations"):
             folders = folders[1:]
         return (split_of_name(path.stem) if by_name else None) or split_of_folders(folders)
 
     def name_of(self, path: Path) -> str:
         """The name by which a file pairs with its photo."""
-        return stem_of(path.relative_to(self.root).as_posix())
+        return stem_of("/".join(path.parts[len(self.root.parts) :]))
 
     def shape_of(
         self, key: str, stated: tuple[int | None, int | None] = (None, None)
     ) -> tuple[int, int]:
         """The photo's (height, width). Raises ValueError if the file states another."""
-        width, height = image_size(self.photos.folder / key)
+        photo = self.photos.folder / key
+        width, height = self.store.facts.size(photo) if self.store else image_size(photo)
         if all(stated) and stated != (height, width):
             turned = ", so they ignore its EXIF rotation" if stated == (width, height) else ""
             raise ValueError(
@@ -139,8 +141,14 @@ class Source:
         """
         found, faults = [], list[str]()
         for item in items:
-            with self._skipping(place(item), faults):
+            try:
                 found.append(read(item))
+            except CONTENT_ERRORS as error:
+                message = str(blamed(place(item), error))
+                if isinstance(error.__cause__ or error, DegenerateError):
+                    self.leave_out(message)
+                else:
+                    faults.append(message)
         if faults and not found:
             raise EmbrError(faults[0])
         self.report.problems += (f"{fault} It was left out." for fault in faults[:_MAX_LISTED])
@@ -156,17 +164,6 @@ class Source:
         if origin.is_file():
             return Hint(origin.parent, self.split_of(origin, by_name=True))
         return Hint(origin, self.split_of(origin / "_"))
-
-    @contextmanager
-    def _skipping(self, place: str, faults: list[str]) -> Iterator[None]:
-        try:
-            with blaming(place):
-                yield
-        except EmbrError as error:
-            if isinstance(error.__cause__, DegenerateError):
-                self.leave_out(str(error))
-            else:
-                faults.append(str(error))
 
     def pair(
         self,
@@ -226,6 +223,12 @@ def file_named(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
             if paths:
                 return next(paths[name] for name in names if name in paths)
     return None
+
+
+@lru_cache(maxsize=64)
+def _shared(keys: frozenset[str]) -> frozenset[str]:
+    """An equal set that was seen before, so that like files take no memory each."""
+    return keys
 
 
 def _keys_in(path: Path) -> Iterable[str]:

@@ -2,15 +2,17 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from unicodedata import normalize
 
-from embr_engine.base.files import naming_failures, save_file
+from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, open_atomically, save_file
 from embr_engine.formats.exchange import Labelled, Report
 from embr_engine.formats.matching import stem_of
 from embr_engine.formats.provenance import Header
+from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
 from embr_engine.project.objects import PoseObject
@@ -32,13 +34,31 @@ class Target:
     splits: dict[str, str] = field(default_factory=dict)  # of each key that has one
     # Of the imports in the writer's own format, each with the keys that it spoke of.
     headers: list[tuple[Header, list[str]]] = field(default_factory=list)
+    _folders: set[str] = field(default_factory=set)  # that were made
+    _suffixes: dict[str, str] = field(default_factory=dict)
 
     def prepare(self, name: str) -> Path:
         """The path of an output file, with its folder made."""
         path = self.out / name
-        with naming_failures("write", path):
-            path.parent.mkdir(parents=True, exist_ok=True)
+        if (folder := name.rpartition("/")[0]) not in self._folders:
+            with naming_failures("write", path):
+                path.parent.mkdir(parents=True, exist_ok=True)
+            self._folders.add(folder)
         return path
+
+    def copy_suffix(self, key: str) -> str:
+        """Of the photo's copy, which keeps the name that was planned for it."""
+        if key not in self._suffixes:
+            self._suffixes[key] = key[key.rfind(".") :]
+            with suppress(EmbrError):  # it is reported when the photo is copied
+                self._suffixes[key] = portable_suffix(self.folder / key)
+        return self._suffixes[key]
+
+    def copy_photo(self, key: str, name: str) -> None:
+        """As a trainer reads it. The name ends with ``copy_suffix``."""
+        copy = self.prepare(name)
+        with naming_failures("write", copy), open_atomically(copy) as file:
+            write_portable(self.folder / key, file)
 
     def write_text(self, name: str, text: str) -> None:
         save_file(self.prepare(name), text.encode())

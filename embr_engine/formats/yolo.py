@@ -84,7 +84,7 @@ def read(source: Source) -> list[Entry]:
     lists = {path for each in set(settings.values()) if each for path in each.lists}
     texts = [path for path in texts if path not in lists]
     photos_in = cache(_photos_by_stem)
-    places = [photos_in(photos_beside(path.parent)).get(path.stem) for path in texts]
+    places = [photos_in(path.parent).get(path.stem) for path in texts]
     paired = list(source.pair(source.root, list(map(source.name_of, texts)), texts, places))
     labelled = {key for key, _ in paired}
     folders = {key.rpartition("/")[0] for key in labelled}
@@ -126,10 +126,11 @@ def _with_labels_of(source: Source, settings: Settings) -> Source:
     raise EmbrError(f"{settings.path} has no label files where its splits say, nor below it.")
 
 
-def _photos_by_stem(folder: Path) -> dict[str, Path | None]:
+def _photos_by_stem(labels: Path) -> dict[str, Path | None]:
+    """Those that trainers would pair with this folder of labels."""
     photos: dict[str, Path | None] = {}
     with suppress(OSError):
-        for path in folder.iterdir():
+        for path in photos_beside(labels).iterdir():
             if is_image_name(path.name):
                 photos[path.stem] = None if path.stem in photos else path
     return photos

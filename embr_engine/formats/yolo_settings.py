@@ -120,11 +120,8 @@ def _upwards(path: Path) -> Iterator[Path]:
 
 
 def _nearest(places: dict[Path, set[str]], path: Path) -> set[str]:
-    return (
-        next((places[each] for each in _upwards(path) if each in places), set())
-        if places
-        else set()
-    )
+    found = (places[each] for each in _upwards(path) if each in places)
+    return next(found, set()) if places else set()
 
 
 def read_settings(path: Path) -> Settings:

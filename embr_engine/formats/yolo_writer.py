@@ -1,19 +1,19 @@
 """Writing a YOLO data set: outlines, boxes, oriented boxes or poses, with its photos and splits."""
 
+import os
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import count
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 from typing import Any, cast
 
 import numpy as np
 import yaml
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, open_atomically, save_file
+from embr_engine.base.files import save_file
 from embr_engine.formats.boxes import box_of, smallest_rectangle
 from embr_engine.formats.exchange import Labelled, blaming, pixels_of, writing
 from embr_engine.formats.keypoints import moved_joints, numbered_limbs
@@ -21,8 +21,7 @@ from embr_engine.formats.provenance import Header, edits, kept, name_in, number_
 from embr_engine.formats.splits import TRAIN, VAL
 from embr_engine.formats.target import AREAS, POSES, Target, Writer
 from embr_engine.formats.yolo_rows import FORMAT, Layout, Row, parse_row
-from embr_engine.formats.yolo_settings import SPLIT_KEYS, labels_beside, numbered_name
-from embr_engine.imaging.image import portable_suffix, write_portable
+from embr_engine.formats.yolo_settings import SPLIT_KEYS, numbered_name
 from embr_engine.imaging.polygons import fill_rings, join_rings, simplified_polygons
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.objects import NamedObject, PoseObject, ShapeObject
@@ -30,6 +29,10 @@ from embr_engine.project.shapes import shape_rings
 
 SETTINGS_FILE = "data.yaml"
 _POSE_KEYS = ("kpt_shape", "flip_idx", "kpt_names", "skeleton")
+
+
+def _suffix(name: str) -> str:
+    return name[name.rfind(".") :]
 
 
 @dataclass(frozen=True)
@@ -46,27 +49,26 @@ class _Files:
         return {key: stem if is_laid_out else f"images/{stem}" for key, stem in stems.items()}
 
     def photo(self, key: str) -> str:
-        suffix = PurePosixPath(key).suffix
-        with suppress(EmbrError):  # it is reported when the photo is copied
-            suffix = portable_suffix(self.target.folder / key) if self.is_copied(key) else suffix
+        suffix = self.target.copy_suffix(key) if self.is_copied(key) else _suffix(key)
         return self.stems[key] + suffix
 
     def labels(self, key: str) -> str:
-        folder, _, name = self.stems[key].rpartition("/")
-        return f"{labels_beside(Path(folder)).as_posix()}/{name}.txt"
+        above, _, below = f"/{self.stems[key]}".rpartition("/images/")
+        return f"{above}/labels/{below}.txt"[1:]
 
     def is_copied(self, key: str) -> bool:
-        in_place = self.target.out / f"{self.stems[key]}{PurePosixPath(key).suffix}"
-        return in_place != self.target.folder / key
+        copy = f"{self.target.out}/{self.stems[key]}{_suffix(key)}"
+        return os.path.normcase(copy) != os.path.normcase(f"{self.target.folder}/{key}")
 
     @cached_property
     def split_folders(self) -> dict[str, list[str]] | None:
         """The folders of each split, if those hold no other split's photos."""
+        if not all(map(self.is_copied, self.stems)):  # photos that are held back may lie beside
+            return None
         folders: dict[str, set[PurePosixPath]] = defaultdict(set)
-        for key, stem in self.stems.items():
-            if not self.is_copied(key):  # photos that are held back may lie beside it
-                return None
-            folders[self.target.splits[key]].add(PurePosixPath(stem).parent)
+        places = ((self.target.splits[key], s.rpartition("/")[0]) for key, s in self.stems.items())
+        for split, place in dict.fromkeys(places):
+            folders[split].add(PurePosixPath(place))
         owners = {folder: split for split, own in folders.items() for folder in own}
         if len(owners) < sum(map(len, folders.values())):
             return None
@@ -112,9 +114,12 @@ Geometry = Callable[[NamedObject, Row | None, Labelled, _Context], list[str]]
 
 def _words(points: Any, photo: Labelled, row: Row | None) -> list[str]:
     """A coordinate that an edit left alone is spelled as it was. Others stay on the photo."""
-    spelled = {f"{float(word):.9f}": word for word in row.words[1:]} if row else {}
-    shares = (np.reshape(points, (-1, 2)) / photo.shape[::-1]).ravel().tolist()
-    return [spelled.get(f"{share:.9f}") or f"{min(max(share, 0), 1):.6f}" for share in shares]
+    shares = (np.reshape(points, (-1, 2)) / photo.shape[::-1]).ravel()
+    words = [f"{share:.6f}" for share in shares.clip(0, 1).tolist()]
+    if row is None:
+        return words
+    spelled = {f"{float(word):.9f}": word for word in row.words[1:]}
+    return [spelled.get(f"{share:.9f}", word) for share, word in zip(shares, words, strict=True)]
 
 
 def _box_words(box: Any, photo: Labelled, row: Row | None) -> list[str]:
@@ -310,11 +315,9 @@ def _open_writer(geometry: Geometry, target: Target) -> Iterator[Callable[[Label
             are_boxes.add(getattr(item, "form", "") == "box")
         name = files.photo(photo.key)
         if files.is_copied(photo.key):
-            copy = target.prepare(name)
-            with naming_failures("write", copy), open_atomically(copy) as file:
-                write_portable(target.folder / photo.key, file)
+            target.copy_photo(photo.key, name)
             note = "Photos copied as PNG, since trainers would not read them as the window does"
-            target.report.notes[note] += copy.suffix != PurePosixPath(photo.key).suffix
+            target.report.notes[note] += _suffix(name) != _suffix(photo.key)
         target.write_text(files.labels(photo.key), "".join(rows))
         written[target.splits[photo.key]].append(f"./{name}\n")
 

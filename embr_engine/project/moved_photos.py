@@ -17,15 +17,10 @@ from embr_engine.base import cache
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.guarded_file import fingerprint, read_if_present
 from embr_engine.base.record import parse_stored
+from embr_engine.imaging.clips import photo_digest
 from embr_engine.imaging.image import image_size
 from embr_engine.project.migrations import FORMAT_VERSION
-from embr_engine.project.photo_stamp import (
-    FileState,
-    PhotoStamp,
-    file_sha256,
-    sample_crc32,
-    stamp_photo,
-)
+from embr_engine.project.photo_stamp import FileState, PhotoStamp, sample_crc32, stamp_photo
 from embr_engine.project.scan import natural_order
 from embr_engine.project.store import PhotoChangedError, Store, StoredDocument
 
@@ -256,7 +251,7 @@ class _Search:
         ):
             return True
         try:
-            return stamp.is_of_file(self._store.photo_path(key))
+            return self._store.facts.is_file_of(stamp, self._store.photo_path(key))
         except EmbrError:
             return True
 
@@ -290,7 +285,7 @@ class _Search:
             fact, photo = _fact(self._states[key], sought), self._store.photo_path(key)
             with suppress(EmbrError):
                 is_likely = fact not in self._recalled and sample_crc32(photo) in samples
-                if is_likely and (digest := file_sha256(photo)) in digests:
+                if is_likely and (digest := photo_digest(photo)) in digests:
                     found[digest].append(key)
                 else:
                     self._settled.add(fact)

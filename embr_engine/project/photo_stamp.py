@@ -5,6 +5,7 @@ import hashlib
 import os
 import time
 import zlib
+from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple, Self
@@ -17,7 +18,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures
 from embr_engine.base.record import Record
 from embr_engine.imaging.clips import file_of, frame_at, photo_digest
-from embr_engine.imaging.image import load_image
+from embr_engine.imaging.image import image_size, load_image
 
 MAX_CELLS = 32  # along each side of the thumbnail
 MIN_CELL_PIXELS = 8  # a JPEG block, whose mean survives compression
@@ -44,6 +45,11 @@ class FileState(NamedTuple):
             return None
         return cls(status.st_size, status.st_mtime_ns, status.st_ctime_ns, status.st_ino)
 
+    @property
+    def is_settled(self) -> bool:
+        """A file that was written just now could be written again without a change in its times."""
+        return time.time_ns() - self.changed_ns > _CLOCK_TICK_NS
+
 
 class PhotoStamp(Record):
     """An empty field is unknown, and matches nothing."""
@@ -58,11 +64,6 @@ class PhotoStamp(Record):
         default="", pattern=r"^([A-Za-z0-9+/]{4})*([A-Za-z0-9+/]{2}==|[A-Za-z0-9+/]{3}=)?$"
     )
 
-    def is_of_file(self, photo: Path) -> bool:
-        """Whether ``photo`` has the very same bytes."""
-        state = _state(photo)
-        return state.size == self.size and file_sha256(photo) == self.sha256
-
     def looks_like(self, other: Self) -> bool:
         """Whether two photos of one width and height show the same picture, the same way up."""
         if self.pixels_sha256 and self.pixels_sha256 == other.pixels_sha256:
@@ -75,13 +76,50 @@ class PhotoStamp(Record):
         return bool(change.max() <= MAX_GREY_CHANGE and change.std() <= 0.5 + mine.std() / 8)
 
 
+@dataclass(slots=True)
+class _Facts:
+    state: FileState | None
+    size: tuple[int, int] | None = None
+    sha256: str | None = None
+
+
+class PhotoFacts:
+    """Reads each photo's header and bytes once for as long as its file is unchanged.
+
+    A job passes over a folder several times, so a cache of the latest photos would never hit.
+    """
+
+    def __init__(self) -> None:
+        self._known: dict[str, _Facts] = {}
+
+    def size(self, photo: Path) -> tuple[int, int]:
+        """As ``image_size``."""
+        facts = self._of(photo)
+        facts.size = facts.size or image_size(photo)
+        return facts.size
+
+    def is_file_of(self, stamp: PhotoStamp, photo: Path) -> bool:
+        """Whether the stamp was made of the very same bytes."""
+        facts = self._of(photo)
+        if (facts.state or _state(photo)).size != stamp.size:
+            return False
+        facts.sha256 = facts.sha256 or photo_digest(photo)
+        return facts.sha256 == stamp.sha256
+
+    def _of(self, photo: Path) -> _Facts:
+        state = FileState.of(name := str(photo))
+        if (facts := self._known.get(name)) and facts.state == state:
+            return facts
+        facts = _Facts(state)
+        if state and state.is_settled and not frame_at(name):  # a clip keeps its own
+            self._known[name] = facts
+        return facts
+
+
 def stamp_photo(photo: Path) -> PhotoStamp:
     """Decodes the photo. One that cannot be decoded is known by its bytes alone."""
-    return _stamp(photo, _cache_key(photo))
-
-
-def file_sha256(photo: Path) -> str:
-    return _sha256(photo, _cache_key(photo))
+    state = _state(photo)
+    return (_stamp if state.is_settled else _stamp.__wrapped__)(photo, state)
 
 
 def sample_crc32(photo: Path) -> int:
@@ -98,25 +136,13 @@ def _state(photo: Path) -> FileState:
     return state
 
 
-def _cache_key(photo: Path) -> object:
-    """A file that was written just now could be written again without a change in its times."""
-    state = _state(photo)
-    return state if time.time_ns() - state.changed_ns > _CLOCK_TICK_NS else object()
-
-
-@lru_cache(maxsize=4096)
-def _sha256(photo: Path, cache_key: object) -> str:
-    return photo_digest(photo)
-
-
 @lru_cache(maxsize=256)
-def _stamp(photo: Path, cache_key: object) -> PhotoStamp:
-    state = _state(photo)
+def _stamp(photo: Path, state: FileState) -> PhotoStamp:
     stamp = PhotoStamp(
         size=state.size,
         modified_ns=state.modified_ns,
         sample_crc32=sample_crc32(photo),
-        sha256=file_sha256(photo),
+        sha256=photo_digest(photo),
     )
     try:
         pixels = np.ascontiguousarray(load_image(photo))

@@ -31,10 +31,10 @@ from embr_engine.base.guarded_file import (
 )
 from embr_engine.base.record import UnreadableError, first_fault, parse_stored
 from embr_engine.imaging.clips import frame_at
-from embr_engine.imaging.image import image_size, is_image_name
+from embr_engine.imaging.image import is_image_name
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.photo_stamp import FileState, PhotoStamp, stamp_photo
+from embr_engine.project.photo_stamp import FileState, PhotoFacts, PhotoStamp, stamp_photo
 from embr_engine.project.places import remembered_places
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, walk
 from embr_engine.project.serialising import Serialiser
@@ -184,6 +184,7 @@ class Store:
         self._redirects: dict[str, Path | None] = {}
         # While documents may yet move: only those open that were made on their photo's very file.
         self.awaits_moves = False
+        self.facts = PhotoFacts()
 
     @property
     def is_writable(self) -> bool:
@@ -200,8 +201,8 @@ class Store:
         return self.folder / key
 
     def document_path(self, key: str) -> Path:
-        photo = self.photo_path(key)
         if self._places:
+            photo = self.photo_path(key)
             for folder in photo.parents:
                 if folder in self._places:
                     return self._places[folder] / f"{photo.relative_to(folder)}.json"
@@ -343,24 +344,26 @@ class Store:
 
     def _open(self, key: str, is_trusted: bool, may_move: bool = False) -> DocumentFile:
         photo = self.photo_path(key)
-        width, height = image_size(photo)
+        width, height = self.facts.size(photo)
         path, data = self.read(key)
-        blank = Document(width=width, height=height)
-        document = blank if data is None else parse_stored(Document, data, path)
-        stamp, document = document.photo, document.model_copy(update={"photo": None})
+        if data is None:
+            stamp, document = None, Document(width=width, height=height)
+        else:
+            document = parse_stored(Document, data, path)
+            stamp, document = document.photo, document.model_copy(update={"photo": None})
         is_unlabelled = document.status == "new" and not (document.objects or document.attributes)
-        if may_move and (is_unlabelled or (stamp and not stamp.is_of_file(photo))):
+        if may_move and (is_unlabelled or (stamp and not self.facts.is_file_of(stamp, photo))):
             raise UnmatchedError("EMBR is still looking for renamed photos. Try again in a moment.")
         if is_unlabelled:  # nothing in it depends on the picture
             stamp, document = None, document.model_copy(update={"width": width, "height": height})
-        if document.shape != blank.shape:
+        if document.shape != (height, width):
             raise PhotoChangedError(
                 f"{photo} is now {width}×{height}, but its annotations were made at "
                 f"{document.width}×{document.height}. They are kept in {path}."
             )
         if is_trusted:
             stamp = None
-        elif stamp and not stamp.is_of_file(photo):
+        elif stamp and not self.facts.is_file_of(stamp, photo):
             if not stamp.looks_like(now := stamp_photo(photo)):
                 error = PhotoChangedError(
                     f"{photo} was replaced, rotated or edited after it was labelled, so its labels "
@@ -370,7 +373,9 @@ class Store:
                 error.can_keep = True
                 raise error
             stamp = now
-        return DocumentFile(photo, self.document_path(key), document, fingerprint(data), stamp)
+        if self._places or key in self._redirects:  # it is not saved where it was read
+            path = self.document_path(key)
+        return DocumentFile(photo, path, document, fingerprint(data), stamp)
 
     def _vacate(self, stored: StoredDocument, reason: str) -> Path:
         """Call it with the lock held. A document in a read-only folder can only be outranked."""

@@ -106,7 +106,7 @@ class Summary:
             risk, accuracy = document.prelabel.risk, (1 - document.prelabel.risk, "mask")
         labels = [item.label for item in objects]
         if scene:
-            labels = [label for item in objects for label in _labels(item)]
+            labels = [label for item in objects for label in labels_of(item)]
         return cls(
             document.status,
             risk,
@@ -137,7 +137,8 @@ def _doubt(item: Any) -> float:
     return float(item.risk if accuracy is None else 1 - accuracy)
 
 
-def _labels(item: Any) -> list[str]:
+def labels_of(item: Any) -> list[str]:
+    """An object's class, or that of each of a scene's segments."""
     parts = [*item.pasted, *item.pinned] if item.kind == "scene" else [item]
     return [part.label for part in parts]
 
