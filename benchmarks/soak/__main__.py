@@ -24,8 +24,8 @@ from benchmarks.soak.monkey import PATIENCE_SECONDS, Monkey, monkey_at_work
 from benchmarks.soak.moves import MOVES
 from benchmarks.soak.stand_ins import REAL_USES
 from benchmarks.soak.vitals import Vitals
+from benchmarks.soak.world import World, use_own_cache
 from benchmarks.table import at_most, beside, print_table
-from embr_engine.base.cache import cache_folder
 from embr_engine.networks.cues import CUE_KINDS
 from embr_gui.app import start_application
 
@@ -102,12 +102,13 @@ def main() -> None:
             with suppress(OSError):  # files come and go meanwhile
                 shutil.copytree(Path(scratch, "photos"), options.keep / str(fault.action))
 
-    # The encodings outlast the run, but what the stand-ins learn must never meet real work.
-    os.environ["EMBR_CACHE"] = str(cache_folder().parent / "soak")
+    use_own_cache()
     with (
         tempfile.TemporaryDirectory() as scratch,
         suppress(Hung),
-        monkey_at_work(Path(scratch), options.seed, MOVES, options.cues, tell) as monkey,
+        monkey_at_work(
+            World.made_in(Path(scratch)), options.seed, MOVES, options.cues, tell
+        ) as monkey,
     ):
         soak(monkey, options.actions, vitals)
     print_search_result(monkey, vitals)

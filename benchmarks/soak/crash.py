@@ -1,21 +1,15 @@
-"""Kill an editing process at random moments, and see what is left.
+"""Kill a process that does nothing but save, so that many kills fall inside a write.
 
-Run ``python -m benchmarks.soak.crash``.
-
-An editor is any command that takes a folder, adds one mark at a time to its photos, and prints a
-photo's key on a line as it begins each edit. ``--editor`` names one; the default uses the store,
-and ``python -m benchmarks.soak.window_editor`` is the real window.
+It adds one mark at a time to a folder's photos, and prints a photo's key as it begins each edit.
 """
 
 import argparse
 import random
-import shlex
 import subprocess
 import sys
 import tempfile
 import time
 from collections import Counter
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -28,7 +22,7 @@ from embr_engine.project.objects import MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
 
-STORE_EDITOR = (sys.executable, "-m", "benchmarks.soak.crash", "--edit")
+EDITOR = (sys.executable, "-m", "benchmarks.soak.crash", "--edit")
 PHOTOS, SIDE = 4, 200
 MAX_RUN_SECONDS = 0.1
 
@@ -62,10 +56,10 @@ def count_marks(folder: Path) -> Counter[str]:
     )
 
 
-def edit_until_killed(editor: Sequence[str], folder: Path, seconds: float) -> Counter[str]:
+def edit_until_killed(folder: Path, seconds: float) -> Counter[str]:
     """How many edits the editor began on each photo."""
     root = Path(__file__).parents[2]
-    with subprocess.Popen([*editor, folder], stdout=subprocess.PIPE, text=True, cwd=root) as child:
+    with subprocess.Popen([*EDITOR, folder], stdout=subprocess.PIPE, text=True, cwd=root) as child:
         assert child.stdout
         first = child.stdout.readline()
         time.sleep(seconds)
@@ -75,14 +69,14 @@ def edit_until_killed(editor: Sequence[str], folder: Path, seconds: float) -> Co
         return Counter((first + child.stdout.read()).splitlines())
 
 
-def kill_repeatedly(folder: Path, kills: int, editor: Sequence[str] = STORE_EDITOR) -> CrashOutcome:
+def kill_repeatedly(folder: Path, kills: int) -> CrashOutcome:
     """Each editor starts from what the last one left, stale locks and temporary files included."""
     for number in range(PHOTOS):
         Image.new("RGB", (SIDE, SIDE), "grey").save(folder / f"{number}.png")
     outcome, dice = CrashOutcome(), random.Random(0)
     before = count_marks(folder)
     for _ in range(kills):
-        begun = edit_until_killed(editor, folder, dice.uniform(0, MAX_RUN_SECONDS))
+        begun = edit_until_killed(folder, dice.uniform(0, MAX_RUN_SECONDS))
         try:
             after = count_marks(folder)
         except EmbrError:
@@ -98,13 +92,12 @@ def kill_repeatedly(folder: Path, kills: int, editor: Sequence[str] = STORE_EDIT
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--kills", type=int, default=200)
-    parser.add_argument("--editor", type=shlex.split, default=STORE_EDITOR)
     parser.add_argument("--edit", type=Path, help="be the editor of this folder")
     options = parser.parse_args()
     if options.edit:
         edit_for_ever(options.edit)
     with tempfile.TemporaryDirectory() as folder:
-        outcome = kill_repeatedly(Path(folder), options.kills, options.editor)
+        outcome = kill_repeatedly(Path(folder), options.kills)
     rows = [
         ("kills that left a document unreadable", *beside(outcome.unreadable, "{}", at_most(0))),
         ("most edits missing after a kill", *beside(outcome.most_missing, "{}", at_most(1))),

@@ -29,7 +29,7 @@ TYPED = ("0", "1", "3", "0.05", "0,5", "7", "inf", "-1", "nan", "1e9", "", "cat"
 # These would download networks, or end or move the run. The slow ones have moves of their own.
 AVOIDED = (
     *("deep cues", "networks", "quit", "elsewhere", "place…", "my data folder", "open recent"),
-    *("open the sample", "tour", "tune", "learn", "import ann"),
+    *("open the sample", "tour", "tune", "learn", "import ann", "audit the"),
 )
 _USABLE = QAbstractButton, QAbstractSlider, QComboBox, QLineEdit, QAbstractScrollArea
 

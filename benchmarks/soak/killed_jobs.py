@@ -20,7 +20,7 @@ from PIL import Image, ImageDraw
 
 import embr_engine as embr
 from benchmarks.table import at_most, figure, print_table
-from embr_engine.base.progress import Progress
+from embr_engine.base.progress import Progress, no_progress
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
@@ -108,7 +108,7 @@ def work(name: str, folder: Path, begun: Event) -> None:
 
 def run_for(name: str, folder: Path, seconds: float | None) -> bool:
     """Whether it had to be killed."""
-    processes = multiprocessing.get_context("spawn")
+    processes = multiprocessing.get_context("fork")  # with what the unbroken run has loaded
     begun = processes.Event()
     child = processes.Process(target=work, args=(name, folder, begun))
     child.start()
@@ -132,7 +132,7 @@ def kill_repeatedly(name: str, kills: int, scratch: Path) -> tuple[str, ...]:
         job.prepare(folder)
 
     start_afresh()
-    run_for(name, folder, None)
+    job.run(folder, no_progress)
     wanted, killed, ended, lost, differing = job.results(folder), 0, 0, 0, 0
     while killed < kills:
         start_afresh()
@@ -153,6 +153,7 @@ def main() -> None:
     parser.add_argument("--kills", type=int, default=50, help="of each job")
     parser.add_argument("--job", choices=list(JOBS), action="append")
     options = parser.parse_args()
+    os.environ["OMP_NUM_THREADS"] = "1"  # a fork takes no pool of threads along
     with tempfile.TemporaryDirectory() as scratch:
         os.environ["EMBR_CACHE"] = str(Path(scratch, "cache"))
         rows = [kill_repeatedly(name, options.kills, Path(scratch)) for name in options.job or JOBS]

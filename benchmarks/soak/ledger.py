@@ -1,5 +1,6 @@
 """A record, kept apart from the window, of what was done to each photo and what is owed for it."""
 
+from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import zip_longest
@@ -26,6 +27,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject, MaskObject
 from embr_engine.project.scan import find_photos
 from embr_engine.project.store import Store
+from embr_engine.tasks.poses.task import is_automatic
 from embr_gui.jobs.requests import NO_OVERRIDES, Depth
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import HistoryStep, Session
@@ -65,12 +67,7 @@ class Ledger:
             self._leaves.append(leave)
 
     def stored(self) -> dict[Path, Document]:
-        """Of every photo, also of those that the window has never shown."""
-        store, documents = Store(self._folder), {}
-        keys = (path.relative_to(self._folder).as_posix() for path in self._latest)
-        for key in {*keys, *find_photos(self._folder)} - {TORN}:
-            documents[self._folder / key] = store.open(key).document
-        return documents
+        return stored_documents(self._folder, self._latest)
 
     def before_last_edit(self, session: Session) -> Document | None:
         entry = self._by_step.get(session.step)
@@ -82,6 +79,7 @@ class Ledger:
             return
         document, last = session.document, self._latest.get(session.path)
         if entry := self._by_step.get(session.step):
+            entry.document = _without_withdrawn(entry.document, document)
             if not is_same_work(session.path, entry.document, document):
                 apart = tell_apart(session.path, entry.document, document)
                 self._complain(LOST, f"{apart}{session.path.name} changed, but not by an edit.")
@@ -191,6 +189,23 @@ class Ledger:
                 )
         debt.paid = answer_of(item)
         self.answers_checked += 1
+
+
+def stored_documents(folder: Path, known: Iterable[Path] = ()) -> dict[Path, Document]:
+    """Of every photo, also of those that the window has never shown."""
+    store = Store(folder)
+    store.classes()
+    keys = {*(path.relative_to(folder).as_posix() for path in known), *find_photos(folder)}
+    return {folder / key: store.open(key).document for key in keys - {TORN}}
+
+
+def _without_withdrawn(before: Document, after: Document) -> Document:
+    """A pose that the model was to look for goes by itself, if nobody is there."""
+    for item in before.poses:
+        is_gone = all(each.id != item.id for each in after.objects)
+        if is_gone and item.state == "pending" and is_automatic(item, before.shape):
+            before = before.without_object(item.id)
+    return before
 
 
 def _answers_side_by_side(path: Path, mine: Document, theirs: Document) -> list[tuple[Any, Any]]:

@@ -29,7 +29,7 @@ from benchmarks.soak.leave import leave_for
 from benchmarks.soak.ledger import Ledger
 from benchmarks.soak.recall import recalling_results
 from benchmarks.soak.shown import stale_views
-from benchmarks.soak.stand_ins import follow_masks_without_networks, standing_in_for_models
+from benchmarks.soak.stand_ins import follow_masks_without_networks, hurried, standing_in_for_models
 from benchmarks.soak.work import is_frame
 from benchmarks.soak.world import World
 from benchmarks.window.driver import Driver, Point
@@ -111,7 +111,7 @@ class Monkey:
         for signal in (app.jobs.changed, app.jobs.advanced):
             signal.connect(self._note_jobs)
         # A dialog that runs its own event loop would keep the move that opened it waiting.
-        doorman = QTimer(window, interval=150)
+        doorman = QTimer(window, interval=50)
         # By another timer, since an answer may open a dialog too, and a timer never nests.
         doorman.timeout.connect(lambda: QTimer.singleShot(0, window, self._answer_dialog))
         doorman.start()
@@ -281,19 +281,20 @@ def _draw(moves: dict[str, Move], kind: str, rng: random.Random) -> str:
 
 @contextmanager
 def monkey_at_work(
-    root: Path,
+    world: World,
     seed: int,
     moves: dict[str, Move],
     cues: str,
     on_fault: Callable[[Fault], None] = lambda fault: None,
 ) -> Iterator[Monkey]:
-    """With a window open on generated photos under ``root``. Closing it is the last check."""
-    monkey = Monkey(world := World(root), seed, moves, cues)
+    """With a window open on its photos. Closing it is the last check."""
+    monkey = Monkey(world, seed, moves, cues)
     monkey.on_fault = on_fault
     with (
         world.standing_in(),
         standing_in_for_models(REAL_SHARE if cues == "deep" else 0),
-        recalling_results(root / "recalled"),
+        hurried(),
+        recalling_results(world.root / "recalled"),
         catching_exceptions(monkey.complain),
     ):
         with monkey.watchdog.allowing(PATIENCE_SECONDS):

@@ -1,6 +1,7 @@
 """What mostly takes the place of the learners and the video network, which are slow."""
 
 import random
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -105,6 +106,18 @@ def standing_in_for_models(real_share: float) -> Iterator[None]:
             patch.object(SamVideo, "load", load),
         ):
             stack.enter_context(each)
+        yield
+
+
+@contextmanager
+def hurried() -> Iterator[None]:
+    """The monkey is several times as quick as a hand, so the window's short pauses shrink too."""
+    modules = [module for name, module in sys.modules.items() if name.startswith("embr_gui.")]
+    with ExitStack() as stack:
+        for module in modules:
+            for name, value in list(vars(module).items()):
+                if name.endswith("_MS") and 100 <= value <= 500:
+                    stack.enter_context(patch.object(module, name, value // 4))
         yield
 
 

@@ -1,11 +1,12 @@
 """The files that the monkey works on, and the answers that it gives to file dialogs."""
 
+import os
 import random
 import shutil
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 from unittest.mock import patch
 
 import av
@@ -13,6 +14,7 @@ import numpy as np
 import tifffile
 from PIL import ExifTags, Image, ImageChops, ImageDraw
 
+from embr_engine.base.cache import cache_folder
 from embr_engine.formats.registry import WRITERS
 from embr_gui.widgets import dialogs
 from embr_gui.window import prompts
@@ -24,6 +26,11 @@ TORN = "more/torn.png"
 TURNED_RIGHT = 6  # an EXIF orientation
 
 
+def use_own_cache() -> None:
+    """The encodings outlast a run, but what the stand-ins learn must never meet real work."""
+    os.environ["EMBR_CACHE"] = str(cache_folder().parent / "soak")
+
+
 class World:
     """Nothing outside ``root`` is read or written."""
 
@@ -32,6 +39,14 @@ class World:
         self.folder, self.saved, self.exported = root / "photos", root / "saved", root / "exported"
         self.rng = random.Random(0)  # the present action's
         self.import_rule = "skip"
+        self.video = self.folder / f"{CLIP}.mov"
+
+    @classmethod
+    def made_in(cls, root: Path) -> Self:
+        (world := cls(root))._make_files()
+        return world
+
+    def _make_files(self) -> None:
         self.saved.mkdir(parents=True)
         for number, (key, size) in enumerate(PHOTOS.items()):
             (path := self.folder / key).parent.mkdir(parents=True, exist_ok=True)
@@ -47,7 +62,6 @@ class World:
             frame.save(self.folder / CLIP / f"{number}.png")
         # The same pixels in another order, so that the networks have few photos to encode.
         tifffile.imwrite(self.folder / f"{CLIP}.tif", np.array(frames[::-1]), photometric="rgb")
-        self.video = self.folder / f"{CLIP}.mov"
         _write_video(self.video, [*frames[1:], frames[0]])
         (self.saved / "classes.txt").write_text("cat\nperson\n<b>dog</b>\n")
 

@@ -11,6 +11,7 @@ from benchmarks.soak.faults import EXCEPTION, HANG, LOST, STALE, Hung
 from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.moves import MOVES
 from benchmarks.soak.vitals import Vitals
+from benchmarks.soak.world import World
 from embr_engine.folder import next_photos, prelabelling
 from embr_engine.folder.class_edits import delete_class
 from embr_engine.project.store import DocumentFile
@@ -23,7 +24,7 @@ from embr_gui.state.editor import Editor
 
 @pytest.fixture
 def monkey(qapp, tmp_path):
-    with monkey_at_work(tmp_path, seed=1, moves=MOVES, cues="classic") as monkey:
+    with monkey_at_work(World.made_in(tmp_path), seed=1, moves=MOVES, cues="classic") as monkey:
         monkey.driver.set_number("candidates", "5")
         monkey.driver.draw((40, 20), (50, 40))
         monkey.rest()

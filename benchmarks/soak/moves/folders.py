@@ -19,7 +19,7 @@ CLASSES = "cat", "dog", "person", "mouse", "a&b", "<b>"
 
 def undoably(monkey: Monkey, rng: random.Random, change: Callable[[], str | None]) -> str | None:
     """Now and then the change is undone at once, and every photo's work must be as it was."""
-    if rng.random() < 0.7:
+    if rng.random() < 0.8:
         return change()
     monkey.rest()
     edits, before = monkey.driver.window.commands.folder_edits, monkey.ledger.stored()
@@ -114,7 +114,7 @@ def judge(monkey: Monkey, rng: random.Random) -> str | None:
     return key
 
 
-@move(0.5, "mask", "pose")
+@move(0.2, "mask", "pose")
 def audit(monkey: Monkey, rng: random.Random) -> str | None:
     return hands.choose_titled(monkey.driver, "Review → Audit the labels")
 
