@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 
@@ -10,7 +11,9 @@ from benchmarks.public_data import DATA
 from embr_engine.fewshot.learner import Example, Known
 from embr_engine.imaging.image import load_image
 from embr_engine.project.objects import MaskObject
-from embr_engine.tasks.scenes.examples import read_examples
+from embr_engine.tasks.scenes import examples as scenes
+
+Photo = TypeVar("Photo", Example, scenes.Example)
 
 
 def voc_examples(*splits: str) -> list[Example]:
@@ -20,16 +23,16 @@ def voc_examples(*splits: str) -> list[Example]:
             [Known(o.label, o.mask) for o in each.objects if isinstance(o, MaskObject) and o.mask],
             ignored=each.labels.void,
         )
-        for each in read_examples(DATA / "voc2007", splits=splits).examples
+        for each in scenes.read_examples(DATA / "voc2007", splits=splits).examples
     ]
 
 
-def draw_examples(examples: Sequence[Example], wanted: int, seed: int) -> list[Example]:
+def draw_examples(examples: Sequence[Photo], wanted: int, seed: int) -> list[Photo]:
     """Whole photos, until each class has ``wanted`` objects. The rarest classes choose first, since
     their photos bring common ones along."""
     shuffled = [examples[n] for n in np.random.default_rng(seed).permutation(len(examples))]
     totals = Counter(known.label for example in examples for known in example.objects)
-    chosen, counts = list[Example](), Counter[str]()
+    chosen, counts = list[Photo](), Counter[str]()
     for name in sorted(totals, key=totals.__getitem__):
         for example in shuffled:
             labels = [known.label for known in example.objects]

@@ -79,6 +79,11 @@ def gain(
     return f"{figure(statistic(rows), form, target)} ({low} to {high})"
 
 
+def share_saved(pairs: np.ndarray) -> float:
+    """A statistic for ``gain``, of rows that hold our count and then the other's."""
+    return float(1 - pairs[:, 0].sum() / pairs[:, 1].sum())
+
+
 def print_table(
     rows: Iterable[Sequence[str]], heading: Sequence[str] = ("what", "measured", "target")
 ) -> None:

@@ -21,6 +21,8 @@ from scipy.optimize import linear_sum_assignment
 from benchmarks.animal_sets import AnimalSet, read_set
 from benchmarks.stopwatch import Stopwatch, run_embr
 from benchmarks.table import at_least, at_most, beside, figure, gain, print_table, timings
+from embr_engine.base import fingerprints
+from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.progress import no_progress
 from embr_engine.decision.cards import cards_for
 from embr_engine.folder.examples import summarise
@@ -72,11 +74,17 @@ def labelled_folder(animals: AnimalSet, names: list[str], folder: Path) -> Store
 
 
 def learned(animals: AnimalSet, names: list[str], folder: Path) -> Path:
-    """The model's file. One that an earlier run left in the work folder is used again."""
-    if not (folder.exists() and Store(folder).find_kept(LEARNED_FILE)):
-        labelled_folder(animals, names, folder)
+    """The model's file. It is cached for as long as the engine stays the same."""
+
+    def learn() -> Arrays:
+        store = labelled_folder(animals, names, folder)
         run_embr("prelabel", folder, "--cues", "classic", "--jobs", 1)
-    return Store(folder).place_to_keep(LEARNED_FILE)
+        return {"file": np.fromfile(store.place_to_keep(LEARNED_FILE), np.uint8)}
+
+    taught = (animals.truth[name] for name in names)
+    key = cache_key("animal model", fingerprints.of_engine(), animals.skeleton, names, *taught)
+    cached(key, learn)["file"].tofile(path := folder.with_suffix(".npz"))
+    return path
 
 
 def usual_model(name: str, work: Path) -> tuple[AnimalSet, list[str], Path]:
@@ -144,7 +152,7 @@ def nearest_frame_errors(animals: AnimalSet, names: list[str]) -> np.ndarray:
 
 
 def accuracy(work: Path) -> None:
-    columns, wrong_and_risky = [], []
+    columns = []
     for name in SETS:
         animals, names, model_file = usual_model(name, work)
         rows, spare = scored(animals, model_file)
@@ -154,7 +162,6 @@ def accuracy(work: Path) -> None:
         risks = np.concatenate([row.risks for row in rows])
         is_wrong = np.concatenate([row.pick > RADII[0] * row.size for row in rows])
         caught = np.count_nonzero(is_wrong[np.argsort(-risks, kind="stable")[: len(risks) // 5]])
-        wrong_and_risky.append((caught, is_wrong.sum()))
         share = figure(100 * caught / max(is_wrong.sum(), 1), "{:.0f}%", at_least(75))
         columns.append(
             [
@@ -232,6 +239,7 @@ def identities(work: Path) -> None:
 
 
 def speed(work: Path) -> None:
+    os.environ["EMBR_CACHE"] = str(work / "cache")  # so that nothing is timed from the cache
     rows = []
     for name in SETS:
         animals, watch = read_set(name, work), Stopwatch()
@@ -262,11 +270,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=("accuracy", "choice", "identities", "speed"))
     parser.add_argument("--draws", type=int, default=3, help="of random frames, for choice")
-    parser.add_argument("--work", type=Path, help="keep the learned models here for the next run")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as temporary:
-        os.environ["EMBR_CACHE"] = f"{temporary}/cache"  # so that nothing is timed from the cache
-        work = options.work or Path(temporary)
+        work = Path(temporary)
         if options.what == "choice":
             choice(work, options.draws)
         else:

@@ -9,7 +9,6 @@ import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
-from importlib.resources import files
 from itertools import islice, zip_longest
 from pathlib import Path
 
@@ -24,9 +23,19 @@ from benchmarks.accuracy.effort_user import GOALS, annotate, interactions, next_
 from benchmarks.click_sets import box_around, click_on, coco_objects
 from benchmarks.measures import mask_iou
 from benchmarks.scribble_sets import SCRIBBLE_SETS, Half, ScribbleCase
-from benchmarks.table import Goal, at_least, at_most, figure, gain, print_table, timings
+from benchmarks.table import (
+    Goal,
+    at_least,
+    at_most,
+    figure,
+    gain,
+    print_table,
+    share_saved,
+    timings,
+)
 from benchmarks.training.calibration import reliability
 from benchmarks.training.picks import SELF_RATED, ship
+from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.cli.console import console
 from embr_engine.decision.calibration import MAX_CALIBRATION_ERROR, Calibration, calibration_error
@@ -46,7 +55,6 @@ CORRELATION, CALIBRATION_ERROR = at_least(0.7), at_most(MAX_CALIBRATION_ERROR)
 FIRST_CORRECTIONS = 4  # of each object, so that a few hard ones do not make up the figure
 EVERYDAY = "clicks", "clicks off the middle", "strokes", "boxes", "corrections"
 FOREIGN = "nuclei", "nuclei, clicks", "cracks", "part of a crack"
-DEPENDED_ON = "decision", "imaging", "networks", "tasks/masks"
 CHOSEN, CHANCE = "the outline of the best card", "a card’s chance"
 
 # By name, a row for each case. Under a kind of hint it is our expected and true IoU, and under
@@ -150,14 +158,8 @@ def jobs(half: Half, photos: int | None) -> Iterator[Callable[[Results], None]]:
 
 def code_digest() -> str:
     """Of what the figures depend on, so that no cached one is stale."""
-    here, engine = Path(__file__).parent, Path(str(files("embr_engine")))
-    paths = [
-        *(path for name in DEPENDED_ON for path in (engine / name).rglob("*.py")),
-        *Path(str(files("embr_resources") / "models")).glob("scribble_*.npz"),
-        *here.glob("effort_*.py"),
-        *(here / name for name in ("clicks.py", "rating_cases.py", "../click_sets.py")),
-    ]
-    return cache_key(*(path.read_bytes() for path in sorted(paths)))
+    sources = sorted(Path(__file__).parents[1].rglob("*.py"))
+    return cache_key(fingerprints.of_engine(), *map(fingerprints.of_file, sources))
 
 
 def results_of(job: Callable[[Results], None]) -> Arrays:
@@ -198,7 +200,7 @@ def accuracy_rows(results: Results) -> Iterator[list[str]]:
     for goal in GOALS:
         pairs = np.column_stack([results[f"to {goal}"], results[f"SAM, to {goal}"]])
         fewer = at_least(0.25)
-        saved = gain(pairs, "{:.0%}", fewer, lambda some: 1 - some[:, 0].sum() / some[:, 1].sum())
+        saved = gain(pairs, "{:.0%}", fewer, share_saved)
         title = f"interactions to IoU {goal:.2f}; the share saved"
         yield [title, *map(figure, pairs.mean(axis=0)), saved, fewer.text("{:.0%}")]
     for name, most in (("pointer → preview", 60), ("click → cards", 300), ("strokes → cards", 350)):
@@ -237,37 +239,41 @@ def print_results(results: Results) -> None:
     title = f"one click on {len(results['clicks'])} objects"
     print_table(accuracy_rows(results), (title, "EMBR", "SAM 2.1", "difference (95%)", "target"))
     ours = f"r, {CORRELATION.text()}", f"calibration error, {CALIBRATION_ERROR.text()}"
-    heading = "expected against true (rated)", "true, mean", *ours, "SAM’s r", "SAM’s error"
-    print_table(rating_rows(results), heading)
+    columns = "true, mean", *ours, "SAM’s r", "SAM’s error"
+    print_table(rating_rows(results), ("expected against true (rated)", *columns))
+    pairs = everyday_pairs(results)
+    riskiest = reliability(*pairs.T)[0]
+    cells = *fit_cells(pairs, None, CALIBRATION_ERROR), "{:.2f}; {:.2f}".format(*riskiest)
+    heading = "the check for rating", "r", ours[1], "the riskiest fifth: expected; true"
+    print_table([(f"clicks, strokes, boxes and corrections ({len(pairs)})", *cells)], heading)
+
+
+def everyday_pairs(results: Results) -> np.ndarray:
+    return np.vstack([rated(results[kind]) for kind in EVERYDAY])
 
 
 def keep_check(results: Results) -> None:
-    pairs = np.vstack([rated(results[kind]) for kind in EVERYDAY])
-    check = Calibration(reliability=reliability(*pairs.T))
+    check = Calibration(reliability=reliability(*everyday_pairs(results).T))
     ship(*SELF_RATED, {(*SELF_RATED, default_steering(deep=True)): check})
 
 
-def main(
-    tune: bool = False, keep: bool = False, photos: int | None = None, part: int = 0, parts: int = 1
-) -> None:
+def main(tune: bool = False, keep: bool = False, photos: int | None = None) -> None:
     """``tune`` takes the other photos, and ``keep`` ships the check of the ratings. ``photos``
     limits each data set but ``coco-objects``.
 
     Each case is cached for as long as the code stays the same, so a run goes on where it stopped.
-    Several ``parts``, each a process of its own, only fill that cache.
     """
     MASKS.warm_up()
     results: Results = defaultdict(list)
     half: Half = "tuning" if tune else "held-out"
-    digest, numbered = code_digest(), islice(enumerate(jobs(half, photos)), part, None, parts)
-    for number, job in track(numbered, "Cases", console=console):
+    digest = code_digest()
+    for number, job in track(enumerate(jobs(half, photos)), "Cases", console=console):
         found = cached(cache_key("clicks", digest, half, number), partial(results_of, job))
         for name, rows in found.items():
             results[name] += rows.tolist()
-    if parts == 1:
-        print_results(results)
-        if keep and not tune:
-            keep_check(results)
+    print_results(results)
+    if keep and not tune:
+        keep_check(results)
 
 
 if __name__ == "__main__":

@@ -1,13 +1,10 @@
-"""Interactions and waiting on the way to a good mask, beside the peers, by a simulated user."""
+"""Interactions and waiting on the way to a good mask with classic cues, by a simulated user.
 
-import os
-import tempfile
+``clicks`` does the same for deep cues.
+"""
+
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
-from dataclasses import replace
-from functools import partial
-from unittest.mock import patch
+from collections.abc import Callable, Sequence
 
 import cv2
 import numpy as np
@@ -15,54 +12,35 @@ from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 from benchmarks.accuracy.effort_ours import Ours
-from benchmarks.accuracy.effort_peers import GrabCut, RandomWalker, Sam, peer_turns
+from benchmarks.accuracy.effort_peers import GrabCut, RandomWalker, peer_turns
 from benchmarks.accuracy.effort_user import GOAL, LESSER_GOAL, Turn, annotate, interactions
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
-from benchmarks.table import at_least, figure, gain, print_table
+from benchmarks.table import at_least, figure, gain, print_table, share_saved
 from embr_engine.cli.console import console
 from embr_engine.imaging.image import load_image
-from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.photo import prepare_photo
 
 SETS = {"sparse": "grabcut", "voc": "voc-objects"}
-PEERS = {"grabCut": GrabCut, "random walker": RandomWalker, "SAM 2.1": Sam}
-CUES = {"classic": None, "deep": DeepCues()}
-WAYS = "pick", "cards"
-RIVALS = {"classic": ("grabCut", 0.5), "deep": ("SAM 2.1", 0.25)}  # and the share to save
+PEERS = {"grabCut": GrabCut, "random walker": RandomWalker}
+OURS, RIVAL, SAVED = "classic, pick", "grabCut", at_least(0.5)
 PREPARED_PHOTOS = 2
 
-Runs = Mapping[str, Sequence[list[Turn]]]  # by method: the turns on each case
 
-
-@contextmanager
-def empty_cache() -> Iterator[None]:
-    """So that each encoder costs what it does on a new photo."""
-    with tempfile.TemporaryDirectory() as folder, patch.dict(os.environ, EMBR_CACHE=folder):
-        yield
-
-
-def our_turns(case: ScribbleCase, cues: DeepCues | None) -> list[list[Turn]]:
-    """In each of the ways."""
-    photo = prepare_photo(load_image(case.photo), cues=cues)
-    runs = []
-    for way in WAYS:
-        with empty_cache():
-            runs.append(list(annotate(case, Ours(replace(photo)), cards=way == "cards")))
-    return runs
+def our_turns(case: ScribbleCase) -> list[Turn]:
+    return list(annotate(case, Ours(prepare_photo(load_image(case.photo))), cards=False))
 
 
 def preparing_seconds(
     prepare: Callable[[np.ndarray], object], cases: Sequence[ScribbleCase]
 ) -> float:
-    """The mean for a photo, once the networks are loaded."""
+    """The mean for a photo, once the kernels are loaded."""
     images = [load_image(case.photo) for case in cases[-PREPARED_PHOTOS:]]
     prepare(images[0])
-    with empty_cache():
-        start = time.process_time()
-        for image in images:
-            prepare(image)
-        return (time.process_time() - start) / len(images)
+    start = time.process_time()
+    for image in images:
+        prepare(image)
+    return (time.process_time() - start) / len(images)
 
 
 def method_row(runs: Sequence[list[Turn]], sets: np.ndarray, preparing: float) -> list[str]:
@@ -78,16 +56,11 @@ def method_row(runs: Sequence[list[Turn]], sets: np.ndarray, preparing: float) -
     ]
 
 
-def saving_rows(runs: Runs, sets: np.ndarray) -> Iterator[list[str]]:
-    def saving(pairs: np.ndarray) -> float:
-        return 1 - pairs[:, 0].sum() / pairs[:, 1].sum()
-
-    for cues, (rival, share) in RIVALS.items():
-        for way in WAYS:
-            pairs = np.c_[interactions(runs[f"{cues}, {way}"]), interactions(runs[rival])]
-            groups, target = [*(pairs[sets == name] for name in SETS), pairs], at_least(share)
-            cells = (gain(group, "{:.0%}", target, saving) for group in groups)
-            yield [f"{cues}, {way}", rival, *cells, target.text("{:.0%}")]
+def saving_row(ours: np.ndarray, theirs: np.ndarray, sets: np.ndarray) -> list[str]:
+    pairs = np.c_[ours, theirs]
+    groups = *(pairs[sets == name] for name in SETS), pairs
+    cells = (gain(group, "{:.0%}", SAVED, share_saved) for group in groups)
+    return [OURS, RIVAL, *cells, SAVED.text("{:.0%}")]
 
 
 def main() -> None:
@@ -97,12 +70,8 @@ def main() -> None:
     for name, peer in PEERS.items():
         runs[name] = [peer_turns(peer, case) for case in track(cases, name, console=console)]
         preparing[name] = preparing_seconds(peer, cases)
-    for kind, cues in CUES.items():
-        results = [our_turns(case, cues) for case in track(cases, kind, console=console)]
-        seconds = preparing_seconds(partial(prepare_photo, cues=cues), cases)
-        for way, turns in zip(WAYS, zip(*results, strict=True), strict=True):
-            runs[f"{kind}, {way}"], preparing[f"{kind}, {way}"] = turns, seconds
-
+    runs[OURS] = [our_turns(case) for case in track(cases, OURS, console=console)]
+    preparing[OURS] = preparing_seconds(prepare_photo, cases)
     sets = np.array([case.set_name for case in cases])
     groups = [f"{title} ({np.sum(sets == name)})" for name, title in SETS.items()] + ["all"]
     reaching = f"reach {GOAL:.2f}", f"all, to {LESSER_GOAL:.2f}"
@@ -110,11 +79,11 @@ def main() -> None:
         ([name, *method_row(runs[name], sets, preparing[name])] for name in runs),
         ("mean interactions", *groups, *reaching, "preparing", "wait a turn", "wait an object"),
     )
-    print_table(saving_rows(runs, sets), ("interactions saved (95%)", "against", *groups, "target"))
+    saved = saving_row(interactions(runs[OURS]), interactions(runs[RIVAL]), sets)
+    print_table([saved], ("interactions saved (95%)", "against", *groups, "target"))
 
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    os.environ["OMP_NUM_THREADS"] = "1"
     with threadpool_limits(1):
         main()

@@ -17,8 +17,8 @@ from embr_engine.tasks.masks.zoom import zoomed_problem
 
 
 class Ours:
-    def __init__(self, photo: PreparedPhoto, zooms: bool = True) -> None:
-        self._photo, self._zooms = photo, zooms
+    def __init__(self, photo: PreparedPhoto) -> None:
+        self._photo = photo
         self._steering = default_steering(None, photo.cues is not None)
         self._shown: np.ndarray | None = None
         self._is_chosen = False
@@ -39,7 +39,7 @@ class Ours:
         start = time.process_time()
         problem, steering = build_problem(self._photo, hints), self._steering
         self.seconds = time.process_time() - start
-        self._problem = problem = (self._zooms and zoomed_problem(problem)) or problem
+        self._problem = problem = zoomed_problem(problem) or problem
         start = time.process_time()
         self._settled = settle(problem, find_candidates(problem, steering), steering)
         self.offered, self._masks = cards_for(problem, steering, *self._settled), {}

@@ -73,7 +73,6 @@ class Sam:
     Its cards are its three masks.
     """
 
-    library: ClassVar = "onnxruntime"
     image: np.ndarray
     shortest_for_ends: float = 20  # pixels
     least_stability: float = 0.98  # its authors' rule for trusting the single mask
@@ -109,7 +108,7 @@ class Sam:
         return impose_marks(stretched(logits, self._marks.shape) > 0, self._marks)
 
 
-def peer_turns(peer: type[GrabCut | RandomWalker | Sam], case: ScribbleCase) -> list[Turn]:
+def peer_turns(peer: type[GrabCut | RandomWalker], case: ScribbleCase) -> list[Turn]:
     """Cached on disk with their times, for as long as the user and the peer stay the same."""
     image = load_image(case.photo)
 

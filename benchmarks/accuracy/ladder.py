@@ -1,7 +1,4 @@
-"""EMBR's gain over the MAP on `voc-objects`, for a ladder of models. Part of ``paper scribbles``.
-
-Alone: ``python -m benchmarks.accuracy.ladder``. The plot goes to build/paper/paper-ladder.png.
-"""
+"""EMBR's gain over the MAP on `voc-objects`, for a ladder of models. It redraws the docs' plot."""
 
 import math
 from collections.abc import Iterator
@@ -36,7 +33,7 @@ from embr_engine.tasks.masks.photo_features import describe_scene
 from embr_engine.tasks.masks.potts import PottsCrf
 from embr_engine.tasks.masks.problem import build_problem, potts_crf
 
-PLOT = Path("build", "paper", "paper-ladder.png")
+IMAGES = Path(__file__).parents[2] / "docs" / "images"
 BLUE, ORANGE = "#0072b2", "#d55e00"
 SEARCHES = (
     *(("divmbest", strength) for strength in (0.01, 0.03)),
@@ -47,8 +44,6 @@ COUNTS, ALPHAS = (50, 20, 8), (1.0, 0.7, 0.4)  # plain EMBR has the first of eac
 FOLDS = 10
 PAPERS_PHOTOS, DRAWS = 25, 2000
 PAPERS_MAP, PAPERS_GAIN = 62, 7
-# Not measured here: the MAP, the gain and its interval on voc in `accuracy.picks segment deep`.
-DEEP_RUNG = 85.8, 0.1, 0.0, 0.3
 
 
 @dataclass(frozen=True)
@@ -162,7 +157,6 @@ def plot(outcomes: list[GridOutcome]) -> None:
         gains, iou = cross_validated(plain), outcome.map_measures[:, 0].mean()
         _plot_rung(axes, letter, colour, iou, gains.mean(), *paired_interval(gains))
         axes.plot(iou, fitted_on_a_few(plain).mean(), "x", color=colour)
-    _plot_rung(axes, "deep", BLUE, *DEEP_RUNG)
     axes.plot(PAPERS_MAP, PAPERS_GAIN, "k*", markersize=12, label="the paper reports")
     axes.plot([], [], "o", color=BLUE, label="tuned on other photos; 95% interval")
     axes.plot([], [], "o", color=ORANGE, label="the same, for a model biased on purpose")
@@ -171,8 +165,7 @@ def plot(outcomes: list[GridOutcome]) -> None:
     axes.spines[["top", "right"]].set_visible(False)
     axes.set(xlabel="the MAP’s IoU", ylabel="EMBR’s gain in IoU", ylim=(-1.9, 7.6))
     axes.legend(frameon=False, fontsize=9)
-    PLOT.parent.mkdir(parents=True, exist_ok=True)
-    drawing.savefig(PLOT, dpi=110)
+    drawing.savefig(IMAGES / "paper-ladder.png", dpi=110)
 
 
 def _plot_rung(

@@ -75,6 +75,7 @@ def compare(name: str, round_rows: list[list[str]]) -> Iterator[list[str]]:
     boxes = [sample_of(case, model, box_of(case)) for case in tuning if case.set_name != "dense"]
     on_all = {}
     for method in FITS:
+        fitted(method, samples[:1])  # loads or compiles the kernels
         for planes in (1, PLANES):
             began = time.process_time()
             on_all[method] = fit = fitted(method, samples, planes)

@@ -10,7 +10,7 @@ import numpy as np
 from rich.progress import track
 from scipy import ndimage
 
-from benchmarks.accuracy.masks import RISK_COLUMNS, MaskOutcome, judge, risk_rows
+from benchmarks.accuracy.masks import MaskOutcome, judge
 from benchmarks.public_data import DATA
 from benchmarks.scribble_sets import ScribbleCase, read_scribble_cases
 from benchmarks.table import at_least, beside, print_table
@@ -82,8 +82,6 @@ def main() -> None:
         iou = 100 * float(np.mean([outcome.pick for outcome in ours]))
         rows.append([f"{name} ({len(ours)})", *beside(iou, "{:.1f}", target), *alone])
     print_table(rows, ("deep cues", "IoU", "target", "SAM’s pick", "by fit", "SAM’s best"))
-    outcomes = [outcome for outcome, _ in results if outcome.set_name != WITHOUT_RIM]
-    print_table(risk_rows(outcomes), RISK_COLUMNS)
     print_table(small_object_rows(cases), ("small objects", "first pass", "zoomed pass"))
 
 

@@ -1,19 +1,19 @@
-"""The paper's experiments: ``python -m benchmarks.accuracy.paper [scribbles] [pose] [pasting]``.
+"""The paper's experiments: ``python -m benchmarks.accuracy.paper scribbles|pose|pasting``.
 
-Each is a run of ``embr evaluate`` with the paper's own model, into build/paper/NAME. For
-scribbles, a ladder of other models follows.
+Each is a run of ``embr evaluate`` with the paper's own model, into build/paper/NAME. That for poses
+also replaces the docs' two plots.
 """
 
 import csv
 import shlex
+import shutil
 import sys
-from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 
-from benchmarks.accuracy import ladder
+from benchmarks.accuracy.ladder import IMAGES
 from benchmarks.measures import apk
 from benchmarks.public_data import DATA
 from benchmarks.stopwatch import run_embr
@@ -44,7 +44,7 @@ VOC = "paste", DATA / "voc2007", "--cues", "classic", "--split", "test", *HAMMIN
 
 COLUMNS = (
     *("MAP", "EMBR: λ, T", "its gain", "λ, T, M", "robust", "Perturb-and-MAP", "oracle"),
-    *("robust: mean of folds", "robust: fitted"),
+    *("robust: mean of folds", "robust: fitted", "its α"),
 )
 
 
@@ -119,6 +119,7 @@ def result_cells(run: PaperRun, robust_variant: str) -> list[str]:
         *(cell(EMBR, "lambda-t-m"), cell(ROBUST, robust_variant)),
         *(cell(PERTURB, "lambda-t"), cell(ORACLE)),
         *(cell(ROBUST, robust_variant, column) for column in ("mean_of_folds", "fitted")),
+        cell(ROBUST, robust_variant, "alpha", "{:g}"),
     ]
 
 
@@ -135,13 +136,13 @@ def report(task: str) -> None:
     paper = ["paper", *comparison.in_paper, *[""] * (len(COLUMNS) - len(comparison.in_paper))]
     ours = [result_cells(run, comparison.robust_variant) for run in comparison.runs]
     print_table([paper, *ours], (comparison.measure, *COLUMNS))
-    if task == "scribbles":
-        ladder.main()
-    else:
+    if task != "scribbles":
         print_table_one(comparison.runs[0])
     if task == "pose":
         row = "APK of the ordinary detector", "64.5", f"{detector_apk():.2f}"
         print_table([row], ("what", "paper", "ours"))
+        for name in "against-m.png", "sensitivity.png":
+            shutil.copyfile(OUT / comparison.runs[0].name / name, IMAGES / f"paper-{name}")
 
 
 def detector_apk() -> float:
@@ -157,16 +158,17 @@ def detector_apk() -> float:
     return 100 * apk(poses, scores, images, table.joints[PARSE_TRAINING_SIZE:]).mean()
 
 
-def main(tasks: Sequence[str]) -> None:
-    if not set(tasks) <= COMPARISONS.keys():
-        sys.exit(__doc__)
+def main(task: str) -> None:
     if not DATA.is_dir():
         sys.exit(f"There are no data sets in {DATA}. Name their folder in EMBR_DATA.")
-    for task in tasks or COMPARISONS:
-        for run in COMPARISONS[task].runs:
-            evaluate(run)
-        report(task)
+    for run in COMPARISONS[task].runs:
+        evaluate(run)
+    report(task)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    match sys.argv[1:]:
+        case [name] if name in COMPARISONS:
+            main(name)
+        case _:
+            sys.exit(__doc__)

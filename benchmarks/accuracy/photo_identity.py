@@ -1,24 +1,23 @@
-"""How well a photo's stamp tells a picture that was saved again from one that was changed.
+"""How well a photo's stamp tells a picture that was saved again from one that was changed."""
 
-python -m benchmarks.accuracy.photo_identity FOLDER...
-"""
-
-import sys
 import tempfile
 from collections import Counter
 from pathlib import Path
 
 from PIL import Image
 
+from benchmarks.public_data import DATA
+from benchmarks.table import print_table
 from embr_engine.imaging.image import load_image
 from embr_engine.project.photo_stamp import stamp_photo
 from embr_engine.project.scan import find_photos
 
+FOLDERS = "voc2007/JPEGImages", "cracks/images", "nuclei/images", "parse"
 MAX_PHOTOS = 30  # of each folder, evenly spaced
 
 
 def count_alike(folder: Path, scratch: Path) -> tuple[Counter[str], int]:
-    keys = [key for key in find_photos(folder) if "mask" not in key.lower()]
+    keys = list(find_photos(folder))
     keys = keys[:: max(1, len(keys) // MAX_PHOTOS)][:MAX_PHOTOS]
     alike: Counter[str] = Counter()
     for key, other in zip(keys, [*keys[1:], keys[0]], strict=True):
@@ -39,9 +38,10 @@ def count_alike(folder: Path, scratch: Path) -> tuple[Counter[str], int]:
 
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch:
-        for folder in map(Path, sys.argv[1:]):
-            alike, total = count_alike(folder, Path(scratch, "photo.jpg"))
-            print(f"{folder}: of {total}, taken for the same picture: {dict(alike)}", flush=True)
+        counts = [count_alike(DATA / name, Path(scratch, "photo.jpg")) for name in FOLDERS]
+    kinds, total = list(counts[0][0]), sum(photos for _, photos in counts)
+    cells = (str(sum(alike[kind] for alike, _ in counts)) for kind in kinds)
+    print_table([("taken for the same picture", *cells)], (f"of {total} photos", *kinds))
 
 
 if __name__ == "__main__":

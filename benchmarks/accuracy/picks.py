@@ -64,18 +64,21 @@ def measure(tallies: np.ndarray) -> np.ndarray:
     return 100 * mean_iou(*tallies.sum(axis=0).swapaxes(0, 1))
 
 
-def compare(task: str, cues: str, keep_reliability: bool = False) -> list[Sequence[str]]:
+def compare(task: str, cues: str, keep_reliability: bool, every_rule: bool) -> list[Sequence[str]]:
     """A heading, and a row for each rule. There is a column for each data set."""
     defaults, deep = TASKS[task].default_steering, cues == "deep"
     steerings = [
         defaults(name, deep).changed(pick=pick) for name, pick in product(GENERATORS, PICKS)
     ]
+    usual = defaults(None, deep)
+    if not (every_rule or keep_reliability):
+        plain = (defaults(name, deep).changed(pick=MAP) for name in ("divmbest", usual.generator))
+        steerings = list(dict.fromkeys([*plain, usual]))
     found = [
         (c.set_name, outcomes(c, steerings)) for c in CASES[task](choose_cues(cues), "held-out")
     ]
     sets = {name: [each for of, each in found if of == name] for name, _ in found}
     sets = dict(sorted(sets.items(), key=lambda item: len(item[1])))
-    usual = defaults(None, deep)
     targets = {name: at_least(GAINS.get((cues, name), 0)) for name in sets}
 
     def tallies(name: str, *answers: Steering | str) -> np.ndarray:
@@ -136,10 +139,10 @@ def main(
     keep_reliability: bool = False,
 ) -> None:
     if task:
-        heading, *rows = compare(task, cues, keep_reliability)
+        heading, *rows = compare(task, cues, keep_reliability, every_rule=True)
         print_table(rows, heading)
         return
-    tables = (compare(*pair, keep_reliability) for pair in product(CASES, CUES))
+    tables = (compare(*pair, keep_reliability, every_rule=False) for pair in product(CASES, CUES))
     gains = "the default’s gain", "target", "the oracle’s", f"share, {HALF_THE_GAP.text('{:.0%}')}"
     print_table(
         (row for table in tables for row in summarise(table)),

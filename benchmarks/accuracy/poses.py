@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.measures import apk
 from benchmarks.public_data import DATA
-from benchmarks.table import at_least, beside, gain, print_table
+from benchmarks.table import at_least, beside, gain, print_table, share_saved
 from embr_engine.decision.candidates import Candidates, find_candidates
 from embr_engine.decision.picking import settle
 from embr_engine.decision.risk import decide
@@ -70,36 +70,43 @@ def mean_apk(detections: Sequence[Detections], truths: np.ndarray) -> float:
     return 100 * apk(np.concatenate(poses), np.concatenate(confidences), images, truths).mean()
 
 
+def settled_pose(person: PreparedPerson, pins: dict[str, Point], steering: Steering) -> np.ndarray:
+    problem = build_pose_problem(person, pins)
+    found, decision = settle(problem, find_candidates(problem, steering), steering)
+    return problem.joints(found[decision.pick])
+
+
 def drags_with_pins(person: PreparedPerson, truth: np.ndarray, steering: Steering) -> int:
     """A user drags the worst joint of the pick to its true place, until all are right."""
     pins: dict[str, Point] = {}
     while True:
-        problem = build_pose_problem(person, pins)
-        found, decision = settle(problem, find_candidates(problem, steering), steering)
-        errors = joint_errors(problem.joints(found[decision.pick]), truth)
+        errors = joint_errors(settled_pose(person, pins, steering), truth)
         if errors.max() <= 1:
             return len(pins)
         pins[BODY.joints[errors.argmax()]] = truth[errors.argmax()]
 
 
-def shipped(model: PoseModel) -> None:
+def shipped() -> None:
     """The user works with the default pick, on the half that its re-ranker was not fitted on."""
-    plain, figures, drags = default_steering("divmbest"), [], []
+    model, plain, usual = load_pose_model(), default_steering("divmbest"), default_steering()
+    figures, defaults, drags = [], [], []
     for index, (image, truth) in enumerate(parse_images(TEST)):
         person = prepare_person(image, model)
         found = Found.search(person, plain)
         figures.append(pck(np.array([found.poses[0], found.pick(plain)]), truth))
         if index % 2:
             wrong = int(np.count_nonzero(joint_errors(found.poses[0], truth) > 1))
-            drags.append((wrong, drags_with_pins(person, truth, default_steering())))
+            drags.append((drags_with_pins(person, truth, usual), wrong))
+            defaults.append(pck(settled_pose(person, {}, usual), truth))
     first, picked = 100 * np.transpose(figures)
-    by_hand, pinned = np.mean(drags, axis=0)
+    pinned, by_hand = np.mean(drags, axis=0)
     fewer = at_least(0.4)
-    saved = gain(drags, "{:.0%}", fewer, lambda rows: 1 - rows[:, 1].sum() / rows[:, 0].sum())
+    saved = gain(drags, "{:.0%}", fewer, share_saved)
     print_table(
         [
             ("PCK of plain EMBR, on all 205", *beside(picked.mean(), "{:.1f}", at_least(74))),
             ("its gain over the MAP", gain(picked - first), ""),
+            ("PCK of the default pick, on the held-out half", f"{100 * np.mean(defaults):.1f}", ""),
             ("drags an image, moving each wrong joint of the MAP", f"{by_hand:.2f}", ""),
             ("drags an image, pinning the default pick’s worst joint", f"{pinned:.2f}", ""),
             ("drags saved", saved, fewer.text("{:.0%}")),
@@ -127,8 +134,8 @@ def tune(model: PoseModel, generator: str = "divmbest") -> None:
 
 if __name__ == "__main__":
     match sys.argv[1:]:
-        case ["shipped", *path]:
-            shipped(load_pose_model(path[0] if path else None))
+        case ["shipped"]:
+            shipped()
         case ["tune", file, *generator]:
             tune(load_pose_model(file), *generator)
         case _:

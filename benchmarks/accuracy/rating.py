@@ -1,7 +1,6 @@
-"""Which answers are rated, how well, and how many wrong ones are called right.
+"""Which classic masks are rated, how well, and how many wrong ones are called right.
 
-``python -m benchmarks.accuracy.rating segment|paste classic|deep``.
-"Ungated" is the calibration alone.
+"Ungated" is the calibration alone. ``clicks`` checks the ratings of deep masks.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -23,15 +22,9 @@ from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import HasEstimates, Labelling, Problem
 from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
-from embr_engine.networks.cues import DeepCues, choose_cues
+from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
-from embr_engine.tasks.masks.zoom import zoomed_problem
-from embr_engine.tasks.registry import TASKS
-from embr_engine.tasks.scenes.evaluation import LabelMapTruth
-from embr_engine.tasks.scenes.prepared import prepare_scene
-from embr_engine.tasks.scenes.problem import build_scene_problem
-from embr_engine.tasks.scenes.scorer_file import load_scorer
 
 WRONG, CALLED_RIGHT = 0.5, 0.75  # a true accuracy below, and an expected one from
 MIN_FOR_BINS = 20
@@ -45,7 +38,7 @@ class Outcome:
     is_rated: bool
 
 
-def masks(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Case]:
+def masks(half: Half, photos: int | None) -> Iterator[Case]:
     for source in (
         rating_cases.everyday,
         rating_cases.other_objects,
@@ -54,11 +47,10 @@ def masks(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Cas
         rating_cases.blank_frames,
     ):
         for case in islice(source(half), photos):
-            photo = prepare_photo(case.image, cues=cues)
+            photo = prepare_photo(case.image)
             ignored = np.zeros_like(case.truth) if case.ignored is None else case.ignored
             for name, hints in case.hints.items():
                 problem = build_problem(photo, hints)
-                problem = zoomed_problem(problem) or problem
                 judge = partial(_refined_iou, problem, case.truth, ignored)
                 yield "strokes" if name in SCRIBBLE_SETS else name, problem, judge
 
@@ -67,22 +59,6 @@ def _refined_iou(
     problem: MaskProblem, truth: np.ndarray, ignored: np.ndarray, labelling: np.ndarray
 ) -> float:
     return mask_iou(problem.refine(labelling), truth, ignored)
-
-
-def _mean_iou(truth: LabelMapTruth, labelling: np.ndarray) -> float:
-    return float(truth.accuracies(labelling[None])[0])
-
-
-def scenes(cues: DeepCues | None, half: Half, photos: int | None) -> Iterator[Case]:
-    scorer = load_scorer(cues=cues)
-    known, foreign = (
-        rating_cases.known_scenes(half, scorer.classes),
-        rating_cases.foreign_scenes(half),
-    )
-    for case in (*islice(known, photos), *islice(foreign, photos)):
-        problem = build_scene_problem(prepare_scene(case.image, scorer))
-        truth = LabelMapTruth.of(problem, case.labels)
-        yield case.set_name, problem, partial(_mean_iou, truth)
 
 
 def outcomes(cases: Iterable[Case], steering: Steering) -> dict[str, list[Outcome]]:
@@ -110,13 +86,11 @@ def row(name: str, cases: list[Outcome]) -> tuple[str, ...]:
     return f"{name} ({len(cases)})", f"{len(rated) / len(cases):.0%}", error, *map(str, counts)
 
 
-def main(task: str, cues: str, tuning: bool = False, photos: int | None = None) -> None:
+def main(tuning: bool = False, photos: int | None = None) -> None:
     """``photos`` limits each data set."""
-    source = {"segment": masks, "paste": scenes}[task]
-    cases = source(choose_cues(cues), "tuning" if tuning else "held-out", photos)
-    sets = outcomes(cases, TASKS[task].default_steering(None, cues == "deep"))
+    sets = outcomes(masks("tuning" if tuning else "held-out", photos), default_steering())
     heading = (
-        *(f"{task}, {cues} cues", "rated", "their calibration error", f"wrong (below {WRONG})"),
+        *("classic cues", "rated", "their calibration error", f"wrong (below {WRONG})"),
         *(f"of those, expected to reach {CALLED_RIGHT}: ungated", "gated"),
     )
     print_table((row(*each) for each in sets.items()), heading)

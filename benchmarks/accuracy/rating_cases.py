@@ -28,7 +28,6 @@ OTHER_HABITS = {
 FRAMES = 12
 FRAME_SHAPE = 320, 480
 MIN_NUCLEUS = 60  # pixels
-FOREIGN_ANIMALS = ("bear", "elephant", "giraffe", "zebra")
 
 
 @dataclass(frozen=True, eq=False)
@@ -144,19 +143,3 @@ def known_scenes(half: Half, classes: tuple[str, ...]) -> Iterator[SceneCase]:
     for each in examples[HALVES.index(half) :: 2]:
         image = load_image(each.photo)
         yield SceneCase("VOC 2007", each.photo.name, image, each.class_map(classes))
-
-
-def foreign_scenes(half: Half) -> Iterator[SceneCase]:
-    """Animals that VOC lacks, of which nothing may be pasted. Only they are judged."""
-    masks = sorted((DATA / "coco-objects" / "masks").iterdir())
-    foreign = [path for path in masks if any(animal in path.name for animal in FOREIGN_ANIMALS)]
-    photos = {path.name.partition("_")[0]: path for path in foreign}
-    for number, path in list(photos.items())[HALVES.index(half) :: 2]:
-        image = load_image(DATA / "coco-objects" / "images" / f"{number}.jpg")
-        with Image.open(path) as file:
-            labels = np.where(np.array(file.convert("L")) > 0, 0, 255).astype(np.uint8)
-        yield SceneCase("foreign animals", path.stem, image, labels)
-    mice = sorted((DATA / "animals").glob("*/labeled-data/*/*.jpg"))[HALVES.index(half) :: 120]
-    for photo in (*mice, _photos("nuclei", half)[0], _photos("cracks", half)[0]):
-        image = load_image(photo)
-        yield SceneCase("laboratory", photo.name, image, np.zeros(image.shape[:2], np.uint8))

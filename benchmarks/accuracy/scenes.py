@@ -1,6 +1,5 @@
 """Pasting on VOC 2007: accuracy on its test photos, few examples, and the choice of steering."""
 
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
@@ -8,6 +7,7 @@ import numpy as np
 import typer
 from rich.progress import track
 
+from benchmarks.fewshot_draws import draw_examples
 from benchmarks.public_data import DATA
 from benchmarks.table import at_least, beside, figure, print_table
 from embr_engine.cli.console import console
@@ -20,7 +20,7 @@ from embr_engine.imaging.mask_measures import mean_iou
 from embr_engine.networks.cues import choose_cues
 from embr_engine.tasks.scenes.defaults import default_steering
 from embr_engine.tasks.scenes.evaluation import LabelMapTruth
-from embr_engine.tasks.scenes.examples import Example, ExampleSet, read_examples
+from embr_engine.tasks.scenes.examples import Example, read_examples
 from embr_engine.tasks.scenes.learning import learn_scorer
 from embr_engine.tasks.scenes.prepared import prepare_scene
 from embr_engine.tasks.scenes.problem import build_scene_problem
@@ -91,12 +91,12 @@ def accuracy(cues: str = "classic") -> None:
 
 
 @app.command()
-def few(cues: str = "deep", seed: int = 0) -> None:
+def few(cues: str = "deep") -> None:
     """Learning from photos that hold 1, 5 and 20 objects of each class."""
     everything, test = read_examples(VOC), read_examples(VOC, splits=["test"]).examples
     steering, rows = default_steering(deep=cues == "deep"), []
     for wanted in (1, 5, 20):
-        chosen = _with_few(everything, wanted, np.random.default_rng(seed))
+        chosen = replace(everything, examples=draw_examples(everything.examples, wanted, 0))
         scorer = learn_scorer(chosen, choose_cues(cues)).scorer
         found = [answered(truth, steering) for truth in truths(test, scorer)]
         first, picked = corpus_iou(np.array(found))
@@ -105,19 +105,6 @@ def few(cues: str = "deep", seed: int = 0) -> None:
     print_table(
         rows, ("least examples of a class", "photos", "median examples", "MAP", "default pick")
     )
-
-
-def _with_few(everything: ExampleSet, wanted: int, rng: np.random.Generator) -> ExampleSet:
-    """The rarest classes choose first, since their photos bring common ones along."""
-    photos = [everything.examples[index] for index in rng.permutation(len(everything.examples))]
-    chosen, counts, totals = [], Counter[str](), everything.counts()
-    for name in sorted(totals, key=totals.__getitem__):
-        for example in photos:
-            labels = [item.label for item in example.objects]
-            if counts[name] < wanted and name in labels and example not in chosen:
-                chosen.append(example)
-                counts.update(labels)
-    return replace(everything, examples=chosen)
 
 
 @app.command()

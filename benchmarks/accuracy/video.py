@@ -9,7 +9,6 @@ import argparse
 import sys
 from collections.abc import Callable, Iterator
 from functools import cache
-from pathlib import Path
 
 import numpy as np
 
@@ -24,7 +23,7 @@ from benchmarks.accuracy.video_clips import (
     scores,
 )
 from benchmarks.table import at_least, at_most, beside, figure, print_table
-from embr_engine import tracking
+from embr_engine.base import fingerprints
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.wording import counted
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -59,7 +58,7 @@ def begun(clip: Clip) -> Tracks:
 
 
 def tracked(clip: Clip) -> Tracks:
-    """From the first frame's masks. Cached on disk for as long as the tracker stays the same."""
+    """From the first frame's masks. Cached on disk for as long as the engine stays the same."""
     print(clip.name, file=sys.stderr)
     tracks, later = begun(clip), names_of(clip)[1:]
 
@@ -70,9 +69,8 @@ def tracked(clip: Clip) -> Tracks:
             for number, track in found.items()
         }
 
-    for number, texts in cached(
-        cache_key(_recipe(), clip.truths[0], *clip.images), compute
-    ).items():
+    recipe = fingerprints.of_engine(), fingerprint(DeepCues.sam)
+    for number, texts in cached(cache_key(recipe, clip.truths[0], *clip.images), compute).items():
         frames = map(MaskCandidates.model_validate_json, texts.tolist())
         tracks[int(number)].frames = dict(zip(later, frames, strict=True))
         tracks[int(number)].open_ends.clear()
@@ -209,13 +207,6 @@ def _network() -> SamVideo:
             return kept[key]
 
     return Remembering(sam.encoder, sam.decoder, sam.memory)
-
-
-@cache
-def _recipe() -> str:
-    sources = "appearance", "edges", "mask_following", "sighting", "target", "views"
-    texts = (Path(tracking.__file__).with_name(f"{name}.py").read_text("utf-8") for name in sources)
-    return cache_key(fingerprint(DeepCues.sam), *texts)
 
 
 if __name__ == "__main__":

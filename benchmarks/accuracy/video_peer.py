@@ -29,7 +29,7 @@ def peer_masks(clip: Clip) -> list[np.ndarray]:
 
 
 def run_peer(clip: Clip, is_timed: bool = True) -> Arrays:
-    """``masks``, and for each frame its ``seconds`` on the clock and its ``cpu_seconds``.
+    """``masks``, and for each frame its ``seconds``.
 
     It is timed as it comes, in float32. For the masks alone it runs in bfloat16, which is quicker.
     """
@@ -43,15 +43,14 @@ def run_peer(clip: Clip, is_timed: bool = True) -> Arrays:
     first = torch.nn.functional.interpolate(first, (SIDE, SIDE), mode="bilinear", antialias=True)
     session.add_mask_inputs(session.obj_id_to_idx(1), 0, (first >= 0.5).float())
     session.obj_with_new_inputs = [1]
-    masks, times = [], [(time.perf_counter(), time.process_time())]
+    masks, times = [], [time.perf_counter()]
     with torch.autocast("cpu", torch.bfloat16, enabled=not is_timed):
         for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
             found = output.pred_masks.float()
             found = torch.nn.functional.interpolate(found, (height, width), mode="bilinear")
             masks.append((found[0, 0] > 0).numpy().astype(np.uint8))
-            times.append((time.perf_counter(), time.process_time()))
-    seconds, cpu_seconds = np.diff(times, axis=0).T
-    return {"masks": np.array(masks), "seconds": seconds, "cpu_seconds": cpu_seconds}
+            times.append(time.perf_counter())
+    return {"masks": np.array(masks), "seconds": np.diff(times)}
 
 
 def _attend(_: Any, query: Any, key: Any, value: Any, *, scaling: float, **__: Any) -> Any:

@@ -29,9 +29,7 @@ LEARNING_TARGET = at_most(30)
 app = typer.Typer(help=__doc__, add_completion=False)
 
 
-@app.command()
-def photos(cues: str = "classic", count: int = 4) -> None:
-    """From a new photo's pixels to 30 candidates and the pick's label map."""
+def photo_rows(cues: str, count: int) -> list[tuple[str, ...]]:
     scorer, steering = load_scorer(cues=choose_cues(cues)), default_steering(deep=cues == "deep")
 
     def label(image: np.ndarray) -> None:
@@ -45,11 +43,18 @@ def photos(cues: str = "classic", count: int = 4) -> None:
     with tempfile.TemporaryDirectory() as os.environ["EMBR_CACHE"]:
         label(first)
         *times, on_large = (seconds_of(partial(label, image)) for image in (*usual, large))
-    rows = [
-        ("500×375", *beside(float(np.median(times)), "{:.2f} s", PHOTO_TARGETS[cues])),
-        ("4000×3000", *beside(on_large, "{:.2f} s")),
+    median = float(np.median(times))
+    return [
+        (f"500×375, {cues} cues", *beside(median, "{:.2f} s", PHOTO_TARGETS[cues])),
+        (f"4000×3000, {cues} cues", *beside(on_large, "{:.2f} s")),
     ]
-    print_table(rows, (f"a new photo → its label map, {cues} cues", "time", "target"))
+
+
+@app.command()
+def photos(count: int = 4) -> None:
+    """From a new photo's pixels to 30 candidates and the pick's label map."""
+    rows = (row for cues in PHOTO_TARGETS for row in photo_rows(cues, count))
+    print_table(rows, ("a new photo → its label map", "time", "target"))
 
 
 @app.command()

@@ -29,23 +29,22 @@ TIMED = 3  # the last ones, when the memory is full as it is for the rest of a v
 SMALL = 96, 54  # pixels, at which a frame costs least
 
 
-def seconds_a_frame(clip: Clip, numbers: list[int], clock: str) -> float:
-    now = time.process_time if clock == "cpu" else time.perf_counter
+def seconds_a_frame(clip: Clip, numbers: list[int]) -> float:
     first = {number: PixelMask.from_array(clip.truths[0] == number) for number in numbers}
     follower, times = MaskFollower(SamVideo.load(DeepCues.sam)).shown(clip.images[0], first), []
     for image in clip.images[1 : RECENT_FRAMES + TIMED + 1]:
         _, follower = follower.step(image)
-        times.append(now())
+        times.append(time.perf_counter())
     return float(np.diff(times)[-TIMED:].mean())
 
 
-def speed(clock: str) -> None:
+def speed() -> None:
     """An object's time grows with its size, so each of the five is also followed alone."""
     names, numbers = clip_names(held_out=True)[2::3], [1, 2, 3, 4, 5]
     clip = crowded(names, FRAMES, 1)
-    alone = [seconds_a_frame(clip, [number], clock) for number in numbers]
-    one, five = float(np.mean(alone)), seconds_a_frame(clip, numbers, clock)
-    times = run_peer(plain(names[0], FRAMES, 1))["cpu_seconds" if clock == "cpu" else "seconds"]
+    alone = [seconds_a_frame(clip, [number]) for number in numbers]
+    one, five = float(np.mean(alone)), seconds_a_frame(clip, numbers)
+    times = run_peer(plain(names[0], FRAMES, 1))["seconds"]
     peer = float(times[-TIMED:].mean())
     rows = [
         ("seconds a frame: SAM 2.1-tiny at 1,024 px", figure(peer, "{:.2f}"), ""),
@@ -54,7 +53,7 @@ def speed(clock: str) -> None:
         ("times as fast as SAM, with one object", *beside(peer / one, "{:.1f}", at_least(4))),
         ("five objects' time over one's mean", *beside(five / one, "{:.1f}", at_most(3))),
     ]
-    print_table(rows, (f"five objects in 854×480, by {clock} time", "measured", "target"))
+    print_table(rows, ("five objects in 854×480", "measured", "target"))
 
 
 def memory(lengths: list[int]) -> None:
@@ -83,10 +82,9 @@ if __name__ == "__main__":
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )
     parser.add_argument("part", choices=("speed", "memory"))
-    parser.add_argument("--clock", choices=("wall", "cpu"), default="wall")
     parser.add_argument("--lengths", type=int, nargs="+", default=[300, 3000], metavar="FRAMES")
     options = parser.parse_args()
     if options.part == "speed":
-        speed(options.clock)
+        speed()
     else:
         memory(options.lengths)

@@ -7,6 +7,7 @@ pycocotools reads them from the export.
 import argparse
 import contextlib
 import io
+import os
 import shutil
 import time
 from collections.abc import Callable, Iterator
@@ -267,6 +268,7 @@ def save_picture(driver: Driver, stem: Path | None, step: str, part: QWidget | N
 
 def rows(names: list[str], keep: Path | None, theme: str) -> Iterator[tuple[str, ...]]:
     with running_window() as (driver, scratch):
+        os.environ["EMBR_CACHE"] = str(scratch / "cache")  # or the networks' time is left out
         driver.window.cues.preset("deep")
         driver.window.themes.choose(theme)
         for name in names:

@@ -1,39 +1,32 @@
-"""Deep cues beside a release on PyTorch: ``python -m benchmarks.beside_release DIR PYTHON``.
+"""Deep cues beside the last release on PyTorch, in float32. It needs torch and transformers.
 
-DIR is a checkout of that release, and PYTHON has it installed with its deep extra. Each side runs
-its own benchmarks and commands, in turn and with a cache of its own, on the same data.
+Each side runs its own benchmarks and commands, in turn and with a cache of its own.
 """
 
-import inspect
-import json
 import os
 import re
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import median
 
-import numpy as np
 import psutil
-import typer
 
-from benchmarks.accuracy import case_scores
-from benchmarks.accuracy.scenes import corpus_iou
 from benchmarks.public_data import DATA
-from benchmarks.table import MS, Goal, at_least, at_most, beside, figure, print_table
+from benchmarks.table import MS, Goal, at_most, beside, figure, print_table
 from benchmarks.window.timing import STALL, save_photo
 
-PARTS = ("speed", "window", "accuracy")
+ROOT = Path(__file__).parents[2]
+RELEASE = "4c47e70"
 REPEATS = 2
 TIMED_PHOTOS = 3
 LARGE_PHOTOS = 4
-RESAMPLES = 1000
 IDLE_SECONDS = 3  # without work, after which the window has encoded all that it will
-HALF, POINTS_LOST = at_most(0.5), at_least(-0.3)
+HALF = at_most(0.5)
 
 RUN_MODULE = "import runpy, sys; runpy.run_module(sys.argv.pop(1), None, '__main__', True)"
 WITHOUT_BF16 = (
@@ -52,16 +45,6 @@ with torch.inference_mode(), short_floats():
 print(1000 * statistics.median(times))
 """
 
-OLD_SCORING_IMPORTS = """
-import json, numpy as np
-from collections.abc import Sequence
-from typing import Any
-from benchmarks.deep_accuracy import *
-from benchmarks.pasting import VOC, answered, load_scorer, read_examples, truths
-from benchmarks.pasting import default_steering as scene_steering
-from benchmarks.pose_deep import TEST, Found, load_pose_model, parse_images, pck, prepare_person
-from benchmarks.pose_deep import default_steering as pose_steering
-"""
 TIME_ENCODING = f"""
 cases = m.read_scribble_cases(m.DATA, "held-out")
 paths = sorted({{case.photo for case in cases}})[::10][:{TIMED_PHOTOS + 1}]
@@ -87,11 +70,9 @@ Row = tuple[str, ...]
 @dataclass(frozen=True)
 class Side:
     checkout: Path
-    python: str
     scratch: Path
     speed_module: str
     window_module: str
-    scoring: str  # a program that defines print_scores
     prelude: str = ""
 
     def start(self, program: str, *arguments: object) -> "subprocess.Popen[str]":
@@ -101,7 +82,7 @@ class Side:
         # Each side takes the cores as it would for a user.
         inherited = {name: text for name, text in os.environ.items() if "NUM_THREADS" not in name}
         return subprocess.Popen(
-            [self.python, "-X", "utf8", "-c", self.prelude + program, *map(str, arguments)],
+            [sys.executable, "-X", "utf8", "-c", self.prelude + program, *map(str, arguments)],
             cwd=self.checkout,
             env=inherited | settings | {"QT_QPA_PLATFORM": "offscreen"},
             stdout=subprocess.PIPE,
@@ -185,73 +166,25 @@ def window_rows(sides: list[Side]) -> Iterator[Row]:
     yield ratio_row("peak memory of the window, 12 MP folder", peaks, "{:.2f} GB", at_most(2 / 3))
 
 
-def mean_percent(scores: np.ndarray) -> float:
-    return 100 * float(scores.mean())
+def unpack_release(folder: Path) -> Path:
+    folder.mkdir()
+    archive = subprocess.check_output(["git", "archive", RELEASE], cwd=ROOT)
+    subprocess.run(["tar", "-x"], input=archive, cwd=folder, check=True)
+    (folder / "embr_resources").symlink_to("resources")  # as its installation would name it
+    return folder
 
 
-def paired_row(
-    what: str, before: np.ndarray, now: np.ndarray, measure: Callable[[np.ndarray], float]
-) -> Row:
-    """The change has its standard error beside it, by the bootstrap over cases."""
-    samples = np.random.default_rng(0).integers(len(now), size=(RESAMPLES, len(now)))
-    error = np.std([measure(now[sample]) - measure(before[sample]) for sample in samples])
-    change, target = beside(measure(now) - measure(before), "{:+.2f}", POINTS_LOST)
-    figures = (figure(measure(scores)) for scores in (before, now))
-    return f"{what} ({len(now)} cases)", *figures, f"{change} ± {error:.2f}", target
-
-
-def accuracy_rows(sides: list[Side], photos: int) -> Iterator[Row]:
-    measures: dict[str, Callable[[np.ndarray], float]] = {
-        "masks: IoU": mean_percent,
-        "poses: PCK": mean_percent,
-        "scenes: mean IoU": lambda overlaps: float(corpus_iou(overlaps[:, None])[0]),
-    }
-    scores = [json.loads(side.run(f"{side.scoring}\nprint_scores({photos})")) for side in sides]
-    for (what, measure), before, now in zip(measures.items(), *scores, strict=True):
-        yield paired_row(what, np.array(before), np.array(now), measure)
-
-
-def release_scoring() -> str:
-    functions = inspect.getmembers(case_scores, inspect.isfunction)
-    own = (function for _, function in functions if function.__module__ == case_scores.__name__)
-    return "\n".join([OLD_SCORING_IMPORTS, *map(inspect.getsource, own)])
-
-
-def main(
-    release: Path, python: str, parts: str = ",".join(PARTS), photos: int = 40, bf16: bool = True
-) -> None:
-    """--photos is how many each task's accuracy is measured on. --no-bf16 keeps the release to
-    float32 on a processor that has bfloat16."""
-    measures: dict[str, Callable[[list[Side]], Iterator[Row]]] = {
-        "speed": speed_rows,
-        "window": window_rows,
-        "accuracy": lambda sides: accuracy_rows(sides, photos),
-    }
-    if unknown := set(parts.split(",")) - set(PARTS):
-        raise typer.BadParameter(f"{unknown.pop()} is not one of {', '.join(PARTS)}.")
-    with tempfile.TemporaryDirectory() as scratch:
+def main() -> None:
+    with tempfile.TemporaryDirectory() as name:
+        scratch = Path(name)
+        release = unpack_release(scratch / "release")
         sides = [
-            Side(
-                release,
-                python,
-                Path(scratch),
-                "benchmarks.deep_speed",
-                "benchmarks.deep_window",
-                release_scoring(),
-                "" if bf16 else WITHOUT_BF16,
-            ),
-            Side(
-                Path(__file__).parents[1],
-                sys.executable,
-                Path(scratch),
-                "benchmarks.speed.masks_deep",
-                "benchmarks.window.masks_deep",
-                f"from {case_scores.__name__} import print_scores",
-            ),
+            Side(release, scratch, "benchmarks.deep_speed", "benchmarks.deep_window", WITHOUT_BF16),
+            Side(ROOT, scratch, "benchmarks.speed.masks_deep", "benchmarks.window.masks_deep"),
         ]
-        rows = (row for part in parts.split(",") for row in measures[part](sides))
-        print_table(rows, ("deep cues", "the release", "now", "change", "target"))
+        rows = *speed_rows(sides), *window_rows(sides)
+    print_table(rows, ("deep cues", "the release", "now", "change", "target"))
 
 
 if __name__ == "__main__":
-    typer.run(main)
+    main()
