@@ -11,6 +11,7 @@ import numpy as np
 
 from embr_engine.base.errors import check_choice
 from embr_engine.base.progress import Checkpoint, no_progress
+from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.distance import Reached
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
@@ -115,7 +116,8 @@ class CandidateSearch:
         scores, distances, strengths = np.array(self._figures).T.copy()
         if not self._is_given_distance:
             distances = strengths = None
-        losses, is_exhausted = self._loss(labellings), len(sequence) < self._asked
+        with single_threaded_blas():  # once, for all the products that a loss may take
+            losses, is_exhausted = self._loss(labellings), len(sequence) < self._asked
         features = None
         if isinstance(self._problem, HasFeatures):
             features = cache(partial(_features, self._problem, labellings, sequence, scores))
@@ -156,9 +158,8 @@ def _with_suggestions(
 
     A suggestion's score is the MAP's plus T × the log of the ratio of their chances.
     """
-    first, suggestions = next(generated), problem.suggestions()
-    yield first
-    if not suggestions:
+    yield (first := next(generated))
+    if not (suggestions := problem.suggestions()):
         yield from generated
         return
     temperature = problem.calibrated_temperature

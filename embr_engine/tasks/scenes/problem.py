@@ -1,13 +1,12 @@
 """Labelling a whole scene, as a ``Problem``. A labelling gives each proposal a class, or 0."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.threads import single_threaded_blas
 from embr_engine.decision.cards import CardWeighing
 from embr_engine.decision.losses import class_hamming_loss, mean_iou_loss, zero_one_loss
 from embr_engine.decision.problem import Features, Labelling, Loss, Origin, Solvable
@@ -16,6 +15,7 @@ from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.tasks.scenes.consensus import MAX_PIECES, blend_scenes
 from embr_engine.tasks.scenes.defaults import CARD_WEIGHINGS
 from embr_engine.tasks.scenes.edits import NO_EDITS, Edits, Segment
+from embr_engine.tasks.scenes.features import scene_features
 from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.proposals import Proposals, enlarged, enlarged_mask, shrunk
@@ -27,7 +27,7 @@ MAX_BARRED = 0.3  # of a proposal, by removals of the class that it is given
 
 _CLASSIC_LEANING, _DEEP_LEANING = 0.06, 0.15  # of the threshold
 
-VOTE_POWER = 4  # so that only a proposal's high scores count in its vote
+MAPS_KEPT = 256
 
 
 @dataclass(frozen=True)
@@ -46,6 +46,8 @@ class SceneProblem:
     table: np.ndarray  # K×(1+C): the threshold, then each class's score, or −∞
     pinned: np.ndarray  # N: the class that each region must have, or 0
     barred: Mapping[int, np.ndarray]  # for a class, N flags of the regions that it may not take
+    # By labelling: the losses, the features and the cards all ask for each one's classes.
+    _maps: dict[bytes, np.ndarray] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def losses(self) -> Mapping[str, Loss]:
@@ -71,7 +73,7 @@ class SceneProblem:
     def card_weighing(self) -> CardWeighing:
         return CARD_WEIGHINGS[self.origin.cues]
 
-    @property
+    @cached_property
     def origin(self) -> Origin:
         scorer = self.scene.scorer
         shipped = _shipped_scorer(scorer.cues is not None)
@@ -114,10 +116,16 @@ class SceneProblem:
         return blend
 
     def region_classes(self, labelling: np.ndarray) -> np.ndarray:
-        """N class numbers, of ``proposals.regions``."""
-        order = self._order(labelling)
-        classes = np.append(0, labelling[order])[self._owners(labelling, order)]
-        return np.where(self.pinned > 0, self.pinned, classes).astype(np.uint8)
+        """N class numbers, of ``proposals.regions``. Read-only."""
+        if (classes := self._maps.get(key := labelling.tobytes())) is None:
+            order = self._order(labelling)
+            classes = np.append(0, labelling[order])[self._owners(labelling, order)]
+            classes = np.where(self.pinned > 0, self.pinned, classes).astype(np.uint8)
+            classes.flags.writeable = False
+            if len(self._maps) >= MAPS_KEPT:
+                self._maps.clear()
+            self._maps[key] = classes
+        return classes
 
     def label_map(self, labelling: np.ndarray) -> np.ndarray:
         """H×W uint8: 0 is the background, and n is ``classes[n - 1]``."""
@@ -174,7 +182,8 @@ class SceneProblem:
         return owners
 
     def _cover(self, index: int, label: int) -> np.ndarray:
-        return self.proposals.members[index] & ~self.barred.get(label, np.False_)
+        members = self.proposals.members[index]
+        return members & ~self.barred[label] if label in self.barred else members
 
     def _full_owners(self, labelling: np.ndarray, order: np.ndarray) -> np.ndarray:
         owners = enlarged(self._owners(labelling, order)[self.proposals.regions], self.scene.shape)
@@ -243,50 +252,3 @@ def cue_sets(problem: "SceneProblem") -> list[tuple[Solvable, float]]:
         return replace(problem, table=table)
 
     return [(problem, 1), (leaning(-step), 2), (problem, 4), (leaning(step), 2)]
-
-
-def scene_features(
-    proposals: Proposals,
-    table: np.ndarray,
-    threshold: float,
-    labellings: np.ndarray,
-    maps: np.ndarray,
-) -> Features:
-    """``table`` is the problem's, and ``maps`` is K×N: each labelling's class of each region."""
-    shares, areas = (each / proposals.sizes.sum() for each in (proposals.sizes, proposals.areas))
-    taken, scores = labellings > 0, table[:, 1:].clip(0)
-    taken_scores = np.where(taken, table[np.arange(len(table)), labellings], 0)
-    classes = table.shape[1]
-    maps = np.where(maps < classes, maps, 0)  # a class that only pinned segments have
-    class_areas = np.array([np.bincount(each, shares, classes)[1:] for each in maps])
-    present, covered = class_areas > 0, class_areas.sum(axis=1)
-    peaks, means = scores.max(axis=0), scores.mean(axis=0)
-
-    # Where all the proposals together put each class, which greedy pasting never asks.
-    with single_threaded_blas():
-        votes = proposals.members.T @ (scores / (peaks.max() + 1e-6)) ** VOTE_POWER
-    votes = np.pad(votes * shares[:, None] / (votes.max() + 1e-9), ((0, 0), (1, 0)))
-    regions = np.arange(len(shares))
-    agreed = np.array([np.bincount(each, votes[regions, each], classes)[1:] for each in maps])
-    ious = agreed / (class_areas + votes.sum(axis=0)[1:] - agreed + 1e-9)
-
-    frame = np.concatenate([*proposals.regions[[0, -1]], *proposals.regions.T[[0, -1]]])
-    lowest = np.where(taken, taken_scores, np.inf).min(axis=1)
-    return {
-        "segments": np.log1p(taken.sum(axis=1)),
-        "classes": present.sum(axis=1, dtype=float),
-        "nothing pasted": (~taken.any(axis=1)).astype(float),
-        "area": covered,
-        "root of area": np.sqrt(covered),
-        "hidden area": (taken * areas).sum(axis=1) - covered,
-        "score by area": (taken_scores * areas).sum(axis=1),
-        "highest score": taken_scores.max(axis=1).clip(threshold),
-        "lowest score": np.where(taken.any(axis=1), lowest, threshold),
-        "peaks of classes": present @ (peaks - threshold),
-        "peaks behind the best": present @ (peaks - peaks.max()),
-        "means behind the best": present @ (means - means.max()),
-        "IoU with votes": ious.sum(axis=1) / (1 + present.sum(axis=1)),
-        "votes covered": agreed.sum(axis=1),
-        "frame covered": (maps[:, frame] > 0).mean(axis=1),
-        "like the MAP": (maps == maps[0]) @ shares,
-    }

@@ -124,6 +124,7 @@ class SceneTask(Task):
     def warm_up(self) -> None:
         import_module("embr_engine.tasks.scenes.problem")
         import_module("embr_engine.tasks.scenes.classic.scoring")
+        import_module("embr_engine.tasks.scenes.greedy").compile_kernels()
 
     def new_object(
         self, object_id: int, label: str, colour: str, classes: ClassList

@@ -1,7 +1,5 @@
 """A hierarchy of regions: round by round, a network says which neighbours are one object.
 
-A hierarchy of regions: round by round, a network says which neighbours are one object.
-
 Larger regions give it better evidence, as in Ren and Shakhnarovich's cascade (CVPR 2013).
 """
 
@@ -21,10 +19,10 @@ from embr_engine.networks.perceptron import Perceptron, shipped_network
 SUPERPIXELS = 2500  # as the boundary network was trained
 _MIN_PIXELS = 16  # of a superpixel, so that a thumbnail costs less than a photo
 
-# The columns of Mosaic.sums. Areas are shares of the photo, and lengths are in units of √area.
+# The columns of RegionGraph.sums. Areas are shares of the photo, and lengths are in units of √area.
 AREA, PLACE, PLACE_SQUARED = 0, slice(1, 3), slice(3, 5)
 COLOUR, TEXTURE, FRAME, PALETTE = slice(5, 8), slice(8, 12), slice(12, 16), slice(16, None)
-# The columns of Mosaic.edge_sums.
+# The columns of RegionGraph.edge_sums.
 LENGTH, OUTLINE = 0, 1
 
 MAX_TILES = 700  # the graph cuts work on the first level that has no more
