@@ -24,6 +24,7 @@ from embr_engine.tasks.masks.deep.encoding import MASK_SIDE
 from embr_engine.tasks.masks.deep.fusion import cell_measurements, guessed_chances
 from embr_engine.tasks.masks.deep.proposals import (
     SamProposals,
+    ask_about_strokes,
     mask_measurements,
     propose,
     read_marks,
@@ -116,7 +117,8 @@ def ask_sam(sample: FusionSample, guesser: Perceptron) -> PromptedSample:
     assert encoding is not None
     guess = guessed_chances(guesser(sample.looks), sample.seeds)
     marks = read_marks(sample.hints, sample.seeds.object[scene.superpixels.regions.labels])
-    proposals = propose(encoding.sam, marks, guess[encoding.owners])
+    first = ask_about_strokes(encoding.sam, marks)
+    proposals = propose(encoding.sam, marks, guess[encoding.owners], first)
     measurements = mask_measurements(proposals, marks, guess, encoding, scene)
     right, counted = _cell_shares(sample.truth & sample.counted), _cell_shares(sample.counted)
     return PromptedSample(sample, guess, proposals, measurements, right, counted)

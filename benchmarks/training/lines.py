@@ -14,7 +14,7 @@ from benchmarks.training.cues import ship
 from benchmarks.training.readings import fit
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.ridges import stamp_discs
-from embr_engine.tasks.masks.lines import find_line
+from embr_engine.tasks.masks.lines import find_trail, read_line
 from embr_engine.tasks.masks.model import ScribbleModel
 from embr_engine.tasks.masks.photo import prepare_photo
 
@@ -68,7 +68,8 @@ def examples() -> Iterator[np.ndarray]:
         crack = Crack(Path(str(number)), truth, np.zeros_like(truth))
         no_area = np.zeros(len(photo.scene.superpixels), bool)
         for hand in rng.choice(len(HANDS), HANDS_A_PICTURE, replace=False):
-            if line := find_line(photo, Hints(crack.strokes(HANDS[hand])), no_area):
+            trail = find_trail(image, hints := Hints(crack.strokes(HANDS[hand])))
+            if trail and (line := read_line(photo, hints, trail, no_area)):
                 yield np.append(mask_iou(line.mask, truth, crack.ignored), line.measurements)
 
 

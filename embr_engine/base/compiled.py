@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numba
+import numpy as np
 
 # Enough to vectorise sums and maxima. Infinities keep their meaning: they forbid a cell.
 _LIBERTIES = {"nnan", "nsz", "reassoc", "contract"}
@@ -16,6 +17,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
 def exact_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """Rounds as it is written, and so alike on every processor."""
     return _compiled(function, fastmath=False)
+
+
+def as_input(array: np.ndarray) -> np.ndarray:
+    """Contiguous and read-only, or a kernel is compiled once for each kind of array."""
+    view = np.ascontiguousarray(array).view()
+    view.flags.writeable = False
+    return view
 
 
 def _compiled(function: Callable[..., Any], fastmath: Any) -> Callable[..., Any]:

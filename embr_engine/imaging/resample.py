@@ -49,24 +49,18 @@ def cells_at_centres(count: int, cells: int) -> np.ndarray:
     return (2 * np.arange(count) + 1) * cells // (2 * count)
 
 
+def cell_bounds(count: int, cells: int) -> np.ndarray:
+    """The first of the pieces that ``cells_at_centres`` gives each cell, and last ``count``."""
+    return np.searchsorted(cells_at_centres(count, cells), np.arange(cells + 1))
+
+
 def shrink_marks(marks: np.ndarray, shape: Shape) -> np.ndarray:
     """A smaller map of marks that misses none, however thin; on a clash the lower value stays."""
     if marks.shape == shape:
         return marks
-    rows = _least_of_rows(marks, shape[0])
-    return np.ascontiguousarray(_least_of_rows(np.ascontiguousarray(rows.T), shape[1]).T)
+    from embr_engine.imaging.mark_maps import least_marks  # the window opens without numba
 
-
-def _least_of_rows(marks: np.ndarray, count: int) -> np.ndarray:
-    """Merge the rows into ``count``, each taking the rows whose centres fall within it."""
-    targets = cells_at_centres(len(marks), count)
-    bounds = np.searchsorted(targets, np.arange(count + 1))
-    # Less 1, unmarked wraps round to 255 and loses to every mark.
-    least = np.full((count, marks.shape[1]), 255, np.uint8)
-    for offset in range(np.diff(bounds).max()):
-        rows = marks[np.minimum(bounds[:-1] + offset, bounds[1:] - 1)]
-        np.minimum(least, np.subtract(rows, 1, out=rows), out=least)
-    return least + 1
+    return least_marks(marks, *map(cell_bounds, marks.shape, shape))
 
 
 def shrink_hints(hints: Hints, shape: Shape) -> Hints:

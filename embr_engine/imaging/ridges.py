@@ -8,9 +8,10 @@ path from one end to the other. The cost follows the curve's length, not the pho
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy import ndimage
 
-from embr_engine.base.compiled import exact_kernel
+from embr_engine.base.compiled import as_input, exact_kernel
 
 DARK, BRIGHT = 0, 1
 NOISE_FLOOR = 1.0  # grey levels, so that a flat surface does not make every ripple a line
@@ -39,19 +40,19 @@ class Strip:
     def sample(
         self, labels: np.ndarray, offsets: np.ndarray | None = None, every: int = 1
     ) -> np.ndarray:
-        """A map's values across the strip, or at other offsets from the curve; 0 beyond the map."""
-        across = self.offsets if offsets is None else offsets
-        places = self.points[::every].T[:, :, None] + self.normals[::every].T[:, :, None] * across
-        rows, columns = np.rint(places).astype(np.intp)
-        height, width = labels.shape
-        is_inside = (rows >= 0) & (rows < height) & (columns >= 0) & (columns < width)
-        return labels[rows.clip(0, height - 1), columns.clip(0, width - 1)] * is_inside
+        """A map's bytes across the strip, or at other offsets from the curve; 0 beyond the map."""
+        across = (self.offsets if offsets is None else offsets).astype(float)
+        points, normals = as_input(self.points[::every]), as_input(self.normals[::every])
+        values = np.zeros((len(points), len(across)), np.uint8)
+        _sample_labels(as_input(labels.view(np.uint8)), points, normals, across, values)
+        return values
 
     def best_ridge(self, polarity: int, is_barred: np.ndarray) -> "Ridge":
         """It avoids the S×W places that are barred."""
         straying = STRAY_COST * (self.offsets / self.offsets[-1]) ** 2
         merits = np.where(is_barred, -1.0, self.merits[polarity] - straying)
-        path = _best_path(merits, SWERVE_COST / self.step, round(MAX_SWERVE * self.step))
+        path, totals = np.zeros(len(merits), np.int64), np.zeros((len(merits) + 1, len(straying)))
+        _best_path(merits, SWERVE_COST / self.step, round(MAX_SWERVE * self.step), totals, path)
         steps = np.arange(len(path))
         return Ridge(self, polarity, path, merits[steps, path], self.widths[polarity, steps, path])
 
@@ -80,7 +81,10 @@ class Ridge:
         profiles = ndimage.uniform_filter1d(self._profiles(), 21, axis=0)
         middle, width = profiles.shape[1] // 2, int(np.median(self.widths))
         beside = np.delete(profiles, np.s_[middle - width : middle + width + 1], axis=1)
-        contrasts = profiles[:, middle] - np.median(beside, axis=1)
+        ordered, count = np.sort(beside, axis=1), beside.shape[1]  # quicker than np.median
+        contrasts = (
+            profiles[:, middle] - (ordered[:, (count - 1) // 2] + ordered[:, count // 2]) / 2
+        )
         return contrasts / (beside.std(axis=1) + NOISE_FLOOR)
 
     def discs(self) -> tuple[np.ndarray, np.ndarray]:
@@ -101,8 +105,8 @@ class Ridge:
     def _profiles(self) -> np.ndarray:
         """The greys across the line at each step, with the line as a peak in the middle."""
         greys = self.strip.greys
-        around = np.arange(greys.shape[1] - self.strip.merits.shape[2] + 1)
-        profiles = np.take_along_axis(greys, self.path[:, None] + around, axis=1)
+        around = greys.shape[1] - self.strip.merits.shape[2] + 1
+        profiles = sliding_window_view(greys, around, axis=1)[np.arange(len(greys)), self.path]
         return profiles if self.polarity == BRIGHT else -profiles
 
 
@@ -123,11 +127,9 @@ def straighten(
     while scales[-1] < max_width / pitch:
         scales.append(int(1.7 * scales[-1]) | 1)
     margin = 2 * scales[-1]
-    pixels = np.ascontiguousarray(image).view()
-    pixels.flags.writeable = False  # or the kernel is compiled once for each kind of array
-    points, normals = np.ascontiguousarray(points), np.ascontiguousarray(normals)
-    greys = _sample_greys(pixels, points, normals, round(reach / pitch) + margin)
-    merits, widths = _rate_lines(greys, np.array(scales), margin)
+    greys = np.empty((len(points), 2 * (round(reach / pitch) + margin) + 1), np.float32)
+    _sample_greys(as_input(image), as_input(points), as_input(normals), greys)
+    merits, widths = _rate_lines(greys, scales, margin)
     return Strip(points, normals, pitch, step / pitch, greys, merits, widths)
 
 
@@ -135,7 +137,7 @@ def compile_kernels() -> None:
     """Ahead of the first stroke."""
     points = np.ones((2, 2))
     strip = straighten(np.zeros((2, 2, 3), np.uint8), points, points, 1, 1, 1, 1)
-    strip.best_ridge(DARK, np.zeros(strip.merits.shape[1:], bool))
+    strip.best_ridge(DARK, strip.sample(np.zeros((2, 2), bool)) > 0)
     stamp_discs(np.zeros((2, 2), bool), points, np.ones(2))
 
 
@@ -162,32 +164,71 @@ def _edge(halves: np.ndarray, widths: np.ndarray) -> np.ndarray:
     return first - 1 + ((inner - EDGE_LEVEL) / np.maximum(inner - outer, 1e-6)).clip(0, 1)
 
 
-def _rate_lines(greys: np.ndarray, scales: np.ndarray, margin: int) -> tuple[np.ndarray, ...]:
-    greys = ndimage.gaussian_filter1d(greys, 0.8, axis=0)
-    end = greys.shape[1] - margin
-    merits = np.full((2, len(greys), end - margin), -np.inf, np.float32)
+def _rate_lines(greys: np.ndarray, scales: list[int], margin: int) -> tuple[np.ndarray, ...]:
+    sums = np.zeros((len(greys), greys.shape[1] + 1))
+    np.cumsum(ndimage.gaussian_filter1d(greys, 0.8, axis=0), axis=1, dtype=float, out=sums[:, 1:])
+    count = greys.shape[1] - 2 * margin
+    merits = np.full((2, len(greys), count), -np.inf, np.float32)
     widths = np.zeros(merits.shape, np.int16)
-    for width in scales.tolist():
-        means = ndimage.uniform_filter1d(greys, width, axis=1)
-        left, right = (
-            means[:, margin + shift : end + shift] - means[:, margin:end]
-            for shift in (-width, width)
-        )
-        noise = 1.5 * np.median(np.abs(left[::3, ::2])) + NOISE_FLOOR
-        # The lesser side counts, or the edge of an object would pass for a line.
-        contrasts = np.stack([np.minimum(left, right), -np.maximum(left, right)]) / noise
-        widths[contrasts > merits] = width
-        np.maximum(merits, contrasts, out=merits)
+    for width in scales:
+        # Where the band on the left begins, and then the line itself and the band on the right.
+        first = margin - width - width // 2
+        outer, start, end = (sums[::3, first + n * width :][:, :count:2] for n in range(3))
+        steps = np.abs(2 * start - outer - end).astype(np.float32).ravel()
+        steps.sort()
+        usual = (steps[(len(steps) - 1) // 2] + steps[len(steps) // 2]) / 2 / width
+        _rate_width(sums, first, width, 1.5 * float(usual) + NOISE_FLOOR, merits, widths)
     return np.arcsinh(merits), widths
 
 
 @exact_kernel
+def _rate_width(
+    sums: np.ndarray, first: int, width: int, noise: float, merits: np.ndarray, widths: np.ndarray
+) -> None:
+    """``sums`` run along each row. Lines of this width replace those of less merit."""
+    scale = 1 / (width * noise)
+    for step in range(len(sums)):
+        outer, start = sums[step, first:], sums[step, first + width :]
+        end, beyond = sums[step, first + 2 * width :], sums[step, first + 3 * width :]
+        for polarity in (DARK, BRIGHT):
+            best, chosen = merits[polarity, step], widths[polarity, step]
+            factor = scale if polarity == DARK else -scale
+            for place in range(len(best)):
+                line = end[place] - start[place]
+                left, right = start[place] - outer[place], beyond[place] - end[place]
+                # The lesser side counts, or the edge of an object would pass for a line.
+                merit = np.float32(min(factor * (left - line), factor * (right - line)))
+                chosen[place] = width if merit > best[place] else chosen[place]
+                best[place] = max(merit, best[place])
+
+
+@exact_kernel
+def _sample_labels(
+    labels: np.ndarray,
+    points: np.ndarray,
+    normals: np.ndarray,
+    offsets: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    for step in range(len(points)):
+        for place in range(len(offsets)):
+            row = int(np.rint(points[step, 0] + normals[step, 0] * offsets[place]))
+            column = int(np.rint(points[step, 1] + normals[step, 1] * offsets[place]))
+            if 0 <= row < labels.shape[0] and 0 <= column < labels.shape[1]:
+                values[step, place] = labels[row, column]
+
+
+@exact_kernel
 def _sample_greys(
-    image: np.ndarray, points: np.ndarray, normals: np.ndarray, reach: int
-) -> np.ndarray:
+    image: np.ndarray, points: np.ndarray, normals: np.ndarray, greys: np.ndarray
+) -> None:
     """Bilinear. The photo's frame is repeated beyond it."""
-    height, width = image.shape[:2]
-    greys = np.zeros((len(points), 2 * reach + 1), np.float32)
+    (height, width), reach = image.shape[:2], greys.shape[1] // 2
+
+    def brightness(row: int, column: int) -> int:
+        y, x = np.uint64(row), np.uint64(column)  # which spares the checks for negative indices
+        return np.int64(image[y, x, 0]) + np.int64(image[y, x, 1]) + np.int64(image[y, x, 2])
+
     for step in range(len(points)):
         for place in range(2 * reach + 1):
             y = min(max(points[step, 0] + (place - reach) * normals[step, 0], 0.0), height - 1.0)
@@ -195,31 +236,33 @@ def _sample_greys(
             top, left = int(y), int(x)
             below, right = min(top + 1, height - 1), min(left + 1, width - 1)
             down, across = y - top, x - left
-            total = 0.0
-            for c in range(3):
-                upper = (1 - across) * image[top, left, c] + across * image[top, right, c]
-                lower = (1 - across) * image[below, left, c] + across * image[below, right, c]
-                total += (1 - down) * upper + down * lower
-            greys[step, place] = total / 3
-    return greys
+            upper = (1 - across) * brightness(top, left) + across * brightness(top, right)
+            lower = (1 - across) * brightness(below, left) + across * brightness(below, right)
+            greys[step, place] = ((1 - down) * upper + down * lower) / 3
 
 
 @exact_kernel
-def _best_path(merits: np.ndarray, cost: float, max_shift: int) -> np.ndarray:
+def _best_path(
+    merits: np.ndarray, cost: float, max_shift: int, totals: np.ndarray, path: np.ndarray
+) -> None:
+    """``totals`` begins with a row of zeros. Each next one gets the best path's to each place."""
     count, width = merits.shape
-    sources = np.zeros((count, width), np.int32)
-    totals = np.zeros(width)
     for step in range(count):
-        before = totals.copy()
+        before, after = totals[step], totals[step + 1]
         for place in range(width):
-            best = -np.inf
-            for source in range(max(place - max_shift, 0), min(place + max_shift + 1, width)):
-                total = before[source] - cost * abs(source - place)
-                if total > best:
-                    best, sources[step, place] = total, source
-            totals[place] = best + merits[step, place]
-    path = np.zeros(count, np.int64)
-    path[-1] = totals.argmax()
-    for step in range(count - 1, 0, -1):
-        path[step - 1] = sources[step, path[step]]
-    return path
+            after[place] = before[place]
+        for shift in range(1, min(max_shift + 1, width)):
+            for sources, targets in ((before[shift:], after), (before, after[shift:])):
+                for place in range(width - shift):
+                    targets[place] = max(targets[place], sources[place] - cost * shift)
+        for place in range(width):
+            after[place] += merits[step, place]
+    first, last, came_to, price = 0, width, 0, 0.0
+    for step in range(count - 1, -1, -1):
+        best = -np.inf
+        for place in range(first, last):
+            total = totals[step + 1, place] - price * abs(place - came_to)
+            if total > best:
+                best, path[step] = total, place
+        came_to, price = path[step], cost
+        first, last = max(came_to - max_shift, 0), min(came_to + max_shift + 1, width)

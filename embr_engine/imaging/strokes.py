@@ -10,6 +10,7 @@ from scipy.sparse.csgraph import breadth_first_order, connected_components
 from scipy.spatial import KDTree
 from skimage.morphology import skeletonize
 
+from embr_engine.imaging.mark_maps import window_of
 from embr_engine.imaging.resample import scaled_shape, shrink_marks
 
 # Strokes are measured in units: pixels, or larger ones where the strokes span more than this many.
@@ -24,17 +25,18 @@ class StrokeCurves:
     radius: float  # of the brush, in pixels
 
 
-def find_curves(stroked: np.ndarray) -> StrokeCurves:
-    """From H×W flags, of which some are set. A dot has no curve."""
-    rows, columns = (np.flatnonzero(stroked.any(axis=axis)) for axis in (1, 0))
-    crop = stroked[rows[0] : rows[-1] + 1, columns[0] : columns[-1] + 1]
+def find_curves(stroked: np.ndarray, corner: tuple[int, int] = (0, 0)) -> StrokeCurves:
+    """From flags, of which some are set, with their first at ``corner``. A dot has no curve."""
+    window = window_of(stroked, True)
+    assert window is not None
+    crop, corner = stroked[window], (corner[0] + window[0].start, corner[1] + window[1].start)
     unit = max(max(crop.shape) / MAX_SPAN, 1.0)
     small = shrink_marks(crop.view(np.uint8), scaled_shape(crop.shape, 1 / unit)) > 0
     places = np.argwhere(skeletonize(np.pad(small, 1))) - 1
     radius = np.count_nonzero(small) / max(len(places), 1) / 2
     stretch = np.divide(crop.shape, small.shape)
     curves = [
-        (places[path] + 0.5) * stretch - 0.5 + (rows[0], columns[0])
+        (places[path] + 0.5) * stretch - 0.5 + corner
         for path in _longest_paths(places, max(MIN_LENGTH, 2 * radius))
     ]
     return StrokeCurves(curves, unit, radius * unit)
@@ -46,15 +48,15 @@ def _longest_paths(places: np.ndarray, min_length: float) -> Iterator[np.ndarray
     ends = np.concatenate([pairs, pairs[:, ::-1]]).T.astype(np.int32)
     graph = csr_array((np.ones(ends.shape[1]), ends), (len(places), len(places)))
     left = np.arange(len(places))
-    while len(left):
-        rest = graph[left][:, left]
+    while len(left) >= min_length:
+        rest = graph if len(left) == len(places) else graph[left][:, left]
         pieces = connected_components(rest)[1]
         is_left = np.bincount(pieces)[pieces] >= min_length
         starts = np.unique(pieces, return_index=True)[1]
         for start in starts[is_left[starts]]:
             end = breadth_first_order(rest, start, return_predecessors=False)[-1]
             order, previous = breadth_first_order(rest, end)
-            path = [order[-1]]
+            path, previous = [int(order[-1])], previous.tolist()
             while path[-1] != end:
                 path.append(previous[path[-1]])
             is_left[path] = False

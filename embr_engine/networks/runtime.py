@@ -170,6 +170,16 @@ def _give_up(provider: str, error: Exception) -> None:
         )
 
 
+def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
+    """Begins it on another core, if there is one. The call that is returned gives its result."""
+    if thread_count() == 1:
+        return cache(work)
+    pool = ThreadPoolExecutor(1, "embr-background")
+    future = pool.submit(work)
+    pool.shutdown(wait=False)
+    return future.result
+
+
 def run_all(work: Callable[[Item], Result], items: Sequence[Item], on_step: OnStep) -> list[Result]:
     """``work`` of each item, on all cores. None is begun while ``on_step`` waits."""
     threads = min(thread_count(), len(items))

@@ -22,6 +22,7 @@ from embr_gui.jobs.worker import Job
 
 BATCH_SECONDS = 0.12
 DRAG_SECONDS = 0.045  # while a slider moves, a search that is not half done by then shows a part
+PROMPT_SECONDS = 0.1  # after a longer wait for the problem, the first candidate alone gains little
 PROBLEMS_KEPT = 3
 POLL_SECONDS = 0.02
 
@@ -102,9 +103,9 @@ class SolverJobs:
         self, problem_key: ProblemKey, steering: Steering, is_urgent: bool, job: Job
     ) -> SearchResult:
         """Publish candidates in batches. An urgent search publishes its first one at once."""
-        progress = self._progress(problem_key, job)
+        began, progress = time.monotonic(), self._progress(problem_key, job)
         search = progress.search_for(steering)
-        is_urgent &= not problem_key.task.is_quick
+        is_urgent &= not problem_key.task.is_quick and time.monotonic() - began < PROMPT_SECONDS
         since, delay = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
         while len(search) < steering.candidates:
             if 2 * len(search) > steering.candidates:

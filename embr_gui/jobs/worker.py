@@ -67,7 +67,6 @@ class Job:
 
     def pause(self) -> None:
         """Wait for whatever is more urgent. Unlike a checkpoint, this never raises."""
-        time.sleep(0)  # the solver holds the GIL: let the GUI thread have it
         if self.waits_for_screen:
             wait_for_screen()
         while not self.is_cancelled and self.worker.must_wait():

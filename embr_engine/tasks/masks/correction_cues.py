@@ -33,6 +33,7 @@ class Side:
     sign: int  # +1 if a change would make them the object, −1 if background
     members: np.ndarray
     parents: np.ndarray  # of the members
+    depths: np.ndarray  # of the members, from the outline
     shares: np.ndarray  # of each superpixel, on this side
     corrected: np.ndarray  # flags: a correction lies on this side of it
     confirmed: np.ndarray  # flags: a stroke agrees with this side
@@ -55,7 +56,7 @@ def find_sides(
 ) -> list[Side]:
     superpixels, parts, parents = scene.superpixels.regions, constraints.parts, constraints.parents
     is_inside, is_stroke = map(parts.touching, (correction.shown, correction.strokes))
-    sides = []
+    depths, sides = parts.means([correction.depth])[:, 0], []
     for sign, flags, confirmed in (
         (1, ~is_inside, seeds.background),
         (-1, is_inside, seeds.object),
@@ -66,9 +67,8 @@ def find_sides(
         shares = areas / superpixels.sizes
         ink = int(parts.sizes[flags & is_stroke].sum())
         remoteness = soft_log(distance_to_nearest(scene.superpixels.places, corrected), 0.015)
-        sides.append(
-            Side(sign, members, parents[members], shares, corrected, confirmed, ink, remoteness)
-        )
+        of_members = members, parents[members], depths[members]
+        sides.append(Side(sign, *of_members, shares, corrected, confirmed, ink, remoteness))
     return sides
 
 
@@ -93,13 +93,13 @@ def restraint(parts: Regions, sides: list[Side]) -> np.ndarray:
 
 def place_measurements(correction: Correction, parts: Regions, sides: list[Side]) -> np.ndarray:
     """variables×D: where each lies, beside the corrections and the shown outline."""
-    depths, is_rim = parts.means([correction.depth])[:, 0], parts.touching(correction.rim)
+    is_rim = parts.touching(correction.rim)
 
     def measure(side: Side) -> list[np.typing.ArrayLike]:
         return [
             side.shares[side.parents],
             side.remoteness[side.parents],
-            np.log(depths[side.members]),
+            np.log(side.depths),
             is_rim[side.members],
             side.sign,
             side.corrected.any(),
@@ -116,7 +116,6 @@ def classic_measurements(
     sizes, inside = superpixels.regions.sizes, sides[1].shares
     area, fresh = inside @ sizes, (cues.geodesic > 0) * sizes
     agreement = inside @ fresh / (area + fresh.sum() - inside @ fresh)
-    depths = parts.means([correction.depth])[:, 0]
     views = [
         cues.geodesic.clip(-10, 10),
         cues.svm,
@@ -147,7 +146,7 @@ def classic_measurements(
             side.path(scene, paths.boundary_costs),
             side.path(scene, 0.05 * paths.steps),
             side.path_against(scene, cues.geodesic),
-            np.log(depths[side.members] / (stroke_depth + 1)).clip(-2, 2),
+            np.log(side.depths / (stroke_depth + 1)).clip(-2, 2),
             soft_log(np.hypot(*extent), 3),
             soft_log(side.ink, 1),
             soft_log(stroke_depth, 1),

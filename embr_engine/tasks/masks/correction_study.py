@@ -53,10 +53,15 @@ def study_correction(
 ) -> CorrectionEvidence:
     """``hints`` are at the working size."""
     scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
-    seeds = find_seeds(scene, correction.without_strays(hints, superpixels).with_slack_in_box())
-    cues, pieces, advice = weigh_cues(scene, seeds, photo.model), correction.pieces, None
+    get_advice = None
     if encoding is not None and correction.strokes.any():
-        advice = ask_about_correction(encoding, correction, hints.marks)
+        get_advice = ask_about_correction(encoding, correction, hints.marks)
+    shares = superpixels.means([correction.shown])[:, 0]
+    told = correction.without_strays(hints, superpixels, shares > 0.5)
+    seeds = find_seeds(scene, told.with_slack_in_box())
+    cues, pieces, advice = weigh_cues(scene, seeds, photo.model), correction.pieces, None
+    if encoding and get_advice:
+        alikes, advice = look_alikes(encoding.looks, scene, shares), get_advice()
         outlines = outline_sides(superpixels, advice.mended > 0, list(advice.hits > 0))
         pieces = 2 * pieces + (outlines & ~correction.strokes & ~correction.rim)
     constraints = constrain(scene, hints, seeds, pieces)
@@ -65,15 +70,15 @@ def study_correction(
     layers = {"classic": object_chances(cues, photo.model)[parents]}
     if encoding is not None and advice is not None:
         # These can tell a small stroke on a large thing from a stroke on a detail.
-        evidence = advice_measurements(advice, encoding, scene, parts, sides)
+        evidence = advice_measurements(advice, encoding, scene, parts, sides, alikes)
         against = np.zeros(len(parts))
-        layers["dino"] = expit(look_alikes(encoding.looks, scene, sides[1].shares)[0])[parents]
+        layers["dino"] = expit(alikes[0])[parents]
         layers["sam"] = parts.means([advice.mended > 0])[:, 0]
     else:
         evidence = classic_measurements(scene, correction, parts, sides, cues)
         against = restraint(parts, sides)
     measurements = np.hstack([evidence, place_measurements(correction, parts, sides)])
-    was_inside = np.isin(np.arange(len(parts)), sides[1].members)
+    was_inside = np.bincount(sides[1].members, minlength=len(parts)) > 0
     is_open = np.where(was_inside, sides[1].corrected.any(), sides[0].corrected.any())
     return CorrectionEvidence(
         correction, constraints, cues, layers, was_inside, is_open, measurements, against, advice

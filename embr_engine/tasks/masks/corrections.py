@@ -6,9 +6,10 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
+from embr_engine.base.compiled import as_input, exact_kernel
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints
 from embr_engine.imaging.regions import Regions
-from embr_engine.imaging.resample import cells_at_centres, resize_mask
+from embr_engine.imaging.resample import cell_bounds, cells_at_centres, resize_mask
 
 # Lengths are in pixels of the working size.
 RIM = 2  # how far a stroke that only grazes the outline can move it
@@ -31,9 +32,11 @@ class Correction:
         """Numbers from 0 to 5 for the areas that no variable may straddle."""
         return np.where(self.strokes, 4, 2 * self.rim.view(np.uint8)) + self.shown
 
-    def without_strays(self, hints: Hints, superpixels: Regions) -> Hints:
-        """Less the earlier marks that only clip a superpixel, and so say nothing of its look."""
-        is_inside = superpixels.means([self.shown])[:, 0] > 0.5
+    def without_strays(self, hints: Hints, superpixels: Regions, is_inside: np.ndarray) -> Hints:
+        """Less the earlier marks that only clip a superpixel, and so say nothing of its look.
+
+        ``is_inside`` flags the superpixels that lie mostly in the shown mask.
+        """
         marked = np.flatnonzero((hints.marks != UNMARKED) & ~self.strokes)
         strays = is_inside[superpixels.labels.flat[marked]] != self.shown.flat[marked]
         marks = hints.marks.copy()
@@ -59,22 +62,43 @@ def find_correction(hints: Hints, working_marks: np.ndarray) -> Correction | Non
     """None unless the shown mask was chosen and suits the box, or a stroke contradicts it."""
     if hints.shown is None or hints.start is not None:
         return None
-    # A mark is wrong if it is OBJECT outside the shown mask, or the next value, BACKGROUND, inside.
-    wrong = np.flatnonzero(hints.marks - hints.shown.view(np.uint8) == OBJECT)
-    if not len(wrong) and not (hints.is_chosen and _suits_box(hints.shown, hints.box)):
-        return None
     shape, full_shape = working_marks.shape, hints.marks.shape
+    strokes, (rows, columns) = np.zeros(shape, bool), map(cell_bounds, full_shape, shape)
+    sheets = hints.marks, hints.shown.view(np.uint8), working_marks
+    _flag_wrong(*map(as_input, sheets), rows, columns, strokes)
+    if not strokes.any() and not (hints.is_chosen and _suits_box(hints.shown, hints.box)):
+        return None
     down, across = map(cells_at_centres, shape, full_shape)
     shown = hints.shown.take(down, axis=0).take(across, axis=1)
-    places = np.divmod(wrong, full_shape[1])
-    rows, columns = map(np.take, map(cells_at_centres, full_shape, shape), places)
-    strokes = np.zeros(shape, bool)
-    strokes[rows, columns] = True
     strokes &= working_marks == np.where(shown, BACKGROUND, OBJECT)
     if not shown.any():
         return None
     depth = _depth(shown)
     return Correction(shown, strokes, depth, _grazed_rim(shown, strokes, depth))
+
+
+def compile_kernels() -> None:
+    """Ahead of the first stroke."""
+    marks = np.array([[UNMARKED, OBJECT]], np.uint8)
+    find_correction(Hints(marks, shown=marks == UNMARKED), marks)
+
+
+@exact_kernel
+def _flag_wrong(
+    marks: np.ndarray,
+    shown: np.ndarray,
+    working_marks: np.ndarray,
+    rows: np.ndarray,
+    columns: np.ndarray,
+    cells: np.ndarray,
+) -> None:
+    """A mark is wrong if it is OBJECT outside the shown mask, or the next value inside it."""
+    for row in range(cells.shape[0]):
+        for column in range(cells.shape[1]):
+            if working_marks[row, column] != UNMARKED:
+                for y in range(rows[row], rows[row + 1]):
+                    for x in range(columns[column], columns[column + 1]):
+                        cells[row, column] |= marks[y, x] == OBJECT + shown[y, x]
 
 
 def _suits_box(mask: np.ndarray, box: tuple[int, int, int, int] | None) -> bool:
@@ -94,7 +118,27 @@ def _depth(mask: np.ndarray) -> np.ndarray:
         flags[:-1] &= same
     if is_deep.all():
         return np.full(mask.shape, max(mask.shape))
-    return ndimage.distance_transform_cdt(is_deep, "taxicab") + 1
+    depth = is_deep * np.int32(sum(mask.shape)) + np.int32(1)
+    _deepen(depth)
+    return depth
+
+
+@exact_kernel
+def _deepen(depth: np.ndarray) -> None:
+    """No pixel stays more than 1 above a neighbour: the taxicab distance, quicker than SciPy's."""
+    height, width = depth.shape
+    for way in (1, -1):
+        for step in range(1, height):
+            y = step if way > 0 else height - 1 - step
+            row, before = depth[y], depth[y - way]
+            for x in range(width):
+                row[x] = min(row[x], before[x] + 1)
+    for y in range(height):
+        row, reached = depth[y], np.int64(depth[y, 0])
+        for x in range(width):
+            row[x] = reached = min(row[x], reached + 1)
+        for x in range(width - 1, -1, -1):
+            row[x] = reached = min(row[x], reached + 1)
 
 
 def _grazed_rim(shown: np.ndarray, strokes: np.ndarray, depth: np.ndarray) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import expit
@@ -51,6 +52,11 @@ class HintedCrf(PottsCrf):
     terms: Terms | None = None  # of a learned model's score
     correction: Correction | None = None  # if so, the unaries hold the shown mask, unlike the cues
     line: LineReading | None = None  # the thin reading of the strokes, where they have one
+
+    @cached_property
+    def photo_doubt(self) -> str | None:
+        """Why the photo is unlike those that the calibrations saw. Each card asks."""
+        return _of_photo(self)
 
 
 def mask_features(problem: HintedCrf, masks: np.ndarray) -> Features:
@@ -136,11 +142,11 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     if problem.line and problem.line.is_answer(mask):
         return None if problem.hints.strokes is None else "it was painted by hand"
     if "sam" in problem.layers:
-        is_plain = (reason := _of_photo(problem)) and not _stands_out(problem, mask)
+        is_plain = (reason := problem.photo_doubt) and not _stands_out(problem, mask)
         return reason if is_plain else _of_readings(problem, mask)
     if problem.line:  # its weight changes the risk that the calibration reads
         return "the stroke may follow a thin line"
-    return _of_photo(problem) or _of_mask(problem, mask) or _of_hints(problem)
+    return problem.photo_doubt or _of_mask(problem, mask) or _of_hints(problem)
 
 
 def _of_readings(problem: HintedCrf, mask: np.ndarray) -> str | None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 from scipy.special import expit
@@ -9,12 +10,13 @@ from scipy.special import expit
 from embr_engine.imaging.hints import Hints
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.perceptron import Perceptron, shipped_network
+from embr_engine.networks.runtime import in_background
 from embr_engine.networks.sam_decoder import MASKS
 from embr_engine.tasks.masks.correction_study import CorrectionEvidence, study_correction
 from embr_engine.tasks.masks.corrections import find_correction
 from embr_engine.tasks.masks.cues import Cues, object_chances, object_odds, weigh_cues
 from embr_engine.tasks.masks.deep.corrections import as_logits, corrected_pool
-from embr_engine.tasks.masks.deep.fusion import fuse
+from embr_engine.tasks.masks.deep.fusion import Fusion, begin_asking, fuse
 from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, vary
 from embr_engine.tasks.masks.deep.pool_measurements import Measured, Question, measure
 from embr_engine.tasks.masks.deep.proposals import read_marks
@@ -45,10 +47,10 @@ def gather_evidence(photo: PreparedPhoto, hints: Hints, working: Hints) -> Evide
         network = shipped_network("deep_correction" if study.advice else "correction")
         return _with_pool(corrected(study, network), photo, given, hints.is_chosen)
     seeds = find_seeds(scene, given.with_slack_in_box())
-    cues = weigh_cues(scene, seeds, photo.model)
     is_settled = seeds.correctable is not None and not seeds.correctable.any()
     if photo.encoding is not None and not is_settled and seeds.object.any():
-        return _fused(photo, given, seeds, cues)
+        return _fused(photo, given, seeds)
+    cues = weigh_cues(scene, seeds, photo.model)
     constraints = constrain(scene, given, seeds)
     classic = object_chances(cues, photo.model)[constraints.parents]
     return Evidence(constraints, classic, {"classic": classic}, cues)
@@ -58,32 +60,43 @@ def corrected(study: CorrectionEvidence, network: Perceptron) -> Evidence:
     return Evidence(study.constraints, study.chances(network), study.layers, study.cues, study)
 
 
-def _fused(photo: PreparedPhoto, hints: Hints, seeds: Seeds, cues: Cues) -> Evidence:
-    scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
+def _fused(photo: PreparedPhoto, hints: Hints, seeds: Seeds) -> Evidence:
+    scene, encoding = photo.scene, photo.encoding
     assert encoding is not None
-    fusion = fuse(encoding, scene, hints, seeds, object_odds(cues, photo.model))
+    marks = read_marks(hints, seeds.object.take(scene.superpixels.regions.labels))
+    first_answer = begin_asking(encoding, marks)
+    cues = weigh_cues(scene, seeds, photo.model)
+    fusion = fuse(encoding, scene, marks, seeds, object_odds(cues, photo.model), first_answer)
+    get_evidence = in_background(partial(_of_fusion, photo, hints, seeds, cues, fusion))
+    logits, qualities = fusion.proposals.logits, fusion.proposals.qualities
+    first = [
+        Pool.of(MaskSource.MODEL, fusion.fused, fusion.beliefs @ qualities),
+        Pool.of(MaskSource.ASKED, logits[:MASKS], qualities[:MASKS]),
+        Pool.of(MaskSource.BOXED, logits[MASKS:], qualities[MASKS:]),
+    ]
+    pool = vary(Pool.joined(first), encoding, marks, fusion.guess)
+    measured = measure(pool, Question(encoding, scene, marks, fusion.guess))
+    return replace(get_evidence(), pool=measured)
+
+
+def _of_fusion(
+    photo: PreparedPhoto, hints: Hints, seeds: Seeds, cues: Cues, fusion: Fusion
+) -> Evidence:
+    scene, superpixels = photo.scene, photo.scene.superpixels.regions
     chances = expit(stretched(fusion.fused, superpixels.labels.shape))
     if seeds.object_is_from_box:
         # The middle of a box may miss its object, so the surest superpixel is held instead.
         surest = np.where(seeds.background, -1, superpixels.means([chances])[:, 0]).argmax()
         seeds = replace(seeds, object=np.arange(len(superpixels)) == surest)
     constraints = constrain(scene, hints, seeds, chances > 0.5)
-    logits, qualities = fusion.proposals.logits, fusion.proposals.qualities
-    vote = stretched(np.tensordot(fusion.beliefs, logits > 0, 1), chances.shape)
+    vote = stretched(np.tensordot(fusion.beliefs, fusion.proposals.logits > 0, 1), chances.shape)
     means, votes = constraints.parts.means([chances, vote]).T
     layers = {
         "classic": object_chances(cues, photo.model)[constraints.parents],
         "dino": fusion.guess[constraints.parents],
         "sam": votes.clip(0, 1),
     }
-    first = [
-        Pool.of(MaskSource.MODEL, fusion.fused, fusion.beliefs @ qualities),
-        Pool.of(MaskSource.ASKED, logits[:MASKS], qualities[:MASKS]),
-        Pool.of(MaskSource.BOXED, logits[MASKS:], qualities[MASKS:]),
-    ]
-    pool = vary(Pool.joined(first), encoding, fusion.marks, fusion.guess)
-    measured = measure(pool, Question(encoding, scene, fusion.marks, fusion.guess))
-    return Evidence(constraints, means, layers, cues, pool=measured)
+    return Evidence(constraints, means, layers, cues)
 
 
 def _with_pool(evidence: Evidence, photo: PreparedPhoto, hints: Hints, is_chosen: bool) -> Evidence:
@@ -97,8 +110,9 @@ def _with_pool(evidence: Evidence, photo: PreparedPhoto, hints: Hints, is_chosen
     correction, own = study.correction, as_logits(answer)
     marks = read_marks(hints, answer)
     shares = (encoding.pooling @ (own.ravel() > 0)).clip(1e-3, 1 - 1e-3)
-    guess = expit(look_alikes(encoding.looks, photo.scene, shares)[1])
+    get_alikes = in_background(partial(look_alikes, encoding.looks, photo.scene, shares))
     pool = corrected_pool(encoding, marks, own, correction, study.advice)
+    guess = expit(get_alikes()[1])
     question = Question(encoding, photo.scene, marks, guess, correction, is_chosen)
     layers = {"dino": guess[constraints.parents], "sam": inside.astype(float), **evidence.layers}
     return replace(evidence, layers=layers, pool=measure(pool, question))

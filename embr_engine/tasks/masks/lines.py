@@ -11,13 +11,14 @@ from scipy import ndimage
 from scipy.special import expit
 
 from embr_engine.decision.problem import Estimate, Labelling
-from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints, impose_marks
+from embr_engine.imaging.mark_maps import window_of
 from embr_engine.imaging.resample import Shape, shrink_marks
-from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, stamp_discs, straighten
+from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, Strip, stamp_discs, straighten
 from embr_engine.imaging.strokes import StrokeCurves, find_curves, smooth_curve
 from embr_engine.networks.perceptron import shipped_network
+from embr_engine.tasks.masks.crop import Window
 from embr_engine.tasks.masks.photo import PreparedPhoto
-from embr_engine.tasks.masks.seeds import box_mask
 
 # Lengths are in the units of StrokeCurves. All figures were set on the tuning halves of
 # benchmarks.accuracy.lines.
@@ -82,52 +83,71 @@ def place_line(line: Line, regions: np.ndarray, clamps: np.ndarray) -> LineReadi
     return LineReading(line.mask, line.chance, line.measurements, freed, regions)
 
 
-def find_line(photo: PreparedPhoto, hints: Hints, area: np.ndarray) -> Line | None:
-    """The line that the object strokes follow, if they plausibly do.
+@dataclass(frozen=True, eq=False)
+class Trail:
+    """The likeliest line along the object strokes, by the photo's pixels alone."""
 
-    ``hints`` are at full size. ``area`` flags the superpixels that they would otherwise mean.
-    """
+    marks: np.ndarray
+    window: Window  # around the object strokes
+    strokes: StrokeCurves
+    ridges: list[Ridge]
+    odds: float  # the log-odds that there is a line
+
+
+def find_trail(image: np.ndarray, hints: Hints) -> Trail | None:
+    """None unless the strokes plausibly follow a line. ``hints`` are at full size."""
     marks = hints.marks if hints.strokes is None else hints.strokes
-    if hints.start is not None or not (stroked := marks == OBJECT).any():
+    if hints.start is not None or (window := window_of(marks, OBJECT)) is None:
         return None
-    strokes = find_curves(stroked)
+    if np.hypot(*marks[window].shape) < MIN_SPAN:
+        return None
+    strokes = find_curves(marks[window] == OBJECT, (window[0].start, window[1].start))
     span = max((np.hypot(*np.ptp(curve, axis=0)) for curve in strokes.curves), default=0)
     if span < max(MIN_SPAN * strokes.unit, MIN_ELONGATION * 2 * strokes.radius):
         return None
-    ridges, rival_merit = _follow(photo.image, marks, strokes)
+    ridges, rival_merit = _follow(image, marks, strokes)
     odds = _line_odds(ridges, rival_merit, strokes.unit)
-    if odds < MIN_ODDS:
-        return None
-    shown, is_background = hints.shown, marks == BACKGROUND
-    hemmed, overturned = _hemmed_share(ridges, is_background, FLANK_REACH * strokes.unit), 0.0
-    if shown is not None:
-        overturned = _hemmed_share(ridges, is_background & shown, OVERTURN_REACH * strokes.unit)
-    in_context = odds + HEMMED_ODDS * max(hemmed, overturned) - _area_odds(photo, ridges, area)
+    return None if odds < MIN_ODDS else Trail(marks, window, strokes, ridges, odds)
+
+
+def read_line(photo: PreparedPhoto, hints: Hints, trail: Trail, area: np.ndarray) -> Line | None:
+    """The trail as a line, unless all else speaks against it.
+
+    ``area`` flags the superpixels that the strokes would otherwise mean.
+    """
+    shown, ridges = hints.shown, trail.ridges
+    hemmed = _hemmed_share(trail, FLANK_REACH)
+    overturned = 0.0 if shown is None else _hemmed_share(trail, OVERTURN_REACH, shown)
+    odds = trail.odds + HEMMED_ODDS * max(hemmed, overturned) - _area_odds(photo, ridges, area)
     # A clear line is worth a card, whatever lies around it.
-    chance = max(float(expit(in_context)), MIN_CHANCE * (odds > 0))
+    chance = max(float(expit(odds)), MIN_CHANCE * (trail.odds > 0))
     if chance < MIN_CHANCE:
         return None
-    mask = _draw(photo.image, marks, strokes, ridges)
+    mask, window = _draw(photo.image, trail)
     if shown is not None and shown.any():
-        if np.count_nonzero(shown & mask) > SAME_LINE * np.count_nonzero(shown):
+        if np.count_nonzero(shown[window] & mask[window]) > SAME_LINE * np.count_nonzero(shown):
             chance = MAX_CHANCE
         elif overturned < 0.5:
             chance = min(chance, MAX_UNASKED)
     if hints.box is not None:
-        mask &= box_mask(hints.box, mask.shape)
-    impose_marks(mask, np.where(hints.marks == OBJECT, np.uint8(UNMARKED), hints.marks))
-    if not mask.any():
+        left, top, right, bottom = hints.box
+        mask[:top] = mask[bottom:] = mask[:, :left] = mask[:, right:] = False
+    if hints.strokes is not None:  # exact marks may lie anywhere
+        window = np.s_[:, :]
+    marks = hints.marks[window]
+    impose_marks(mask[window], marks * (marks != OBJECT))
+    if not (area_of_line := int(np.count_nonzero(mask[window]))):
         return None
-    return Line(mask, min(chance, MAX_CHANCE), _measure(mask, ridges))
+    return Line(mask, min(chance, MAX_CHANCE), _measure(area_of_line, ridges))
 
 
-def _measure(mask: np.ndarray, ridges: list[Ridge]) -> np.ndarray:
+def _measure(area: int, ridges: list[Ridge]) -> np.ndarray:
     merits = _merits(ridges)
     length = sum(len(r.merits) * r.strip.step * r.strip.pitch for r in ridges)
     widths = np.log(np.concatenate([ridge.widths for ridge in ridges]))
     return np.array(
         [
-            np.log(np.clip(np.count_nonzero(mask) / length, 1, 40)),
+            np.log(np.clip(area / length, 1, 40)),
             min(merits.mean(), 3.5),
             np.mean(merits < END_MERIT * np.median(merits)),
             widths.std(),
@@ -185,37 +205,47 @@ def _area_odds(photo: PreparedPhoto, ridges: list[Ridge], area: np.ndarray) -> f
     return float(np.clip(16 * (clarity - 0.15), -1, 7))
 
 
-def _hemmed_share(ridges: list[Ridge], is_background: np.ndarray, reach: float) -> float:
+def _hemmed_share(trail: Trail, reach: float, within: np.ndarray | None = None) -> float:
     """From 0 to 1, which it reaches when a third of the line has background on either side."""
-    offsets = np.arange(1, reach / ridges[0].strip.pitch)
+    offsets = np.arange(1, reach * trail.strokes.unit / trail.ridges[0].strip.pitch)
+
+    def is_flanked(strip: Strip, side: int) -> np.ndarray:
+        is_background = strip.sample(trail.marks, side * offsets, 5) == BACKGROUND
+        if within is not None:
+            is_background &= strip.sample(within, side * offsets, 5) > 0
+        return is_background.any(axis=1)
+
     shares = [
-        np.concatenate(
-            [r.strip.sample(is_background, side * offsets, 5).any(axis=1) for r in ridges]
-        ).mean()
+        np.concatenate([is_flanked(ridge.strip, side) for ridge in trail.ridges]).mean()
         for side in (-1, 1)
     ]
     return min(3 * float(min(shares)), 1.0)
 
 
-def _draw(
-    image: np.ndarray, marks: np.ndarray, strokes: StrokeCurves, ridges: list[Ridge]
-) -> np.ndarray:
-    mask, near, searched = (np.zeros(marks.shape, bool) for _ in range(3))
-    usual, unit = float(np.median(_merits(ridges))), strokes.unit
-    for curve, ridge in zip(strokes.curves, ridges, strict=True):
+def _draw(image: np.ndarray, trail: Trail) -> tuple[np.ndarray, Window]:
+    """The mask, and a window that holds all of it."""
+    marks, strokes = trail.marks, trail.strokes
+    mask, stroked = np.zeros(marks.shape, bool), marks[trail.window] == OBJECT
+    near, searched = np.zeros((2, *stroked.shape), bool)
+    corner = np.array([side.start for side in trail.window])
+    usual, extremes = float(np.median(_merits(trail.ridges))), [corner, corner + stroked.shape]
+    for curve, ridge in zip(strokes.curves, trail.ridges, strict=True):
         is_present = _presence(ridge.merits, usual)
         if is_present.mean() < MIN_FOLLOWED:
             continue
-        centres, radii = _closer_look(image, marks, ridge, unit)
+        centres, radii = _closer_look(image, marks, ridge, strokes.unit)
         kept = is_present[np.arange(len(radii)) * len(is_present) // len(radii)]
         stamp_discs(mask, centres[kept], np.maximum(radii[kept], MIN_RADIUS))
-        stamp_discs(near, centres, radii + ON_THE_LINE)
-        reach = 2 * strokes.radius + SLACK * unit
-        stamp_discs(searched, curve[::4].copy(), np.full(len(curve[::4]), reach))
+        stamp_discs(near, centres - corner, radii + ON_THE_LINE)
+        reach = 2 * strokes.radius + SLACK * strokes.unit
+        stamp_discs(searched, curve[::4] - corner, np.full(len(curve[::4]), reach))
+        margin = radii.max() + MIN_RADIUS + 1
+        extremes += [centres.min(axis=0) - margin, centres.max(axis=0) + margin]
     # A stroke with no line stays as it is, such as a dot. So do strokes that keep to the line.
-    stroked = marks == OBJECT
     keeps_to_line = np.count_nonzero(stroked & ~near) < 0.02 * np.count_nonzero(stroked)
-    return mask | (stroked if keeps_to_line else stroked & ~searched)
+    mask[trail.window] |= stroked if keeps_to_line else stroked & ~searched
+    (top, left), (bottom, right) = np.sort(extremes, axis=0)[[0, -1]].clip(0).astype(int).tolist()
+    return mask, (slice(top, bottom), slice(left, right))
 
 
 def _presence(merits: np.ndarray, usual: float) -> np.ndarray:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
 from scipy.sparse import csr_array
-from scipy.sparse.csgraph import dijkstra, reverse_cuthill_mckee
+from scipy.sparse.csgraph import reverse_cuthill_mckee
 from scipy.special import expit
 
 from embr_engine.imaging.superpixel_features import (
@@ -35,7 +35,6 @@ class Geodesics:
         regions = self._regions = superpixels.regions
         self.steps = regions.gaps(superpixels.places) * REFERENCE_COUNT**0.5
         self.boundary_costs = boundaries**1.5 + 0.01 * self.steps
-        self._costs = self._regions.adjacency(self.boundary_costs + 1e-6)
 
         widths = regions.lengths / np.sqrt(regions.sizes.mean())
         conduction = regions.adjacency(widths * (np.exp(-7 * boundaries) + 1e-4))
@@ -49,10 +48,8 @@ class Geodesics:
 
     def distance(self, sources: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         """The cheapest path from any source, under the boundary costs or others for each edge."""
-        if not sources.any():
-            return np.full(len(sources), FAR)
-        graph = self._costs if costs is None else self._regions.adjacency(costs + 1e-6)
-        return np.minimum(dijkstra(graph, indices=np.flatnonzero(sources), min_only=True), FAR)
+        costs = self.boundary_costs if costs is None else costs
+        return self._regions.distances(sources, costs + 1e-6, FAR)
 
     def heat(self, sources: np.ndarray) -> np.ndarray:
         """The steady temperature when the sources share a unit of heat: all paths count."""

@@ -104,12 +104,15 @@ class GraphCut:
         # What penalties or noise add in favour of the object, and how much of it the graph has.
         self._change, self._applied = np.zeros((2, len(self._free)))
 
-        first, second = crf.edges.T
+        is_free = clamps == 0
+        at_ends = is_free.take(crf.edges)
+        near = np.flatnonzero(at_ends[:, 0] | at_ends[:, 1])  # often few: only these edges count
+        (first, second), weights = crf.edges.take(near, axis=0).T, crf.weights[near]
         first_clamp, second_clamp = clamps[first], clamps[second]
-        pull_of_clamps = self._node_sums(crf.weights * second_clamp, crf.weights * first_clamp)
+        pull_of_clamps = np.bincount(first, weights * second_clamp, len(clamps))
+        pull_of_clamps = pull_of_clamps + np.bincount(second, weights * first_clamp, len(clamps))
         inner = (first_clamp == 0) & (second_clamp == 0)
-        node_of = np.cumsum(clamps == 0) - 1
-        weights = crf.weights[inner]
+        node_of, weights = np.cumsum(is_free) - 1, weights[inner]
 
         self._graph = maxflow.GraphFloat(len(self._free), len(weights))
         self._graph.add_nodes(len(self._free))
@@ -144,7 +147,8 @@ class GraphCut:
         trees (Kohli and Torr, ECCV 2006), and takes microseconds.
         """
         crf, graph = self._crf, self._graph
-        forces = 2 * (np.ptp(crf.unary, axis=1) + self._node_sums(crf.weights, crf.weights))
+        ties = np.bincount(crf.edges.ravel(), crf.weights.repeat(2), len(best))
+        forces = 2 * (np.ptp(crf.unary, axis=1) + ties)
         forces[best] *= -1
 
         def flow_after(node: int, gain: float) -> float:
@@ -158,11 +162,6 @@ class GraphCut:
             costs.append(flow_after(node, force) - flow)
             flow = flow_after(node, -2 * force if keeping else -force)
         return np.array(costs)
-
-    def _node_sums(self, for_first: np.ndarray, for_second: np.ndarray) -> np.ndarray:
-        """For each node, the sum of what its edges hold for it."""
-        (first, second), size = self._crf.edges.T, len(self._clamped_labels)
-        return np.bincount(first, for_first, size) + np.bincount(second, for_second, size)
 
     def _favour_object(self, gain: np.ndarray) -> None:
         # The object is the sink side, and a node there pays its source capacity.

@@ -22,18 +22,26 @@ from embr_engine.decision.problem import (
 from embr_engine.imaging.hints import OBJECT, Hints, impose_marks
 from embr_engine.imaging.resample import resize_mask, scaled_shape, shrink_hints
 from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.runtime import in_background
 from embr_engine.tasks.masks.consensus import blend_masks
 from embr_engine.tasks.masks.crf import HintedCrf, mask_features, why_unfamiliar
 from embr_engine.tasks.masks.crop import Window, zoom_window
 from embr_engine.tasks.masks.deep.weighing import weigh_pool
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.evidence import Evidence, gather_evidence
-from embr_engine.tasks.masks.lines import find_line, place_line
+from embr_engine.tasks.masks.lines import Trail, find_trail, place_line, read_line
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
 from embr_engine.tasks.masks.potts import PottsCrf
-from embr_engine.tasks.masks.readings import Readings, divide, refined, shortlist, views_of
+from embr_engine.tasks.masks.readings import (
+    Readings,
+    departures_from,
+    divide,
+    refined,
+    shortlist,
+    views_of,
+)
 from embr_engine.tasks.masks.refine import DEEP_EDGE, DEFAULT_EDGE, refine_edge
 from embr_engine.tasks.masks.seeds import Constraints, box_mask
 from embr_engine.tasks.masks.terms import mix_terms
@@ -199,15 +207,17 @@ class MaskProblem(HintedCrf):
 
 def build_problem(photo: PreparedPhoto, hints: Hints) -> MaskProblem:
     hints = hints.with_box_around_strokes()
+    has_lines = photo.model.geodesic > 0  # the paper's model has none
+    get_trail = in_background(lambda: find_trail(photo.image, hints) if has_lines else None)
     working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
         problem = problem_from(photo, hints, working, gather_evidence(photo, hints, working))
-    return _with_line(problem) if photo.model.geodesic else problem  # the paper's model has none
+    return _with_line(problem, trail) if (trail := get_trail()) else problem
 
 
-def _with_line(problem: MaskProblem) -> MaskProblem:
+def _with_line(problem: MaskProblem, trail: Trail) -> MaskProblem:
     """With the thin reading of its strokes, if they have one."""
-    found = find_line(problem.photo, problem.hints, problem.cues.geodesic > 0)
+    found = read_line(problem.photo, problem.hints, trail, problem.cues.geodesic > 0)
     line = None if found is None else place_line(found, problem.regions, problem.clamps)
     if line is None:
         return problem
@@ -226,14 +236,16 @@ def problem_from(
         # The model's own answer has its variables already.
         is_own, logits = indices == 0, pool.logits[indices]
         shown = study.correction.shown if study else None
+        departures = None if shown is None else departures_from(shown, logits)
         # The least risky mask will be the pick, so its outline is the first to be followed.
         gains = pool.ious[np.ix_(indices, indices)] @ weighed.chances
         order = np.argsort(gains < gains.max(), kind="stable")
-        if len(dividers := logits[order[~is_own[order]]]):
+        if len(dividers := order[~is_own[order]]):
             marks = working.marks if working.strokes is None else working.strokes
-            constraints, formers = divide(constraints, marks, dividers, shown)
+            changes = None if departures is None else departures[dividers]
+            constraints, formers = divide(constraints, marks, logits[dividers], changes)
         layers = {name: layer[formers] for name, layer in layers.items()}
-        views = views_of(constraints.parts, logits, shown)
+        views = views_of(constraints.parts, logits, shown, departures)
         views[is_own] = evidence.chances[formers]
 
     edge_prices = partial(_edge_prices, photo.scene, constraints)

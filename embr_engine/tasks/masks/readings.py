@@ -5,13 +5,11 @@ from typing import Self
 
 import numpy as np
 from scipy import ndimage
-from scipy.sparse import coo_array
 from scipy.special import expit
 
 from embr_engine.decision.problem import Estimate, Labelling
 from embr_engine.imaging.hints import BACKGROUND, OBJECT
 from embr_engine.imaging.regions import Regions
-from embr_engine.imaging.resample import cells_at_centres
 from embr_engine.tasks.masks.deep.corrections import as_logits
 from embr_engine.tasks.masks.deep.fusion import SURE
 from embr_engine.tasks.masks.deep.pool_measurements import Measured
@@ -66,25 +64,30 @@ def shortlist(pool: Measured, weighed: Weighed) -> tuple[np.ndarray, Weighed]:
     return indices, Weighed(chances[order], weighed.accuracies[indices], weighed.outlines[indices])
 
 
+def departures_from(shown: np.ndarray, logits: np.ndarray) -> np.ndarray:
+    """For each of SAM's masks: the cells that lie at a difference between it and the shown one."""
+    return grown((logits > 0) != (as_logits(shown) > 0))
+
+
 def divide(
-    constraints: Constraints, marks: np.ndarray, logits: np.ndarray, shown: np.ndarray | None
+    constraints: Constraints, marks: np.ndarray, logits: np.ndarray, departures: np.ndarray | None
 ) -> tuple[Constraints, np.ndarray]:
     """Finer variables, cut along these masks of SAM's, and the former variable of each.
 
     Only the first two outlines that differ there cut one: more would leave nothing but slivers.
-    Nor does a mask cut any where it keeps to the ``shown`` one.
+    Nor does a mask cut any where it keeps to a shown one.
     """
     parts, (height, width) = constraints.parts, marks.shape
-    shares = _means(parts, logits > 0)
-    if shown is not None:
-        shares = np.where(_departures(parts, logits, shown) > 0, shares, shares.round())
+    shares = parts.grid_means(logits > 0)
+    if departures is not None:
+        shares = np.where(parts.grid_means(departures) > 0, shares, shares.round())
     crosses = np.minimum(shares, 1 - shares) > MIN_PIECE
     crosses[0] |= (shares[0] > 0.01) & (shares[0] < 0.99)
     first = crosses.argmax(axis=0)
     differs = crosses & (np.abs(shares - shares[first, np.arange(len(parts))]) > 2 * MIN_PIECE)
     sides = np.zeros(marks.shape, np.int32)
     for bit, cuts in enumerate((crosses, differs)):
-        rows, columns = np.nonzero(cuts.any(axis=0).take(parts.labels))
+        rows, columns = np.divmod(np.flatnonzero(cuts.any(axis=0).take(parts.labels)), width)
         # The masks lie one above the other, so that one call reads each pixel's own.
         side, dividers = logits.shape[1], cuts.argmax(axis=0)[parts.labels[rows, columns]]
         down = ((rows + 0.5) * side / height - 0.5).clip(0, side - 1) + side * dividers
@@ -99,22 +102,18 @@ def divide(
     return Constraints(finer, constraints.parents[formers], clamps, start), formers
 
 
-def views_of(parts: Regions, logits: np.ndarray, shown: np.ndarray | None) -> np.ndarray:
+def views_of(
+    parts: Regions, logits: np.ndarray, shown: np.ndarray | None, departures: np.ndarray | None
+) -> np.ndarray:
     """K×N: each of SAM's masks as a chance for each variable.
 
     The ``shown`` mask is finer than SAM's grid, so it holds wherever a mask keeps to it.
     """
-    views = _means(parts, logits.clip(-SURE, SURE))
-    if shown is not None:
+    views = parts.grid_means(logits.clip(-SURE, SURE))
+    if shown is not None and departures is not None:
         kept = np.where(parts.touching(shown), SURE, -SURE)
-        views = np.where(_departures(parts, logits, shown) > MIN_DEPARTURE, views, kept)
-    return expit(views).astype(float)
-
-
-def _departures(parts: Regions, logits: np.ndarray, shown: np.ndarray) -> np.ndarray:
-    """K×N: the share of each variable that lies at a difference between a mask and the shown."""
-    changes = (logits > 0) != (as_logits(shown) > 0)
-    return _means(parts, np.array([grown(change) for change in changes]))
+        views = np.where(parts.grid_means(departures) > MIN_DEPARTURE, views, kept)
+    return expit(views, order="C")
 
 
 def refined(crf: PottsCrf, view: np.ndarray) -> Labelling:
@@ -122,13 +121,3 @@ def refined(crf: PottsCrf, view: np.ndarray) -> Labelling:
     sure = np.sign(view - 0.5).astype(int) * (np.minimum(view, 1 - view) < DOUBTFUL)
     own = PottsCrf(np.column_stack([1 - view, view]), crf.edges, crf.weights, crf.clamps, crf.sizes)
     return GraphCut(own, np.where(crf.clamps, crf.clamps, sure)).solve()
-
-
-def _means(parts: Regions, maps: np.ndarray) -> np.ndarray:
-    """K square maps over the photo -> K×N."""
-    side = maps.shape[1]
-    rows, columns = (cells_at_centres(pixels, side) for pixels in parts.labels.shape)
-    labels, cells = parts.labels.ravel(), (rows[:, None] * side + columns).ravel()
-    pooling = coo_array((np.ones(len(labels), np.float32), (labels, cells)), (len(parts), side**2))
-    values = np.ascontiguousarray(maps.reshape(len(maps), -1).T).astype(np.float32, copy=False)
-    return (pooling @ values).reshape(len(parts), -1).T / parts.sizes

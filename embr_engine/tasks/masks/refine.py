@@ -168,7 +168,11 @@ def _cells(first_level: np.ndarray) -> tuple[int, int]:
 
 
 def grown(mask: np.ndarray) -> np.ndarray:
-    """Dilated by a 3×3 square, several times quicker than scipy.ndimage does it."""
-    padded = np.pad(mask, 1)
-    wider = padded[:, :-2] | padded[:, 1:-1] | padded[:, 2:]
-    return wider[:-2] | wider[1:-1] | wider[2:]
+    """Dilated by a 3×3 square in its last two axes, several times quicker than by SciPy."""
+    wider = mask.copy()
+    wider[..., 1:] |= mask[..., :-1]
+    wider[..., :-1] |= mask[..., 1:]
+    both = wider.copy()
+    both[..., 1:, :] |= wider[..., :-1, :]
+    both[..., :-1, :] |= wider[..., 1:, :]
+    return both

@@ -38,6 +38,11 @@ if TYPE_CHECKING:
     from embr_engine.tasks.masks.photo import PreparedPhoto
     from embr_engine.tasks.masks.problem import MaskProblem
 
+_WITH_KERNELS = (
+    *("imaging.regions", "imaging.mark_maps", "imaging.ridges"),
+    *("tasks.masks.corrections", "tasks.masks.deep.shapes"),
+)
+
 
 @dataclass(frozen=True, kw_only=True)
 class MaskModel(Model):
@@ -101,8 +106,8 @@ class MaskTask(Task):
 
     def warm_up(self) -> None:
         import_module("embr_engine.tasks.masks.doubt")
-        import_module("embr_engine.imaging.ridges").compile_kernels()
-        import_module("embr_engine.tasks.masks.deep.shapes").compile_kernels()
+        for name in _WITH_KERNELS:
+            import_module(f"embr_engine.{name}").compile_kernels()
 
     def question(self, document: Document, object_id: int) -> object | None:
         item = document.find_mask(object_id)

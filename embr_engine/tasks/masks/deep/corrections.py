@@ -1,6 +1,8 @@
 """What the networks say of a correction. SAM is asked twice: to mend the mask, and what was hit."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
@@ -9,19 +11,21 @@ from scipy.special import expit
 from embr_engine.imaging.hints import BACKGROUND, OBJECT
 from embr_engine.imaging.regions import Regions
 from embr_engine.imaging.resample import stretched
+from embr_engine.networks.runtime import in_background
 from embr_engine.tasks.masks.correction_cues import Side, by_side
 from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
 from embr_engine.tasks.masks.deep.pool import MaskSource, Pool, derived
 from embr_engine.tasks.masks.deep.proposals import (
+    Answer,
     Marks,
     make_prompt,
     places_of,
     spread_points,
     values_at,
 )
-from embr_engine.tasks.masks.deep.similarity import greatest_cosine, look_alikes
+from embr_engine.tasks.masks.deep.similarity import greatest_cosine
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 from embr_engine.tasks.masks.refine import grown
 
@@ -46,8 +50,29 @@ class DeepCorrectionCues:
 
 def ask_about_correction(
     encoding: Encoding, correction: Correction, marks: np.ndarray
-) -> DeepCorrectionCues:
-    shown, strokes = correction.shown, correction.strokes
+) -> Callable[[], DeepCorrectionCues]:
+    """SAM works on other threads, until the call that is returned waits for it."""
+    get_mended = in_background(partial(_mend, encoding, correction, marks))
+    get_hits = in_background(partial(_hit, encoding, correction))
+
+    def advice() -> DeepCorrectionCues:
+        (hits, qualities), shape = get_hits(), correction.shown.shape
+        order = np.argsort([np.count_nonzero(hit > 0) for hit in hits], kind="stable")
+        maps = np.array([stretched(hit.clip(-SURE, SURE), shape) for hit in hits[order]])
+        mended, expected = get_mended()
+        return DeepCorrectionCues(
+            stretched(mended[0].clip(-SURE, SURE), shape),
+            maps,
+            np.append(expected[0], qualities[order]),
+            Pool.of(MaskSource.MENDED, mended, expected),
+            Pool.of(MaskSource.AS_HIT, hits, qualities),
+        )
+
+    return advice
+
+
+def _mend(encoding: Encoding, correction: Correction, marks: np.ndarray) -> Answer:
+    strokes = correction.strokes
     inside, outside = (
         np.vstack(
             [
@@ -58,18 +83,14 @@ def ask_about_correction(
         for stroked in (marks == OBJECT, marks == BACKGROUND)
     )
     prompt = make_prompt(inside, outside)
-    previous = ndimage.uniform_filter(as_logits(shown), 3)
-    mended, expected = encoding.sam.all_masks(prompt.points, prompt.kinds, previous)
-    prompt = make_prompt(spread_points(places_of(strokes), 3), outside[:0])
-    hits, qualities = encoding.sam.masks(prompt.points, prompt.kinds)
-    order = np.argsort((hits > 0).sum(axis=(1, 2)), kind="stable")
-    maps = [stretched(one.clip(-SURE, SURE), shown.shape) for one in (mended[0], *hits[order])]
-    pools = (
-        Pool.of(MaskSource.MENDED, mended, expected),
-        Pool.of(MaskSource.AS_HIT, hits, qualities),
-    )
-    qualities = np.append(expected[0], qualities[order])
-    return DeepCorrectionCues(maps[0], np.array(maps[1:]), qualities, *pools)
+    previous = ndimage.uniform_filter(as_logits(correction.shown), 3)
+    return encoding.sam.all_masks(prompt.points, prompt.kinds, previous)
+
+
+def _hit(encoding: Encoding, correction: Correction) -> Answer:
+    points = spread_points(places_of(correction.strokes), 3)
+    prompt = make_prompt(points, points[:0])
+    return encoding.sam.masks(prompt.points, prompt.kinds)
 
 
 def _points_on(stroked: np.ndarray) -> np.ndarray:
@@ -93,25 +114,32 @@ def corrected_pool(
     """The corrected ``answer``, and SAM's masks with and without a look at the shown one. Each of
     those is also applied only where the correction lies."""
     prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
-    afresh = Pool.of(MaskSource.ASKED, *encoding.sam.all_masks(prompt.points, prompt.kinds))
-    first = Pool.joined([Pool.of(MaskSource.MODEL, answer, afresh.qualities.max()), afresh])
-    pools = [first, *derived(first, marks)]
+    get_afresh = in_background(partial(encoding.sam.all_masks, prompt.points, prompt.kinds))
+
+    def first_pools() -> tuple[Pool, list[Pool]]:
+        afresh = Pool.of(MaskSource.ASKED, *get_afresh())
+        first = Pool.joined([Pool.of(MaskSource.MODEL, answer, afresh.qualities.max()), afresh])
+        return afresh, [first, *derived(first, marks)]
+
     if advice is None:
-        return Pool.joined(pools)
+        return Pool.joined(first_pools()[1])
     shown, mended, hits = as_logits(correction.shown), advice.mended_masks, advice.hit_masks
     places = places_of(correction.strokes)
     sign = -1 if correction.shown[correction.strokes].mean() > 0.5 else 1
-    for source, pool, logits in (
-        (MaskSource.AS_MENDED, mended, mended.logits),
-        (MaskSource.AS_ASKED, afresh, afresh.logits),
-        (MaskSource.AS_HIT, hits, sign * hits.logits),
-    ):
+
+    def applied(source: MaskSource, logits: np.ndarray, qualities: np.ndarray) -> Pool:
         edited = [_edited(shown, one, places, sign) for one in logits]
-        pools.append(Pool.of(source, np.array(edited), pool.qualities))
-    for patch in _patches(correction, places):
-        edited_one = _edited(shown, sign * patch, places, sign)
-        pools.append(Pool.of(MaskSource.PATCHED, edited_one, mended.qualities[0]))
-    return Pool.joined([*pools, mended])
+        return Pool.of(source, np.array(edited), qualities)
+
+    as_mended = applied(MaskSource.AS_MENDED, mended.logits, mended.qualities)
+    as_hit = applied(MaskSource.AS_HIT, sign * hits.logits, hits.qualities)
+    patched = [
+        applied(MaskSource.PATCHED, sign * patch[None], mended.qualities[0])
+        for patch in _patches(correction, places)
+    ]
+    afresh, pools = first_pools()
+    as_asked = applied(MaskSource.AS_ASKED, afresh.logits, afresh.qualities)
+    return Pool.joined([*pools, as_mended, as_asked, as_hit, *patched, mended])
 
 
 def _edited(shown: np.ndarray, logits: np.ndarray, places: np.ndarray, sign: int) -> np.ndarray:
@@ -148,12 +176,12 @@ def advice_measurements(
     scene: PhotoFeatures,
     parts: Regions,
     sides: list[Side],
+    alikes: list[np.ndarray],
 ) -> np.ndarray:
-    """variables×D, each from the side that it would change to."""
+    """variables×D, each from the side that it would change to. ``alikes`` are of the shown mask."""
     looks, regions = encoding.looks, scene.superpixels.regions
     logits = parts.means([advice.mended, *advice.hits]).T
-    alikes = look_alikes(looks, scene, sides[1].shares)
-    crossing = regions.gaps(looks).astype(float) ** 2 * (0.1 + scene.boundaries)
+    crossing = encoding.changes.astype(float) ** 2 * (0.1 + scene.boundaries)
     areas = (logits > 0) @ parts.sizes + 1
     kept = (logits[:, sides[1].members] > 0) @ parts.sizes[sides[1].members]
     agreement = kept[0] / (areas[0] + parts.sizes[sides[1].members].sum() - kept[0])
@@ -201,5 +229,5 @@ def outline_sides(
     smaller = np.minimum(shares, 1 - shares)
     smaller[:, 1:] -= MIN_PIECE
     crosses = smaller > 0
-    dividers = crosses.argmax(axis=1).take(superpixels.labels)
-    return np.take_along_axis(outlines, dividers[None], axis=0)[0]
+    starts = (crosses.argmax(axis=1) * likeliest.size).take(superpixels.labels)
+    return outlines.take(starts + np.arange(likeliest.size).reshape(likeliest.shape))

@@ -24,6 +24,7 @@ class Encoding:
     cues: DeepCues
     sam: SamImage
     looks: np.ndarray  # N×LOOK_WIDTH unit vectors: DINOv2's view of each superpixel
+    changes: np.ndarray  # E: how far those differ across each edge
     pooling: csr_array  # N×MASK_SIDE²: turns one of SAM's masks into a mean for each superpixel
     owners: np.ndarray  # MASK_SIDE×MASK_SIDE: the superpixel in the middle of each cell
     affinity: Affinity
@@ -37,7 +38,8 @@ def encode_photo(image: np.ndarray, superpixels: Superpixels, cues: DeepCues) ->
     with single_threaded_blas():
         affinity = find_affinity(patches, cues.dino, _pooling(superpixels, patches.shape[:2]))
     looks, pooling = find_looks(patches, superpixels), _pooling(superpixels, grid)
-    return Encoding(cues, sam, looks, pooling, np.asarray(owners, np.intp), affinity)
+    changes = superpixels.regions.gaps(looks)
+    return Encoding(cues, sam, looks, changes, pooling, np.asarray(owners, np.intp), affinity)
 
 
 def find_looks(patches: np.ndarray, superpixels: Superpixels) -> np.ndarray:

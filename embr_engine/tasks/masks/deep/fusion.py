@@ -1,22 +1,25 @@
 """All the cues as one map of log-odds. See resources/models/scribble.md for its three networks."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import ndimage
 from scipy.special import expit, softmax
 
-from embr_engine.imaging.hints import Hints
 from embr_engine.networks.perceptron import shipped_network
+from embr_engine.networks.runtime import in_background
 from embr_engine.tasks.masks.deep.encoding import Encoding
 from embr_engine.tasks.masks.deep.proposals import (
     MASKS_A_ROUND,
+    Answer,
     Marks,
     SamProposals,
     ask_about_click,
+    ask_about_strokes,
     mask_measurements,
     propose,
-    read_marks,
 )
 from embr_engine.tasks.masks.deep.similarity import DIRECT, look_alikes, look_measurements
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
@@ -33,27 +36,36 @@ class Fusion:
     proposals: SamProposals
     beliefs: np.ndarray  # in each of SAM's masks; they sum to 1
     guess: np.ndarray  # each superpixel's chance before SAM is asked
-    marks: Marks
+
+
+def begin_asking(encoding: Encoding, marks: Marks) -> Callable[[], Answer]:
+    """SAM works out its first answer while the other cues are weighed."""
+    ask = ask_about_click if marks.is_click else ask_about_strokes
+    return in_background(partial(ask, encoding.sam, marks))
 
 
 def fuse(
-    encoding: Encoding, scene: PhotoFeatures, hints: Hints, seeds: Seeds, classic: np.ndarray
+    encoding: Encoding,
+    scene: PhotoFeatures,
+    marks: Marks,
+    seeds: Seeds,
+    classic: np.ndarray,
+    first_answer: Callable[[], Answer],
 ) -> Fusion:
-    """``hints`` are at the working size, and ``classic`` is each superpixel's log-odds."""
+    """``classic`` is each superpixel's log-odds."""
     looks = look_measurements(encoding.looks, scene, seeds, classic)
     guess = guessed_chances(shipped_network("deep_guess")(looks), seeds)
-    marks = read_marks(hints, seeds.object.take(scene.superpixels.regions.labels))
     if marks.is_click:
         # The other cues cannot tell how far one click reaches, so SAM's best mask stands for now.
-        proposals = SamProposals(*ask_about_click(encoding.sam, marks))
+        proposals = SamProposals(*first_answer())
         beliefs = np.eye(MASKS_A_ROUND)[proposals.qualities.argmax()]
-        return Fusion(proposals.logits[beliefs.argmax()], proposals, beliefs, guess, marks)
-    proposals = propose(encoding.sam, marks, guess[encoding.owners])
+        return Fusion(proposals.logits[beliefs.argmax()], proposals, beliefs, guess)
+    proposals = propose(encoding.sam, marks, guess[encoding.owners], first_answer())
     measurements = mask_measurements(proposals, marks, guess, encoding, scene)
     beliefs = softmax(shipped_network("deep_ranking")(measurements))
     cells = cell_measurements(proposals.logits, beliefs, looks, guess, encoding, scene)
     fused = shipped_network("deep_fusion")(cells).reshape(encoding.owners.shape)
-    return Fusion(fused.astype(np.float32), proposals, beliefs, guess, marks)
+    return Fusion(fused.astype(np.float32), proposals, beliefs, guess)
 
 
 def guessed_chances(log_odds: np.ndarray, seeds: Seeds) -> np.ndarray:

@@ -13,7 +13,8 @@ from typing import Self
 import numpy as np
 from scipy import ndimage
 
-from embr_engine.networks.sam_decoder import MASKS, SamPrompt
+from embr_engine.networks.runtime import in_background
+from embr_engine.networks.sam_decoder import MASKS
 from embr_engine.tasks.masks.deep.encoding import MASK_SIDE, Encoding
 from embr_engine.tasks.masks.deep.fusion import SURE
 from embr_engine.tasks.masks.deep.proposals import (
@@ -74,7 +75,7 @@ class Pool:
 
 def vary(pool: Pool, encoding: Encoding, marks: Marks, guess: np.ndarray) -> Pool:
     """``pool`` begins with the model's answer. ``guess`` is each superpixel's chance."""
-    answers = _steps(pool, marks)
+    get_derived, answers = in_background(lambda: list(derived(pool, marks))), _steps(pool, marks)
     count = IMAGINED_AFTER_A_CLICK if marks.is_click else IMAGINED_AFTER_STROKES
     clicks = list(islice(_next_clicks(answers, pool.logits[0] > 0, encoding, marks, guess), count))
     inside = spread_points(marks.inside, 1 if marks.is_click else 3)
@@ -85,17 +86,16 @@ def vary(pool: Pool, encoding: Encoding, marks: Marks, guess: np.ndarray) -> Poo
             prompt = make_prompt(inside, np.vstack([outside, place]), marks.box)
         else:
             prompt = make_prompt(np.vstack([inside, place]), outside, marks.box)
-        prompts.append(SamPrompt(prompt.points, prompt.kinds))
+        prompts.append(prompt)
         held = np.vstack([_corners(answer), prompt.points])
         extents.append(np.array([held.min(axis=0), held.max(axis=0)]))
     sources = [click[0] for click in clicks]
     for box in _boxes(answers, encoding, marks) if marks.is_click else ():
-        prompt = make_prompt(inside, marks.outside, box)
-        prompts.append(SamPrompt(prompt.points, prompt.kinds))
+        prompts.append(make_prompt(inside, marks.outside, box))
         extents.append(box)
         sources.append(MaskSource.FRAMED)
     imagined = map(Pool.of, sources, *encoding.sam.decode_quickly(prompts, extents))
-    return Pool.joined([pool, *imagined, *derived(pool, marks)])
+    return Pool.joined([pool, *imagined, *get_derived()])
 
 
 def _boxes(steps: list[np.ndarray], encoding: Encoding, marks: Marks) -> list[np.ndarray]:
@@ -191,14 +191,15 @@ def derived(pool: Pool, marks: Marks) -> Iterator[Pool]:
         if not (mask := logits > 0).any():
             continue
         window = bounds(mask)
-        pieces, holes = np.zeros((2, *mask.shape), np.int32)
-        pieces[window] = ndimage.label(mask[window])[0]
-        gaps = ndimage.label(np.pad(~mask[window], 1, constant_values=True))[0]
-        holes[window] = gaps[1:-1, 1:-1] > 1
-        is_held = np.bincount(values_at(pieces, marks.inside), minlength=pieces.max() + 1) > 0
+        inner, pieces = mask[window], np.zeros(mask.shape, np.int32)
+        pieces[window], count = ndimage.label(inner)
+        gaps = ndimage.label(np.pad(~inner, 1, constant_values=True))[0]
+        is_held = np.bincount(values_at(pieces, marks.inside), minlength=count + 1) > 0
         for source, changed, value in (
-            (MaskSource.PIECE, mask & ~is_held[pieces], -SURE),
-            (MaskSource.FILLED, holes > 0, SURE),
+            (MaskSource.PIECE, inner & ~is_held.take(pieces[window]), -SURE),
+            (MaskSource.FILLED, gaps[1:-1, 1:-1] > 1, SURE),
         ):
-            if np.count_nonzero(changed) > MIN_CHANGE * np.count_nonzero(mask):
-                yield Pool.of(source, np.where(changed, value, logits), pool.qualities[index])
+            if np.count_nonzero(changed) > MIN_CHANGE * np.count_nonzero(inner):
+                other = logits.copy()
+                other[window][changed] = value
+                yield Pool.of(source, other, pool.qualities[index])

@@ -181,8 +181,7 @@ def _of_shapes(logits: np.ndarray, masks: np.ndarray, question: Question) -> dic
 def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
     encoding, scene, guess = question.encoding, question.scene, question.guess
     regions, looks = scene.superpixels.regions, encoding.looks.astype(np.float32)
-    cells = np.ascontiguousarray(masks.reshape(len(masks), -1).T)
-    shares = (encoding.pooling @ cells.astype(np.float32)).T
+    shares = regions.grid_means(masks).astype(np.float32)
     covered = shares * regions.sizes.astype(np.float32)
     areas, guessed, shared = covered.sum(axis=1) + 1, guess @ regions.sizes + 1, covered @ guess
     outlines = np.abs(np.subtract(*shares.T[regions.edges.T])).T * regions.lengths
@@ -193,7 +192,7 @@ def _of_looks(masks: np.ndarray, question: Question) -> dict[str, np.ndarray]:
     cosines = typical @ looks.T / unity[:, None]
     alike = (cosines > 0.85 * unity[:, None]) * regions.sizes.astype(np.float32)
     stroked = looks[values_at(encoding.owners, question.marks.inside)].mean(axis=0)
-    changes, steps = regions.gaps(looks), regions.gaps(scene.superpixels.colours)
+    changes, steps = encoding.changes, regions.gaps(scene.superpixels.colours)
     return encoding.affinity.measurements(shares, question.marks.inside) | {
         "fit": shared / (areas + guessed - shared),
         "within the guess": shared / areas,

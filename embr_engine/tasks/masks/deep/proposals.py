@@ -9,6 +9,7 @@ from scipy.special import expit
 
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, SamImage, stability
+from embr_engine.networks.sam_decoder import SamPrompt
 from embr_engine.tasks.masks.deep.encoding import Encoding
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
@@ -19,12 +20,6 @@ MAX_CLICK = 0.05  # the width of a dot, as a share of the photo
 ROUNDS = 3
 MASKS_A_ROUND = 4  # SAM's single mask, then its three alternatives, of which the first is the whole
 MAX_OBJECTS = 4  # strokes that are asked about one by one
-
-
-@dataclass(frozen=True, eq=False)
-class Prompt:
-    points: np.ndarray  # P×2 (x, y) from 0 to 1
-    kinds: np.ndarray
 
 
 @dataclass(frozen=True, eq=False)
@@ -63,11 +58,13 @@ def read_marks(hints: Hints, seeded: np.ndarray) -> Marks:
     return Marks(inside, strokes, places_of(hints.marks == BACKGROUND), box, is_guessed)
 
 
-def make_prompt(inside: np.ndarray, outside: np.ndarray, box: np.ndarray | None = None) -> Prompt:
+def make_prompt(
+    inside: np.ndarray, outside: np.ndarray, box: np.ndarray | None = None
+) -> SamPrompt:
     corners = np.empty((0, 2)) if box is None else box
     kinds = [TOP_LEFT, BOTTOM_RIGHT][: len(corners)]
     kinds += [INSIDE] * len(inside) + [OUTSIDE] * len(outside)
-    return Prompt(np.vstack([corners, inside, outside]), np.array(kinds))
+    return SamPrompt(np.vstack([corners, inside, outside]), np.array(kinds))
 
 
 def places_of(pixels: np.ndarray) -> np.ndarray:
@@ -117,32 +114,34 @@ def ask_about_click(sam: SamImage, marks: Marks) -> Answer:
     return sam.all_masks(prompt.points, prompt.kinds)
 
 
-def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> SamProposals:
+def ask_about_strokes(sam: SamImage, marks: Marks) -> Answer:
+    """The first round of ``propose``, which needs no other cue."""
+    count = 0 if marks.is_guessed and marks.box is not None else 5
+    prompt = make_prompt(spread_points(marks.inside, count), marks.outside[:0], marks.box)
+    return sam.all_masks(prompt.points, prompt.kinds)
+
+
+def propose(sam: SamImage, marks: Marks, guess: np.ndarray, first: Answer) -> SamProposals:
     """``guess`` holds each cell's chance of being the object, by the other cues.
 
     Points alone leave SAM unsure how far the object reaches, and a box settles that. So the second
     round adds the guess's box, and the third a box from all so far, for each stroke in turn.
     """
-    answers: list[Answer] = []
+    answers = [first]
 
-    def ask(inside: np.ndarray, count: int, box: np.ndarray | None) -> Answer:
+    def prompt_for(inside: np.ndarray, box: np.ndarray) -> SamPrompt:
         # Background points that SAM would respect anyway only make its masks worse.
         mistaken = np.zeros(len(marks.outside), bool)
         for logits, _ in answers:
             mistaken |= (values_at(logits[:2], marks.outside) > 0).any(axis=0)
-        outside = spread_points(marks.outside[mistaken], 3)
-        prompt = make_prompt(spread_points(inside, count), outside, box)
-        return sam.all_masks(prompt.points, prompt.kinds)
+        return make_prompt(spread_points(inside, 4), spread_points(marks.outside[mistaken], 3), box)
 
-    if marks.is_guessed and marks.box is not None:
-        answers.append(ask(marks.inside[:0], 0, marks.box))
-        # The middle of a box may miss its object, and SAM's mask is a safer place for points.
-        if len(found := places_of(answers[0][0][0] > 2)):
-            marks = replace(marks, inside=found, strokes=np.zeros(len(found), int))
-    else:
-        answers.append(ask(marks.inside, 5, marks.box))
+    # The middle of a box may miss its object, and SAM's mask is a safer place for points.
+    if marks.is_guessed and marks.box is not None and len(found := places_of(first[0][0] > 2)):
+        marks = replace(marks, inside=found, strokes=np.zeros(len(found), int))
     guessed = _box_around(np.vstack([_reached(guess > 0.5, marks.inside), marks.inside]))
-    answers.append(ask(marks.inside, 4, guessed))
+    prompt = prompt_for(marks.inside, guessed)
+    answers.append(sam.all_masks(prompt.points, prompt.kinds))
 
     wholes = answers[0][0][1], answers[1][0][0], answers[1][0][1]
     belief = (guess + expit(wholes).sum(axis=0)) / 4
@@ -153,8 +152,8 @@ def propose(sam: SamImage, marks: Marks, guess: np.ndarray) -> SamProposals:
     for group in np.unique(groups):
         own = marks.inside[groups == group]
         box = _box_around(np.vstack([believed[owners == group], own]))
-        each.append(ask(own, 4, box))
-    logits, qualities = zip(*each, strict=True)
+        each.append(prompt_for(own, box))
+    logits, qualities = sam.decode(each)
     answers.append((np.max(logits, axis=0), np.mean(qualities, axis=0)))
     return SamProposals(*map(np.concatenate, zip(*answers, strict=True)))
 
@@ -186,7 +185,7 @@ def mask_measurements(
     """K×D: how each mask fits the hints, the superpixels' guessed chances and the other masks."""
     logits, regions = proposals.logits, scene.superpixels.regions
     masks = logits > 0
-    shares = (encoding.pooling @ masks.reshape(len(masks), -1).T.astype(np.float32)).T
+    shares = regions.grid_means(masks)
     covered = shares * regions.sizes
     areas, guessed, shared = covered.sum(axis=1) + 1, guess @ regions.sizes + 1, covered @ guess
     overlaps = np.sqrt(covered) @ np.sqrt(covered).T
@@ -208,7 +207,7 @@ def mask_measurements(
         np.log(areas / guessed).clip(-2, 2),
         ious[:, kinds < 2].mean(axis=1),
         outlines @ scene.boundaries / lengths,
-        outlines @ regions.gaps(encoding.looks) / lengths,
+        outlines @ encoding.changes / lengths,
         np.log(lengths / np.sqrt(areas) + 1),
         shares[:, scene.superpixels.on_frame].mean(axis=1),
         *(rounds == one for one in range(1, ROUNDS)),
