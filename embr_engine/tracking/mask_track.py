@@ -85,9 +85,10 @@ class MaskTrack:
         for backwards, onward in ((False, names[place + 1 :]), (True, names[:place][::-1])):
             # What was followed from it now counts as far from any keyframe.
             for distance, other in enumerate(onward, 1):
-                if other not in self.frames or self.frames[other].distance != distance:
+                frame = None if other in self.keyframes else self.frames.get(other)
+                if frame is None or frame.distance != distance:
                     break
-                self.frames[other] = self.frames[other].model_copy(update={"distance": len(names)})
+                self.frames[other] = frame.model_copy(update={"distance": len(names)})
             else:
                 other = name
             if other in self.frames or other in self.keyframes:

@@ -10,7 +10,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
-from math import log
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -24,11 +23,11 @@ from embr_engine.tracking import documents as poses
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
 from embr_engine.tracking.mask_file import load_mask_track
-from embr_engine.tracking.mask_frame import SURE, Candidate, MaskCandidates, minus
+from embr_engine.tracking.mask_frame import MaskCandidates, minus
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
-from embr_gui.tracking.mask_state import MaskState
+from embr_gui.tracking.mask_state import MaskState, from_cards
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.state import OpenTrack, members_of
@@ -199,7 +198,7 @@ class _MaskLoader:
         for name in shown.keys() - track.frames.keys():
             at = bisect_left(drawn, places[name])
             distance = min(abs(place - places[name]) for place in drawn[max(at - 1, 0) : at + 1])
-            track.frames[name] = _from_cards(items[name], shown[name], distance)
+            track.frames[name] = from_cards(items[name], shown[name], distance)
         for name, mask in track.keyframes.items():  # a kill may have come before it flowed
             frame = track.frames.get(name)
             is_known = any(each.keyframes.get(name) == mask for each in self._stored.values())
@@ -254,24 +253,6 @@ def _has_mask(shown: PixelMask, item: Trackable, frame: MaskCandidates) -> bool:
         return True
     is_tracked = isinstance(item, MaskObject) and item.source == "model"
     return is_tracked and any(mask.shared_area(shown) == shown.area for mask in masks)
-
-
-def _from_cards(item: Trackable, shown: PixelMask, distance: int) -> MaskCandidates:
-    """The object as it stands stays the pick."""
-    cards = [card for card in getattr(item, "cards", ()) if len(card.masks) == 1]
-    there = sum(card.chance for card in cards)
-    if not (cards and there and cards[0].masks == (shown,)):
-        candidate = Candidate(mask=shown, chance=1, risk=item.risk or 0)
-        return MaskCandidates(candidates=(candidate,), presence=SURE, distance=distance)
-    absent = sum(card.chance for card in getattr(item, "cards", ()) if not card.masks)
-    candidates = tuple(
-        Candidate(
-            mask=card.masks[0], chance=card.chance / there, risk=max(card.risk, cards[0].risk)
-        )
-        for card in cards
-    )
-    presence = min(max(log(there / absent), 1), SURE) if absent else SURE
-    return MaskCandidates(candidates=candidates, presence=presence, distance=distance)
 
 
 class _PoseLoader:

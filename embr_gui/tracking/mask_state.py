@@ -3,6 +3,7 @@
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from functools import partial
+from math import log
 
 from PySide6.QtGui import QPainter
 
@@ -20,7 +21,7 @@ from embr_engine.tracking.mask_documents import (
     tracked_object,
 )
 from embr_engine.tracking.mask_file import SUFFIX, save_mask_track
-from embr_engine.tracking.mask_frame import MaskPlacing
+from embr_engine.tracking.mask_frame import SURE, Candidate, MaskCandidates, MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject, filled_box
 from embr_gui.canvas.view import View
 from embr_gui.modes.masks.figures import Figure
@@ -83,11 +84,21 @@ class MaskState(OpenTrack):
             is_news = note_document(track, self.number, name, document, self.sequence.names, lags)
         if not (track.frames or before):  # its objects were imported, and nobody asked for more
             track.open_ends.clear()
+        with suppress(EmbrError):
+            self._keep_released(name, document)
         if is_news and (track.open_ends != before or own_ends <= before):
             self.held -= own_ends
             self.is_corrected = True
         self.mark(name, document)
         return is_news or has_lapsed
+
+    def _keep_released(self, name: str, document: Document) -> None:
+        """Where the track began it has no candidates, so the object stays until it is followed."""
+        track, item = self.track, tracked_object(document, self.number)
+        is_bare = name in track.placings and name not in track.frames
+        if item and is_bare and follows_track(item, document):
+            shown = keyframe_of(item, document, isinstance(item, ShapeObject))
+            track.frames[name] = from_cards(item, shown, len(self.sequence.names))
 
     def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
         placing = None if name in self.covered else self.track.placings.get(name)
@@ -216,3 +227,21 @@ class MaskState(OpenTrack):
             if all(solved.get(name) is placings.get(name) for name in seams):
                 return between(start - near, end + near), solved
             margin *= 4
+
+
+def from_cards(item: Trackable, shown: PixelMask, distance: int) -> MaskCandidates:
+    """The object as it stands stays the pick."""
+    cards = [card for card in getattr(item, "cards", ()) if len(card.masks) == 1]
+    there = sum(card.chance for card in cards)
+    if not (cards and there and cards[0].masks == (shown,)):
+        candidate = Candidate(mask=shown, chance=1, risk=item.risk or 0)
+        return MaskCandidates(candidates=(candidate,), presence=SURE, distance=distance)
+    absent = sum(card.chance for card in getattr(item, "cards", ()) if not card.masks)
+    candidates = tuple(
+        Candidate(
+            mask=card.masks[0], chance=card.chance / there, risk=max(card.risk, cards[0].risk)
+        )
+        for card in cards
+    )
+    presence = min(max(log(there / absent), 1), SURE) if absent else SURE
+    return MaskCandidates(candidates=candidates, presence=presence, distance=distance)

@@ -188,6 +188,19 @@ def test_a_card_is_a_correction_that_flows_and_can_be_undone(tracked, monkeypatc
     assert cells(tracked, 1) == "A-Y-----" and shows(tracked, 1) == REDS
 
 
+@pytest.mark.parametrize("cues, distance", [("deep", 1), ("classic", len(IMAGES))])
+def test_the_first_keyframe_is_given_back_between_accepted_frames(tracked, cues, distance):
+    for place in (START - 1, START + 1):
+        go_to(tracked, place)
+        tracked.press("Return")
+    go_to(tracked, START, 1)
+    tracked.window.cues.choose(cues)
+    tracked.press("Shift+G")
+    rest(tracked)
+    assert cells(tracked, 1) == "-A-A----" and shows(tracked, 1) == REDS
+    assert tracked.window.tracks.state.track.frames["cells_0003.png"].distance == distance
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
