@@ -4,11 +4,12 @@ import gc
 import math
 import random
 import re
+import threading
 import time
 import traceback
 from collections import Counter, deque
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
@@ -86,7 +87,8 @@ class Monkey:
         self._must_rest = self._has_moved_on = False
 
     def complain(self, kind: str, text: str) -> None:
-        fault = Fault(kind, text, self.seed, self.done.total(), tuple(self._last_actions))
+        way = *self._last_actions, *self._circumstances()
+        fault = Fault(kind, text, self.seed, self.done.total(), way)
         self.faults.append(fault)
         self.on_fault(fault)
 
@@ -250,6 +252,18 @@ class Monkey:
 
     def is_at(self, one: Point, other: Point) -> bool:
         return math.dist(one, other) <= 0.2 + CLOSE_ON_SCREEN / self.driver.canvas.view.zoom
+
+    def _circumstances(self) -> Iterator[str]:
+        with suppress(AttributeError, RuntimeError):  # there is no window, or no more
+            window, editor = self.driver.window, self.driver.editor
+            yield f"Selected: {editor.item!r:.600}"
+            yield f"Jobs: {[job.title for job in window.app.jobs.running]}"
+            if threading.current_thread() is threading.main_thread():
+                yield f"Notices: {window.notices.texts}"
+                if session := editor.session:
+                    steps = list(map(session.history.text, range(session.history.count())))
+                    at = session.history.index()
+                    yield f"To undo: {steps[:at][-6:]}. To redo: {steps[at:][:3]}"
 
     def _note_jobs(self) -> None:
         jobs = self.driver.app.jobs

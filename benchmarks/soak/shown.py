@@ -99,7 +99,8 @@ def _stale_track(driver: Driver) -> Iterator[str]:
         both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
         yield f"{both}\nThe track is not the one that its file and its keyframes give."
         return
-    for name, document in fresh.sequence.documents(fresh.stale, lambda: None).items():
+    names, fresh.stale = list(fresh.stale), {}  # or it would take in an object that came later
+    for name, document in fresh.sequence.documents(names, lambda: None).items():
         if (updated := fresh.updated(name, document)) != document:
             apart = [
                 f"{a!r}\n{b!r}\n"

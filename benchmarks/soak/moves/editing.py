@@ -10,6 +10,7 @@ from benchmarks.soak.moves.registry import KINDS, move
 from benchmarks.soak.work import is_same_work, tell_apart
 from benchmarks.window.driver import LEFT, PLAIN, RIGHT
 from embr_engine.imaging.skeleton import BODY
+from embr_engine.project.classes import completions
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
@@ -256,9 +257,11 @@ def rename(monkey: Monkey, rng: random.Random) -> str | None:
     if not (monkey.is_editable and driver.editor.item):
         return None
     pose = driver.editor.item_of(PoseObject)
-    skeleton = driver.app.workspace.classes.skeleton_of(label) or (label == "person" and BODY)
+    classes = driver.app.workspace.classes
     driver.press("F2")
     driver.type(label)
+    label = next(iter(completions(label, classes.names)), label)  # the row that the list marks
+    skeleton = classes.skeleton_of(label) or (label == "person" and BODY)
     monkey.leave_the_box("Return")
     item = driver.editor.item
     is_taken = item is not None and item.label == label
