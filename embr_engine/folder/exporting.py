@@ -2,7 +2,8 @@
 
 import os
 from collections import Counter
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from embr_engine.base.errors import EmbrError, check_choice
@@ -136,7 +137,7 @@ def _write(store: Store, target: Target, choice: ExportChoice, progress: Progres
                 notes: Counter[str] = Counter()
                 photo = exported_photo(store, key, document, choice, notes)
                 _check_planned(photo, labels, target, choice)
-                with writing():
+                with writing(), _trusting_records(photo):
                     write(photo)
                 if not copies_photos:
                     _write_frame(store.photo_path(key), report)
@@ -147,6 +148,21 @@ def _write(store: Store, target: Target, choice: ExportChoice, progress: Progres
                 report.notes.update(notes)
     with suppress(Cancelled):  # too late
         progress(len(target.stems), len(target.stems))
+
+
+@contextmanager
+def _trusting_records(photo: Labelled) -> Iterator[None]:
+    """A writer takes what an import kept to be as the import left it, and fails where it is not."""
+    try:
+        yield
+    except (LookupError, TypeError, AttributeError, ValueError) as error:
+        has_records = photo.imported or any(item.imported for item in photo.objects)
+        if isinstance(error, EmbrError) or not has_records:
+            raise
+        raise EmbrError(
+            f"{photo.key}: what its import kept seems damaged ({error!r:.80}). Import it again, "
+            "or export in another format."
+        ) from error
 
 
 def _remove_stale(outputs: Outputs, job: str, photos: set[Path], report: Report) -> None:

@@ -183,7 +183,10 @@ def load_header(store: Store, key: str, digest: str) -> Header | None:
     for path in _header_paths(store, key, digest) if digest.isalnum() else ():
         with naming_failures("read", path):
             if path.is_file():
-                return parse_stored(Header, read_bounded(path, _MAX_HEADER_MEGABYTES), path)
+                header = parse_stored(Header, read_bounded(path, _MAX_HEADER_MEGABYTES), path)
+                if header.digest != digest:
+                    raise EmbrError(f"{path} is damaged. Delete it, and import its file again.")
+                return header
     return None
 
 

@@ -1,8 +1,8 @@
 """What the last audit of a folder found. It changes no document, and lapses with their labels."""
 
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from embr_engine.base.files import write_atomically
 from embr_engine.base.guarded_file import locked, read_if_present
@@ -38,6 +38,12 @@ class Suspect(Record):
     risk: float = Field(ge=0, le=1)
     fix: tuple[StoredSegment, ...] = ()  # the best card: what should take the object's place
     pose: PoseFix | None = Field(default=None, exclude_if=is_none)  # in its place, for a pose
+
+    @model_validator(mode="after")
+    def _check_fix(self) -> Self:
+        if self.object_id is None and not (self.fix or self.pose):
+            raise ValueError("a missing object has no fix")
+        return self
 
 
 class Audit(Record):

@@ -127,6 +127,9 @@ def _held(path: Path) -> Iterator[None]:
 def _roll_back(store: Store, path: Path) -> None:
     try:
         with zipfile.ZipFile(path) as archive:
+            # First, as a member whose name is damaged would pass for a file that did not exist.
+            for entry in archive.infolist():
+                _read(archive, entry)
             contents = parse_stored(_Contents, _member(archive, _CONTENTS) or b"", path)
             keys = [unquote(key, errors="surrogateescape") for key in contents.keys]
             if any(PurePath(key).anchor or ".." in PurePath(key).parts for key in keys):
@@ -136,7 +139,7 @@ def _roll_back(store: Store, path: Path) -> None:
                     found, now = store.read(key)
                     if now != before:
                         store.rewrite(key, partial(reverted, key, before, after, path=found))
-    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, UnicodeError) as error:
         raise EmbrError(
             f"{path} is damaged ({error}), so a change that was cut short cannot be undone. "
             "Move that file away to open the annotations as they are."
@@ -153,9 +156,12 @@ def _changes(archive: zipfile.ZipFile, keys: Sequence[str]) -> Iterator[FileChan
 
 def _member(archive: zipfile.ZipFile, name: str) -> bytes | None:
     try:
-        entry = archive.getinfo(name)
+        return _read(archive, archive.getinfo(name))
     except KeyError:
         return None
+
+
+def _read(archive: zipfile.ZipFile, entry: zipfile.ZipInfo) -> bytes:
     if entry.file_size > MAX_MEGABYTES * 1e6:
-        raise zipfile.BadZipFile(f"{name} is past the limit of {MAX_MEGABYTES} MB")
+        raise zipfile.BadZipFile(f"{entry.filename} is past the limit of {MAX_MEGABYTES} MB")
     return archive.read(entry)

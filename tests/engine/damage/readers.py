@@ -6,6 +6,7 @@ that gives something to compare.
 
 import json
 import shutil
+import zipfile
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from functools import partial
@@ -23,19 +24,27 @@ from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.reranker_file import load_reranker, save_reranker
 from embr_engine.decision.risk import weigh
 from embr_engine.evaluation.data_sets import read_cases
+from embr_engine.folder.auditing import still_holds
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.folder.importing import import_annotations
 from embr_engine.folder.report import JOURNAL_NAME, Journal, fingerprint_of, write_report
+from embr_engine.folder.sampling import vouched_for
 from embr_engine.formats.candidates import read_candidates
 from embr_engine.formats.masks import load_mask, load_scribbles, save_mask, save_scribbles
 from embr_engine.formats.nbest import read_nbest
+from embr_engine.formats.provenance import Header, load_header
 from embr_engine.imaging.image import image_size, load_image, load_thumbnail
 from embr_engine.imaging.skeleton import BODY
-from embr_engine.imaging.video import MANIFEST, read_manifest, unpack_video
+from embr_engine.imaging.video import MANIFEST, frame_times, read_manifest, unpack_video
 from embr_engine.project import places
-from embr_engine.project.classes import read_class_names
-from embr_engine.project.objects import PoseObject
-from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_LIST, exported_files
+from embr_engine.project.audit import last_audit, with_fix
+from embr_engine.project.classes import ClassList, read_class_names
+from embr_engine.project.document import Document
+from embr_engine.project.journal import roll_back_unfinished
+from embr_engine.project.mask_settings import mask_settings
+from embr_engine.project.objects import PoseObject, ShapeObject
+from embr_engine.project.sample import open_sample
+from embr_engine.project.scan import ANNOTATIONS_FOLDER, EXPORT_LIST, exported_files, find_photos
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
 from embr_engine.tasks.cases import DataSource
@@ -141,10 +150,86 @@ def document(sample, folder):
     return frozen(sample, store.document_path("a.png")), read
 
 
-@reader(harm.JSON, PARSED)
-def class_list(folder):
+@reader(harm.JSON, PARSED, class_list="version1", class_list_2="version2")
+def classes(version, folder):
     store = photo_store(folder)
-    return frozen("project/version1/classes.json", store.document_path("classes")), store.classes
+
+    def read():
+        return store.update_classes(lambda classes: classes.with_names(["new"])).numbered
+
+    return frozen(f"project/{version}/classes.json", store.document_path("classes")), read
+
+
+@reader(harm.JSON, PARSED, shape_document="shapes", edited_document="edited")
+def newest_document(name, folder):
+    frozen("project/version4/a.png", folder / "a.png")
+    store = Store(folder)
+
+    def read():
+        file = store.open("a.png")
+        assert store.summary("a.png") == Summary.of(file.document)
+        file.serialise(file.document)
+        return file.document
+
+    return frozen(f"project/version4/{name}.json", store.document_path("a.png")), read
+
+
+@reader(harm.JSON, PARSED)
+def sample(folder):
+    store = Store(folder)
+
+    def read():
+        loaded = open_sample(store)
+        for key in loaded.waiting:
+            loaded = loaded.with_verdict(key, False)
+        return loaded, vouched_for(store, loaded)
+
+    return frozen("folder/sample_v1.json", store.place_to_keep("sample.json")), read
+
+
+@reader(harm.JSON, PARSED)
+def audit(folder):
+    box = ShapeObject(id=7, label="a", colour="#000000", form="box", parts=[[(0, 0), (20, 10)]])
+    store, before = Store(folder), Document(width=30, height=10, objects=(box,))
+
+    def read():
+        suspects = last_audit(store).suspects
+        return suspects, [
+            with_fix(before, s, ClassList()) for s in suspects if still_holds(s, before)
+        ]
+
+    return frozen("fewshot/audit_v1.json", store.place_to_keep("audit.json")), read
+
+
+@reader(harm.JSON, PARSED)
+def window_settings(folder):
+    path = (store := Store(folder)).place_to_keep("mask-settings.json")
+    return frozen("project/version1/mask-settings.json", path), partial(mask_settings, store)
+
+
+@reader(harm.BYTES, CHECKSUMS)
+def unfinished_change(folder):
+    store, sound = photo_store(folder), FROZEN / "project/version1/unfinished-change.zip"
+    path = frozen(sound, store.place_to_keep(sound.name))
+    with zipfile.ZipFile(sound) as archive:
+        (key,), after = json.loads(archive.read("contents.json"))["keys"], archive.read("0.after")
+
+    def read():
+        data = path.read_bytes()
+        store.document_path(key).write_bytes(after)
+        roll_back_unfinished(store, [])
+        path.write_bytes(data)
+        return store.read(key)[1]
+
+    return path, read
+
+
+@reader(harm.JSON, PARSED)
+def import_header(folder):
+    store, sound = photo_store(folder), FROZEN / "formats/import_v1.json"
+    digest = Header.model_validate_json(sound.read_bytes()).digest
+    path = frozen(sound, store.place_to_keep(f"import-{digest}.json"))
+    return path, lambda: load_header(store, "a.png", digest).record
 
 
 @reader(harm.JSON, PARSED)
@@ -364,6 +449,7 @@ def pose_model(folder):
     harm.NPZ,
     CHECKSUMS | COMPLETE,
     deep_pose_model=("tasks/poses/version2/model.npz", load_pose_model),
+    learned_pose_model=("tasks/poses/version3/model.npz", load_pose_model),
     pasting_model=("tasks/scenes/version1/classic.npz", load_scorer),
     deep_pasting_model=("tasks/scenes/version1/deep.npz", load_scorer),
 )
@@ -485,6 +571,18 @@ def frame_list(folder):
         seconds = list((manifest := read_manifest(folder)).times.values())
         assert seconds == sorted(seconds) and 0 <= seconds[0] <= seconds[-1] < 1e7
         return manifest
+
+    return path, read
+
+
+@reader(harm.JSON, PARSED)
+def frame_index(folder):
+    path = frozen("imaging/video_v2.json", folder / "clip.mp4.frames" / MANIFEST)
+
+    def read():
+        index, seconds = read_manifest(path.parent), list(frame_times(path.parent).values())
+        assert seconds == sorted(seconds) and np.isfinite(seconds).all()
+        return index, find_photos(path.parent)
 
     return path, read
 

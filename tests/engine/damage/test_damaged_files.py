@@ -29,6 +29,7 @@ FOUND = {
     "yolo_pose_rows": [("absurd", 39)],
     "preset": [("twice", 6)],
     "track": [("retype", 4), ("retype", 17)],
+    "unfinished_change": [("flip", 17)],
     "mp4": [("repeat", 4)],
     "avi": [("cut", 10)],
 }
