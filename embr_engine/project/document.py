@@ -31,6 +31,19 @@ class Prelabel(Record):
     risk: float = Field(ge=0, le=1)  # 1 − the photo's expected F1, missed objects included
 
 
+def holds_only_guesses(document: Any) -> bool:
+    """Whether a document, or its outline, has a model's guess at the whole photo and no more."""
+    objects = document.objects
+    if document.status != "draft":
+        return False
+    if len(objects) == 1 and (scene := objects[0]).kind == "scene":
+        return scene.state != "fixed" and not (scene.pinned or scene.removed)
+    return bool(document.prelabel and document.prelabel.objects == len(objects)) and all(
+        item.source == "model" and item.state != "fixed" and getattr(item, "track", None) is None
+        for item in objects
+    )
+
+
 class Document(Record):
     version: int = Field(default=FORMAT_VERSION, ge=1, le=FORMAT_VERSION)
     width: PositiveInt  # of the photo, after EXIF rotation
@@ -77,13 +90,7 @@ class Document(Record):
 
     @property
     def is_prelabelled(self) -> bool:
-        """Whether it holds a model's guess at the whole photo, and nothing that a person did."""
-        if self.status != "draft":
-            return False
-        if (scene := self.scene) and len(self.objects) == 1:
-            return scene.state != "fixed" and not (scene.pinned or scene.removed)
-        guesses = [item for item in self.unreviewed if getattr(item, "track", None) is None]
-        return bool(self.prelabel and self.prelabel.objects == len(guesses) == len(self.objects))
+        return holds_only_guesses(self)
 
     @property
     def unreviewed(self) -> list[AnyObject]:

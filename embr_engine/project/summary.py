@@ -8,7 +8,7 @@ from typing import Any, Protocol, Self
 from pydantic import BaseModel, Field
 
 from embr_engine.base.record import parse_stored
-from embr_engine.project.document import FORMAT_VERSION, Document, Status
+from embr_engine.project.document import FORMAT_VERSION, Document, Status, holds_only_guesses
 
 PlainValue = str | int | float | bool
 
@@ -101,7 +101,7 @@ class Summary:
         drawn = sum(o.kind == "shape" and o.source == "person" and o.risk is None for o in objects)
         entropies = (item.entropy for item in answered if item.entropy is not None)
         risk, accuracy = max(map(_doubt, answered), default=None), min(rated, default=None)
-        is_prelabelled = _is_prelabelled(document, scene)
+        is_prelabelled = holds_only_guesses(document)
         if is_prelabelled and document.prelabel:
             risk, accuracy = document.prelabel.risk, (1 - document.prelabel.risk, "mask")
         labels = [item.label for item in objects]
@@ -141,18 +141,6 @@ def labels_of(item: Any) -> list[str]:
     """An object's class, or that of each of a scene's segments."""
     parts = [*item.pasted, *item.pinned] if item.kind == "scene" else [item]
     return [part.label for part in parts]
-
-
-def _is_prelabelled(document: Any, scene: Any) -> bool:
-    objects = document.objects
-    if document.status != "draft":
-        return False
-    if scene and len(objects) == 1:
-        return scene.state != "fixed" and not (scene.pinned or scene.removed)
-    return bool(document.prelabel and document.prelabel.objects == len(objects)) and all(
-        item.source == "model" and item.state != "fixed" and getattr(item, "track", None) is None
-        for item in objects
-    )
 
 
 def _plain_attributes(document: Any) -> tuple[tuple[bool, str, PlainValue], ...]:

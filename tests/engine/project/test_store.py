@@ -8,10 +8,12 @@ from pathlib import Path
 import numpy as np
 import platformdirs
 import pytest
+from PIL import Image
 
 from benchmarks.soak.crash import kill_repeatedly
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.project import photo_stamp
 from embr_engine.project.classes import LabelClass
 from embr_engine.project.marks import rasterise
 from embr_engine.project.objects import MaskObject
@@ -207,6 +209,21 @@ def test_a_folder_that_cannot_take_annotations_says_so(make_photos, tmp_path):
     assert not Store(folder).is_writable and Store(folder, tmp_path / "new" / "place").is_writable
     with pytest.raises(EmbrError, match="Cannot save"):
         add(Store(folder).open("a.png"), "cat")
+
+
+def test_a_photo_is_read_once_until_it_changes(tmp_path, monkeypatch):
+    Image.new("RGB", (40, 30)).save(photo := tmp_path / "a.png")
+    file = (store := Store(tmp_path)).open("a.png")
+    file.save(file.document.model_copy(update={"status": "accepted"}))
+    monkeypatch.setattr(photo_stamp.FileState, "is_settled", True)
+    store.open("a.png")
+    with monkeypatch.context() as patch:
+        for name in ("image_size", "photo_digest"):
+            patch.delattr(photo_stamp, name)
+        assert store.open("a.png").document.status == "accepted"
+    Image.new("RGB", (40, 30), "white").save(photo)
+    with pytest.raises(EmbrError, match="was replaced"):
+        store.open("a.png")
 
 
 def test_a_killed_editor_loses_at_most_its_last_edit(tmp_path):
