@@ -16,6 +16,7 @@ from embr_engine.formats.exchange import (
     pixels_of,
 )
 from embr_engine.formats.provenance import ATTACHMENT, has_foreign_fields, load_header
+from embr_engine.formats.target import SPLIT_LOST
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.polygons import box_around
@@ -58,9 +59,9 @@ def exported_photo(
         if not isinstance(item, NamedObject) or fates[item.id] == "left out":
             continue
         if fates[item.id] == "drawn":
-            notes["Lines drawn as masks, as thick as labelme draws them"] += (
-                form_of(item) == "polyline"
-            )
+            is_line = form_of(item) == "polyline"
+            notes["Lines drawn as masks, as thick as labelme draws them"] += is_line
+            notes["Shapes written as their pixels"] += not is_line
             with blaming(f"{key}, {item.label}"):
                 item = as_pixels(item, document.shape)
         elif isinstance(item, MaskObject) and is_bare_box(item) and item.id not in boxes:
@@ -148,7 +149,7 @@ def _count_losses(
     if "photo attributes" not in writer.keeps:
         notes["Photos whose attributes were lost"] += bool(document.attributes)
     if "split" not in writer.keeps:
-        notes["Photos whose split is not written"] += bool(document.split)
+        notes[SPLIT_LOST] += bool(document.split)
     notes["Objects whose ids and other fields only the format that they came in holds"] += sum(
         has_foreign_fields(item, writer.format) for item in objects
     )

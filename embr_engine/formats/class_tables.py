@@ -14,9 +14,9 @@ FILES = (
     *("label_colors.txt", "class_dict.csv", "_classes.csv"),
 )
 
-_RGB = r"(?P<r>\d{1,3})[\s,]+(?P<g>\d{1,3})[\s,]+(?P<b>\d{1,3})"
+_RGB = r"(?P<r>\d{1,3})[\s,;]+(?P<g>\d{1,3})[\s,;]+(?P<b>\d{1,3})"
 _CVAT_LINE = re.compile(rf"(?P<name>.*?):\s*(?:{_RGB})?\s*(?P<rest>(?::[^:]*){{0,2}})")
-_CAMVID_LINE = re.compile(rf"{_RGB}\s+(?P<name>.+)")
+_CAMVID_LINE = re.compile(rf"{_RGB}[\s,;]+(?P<name>.+)")
 _MAX_LINE = 2000
 _LINES_ABOVE_ROWS = 20  # a title, remarks and the heading
 _WHOLE_NUMBER = re.compile(r"(\d{1,18})(?:[.,]0*)?")
@@ -48,6 +48,7 @@ def parse_table(file_name: str, text: str) -> ClassTable:
     if file_name.endswith(".csv"):
         return _from_csv(text)
     if file_name == "label_colors.txt":
+        lines = [(n, line.replace('"', "")) for n, line in lines]  # as a spreadsheet quotes cells
         return _numbered([_matched(_CAMVID_LINE, "R G B name", *line) for line in lines])
     if file_name == LABELMAP and any(":" in line for _, line in lines):
         lines = [(n, line) for n, line in lines if not _is_comment(line)]

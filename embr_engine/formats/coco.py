@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from pydantic import BaseModel, ConfigDict
+from pydantic import BaseModel, ConfigDict, TypeAdapter
 
 from embr_engine.base.wording import first_few
 from embr_engine.formats.boxes import is_rectangle, turned_corners
@@ -20,6 +20,7 @@ from embr_engine.formats.coco_writer import (
     POSE_WRITER,
     WRITER,
     as_text,
+    attributes_of,
     category_skeleton,
     run_lengths,
 )
@@ -38,12 +39,13 @@ from embr_engine.formats.exchange import (
 from embr_engine.formats.keypoints import imported_pose, unnamed_skeleton, with_flags
 from embr_engine.formats.matching import Match, stem_of
 from embr_engine.formats.provenance import Header, as_attributes, keeping
-from embr_engine.formats.source import A_LIST, Entry, Source
+from embr_engine.formats.source import A_LIST, GLANCED, Entry, Source
 from embr_engine.formats.splits import split_of_folders
 from embr_engine.imaging.pixel_mask import PixelMask, parse_runs
 from embr_engine.imaging.polygons import check_outline, fill_rings
 from embr_engine.project.classes import LabelClass
 from embr_engine.project.objects import NamedObject
+from embr_engine.project.reshaping import union_of
 
 NAME = "COCO"
 SUFFIXES = (".json",)
@@ -52,6 +54,7 @@ WRITERS = {"coco": WRITER, "coco-keypoints": POSE_WRITER}
 Fields = dict[str, Any]
 Numbered = tuple[int, Fields]  # a record, and its place in the file's list
 _KnownIds = tuple[dict[str, str], dict[str, str]]  # the keys of photos, and the names of classes
+_CORNERS = TypeAdapter(list[float])
 
 
 class _Image(BaseModel):
@@ -89,6 +92,7 @@ class _Annotation(BaseModel):
     iscrowd: bool | None = None
     keypoints: list[float] | None = None
     area: Any = None
+    poly: Any = None  # in Ultralytics' results: the corners of an oriented box
 
 
 @dataclass(frozen=True)
@@ -114,7 +118,11 @@ def recognise(source: Source) -> Source | None:
     def is_own(keys: frozenset[str]) -> bool:
         if A_LIST in keys:
             return {"image_id", "category_id"} <= keys
-        return bool(keys & {"annotations", "categories", "images"}) and "imagePath" not in keys
+        lists = keys & {"annotations", "categories", "images"}
+        if GLANCED in keys:
+            return bool(lists) and "imagePath" not in keys
+        # Label Studio puts a file of categories alone beside YOLO's labels.
+        return "annotations" in lists and len(lists) > 1
 
     return source.with_json(is_own)
 
@@ -156,7 +164,9 @@ def _of_one_split(source: Source, photos: list[_Photo]) -> list[_Photo]:
 
 
 def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -> list[_Photo]:
-    is_results = {A_LIST, "image_id"} <= source.json_keys(path)
+    if (keys := source.json_keys(path)) == {A_LIST}:
+        raise ValueError("its list holds no results")
+    is_results = {A_LIST, "image_id"} <= keys
     raw = load_json(path, () if is_results else _File.model_fields, _compact)
     annotations: Any = raw.get("annotations") if isinstance(raw, dict) else raw
     if isinstance(annotations, list) and not all(isinstance(each, dict) for each in annotations):
@@ -178,10 +188,13 @@ def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -
     context = _context(source, path, raw, content, is_results)
     names = [_photo_name(source, image) for image in content.images]
     places = [path.parent / name.replace("\\", "/") for name in names]
-    return [
+    photos = [
         _Photo(key, image, by_image[as_text(content.images[image[0]].id)], context)
         for key, image in source.pair(path, names, list(enumerate(raw["images"])), places)
     ]
+    note = "Entries for a photo that is listed again, whose objects take the last entry's id"
+    source.report.notes[note] += len(photos) - len({photo.key for photo in photos})
+    return photos
 
 
 def _photo_name(source: Source, image: _Image) -> str:
@@ -208,6 +221,9 @@ def _context(source: Source, path: Path, raw: Fields, content: _File, is_results
         fields.__getitem__,
         {number for number in categories if as_text(number) in used},
     )
+    limbs = sum(len(each.skeleton or ()) for each in content.categories if each.keypoints)
+    limbs -= sum(len(entry.skeleton.limbs) for entry in classes.values() if entry.skeleton)
+    source.report.notes["Limbs that are not drawn, as they end at no joint"] += limbs
     poses = sum(bool(each.get("keypoints")) for each in annotations)
     has_skeletons = any(category.keypoints for category in content.categories)
     record = {
@@ -276,8 +292,7 @@ def _whole(identifier: object) -> int | None:
 
 
 def _track_id(raw: Fields) -> int | None:
-    nested = raw["attributes"] if isinstance(raw.get("attributes"), dict) else {}
-    number = _whole(raw.get("track_id", nested.get("track_id")))
+    number = _whole(raw.get("track_id", attributes_of(raw).get("track_id")))
     return None if number is None or number < 0 else number
 
 
@@ -320,7 +335,7 @@ def _object(
     region = _region(annotation.segmentation, shape)
     if _rotation(raw) % 90 and _is_upright_box(region):
         region = []  # it repeats the bbox, and is not turned yet
-    if isinstance(raw.get("segmentation"), list):
+    if isinstance(raw.get("segmentation"), list) and isinstance(region, list):
         record["segmentation"] = [plain_numbers(ring.ravel()) for ring in _rings(region)]
     item: NamedObject
     if annotation.keypoints:
@@ -347,7 +362,12 @@ def _region(segmentation: Any, shape: tuple[int, int]) -> Region:
     """A mask, or the N×2 rings that have area."""
     if not segmentation:
         return []
+    if isinstance(segmentation, list) and all(isinstance(each, dict) for each in segmentation):
+        masks = [_region(each, shape) for each in segmentation]  # as ``frPyObjects`` gives them
+        return union_of([mask for mask in masks if isinstance(mask, PixelMask)])
     if isinstance(segmentation, dict):
+        if "counts" in segmentation and not segmentation["counts"]:
+            return []
         runs = _Runs.model_validate(segmentation)
         if runs.size != shape:
             raise ValueError(
@@ -360,7 +380,8 @@ def _region(segmentation: Any, shape: tuple[int, int]) -> Region:
         isinstance(ring, np.ndarray) for ring in segmentation
     ):
         raise ValueError("a segmentation should be run lengths, or lists of numbers")
-    if not any(ring.ndim for ring in segmentation):  # one polygon, without the list around it
+    # One polygon without the list around it, as numbers or as points.
+    if {ring.shape for ring in segmentation} in ({()}, {(2,)}):
         segmentation = [np.array(segmentation)]
     rings = [ring for ring in segmentation if ring.size >= 6]
     if any(ring.size % 2 for ring in rings):
@@ -378,8 +399,7 @@ def _is_upright_box(region: Region) -> bool:
 
 def _rotation(raw: Fields) -> float:
     """CVAT's: in degrees, clockwise about the centre of the bbox."""
-    nested = raw["attributes"] if isinstance(raw.get("attributes"), dict) else {}
-    return (as_score(nested.get("rotation", raw.get("rotation"))) or 0) % 360
+    return (as_score(attributes_of(raw).get("rotation", raw.get("rotation"))) or 0) % 360
 
 
 def _mask_or_shape(
@@ -398,8 +418,11 @@ def _mask_or_shape(
             label, "oriented_box" if is_turned_box else "polygon", region, shape, **fields
         )
     box = np.array(annotation.bbox or ())
-    if not len(box) and annotation.segmentation:
-        raise DegenerateError("its polygon has no area")
+    if not len(box) and annotation.poly:
+        corners = np.array(_CORNERS.validate_python(annotation.poly))
+        return shape_object(label, "oriented_box", [corners], shape, **fields)
+    if not len(box) and (annotation.segmentation or annotation.bbox == []):
+        raise DegenerateError("neither its polygon nor its box has any area")
     if len(box) not in (4, 5):
         raise ValueError("it has neither a segmentation nor a bbox of x, y, width and height")
     start, size = box[:2], box[2:4]

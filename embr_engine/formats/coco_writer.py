@@ -28,7 +28,7 @@ from embr_engine.formats.provenance import (
     number_in,
     same_class,
 )
-from embr_engine.formats.target import AREAS, POSES, Target, Writer
+from embr_engine.formats.target import AREAS, POSES, SPLIT_LOST, Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask, compress_runs
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import ClassList
@@ -111,12 +111,12 @@ def _annotation(item: NamedObject, fields: Fields, photo: Labelled, target: Targ
     if "score" in edited:
         _put(fields, "score", item.score)
     if "track" in edited:
-        nested = _nested(fields)
+        nested = attributes_of(fields)
         _put(nested if "track_id" in nested else fields, "track_id", item.track)
     return fields
 
 
-def _nested(fields: Fields) -> Fields:
+def attributes_of(fields: Fields) -> Fields:
     return fields["attributes"] if isinstance(fields.get("attributes"), dict) else {}
 
 
@@ -128,7 +128,7 @@ def _put(fields: Fields, name: str, value: object) -> None:
 
 
 def _update_attributes(fields: Fields, attributes: Attributes, own: Sequence[str] = ()) -> None:
-    old = _nested(fields)
+    old = attributes_of(fields)
     editable = as_attributes(old).keys() - own
     new = {name: old[name] for name in old if name in attributes or name not in editable}
     if attributes or old:
@@ -171,10 +171,12 @@ def _update_geometry(
     fields["bbox"] = _bbox(box_of(item))
     if is_edited:
         fields["area"] = _area(item, shape)
+        if "rbox" in fields and "poly" in fields:  # Ultralytics' forms of what it was before
+            del fields["rbox"], fields["poly"]
         degrees = 0.0
         if isinstance(item, ShapeObject) and item.form == "oriented_box":
             degrees = round(math.degrees(direction_of(item)), 4)
-        for holder in (fields, _nested(fields)):
+        for holder in (fields, attributes_of(fields)):
             if "rotation" in holder:
                 holder["rotation"] = degrees
 
@@ -294,6 +296,8 @@ def _open_writer(
         annotations.sort(key=lambda each: each.place)
         save = partial(_save, target, spool, annotations, description)
         target.report.notes.update(save(name, images))
+        if not _split_files(target, name):
+            target.report.notes[SPLIT_LOST] += sum(key in target.splits for key in images)
         for split, split_name in _split_files(target, name).items():
             save(
                 split_name, {key: images[key] for key in images if target.splits.get(key) == split}

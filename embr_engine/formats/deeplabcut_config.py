@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +11,8 @@ from pydantic import BaseModel, FiniteFloat
 from embr_engine.base.files import read_text
 from embr_engine.formats.deeplabcut_table import DATA_FOLDER
 from embr_engine.formats.exchange import blaming
-from embr_engine.formats.source import file_named
+from embr_engine.formats.plain_yaml import fields_in, nodes_in, text_of
+from embr_engine.formats.source import file_named, start_of
 from embr_engine.imaging.skeleton import MAX_JOINTS, Skeleton
 
 CONFIG_FILE = "config.yaml"
@@ -50,9 +50,7 @@ class Config(BaseModel):
 
 
 def is_config(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return bool(_HAS_PARTS.search(file.read(_MAX_MEGABYTES * 10**6).replace(b"\0", b"")))
-    return False
+    return bool(_HAS_PARTS.search(start_of(path, _MAX_MEGABYTES * 10**6)))
 
 
 def config_near(table: Path) -> Path | None:
@@ -70,14 +68,7 @@ def read_config(path: Path) -> Config:
 
 
 def parse_config(text: str) -> Config:
-    try:
-        # Every value stays text: YAML would read the parts "no" and "1" as other things.
-        content = yaml.load(text, yaml.BaseLoader) or {}
-    except (yaml.YAMLError, RecursionError) as error:
-        raise ValueError(f"its YAML is damaged ({' '.join(str(error).split())})") from error
-    if not isinstance(content, dict):
-        raise ValueError('it should list the parts under "bodyparts"')
-    given = {name: value for name, value in content.items() if value not in ("", "null", "~")}
+    given = fields_in(text, 'list the parts under "bodyparts"')
     return Config.model_validate(given | {"text": text})
 
 
@@ -85,19 +76,14 @@ def config_text(old: str, changes: dict[str, Any], videos: dict[str, Any]) -> st
     """The old text with other values and further videos. Without any, its comments stay too."""
     if not changes and not videos:
         return old
-    # Nodes keep each value as it was spelled.
-    nodes = {str(key.value): (key, value) for key, value in _nodes(old)}
+    nodes = {str(key.value): (key, value) for key, value in nodes_in(old)}
     earlier = nodes.get("video_sets", (None, None))[1]
     new = yaml.safe_dump(changes | {"video_sets": videos}, sort_keys=False)
-    nodes |= {key.value: (key, value) for key, value in _nodes(new)}
+    nodes |= {key.value: (key, value) for key, value in nodes_in(new)}
     if isinstance(earlier, yaml.MappingNode):
         nodes["video_sets"][1].value[:0] = earlier.value
         nodes["video_sets"][1].flow_style = False
-    return yaml.serialize(yaml.MappingNode("tag:yaml.org,2002:map", list(nodes.values())))
-
-
-def _nodes(text: str) -> list[tuple[Any, Any]]:
-    return content.value if (content := yaml.compose(text, yaml.SafeLoader)) else []
+    return text_of(list(nodes.values()))
 
 
 def new_project(task: str) -> dict[str, Any]:

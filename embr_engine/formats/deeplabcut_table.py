@@ -6,7 +6,6 @@ Its points are ours: labelled in napari or matplotlib, where 0, 0 is the first p
 import math
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -17,6 +16,7 @@ import numpy as np
 from embr_engine.base.files import read_text
 from embr_engine.formats.class_tables import table_rows, whole_number
 from embr_engine.formats.exchange import blaming
+from embr_engine.formats.source import start_of
 from embr_engine.project.classes import clean_name
 
 FORMAT = "deeplabcut"
@@ -94,11 +94,10 @@ def values_of(cells: dict[str, list[str]], parts: Sequence[str]) -> np.ndarray:
 
 def glance(path: Path) -> str:
     """The start of a table in lower case, or nothing if it is none of DeepLabCut's."""
-    with suppress(OSError), path.open("rb") as file:
-        text = file.read(_GLANCE_BYTES).replace(b"\0", b"").decode("latin-1").lower()
-        has_headings = re.search(r"body.?parts?\W", text) and re.search(r"coords\W", text)
-        if has_headings or path.name.lower().startswith("collecteddata"):  # it may be damaged
-            return text or " "
+    text = start_of(path, _GLANCE_BYTES).decode("latin-1").lower()
+    has_headings = re.search(r"body.?parts?\W", text) and re.search(r"coords\W", text)
+    if has_headings or path.name.lower().startswith("collecteddata"):  # it may be damaged
+        return text or " "
     return ""
 
 

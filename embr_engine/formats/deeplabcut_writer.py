@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property, reduce
 from itertools import count
@@ -11,8 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, open_atomically, save_file
+from embr_engine.base.files import save_file
 from embr_engine.base.tables import as_text, csv_bytes
 from embr_engine.formats.animals import HIDDEN_NOTE, TrackNames
 from embr_engine.formats.deeplabcut_config import (
@@ -27,7 +26,7 @@ from embr_engine.formats.exchange import Labelled
 from embr_engine.formats.provenance import edits, kept
 from embr_engine.formats.target import POSES, Target, Writer, folded
 from embr_engine.formats.video_frames import extracted_stem, frame_number, last_part, video_stem
-from embr_engine.imaging.image import image_size, portable_suffix, write_portable
+from embr_engine.imaging.image import image_size
 from embr_engine.imaging.skeleton import Skeleton, plain_name
 from embr_engine.project.objects import PoseObject
 
@@ -124,9 +123,10 @@ class _Project:
 
     def photo(self, key: str) -> str:
         path = self.target.folder / key
-        stem, suffix = last_part(self.target.stems.get(key, path.stem)), path.suffix
-        with suppress(EmbrError):  # it is reported when the photo is copied
-            suffix = portable_suffix(path)
+        stem, suffix = (
+            last_part(self.target.stems.get(key, path.stem)),
+            self.target.copy_suffix(key),
+        )
         if (number := frame_number(path)) is not None:
             stem = extracted_stem(number)
         return f"{DATA_FOLDER}/{self.videos[_folder(key)]}/{stem}{suffix}"
@@ -143,9 +143,7 @@ class _Project:
 
     def copy(self, key: str) -> None:
         if self.is_copied(key):
-            path = self.target.prepare(self.photo(key))
-            with naming_failures("write", path), open_atomically(path) as file:
-                write_portable(self.target.folder / key, file)
+            self.target.copy_photo(key, self.photo(key))
 
 
 def _folder(key: str) -> str:

@@ -312,6 +312,8 @@ def load_json(
                 "iconv -f GBK -t UTF-8"
             ) from error
         del data
+        if not text or text.isspace():
+            raise ValueError("it is empty, and so is damaged or cut short")
         for key in required:
             if f'"{key}"' not in text:
                 raise ValueError(f'it is damaged or of another kind, for it has no "{key}"')

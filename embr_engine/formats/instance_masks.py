@@ -43,6 +43,10 @@ def _table_for(source: Source, path: Path) -> Path | None:
 def read(source: Source) -> list[Entry]:
     table = _table_for(source, source.files[0])
     labels = _read_table(table) if table else {}
+    if table and not labels:
+        source.report.remarks.append(
+            f"{table} names no object, so all have the class {DEFAULT_CLASS}."
+        )
     paired = source.pair(source.root, mask_files.names_of(source, source.files), source.files)
     return [partial(_read_photo, source, key, path, labels.get(path, {})) for key, path in paired]
 
@@ -78,6 +82,7 @@ def _read_photo(source: Source, key: str, path: Path, labels: dict[int, str]) ->
     notes["Photos with negative ids, which belong to no object"] += bool(unjudged)
     note = "Maps read as object ids (if their values are classes, name them in class_names.txt)"
     notes[note] += len(objects) > 1 and not labels
+    notes[f"Objects that {TABLE} does not list"] += len(segments.keys() - labels) if labels else 0
     record = {"style": style.model_dump(), "unjudged": label_maps.as_stored(unjudged)}
     fields = keeping(FORMAT, record)
     return Labelled(key, shape, objects, split=source.split_of(path), imported=fields)

@@ -89,10 +89,8 @@ def read(source: Source) -> list[Entry]:
     if path := source.file_nearby([_SETTINGS]):
         with source.report.attempt(), blaming(path):
             _, found = _parse_settings(content := read_text(path, max_megabytes=2))
-            text, labels = (
-                content,
-                {n: each for n, each in enumerate(found) if each.name != _ERASER},
-            )
+            labels = {n: each for n, each in enumerate(found) if each.name != _ERASER}
+            text = content
     classes = source.declare_numbered(
         FORMAT, {n: each.name for n, each in labels.items()}, lambda n: _colour_of(labels[n])
     )
@@ -110,7 +108,8 @@ def _parse_settings(text: str) -> tuple[dict[str, Any], list[_Label]]:
 
 
 def _colour_of(label: _Label) -> dict[str, str]:
-    return {"colour": label.color} if re.fullmatch("#[0-9a-fA-F]{6}", label.color or "") else {}  # type: ignore[dict-item]
+    match = re.fullmatch("#[0-9a-fA-F]{6}", label.color or "")
+    return {"colour": match[0]} if match else {}
 
 
 def _name_of(source: Source, path: Path) -> str:
@@ -242,6 +241,9 @@ def _write_photo(target: Target, photo: Labelled) -> None:
 
     for item in photo.objects:
         polygons += _polygons(item, photo, new_fields, target.report)
+        notes[f"Objects of the class {_ERASER}, which ISAT takes for holes"] += (
+            item.label == _ERASER
+        )
     key, (height, width) = PurePosixPath(photo.key), photo.shape
     info = {"description": NAME, "folder": (target.folder / key).parent.as_posix(), "name": ""}
     info_size = {"width": width, "height": height, "depth": 3, "note": ""}
@@ -257,7 +259,8 @@ def _write_photo(target: Target, photo: Labelled) -> None:
 def _settings_text(target: Target) -> str:
     text = next((header.record for header, _ in target.headers if header.record), "")
     content, labels = _parse_settings(text)
-    entries = sorted(target.classes.classes, key=lambda e: number_in(e, FORMAT) or np.inf)
+    entries = [entry for entry in target.classes.classes if entry.name != _ERASER]
+    entries.sort(key=lambda entry: np.inf if (n := number_in(entry, FORMAT)) is None else n)
     names = [name_in(entry, FORMAT) for entry in entries]
     if text and sorted(names) == sorted(each.name for each in labels if each.name != _ERASER):
         return text

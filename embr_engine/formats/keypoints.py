@@ -13,11 +13,14 @@ MIN_CONFIDENCE = 0.5  # of a visible joint; a model's other joints count as hidd
 
 
 def named_skeleton(names: Sequence[str], limbs: Sequence[tuple[int, int]]) -> Skeleton:
-    """``limbs`` count from 1, as COCO's do, unless one of them holds a 0."""
+    """``limbs`` count from 1, as COCO's do, unless one of them holds a 0.
+
+    One that ends at no joint is left out: limbs are only drawn, and an export gives it back.
+    """
     first = int(all(0 not in limb for limb in limbs))
-    return Skeleton(
-        joints=tuple(names), limbs=tuple((start - first, end - first) for start, end in limbs)
-    )
+    ends = [(start - first, end - first) for start, end in limbs]
+    sound = tuple(limb for limb in ends if min(limb) >= 0 and max(limb) < len(names))
+    return Skeleton(joints=tuple(names), limbs=sound)
 
 
 def unnamed_skeleton(count: int) -> Skeleton:

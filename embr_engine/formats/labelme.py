@@ -7,7 +7,6 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple, cast
 
@@ -15,7 +14,7 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, Field
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, read_bounded, write_atomically
+from embr_engine.base.files import read_bounded
 from embr_engine.formats.exchange import (
     MAX_JSON_MEGABYTES,
     DegenerateError,
@@ -209,16 +208,7 @@ def _embedded_photo(source: Source, path: Path, data: bytes, key: str | None) ->
         if key and source.shape_of(key) == image.size[::-1]:
             return key
         image.decode()
-    suffix = ".jpg" if data.startswith(b"\xff\xd8") else ".png"
-    for number in count(1):
-        photo = source.photos.folder / f"{path.stem}{f'-{number}' if number > 1 else ''}{suffix}"
-        with naming_failures("write", photo):
-            if not os.path.lexists(photo):
-                write_atomically(photo, data)
-                source.report.notes["Embedded photos unpacked into the folder"] += 1
-            if photo.is_file() and photo.stat().st_size == len(data) and photo.read_bytes() == data:
-                break
-    return photo.name
+    return source.unpack(path.stem, ".jpg" if data.startswith(b"\xff\xd8") else ".png", data)
 
 
 def _groups(shapes: list[Fields]) -> list[_Group]:

@@ -88,9 +88,8 @@ def _sample(path: Path) -> _Sample:
         is_mask = False
     else:
         white = max(segments)
-        is_plain = set(segments) <= {128, 255, 128 * 257, 2**16 - 1} or (
-            style.is_8_bit and len(segments) <= 2
-        )
+        is_plain = any(set(segments) <= {128 * step, 255 * step} for step in (1, 257))
+        is_plain |= style.is_8_bit and len(segments) <= 2
         is_mask &= white > _HIGHEST_DEFAULT_CLASS and (is_plain or _is_blurred(segments))
     return _Sample(style, segments, -1 if is_mask else 1)
 

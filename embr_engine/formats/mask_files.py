@@ -42,6 +42,8 @@ _LOSSY = (".jpg", ".jpeg", ".webp")
 SUFFIXES = (".png", ".tif", ".tiff", ".bmp", ".pgm", *_LOSSY)
 _ENDINGS = ("_mask", "-mask", ".mask")
 _FILES_SAMPLED = 5
+# The Cell Tracking Challenge has 01_GT/SEG/man_seg007 for 01/t007.
+_CHALLENGE_MASK = re.compile(r"man_(?:seg|track)(\d+)")
 
 
 def recognise(source: Source) -> Source | None:
@@ -124,6 +126,9 @@ def names_of(source: Source, files: Sequence[Path]) -> list[str]:
         yield from (start + stem, start + without_mask_ending(stem))
         if len(alike := stems_by_core().get(core(stem), ())) == 1:
             yield start + next(iter(alike))
+        if frame := _CHALLENGE_MASK.fullmatch(stem):
+            clip = [folder.partition("_")[0] for folder in folders[-2:-1]]
+            yield "/".join([*folders[:-2], *clip, f"t{frame[1]}"])
         if len(folders) > 1 and has_mask_word(folders[-1]):  # a folder for each photo
             yield f"{start}{folders[-2]}"
 

@@ -9,6 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -21,6 +22,7 @@ _PASSED_OVER = {"", ".", "..", "images", "jpegimages", *LABEL_FOLDERS}
 
 # What Label Studio puts before the name of an uploaded photo.
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?:-|__)|\d+__)+")
+_NOT_UPLOADED = re.compile(r"[^-\w.]")  # what it drops from that name
 _MAX_NAMESAKES = 100  # past this, weighing each for each name would cost their square
 
 Parts = tuple[str, ...]
@@ -105,11 +107,21 @@ class PhotoIndex:
         path = unquote(query.removeprefix("d=") if query.startswith("d=") else path)
         folder, _, last = path.replace("\\", "/").rpartition("/")
         bare = _UPLOAD_PREFIX.sub("", last)
-        # An upload turns spaces into underscores.
-        for plain in (last, bare, bare.replace("_", " ")):
-            if found := self._fitting(f"{folder}/{plain}")[0]:
+        originals = self._before_upload.get(_parts(bare)[-1], [])[:_MAX_NAMESAKES]
+        tries = [[f"{folder}/{last}"], [f"{folder}/{bare}"], [f"{folder}/{n}" for n in originals]]
+        for names in tries + [[bare], originals] * (bare != last):
+            if found := [key for each in names for key in self._fitting(each)[0][:_MAX_NAMESAKES]]:
                 return found
-        return self._fitting(bare)[0] if bare != last else []
+        return []
+
+    @cached_property
+    def _before_upload(self) -> dict[str, list[str]]:
+        """The photos' names and stems that an upload changes, by what it makes of them."""
+        names = defaultdict(list)
+        for name in sorted({parts[-1] for parts in self._whole}):
+            if (uploaded := _NOT_UPLOADED.sub("", name.strip().replace(" ", "_"))) != name:
+                names[uploaded].append(name)
+        return names
 
     def _nearest(self, keys: list[str], name: str, hint: Hint) -> list[str]:
         """Of photos with one name, those in folders named like the labels' own."""

@@ -8,7 +8,7 @@ import math
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
@@ -19,11 +19,17 @@ from embr_engine.base.files import read_text
 from embr_engine.base.wording import counted, first_few
 from embr_engine.formats.boxes import box_of
 from embr_engine.formats.class_tables import one_line_names
-from embr_engine.formats.exchange import Labelled, check_object_count, plain_numbers, shape_object
+from embr_engine.formats.exchange import (
+    Labelled,
+    as_score,
+    check_object_count,
+    plain_numbers,
+    shape_object,
+)
 from embr_engine.formats.label_maps import distinct_ids
 from embr_engine.formats.matching import stem_of
 from embr_engine.formats.provenance import Header, edits, keeping, kept, name_in, number_in
-from embr_engine.formats.source import Entry, Source, file_named
+from embr_engine.formats.source import Entry, Source, file_named, start_of
 from embr_engine.formats.target import AREAS, Target, Writer
 from embr_engine.project.classes import DEFAULT_CLASS, LabelClass, read_name_lines
 from embr_engine.project.objects import NamedObject
@@ -38,8 +44,10 @@ _MOT_CLASSES = (
     *("reflection", "crowd"),
 )
 _ROW = re.compile(rb"^[ \t]*\d+(\.0*)?\s*,\s*-?\d+(\.0*)?(\s*,\s*[-+.\deE]+){4,9}[,\s]*$", re.M)
+_MARKS = b"\xef\xbb\xbf\xff\xfe"  # of byte order
 _FRAME_NAME = re.compile(r"(?:frame_?|img)?(\d{1,9})")
 _TRUTH_COLUMNS = 9
+_FEWEST_NUMBERS = 4  # of a first row that is faulty, and no title
 _MAX_MEGABYTES, _MAX_CLASS = 300, 10_000
 
 Row = tuple[int, list[str]]  # the line's number and its cells
@@ -62,18 +70,13 @@ def recognise(source: Source) -> Source | None:
     files = list(filter(_has_rows, named or texts)) or named
     truths = {path.parent.parent for path in files if path.name == "gt.txt"}
     own = [path for path in files if path.name != "det.txt" or path.parent.parent not in truths]
-    source.report.notes["Files of detections left out, beside a ground truth"] += len(files) - len(
-        own
-    )
+    note = "Files of detections left out, beside a ground truth"
+    source.report.notes[note] += len(files) - len(own)
     return replace(source, files=own)
 
 
 def _has_rows(path: Path) -> bool:
-    with suppress(OSError), path.open("rb") as file:
-        return bool(
-            _ROW.search(file.read(1024).removeprefix(b"\xef\xbb\xbf").replace(b"\r", b"\n"))
-        )
-    return False
+    return bool(_ROW.search(start_of(path, 1024).lstrip(_MARKS).replace(b"\r", b"\n")))
 
 
 def frame_numbers(keys: Sequence[str]) -> dict[str, int]:
@@ -133,14 +136,16 @@ def read(source: Source) -> list[Entry]:
 
 
 def _read_rows(source: Source, path: Path) -> dict[int, list[Row]]:
-    """By frame. A heading and comments are passed over."""
+    """By frame. A title, a heading and comments are passed over."""
     rows: dict[int, list[Row]] = defaultdict(list)
     faulty = []
     for number, line in enumerate(read_text(path, _MAX_MEGABYTES).splitlines(), 1):
         if ";" in line or ("\t" in line and not re.search(r",\s", line)):
             line = line.replace(",", ".")  # a spreadsheet's decimal comma
-        cells = re.split(r"\s*[,;]\s*|\s+", " ".join(line.replace('"', "").split()).rstrip(",; "))
-        if cells == [""] or cells[0].startswith("#") or (not rows and "frame" in cells[0].lower()):
+        line = " ".join(line.replace('"', "").replace("\N{MINUS SIGN}", "-").split())
+        cells = re.split(r"\s*[,;]\s*|\s+", line.rstrip(",; "))
+        is_above = not rows and sum(as_score(cell) is not None for cell in cells) < _FEWEST_NUMBERS
+        if cells == [""] or cells[0].startswith("#") or is_above:
             continue
         try:
             values = [float(cell) for cell in cells[:10]]

@@ -8,11 +8,9 @@ import numpy as np
 from PIL import Image
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.formats.label_maps import PALETTE, VOID, paint
 from embr_engine.formats.masks import load_mask, open_label_image, read_samples, values_in
-from embr_engine.formats.voc import PALETTE
 from embr_engine.imaging.pixel_mask import PixelMask
-
-VOID = 255
 
 
 def load_object_map(path: Path, shape: tuple[int, int]) -> dict[int, PixelMask]:
@@ -52,9 +50,7 @@ def split_map(values: np.ndarray, shape: tuple[int, int]) -> dict[int, PixelMask
 
 
 def object_map_bytes(masks: Mapping[int, PixelMask], shape: tuple[int, int]) -> bytes:
-    indices = np.zeros(shape, np.uint8)
-    for number, mask in masks.items():
-        indices[mask.window][mask.crop()] = number
+    indices = paint(np.zeros(shape, np.uint8), masks.items())
     picture, content = Image.fromarray(indices), io.BytesIO()
     picture.putpalette(PALETTE.ravel().tolist())
     picture.save(content, "PNG", compress_level=4)

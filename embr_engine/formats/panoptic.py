@@ -12,6 +12,7 @@ import numpy as np
 from pydantic import BaseModel
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures
 from embr_engine.formats import label_maps
 from embr_engine.formats.exchange import (
     DegenerateError,
@@ -31,7 +32,7 @@ from embr_engine.formats.provenance import (
     name_in,
     number_in,
 )
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import GLANCED, Entry, Source
 from embr_engine.formats.target import Target, Writer
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.classes import LabelClass
@@ -80,7 +81,7 @@ def recognise(source: Source) -> Source | None:
     own = [p for p in files if {"annotations", "segments_info"} & source.json_keys(p)]
     own = list(filter(_has_segments, own))
     # A damaged file shows by its folder of maps, which would else be read as colours of classes.
-    own += (p for p in files if not source.json_keys(p) and p.with_suffix("").is_dir())
+    own += (p for p in files if not source.json_keys(p) - {GLANCED} and p.with_suffix("").is_dir())
     # COCO's own folder also has instance files, which say more.
     if not own or any(path.name.startswith("instances") for path in set(files) - set(own)):
         return None
@@ -127,17 +128,19 @@ def _read_file(source: Source, path: Path) -> list[Entry]:
         for record, annotation in zip(records, file.annotations, strict=True)
     ]
     paired = source.pair(path, names, records)
-    return [partial(_read_photo, source, path, classes, header, *pair) for pair in paired]
+    with naming_failures("read", path.parent):
+        find = partial(_map_path, path, [each for each in path.parent.iterdir() if each.is_dir()])
+    return [partial(_read_photo, source, path, find, classes, header, *pair) for pair in paired]
 
 
-def _map_path(path: Path, name: str) -> Path:
-    """In the folder that is named like the file, or else in another beside it."""
+def _map_path(path: Path, others: list[Path], name: str) -> Path:
+    """In the folder that is named like the file, or else in one of the ``others`` beside it."""
     parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", "..")]
 
     def folders() -> Iterator[Path]:
         yield from (path.with_suffix(""), path.with_suffix("") / path.stem, path.parent)
         yield path.parent.with_name(path.stem) if path.parent.name else path.parent
-        beside = [each for each in path.parent.iterdir() if each.joinpath(*parts).is_file()]
+        beside = [each for each in others if each.joinpath(*parts).is_file()]
         named = [each for each in beside if _STEM in each.name.casefold()] or beside
         yield from named if len(named) == 1 else ()
 
@@ -153,13 +156,14 @@ def _map_path(path: Path, name: str) -> Path:
 def _read_photo(
     source: Source,
     path: Path,
+    find_map: Callable[[str], Path],
     classes: dict[int, LabelClass],
     header: Header,
     key: str,
     record: Mapping[str, Any],
 ) -> Labelled:
     annotation = record["annotation"]
-    map_path = _map_path(path, annotation["file_name"])
+    map_path = find_map(annotation["file_name"])
     with blaming(map_path):
         image = _Image.model_validate(record["image"] or {"id": "", "file_name": ""})
         shape = source.shape_of(key, (image.height, image.width))

@@ -1,13 +1,11 @@
 """Reading SLEAP's labels and predictions, on videos, lists of images or embedded frames."""
 
 import math
-import os
 import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +13,6 @@ import numpy as np
 from pydantic import BaseModel, FiniteFloat, TypeAdapter
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.base.wording import counted, first_few
 from embr_engine.formats.animals import animal_pose, class_for, naming_track
 from embr_engine.formats.exchange import Labelled, blaming, check_object_count
@@ -206,18 +203,8 @@ def _unpacking(
 
 
 def _unpack(source: Source, embedded: Embedded, folder: str, frame: int) -> str:
-    """Another picture of that name stays as it is."""
     data, suffix = embedded.picture(frame)
-    for number in count(1):
-        key = f"{folder}/{extracted_stem(frame)}{f'-{number}' if number > 1 else ''}{suffix}"
-        with naming_failures("write", photo := source.photos.folder / key):
-            if not os.path.lexists(photo):
-                photo.parent.mkdir(exist_ok=True)
-                write_atomically(photo, data)
-                source.report.notes["Embedded photos unpacked into the folder"] += 1
-            if photo.is_file() and photo.stat().st_size == len(data) and photo.read_bytes() == data:
-                break
-    return key
+    return source.unpack(f"{folder}/{extracted_stem(frame)}", suffix, data)
 
 
 def _instance(file: _File, video: int, row: np.void) -> dict[str, Any]:

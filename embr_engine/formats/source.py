@@ -7,10 +7,12 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import lru_cache
+from itertools import count
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.files import naming_failures, write_atomically
 from embr_engine.base.wording import counted, first_few
 from embr_engine.formats.exchange import CONTENT_ERRORS, DegenerateError, Labelled, Report, blamed
 from embr_engine.formats.matching import Hint, Match, PhotoIndex, stem_of
@@ -23,6 +25,7 @@ from embr_engine.project.objects import NamedObject
 from embr_engine.project.store import Store
 
 A_LIST = "[]"  # among ``json_keys``
+GLANCED = "..."  # among them too: the file was not parsed, so they may be any of its keys
 _DAMAGED = "?"
 _MAX_PARSED_BYTES = 2**21
 _GLANCE_BYTES = 2**16
@@ -85,7 +88,7 @@ class Source:
         """The photo's (height, width). Raises ValueError if the file states another."""
         photo = self.photos.folder / key
         width, height = self.store.facts.size(photo) if self.store else image_size(photo)
-        if all(stated) and stated != (height, width):
+        if all(side and side > 0 for side in stated) and stated != (height, width):
             turned = ", so they ignore its EXIF rotation" if stated == (width, height) else ""
             raise ValueError(
                 f"the labels were made at {stated[1]}×{stated[0]}, "
@@ -208,10 +211,31 @@ class Source:
                     return Match(doubt=f"its photo is {place}, and not {photo}")
         return match
 
+    def unpack(self, stem: str, suffix: str, data: bytes) -> str:
+        """Put an embedded photo into the folder, and give its key. A namesake stays as it is."""
+        for number in count(1):
+            key = f"{stem}-{number}{suffix}" if number > 1 else stem + suffix
+            with naming_failures("write", photo := self.photos.folder / key):
+                if not os.path.lexists(photo):
+                    photo.parent.mkdir(exist_ok=True)
+                    write_atomically(photo, data)
+                    self.report.notes["Embedded photos unpacked into the folder"] += 1
+                is_alike = photo.is_file() and photo.stat().st_size == len(data)
+                if is_alike and photo.read_bytes() == data:
+                    break
+        return key
+
     def file_nearby(self, names: Sequence[str]) -> Path | None:
         """The nearest file of one of these names, from the labels up to two folders above root."""
         within = [folder for folder in self.files[0].parents if folder.is_relative_to(self.root)]
         return file_named([*within, *self.root.parents[:2]], names)
+
+
+def start_of(path: Path, size: int) -> bytes:
+    """To recognise a file by: without the zeros of UTF-16, and empty if it cannot be read."""
+    with suppress(OSError), path.open("rb") as file:
+        return file.read(size).replace(b"\0", b"")
+    return b""
 
 
 def file_named(folders: Iterable[Path], names: Sequence[str]) -> Path | None:
@@ -246,7 +270,7 @@ def _keys_in(path: Path) -> Iterable[str]:
     data = data.replace(b"\0", b"")  # as UTF-16 has them
     keys = [key.decode() for key in re.findall(rb'"(\w{1,40})"\s*:', data)]
     is_list = bool(re.match(rb"[^\[{]*\[", data))
-    return [*keys, *[A_LIST] * is_list, *[_DAMAGED] * (not is_large or not keys)]
+    return [*keys, GLANCED, *[A_LIST] * is_list, *[_DAMAGED] * (not is_large or not keys)]
 
 
 def _top_keys(content: object) -> Iterable[str]:

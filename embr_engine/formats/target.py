@@ -21,6 +21,7 @@ MASKS = frozenset({"mask"})
 AREAS = MASKS | {"box", "oriented_box", "polygon"}
 SHAPES = AREAS | {"polyline", "point"}
 POSES = frozenset({"pose"})
+SPLIT_LOST = "Photos whose split is not written"
 
 
 @dataclass(frozen=True)

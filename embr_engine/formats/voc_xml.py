@@ -29,7 +29,7 @@ from embr_engine.formats.exchange import (
     shape_object,
 )
 from embr_engine.formats.provenance import Header, edits, keeping, kept
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, start_of
 from embr_engine.formats.target import AREAS, Target, Writer
 from embr_engine.project.objects import Attributes, NamedObject, ShapeObject
 
@@ -47,19 +47,13 @@ _NOT_IN_XML = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 def recognise(source: Source) -> Source | None:
     files = source.ending(*SUFFIXES)
-    starts = {path: _start_of(path) for path in files}
+    starts = {path: start_of(path, 2048) for path in files}
     if source.is_folder and not any(map(_ROOT.search, starts.values())):
         return None
     # Files that begin with no other element go along, to be reported as damaged.
     own = [p for p in files if _ROOT.search(starts[p]) or not re.search(rb"<\w+[\s>]", starts[p])]
     own = own if source.is_folder else files
     return replace(source, files=own) if own else None
-
-
-def _start_of(path: Path) -> bytes:
-    with suppress(OSError), path.open("rb") as file:
-        return file.read(2048).replace(b"\0", b"")  # as UTF-16 has them
-    return b""
 
 
 class _PlainTree(ElementTree.TreeBuilder):
@@ -74,6 +68,10 @@ def _parse(data: bytes | str) -> Element:
         root = ElementTree.fromstring(data.lstrip() if data[:1].isspace() else data, parser)
     except (ElementTree.ParseError, LookupError) as error:
         raise ValueError(f"its XML is damaged, cut short or not UTF-8 ({error})") from error
+    except ValueError as error:
+        if "multi-byte" in str(error):
+            raise ValueError("it is in a local encoding, such as GBK. Save it as UTF-8") from error
+        raise
     level = [root]
     for _ in range(_MAX_DEPTH):
         level = [child for element in level for child in element]
@@ -257,7 +255,14 @@ def _set_attributes(element: Element, attributes: Attributes) -> None:
             _set_cvat(element, name, value)
 
 
+def _counted(tag: str, edge: float, first: int) -> float:
+    """An edge as it was understood: tools that count from 0 also write a first pixel as 0."""
+    return edge + first if tag.endswith("min") and edge < first else edge
+
+
 def _set_geometry(element: Element, item: NamedObject, first: int, notes: Counter[str]) -> None:
+    """An edge that has not moved stays as it was spelled."""
+    is_same_count = (kept(item, FORMAT) or {}).get("first") == first
     form = item.form if isinstance(item, ShapeObject) else "mask"
     left, top, right, bottom = box_of(item)
     has_rotation, degrees = "rotation" in _cvat_attributes(element), 0.0
@@ -277,6 +282,9 @@ def _set_geometry(element: Element, item: NamedObject, first: int, notes: Counte
     if has_rotation:
         _set_cvat(element, "rotation", round(degrees, 6))
     for tag, edge in zip(_EDGES, (left + first, top + first, right, bottom), strict=True):
+        old = as_score(_text(element, f"bndbox/{tag}"))
+        if old is not None and is_same_count and math.isclose(edge, _counted(tag, old, first)):
+            continue
         # VOC's readers take whole numbers.
         _set(element, f"bndbox/{tag}", round(edge) if first else repr(round(float(edge), 2)))
 

@@ -1,6 +1,7 @@
 """Reading YOLO: a text file a photo, and a row an object, with coordinates from 0 to 1."""
 
 import os
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
@@ -40,6 +41,7 @@ SUFFIXES = (".txt", *YAML_SUFFIXES)
 
 _OTHER_TEXTS = {"classes", "class_names", "labels", "trainval", "requirements", "notes"}
 _MAX_MEGABYTES = 30
+_DECIMAL_COMMA = re.compile(r"(?<=[ \t])(-?\d),(\d+)(?![\d,])")  # as a program's locale has it
 
 
 @dataclass
@@ -137,7 +139,10 @@ def _photos_by_stem(labels: Path) -> dict[str, Path | None]:
 
 
 def _rows_in(path: Path) -> list[tuple[int, str]]:
-    lines = enumerate(read_text(path, _MAX_MEGABYTES).splitlines(), 1)
+    text = read_text(path, _MAX_MEGABYTES)
+    if "," in text and "." not in text:
+        text = _DECIMAL_COMMA.sub(r"\1.\2", text)
+    lines = enumerate(text.splitlines(), 1)
     return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
@@ -161,7 +166,7 @@ def _data_set(source: Source, settings: Settings | None, paths: list[Path]) -> _
     with blaming(paths[0]):
         skeleton = skeleton or (unnamed_skeleton(layout.joints) if layout.joints else None)
     if settings:
-        names = settings.names
+        names = settings.names_for(used)
         source.report.notes[f"Class names taken from {settings.path}"] = len(names)
     else:
         names = {number: numbered_name(number) for number in sorted(used)}

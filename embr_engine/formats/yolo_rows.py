@@ -81,7 +81,7 @@ def parse_row(line: str, layout: Layout) -> Row:
         raise ValueError(f"{line[:40]!r} is not all numbers: {rule}") from error
     if not (numbers[0] >= 0 and numbers[0].is_integer()):
         raise ValueError(f"{numbers[0]:g} is not a class number")
-    if len(words) in (1, 3) and not layout.joints:
+    if len(words) <= 3 and not layout.joints:  # a model's empty mask still has its confidence
         raise DegenerateError("it has too few points for an outline")
     end = _geometry_end(words, layout)
     if end is None:

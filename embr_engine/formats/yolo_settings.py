@@ -3,31 +3,31 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, NonNegativeInt, PositiveInt
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import read_bounded, read_text
+from embr_engine.base.files import read_text
 from embr_engine.base.wording import first_few
 from embr_engine.formats.exchange import blaming
 from embr_engine.formats.keypoints import named_skeleton, unnamed_skeleton
-from embr_engine.formats.source import Source, file_named
+from embr_engine.formats.plain_yaml import fields_in
+from embr_engine.formats.source import Source, file_named, start_of
 from embr_engine.formats.splits import TEST, TRAIN, VAL, split_of_folders
 from embr_engine.imaging.skeleton import Skeleton
-from embr_engine.project.classes import read_name_lines
+from embr_engine.project.classes import clean_name
 
 YAML_SUFFIXES = (".yaml", ".yml")
 MAX_CLASSES = 100_000
 SPLIT_KEYS = {"train": TRAIN, "val": VAL, "valid": VAL, "validation": VAL, "test": TEST}
 _STANDARD_STEMS = ("data", "dataset")
-_NAME_FILES = ("classes.txt", "obj.names", "classes.names")
+_NAME_FILES = ("classes.txt", "obj.names", "classes.names", "_darknet.labels")
 _LABEL_FOLDER = re.compile(r"label|annot|image|yolo|txt", re.IGNORECASE)
 _HAS_CLASSES = re.compile(rb"""(?:^\W*|[\r\n]|[{,]\s*)["']?(?:names|nc)["']?\s*:""")
 _IS_MODEL = re.compile(rb"[\r\n]backbone\s*:")
@@ -47,7 +47,7 @@ class _Fields(BaseModel):
     def numbered_names(self) -> dict[int, str]:
         if self.names is None and self.nc is None:
             raise ValueError('it should list the classes under "names", or count them under "nc"')
-        if isinstance(self.names, dict):
+        if self.names and isinstance(self.names, dict):
             if max(self.names, default=0) >= MAX_CLASSES:
                 raise ValueError(f"a class number is past the limit of {MAX_CLASSES:,}")
             return dict(sorted(self.names.items()))
@@ -86,6 +86,12 @@ class Settings:
     labels: dict[Path, set[str]] = field(default_factory=lambda: defaultdict(set))
     photos: dict[Path, set[str]] = field(default_factory=lambda: defaultdict(set))
     lists: set[Path] = field(default_factory=set)  # of photos, which are no label files
+    lines: list[str] = field(default_factory=list)  # of a list of names, with its blank ones
+
+    def names_for(self, used: Collection[int]) -> dict[int, str]:
+        """labelImg gives a blank line a number, which shows when the last number has no name."""
+        is_spaced = len(self.names) <= max(used, default=-1) == len(self.lines) - 1
+        return dict(enumerate(self.lines)) if is_spaced and self.lines else self.names
 
     def splits_of(self, label: Path, photo: Path) -> set[str]:
         return _nearest(self.labels, label) or _nearest(self.photos, photo)
@@ -126,25 +132,19 @@ def _nearest(places: dict[Path, set[str]], path: Path) -> set[str]:
 
 def read_settings(path: Path) -> Settings:
     if path.suffix.lower() not in YAML_SUFFIXES:
-        return Settings(path, dict(enumerate(read_name_lines(path))))
+        lines = read_text(path, _MAX_MEGABYTES).rstrip().splitlines()
+        names = list(map(clean_name, lines))
+        return Settings(path, dict(enumerate(filter(None, names))), lines=names)
     with blaming(path):
         text = read_text(path, _MAX_MEGABYTES)
-        try:
-            # Every value stays text: YAML would read the classes "no" and "on" as truth values.
-            content = yaml.load(text, yaml.BaseLoader)
-        except (yaml.YAMLError, RecursionError) as error:
-            raise ValueError(f"its YAML is damaged ({' '.join(str(error).split())})") from error
-        if not isinstance(content, dict):
-            raise ValueError('it should list the classes under "names"')
-        given = {name: value for name, value in content.items() if value not in ("", "null", "~")}
+        given = fields_in(text, 'list the classes under "names"')
         fields = _Fields.model_validate(given)
         size = fields.kpt_shape[1] if fields.kpt_shape else 3
         settings = Settings(path, fields.numbered_names(), text, fields.pose_skeleton(), size)
     bases = [path.parent / fields.path.replace("\\", "/"), path.parent]
-    for name, split in SPLIT_KEYS.items():
-        entries = given.get(name, [])
+    for name, entries in given.items():
         for entry in entries if isinstance(entries, list) else [entries]:
-            if isinstance(entry, str):
+            if isinstance(entry, str) and (split := SPLIT_KEYS.get(name.casefold())):
                 _locate(settings, split, entry, bases)
     return settings
 
@@ -192,7 +192,7 @@ class SettingsFinder:
         self._within = sorted({path.parent for path in source.ending(*YAML_SUFFIXES)})
         self._in_folder: dict[Path, list[Settings]] = {}
         self._lists: dict[Path, Settings] = {}
-        self._list_in = cache(lambda folder: file_named([folder], _NAME_FILES))
+        self._list_in = cache(_list_in)
         self._found: dict[Path, Settings | None] = {}
 
     def of(self, label: Path) -> Settings | None:
@@ -265,14 +265,17 @@ class SettingsFinder:
         return self._in_folder[folder]
 
 
+def _list_in(folder: Path) -> Path | None:
+    """Darknet's may be called after its data set."""
+    others = [path for path in folder.glob("*.names") if not path.name.startswith(".")]
+    return file_named([folder], _NAME_FILES) or (others[0] if len(others) == 1 else None)
+
+
 def _describes_data(path: Path) -> bool:
     """False for the other YAML files of a training run."""
     if path.stem.lower() in _STANDARD_STEMS:
         return True
-    try:
-        text = read_bounded(path, _MAX_MEGABYTES).replace(b"\0", b"")  # as UTF-16 has them
-    except (EmbrError, OSError):
-        return False
+    text = start_of(path, _MAX_MEGABYTES * 10**6)
     return bool(_HAS_CLASSES.search(text)) and not _IS_MODEL.search(text)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial, reduce
 from itertools import count
 from pathlib import PurePosixPath
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 import yaml
@@ -17,6 +17,7 @@ from embr_engine.base.files import save_file
 from embr_engine.formats.boxes import box_of, smallest_rectangle
 from embr_engine.formats.exchange import Labelled, blaming, pixels_of, writing
 from embr_engine.formats.keypoints import moved_joints, numbered_limbs
+from embr_engine.formats.plain_yaml import nodes_in, text_of
 from embr_engine.formats.provenance import Header, edits, kept, name_in, number_in
 from embr_engine.formats.splits import TRAIN, VAL
 from embr_engine.formats.target import AREAS, POSES, Target, Writer
@@ -248,9 +249,9 @@ def _settings_text(
 ) -> str:
     """The imported file with its paths, and whatever else has changed, written anew."""
     old_text = header.record["yaml"] if header else ""
-    nodes = _composed(old_text).value if old_text else []
+    nodes = [pair for pair in nodes_in(old_text) if str(pair[0].value).casefold() not in SPLIT_KEYS]
     old = {key.value: value for key, value in nodes if isinstance(key.value, str)}
-    changes: dict[str, Any] = dict.fromkeys(["path", *SPLIT_KEYS]) | files.split_settings()
+    changes: dict[str, Any] = {"path": None} | files.split_settings()
     imported = {number_in(e, FORMAT): name_in(e, FORMAT) for e in header.classes} if header else {}
     if not old or names != imported:
         whole = {n: names.get(n, numbered_name(n)) for n in range(max(names, default=-1) + 1)}
@@ -272,18 +273,11 @@ def _settings_text(
         text = yaml.safe_dump(
             new, allow_unicode=allow_unicode, sort_keys=False, default_flow_style=None
         )
-        content = _composed(text)
-        content.flow_style = False
-        content.value += [pair for pair in nodes if str(pair[0].value) not in changes]
-        return yaml.serialize(content, allow_unicode=allow_unicode)
+        others = [pair for pair in nodes if str(pair[0].value) not in changes]
+        return text_of(nodes_in(text) + others, allow_unicode)
 
     # Unescaped, some of Unicode's line breaks are read back as spaces.
     return dump("".join(names.values()).isprintable())
-
-
-def _composed(text: str) -> yaml.MappingNode:
-    """Nodes keep each value as it was spelled, where loading would turn "no" into false."""
-    return cast(yaml.MappingNode, yaml.compose(text, yaml.SafeLoader))
 
 
 def _has_skeleton(header: Header | None, skeleton: Skeleton | None) -> bool:

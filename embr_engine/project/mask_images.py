@@ -102,11 +102,14 @@ def _suspects(keys: Sequence[str]) -> Iterator[list[str]]:
     """The images whose names suggest a mask, grouped by what suggests it."""
     groups = defaultdict(list)
     lossy = {stem for key in keys for stem, _, end in [key.rpartition(".")] if _is_lossy(end)}
-    for key in keys:
-        stem, _, suffix = key.rpartition(".")
-        path, _, name = stem.rpartition("/")
-        word = _MASK_WORD.search(name.casefold())
-        signs = _mask_folder(path), word and word[0], stem in lossy and not _is_lossy(suffix)
+    places = [key.rpartition(".")[0].rpartition("/") for key in keys]
+    of_photos = {name for path, _, name in places if _parents_of(path, _PHOTO_WORD)}
+    for key, (path, slash, name) in zip(keys, places, strict=True):
+        suffix, word = key.rpartition(".")[2], _MASK_WORD.search(name.casefold())
+        # A folder of any name, such as "nuclei", that repeats the names in "images".
+        is_parallel = name in of_photos and not _parents_of(path, _PHOTO_WORD)
+        is_twin = (is_parallel or path + slash + name in lossy) and not _is_lossy(suffix)
+        signs = _mask_folder(path), word and word[0], is_twin
         if any(signs):
             groups[*signs, suffix.lower()].append(key)
     yield from groups.values()

@@ -140,7 +140,6 @@ def test_an_edited_pose_is_not_imported_twice_but_can_be_replaced(folder, bring)
         (birds(keypoints=KEYPOINTS[:-1]), "11 numbers"),
         (birds(keypoints=[1, 1, 3] * 4), "visibility is 3"),
         (birds(keypoints=[float("nan"), 1, 2] * 4), "annotation 1 of a.png"),
-        (birds({"skeleton": [[1, 9]]}), "not among the 4"),
         (birds({"keypoints": ["a", "b", "c", "A"]}), "same name"),
         ({"a.txt": "0 .5 .5 .2 .2 .1", "data.yaml": "names: [x]\nkpt_shape: [2, 3]"}, "2 joints"),
     ],

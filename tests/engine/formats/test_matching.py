@@ -13,6 +13,7 @@ PHOTOS = PhotoIndex(Path("/data/train"), ["a.jpg", "b.jpg", "b.png", "x/c.jpg", 
     [
         ("A.JPG", "a.jpg"),
         ("a", "a.jpg"),
+        ("data/train/x/c.jpg", "x/c.jpg"),
         ("D:\\sets\\y\\c.jpg", "y/c.jpg"),
         ("labels/x/c", "x/c.jpg"),
         ("e\u0301.jpg", "é.jpg"),
@@ -22,6 +23,13 @@ PHOTOS = PhotoIndex(Path("/data/train"), ["a.jpg", "b.jpg", "b.png", "x/c.jpg", 
 )
 def test_a_name_finds_its_photo(name, key):
     assert PHOTOS.find(name).key == key
+
+
+def test_an_upload_drops_spaces_and_brackets_from_a_name():
+    photos = PhotoIndex(Path("/data"), ["my_shed (1).jpg", "a b.jpg", "a (b).jpg"])
+    assert photos.find("/data/upload/7/3f9c1a7e-my_shed_1.jpg").key == "my_shed (1).jpg"
+    assert photos.find("3f9c1a7e-my_shed_1").key == "my_shed (1).jpg"
+    assert photos.find("3f9c1a7e-a_b.jpg").doubt
 
 
 def test_an_ambiguous_name_is_never_guessed():

@@ -42,6 +42,7 @@ def save(folder, pictures):
         ("a.jpg", "a_mask.jpg", mask()),
         ("leftImg8bit/x/x_1_leftImg8bit.png", "gtFine/x/x_1_gtFine_color.png", mask((9, 0, 99))),
         ("one/images/one.png", "one/masks/5f3a.png", mask()),
+        ("images/a.png", "nuclei/a.png", mask(300, np.uint16)),
         ("seg_data/a.png", "seg_data/labels/a.png", mask(1)),
     ],
 )
