@@ -167,7 +167,7 @@ class InspectorDock(Dock):
 
     def _make_page(self, name: str) -> Page:
         from embr_gui.inspector.comparison import ComparisonPage
-        from embr_gui.inspector.layers import ModelPage
+        from embr_gui.inspector.model_page import ModelPage
         from embr_gui.inspector.plots.pages import DECISION, SEARCH, EstimatesPage, PlotPage
 
         if name == "Generators":

@@ -15,9 +15,10 @@ from embr_gui.commands.opening import Opener
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.dock import InspectorDock
 from embr_gui.inspector.exports import Exports
-from embr_gui.inspector.grader import AcceptedWork, TruthFiles
-from embr_gui.inspector.presets import TUNING, Presets, Rerankers
+from embr_gui.inspector.presets import TUNING, Presets
+from embr_gui.inspector.rerankers import Rerankers
 from embr_gui.inspector.tour import Tour
+from embr_gui.inspector.truth import AcceptedWork, TruthFiles
 from embr_gui.modes.switch import Modes
 from embr_gui.panels.gallery import Gallery
 from embr_gui.panels.sliders import SteeringPanel
@@ -130,8 +131,6 @@ class ResearchMenu(QObject):
         self.presets = Presets(window, context)
         self.rerankers = Rerankers(window, context)
         self.dock = InspectorDock(context, canvas, self.exports.plot)
-        # The gallery and the sliders keep their full height beside it.
-        window.setCorner(Qt.Corner.BottomRightCorner, Qt.DockWidgetArea.RightDockWidgetArea)
         bottom = Qt.DockWidgetArea.BottomDockWidgetArea
         window.addDockWidget(bottom, self.dock, Qt.Orientation.Vertical)  # under the classes
         self.dock.hide()

@@ -28,12 +28,14 @@ from embr_gui.widgets.controls import stacked
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
 from embr_gui.window import sheets
-from embr_gui.window.bars import HintBar, JobBar, ProgressSheet, StatusBar
+from embr_gui.window.bars import JobBar, ProgressSheet
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
+from embr_gui.window.hint_bar import HintBar
 from embr_gui.window.labelling_tour import LabellingTour
 from embr_gui.window.menus import Menus
 from embr_gui.window.prompts import Prompts
+from embr_gui.window.status_bar import StatusBar
 from embr_gui.window.tool_bar import ToolBar
 
 FIRST_SIZE = QSize(1480, 900)
