@@ -100,7 +100,7 @@ class World:
             return self.folder
         return self.rng.choice(sorted(self.exported.glob("*")) or [self.saved])
 
-    def _export(self, parent: object, kind: str) -> tuple[str, bool, bool, float]:
+    def _export(self, *_: object) -> tuple[str, bool, bool, float]:
         names = list(WRITERS)
         self._out = self.exported / self.rng.choice(names)
         shutil.rmtree(self._out, ignore_errors=True)
