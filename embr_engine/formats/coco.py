@@ -31,11 +31,11 @@ from embr_engine.formats.exchange import (
     blaming,
     check_object_count,
     has_area,
-    load_json,
     mask_object,
     plain_numbers,
     shape_object,
 )
+from embr_engine.formats.json_files import load_json
 from embr_engine.formats.keypoints import imported_pose, unnamed_skeleton, with_flags
 from embr_engine.formats.matching import Match, stem_of
 from embr_engine.formats.provenance import Header, as_attributes, keeping
@@ -61,6 +61,7 @@ class _Image(BaseModel):
     id: int | str
     file_name: str | None = None
     coco_url: str | None = None  # all that LVIS has
+    path: Any = None  # COCO Annotator's, whose file_name lacks the folders
     width: int | None = None
     height: int | None = None
 
@@ -120,9 +121,10 @@ def recognise(source: Source) -> Source | None:
             return {"image_id", "category_id"} <= keys
         lists = keys & {"annotations", "categories", "images"}
         if GLANCED in keys:
-            return bool(lists) and "imagePath" not in keys
-        # Label Studio puts a file of categories alone beside YOLO's labels.
-        return "annotations" in lists and len(lists) > 1
+            is_captions = "caption" in keys and "category_id" not in keys
+            return bool(lists) and "imagePath" not in keys and not is_captions
+        # Captions have no categories, and Label Studio puts only those beside YOLO's labels.
+        return {"annotations", "categories"} <= lists
 
     return source.with_json(is_own)
 
@@ -199,6 +201,8 @@ def _read_file(source: Source, path: Path, known_ids: Callable[[], _KnownIds]) -
 
 def _photo_name(source: Source, image: _Image) -> str:
     """Early LVIS files name a photo as an older COCO did, and rightly only in its address."""
+    if isinstance(image.path, str) and source.photos.find(image.file_name or "").doubt:
+        return image.path if source.photos.find(image.path).key else image.file_name or ""
     if image.file_name and not (image.coco_url and source.photos.find(image.file_name) == Match()):
         return image.file_name
     return image.coco_url or str(image.id)
@@ -206,7 +210,6 @@ def _photo_name(source: Source, image: _Image) -> str:
 
 def _context(source: Source, path: Path, raw: Fields, content: _File, is_results: bool) -> _Context:
     annotations, categories = raw["annotations"], {each.id: each for each in content.categories}
-    used = {as_text(each.get("category_id")) for each in annotations}
     fields = {
         number: {
             "coco_id": _whole(number),
@@ -219,7 +222,8 @@ def _context(source: Source, path: Path, raw: Fields, content: _File, is_results
         FORMAT,
         {number: category.name for number, category in categories.items()},
         fields.__getitem__,
-        {number for number in categories if as_text(number) in used},
+        # Roboflow lists a parent of all classes, which may be named like one of them.
+        {number for number, each in categories.items() if each.supercategory != "none"},
     )
     limbs = sum(len(each.skeleton or ()) for each in content.categories if each.keypoints)
     limbs -= sum(len(entry.skeleton.limbs) for entry in classes.values() if entry.skeleton)

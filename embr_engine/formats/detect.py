@@ -21,6 +21,8 @@ def detect(path: Path, photos: PhotoIndex, report: Report) -> tuple[Reader, Sour
     """The reader, and the files for it. Where there are several formats, the richest is taken."""
     with naming_failures("read", path):
         path.stat()
+    if path.is_file() and (path.name.lower() in class_tables.FILES or path.suffix == ".names"):
+        path = path.parent  # a list of classes stands for its data set, as a YAML file does
     if path.is_dir():
         root = path.resolve()
         found = find_files(root, _is_candidate, report.problems.append)

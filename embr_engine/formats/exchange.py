@@ -1,9 +1,8 @@
 """What the readers and writers of all outside formats have in common."""
 
-import json
 import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -14,7 +13,7 @@ import numpy as np
 from pydantic import ValidationError
 
 from embr_engine.base.errors import EmbrError
-from embr_engine.base.files import UnwritableError, naming_failures, parse_json, read_bounded
+from embr_engine.base.files import UnwritableError
 from embr_engine.base.progress import Progress
 from embr_engine.base.record import first_fault
 from embr_engine.base.wording import counted
@@ -38,7 +37,6 @@ from embr_engine.project.scenes import shown_segments
 from embr_engine.project.shapes import shape_mask, shared_fields
 from embr_engine.project.store import Store
 
-MAX_JSON_MEGABYTES = 600  # COCO's own training file has about 450
 MAX_OBJECTS = 10_000  # on one photo
 MAX_REMARKS = 20
 CONTENT_ERRORS = (ValueError, OverflowError, MemoryError)  # what a reader raises for a faulty file
@@ -64,7 +62,7 @@ def shape_object(
     label: str, form: ShapeForm, parts: Iterable[Any], shape: tuple[int, int], **fields: Any
 ) -> ShapeObject:
     """For a reader, from N×2 points for each part, on a photo of (height, width)."""
-    rings = [ring.tolist() for ring in sound_parts(form, parts, shape)]
+    rings = tuple(ring.tolist() for ring in sound_parts(form, parts, shape))
     return ShapeObject(
         id=0, colour=palette_colour(0), label=label, form=form, parts=rings, **fields
     )
@@ -295,41 +293,6 @@ def blamed(origin: Path | str, error: Exception) -> EmbrError:
         return EmbrError(f"{origin}: there is not enough memory to read it.")
     cause = first_fault(error) if isinstance(error, ValidationError) else error
     return EmbrError(f"{origin}: {cause}.")
-
-
-def load_json(
-    path: Path, required: Iterable[str] = (), object_hook: Callable[[dict], Any] | None = None
-) -> Any:
-    """A file that cannot have the ``required`` keys is refused before it is parsed."""
-    with blaming(path), naming_failures("read", path):
-        data = read_bounded(path, MAX_JSON_MEGABYTES)
-        try:
-            text = data.decode(json.detect_encoding(data))
-        except UnicodeDecodeError as error:
-            raise ValueError(
-                "it is not UTF-8 text. Windows may have saved it in a local encoding, such as GBK "
-                "for Chinese, Shift JIS or Windows-1252. Save it again as UTF-8, for example with "
-                "iconv -f GBK -t UTF-8"
-            ) from error
-        del data
-        if not text or text.isspace():
-            raise ValueError("it is empty, and so is damaged or cut short")
-        for key in required:
-            if f'"{key}"' not in text:
-                raise ValueError(f'it is damaged or of another kind, for it has no "{key}"')
-        try:
-            return parse_json(text, object_hook)
-        except ValueError as error:
-            raise ValueError(f"its JSON is damaged or cut short ({error})") from error
-
-
-def read_json(
-    path: Path, required: Iterable[str], object_hook: Callable[[dict], Any] | None = None
-) -> dict[str, Any]:
-    """As ``load_json``, for a file that holds one JSON object."""
-    if not isinstance(content := load_json(path, required, object_hook), dict):
-        raise EmbrError(f"{path}: it should hold one JSON object.")
-    return content
 
 
 def as_score(value: Any) -> float | None:

@@ -27,9 +27,9 @@ from embr_engine.formats.exchange import (
     check_object_count,
     mask_object,
     pixels_of,
-    read_json,
     shape_object,
 )
+from embr_engine.formats.json_files import read_json
 from embr_engine.formats.provenance import (
     Header,
     as_attributes,

@@ -13,7 +13,8 @@ from urllib.parse import quote, unquote
 from pydantic import BaseModel
 
 from embr_engine.formats import label_studio_regions as regions
-from embr_engine.formats.exchange import Labelled, blaming, check_object_count, load_json
+from embr_engine.formats.exchange import Labelled, blaming, check_object_count
+from embr_engine.formats.json_files import load_json
 from embr_engine.formats.label_studio_regions import FORMAT, Placed, Result, kind_of, value_of
 from embr_engine.formats.provenance import Header, keeping, kept
 from embr_engine.formats.source import A_LIST, Entry, Source

@@ -16,17 +16,16 @@ from pydantic import BaseModel, ConfigDict, Field
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import read_bounded
 from embr_engine.formats.exchange import (
-    MAX_JSON_MEGABYTES,
     DegenerateError,
     Labelled,
     as_score,
     blaming,
     check_object_count,
     mask_object,
-    read_json,
     shape_object,
     sound_parts,
 )
+from embr_engine.formats.json_files import MAX_JSON_MEGABYTES, read_json
 from embr_engine.formats.keypoints import imported_pose
 from embr_engine.formats.labelme_pixels import FORMAT, Figure, draw_figures
 from embr_engine.formats.labelme_writer import (

@@ -9,7 +9,7 @@ import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from urllib.parse import unquote
 
@@ -19,6 +19,7 @@ from embr_engine.formats.splits import split_of_folders
 LABEL_FOLDERS = {"labels", "masks", "annotations", "segmentationclass", "segmentationobject"}
 # Data sets keep a photo and its labels in parallel trees that differ by one of these.
 _PASSED_OVER = {"", ".", "..", "images", "jpegimages", *LABEL_FOLDERS}
+_ROLE = re.compile(r"^(?:image|label)s?[-_]|[-_](?:image|label)s?$")
 
 # What Label Studio puts before the name of an uploaded photo.
 _UPLOAD_PREFIX = re.compile(r"^(?:[0-9a-f]{8}(?:(?:-[0-9a-f]{4}){3}-[0-9a-f]{12})?(?:-|__)|\d+__)+")
@@ -162,4 +163,10 @@ def _parts(name: str) -> Parts:
     # macOS stores accents apart from their letters.
     *folders, last = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")
     # A real path has far fewer, and the look-up grows with their square.
-    return *(part for part in folders[-64:] if part not in _PASSED_OVER), last
+    return *(_without_role(part) for part in folders[-64:] if part not in _PASSED_OVER), last
+
+
+@lru_cache(maxsize=256)
+def _without_role(folder: str) -> str:
+    """``train_images`` and ``train_labels`` are parallel too."""
+    return _ROLE.sub("", folder) or folder

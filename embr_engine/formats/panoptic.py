@@ -20,8 +20,8 @@ from embr_engine.formats.exchange import (
     as_score,
     blaming,
     mask_object,
-    read_json,
 )
+from embr_engine.formats.json_files import read_json
 from embr_engine.formats.label_maps import MAX_COLOUR, Style, distinct_ids
 from embr_engine.formats.provenance import (
     Header,

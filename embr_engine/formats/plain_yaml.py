@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-Pair = tuple[yaml.Node, yaml.Node]
+Pair = tuple[Any, Any]  # the nodes of a key and its value
 
 
 def fields_in(text: str, expected: str) -> dict[str, Any]:

@@ -19,7 +19,6 @@ from embr_engine.formats.matching import Hint, Match, PhotoIndex, stem_of
 from embr_engine.formats.provenance import keeping
 from embr_engine.formats.splits import split_of_folders, split_of_name
 from embr_engine.imaging.image import image_size
-from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import UNNAMED_CLASS, LabelClass, clean_name, palette_colour
 from embr_engine.project.objects import NamedObject
 from embr_engine.project.store import Store
@@ -96,30 +95,27 @@ class Source:
             )
         return height, width
 
-    def declare(
-        self, names: Sequence[str], origin: Path | str, skeleton: Skeleton | None = None
-    ) -> None:
+    def declare(self, names: Sequence[str], origin: Path) -> None:
         self.report.notes[f"Class names taken from {origin}"] = len(names)
-        self.classes += [
-            LabelClass(name=name, colour=palette_colour(0), skeleton=skeleton) for name in names
-        ]
+        self.classes += (LabelClass(name=name, colour=palette_colour(0)) for name in names)
 
     def declare_numbered(
         self,
         format_key: str,
         names: Mapping[Any, str],
         fields: Callable[[Any], Mapping[str, Any]] = lambda number: {},
-        used: Collection[Any] = (),
+        first: Collection[Any] = (),
     ) -> dict[Any, LabelClass]:
         """A class for each number or id, which keeps that and its spelling for an export.
 
-        A repeated name gains its number, and one of the ``used`` has first claim to the plain one.
+        A repeated name gains its number, and those of ``first`` have first claim to the plain one.
+        That must not depend on the labels, or two splits would give one name to two numbers.
         ``fields`` gives a class's further fields.
         """
         classes, taken = {}, set[str]()
         plain = {number: clean_name(name) or UNNAMED_CLASS for number, name in names.items()}
         reserved = set(plain.values())
-        for number in sorted(names, key=lambda n: (n not in used, names[n] != plain[n])):
+        for number in sorted(names, key=lambda n: (n not in first, names[n] != plain[n])):
             name, is_repeat = plain[number], plain[number] in taken
             while name in taken or (is_repeat and name in reserved):
                 name = clean_name(f"{name} ({number})")

@@ -17,7 +17,7 @@ from embr_engine.formats.boxes import is_rectangle
 from embr_engine.formats.exchange import Labelled, blaming, check_object_count, shape_object
 from embr_engine.formats.keypoints import imported_pose, unnamed_skeleton
 from embr_engine.formats.provenance import Header, keeping
-from embr_engine.formats.source import Entry, Source
+from embr_engine.formats.source import Entry, Source, start_of
 from embr_engine.formats.splits import TRAIN, VAL, split_of_folders
 from embr_engine.formats.yolo_rows import FORMAT, Layout, Row, layout_of, parse_row
 from embr_engine.formats.yolo_settings import (
@@ -25,6 +25,7 @@ from embr_engine.formats.yolo_settings import (
     YAML_SUFFIXES,
     Settings,
     SettingsFinder,
+    labels_beside,
     numbered_name,
     photos_beside,
     read_settings,
@@ -41,6 +42,7 @@ SUFFIXES = (".txt", *YAML_SUFFIXES)
 
 _OTHER_TEXTS = {"classes", "class_names", "labels", "trainval", "requirements", "notes"}
 _MAX_MEGABYTES = 30
+_ROW_START = re.compile(rb"\W*(\d|$)")
 _DECIMAL_COMMA = re.compile(r"(?<=[ \t])(-?\d),(\d+)(?![\d,])")  # as a program's locale has it
 
 
@@ -65,7 +67,8 @@ def recognise(source: Source) -> Source | None:
     if not source.is_folder and source.ending(*YAML_SUFFIXES):
         return source
     texts = source.ending(".txt")
-    if not any(_has_photo(source, path) for path in texts):
+    # A photo's text file may also be its caption.
+    if not any(_has_photo(source, p) and _ROW_START.match(start_of(p, 64)) for p in texts):
         return None
     return replace(source, files=texts + source.ending(*YAML_SUFFIXES))
 
@@ -110,7 +113,7 @@ def _is_label_file(source: Source, path: Path) -> bool:
 
 
 def _with_labels_of(source: Source, settings: Settings) -> Source:
-    """The label files that its splits name, or else all those below it."""
+    """The label files that its splits name, or else those below it, or else the photos' own."""
 
     def texts_in(place: Path) -> list[Path]:
         if not place.is_dir():
@@ -118,7 +121,8 @@ def _with_labels_of(source: Source, settings: Settings) -> Source:
         names = find_files(place, lambda name: name.lower().endswith(".txt") and name[0] != ".")
         return [place / name for name in names]
 
-    for places in (settings.labels, settings.photos, [source.root]):
+    own = [labels_beside(source.photos.folder)]
+    for places in (settings.labels, settings.photos, [source.root], own):
         found = dict.fromkeys(path for place in places for path in texts_in(place))
         if files := [
             path for path in found if is_label_name(path.stem) or path.parent != source.root
@@ -172,7 +176,7 @@ def _data_set(source: Source, settings: Settings | None, paths: list[Path]) -> _
         names = {number: numbered_name(number) for number in sorted(used)}
         note = "Classes named by number, as no YAML file or classes.txt was found"
         source.report.notes[note] += len(names)
-    classes = source.declare_numbered(FORMAT, names, lambda _: {"skeleton": skeleton}, used)
+    classes = source.declare_numbered(FORMAT, names, lambda _: {"skeleton": skeleton})
     record = {"yaml": settings.text if settings else "", "layout": layout}
     return _DataSet(
         settings, layout, skeleton, classes, Header.of(FORMAT, record, classes.values())

@@ -6,16 +6,21 @@ flag for each joint. A model may add its confidence, and then a tracker its id.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import chain, islice
 from typing import NamedTuple
 
 import numpy as np
 
 from embr_engine.formats.exchange import DegenerateError
-from embr_engine.formats.keypoints import with_flags
+from embr_engine.formats.keypoints import MIN_CONFIDENCE, with_flags
 from embr_engine.project.objects import Box
 
 FORMAT = "yolo"
 _MARGIN = 0.5  # how far outside the photo a point may lie
+_ROWS_SAMPLED = 50
+_FEWEST_PREDICTED_JOINTS = 3
+_BOX_REACH = 0.75  # of its size: how far from its centre a predicted joint may lie
+_MAX_RHYTHM = 0.7  # the change over three numbers, as a share of that over two
 
 
 class Layout(NamedTuple):
@@ -49,10 +54,14 @@ class Row:
 
 
 def layout_of(rows: Iterable[list[str]], joints: tuple[int, int] | None) -> Layout:
-    """``joints`` is the ``kpt_shape``. Without it, poses show by their flags, which reach 2."""
+    """``joints`` is the ``kpt_shape``. Without it, poses show by their flags, which reach 2.
+
+    A model's have confidences for flags, and show by the rhythm of their numbers.
+    """
+    first_rows = list(islice(rows := iter(rows), _ROWS_SAMPLED))
     lengths, has_ids, has_flags, has_visible = set(), False, True, False
     count, size = joints or (0, 3)
-    for words in rows:
+    for words in chain(first_rows, rows):
         lengths.add(len(words))
         if len(words) > 5 + count * size and _is_id(words[-1]) and words[-1] != "1":
             has_ids = has_ids or _are_shares(words[1:5])
@@ -64,9 +73,34 @@ def layout_of(rows: Iterable[list[str]], joints: tuple[int, int] | None) -> Layo
         return Layout(count, size, has_ids)
     if has_flags and has_visible and len(lengths) == 1:
         return Layout((lengths.pop() - 5) // 3)
+    counts = {(length - 5) // 3 for length in lengths}
+    if len(counts) == 1 and 2 * sum(map(_is_predicted_pose, first_rows)) > len(first_rows):
+        return Layout(counts.pop(), 3, has_ids)
     return Layout(
         has_tracks=has_ids, has_only_quads=lengths <= ({9, 10, 11} if has_ids else {9, 10})
     )
+
+
+def _is_predicted_pose(words: list[str]) -> bool:
+    """Along an outline every second number is alike. In a pose, every third is."""
+    try:
+        x, y, width, height, *rest = map(float, words[1:])
+    except ValueError:
+        return False
+    joints = np.reshape(rest[: len(rest) // 3 * 3], (-1, 3))
+    if len(joints) < _FEWEST_PREDICTED_JOINTS or not (np.abs(joints - 0.5) <= 1).all():
+        return False
+    seen = joints[joints[:, 2] >= MIN_CONFIDENCE]
+    if (
+        len(seen) < 2
+        or (np.abs(seen[:, :2] - (x, y)) > _BOX_REACH * np.array([width, height])).any()
+    ):
+        return False
+    if len(placed := joints[joints[:, :2].any(axis=1)]) < 2:  # unsure ones may be at 0, 0
+        return False
+    by_two = np.abs(placed.ravel()[2:] - placed.ravel()[:-2]).mean()
+    by_three = np.abs(np.diff(placed[:, :2], axis=0)).mean()
+    return bool(by_three < _MAX_RHYTHM * by_two)
 
 
 def parse_row(line: str, layout: Layout) -> Row:

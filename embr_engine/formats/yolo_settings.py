@@ -47,11 +47,13 @@ class _Fields(BaseModel):
     def numbered_names(self) -> dict[int, str]:
         if self.names is None and self.nc is None:
             raise ValueError('it should list the classes under "names", or count them under "nc"')
-        if self.names and isinstance(self.names, dict):
-            if max(self.names, default=0) >= MAX_CLASSES:
-                raise ValueError(f"a class number is past the limit of {MAX_CLASSES:,}")
-            return dict(sorted(self.names.items()))
-        return dict(enumerate(self.names or map(numbered_name, range(self.nc or 0))))
+        if not self.names:
+            return {number: numbered_name(number) for number in range(self.nc or 0)}
+        if isinstance(self.names, list):
+            return dict(enumerate(self.names))
+        if max(self.names) >= MAX_CLASSES:
+            raise ValueError(f"a class number is past the limit of {MAX_CLASSES:,}")
+        return dict(sorted(self.names.items()))
 
     def pose_skeleton(self) -> Skeleton | None:
         if self.kpt_shape is None:

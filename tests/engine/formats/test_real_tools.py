@@ -4,12 +4,14 @@ import numpy as np
 import pytest
 
 from embr_engine.folder.exporting import export_annotations
+from embr_engine.formats.yolo_rows import layout_of
 from embr_engine.project.store import Store
 from tests.engine.formats.round_trips import Trip, blocks
 from tests.engine.formats.samples import VOC_XML
 
 ROW, ROW_BOX = "1 0.5 0.5 0.25 0.2\n", ((15, 12), (25, 18))
 BOX, TRIANGLE = {"bbox": [4, 4, 10, 8]}, ((4, 4), (14, 4), (14, 12))
+ANNOTATOR = {"id": 1, "file_name": "a.jpg", "path": "/datasets/x/train_images/a.jpg"}
 
 
 def coco(*annotations, images=({"id": 1, "file_name": "a.jpg"},), **category):
@@ -37,6 +39,57 @@ def coco(*annotations, images=({"id": 1, "file_name": "a.jpg"},), **category):
 def test_yolo_labels_get_their_names(tmp_path, files):
     assert not (trip := Trip(tmp_path)).bring({"a.txt": ROW} | files).problems
     assert trip.found() == [("b", ROW_BOX)]
+
+
+def test_a_repeated_name_keeps_its_numbers_through_two_imports(tmp_path):
+    trip = Trip(tmp_path, "train/a.jpg", "val/a.jpg")
+    rows = {"labels/train/a.txt": "0" + ROW[1:], "labels/val/a.txt": ROW}
+    trip.bring(rows | {"data.yaml": "names: [crane, crane]"}, "labels/train")
+    trip.bring({}, "labels/val")
+    trip.export("yolo")
+    assert {name: trip.text(name) for name in rows} == rows
+
+
+@pytest.mark.parametrize("ending", ["", " 0.88", " 0.88 12"])
+def test_a_models_poses_need_no_settings(tmp_path, ending):
+    joints = " 0.45 0.3 0.93 0.55 0.35 0.99 0 0 0.12 0.6 0.6 0.87 0.4 0.7 0.71"
+    (trip := Trip(tmp_path)).bring({"a.txt": f"0 0.5 0.5 0.3 0.5{joints}{ending}"})
+    (pose,) = trip.document().poses
+    assert pose.points[:3] == ((18, 9), (22, 10.5), None)
+    assert [pose.score, pose.track] == [*map(float, ending.split()), None, None][:2]
+
+
+def test_no_outline_passes_for_a_models_pose():
+    rng = np.random.default_rng(0)
+    for corners in rng.integers(5, 40, 300):
+        turn = np.sort(rng.uniform(0, 2 * np.pi, corners))
+        reach = rng.uniform(0.02, 0.3) * rng.uniform(0.5, 1, (corners, 1))
+        ring = rng.uniform(0.3, 0.7, 2) + reach * np.column_stack([np.cos(turn), np.sin(turn)])
+        assert not layout_of([["0", *map(str, ring.ravel())]], None).joints
+
+
+@pytest.mark.parametrize(
+    ("files", "named"),
+    [
+        ({"train_labels/a.txt": ROW, "x.yaml": "names: [a, b]"}, ""),
+        ({"train_labels/a.txt": ROW, "obj.names": "a\nb"}, "obj.names"),
+        (
+            {"../../../photos/train_images/a.txt": ROW, "x.yaml": "names: [a, b]\nval: gone"},
+            "x.yaml",
+        ),
+        ({"instances.json": coco({"bbox": [15, 12, 10, 6]}, images=[ANNOTATOR], name="b")}, ""),
+    ],
+)
+def test_labels_find_one_of_two_namesakes(tmp_path, files, named):
+    trip = Trip(tmp_path, "train_images/a.jpg", "val_images/a.jpg")
+    captions = {"images": [{"id": 1, "file_name": "a.jpg"}], "annotations": [{"caption": "x"}]}
+    assert not trip.bring(files | {"captions.json": captions}, named).problems
+    assert (trip.found(), trip.found("val_images/a.jpg")) == ([("b", ROW_BOX)], [])
+
+
+def test_a_caption_is_no_label_file(tmp_path):
+    (trip := Trip(tmp_path)).bring({"captions/a.txt": "a dog", "masks/a.png": blocks(255)})
+    assert trip.found() == [("object", 64)]
 
 
 def test_empty_names_leave_the_count(tmp_path):
