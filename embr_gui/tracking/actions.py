@@ -24,6 +24,7 @@ from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.notices import Notices
 
 LONG_VIDEO = 1000  # frames, from which on sampling is offered
+OVERTAKEN = "The track was left as it is, since you went on before it was ready. Try again."
 
 
 class TrackActions(QObject):
@@ -122,11 +123,17 @@ class TrackActions(QObject):
         )
 
     def _on_selected_track(self, do: Callable[[OpenTrack], None]) -> Callable[[], None]:
-        def run() -> None:
-            if state := self._tracks.state:
+        def situation() -> object:
+            session, state = self._editor.session, self._tracks.state
+            return session and session.step, state and state.number
+
+        def run(asked_in: object) -> None:
+            if situation() != asked_in:  # it would take away a later edit, or meet another track
+                self._notices.show_news(OVERTAKEN)
+            elif state := self._tracks.state:
                 do(state)
 
-        return partial(self._when_ready, run)
+        return lambda: self._when_ready(partial(run, situation()))
 
     def _when_ready(self, do: Callable[[], None]) -> None:
         """A stored answer lags its last stroke for a moment, and the tracks may be on their way."""

@@ -201,6 +201,22 @@ def test_the_first_keyframe_is_given_back_between_accepted_frames(tracked, cues,
     assert tracked.window.tracks.state.track.frames["cells_0003.png"].distance == distance
 
 
+@pytest.mark.parametrize("then, strokes", [("Ctrl+Z", 1), ("stroke", 2)])
+def test_a_command_that_waits_for_an_answer_takes_no_later_edit(tracked, hold, then, strokes):
+    go_to(tracked, 5, 1)
+    tracked.press("2", "B")
+    rest(tracked)
+    gate = hold("make_problem")
+    tracked.draw((50, 20), (55, 25))
+    tracked.press("Shift+G")
+    tracked.draw((45, 28), (50, 30)) if then == "stroke" else tracked.press(then)
+    gate.opened.set()
+    rest(tracked)
+    assert "left as it is" in tracked.notices
+    tracked.press("Ctrl+Y")
+    assert len(tracked.editor.item.marks) == strokes
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
