@@ -8,6 +8,7 @@ import numpy as np
 from PIL import Image, ImageDraw
 from pydantic import Field
 
+from embr_engine.base.precedence import give_way
 from embr_engine.base.record import Record
 from embr_engine.imaging import hints
 from embr_engine.imaging.pixel_mask import PixelMask
@@ -16,7 +17,7 @@ Ink = Literal["erase", "object", "background", "exact_in", "exact_out"]
 Coordinate = Annotated[float, Field(ge=-1e6, le=1e6)]
 Point = tuple[Coordinate, Coordinate]
 
-OBJECTS_KEPT = 1024
+OBJECTS_KEPT = 8192
 INK_VALUES: dict[Ink, int] = {
     "erase": hints.UNMARKED,
     "object": hints.OBJECT,
@@ -88,6 +89,7 @@ def object_strokes(
     The cost follows the strokes and not the photo, so that it suits a hundred objects.
     """
     for marks in objects:
+        give_way()
         if not (ink := _object_ink(tuple(marks), shape)).is_empty:
             yield ink.window, ink.crop()
 

@@ -1,8 +1,11 @@
 """Every object of the folder, read in the background and kept up to date while it is wanted."""
 
 import time
+from bisect import bisect
+from collections import Counter
 from collections.abc import Mapping
 from functools import partial
+from operator import attrgetter
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
@@ -11,15 +14,16 @@ from embr_engine.folder.object_review import ListedObject, listed_objects
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.worker import Job
+from embr_gui.jobs.worker import Job, painting
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 
 FIRST_BATCH_SECONDS = 0.15  # so that there is soon something to see
-BATCH_SECONDS = 1.5  # each is followed by sorting them all
+BATCH_SECONDS = 0.7  # each is followed by listing them all
 NEWS_MS = 5
 
 Batch = dict[str, list[ListedObject]]
+_SORT = attrgetter("label", "is_reviewed")
 
 
 class ObjectIndex(QObject):
@@ -28,6 +32,7 @@ class ObjectIndex(QObject):
     def __init__(self, parent: QObject, app: AppState) -> None:
         super().__init__(parent)
         self.objects: list[ListedObject] = []  # the riskiest first
+        self.counts: Counter[tuple[str, bool]] = Counter()  # by class, and whether reviewed
         self.unread = 0  # photos
         self._app = app
         self._read_as: dict[str, Summary] = {}  # a summary is replaced whenever its photo changes
@@ -59,6 +64,7 @@ class ObjectIndex(QObject):
     def _forget(self) -> None:
         self._app.workers.folder.cancel(self)
         self.objects, self._read_as, self._edited, self._is_reading = [], {}, set(), False
+        self.counts.clear()
         self.changed.emit()
 
     def _read_next(self) -> None:
@@ -90,15 +96,29 @@ class ObjectIndex(QObject):
         read = partial(_read, store, keys, on_show, {}, seconds)
         app.workers.folder.submit(self, read, partial(self._take, stale), rank=2)
 
+    @painting()
     def _take(self, summaries: Mapping[str, Summary], batch: Batch) -> None:
-        objects = self.objects
+        objects, new = self.objects, [each for listed in batch.values() for each in listed]
         if batch.keys() & self._read_as.keys():
+            self.counts -= Counter(_SORT(each) for each in objects if each.key in batch)
             objects = [each for each in objects if each.key not in batch]
-        self.objects = sorted([*objects, *(each for listed in batch.values() for each in listed)])
+        self.counts.update(map(_SORT, new))
+        self.objects = _merged(objects, sorted(new))
         self._read_as.update({key: summaries[key] for key in batch})
         self._is_reading = False
         self._read_next()
         self._news.start()
+
+
+def _merged(many: list[ListedObject], few: list[ListedObject]) -> list[ListedObject]:
+    """Both are sorted. Sorting them together would look at each of the many."""
+    merged, start = list[ListedObject](), 0
+    for each in few:
+        stop = bisect(many, each, start)
+        merged += many[start:stop]
+        merged.append(each)
+        start = stop
+    return merged + many[start:]
 
 
 def _read(

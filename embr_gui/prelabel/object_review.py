@@ -1,9 +1,10 @@
 """The window in which the folder's objects are reviewed, many at a time."""
 
 from collections import Counter
+from contextlib import nullcontext
 from functools import partial
 
-from PySide6.QtCore import QSignalBlocker, Qt
+from PySide6.QtCore import QEvent, QSignalBlocker, Qt
 from PySide6.QtGui import QAction, QHideEvent, QPalette
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidget
 
@@ -21,6 +22,7 @@ from embr_engine.folder.object_review import (
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.folder_edits import FolderEdits
 from embr_gui.commands.writable import writable_store
+from embr_gui.jobs.worker import painting
 from embr_gui.prelabel.crops import box_around
 from embr_gui.prelabel.grid import ObjectGrid
 from embr_gui.prelabel.object_index import ObjectIndex
@@ -75,6 +77,10 @@ class ObjectReview(QDialog):
         self.raise_()
         self._take_keys_back()
 
+    def event(self, event: QEvent) -> bool:
+        with painting() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
+            return super().event(event)
+
     def hideEvent(self, event: QHideEvent) -> None:
         if not event.spontaneous():  # as it is when the window is only minimised
             self.index.set_wanted(False)
@@ -120,11 +126,15 @@ class ObjectReview(QDialog):
         self.grid.setFocus()
         self._list()
 
+    @painting()
     def _list(self) -> None:
         objects, label = self.index.objects, self._labels[self.classes.currentIndex()]
-        if not self.reviewed.isChecked():
+        counts: Counter[str] = Counter()
+        for (name, is_reviewed), count in self.index.counts.items():
+            if self.reviewed.isChecked() or not is_reviewed:
+                counts[name] += count
+        if counts.total() < len(objects):
             objects = [each for each in objects if not each.is_reviewed]
-        counts = Counter([each.label for each in objects])
         labels = sorted({*counts, *([label] if label is not None else [])}, key=str.casefold)
         titles = [f"All classes ({len(objects):,})", *(f"{n} ({counts[n]:,})" for n in labels)]
         with QSignalBlocker(self.classes):

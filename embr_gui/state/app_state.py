@@ -14,6 +14,7 @@ from embr_gui.jobs.photo_cache import PhotoCache
 from embr_gui.jobs.solver import SolverJobs
 from embr_gui.jobs.worker import Job, Precedence, Threads
 from embr_gui.state.autosave import Autosave
+from embr_gui.state.collector import Collector
 from embr_gui.state.editor import Editor
 from embr_gui.state.encoder import Encoder, LookAhead
 from embr_gui.state.navigator import Listing, Navigator
@@ -34,6 +35,7 @@ class AppState(QObject):
     def __init__(self, parent: QObject, tasks: Sequence[Task]) -> None:
         super().__init__(parent)
         sys.setswitchinterval(SWITCH_SECONDS)
+        self._collector = Collector(self)
         self.workers = workers = Threads(self)
         self.photos = PhotoCache()
         self.solver = solver = SolverJobs(self.photos)
@@ -82,6 +84,7 @@ class AppState(QObject):
         self.jobs.end_background_jobs()
         self.workers.stop()
         self.jobs.shut_down()
+        self._collector.shut_down()
 
     def _is_solving(self) -> bool:
         return self.workers.solver.is_working or bool(self.solver.warming)

@@ -18,6 +18,7 @@ from embr_gui.jobs.requests import (
     PickOverrides,
     ProblemKey,
 )
+from embr_gui.jobs.worker import painting
 from embr_gui.state.requesting import (
     HOST_KINDS,
     Depths,
@@ -124,7 +125,7 @@ class Editor(QObject):
         if (item := self.item) is None or not self._also_selected:
             return [item] if item else []
         ids = self._also_selected | {item.id}
-        return [each for each in self._by_id.values() if each.id in ids]
+        return [each for number, each in self._by_id.items() if number in ids]
 
     def is_selected(self, object_id: int) -> bool:
         item = self.item
@@ -185,6 +186,7 @@ class Editor(QObject):
                 self.session.selected = None
             self._announce(is_new_mode=True)
 
+    @painting()
     def travel(self, steps: int) -> None:
         """Undo or redo. An edit made in another mode brings that mode back, so that it is seen."""
         if session := self.session:
@@ -236,6 +238,7 @@ class Editor(QObject):
         ids = [each for each in ids if each != object_id] if object_id in ids else [*ids, object_id]
         self.select(*ids or [NOTHING])
 
+    @painting()
     def edit(
         self,
         text: str,
@@ -370,6 +373,7 @@ class Editor(QObject):
                 guess = guess.model_copy(update={"source": "model"})
                 self._suggested = document, document.with_object(guess)
 
+    @painting()
     def _announce(
         self, *_: object, is_new_mode: bool = False, also_selected: set[int] | None = None
     ) -> None:

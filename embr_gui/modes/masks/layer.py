@@ -13,7 +13,7 @@ from operator import attrgetter
 from typing import cast
 
 import numpy as np
-from PySide6.QtCore import QObject, QPointF, QRect, QRectF
+from PySide6.QtCore import QObject, QPointF, QRect, QRectF, QTimer
 from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.project.objects import Box
@@ -35,6 +35,8 @@ LARGE = 70  # on screen
 MAX_PATCHED_FIGURES = 24
 MAX_PATCHED_PIXELS = 1_000_000
 FIGURES_PER_CHECKPOINT = 8
+MAX_LISTED_AT_ONCE = 500  # an edit of more objects has taken its time already
+LATER_MS = 20
 
 Shown = dict[Figure, bool]  # from back to front, and whether each is part of the selection
 
@@ -58,12 +60,14 @@ class ObjectLayer(QObject):
         self._source: tuple[object, object] = None, None
         self._picture: _Picture | None = None
         self._is_drawing = False
+        self._later = QTimer(self, singleShot=True, interval=LATER_MS)
+        self._later.timeout.connect(partial(self._follow, may_wait=False))
         editor.changed.connect(self._follow)
 
     def at(self, point: QPointF, view: View) -> Figure | None:
         """The smallest object that holds the point, or a small one that is within reach."""
         x, y, reach = point.x(), point.y(), REACH / view.zoom
-        near = self._among(_overlapping(self._boxes, (x - reach, y - reach, x + reach, y + reach)))
+        near = self.touching((x - reach, y - reach, x + reach, y + reach))
         near.sort(key=lambda figure: -figure.area)
         near.reverse()  # of equals, the one in front comes first
         found = next((figure for figure in near if figure.contains(x, y)), None)
@@ -74,9 +78,11 @@ class ObjectLayer(QObject):
         return min(within_reach, key=distances.__getitem__, default=found)
 
     def touching(self, box: Box) -> list[Figure]:
-        return self._among(_overlapping(self._boxes, box))
+        self._catch_up()
+        return self._drawn_in(box)
 
     def within(self, box: Box) -> list[Figure]:
+        self._catch_up()
         insets = (self._boxes - box) * (1, 1, -1, -1)
         return self._among(insets.min(axis=1) >= 0)
 
@@ -113,12 +119,23 @@ class ObjectLayer(QObject):
     def _among(self, flags: np.ndarray) -> list[Figure]:
         return [self._figures[row] for row in np.flatnonzero(flags)]
 
-    def _follow(self) -> None:
+    def _drawn_in(self, box: Box) -> list[Figure]:
+        return self._among(_overlapping(self._boxes, box))
+
+    def _catch_up(self) -> None:
+        if self._later.isActive():
+            self._follow(may_wait=False)
+
+    def _follow(self, *, may_wait: bool = True) -> None:
         editor, (session, document) = self._editor, self._source
         now = editor.document if editor.task is MASKS else None
         if editor.session is not session or now is None:
             self._worker.cancel(self)
             self._picture, self._is_drawing = None, False
+        elif may_wait and document and now is not document and self._has_many_new():
+            self._later.start()
+            return
+        self._later.stop()
         if now is not document:
             self._list(cast(list[Region], editor.objects) if now else [])
         self._source = editor.session, now
@@ -131,6 +148,11 @@ class ObjectLayer(QObject):
         if shown != self._shown or list(shown) != list(self._shown):
             self._shown = shown
             self._canvas.redraw_overlay()
+
+    def _has_many_new(self) -> bool:
+        return (
+            len(set(map(id, self._editor.objects)).difference(self._by_object)) > MAX_LISTED_AT_ONCE
+        )
 
     def _list(self, items: Sequence[Region]) -> None:
         """Each edit comes through here, so only the objects that are new are looked into."""
@@ -167,7 +189,7 @@ class ObjectLayer(QObject):
                 _patch(self._picture, area, figures)
         elif not self._is_drawing:  # one that each step of a pan cancelled would never arrive
             self._is_drawing = True
-            figures = [each for each in self.touching(_sight(view)) if each in shown]
+            figures = [each for each in self._drawn_in(_sight(view)) if each in shown]
             self._worker.submit(self, partial(_draw, view, opacity, shown, figures), self._keep)
 
     def _patches(self, picture: _Picture) -> list[tuple[QRect, list[Figure]]] | None:
@@ -175,13 +197,13 @@ class ObjectLayer(QObject):
         view, old, new = picture.view, picture.shown, self._shown
         whole = QRect(0, 0, round(view.width * view.ratio), round(view.height * view.ratio))
         changed = {figure for figure, _ in old.items() ^ new.items()}
-        is_reordered = [f for f in old if f in new] != [f for f in new if f in old]
+        is_little = old and len(changed) <= MAX_PATCHED_FIGURES
         areas = [whole]
-        if old and not is_reordered and len(changed) <= MAX_PATCHED_FIGURES:
+        if is_little and [f for f in old if f in new] == [f for f in new if f in old]:
             areas = [area for each in changed if (area := _on_device(each, view) & whole).isValid()]
         patches, count, pixels = [], 0, 0
         for area in areas:
-            figures = [each for each in self.touching(_sight(_part(view, area))) if each in new]
+            figures = [each for each in self._drawn_in(_sight(_part(view, area))) if each in new]
             if (count := count + len(figures)) > MAX_PATCHED_FIGURES:
                 return None
             sizes = [_on_device(each, view) & area for each in figures]

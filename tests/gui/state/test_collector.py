@@ -1,0 +1,35 @@
+import gc
+import time
+import weakref
+
+from embr_gui.state import collector
+
+
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+def test_old_garbage_waits_for_a_pause_but_not_for_ever(qtbot, monkeypatch):
+    before, clock = gc.get_threshold(), [0.0]
+    monkeypatch.setattr(time, "thread_time", lambda: clock[0])
+    timer = collector.Collector(None)
+
+    def ticks_until_collected(work):
+        gone = weakref.ref(cycle := Cycle())
+        for _ in range(20):
+            gc.collect(1)
+        del cycle
+        for ticks in range(1, 100):
+            clock[0] += work
+            timer.timeout.emit()
+            if gone() is None:
+                return ticks
+        return None
+
+    try:
+        assert ticks_until_collected(work=0) == 1
+        assert ticks_until_collected(work=0.5) == collector.MAX_TICKS + 1
+    finally:
+        timer.shut_down()
+    assert gc.get_threshold() == before
