@@ -27,11 +27,10 @@ from embr_gui.state.navigator import Navigator
 from embr_gui.state.session import HistoryStep, Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Change, Workspace
-from embr_gui.widgets.notices import Notices
+from embr_gui.widgets.notices import Notices, Offers
 
 MAX_STEPS = 20  # each keeps a temporary file
 TOPIC = "folder edit"
-Offers = dict[str, Callable[[], None]]
 
 
 @dataclass(eq=False)

@@ -84,9 +84,8 @@ class Recovery(QObject):
         for session in self._sessions:
             if session in self._autosave.failures and (key := workspace.key_of(session)):
                 self._notices.guard(partial(self._save_anew, session, store, key))
-        names = workspace.classes.names
         self._navigator.reread()
-        workspace.add_classes(names)
+        workspace.redo_unsaved_class_edits()
         self._notices.show_news(f"The annotations are now kept in {place}.", topic="place")
         self._notices.withdraw("saving")
         self.check_folder()

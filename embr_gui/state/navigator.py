@@ -34,6 +34,7 @@ FILTERS = {
     "accepted": "Accepted",
     "flagged": "Flagged",
 }
+QUEUES = "queue", "entropy", "sample", "suggested"  # these have an order of their own
 
 AHEAD = (0, 1, -1)  # the photos to prepare, by their distance in the list
 SETTLE_MS = 120  # the photo just reached has the processor to itself for this long
@@ -73,7 +74,7 @@ class Listing(QObject):
 
     @property
     def is_queue(self) -> bool:
-        return self.filter in ("queue", "entropy", "sample", "suggested")
+        return self.filter in QUEUES
 
     def narrow(self, wanted: PhotoFilter) -> None:
         self.wanted = wanted
@@ -124,7 +125,7 @@ class Listing(QObject):
 
 def _matching(pairs: Iterable[_Pair], wanted: PhotoFilter) -> Iterable[_Pair]:
     status, label, split = wanted.status, wanted.label, wanted.split
-    if status not in ("all", "queue", "entropy", "sample", "suggested"):
+    if status not in ("all", *QUEUES):
         pairs = (pair for pair in pairs if pair[1].status == status)
     if label is not None:
         pairs = (

@@ -164,6 +164,12 @@ class Workspace(QObject):
             write = partial(_edit_classes, store, list(unsaved))
             self._workers.saver.submit(store, write, lambda _: unsaved.clear())
 
+    def redo_unsaved_class_edits(self) -> None:
+        """Call once the classes have been read from a place that can be written."""
+        unsaved, self._class_edits = self._class_edits, []
+        for change in unsaved:
+            self.change_classes(change)
+
     def _take_summaries(self, batch: dict[str, Summary]) -> None:
         if news := {key: summary for key, summary in batch.items() if key not in self._fresher}:
             self.summaries.update(news)

@@ -45,7 +45,9 @@ def test_a_folder_that_cannot_be_written_offers_another_place(launch, folder, tm
     user = launch(folder)
     assert "read-only" in user.notices
     user.scribble()
+    user.window.commands.classes.set_key("cup", "7")
     user.take_offer("Keep them in my data folder")
+    assert user.app.workspace.store.classes().find("cup").key == "7"
     assert not user.app.autosave.failures
     assert user.on_disk() == user.editor.document
     assert list((tmp_path / "data").rglob("a.jpg.json"))
