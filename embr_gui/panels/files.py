@@ -155,13 +155,15 @@ class FilesPanel(QWidget):
         self.list = _FileList(themes, workspace, listing, navigator, autosave, thumbnails)
         self.class_filter = _ValueFilter("class", "No objects", workspace.labels)
         self.split_filter = _ValueFilter("split", "No split", workspace.splits)
+        self._filters = QWidget()
         rows = column_of(
             row_of(self.search, self.filter, stretch=self.search),
             row_of(self.class_filter, self.split_filter),
             margins=(10, 2, 8, 0),
             spacing=4,
         )
-        self._column = column_of(rows, self.list)
+        self._filters.setLayout(rows)
+        self._column = column_of(self._filters, self.list)
         self.setLayout(self._column)
         self.search.textEdited.connect(lambda text: self._narrow(search=text))
         self.filter.activated.connect(lambda row: self._narrow(status=list(FILTERS)[row]))
@@ -204,6 +206,7 @@ class FilesPanel(QWidget):
 
     def _show_listing(self) -> None:
         listing, wanted = self._listing, self._listing.wanted
+        self._filters.setVisible(len(self._workspace.keys) > 1 or wanted != PhotoFilter())
         self.filter.setCurrentIndex(list(FILTERS).index(wanted.status))
         self.class_filter.show_value(wanted.label)
         self.split_filter.show_value(wanted.split)

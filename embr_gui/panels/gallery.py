@@ -207,7 +207,7 @@ class Gallery(CardGrid):
             self.show_cards(deck, [groups[labelling] for labelling in gallery.cards])
         else:
             self.show_cards(deck, self.all_in_order())
-        self.switch.setEnabled(not stored)
+        self.switch.setEnabled(not stored and (gallery is not None or not is_few))
         self.switch.setText("Show all" if is_few else "Back to cards")
         self.switch.setToolTip("Every candidate (0)" if is_few else "The few that differ (0)")
 

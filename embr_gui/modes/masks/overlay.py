@@ -198,6 +198,8 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
                 painter.drawImage(*mask)
         if drawing.disagreement:
             draw_disagreement(painter, view, drawing.disagreement)
+        if drawing.marker:  # its words must not hide the user's strokes or the class
+            draw_marker(painter, view, view.to_screen(*drawing.marker), MARKER_WORDS)
         if drawing.marks:
             painter.setOpacity(FAINT_MARKS if drawing.has_line else 1)
             painter.drawImage(0, 0, self._marks_layer(view, drawing.marks))
@@ -208,8 +210,6 @@ class MaskOverlay(ModeOverlay[MaskDrawing]):
             self.layer.paint_tags(painter, view, drawing.figure)
         for x, y, is_inside in drawing.answers:
             draw_sign(painter, view.to_screen(x, y), is_inside)
-        if drawing.marker:
-            draw_marker(painter, view, view.to_screen(*drawing.marker), MARKER_WORDS)
 
     def compose(self) -> MaskDrawing:
         editor, gallery, stored = self._editor, self._search.gallery, self._search.stored
