@@ -1,7 +1,7 @@
 """Everything known about one photo. Documents are immutable: an edit makes a new one."""
 
 from collections.abc import Mapping
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypeVar, cast
 
 from pydantic import Field, NonNegativeInt, PositiveInt, model_validator
 
@@ -15,12 +15,14 @@ from embr_engine.project.objects import (
     PoseObject,
     SceneObject,
     ShapeObject,
+    SolvedObject,
     is_empty,
     is_none,
 )
 from embr_engine.project.photo_stamp import PhotoStamp
 
 Status = Literal["new", "draft", "accepted", "flagged"]
+Kind = TypeVar("Kind", bound=SolvedObject)
 
 
 class Prelabel(Record):
@@ -86,7 +88,10 @@ class Document(Record):
 
     @property
     def scene(self) -> SceneObject | None:
-        return next((item for item in self.objects if isinstance(item, SceneObject)), None)
+        types = list(map(type, self.objects))  # the quickest way: each edit asks many times
+        if SceneObject not in types:
+            return None
+        return cast(SceneObject, self.objects[types.index(SceneObject)])
 
     @property
     def is_prelabelled(self) -> bool:
@@ -132,13 +137,20 @@ class Document(Record):
         return max((item.id for item in self.objects), default=0) + 1
 
     def find(self, object_id: int) -> AnyObject:
-        return {item.id: item for item in self.objects}[object_id]
+        """Raises KeyError, as the next two do."""
+        return self._find(object_id, SolvedObject)
 
     def find_mask(self, object_id: int) -> MaskObject:
-        return {item.id: item for item in self.masks}[object_id]
+        return self._find(object_id, MaskObject)
 
     def find_pose(self, object_id: int) -> PoseObject:
-        return {item.id: item for item in self.poses}[object_id]
+        return self._find(object_id, PoseObject)
+
+    def _find(self, object_id: int, kind: type[Kind]) -> Kind:
+        for item in reversed(self.objects):
+            if item.id == object_id and isinstance(item, kind):
+                return item
+        raise KeyError(object_id)
 
     def without_object(self, object_id: int) -> Self:
         kept = tuple(item for item in self.objects if item.id != object_id)

@@ -3,35 +3,19 @@
 import threading
 import time
 import traceback
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import give_way, taking_precedence
 from embr_engine.networks.interruption import interruptible
 
-MAX_WAIT_SECONDS = 0.05
 POLL_SECONDS = 0.01
 
-_screen_is_idle = threading.Event()
-_screen_is_idle.set()
-
-
-@contextmanager
-def painting() -> Iterator[None]:
-    """Jobs wait at their checkpoints meanwhile. Sharing the GIL makes a frame twice as long."""
-    _screen_is_idle.clear()
-    try:
-        yield
-    finally:
-        _screen_is_idle.set()
-
-
-def wait_for_screen() -> None:
-    _screen_is_idle.wait(MAX_WAIT_SECONDS)
+painting = taking_precedence  # jobs wait at their checkpoints meanwhile
 
 
 class Interrupted(BaseException):
@@ -68,7 +52,7 @@ class Job:
     def pause(self) -> None:
         """Wait for whatever is more urgent. Unlike a checkpoint, this never raises."""
         if self.waits_for_screen:
-            wait_for_screen()
+            give_way()
         while not self.is_cancelled and self.worker.must_wait():
             time.sleep(POLL_SECONDS)
 

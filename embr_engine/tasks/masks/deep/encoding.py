@@ -28,6 +28,13 @@ class Encoding:
     pooling: csr_array  # N×MASK_SIDE²: turns one of SAM's masks into a mean for each superpixel
     owners: np.ndarray  # MASK_SIDE×MASK_SIDE: the superpixel in the middle of each cell
     affinity: Affinity
+    patches: np.ndarray  # h×w×C: DINOv2's own features, which compare across photos
+
+    def look_at(self, places: np.ndarray) -> np.ndarray:
+        """A unit vector for the object at these places (x, y), from 0 to 1."""
+        weights = self.affinity.with_places(places).reshape(self.patches.shape[:2]) ** 3
+        look = np.tensordot(weights, self.patches)
+        return look / (np.linalg.norm(look) + 1e-12)
 
 
 def encode_photo(image: np.ndarray, superpixels: Superpixels, cues: DeepCues) -> Encoding:
@@ -38,8 +45,8 @@ def encode_photo(image: np.ndarray, superpixels: Superpixels, cues: DeepCues) ->
     with single_threaded_blas():
         affinity = find_affinity(patches, cues.dino, _pooling(superpixels, patches.shape[:2]))
     looks, pooling = find_looks(patches, superpixels), _pooling(superpixels, grid)
-    changes = superpixels.regions.gaps(looks)
-    return Encoding(cues, sam, looks, changes, pooling, np.asarray(owners, np.intp), affinity)
+    changes, cells = superpixels.regions.gaps(looks), np.asarray(owners, np.intp)
+    return Encoding(cues, sam, looks, changes, pooling, cells, affinity, patches)
 
 
 def find_looks(patches: np.ndarray, superpixels: Superpixels) -> np.ndarray:
