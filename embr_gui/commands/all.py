@@ -10,7 +10,13 @@ from embr_gui.commands.opening import Opener
 from embr_gui.commands.recovery import Recovery
 from embr_gui.commands.review import ReviewCommands
 from embr_gui.state.app_state import AppState
+from embr_gui.state.class_guesser import ClassGuesser
 from embr_gui.widgets.notices import Notices
+
+GUESSING = (
+    "This looks like your “{}”. From now on, a new object gets the class that it looks like. "
+    "N starts one of the last class."
+)
 
 
 class Commands:
@@ -19,7 +25,9 @@ class Commands:
         navigator, sessions, autosave = app.navigator, app.sessions, app.autosave
         browsing = workspace, listing, navigator, sessions
         self.opener = Opener(*browsing, app.photos, app.workers.folder, jobs, notices, settings)
-        self.objects = ObjectCommands(editor, workspace)
+        guesser = ClassGuesser(editor, workspace, app.photos)
+        guesser.began.connect(lambda label: notices.show_news(GUESSING.format(label)))
+        self.objects = ObjectCommands(editor, workspace, guesser)
         self.folder_edits = edits = FolderEdits(
             editor, workspace, navigator, sessions, autosave, jobs, notices
         )

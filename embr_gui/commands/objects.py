@@ -1,9 +1,10 @@
 """Adding, naming, ordering and removing objects, and their attributes."""
 
 from collections.abc import Callable
+from functools import partial
 from operator import is_not
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import JsonValue
 
@@ -11,19 +12,27 @@ from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import PERSON_CLASS, palette_colour, read_class_names
 from embr_engine.project.document import Document
 from embr_engine.project.objects import AnyObject, Attributes, MaskObject, NamedObject, PoseObject
+from embr_engine.project.reshaping import Region
 from embr_engine.project.review import kept
+from embr_gui.jobs.worker import painting
+from embr_gui.state.class_guesser import ClassGuesser
 from embr_gui.state.editor import Editor
+from embr_gui.state.session import Session
 from embr_gui.state.workspace import Workspace
 
 ObjectChange = Callable[[AnyObject], AnyObject | None]  # None deletes it
+Drawn = TypeVar("Drawn", bound=Region)
 
 
 class ObjectCommands:
-    def __init__(self, editor: Editor, workspace: Workspace) -> None:
-        self._editor, self._workspace = editor, workspace
+    def __init__(self, editor: Editor, workspace: Workspace, guesser: ClassGuesser) -> None:
+        self._editor, self._workspace, self._guesser = editor, workspace, guesser
+        self._is_told = False  # the user has said what the next object is
+        self._unnamed: tuple[Session | None, int] | None = None
         self._last_labels: dict[str, str] = {}  # by kind
         self._finished: int | None = None  # the object that was selected before nothing was
         editor.selected.connect(self._note_label)
+        editor.switched.connect(self._forget_unnamed)
 
     @property
     def label(self) -> str:
@@ -39,6 +48,13 @@ class ObjectCommands:
             return last
         return item.label if (item := editor.item) else editor.task.first_label(classes)
 
+    @property
+    def is_unnamed(self) -> bool:
+        """Whether the selected object has just been drawn, and the user has not said its class."""
+        editor, item = self._editor, self._editor.item
+        is_new = item is not None and self._unnamed == (editor.session, item.id)
+        return is_new and len(editor.selection) == 1
+
     def colour_for(self, label: str, object_id: int = 0) -> str:
         """Objects that are not named yet differ in colour."""
         entry = self._workspace.classes.find(label)
@@ -48,6 +64,18 @@ class ObjectCommands:
         object_id, label = document.next_id(), self.next_label
         colour = self.colour_for(label, object_id)
         return self._editor.task.new_object(object_id, label, colour, self._workspace.classes)
+
+    def drawn(self, item: Drawn) -> Drawn:
+        """Call with what a drawing makes of an object. A new one may get another class."""
+        editor, earlier = self._editor, self._editor.find(item.id)
+        if not is_blank(earlier) or is_blank(item):
+            return item
+        is_open, self._is_told = earlier is None and not self._is_told, False
+        self._unnamed = (editor.session, item.id) if is_open else None
+        if (label := self._guesser.note(item, may_guess=is_open)) == item.label:
+            return item
+        self._last_labels[editor.kind] = label
+        return item.model_copy(update={"label": label, "colour": self.colour_for(label)})
 
     def add(self) -> None:
         if document := self._editor.document:
@@ -63,10 +91,12 @@ class ObjectCommands:
         """A pose cannot become one of other joints: the next object gets that class."""
         if not (label := self._take_label(label)):
             return
+        self._is_told, self._unnamed = self._editor.kind == "mask" and not self._editor.item, None
         if self._editor.kind == "pose" and not self._may_rename_poses(label):
             self.start_with(label)
         else:
-            self._change_selected("Rename object", lambda item: self._named(item, label))
+            fields = {"label": label, "colour": self.colour_for(label)}
+            self._change_selected("Rename object", partial(self._named, fields))
 
     def start_with(self, label: str) -> None:
         """Leave the selected object as it is, and make the next one of this class."""
@@ -85,7 +115,7 @@ class ObjectCommands:
     def finish(self) -> None:
         """The next click then starts another object of the class."""
         editor, session, item = self._editor, self._editor.session, self._editor.item
-        if item is None or editor.kind != "mask" or _is_blank(item):
+        if item is None or editor.kind != "mask" or is_blank(item):
             return
         if session and item.source == "person" and kept(item) != item:  # as with ``add``
             session.amend_document(session.document.with_object(kept(item)))
@@ -97,6 +127,7 @@ class ObjectCommands:
         """A class has another name throughout the folder."""
         labels = self._last_labels
         labels.update({kind: new for kind, label in labels.items() if label == old})
+        self._guesser.follow_rename(old, new)
 
     def recolour(self, colour: str) -> None:
         self._change_selected("Change colour", _setting(colour=colour), is_work=False)
@@ -163,6 +194,10 @@ class ObjectCommands:
         place = ids.index(start) + offset
         return objects[place] if 0 <= place < len(objects) else None
 
+    def _forget_unnamed(self) -> None:
+        if not self.is_unnamed:
+            self._unnamed = None
+
     def _note_label(self) -> None:
         if (item := self._editor.item) and self._workspace.classes.find(item.label):
             self._last_labels[self._editor.kind] = item.label
@@ -173,12 +208,12 @@ class ObjectCommands:
             self._workspace.add_classes([label])
         return label
 
-    def _named(self, item: AnyObject, label: str) -> AnyObject:
-        if item.label == label:
+    def _named(self, fields: dict[str, str], item: AnyObject) -> AnyObject:
+        if item.label == fields["label"]:
             return item
         if isinstance(item, PoseObject):
-            item = self._in_skeleton_of(item, label)
-        return item.model_copy(update={"label": label, "colour": self.colour_for(label)})
+            item = self._in_skeleton_of(item, fields["label"])
+        return item.model_copy(update=fields)
 
     def _may_rename_poses(self, label: str) -> bool:
         skeleton = self._workspace.classes.skeleton_of(label)
@@ -226,6 +261,7 @@ class ObjectCommands:
     def _change_selected(self, text: str, change: ObjectChange, is_work: bool = True) -> None:
         self._change(text, {item.id for item in self._editor.selection}, change, is_work)
 
+    @painting()
     def _change(self, text: str, ids: set[int], change: ObjectChange, is_work: bool) -> None:
         if (document := self._editor.document) is None:
             return
@@ -246,5 +282,8 @@ def _setting(**fields: object) -> Callable[[AnyObject], AnyObject]:
     return change
 
 
-def _is_blank(item: AnyObject) -> bool:
-    return isinstance(item, MaskObject) and not (item.marks or item.box or item.start or item.mask)
+def is_blank(item: object) -> bool:
+    """Whether there is no object, or one that nothing is drawn on yet."""
+    if not isinstance(item, MaskObject):
+        return item is None
+    return not (item.marks or item.box or item.start or item.mask)

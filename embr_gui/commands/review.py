@@ -46,6 +46,14 @@ class ReviewCommands(QObject):
         else:
             self._say_what_is_left()
 
+    def accept_named(self) -> None:
+        """By the key that has just named an object, which goes out of sight with its photo."""
+        item, key = self._editor.item, self._navigator.key
+        self.accept_and_move_on()
+        if item and item.kind != "scene" and self._navigator.key != key:
+            text = f"Named “{item.label}”, and accepted. {key_name('Ctrl+Z')} goes back."
+            self._notices.show_news(text, topic=TOPIC)
+
     def _say_what_is_left(self) -> None:
         """At the end of the list, which may be a filtered one."""
         summaries, navigator = self._workspace.summaries, self._navigator

@@ -1,164 +1,36 @@
-"""The photo's objects, front first, and the box in which a class is chosen or typed."""
+"""The photo's objects, front first."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from typing import Generic, NamedTuple, TypeVar
 
 from PySide6.QtCore import (
-    QModelIndex,
     QPoint,
     QRect,
     QRectF,
-    QSignalBlocker,
-    QStringListModel,
     Qt,
     Signal,
 )
-from PySide6.QtGui import QAction, QColor, QContextMenuEvent, QKeyEvent, QMouseEvent, QPainter
+from PySide6.QtGui import QAction, QColor, QContextMenuEvent, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QApplication,
-    QComboBox,
-    QCompleter,
     QMenu,
-    QStyledItemDelegate,
     QWidget,
 )
 
-from embr_engine.project.classes import clean_name, completions
 from embr_engine.project.objects import AnyObject, NamedObject
 from embr_engine.project.review import rating_in_words, risk_explained
 from embr_engine.project.summary import rated_accuracy
 from embr_gui.commands.objects import ObjectCommands
+from embr_gui.panels.class_box import ClassBox
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
-from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, column_of, draw_elided, row_of
-from embr_gui.widgets.text import plain_label, sized_font
+from embr_gui.widgets.controls import PanelList, RowDelegate, Rows, draw_elided
+from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Themes, draw_icon
 
 ROW_HEIGHT = 24
 END_WIDTH = 32  # of the colour at the left of a row, and of the icon at its right
-SOURCES = {"person": "By a person", "import": "Imported", "model": "By a model"}
-
-
-class ClassBox(QComboBox):
-    """Typing lists the classes that begin so, and then a new one. Enter takes the marked row.
-
-    ``finish`` names the object and goes on to the next, for Shift+Enter and the classes' keys.
-    """
-
-    shown = Signal()  # the class, which may be another
-
-    def __init__(
-        self,
-        label: Callable[[], str],
-        rename: Callable[[str], None],
-        finish: Callable[[str], None] | None = None,
-    ) -> None:
-        super().__init__(editable=True, insertPolicy=QComboBox.InsertPolicy.NoInsert)
-        self._label, self._rename, self._finish = label, rename, finish or rename
-        self._names: list[str] = []
-        self._offers: list[str] = []  # the class that each row of the popup stands for
-        self.setAccessibleName("Class")
-        more = "\nShift+Enter also goes on to the next object." if finish else ""
-        self.setToolTip(f"Choose or type the class of the selected object, or of the next.{more}")
-        self.setMinimumWidth(60)
-        self.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
-        # The box's own completer would put a row's text into the line, and marks no row at first.
-        self.setCompleter(None)  # type: ignore[arg-type]
-        self._rows = QStringListModel(self)
-        self._completer = QCompleter(self._rows, self)
-        self._completer.setCompletionMode(QCompleter.CompletionMode.UnfilteredPopupCompletion)
-        self._completer.setWidget(self)
-        line, popup = self.lineEdit(), self._completer.popup()
-        assert line is not None and popup is not None
-        self._line, self.offers = line, popup
-        line.setPlaceholderText("Choose or type")
-        popup.setProperty("role", "offers")
-        popup.setItemDelegate(QStyledItemDelegate(popup))  # the completer's ignores style sheets
-        popup.clicked.connect(self._take_clicked)
-        line.textEdited.connect(self._offer)
-        line.editingFinished.connect(self._read)
-        self.textActivated.connect(rename)
-
-    def lay_out_under(self, above: QWidget, panel: QWidget) -> None:
-        row = row_of(plain_label("Class", "muted"), self, margins=(10, 0, 8, 8), stretch=self)
-        panel.setLayout(column_of(above, row))
-
-    @property
-    def is_half_typed(self) -> bool:
-        return self._line.isModified()
-
-    @property
-    def label(self) -> str:
-        return self._label()
-
-    def choose(self, name: str) -> None:
-        self._finish(name)
-        self.show_label()
-
-    def begin_typing(self) -> None:
-        self.activateWindow()  # its panel may be floating
-        self.setFocus()
-        self._line.selectAll()
-
-    def show_label(self) -> None:
-        self.offers.hide()
-        self._line.setText(self._label())
-        self.shown.emit()
-        if self.hasFocus():
-            self._line.selectAll()
-
-    def show_names(self, names: Sequence[str]) -> None:
-        self._names = list(names)
-        typed = self._line.text() if self.is_half_typed else None
-        with QSignalBlocker(self):
-            self.clear()
-            self.addItems(self._names)
-            if typed is None:
-                self.show_label()
-            else:
-                self._line.setText(typed)
-                self._line.setModified(True)
-
-    def keyPressEvent(self, event: QKeyEvent) -> None:
-        if event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
-            self._read()
-            if event.modifiers() & Qt.KeyboardModifier.ShiftModifier:
-                self._finish(self._label())
-        elif event.key() != Qt.Key.Key_Escape:
-            super().keyPressEvent(event)
-            return
-        self._leave()
-        event.accept()
-
-    def _offer(self, text: str) -> None:
-        name = clean_name(text) if self.is_half_typed else ""  # Esc undoes, which is an edit too
-        known = completions(name, self._names) if name else []
-        new = [name] if name and name not in map(clean_name, known) else []
-        self._offers = [*known, *new]
-        self._rows.setStringList([*known, *(f"New class “{each}”" for each in new)])
-        if known:
-            self._completer.complete()
-            self.offers.setCurrentIndex(self.offers.model().index(0, 0))
-        else:
-            self.offers.hide()
-
-    def _take_clicked(self, index: QModelIndex) -> None:
-        self._take(index.row())
-        self._leave()
-
-    def _read(self) -> None:
-        self._take(max(0, self.offers.currentIndex().row()))
-
-    def _take(self, row: int) -> None:
-        if self.is_half_typed:
-            self._line.setModified(False)
-            if self._offers:
-                self._rename(self._offers[row])
-            self.show_label()
-
-    def _leave(self) -> None:
-        self.show_label()
-        self.activated.emit(self.currentIndex())
+SOURCES = {"person": "Labelled here", "import": "Imported", "model": "From a model"}
 
 
 Row = TypeVar("Row")

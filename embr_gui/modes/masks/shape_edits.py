@@ -27,9 +27,8 @@ from embr_engine.project.reshaping import (
 )
 from embr_engine.project.review import kept
 from embr_engine.project.shapes import AREA_FORMS, as_polygon_object, as_shape_object, shape_rings
-from embr_gui.commands.objects import ObjectCommands
+from embr_gui.commands.objects import ObjectCommands, is_blank
 from embr_gui.modes.masks.layer import ObjectLayer
-from embr_gui.modes.masks.pointing import is_blank
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
 
@@ -63,7 +62,7 @@ class ShapeEdits:
                 document = document.with_object(kept(item))
             item = self._objects.fresh_object(document)
         shape = as_shape_object(cast(NamedObject, item), form, [points])
-        shape = shape.model_copy(update={"hidden": False})
+        shape = self._objects.drawn(shape.model_copy(update={"hidden": False}))
         editor.edit(f"Draw {FORM_NAMES[form]}", document.with_object(shape), select=shape.id)
 
     def replace(self, text: str, old: Region, new: Region) -> None:
