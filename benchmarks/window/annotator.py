@@ -166,8 +166,7 @@ class Annotator:
         self.wait()
         for wanted in objects:
             self.outline(wanted.mask)
-            self.name(wanted.label)
-        self.press("Return")
+            self.name(wanted.label, accepts=wanted is objects[-1])
 
     def outline(self, truth: np.ndarray) -> None:
         driver = self.driver
@@ -184,20 +183,29 @@ class Annotator:
             region, button = (missed, LEFT) if missed.sum() >= extra.sum() else (extra, RIGHT)
             self.click(innermost(region), kind="corrections", button=button)
 
-    def name(self, label: str) -> None:
-        driver = self.driver
+    def accept(self) -> None:
+        self.press("Alt+Return" if self.driver.window.class_prompt.isVisible() else "Return")
+
+    def name(self, label: str, accepts: bool = False) -> None:
+        """Unless it has that class already. With ``accepts``, the photo is done with it."""
+        driver, keys = self.driver, self.driver.panels.class_keys
         if driver.window.commands.objects.label == label:
+            if accepts:
+                self.accept()
             return
-        if key := driver.panels.class_keys.keys.get(label):
+        if key := (keys.accepting_keys if accepts else keys.keys).get(label):
             self.press(key)
             return
-        self.press("C")
+        box = driver.window.class_prompt.box
+        if not box.isVisible():
+            self.press("C")
+            box = driver.panels.objects.classes
         driver.type(label)
-        offers, new = driver.panels.objects.classes.offers, f"New class “{label}”"
+        offers, new = box.offers, f"New class “{label}”"
         while offers.isVisible() and offers.currentIndex().data() not in (label, new):
             driver.press("Down")  # past "carrot", on the way to a new "car"
             self.actions["keys"] += 1
-        self.press("Shift+Return", kind="names")
+        self.press("Alt+Return" if accepts else "Shift+Return", kind="names")
         driver.wait_until(driver.canvas.hasFocus)
 
     def _mask(self) -> np.ndarray:

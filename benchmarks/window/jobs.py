@@ -98,8 +98,7 @@ def everyday(user: Annotator, folder: Path, look: Look) -> tuple[str, str]:
                 user.outline(each.mask)
             if number in (2, PHOTOS - 1):
                 look(f"photo {number}")
-            user.name(each.label)
-        user.press("Return")
+            user.name(each.label, accepts=each is objects[-1])
     look("done")
     coco, scores = export(user, folder.with_name("everyday export"), look), []
     for number, (name, objects) in enumerate(wanted.items()):
@@ -147,7 +146,7 @@ def label_slide(user: Annotator, truth: list[PixelMask], look: Look) -> None:
     for number in np.flatnonzero(ious(truth, labelled).max(axis=1) < ROUGH_IOU):
         add(truth[number])
     look("labelled")
-    user.press("Return")
+    user.accept()
 
 
 def cells(user: Annotator, folder: Path, look: Look) -> tuple[str, str]:

@@ -73,9 +73,7 @@ def box_and_mask(driver: Driver, folder: Path) -> None:
         user.name(label)
     user.press("B")
     user.click((150, 330))
-    user.press("C")
     driver.type("astronaut")
-    user.press("Return")
     shoot(driver, "everyday.jpg")
 
 

@@ -18,6 +18,7 @@ from PySide6.QtGui import (
 from PySide6.QtWidgets import QMenu, QToolTip, QWidget
 
 from embr_engine.project.classes import LabelClass
+from embr_gui.panels.class_box import ClassBox
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import key_name, make_action
 from embr_gui.widgets.controls import draw_elided, row_of, text_button
@@ -25,7 +26,8 @@ from embr_gui.widgets.text import plain_menu_text, plain_tooltip, sized_font
 from embr_gui.widgets.theme import Themes
 
 HEIGHT, GAP, DOT, MAX_NAME_WIDTH, MORE_WIDTH = 28, 4, 20, 110, 64
-EMPTY = "Press C and type a class. Shift+Enter names the object and goes on to the next."
+EMPTY = "Press C and type a class."
+GOING_ON = "End with Shift+Enter to go on, and be asked for the next object’s."
 # These are read without an action: the keyboard's pointer, panning and moving the focus.
 RESERVED = {"I": "the pointer", "O": "the pointer", "Space": "panning", "Tab": "the focus"}
 
@@ -42,13 +44,21 @@ def swatch(colour: str) -> QIcon:
     return icon
 
 
-class ClassKeys(QObject):
-    """A class's key works only if the window has no other use for it, in any mode."""
+def _with_alt(key: str) -> str:
+    return QKeySequence(f"Alt+{key.replace('Shift+', '')}").toString()
 
-    def __init__(self, window: QWidget, workspace: Workspace, give: Callable[[str], None]) -> None:
+
+class ClassKeys(QObject):
+    """A class's key works only if the window has no other use for it, in any mode.
+
+    With Alt in place of Shift, it also accepts the photo.
+    """
+
+    def __init__(self, window: QWidget, workspace: Workspace, give: Callable[..., None]) -> None:
         super().__init__(window)
         self.give = give
         self.keys: dict[str, str] = {}  # by class
+        self.accepting_keys: dict[str, str] = {}
         self._window, self._workspace = window, workspace
         self._actions: list[QAction] = []
         workspace.classes_changed.connect(self._bind)
@@ -74,10 +84,18 @@ class ClassKeys(QObject):
             if (key := QKeySequence(entry.key).toString()) and key not in taken:
                 self.keys[entry.name] = key
                 taken.add(key)
+        self.accepting_keys = {}
+        for name, key in self.keys.items():
+            if (with_alt := _with_alt(key)) not in taken:
+                self.accepting_keys[name] = with_alt
+                taken.add(with_alt)
         self._actions = [
-            make_action(self, "Give a class", partial(self.give, name), key)
-            for name, key in self.keys.items()
+            make_action(self, "Give a class", partial(self.give, name, accepts=accepts), key)
+            for keys, accepts in ((self.keys, False), (self.accepting_keys, True))
+            for name, key in keys.items()
         ]
+        for action in self._actions:
+            action.setAutoRepeat(False)
         self._window.addActions(self._actions)
 
 
@@ -87,11 +105,11 @@ class ClassBar(QWidget):
         themes: Themes,
         workspace: Workspace,
         keys: ClassKeys,
-        label: Callable[[], str],
+        box: Callable[[], ClassBox],  # the mode's
         edit: QAction,
     ) -> None:
         super().__init__()
-        self.chips = _Chips(themes, workspace, keys, label)
+        self.chips = _Chips(themes, workspace, keys, box)
         self.edit = text_button("Classes…", edit.trigger)
         self.edit.setToolTip(
             f"Keys, colours, renaming, merging and deleting ({key_name('Ctrl+K')})"
@@ -109,10 +127,10 @@ class _Chips(QWidget):
     """Those that have a key come first. The rest of a long list is in a menu."""
 
     def __init__(
-        self, themes: Themes, workspace: Workspace, keys: ClassKeys, label: Callable[[], str]
+        self, themes: Themes, workspace: Workspace, keys: ClassKeys, box: Callable[[], ClassBox]
     ) -> None:
         super().__init__()
-        self._themes, self._workspace, self._keys, self._label = themes, workspace, keys, label
+        self._themes, self._workspace, self._keys, self._box = themes, workspace, keys, box
         self.setAccessibleName("Classes")
         self.setMinimumSize(MORE_WIDTH, HEIGHT)
         workspace.classes_changed.connect(self.update)
@@ -131,11 +149,12 @@ class _Chips(QWidget):
         return placed, entries[len(placed) :]
 
     def paintEvent(self, event: QPaintEvent) -> None:
-        theme, current, (placed, rest) = self._themes.current, self._label(), self.places()
+        theme, current, (placed, rest) = self._themes.current, self._box().label, self.places()
         with QPainter(self) as painter:
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             if not (placed or rest):
-                draw_elided(painter, self.rect().adjusted(6, 0, 0, 0), EMPTY, theme.muted)
+                advice = f"{EMPTY} {GOING_ON}" if self._box().can_finish else EMPTY
+                draw_elided(painter, self.rect().adjusted(6, 0, 0, 0), advice, theme.muted)
             for entry, area in placed:
                 is_current = entry.name == current
                 painter.setPen(QColor(theme.accent if is_current else theme.line))
@@ -177,7 +196,10 @@ class _Chips(QWidget):
         if isinstance(event, QHelpEvent) and (entry := self._at(event.pos())):
             key = self._keys.keys.get(entry.name)
             title = f"{entry.name} ({key_name(key)})" if key else entry.name
-            tip = f"{title}\nGives the selected object this class, and goes on to the next object."
+            tip = f"{title}\nGives the selected object this class"
+            tip += ", and goes on to the next object." if self._box().can_finish else "."
+            if key := self._keys.accepting_keys.get(entry.name):
+                tip += f"\n{key_name(key)} also accepts the photo."
             QToolTip.showText(event.globalPos(), plain_tooltip(tip), self)
             return True
         return super().event(event)

@@ -11,6 +11,7 @@ from embr_gui.modes.switch import Modes
 from embr_gui.panels.attributes import AttributesPanel
 from embr_gui.panels.chart import RiskChart
 from embr_gui.panels.class_bar import ClassBar, ClassKeys
+from embr_gui.panels.class_box import ClassBox
 from embr_gui.panels.class_dialog import ClassDialog
 from embr_gui.panels.files import FilesPanel
 from embr_gui.panels.gallery import Gallery
@@ -63,7 +64,7 @@ class Docks:
         Availability(window, workspace.store_changed).enable_if(
             lambda: workspace.store, edit_classes
         )
-        self.class_bar = ClassBar(themes, workspace, self.class_keys, self._label, edit_classes)
+        self.class_bar = ClassBar(themes, workspace, self.class_keys, self._class_box, edit_classes)
         self._sliders_were = False, False, False  # folded, closed, and beside all the candidates
         self.gallery = Gallery(themes, search, lambda: modes.current)
         self.steering = SteeringPanel(editor, modes.current.controls)
@@ -97,6 +98,7 @@ class Docks:
         window.setCorner(Qt.Corner.BottomRightCorner, RIGHT)
         for panel in (objects, *own_lists):
             panel.classes.shown.connect(self.class_bar.follow_label)
+            panel.classes.accept_wanted.connect(commands.review.accept_and_move_on)
         slow_to_fill = [self.gallery, self._chart_place, *headers]
         RedrawDelay(search, slow_to_fill, lambda: modes.current.is_quick)
         for panel in own_lists:
@@ -139,19 +141,21 @@ class Docks:
         dock.fold.setChecked(was_folded and not is_held)
         dock.setHidden(was_closed and not is_held)
 
-    def _label(self) -> str:
-        return (self._modes.current.object_panel or self.objects).classes.label
+    def _class_box(self) -> ClassBox:
+        return (self._modes.current.object_panel or self.objects).classes
 
-    def _give_class(self, name: str) -> None:
+    def _give_class(self, name: str, accepts: bool = False) -> None:
         if self._modes.current.is_editable:
-            (self._modes.current.object_panel or self.objects).classes.choose(name)
+            self._class_box().choose(name, finishes=not accepts)
+            if accepts:
+                self._commands.review.accept_named()
 
     def _edit_classes(self) -> None:
         if self.class_dialog is None:
             self.class_dialog = ClassDialog(
                 self._window, self._workspace, self._commands.classes, self.class_keys
             )
-        self.class_dialog.begin(self._label())
+        self.class_dialog.begin(self._class_box().label)
 
     def _edit_attributes(self) -> None:
         self.attributes_dock.show()

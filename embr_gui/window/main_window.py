@@ -16,6 +16,7 @@ from embr_gui.inspector.research_menu import ResearchMenu
 from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes, window_tasks
+from embr_gui.panels.class_prompt import ClassPrompt
 from embr_gui.prelabel.all import Prelabelling
 from embr_gui.state.app_state import AppState
 from embr_gui.tracking.actions import TrackActions
@@ -60,6 +61,9 @@ class MainWindow(QMainWindow):
         self.key_pointer = KeyPointer(canvas)
         pointing = self.key_pointer.action
         self.hint_bar = HintBar(editor, search, app.workspace, canvas, modes, pointing)
+        self.class_prompt = ClassPrompt(
+            self.hint_bar, canvas, app, commands, panels.objects.classes, panels.class_keys
+        )
         self.status_bar = StatusBar(
             editor,
             search,

@@ -60,7 +60,7 @@ class MaskEdits:
         item = self._target(document, [mark])
         mask = _painted(item.mask or PixelMask(), pixels, mark.ink == "exact_in")
         changes = {"marks": (*item.marks, mark), "mask": mask, "hidden": False, "cards": ()}
-        item = item.model_copy(update=changes)
+        item = self._objects.drawn(item.model_copy(update=changes))
         self._editor.edit(text, document.with_object(item), select=item.id)
 
     def set_box(self, box: tuple[int, int, int, int] | None) -> None:
@@ -155,6 +155,7 @@ class MaskEdits:
         selected = self._editor.item
         keeps_answers = item.state == "pending" and selected and selected.id == item.id
         overrides = PickOverrides(self._editor.overrides.answers if keeps_answers else ())
+        item = self._objects.drawn(item)
         self._editor.edit(text, document.with_object(item), select=item.id, overrides=overrides)
 
 

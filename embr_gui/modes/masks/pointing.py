@@ -13,6 +13,7 @@ from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.raster import Raster, resize_labels
+from embr_gui.commands.objects import is_blank
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
@@ -136,12 +137,6 @@ class PointerPreview(QObject):
         if mask is not self.mask:
             self.mask = mask
             self.changed.emit()
-
-
-def is_blank(item: object) -> bool:
-    if not isinstance(item, MaskObject):
-        return item is None
-    return not (item.marks or item.box or item.start or item.mask)
 
 
 def _preview(photo: "PreparedPhoto", pixel: Pixel, job: Job) -> tuple[np.ndarray, Raster] | None:

@@ -11,7 +11,8 @@ from embr_gui.modes.scenes.edits import SceneEdits
 from embr_gui.modes.scenes.layout import Entry
 from embr_gui.modes.scenes.live import ClassColours, LiveScene
 from embr_gui.modes.scenes.overlay import classes_among
-from embr_gui.panels.objects import ClassBox, ObjectList, RowStyle
+from embr_gui.panels.class_box import ClassBox
+from embr_gui.panels.objects import ObjectList, RowStyle
 from embr_gui.state.editor import Editor
 from embr_gui.state.search import SearchController
 from embr_gui.state.workspace import Workspace
