@@ -6,6 +6,8 @@ from pathlib import Path
 
 from embr_engine.project.marks import Mark, Stroke
 
+SAMPLE_CLICK = 175, 410  # on the astronaut's patch
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -30,7 +32,7 @@ def mask_sample() -> Sample:
 
 def click_sample() -> Sample:
     """One click, which may mean the patch, the suit or the person."""
-    return replace(mask_sample(), marks=(Stroke(ink="object", points=((185, 400),), radius=4),))
+    return replace(mask_sample(), marks=(Stroke(ink="object", points=(SAMPLE_CLICK,), radius=4),))
 
 
 def scene_sample() -> Sample:

@@ -2,13 +2,10 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.jobs.worker import Job
-
-if TYPE_CHECKING:
-    pass
 
 
 def run_on_accepted(

@@ -26,18 +26,20 @@ TICKS_A_LEG = 60
 @dataclass(frozen=True)
 class TourStep:
     kind: str  # of the mode, whose sample it is on
-    page: str  # of the inspector
+    page: str  # of the inspector, which is closed if there is none
     line: str
     slider: str = ""
     waypoints: tuple[float | None, ...] = ()  # as shares of the slider's length
     settings: dict[str, Any] = field(default_factory=dict)  # that differ from the defaults
     rival: str = ""  # the generator to compare
+    # Classic cues answer at once, and err enough to show what EMBR is for; on scenes, too much.
+    is_classic: bool = True
 
 
 STOPS = (
     TourStep(
         "mask",
-        "Search",
+        "",
         "From a few strokes, the model finds its single best mask: the MAP. It is often wrong.",
         settings={"candidates": 1},
     ),
@@ -88,6 +90,7 @@ STOPS = (
         "It works for whole scenes too: EMBR needs only candidates, their scores and a loss.",
         "diversity",
         (0.1, 0.9, DEFAULT),
+        is_classic=False,
     ),
 )
 
@@ -102,16 +105,12 @@ class Tour(TourBar):
         self._context, self._opener, self._dock = context, opener, dock
         self._before: _Before | None = None
         self._path: list[float] = []  # the values that the slider has yet to take
-        self._timer = QTimer(self, interval=TICK_MS)
-        self._timer.timeout.connect(self._move_slider)
+        self.mover = QTimer(self, interval=TICK_MS)
+        self.mover.timeout.connect(self._move_slider)
         context.app.workspace.listed.connect(self._leave_for_other_work)
         context.editor.mode_changed.connect(self._leave_for_other_work)
         for slider in context.sliders.sliders.values():
-            slider.sliderPressed.connect(self._timer.stop)
-
-    @property
-    def is_moving(self) -> bool:
-        return self._timer.isActive()
+            slider.sliderPressed.connect(self.mover.stop)
 
     def start(self) -> None:
         if self._before is None:
@@ -120,8 +119,6 @@ class Tour(TourBar):
             self._context.modes.open_sample()
             self._before = before
             self.toggled.emit(True)
-            # Classic cues answer at once, and err enough to show what EMBR is for.
-            self._context.editor.set_cues(None)
         self.go_to(0)
 
     def end(self) -> None:
@@ -139,7 +136,7 @@ class Tour(TourBar):
             before.restore_settings(with_models=False)  # a folder brings its own
 
     def _close(self) -> "_Before | None":
-        self._timer.stop()
+        self.mover.stop()
         before, self._before = self._before, None
         if before:
             self.give_way()
@@ -149,11 +146,17 @@ class Tour(TourBar):
 
     def go_to(self, place: int) -> None:
         context, stop = self._context, STOPS[place]
-        self._timer.stop()
-        self.narrate(place, len(STOPS), stop.line)
+        self.mover.stop()
+        self.narrate(place, len(STOPS), stop.line, context.sliders.sliders.get(stop.slider))
+        cues = None if stop.is_classic or self._before is None else self._before.cues
         context.modes.choose(context.modes[stop.kind])
+        if cues != context.editor.depths.cues:
+            context.editor.set_cues(cues)
         context.editor.steer(replace(context.editor.default_steering("divmbest"), **stop.settings))
-        self._dock.open_page(stop.page)
+        if stop.page:
+            self._dock.open_page(stop.page)
+        else:
+            self._dock.hide()
         if stop.rival and isinstance(page := self._dock.page, ComparisonPage):
             page.set_rival(context.editor.default_steering(stop.rival))
         if stop.slider:
@@ -164,12 +167,12 @@ class Tour(TourBar):
             places = np.interp(legs, range(len(ends)), ends).round().astype(int).tolist()
             self._path = [*map(scale.value, places[:-1]), default]
             context.steer(**{stop.slider: self._path[0]})
-            self._timer.start()
+            self.mover.start()
 
     def _move_slider(self) -> None:
         context, stop = self._context, STOPS[self.place]
         if not self._path or context.editor.kind != stop.kind:
-            self._timer.stop()
+            self.mover.stop()
         elif context.search.gallery:
             context.steer(**{stop.slider: self._path.pop(0)})
 
@@ -181,15 +184,15 @@ class _Before:
         self._context, self._dock = context, dock
         editor = context.editor
         self._settings = {kind: copy(setting) for kind, setting in editor.settings.items()}
-        self._cues, self.sample = editor.depths.cues, context.modes["mask"].sample
+        self.cues, self.sample = editor.depths.cues, context.modes["mask"].sample
         self.place = Bookmark(context.app, context.modes, opener)
         self._page, self._had_dock = dock.page_name, dock.isVisible()
 
     def restore_settings(self, with_models: bool) -> None:
         """Directly, because steering would solve the selected object again."""
         editor = self._context.editor
-        if self._cues and not editor.depths.cues:
-            editor.set_cues(self._cues)
+        if self.cues and not editor.depths.cues:
+            editor.set_cues(self.cues)
         for kind, saved in self._settings.items():
             if self._context.modes[kind].is_editable:  # another candidates file may be opening
                 source = saved if with_models else editor.settings[kind]

@@ -29,8 +29,9 @@ def make_action(
 ) -> QAction:
     action = QAction(text, parent)
     action.setShortcuts([QKeySequence(key) for key in keys])
-    key = action.shortcut().toString(QKeySequence.SequenceFormat.NativeText)
+    key = key_name(keys[0]) if keys else ""
     action.setToolTip(f"<b>{action.iconText()}</b>{key and f' ({key})'}{tip and f'<br>{tip}'}")
+    action.setStatusTip(tip)
     if icon:
         name_icon(action, icon)
     if do:

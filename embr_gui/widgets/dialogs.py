@@ -75,13 +75,16 @@ def confirm_losing_work(parent: QWidget, reason: str) -> bool:
     return box.clickedButton() is lose
 
 
-def show_message(parent: QWidget | None, title: str, text: str, details: str = "") -> None:
+def show_message(parent: QWidget | None, title: str, text: str, details: str = "") -> QMessageBox:
     box = QMessageBox(QMessageBox.Icon.NoIcon, title, "", QMessageBox.StandardButton.Ok, parent)
     box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
     box.setTextFormat(Qt.TextFormat.PlainText)
     box.setText(text)
     box.setDetailedText(details)
+    box.setDefaultButton(QMessageBox.StandardButton.Ok)
+    box.setEscapeButton(QMessageBox.StandardButton.Ok)
     box.open()
+    return box
 
 
 def radio_buttons(values: Mapping[str, Value]) -> tuple[QWidget, Callable[[], Value]]:

@@ -1,10 +1,11 @@
 """Messages that float over the canvas, so that none interrupts or shifts the work."""
 
+import time
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import pairwise
 
-from PySide6.QtCore import QEvent, QObject, Qt, QTimer
+from PySide6.QtCore import QEvent, QObject, Qt, QTimer, Signal
 from PySide6.QtWidgets import QFrame, QHBoxLayout, QPushButton, QVBoxLayout, QWidget
 
 from embr_engine.base.errors import EmbrError
@@ -19,7 +20,12 @@ MARGIN = 14
 
 
 class Notices(QObject):
-    """A notice replaces the earlier one of its topic. News without an offer fades by itself."""
+    """A notice replaces the earlier one of its topic. News without an offer fades by itself.
+
+    Other news is put aside once the user has had time to read it and works on. Errors stay.
+    """
+
+    arranged = Signal()
 
     def __init__(self, host: QWidget) -> None:
         super().__init__(host)
@@ -30,6 +36,22 @@ class Notices(QObject):
     @property
     def texts(self) -> list[str]:
         return [notice.label.text() for notice in self._shown.values()]
+
+    @property
+    def aside(self) -> int:
+        return sum(notice.isHidden() for notice in self._shown.values())
+
+    def put_aside(self) -> None:
+        read = time.monotonic() - NEWS_MS / 1000
+        for notice in self._shown.values():
+            if notice.property("role") == "notice" and notice.shown_at <= read:
+                self._hide(notice)
+        self._arrange()
+
+    def bring_back(self) -> None:
+        for notice in self._shown.values():
+            notice.show()
+        self._arrange()
 
     def show_news(
         self, text: str, offers: Offers | None = None, topic: str = "news", stays: bool = False
@@ -54,9 +76,7 @@ class Notices(QObject):
 
     def withdraw(self, topic: str) -> None:
         if notice := self._shown.pop(topic, None):
-            if notice.isAncestorOf(self._host.window().focusWidget()):
-                self._host.setFocus()
-            notice.hide()
+            self._hide(notice)
             notice.deleteLater()
             self._arrange()
 
@@ -74,12 +94,20 @@ class Notices(QObject):
     def eventFilter(self, watched: QObject, event: QEvent) -> bool:
         if event.type() == QEvent.Type.Resize:
             self._arrange()
+        elif event.type() == QEvent.Type.MouseButtonPress:
+            self.put_aside()
         return False
+
+    def _hide(self, notice: "_Notice") -> None:
+        if notice.isAncestorOf(self._host.window().focusWidget()):
+            self._host.setFocus()
+        notice.hide()
 
     def _show(self, text: str, role: str, offers: Offers, topic: str) -> "_Notice":
         self.withdraw(topic)
         if len(self._shown) == MAX_SHOWN:
-            self.withdraw(next(iter(self._shown)))
+            # The oldest goes, but one that is put aside before one that may be unread.
+            self.withdraw(min(self._shown, key=lambda each: not self._shown[each].isHidden()))
         buttons = {title: partial(self._take_up, topic, do) for title, do in offers.items()}
         buttons["Close"] = partial(self.withdraw, topic)
         notice = self._shown[topic] = _Notice(self._host, text, role, buttons)
@@ -98,15 +126,19 @@ class Notices(QObject):
     def _arrange(self) -> None:
         bottom = self._host.height() - MARGIN
         for notice in reversed(self._shown.values()):
+            if notice.isHidden():
+                continue
             width = min(notice.natural_width(), WIDEST, self._host.width() - 2 * MARGIN)
             height = notice.heightForWidth(width)
             notice.setGeometry((self._host.width() - width) // 2, bottom - height, width, height)
             bottom -= height + 6
+        self.arranged.emit()
 
 
 class _Notice(QFrame):
     def __init__(self, host: QWidget, text: str, role: str, buttons: Offers) -> None:
         super().__init__(host)
+        self.shown_at = time.monotonic()
         self.setProperty("role", role)
         self.setCursor(Qt.CursorShape.ArrowCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_NoMousePropagation)

@@ -2,9 +2,9 @@
 
 import html
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QFont, QPainter, QPaintEvent, QPalette
-from PySide6.QtWidgets import QLabel, QWidget
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtGui import QFont, QHelpEvent, QPainter, QPaintEvent, QPalette
+from PySide6.QtWidgets import QLabel, QToolTip, QWidget
 
 
 def plain_label(text: str = "", role: str = "") -> QLabel:
@@ -15,7 +15,7 @@ def plain_label(text: str = "", role: str = "") -> QLabel:
 
 
 class ElidedText(QWidget):
-    """One line that gives way when it lacks room. Unlike a label, it never forces a layout."""
+    """One line that never forces a layout, unlike a label. Cut short, it is whole in its tip."""
 
     def __init__(self, colour: QPalette.ColorRole = QPalette.ColorRole.WindowText) -> None:
         super().__init__()
@@ -28,11 +28,20 @@ class ElidedText(QWidget):
             self.setAccessibleName(text)
             self.update()
 
+    @property
+    def shown(self) -> str:
+        width = self.contentsRect().width()
+        return self.fontMetrics().elidedText(self.text, Qt.TextElideMode.ElideRight, width)
+
     def paintEvent(self, event: QPaintEvent) -> None:
-        area = self.contentsRect()
-        text = self.fontMetrics().elidedText(self.text, Qt.TextElideMode.ElideRight, area.width())
         with QPainter(self) as painter:
-            painter.drawText(area, Qt.AlignmentFlag.AlignVCenter, text)
+            painter.drawText(self.contentsRect(), Qt.AlignmentFlag.AlignVCenter, self.shown)
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QHelpEvent) and self.shown != self.text:
+            QToolTip.showText(event.globalPos(), plain_tooltip(self.text), self)
+            return True
+        return super().event(event)
 
 
 def plain_tooltip(text: str) -> str:

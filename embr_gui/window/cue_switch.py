@@ -234,5 +234,6 @@ def describe_download(download: Download) -> str:
     amount = f": {download.done / 1e6:,.0f} of {download.total / 1e6:,.0f} MB"
     return (
         f"Downloading {download.name} for the deep cues{amount if download.total else '…'}\n"
-        "You can keep working with the classic cues meanwhile."
+        "They find a whole object from one click. Meanwhile you can work with the classic cues, "
+        "which go by colour and do best with strokes."
     )

@@ -80,7 +80,8 @@ class Docks:
         close = make_action(window, "Close the chart", self.chart_dock.close, icon="close")
         self.chart_dock.add_buttons([close])
         self.steering_dock = FoldingDock("Steering", self.steering, self.steering.summary)
-        self.gallery.shows_all.toggled.connect(self._tints.setHidden)  # to make room for the order
+        for signal in (self.gallery.shows_all.toggled, search.changed, search.stored.changed):
+            signal.connect(self._show_tints)
         gallery_controls = self._tints, self.gallery.order, self.gallery.switch
         docks = (
             Dock("Objects", stacked(objects, *own_lists)),
@@ -193,6 +194,11 @@ class Docks:
             self.gallery.is_read_only = is_read_only
             self.objects.list.viewport().update()
         self.gallery.invite()
+
+    def _show_tints(self) -> None:
+        """Beside all the candidates, their order needs the room."""
+        has_cards = bool(self.gallery.cards.rows or self._search.is_searching)
+        self._tints.setVisible(has_cards and not self.gallery.shows_all.isChecked())
 
     def _add_chart(self) -> None:
         if self.chart is None and self.chart_dock.isVisible():

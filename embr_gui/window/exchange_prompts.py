@@ -18,10 +18,10 @@ ANNOTATION_FILES = f"Annotations ({' '.join(_PATTERNS)});;All files (*)"
 _heading = partial(plain_label, role="heading")
 
 
-def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool, float] | None:
+def ask_export(parent: QWidget, kind: str, last: str = "") -> tuple[str, bool, bool, float] | None:
     """The format, "accepted only", "include unreviewed" and the validation share.
 
-    Formats for ``kind`` come first.
+    Formats for ``kind`` come first, and the one that was used ``last`` is offered.
     """
     names = sorted(WRITERS, key=lambda name: (WRITERS[name].holds == POSES) != (kind == "pose"))
     formats = drop_down("Format", [WRITERS[name].name for name in names])
@@ -39,8 +39,7 @@ def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool, float] | No
     percent.setAccessibleName("Validation share")
     percent.setValue(round(100 * DEFAULT_VAL_SHARE))
     validation = QWidget()
-    remark = plain_label("of the photos that have no imported split (YOLO only)", "muted")
-    remark.setWordWrap(False)
+    remark = plain_label("of the photos that have no imported split (YOLO only)")
     validation.setLayout(row_of(plain_label("Validate on"), percent, remark, stretch=remark))
 
     def show_format(row: int) -> None:
@@ -49,7 +48,8 @@ def ask_export(parent: QWidget, kind: str) -> tuple[str, bool, bool, float] | No
         validation.setEnabled(writer.needs_splits)
 
     formats.currentIndexChanged.connect(show_format)
-    show_format(0)
+    formats.setCurrentIndex(names.index(last) if last in names else 0)
+    show_format(formats.currentIndex())
     parts = [_heading("Format"), formats, summary, _heading("What to export"), photos, validation]
     if not dialogs.ask(parent, "Export", "Choose where…", parts):
         return None

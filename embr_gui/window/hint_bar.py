@@ -57,13 +57,8 @@ class HintBar(QFrame):
         self.showing.setText(self._showing() if can_follow else "")
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)
-        self.tour.setVisible(self._is_untouched_sample and not can_follow)
-
-    @property
-    def _is_untouched_sample(self) -> bool:
-        session = self._editor.session
         is_sample = self._workspace.store is None and self._modes.current.is_editable
-        return bool(is_sample and session and not session.history.count())
+        self.tour.setVisible(is_sample and not can_follow)
 
     def _hint(self) -> str:
         session, item = self._editor.session, self._editor.item

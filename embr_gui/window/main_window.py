@@ -28,12 +28,12 @@ from embr_gui.widgets.actions import make_action
 from embr_gui.widgets.controls import stacked
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes, tint_icons
-from embr_gui.window import sheets
 from embr_gui.window.bars import JobBar, ProgressSheet
 from embr_gui.window.cue_switch import CueSwitch
 from embr_gui.window.docks import Docks
 from embr_gui.window.hint_bar import HintBar
-from embr_gui.window.labelling_tour import LabellingTour
+from embr_gui.window.invitation import Invitation
+from embr_gui.window.labelling_tour import LabellingTour, Subjects
 from embr_gui.window.menus import Menus
 from embr_gui.window.prompts import Prompts
 from embr_gui.window.status_bar import StatusBar
@@ -42,6 +42,8 @@ from embr_gui.window.tool_bar import ToolBar
 FIRST_SIZE = QSize(1480, 900)
 FRAME_SIZE = QSize(16, 48)  # room for the title bar and borders that the system adds
 LAYOUT_VERSION = 4  # a stored layout of another version is ignored
+LABELLING_TIP = "Two minutes on a sample, and then back to your work."
+METHOD_TIP = "How EMBR makes its candidates, and picks one."
 
 
 class MainWindow(QMainWindow):
@@ -54,7 +56,9 @@ class MainWindow(QMainWindow):
         self.canvas = canvas = Canvas(self.themes)
         self.notices = notices = Notices(canvas)
         self.commands = commands = Commands(app, notices, settings)
-        self.prompts = prompts = Prompts(self, app.editor, app.workspace, commands, notices)
+        self.prompts = prompts = Prompts(
+            self, app.editor, app.workspace, commands, notices, settings
+        )
         self.modes = Modes(app, canvas, commands, notices, self.themes, settings)
         modes, themes, editor, search = self.modes, self.themes, app.editor, app.search
         self.panels = panels = Docks(self, themes, modes, app, commands)
@@ -73,6 +77,7 @@ class MainWindow(QMainWindow):
             canvas,
             modes,
             panels.gallery.shows_all,
+            notices,
         )
         self.prelabelling = Prelabelling(
             app, canvas, modes, commands, notices, themes, panels.files, self.hint_bar
@@ -86,7 +91,6 @@ class MainWindow(QMainWindow):
         self.research = ResearchMenu(
             self, context, canvas, commands.opener, panels.gallery, panels.chart_dock, self.hint_bar
         )
-        self.tour = LabellingTour(app, modes, commands.opener, self.hint_bar)
         menus = Menus(
             self,
             app,
@@ -103,11 +107,21 @@ class MainWindow(QMainWindow):
             track_items=self.track_actions.menu,
             research=self.research.menu,
             tours=[
-                make_action(self, "Learn to label", self._teach_labelling),
-                make_action(self, "Tour of the method", self._teach_method),
+                make_action(self, "Learn to label", self._teach_labelling, tip=LABELLING_TIP),
+                make_action(self, "Tour of the method", self._teach_method, tip=METHOD_TIP),
             ],
         )
-        self.addToolBar(ToolBar(menus, modes, canvas))
+        self.tool_bar = ToolBar(menus, modes, canvas, app.workspace)
+        self.addToolBar(self.tool_bar)
+        self.invitation = Invitation(app.workspace, commands.opener, menus.opening[1])
+        panels.files.add_footer(self.invitation)
+        subjects: Subjects = {
+            "cards": panels.gallery,
+            "class": panels.objects.classes,
+            "objects": panels.objects.list,
+            "folder": self.invitation,
+        }
+        self.tour = LabellingTour(app, modes, commands.opener, self.hint_bar, subjects)
         self.job_bar = JobBar(app.jobs)
         for widget in (self.cues.indicator, self.research.methods.indicator, self.job_bar):
             self.status_bar.insertPermanentWidget(1, widget)
@@ -160,11 +174,11 @@ class MainWindow(QMainWindow):
         app.failed.connect(self.notices.show_error)
         app.navigator.photo_changed.connect(self.canvas.show_photo)
         app.navigator.moved.connect(self._show_title)
+        app.navigator.moved.connect(self.notices.put_aside)
         app.autosave.failures_changed.connect(self._show_title)
         app.editor.switched.connect(self.canvas.cancel_tool)
         self.canvas.stepped.connect(self.panels.gallery.step)
         commands.recovery.place_wanted.connect(self.prompts.choose_place)
-        commands.exchange.reported.connect(lambda report: sheets.show_report(self, report))
         self.panels.objects.colour_clicked.connect(self.prompts.recolour)
         for panel in filter(None, [self.panels.objects, *(m.object_panel for m in self.modes.all)]):
             panel.classes.activated.connect(lambda: self.canvas.setFocus())

@@ -30,6 +30,7 @@ from embr_gui.widgets.theme import THEME_CHOICES, Themes
 from embr_gui.window import sheets
 from embr_gui.window.docks import Docks
 from embr_gui.window.prompts import Prompts
+from embr_gui.window.shortcuts import ShortcutSheet
 
 
 class RecentMenu(QMenu):
@@ -133,10 +134,14 @@ class Menus(QObject):
             action("Open photo…", prompts.open_photo, "Ctrl+O", icon="photo"),
             action("Open folder…", prompts.open_folder, "Ctrl+U", icon="folder"),
         ]
+        tip = "Writes the labels as COCO, YOLO or another format. Your work is saved already."
+        self.export = action("Export annotations…", prompts.export_annotations, "Ctrl+E", tip=tip)
+        self.export.setIconText("Export")
+        tip = "Keeps EMBR’s own files in a folder of your choice, and not beside the photos."
         exchange = [
             action("Import annotations…", prompts.import_annotations, "Ctrl+I"),
-            action("Export annotations…", prompts.export_annotations, "Ctrl+E"),
-            action("Keep annotations elsewhere…", prompts.choose_place),
+            self.export,
+            action("Keep annotations elsewhere…", prompts.choose_place, tip=tip),
         ]
         self._need(lambda: self._app.workspace.store, *exchange)
         self._add_menu(
@@ -209,7 +214,7 @@ class Menus(QObject):
             action("Hide or show object", objects.toggle_hidden, "Shift+H"),
         ]
         # Never disabled: the name that is typed next would then be taken for shortcuts.
-        rename = action("Rename", self._panels.begin_renaming, "F2", "C")
+        rename = action("Rename", self._panels.begin_renaming, "C", "F2")
         select_all = action("Select all objects", objects.select_all, "Ctrl+A")
         self._need(lambda: self._is_editable() and self._editor.objects, select_all)
         self._need(self._is_editable, new)
@@ -246,7 +251,8 @@ class Menus(QObject):
     def _add_candidates_menu(self, cues: QMenu) -> None:
         action = partial(make_action, self)
         gallery, search = self._panels.gallery, self._app.search
-        follow = action("Follow EMBR’s pick", search.follow_pick, "G")
+        tip = "Drops your choice of card, so that the answer changes with the sliders again."
+        follow = action("Follow EMBR’s pick", search.follow_pick, "G", tip=tip)
         self._need(lambda: search.can_follow_pick, follow)
         numbers = QMenu("Choose a card", self._window)
         for number in range(1, DEFAULT_CARDS + 1):
@@ -277,9 +283,10 @@ class Menus(QObject):
         self.flag.setCheckable(True)
         self.flag.setAutoRepeat(False)
         tip = "Marks the photo’s labels as final, and goes to the next photo."
-        self.accept = action("Accept", self._confirm, "Return", "Enter", tip=tip)
+        self.accept = action("Accept", self._confirm, "Enter", "Return", tip=tip)
         self.accept.setAutoRepeat(False)
-        queue = action("Show the review queue", review.show_queue, "Ctrl+R")
+        tip = "Lists the drafts and flagged photos, the riskiest first."
+        queue = action("Show the review queue", review.show_queue, "Ctrl+R", tip=tip)
         self._need(lambda: app.listing.neighbour(app.navigator.key, -1), back)
         self._need(lambda: app.listing.neighbour(app.navigator.key, 1), on)
         self._need(self._is_editable, self.flag, self.accept)
@@ -385,6 +392,5 @@ class Menus(QObject):
             self._editor.travel(1)
 
     def _show_shortcuts(self) -> None:
-        sheets.show_shortcuts(
-            self._window, self._window.menuBar(), self._modes.current.wording.mouse
-        )
+        mouse = self._modes.current.wording.mouse
+        ShortcutSheet(self._window, mouse, self._panels.class_keys.keys).show()

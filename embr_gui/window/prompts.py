@@ -3,16 +3,17 @@
 from functools import partial
 from pathlib import Path
 
-from PySide6.QtWidgets import (
-    QWidget,
-)
+from PySide6.QtCore import QSettings
+from PySide6.QtWidgets import QWidget
 
 from embr_engine.base.wording import counted
+from embr_engine.formats.exchange import Report
 from embr_gui.commands.all import Commands
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.notices import Notices
+from embr_gui.window import sheets
 from embr_gui.window.exchange_prompts import ANNOTATION_FILES, ask_export, ask_import
 
 
@@ -24,9 +25,12 @@ class Prompts:
         workspace: Workspace,
         commands: Commands,
         notices: Notices,
+        settings: QSettings,
     ) -> None:
         self._parent, self._editor, self._workspace = parent, editor, workspace
-        self._commands, self._notices = commands, notices
+        self._commands, self._notices, self._settings = commands, notices, settings
+        self._out: Path | None = None  # of the latest export
+        commands.exchange.reported.connect(self._show_report)
 
     @property
     def _folder(self) -> Path:
@@ -72,9 +76,16 @@ class Prompts:
             self._notices.guard(partial(import_from, source, existing, accepts))
 
     def export_annotations(self) -> None:
-        answer = ask_export(self._parent, self._editor.kind)
+        kind = self._editor.kind
+        answer = ask_export(self._parent, kind, str(self._settings.value(f"export/{kind}", "")))
         if answer and (out := dialogs.ask_folder(self._parent, "Export into", self._folder.parent)):
+            self._settings.setValue(f"export/{kind}", answer[0])
+            self._out = out
             self._notices.guard(partial(self._commands.exchange.export_to, out, *answer))
+
+    def _show_report(self, report: Report) -> None:
+        has_written = report.action == "Exported" and report.photos
+        sheets.show_report(self._parent, report, self._out if has_written else None)
 
     def _load_classes(self, path: Path) -> None:
         names = counted(self._commands.objects.load_classes(path), "class name")

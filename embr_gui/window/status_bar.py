@@ -16,6 +16,8 @@ from embr_gui.state.gallery import GalleryState, chance_in_words
 from embr_gui.state.navigator import Listing, Navigator
 from embr_gui.state.search import SearchController
 from embr_gui.state.stored_cards import StoredCards
+from embr_gui.widgets.controls import text_button
+from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.text import ElidedText, plain_label, plain_tooltip
 
 
@@ -30,9 +32,10 @@ class StatusBar(QStatusBar):
         canvas: Canvas,
         modes: Modes,
         shows_all: QAction,
+        notices: Notices,
     ) -> None:
         super().__init__(sizeGripEnabled=False)
-        self._shows_all = shows_all
+        self._shows_all, self._notices = shows_all, notices
         self._editor, self._search, self._navigator = editor, search, navigator
         self._listing, self._autosave = listing, autosave
         self._canvas, self._modes = canvas, modes
@@ -43,7 +46,11 @@ class StatusBar(QStatusBar):
         self.unsaved = plain_label("Not saved: trying again", "warning")
         self.saved.setFixedWidth(76)
         self.addPermanentWidget(self.verdict, 1)
-        for label in (self.place, self.saved, self.unsaved):
+        self.messages = text_button("", notices.bring_back)
+        self.messages.setToolTip("Show the messages that made way for your work")
+        notices.arranged.connect(self._count_messages)
+        self.messageChanged.connect(self._show_verdict)
+        for label in (self.messages, self.place, self.saved, self.unsaved):
             self.addPermanentWidget(label)
         for signal in (search.changed, search.hover_changed, editor.changed, shows_all.toggled):
             signal.connect(self._show_verdict)
@@ -54,11 +61,18 @@ class StatusBar(QStatusBar):
         for signal in (autosave.changed, editor.changed):
             signal.connect(self._show_saving)
         self._show_saving()
+        self._count_messages()
+
+    def _count_messages(self) -> None:
+        self.messages.setText(counted(self._notices.aside, "message"))
+        self.messages.setVisible(self._notices.aside > 0)
 
     def _show_verdict(self) -> None:
         gallery, hovered = self._search.gallery, self._search.hovered
         shows_all = self._shows_all.isChecked()
-        if gallery is None or self._search.stored.cards:
+        if self.currentMessage():  # of the menu item or button under the pointer
+            text = self.currentMessage()
+        elif gallery is None or self._search.stored.cards:
             text = _stored_verdict(self._search.stored, self._editor.item)
         elif hovered is None:
             text = _verdict(gallery, self._editor.item)
@@ -69,7 +83,6 @@ class StatusBar(QStatusBar):
         else:
             text = gallery.describe(next(g for g in gallery.groups if g.labelling == hovered))
         self.verdict.show_text(text)
-        self.verdict.setToolTip(self.verdict.text and plain_tooltip(self.verdict.text))
 
     def _show_place(self) -> None:
         view, listing = self._canvas.view, self._listing

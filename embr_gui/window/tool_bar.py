@@ -8,48 +8,66 @@ from PySide6.QtWidgets import QMenu, QSizePolicy, QToolBar, QToolButton, QWidget
 
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.switch import Modes
+from embr_gui.state.workspace import Workspace
 from embr_gui.widgets.actions import add_items
-from embr_gui.widgets.controls import LabelledSlider
+from embr_gui.widgets.controls import LabelledSlider, row_of
 from embr_gui.widgets.theme import ICON_SIZE, name_icon
 from embr_gui.window.menus import Menus
 
 
 class ToolBar(QToolBar):
-    def __init__(self, menus: Menus, modes: Modes, canvas: Canvas) -> None:
+    """In a narrow window, the last of ``tools`` move into a menu, and ``review`` stays whole."""
+
+    def __init__(self, menus: Menus, modes: Modes, canvas: Canvas, workspace: Workspace) -> None:
         super().__init__("Tools", movable=False)
         self.setObjectName("Tools")
-        self.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
         self.toggleViewAction().setVisible(False)
+        self._export, self._modes, self._workspace = menus.export, modes, workspace
+        self.tools, self.review = QToolBar(), QToolBar()
+        for bar in (self.tools, self.review):
+            bar.setIconSize(QSize(ICON_SIZE, ICON_SIZE))
+        self._add_tools(menus)
+        self._add_display_options(menus, canvas)
+        self.output = QToolButton()
+        self.output.setProperty("role", "button")
+        self.review.addActions([*menus.moves, menus.flag])
+        self.review.addWidget(self.output)
+        self.review.addAction(menus.accept)
+        self.review.widgetForAction(menus.accept).setProperty("role", "primary")
+        self.review.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
+        both = QWidget()
+        both.setLayout(row_of(self.tools, self.review, spacing=0, stretch=self.tools))
+        both.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
+        self.addWidget(both)
+        for signal in (modes.changed, workspace.listed):
+            signal.connect(self._offer_output)
+        self._offer_output()
+
+    def _add_tools(self, menus: Menus) -> None:
+        bar = self.tools
         for group in (list(menus.switches), menus.opening, [menus.undo, menus.redo]):
-            self.addActions(group)
-            self.addSeparator()
-        for mode in modes.all:
+            bar.addActions(group)
+            bar.addSeparator()
+        for switch in menus.switches:
+            bar.widgetForAction(switch).setProperty("role", "tab")
+        for mode in self._modes.all:
             grouped = {action: group for group in mode.tool_groups for action in group}
             for action in [*mode.tool_actions, *_with_icons(mode.option_actions)]:
                 if action not in grouped:
-                    self.addAction(action)
+                    bar.addAction(action)
                 elif action is grouped[action][0]:
-                    menus.of_mode(mode, [self.addWidget(_group_button(grouped[action]))])
-            menus.of_mode(mode, [self.addWidget(mode.tool_options)])
-        self.addSeparator()
-        self.addAction(menus.overlay)
-        for mode in modes.all:
-            self.addActions(_with_icons(mode.view_actions))
-        self._add_display_options(menus, canvas)
-        spacer = QWidget()
-        spacer.setSizePolicy(QSizePolicy.Policy.Expanding, QSizePolicy.Policy.Preferred)
-        self.addWidget(spacer)
-        saves = [action for mode in modes.all for action in mode.file_actions[:1]]
-        self.addActions([*menus.moves, menus.flag, *saves, menus.accept])
-        roles = {"tab": menus.switches, "button": saves, "primary": [menus.accept]}
-        for role, actions in roles.items():
-            for action in actions:
-                self.widgetForAction(action).setProperty("role", role)
+                    menus.of_mode(mode, [bar.addWidget(_group_button(grouped[action]))])
+            menus.of_mode(mode, [bar.addWidget(mode.tool_options)])
+        bar.addSeparator()
 
     def _add_display_options(self, menus: Menus, canvas: Canvas) -> None:
+        bar = self.tools
+        bar.addAction(menus.overlay)
+        for mode in self._modes.all:
+            bar.addActions(_with_icons(mode.view_actions))
         opacity = LabelledSlider("Opacity", 0, 100, round(100 * canvas.opacity))
         opacity.slider.valueChanged.connect(lambda percent: canvas.set_opacity(percent / 100))
-        self.addWidget(opacity)
+        bar.addWidget(opacity)
         tones = QToolButton(popupMode=QToolButton.ToolButtonPopupMode.InstantPopup)
         tones.setMenu(menus.tones)
         tones.setToolTip(
@@ -57,8 +75,16 @@ class ToolBar(QToolBar):
         )
         tones.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         name_icon(tones, "sun")
-        self.addWidget(tones)
-        self.addAction(menus.fit)
+        bar.addWidget(tones)
+        bar.addAction(menus.fit)
+
+    def _offer_output(self) -> None:
+        """A folder's work ends in an export, and a single photo's in a file."""
+        saves = self._modes.current.file_actions
+        is_single = saves and not self._workspace.is_whole_folder
+        for earlier in self.output.actions():
+            self.output.removeAction(earlier)
+        self.output.setDefaultAction(saves[0] if is_single else self._export)
 
 
 def _group_button(actions: Sequence[QAction]) -> QToolButton:

@@ -83,8 +83,10 @@ class User(Driver):
         return next(action.text() for action in actions if action.isChecked())
 
     def take_offer(self, text):
-        buttons = self.window.findChildren(QPushButton)
-        (button,) = [each for each in buttons if each.text() == text and each.isVisible()]
+        buttons = [each for each in self.window.findChildren(QPushButton) if each.text() == text]
+        if not any(each.isVisible() for each in buttons):
+            self.window.notices.bring_back()  # on a slow machine, it has had time to make way
+        (button,) = [each for each in buttons if each.isVisible()]
         self.paint()
         self.click(self.within(button))
         self.settle()

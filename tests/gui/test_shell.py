@@ -9,7 +9,7 @@ import pytest
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtGui import QAction, QKeySequence, QTextDocument
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu, QToolBar
+from PySide6.QtWidgets import QApplication, QDialog, QLabel, QMenu
 
 from benchmarks.window.driver import SMALL_LAPTOP
 from embr_engine.tasks.masks.model import LearnedModel, save_scribble_model
@@ -140,7 +140,7 @@ def test_everything_fits_a_small_laptop(user):
     assert user.window.size().toTuple() == SMALL_LAPTOP
     assert user.canvas.width() > 700 and user.canvas.height() > 550
     assert user.panels.gallery.columns >= 2
-    bar = user.window.findChild(QToolBar)
+    bar = user.window.tool_bar.tools
     for key in ("Ctrl+1", "Ctrl+2", "Ctrl+3"):
         user.press(key)
         user.paint()
@@ -161,7 +161,7 @@ def test_the_shortcut_sheet_lists_every_key_and_none_is_used_twice(user, switch,
     assert {"A", "D", "Ctrl+O", "Ctrl+U", "Ctrl+S", "Ctrl+0", *own_keys, "H", "Esc"} <= set(keys)
     user.press("F1")
     (sheet,) = [dialog for dialog in user.window.findChildren(QDialog) if dialog.isVisible()]
-    listed = {label.text() for label in sheet.findChildren(QLabel)}
+    listed = set(sheet.page.toPlainText().splitlines())
     titles = {action.iconText().removesuffix("…") for action in actions}
     assert {"1 to 6", *(title for title in titles if not title.startswith("Card "))} <= listed
 

@@ -92,7 +92,7 @@ def test_the_tour_moves_each_slider_and_puts_everything_back(context, quick_tour
     context.editor.changed.connect(lambda: seen.add(context.editor.steering))
     assert context.editor.session.path == mask_sample().path
     while tour.next.isEnabled():
-        context.wait_until(lambda: not tour.is_moving)
+        context.wait_until(lambda: not tour.mover.isActive())
         context.paint()
         context.click(context.within(tour.next))
     for field in ("diversity", "temperature", "candidates", "alpha"):
@@ -121,10 +121,10 @@ def test_opening_a_folder_ends_the_tour_before_it_can_steer(context, quick_tour)
     )
     context.menu("Tour of the method")
     context.bench.tour.next.click()
-    assert context.bench.tour.is_moving and context.editor.steering == default_steering(
+    assert context.bench.tour.mover.isActive() and context.editor.steering == default_steering(
         "divmbest"
     ).changed(candidates=1)
     context.open(folder)
     context.pause(0.15)
-    assert not (context.bench.tour.isVisible() or context.bench.tour.is_moving)
+    assert not (context.bench.tour.isVisible() or context.bench.tour.mover.isActive())
     assert context.editor.steering == steering and context.on_disk() == stored

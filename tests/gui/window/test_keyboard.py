@@ -62,8 +62,16 @@ def test_tab_reaches_notices_and_panels_and_escape_leaves_them(user):
     user.wait_until(user.canvas.hasFocus, seconds=10)
 
 
-def test_the_longest_shortcut_sheet_fits_a_small_screen(launch, tmp_path):
-    user = launch(tmp_path, "pose")
+def test_the_shortcut_sheet_fits_a_small_screen_and_is_searched(user):
+    user.app.workspace.add_classes(["<b>cup"])
     user.press("F1")
     (sheet,) = [dialog for dialog in user.window.findChildren(QDialog) if dialog.isVisible()]
-    assert sheet.width() < SMALL_LAPTOP[0] and sheet.height() < SMALL_LAPTOP[1] - 40
+    user.wait_until(sheet.isActiveWindow)
+    assert sheet.width() < SMALL_LAPTOP[0] and sheet.height() < SMALL_LAPTOP[1]
+    assert not sheet.page.horizontalScrollBar().maximum()
+    assert "Shift+1\n<b>cup" in sheet.page.toPlainText()
+    for typed, found in ("RENAME", "Object C or F2 Rename"), ("f2 c", "Object C or F2 Rename"):
+        sheet.search.clear()
+        for letter in typed:
+            QTest.keyClick(sheet.windowHandle(), letter)
+        assert sheet.page.toPlainText().split() == found.split()

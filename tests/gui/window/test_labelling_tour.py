@@ -5,29 +5,40 @@ def test_each_lesson_ends_when_it_is_done(launch):
     user = launch(None)
     user.mode("mask").sample = mask_sample()  # whose classic cards differ
     user.take_offer("Learn to label")
-    tour, places = user.window.tour, []
+    tour, places, heights = user.window.tour, [], set()
 
     def then():
         user.settle()
         places.append(tour.place)
+        heights.add(tour.height())  # or the photo would jump
+
+    def name(label):
+        user.press("C")
+        user.type(label)
+        user.press("Return")
+        user.wait_until(user.canvas.hasFocus)
+        then()
 
     then()
     user.click(user.card(1))
     then()
     user.draw((230, 100))
     then()
-    user.press("C")
-    user.type("astronaut")
-    user.press("Return")
-    then()
+    name("astronaut")
     user.press("N")
     then()
     user.draw((400, 420))
     then()
+    name("helmet")
+    user.press("Shift+R")
+    user.draw((355, 5), (465, 285))
+    then()
+    name("shuttle")
     user.press("Return")
     then()
-    assert places == [0, 1, 2, 3, 3, 4, 5]
-    assert "Ctrl+U" in tour.line.text() and not tour.next.isEnabled()
+    assert places == [0, 1, 2, 3, 3, 4, 5, 5, 6, 7] and len(heights) == 1
+    assert [item.label for item in user.editor.objects] == ["astronaut", "helmet", "shuttle"]
+    assert tour.ring.parent() is user.window.invitation and not tour.next.isEnabled()
 
 
 def test_it_goes_back_to_the_photo_and_the_mode(launch, folder):

@@ -1,7 +1,9 @@
 """The annotator's window shows the annotator's things, and says what Research has changed."""
 
 from PIL import Image
-from PySide6.QtCore import QSettings
+from PySide6.QtCore import QEvent, QPoint, QSettings
+from PySide6.QtGui import QHelpEvent
+from PySide6.QtWidgets import QApplication, QToolTip
 
 
 def test_the_sliders_leave_the_room_to_the_gallery_and_the_objects(user):
@@ -84,3 +86,16 @@ def test_the_inspector_leaves_the_classes_their_line_and_the_window_its_size(use
         assert user.window.size() == size
         assert classes.width() == user.window.research.dock.width() > user.canvas.width()
         user.menu("Reset the layout")
+
+
+def test_a_narrow_window_keeps_its_main_buttons_and_tells_its_hint_whole(user):
+    user.window.resize(1000, 600)
+    user.wait_until(lambda: user.canvas.width() < 400)
+    review, hint = user.window.tool_bar.review, user.window.hint_bar.hint
+    assert all(review.widgetForAction(action).isVisible() for action in review.actions())
+    user.click(user.within(review.widgetForAction(review.actions()[-1])))
+    user.settle()
+    assert user.on_disk("a.jpg").status == "accepted"
+    QApplication.sendEvent(hint, QHelpEvent(QEvent.Type.ToolTip, QPoint(), QPoint()))
+    assert hint.shown != hint.text and hint.text in QToolTip.text()
+    QToolTip.hideText()
