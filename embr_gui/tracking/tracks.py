@@ -58,6 +58,7 @@ class Tracks(QObject):
         self._editor.changed.connect(self._follow)
         app.workspace.store_changed.connect(self.search.stop)
         app.sessions.changed.connect(self._note_edit)
+        self._editor.selected.connect(lambda: self._note_edit(self._editor.session))
         app.jobs.modal_started.connect(self.search.pause)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(self._reread)
@@ -199,6 +200,8 @@ class Tracks(QObject):
         self.writer.adopt(tracks)
         for session in self._edited.intersection(self.app.sessions):
             self.writer.hear(session)
+            if session is self._editor.session:  # what the user is at work on stays selected
+                self._session = session
         if tracks.problems:
             text = f"{tracks.problems[0]} The track’s objects are safe. Shift+T searches again."
             self._notices.show_error(text, topic=LOADING)
@@ -213,8 +216,8 @@ class Tracks(QObject):
         self._notices.show_error(error, topic=LOADING)
         self.changed.emit()
 
-    def _note_edit(self, session: Session) -> None:
-        if self.is_loading:
+    def _note_edit(self, session: Session | None) -> None:
+        if session and self.is_loading:
             self._edited.add(session)
 
     def _note_keyframe(self, session: Session | None) -> None:

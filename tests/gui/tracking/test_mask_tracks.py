@@ -217,6 +217,18 @@ def test_a_command_that_waits_for_an_answer_takes_no_later_edit(tracked, hold, t
     assert len(tracked.editor.item.marks) == strokes
 
 
+def test_tracks_that_arrive_late_leave_the_selection_to_whoever_is_at_work(tracked, hold):
+    gate = hold("file_states", FrameSequence)
+    tracked.press("Shift+A")
+    tracked.wait_until(gate.reached.is_set)
+    tracked.activate()
+    tracked.press("N")
+    new = tracked.editor.item
+    gate.opened.set()
+    rest(tracked)
+    assert tracked.editor.item == new and new.track is None
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
