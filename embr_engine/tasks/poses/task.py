@@ -280,7 +280,7 @@ class PoseTask(Task):
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
         ]
         is_optional = is_automatic(item, document.shape)
-        steps = item.box, item.swapped, item.start, item.pins, given, is_optional
+        steps = item.box, item.swapped, item.start, item.pins, given, is_optional, bool(item.track)
         # Each learned class has its own model.
         return item.skeleton, None if skeleton == BODY else item.label, *steps
 
