@@ -18,7 +18,7 @@ class Leave:
 ANYTHING = Leave(unexcused=lambda lost: [])
 _LOOKS = "label", "colour"
 _SEGMENTS = "pinned", "removed"
-_JOINTS = "skeleton", "pins", "visibility", "start", "swapped"
+_JOINTS = "skeleton", "box", "pins", "visibility", "start", "swapped"
 _BY_TITLE = {
     "Pre-label(ling)?": Leave(sets_status=False),
     "Boxes to masks": Leave(unexcused=lambda lost: [p for p in lost if p.get("form") != "box"]),
