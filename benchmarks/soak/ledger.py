@@ -196,7 +196,10 @@ def stored_documents(folder: Path, known: Iterable[Path] = ()) -> dict[Path, Doc
     store = Store(folder)
     store.classes()
     keys = {*(path.relative_to(folder).as_posix() for path in known), *find_photos(folder)}
-    return {folder / key: store.open(key).document for key in keys - {TORN}}
+    documents = {folder / key: store.open(key).document for key in keys - {TORN}}
+    with suppress(EmbrError):  # it can be edited until the window has tried to decode it
+        documents[folder / TORN] = store.open(TORN).document
+    return documents
 
 
 def _without_withdrawn(before: Document, after: Document) -> Document:

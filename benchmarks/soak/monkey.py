@@ -68,6 +68,14 @@ class _WatchedDriver(Driver):
         super().wait_until(is_over, seconds)
         self._watchdog.check()
 
+    def close(self) -> None:
+        """PySide never frees the slot of a single shot whose receiver is deleted before it."""
+        self.window.close()
+        self.wait_until(self.window.isHidden)
+        self.pause(0.03)
+        self.window.deleteLater()
+        QApplication.sendPostedEvents(None, QEvent.Type.DeferredDelete)
+
 
 class Monkey:
     def __init__(self, world: World, seed: int, moves: dict[str, Move], cues: str) -> None:
@@ -85,6 +93,7 @@ class Monkey:
         self.ledger, self.watchdog = Ledger(world.folder, self.complain), Watchdog(self.complain)
         self._last_actions: deque[str] = deque(maxlen=ACTIONS_TOLD)
         self._must_rest = self._has_moved_on = False
+        self._aimed_at: list[Point] = []  # by the present move
 
     def complain(self, kind: str, text: str) -> None:
         way = *self._last_actions, *self._circumstances()
@@ -93,8 +102,9 @@ class Monkey:
         self.on_fault(fault)
 
     def expect(self, holds: object, otherwise: str) -> None:
-        """Unless the photo changed or moved under the pointer, as when a timeline appears."""
-        if not (holds or self._has_moved_on):
+        """Unless the photo changed or moved under the pointer, or a notice came to cover it."""
+        is_covered = not all(self.is_on_canvas(self.driver.at(each)) for each in self._aimed_at)
+        if not (holds or self._has_moved_on or is_covered):
             self.complain(LOST, otherwise)
 
     def launch(self) -> None:
@@ -138,7 +148,7 @@ class Monkey:
             is_free = name or self._chores >= MAX_CHORES
             move, told = "chore", None if is_free else self._moves["chore"].do(self, rng)
             while told is None:
-                move = name or _draw(self._moves, kind, rng)
+                move, self._aimed_at = name or _draw(self._moves, kind, rng), []
                 self._last_actions[-1] = f"{place} {move}"
                 told = self._moves[move].do(self, rng)
                 assert told is not None or not name, f"{name} cannot be done now"
@@ -245,7 +255,9 @@ class Monkey:
             )
             for _ in range(count)
         ]
-        return points if all(self.is_on_canvas(driver.at(point)) for point in points) else []
+        is_in_sight = all(self.is_on_canvas(driver.at(point)) for point in points)
+        self._aimed_at = points if is_in_sight else []
+        return list(self._aimed_at)
 
     def is_on_canvas(self, place: QPoint) -> bool:
         return self.driver.window.childAt(place) is self.driver.canvas
