@@ -222,6 +222,8 @@ class Monkey:
                 break
         driver.activate()
         self.leave_the_box(rng.choice(("Return", "Return", "Esc")))
+        if driver.window.class_prompt.isVisible():  # it would take the letters of the next move
+            driver.press("Esc", "Esc")
         driver.activate()  # with no screen, even a closed list of completions stays active
         self.ledger.observe(driver.editor, driver.editor.session)
 

@@ -271,6 +271,29 @@ def rename(monkey: Monkey, rng: random.Random) -> str | None:
     return label
 
 
+@move(1, "mask")
+def name_when_asked(monkey: Monkey, rng: random.Random) -> str | None:
+    """Naming an object and going on makes the window ask for the class of the next."""
+    driver, (first, second) = monkey.driver, rng.choices(("cat", "dog", "person"), k=2)
+    if not (driver.editor.item and (points := monkey.points(rng, 2))):
+        return None
+    driver.press("F2")
+    driver.type(first)
+    driver.press("Shift+Return")
+    monkey.leave_the_box("Esc")
+    driver.press(tool := rng.choice(("Shift+R", "B", "Q")))
+    driver.draw(*points)
+    session, item = driver.editor.session, driver.editor.item
+    if not (session and item and driver.window.class_prompt.isVisible()):
+        return f"{first}, and was not asked"
+    driver.type(second)
+    label = next(iter(completions(second, driver.app.workspace.classes.names)), second)
+    driver.press(key := rng.choice(("Return", "Return", "Alt+Return")))
+    labels = [each.label for each in session.document.objects if each.id == item.id]
+    monkey.expect(labels == [label], f"{label} for {labels}\nAn asked name was not taken.")
+    return f"{first}, {tool} through {points}, {second}, {key}"
+
+
 @move(3, *KINDS)
 def review(monkey: Monkey, rng: random.Random) -> str | None:
     driver, session = monkey.driver, monkey.driver.editor.session
