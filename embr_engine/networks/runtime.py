@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,6 +33,7 @@ DEVICE_LOG = logging.getLogger("embr.device")
 
 _starting = threading.Lock()
 _failed_providers: set[str] = set()
+_crowded = threading.local()  # marks the threads of a pool that leaves them one core each
 
 
 class NetworkError(EmbrError):
@@ -101,10 +102,10 @@ class GraphSession:
     def __init__(self, model: bytes, threads: int = 1) -> None:
         self._model, self._threads = model, threads
         self._gpu_lock = threading.Lock()  # DirectML takes one run at a time
-        self._gpu = self._cpu = None
+        self._gpu = self._cpu = self._on_one_core = None
         if (chosen := device()).type == "gpu":
             try:
-                self._gpu = self._open(chosen.provider)
+                self._gpu = self._open(chosen.provider, threads)
             except Exception as error:  # the library's errors share no narrower class
                 _give_up(chosen.provider, error)
         if self._gpu is None:
@@ -122,6 +123,8 @@ class GraphSession:
                     _give_up(self._gpu.get_providers()[0], error)
                     self._gpu = None
             session = self._cpu or self._open_on_cpu()
+        if getattr(_crowded, "is_set", False):  # a run's own threads would spin for want of a core
+            session = self._on_one_core
         try:
             return session.run(None, inputs)
         except Exception as error:
@@ -129,18 +132,19 @@ class GraphSession:
 
     def _open_on_cpu(self) -> Any:
         try:
-            session = self._open(CPU_PROVIDER)
+            sessions = {count: self._open(CPU_PROVIDER, count) for count in {1, self._threads}}
         except Exception as error:
             raise NetworkError(str(error)) from error
-        # The library keeps this second copy of the weights only to change providers.
-        self._model = session._model_bytes = b""
-        self._cpu = session
-        return session
+        for session in sessions.values():
+            # The library keeps this second copy of the weights only to change providers.
+            self._model = session._model_bytes = b""
+        self._on_one_core, self._cpu = sessions[1], sessions[self._threads]
+        return self._cpu
 
-    def _open(self, provider: str) -> Any:
+    def _open(self, provider: str, threads: int) -> Any:
         ort = onnxruntime()
         options = ort.SessionOptions()
-        options.intra_op_num_threads = self._threads
+        options.intra_op_num_threads = threads
         options.enable_mem_pattern = False  # it would keep a plan for every shape of input
         options.log_severity_level = 4
         options.add_session_config_entry("session.intra_op.allow_spinning", "0")
@@ -191,7 +195,8 @@ def run_all(work: Callable[[Item], Result], items: Sequence[Item], on_step: OnSt
         return results
     futures: list[Future[Result]] = []
     running: set[Future[Result]] = set()
-    with ThreadPoolExecutor(threads, "embr-network") as pool:
+    mark = partial(setattr, _crowded, "is_set", 2 * threads > thread_count())
+    with ThreadPoolExecutor(threads, "embr-network", mark) as pool:
         for item in items:
             if len(running) == threads:
                 running = wait(running, return_when=FIRST_COMPLETED).not_done

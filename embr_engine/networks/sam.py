@@ -9,7 +9,6 @@ import numpy as np
 
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.progress import no_progress
-from embr_engine.imaging.resample import stretched
 from embr_engine.networks.interruption import before_layer
 from embr_engine.networks.loading import fingerprint, load_network
 from embr_engine.networks.runtime import run_all
@@ -55,7 +54,7 @@ class SamImage:
             share = max(WINDOW_SLACK * np.ptp(extent, axis=0).max(), MIN_WINDOW)
             if share > MAX_WINDOW:
                 (found,), qualities[index] = self.decoder(self._halved, prompt, no_progress)
-                masks[index] = [stretched(mask, masks.shape[2:]) for mask in found]
+                masks[index] = _doubled(found)
                 return
             side = math.ceil(share * cells)
             left, top = (cells * extent.mean(axis=0) - side / 2).clip(0, cells - side).astype(int)
@@ -90,6 +89,20 @@ class SamImage:
         """Only the three alternatives of ``all_masks``."""
         masks, qualities = self.all_masks(points, kinds)
         return masks[1:], qualities[1:]
+
+
+def _doubled(masks: np.ndarray) -> np.ndarray:
+    """K×h×w -> K×2h×2w, as ``stretched`` would make each, in a third of the time."""
+    for axis in (2, 1):
+        shape = list(masks.shape)
+        shape[axis] *= 2
+        larger = np.empty(shape, np.float32)
+        source, target = masks.swapaxes(0, axis), larger.swapaxes(0, axis)
+        quarter_steps = (source[1:] - source[:-1]) * np.float32(0.25)
+        np.add(source[:-1], quarter_steps, out=target[1:-1:2])
+        np.subtract(source[1:], quarter_steps, out=target[2::2])
+        target[0], target[-1], masks = source[0], source[-1], larger
+    return masks
 
 
 def stability(masks: np.ndarray, margin: float) -> np.ndarray:

@@ -235,6 +235,13 @@ class Task(ABC):
     @abstractmethod
     def make_problem(self, prepared: Any, document: Document, object_id: int) -> Problem: ...
 
+    def make_problem_in_steps(
+        self, prepared: Any, document: Document, object_id: int, show: Callable[[Problem], None]
+    ) -> Problem:
+        """``make_problem``. If its MAP is known well before the end, ``show`` gets a sketch of the
+        problem that has the same variables and the same MAP."""
+        return self.make_problem(prepared, document, object_id)
+
     def wants_zoom(self, problem: Any) -> bool:
         return False
 

@@ -1,7 +1,7 @@
 """The jobs of the solver thread, and the searches that it keeps between them."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
@@ -103,10 +103,21 @@ class SolverJobs:
         self, problem_key: ProblemKey, steering: Steering, is_urgent: bool, job: Job
     ) -> SearchResult:
         """Publish candidates in batches. An urgent search publishes its first one at once."""
-        began, progress = time.monotonic(), self._progress(problem_key, job)
-        search = progress.search_for(steering)
-        is_urgent &= not problem_key.task.is_quick and time.monotonic() - began < PROMPT_SECONDS
-        since, delay = time.monotonic(), 0 if is_urgent else DRAG_SECONDS
+        is_urgent &= not problem_key.task.is_quick and steering.candidates > 1
+        began, delay = time.monotonic(), DRAG_SECONDS
+
+        def show_first(progress: _Progress) -> None:
+            nonlocal is_urgent, delay
+            if is_urgent and time.monotonic() - began < PROMPT_SECONDS:
+                if not len(search := progress.search_for(steering)):
+                    search.advance()
+                job.publish(progress.search_result(steering))
+                delay = BATCH_SECONDS
+            is_urgent = False
+
+        progress = self._progress(problem_key, job, show_first)
+        show_first(progress)  # of a problem that was kept
+        search, since = progress.search_for(steering), time.monotonic()
         while len(search) < steering.candidates:
             if 2 * len(search) > steering.candidates:
                 delay = BATCH_SECONDS
@@ -156,7 +167,10 @@ class SolverJobs:
                 return labellings[chosen], {**answer_fields(*weighed, chosen), "state": "fixed"}
         return candidates[decision.pick], answer_fields(*weighed)
 
-    def _progress(self, problem_key: ProblemKey, job: Job) -> _Progress:
+    def _progress(
+        self, problem_key: ProblemKey, job: Job, show: Callable[[_Progress], None] | None = None
+    ) -> _Progress:
+        """``show`` may get that of a sketch of the problem first."""
         while problem_key.task in self.warming:  # a compiler cannot be interrupted, but this can
             job.checkpoint()
             time.sleep(POLL_SECONDS)
@@ -164,20 +178,31 @@ class SolverJobs:
         for progress in self._recent:
             if progress.pyramid is pyramid and progress.problem_key == problem_key:
                 return progress
-        problem = self._make_problem(problem_key, job)
-        self._recent = [_Progress(problem_key, pyramid, problem), *self._recent][:PROBLEMS_KEPT]
-        return self._recent[0]
+        made: list[_Progress] = []
 
-    def _make_problem(self, problem_key: ProblemKey, job: Job) -> Problem:
+        def note(problem: Problem) -> None:
+            if not (made and made[0].problem is problem):
+                made.insert(0, _Progress(problem_key, pyramid, problem))
+                if show:
+                    show(made[0])
+
+        note(self._make_problem(problem_key, job, note))
+        self._recent = [made[0], *self._recent][:PROBLEMS_KEPT]
+        return made[0]
+
+    def _make_problem(
+        self, problem_key: ProblemKey, job: Job, show: Callable[[Problem], None]
+    ) -> Problem:
         """An encoding is in memory when it is requested. After an undo it may come from disk."""
         photos, encoding_key = self._photos, problem_key.encoding_key
         if encoding_key and problem_key.depth.is_zoomed:
-            rough = problem_key.unzoomed
-            return photos.zoomed(rough) or problem_key.task.zoom(self._make_problem(rough, job))
+            rough, zoom = problem_key.unzoomed, problem_key.task.zoom
+            return photos.zoomed(rough) or zoom(self._make_problem(rough, job, lambda _: None))
         if encoding_key is None:
             prepared = photos.prepare(problem_key.path, problem_key.model)
         elif (prepared := photos.encoded(encoding_key)) is None:
             with interruptible(job.checkpoint):
                 prepared = photos.encode(encoding_key)
         job.checkpoint()
-        return problem_key.task.make_problem(prepared, problem_key.document, problem_key.object_id)
+        make = problem_key.task.make_problem_in_steps
+        return make(prepared, problem_key.document, problem_key.object_id, show)

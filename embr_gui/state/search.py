@@ -96,8 +96,9 @@ class SearchController(QObject):
                 and search_result
                 and problem_key.asks_the_same(search_result.problem_key)
             ):
-                self._search_result = None
-                self._show(None)
+                self._search_result = self.gallery = self.hovered = None
+                if problem_key is None:  # or else the new search announces it
+                    self.changed.emit()
         self._search_if_needed()
         self._decide()
 

@@ -22,4 +22,4 @@ def test_each_stroke_adds_its_crack_and_background_removes_nothing_of_it(launch,
     assert iou_after(first, (33, 123), (150, 118), (267, 123)) > 0.8
     assert iou_after(first | second, (153, 18), (152, 92)) > 0.8
     assert iou_after(first | second, (40, 150), (260, 150), button=RIGHT) > 0.8
-    assert user.editor.item.checked and 0.5 < user.editor.item.accuracy < 1
+    assert not user.editor.item.checked and user.gallery.rating.reason == "the mask is a thin line"

@@ -14,7 +14,6 @@ from embr_engine.tasks.masks.corrections import Correction
 from embr_engine.tasks.masks.cues import (
     Cues,
     colour_evidence,
-    distance_to_nearest,
     local_colour_evidence,
     soft_log,
 )
@@ -66,7 +65,7 @@ def find_sides(
         members = np.flatnonzero(flags)
         shares = areas / superpixels.sizes
         ink = int(parts.sizes[flags & is_stroke].sum())
-        remoteness = soft_log(distance_to_nearest(scene.superpixels.places, corrected), 0.015)
+        remoteness = soft_log(scene.paths.straight_distance(corrected), 0.015)
         of_members = members, parents[members], depths[members]
         sides.append(Side(sign, *of_members, shares, corrected, confirmed, ink, remoteness))
     return sides
@@ -136,7 +135,7 @@ def classic_measurements(
             *(side.sign * view for view in views),
             soft_log(heat / (weights @ heat + 1e-9), 0.01),
             soft_log(paths.distance(side.confirmed), 0.1),
-            soft_log(distance_to_nearest(superpixels.places, side.confirmed), 0.015),
+            soft_log(paths.straight_distance(side.confirmed), 0.015),
             colour_evidence(scene, corrected, side.shares) * corrected.any(),
             soft_log(colour, 3) * corrected.any(),
             superpixels.on_frame,

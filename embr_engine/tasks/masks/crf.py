@@ -140,7 +140,7 @@ def why_unfamiliar(problem: HintedCrf, mask: np.ndarray) -> str | None:
     if not mask.any():
         return "nothing was found"
     if problem.line and problem.line.is_answer(mask):
-        return None if problem.hints.strokes is None else "it was painted by hand"
+        return "the mask is a thin line"  # no estimate foretold the IoU of real cracks
     if "sam" in problem.layers:
         is_plain = (reason := problem.photo_doubt) and not _stands_out(problem, mask)
         return reason if is_plain else _of_readings(problem, mask)

@@ -16,7 +16,6 @@ from embr_engine.tasks.masks.seeds import Seeds
 from embr_engine.tasks.masks.tsvm import transduce
 
 SURE = 10.0
-MAX_SOURCES = 250
 SECTORS = 36
 SVM_RIDGE = 3e-3
 UNLABELLED_WEIGHT = 2.0
@@ -86,7 +85,7 @@ def first_look(scene: PhotoFeatures, seeds: Seeds) -> np.ndarray:
         soft_log(np.median(to_background[seeds.object]), 0.1),
         *soft_log([heat, paths.heat(seeds.background), paths.heat_of_frame], 1e-3),
         soft_log(heat / np.median(heat[seeds.object]), 1e-3),
-        *_straight_distances(superpixels.places, seeds),
+        *_straight_distances(scene, seeds),
         *_enclosure(superpixels.places, seeds),
         colour_evidence(scene, seeds.object, seeds.background),
         colour_evidence(scene, np.ones(len(heat)), seeds.background),
@@ -134,9 +133,9 @@ def second_look(
     return np.vstack([first.T, *columns], dtype=np.float32).T
 
 
-def _straight_distances(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
-    to_object = distance_to_nearest(places, seeds.object)
-    to_background = distance_to_nearest(places, seeds.background)
+def _straight_distances(scene: PhotoFeatures, seeds: Seeds) -> list[np.ndarray]:
+    places = scene.superpixels.places
+    to_object, to_background = map(scene.paths.straight_distance, (seeds.object, seeds.background))
     to_frame = np.minimum(*(np.minimum(way - way.min(), way.max() - way) for way in places.T))
     stroke_size = np.sqrt(places[seeds.object].var(axis=0).sum())
     gap = np.median(to_object[seeds.background]) if seeds.background.any() else 1.0
@@ -160,17 +159,6 @@ def _enclosure(places: np.ndarray, seeds: Seeds) -> list[np.ndarray]:
         np.array(one_sidedness),
         np.array(np.mean(fence < 1.5)),
     ]
-
-
-def distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
-    """To the nearest of the sources or, where they fill an area, of a spread-out sample."""
-    lengths = np.einsum("nc,nc->n", places, places)
-    sample = np.flatnonzero(sources)[:: sources.sum() // MAX_SOURCES + 1]
-    # ‖s − p‖² − ‖p‖² as one product, so that the large matrix is passed over only twice.
-    left = np.column_stack([-2 * places[sample], lengths[sample]]).astype(np.float32)
-    right = np.vstack([places.T, np.ones(len(places))], dtype=np.float32)
-    squares = (left @ right).min(axis=0, initial=np.inf) + lengths
-    return np.sqrt(squares.clip(0, 1.5**2)) * ~sources
 
 
 def _spread_distance(places: np.ndarray, weights: np.ndarray) -> np.ndarray:

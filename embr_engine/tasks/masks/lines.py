@@ -10,13 +10,12 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from embr_engine.decision.problem import Estimate, Labelling
+from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints, impose_marks
 from embr_engine.imaging.mark_maps import window_of
 from embr_engine.imaging.resample import Shape, shrink_marks
 from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, Strip, stamp_discs, straighten
 from embr_engine.imaging.strokes import StrokeCurves, find_curves, smooth_curve
-from embr_engine.networks.perceptron import shipped_network
 from embr_engine.tasks.masks.crop import Window
 from embr_engine.tasks.masks.photo import PreparedPhoto
 
@@ -46,12 +45,6 @@ MAX_UNASKED = 0.2  # the chance, while the user corrects an area and does not he
 class Line:
     mask: np.ndarray  # H×W bool, at full size
     chance: float  # that this is what the strokes mean, and not an area
-    measurements: np.ndarray  # of its width and clarity
-
-    def estimate(self) -> Estimate:
-        """Low for a fine line however well it is found: half a pixel is much of its width."""
-        outline = float(expit(shipped_network("line")(self.measurements[None])[0]))
-        return Estimate(self.chance * outline, outline)
 
     def mask_at(self, shape: Shape) -> np.ndarray:
         """A new array that misses none of the line, however small."""
@@ -80,7 +73,7 @@ def place_line(line: Line, regions: np.ndarray, clamps: np.ndarray) -> LineReadi
     freed, merged = stroked[:2].tolist()
     regions = np.where(regions == freed, merged, regions)
     regions[line.mask_at(regions.shape)] = freed
-    return LineReading(line.mask, line.chance, line.measurements, freed, regions)
+    return LineReading(line.mask, line.chance, freed, regions)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,23 +129,7 @@ def read_line(photo: PreparedPhoto, hints: Hints, trail: Trail, area: np.ndarray
         window = np.s_[:, :]
     marks = hints.marks[window]
     impose_marks(mask[window], marks * (marks != OBJECT))
-    if not (area_of_line := int(np.count_nonzero(mask[window]))):
-        return None
-    return Line(mask, min(chance, MAX_CHANCE), _measure(area_of_line, ridges))
-
-
-def _measure(area: int, ridges: list[Ridge]) -> np.ndarray:
-    merits = _merits(ridges)
-    length = sum(len(r.merits) * r.strip.step * r.strip.pitch for r in ridges)
-    widths = np.log(np.concatenate([ridge.widths for ridge in ridges]))
-    return np.array(
-        [
-            np.log(np.clip(area / length, 1, 40)),
-            min(merits.mean(), 3.5),
-            np.mean(merits < END_MERIT * np.median(merits)),
-            widths.std(),
-        ]
-    )
+    return Line(mask, min(chance, MAX_CHANCE)) if mask[window].any() else None
 
 
 def _follow(

@@ -1,6 +1,8 @@
 """All that the cues need of a photo, before any stroke."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.linalg import cho_solve_banded, cholesky_banded
@@ -28,11 +30,15 @@ FAR = 20.0
 REFERENCE_COUNT = 2500
 
 NEIGHBOURHOOD_RADIUS = 0.2  # in units of √area
+MAX_SOURCES = 250
+ANSWERS_KEPT = 32
 
 
 class Geodesics:
     def __init__(self, superpixels: Superpixels, boundaries: np.ndarray) -> None:
         regions = self._regions = superpixels.regions
+        self._places = superpixels.places
+        self._known: dict[tuple[str, bytes], np.ndarray] = {}
         self.steps = regions.gaps(superpixels.places) * REFERENCE_COUNT**0.5
         self.boundary_costs = boundaries**1.5 + 0.01 * self.steps
 
@@ -48,16 +54,43 @@ class Geodesics:
 
     def distance(self, sources: np.ndarray, costs: np.ndarray | None = None) -> np.ndarray:
         """The cheapest path from any source, under the boundary costs or others for each edge."""
-        costs = self.boundary_costs if costs is None else costs
-        return self._regions.distances(sources, costs + 1e-6, FAR)
+        if costs is not None:
+            return self._regions.distances(sources, costs + 1e-6, FAR)
+        return self._recall("distance", sources, partial(self.distance, costs=self.boundary_costs))
+
+    def straight_distance(self, sources: np.ndarray) -> np.ndarray:
+        """To the nearest of the sources or, where they fill an area, of a spread-out sample."""
+        return self._recall("straight", sources, partial(_distance_to_nearest, self._places))
 
     def heat(self, sources: np.ndarray) -> np.ndarray:
         """The steady temperature when the sources share a unit of heat: all paths count."""
-        return self._far_flow.solve(sources / max(sources.sum(), 1))
+        return self._recall(
+            "heat", sources, lambda some: self._far_flow.solve(some / max(some.sum(), 1))
+        )
 
     def smooth(self, values: np.ndarray) -> np.ndarray:
         """N×C values, each averaged over the surface around it."""
         return self._near_flow.solve(0.03 * self._areas[:, None] * values)
+
+    def _recall(
+        self, name: str, sources: np.ndarray, compute: Callable[[np.ndarray], np.ndarray]
+    ) -> np.ndarray:
+        """Several cues ask the same, and a stroke leaves the other side's seeds as they were."""
+        if (found := self._known.get(key := (name, sources.tobytes()))) is None:
+            found = compute(sources)
+            found.flags.writeable = False
+            self._known = dict([*self._known.items(), (key, found)][-ANSWERS_KEPT:])
+        return found
+
+
+def _distance_to_nearest(places: np.ndarray, sources: np.ndarray) -> np.ndarray:
+    lengths = np.einsum("nc,nc->n", places, places)
+    sample = np.flatnonzero(sources)[:: sources.sum() // MAX_SOURCES + 1]
+    # ‖s − p‖² − ‖p‖² as one product, so that the large matrix is passed over only twice.
+    left = np.column_stack([-2 * places[sample], lengths[sample]]).astype(np.float32)
+    right = np.vstack([places.T, np.ones(len(places))], dtype=np.float32)
+    squares = (left @ right).min(axis=0, initial=np.inf) + lengths
+    return np.sqrt(squares.clip(0, 1.5**2)) * ~sources
 
 
 class _Flow:

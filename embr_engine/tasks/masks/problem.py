@@ -97,9 +97,7 @@ class MaskProblem(HintedCrf):
         return CARD_WEIGHING
 
     def estimate(self, labelling: Labelling) -> Estimate | None:
-        if self.line and self.line.is_answer(labelling):
-            return self.line.estimate()
-        if self.readings is None:
+        if self.readings is None or self._is_line(labelling):
             return None
         overall, if_meant = self.readings.estimate(labelling, self.sizes)
         return Estimate(overall * (1 - self.line.chance) if self.line else overall, if_meant)
@@ -205,13 +203,18 @@ class MaskProblem(HintedCrf):
         return impose_marks(mask, hints.marks)
 
 
-def build_problem(photo: PreparedPhoto, hints: Hints) -> MaskProblem:
+def build_problem(
+    photo: PreparedPhoto, hints: Hints, show: Callable[[MaskProblem], None] | None = None
+) -> MaskProblem:
+    """``show`` gets the problem before it has its thin line, which changes no cut."""
     hints = hints.with_box_around_strokes()
     has_lines = photo.model.geodesic > 0  # the paper's model has none
     get_trail = in_background(lambda: find_trail(photo.image, hints) if has_lines else None)
     working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
         problem = problem_from(photo, hints, working, gather_evidence(photo, hints, working))
+    if show:
+        show(problem)
     return _with_line(problem, trail) if (trail := get_trail()) else problem
 
 

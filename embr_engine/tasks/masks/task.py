@@ -12,7 +12,7 @@ import numpy as np
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint
 from embr_engine.decision.candidates import Candidates
-from embr_engine.decision.problem import Labelling
+from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, UNMARKED, Hints, impose_marks
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import kind_of
@@ -133,11 +133,20 @@ class MaskTask(Task):
         return prepared().with_cues(model.cues)
 
     def make_problem(
-        self, prepared: "PreparedPhoto", document: Document, object_id: int
+        self,
+        prepared: "PreparedPhoto",
+        document: Document,
+        object_id: int,
+        show: Callable[[Problem], None] | None = None,
     ) -> "MaskProblem":
         from embr_engine.tasks.masks.problem import build_problem
 
-        return build_problem(prepared, hints_for(document, object_id, kind_of(prepared.cues)))
+        return build_problem(prepared, hints_for(document, object_id, kind_of(prepared.cues)), show)
+
+    def make_problem_in_steps(
+        self, prepared: Any, document: Document, object_id: int, show: Callable[[Problem], None]
+    ) -> "MaskProblem":
+        return self.make_problem(prepared, document, object_id, show)
 
     def wants_zoom(self, problem: "MaskProblem") -> bool:
         return problem.wants_zoom

@@ -6,7 +6,7 @@ from functools import partial
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QPointF, Signal
 
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.project.marks import Stroke
@@ -16,6 +16,7 @@ from embr_gui.canvas.raster import Raster, resize_labels
 from embr_gui.commands.objects import is_blank
 from embr_gui.jobs.solver import Priority
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.masks.layer import ObjectLayer
 from embr_gui.state.app_state import AppState
 
 if TYPE_CHECKING:
@@ -39,12 +40,14 @@ class PointerPreview(QObject):
 
     changed = Signal()
 
-    def __init__(self, app: AppState, canvas: Canvas) -> None:
+    def __init__(self, app: AppState, canvas: Canvas, layer: ObjectLayer) -> None:
         super().__init__(canvas)
         self.mask: Raster | None = None
         self._app, self._canvas, self._is_wanted = app, canvas, False
         self._photo: PreparedPhoto | None = None
+        self._layer = layer
         self._asked: Pixel | None = None
+        self._left_at: Pixel | None = None  # where the pointer has rested since the last object
         self._is_working = False
         self._pixels = np.zeros((1, 1), bool)  # of the mask, over the whole photo
         self._shown_since, self._was_seen = 0.0, False
@@ -75,6 +78,17 @@ class PointerPreview(QObject):
         x, y = int(point.x() // 1), int(point.y() // 1)
         return (x, y) if 0 <= x < view.photo_width and 0 <= y < view.photo_height else None
 
+    def _pixel_to_preview(self) -> Pixel | None:
+        """Not on the object that was just finished, whose mask would seem to have changed."""
+        pixel, is_available = self._pixel(), self.is_available
+        if not is_blank(self._app.editor.item):
+            self._left_at = pixel
+        elif pixel != self._left_at:
+            self._left_at = None
+        elif pixel and is_available and self._layer.at(QPointF(*pixel), self._canvas.view):
+            return None
+        return pixel if is_available else None
+
     def _follow(self) -> None:
         photo, editor, gallery = self._encoded_photo(), self._app.editor, self._app.search.gallery
         is_taken = photo is self._photo and self._is_clicked()
@@ -90,7 +104,7 @@ class PointerPreview(QObject):
                 card = _card_like(self._pixels, gallery.search_result.problem, cards)
                 if card is not None:
                     self._app.search.choose(card, in_last_edit=True)
-        pixel = self._pixel() if self.is_available else None
+        pixel = self._pixel_to_preview()
         if pixel is None or photo is not self._photo:
             self._app.workers.solver.cancel(SLOT)
             self._asked, self._is_working = None, False

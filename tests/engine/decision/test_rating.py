@@ -142,14 +142,14 @@ def test_grey_photos_and_small_or_thin_objects_are_not_rated(cup):
 
 
 @pytest.mark.skipif(not (DATA / "cracks").is_dir(), reason="needs the public data")
-def test_a_crack_is_rated_by_its_line_and_not_by_how_well_the_candidates_agree():
+def test_a_crack_is_not_rated_however_well_the_candidates_agree():
     from benchmarks.accuracy.rating_cases import cracks
 
     case = next(cracks("tuning"))
     result = segment(case.image, case.hints["cracks"].marks)
     counted = ~case.ignored
     true = (result.mask & case.truth).sum() / ((result.mask | case.truth) & counted).sum()
-    assert result.risk < 0.2 and result.expected_iou == pytest.approx(true, abs=0.2)
+    assert result.risk < 0.2 and true < 0.7 and result.expected_iou is None
 
 
 @pytest.mark.parametrize("cues", [None, DeepCues()])

@@ -106,6 +106,16 @@ def test_a_click_takes_it_and_the_next_object_is_previewed_again(user):
     assert previewed(user) == []
 
 
+def test_a_finished_object_is_not_previewed_again_until_the_pointer_moves(user):
+    user.draw(LEFT_HALF)
+    user.settle()
+    user.press("N")
+    user.settle()
+    assert previewed(user) == []
+    point_at(user, (44, 60))
+    assert previewed(user) == [LEFT_HALF]
+
+
 def preview_another_than_the_pick(user, monkeypatch, seeing_seconds=0):
     user.set_number("diversity", "0.3")
     user.set_number("temperature", "inf")

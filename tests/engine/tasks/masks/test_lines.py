@@ -50,15 +50,15 @@ def test_a_rough_stroke_gives_the_line_at_its_own_width(scale, width, contrast):
     image, marks, truth = wire(scale, width, contrast)
     result = segment(image, marks)
     assert iou(result.mask, truth) > 0.8
-    assert 0.5 < result.expected_iou < iou(result.mask, truth)  # a person's outline is less exact
+    assert result.expected_iou is None and result.cards()[0].expected_iou is None
 
 
-def test_a_finer_or_fainter_line_is_riskier_and_choosing_it_leaves_only_its_outline():
-    wide, fine, faint = (
-        segment(*wire(1, width, contrast)[:2]) for width, contrast in ((9, -45), (3, -45), (3, -22))
-    )
-    outlines = [result.cards()[0].expected_iou for result in (wide, fine, faint)]
-    assert outlines[0] > outlines[1] > outlines[2] and outlines[1] > fine.expected_iou
+def test_the_sketch_that_comes_before_the_line_has_the_same_map(prepared):
+    photo, marks, _ = prepared
+    sketches = []
+    problem = build_problem(photo, Hints(marks), sketches.append)
+    assert problem.line and not sketches[0].line
+    assert np.array_equal(*(one.open_solver().solve() for one in (problem, *sketches)))
 
 
 def test_the_area_stays_among_the_candidates_and_holds_the_whole_stroke():

@@ -221,7 +221,7 @@ def test_a_stored_choice_counts_with_any_cues():
     assert hints.is_chosen and hints.shown.sum() == 25
 
 
-def test_a_correction_offers_to_overturn_the_whole_mask(photo):
+def test_the_pick_obeys_a_correction_and_an_early_card_overturns_the_whole_mask(photo):
     shown = np.zeros(photo.shape, bool)
     shown[20:300, 100:480] = True
     marks = dots(SHUTTLE)
@@ -229,8 +229,12 @@ def test_a_correction_offers_to_overturn_the_whole_mask(photo):
     problem = build_problem(photo, Hints(marks, shown=shown))
     found = find_candidates(problem, STEERING)
     offered = choose_cards(found, decide(found, STEERING))
-    mask = min((problem.refine(found[card.candidate]) for card in offered), key=np.sum)
-    assert mask[SHUTTLE] and mask.sum() < 0.2 * shown.sum() and not mask[NOSE]
+    masks = [problem.refine(found[card.candidate]) for card in offered]
+    assert all(
+        mask[marks == OBJECT].all() and not mask[marks == BACKGROUND].any() for mask in masks
+    )
+    assert masks[0][60:200, 305:340].mean() < 0.05  # the wall around the stroke goes with it
+    assert any(not mask[:, :320].any() and mask.sum() < shown.sum() / 2 for mask in masks[:3])
 
 
 def test_the_preview_is_the_thing_under_the_pointer(photo):
