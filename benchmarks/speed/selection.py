@@ -12,7 +12,7 @@ from benchmarks.stopwatch import run_embr
 from benchmarks.table import MS, at_most, beside, figure, print_table
 from embr_engine.decision.candidates import CandidateSearch
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
-from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS, default_steering
+from embr_engine.tasks.masks.defaults import DEFAULTS, default_steering
 from embr_engine.tasks.masks.model import DEFAULT_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import MaskProblem, build_problem
@@ -56,7 +56,7 @@ def cup_problem() -> MaskProblem:
 
 def generator_rows() -> Iterator[tuple[str, str, str, str]]:
     problem = cup_problem()
-    for name in OFFERED_GENERATORS:
+    for name in DEFAULTS.tuned:
         steering = default_steering(name)
         search, ticks = CandidateSearch(problem, steering), [time.perf_counter()]
         while len(search) < steering.candidates:

@@ -28,7 +28,6 @@ DIVERSITY_RANGES = {
     "subgradient": (0.001, 0.3),
 }
 TEMPERATURE_RANGE = (0.3, 3000.0)
-OFFERED_GENERATORS = tuple(_TUNED)
 
 DEFAULTS = Defaults(
     subject="masks",

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 from scipy import ndimage
@@ -209,7 +209,9 @@ def build_problem(
     """``show`` gets the problem before it has its thin line, which changes no cut."""
     hints = hints.with_box_around_strokes()
     has_lines = photo.model.geodesic > 0  # the paper's model has none
-    get_trail = in_background(lambda: find_trail(photo.image, hints) if has_lines else None)
+    # SAM leaves this thread time for the search. The classic cues would only be held up by it.
+    begin = cache if photo.cues is None else in_background
+    get_trail = begin(lambda: find_trail(photo.image, hints) if has_lines else None)
     working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
         problem = problem_from(photo, hints, working, gather_evidence(photo, hints, working))

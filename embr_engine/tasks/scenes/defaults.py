@@ -15,7 +15,6 @@ _TUNED = {
     "bisection": ((0.01, 1.0), (0.01, 1.0)),
     "subgradient": ((0.01, 1.0), (0.01, 1.0)),
 }
-OFFERED_GENERATORS = tuple(_TUNED)
 
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {

@@ -4,8 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.resample import Shape
-from embr_engine.tasks.scenes.proposals import Proposals
+from embr_engine.tasks.scenes.proposals import Proposals, enlarged_mask
 from embr_engine.tasks.scenes.scorer import Scorer
 
 
@@ -24,6 +25,10 @@ class PreparedScene:
         row, column = (np.multiply((y, x), regions.shape) // self.shape).astype(int)
         found = np.flatnonzero(self.proposals.members[:, regions[row, column]])
         return found[np.argsort(-self.scores[found].max(axis=1), kind="stable")].tolist()
+
+    def proposal_mask(self, index: int) -> PixelMask:
+        """The whole of a proposal, at the photo's size."""
+        return enlarged_mask(self.proposals.mask(index), self.shape)
 
 
 def prepare_scene(image: np.ndarray, scorer: Scorer) -> PreparedScene:

@@ -18,7 +18,7 @@ from embr_engine.tasks.scenes.edits import NO_EDITS, Edits, Segment
 from embr_engine.tasks.scenes.features import scene_features
 from embr_engine.tasks.scenes.greedy import GreedySolver
 from embr_engine.tasks.scenes.prepared import PreparedScene
-from embr_engine.tasks.scenes.proposals import Proposals, enlarged, enlarged_mask, shrunk
+from embr_engine.tasks.scenes.proposals import Proposals, enlarged, shrunk
 from embr_engine.tasks.scenes.scorer import MAX_CLASSES, Scorer
 from embr_engine.tasks.scenes.scorer_file import load_scorer
 
@@ -155,10 +155,6 @@ class SceneProblem:
             for item in self.pasted(labelling)
         )
         return [(item, segment) for item, segment in found if not segment.mask.is_empty]
-
-    def proposal_mask(self, index: int) -> PixelMask:
-        """The whole of a proposal, at the photo's size."""
-        return enlarged_mask(self.scene.proposals.mask(index), self.scene.shape)
 
     @cached_property
     def _shares(self) -> np.ndarray:

@@ -13,6 +13,7 @@ from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MASKS
 from embr_gui.commands.all import Commands
 from embr_gui.commands.folder_edits import GradualEdit
+from embr_gui.commands.writable import writable_store
 from embr_gui.jobs.long_jobs import LongJob
 from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
@@ -48,7 +49,7 @@ class FolderBoxes:
     def start(self) -> None:
         """From the photo on show onwards, with the model and settings in use."""
         app, setting = self._app, self._app.editor.settings[MASKS.kind]
-        store, model, here = self._writable_store(), setting.wanted, app.navigator.key
+        store, model, here = writable_store(app), setting.wanted, app.navigator.key
         steering, keys = setting.steering_for(model), deque(app.workspace.summaries)
         keys.rotate(-keys.index(here) if here in app.workspace.summaries else 0)
 
@@ -60,13 +61,6 @@ class FolderBoxes:
 
         this = _Round(store, keys, find, model.is_deep, self._commands.folder_edits.begin(TITLE))
         self._next(app.jobs.start(TITLE, partial(self._report, this, "Stopped. ")), this)
-
-    def _writable_store(self) -> Store:
-        if (store := self._app.workspace.store) is None:
-            raise EmbrError("Open a folder first.")
-        if not store.is_writable or self._app.autosave.failures:
-            raise EmbrError("This folder’s annotations cannot be saved at present.")
-        return store
 
     def _next(self, job: LongJob, this: _Round) -> None:
         if not this.waiting:

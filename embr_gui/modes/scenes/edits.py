@@ -7,6 +7,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, SceneObject, StoredSegment
 from embr_engine.project.scenes import MAX_COVERED, shown_segments
+from embr_engine.project.shapes import outlined_masks
 from embr_engine.tasks.scenes.task import SCENES
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.modes.scenes.layout import Entry, middle_of
@@ -30,12 +31,17 @@ class SceneEdits:
     def paste(self, segment: StoredSegment) -> None:
         if (document := self._settled()) and (scene := document.scene):
             scene = _with_pin(scene, segment)
-            on_top = {"pasted": (), "pinned": scene.pinned[scene.pinned.index(segment) :]}
-            shown = dict(shown_segments(document.with_object(scene.model_copy(update=on_top))))
-            if segment not in shown:
-                raise EmbrError("Most of that proposal lies under segments that you have set.")
+            on_top, mask = scene.pinned[scene.pinned.index(segment) :], segment.mask
+            if len(on_top) > 1 or outlined_masks(
+                document
+            ):  # which takes a sheet of the photo's size
+                alone = scene.model_copy(update={"pasted": (), "pinned": on_top})
+                shown = dict(shown_segments(document.with_object(alone)))
+                if segment not in shown:
+                    raise EmbrError("Most of that proposal lies under segments that you have set.")
+                mask = shown[segment]
             self._store(f"Paste {segment.label}", document, scene)
-            self._live.aim_at(middle_of(shown[segment]))
+            self._live.aim_at(middle_of(mask))
 
     def toggle_pin(self, entry: Entry) -> None:
         document = self._settled()

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from embr_engine.decision.problem import Labelling
-from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.pixel_mask import PixelMask, parse_runs
 from embr_engine.project.document import Document
 from embr_engine.project.objects import StoredSegment
 from embr_engine.project.scenes import shown_segments
@@ -85,7 +85,7 @@ def candidate_layout(problem: "SceneProblem", labelling: Labelling, document: Do
 
     def enlarge(item: "Pasted") -> StoredSegment:
         masks = {each: segment.mask for each, segment in problem.segments(labelling)}
-        mask = masks.get(item) or problem.proposal_mask(item.proposal)
+        mask = masks.get(item) or problem.scene.proposal_mask(item.proposal)
         return StoredSegment(label=item.label, mask=mask, score=round(item.score, 3))
 
     held = _held_entries(document)
@@ -99,8 +99,14 @@ def candidate_layout(problem: "SceneProblem", labelling: Labelling, document: Do
 
 
 def middle_of(mask: PixelMask) -> Point:
-    row, column = _middle(mask.crop(), 1) or (0, 0)
-    return mask.left + column + 0.5, mask.top + row + 0.5
+    """Decodes only a sketch of it, unless that misses it."""
+    step = max(mask.width, mask.height) // SKETCH_SIDE + 1
+    places = np.arange(0, mask.height, step)[:, None] + mask.height * np.arange(0, mask.width, step)
+    sketch = parse_runs(mask.counts).cumsum().searchsorted(places, "right") % 2
+    if not sketch.any():
+        sketch, step = mask.crop(), 1
+    row, column = _middle(sketch, 1) or (0, 0)
+    return mask.left + step * column + 0.5, mask.top + step * row + 0.5
 
 
 def _entry(role: Role, segment: StoredSegment, object_id: int | None = None) -> Entry:

@@ -22,7 +22,6 @@ from embr_gui.widgets.notices import Notices
 
 if TYPE_CHECKING:
     from embr_engine.tasks.scenes.prepared import PreparedScene
-    from embr_engine.tasks.scenes.problem import SceneProblem
 
 
 STEADY = 14  # on screen: a pointer that strays less keeps its offer, and is not dragging
@@ -50,9 +49,11 @@ class SegmentOffer:
     def raster(self) -> Raster:
         return Raster.covering(self.scene.proposals.mask(self.proposal), self.scene.shape)
 
-    def segment(self, problem: "SceneProblem") -> StoredSegment:
-        mask = problem.proposal_mask(self.proposal)
-        return StoredSegment(label=self.label, mask=mask, score=self.score)
+    @cached_property
+    def segment(self) -> StoredSegment:
+        return StoredSegment(
+            label=self.label, mask=self.scene.proposal_mask(self.proposal), score=self.score
+        )
 
 
 def offers_at(scene: "PreparedScene", x: float, y: float, wanted: str) -> tuple[list[int], int]:
@@ -125,6 +126,7 @@ class SegmentTool(Tool):
         if is_left:
             self._hover(place, view)
             self._pressed = place
+            _ = self.offer and self.offer.segment  # enlarged now, which shortens the release
         elif layout and (entry := layout.at(*place)):
             self._edits.remove(entry)
 
@@ -139,7 +141,7 @@ class SegmentTool(Tool):
     def release(self) -> None:
         offer, problem = self.offer, self._live.problem
         if self.cancel() and offer and problem and offer.scene is problem.scene:
-            self._notices.guard(partial(self._edits.paste, offer.segment(problem)))
+            self._notices.guard(partial(self._edits.paste, offer.segment))
 
     def cancel(self) -> bool:
         was_pressed = self._pressed is not None

@@ -113,3 +113,31 @@ def test_a_loaded_graph_leaves_the_gpu_once_the_cpu_is_asked_for(gpu):
     assert double(session) == [2, 4] and gpu.runs == 1
     runtime.ask_for_device("cpu")
     assert double(session) == [2, 4] and gpu.runs == 1
+
+
+@pytest.mark.parametrize("cores", ["1", "2"])
+def test_background_work_runs_once_and_hands_on_its_error(monkeypatch, cores):
+    monkeypatch.setenv("OMP_NUM_THREADS", cores)
+    threads = []
+    result = runtime.in_background(lambda: threads.append(threading.current_thread()) or 7)
+    assert result() == result() == 7
+    assert [thread is threading.current_thread() for thread in threads] == [cores == "1"]
+    failing = runtime.in_background(lambda: 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        failing()
+
+
+def test_runs_that_share_the_cores_take_one_thread_each(monkeypatch):
+    monkeypatch.setenv("OMP_NUM_THREADS", "2")
+    kind, used = runtime.onnxruntime().InferenceSession, []
+
+    def run(session, *arguments, really=kind.run):
+        used.append(session.get_session_options().intra_op_num_threads)
+        return really(session, *arguments)
+
+    monkeypatch.setattr(kind, "run", run)
+    graph = Graph()
+    session = graph.compile(graph.input("x", None) * 2.0, threads=2)
+    for count in (1, 3):
+        assert runtime.run_all(double, count * [session], lambda: None) == count * [[2, 4]]
+    assert used == [2, 1, 1, 1]

@@ -10,9 +10,9 @@ from scipy.special import expit, softmax
 
 from embr_engine.networks.perceptron import shipped_network
 from embr_engine.networks.runtime import in_background
+from embr_engine.networks.sam_decoder import MASKS
 from embr_engine.tasks.masks.deep.encoding import Encoding
 from embr_engine.tasks.masks.deep.proposals import (
-    MASKS_A_ROUND,
     Answer,
     Marks,
     SamProposals,
@@ -58,7 +58,7 @@ def fuse(
     if marks.is_click:
         # The other cues cannot tell how far one click reaches, so SAM's best mask stands for now.
         proposals = SamProposals(*first_answer())
-        beliefs = np.eye(MASKS_A_ROUND)[proposals.qualities.argmax()]
+        beliefs = np.eye(MASKS)[proposals.qualities.argmax()]
         return Fusion(proposals.logits[beliefs.argmax()], proposals, beliefs, guess)
     proposals = propose(encoding.sam, marks, guess[encoding.owners], first_answer())
     measurements = mask_measurements(proposals, marks, guess, encoding, scene)

@@ -9,7 +9,7 @@ from scipy.special import expit
 
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.networks.sam import BOTTOM_RIGHT, INSIDE, OUTSIDE, TOP_LEFT, SamImage, stability
-from embr_engine.networks.sam_decoder import SamPrompt
+from embr_engine.networks.sam_decoder import MASKS, SamPrompt
 from embr_engine.tasks.masks.deep.encoding import Encoding
 from embr_engine.tasks.masks.photo_features import PhotoFeatures
 
@@ -17,8 +17,7 @@ MAX_PIXELS = 2000  # of a stroke, to choose points among
 MIN_GAP = 0.03  # between points: several on one dot would tell SAM that the object is tiny
 MAX_CLICK = 0.05  # the width of a dot, as a share of the photo
 
-ROUNDS = 3
-MASKS_A_ROUND = 4  # SAM's single mask, then its three alternatives, of which the first is the whole
+ROUNDS = 3  # each gives SAM's single mask, then three alternatives, of which the first is the whole
 MAX_OBJECTS = 4  # strokes that are asked about one by one
 
 
@@ -105,7 +104,7 @@ Answer = tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class SamProposals:
-    logits: np.ndarray  # (ROUNDS · MASKS_A_ROUND) × side × side
+    logits: np.ndarray  # (ROUNDS · MASKS) × side × side
     qualities: np.ndarray  # the IoU that SAM expects of each
 
 
@@ -194,7 +193,7 @@ def mask_measurements(
     outlines = np.abs(np.subtract(*shares.T[regions.edges.T])).T * regions.lengths
     lengths = outlines.sum(axis=1) + 1
     wrongly_in = values_at(masks, marks.outside).sum(axis=1) / max(len(marks.outside), 1)
-    rounds, kinds = np.divmod(np.arange(len(masks)), MASKS_A_ROUND)
+    rounds, kinds = np.divmod(np.arange(len(masks)), MASKS)
     columns = [
         proposals.qualities,
         stability(logits, 1),
@@ -211,7 +210,7 @@ def mask_measurements(
         np.log(lengths / np.sqrt(areas) + 1),
         shares[:, scene.superpixels.on_frame].mean(axis=1),
         *(rounds == one for one in range(1, ROUNDS)),
-        *(kinds == one for one in range(1, MASKS_A_ROUND)),
+        *(kinds == one for one in range(1, MASKS)),
         (rounds == ROUNDS - 1) & marks.strokes.any(),
         (rounds == 0) & (marks.box is not None),
     ]

@@ -9,7 +9,7 @@ from embr_engine.decision.candidates import find_candidates
 from embr_engine.decision.risk import decide
 from embr_engine.imaging.hints import BACKGROUND, EXACT_IN, EXACT_OUT, OBJECT, Hints
 from embr_engine.tasks.masks.crop import zoom_window
-from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS, default_steering
+from embr_engine.tasks.masks.defaults import DEFAULTS, default_steering
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
 from embr_engine.tasks.masks.zoom import zoomed_problem
@@ -50,7 +50,7 @@ def test_one_stroke_takes_the_whole_person_and_no_more(photo, marks):
     assert not any(holds(mask, FLAG, WALL, SHUTTLE))
 
 
-@pytest.mark.parametrize("generator", OFFERED_GENERATORS)
+@pytest.mark.parametrize("generator", DEFAULTS.tuned)
 def test_every_candidate_obeys_strokes_and_box_that_go_against_sam(photo, marks, generator):
     marks[100:104, 200:250] = BACKGROUND  # across her eyes
     marks[200:204, 400:420] = OBJECT  # on the shuttle

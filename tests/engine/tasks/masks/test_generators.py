@@ -12,7 +12,7 @@ from embr_engine.decision.distance import PRECISION
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.problem import Hypothesis
 from embr_engine.decision.risk import decide, weigh
-from embr_engine.tasks.masks.defaults import DIVERSITY_RANGES, OFFERED_GENERATORS, default_steering
+from embr_engine.tasks.masks.defaults import DEFAULTS, DIVERSITY_RANGES, default_steering
 from embr_engine.tasks.masks.potts import PottsCrf
 
 SEEDS = range(25)
@@ -169,7 +169,7 @@ def test_k_is_a_share():
         default_steering("bisection").changed(diversity=5)
 
 
-@pytest.mark.parametrize(("name", "deep"), list(product(OFFERED_GENERATORS, [False, True])))
+@pytest.mark.parametrize(("name", "deep"), list(product(DEFAULTS.tuned, [False, True])))
 def test_each_default_strength_lies_in_its_range(name, deep):
     low, high = DIVERSITY_RANGES[name] if GENERATORS[name].strength else (0, 0)
     assert low <= default_steering(name, deep).diversity <= high

@@ -14,12 +14,12 @@ from benchmarks.measures import mask_iou
 from embr_engine.decision.candidates import CandidateSearch, find_candidates
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
-from embr_engine.tasks.masks.defaults import OFFERED_GENERATORS
+from embr_engine.tasks.masks.defaults import DEFAULTS
 from embr_engine.tasks.masks.potts import PottsCrf
 
 seeds = st.integers(0, 10_000)
 # A bare CRF has no cues to pool.
-generators = st.sampled_from([name for name in OFFERED_GENERATORS if name != "pooled"])
+generators = st.sampled_from([name for name in DEFAULTS.tuned if name != "pooled"])
 
 
 def random_crf(seed):

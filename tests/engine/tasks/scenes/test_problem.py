@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from embr_engine.base.errors import EmbrError
 from embr_engine.decision.candidates import find_candidates
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.tasks.scenes.defaults import OFFERED_GENERATORS, default_steering
+from embr_engine.tasks.scenes.defaults import DEFAULTS, default_steering
 from embr_engine.tasks.scenes.edits import Edits, Segment
 from embr_engine.tasks.scenes.prepared import PreparedScene
 from embr_engine.tasks.scenes.problem import build_scene_problem
@@ -90,7 +90,7 @@ def test_the_threshold_rises_and_the_score_counts_from_it():
     ]
 
 
-@given(seeds, st.sampled_from(OFFERED_GENERATORS), st.sampled_from([SHAPE, (41, 53)]))
+@given(seeds, st.sampled_from(list(DEFAULTS.tuned)), st.sampled_from([SHAPE, (41, 53)]))
 def test_no_candidate_overturns_an_edit(seed, generator, shape):
     rng = np.random.default_rng(seed)
     scene, _ = random_scene(rng, shape)
