@@ -221,7 +221,7 @@ def test_a_stored_choice_counts_with_any_cues():
     assert hints.is_chosen and hints.shown.sum() == 25
 
 
-def test_the_pick_obeys_a_correction_and_an_early_card_overturns_the_whole_mask(photo):
+def test_the_pick_obeys_a_correction_and_a_card_overturns_the_whole_mask(photo):
     shown = np.zeros(photo.shape, bool)
     shown[20:300, 100:480] = True
     marks = dots(SHUTTLE)
@@ -234,7 +234,8 @@ def test_the_pick_obeys_a_correction_and_an_early_card_overturns_the_whole_mask(
         mask[marks == OBJECT].all() and not mask[marks == BACKGROUND].any() for mask in masks
     )
     assert masks[0][60:200, 305:340].mean() < 0.05  # the wall around the stroke goes with it
-    assert any(not mask[:, :320].any() and mask.sum() < shown.sum() / 2 for mask in masks[:3])
+    smallest = min(masks, key=np.sum)
+    assert smallest.sum() < 0.2 * shown.sum() and not smallest[NOSE]
 
 
 def test_the_preview_is_the_thing_under_the_pointer(photo):
