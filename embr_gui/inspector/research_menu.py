@@ -122,7 +122,6 @@ class ResearchMenu(QObject):
         opener: Opener,
         gallery: Gallery,
         chart: QDockWidget,
-        hint_bar: QWidget,
     ) -> None:
         super().__init__(window)
         self._window, self.context, self._gallery = window, context, gallery
@@ -134,7 +133,7 @@ class ResearchMenu(QObject):
         bottom = Qt.DockWidgetArea.BottomDockWidgetArea
         window.addDockWidget(bottom, self.dock, Qt.Orientation.Vertical)  # under the classes
         self.dock.hide()
-        self.tour = Tour(context, opener, self.dock, hint_bar)
+        self.tour = Tour(context, opener, self.dock)
         self._add_menu(chart)
         context.grader.changed.connect(self._show_grades)
 

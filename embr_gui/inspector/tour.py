@@ -5,8 +5,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QTimer, Signal
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QTimer
 
 from embr_engine.tasks.samples import mask_sample
 from embr_gui.commands.opening import Opener
@@ -96,12 +95,8 @@ STOPS = (
 
 
 class Tour(TourBar):
-    toggled = Signal(bool)  # whether it is running now
-
-    def __init__(
-        self, context: InspectorContext, opener: Opener, dock: InspectorDock, hint: QWidget
-    ) -> None:
-        super().__init__(hint)
+    def __init__(self, context: InspectorContext, opener: Opener, dock: InspectorDock) -> None:
+        super().__init__()
         self._context, self._opener, self._dock = context, opener, dock
         self._before: _Before | None = None
         self._path: list[float] = []  # the values that the slider has yet to take
@@ -141,7 +136,6 @@ class Tour(TourBar):
         if before:
             self.give_way()
             self._context.modes["mask"].sample = before.sample
-            self.toggled.emit(False)
         return before
 
     def go_to(self, place: int) -> None:

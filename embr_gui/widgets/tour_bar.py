@@ -1,6 +1,6 @@
 """The bar above the photo that narrates a tour, and the ring around what it speaks of."""
 
-from PySide6.QtCore import QEvent, QObject, Qt
+from PySide6.QtCore import QEvent, QObject, Qt, Signal
 from PySide6.QtGui import QPainter, QPaintEvent, QPen
 from PySide6.QtWidgets import QFrame, QWidget
 
@@ -9,10 +9,11 @@ from embr_gui.widgets.text import plain_label
 
 
 class TourBar(QFrame):
-    def __init__(self, hint: QWidget) -> None:
-        """It takes the place of ``hint`` while the tour lasts."""
+    toggled = Signal(bool)  # whether it is running now
+
+    def __init__(self) -> None:
         super().__init__()
-        self._hint, self.place = hint, 0
+        self.place = 0
         self.ring: _Ring | None = None
         self.setProperty("role", "tour")
         self.count, self.line = plain_label(role="muted"), plain_label(role="narration")
@@ -39,13 +40,12 @@ class TourBar(QFrame):
         self.back.setEnabled(place > 0)
         self.next.setEnabled(place + 1 < steps)
         self._point_at(subject)
-        self._hint.hide()
         self.show()
 
     def give_way(self) -> None:
         self._point_at(None)
         self.hide()
-        self._hint.show()
+        self.toggled.emit(False)
 
     def _point_at(self, subject: QWidget | None) -> None:
         if self.ring:

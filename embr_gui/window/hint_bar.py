@@ -30,6 +30,7 @@ class HintBar(QFrame):
         super().__init__()
         self._editor, self._search, self._workspace = editor, search, workspace
         self._canvas, self._modes, self._pointing = canvas, modes, pointing
+        self._is_touring = False
         self.setProperty("role", "hint")
         self.setFixedHeight(30)
         self.hint = ElidedText(QPalette.ColorRole.PlaceholderText)
@@ -51,6 +52,10 @@ class HintBar(QFrame):
             signal.connect(self._refresh)
         self._refresh()
 
+    def follow_tour(self, is_touring: bool) -> None:
+        self._is_touring = is_touring
+        self._refresh()
+
     def _refresh(self) -> None:
         self.hint.show_text(self._hint())
         can_follow = self._search.can_follow_pick and self._modes.current.may_follow_pick
@@ -58,7 +63,7 @@ class HintBar(QFrame):
         self.showing.setVisible(can_follow)
         self.follow.setVisible(can_follow)
         is_sample = self._workspace.store is None and self._modes.current.is_editable
-        self.tour.setVisible(is_sample and not can_follow)
+        self.tour.setVisible(is_sample and not (can_follow or self._is_touring))
 
     def _hint(self) -> str:
         session, item = self._editor.session, self._editor.item
@@ -81,7 +86,7 @@ class HintBar(QFrame):
             return key_pointer.HINT
         if mode.tool_actions[0].isChecked():
             if self._workspace.store is None and not session.history.count():
-                return mode.welcome()
+                return "" if self._is_touring else mode.welcome()
             return mode.hint() or self._canvas.tool.hint
         return mode.tool_hint() or self._canvas.tool.hint
 

@@ -50,7 +50,7 @@ LESSONS = (
         lambda document: {item.id for item in document.masks if item.marks},
     ),
     Lesson(
-        "A new object takes the last class. Press C, and call this one “helmet”. "
+        "A new object takes the last class. Name this one “helmet”. "
         "Each class then has a key, under the photo.",
         "class",
         _names,
@@ -79,10 +79,8 @@ KEYS = {"undo": "Ctrl+Z", "box": "Shift+R", "prelabel": "Ctrl+L", "export": "Ctr
 
 
 class LabellingTour(TourBar):
-    def __init__(
-        self, app: AppState, modes: Modes, opener: Opener, hint: QWidget, subjects: Subjects
-    ) -> None:
-        super().__init__(hint)
+    def __init__(self, app: AppState, modes: Modes, opener: Opener, subjects: Subjects) -> None:
+        super().__init__()
         self._app, self._modes, self._opener, self._subjects = app, modes, opener, subjects
         self._bookmark: Bookmark | None = None
         self._had: set[object] = set()
@@ -95,6 +93,7 @@ class LabellingTour(TourBar):
         self._modes.choose(self._modes["mask"])
         self._modes.current.tool_actions[0].trigger()
         self._bookmark = bookmark
+        self.toggled.emit(True)
         self.go_to(0)
 
     def end(self) -> None:

@@ -89,7 +89,7 @@ class MainWindow(QMainWindow):
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)
         context = InspectorContext(app, modes, panels.steering, notices, themes)
         self.research = ResearchMenu(
-            self, context, canvas, commands.opener, panels.gallery, panels.chart_dock, self.hint_bar
+            self, context, canvas, commands.opener, panels.gallery, panels.chart_dock
         )
         menus = Menus(
             self,
@@ -121,7 +121,9 @@ class MainWindow(QMainWindow):
             "objects": panels.objects.list,
             "folder": self.invitation,
         }
-        self.tour = LabellingTour(app, modes, commands.opener, self.hint_bar, subjects)
+        self.tour = LabellingTour(app, modes, commands.opener, subjects)
+        for tour in (self.tour, self.research.tour):
+            tour.toggled.connect(lambda: menus.overlay.setChecked(True))
         self.job_bar = JobBar(app.jobs)
         for widget in (self.cues.indicator, self.research.methods.indicator, self.job_bar):
             self.status_bar.insertPermanentWidget(1, widget)
@@ -184,6 +186,8 @@ class MainWindow(QMainWindow):
             panel.classes.activated.connect(lambda: self.canvas.setFocus())
         self.panels.steering.refused.connect(self.notices.show_error)
         self.research.tour.toggled.connect(self.panels.hold_sliders_open)
+        self.research.tour.toggled.connect(self.hint_bar.setHidden)  # the inspector needs the room
+        self.tour.toggled.connect(self.hint_bar.follow_tour)
         self.hint_bar.tour.clicked.connect(self._teach_labelling)
         self.themes.changed.connect(self._tint_icons)
 

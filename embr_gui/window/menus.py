@@ -74,6 +74,8 @@ class Menus(QObject):
         self._window, self._app, self._editor, self._canvas = window, app, app.editor, canvas
         self._modes, self._commands, self._prompts = modes, commands, prompts
         self._panels, self._tracks, self._prelabelling = panels, tracks, prelabelling
+        self._by_mode: list[tuple[Callable[[Mode], bool], QAction]] = []
+        modes.changed.connect(self._follow_mode)
         self._availability = Availability(self)
         self._need = self._availability.enable_if
         self._is_editable = lambda: self._editor.session and modes.current.is_editable
@@ -109,13 +111,15 @@ class Menus(QObject):
 
     def _only_in(self, is_wanted: Callable[[Mode], bool], *actions: QAction) -> None:
         """An action that is not shown leaves its key free."""
+        for action in actions:
+            self._by_mode.append((is_wanted, action))
+            action.setVisible(is_wanted(self._modes.current))
 
-        def show() -> None:
-            for action in actions:
-                action.setVisible(is_wanted(self._modes.current))
-
-        self._modes.changed.connect(show)
-        show()
+    def _follow_mode(self) -> None:
+        """Hides first: a dock that held two modes' buttons for a moment would stay wider."""
+        wanted = [(is_wanted(self._modes.current), action) for is_wanted, action in self._by_mode]
+        for is_shown, action in sorted(wanted, key=lambda pair: pair[0]):
+            action.setVisible(is_shown)
 
     def of_mode(self, mode: Mode, actions: Sequence[QAction]) -> Sequence[QAction]:
         self._only_in(lambda current: current is mode, *actions)
@@ -393,4 +397,4 @@ class Menus(QObject):
 
     def _show_shortcuts(self) -> None:
         mouse = self._modes.current.wording.mouse
-        ShortcutSheet(self._window, mouse, self._panels.class_keys.keys).show()
+        ShortcutSheet(self._window, mouse, self._panels.class_keys).show()

@@ -1,12 +1,13 @@
 """The sheet that lists every key of the current mode, read from the menus."""
 
 import html
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QAction, QKeySequence, QResizeEvent
 from PySide6.QtWidgets import QDialog, QLineEdit, QMainWindow, QMenu, QTextBrowser
 
+from embr_gui.panels.class_bar import ClassKeys
 from embr_gui.widgets.actions import key_name
 from embr_gui.widgets.controls import column_of
 
@@ -15,7 +16,8 @@ Row = tuple[str, str]  # the keys, and what they do
 MOUSE = (
     ("Wheel", "Zoom at the cursor"),
     ("Shift + wheel", "Step through the cards"),
-    ("Middle or Space + drag", "Pan"),
+    ("Middle drag", "Pan"),
+    ("Space + drag", "Pan"),
     ("Ctrl + click", "Select the object there"),
     ("V, then arrows", "Point without a mouse"),
     ("V, then I or O", "Left or right button"),
@@ -27,9 +29,7 @@ NO_MATCH = "No key does that in this mode."
 
 
 class ShortcutSheet(QDialog):
-    def __init__(
-        self, window: QMainWindow, mouse: Sequence[Row], class_keys: Mapping[str, str]
-    ) -> None:
+    def __init__(self, window: QMainWindow, mouse: Sequence[Row], class_keys: ClassKeys) -> None:
         super().__init__(window)
         self.setWindowTitle("Keyboard shortcuts")
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
@@ -38,7 +38,7 @@ class ShortcutSheet(QDialog):
         menus = {menu.menuAction(): menu for menu in window.menuBar().findChildren(QMenu)}
         for entry in window.menuBar().actions():
             self._sections[entry.iconText()] = list(_rows(menus[entry]))
-        self._sections["Classes"] = [(key_name(key), name) for name, key in class_keys.items()]
+        self._sections["Classes"] = list(_class_rows(class_keys))
         self.search = QLineEdit(placeholderText="Search for an action or a key")
         self.search.setAccessibleName("Search")
         self.search.textChanged.connect(self._fill)
@@ -82,6 +82,15 @@ def _rows(menu: QMenu) -> Iterator[Row]:
             yield f"{rows[0][0]} to {rows[-1][0]}", action.iconText()
         elif action.shortcuts() and action.isVisible():
             yield _keys_of(action), action.iconText().removesuffix("…")
+
+
+def _class_rows(keys: ClassKeys) -> Iterator[Row]:
+    yield key_name("Shift+Enter"), "End a name, and go on to the next object"
+    yield key_name("Alt+Enter"), "End a name, and accept the photo"
+    for name, key in keys.keys.items():
+        yield key_name(key), name
+    for name, key in keys.accepting_keys.items():
+        yield key_name(key), f"{name}, and accept"
 
 
 def _keys_of(action: QAction) -> str:

@@ -41,6 +41,23 @@ def test_each_lesson_ends_when_it_is_done(launch):
     assert tour.ring.parent() is user.window.invitation and not tour.next.isEnabled()
 
 
+def test_the_faster_way_of_naming_works_in_it_too(launch):
+    user = launch(None)
+    user.press("H")
+    user.menu("Learn to label")
+    user.settle()
+    assert user.canvas.shows_overlay and not user.window.hint_bar.tour.isVisible()
+    user.press("C")
+    user.type("patch")
+    user.press("Shift+Return")
+    user.wait_until(user.canvas.hasFocus)
+    user.draw((400, 420))
+    user.settle()
+    user.type("helmet")
+    user.press("Return")
+    assert [item.label for item in user.editor.objects] == ["patch", "helmet"]
+
+
 def test_it_goes_back_to_the_photo_and_the_mode(launch, folder):
     user = launch(folder, "pose")
     user.press("D")

@@ -45,6 +45,15 @@ def test_choices_under_research_are_named_until_they_are_undone(user):
     assert not indicator.isVisible()
 
 
+def test_a_change_of_mode_leaves_the_panels_their_width(launch, tmp_path):
+    user = launch(tmp_path / "nothing")
+    width = user.canvas.width()
+    for key in ("Ctrl+3", "Ctrl+2", "Ctrl+3", "Ctrl+1"):
+        user.press(key)
+        user.paint()
+        assert user.canvas.width() == width
+
+
 def test_a_layout_of_the_earlier_version_is_ignored(user, launch, tmp_path):
     user.menu("Risk chart")
     user.panels.docks["Objects"].hide()
