@@ -79,11 +79,11 @@ def learned(animals: AnimalSet, names: list[str], folder: Path) -> Path:
     def learn() -> Arrays:
         store = labelled_folder(animals, names, folder)
         run_embr("prelabel", folder, "--cues", "classic", "--jobs", 1)
-        return {"file": np.fromfile(store.place_to_keep(LEARNED_FILE), np.uint8)}
+        return {"model": np.fromfile(store.place_to_keep(LEARNED_FILE), np.uint8)}
 
     taught = (animals.truth[name] for name in names)
     key = cache_key("animal model", fingerprints.of_engine(), animals.skeleton, names, *taught)
-    cached(key, learn)["file"].tofile(path := folder.with_suffix(".npz"))
+    cached(key, learn)["model"].tofile(path := folder.with_suffix(".npz"))
     return path
 
 
