@@ -31,7 +31,8 @@ SCRIPTS = {
     "broken": "print('| half a table |'); raise SystemExit('no photos')",
     "silent": "",
     "peek": "print('|', 'old one' in open('docs/page.md', encoding='utf-8').read(), '|')",
-    "scores": "print('| set | IoU | PCK |\\n|---|---|---|\\n| a (9) | **1,200.5** (−3%) | 7 |')",
+    "scores": "print('| set | IoU | IoU, all |\\n|---|---|---|')\n"
+    "print('| a (9) | **1,200.5** (3) | −3% |\\n| a, b | none | 7 |')",
     "stuck": "import subprocess as s, time; c = s.Popen(['sleep', '60'])\n"
     "open('pid', 'w').write(str(c.pid)); time.sleep(60)",
     "window/echo": "print('| shown |')",
@@ -204,12 +205,12 @@ def test_a_lone_marker_never_swallows_prose(clone, stray):
 
 def test_the_readme_quotes_the_new_figures(clone):
     clone.write("README.md", block("headline", "old"))
-    clone.write("benchmarks/headline.md", "{scores | a | IoU} and {scores | a | IoU | 2}.\n")
+    clone.write("benchmarks/headline.md", "{scores | a ( | IoU} and {sc | a ( | IoU,}.\n")
     assert clone.run(block("scores", "old"))[1] is None
     assert blocks_in(clone.root / "README.md")[0].content == "1,200.5 and −3%."
-    for quote in "scores | b | IoU", "scores | a | ", "scores | a | PCK | 2":
+    for quote in "scores | b | IoU", "scores | a | IoU, all", "scores | a, b | IoU":
         clone.write("benchmarks/headline.md", f"{{{quote}}}")
-        assert "must be one cell with a number" in clone.run("")[1]
+        assert "not one cell with a number" in clone.run("")[1]
 
 
 def test_each_block_of_the_docs_names_a_benchmark_once():
