@@ -25,6 +25,11 @@ from embr_gui.widgets.controls import text_button
 from embr_gui.widgets.notices import Notices
 from embr_gui.widgets.theme import Themes
 
+FIND_TIP = "Proposes the objects on this photo that look like those that you have labelled."
+GRID_TIP = "Shows the folder’s pre-labelled objects side by side, the riskiest first."
+SAMPLE_TIP = "You judge a random sample of the drafts, and EMBR accepts those that it vouches for."
+AUDIT_TIP = "Looks for wrong and missing labels in the folder, and changes nothing."
+
 
 class Prelabelling:
     def __init__(
@@ -66,11 +71,13 @@ class Prelabelling:
         button.setToolTip(start.toolTip())
         button.setEnabled(start.isEnabled())
         start.enabledChanged.connect(button.setEnabled)
+        button.hide()  # until a folder is open
+        app.workspace.store_changed.connect(lambda: button.setHidden(app.workspace.store is None))
 
     def _make_actions(self) -> None:
         app, auditor, guarantee = self._app, self.auditor, self.guarantee
         action, guard = partial(make_action, self._canvas), self._notices.guard
-        self.find = action("Find the rest", self.finder.start, "Shift+F")
+        self.find = action("Find the rest", self.finder.start, "Shift+F", tip=FIND_TIP)
         tip = "Learns from the accepted photos, and labels those that nobody has worked on."
         start = action(
             "Pre-label the folder", partial(guard, self.prelabeller.start), "Ctrl+L", tip=tip
@@ -79,12 +86,16 @@ class Prelabelling:
         self.paste = action(
             "Pre-label with the pasting model", partial(guard, self.prelabeller.paste), tip=tip
         )
-        audit = action("Audit the labels", partial(guard, auditor.start))
+        audit = action("Audit the labels", partial(guard, auditor.start), tip=AUDIT_TIP)
         discard = action("Discard the sample", guarantee.discard)
         anytime = teach, by_object, accept, take_back = [
             action("Go to the photo that teaches most", self.teacher.go, "Ctrl+T"),
-            action("Review by object…", self._review_by_object, "Ctrl+G"),
-            action("Accept the rest, with a guarantee…", partial(guard, guarantee.start)),
+            action("Review by object…", self._review_by_object, "Ctrl+G", tip=GRID_TIP),
+            action(
+                "Accept the rest, with a guarantee…",
+                partial(guard, guarantee.start),
+                tip=SAMPLE_TIP,
+            ),
             action("Take back what samples accepted", partial(guard, guarantee.take_back)),
         ]
         on_suspect = [

@@ -60,10 +60,10 @@ WORDING = Wording(
     invitation="Click an object, or draw over it. The right button marks the background.\n\n"
     "Cards with what you might mean appear here.",
     no_objects="Your first click starts an object.",
-    welcome="A sample, clicked once. Choose a card with 1–6 or Shift+wheel. N: another object.",
+    welcome="The blue dot is one click. Each card is something that it may mean: choose one.",
     mouse=(
-        ("Left button", "Object, or in"),
-        ("Right button", "Background, or out"),
+        ("Left button", "Mark the object"),
+        ("Right button", "Mark the background"),
         ("Shift + left button", "The next object of this class"),
     ),
 )
