@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Literal
 
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, SolvedObject, object_type_of
+from embr_engine.project.objects import AnyObject, NamedObject, SolvedObject, object_type_of
 from embr_engine.project.summary import Summary, rated_accuracy
 
 NOT_RATED = "not rated"
@@ -27,10 +27,33 @@ def risk_explained(accuracy: float | None, kind: str) -> str:
     )
 
 
+def loss_in_words(loss: float) -> str:
+    """Only an estimate that was checked is called a risk."""
+    return f"loss {loss:.0%}"
+
+
+def own_loss(item: AnyObject) -> float | None:
+    """The unchecked estimate that came with a pre-label or a tracked object."""
+    if not isinstance(item, NamedObject) or item.source != "model" or item.checked:
+        return None
+    return item.risk if item.track or item.score is not None else None
+
+
+def loss_explained(loss: float) -> str:
+    return f"{loss_in_words(loss).capitalize()}: the model’s own estimate, which only ranks."
+
+
 def rating_in_words(item: AnyObject) -> str:
     """Of a stored object. Empty if it has no answer of the solver's."""
+    if (loss := own_loss(item)) is not None:
+        return loss_in_words(loss)
     accuracy = rated_accuracy(item)
     return "" if accuracy is None and item.risk is None else risk_in_words(accuracy)
+
+
+def rating_explained(item: AnyObject) -> str:
+    loss = own_loss(item)
+    return risk_explained(rated_accuracy(item), item.kind) if loss is None else loss_explained(loss)
 
 
 def is_kept(item: AnyObject) -> bool:

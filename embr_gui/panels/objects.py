@@ -18,8 +18,7 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.project.objects import AnyObject, NamedObject
-from embr_engine.project.review import rating_in_words, risk_explained
-from embr_engine.project.summary import rated_accuracy
+from embr_engine.project.review import rating_explained, rating_in_words
 from embr_gui.commands.objects import ObjectCommands
 from embr_gui.panels.class_box import ClassBox
 from embr_gui.state.editor import Editor
@@ -182,7 +181,7 @@ class ObjectsPanel(QWidget):
 
 def _describe(item: AnyObject) -> str:
     lines = [f"{item.label} #{item.id}", origin_in_words(item)]
-    return "\n".join([*lines, risk_explained(rated_accuracy(item), item.kind)])
+    return "\n".join([*lines, rating_explained(item)])
 
 
 def origin_in_words(item: AnyObject) -> str:

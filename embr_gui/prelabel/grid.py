@@ -142,5 +142,5 @@ class _Delegate(QStyledItemDelegate):
 
 
 def _describe(listed: ListedObject) -> str:
-    risk = "" if listed.risk is None else f", risk {listed.risk:.0%}"
+    risk = "" if listed.risk is None else f", loss {listed.risk:.0%}"
     return f"{listed.label}{risk}{', reviewed' * listed.is_reviewed}\n{listed.key}"

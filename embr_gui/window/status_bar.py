@@ -4,8 +4,8 @@ from PySide6.QtGui import QAction, QPalette
 from PySide6.QtWidgets import QStatusBar
 
 from embr_engine.base.wording import counted
-from embr_engine.project.objects import AnyObject
-from embr_engine.project.review import is_kept, risk_in_words
+from embr_engine.project.objects import AnyObject, PoseObject
+from embr_engine.project.review import is_kept, loss_explained, own_loss, risk_in_words
 from embr_engine.project.summary import rated_accuracy
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.modes.switch import Modes
@@ -121,7 +121,12 @@ def _verdict(gallery: GalleryState, item: AnyObject | None) -> str:
     rating, outline = gallery.rating_if_meant(card), gallery.rating_if_meant(gallery.pick)
     words = risk_in_words(rating.accuracy).capitalize()
     if rating.accuracy is None:
+        if item and (loss := own_loss(item)) is not None:
+            return loss_explained(loss)
         return f"{words} ({rating.reason})"
+    if isinstance(item, PoseObject):  # its other doubt is which way the person faces
+        alone = risk_in_words(outline.accuracy)
+        return words + f"  ·  If left and right are as shown: {alone}" * (alone != words.lower())
     if card is not None:
         return f"{words}, for the outline alone: you have said which object"
     if len(gallery.cards) > 1:
@@ -141,7 +146,7 @@ def _stored_verdict(stored: StoredCards, item: AnyObject | None) -> str:
     if not (stored.cards and item):
         return ""
     if (accuracy := rated_accuracy(item)) is None:
-        return "Not rated (its loss is a model’s own estimate, which serves only to rank)"
+        return loss_explained(stored.cards[0].risk if item.risk is None else item.risk)
     return risk_in_words(accuracy).capitalize()
 
 

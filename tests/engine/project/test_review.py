@@ -49,6 +49,8 @@ def test_accepting_fixes_masks_but_never_a_stale_one():
 def test_only_a_checked_accuracy_is_put_in_words():
     objects = draft(GOOD, GOOD | {"checked": False}, {"risk": 0.0}, {}).objects
     assert [*map(rating_in_words, objects)] == ["risk 5%", "not rated", "not rated", ""]
+    tracked = objects[2].model_copy(update={"risk": 0.14, "source": "model", "track": 1})
+    assert rating_in_words(tracked) == "loss 14%"
 
 
 def test_a_photo_is_rated_by_its_worst_object():

@@ -53,6 +53,6 @@ def test_a_stroke_goes_on_from_the_chosen_card_and_drops_the_cards(launch, folde
 def test_the_status_bar_says_why_it_is_not_rated_and_reads_a_card(launch, folder, guess):
     user = launch(folder)
     verdict = user.window.status_bar.verdict
-    assert verdict.text.startswith("Not rated (its loss is a model’s own estimate")
+    assert verdict.text.startswith("Loss ") and "own estimate" in verdict.text
     user.move(user.card(2))
     assert verdict.text == "Card 3: 2 objects, 25% likely."
