@@ -12,6 +12,7 @@ from embr_engine.decision.risk import Decision, decide, weigh
 from embr_engine.decision.steering import Steering
 
 MIN_FOR_CONSENSUS = 4  # M: a blend of fewer than three would be one of them
+MIN_RIVAL_CHANCE = 0.3  # a less likely rival counts in the rating, but is no candidate
 
 
 def settle(
@@ -21,11 +22,12 @@ def settle(
 
     ``allowed`` has a flag for each distinct labelling. A consensus takes the M-th place, so that
     there are always M scores, weights and risks. It has no weight, and is a repeat if the search
-    found nothing better than the list has. So does a rival of the pick, whose chance counts in
-    every risk, but which only a person may choose.
+    found nothing better than the list has. So does a likely rival of the pick, whose chance
+    counts in every risk, but which only a person may choose.
     """
     weighed, decision = _by_rule(problem, candidates, steering, allowed)
-    if isinstance(problem, HasRival) and (rival := problem.rival(weighed[decision.pick])):
+    rival = problem.rival(weighed[decision.pick]) if isinstance(problem, HasRival) else None
+    if rival and rival.chance >= MIN_RIVAL_CHANCE:
         return _with_rival(problem, weighed, decision, steering, rival)
     return weighed, decision
 

@@ -6,8 +6,11 @@ by a calibration that held on unseen photos, for that model, those settings and 
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from embr_engine.decision.calibration import calibration_for
 from embr_engine.decision.candidates import Candidates
+from embr_engine.decision.picking import MIN_RIVAL_CHANCE
 from embr_engine.decision.problem import HasChecks, HasEstimates, HasFeatures, HasRival, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
@@ -45,7 +48,9 @@ def rate(
     pick = int(decision.sequence[decision.pick])
     labelling = candidates.labellings[pick if chosen is None else chosen]
     estimate = problem.estimate(labelling) if isinstance(problem, HasEstimates) else None
-    is_steered = chosen not in (None, pick) or not decision.allowed.all()
+    rival = problem.rival(candidates.labellings[pick]) if isinstance(problem, HasRival) else None
+    is_rival = rival is not None and np.array_equal(labelling, rival.labelling)
+    is_steered = not (chosen in (None, pick) or is_rival) or not decision.allowed.all()
     if is_steered and (estimate is None or chosen is None):
         return Rating(reason="you steered the choice")
     if reason := problem.why_unchecked(labelling):
@@ -54,9 +59,11 @@ def rate(
         return Rating(estimate.overall if chosen is None else estimate.if_meant)
     if not calibration.has_curve:
         return Rating(reason="such answers were never checked")
-    if not (isinstance(problem, HasRival) and (rival := problem.rival(labelling))):
+    if rival is None:
         return Rating(float(calibration.accuracy(decision.expected_loss)))
     # The curve was fitted to answers that are read the right way.
-    apart = float(candidates.losses[pick, decision.sequence[-1]])
-    own = calibration.accuracy((decision.expected_loss - rival.chance * apart) / (1 - rival.chance))
+    both = np.stack([candidates.labellings[pick], rival.labelling])
+    apart = float(problem.losses[steering.loss](both)[0, 1])
+    weight = rival.chance if rival.chance >= MIN_RIVAL_CHANCE else 0
+    own = calibration.accuracy((decision.expected_loss - weight * apart) / (1 - weight))
     return Rating(float(own * (1 - rival.chance * apart) if chosen is None else own))

@@ -137,6 +137,8 @@ class PoseObject(NamedObject):
     box: Box | None = None  # where the person is; the whole frame searches the photo
     pins: tuple[NonNegativeInt, ...] = ()  # the joints that no solve may move
     swapped: bool = False  # left and right were swapped, so the candidates' are too
+    # The model took the person to face away. A swap is on top of that.
+    turned: bool = Field(default=False, exclude_if=lambda flag: not flag)
     start: Points | None = None  # the imported joints
     outline: PixelMask | None = None  # the imported mask and area, which export gives back
     area: float | None = None
