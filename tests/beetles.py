@@ -1,5 +1,6 @@
 """Drawn animals with a skeleton of their own, and a small model that was learned from them."""
 
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +11,7 @@ from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import palette_colour
 from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
-from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.poses.model_file import load_pose_model, save_pose_model
 
 SKELETON = Skeleton(
     joints=("nose", "left_claw", "right_claw", "tail", "tag"), limbs=((0, 1), (0, 2), (0, 3))
@@ -41,6 +42,17 @@ def beetles(seed, count=2):
         else:
             pen.circle(tag, 4, (255,) * 3)
     return np.array(picture), poses
+
+
+def two_classes(path):
+    """A model file whose first class, of other joints, is never seen. Beetles are its second."""
+    model = load_pose_model(MODEL)
+    blind = model.finder | {"head": model.finder["head"].copy()}
+    blind["head"][-1, 0] = -40
+    skeleton = Skeleton(joints=("head", "left_wing", "right_wing", "sting", "spot"))
+    first = replace(model, label="wasp", skeleton=skeleton, finder=blind, others=(model,))
+    save_pose_model(path, first)
+    return path
 
 
 def examples(count=20):

@@ -9,30 +9,34 @@ import numpy as np
 
 from embr_engine.api.outcome import Outcome
 from embr_engine.api.settings import Cues, networks_of, workers_for
-from embr_engine.base.errors import EmbrError
+from embr_engine.base.errors import EmbrError, check_choice
 from embr_engine.base.files import naming_failures
 from embr_engine.base.progress import Progress, no_progress
-from embr_engine.base.workers import Workers
 from embr_engine.decision.steering import Steering
-from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.skeleton import checked_box
 from embr_engine.imaging.video import FrameRange
-from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.networks.weights import fetch_weights
+from embr_engine.project.classes import PERSON_CLASS
 from embr_engine.tasks.photo_job import Entry
+from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.task import POSES
-from embr_engine.tasks.task import Model
-from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, check_smoothness, frame_steering
+from embr_engine.tracking.defaults import (
+    DEFAULT_SMOOTHNESS,
+    check_length,
+    check_smoothness,
+    frame_steering,
+)
 
 if TYPE_CHECKING:
     from embr_engine.folder.batch import BatchResult
-    from embr_engine.folder.tracking import TrackPlan
 
 
 @dataclass(frozen=True, kw_only=True, repr=False)
 class Tracked(Outcome):
     """A frame is given by its name, or by its place in ``frames``."""
 
-    joints: tuple[str, ...] = ()  # of poses
+    joints: tuple[str, ...] = ()  # of poses: those of each class in turn
     _out: Path = Path()
     _entries: dict[str, Entry] = field(default_factory=dict)
 
@@ -51,8 +55,14 @@ class Tracked(Outcome):
     @property
     def risks(self) -> np.ndarray:
         """Of each frame's riskiest object. NaN where no pose was found."""
-        people = (entry.get("people", [entry]) for entry in self._entries.values())
+        people = map(_people_of, self._entries.values())
         return np.array([np.fmax.reduce([_or_nan(p["risk"]) for p in each]) for each in people])
+
+    @property
+    def labels(self) -> list[str]:
+        """The class of each track of poses."""
+        first = next(iter(self._entries.values()), None) if self.joints else None
+        return [each.get("label", PERSON_CLASS) for each in _people_of(first)] if first else []
 
     def masks(self, frame: str | int) -> np.ndarray:
         """H×W uint8, indexed by object, read from the output folder."""
@@ -65,12 +75,15 @@ class Tracked(Outcome):
             return np.array(picture)
 
     def poses(self, frame: str | int) -> np.ndarray:
-        """People × joints × (x, y), in the order of the boxes. NaN for what is not there."""
+        """Tracks × joints × (x, y), in the order of the boxes. NaN for what is not there."""
         if not self.joints:
             raise EmbrError("Masks were followed, so there are no poses.")
-        entry, nobody = self._entry(frame), [None] * len(self.joints)
-        people = (each["joints"] or nobody for each in entry.get("people", [entry]))
-        return np.array([[point or (np.nan, np.nan) for point in pose] for pose in people], float)
+        entry, poses = self._entry(frame), []
+        for each in _people_of(entry):
+            names = entry["skeletons"][each["label"]]["joints"] if "label" in each else self.joints
+            points = dict(zip(names, each["joints"] or (), strict=False))
+            poses.append([points.get(joint) or (np.nan, np.nan) for joint in self.joints])
+        return np.array(poses, float)
 
     def _entry(self, frame: str | int) -> Entry:
         try:
@@ -91,46 +104,42 @@ def track(
     smoothness: float = DEFAULT_SMOOTHNESS,
     cues: Cues = None,
     model: Path | str | None = None,
+    steering: Steering | None = None,
+    save_frames: bool = False,
     jobs: int | None = 1,
+    scheduler: str | None = None,
     progress: Progress = no_progress,
 ) -> Tracked:
     """Follow the objects of the first frame's ``mask``, or else poses, and write to ``out``."""
     check_smoothness(smoothness)
     source, out, frames = Path(source), Path(out), FrameRange(first, last, every)
-    corners = list(map(_as_box, boxes))
+    advice = "Each of boxes is (left, top, right, bottom) in pixels"
+    corners = [checked_box(box, f"{advice}, not {box!r}.") for box in boxes]
     if mask is not None:
-        if corners or model:
-            raise EmbrError("boxes and model are for poses, not for a mask.")
+        if corners or model or steering or save_frames:
+            raise EmbrError("boxes, model, steering and save_frames are for poses, not for a mask.")
         given = mask if isinstance(mask, np.ndarray) else Path(mask)
         return _track_masks(source, given, out, frames, smoothness, cues, progress)
-    from embr_engine.folder.tracking import plan_track
+    from embr_engine.folder.pose_tracking import plan_pose_track, track_poses
 
     chosen = POSES.default_model if model is None else POSES.load_model(model)
     networks = networks_of(cues or chosen.default_cues)
-    if chosen.trained_for not in (None, "deep" if networks else "classic"):
+    if chosen.trained_for not in (None, kind_of(networks)):
         raise EmbrError(f"{model} works with {chosen.trained_for} cues only, so leave out cues.")
     chosen = chosen.with_cues(networks)
-    steering, workers = frame_steering(deep=chosen.is_deep), workers_for(chosen, jobs, None)
-    plan = plan_track(source, out, corners, [Path(model)] if model else [], progress, frames)
-    return track_poses(plan, chosen, steering, smoothness, workers, progress)
-
-
-def track_poses(
-    plan: "TrackPlan",
-    model: Model,
-    steering: Steering,
-    smoothness: float,
-    workers: Workers,
-    progress: Progress,
-) -> Tracked:
-    from embr_engine.folder.tracking import track_frames
-
-    for network in model.networks.values():
+    steering = steering or frame_steering(deep=chosen.is_deep)
+    check_choice("loss", steering.loss, POSES.losses)
+    workers = workers_for(chosen, jobs, scheduler)
+    plan = plan_pose_track(source, out, corners, frames, save_frames)
+    check_length(len(plan.frames.stems), steering.candidates)
+    sam = networks and networks.sam
+    for network in filter(None, (*chosen.networks.values(), sam)):
         _fetch(network, progress)
-    if plan.boxes and (cues := model.parameters.cues):
-        _fetch(cues.sam, progress)
-    found = track_frames(plan, model, steering, smoothness, workers, progress)
-    return Tracked._of(plan.outputs.folder, *found, model.parameters.skeleton.joints)
+    result, entries = track_poses(plan, chosen, steering, smoothness, sam, workers, progress)
+    own = chosen.parameters
+    classes = own.classes if isinstance(own, LearnedModel) else [own]
+    joints = dict.fromkeys(joint for each in classes for joint in each.skeleton.joints)
+    return Tracked._of(out, result, entries, tuple(joints))
 
 
 def _track_masks(
@@ -155,14 +164,9 @@ def _fetch(network: str, progress: Progress) -> None:
     fetch_weights(network, lambda done, total: progress(done, total, f"Downloading {network}"))
 
 
-def _as_box(corners: Sequence[float]) -> Box:
-    try:
-        left, top, right, bottom = map(float, corners)
-    except (TypeError, ValueError):
-        left = top = right = bottom = np.nan
-    if not (left < right and top < bottom and np.isfinite(right - left + bottom - top)):
-        raise EmbrError(f"Each of boxes is (left, top, right, bottom) in pixels, not {corners!r}.")
-    return left, top, right, bottom
+def _people_of(entry: Entry) -> list[Entry]:
+    people: list[Entry] = entry.get("people", [entry])
+    return people
 
 
 def _or_nan(value: float | None) -> float:

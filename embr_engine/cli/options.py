@@ -1,7 +1,6 @@
 """The flags that every task shares. None stands for the task's own tuned default."""
 
 import inspect
-import math
 from collections.abc import Callable
 from dataclasses import dataclass, is_dataclass
 from functools import wraps
@@ -16,23 +15,15 @@ from embr_engine.base.outputs import Outputs, output_file
 from embr_engine.base.workers import Workers
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.picks import PICKS
-from embr_engine.imaging.skeleton import Box
+from embr_engine.imaging.skeleton import Box, checked_box
 from embr_engine.networks.cues import CUE_KINDS
 from embr_engine.networks.runtime import DEVICES
 from embr_engine.tasks.task import Model
 
 
 def parse_box(text: str) -> Box:
-    try:
-        left, top, right, bottom = map(float, text.replace(",", " ").split())
-    except ValueError:
-        left = top = right = bottom = math.nan
-    if not (left < right and top < bottom and math.isfinite(right - left + bottom - top)):
-        raise EmbrError(
-            f"--box takes the left, top, right and bottom in pixels, such as 40,10,180,320, "
-            f"not {text!r}."
-        )
-    return left, top, right, bottom
+    advice = "--box takes the left, top, right and bottom in pixels, such as 40,10,180,320"
+    return checked_box(text.replace(",", " ").split(), f"{advice}, not {text!r}.")
 
 
 def with_flag_groups(command: Callable[..., None]) -> Callable[..., None]:

@@ -1,22 +1,22 @@
 """``embr segment``, ``pose``, ``paste`` and ``track``, and the command of any other task."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from pathlib import Path
 from typing import Annotated, Literal
 
 import typer
 
-from embr_engine.api.tracking import track, track_poses
+from embr_engine.api.tracking import track
 from embr_engine.base.errors import EmbrError
 from embr_engine.cli import options
 from embr_engine.cli.console import console, finish, progress_bar
-from embr_engine.cli.models import CueFlags, ScribbleFlags, named_model
+from embr_engine.cli.models import CueFlags, ScribbleFlags, advising, named_model
 from embr_engine.cli.options import WorkerFlags, parse_box
 from embr_engine.cli.steering import SteeringFlags
 from embr_engine.decision.cards import check_card_count
 from embr_engine.folder.batch import BatchPlan, plan_batch, solve_batch
-from embr_engine.imaging.video import FrameRange
-from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.masks.batch import MaskJob
 from embr_engine.tasks.masks.task import MASKS
 from embr_engine.tasks.photo_job import PhotoJob
@@ -25,8 +25,6 @@ from embr_engine.tasks.poses.task import POSES
 from embr_engine.tasks.task import Model, Task
 from embr_engine.tracking.defaults import (
     DEFAULT_SMOOTHNESS,
-    check_length,
-    check_smoothness,
     frame_steering,
 )
 
@@ -171,6 +169,9 @@ def track_command(
     smoothness: Annotated[
         float, typer.Option(help="The price of a jump; at 0 each frame has its own pick.")
     ] = DEFAULT_SMOOTHNESS,
+    frames: Annotated[
+        bool, typer.Option(help="Save a video's frames as the JPEGs that keypoints.json names.")
+    ] = True,
     model: options.PoseModelFile = None,
     cue_flags: CueFlags,
     steering_flags: SteeringFlags,
@@ -182,37 +183,31 @@ def track_command(
     A run that was stopped goes on where it was.
 
     Without, writes OUT/keypoints.json (COCO), OUT/report.json, and a video's frames to
-    OUT/NAME.frames. A frame without the person has no pose. --box forces one on the first only.
+    OUT/NAME.frames. A track keeps to one person, and a frame without them has no pose.
+    --box forces one on the first frame only.
     """
+    run = partial(track, source, out, first=first, last=last, every=every, smoothness=smoothness)
     if mask:
         if box or model or steering_flags != SteeringFlags():
             raise EmbrError("--box, --model and the steering flags are for poses, not for --mask.")
-        with progress_bar() as progress:
-            result = track(
-                source,
-                out,
-                mask=mask,
-                first=first,
-                last=last,
-                every=every,
-                smoothness=smoothness,
-                cues=DeepCues(sam=cue_flags.sam) if cue_flags.sam else cue_flags.cues,
-                progress=progress,
-            )
-        finish(result.lines, result.problems)
-        return
-    from embr_engine.folder.tracking import plan_track  # late, so that help is quick
-
-    check_smoothness(smoothness)
-    frames = FrameRange(first, last, every)
-    usual, boxes = steering_flags.check(POSES), [parse_box(each) for each in box or ()]
-    with progress_bar() as progress:
-        plan = plan_track(source, out, boxes, steering_flags.files_and(model), progress, frames)
-    check_length(len(plan.frames), steering_flags.candidates or 1)
-    chosen = cue_flags.resolve(named_model(POSES, model), usual)
-    steering, workers = steering_flags.resolve(chosen, frame_steering), worker_flags.resolve(chosen)
-    if chosen.parameters.image_sides_only:
-        console.print("Left and right assume that the person faces the camera.")
-    with progress_bar() as progress:
-        result = track_poses(plan, chosen, steering, smoothness, workers, progress)
+        run = partial(run, mask=mask, cues=cue_flags.networks(cue_flags.asked or "deep"))
+        advice: AbstractContextManager[None] = nullcontext()
+    else:
+        usual, boxes = steering_flags.check(POSES), [parse_box(each) for each in box or ()]
+        chosen = cue_flags.applied_to(named_model(POSES, model), usual)
+        run = partial(
+            run,
+            boxes=boxes,
+            model=model,
+            cues=cue_flags.networks(chosen.cue_kind),
+            steering=steering_flags.resolve(chosen, frame_steering),
+            save_frames=frames,
+            jobs=worker_flags.jobs,
+            scheduler=worker_flags.scheduler,
+        )
+        advice = advising(chosen)
+        if chosen.parameters.image_sides_only:
+            console.print("Left and right assume that the person faces the camera.")
+    with progress_bar() as progress, advice:
+        result = run(progress=progress)
     finish(result.lines, result.problems)

@@ -23,7 +23,7 @@ def check_length(frames: int, candidates: int) -> None:
             f"{frames:,} frames are past a track’s limit of {MAX_FRAMES:,}. "
             "Split them into shorter sequences."
         )
-    if candidates > (most := min(MAX_CANDIDATES, MAX_POSES // frames)):
+    if candidates > (most := min(MAX_CANDIDATES, MAX_POSES // max(frames, 1))):
         raise EmbrError(
             f"{candidates} candidates a frame are past the limit of {most} for a track this long."
         )

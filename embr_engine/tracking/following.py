@@ -36,6 +36,8 @@ _NOBODY = -10.0  # a presence
 _FOREIGN = 1.0  # what a candidate costs more that is someone else's
 _NEAR_MASK = 0.04  # of the person's size: a joint this far outside their mask is still theirs
 _MIN_OWN_JOINTS = 0.3  # the share of a pose that must lie on its person's mask
+_MOSTLY_OWN = 0.5  # the share from which the whole frame's best pose needs no second search
+_ELSEWHERE = 0.25  # of the size: a pose whose joints are this far off on average is another's
 _COASTING = 0.95  # of its speed, that a hidden person's box keeps from frame to frame
 
 
@@ -66,7 +68,10 @@ class FollowStep(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class Follower:
-    """Stands at one frame. With a box it stays with one person; without, it searches all over."""
+    """Stands at one frame, and keeps to the first person that it sees.
+
+    Without a box it searches all over, until that finds someone else. From then on it has one.
+    """
 
     image: np.ndarray
     pose: np.ndarray  # its best guess there, from the frames so far
@@ -77,9 +82,21 @@ class Follower:
 
     @classmethod
     def at(cls, image: np.ndarray, frame: FrameCandidates) -> Self:
-        pose = frame.poses[frame.costs.argmin()]
-        colours = colours_of(image, pose, frame.skeleton) if frame.presence >= 0 else NO_COLOURS
-        return cls(image, pose, frame.box, colours)
+        is_seen = frame.presence >= 0
+        colours = colours_of(image, frame.pick, frame.skeleton) if is_seen else NO_COLOURS
+        return cls(image, frame.pick, frame.box, colours)
+
+    @property
+    def place(self) -> Box | None:
+        """Of its person. None until it has one."""
+        return self.box or (
+            _box_around(self.pose, self.image.shape) if self.colours.any() else None
+        )
+
+    def is_in(self, box: Box) -> bool:
+        """Whether the middle of its pose is."""
+        (start, end), middle = np.reshape(box, (2, 2)), np.nanmean(self.pose, axis=0)
+        return bool(((start <= middle) & (middle <= end)).all())
 
     def step(
         self,
@@ -95,15 +112,18 @@ class Follower:
             expected = self.pose + self.velocity
         elif motion:
             expected = self.pose + (-1 if backwards else 1) * (motion.carry(self.pose) - self.pose)
-        shift = _shift(self.pose, expected)
-        frame = find(image, self.box and self._next_box(self.box, shift, size, image.shape))
+        is_broken = self.is_waiting or motion is None
+        if self.box:
+            shift = _shift(self.pose, expected)
+            frame = find(image, self._next_box(self.box, shift, size, image.shape))
+        else:
+            frame = self._find_all_over(image, find, expected, is_broken)
         if others:
             frame = self._without_others(image, frame, others)
         costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
         seen, colours = colours_of(image, pose, frame.skeleton), self.colours
-        may_be_another = self.box and colours.any() and (self.is_waiting or motion is None)
-        if may_be_another and not look_alike(colours, seen):
+        if is_broken and colours.any() and not look_alike(colours, seen):
             frame = replace(frame, presence=min(frame.presence, _NOBODY))
         if frame.presence >= 0:
             rate = 0 if is_crowded else _RECOLOURING
@@ -127,6 +147,31 @@ class Follower:
         if mask.is_empty:
             frame = replace(find(image, self.box), presence=_NOBODY)
             return FollowStep(frame, None, replace(self, image=image, is_waiting=True))
+        frame = None if self.box else find(image, None)
+        if frame is None or share_on(mask, frame.pick[None])[0] < _MOSTLY_OWN:
+            frame = self._find_on(image, find, mask)
+        else:
+            frame = frame.forced()
+        motion = None if self.is_waiting else self._motion(image, backwards)
+        return FollowStep(frame, motion, Follower.at(image, frame))
+
+    def _find_all_over(
+        self, image: np.ndarray, find: Find, expected: np.ndarray, is_broken: bool
+    ) -> FrameCandidates:
+        """Or around the ``expected`` pose, if the whole frame's best person is someone else."""
+        whole = find(image, None)
+        if whole.presence < DOUBTFUL or not self.colours.any():
+            return whole
+        if is_broken:
+            is_own = look_alike(self.colours, colours_of(image, whole.pick, whole.skeleton))
+        else:
+            is_own = _is_near(expected, whole.pick)
+        if is_own:
+            return whole
+        near = find(image, _box_around(expected, image.shape))
+        return whole if _is_near(near.pick, whole.pick) else near
+
+    def _find_on(self, image: np.ndarray, find: Find, mask: PixelMask) -> FrameCandidates:
         corners = corners_of(mask)
         sides = np.ptp(corners, axis=0)
         # A mask that shrinks may be of someone who is partly hidden.
@@ -137,9 +182,9 @@ class Follower:
         own = share_on(mask, frame.poses)
         costs = frame.costs + _FOREIGN * np.minimum(2 * (own.max() - own), 1, dtype=np.float32)
         presence = max(frame.presence, 0) if own.max() >= _MIN_OWN_JOINTS else DOUBTFUL / 2
-        frame = replace(frame, costs=costs, presence=presence)
-        motion = None if self.is_waiting else self._motion(image, backwards)
-        return FollowStep(frame, motion, Follower.at(image, frame))
+        # A joint off the mask is hidden or wrong, however well the candidates agree on it.
+        risks = np.maximum(frame.risks, 1 - own, dtype=np.float32)
+        return replace(frame, costs=costs, risks=risks, presence=presence)
 
     def _motion(self, image: np.ndarray, backwards: bool) -> Motion | None:
         if image.shape != self.image.shape or is_cut(scene_of(self.image), scene_of(image)):
@@ -188,8 +233,8 @@ class Follower:
             if any(map(seen._meets, others)):
                 regions += [] if region else _beside(corners, image.shape, self.pose)
             elif look_alike(self.colours, seen.colours):
-                box = _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), image.shape)
-                found = Follower.at(image, frame := find(image, box))
+                frame = find(image, _box_around(seen.pose, image.shape))
+                found = Follower.at(image, frame)
                 if frame.presence >= 0 and not any(map(found._meets, others)):
                     return FollowStep(frame, None, found)
         return None
@@ -221,6 +266,15 @@ def _shift(pose: np.ndarray, later: np.ndarray) -> np.ndarray:
     """Of the joints that both have. A learned model leaves out those that it does not see."""
     steps = (later - pose)[~np.isnan(later - pose).any(axis=1)]
     return np.median(steps, axis=0) if len(steps) else np.zeros(2)
+
+
+def _is_near(pose: np.ndarray, other: np.ndarray) -> bool:
+    return bool(strays(pose[None], other[None], float(pose_size(pose)))[0, 0] < _ELSEWHERE)
+
+
+def _box_around(pose: np.ndarray, shape: tuple[int, ...]) -> Box:
+    corners = _around(pose, _BOX_MARGIN * float(pose_size(pose)))
+    return _as_box(corners.mean(axis=0), np.ptp(corners, axis=0), shape)
 
 
 def _beside(corners: np.ndarray, shape: tuple[int, ...], near: np.ndarray) -> list[Box]:

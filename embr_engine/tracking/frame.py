@@ -28,8 +28,13 @@ class FrameCandidates:
     risks: np.ndarray  # K expected losses
     box: Box | None  # where it was searched; None is the whole frame
     is_deep: bool
-    presence: float = 0.0  # below 0 nobody is seen; see pose.presence
+    presence: float = 0.0  # below 0 nobody is seen; see poses.presence
     skeleton: Skeleton = PoseModel.skeleton  # of the model that found the poses
+
+    @property
+    def pick(self) -> np.ndarray:
+        """The pose that this frame would have on its own."""
+        return self.poses[self.costs.argmin()]
 
     def forced(self) -> "FrameCandidates":
         """With a person whatever the score, as the user or the frames before have shown."""

@@ -4,8 +4,8 @@ With deep cues the mask tracker says where each is, and a pose must lie on its o
 each follower goes by its person's speed and colours, and leaves the others' poses alone.
 """
 
-from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
 from typing import Protocol, Self
 
 import numpy as np
@@ -14,7 +14,6 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.sam_video import SamVideo
 from embr_engine.tasks.poses.presence import DOUBTFUL
-from embr_engine.tasks.task import Model
 from embr_engine.tracking.following import Find, Follower, share_on
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_following import MaskFollower
@@ -35,18 +34,13 @@ class Outlining(Protocol):
     ) -> tuple[dict[int, MaskCandidates], Self]: ...
 
 
-def outliner(model: Model, boxes: Collection[Box]) -> SamVideo | None:
-    """Only someone who was boxed has an identity to keep."""
-    cues = model.parameters.cues
-    return SamVideo.load(cues.sam) if cues and boxes else None
-
-
 @dataclass(frozen=True, eq=False)
 class People:
     """Stands at one frame. Each is known by the number of their track."""
 
     followers: Mapping[int, Follower]
-    masks: Outlining | None = None
+    sam: SamVideo | None = None
+    masks: Outlining | None = None  # from the frame on which the first of them is seen
 
     @classmethod
     def boxed(
@@ -65,19 +59,20 @@ class People:
 
     @classmethod
     def of(cls, followers: Mapping[int, Follower], sam: SamVideo | None) -> Self:
-        """They stand at one frame, which shows their people."""
-        boxes = {n: np.reshape(each.box, (2, 2)) for n, each in followers.items() if each.box}
-        if sam is None or not boxes:
-            return cls(followers)
-        image, masks = next(iter(followers.values())).image, {}
-        windows = {number: window_around(box, image.shape) for number, box in boxes.items()}
-        for number, view in encode_windows(sam, image, windows, len(boxes), CELLS):
-            found = sam.in_box(view.levels, view.share_at(boxes[number]))
-            options = list(map(view.mask_of, found.masks))
-            fits = found.qualities * [_fit(mask, followers[number].pose) for mask in options]
-            if fits.max() > 0:
-                masks[number] = options[fits.argmax()]
-        return cls(followers, MaskFollower(sam, cells=CELLS).shown(image, masks))
+        """Each stands at a frame that shows their person: an earlier one if they are waiting."""
+        known = {number: each for number, each in followers.items() if each.place}
+        if sam is None or not known:
+            return cls(followers, sam)
+        masks, in_order = (
+            MaskFollower(sam, cells=CELLS),
+            sorted(known, key=lambda n: not known[n].is_waiting),
+        )
+        images = {id(known[number].image): known[number].image for number in in_order}
+        for image in images.values():
+            there = {number: each for number, each in known.items() if each.image is image}
+            masks = masks.shown(image, _masks_of(there, image, sam))
+        standing = {number: (not each.is_waiting, 0) for number, each in known.items()}
+        return cls(followers, sam, masks.standing(image, standing))
 
     def step(self, image: np.ndarray, find: Find, backwards: bool = False) -> tuple[Found, Self]:
         outlined, masks = self.masks.step(image, backwards) if self.masks else ({}, None)
@@ -89,7 +84,25 @@ class People:
                 others = [each for each in self.followers.values() if each is not follower]
                 steps[number] = follower.step(image, find, backwards, others)
         found = {number: (step.frame, step.motion) for number, step in steps.items()}
-        return found, type(self)({number: step.follower for number, step in steps.items()}, masks)
+        followers = {number: step.follower for number, step in steps.items()}
+        if masks is None:
+            return found, self.of(followers, self.sam)
+        return found, replace(self, followers=followers, masks=masks)
+
+
+def _masks_of(
+    followers: Mapping[int, Follower], image: np.ndarray, sam: SamVideo
+) -> dict[int, PixelMask]:
+    """Of the network's masks in each one's box, the one on which their pose lies."""
+    boxes = {number: np.reshape(each.place or (), (2, 2)) for number, each in followers.items()}
+    windows, masks = {n: window_around(box, image.shape) for n, box in boxes.items()}, {}
+    for number, view in encode_windows(sam, image, windows, len(boxes), CELLS):
+        found = sam.in_box(view.levels, view.share_at(boxes[number]))
+        options = list(map(view.mask_of, found.masks))
+        fits = found.qualities * [_fit(mask, followers[number].pose) for mask in options]
+        if fits.max() > 0:
+            masks[number] = options[fits.argmax()]
+    return masks
 
 
 def _fit(mask: PixelMask, pose: np.ndarray) -> float:

@@ -1,9 +1,9 @@
 """Searching for people's poses in the background: on to the last frame, then back to the first."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,13 +14,14 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.skeleton import Box, Skeleton
+from embr_engine.networks.sam_video import SamVideo
 from embr_engine.project.objects import PoseObject, box_around_points
 from embr_engine.tasks.poses.task import POSES, PoseModelFile, model_for
 from embr_engine.tasks.task import Model
 from embr_engine.tracking.defaults import check_length, frame_steering
 from embr_engine.tracking.following import NO_COLOURS, Follower, colours_of
 from embr_engine.tracking.frame import FrameCandidates, search_frame
-from embr_engine.tracking.people import Found, People, outliner
+from embr_engine.tracking.people import Found, People
 from embr_engine.tracking.track_file import Person
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
@@ -41,6 +42,7 @@ Start = tuple[str, Box | None]  # where a track that has no frame yet begins
 class _SearchSettings:
     model: Model
     steering: Steering
+    sam: str | None  # the network that tells people apart
 
 
 class _Move(NamedTuple):
@@ -94,7 +96,8 @@ class PoseSearch(Search):
         if steering == model.default_steering():
             steering = frame_steering(None, model.is_deep)
         check_length(frames, steering.candidates)
-        return _SearchSettings(model, steering)
+        cues = self._editor.depths.cues
+        return _SearchSettings(model, steering, cues.sam if cues and model.is_deep else None)
 
     def can_extend(self, state: PoseState) -> bool:
         model, person = self._editor.settings[POSES.kind].wanted, state.person
@@ -229,7 +232,8 @@ def _anchor(state: PoseState, name: str) -> _Anchor:
     seen = next(filter(state.shows_person, names if name == names[0] else reversed(names)), None)
     placing = state.placings[seen or name]
     joints = placing.pose[~np.isnan(placing.pose[:, 0])]
-    box = box_around_points(map(tuple, joints)) if state.keyframe(name) else placing.frame.box
+    is_given = state.keyframe(seen or name)
+    box = box_around_points(map(tuple, joints)) if is_given else placing.frame.box
     last_seen = state.sequence.path(seen) if seen else None
     return _Anchor(placing.pose, placing.frame.skeleton, box, last_seen)
 
@@ -252,19 +256,15 @@ def _step(
         return search_frame(image, parameters, settings.steering, box, job.checkpoint).frame
 
     if isinstance(start, dict):
+        sam = SamVideo.load(settings.sam) if settings.sam else None
         if end is None:
-            return People.boxed(
-                image, find, start, outliner(model, [*filter(None, start.values())])
-            )
-        before = load_image(end)
-        followers = {number: _follower(anchor, before) for number, anchor in start.items()}
-        boxes = [each.box for each in followers.values() if each.box]
-        start = People.of(followers, outliner(model, boxes))
+            return People.boxed(image, find, start, sam)
+        read = cache(load_image)
+        start = People.of({n: _follower(each, end, read) for n, each in start.items()}, sam)
     return start.step(image, find, backwards)
 
 
-def _follower(anchor: _Anchor, image: np.ndarray) -> Follower:
-    colours = NO_COLOURS
-    if anchor.last_seen:
-        colours = colours_of(load_image(anchor.last_seen), anchor.pose, anchor.skeleton)
-    return Follower(image, anchor.pose, anchor.box, colours)
+def _follower(anchor: _Anchor, end: Path, read: Callable[[Path], np.ndarray]) -> Follower:
+    image = read(anchor.last_seen or end)
+    colours = colours_of(image, anchor.pose, anchor.skeleton) if anchor.last_seen else NO_COLOURS
+    return Follower(image, anchor.pose, anchor.box, colours, is_waiting=anchor.last_seen != end)

@@ -48,35 +48,39 @@ class PoseJob(PhotoJob):
         return {"box": self.box} if self.box else {"all": True} if self.everyone else {}
 
     def read(self, *files: Path) -> Box | None:
-        return self.box and box_on(self.box, files[0], str(files[0]))
+        return self.box and box_on(self.box, image_size(files[0])[::-1], str(files[0]))
 
     def solve(
         self, model: Model, steering: Steering, image: np.ndarray, given: Box | None
     ) -> tuple[None, Entry]:
-        from embr_engine.tasks.poses.guessing import Guess, animals_of_all_classes
+        from embr_engine.tasks.poses.guessing import (
+            Guess,
+            animal_of_any_class,
+            animals_of_all_classes,
+        )
         from embr_engine.tasks.poses.problem import build_pose_problem
 
         parameters, (height, width) = model.parameters, image.shape[:2]
-        if isinstance(parameters, LearnedModel) and given is None:
-            animals = animals_of_all_classes(image, parameters)
+        if isinstance(parameters, LearnedModel):
+            animals = (
+                [animal_of_any_class(image, parameters, given)]
+                if given
+                else animals_of_all_classes(image, parameters)
+            )
             guesses = [Guess.of(each.model.label, each.box, each, steering) for each in animals]
         elif self.everyone and given is None:
             guesses = _everyone(image, parameters, steering)
         else:
             prepared = prepare_box(image, parameters, given)
-            label = parameters.label if isinstance(parameters, LearnedModel) else PERSON_CLASS
             is_there = given is not None or build_pose_problem(prepared).presence >= 0
-            guesses = [Guess.of(label, given, prepared, steering)] if is_there else []
+            guesses = [Guess.of(PERSON_CLASS, given, prepared, steering)] if is_there else []
         entry = nobody_entry(width, height)
         if guesses:
             first = guesses[0]
             is_seen = self.everyone or first.problem.presence >= 0
             entry |= {"person_found": is_seen, **_found(first, steering)}
             entry |= decided(first.problem, steering, first.candidates, first.decision)
-        if isinstance(parameters, LearnedModel):
-            entry["skeletons"] = {
-                each.label: each.skeleton.model_dump(mode="json") for each in parameters.classes
-            }
+        entry |= named_skeletons(parameters)
         if isinstance(parameters, LearnedModel) or self.everyone:
             entry["people"] = [
                 _found(each, steering)
@@ -115,9 +119,17 @@ def _found(guess: "Guess", steering: Steering) -> Entry:
     return {"score": score, "joints": listed_joints(guess.joints)}
 
 
-def box_on(box: Box, photo: Path, called: str) -> Box:
-    """The box's part on the photo."""
-    width, height = image_size(photo)
+def named_skeletons(model: PoseModel) -> Entry:
+    """What a learned model adds to each entry of a report."""
+    if not isinstance(model, LearnedModel):
+        return {}
+    own = {each.label: each.skeleton.model_dump(mode="json") for each in model.classes}
+    return {"skeletons": own}
+
+
+def box_on(box: Box, shape: tuple[int, ...], called: str) -> Box:
+    """The box's part on a photo of that shape."""
+    height, width = shape[:2]
     if (within := box_within(box, (height, width))) is None:
         raise EmbrError(
             f"At least {MIN_BOX} pixels of --box must lie on {called}, which is {width}×{height}."

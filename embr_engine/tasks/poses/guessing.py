@@ -13,7 +13,12 @@ from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
 from embr_engine.imaging.skeleton import Box
-from embr_engine.tasks.poses.learned.animals import PRESENCE_UNIT, PreparedAnimal, find_animals
+from embr_engine.tasks.poses.learned.animals import (
+    PRESENCE_UNIT,
+    PreparedAnimal,
+    find_animals,
+    prepare_animal,
+)
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.problem import PoseProblem, build_pose_problem
@@ -80,6 +85,12 @@ def animals_of_all_classes(
     for animal in sorted(found, key=lambda animal: -animal.presence):
         kept += [animal] * (not _has_other_class(animal, kept))
     return kept
+
+
+def animal_of_any_class(image: np.ndarray, model: LearnedModel, box: Box) -> PreparedAnimal:
+    """Of the class that suits the box best."""
+    animals = (prepare_animal(image, each, box) for each in model.classes)
+    return max(animals, key=lambda animal: animal.presence)
 
 
 def _has_other_class(animal: PreparedAnimal, surer: Sequence[PreparedAnimal]) -> bool:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
+from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.tracking import following
 from embr_engine.tracking.following import Follower
 from embr_engine.tracking.frame import FrameCandidates
@@ -63,6 +64,34 @@ def test_people_who_cross_keep_their_identities(sam):
     red[5] = np.nan
     assert lefts(tracks[1]) == pytest.approx(red, abs=0.01, nan_ok=True)
     assert lefts(tracks[2]) == pytest.approx(blue, abs=0.01)
+
+
+@pytest.mark.parametrize("sam", [None, ToySam()], ids=["by place", "by masks"])
+def test_without_a_box_the_first_person_is_kept_when_a_more_striking_one_comes(sam):
+    def find(image, box):
+        has_blue = (image == BLUE).all(axis=2).any()
+        x = 110 if has_blue and (box is None or box[2] > 110) else 30
+        presence = 1 if (image == RED).all(axis=2).any() or x == 110 else -5
+        pose, cost = (BODY + np.float32((x, 30)))[None], np.zeros(1, np.float32)
+        return FrameCandidates(pose, cost, cost, box, False, presence)
+
+    red, blue = (RED, 30, 30), (BLUE, 110, 30)
+    images = [frame(*there)[0] for there in ((), (red,), (red, blue), (blue,), (red, blue))]
+    track, (found, people) = Track(), People.boxed(images[0], find, {1: None}, sam)
+    for at, image in enumerate(images):
+        found, people = people.step(image, find) if at else (found, people)
+        track.append(str(at), *found[1])
+    assert lefts(track) == pytest.approx([np.nan, 30, 30, np.nan, 30], abs=0.01, nan_ok=True)
+    assert (people.masks is None) == (sam is None)
+
+
+def test_joints_off_their_persons_mask_count_as_risk():
+    pose, cost = (BODY + np.float32((30, 30)))[None], np.zeros(1, np.float32)
+    sure = FrameCandidates(pose, cost, cost, BOXES[1], False, 1)
+    follower = Follower.at(IMAGES[0], sure)
+    whole, top = (PixelMask.from_array(np.ones((rows, 24), bool), 30, 30) for rows in (24, 12))
+    risks = [follower.step_within(IMAGES[0], lambda *_: sure, m).frame.risks for m in (whole, top)]
+    assert risks[0] == 0 and risks[1] == pytest.approx(np.mean(BODY[:, 1] > 13), abs=0.1)
 
 
 def test_a_second_run_takes_the_masks_from_the_journal(tmp_path):

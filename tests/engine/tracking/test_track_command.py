@@ -1,5 +1,6 @@
 import json
 import shutil
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +12,8 @@ from typer.testing import CliRunner
 from embr_engine.api.tracking import track
 from embr_engine.base.errors import EmbrError
 from embr_engine.cli.main import app
-from embr_engine.folder import tracking
+from embr_engine.folder import frame_search
+from embr_engine.imaging.video import stream_video
 from embr_engine.tracking import defaults
 from tests import beetles
 from tests.footage import FOLLOWER, STEP, WALKER, on_a_stage, walkers, write_frames, write_video
@@ -51,7 +53,7 @@ def test_smoothness_0_is_embr_pose_and_another_smoothness_searches_nothing(run, 
     shutil.rmtree("out")
     assert run("track", "frames", "--smoothness", "0").exit_code == 0
     assert joints() == pytest.approx(alone, abs=0.011)
-    monkeypatch.setattr(tracking, "search_frame", None)
+    monkeypatch.setattr(frame_search, "search_frame", None)
     assert run("track", "frames").exit_code == 0
     assert np.abs(joints() - alone).max() > 0.1
     assert (report()["task"], report()["settings"]["smoothness"]) == ("track", 2)
@@ -70,6 +72,26 @@ def test_a_video_leaves_the_frames_that_its_keypoints_name(run):
     entries = report()["images"]
     assert [entry["time"] for entry in entries] == [0, 0.07]
     assert all(Path("out/clip.mp4.frames", entry["file"]).is_file() for entry in entries)
+    write_video(Path("other.mp4"), walkers(3))
+    Path("out/clip.mp4.frames").rename("out/other.mp4.frames")
+    for name in ("keypoints.json", "report.json"):
+        Path("out", name).unlink()
+    assert "is in the way" in str(run("track", "other.mp4").exception)
+    assert run("track", "clip.mp4", "--no-frames").exit_code == 0
+    assert report()["images"] == entries and not Path("out/clip.mp4.frames").exists()
+
+
+def test_a_video_that_breaks_off_keeps_its_frames_so_far(run, monkeypatch):
+    def breaking(*given):
+        yield from islice(stream_video(*given), 2)
+        raise EmbrError("It is damaged.")
+
+    write_video(Path("clip.mp4"), walkers(3))
+    monkeypatch.setattr("embr_engine.folder.frames.stream_video", breaking)
+    result = run("track", "clip.mp4")
+    assert result.exit_code == 1 and "The 2 frames before that are done" in result.stderr
+    saved = sorted(path.name for path in Path("out").rglob("*.jpg"))
+    assert saved == [each["file"] for each in report()["images"]] and len(saved) == 2
 
 
 @pytest.mark.parametrize(
@@ -118,6 +140,16 @@ def test_a_box_forces_the_first_frame_only_and_finds_its_person_again_elsewhere(
     shutil.rmtree("out")
     assert run("track", "return", "--box", "26,16,116,154").exit_code == 0
     assert middles() == pytest.approx([70, 70, None, 260, 260, None], abs=15)
+
+
+def test_a_track_without_a_box_takes_no_stranger_after_a_cut_and_finds_its_person_again(run):
+    own, back = on_a_stage(10, 200)
+    stranger = (own * [1, 0.3, 0.1]).astype(np.uint8)
+    write_frames(Path("stage"), [own, stranger, stranger, back])
+    assert run("track", "stage").exit_code == 0
+    assert middles() == pytest.approx([70, None, None, 260], abs=15)
+    write_frames(Path("alone"), [stranger])
+    assert track("alone", "other", cues="classic").risks[0] >= 0
 
 
 def test_other_results_are_not_replaced(run):
@@ -174,3 +206,17 @@ def test_a_learned_model_follows_each_of_its_animals_as_they_pass_in_a_stack(run
     coco = COCO("out/keypoints.json")
     assert [(c["name"], len(c["keypoints"])) for c in coco.cats.values()] == [("beetle", 5)]
     assert [each["track_id"] for each in coco.anns.values()] == [1, 2] * 9
+
+
+def test_each_learned_class_is_followed_and_so_is_an_animal_that_comes_later(run):
+    image, poses = beetles.beetles(3)
+    alone = image.copy()
+    alone[:, :100] = 180
+    write_frames(Path("arena"), [alone, image, image])
+    result = track("arena", "out", model=beetles.two_classes(Path("model.npz")))
+    assert result.labels == ["beetle", "beetle"] and result.joints[0] == "head"
+    found = np.array([result.poses(frame) for frame in result.frames])
+    assert np.isnan(found[0, 1]).all() and np.isnan(found[:, :, :5]).all()
+    assert np.nanmax(np.abs(found[1:, :, 5:] - poses[::-1])) < 8
+    box = (*np.nanmin(poses[1], axis=0) - 8, *np.nanmax(poses[1], axis=0) + 8)
+    assert track("arena", "boxed", model="model.npz", boxes=[box]).labels == ["beetle"]
