@@ -13,7 +13,7 @@ import math
 import os
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import product
@@ -27,23 +27,27 @@ from benchmarks.public_data import DATA
 from benchmarks.speed.poses import solve
 from benchmarks.stopwatch import seconds_of
 from benchmarks.table import MS, Goal, at_least, at_most, beside, figure, gain, print_table
-from benchmarks.training.facing import turn_of
+from benchmarks.training.calibration import reliability
+from benchmarks.training.facing import own_sided_people, turn_of
 from benchmarks.training.pose_splits import LSPET_TEST, LSPET_TUNING, lspet_people
+from embr_engine.decision.calibration import MAX_CALIBRATION_ERROR, calibration_error
 from embr_engine.decision.candidates import find_candidates
-from embr_engine.decision.picking import settle
+from embr_engine.decision.picking import MIN_RIVAL_CHANCE, settle
+from embr_engine.decision.rating import rate
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pck, pcp
-from embr_engine.imaging.skeleton import BODY, COCO_SKELETON
+from embr_engine.imaging.skeleton import BODY, COCO_SKELETON, Box
 from embr_engine.networks.cues import DeepCues
+from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.defaults import DIVERSITY_RANGES, default_steering
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model import DEEP_CELL, DeepModel
 from embr_engine.tasks.poses.model_file import load_pose_model
-from embr_engine.tasks.poses.person import prepare_person
+from embr_engine.tasks.poses.person import PreparedPerson, prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
-from embr_engine.tasks.poses.task import LEAST_FROM_BEHIND, new_people
+from embr_engine.tasks.poses.task import new_people, person_problem
 
 STAGES = "unaries alone", "with the tree", "with IDPR: the MAP"
 TEMPERATURES = (0.03, 0.1, 0.3, 1.0, math.inf)
@@ -178,24 +182,63 @@ def people(deep: DeepModel) -> None:
     print_table(rows, ("model", "photos", "people found (target 9 of 10)", "boxes on nobody"))
 
 
-def facing(deep: DeepModel) -> None:
-    """COCO's people in their true boxes, if their labelled torso shows which way they face."""
+def coco_people() -> Iterator[tuple[np.ndarray, np.ndarray, Box]]:
     coco = json.loads((DATA / "coco" / "person_keypoints_train2017.json").read_bytes())
     names = {photo["id"]: photo["file_name"] for photo in coco["images"]}
-    chances: dict[bool, list[float]] = {True: [], False: []}
     for label in coco["annotations"]:
         named = zip(COCO_SKELETON.joints, np.reshape(label["keypoints"], (-1, 3)), strict=True)
-        turn = turn_of(BODY.arrange({name: row[:2] for name, row in named if row[2]}))
         left, top, width, height = label["bbox"]
-        if height > MIN_HEIGHT and not math.isnan(turn):
+        if height > MIN_HEIGHT and label["num_keypoints"] >= MIN_KEYPOINTS:
             image = load_image(DATA / "coco" / "train2017" / names[label["image_id"]])
-            person = prepare_person(image, deep, (left, top, left + width, top + height))
-            chances[turn < 0].append(person.from_behind)
-    rows = [
-        (name, str(len(own)), str(sum(p >= LEAST_FROM_BEHIND for p in own)), f"{np.mean(own):.2f}")
-        for name, own in (("away", chances[True]), ("the camera", chances[False]))
-    ]
-    print_table(rows, ("people who face", "count", "with a swapped card", "mean chance"))
+            truth = BODY.arrange({name: row[:2] for name, row in named if row[2]})
+            yield image, truth, (left, top, left + width, top + height)
+
+
+def sided_answer(person: PreparedPerson, truth: np.ndarray) -> tuple[float, ...]:
+    """How the truth is turned, the chance of a swap, the PCK with the image's sides and with the
+    window's, and the accuracy that the window expects; NaN if it gives none."""
+    steering = default_steering(deep=True)
+    problem = person_problem(person, PoseObject.blank(1, "person", "#000000", BODY))
+    candidates, decision = settle(problem, find_candidates(problem, steering), steering)
+    pick, expected = candidates[decision.pick], rate(problem, steering, candidates, decision)
+    scores = (float(pck(each.joints(pick), truth)) for each in (person, problem.body))
+    return turn_of(truth), person.from_behind, *scores, expected.accuracy or math.nan
+
+
+def facing(deep: DeepModel) -> None:
+    """Against labels with the person's own left and right."""
+
+    def column(cases: Iterable[tuple[np.ndarray, np.ndarray, Box | None]]) -> list[str]:
+        found = [
+            sided_answer(prepare_person(image, deep, box), truth) for image, truth, box in cases
+        ]
+        turns, chances, plain, own, expected = np.transpose(found)
+        has_card = np.minimum(chances, 1 - chances) >= MIN_RIVAL_CHANCE
+        cells = [f"{100 * plain.mean():.1f}", f"{100 * own.mean():.1f}", gain(100 * (own - plain))]
+        for kind in (turns > 0, turns < 0, np.isnan(turns)):
+            cells.append(f"{kind.sum()}; {(chances[kind] > 0.5).sum()}; {has_card[kind].sum()}")
+        own, expected = own[is_rated := ~np.isnan(expected)], expected[is_rated]
+        error = calibration_error(reliability(expected, own))
+        return [
+            *cells,
+            f"{len(own)}; {1 - expected.mean():.0%}; {1 - own.mean():.0%}",
+            figure(error, "{:.3f}", at_most(MAX_CALIBRATION_ERROR)),
+            f"{np.corrcoef(expected, own)[0, 1]:.2f}",
+        ]
+
+    names = (
+        "PCK with the image’s sides",
+        "PCK with the likelier sides",
+        "its gain",
+        "people who face the camera; turned; with a swapped card",
+        "who face away; turned; with a card",
+        "seen from the side, or unclear; turned; with a card",
+        "rated; their mean risk; their mean error",
+        f"calibration error, ≤ {MAX_CALIBRATION_ERROR}",
+        "r of risk and error",
+    )
+    lsp = column((image, truth, None) for image, truth in own_sided_people(LSPET_TEST))
+    print_table(zip(names, lsp, column(coco_people()), strict=True), ("", "LSP extended", "COCO"))
 
 
 def speed(model: DeepModel) -> None:

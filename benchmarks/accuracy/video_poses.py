@@ -95,7 +95,7 @@ def crossing(cues: str) -> None:
             for index, image in enumerate(clip.images):
                 Image.fromarray(image).save(Path(folder, f"{index}.png"), compress_level=1)
             entries = track(Path(folder), cues, *boxes)
-        marks = ["", ""]
+        marks, risks = ["", ""], {"+": list[float](), "×": list[float]()}
         for entry, both in zip(entries, masks, strict=True):
             for person, pose in enumerate(joints_of(entry["people"])):
                 if np.isnan(pose).all():
@@ -103,9 +103,13 @@ def crossing(cues: str) -> None:
                     continue
                 shares = [0 if mask.is_empty else share_on(mask, pose[None])[0] for mask in both]
                 marks[person] += "+" if shares[person] > shares[1 - person] else "×"
-        rows.append((f"{pair[1]} in front of {pair[0]}", *marks))
+                risks[marks[person][-1]].append(entry["people"][person]["risk"])
+        wrong = ", ".join(f"{risk:.0%}" for risk in risks["×"]) or "none"
+        right = f"{np.median(risks['+']):.0%}; {max(risks['+']):.0%}"
+        rows.append((f"{pair[1]} in front of {pair[0]}", *marks, wrong, right))
     heading = f"each frame, {cues}: + right person, × not, · no pose"
-    print_table(rows, (heading, "the one behind", "the one in front"))
+    losses = "the loss at each ×", "at +: median; highest"
+    print_table(rows, (heading, "the one behind", "the one in front", *losses))
 
 
 if __name__ == "__main__":

@@ -1,25 +1,33 @@
-"""Fits the probe that tells whether a person is seen from behind, and tests it on other people."""
+"""Fits the probe that tells whether a person is seen from behind, and then its calibration.
 
+The probe learns from clear views in their true frames. The calibration takes other people, seen
+from any side and found as the product finds them. ``accuracy.poses_deep facing`` tests both.
+"""
+
+from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
 from PIL import Image
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 
 from benchmarks.public_data import DATA
-from benchmarks.table import print_table
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.imaging.image import load_image
+from embr_engine.imaging.pose_measures import joint_errors
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
 from embr_engine.tasks.poses.data_sets import read_joint_file
 from embr_engine.tasks.poses.deep.backbone import encode
-from embr_engine.tasks.poses.deep.facing import PROBE_FILE, pooled
+from embr_engine.tasks.poses.deep.facing import PROBE_FILE, pooled, swap_terms, torso_widths
 from embr_engine.tasks.poses.deep.framing import close_frame
 from embr_engine.tasks.poses.deep.head import apply_head
+from embr_engine.tasks.poses.deep.levels import close_in, first_sight
 from embr_engine.tasks.poses.model import DeepModel, body_size
 from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.poses.training.sources import MIN_JOINTS
 
-TRAINING, TEST = slice(0, 3400), slice(3700, 4000)  # of LSP extended
+TRAINING, TUNING = slice(0, 3400), slice(3400, 3700)  # of LSP extended
 MOST = 900
 MARGIN, MOST_ZOOM = 26, 6
 LEAST_WIDTH = 0.15  # of the torso's length: in a view from the side, labellers mix the sides up
@@ -27,8 +35,7 @@ LEAST_WIDTH = 0.15  # of the torso's length: in a view from the side, labellers 
 
 def turn_of(joints: np.ndarray) -> float:
     """The torso's width over its length, which is negative from behind. NaN if it is unclear."""
-    down = joints[[2, 3]].mean(axis=0) - joints[[8, 9]].mean(axis=0)
-    widths = (joints[[9, 3]] - joints[[8, 2]]) @ (down[1], -down[0]) / max(down @ down, 1)
+    widths = torso_widths(joints)
     is_clear = widths.prod() > 0 and abs(widths.mean()) > LEAST_WIDTH
     return float(widths.mean()) if is_clear else np.nan
 
@@ -56,21 +63,40 @@ def people(part: slice, model: DeepModel) -> tuple[np.ndarray, np.ndarray]:
     return features, np.array([turn_of(joints) < 0 for _, joints in clear])
 
 
+def own_sided_people(part: slice) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """With left and right as LSP labels them: the person's own."""
+    table = read_joint_file(DATA / "lspet" / "joints.mat")
+    for photo, joints in zip(table.photos[part], table.joints[part], strict=True):
+        if photo and np.count_nonzero(~np.isnan(joints[:, 0])) >= MIN_JOINTS:
+            yield load_image(photo), joints
+
+
+def fit_curve(model: DeepModel) -> np.ndarray:
+    """A person counts with each joint that is right one way round, and not the other."""
+    terms, counts = [], []
+    for image, truth in own_sided_people(TUNING):
+        photo = Image.fromarray(image)
+        close = close_in(photo, first_sight(photo, model))
+        assert close.look.behind_odds is not None
+        plain, swapped = joint_errors(close.joints[[range(14), BODY.mirror_order]], truth) <= 1
+        terms.append(swap_terms(close.look.behind_odds, close.joints))
+        counts.append([(plain & ~swapped).sum(), (swapped & ~plain).sum()])
+    curve = LogisticRegression(C=100, fit_intercept=False)
+    curve.fit(np.repeat(terms, 2, axis=0), np.tile([0, 1], len(terms)), np.ravel(counts))
+    print(f"Calibrated on {len(terms)} people: {curve.coef_[0].round(2)}")
+    return curve.coef_[0]
+
+
 def main() -> None:
     model = load_pose_model(cues=DeepCues())
     assert isinstance(model, DeepModel)
     strengths = np.logspace(-3, 0, 7)
     probe = LogisticRegressionCV(Cs=strengths, scoring="neg_log_loss", max_iter=500)
     probe.fit(*(training := people(TRAINING, model)))
-    np.savez(PROBE_FILE, weights=probe.coef_[0].astype(np.float32), bias=probe.intercept_[0])
-    features, from_behind = people(TEST, model)
-    chances = probe.predict_proba(features)[:, 1]
     print(f"Fitted on {len(training[1])} people, of whom {training[1].sum()} face away.")
-    rows = [
-        (name, *(str((own >= least).sum()) for least in (0, 0.1, 0.5)))
-        for name, own in (("away", chances[from_behind]), ("the camera", chances[~from_behind]))
-    ]
-    print_table(rows, ("held-out people who face", "count", "chance 10% or more", "50% or more"))
+    arrays = {"weights": probe.coef_[0].astype(np.float32), "bias": probe.intercept_[0]}
+    np.savez(PROBE_FILE, **arrays)  # the calibration runs the probe from its file
+    np.savez(PROBE_FILE, **arrays, curve=fit_curve(model))
 
 
 if __name__ == "__main__":

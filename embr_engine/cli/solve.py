@@ -102,7 +102,7 @@ def pose_command(
     job = PoseJob(None if box is None else parse_box(box), everyone, joints == "17")
     batch = plan_batch(job, images, out, steering_flags.files_and(model))
     chosen = cue_flags.resolve(named_model(POSES, model), usual)
-    if chosen.parameters.image_sides_only:
+    if chosen.parameters.image_sides_only and not (job.as_coco and chosen.is_deep):
         console.print("Left and right assume that each person faces the camera.")
     _solve(batch, chosen, steering_flags, worker_flags)
 

@@ -10,8 +10,9 @@ from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Points, PoseObject
 from embr_engine.tasks.poses.model import PoseModel
-from embr_engine.tasks.poses.task import was_labelled_from_behind
+from embr_engine.tasks.poses.task import is_from_behind
 from embr_engine.tracking.frame import FrameCandidates
+from embr_engine.tracking.members import with_new_member, without_member
 from embr_engine.tracking.track_file import Person
 
 _SAME_PERSON = 1.5  # the median joint's distance, in units of PCK's tolerance
@@ -49,10 +50,6 @@ def is_keyframe(item: PoseObject) -> bool:
     return bool(item.pins) or item.state == "fixed"
 
 
-def is_from_behind(item: PoseObject) -> bool:
-    return item.swapped != bool(item.start and was_labelled_from_behind(item))
-
-
 def keyframe_of(item: PoseObject, skeleton: Skeleton = PoseModel.skeleton) -> Keyframe:
     pose, from_behind = skeleton.arrange(item.labelled), is_from_behind(item)
     return Keyframe(pose[skeleton.mirror_order] if from_behind else pose, from_behind)
@@ -68,9 +65,7 @@ def with_tracked(document: Document, number: int, person: Person, placing: Placi
         if item.track is None and _is_same_person(item, found, skeleton):
             return document.with_object(item.model_copy(update={"track": number}))
     item = PoseObject.blank(document.next_id(), person.label, person.colour, person.skeleton)
-    status = "flagged" if document.status == "flagged" else "draft"
-    document = document.with_object(item.model_copy(update={"track": number}))
-    return document.model_copy(update={"status": status})
+    return with_new_member(document, item.model_copy(update={"track": number}))
 
 
 def with_placing(document: Document, number: int, placing: Placing) -> Document:
@@ -96,14 +91,10 @@ def with_placing(document: Document, number: int, placing: Placing) -> Document:
 
 
 def without_track(document: Document, number: int) -> Document:
-    """A pose that the user has worked on stays, as one of no track."""
     if (item := tracked_pose(document, number)) is None:
         return document
-    if not item.follows_track or item.start or set(item.visibility) != {"visible"}:
-        return document.with_object(item.model_copy(update={"track": None}))
-    document = document.without_object(item.id)
-    is_blank = document.status == "draft" and not document.objects
-    return document.model_copy(update={"status": "new"}) if is_blank else document
+    is_marked = item.start or item.attributes or set(item.visibility) != {"visible"}
+    return without_member(document, item, bool(is_marked) or not item.follows_track)
 
 
 def _is_same_person(item: PoseObject, found: np.ndarray, skeleton: Skeleton) -> bool:

@@ -9,13 +9,9 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject, PoseObject
 from embr_engine.tracking.mask_documents import Trackable, follows_track
+from embr_engine.tracking.members import members_of
 
 Documents = Mapping[str, Document]
-
-
-def member_of(document: Document, number: int) -> NamedObject | None:
-    named = (item for item in document.objects if isinstance(item, NamedObject))
-    return next((item for item in named if item.track == number), None)
 
 
 def split_track(later: Documents, number: int, new_number: int) -> dict[str, Document]:
@@ -37,7 +33,7 @@ def join_tracks(documents: Documents, kept: int, other: int) -> dict[str, Docume
     identity, _ = _identities(documents, kept, other)
 
     def joined(name: str, document: Document) -> Document:
-        ours, theirs = member_of(document, kept), member_of(document, other)
+        ours, theirs = map(members_of(document).get, (kept, other))
         if ours and theirs:
             spare = [item for item in (theirs, ours) if _is_trackers(item, document)]
             if not spare:
@@ -59,7 +55,7 @@ def _is_trackers(item: NamedObject, document: Document) -> bool:
 
 def _identities(documents: Documents, *numbers: int) -> list[dict[str, object]]:
     members = [
-        next(filter(None, (member_of(each, number) for each in documents.values())), None)
+        next(filter(None, (members_of(each).get(number) for each in documents.values())), None)
         for number in numbers
     ]
     if len(set(numbers)) < len(numbers):
@@ -73,9 +69,9 @@ def _identities(documents: Documents, *numbers: int) -> list[dict[str, object]]:
 
 
 def _moved(document: Document, changes: Mapping[int, Mapping[str, object]]) -> Document:
-    for item, change in [(member_of(document, number), changes[number]) for number in changes]:
-        if item:
-            document = document.with_object(item.model_copy(update=change))
+    for number, item in members_of(document).items():
+        if number in changes:
+            document = document.with_object(item.model_copy(update=changes[number]))
     return document
 
 

@@ -10,6 +10,7 @@ from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.shapes import AREA_FORMS, shape_mask
 from embr_engine.tracking.mask_frame import MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject, filled_box, placings_on
+from embr_engine.tracking.members import with_new_member, without_member
 
 Trackable = MaskObject | ShapeObject
 
@@ -83,14 +84,9 @@ def with_tracks(document: Document, name: str, tracks: Mapping[int, MaskTrack]) 
 
 
 def without_mask_track(document: Document, number: int) -> Document:
-    """What a person has worked on stays, as an object of no track."""
     if (item := tracked_object(document, number)) is None:
         return document
-    if not follows_track(item, document):
-        return document.with_object(item.model_copy(update={"track": None}))
-    document = document.without_object(item.id)
-    is_blank = document.status == "draft" and not document.objects
-    return document.model_copy(update={"status": "new"}) if is_blank else document
+    return without_member(document, item, not follows_track(item, document))
 
 
 def _with_placing(
@@ -115,14 +111,7 @@ def _with_placing(
         return document if placed == item else document.with_object(placed)
     fields |= {"label": subject.label, "colour": subject.colour, "track": number, "source": "model"}
     added = kind(id=item.id if item else document.next_id(), **fields)
-    return _as_draft(document).with_object(added)
-
-
-def _as_draft(document: Document) -> Document:
-    """A new track's object has yet to be reviewed. What was accepted beside it stays as it is."""
-    return document.model_copy(
-        update={"status": "flagged" if document.status == "flagged" else "draft"}
-    )
+    return with_new_member(document, added)
 
 
 def _pinned(item: Trackable) -> Trackable:

@@ -1,7 +1,6 @@
 """A sequence's candidates, and the poses that they give at a smoothness.
 
-Steadying the joints of the chosen poses, which the grid of cells and a short list leave shaky.
-
+The grid of cells and a short list leave the chosen poses shaky, so their joints are steadied.
 Each joint is tied to its place in the chosen pose, and to where the picture's motion takes it from
 the frame before. A tie that is stretched far goes slack (Cauchy weights, by reweighted least
 squares). So a wrong joint is overruled, and motion that the flow missed is not smeared.

@@ -17,11 +17,12 @@ from embr_engine.project.store import Store
 from embr_engine.tracking.documents import without_track
 from embr_engine.tracking.editing import join_tracks, split_track, swap_tracks
 from embr_engine.tracking.mask_documents import without_mask_track
+from embr_engine.tracking.members import members_of
 from embr_gui.jobs.requests import NO_OVERRIDES
 from embr_gui.state.session import Session
 from embr_gui.tracking.lane import Cell
 from embr_gui.tracking.mask_state import MaskState
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 from embr_gui.tracking.tracks import Tracks
 from embr_gui.widgets.notices import Notices
 

@@ -9,10 +9,11 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.video import MAX_FRAMES
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, NamedObject, PoseObject, box_around_points
-from embr_engine.tasks.poses.task import POSES, box_within
-from embr_engine.tracking.documents import is_from_behind, is_keyframe
+from embr_engine.tasks.poses.task import POSES, box_within, is_from_behind
+from embr_engine.tracking.documents import is_keyframe
 from embr_engine.tracking.mask_documents import begin_track, can_be_tracked
 from embr_engine.tracking.mask_track import OpenEnd
+from embr_engine.tracking.members import members_of
 from embr_engine.tracking.track import Track
 from embr_engine.tracking.track_file import Person
 from embr_gui.commands.objects import ObjectCommands
@@ -23,7 +24,7 @@ from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.pose_search import PoseSearch, Start
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.search import TOPIC
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 from embr_gui.tracking.track_set import TrackSet
 from embr_gui.tracking.writer import TrackWriter, amend_with_tracks
 from embr_gui.widgets.notices import Notices

@@ -5,6 +5,8 @@ from enum import IntEnum
 
 import numpy as np
 
+from embr_engine.project.review import loss_in_words
+
 PEAK_WIDTH = 3  # frames this near one that was looked at share its trouble
 
 
@@ -56,9 +58,9 @@ class Lane:
             case Cell.UNKNOWN:
                 return "not tracked"
             case Cell.ABSENT:
-                return "not here" + (f", risk {risk:.0%}" if risk >= 0.005 else "")
+                return "not here" + (f", {risk:.0%} likely missed" if risk >= 0.005 else "")
             case Cell.TRACKED:
-                return f"risk {risk:.0%}"
+                return loss_in_words(risk)
             case Cell.CORRECTED:
                 return "yours"
             case cell:

@@ -19,18 +19,20 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.tasks.poses.task import PoseModelFile, is_from_behind
 from embr_engine.tracking import documents as poses
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
 from embr_engine.tracking.mask_file import load_mask_track
 from embr_engine.tracking.mask_frame import MaskCandidates, minus
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
+from embr_engine.tracking.members import members_of
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
 from embr_gui.tracking.mask_state import MaskState, from_cards
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 from embr_gui.tracking.track_set import TrackSet
 
 Frame = TypeVar("Frame")
@@ -43,22 +45,24 @@ def stored_numbers(sequence: FrameSequence, kind: type[OpenTrack]) -> list[int]:
     return []
 
 
-def reload_tracks(tracks: TrackSet, skeleton: Skeleton, checkpoint: Callable[[], None]) -> TrackSet:
+def reload_tracks(
+    tracks: TrackSet, model: PoseModelFile, checkpoint: Callable[[], None]
+) -> TrackSet:
     """The very same tracks, unless objects have come, gone or moved in the documents."""
     sequence, blank = tracks.sequence, Document(width=1, height=1)
     files = sequence.file_states(checkpoint)
     changed = [name for name, state in files.items() if state != tracks.files[name]]
     documents = dict.fromkeys(changed, blank) | sequence.documents(changed, checkpoint)
     if not tracks.take_reviews(documents, checkpoint):
-        return load_tracks(sequence, skeleton, checkpoint)
+        return load_tracks(sequence, model, checkpoint)
     tracks.files = files
     return tracks
 
 
 def load_tracks(
-    sequence: FrameSequence, skeleton: Skeleton, checkpoint: Callable[[], None]
+    sequence: FrameSequence, model: PoseModelFile, checkpoint: Callable[[], None]
 ) -> TrackSet:
-    """``skeleton`` is the pose model's. A track without an object on any frame is left out."""
+    """A track without an object on any frame is left out."""
     tracks = TrackSet(sequence)
     tracks.files = sequence.file_states(checkpoint)
     documents = sequence.documents(sequence.names, checkpoint)
@@ -81,7 +85,7 @@ def load_tracks(
         return found
 
     masks = _MaskLoader(tracks, documents, read(MaskState, load_mask_track))
-    people = _PoseLoader(tracks, documents, read(PoseState, load_track), skeleton)
+    people = _PoseLoader(tracks, documents, read(PoseState, load_track), model)
     for number, items in sorted(members.items()):
         checkpoint()
         if isinstance(next(iter(items.values())), PoseObject):
@@ -261,10 +265,10 @@ class _PoseLoader:
         tracks: TrackSet,
         documents: dict[str, Document],
         stored: dict[int, tuple[Track, Person]],
-        skeleton: Skeleton,
+        model: PoseModelFile,
     ) -> None:
         self._tracks, self._documents, self._stored = tracks, documents, stored
-        self._sequence, self._skeleton = tracks.sequence, skeleton
+        self._sequence, self._model = tracks.sequence, model
         frames = {n: dict(zip(t.names, t.frames, strict=True)) for n, (t, _) in stored.items()}
         self._pool = _Pool(frames, lambda frame: frame.presence < 0)
 
@@ -272,7 +276,7 @@ class _PoseLoader:
         first, names = next(iter(items.values())), self._sequence.names
         looks = {"label": first.label, "colour": first.colour, "skeleton": first.skeleton}
         own, person = self._stored.get(number, (None, None))
-        person = person or Person(from_behind=poses.is_from_behind(first), **looks)  # type: ignore[arg-type]
+        person = person or Person(from_behind=is_from_behind(first), **looks)  # type: ignore[arg-type]
         track = self._spliced(number, items)
         state = PoseState(self._sequence, number, person, track)
         state.is_saved = bool(own and own.frames == track.frames)
@@ -300,7 +304,8 @@ class _PoseLoader:
         for name, other in sources.items():
             taken[other].add(name)
         pieces = [(self._stored[other][0], own) for other, own in taken.items()]
-        skeleton, alone = pieces[0][0].frames[0].skeleton if pieces else self._skeleton, Track()
+        first, alone = next(iter(items.values())), Track()
+        skeleton = pieces[0][0].skeleton if pieces else self._model.skeleton_for(first)
         for name, item in items.items():
             if name not in sources and (sources or fits) and item.state != "pending":
                 pose = poses.keyframe_of(item, skeleton).pose.astype(np.float32)

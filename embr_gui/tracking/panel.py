@@ -60,7 +60,7 @@ class TrackPanel(QFrame):
     @staticmethod
     def _key(themes: Themes) -> list[tuple[str, str]]:
         theme = themes.current
-        return [(theme.muted, "risk"), (theme.choice, "yours"), (theme.good, "accepted")]
+        return [(theme.muted, "loss"), (theme.choice, "yours"), (theme.good, "accepted")]
 
     def _refresh(self) -> None:
         state, sequence = self._tracks.state, self._tracks.sequence

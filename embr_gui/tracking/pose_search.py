@@ -25,6 +25,7 @@ from embr_engine.tracking.people import Found, People
 from embr_engine.tracking.track_file import Person
 from embr_gui.jobs.long_jobs import JobRunner
 from embr_gui.jobs.worker import Job
+from embr_gui.modes.poses.placing import solved_skeleton
 from embr_gui.state.editor import Editor
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.search import TOPIC, Search, stamp_ahead
@@ -100,23 +101,18 @@ class PoseSearch(Search):
         return _SearchSettings(model, steering, cues.sam if cues and model.is_deep else None)
 
     def can_extend(self, state: PoseState) -> bool:
-        model, person = self._editor.settings[POSES.kind].wanted, state.person
-        if not self._has_model(person):
-            return False
-        skeleton = model_for(model.parameters, person.label, person.skeleton).skeleton
-        return not state.track or state.track.frames[0].skeleton == skeleton
+        skeleton = self._skeleton_for(state.person)
+        return skeleton is not None and (not state.track or state.track.skeleton == skeleton)
 
     def check_class(self, of: PoseObject | Person) -> None:
-        if not self._has_model(of):
+        if self._skeleton_for(of) is None:
             raise EmbrError(
                 f"Nothing can track “{of.label}” until Pre-label the folder has learned it."
             )
 
-    def _has_model(self, of: PoseObject | Person) -> bool:
-        """The built-in one is for people alone."""
-        model = self._editor.settings[POSES.kind].wanted
-        learned = model.learned if isinstance(model, PoseModelFile) else None
-        return of.skeleton.is_human or bool(learned and learned.for_class(of.label, of.skeleton))
+    def _skeleton_for(self, of: PoseObject | Person) -> Skeleton | None:
+        blank = PoseObject.blank(0, of.label, of.colour, of.skeleton)
+        return solved_skeleton(blank, self._editor.settings[POSES.kind].model)
 
     def check(self, state: PoseState) -> None:
         self.check_class(state.person)

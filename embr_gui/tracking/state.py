@@ -18,12 +18,6 @@ from embr_gui.tracking.sequence import FrameSequence
 Mark = Literal["corrected", "accepted", "absent"]
 
 
-def members_of(document: Document) -> dict[int, NamedObject]:
-    """Each track's object."""
-    named = (item for item in reversed(document.objects) if isinstance(item, NamedObject))
-    return {item.track: item for item in named if item.track}
-
-
 class OpenTrack(ABC):
     """Once loaded, it belongs to the GUI thread."""
 

@@ -7,10 +7,11 @@ from embr_engine.project.objects import NamedObject
 from embr_engine.project.photo_stamp import FileState
 from embr_engine.tracking.mask_documents import with_tracks
 from embr_engine.tracking.mask_track import MaskTrack
+from embr_engine.tracking.members import members_of
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 
 Changes = Mapping[OpenTrack, Collection[str] | None]  # on these frames, or anywhere
 

@@ -8,7 +8,8 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.project.objects import NamedObject
-from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.poses.task import POSES, PoseModelFile
+from embr_engine.tracking.members import members_of
 from embr_gui.commands.all import Commands
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
@@ -18,7 +19,7 @@ from embr_gui.tracking.loading import load_tracks, reload_tracks, stored_numbers
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence, directory_of
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 from embr_gui.tracking.track_set import TrackSet
 from embr_gui.tracking.writer import TrackWriter
 from embr_gui.widgets.notices import Notices
@@ -186,10 +187,11 @@ class Tracks(QObject):
             return
         self.writer.keep_only(*self.search.sets)
         self._edited = set()
-        skeleton = self._editor.settings[POSES.kind].wanted.parameters.skeleton
+        model = self._editor.settings[POSES.kind].model
+        assert isinstance(model, PoseModelFile)
         load = partial(reload_tracks, self.all) if self.all else partial(load_tracks, sequence)
         self.app.workers.bench.submit(
-            LOADING, lambda job: load(skeleton, job.checkpoint), self._take, self._give_up
+            LOADING, lambda job: load(model, job.checkpoint), self._take, self._give_up
         )
 
     def _take(self, tracks: TrackSet) -> None:

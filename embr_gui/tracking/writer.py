@@ -13,13 +13,14 @@ from embr_engine.base.guarded_file import free_name_beside
 from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
+from embr_engine.tracking.members import members_of, with_new_member
 from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
 from embr_gui.tracking.pose_state import PoseState
-from embr_gui.tracking.state import OpenTrack, members_of
+from embr_gui.tracking.state import OpenTrack
 from embr_gui.tracking.track_set import Changes, TrackSet
 from embr_gui.widgets.notices import Notices
 
@@ -185,8 +186,7 @@ def _with_members(
         earlier = next((each for each in document.objects if each.id == item.id), None)
         if item.id not in known:
             item = item.model_copy(update={"id": document.next_id()}) if earlier else item
-            status = "flagged" if document.status == "flagged" else "draft"
-            document = document.with_object(item).model_copy(update={"status": status})
+            document = with_new_member(document, item)
         elif isinstance(earlier, NamedObject) and earlier.track is None:
             document = document.with_object(earlier.model_copy(update={"track": number}))
     return document

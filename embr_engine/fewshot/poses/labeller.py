@@ -9,6 +9,7 @@ import numpy as np
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.base.fingerprints import of_engine
 from embr_engine.base.progress import Checkpoint, Progress, no_progress
+from embr_engine.decision.picking import settle
 from embr_engine.fewshot.poses.examples import PoseClass, is_human
 from embr_engine.fewshot.poses.learner import learn_poses
 from embr_engine.imaging.pose_measures import pck
@@ -20,7 +21,7 @@ from embr_engine.tasks.answers import answer_fields
 from embr_engine.tasks.poses.guessing import Guess, animals_of_all_classes, chance_of
 from embr_engine.tasks.poses.learned import stored
 from embr_engine.tasks.poses.model import LearnedModel, PoseModel
-from embr_engine.tasks.poses.task import POSES, PersonProblem, box_within, new_people, prepare_box
+from embr_engine.tasks.poses.task import POSES, box_within, new_people, person_problem, prepare_box
 
 _NEAR_MISS = -1.0  # the presence down to which an animal that is left out adds to the risk
 _TOO_FEW_RISK = 0.8  # of a frame with fewer animals than any labelled one
@@ -84,14 +85,16 @@ class PoseLabeller:
     def _pose_of(self, guess: Guess, shape: tuple[int, int]) -> PoseObject:
         skeleton = self.people.get(guess.label) or guess.problem.skeleton
         item = PoseObject.blank(0, guess.label, palette_colour(0), skeleton)
-        problem, cues = PersonProblem(guess.problem, item), guess.problem.person.model.cues
+        problem, cues = person_problem(guess.problem.person, item), guess.problem.person.model.cues
         steering = POSES.default_steering(deep=cues is not None)
-        answer = answer_fields(problem, steering, guess.candidates, guess.decision)
+        candidates, decision = guess.candidates, guess.decision
+        if guess.problem.person.from_behind:  # its sides are in doubt too
+            candidates, decision = settle(problem, guess.found, steering)
+        answer = answer_fields(problem, steering, candidates, decision)
         # Where all candidates agree to within PCK's radius, the joints still tell poses apart.
         risk = max(float(answer["risk"] or 0), float(guess.joint_risks.mean()))
         sureness = (1 - risk) * guess.chance
-        fields = {
-            "points": problem.points(guess.candidates[guess.decision.pick]),
+        fields = problem.answer(candidates[decision.pick]) | {
             "box": box_within(guess.box, shape) or (0, 0, *shape[::-1]),
             "risk": round(1 - sureness, 4),
             "score": round(guess.chance, 4),

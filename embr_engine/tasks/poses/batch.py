@@ -116,7 +116,8 @@ def _found(guess: "Guess", steering: Steering) -> Entry:
     # Without rivals the gain is 1 everywhere, so the MAP goes by the model's own confidence.
     is_map = steering.pick == "map" or len(found.labellings) == 1 or steering.temperature == 0
     score = (1 + math.tanh(found.scores[decision.pick])) / 2 if is_map else 1 - decision.risk
-    return {"score": score, "joints": listed_joints(guess.joints)}
+    from_behind = round(guess.problem.person.from_behind, 4) or None
+    return {"score": score, "joints": listed_joints(guess.joints), "from_behind": from_behind}
 
 
 def named_skeletons(model: PoseModel) -> Entry:
@@ -139,7 +140,7 @@ def box_on(box: Box, shape: tuple[int, ...], called: str) -> Box:
 
 def nobody_entry(width: int, height: int) -> Entry:
     """The report's entry for a photo without a person. It has the keys of one with a pose."""
-    nothing = dict.fromkeys(("score", "joints", "pick", "risk", "expected_accuracy"))
+    nothing = dict.fromkeys(("score", "joints", "from_behind", "pick", "risk", "expected_accuracy"))
     no_candidates: Entry = {name: [] for name in ("scores", "weights", "risks")}
     return {"width": width, "height": height, "person_found": False, **nothing, **no_candidates}
 
@@ -157,7 +158,8 @@ def write_keypoints(
 ) -> None:
     """``skeleton`` is that of people. An entry of a learned model names its own.
 
-    ``as_coco`` gives people COCO's joints, and photos the ids that COCO's own names end with.
+    ``as_coco`` gives people COCO's joints and their own likelier sides, and photos the ids that
+    COCO's own names end with.
     """
     skeletons = {
         label: Skeleton.model_validate(fields)
@@ -170,7 +172,7 @@ def write_keypoints(
         Labelled(
             entry["file"],
             (entry["height"], entry["width"]),
-            _poses_of(entry, skeletons),
+            _poses_of(entry, skeletons, as_coco),
             _last_number(entry["file"]) if as_coco else None,
         )
         for entry in entries
@@ -190,7 +192,7 @@ def _last_number(name: str) -> int | None:
     return int(match[1]) if (match := re.search(r"(\d{1,15})\.\w+$", name)) else None
 
 
-def _poses_of(entry: Entry, skeletons: Mapping[str, Skeleton]) -> list[PoseObject]:
+def _poses_of(entry: Entry, skeletons: Mapping[str, Skeleton], turns: bool) -> list[PoseObject]:
     poses = []
     for found in entry.get("people", [entry]):
         if found["joints"] is not None:
@@ -199,5 +201,7 @@ def _poses_of(entry: Entry, skeletons: Mapping[str, Skeleton]) -> list[PoseObjec
             box = (*labelled.min(axis=0).tolist(), *labelled.max(axis=0).tolist())
             fields = {"score": found["score"], "track": found.get("track")}
             label = found.get("label", PERSON_CLASS)
+            if turns and (found.get("from_behind") or 0) > 0.5:
+                rows = rows[skeletons[label].mirror_order]
             poses.append(imported_pose(label, skeletons[label], rows, box, **fields))
     return poses

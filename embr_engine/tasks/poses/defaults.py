@@ -17,7 +17,6 @@ _TUNED = {
     "bisection": ((0.5, 0.3), (0.5, 0.3)),
     "subgradient": ((0.5, 0.3), (0.5, 0.3)),
 }
-OFFERED_GENERATORS = tuple(_TUNED)
 
 # From where a setting begins to matter to where more of it changes little.
 DIVERSITY_RANGES = {

@@ -13,8 +13,7 @@ from embr_engine.imaging.skeleton import Box
 from embr_engine.tasks.poses.deep import levels
 from embr_engine.tasks.poses.deep.framing import OFF_THE_PHOTO, corners_of
 from embr_engine.tasks.poses.deep.sweep import sweep
-from embr_engine.tasks.poses.learned.animals import find_animals
-from embr_engine.tasks.poses.model import DeepModel, LearnedModel, PoseModel, body_size
+from embr_engine.tasks.poses.model import DeepModel, PoseModel, body_size
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence, presence_of
@@ -24,7 +23,6 @@ MAX_ROOTS = 1000  # only the best are traced, as in Yang and Ramanan's program
 
 _MAX_DEEP_PEOPLE = 16
 _MAX_VAIN_LOOKS = 8
-_LONGEST_DISTANT = 11  # patches, in which a portrait fits
 # Against the model's threshold. Where one person is sure, the next is likelier to be one too.
 _ROUGH_BAR, _LONE_BAR, _LATER_BAR, _OFTEN_SEEN_BAR = -6.5, 1.5, -1.0, -2.5
 _OFTEN = 8  # rough sightings
@@ -41,9 +39,7 @@ class FoundPerson:
 
 
 def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
-    """Boxes to give to ``prepare_person``, the surest first. There may be none."""
-    if isinstance(model, LearnedModel):
-        return [FoundPerson(each.box, each.presence) for each in find_animals(image, model)]
+    """Boxes to give to ``prepare_person``, the surest first. For a model of people."""
     if isinstance(model, DeepModel):
         return _find_by_looks(Image.fromarray(as_rgb(image)), model)
     person = prepare_person(image, model)
@@ -63,7 +59,7 @@ def find_people(image: np.ndarray, model: PoseModel) -> list[FoundPerson]:
 def _find_by_looks(photo: Image.Image, model: DeepModel) -> list[FoundPerson]:
     """Each rough sighting gets a close look, the likeliest first."""
     whole, *tiles = levels.regions_of(photo)
-    views = [sweep(photo, model, whole, _LONGEST_DISTANT)]
+    views = [sweep(photo, model, whole, levels.LONGEST_DISTANT)]
     views += (sweep(photo, model, region) for region in (whole, *tiles))
     rough = sorted(chain(*views), key=lambda wide: -wide.best_score)
     rough = [wide for wide in rough if wide.best_score > model.threshold + _ROUGH_BAR]

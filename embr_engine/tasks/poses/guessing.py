@@ -13,6 +13,7 @@ from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
 from embr_engine.imaging.pose_measures import PCK_SHARE, pose_size
 from embr_engine.imaging.skeleton import Box
+from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.poses.learned.animals import (
     PRESENCE_UNIT,
     PreparedAnimal,
@@ -22,8 +23,10 @@ from embr_engine.tasks.poses.learned.animals import (
 from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.problem import PoseProblem, build_pose_problem
+from embr_engine.tasks.poses.task import box_within
 
 _SAME_PLACE = 0.25  # of the size: two classes of one skeleton that lie so close are one animal
+_KNOWN_PLACE = 0.6  # of the size: how far an animal's centre may lie from the middle of its box
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +34,7 @@ class Guess:
     label: str
     box: Box | None
     problem: PoseProblem
+    found: Candidates  # as the generator gave them
     candidates: Candidates
     decision: Decision
 
@@ -44,8 +48,8 @@ class Guess:
         checkpoint: Checkpoint = no_progress,
     ) -> "Guess":
         problem = build_pose_problem(prepared)
-        candidates = find_candidates(problem, steering, checkpoint)
-        return cls(label, box, problem, *settle(problem, candidates, steering))
+        found = find_candidates(problem, steering, checkpoint)
+        return cls(label, box, problem, found, *settle(problem, found, steering))
 
     @property
     def joints(self) -> np.ndarray:
@@ -85,6 +89,20 @@ def animals_of_all_classes(
     for animal in sorted(found, key=lambda animal: -animal.presence):
         kept += [animal] * (not _has_other_class(animal, kept))
     return kept
+
+
+def new_animals(
+    image: np.ndarray, model: LearnedModel, known: Sequence[PoseObject], checkpoint: Checkpoint
+) -> list[tuple[Box, LearnedModel]]:
+    """The box and class of each that has no pose yet. A known pose stands for the nearest."""
+    animals, shape = animals_of_all_classes(image, model, checkpoint), image.shape[:2]
+    for item in known:
+        middle = complex(*np.reshape(item.extent(shape), (2, 2)).mean(axis=0))
+        gaps = [abs(each.looks[0].placement.centre - middle) / each.size for each in animals]
+        if not item.crowd and min(gaps, default=np.inf) < _KNOWN_PLACE:
+            del animals[int(np.argmin(gaps))]
+    boxes = ((box_within(each.box, shape), each.model) for each in animals)
+    return [(box, own) for box, own in boxes if box]
 
 
 def animal_of_any_class(image: np.ndarray, model: LearnedModel, box: Box) -> PreparedAnimal:

@@ -1,11 +1,6 @@
-"""The exact best poses: on one pyramid level by dynamic programming, and then over all levels.
-
-The exact best poses on one pyramid level, by dynamic programming from the leaves to the root.
+"""The exact best poses: on each pyramid level from the leaves to the root, and then over all.
 
 A placement is P×3: each part's type, x and y. Unary scores are P × T × rows × columns float32.
-
-The best pose over all pyramid levels, while the unary scores change.
-
 A labelling is P×4: each part's pyramid level (the same for all), type, x and y.
 """
 
@@ -97,6 +92,14 @@ class Messages:
     def trace(self, roots: np.ndarray) -> np.ndarray:
         """The best placement for each of N roots (type, x, y): N×P×3."""
         return trace(self.tree, self._tables, np.ascontiguousarray(roots, np.int64))
+
+
+def compile_kernels() -> None:
+    """By solving a tree of two parts, with a pin, so that the first drag does not wait either."""
+    springs, biases = np.ones((2, 1, 4), np.float32), np.zeros((2, 1, 1), np.float32)
+    tree = Tree(np.array([-1, 0]), np.zeros((2, 1, 2), np.int64), springs, biases)
+    level = Messages(tree, np.zeros((2, 1, 2, 2), np.float32))
+    level.with_pins(np.array([(FREE, FREE), (0, 0)])).best()
 
 
 def stretches(tree: Tree, placement: np.ndarray) -> np.ndarray:

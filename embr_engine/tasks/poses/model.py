@@ -55,6 +55,11 @@ def part_positions(joints: np.ndarray) -> np.ndarray:
     return parts
 
 
+def is_turned(labellings: np.ndarray) -> np.ndarray:
+    """Whether each has its left and right swapped, which a negative type of the root marks."""
+    return np.asarray(labellings[..., 0, 1] < 0)
+
+
 class Tree(NamedTuple):
     """How parts attach. Part 0 is the root, and every other comes after its parent.
 

@@ -52,7 +52,7 @@ def load_pose_model(path: Path | str | None = None, cues: DeepCues | None = None
         content = io.BytesIO(read_bounded(path, MAX_MEGABYTES))
     is_ours = content.getvalue().startswith(b"PK")
     try:
-        model = _checked((_read_ours if is_ours else _read_published)(content, path), cues)
+        return _checked((_read_ours if is_ours else _read_published)(content, path), cues)
     except EmbrError:
         raise
     except Exception as error:  # the readers raise a dozen kinds for a damaged or foreign file
@@ -60,7 +60,6 @@ def load_pose_model(path: Path | str | None = None, cues: DeepCues | None = None
             f"{path} is not a pose model. Give a file that `embr train pose` wrote, "
             "or one of Yang and Ramanan's .mat models."
         ) from error
-    return model
 
 
 def save_pose_model(path: Path, model: PoseModel) -> None:

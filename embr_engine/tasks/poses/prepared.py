@@ -81,7 +81,7 @@ class PreparedPerson:
     """A rougher look at the whole photo or box, if the levels cover only the person found."""
     backdrop: ColourCrop | None = None
     from_behind: float = 0
-    """The chance that the person faces away, if a model of the image's sides can tell."""
+    """The chance that its left and right are the wrong way round, as from behind; 0 if unknown."""
 
     @property
     def cell_sizes(self) -> np.ndarray:

@@ -28,6 +28,7 @@ from embr_engine.tasks.poses.features import pose_features
 from embr_engine.tasks.poses.inference import FREE, Messages, PoseSolver
 from embr_engine.tasks.poses.learned.animals import NAT, PreparedAnimal
 from embr_engine.tasks.poses.learned.solver import HerdingSolver
+from embr_engine.tasks.poses.model import is_turned
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.prepared import PreparedPerson
 from embr_engine.tasks.poses.presence import presence_of
@@ -52,6 +53,10 @@ class PoseProblem:
         return self.person.model.skeleton
 
     @property
+    def from_behind(self) -> bool:
+        return self.joint_order != sorted(self.joint_order)
+
+    @property
     def losses(self) -> Mapping[str, Loss]:
         return {
             "pck": lambda labellings: self._pck_loss(self.joints(labellings)),
@@ -69,7 +74,7 @@ class PoseProblem:
         return PoseSolver(levels, self._pinned_cells(), reach)
 
     def score(self, labelling: Labelling) -> float:
-        labelling = self.turned(labelling) if labelling[0, 1] < 0 else labelling
+        labelling = self.turned(labelling) if is_turned(labelling) else labelling
         return self.person.levels[labelling[0, 0]].score(labelling[:, 1:])
 
     def ranked(self) -> Iterator[Labelling]:
@@ -135,12 +140,12 @@ class PoseProblem:
         Pins are exact. A joint that the model lacks is NaN unless it is pinned.
         """
         joints = self.person.joints(labelling)[..., self.joint_order, :]
-        if (is_turned := labelling[..., :1, 1:2] < 0).any():
-            joints = np.where(is_turned, joints[..., self.skeleton.mirror_order, :], joints)
+        if (flags := is_turned(labelling)[..., None, None]).any():
+            joints = np.where(flags, joints[..., self.skeleton.mirror_order, :], joints)
         return np.where(np.isnan(self.pins), joints, self.pins)
 
     def turned(self, labelling: Labelling) -> Labelling:
-        """The same places with left and right swapped, which a negative type of the root marks."""
+        """The same places with left and right swapped."""
         turned = labelling.copy()
         turned[0, 1] = ~labelling[0, 1]
         return turned

@@ -37,7 +37,7 @@ from embr_engine.tasks.poses.defaults import (
     TEMPERATURE_RANGE,
 )
 from embr_engine.tasks.poses.doubt import label_disagreement
-from embr_engine.tasks.poses.model import LearnedModel, PoseModel
+from embr_engine.tasks.poses.model import LearnedModel, PoseModel, is_turned
 from embr_engine.tasks.task import Model, NoAnswerError, Task, modified_time
 
 if TYPE_CHECKING:
@@ -49,7 +49,6 @@ MAX_FOUND = 12
 LEARNED_FILE = "pose-model.npz"  # kept with a folder's classes
 PEOPLE_KEPT = 4
 MIN_JUDGED_JOINTS = 4
-LEAST_FROM_BEHIND = 0.1  # the chance from which swapped sides get a card
 SAME_PERSON = 0.5  # the share of the smaller of two boxes that the other covers
 
 _TORSO = Skeleton(joints=("left_shoulder", "left_hip", "right_shoulder", "right_hip"))
@@ -94,16 +93,18 @@ class PersonProblem:
     def why_unchecked(self, labelling: Labelling) -> str | None:
         if self.item.start:
             return "it was imported"
+        if self.item.track:
+            return "it is part of a track"
         if len(self.body_places) != len(self.body.skeleton.joints) or None in self.body_places:
             return "its skeleton is not the model’s"
         return self.body.why_unchecked(labelling)
 
     def rival(self, labelling: Labelling) -> Hypothesis | None:
-        """The pose seen from behind, unless labels, pins, a swap or a track settle the sides."""
-        item, chance = self.item, self.body.person.from_behind
-        if item.start or item.pins or item.swapped or item.track or chance < LEAST_FROM_BEHIND:
+        """The pose with its sides swapped, while they are open."""
+        chance = self.body.person.from_behind
+        if not (chance and has_open_sides(self.item)):
             return None
-        return Hypothesis(self.body.turned(labelling), min(chance, 1 - LEAST_FROM_BEHIND))
+        return Hypothesis(self.body.turned(labelling), min(chance, 1 - chance))
 
     def features(self, labellings: np.ndarray) -> Features:
         return self.body.features(labellings)
@@ -121,6 +122,13 @@ class PersonProblem:
     def body_places(self) -> list[int | None]:
         """For each of the pose's joints, which of the model's it is."""
         return self.body.skeleton.places_of(self.item.skeleton.joints)
+
+    def answer(self, labelling: Labelling) -> dict[str, Any]:
+        """The fields that store it. Later pins and tracks keep to the way that it faces."""
+        fields: dict[str, Any] = {"points": self.points(labelling)}
+        if has_open_sides(self.item):
+            fields["turned"] = self.body.from_behind != bool(is_turned(labelling))
+        return fields
 
     def points(self, labelling: Labelling) -> Points:
         """Pins stay, and so do imported or placed joints that the model lacks."""
@@ -254,11 +262,11 @@ class PoseTask(Task):
             return PoseModelFile(kept=path)
 
     def warm_up(self) -> None:
-        """Compile the kernels, also those for pins, so that the first drag does not wait."""
-        blank = np.zeros((100, 100, 3), np.uint8)
-        person = prepare_box(blank, self.default_model.parameters, None)
-        pinned = PoseObject.blank(0, "", "#000000", person.model.skeleton).with_pins({0: (0, 0)})
-        person_problem(person, pinned).open_solver().solve()
+        """Compile the tree's kernels, which all models share. No model of people is read or run."""
+        from embr_engine.tasks.poses import problem  # noqa: F401
+        from embr_engine.tasks.poses.inference import compile_kernels
+
+        compile_kernels()
 
     def first_label(self, classes: ClassList) -> str:
         return next((entry.name for entry in classes.classes if entry.skeleton), PERSON_CLASS)
@@ -280,7 +288,8 @@ class PoseTask(Task):
             for joint, (point, place) in enumerate(zip(item.points, places, strict=True))
         ]
         is_optional = is_automatic(item, document.shape)
-        steps = item.box, item.swapped, item.start, item.pins, given, is_optional, bool(item.track)
+        sides = None if has_open_sides(item) else (item.swapped, item.turned, bool(item.track))
+        steps = item.box, sides, item.start, item.pins, given, is_optional
         # Each learned class has its own model.
         return item.skeleton, None if skeleton == BODY else item.label, *steps
 
@@ -313,7 +322,7 @@ class PoseTask(Task):
     ) -> Mapping[str, Any]:
         if problem.has_no_answer:
             raise NoAnswerError("Nobody is on this photo.")
-        return {"points": problem.points(labelling)}
+        return problem.answer(labelling)
 
     def read_data_set(self, source: DataSource, model: Model) -> FoundCases | None:
         from embr_engine.tasks.poses.evaluation import joint_cases
@@ -377,11 +386,12 @@ def person_problem(
     from embr_engine.tasks.poses.problem import build_pose_problem
 
     pins = {item.skeleton.joints[pin]: point for pin in item.pins if (point := item.points[pin])}
-    from_behind = item.swapped
-    if item.start:  # the labels say which way the person faces, which such a model cannot see
-        from_behind = (
-            person.model.image_sides_only and was_labelled_from_behind(item) != from_behind
-        )
+    if has_open_sides(item):
+        from_behind = person.from_behind > 0.5
+    elif item.start and not person.model.image_sides_only:
+        from_behind = False  # it sees the sides for itself
+    else:
+        from_behind = is_from_behind(item)
     return PersonProblem(
         build_pose_problem(person, pins, from_behind=from_behind), item, is_automatic
     )
@@ -433,7 +443,17 @@ def _overlap(one: Box, other: Box) -> float:
     return float(shared / max((ends - starts).prod(axis=1).min(), 1))
 
 
-def was_labelled_from_behind(item: PoseObject) -> bool:
+def has_open_sides(item: PoseObject) -> bool:
+    """No labels, pins, swap or track have settled which way it faces."""
+    return not (item.start or item.pins or item.swapped or item.track)
+
+
+def is_from_behind(item: PoseObject) -> bool:
+    """Whether its left and right are the other way round from the model's."""
+    return item.swapped != (_was_labelled_from_behind(item) if item.start else item.turned)
+
+
+def _was_labelled_from_behind(item: PoseObject) -> bool:
     """Then the person's left shoulder and hip are on the left of the upright body."""
     joints = zip(item.skeleton.joints, item.start or (), strict=True)
     lefts, rights = np.split(_TORSO.arrange({name: point for name, point in joints if point}), 2)

@@ -1,6 +1,7 @@
 """What pinning, boxing and swapping do to the document."""
 
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import cast
 
 from embr_engine.base.errors import EmbrError
@@ -55,10 +56,18 @@ class PoseEdits:
         return self._live.pose
 
     def boxed(
-        self, document: Document, box: Box | None = None, source: Source = "person"
+        self,
+        document: Document,
+        box: Box | None = None,
+        source: Source = "person",
+        like: PoseObject | None = None,
     ) -> PoseObject:
-        """A new person to be solved, in this box or anywhere in the photo."""
-        item = cast(PoseObject, self._objects.fresh_object(document))
+        """A new one to be solved, in this box or anywhere in the photo.
+
+        ``like`` is a blank pose of its class, if that is not the one that a new object gets.
+        """
+        item = like or cast(PoseObject, self._objects.fresh_object(document))
+        item = item.model_copy(update={"id": document.next_id()})
         return self._in_box(item, box or (0, 0, document.width, document.height), document, source)
 
     def end_drag(self, joint: int) -> None:
@@ -101,20 +110,28 @@ class PoseEdits:
             if places := {joint: point for joint in joints if (point := donor.points[joint])}:
                 self.store(f"Take the {limb}", pose.with_pins(places))
 
-    def add_people(self, text: str, boxes: Sequence[Box], source: Source = "person") -> None:
-        """A selected pose that has no box of its own and no work on it makes way for the first."""
+    def add_people(
+        self,
+        text: str,
+        boxes: Sequence[Box],
+        source: Source = "person",
+        likes: Sequence[PoseObject] = (),
+    ) -> None:
+        """A selected pose that has no box of its own and no work on it makes way for the first.
+
+        ``likes`` has a blank pose of each one's class, as for ``boxed``.
+        """
         document, item = self._editor.document, self._editor.item_of(PoseObject)
         if document is None:
             return
         for box in boxes:
             _check_size(box, document)
         people: list[PoseObject] = []
-        for box in boxes:
-            is_spare = item and not people and self.is_placeholder(item)
-            if item and is_spare:
-                person = self._in_box(item, box, document, source)
-            else:
-                person = self.boxed(document, box, source)
+        for box, like in zip_longest(boxes, likes):
+            person = self.boxed(document, box, source, like)
+            if item and not people and self.is_placeholder(item):
+                spare = person.model_copy(update={"id": item.id}) if like else item
+                person = self._in_box(spare, box, document, source)
             document = document.with_object(person)
             people.append(person)
         self._editor.edit(

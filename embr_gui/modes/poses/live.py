@@ -59,9 +59,7 @@ class LivePose(QObject):
         item, gallery = self._editor.item_of(PoseObject), self.gallery
         if item is None or gallery is None:
             return None
-        return item.model_copy(
-            update={"points": problem_of(gallery).points(gallery.labelling(card))}
-        )
+        return item.model_copy(update=problem_of(gallery).answer(gallery.labelling(card)))
 
     def drag(self, joint: int, point: Point) -> None:
         if (pose := self.pose) and self._pin != {joint: point}:

@@ -10,10 +10,12 @@ from PySide6.QtWidgets import QWidget
 
 from embr_engine.formats.coco_writer import save_photo_poses
 from embr_engine.formats.exchange import Report
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.cues import DeepCues
+from embr_engine.project.classes import PERSON_CLASS, palette_colour
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, PoseObject
-from embr_engine.tasks.poses.task import POSES
+from embr_engine.tasks.poses.task import POSES, is_from_behind
 from embr_engine.tasks.samples import pose_sample
 from embr_engine.tasks.task import Model
 from embr_gui.canvas.tool import BoxTool
@@ -33,7 +35,7 @@ from embr_gui.panels.mode import Wording
 from embr_gui.widgets import dialogs
 from embr_gui.widgets.actions import as_switch, key_name, make_action
 from embr_gui.widgets.controls import Legend, row_of
-from embr_gui.widgets.text import plain_label, plain_tooltip
+from embr_gui.widgets.text import plain_label
 from embr_gui.widgets.theme import Themes
 
 PREPARING = "Preparing the pose solver. The very first time, this can take a minute."
@@ -100,7 +102,7 @@ class PoseMode(Mode):
         self._make_tools()
         self.view_actions = self._make_view_actions()
         action = partial(make_action, self)
-        tip = "Proposes a box for each person who has none."
+        tip = "Proposes a pose for each person, or each learned animal, that has none."
         find = action("Find people", self._finder.start, "P", icon="people", tip=tip)
         tip = "For someone seen from behind, or labels that have the sides wrong."
         swap = action("Swap left and right", edits.swap_sides, "X", icon="swap", tip=tip)
@@ -188,11 +190,15 @@ class PoseMode(Mode):
         }
 
     def check_model(self, model: Model) -> str:
-        return FACING if model.with_cues(DeepCues()).parameters.image_sides_only else ""
+        own = model.with_cues(DeepCues())
+        can_tell = own.cues and own.cues.dino == DeepCues.dino
+        return FACING if own.parameters.image_sides_only and not can_tell else ""
 
     def sample_objects(self, document: Document) -> Document:
+        """They are people, whichever class is being labelled in the folder."""
         for box in self.sample.boxes:
-            document = document.with_object(self.edits.boxed(document, box))
+            person = PoseObject.blank(0, PERSON_CLASS, palette_colour(document.next_id()), BODY)
+            document = document.with_object(self.edits.boxed(document, box, like=person))
         return document
 
     def _make_tools(self) -> None:
@@ -249,7 +255,7 @@ class PoseMode(Mode):
         legend = Legend(themes, lambda: sides)
         legend.setToolTip("Left and right are the body’s own")
         key.setLayout(row_of(legend, self.facing, margins=(10, 0, 4, 0), spacing=0))
-        self.facing.setToolTip(plain_tooltip(FACING))
+        self.facing.setToolTip("If that is wrong, swap left and right (X).")
         self.facing.hide()
         return key
 
@@ -263,8 +269,10 @@ class PoseMode(Mode):
     def _show_facing(self) -> None:
         if gallery := self.live.gallery:
             problem = problem_of(gallery)
-            item = problem.item
-            self.facing.setText("if facing away" if item.swapped else "if facing you")
+            item, card = problem.item, gallery.answer
+            if card is not None:
+                item = item.model_copy(update=problem.answer(gallery.labelling(card)))
+            self.facing.setText("if facing away" if is_from_behind(item) else "if facing you")
             self.facing.setVisible(problem.model.image_sides_only and item.start is None)
 
     def _follow_import(self, report: Report) -> None:

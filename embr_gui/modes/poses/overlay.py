@@ -8,6 +8,7 @@ from PySide6.QtGui import QPainter, QPolygonF
 
 from embr_engine.project.objects import Point, PoseObject
 from embr_engine.tasks.poses.doubt import joint_doubt, label_disagreement
+from embr_engine.tasks.poses.model import is_turned
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.drawing import HALO, draw_box, draw_marker, round_pen
 from embr_gui.canvas.view import View
@@ -54,6 +55,8 @@ def advise(gallery: GalleryState, item: PoseObject, follows_pick: bool) -> Joint
     A fixed one is doubted where they differ from it."""
     problem, decision = problem_of(gallery), gallery.decision
     poses = problem.body.joints(gallery.candidates.labellings)
+    # Which way it faces is a doubt about no joint in particular.
+    poses[is_turned(gallery.candidates.labellings)] = poses[gallery.pick]
     doubt = joint_doubt(poses, decision)
     chances = doubt.chance_wrong
     if not follows_pick:

@@ -3,10 +3,10 @@
 from functools import partial
 from weakref import WeakSet
 
-from embr_engine.base.wording import counted
 from embr_engine.project.document import Document
 from embr_engine.project.objects import Box, PoseObject
-from embr_engine.tasks.poses.task import POSES, model_for, new_people
+from embr_engine.tasks.poses.model import LearnedModel
+from embr_engine.tasks.poses.task import POSES, PoseModelFile, model_for, new_people
 from embr_gui.jobs.worker import Job
 from embr_gui.modes.poses.edits import PoseEdits
 from embr_gui.modes.poses.live import problem_of
@@ -19,6 +19,8 @@ from embr_gui.state.session import Session
 from embr_gui.widgets.notices import Notices
 
 FINDING = "Looking for people"
+
+Found = list[tuple[Box, PoseObject | None]]  # each with a blank pose of its class, if it is learned
 
 
 class Suggestion:
@@ -103,7 +105,15 @@ class RiskiestFirst:
 
 
 class PeopleFinder:
-    def __init__(self, app: AppState, edits: PoseEdits, placer: Placer, notices: Notices) -> None:
+    """People, or with a learned model the animals of all its classes."""
+
+    def __init__(
+        self,
+        app: AppState,
+        edits: PoseEdits,
+        placer: Placer,
+        notices: Notices,
+    ) -> None:
         self._app, self._editor, self._placer = app, app.editor, placer
         self._edits, self._notices = edits, notices
         app.editor.mode_changed.connect(self._stop_finding)
@@ -117,37 +127,61 @@ class PeopleFinder:
             text = f"Nothing can find “{pose.label}” until Pre-label the folder has learned it."
             self._notices.show_news(text, topic="people")
             return
-        is_human = pose.skeleton.is_human
+        model = self._editor.wanted_model if self._app.encoder.has_networks else self._editor.model
+        learned = model.learned if isinstance(model, PoseModelFile) else None
+        likes = self._learned_classes(learned, pose)
+        skeletons = {each.skeleton for each in likes.values()}
         known = [
             item
             for item in document.poses
             if not self._edits.is_placeholder(item)
-            and (item.skeleton.is_human if is_human else item.skeleton == pose.skeleton)
+            and (item.skeleton in skeletons if likes else item.skeleton.is_human)
         ]
-        model = self._editor.wanted_model if self._app.encoder.has_networks else self._editor.model
 
-        def find(job: Job) -> list[Box]:
+        def find(job: Job) -> Found:
+            from embr_engine.tasks.poses.guessing import new_animals
+
             image = self._app.photos.load(session.path).image
-            return new_people(image, model_for(model.parameters, pose.label, pose.skeleton), known)
+            if learned and likes:
+                animals = new_animals(image, learned, known, job.checkpoint)
+                return [(box, likes[own]) for box, own in animals if own in likes]
+            people = model_for(model.parameters, pose.label, pose.skeleton)
+            return [(box, None) for box in new_people(image, people, known)]
 
         self._stop_finding()
-        add = partial(self._add_people, bool(known), is_human)
+        add = partial(self._add_people, bool(known), pose.skeleton.is_human)
         self._app.jobs.start(FINDING).step(find, add, uses_networks=model.is_deep)
 
-    def _add_people(self, has_others: bool, is_human: bool, boxes: list[Box]) -> None:
+    def _learned_classes(
+        self, learned: LearnedModel | None, pose: PoseObject
+    ) -> dict[LearnedModel, PoseObject]:
+        """A blank pose for each that the folder has a class of. None unless ``pose`` is of one."""
+        if not (learned and learned.for_class(pose.label, pose.skeleton)):
+            return {}
+        blanks = [pose] + [
+            PoseObject.blank(0, entry.name, entry.colour, entry.skeleton)
+            for entry in self._app.workspace.classes.classes
+            if entry.skeleton
+        ]
+        likes: dict[LearnedModel, PoseObject] = {}
+        for blank in blanks:
+            own = learned.for_class(blank.label, blank.skeleton)
+            if own and (own not in likes or own.label == blank.label):
+                likes[own] = blank
+        return likes
+
+    def _add_people(self, has_others: bool, is_human: bool, found: Found) -> None:
         self._app.jobs.end(FINDING)
-        more = " more" * has_others
-        text = f"Found nobody{' else' * has_others}. Drag a box around a person."
-        text = (
-            text
-            if is_human
-            else f"Found {'no more' if has_others else 'none'}. Drag a box around one."
-        )
-        if boxes:
-            self._edits.add_people("Find people", boxes, "model")
-            found = counted(len(boxes), f"{more} person".strip()).replace("persons", "people")
-            found = found if is_human else f"{len(boxes)}{more}"
-            text = f"Found {found}. W and S select one, and Del removes a wrong one."
+        if found:
+            boxes, likes = [box for box, _ in found], [like for _, like in found if like]
+            self._edits.add_people("Find people", boxes, "model", likes)
+            noun = (" person" if len(found) == 1 else " people") * is_human
+            text = f"Found {len(found)}{' more' * has_others}{noun}."
+            text += " W and S select one, and Del removes a wrong one."
+        elif is_human:
+            text = f"Found nobody{' else' * has_others}. Drag a box around a person."
+        else:
+            text = f"Found {'no more' if has_others else 'none'}. Drag a box around one."
         self._notices.show_news(text, topic="people")
 
     def _stop_finding(self) -> None:

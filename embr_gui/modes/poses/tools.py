@@ -28,7 +28,17 @@ LIMB_REACH = 40.0
 OFFERS_A_LIMB = 6
 
 # The fields that the solver, and the tracker, may change while a joint is held.
-_ANSWER = {"points", "risk", "state", "entropy", "accuracy", "outline_accuracy", "checked", "cues"}
+_ANSWER = {
+    "points",
+    "turned",
+    "risk",
+    "state",
+    "entropy",
+    "accuracy",
+    "outline_accuracy",
+    "checked",
+    "cues",
+}
 _PLACING = {"box", "swapped", "track", "source"}
 
 

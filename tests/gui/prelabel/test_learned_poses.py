@@ -3,8 +3,19 @@
 import numpy as np
 import pytest
 
+from embr_engine.project.classes import ClassList, LabelClass
 from embr_engine.project.store import Store
-from tests.beetles import SKELETON, accept_poses, learn_at_once, worst_error, write_beetles
+from embr_engine.tasks.poses import person
+from embr_engine.tasks.poses.model_file import load_pose_model
+from embr_engine.tasks.poses.task import LEARNED_FILE
+from tests.beetles import (
+    SKELETON,
+    accept_poses,
+    learn_at_once,
+    two_classes,
+    worst_error,
+    write_beetles,
+)
 
 
 @pytest.fixture
@@ -43,3 +54,27 @@ def test_swapped_sides_are_mended_from_the_queue(launch, tmp_path, truth):
     user.settle()
     found = [SKELETON.arrange(pose.labelled) for pose in user.on_disk().poses]
     assert worst_error(found, truth["01.png"]) == 0
+
+
+def test_p_finds_every_learned_class_and_no_model_of_people_runs(launch, tmp_path, monkeypatch):
+    write_beetles(tmp_path / "beetles", 1, 0)
+    store, model = Store(tmp_path / "beetles"), two_classes(tmp_path / "model.npz")
+    classes = tuple(
+        LabelClass(name=each.label, colour="#ff0000", skeleton=each.skeleton)
+        for each in load_pose_model(model).classes
+    )
+    store.update_classes(lambda _: ClassList(classes=classes))
+    model.rename(store.place_to_keep(LEARNED_FILE))
+    people, prepare = [], person._prepare
+    monkeypatch.setattr(person, "_prepare", lambda *given: people.append(1) or prepare(*given))
+    user = launch(tmp_path / "beetles")
+    user.press("Ctrl+2")
+    user.settle()
+    for news in ("Found 2. ", "Found no more"):
+        user.press("P")
+        user.settle()
+        assert news in user.notices
+        assert [pose.label for pose in user.on_disk().poses if pose.labelled] == ["beetle"] * 2
+    assert not people
+    user.menu("Open the sample")
+    assert {(each.label, len(each.points)) for each in user.editor.objects} == {("person", 14)}

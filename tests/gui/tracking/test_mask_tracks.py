@@ -12,12 +12,12 @@ from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tracking.mask_following import MaskFollower
 from embr_engine.tracking.mask_frame import Candidate, MaskCandidates
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject
+from embr_engine.tracking.members import members_of
 from embr_gui.jobs import encoding
 from embr_gui.tracking import dialogs as questions
 from embr_gui.tracking.lane import Cell, Lane
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.sequence import FrameSequence
-from embr_gui.tracking.state import members_of
 from embr_gui.tracking.timeline import lane_pixels
 from embr_gui.widgets.theme import LIGHT
 from tests.engine.tracking.toy_sam import BLUE, RED, ToySam, frame

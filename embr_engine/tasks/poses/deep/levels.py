@@ -13,7 +13,7 @@ from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.dino import check_backbone
 from embr_engine.networks.dino_encoder import PATCH
 from embr_engine.tasks.poses.deep.backbone import encode_cached
-from embr_engine.tasks.poses.deep.facing import chance_from_behind
+from embr_engine.tasks.poses.deep.facing import chance_of_swap, odds_from_behind
 from embr_engine.tasks.poses.deep.framing import Crop, close_frame
 from embr_engine.tasks.poses.deep.head import PARTS, apply_head
 from embr_engine.tasks.poses.deep.relations import MIRRORED_TYPES, TYPES, resized, rest_offsets
@@ -27,7 +27,7 @@ _BORDER = 2  # cells around the frame, where a part may lie out of view
 _OUT_OF_VIEW = np.where(np.arange(PARTS) == 1, -20.0, -6.0).astype(np.float32)
 
 _WIDE_PATCHES = 300
-_LONGEST_WIDE, _LONGEST_AROUND_BOX, _LONGEST_DISTANT = 34, 19, 11  # patches
+LONGEST_WIDE, _LONGEST_AROUND_BOX, LONGEST_DISTANT = 34, 19, 11  # patches
 _WIDE_SCALES = (0.4, 0.7, 1.2)  # of a person in a wide look, against one in a close look
 _WIDE_FIRMNESS = 5  # or a pose would take one side from each of two people
 _LEG_CELLS = 16
@@ -42,7 +42,7 @@ class DeepLevel:
     frame: Crop
     odds: np.ndarray  # P × rows × columns
     relations: np.ndarray  # 2 × P × T × rows × columns log-probabilities; see apply_head
-    from_behind: float = 0  # the chance that the person in view faces away
+    behind_odds: float | None = None  # that the person in view faces away, if it can tell
 
     def prepared(self, scale: float = 1.0, below: int = 0, firmness: float = 1.0) -> PreparedPerson:
         """For a person ``scale`` times CLOSE_SIZE, who may go on ``below`` cells past the frame."""
@@ -67,8 +67,12 @@ class DeepLevel:
             steps=(points[1:] - points[0])[None],
             part_side=_PART_SIDE,
             nudges=np.stack([_towards_peak(odds, 2), _towards_peak(odds, 1)], axis=3),
-            from_behind=self.from_behind,
         )
+
+    def at_best_size(self) -> PreparedPerson:
+        """A wide look, prepared for the size of person that fits it best."""
+        sizes = (self.prepared(s, round(s * _LEG_CELLS), _WIDE_FIRMNESS) for s in _WIDE_SCALES)
+        return max(sizes, key=_SCORE)
 
 
 def take_look(
@@ -81,12 +85,12 @@ def take_look(
     patches = encode_cached(pictures, model.cues.dino)
     odds, logits = apply_head(model.head, patches)
     can_tell = mirror_too and model.cues.dino == DeepCues.dino  # only a final look is mirrored
-    from_behind = chance_from_behind(patches, odds) if can_tell else 0
+    behind_odds = odds_from_behind(patches, odds) if can_tell else None
     if mirror_too:
         odds[1] = odds[1][FULL_BODY_MIRROR, :, ::-1]
         logits[1] = logits[1][:, FULL_BODY_MIRROR[:, None], MIRRORED_TYPES, :, ::-1]
     relations = log_softmax(logits.mean(axis=0), axis=2)
-    return DeepLevel(model, frame, odds.mean(axis=0), relations, from_behind)
+    return DeepLevel(model, frame, odds.mean(axis=0), relations, behind_odds)
 
 
 def _best_agreeing(tree: Tree, from_parent: np.ndarray) -> np.ndarray:
@@ -114,7 +118,10 @@ def prepare_deep(
     """``region`` is 2×2: the corners of the part of the photo to start from."""
     photo = Image.fromarray(image)
     wide = first_sight(photo, model, region)
-    return replace(close_in(photo, wide).person, surroundings=wide)
+    close = close_in(photo, wide)
+    odds = close.look.behind_odds
+    from_behind = 0 if odds is None else chance_of_swap(odds, close.joints)
+    return replace(close.person, surroundings=wide, from_behind=from_behind)
 
 
 def first_sight(
@@ -123,13 +130,13 @@ def first_sight(
     """The best of the wide looks. If the first shows nobody, the person may be too large for it,
     as in a portrait, or too small."""
     if region is None:
-        (region, *tiles), longest = regions_of(photo), _LONGEST_WIDE
+        (region, *tiles), longest = regions_of(photo), LONGEST_WIDE
     else:
         tiles, longest = [], _LONGEST_AROUND_BOX
     best = wide_look(photo, model, region, longest)
     if best.best_score >= model.threshold:
         return best
-    distant = wide_look(photo, model, region, _LONGEST_DISTANT)
+    distant = wide_look(photo, model, region, LONGEST_DISTANT)
     return max(best, distant, *(wide_look(photo, model, tile) for tile in tiles), key=_SCORE)
 
 
@@ -141,17 +148,16 @@ def regions_of(photo: Image.Image) -> list[np.ndarray]:
 
 
 def wide_look(
-    photo: Image.Image, model: DeepModel, region: np.ndarray, longest: int = _LONGEST_WIDE
+    photo: Image.Image, model: DeepModel, region: np.ndarray, longest: int = LONGEST_WIDE
 ) -> PreparedPerson:
-    """One look, prepared for the size of person that fits it best."""
+    return take_look(photo, wide_frame(photo, region, longest), model).at_best_size()
+
+
+def wide_frame(photo: Image.Image, region: np.ndarray, longest: int) -> Crop:
     extent = region[1] - region[0]
     zoom = PATCH * min(math.sqrt(_WIDE_PATCHES / extent.prod()), longest / extent.max())
     start, end = zoom * region
-    look = take_look(photo, Crop.over(zoom * np.eye(2), start, end, photo.size), model)
-    sizes = (
-        look.prepared(scale, round(scale * _LEG_CELLS), _WIDE_FIRMNESS) for scale in _WIDE_SCALES
-    )
-    return max(sizes, key=_SCORE)
+    return Crop.over(zoom * np.eye(2), start, end, photo.size)
 
 
 class Localisation(NamedTuple):

@@ -15,25 +15,20 @@ from embr_engine.networks.dino_encoder import PATCH
 from embr_engine.tasks.poses.deep.backbone import encode_cached
 from embr_engine.tasks.poses.deep.framing import Crop
 from embr_engine.tasks.poses.deep.head import apply_head
-from embr_engine.tasks.poses.deep.levels import DeepLevel
+from embr_engine.tasks.poses.deep.levels import LONGEST_WIDE, DeepLevel, wide_frame
 from embr_engine.tasks.poses.model import DeepModel
 from embr_engine.tasks.poses.prepared import PreparedPerson
 
-_PATCHES, _LONGEST = 300, 34  # of a look
 _WINDOW = 8, 12  # patches across and down
-_SCALES = 0.4, 0.7, 1.2  # of a person in a window, against one in a close look
-_LEG_CELLS, _FIRMNESS = 16, 5
 _NOTHING_IN_VIEW = -6.8  # the mean of each part's best log odds
 
 
 def sweep(
-    photo: Image.Image, model: DeepModel, region: np.ndarray, longest: int = _LONGEST
+    photo: Image.Image, model: DeepModel, region: np.ndarray, longest: int = LONGEST_WIDE
 ) -> Iterator[PreparedPerson]:
     """The region as a whole and each window of it that may show a person, at the size that fits."""
     check_backbone(model.cues.dino, model.backbone_signature, "pose")
-    extent = region[1] - region[0]
-    zoom = PATCH * min(math.sqrt(_PATCHES / extent.prod()), longest / extent.max())
-    frame = Crop.over(zoom * np.eye(2), zoom * region[0], zoom * region[1], photo.size)
+    frame = wide_frame(photo, region, longest)
     patches = encode_cached([frame.render(photo)], model.cues.dino)
     whole = range(frame.patches[0]), range(frame.patches[1])
     for across, down in dict.fromkeys([whole, *product(*map(_spans, frame.patches, _WINDOW))]):
@@ -42,9 +37,7 @@ def sweep(
         if odds.max(axis=(1, 2)).mean() > _NOTHING_IN_VIEW:
             shift = frame.shift - PATCH * np.array([across.start, down.start])
             window = Crop(frame.linear, shift, (len(across), len(down)))
-            look = DeepLevel(model, window, odds, log_softmax(logits, axis=2))
-            sizes = (look.prepared(each, round(each * _LEG_CELLS), _FIRMNESS) for each in _SCALES)
-            yield max(sizes, key=lambda person: person.best_score)
+            yield DeepLevel(model, window, odds, log_softmax(logits, axis=2)).at_best_size()
 
 
 def _spans(count: int, length: int) -> list[range]:

@@ -1,5 +1,6 @@
 """The shipped head on the real backbone, and the geometry of its looks."""
 
+import json
 from dataclasses import replace
 from importlib.resources import files
 from itertools import product
@@ -14,17 +15,19 @@ from embr_engine.decision.cards import cards_for
 from embr_engine.decision.picking import settle
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pose_measures import pck
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.objects import PoseObject
 from embr_engine.tasks.answers import answer_fields
+from embr_engine.tasks.poses.batch import nobody_entry, write_keypoints
 from embr_engine.tasks.poses.deep.framing import Crop, turn
 from embr_engine.tasks.poses.deep.levels import DeepLevel
 from embr_engine.tasks.poses.deep.relations import TYPES, rest_offsets
-from embr_engine.tasks.poses.defaults import OFFERED_GENERATORS, default_steering
+from embr_engine.tasks.poses.defaults import default_steering
 from embr_engine.tasks.poses.detection import find_people
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.person import prepare_person
 from embr_engine.tasks.poses.problem import build_pose_problem
-from embr_engine.tasks.poses.task import person_problem
+from embr_engine.tasks.poses.task import POSES, person_problem
 
 PHOTO = load_image(files("embr_resources") / "samples" / "firefighters.jpg")
 # The ankles and neck of its two people, model-labelled. They stand 370 pixels tall.
@@ -75,7 +78,7 @@ def test_a_pin_on_someone_else_moves_the_whole_pose(unboxed):
     assert fits(best_pose(unboxed, {"neck": other[2]}), other)
 
 
-@pytest.mark.parametrize("generator", OFFERED_GENERATORS)
+@pytest.mark.parametrize("generator", POSES.generators)
 def test_every_generator_keeps_a_pin_and_needs_no_network(unboxed, generator, monkeypatch):
     monkeypatch.setattr("embr_engine.tasks.poses.deep.levels.encode_cached", None)
     pin = best_pose(unboxed)[6] + (-10, -30)
@@ -143,23 +146,48 @@ def test_a_frame_shows_each_point_where_it_says(zoom, degrees):
 
 
 @pytest.mark.parametrize("pick", ["embr", "rerank-consensus"])
-def test_a_person_who_may_face_away_has_a_swapped_card_that_counts_in_the_risk(unboxed, pick):
+def test_the_likelier_sides_are_picked_and_the_other_counts_in_the_risk(unboxed, pick):
     steering = default_steering(deep=True).changed(pick=pick)
     item = PoseObject.blank(1, "person", "#000000", unboxed.model.skeleton)
+    mirror = item.skeleton.mirror_order
 
     def solved(chance, item=item):
         problem = person_problem(replace(unboxed, from_behind=chance), item)
         weighed = problem, steering, *settle(problem, find_candidates(problem, steering), steering)
         cards = cards_for(*weighed)
-        poses = [problem.body.joints(weighed[2].labellings[card.labelling]) for card in cards]
-        return poses, cards, answer_fields(*weighed)
+        answers = [problem.answer(weighed[2].labellings[card.labelling]) for card in cards]
+        return [item.model_copy(update=each) for each in answers], cards, answer_fields(*weighed)
 
-    (plain, *_), _, sure = solved(0)
-    poses, cards, doubtful = solved(0.8)
-    np.testing.assert_array_equal(poses[1], poses[0][item.skeleton.mirror_order])
-    np.testing.assert_array_equal(poses[0], plain)
-    assert cards[1].chance == pytest.approx(0.8, abs=0.05)
-    assert (lost := 0.8 * (1 - pck(poses[0], poses[1]))) > 0.1
-    assert doubtful["risk"] == pytest.approx(lost + 0.2 * sure["risk"], abs=0.01)
-    assert doubtful["accuracy"] == pytest.approx(sure["accuracy"] * (1 - lost), abs=0.01)
-    assert solved(0.8, item.with_sides_swapped())[2] == pytest.approx(sure)
+    (plain, *_), sure_cards, sure = solved(0)
+    joints = np.array(plain.points)
+    apart = 1 - pck(joints, joints[mirror])
+    assert apart > 0.125
+    (turned, rival, *_), cards, doubtful = solved(0.6)
+    assert (turned.points, turned.turned) == (plain.with_sides_swapped().points, True)
+    assert rival == plain and cards[1].chance == pytest.approx(0.4, abs=0.05)
+    assert doubtful["risk"] == pytest.approx(0.4 * apart + 0.6 * sure["risk"], abs=0.01)
+    for chance in (0.6, 0.1, 0.9):  # an unlikely swap has no card, and still counts
+        _, cards, fields = solved(chance)
+        lost = min(chance, 1 - chance) * apart
+        assert fields["accuracy"] == pytest.approx(sure["accuracy"] * (1 - lost), abs=0.005)
+        assert (len(cards) > len(sure_cards)) == (chance == 0.6)
+
+    # A pin, a swap or a track keeps the sides that were on show, whatever the probe says.
+    for shown, wanted in ((turned, turned), (rival, plain), (turned.with_sides_swapped(), plain)):
+        settled = solved(0.6, shown.model_copy(update={"track": 1}))[0][0]
+        assert settled.points == wanted.points
+    pinned = solved(0.1, turned.with_pins({0: turned.points[0]}))[0][0]
+    assert pck(np.array(pinned.points), np.array(turned.points)) > 0.9
+
+
+def test_cocos_joints_get_the_likelier_sides_and_the_models_own_keep_the_images(tmp_path):
+    joints = np.arange(28.0).reshape(14, 2) + 1
+    entry = nobody_entry(50, 50) | {"file": "a.png", "score": 1, "joints": joints.tolist()}
+
+    def left_ankle(as_coco, chance):
+        write_keypoints(tmp_path / "k.json", [entry | {"from_behind": chance}], BODY, as_coco)
+        written = json.loads((tmp_path / "k.json").read_text())
+        place = written["categories"][0]["keypoints"].index("left_ankle")
+        return written["annotations"][0]["keypoints"][3 * place]
+
+    assert [left_ankle(True, 0.9), left_ankle(True, 0.1), left_ankle(False, 0.9)] == [1, 11, 11]
