@@ -92,8 +92,8 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
 def _stale_track(driver: Driver) -> Iterator[str]:
     if (tracks := driver.window.tracks.all) is None or not tracks.tracks:
         return
-    skeleton = driver.editor.settings["pose"].wanted.parameters.skeleton
-    fresh = load_tracks(tracks.sequence, skeleton, lambda: None)
+    model = driver.editor.settings["pose"].model
+    fresh = load_tracks(tracks.sequence, model, lambda: None)
     shown, solved = _placings(tracks, fresh), _placings(fresh, fresh)
     if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
         both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
