@@ -1,45 +1,48 @@
 """A second opinion on the labels of everyday objects, from the networks alone.
 
 A detector that learned from a few photos misses and misnames so much that its disagreement says
-little. But a label tells where to look: SAM outlines what lies in its box, and DINOv2 describes it,
-to be compared with the labels on other photos.
+little. But a label tells where to look: SAM outlines what lies in its box, and DINOv2's patches
+under it are compared with each other, and with the labels on other photos.
 """
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import expit
 
 from embr_engine.fewshot.learner import Known
 from embr_engine.fewshot.matching import filled_box
+from embr_engine.fewshot.patches.proposals import SAM_SIDE
+from embr_engine.fewshot.patches.samples import cover_of
+from embr_engine.fewshot.patches.views import Features, View, unit
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.dino import class_token
 from embr_engine.networks.sam import BOTTOM_RIGHT, TOP_LEFT, encode_for_sam
 from embr_engine.networks.sam_decoder import SamPrompt
 
-SAM_SIDE, CROP_SIDE = 512, 112
-CONTEXT = 0.15  # of the object's size, on each side of its crop
 MIN_SIZE = 12  # of the usual label, for SAM to have a say
 NEIGHBOURS, MAX_NEIGHBOURS = 3, 200  # of a class: those that count, and those that are tried
 # Chosen on VOC 2007's validation photos.
-CLASS_MARGIN = 0.5  # in cosine, by which another class is nearer when a label is surely wrong
-OUTLINE_WEIGHT = 1.5
+CLASS_MARGINS = 0.1, 0.4  # in cosine, by which another class is nearer: from no doubt to sure
+# The log-odds of a bad outline: a constant, SAM's fit, the usual fit at its size, and its variety.
+OUTLINE_WEIGHTS = -2.4, -6.8, 3.2, 16.0
 
 
 @dataclass(frozen=True, eq=False)
 class CloseLook:
-    look: np.ndarray  # of unit length
+    look: np.ndarray  # the mean of its patches
     outline: PixelMask  # of SAM's masks for the label's box, the nearest to the label
     fit: float  # their IoU
     size: float  # see ``size_of``
+    variety: float  # 1 − the mean cosine of its patches to their mean
 
     @property
     def outline_doubt(self) -> float:
-        """SAM fits a true label the less, the thinner that is."""
+        """SAM fits a true label the less, the thinner that is. A stray one is more varied."""
         usual = 0.92 * self.size / (self.size + 3)
-        return min(max(OUTLINE_WEIGHT * (usual - self.fit), 0), 1)
+        return float(expit(np.dot(OUTLINE_WEIGHTS, (1, self.fit, usual, self.variety))))
 
 
 def size_of(mask: PixelMask, shape: tuple[int, ...]) -> float:
@@ -51,7 +54,8 @@ def look_closely(image: np.ndarray, labels: Sequence[Known], cues: DeepCues) -> 
     if not labels:
         return []
     sam, shape = encode_for_sam(image, cues.sam, SAM_SIDE), (image.shape[0], image.shape[1])
-    looks = []
+    features, view, looks = Features.of(image, cues.dino), View(0, 0, *shape), []
+    directions = unit(features.smoothed)
     for known in labels:
         mask = known.mask
         corners = np.array(
@@ -61,10 +65,14 @@ def look_closely(image: np.ndarray, labels: Sequence[Known], cues: DeepCues) -> 
         (planes,), _ = sam.decode([prompt])
         outlines = [PixelMask.from_array(stretched(plane, shape) > 0) for plane in planes]
         fits = [mask.iou(each if known.is_outline else filled_box(each)) for each in outlines]
-        token = class_token(_crop(image, mask), cues.dino, CROP_SIDE)
-        size = size_of(mask, shape)
         best = int(np.argmax(fits))
-        looks.append(CloseLook(token / np.linalg.norm(token), outlines[best], fits[best], size))
+        # A box holds ground too. Squares leave out the patches that it only grazes.
+        own = mask if known.is_outline or outlines[best].is_empty else outlines[best]
+        weights = cover_of(own, view, features) ** 2
+        weights /= weights.sum()
+        variety = 1 - float(np.linalg.norm(weights @ directions))
+        size = size_of(mask, shape)
+        looks.append(CloseLook(weights @ features.rows, outlines[best], fits[best], size, variety))
     return looks
 
 
@@ -75,8 +83,7 @@ def class_doubts(
 
     Only labels on other photos count, and a class that has none there is not doubted.
     """
-    looks = looks - looks.mean(axis=0)
-    looks /= np.linalg.norm(looks, axis=1, keepdims=True) + 1e-9
+    looks = unit(looks - looks.mean(axis=0))
     names, classes = np.unique(labels, return_inverse=True)
     places = np.unique(photos, return_inverse=True)[1]
     own, best = np.zeros(len(looks)), np.zeros(len(looks))
@@ -92,15 +99,5 @@ def class_doubts(
         own[is_member] = np.where(is_elsewhere.any(axis=1), likeness, 1)[is_member]
         is_better = ~is_member & (likeness > best)
         best[is_better], rivals[is_better] = likeness[is_better], number
-    doubts = ((best - own) / CLASS_MARGIN).clip(0, 1)
+    doubts = np.interp(best - own, CLASS_MARGINS, (0, 1))
     return list(zip(names[rivals].tolist(), doubts.tolist(), strict=True))
-
-
-def _crop(image: np.ndarray, mask: PixelMask) -> np.ndarray:
-    """With its surroundings faded, so that a rider is not taken for the horse."""
-    margin = round(CONTEXT * max(mask.width, mask.height))
-    top, left = max(mask.top - margin, 0), max(mask.left - margin, 0)
-    crop = image[top : mask.top + mask.height + margin, left : mask.left + mask.width + margin]
-    inside = np.zeros(crop.shape[:2], bool)
-    inside[mask.top - top :, mask.left - left :][: mask.height, : mask.width] = mask.crop()
-    return np.where(inside[..., None], crop, crop // 3 + 80)

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
+from scipy.special import expit
 
 from embr_engine.base.progress import Progress, in_stage
 from embr_engine.base.workers import Compute, Workers, naming
@@ -14,7 +15,8 @@ from embr_engine.project.audit import SUSPECT_RISK, Fault, Suspect, box_of
 from embr_engine.project.objects import StoredSegment
 from embr_engine.project.store import Store
 
-_WEAK = 0.2  # the weight of the models' doubts, but for what only they can see
+_WEAK = 0.1  # the weight of the models' doubts, but for what only they can see
+_MISSING_WEIGHTS = -4.1, 5.3  # its log-odds: a constant, and the root of a weak model's doubt
 
 _Name = tuple[str, int | None, tuple[float, ...]]  # a scene's segments share one id
 
@@ -58,10 +60,11 @@ def _look_at(store: Store, key: str, cues: DeepCues, compute: Compute) -> dict[_
 
 
 def _if_missing(suspect: Suspect) -> Suspect:
-    """A weak model is seldom sure, and nothing else can find what has no label."""
+    """Only the model can find what has no label. Its doubt is put on the scale of the others."""
     if suspect.object_id is not None:
         return suspect
-    return suspect.model_copy(update={"risk": round(min(2 * suspect.risk, 1), 4)})
+    odds = np.dot(_MISSING_WEIGHTS, (1, suspect.risk**0.5))
+    return suspect.model_copy(update={"risk": round(float(expit(odds)), 4)})
 
 
 def _combined(suspect: Suspect, look: CloseLook, rival: str, class_doubt: float) -> Suspect:
@@ -76,7 +79,9 @@ def _combined(suspect: Suspect, look: CloseLook, rival: str, class_doubt: float)
         (outline_doubt, "bad outline", fix(suspect.label)),
     ]
     risk = round(1 - float(np.prod([1 - doubt for doubt, *_ in options])), 4)
-    _, fault, best = max(options, key=lambda option: option[0])
+    # The model kept no fix for what it hardly doubted, and only "nothing there" needs none.
+    usable = [option for option in options if option[2] or option[1] == "nothing there"]
+    _, fault, best = max(usable, key=lambda option: option[0])
     return suspect.model_copy(
         update={"risk": risk, "fault": fault, "fix": best if risk >= SUSPECT_RISK else ()}
     )

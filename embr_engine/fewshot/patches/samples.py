@@ -128,6 +128,16 @@ def sample_of(
     return Sample(features, cells, numbers, example.is_complete)
 
 
+def cover_of(mask: PixelMask, view: View, features: Features) -> np.ndarray:
+    """The share of each patch that it covers. However small, it covers some."""
+    height, width = features.patches.shape[:2]
+    shape = SUBDIVISION * height, SUBDIVISION * width
+    view.paint(cells := np.zeros(shape, np.float32), mask, 1)
+    if not cells.any():
+        cells[_cell_under(mask, view, shape)] = 1
+    return cells.reshape(height, SUBDIVISION, width, SUBDIVISION).mean(axis=(1, 3)).ravel()
+
+
 def _cell_under(mask: PixelMask, view: View, shape: tuple[int, int]) -> tuple[int, int]:
     middle = mask.top + mask.height / 2 - view.top, mask.left + mask.width / 2 - view.left
     row, column = (np.divide(middle, view.shape) * shape).clip(0, np.subtract(shape, 1))

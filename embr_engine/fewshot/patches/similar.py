@@ -11,8 +11,8 @@ from embr_engine.fewshot.learner import Example, Found, Known
 from embr_engine.fewshot.matching import areas, shared_areas
 from embr_engine.fewshot.patches.detector import PatchDetector
 from embr_engine.fewshot.patches.learner import LEARNER
-from embr_engine.fewshot.patches.samples import SUBDIVISION
-from embr_engine.fewshot.patches.views import Features, View, unit
+from embr_engine.fewshot.patches.samples import cover_of
+from embr_engine.fewshot.patches.views import Features, unit
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.networks.interruption import interruptible
@@ -84,15 +84,6 @@ class PatchSearch:
             checkpoint()
             features = Features.of(view.of(self._image), self._cues.dino)
             for index in (index for index, home in enumerate(homes) if home == view):
-                looks[index] = _look(found[index].mask, view, features)
+                looks[index] = unit(cover_of(found[index].mask, view, features) @ features.rows)
         self._nearness = (looks @ unit(exemplars.looks).T).max(axis=1)
         self._objects, self._found, self._looks = objects, found, looks
-
-
-def _look(mask: PixelMask, view: View, features: Features) -> np.ndarray:
-    """The direction of its patches' mean."""
-    height, width = features.patches.shape[:2]
-    cells = np.zeros((SUBDIVISION * height, SUBDIVISION * width), np.float32)
-    view.paint(cells, mask, 1)
-    cover = cells.reshape(height, SUBDIVISION, width, SUBDIVISION).sum(axis=(1, 3))
-    return unit(cover.ravel() @ features.rows)
