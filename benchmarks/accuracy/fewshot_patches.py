@@ -21,11 +21,11 @@ from pycocotools import mask as coco_mask
 from benchmarks.fewshot_draws import draw_examples, searches, voc_examples
 from benchmarks.public_data import DATA
 from benchmarks.table import MS, at_least, at_most, beside, figure, print_table
-from embr_engine.fewshot.learner import Example, Findings, Known
+from embr_engine.fewshot.learner import DEFAULT_LIKENESS, Example, Findings, Known
 from embr_engine.fewshot.matching import filled_box, instance_f1, matched_ious, union
 from embr_engine.fewshot.patches.learner import LEARNER
 from embr_engine.fewshot.patches.views import SIDE, Tiling
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
+from embr_engine.fewshot.similar import SimilarSearch
 from embr_engine.imaging.image import load_image
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues

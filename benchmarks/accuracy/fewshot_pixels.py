@@ -132,6 +132,7 @@ def print_learning(scores: Sequence[Score]) -> None:
                 *beside(f1s.mean(), "{:.1f}", None if boxes else at_least(TARGETS[kind])),
                 ", ".join(figure(f1s[draws == draw].mean()) for draw in np.unique(draws)),
                 peer,
+                figure(100 * (1 - risks.mean())),
                 figure(-np.corrcoef(f1s, risks)[0, 1], "{:.2f}", at_least(0.8)),
                 f"{np.count_nonzero(risks[bad] < SAFE_RISK)} of {np.count_nonzero(bad)}",
                 figure(float(np.mean([s.learning_seconds for s in own])), "{:.0f} s", at_most(90)),
@@ -139,7 +140,7 @@ def print_learning(scores: Sequence[Score]) -> None:
             )
         )
     heading = (
-        *("from 5 photos", "F1", "target", "each draw", "Otsu and watershed"),
+        *("from 5 photos", "F1", "target", "each draw", "Otsu and watershed", "expected F1"),
         "r of risk and error (≥ 0.8)",
         f"risk under {SAFE_RISK}, of photos with F1 ≤ 67",
         *("learning, CPU (≤ 90 s)", "each 512² pixels, CPU (≤ 1 s)"),

@@ -20,9 +20,9 @@ from benchmarks.accuracy.prelabel import WANTED_F1, Truth, make_folder, masks_of
 from benchmarks.table import at_most, beside, print_table
 from embr_engine.base.progress import no_progress
 from embr_engine.base.workers import Workers
-from embr_engine.fewshot.learner import Known
+from embr_engine.fewshot.learner import DEFAULT_LIKENESS, Known
 from embr_engine.fewshot.matching import MATCH_IOU, instance_f1, ious
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
+from embr_engine.fewshot.similar import SimilarSearch
 from embr_engine.folder.examples import summarise
 from embr_engine.folder.next_photos import (
     Descriptors,

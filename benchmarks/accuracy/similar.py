@@ -11,9 +11,9 @@ import numpy as np
 
 from benchmarks.accuracy.fewshot_pixels import read_cases
 from benchmarks.table import at_least, beside, figure, print_table
-from embr_engine.fewshot.learner import Known
+from embr_engine.fewshot.learner import DEFAULT_LIKENESS, Known
 from embr_engine.fewshot.matching import instance_f1
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
+from embr_engine.fewshot.similar import SimilarSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 

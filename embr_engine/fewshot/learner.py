@@ -11,6 +11,9 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.objects import StoredCard
 
+DEFAULT_LIKENESS = 0.5  # from which a search for the rest proposes an object
+NO_EXAMPLE = "Label one or two objects first, and the rest can be found."
+
 Photo = Callable[[], np.ndarray]
 """Reads H×W×3 uint8 when it is needed, so that many photos are never in memory at once."""
 

@@ -6,13 +6,12 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint, no_progress
-from embr_engine.fewshot.learner import Found, Known
+from embr_engine.fewshot.learner import NO_EXAMPLE, Found, Known
 from embr_engine.fewshot.patches.similar import PatchSearch
 from embr_engine.fewshot.pixels.likeness import PixelSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 
-DEFAULT_LIKENESS = 0.5
 # Micrographs and road surfaces measure 0.57 or more, and everyday scenes 0.38 or less.
 MIN_PLAINNESS = 0.47
 MAX_LINE_SHARE = 0.06  # of the square on its longer side, that a line fills
@@ -38,7 +37,7 @@ class SimilarSearch:
         """The likest first, each with its likeness as its score. No two share a pixel."""
         objects = [known for known in objects if not known.mask.is_empty]
         if not objects:
-            raise EmbrError("Label one or two objects first, and the rest can be found.")
+            raise EmbrError(NO_EXAMPLE)
         patches, are_lines = self._patches, all(_is_line(known.mask) for known in objects)
         if patches and not are_lines and patches.plainness(checkpoint) < MIN_PLAINNESS:
             return patches.find(objects, rejected, checkpoint)

@@ -11,6 +11,7 @@ from PySide6.QtGui import QImage, QPainter
 from PySide6.QtWidgets import QFrame
 
 from embr_engine.base.wording import counted
+from embr_engine.fewshot.learner import DEFAULT_LIKENESS, NO_EXAMPLE, Found
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
@@ -34,13 +35,11 @@ from embr_gui.widgets.text import ElidedText, plain_label
 from embr_gui.widgets.theme import OUTSIDE, translucent
 
 if TYPE_CHECKING:
-    from embr_engine.fewshot.learner import Found
     from embr_engine.fewshot.similar import SimilarSearch
 
 TITLE = "Find the rest"
-NO_EXAMPLE = "Label one or two objects first, and the rest can be found."
 LIKENESSES = 5, 95  # in per cent, as are the next two
-FIRST_LIKENESS = 50
+FIRST_LIKENESS = round(100 * DEFAULT_LIKENESS)
 LIKENESS_STEP = 5
 REACH = 4  # on screen: a click this near a proposal is on it
 CROSS = 5
@@ -50,7 +49,7 @@ OUTLINE = 0xFFFFFFFF, 0xFF000000  # dashes of both, unlike any class and seen on
 
 @dataclass(frozen=True, eq=False)
 class _Proposals:
-    found: Sequence["Found"] = ()
+    found: Sequence[Found] = ()
     numbers: Raster = field(default_factory=lambda: Raster(np.zeros((0, 0), np.int32)))  # from 1
 
 
@@ -81,7 +80,7 @@ class Finder(QObject):
         self.changed.connect(canvas.update)
 
     @property
-    def shown(self) -> list["Found"]:
+    def shown(self) -> list[Found]:
         """What Enter would keep."""
         if self.search is None:
             return []

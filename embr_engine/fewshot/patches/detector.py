@@ -15,7 +15,7 @@ from embr_engine.fewshot.patches.measurements import Measured, Ratings, measure
 from embr_engine.fewshot.patches.merging import Seen, merged
 from embr_engine.fewshot.patches.probabilities import ClassMaps
 from embr_engine.fewshot.patches.proposals import GRID, MIN_PEAK, SAM_SIDE, propose
-from embr_engine.fewshot.patches.risk import missed_objects, photo_risk
+from embr_engine.fewshot.patches.risk import misnamed_objects, missed_objects, photo_risk
 from embr_engine.fewshot.patches.views import Features, Tiling, View
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
@@ -39,7 +39,7 @@ class PatchDetector:
         given: Sequence[PixelMask] = (),
     ) -> Findings:
         """Nothing is found on ``given``, which are this photo's own examples."""
-        seen, count, missed = list[Seen](), 0, 0.0
+        seen, count, faults = list[Seen](), 0, np.zeros(2)
         with interruptible(checkpoint), single_threaded_blas():
             for view in self.tiling.views(image.shape):
                 checkpoint()
@@ -47,11 +47,11 @@ class PatchDetector:
                     instances = Instances(measured, Ratings.of(measured), self.classes, view)
                     seen += [(view, found) for found in instances.found()]
                     count += len(instances.objects)
-                    missed += missed_objects(instances)
+                    faults += missed_objects(instances), misnamed_objects(instances)
         found = merged(seen, (image.shape[0], image.shape[1]), given)
         objects = [each for each in found if each.score >= MIN_SCORE]
-        # Views overlap, so they count the missed objects as many times as the found ones.
-        risk = photo_risk(objects, missed * len(objects) / max(count, 1))
+        # Views overlap, so they count the faults as many times as the found objects.
+        risk = photo_risk(objects, *(faults * len(objects) / max(count, 1)).tolist())
         return Findings(objects, risk, found[len(objects) :])
 
     def measured(

@@ -29,6 +29,7 @@ class Measured:
     maps: ClassMaps  # pooled within the proposals
     classes: np.ndarray  # each proposal's likeliest, from 1
     table: np.ndarray  # a row for each
+    margins: np.ndarray  # in cosine, by which an example of that class is nearer than any other
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,6 +63,7 @@ def measure(
     patches = features.rows
     covers = np.array([stretched(each.reshape(GRID), grid).ravel() for each in proposals.members])
     looks = covers @ patches / covers.sum(axis=1, keepdims=True)
+    likeness = exemplars.compare(maps.classes[planes], looks, sizes)
     columns = [
         beliefs,
         raw[everyone, planes],
@@ -74,11 +76,12 @@ def measure(
         _of_outlines(proposals, pooled, planes),
         _of_relatives(proposals, planes, beliefs, looks),
         _of_patches(covers, patches, grid),
-        exemplars.compare(maps.classes[planes], looks, sizes),
+        likeness,
         _of_given(proposals, given),
     ]
     table = np.column_stack(columns).astype(np.float32)
-    return Measured(proposals, replace(maps, planes=pooled), maps.classes[planes], table)
+    margins = likeness[:, 0] - likeness[:, 1]
+    return Measured(proposals, replace(maps, planes=pooled), maps.classes[planes], table, margins)
 
 
 def _of_given(proposals: Proposals, given: np.ndarray | None) -> np.ndarray:

@@ -10,6 +10,7 @@ from embr_engine.fewshot.pixels.patches import ACROSS, CONTACT, DEPTH, DOWN, INS
 from embr_engine.fewshot.pixels.views import ellipse_fit
 
 MEASURES = 17
+TURNS_DISAGREE = 1  # its place among them
 
 
 @exact_kernel
@@ -37,7 +38,7 @@ def measure(
         mean += planes[INSIDE, y, x] / area
         spread += planes[SPREAD, y, x] / area
         depth, peak = depth + planes[DEPTH, y, x] / area, max(peak, planes[DEPTH, y, x])
-    measures[0], measures[1], measures[2] = 1, 10 * spread, 3 * depth
+    measures[0], measures[TURNS_DISAGREE], measures[2] = 1, 10 * spread, 3 * depth
     if is_thin:
         measures[3], measures[4] = min(math.log(area / 100), 3), 3 * peak
         return measures

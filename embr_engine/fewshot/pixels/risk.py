@@ -1,7 +1,7 @@
 """A photo's risk: one less its expected F1.
 
 The network cannot doubt what it does not see. So what stands out and was not found counts as
-missed, and a photo that is unlike every labelled one is not trusted.
+missed, an unsteady object may hide others, and a photo unlike every labelled one is not trusted.
 """
 
 import math
@@ -13,11 +13,15 @@ from scipy import ndimage
 from embr_engine.fewshot.matching import union
 from embr_engine.fewshot.pixels.candidates import THIN_LEVEL, TOLERANCE, Candidate
 from embr_engine.fewshot.pixels.maps import Maps
+from embr_engine.fewshot.pixels.measures import TURNS_DISAGREE
 from embr_engine.fewshot.pixels.patches import DEPTH, INSIDE
 from embr_engine.fewshot.pixels.views import Levels, sampling_step, strength_of
 from embr_engine.imaging.pixel_mask import PixelMask
 
 UNSEEN = 0.3  # objects that any photo may hide, so that one where nothing is found is never safe
+# Objects that one may hide, by the square of how much the turned copies disagree on it. Touching
+# ones that were taken for one have a high chance all the same. Fitted on the tuning nuclei.
+HIDDEN_BY_SPREAD = 0.6
 THIN_UNIT = 100  # pixels of a thin thing that count as one object
 FAMILIAR, FOREIGN = 1.3, 2.5  # distances between looks
 FOREIGN_TRUST = 0.4
@@ -75,5 +79,7 @@ def expected_f1(
     elif chosen:
         stray = unexplained * math.prod(maps.shape) / np.mean([one.area for one in chosen])
         missed = max(missed, 0.7 * stray)
+    spreads = np.array([one.measures[TURNS_DISAGREE] for one in chosen if not one.is_thin])
+    missed += HIDDEN_BY_SPREAD * np.square(spreads).sum()
     # A wrong object mostly lies on a true one, which is then missed.
     return float(2 * right / (2 * found + missed + UNSEEN))

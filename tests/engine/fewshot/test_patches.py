@@ -10,17 +10,17 @@ from sklearn.linear_model import LogisticRegression
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Cancelled, no_progress
-from embr_engine.fewshot.learner import Known
+from embr_engine.fewshot.learner import DEFAULT_LIKENESS, Known
 from embr_engine.fewshot.matching import instance_f1
 from embr_engine.fewshot.patches import classifier
 from embr_engine.fewshot.patches.instances import Instances
 from embr_engine.fewshot.patches.learner import LEARNER
 from embr_engine.fewshot.patches.measurements import Ratings
-from embr_engine.fewshot.patches.risk import missed_objects, photo_risk
+from embr_engine.fewshot.patches.risk import misnamed_objects, missed_objects, photo_risk
 from embr_engine.fewshot.patches.samples import choose_examples
 from embr_engine.fewshot.patches.similar import PatchSearch
 from embr_engine.fewshot.patches.views import MAX_TILES, Tiling, View
-from embr_engine.fewshot.similar import DEFAULT_LIKENESS, SimilarSearch
+from embr_engine.fewshot.similar import SimilarSearch
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
 from tests.engine.fewshot.drawn_networks import boxes, use_drawn_networks
@@ -96,7 +96,21 @@ def test_a_half_found_photo_is_not_safe():
     scores = np.where(np.arange(len(measured.proposals)) < 6, 0.99, 0)
     half = Instances(measured, Ratings(scores, scores), detector.classes, view)
     assert len(half.objects) == 6
-    assert photo_risk(half.found(), missed_objects(half)) > 0.2
+    assert photo_risk(half.found(), missed_objects(half), 0) > 0.2
+
+
+def test_a_sure_object_is_not_safe_if_another_class_looks_as_much_like_it():
+    detector, image = learn(TAUGHT), boxes(("red", 10, 130, 45)).photo()
+    assert (findings := detector.detect(image)).objects
+    measured = detector.measured(image, view := View(0, 0, 150, 200))
+    scores = np.where(
+        np.arange(len(measured.proposals)) == Ratings.of(measured).ious.argmax(), 0.99, 0
+    )
+    risks = []
+    for margins in measured.margins, 0 * measured.margins:
+        sure = Instances(replace(measured, margins=margins), Ratings(scores, scores), "ab", view)
+        risks.append(photo_risk(sure.found(), 0, misnamed_objects(sure)))
+    assert risks[0] < 0.2 < risks[1] and findings.risk >= risks[0]
 
 
 def test_small_objects_on_a_large_photo_are_found_once_even_on_a_seam():

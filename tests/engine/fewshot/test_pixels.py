@@ -56,6 +56,17 @@ def test_an_empty_a_half_found_and_a_foreign_photo_are_not_safe(detector):
     assert detector.detect(255 - image).risk > 0.5
 
 
+def test_objects_that_the_turned_copies_disagree_on_may_hide_others(detector, monkeypatch):
+    def unsteady(*arguments):
+        found = maps.predict(*arguments)
+        found.planes[maps.SPREAD] = 0.12
+        return found
+
+    monkeypatch.setattr("embr_engine.fewshot.pixels.detector.predict", unsteady)
+    findings = detector.detect(discs(3)[0])
+    assert np.mean([found.score for found in findings.objects]) > 0.85 and findings.risk > 0.25
+
+
 def test_tiles_leave_no_seam(detector, monkeypatch):
     image = discs(4)[0]
     whole = detector.detect(image).objects
