@@ -8,6 +8,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.fewshot.poses.examples import LabelledFrame, PoseClass, is_human, pose_classes
 from embr_engine.folder.examples import MAX_EXAMPLES, summarise
+from embr_engine.folder.next_photos import taught_by
 from embr_engine.folder.pose_learning import read_frames, teaching_keys
 from embr_engine.formats import coco
 from embr_engine.formats.detect import detect
@@ -62,7 +63,7 @@ def _is_data_set(path: Path) -> bool:
 def _accepted(folder: Path, problems: list[str], progress: Progress) -> list[LabelledFrame]:
     store = Store(folder)
     summaries = summarise(store, open_folder(store, progress).keys, progress)
-    accepted = {k: s for k, s in summaries.items() if s.status == "accepted" and not s.by_sample}
+    accepted = {key: summaries[key] for key in taught_by(summaries)}
     return list(read_frames(store, teaching_keys(accepted), problems).values())
 
 

@@ -17,6 +17,7 @@ from embr_engine.base.wording import counted, first_few
 from embr_engine.base.workers import Compute, Workers, naming
 from embr_engine.fewshot.learner import Detector, Example, Findings, Found, Photo
 from embr_engine.folder.examples import balanced, read_examples, readable_photos, summarise
+from embr_engine.folder.next_photos import taught_by
 from embr_engine.folder.pose_learning import (
     FindingsWithPoses,
     LearnedPoses,
@@ -35,11 +36,11 @@ from embr_engine.project.store import ConflictError, DocumentFile, Store
 from embr_engine.project.summary import Summary
 
 FEW_OBJECTS = 3  # of a class: with fewer, the user is asked for more
-MIN_PHOTOS_TO_RATE = 3  # risks are calibrated on photos that the model did not learn from
+MIN_PHOTOS_TO_RATE = 3  # from fewer, a risk ranks objects but is not shown as their error
 
 
 class NothingToLearnError(EmbrError):
-    """The message says what to label first."""
+    """Too little is labelled or accepted."""
 
 
 @dataclass(frozen=True)
@@ -92,7 +93,12 @@ def prelabel_folder(
     report = PrelabelReport(lines=opened.notes())
     summaries = summarise(store, opened.keys, progress)
     report.problems += [summary.problem for summary in summaries.values() if summary.problem]
-    learned = learn_folder(store, summaries, cues, report.problems, progress)
+    try:
+        learned = learn_folder(store, summaries, cues, report.problems, progress)
+    except NothingToLearnError as error:
+        advice = _where_to_start(summaries), first_frames_advice(store, summaries, progress)
+        said = str(error), *filter(None, advice), *report.problems[:1]
+        raise NothingToLearnError(" ".join(said)) from None
     report.lines += learned.lines()
     keys, classes = keys_to_label(store, summaries), store.classes()
     items = [partial(_label_photo, store, key, learned, classes) for key in keys]
@@ -120,14 +126,13 @@ def learn_folder(
     progress: Progress = no_progress,
 ) -> Learned:
     """Photos that a sample accepted are not learned from, since nobody has seen them."""
-    accepted = {k: s for k, s in summaries.items() if s.status == "accepted" and not s.by_sample}
+    accepted = {key: summaries[key] for key in taught_by(summaries)}
     examples = read_examples(store, balanced(accepted), problems)
     counts = Counter(known.label for example in examples.values() for known in example.objects)
     poses = learn_folder_poses(store, accepted, cues, problems, progress)
     problems[:] = dict.fromkeys(problems)
     if not (counts or poses):
-        advice = _what_to_label(summaries), first_frames_advice(store, summaries, progress)
-        raise NothingToLearnError(" ".join([*filter(None, advice), *problems[:1]]))
+        raise NothingToLearnError(_why_not(summaries))
     detector, digest, photos = None, "", set(examples)
     if counts:
         others = readable_photos(store, summaries.keys() - accepted.keys())
@@ -181,19 +186,20 @@ def is_free(document: Document) -> bool:
     return document.is_prelabelled or (document.status == "new" and not document.objects)
 
 
-def has_labels_of(document: Document, learned: Learned) -> bool:
+def _has_labels_of(document: Document, learned: Learned) -> bool:
     return document.prelabel is not None and document.prelabel.model == learned.digest
 
 
 def learned_draft(
-    learned: Learned, classes: ClassList, file: DocumentFile, checkpoint: Checkpoint
+    learned: Learned, classes: ClassList, file: DocumentFile, compute: Compute
 ) -> Document | None:
     """None if somebody has worked on the photo, or it has this model's labels."""
-    if not is_free(file.document) or has_labels_of(file.document, learned):
+    if not is_free(file.document) or _has_labels_of(file.document, learned):
         return None
     image = load_image(file.photo)
     with naming(file.photo):
-        return prelabelled(file.document, learned.label(image, checkpoint), learned, classes)
+        findings = compute(partial(learned.label, image))
+    return prelabelled(file.document, findings, learned, classes)
 
 
 def prelabelled(
@@ -240,14 +246,8 @@ def _label_photo(
 ) -> Prelabel | bool:
     """What it left, or else whether the photo had this model's labels already."""
     file = store.open(key)
-    if not is_free(file.document):
-        return False
-    if has_labels_of(file.document, learned):
-        return True
-    image = load_image(file.photo)
-    with naming(file.photo):
-        findings = compute(partial(learned.label, image))
-    document = prelabelled(file.document, findings, learned, classes)
+    if (document := learned_draft(learned, classes, file, compute)) is None:
+        return is_free(file.document)
     try:
         file.save(document)
     except ConflictError:  # somebody began work on it meanwhile
@@ -255,19 +255,27 @@ def _label_photo(
     return document.prelabel or False
 
 
-def _what_to_label(summaries: Mapping[str, Summary]) -> str:
+def _has_unaccepted_work(summaries: Mapping[str, Summary]) -> bool:
+    return any(s.status == "draft" and s.labels and not s.prelabelled for s in summaries.values())
+
+
+def _why_not(summaries: Mapping[str, Summary]) -> str:
     if not summaries:
         return "There are no photos in this folder."
-    if any(s.status == "draft" and s.labels and not s.prelabelled for s in summaries.values()):
-        return (
-            "There is nothing to learn from, since no labelled photo is accepted. Accept those "
-            "that are complete (Enter in the window), or import them with --accept."
-        )
-    keys = list(summaries)
+    if _has_unaccepted_work(summaries):
+        return "There is nothing to learn from, since no labelled photo is accepted."
+    return "There is nothing to learn from yet."
+
+
+def _where_to_start(summaries: Mapping[str, Summary]) -> str:
+    if not (keys := list(summaries)):
+        return ""
+    if _has_unaccepted_work(summaries):
+        return "Accept those that are complete (Enter in the window), or import them with --accept."
     spread = list(dict.fromkeys(keys[len(keys) * n // 10] for n in (1, 3, 5, 7, 9)))
     return (
-        "There is nothing to learn from yet. Label every object on about five photos, and accept "
-        f"each (Enter in the window). Start with {first_few(spread)}."
+        "Label every object on about five photos, and accept each (Enter in the window). "
+        f"Start with {first_few(spread)}."
     )
 
 

@@ -12,15 +12,19 @@ from PySide6.QtCore import QObject, QTimer
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.progress import Checkpoint
 from embr_engine.base.wording import counted
+from embr_engine.decision.steering import Steering
+from embr_engine.folder.frames_to_label import FIRST_FRAMES
 from embr_engine.networks.cues import DeepCues
 from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile, Store
 from embr_engine.project.summary import Summary
+from embr_engine.tasks.poses.task import POSES
 from embr_engine.tasks.scenes.task import SCENES
+from embr_engine.tasks.task import Model
 from embr_gui.commands.writable import writable_store
 from embr_gui.jobs.long_jobs import PRELABELLING
 from embr_gui.jobs.worker import Job
-from embr_gui.prelabel.drafts import DraftPass
+from embr_gui.prelabel.drafts import Draft, DraftPass
 from embr_gui.prelabel.teacher import Teacher
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
@@ -30,7 +34,8 @@ if TYPE_CHECKING:
 
 PAUSE_MS = 1500  # after a photo is accepted: it may be taken back, or another may follow
 SHOW_QUEUE = "Show the queue"
-WILL_BEGIN = "Pre-labelling begins once you accept a photo."
+FIRST_MASKS = "Label every object on about five photos"
+FIRST_POSES = f"Label every animal on about {FIRST_FRAMES} frames"
 
 
 @dataclass
@@ -86,24 +91,19 @@ class Prelabeller(QObject):
 
     def paste(self) -> None:
         """One pass with the pasting model in use, all of it with the same settings."""
-        from embr_engine.folder.scene_drafts import keys_to_paste, scene_draft
-
         app, setting = self._app, self._app.editor.settings[SCENES.kind]
         model = setting.wanted
         if model.needs_networks and not model.is_deep:
             raise EmbrError(f"{model} needs deep cues: switch to them under Candidates → Cues.")
         drafts, summaries = self._begin(), dict(app.workspace.summaries)
         self._round = None
-        draft = partial(scene_draft, model, setting.steering_for(model))
         offers = {SHOW_QUEUE: self._offers[SHOW_QUEUE]}
 
         def finish() -> None:
             self._report(drafts, self._outcome(drafts), offers if drafts.labelled else {})
 
-        drafts.job.step(
-            lambda _: keys_to_paste(drafts.store, summaries),
-            lambda keys: drafts.run(keys, draft, model.is_deep, finish),
-        )
+        plan = partial(_plan_pasting, drafts.store, summaries, model, setting.steering_for(model))
+        drafts.job.step(plan, lambda planned: drafts.run(*planned, model.is_deep, finish))
 
     def _begin(self) -> DraftPass:
         store = writable_store(self._app)
@@ -156,7 +156,9 @@ class Prelabeller(QObject):
         if isinstance(error, NothingToLearnError):
             this.drafts.job.end()
             offers = {"Choose a photo for me": self._teacher.go}
-            self._notices.show_news(f"{error} {WILL_BEGIN}", offers, PRELABELLING)
+            first = FIRST_POSES if self._app.editor.task is POSES else FIRST_MASKS
+            text = f"{error} {first}, and accept each with Enter. It begins after the first."
+            self._report(this.drafts, text, offers)
         else:
             self._learned_from = None
             this.drafts.job.fail(error)
@@ -171,7 +173,10 @@ class Prelabeller(QObject):
         this.may_end_at = 2 * time.monotonic() - this.began
 
         def draft(file: DocumentFile, checkpoint: Checkpoint) -> Document | None:
-            return learned_draft(learned, self._app.workspace.classes, file, checkpoint)
+            def compute(label: Callable) -> object:
+                return label(checkpoint)
+
+            return learned_draft(learned, self._app.workspace.classes, file, compute)
 
         this.drafts.run(keys, draft, this.cues is not None, partial(self._finish, this, learned))
 
@@ -199,6 +204,15 @@ class Prelabeller(QObject):
         if problems := drafts.problems:
             self._notices.show_error(f"{counted(len(problems), 'photo')} failed. {problems[0]}")
         self._app.workspace.listed.emit()
+
+
+def _plan_pasting(
+    store: Store, summaries: Mapping[str, Summary], model: Model, steering: Steering, _: Job
+) -> tuple[list[str], Draft]:
+    """On the worker, where the imports do not stall the window."""
+    from embr_engine.folder.scene_drafts import keys_to_paste, scene_draft
+
+    return keys_to_paste(store, summaries), partial(scene_draft, model, steering)
 
 
 def _learn(this: _Round, keys: Sequence[str], handle: Job) -> tuple["Learned", set[str], list[str]]:

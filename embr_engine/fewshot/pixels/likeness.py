@@ -28,7 +28,8 @@ MAX_EXAMPLES = 30
 MAX_COVERED = 0.3  # of a proposal, by likelier ones or by given objects
 
 # How far objects of one kind differ in each trait, and the distance at which they are half alike.
-SIZE, LENGTH, RAGGEDNESS, CONTRAST, EDGE, GRAIN, HUE = range(7)
+# They are size, length, raggedness, contrast, edge, grain, and three of hue.
+SIZE, LENGTH, RAGGEDNESS, EDGE = 0, 1, 2, 4
 TOLERANCES = np.array([0.33, 0.45, 0.09, 0.55, 0.3, 0.25, 0.2, 0.2, 0.2])
 HALF_ALIKE = 8.0
 
