@@ -5,6 +5,7 @@ the pointer and the caption are drawn in.
 """
 
 import os
+from pathlib import Path
 
 import numpy as np
 from PIL import Image, ImageQt
@@ -12,14 +13,24 @@ from PySide6.QtCore import QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QPainter, QPixmap, QPolygon
 from PySide6.QtTest import QTest
 
+from benchmarks.window.annotator import Annotator
+from benchmarks.window.drawn import write_slide
 from benchmarks.window.driver import LEFT, PLAIN, Driver
 from benchmarks.window.screenshots import IMAGES, PINS
 from benchmarks.window.timing import running_window
+from embr_engine.tasks.samples import SAMPLE_CLICK
+from embr_gui.modes.masks.overlay import problem_of
 from embr_gui.widgets.text import sized_font
 
 FRAME_MS = 70
 CAPTION_HEIGHT = 46
-SIGHTS = (400, 440), (410, 170), (170, 385)  # on the sample: the helmet, the shuttle, the patch
+SIGHTS = (400, 440), (410, 170)  # on the sample: the helmet and the shuttle
+SLEEVE, HAIR = (80, 380), (225, 40)
+READINGS = {  # whether the card holds the sleeve, and the hair
+    "The patch…": [False, False],
+    "…the suit…": [True, False],
+    "…or the astronaut": [True, True],
+}
 ARROW = ((0, 0), (0, 21), (5, 16), (9, 25), (13, 23), (9, 15), (16, 15))
 
 
@@ -82,37 +93,64 @@ class Film:
             append_images=rest,
             duration=self._durations,
             loop=0,
-            quality=85,
+            quality=80,
             kmax=0,  # no key frames: each holds only what changed
         )
 
 
-def point_and_click(film: Film) -> None:
+def point_and_click(film: Film, folder: Path) -> None:
     driver = film.driver
     driver.open(None)
     driver.press("Del")
     driver.settle_fully()
     film.caption = "Point at an object to preview it"
-    for place in SIGHTS:
+    for place in (*SIGHTS, SAMPLE_CLICK):
         film.glide(driver.at(place), 3)
         film.hold(800)
-    film.drag(driver.at(SIGHTS[-1]))
+    film.drag(driver.at(SAMPLE_CLICK))
     driver.settle_fully()
-    film.caption = "One click can mean several things. Each card is one of them, with its chance"
+    film.caption = "One click can mean several things. Each card is one, with its chance and risk"
     film.hold(2600)
 
 
-def step_through_cards(film: Film) -> None:
+def choose_a_card(film: Film, folder: Path) -> None:
+    driver, gallery = film.driver, film.driver.gallery
+    problem = problem_of(gallery)
+    masks = [problem.coarse_mask(gallery.labelling(card)) > 0 for card in gallery.cards]
+    scale = masks[0].shape[0] / driver.canvas.view.photo_height
+    held = [[mask[int(y * scale), int(x * scale)] for x, y in (SLEEVE, HAIR)] for mask in masks]
+    for caption, wanted in READINGS.items():
+        if wanted not in held:
+            raise SystemExit(f"No card shows “{caption}”: choose another click for the sample.")
+        film.glide(card := driver.card(held.index(wanted)), 3)
+        film.caption = caption
+        film.hold(1300)
+    film.drag(card)
+    film.caption = "Take the one that you meant, with a click or its key"
+    film.hold(1800)
+
+
+def find_the_rest(film: Film, folder: Path) -> None:
     driver = film.driver
-    film.caption = "Shift and the wheel, or the keys 1 to 6, choose the one that you meant"
-    for _ in range(min(len(driver.gallery.cards) - 1, 2)):
-        driver.wheel(driver.within(driver.canvas), -1, Qt.KeyboardModifier.ShiftModifier)
-        film.hold(1800)
+    centres = write_slide(folder / "slide.png", 1)
+    driver.open(folder)
+    user = Annotator(driver)
+    user.wait()
+    user.click(centres[0])
+    user.name("nucleus")
+    film.caption = "Label two of a kind, and Shift+F finds the rest"
+    film.drag(driver.at(centres[1]))
+    user.wait()
+    film.hold(1500)
+    user.press("Shift+F")
+    film.hold(2400)
+    user.press("Return")
 
 
-def mend_pose(film: Film) -> None:
+def mend_pose(film: Film, folder: Path) -> None:
     driver = film.driver
     film.caption = "Poses work the same way: drag a joint, and the body follows"
+    driver.open(None)
     driver.press("Ctrl+2")
     driver.settle_fully()
     film.hold(1300)
@@ -124,12 +162,13 @@ def mend_pose(film: Film) -> None:
 
 def main() -> None:
     os.environ |= {"QT_SCALE_FACTOR": "1", "QT_QPA_PLATFORM": "offscreen"}
-    with running_window() as (driver, _):
+    with running_window() as (driver, scratch):
         driver.window.themes.choose("dark")
         driver.window.cues.preset("deep")
         film = Film(driver)
-        for scene in (point_and_click, step_through_cards, mend_pose):
-            scene(film)
+        (folder := scratch / "slides").mkdir()
+        for scene in (point_and_click, choose_a_card, find_the_rest, mend_pose):
+            scene(film, folder)
         film.save("tour.webp")
 
 

@@ -19,7 +19,7 @@ from benchmarks.window.timing import on_photo, running_window
 from embr_engine.tasks.samples import mask_sample
 
 IMAGES = Path(__file__).parents[2] / "docs" / "images"
-SCALE = "1.5"
+SCALE = "1.25"
 
 # For each photo, a click on each of its objects, as shares of the width and height.
 WORK = {
@@ -39,7 +39,7 @@ def shoot(driver: Driver, name: str, part: QWidget | None = None) -> None:
         driver.pause(0.3)
     IMAGES.mkdir(exist_ok=True)
     picture = ImageQt.fromqpixmap((part or driver.window).grab()).convert("RGB")
-    picture.save(IMAGES / name, optimize=True, quality=88, subsampling=0)
+    picture.save(IMAGES / name, optimize=True, quality=80, subsampling=0)
 
 
 def label_folder(driver: Driver, folder: Path) -> None:
