@@ -27,7 +27,9 @@ def main() -> int:
         help="a photo, a folder of photos, a video or a candidates file (default: a sample)",
     )
     parser.add_argument(
-        "--mode", choices=MODES, help="default: the one that the folder was last in, or scribble"
+        "--mode",
+        choices=MODES,
+        help="the window's Masks, Poses or Scenes (default: as the folder was last, or scribble)",
     )
     parser.add_argument(
         "--model",

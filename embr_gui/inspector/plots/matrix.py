@@ -1,4 +1,4 @@
-"""The loss matrix, with the weights above it and the risks beside it."""
+"""The loss matrix, with the weights above it and the expected losses beside it."""
 
 from collections.abc import Sequence
 
@@ -63,7 +63,7 @@ class LossMatrix(Figure):
         corner = QRectF(0, area.top() - GAP - WEIGHT_HEIGHT, area.left() - GAP, WEIGHT_HEIGHT - 6)
         self.write(painter, corner, RIGHT, "weight", theme.good)
         foot = QRectF(area.right() + GAP, area.top() - 18, RISK_WIDTH, 16)
-        self.write(painter, foot, Align.AlignCenter, "risk")
+        self.write(painter, foot, Align.AlignCenter, "E[loss]")
         self._draw_key(painter, gallery)
 
     def card_at(self, point: QPointF, gallery: GalleryState) -> int | None:
@@ -78,7 +78,7 @@ class LossMatrix(Figure):
             capped = f", capped at {alpha:.1%}" if loss > alpha else ""
             return f"Picking {row + 1} if {column + 1} is the truth: loss {loss:.1%}{capped}"
         if row is not None:
-            return f"{candidate_name(gallery, row)}: risk {decision.risks[row]:.1%}"
+            return f"{candidate_name(gallery, row)}: expected loss {decision.risks[row]:.1%}"
         if column is not None:
             return f"{candidate_name(gallery, column)}: weight {decision.weights[column]:.1%}"
         return ""
