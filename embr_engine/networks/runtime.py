@@ -10,7 +10,7 @@ import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache
 from typing import Any, TypeVar
 
 import numpy as np
@@ -33,7 +33,7 @@ DEVICE_LOG = logging.getLogger("embr.device")
 
 _starting = threading.Lock()
 _failed_providers: set[str] = set()
-_crowded = threading.local()  # marks the threads of a pool that leaves them one core each
+_crowded = threading.local()  # marks the threads that have no second core to themselves
 
 
 class NetworkError(EmbrError):
@@ -174,11 +174,15 @@ def _give_up(provider: str, error: Exception) -> None:
         )
 
 
+def _mark_crowded(busy_threads: int) -> None:
+    _crowded.is_set = 2 * busy_threads > thread_count()
+
+
 def in_background(work: Callable[[], Result]) -> Callable[[], Result]:
     """Begins it on another core, if there is one. The call that is returned gives its result."""
     if thread_count() == 1:
         return cache(work)
-    pool = ThreadPoolExecutor(1, "embr-background")
+    pool = ThreadPoolExecutor(1, "embr-background", _mark_crowded, (2,))
     future = pool.submit(work)
     pool.shutdown(wait=False)
     return future.result
@@ -195,8 +199,7 @@ def run_all(work: Callable[[Item], Result], items: Sequence[Item], on_step: OnSt
         return results
     futures: list[Future[Result]] = []
     running: set[Future[Result]] = set()
-    mark = partial(setattr, _crowded, "is_set", 2 * threads > thread_count())
-    with ThreadPoolExecutor(threads, "embr-network", mark) as pool:
+    with ThreadPoolExecutor(threads, "embr-network", _mark_crowded, (threads,)) as pool:
         for item in items:
             if len(running) == threads:
                 running = wait(running, return_when=FIRST_COMPLETED).not_done

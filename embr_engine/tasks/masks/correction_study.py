@@ -55,7 +55,7 @@ def study_correction(
     scene, encoding, superpixels = photo.scene, photo.encoding, photo.scene.superpixels.regions
     get_advice = None
     if encoding is not None and correction.strokes.any():
-        get_advice = ask_about_correction(encoding, correction, hints.marks)
+        get_advice = ask_about_correction(encoding, correction, hints)
     shares = superpixels.means([correction.shown])[:, 0]
     told = correction.without_strays(hints, superpixels, shares > 0.5)
     seeds = find_seeds(scene, told.with_slack_in_box())

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
-from embr_engine.imaging.hints import BACKGROUND, OBJECT
+from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints
 from embr_engine.imaging.regions import Regions
 from embr_engine.imaging.resample import stretched
 from embr_engine.networks.runtime import in_background
@@ -22,6 +22,7 @@ from embr_engine.tasks.masks.deep.proposals import (
     Marks,
     make_prompt,
     places_of,
+    read_marks,
     spread_points,
     values_at,
 )
@@ -46,14 +47,21 @@ class DeepCorrectionCues:
     qualities: np.ndarray  # the IoU that SAM expects of those four
     mended_masks: Pool  # on SAM's grid, as is the next
     hit_masks: Pool
+    afresh: Callable[[], Answer] | None  # begun already, unless no stroke lies on the object
 
 
 def ask_about_correction(
-    encoding: Encoding, correction: Correction, marks: np.ndarray
+    encoding: Encoding, correction: Correction, hints: Hints
 ) -> Callable[[], DeepCorrectionCues]:
     """SAM works on other threads, until the call that is returned waits for it."""
-    get_mended = in_background(partial(_mend, encoding, correction, marks))
+    get_mended = in_background(partial(_mend, encoding, correction, hints.marks))
     get_hits = in_background(partial(_hit, encoding, correction))
+
+    def afresh() -> Answer:
+        get_hits()  # it is needed later than those, and must not take their cores
+        return _ask_afresh(encoding, read_marks(hints, correction.shown))
+
+    get_afresh = in_background(afresh) if (hints.marks == OBJECT).any() else None
 
     def advice() -> DeepCorrectionCues:
         (hits, qualities), shape = get_hits(), correction.shown.shape
@@ -66,6 +74,7 @@ def ask_about_correction(
             np.append(expected[0], qualities[order]),
             Pool.of(MaskSource.MENDED, mended, expected),
             Pool.of(MaskSource.AS_HIT, hits, qualities),
+            get_afresh,
         )
 
     return advice
@@ -93,6 +102,11 @@ def _hit(encoding: Encoding, correction: Correction) -> Answer:
     return encoding.sam.masks(prompt.points, prompt.kinds)
 
 
+def _ask_afresh(encoding: Encoding, marks: Marks) -> Answer:
+    prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
+    return encoding.sam.all_masks(prompt.points, prompt.kinds)
+
+
 def _points_on(stroked: np.ndarray) -> np.ndarray:
     """Four, or one for each of more strokes."""
     count = ndimage.label(stroked, np.ones((3, 3)))[1] if stroked.any() else 0
@@ -113,8 +127,7 @@ def corrected_pool(
 ) -> Pool:
     """The corrected ``answer``, and SAM's masks with and without a look at the shown one. Each of
     those is also applied only where the correction lies."""
-    prompt = make_prompt(spread_points(marks.inside, 5), spread_points(marks.outside, 4), marks.box)
-    get_afresh = in_background(partial(encoding.sam.all_masks, prompt.points, prompt.kinds))
+    get_afresh = (advice and advice.afresh) or partial(_ask_afresh, encoding, marks)
 
     def first_pools() -> tuple[Pool, list[Pool]]:
         afresh = Pool.of(MaskSource.ASKED, *get_afresh())

@@ -52,15 +52,20 @@ def look_alikes(looks: np.ndarray, scene: PhotoFeatures, chances: np.ndarray) ->
     inside, outside = (_sample(weights, MAX_ANCHORS // 2) for weights in (chances, 1 - chances))
     anchors = np.concatenate([inside, outside])
     places = (scene.superpixels.places / NEARBY).astype(np.float32)
-    likeness = np.exp(SHARPNESS * (looks @ looks[anchors].T - 1))
-    squares = (places**2).sum(axis=1, keepdims=True)
-    nearness = np.exp(places @ places[anchors].T - (squares + squares[anchors].T) / 2)
     sides = np.repeat(np.eye(2, dtype=np.float32), [len(inside), len(outside)], axis=0)
     amounts = np.array([chances.mean(), 1 - chances.mean()])
-    far, near = (
-        np.log(votes @ sides * amounts + 1e-3) @ (1, -1)
-        for votes in (likeness, likeness * nearness)
-    )
+
+    def votes(left: list[np.ndarray], right: list[np.ndarray]) -> np.ndarray:
+        """Each anchor's is exp(left · right), so that the large matrix is passed over only once."""
+        own, theirs = (np.column_stack(each).astype(np.float32) for each in (left, right))
+        exponents = own @ theirs[anchors].T
+        return np.log(np.exp(exponents, out=exponents) @ sides * amounts + 1e-3) @ (1, -1)
+
+    # SHARPNESS × (cosine − 1), and then also less half the squared distance.
+    ones, halves = np.ones(len(looks), np.float32), -(places**2).sum(axis=1) / 2
+    left, right = [SHARPNESS * looks, -SHARPNESS * ones], [looks, ones]
+    far = votes(left, right)
+    near = votes([*left, places, halves, ones], [*right, places, ones, halves])
     rows = np.column_stack([looks[anchors], np.ones(len(anchors))])
     gram = rows.T @ rows + RIDGE * len(rows) * np.eye(rows.shape[1])
     rule = np.linalg.solve(gram, rows.T @ (sides @ (1, -1)))
