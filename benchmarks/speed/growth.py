@@ -5,6 +5,7 @@ Each row is measured in a process of its own, after a small run that loads libra
 
 import multiprocessing
 import os
+import statistics
 import sys
 import tempfile
 from collections.abc import Callable
@@ -55,7 +56,10 @@ def measure(row: Row) -> list[Cost]:
 
     seconds_at(row.size / 10)
     start = peak_gigabytes()
-    return [Cost(seconds_at(size), peak_gigabytes() - start) for size in (row.size, 10 * row.size)]
+    seconds, small = seconds_at(row.size), peak_gigabytes() - start
+    # The limit is this time × 12.5, and one short run can be a quarter off.
+    seconds = statistics.median([seconds, seconds_at(row.size), seconds_at(row.size)])
+    return [Cost(seconds, small), Cost(seconds_at(10 * row.size), peak_gigabytes() - start)]
 
 
 def cells(row: Row) -> tuple[str, ...]:
