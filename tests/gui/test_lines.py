@@ -33,8 +33,8 @@ def test_the_first_mask_does_not_wait_for_the_line(launch, tmp_path, monkeypatch
     crack = (np.abs(rows - 60 - 5 * np.sin(columns / 17)) < 1.5) & (abs(columns - 150) < 120)
     greys = 130 - 45 * crack + np.random.default_rng(0).normal(0, 8, rows.shape)
     Image.fromarray(greys.astype(np.uint8)).save(tmp_path / "road.png")
-    user, may_look, find = launch(tmp_path / "road.png"), threading.Event(), problem.find_trail
-    monkeypatch.setattr(problem, "find_trail", lambda *given: may_look.wait(30) and find(*given))
+    user, may_look, find = launch(tmp_path / "road.png"), threading.Event(), problem.find_line
+    monkeypatch.setattr(problem, "find_line", lambda *given: may_look.wait(30) and find(*given))
     monkeypatch.setattr("embr_gui.jobs.solver.PROMPT_SECONDS", 1000)
     user.draw((33, 63), (150, 58), (267, 63))
     user.wait_until(lambda: user.app.search.gallery)

@@ -77,7 +77,7 @@ def place_line(line: Line, regions: np.ndarray, clamps: np.ndarray) -> LineReadi
 
 
 @dataclass(frozen=True, eq=False)
-class Trail:
+class _Trail:
     """The likeliest line along the object strokes, by the photo's pixels alone."""
 
     marks: np.ndarray
@@ -87,8 +87,7 @@ class Trail:
     odds: float  # the log-odds that there is a line
 
 
-def find_trail(image: np.ndarray, hints: Hints) -> Trail | None:
-    """None unless the strokes plausibly follow a line. ``hints`` are at full size."""
+def _find_trail(image: np.ndarray, hints: Hints) -> _Trail | None:
     marks = hints.marks if hints.strokes is None else hints.strokes
     if hints.start is not None or (window := window_of(marks, OBJECT)) is None:
         return None
@@ -100,14 +99,16 @@ def find_trail(image: np.ndarray, hints: Hints) -> Trail | None:
         return None
     ridges, rival_merit = _follow(image, marks, strokes)
     odds = _line_odds(ridges, rival_merit, strokes.unit)
-    return None if odds < MIN_ODDS else Trail(marks, window, strokes, ridges, odds)
+    return None if odds < MIN_ODDS else _Trail(marks, window, strokes, ridges, odds)
 
 
-def read_line(photo: PreparedPhoto, hints: Hints, trail: Trail, area: np.ndarray) -> Line | None:
-    """The trail as a line, unless all else speaks against it.
+def find_line(photo: PreparedPhoto, hints: Hints, area: np.ndarray) -> Line | None:
+    """The line that the object strokes follow, if they plausibly do. The paper's model has none.
 
-    ``area`` flags the superpixels that the strokes would otherwise mean.
+    ``hints`` are at full size. ``area`` flags the superpixels that they would otherwise mean.
     """
+    if not (photo.model.geodesic and (trail := _find_trail(photo.image, hints))):
+        return None
     shown, ridges = hints.shown, trail.ridges
     hemmed = _hemmed_share(trail, FLANK_REACH)
     overturned = 0.0 if shown is None else _hemmed_share(trail, OVERTURN_REACH, shown)
@@ -182,7 +183,7 @@ def _area_odds(photo: PreparedPhoto, ridges: list[Ridge], area: np.ndarray) -> f
     return float(np.clip(16 * (clarity - 0.15), -1, 7))
 
 
-def _hemmed_share(trail: Trail, reach: float, within: np.ndarray | None = None) -> float:
+def _hemmed_share(trail: _Trail, reach: float, within: np.ndarray | None = None) -> float:
     """From 0 to 1, which it reaches when a third of the line has background on either side."""
     offsets = np.arange(1, reach * trail.strokes.unit / trail.ridges[0].strip.pitch)
 
@@ -199,7 +200,7 @@ def _hemmed_share(trail: Trail, reach: float, within: np.ndarray | None = None) 
     return min(3 * float(min(shares)), 1.0)
 
 
-def _draw(image: np.ndarray, trail: Trail) -> tuple[np.ndarray, Window]:
+def _draw(image: np.ndarray, trail: _Trail) -> tuple[np.ndarray, Window]:
     """The mask, and a window that holds all of it."""
     marks, strokes = trail.marks, trail.strokes
     mask, stroked = np.zeros(marks.shape, bool), marks[trail.window] == OBJECT

@@ -29,7 +29,7 @@ from embr_engine.tasks.masks.crop import Window, zoom_window
 from embr_engine.tasks.masks.deep.weighing import weigh_pool
 from embr_engine.tasks.masks.defaults import default_steering
 from embr_engine.tasks.masks.evidence import Evidence, gather_evidence
-from embr_engine.tasks.masks.lines import Trail, find_trail, place_line, read_line
+from embr_engine.tasks.masks.lines import Line, find_line, place_line
 from embr_engine.tasks.masks.model import DEFAULT_MODEL, ScribbleModel
 from embr_engine.tasks.masks.photo import PreparedPhoto
 from embr_engine.tasks.masks.photo_features import REFERENCE_COUNT, PhotoFeatures
@@ -208,21 +208,20 @@ def build_problem(
 ) -> MaskProblem:
     """``show`` gets the problem before it has its thin line, which changes no cut."""
     hints = hints.with_box_around_strokes()
-    has_lines = photo.model.geodesic > 0  # the paper's model has none
-    # SAM leaves this thread time for the search. The classic cues would only be held up by it.
-    begin = cache if photo.cues is None else in_background
-    get_trail = begin(lambda: find_trail(photo.image, hints) if has_lines else None)
     working = shrink_hints(hints, photo.scene.superpixels.regions.labels.shape)
     with single_threaded_blas():
-        problem = problem_from(photo, hints, working, gather_evidence(photo, hints, working))
-    if show:
-        show(problem)
-    return _with_line(problem, trail) if (trail := get_trail()) else problem
+        evidence = gather_evidence(photo, hints, working)
+        # Refining SAM's masks leaves a core free. Without any, the MAP is about to be shown.
+        begin = cache if evidence.pool is None else in_background
+        get_line = begin(partial(find_line, photo, hints, evidence.cues.geodesic > 0))
+        problem = problem_from(photo, hints, working, evidence)
+        if show:
+            show(problem)
+        return _with_line(problem, get_line())
 
 
-def _with_line(problem: MaskProblem, trail: Trail) -> MaskProblem:
+def _with_line(problem: MaskProblem, found: Line | None) -> MaskProblem:
     """With the thin reading of its strokes, if they have one."""
-    found = read_line(problem.photo, problem.hints, trail, problem.cues.geodesic > 0)
     line = None if found is None else place_line(found, problem.regions, problem.clamps)
     if line is None:
         return problem
