@@ -1,6 +1,6 @@
 """The tour that teaches labelling on the sample. A step ends when the user has done it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Set
 from dataclasses import dataclass
 from typing import Literal
 
@@ -23,7 +23,7 @@ class Lesson:
     line: str
     subject: Subject | None = None  # the part of the window that it points at
     # How much of it the document shows. The lesson is done when that grows.
-    achieved: Callable[[Document], set[object]] = lambda document: set()
+    achieved: Callable[[Document], Set[object]] = lambda document: set()
 
 
 def _names(document: Document) -> set[object]:
@@ -83,7 +83,7 @@ class LabellingTour(TourBar):
         super().__init__()
         self._app, self._modes, self._opener, self._subjects = app, modes, opener, subjects
         self._bookmark: Bookmark | None = None
-        self._had: set[object] = set()
+        self._had: Set[object] = set()
         app.editor.changed.connect(self._follow)
         app.workspace.listed.connect(self._follow)
 
@@ -107,7 +107,7 @@ class LabellingTour(TourBar):
         self.narrate(place, len(LESSONS), line, lesson.subject and self._subjects[lesson.subject])
         self._had = self._achieved()
 
-    def _achieved(self) -> set[object]:
+    def _achieved(self) -> Set[object]:
         document = self._app.editor.document
         return LESSONS[self.place].achieved(document) if document else set()
 
