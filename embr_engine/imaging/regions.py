@@ -177,6 +177,6 @@ def _add_cells(
                 for column in range(len(line)):
                     line[column, index] = maps[index, rows[y], column]
         for x in range(len(columns)):
-            label, column = np.uint32(labels[y, x]), np.uint32(columns[x])
+            label, cell = np.uint32(labels[y, x]), np.uint32(columns[x])
             for index in range(sums.shape[1]):
-                sums[label, index] += line[column, index]
+                sums[label, index] += line[cell, index]

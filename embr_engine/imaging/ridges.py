@@ -225,7 +225,7 @@ def _sample_greys(
     """Bilinear. The photo's frame is repeated beyond it."""
     (height, width), reach = image.shape[:2], greys.shape[1] // 2
 
-    def brightness(row: int, column: int) -> int:
+    def brightness(row: int, column: int) -> np.int64:
         y, x = np.uint64(row), np.uint64(column)  # which spares the checks for negative indices
         return np.int64(image[y, x, 0]) + np.int64(image[y, x, 1]) + np.int64(image[y, x, 2])
 
