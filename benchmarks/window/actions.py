@@ -4,9 +4,9 @@ A simulated user labels the largest COCO objects of three photos, ten in all: on
 has no classes yet, and once in one that has them. It clicks the middle of an object, takes the best
 card if the pick is not good enough, corrects it with more clicks, names it, and accepts each photo.
 
-A click or a key is one action, with or without Shift, and so is a class's name typed with the Enter
-that ends it. The second count takes the name and its Enter as two. Waiting, moving the mouse and
-opening the folder are free.
+A click or a key is one action, with or without Shift or Alt, and so is a class's name typed with
+the Enter that ends it. The second count takes the name and its Enter as two. Waiting, moving the
+mouse and opening the folder are free.
 """
 
 import argparse

@@ -95,7 +95,7 @@ class ObjectCommands:
         if self._editor.kind == "pose" and not self._may_rename_poses(label):
             self.start_with(label)
         else:
-            fields = {"label": label, "colour": self.colour_for(label)}
+            fields = {"label": label, "colour": self.colour_for(label), "source": "person"}
             self._change_selected("Rename object", partial(self._named, fields))
 
     def start_with(self, label: str) -> None:

@@ -402,7 +402,7 @@ def _with_edits_owned(before: Document, after: Document) -> Document:
         for item in after.objects
         if (was := earlier.get(item.id, item)) is not item
         and item.source != "person"
-        and item != was.model_copy(update={"state": item.state})
+        and vars(item) != vars(was) | {"state": item.state}
     }
     if not owned:
         return after

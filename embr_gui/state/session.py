@@ -141,11 +141,11 @@ class Session(QObject):
         self.deleteLater()
 
     def _go_to(self, step: HistoryStep, selected: int | None) -> None:
-        ids = [item.id for item in step.document.objects]
-        self.step = step
-        self.selected = (
-            selected if selected == NOTHING or selected in ids else next(reversed(ids), None)
-        )
+        self.step, objects = step, step.document.objects
+        if selected == NOTHING or any(item.id == selected for item in reversed(objects)):
+            self.selected = selected
+        else:
+            self.selected = objects[-1].id if objects else None
 
     def _announce(self) -> None:
         self.changed.emit(self)

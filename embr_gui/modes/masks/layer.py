@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain
+from itertools import chain, filterfalse
 from operator import attrgetter
 from typing import cast
 
@@ -21,7 +21,7 @@ from embr_engine.project.reshaping import Region
 from embr_engine.tasks.masks.task import MASKS
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.view import View
-from embr_gui.jobs.worker import Job, Worker
+from embr_gui.jobs.worker import Job, Worker, painting
 from embr_gui.modes.masks.figures import MARGIN, Figure, draw_tags, look_of
 from embr_gui.modes.overlay import OTHERS_OPACITY
 from embr_gui.state.editor import Editor
@@ -126,6 +126,7 @@ class ObjectLayer(QObject):
         if self._later.isActive():
             self._follow(may_wait=False)
 
+    @painting()
     def _follow(self, *, may_wait: bool = True) -> None:
         editor, (session, document) = self._editor, self._source
         now = editor.document if editor.task is MASKS else None
@@ -158,7 +159,7 @@ class ObjectLayer(QObject):
         """Each edit comes through here, so only the objects that are new are looked into."""
         known, objects = self._by_object, dict(zip(map(id, items), items, strict=True))
         earlier = {each.item.id: each for each in map(known.pop, known.keys() - objects.keys())}
-        for key in objects.keys() - known.keys():
+        for key in filterfalse(known.__contains__, objects):
             item = objects[key]
             figure = earlier.get(item.id)
             if figure is None or look_of(figure.item) != look_of(item):
