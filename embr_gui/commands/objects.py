@@ -11,7 +11,14 @@ from pydantic import JsonValue
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import PERSON_CLASS, palette_colour, read_class_names
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, Attributes, MaskObject, NamedObject, PoseObject
+from embr_engine.project.objects import (
+    AnyObject,
+    Attributes,
+    MaskObject,
+    NamedObject,
+    PoseObject,
+    ShapeForm,
+)
 from embr_engine.project.reshaping import Region
 from embr_engine.project.review import kept
 from embr_gui.jobs.worker import painting
@@ -20,6 +27,13 @@ from embr_gui.state.editor import Editor
 from embr_gui.state.session import Session
 from embr_gui.state.workspace import Workspace
 
+FORM_NAMES: dict[ShapeForm, str] = {
+    "box": "box",
+    "oriented_box": "oriented box",
+    "polygon": "polygon",
+    "polyline": "line",
+    "point": "point",
+}
 ObjectChange = Callable[[AnyObject], AnyObject | None]  # None deletes it
 Drawn = TypeVar("Drawn", bound=Region)
 

@@ -20,7 +20,7 @@ from embr_gui.widgets.text import ElidedText, plain_label
 Modifier = Qt.KeyboardModifier
 COMMANDING = Modifier.ControlModifier | Modifier.AltModifier | Modifier.MetaModifier
 BOX_SIZE = QSize(160, 24)
-KEYS = f"Enter: next object  ·  {key_name('Alt+Enter')}: accept the photo  ·  Esc: stop asking"
+KEYS = f"Esc: stop asking  ·  Enter: next object  ·  {key_name('Alt+Enter')}: accept"
 
 
 class _PromptBox(ClassBox):

@@ -17,9 +17,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from embr_engine.project.objects import AnyObject, NamedObject
+from embr_engine.project.objects import AnyObject, NamedObject, ShapeObject
 from embr_engine.project.review import rating_explained, rating_in_words
-from embr_gui.commands.objects import ObjectCommands
+from embr_gui.commands.objects import FORM_NAMES, ObjectCommands
 from embr_gui.panels.class_box import ClassBox
 from embr_gui.state.editor import Editor
 from embr_gui.state.workspace import Workspace
@@ -157,6 +157,8 @@ class ObjectsPanel(QWidget):
         note = "suggested" if self._editor.is_suggesting else rating_in_words(item)
         if not note and isinstance(item, NamedObject) and item.score is not None:
             note = f"score {item.score:.2f}"
+        if not note and isinstance(item, ShapeObject):
+            note = FORM_NAMES[item.form]
         icon = "eye-shut" if item.hidden else "eye"
         return RowStyle(item.colour, f"{item.label} #{item.id}", note, icon, is_faint=item.hidden)
 

@@ -27,7 +27,7 @@ from embr_engine.project.reshaping import (
 )
 from embr_engine.project.review import kept
 from embr_engine.project.shapes import AREA_FORMS, as_polygon_object, as_shape_object, shape_rings
-from embr_gui.commands.objects import ObjectCommands, is_blank
+from embr_gui.commands.objects import FORM_NAMES, ObjectCommands, is_blank
 from embr_gui.modes.masks.layer import ObjectLayer
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.notices import Notices
@@ -35,13 +35,6 @@ from embr_gui.widgets.notices import Notices
 TOPIC = "shapes"
 NUDGE = "Nudge"
 MAX_INSTANT_PIXELS = 700_000  # in the objects' boxes: work on more would stall the window
-FORM_NAMES: dict[ShapeForm, str] = {
-    "box": "box",
-    "oriented_box": "oriented box",
-    "polygon": "polygon",
-    "polyline": "line",
-    "point": "point",
-}
 Result = TypeVar("Result")
 
 
