@@ -14,6 +14,8 @@ _FARTHEST_IN_PHOTOS = 10
 DEFAULT_IOU = 0.99
 MAX_SPECK = 8  # pixels. Larger pieces and holes are never simplified away.
 _SPECK_TOLERANCE = 0.75  # specks go once outlines may stray this far, in pixels
+_VERTEX_REACH = 2.0  # pixels: filling a polygon blunts its corners
+_STAIRCASE = 1.0  # how far the pixels of a straight edge stray from it
 _MAX_STEPS = 12  # of the search for the tolerance
 
 
@@ -125,6 +127,30 @@ def simplified_polygons(
             high = middle
     parts, iou = best or at(0)
     return [np.add(part, (mask.left, mask.top)) for part in parts], iou
+
+
+def polygons_through(mask: PixelMask, vertices: np.ndarray) -> list[np.ndarray]:
+    """As ``simplified_polygons``, for a mask that was made from polygons with these N×2 vertices.
+
+    Those on its outline stay exactly where they were, and the edges between them stay straight.
+    """
+    corner = mask.left, mask.top
+    pieces = _trace_pieces(mask.crop()) if mask.area else []
+    return [join_rings([_through(ring + corner, vertices) for ring in rings]) for rings in pieces]
+
+
+def _through(ring: np.ndarray, vertices: np.ndarray) -> np.ndarray:
+    from scipy.spatial import KDTree
+    from skimage.measure import approximate_polygon
+
+    distances, places = KDTree(ring).query(vertices)
+    near = [n for n in np.argsort(-distances) if distances[n] <= _VERTEX_REACH]  # the nearest last
+    ring[places[near]] = vertices[near]
+    anchors = np.unique(places[near]).tolist() or [0]
+    twice, ends = np.vstack([ring, ring]), [*anchors[1:], anchors[0] + len(ring)]
+    edges = (twice[start : end + 1] for start, end in zip(anchors, ends, strict=True))
+    kept = np.vstack([approximate_polygon(edge, _STAIRCASE)[:-1] for edge in edges])
+    return kept if len(kept) >= 3 else ring
 
 
 def _trace_pieces(crop: np.ndarray) -> list[list[np.ndarray]]:

@@ -9,7 +9,7 @@ from PIL import Image, ImageDraw
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.polygons import simplified_polygons
+from embr_engine.imaging.polygons import fill_rings, polygons_through, simplified_polygons
 from embr_engine.imaging.resample import cells_at_centres
 from embr_engine.project.document import Document
 from embr_engine.project.marks import Polygon, Stroke
@@ -28,6 +28,7 @@ from embr_engine.project.shapes import (
 Region = MaskObject | ShapeObject
 Shape = tuple[int, int]
 
+KEPT_IOU = 0.95
 MIN_PIECE = 0.005  # of an object: a stroke that shaves off less does not split it
 MAX_SHORTFALL = 0.25  # of a stroke's length: it may end this far short of the object's edge
 SKETCH_PIXELS = 100_000
@@ -155,7 +156,7 @@ def merged(first: Region, others: Sequence[Region], shape: Shape) -> Region:
     if "mask" in forms:
         return with_fixed_mask(first, union)
     own = [ring for item in shapes for ring in shape_rings(item)]
-    traced, _ = simplified_polygons(union, EDITING_IOU)
+    traced = _outlines(union, own)
     # Polygons that lie apart keep their vertices.
     return as_shape_object(first, "polygon", traced if 0 < len(traced) < len(own) else own)
 
@@ -217,7 +218,15 @@ def _like(item: Region, mask: PixelMask) -> Region:
         return piece
     if item.form == "box":
         return as_box_object(piece) or piece
-    return as_shape_object(item, "polygon", simplified_polygons(mask, EDITING_IOU)[0])
+    return as_shape_object(item, "polygon", _outlines(mask, shape_rings(item)))
+
+
+def _outlines(mask: PixelMask, rings: Sequence[np.ndarray]) -> list[np.ndarray]:
+    """With the vertices of the rings that it came from, unless it is too fine for that."""
+    parts = polygons_through(mask, np.concatenate(rings))
+    if fill_rings(parts, (mask.top + mask.height, mask.left + mask.width)).iou(mask) >= KEPT_IOU:
+        return parts
+    return simplified_polygons(mask, EDITING_IOU)[0]
 
 
 def _drawn(line: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:

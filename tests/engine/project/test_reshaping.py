@@ -6,7 +6,14 @@ from embr_engine.imaging.hints import EXACT_OUT
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import rasterise
 from embr_engine.project.objects import ShapeObject
-from embr_engine.project.reshaping import as_hinted_mask, as_pieces, copy_for, merged, split_mask
+from embr_engine.project.reshaping import (
+    as_hinted_mask,
+    as_pieces,
+    copy_for,
+    merged,
+    region_mask,
+    split_mask,
+)
 
 SIZE = 100, 100
 
@@ -76,3 +83,17 @@ def test_a_copy_lies_at_the_same_place_on_a_larger_photo():
     assert (copy.id, copy.parts, copy.score) == (5, (((30, 20), (60, 60)),), None)
     mask = copy_for(as_hinted_mask(square(10), SIZE), SIZE, (200, 300), 5).mask
     assert (mask.left, mask.width, mask.height) == (30, 60, 40)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_a_polygon_keeps_its_vertices_when_it_is_split_and_merged_again(seed):
+    rng = np.random.default_rng(seed)
+    turns = np.exp(2j * np.pi * (np.arange(6) + rng.uniform(0.3, 0.7, 6)) / 6)
+    points = 50 + 50j + rng.uniform(35, 45, 6) * turns
+    whole = shape("polygon", *zip(points.real.tolist(), points.imag.tolist(), strict=True))
+    pieces = as_pieces(whole, split_mask(region_mask(whole, SIZE), [(0, 47), (100, 53)]), 2)
+    vertices = [point for piece in pieces for part in piece.parts for point in part]
+    assert len(pieces) == 2 and set(whole.parts[0]) <= set(vertices) and len(vertices) <= 12
+    again = merged(pieces[0], pieces[1:], SIZE)
+    assert region_mask(again, SIZE).iou(region_mask(whole, SIZE)) > 0.97
+    assert len(again.parts) == 1 and set(whole.parts[0]) <= set(again.parts[0])
