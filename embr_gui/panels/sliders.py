@@ -131,7 +131,7 @@ class SteeringPanel(QWidget):
         box = self.boxes[field] = QLineEdit(alignment=Qt.AlignmentFlag.AlignRight)
         box.setAccessibleName(title)
         box.setProperty("role", "value")
-        box.setFixedSize(68, ROW_HEIGHT)
+        box.setFixedSize(72, ROW_HEIGHT)
         box.editingFinished.connect(partial(self._read_box, field))
         label = self.labels[field] = plain_label(title)
         for widget in (label, slider, box):
