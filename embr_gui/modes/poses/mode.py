@@ -97,7 +97,7 @@ class PoseMode(Mode):
         self.label_check = LabelCheck(app, commands, notices)
         self.overlay = PoseOverlay(app.editor, app.search, canvas, self.live)
         self.cards = PoseCards()
-        self.facing = plain_label("if facing you", "muted")
+        self.facing = plain_label("facing you", "muted")
         self.tool_options = self._make_side_key(context.themes)
         self._make_tools()
         self.view_actions = self._make_view_actions()
@@ -272,7 +272,7 @@ class PoseMode(Mode):
             item, card = problem.item, gallery.answer
             if card is not None:
                 item = item.model_copy(update=problem.answer(gallery.labelling(card)))
-            self.facing.setText("if facing away" if is_from_behind(item) else "if facing you")
+            self.facing.setText("facing away" if is_from_behind(item) else "facing you")
             self.facing.setVisible(problem.model.image_sides_only and item.start is None)
 
     def _follow_import(self, report: Report) -> None:

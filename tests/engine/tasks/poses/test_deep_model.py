@@ -158,7 +158,7 @@ def test_the_likelier_sides_are_picked_and_the_other_counts_in_the_risk(unboxed,
         answers = [problem.answer(weighed[2].labellings[card.labelling]) for card in cards]
         return [item.model_copy(update=each) for each in answers], cards, answer_fields(*weighed)
 
-    (plain, *_), sure_cards, sure = solved(0)
+    (plain, *_), _, sure = solved(0)
     joints = np.array(plain.points)
     apart = 1 - pck(joints, joints[mirror])
     assert apart > 0.125
@@ -167,10 +167,10 @@ def test_the_likelier_sides_are_picked_and_the_other_counts_in_the_risk(unboxed,
     assert rival == plain and cards[1].chance == pytest.approx(0.4, abs=0.05)
     assert doubtful["risk"] == pytest.approx(0.4 * apart + 0.6 * sure["risk"], abs=0.01)
     for chance in (0.6, 0.1, 0.9):  # an unlikely swap has no card, and still counts
-        _, cards, fields = solved(chance)
+        shown, _, fields = solved(chance)
         lost = min(chance, 1 - chance) * apart
         assert fields["accuracy"] == pytest.approx(sure["accuracy"] * (1 - lost), abs=0.005)
-        assert (len(cards) > len(sure_cards)) == (chance == 0.6)
+        assert len({each.turned for each in shown}) == 1 + (chance == 0.6)
 
     # A pin, a swap or a track keeps the sides that were on show, whatever the probe says.
     for shown, wanted in ((turned, turned), (rival, plain), (turned.with_sides_swapped(), plain)):
