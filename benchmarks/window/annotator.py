@@ -196,10 +196,10 @@ class Annotator:
         if key := (keys.accepting_keys if accepts else keys.keys).get(label):
             self.press(key)
             return
-        box = driver.window.class_prompt.box
-        if not box.isVisible():
+        prompt = driver.window.class_prompt
+        box = prompt.box if prompt.isVisible() else driver.panels.objects.classes
+        if not prompt.isVisible():
             self.press("C")
-            box = driver.panels.objects.classes
         driver.type(label)
         offers, new = box.offers, f"New class “{label}”"
         while offers.isVisible() and offers.currentIndex().data() not in (label, new):

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from operator import is_not
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 from pydantic import JsonValue
 
@@ -89,7 +89,8 @@ class ObjectCommands:
         if (label := self._guesser.note(item, may_guess=is_open)) == item.label:
             return item
         self._last_labels[editor.kind] = label
-        return item.model_copy(update={"label": label, "colour": self.colour_for(label)})
+        fields = {"label": label, "colour": self.colour_for(label)}
+        return cast(Drawn, item.model_copy(update=fields))
 
     def add(self) -> None:
         if document := self._editor.document:

@@ -1,6 +1,7 @@
 """The field above the photo that asks for each new object's class."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import cast
 
 from PySide6.QtCore import QEvent, QObject, QSize, Qt
@@ -82,12 +83,11 @@ class ClassPrompt(QFrame):
         return True
 
     def _use_of(self, event: QKeyEvent) -> Callable[[], object] | None:
-        tool, held = self._canvas.tool, event.modifiers()
         if event.key() == ESCAPE:
-            return lambda: self._canvas.cancel_tool() or self._stop()
+            return self._escape
         if event.key() in ENTER:
-            return lambda: tool.confirm() or self._keep(bool(held & Modifier.AltModifier))
-        return (lambda: self._type(event)) if self._begins_a_name(event) else None
+            return partial(self._enter, bool(event.modifiers() & Modifier.AltModifier))
+        return partial(self._type, event) if self._begins_a_name(event) else None
 
     def _begins_a_name(self, event: QKeyEvent) -> bool:
         """Where all the classes are in lower case, Shift+F and the like stay shortcuts."""
@@ -101,7 +101,14 @@ class ClassPrompt(QFrame):
         self.box.begin_typing()
         QApplication.sendEvent(self.box, event.clone())
 
-    def _keep(self, accepts: bool) -> None:
+    def _escape(self) -> None:
+        """Like Enter, it is first for whatever is half drawn."""
+        if not self._canvas.cancel_tool():
+            self._stop()
+
+    def _enter(self, accepts: bool) -> None:
+        if self._canvas.tool.confirm():
+            return
         if accepts:
             self._review.accept_and_move_on()
         else:

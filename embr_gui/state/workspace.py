@@ -8,18 +8,20 @@ from contextlib import suppress
 from functools import partial, reduce
 from pathlib import Path
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.worker import Job, Threads
+from embr_gui.jobs.worker import Job, Threads, painting
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 
 BATCH_SECONDS = 0.4
+MAX_SUMMED_AT_ONCE = 500  # objects: a more crowded photo's summary waits until its edit is drawn
+LATER_MS = 60
 DEFAULT_SPLITS = "train", "val", "test"
 NEW = Summary()
 
@@ -49,7 +51,10 @@ class Workspace(QObject):
         self._fresher: set[str] = set()  # than what the background reading will bring
         self._class_edits: list[Callable[[ClassList], ClassList]] = []  # yet to be written
         self._unread: deque[str] = deque()
-        sessions.changed.connect(self.note)
+        self._unnoted: set[Session] = set()
+        self._later = QTimer(self, singleShot=True, interval=LATER_MS)
+        self._later.timeout.connect(self._note_the_rest)
+        sessions.changed.connect(self._note_change)
 
     def show(
         self, folder: Path, store: Store | None, keys: Sequence[str], is_whole_folder: bool = False
@@ -169,6 +174,20 @@ class Workspace(QObject):
         unsaved, self._class_edits = self._class_edits, []
         for change in unsaved:
             self.change_classes(change)
+
+    def _note_change(self, session: Session) -> None:
+        document, key = session.document, self.key_of(session)
+        is_crowded = len(document.objects) > MAX_SUMMED_AT_ONCE
+        if is_crowded and key and self.summaries[key].status == document.status:
+            self._unnoted.add(session)
+            self._later.start()
+        else:
+            self.note(session)
+
+    @painting()
+    def _note_the_rest(self) -> None:
+        while self._unnoted:
+            self.note(self._unnoted.pop())
 
     def _take_summaries(self, batch: dict[str, Summary]) -> None:
         if news := {key: summary for key, summary in batch.items() if key not in self._fresher}:
