@@ -8,12 +8,15 @@ import pytest
 from PySide6.QtWidgets import QWidget
 
 from benchmarks.soak.faults import EXCEPTION, HANG, LOST, STALE, Hung
+from benchmarks.soak.killed_window import State, missing_actions
 from benchmarks.soak.monkey import monkey_at_work
 from benchmarks.soak.moves import MOVES
+from benchmarks.soak.recall import Results
 from benchmarks.soak.vitals import Vitals
 from benchmarks.soak.world import World
 from embr_engine.folder import next_photos, prelabelling
 from embr_engine.folder.class_edits import delete_class
+from embr_engine.project.document import Document
 from embr_engine.project.store import DocumentFile
 from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.canvas.canvas import Canvas
@@ -145,3 +148,27 @@ def test_a_leak_is_told_from_ups_and_downs(qtbot):
     assert steady.trends()["widgets"].is_flat
     rising = {name for name, trend in leaking.trends().items() if not trend.is_flat}
     assert rising >= {"resident MB", "widgets", "Qt objects", "threads"}
+
+
+def test_a_kill_may_cost_only_what_did_not_yet_count_as_saved(tmp_path):
+    new, draft, flagged = (
+        Document(width=9, height=9, status=status) for status in ("new", "draft", "flagged")
+    )
+    path = tmp_path / "a.png"
+    states = [State(path, new), State(path, draft, 1, False), State(path, flagged, 2, False)]
+    assert [missing_actions(states, each) for each in (flagged, draft, new)] == [set(), {2}, {1, 2}]
+    states.insert(2, State(path, draft, 1, is_saved=True))
+    assert missing_actions(states, new) is None and missing_actions(states, draft) == {2}
+
+
+def test_a_result_is_recalled_as_a_copy_and_only_for_equal_inputs(tmp_path):
+    model, calls = object(), []
+
+    def double(values):
+        calls.append(values)
+        return 2 * values, model
+
+    recall = Results(tmp_path).recalling(double, lambda values: ([values], [model]))
+    first, again, other = (recall(np.arange(count)) for count in (3, 3, 4))
+    assert len(calls) == 2 and again[1] is model and len(other[0]) == 4
+    assert again[0] is not first[0] and again[0].tolist() == [0, 2, 4]
