@@ -33,7 +33,7 @@ from embr_gui.app import start_application
 LAST_CLOSING = 0.3
 WARM = 0.45  # by then that window's histories and caches have filled
 READINGS = 40
-TIMES_TOLD = 3  # in full, of faults that end alike
+ECHO_ACTIONS = 50  # a fault that ends like one so recent is taken for the same, and told in a line
 
 
 def soak(monkey: Monkey, actions: int, vitals: Vitals) -> None:
@@ -92,11 +92,12 @@ def main() -> None:
     os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
     faulthandler.enable()
     start_application()
-    vitals, told = Vitals(), Counter[str]()
+    vitals, told = Vitals(), dict[str, int]()
 
     def tell(fault: Fault) -> None:
-        told[gist := fault.text.strip().splitlines()[-1]] += 1
-        is_news = told[gist] <= TIMES_TOLD
+        gist = fault.text.strip().splitlines()[-1]
+        is_news = gist not in told or fault.action > told[gist] + ECHO_ACTIONS
+        told[gist] = fault.action
         print(f"\n{fault}\n" if is_news else f"Again at {fault.action}: {gist}", file=sys.stderr)
         if is_news and options.keep:
             with suppress(OSError):  # files come and go meanwhile
