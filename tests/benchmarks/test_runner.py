@@ -14,6 +14,7 @@ from benchmarks import __main__ as runner
 from benchmarks import runs
 from benchmarks.blocks import blocks_in, blocks_of_docs
 from benchmarks.hardware import describe_machine
+from benchmarks.headline import headline
 
 ROOT = runner.ROOT
 PARTNER = """
@@ -219,3 +220,8 @@ def test_each_block_of_the_docs_names_a_benchmark_once():
     for each in blocks:
         path = ROOT.joinpath("benchmarks", *each.module.split("."))
         assert path.with_suffix(".py").exists() or (path / "__main__.py").exists(), each.command
+
+
+def test_the_readme_quotes_the_docs_as_they_are():
+    quoted = [each.content for each in blocks_in(ROOT / "README.md")]
+    assert quoted == [headline(ROOT)], "Run python -m benchmarks.headline"
