@@ -21,7 +21,8 @@ from embr_engine.tracking.views import corners_of, whole_frame
 _LEVELS = 4  # of red, of green and of blue
 _ALONG = np.linspace(0.1, 0.9, 9)[:, None, None]
 _TORSO_DIAGONALS = ("right_hip", "left_shoulder"), ("left_hip", "right_shoulder")
-_MIN_SHARED = 0.6
+# Of their colours. A third of strangers reach the first, and one in sixteen the second.
+_MIN_SHARED, _MIN_SHARED_IN_ANOTHER_SHOT = 0.6, 0.75
 
 NO_COLOURS = np.zeros((_LEVELS,) * 3)  # of someone who is yet to be seen
 
@@ -53,10 +54,6 @@ def colours_of(
     return histogram(image[y, x], _LEVELS)
 
 
-def look_alike(colours: np.ndarray, others: np.ndarray) -> bool:
-    return shared(colours, others) >= _MIN_SHARED
-
-
 Find = Callable[[np.ndarray, Box | None], FrameCandidates]  # searches in a box, or all over
 
 
@@ -79,6 +76,7 @@ class Follower:
     colours: np.ndarray  # the person's, over the last frames that showed them
     velocity: np.ndarray = field(default_factory=lambda: np.zeros(2))
     is_waiting: bool = False  # the person was not seen on this frame
+    last_seen: np.ndarray | None = None  # the frame on which they were, while it waits
 
     @classmethod
     def at(cls, image: np.ndarray, frame: FrameCandidates) -> Self:
@@ -123,15 +121,16 @@ class Follower:
         costs = frame.costs + DEFAULT_SMOOTHNESS * strays(expected[None], frame.poses, size)[0]
         pose = frame.poses[costs.argmin()]
         seen, colours = colours_of(image, pose, frame.skeleton), self.colours
-        if is_broken and colours.any() and not look_alike(colours, seen):
+        if is_broken and colours.any() and not self._knows(seen, image):
             frame = replace(frame, presence=min(frame.presence, _NOBODY))
         if frame.presence >= 0:
             rate = 0 if is_crowded else _RECOLOURING
             colours = colours + rate * (seen - colours) if colours.any() else seen
-        elif frame.presence >= DOUBTFUL and look_alike(colours, seen):
+        elif frame.presence >= DOUBTFUL and self._knows(seen, image):
             frame = frame.forced()
         else:
-            waiting = Follower(image, expected, frame.box, colours, _COASTING * self.velocity, True)
+            velocity = _COASTING * self.velocity
+            waiting = replace(self._waiting(image), pose=expected, box=frame.box, velocity=velocity)
             return self._found_elsewhere(image, find, others) or FollowStep(frame, motion, waiting)
         moved, velocity = _shift(self.pose, pose), self.velocity
         if motion and not (is_crowded or self.is_waiting):
@@ -146,14 +145,34 @@ class Follower:
         """The person's mask is known. It is empty if they are not there."""
         if mask.is_empty:
             frame = replace(find(image, self.box), presence=_NOBODY)
-            return FollowStep(frame, None, replace(self, image=image, is_waiting=True))
+            return FollowStep(frame, None, self._waiting(image))
         frame = None if self.box else find(image, None)
         if frame is None or share_on(mask, frame.pick[None])[0] < _MOSTLY_OWN:
             frame = self._find_on(image, find, mask)
         else:
             frame = frame.forced()
         motion = None if self.is_waiting else self._motion(image, backwards)
-        return FollowStep(frame, motion, Follower.at(image, frame))
+        seen = Follower.at(image, frame.forced())
+        # After a cut or an absence, a rough mask may have settled on a stranger.
+        if motion is None and self.colours.any() and not self._knows(seen.colours, image):
+            return FollowStep(replace(frame, presence=_NOBODY), None, self._waiting(image))
+        # Slowly, so that whoever passes in front does not lend their colours.
+        rate = (_RECOLOURING if self.colours.any() else 1) * (frame.presence >= 0)
+        colours = self.colours + rate * (seen.colours - self.colours)
+        return FollowStep(frame, motion, replace(seen, colours=colours))
+
+    def _waiting(self, image: np.ndarray) -> Self:
+        return replace(self, image=image, is_waiting=True, last_seen=self._last_seen)
+
+    @property
+    def _last_seen(self) -> np.ndarray:
+        return self.image if self.last_seen is None else self.last_seen
+
+    def _knows(self, colours: np.ndarray, image: np.ndarray) -> bool:
+        """Whether these colours, seen on that frame, are its person's."""
+        is_other_shot = is_cut(scene_of(self._last_seen), scene_of(image))
+        least = _MIN_SHARED_IN_ANOTHER_SHOT if is_other_shot else _MIN_SHARED
+        return shared(self.colours, colours) >= least
 
     def _find_all_over(
         self, image: np.ndarray, find: Find, expected: np.ndarray, is_broken: bool
@@ -163,7 +182,7 @@ class Follower:
         if whole.presence < DOUBTFUL or not self.colours.any():
             return whole
         if is_broken:
-            is_own = look_alike(self.colours, colours_of(image, whole.pick, whole.skeleton))
+            is_own = self._knows(colours_of(image, whole.pick, whole.skeleton), image)
         else:
             is_own = _is_near(expected, whole.pick)
         if is_own:
@@ -232,7 +251,7 @@ class Follower:
             corners = _around(seen.pose, _BOX_MARGIN * float(pose_size(seen.pose)))
             if any(map(seen._meets, others)):
                 regions += [] if region else _beside(corners, image.shape, self.pose)
-            elif look_alike(self.colours, seen.colours):
+            elif self._knows(seen.colours, image):
                 frame = find(image, _box_around(seen.pose, image.shape))
                 found = Follower.at(image, frame)
                 if frame.presence >= 0 and not any(map(found._meets, others)):

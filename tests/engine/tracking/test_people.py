@@ -85,6 +85,16 @@ def test_without_a_box_the_first_person_is_kept_when_a_more_striking_one_comes(s
     assert (people.masks is None) == (sam is None)
 
 
+def test_a_mask_that_settles_on_a_stranger_after_an_absence_gives_no_pose():
+    pose, cost = (BODY + np.float32((30, 30)))[None], np.zeros(1, np.float32)
+    sure = FrameCandidates(pose, cost, cost, BOXES[1], False, 1)
+    follower = replace(Follower.at(IMAGES[0], sure), is_waiting=True)
+    mask = PixelMask.from_array(np.ones((24, 24), bool), 30, 30)
+    for colour in (BLUE, BLUE, RED):
+        found, _, follower = follower.step_within(frame((colour, 30, 30))[0], lambda *_: sure, mask)
+        assert (found.presence >= 0) == (colour == RED)
+
+
 def test_joints_off_their_persons_mask_count_as_risk():
     pose, cost = (BODY + np.float32((30, 30)))[None], np.zeros(1, np.float32)
     sure = FrameCandidates(pose, cost, cost, BOXES[1], False, 1)
