@@ -165,6 +165,9 @@ class Canvas(QWidget):
                 flags = Qt.AlignmentFlag.AlignCenter | Qt.TextFlag.TextWordWrap
                 painter.drawText(self.rect().adjusted(40, 0, -40, 0), flags, self.placeholder)
                 return
+            # At a scale such as 125%, the widget may reach one pixel further than its picture.
+            for edge in (self.width() - 1, 0), (0, self.height() - 1):
+                painter.fillRect(self.rect().translated(*edge), self._themes.current.backdrop)
             painter.drawImage(0, 0, self._render(self.pyramid))
             painter.setRenderHint(QPainter.RenderHint.Antialiasing)
             pointer = None if self._wants_to_pan() else self._pointer
