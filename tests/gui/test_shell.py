@@ -31,7 +31,7 @@ def python(*arguments, **environment):
     )
 
 
-@pytest.mark.parametrize("scale", [1.0, 1.5, 2.0])
+@pytest.mark.parametrize("scale", [1.0, 1.25, 2.0])
 def test_the_brush_lands_on_the_pixel_seen_under_it(tmp_path, picture, scale):
     marked = picture.copy()
     marked.putpixel((70, 55), (255, 0, 255))
@@ -44,7 +44,7 @@ def test_the_brush_lands_on_the_pixel_seen_under_it(tmp_path, picture, scale):
         XDG_CONFIG_HOME=str(tmp_path),
     )
     assert result.returncode == 0, result.stderr
-    assert result.stdout.split() == [str(scale), "70", "55", "1", "True"]
+    assert result.stdout.split() == [str(scale), "70", "55", "1", "True", "0"]
 
 
 @linux_only
