@@ -99,11 +99,14 @@ class Prelabeller(QObject):
         self._round = None
         offers = {SHOW_QUEUE: self._offers[SHOW_QUEUE]}
 
+        def label(planned: tuple[list[str], Draft]) -> None:
+            drafts.run(*planned, model.is_deep, finish)
+
         def finish() -> None:
             self._report(drafts, self._outcome(drafts), offers if drafts.labelled else {})
 
         plan = partial(_plan_pasting, drafts.store, summaries, model, setting.steering_for(model))
-        drafts.job.step(plan, lambda planned: drafts.run(*planned, model.is_deep, finish))
+        drafts.job.step(plan, label)
 
     def _begin(self) -> DraftPass:
         store = writable_store(self._app)
