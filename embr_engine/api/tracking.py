@@ -132,7 +132,7 @@ def track(
     workers = workers_for(chosen, jobs, scheduler)
     plan = plan_pose_track(source, out, corners, frames, save_frames)
     check_length(len(plan.frames.stems), steering.candidates)
-    sam = networks and networks.sam
+    sam = networks.sam if networks else None
     for network in filter(None, (*chosen.networks.values(), sam)):
         _fetch(network, progress)
     result, entries = track_poses(plan, chosen, steering, smoothness, sam, workers, progress)

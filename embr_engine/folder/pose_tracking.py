@@ -178,9 +178,10 @@ class _TrackFollower:
             return self._new_animals(image, self.learned)
         if not self._is_first:
             return []
+        boxes: list[Box | None] = [*self._plan.boxes] or [None]
         return [
             (box, max(self.finders, key=lambda each: each.find(name, image, box).presence))
-            for box in self._plan.boxes or [None]
+            for box in boxes
         ]
 
     def _new_animals(self, image: np.ndarray, model: LearnedModel) -> list[tuple[Box, FrameFinder]]:
@@ -229,7 +230,7 @@ def _follow(
 
 def _tracked_fields(track: Track, finder: FrameFinder, smoothness: float) -> dict[str, Entry]:
     """By the frame's name."""
-    solution, fields = track.solve(smoothness), {}
+    solution, fields = track.solve(smoothness), dict[str, Entry]()
     columns = track.names, track.frames, solution.choices, solution.poses, solution.present
     for name, frame, choice, pose, is_present in zip(*columns, strict=True):
         fields[name] = {"box": frame.box}

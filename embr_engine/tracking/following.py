@@ -146,11 +146,11 @@ class Follower:
         if mask.is_empty:
             frame = replace(find(image, self.box), presence=_NOBODY)
             return FollowStep(frame, None, self._waiting(image))
-        frame = None if self.box else find(image, None)
-        if frame is None or share_on(mask, frame.pick[None])[0] < _MOSTLY_OWN:
-            frame = self._find_on(image, find, mask)
+        whole = None if self.box else find(image, None)
+        if whole and share_on(mask, whole.pick[None])[0] >= _MOSTLY_OWN:
+            frame = whole.forced()
         else:
-            frame = frame.forced()
+            frame = self._find_on(image, find, mask)
         motion = None if self.is_waiting else self._motion(image, backwards)
         seen = Follower.at(image, frame.forced())
         # After a cut or an absence, a rough mask may have settled on a stranger.

@@ -16,10 +16,11 @@ import numpy as np
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.imaging.skeleton import Skeleton
+from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
-from embr_engine.tasks.poses.task import PoseModelFile, is_from_behind
+from embr_engine.tasks.poses.task import is_from_behind
+from embr_engine.tasks.task import Model
 from embr_engine.tracking import documents as poses
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
@@ -29,6 +30,7 @@ from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
 from embr_engine.tracking.members import members_of
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
+from embr_gui.modes.poses.placing import solved_skeleton
 from embr_gui.tracking.mask_state import MaskState, from_cards
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
@@ -45,9 +47,7 @@ def stored_numbers(sequence: FrameSequence, kind: type[OpenTrack]) -> list[int]:
     return []
 
 
-def reload_tracks(
-    tracks: TrackSet, model: PoseModelFile, checkpoint: Callable[[], None]
-) -> TrackSet:
+def reload_tracks(tracks: TrackSet, model: Model, checkpoint: Callable[[], None]) -> TrackSet:
     """The very same tracks, unless objects have come, gone or moved in the documents."""
     sequence, blank = tracks.sequence, Document(width=1, height=1)
     files = sequence.file_states(checkpoint)
@@ -59,9 +59,7 @@ def reload_tracks(
     return tracks
 
 
-def load_tracks(
-    sequence: FrameSequence, model: PoseModelFile, checkpoint: Callable[[], None]
-) -> TrackSet:
+def load_tracks(sequence: FrameSequence, model: Model, checkpoint: Callable[[], None]) -> TrackSet:
     """A track without an object on any frame is left out."""
     tracks = TrackSet(sequence)
     tracks.files = sequence.file_states(checkpoint)
@@ -265,7 +263,7 @@ class _PoseLoader:
         tracks: TrackSet,
         documents: dict[str, Document],
         stored: dict[int, tuple[Track, Person]],
-        model: PoseModelFile,
+        model: Model,
     ) -> None:
         self._tracks, self._documents, self._stored = tracks, documents, stored
         self._sequence, self._model = tracks.sequence, model
@@ -305,7 +303,7 @@ class _PoseLoader:
             taken[other].add(name)
         pieces = [(self._stored[other][0], own) for other, own in taken.items()]
         first, alone = next(iter(items.values())), Track()
-        skeleton = pieces[0][0].skeleton if pieces else self._model.skeleton_for(first)
+        skeleton = pieces[0][0].skeleton if pieces else solved_skeleton(first, self._model) or BODY
         for name, item in items.items():
             if name not in sources and (sources or fits) and item.state != "pending":
                 pose = poses.keyframe_of(item, skeleton).pose.astype(np.float32)

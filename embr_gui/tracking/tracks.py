@@ -8,7 +8,7 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.project.objects import NamedObject
-from embr_engine.tasks.poses.task import POSES, PoseModelFile
+from embr_engine.tasks.poses.task import POSES
 from embr_engine.tracking.members import members_of
 from embr_gui.commands.all import Commands
 from embr_gui.state.app_state import AppState
@@ -188,7 +188,6 @@ class Tracks(QObject):
         self.writer.keep_only(*self.search.sets)
         self._edited = set()
         model = self._editor.settings[POSES.kind].model
-        assert isinstance(model, PoseModelFile)
         load = partial(reload_tracks, self.all) if self.all else partial(load_tracks, sequence)
         self.app.workers.bench.submit(
             LOADING, lambda job: load(model, job.checkpoint), self._take, self._give_up
