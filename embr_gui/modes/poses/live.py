@@ -40,7 +40,10 @@ class LivePose(QObject):
 
     @property
     def gallery(self) -> GalleryState | None:
-        return self._search.gallery if self._editor.item_of(PoseObject) else None
+        """Whoever hears of an edit before the search does must not get the cards from before it."""
+        gallery, asked = self._search.gallery, self._editor.problem_key
+        is_current = gallery and asked and asked.asks_the_same(gallery.search_result.problem_key)
+        return gallery if is_current and self._editor.item_of(PoseObject) else None
 
     @property
     def pose(self) -> PoseObject | None:

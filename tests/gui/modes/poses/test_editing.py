@@ -74,6 +74,13 @@ def test_each_box_is_another_person(boxed):
     assert "too small" in boxed.notices and len(boxed.editor.objects) == 2
 
 
+def test_a_new_pose_never_shows_with_the_cards_of_the_one_before(boxed):
+    live, heard = boxed.mode("pose").overlay._live, []
+    boxed.app.sessions.changed.connect(lambda _: heard.append(live.pose))
+    boxed.draw(*FOLLOWER)
+    assert heard[0].id == 2 and not any(heard[0].points)
+
+
 def test_find_people_adds_those_who_have_no_pose(user):
     user.press("P")
     user.settle()
