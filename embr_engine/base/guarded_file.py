@@ -44,15 +44,15 @@ def locked(path: Path) -> Iterator[None]:
     with naming_failures("save", path):
         (folder := path.parent).mkdir(parents=True, exist_ok=True)
         try:
-            with _lock_of(folder).acquire(timeout=_LOCK_SECONDS):
+            with _lock_of(folder, os.getpid()).acquire(timeout=_LOCK_SECONDS):
                 yield
         except Timeout as error:
             raise EmbrError(f"Cannot save {path}: another EMBR is busy writing there.") from error
 
 
 @lru_cache(maxsize=16)  # making one costs as much as taking it
-def _lock_of(folder: Path) -> BaseFileLock:
-    """Each thread takes it for itself."""
+def _lock_of(folder: Path, process: int) -> BaseFileLock:
+    """Each thread takes it for itself. A forked process may not use its parent's."""
     return FileLock(folder / ".lock")
 
 

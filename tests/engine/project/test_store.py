@@ -1,5 +1,6 @@
 import errno
 import json
+import multiprocessing
 import os
 import shutil
 from concurrent.futures import ThreadPoolExecutor
@@ -209,6 +210,16 @@ def test_a_folder_that_cannot_take_annotations_says_so(make_photos, tmp_path):
     assert not Store(folder).is_writable and Store(folder, tmp_path / "new" / "place").is_writable
     with pytest.raises(EmbrError, match="Cannot save"):
         add(Store(folder).open("a.png"), "cat")
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system has no fork")
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_saves_where_its_parent_has(tmp_path):
+    Image.new("RGB", (40, 30)).save(tmp_path / "a.png")
+    add(file := Store(tmp_path).open("a.png"), "cat")
+    (child := multiprocessing.get_context("fork").Process(target=add, args=(file, "dog"))).start()
+    child.join()
+    assert [item.label for item in Store(tmp_path).open("a.png").document.objects] == ["cat", "dog"]
 
 
 def test_a_photo_is_read_once_until_it_changes(tmp_path, monkeypatch):
