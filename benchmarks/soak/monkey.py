@@ -273,6 +273,7 @@ class Monkey:
             yield f"Selected: {editor.item!r:.600}"
             yield f"Jobs: {[job.title for job in window.app.jobs.running]}"
             if threading.current_thread() is threading.main_thread():
+                yield f"Focus: {window.focusWidget()}. Active: {QApplication.activeWindow()}"
                 yield f"Notices: {window.notices.texts}"
                 if session := editor.session:
                     steps = list(map(session.history.text, range(session.history.count())))

@@ -195,7 +195,7 @@ def choose_card(monkey: Monkey, rng: random.Random) -> str | None:
         card = gallery.labelling(panel.cards.rows[row % len(panel.cards.rows)].labelling)
         is_still = gallery.is_complete and not driver.app.search.is_searching
         is_still &= driver.app.workers.are_idle and driver.app.is_settled
-        is_still &= driver.app.encoder.is_idle
+        is_still &= driver.app.encoder.is_idle and not driver.app.jobs.running
         driver.click(place, button=LEFT if how == "click" else RIGHT)
         choice = driver.editor.overrides.choice
         is_chosen = choice is not None and (choice.labelling == card).all()
