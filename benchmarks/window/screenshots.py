@@ -8,6 +8,7 @@ import os
 from pathlib import Path
 
 from PIL import Image, ImageQt
+from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QWidget
 from skimage import data
 
@@ -27,9 +28,13 @@ WORK = {
     "rocket": {"rocket": (0.503, 0.6)},
     "coffee": {"spoon": (0.6, 0.72), "cup": (0.6, 0.17)},
 }
+WHOLE_CUP = "4"  # the key of its card
 PINS = {"right_wrist": (146, 241), "left_shoulder": (190, 160)}  # on the pose sample
-SEGMENTS = {"shuttle": ((355, 48), (460, 280)), "helmet": ((280, 345), (506, 510))}  # boxes
-FOLLOWED = {"spoon": (360, 288), "cup": (360, 68)}  # clicks on the clip's first frame
+SEGMENTS = {"shuttle": ((355, 2), (466, 284)), "helmet": ((280, 345), (506, 510))}  # boxes
+FOLLOWED = {
+    "spoon": [(360, 288)],
+    "cup": [(360, 68), (290, 140), (290, 260)],
+}  # marks on the clip's first frame
 
 
 def shoot(driver: Driver, name: str, part: QWidget | None = None) -> None:
@@ -56,6 +61,7 @@ def label_folder(driver: Driver, folder: Path) -> None:
             driver.settle_fully()
         if name == "chelsea":
             driver.press("Return")
+    driver.press(WHOLE_CUP)
     shoot(driver, "folder.jpg")
     driver.press("Ctrl+R", "Q")
     shoot(driver, "review.jpg")
@@ -73,7 +79,8 @@ def box_and_mask(driver: Driver, folder: Path) -> None:
         user.name(label)
     user.press("B")
     user.click((150, 330))
-    driver.type("astronaut")
+    user.name("astronaut")
+    user.click((150, 330), held=Qt.KeyboardModifier.ControlModifier)
     shoot(driver, "everyday.jpg")
 
 
@@ -94,8 +101,8 @@ def follow_objects(driver: Driver, folder: Path) -> None:
     driver.open(write_pan(folder / "coffee.mp4", 8))
     user = Annotator(driver)
     user.wait()
-    for label, point in FOLLOWED.items():
-        user.click(point)
+    for label, points in FOLLOWED.items():
+        user.click(*points)
         user.name(label)
     user.press("T", ".", ".", "Shift+A", "M")
     shoot(driver, "video.jpg")
@@ -125,6 +132,8 @@ def inspect_sample(driver: Driver, folder: Path) -> None:
     driver.mode("mask").sample = mask_sample()
     driver.open(None)
     driver.press("F9", "0")
+    driver.draw((232, 251))  # the hint over an untouched sample speaks of a single click
+    driver.press("Ctrl+Z")
     driver.set_number("alpha", "0.5")
     shoot(driver, "inspector.jpg")
     driver.set_number("alpha", "1")
