@@ -152,9 +152,11 @@ class Ledger:
         return entry
 
     def _follow_settings(self, editor: Editor, session: Session, entry: _Entry) -> None:
-        before, item = self._settings, editor.item
-        self._settings = now = id(session), editor.kind, editor.steering, editor.model
-        is_steered = isinstance(before, tuple) and before[:2] == now[:2] and before != now
+        before, item, model = self._settings, editor.item, editor.model
+        # A model that comes with a folder or from a lesson leaves stored answers alone.
+        lesson = (model.kept, model.modified) if getattr(model, "kept", None) else None  # type: ignore[attr-defined]
+        self._settings = now = id(session), editor.kind, lesson, editor.steering, model
+        is_steered = isinstance(before, tuple) and before[:3] == now[:3] and before != now
         if is_steered and item and not editor.is_suggesting and editor.follows_pick:
             entry.debts[item.id] = _debt(editor, session, item)
 
