@@ -186,20 +186,28 @@ class TrackActions(QObject):
         own = None if item and item in self._tracks.search.newcomers else state
         question = f"{state.title if own else 'This'} is the same object as"
         explanation = "On a frame that has both, your own work stays."
-        others = _nearest_first(self._tracks.listed, own, self._player.place)
-        if others and (
-            kept := questions.ask_track(self._window, "Join", question, explanation, others)
-        ):
+        if kept := self._ask_for_other(own, "Join", question, explanation):
             self._edits.join(own, kept)
 
     def _ask_to_swap(self, state: OpenTrack) -> None:
         question = f"From this frame on, swap {state.title} with"
         explanation = "Each takes the other’s number, class and colour."
-        others = _nearest_first(self._tracks.listed, state, self._player.place)
-        if others and (
-            other := questions.ask_track(self._window, "Swap", question, explanation, others)
-        ):
+        if other := self._ask_for_other(state, "Swap", question, explanation):
             self._edits.swap(state, other)
+
+    def _ask_for_other(
+        self, own: OpenTrack | None, verb: str, question: str, explanation: str
+    ) -> OpenTrack | None:
+        """A folder that was slow to open may arrive while the question stands."""
+        tracks = self._tracks
+        place = tracks.sequence, tracks.name
+        if not (others := _nearest_first(tracks.listed, own, self._player.place)):
+            return None
+        other = questions.ask_track(self._window, verb, question, explanation, others)
+        if other and place != (tracks.sequence, tracks.name):
+            self._notices.show_news(OVERTAKEN)
+            return None
+        return other
 
     def _offer_sampling(self) -> None:
         sequence = self._tracks.sequence

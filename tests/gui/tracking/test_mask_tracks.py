@@ -229,6 +229,19 @@ def test_tracks_that_arrive_late_leave_the_selection_to_whoever_is_at_work(track
     assert tracked.editor.item == new and new.track is None
 
 
+@pytest.mark.parametrize("verb", ["Swap", "Join"])
+def test_no_track_changes_if_another_folder_opens_behind_the_question(
+    tracked, folder, monkeypatch, verb
+):
+    def open_another(*_):
+        tracked.open(folder)
+        return True
+
+    monkeypatch.setattr(questions, "ask", open_another)
+    next(each for each in tracked.window.track_actions.on_lane if verb in each.text()).trigger()
+    assert "left as it is" in tracked.notices and not tracked.app.jobs.modal
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
