@@ -66,7 +66,8 @@ def note_document(
     item, placing = tracked_object(document, number), track.placings.get(name)
     if item is None:
         is_meant = placing and (not placing.mask.is_empty or document.status == "accepted")
-        return bool(is_meant and not lags) and track.set_keyframe(name, PixelMask())
+        was_drawn = not track.keyframes.get(name, PixelMask()).is_empty  # so no lag explains it
+        return (was_drawn or bool(is_meant and not lags)) and track.set_keyframe(name, PixelMask())
     # The documents know best, since a class may have been renamed in them.
     track.subject = track.subject.model_copy(update={"label": item.label, "colour": item.colour})
     if item.state == "pending":

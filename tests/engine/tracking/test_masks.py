@@ -277,3 +277,12 @@ def test_a_track_file_keeps_everything_and_a_damaged_one_is_named(tmp_path):
     path.write_bytes(path.read_bytes()[:-9])
     with pytest.raises(UnreadableError, match=r"track-2\.masks is damaged"):
         load_mask_track(path)
+
+
+def test_a_keyframe_that_is_deleted_while_its_frame_lags_is_gone():
+    mask = PixelMask.from_array(np.ones((4, 4), bool))
+    item = MaskObject(id=1, label="cat", colour="#ff0000", mask=mask, state="fixed")
+    document, track = begin_track(Document(width=9, height=9, objects=(item,)), 1, 1, "0.png")
+    track.solve(["0.png"])
+    assert note_document(track, 1, "0.png", document.without_object(1), ["0.png"], lags=True)
+    assert track.solve(["0.png"])["0.png"].mask.is_empty
