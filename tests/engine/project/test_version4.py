@@ -85,6 +85,10 @@ def test_a_photo_that_a_sample_vouched_for_reads_whole(store):
     assert document.by_sample and document.prelabel.risk == 0.05
 
 
+def test_a_person_who_faces_away_reads_whole(store):
+    assert read_whole(store, "turned.json").poses[0].turned
+
+
 def test_the_samples_hold_every_field():
     def names(value):
         parts = value.values() if isinstance(value, dict) else value

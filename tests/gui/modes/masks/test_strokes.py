@@ -52,7 +52,7 @@ def test_two_strokes_give_the_mask_that_the_api_gives(launch, folder, tmp_path, 
 def test_the_sample_opens_with_a_full_gallery_and_is_never_saved(launch):
     user = launch(None)
     assert user.gallery.is_complete and len(user.cards) > 1
-    assert "sample" in user.window.hint_bar.hint.text
+    assert "The blue dot is one click" in user.window.hint_bar.hint.text
     user.draw((100, 100), (120, 120))
     user.settle()
     assert not (user.editor.session.path.parent / "embr-annotations").exists()
