@@ -272,7 +272,7 @@ def rows(names: list[str], keep: Path | None, theme: str) -> Iterator[tuple[str,
         driver.window.themes.choose(theme)
         for name in names:
             driver.open(None, "mask")
-            Annotator(driver).wait()  # so that starting up does not count
+            Annotator(driver).press("B")  # the first tool again; starting up does not count
             (folder := (keep or scratch) / name).mkdir(parents=True)
             user, start = Annotator(driver), time.process_time()
             exported, score = JOBS[name](
