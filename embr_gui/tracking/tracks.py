@@ -182,6 +182,8 @@ class Tracks(QObject):
         """Once the files and documents, which may be on their way, are on the disk."""
         if not self.is_loading or sequence is not self.sequence:
             return
+        if self.all in self.search.sets:  # again, or the old set would fight the new
+            self.search.pause()
         if self.app.autosave.is_writing or self.writer.owes_work or self.app.jobs.modal:
             QTimer.singleShot(15, self, partial(self._read, sequence))
             return

@@ -242,6 +242,17 @@ def test_no_track_changes_if_another_folder_opens_behind_the_question(
     assert "left as it is" in tracked.notices and not tracked.app.jobs.modal
 
 
+def test_a_correction_while_the_tracks_load_leaves_no_rival_to_rewrite_the_frame(tracked):
+    go_to(tracked, 5, 1)
+    tracks, workspace = tracked.window.tracks, tracked.app.workspace
+    file = workspace.store.open(workspace.keys[7])
+    file.save(file.document.without_object(file.document.objects[0].id))
+    tracks._load()
+    tracked.app.search.stored.choose(1)
+    rest(tracked)
+    assert tracks.writer.sets == [tracks.all]
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
