@@ -286,7 +286,7 @@ def test_each_class_is_tracked_by_its_own_model_or_not_at_all(launch, tmp_path, 
     user = launch(folder, "pose")
     user.draw((100, 110))
     user.press("T")
-    user.settle()
+    user.wait_until(lambda: user.notices, 10)  # the folder's tracks are read first
     assert "Nothing can track “mouse”" in user.notices and not user.pose.track
     user.press("Del")
     for key, pose in zip(("Shift+2", "Shift+3"), truth["00.png"], strict=True):
