@@ -173,8 +173,6 @@ class Tracks(QObject):
         if sequence := self.sequence:
             self.app.workers.bench.cancel(LOADING)
             self.is_loading, self._sought = True, self._sought or set()
-            if self.all in self.search.sets:
-                self.search.pause()
             QTimer.singleShot(0, self, partial(self._read, sequence))
             self.changed.emit()
 
@@ -182,7 +180,7 @@ class Tracks(QObject):
         """Once the files and documents, which may be on their way, are on the disk."""
         if not self.is_loading or sequence is not self.sequence:
             return
-        if self.all in self.search.sets:  # again, or the old set would fight the new
+        if any(each.sequence.folder == sequence.folder for each in self.search.sets):
             self.search.pause()
         if self.app.autosave.is_writing or self.writer.owes_work or self.app.jobs.modal:
             QTimer.singleShot(15, self, partial(self._read, sequence))

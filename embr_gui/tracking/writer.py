@@ -58,7 +58,9 @@ class TrackWriter(QObject):
         return self._timer.isActive()
 
     def adopt(self, tracks: TrackSet) -> None:
-        self.sets = [*(each for each in self.sets if each is not tracks), tracks]
+        """In place of any others of those frames, with which they would rewrite them for ever."""
+        folder = tracks.sequence.folder
+        self.sets = [*(each for each in self.sets if each.sequence.folder != folder), tracks]
         self._write_soon(tracks, 0)
 
     def keep_only(self, *wanted: TrackSet | None) -> None:
