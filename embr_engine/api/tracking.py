@@ -19,7 +19,6 @@ from embr_engine.networks.cues import DeepCues, kind_of
 from embr_engine.networks.weights import fetch_weights
 from embr_engine.project.classes import PERSON_CLASS
 from embr_engine.tasks.photo_job import Entry
-from embr_engine.tasks.poses.model import LearnedModel
 from embr_engine.tasks.poses.task import POSES
 from embr_engine.tracking.defaults import (
     DEFAULT_SMOOTHNESS,
@@ -136,8 +135,7 @@ def track(
     for network in filter(None, (*chosen.networks.values(), sam)):
         _fetch(network, progress)
     result, entries = track_poses(plan, chosen, steering, smoothness, sam, workers, progress)
-    own = chosen.parameters
-    classes = own.classes if isinstance(own, LearnedModel) else [own]
+    classes = chosen.parameters.classes
     joints = dict.fromkeys(joint for each in classes for joint in each.skeleton.joints)
     return Tracked._of(out, result, entries, tuple(joints))
 

@@ -34,9 +34,8 @@ class FrameFinder:
 
     @classmethod
     def of_each_class(cls, model: Model, steering: Steering) -> list["FrameFinder"]:
-        own, fingerprint = model.parameters, model.fingerprint()
-        classes = own.classes if isinstance(own, LearnedModel) else [own]
-        return [cls(each, fingerprint, steering) for each in classes]
+        fingerprint = model.fingerprint()
+        return [cls(each, fingerprint, steering) for each in model.parameters.classes]
 
     def search_ahead(self, frames: FrameSource, workers: Workers, progress: Progress) -> None:
         """Whole frames do not depend on each other. One that fails is met again later."""

@@ -159,6 +159,11 @@ def stem_of(key: str) -> str:
     return key.rpartition(".")[0]
 
 
+def suffix_of(key: str) -> str:
+    """``.jpg`` for ``sub/a.jpg``."""
+    return key[key.rfind(".") :]
+
+
 def _parts(name: str) -> Parts:
     # macOS stores accents apart from their letters.
     *folders, last = unicodedata.normalize("NFC", name).casefold().replace("\\", "/").split("/")

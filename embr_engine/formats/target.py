@@ -10,7 +10,7 @@ from unicodedata import normalize
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.files import naming_failures, open_atomically, save_file
 from embr_engine.formats.exchange import Labelled, Report
-from embr_engine.formats.matching import stem_of
+from embr_engine.formats.matching import stem_of, suffix_of
 from embr_engine.formats.provenance import Header
 from embr_engine.imaging.image import portable_suffix, write_portable
 from embr_engine.imaging.skeleton import Skeleton
@@ -50,7 +50,7 @@ class Target:
     def copy_suffix(self, key: str) -> str:
         """Of the photo's copy, which keeps the name that was planned for it."""
         if key not in self._suffixes:
-            self._suffixes[key] = key[key.rfind(".") :]
+            self._suffixes[key] = suffix_of(key)
             with suppress(EmbrError):  # it is reported when the photo is copied
                 self._suffixes[key] = portable_suffix(self.folder / key)
         return self._suffixes[key]

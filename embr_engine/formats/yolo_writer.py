@@ -17,6 +17,7 @@ from embr_engine.base.files import save_file
 from embr_engine.formats.boxes import box_of, smallest_rectangle
 from embr_engine.formats.exchange import Labelled, blaming, pixels_of, writing
 from embr_engine.formats.keypoints import moved_joints, numbered_limbs
+from embr_engine.formats.matching import suffix_of
 from embr_engine.formats.plain_yaml import nodes_in, text_of
 from embr_engine.formats.provenance import Header, edits, kept, name_in, number_in
 from embr_engine.formats.splits import TRAIN, VAL
@@ -30,10 +31,6 @@ from embr_engine.project.shapes import shape_rings
 
 SETTINGS_FILE = "data.yaml"
 _POSE_KEYS = ("kpt_shape", "flip_idx", "kpt_names", "skeleton")
-
-
-def _suffix(name: str) -> str:
-    return name[name.rfind(".") :]
 
 
 @dataclass(frozen=True)
@@ -50,7 +47,7 @@ class _Files:
         return {key: stem if is_laid_out else f"images/{stem}" for key, stem in stems.items()}
 
     def photo(self, key: str) -> str:
-        suffix = self.target.copy_suffix(key) if self.is_copied(key) else _suffix(key)
+        suffix = self.target.copy_suffix(key) if self.is_copied(key) else suffix_of(key)
         return self.stems[key] + suffix
 
     def labels(self, key: str) -> str:
@@ -58,7 +55,7 @@ class _Files:
         return f"{above}/labels/{below}.txt"[1:]
 
     def is_copied(self, key: str) -> bool:
-        copy = f"{self.target.out}/{self.stems[key]}{_suffix(key)}"
+        copy = f"{self.target.out}/{self.stems[key]}{suffix_of(key)}"
         return os.path.normcase(copy) != os.path.normcase(f"{self.target.folder}/{key}")
 
     @cached_property
@@ -311,7 +308,7 @@ def _open_writer(geometry: Geometry, target: Target) -> Iterator[Callable[[Label
         if files.is_copied(photo.key):
             target.copy_photo(photo.key, name)
             note = "Photos copied as PNG, since trainers would not read them as the window does"
-            target.report.notes[note] += _suffix(name) != _suffix(photo.key)
+            target.report.notes[note] += suffix_of(name) != suffix_of(photo.key)
         target.write_text(files.labels(photo.key), "".join(rows))
         written[target.splits[photo.key]].append(f"./{name}\n")
 

@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 
 from pydantic import JsonValue
 
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import PERSON_CLASS, palette_colour, read_class_names
 from embr_engine.project.document import Document
@@ -21,7 +22,6 @@ from embr_engine.project.objects import (
 )
 from embr_engine.project.reshaping import Region
 from embr_engine.project.review import kept
-from embr_gui.jobs.worker import painting
 from embr_gui.state.class_guesser import ClassGuesser
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import Session
@@ -276,7 +276,7 @@ class ObjectCommands:
     def _change_selected(self, text: str, change: ObjectChange, is_work: bool = True) -> None:
         self._change(text, {item.id for item in self._editor.selection}, change, is_work)
 
-    @painting()
+    @taking_precedence()
     def _change(self, text: str, ids: set[int], change: ObjectChange, is_work: bool) -> None:
         if (document := self._editor.document) is None:
             return

@@ -8,10 +8,10 @@ from PySide6.QtCore import QSignalBlocker, QSize, Qt, QTimer
 from PySide6.QtGui import QAction, QHideEvent, QShowEvent
 from PySide6.QtWidgets import QComboBox, QMainWindow, QMenu, QStackedWidget, QToolButton
 
+from embr_engine.base.precedence import taking_precedence
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Exportable, Page
-from embr_gui.jobs.worker import painting
 from embr_gui.widgets.actions import as_alternatives, make_action
 from embr_gui.widgets.controls import Dock, drop_down, small_button
 from embr_gui.widgets.text import plain_label, plain_tooltip
@@ -152,7 +152,7 @@ class InspectorDock(Dock):
             self._stack.addWidget(self._pages[name])
             self._timer.start()  # making a page and drawing it each take a frame or two
             return
-        with painting():
+        with taking_precedence():
             self._pages[name].refresh()
         self._stack.setCurrentWidget(self._pages[name])
         self._show_losses()

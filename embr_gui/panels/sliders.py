@@ -15,10 +15,10 @@ from PySide6.QtWidgets import (
 )
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.decision.generators import GENERATORS
 from embr_engine.decision.steering import Steering
 from embr_engine.tasks.task import Task
-from embr_gui.jobs.worker import painting
 from embr_gui.panels.mode import Controls, GeneratorChoice
 from embr_gui.state.editor import Editor
 from embr_gui.widgets.actions import make_action
@@ -157,7 +157,7 @@ class SteeringPanel(QWidget):
 
     def _set(self, field: str, value: float) -> None:
         steering = replace(self._editor.steering, **{field: value})  # type: ignore[arg-type]
-        with painting():
+        with taking_precedence():
             self._editor.steer(steering)
 
     def _reset(self, field: str) -> None:

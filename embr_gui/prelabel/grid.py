@@ -7,6 +7,7 @@ from PySide6.QtGui import QColor, QPainter, QPen, QRegion, QResizeEvent
 from PySide6.QtWidgets import QListView, QStyle, QStyledItemDelegate, QStyleOptionViewItem
 
 from embr_engine.folder.object_review import ListedObject
+from embr_engine.project.review import loss_in_words
 from embr_gui.prelabel.crops import SIDE, Crops
 from embr_gui.state.app_state import AppState
 from embr_gui.widgets.controls import ONE_LINE, Index, PanelList, Rows, draw_elided
@@ -142,5 +143,5 @@ class _Delegate(QStyledItemDelegate):
 
 
 def _describe(listed: ListedObject) -> str:
-    risk = "" if listed.risk is None else f", loss {listed.risk:.0%}"
+    risk = "" if listed.risk is None else f", {loss_in_words(listed.risk)}"
     return f"{listed.label}{risk}{', reviewed' * listed.is_reviewed}\n{listed.key}"

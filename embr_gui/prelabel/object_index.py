@@ -10,11 +10,12 @@ from operator import attrgetter
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.folder.object_review import ListedObject, listed_objects
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.worker import Job, painting
+from embr_gui.jobs.worker import Job
 from embr_gui.state.app_state import AppState
 from embr_gui.state.session import Session
 
@@ -96,7 +97,7 @@ class ObjectIndex(QObject):
         read = partial(_read, store, keys, on_show, {}, seconds)
         app.workers.folder.submit(self, read, partial(self._take, stale), rank=2)
 
-    @painting()
+    @taking_precedence()
     def _take(self, summaries: Mapping[str, Summary], batch: Batch) -> None:
         objects, new = self.objects, [each for listed in batch.values() for each in listed]
         if batch.keys() & self._read_as.keys():

@@ -9,6 +9,7 @@ from PySide6.QtGui import QAction, QHideEvent, QPalette
 from PySide6.QtWidgets import QCheckBox, QComboBox, QDialog, QPushButton, QWidget
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.base.wording import counted
 from embr_engine.folder.bulk_edit import BulkEdit
 from embr_engine.folder.object_review import (
@@ -22,7 +23,6 @@ from embr_engine.folder.object_review import (
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.commands.folder_edits import FolderEdits
 from embr_gui.commands.writable import writable_store
-from embr_gui.jobs.worker import painting
 from embr_gui.prelabel.crops import box_around
 from embr_gui.prelabel.grid import ObjectGrid
 from embr_gui.prelabel.object_index import ObjectIndex
@@ -78,7 +78,7 @@ class ObjectReview(QDialog):
         self._take_keys_back()
 
     def event(self, event: QEvent) -> bool:
-        with painting() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
+        with taking_precedence() if event.type() == QEvent.Type.UpdateRequest else nullcontext():
             return super().event(event)
 
     def hideEvent(self, event: QHideEvent) -> None:
@@ -126,7 +126,7 @@ class ObjectReview(QDialog):
         self.grid.setFocus()
         self._list()
 
-    @painting()
+    @taking_precedence()
     def _list(self) -> None:
         objects, label = self.index.objects, self._labels[self.classes.currentIndex()]
         counts: Counter[str] = Counter()

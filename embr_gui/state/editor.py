@@ -6,6 +6,7 @@ from typing import TypeVar
 
 from PySide6.QtCore import QObject, Signal
 
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.decision.reranker import Reranker
 from embr_engine.decision.steering import Steering
 from embr_engine.networks.cues import DeepCues, kind_of
@@ -18,7 +19,6 @@ from embr_gui.jobs.requests import (
     PickOverrides,
     ProblemKey,
 )
-from embr_gui.jobs.worker import painting
 from embr_gui.state.requesting import (
     HOST_KINDS,
     Depths,
@@ -186,7 +186,7 @@ class Editor(QObject):
                 self.session.selected = None
             self._announce(is_new_mode=True)
 
-    @painting()
+    @taking_precedence()
     def travel(self, steps: int) -> None:
         """Undo or redo. An edit made in another mode brings that mode back, so that it is seen."""
         if session := self.session:
@@ -238,7 +238,7 @@ class Editor(QObject):
         ids = [each for each in ids if each != object_id] if object_id in ids else [*ids, object_id]
         self.select(*ids or [NOTHING])
 
-    @painting()
+    @taking_precedence()
     def edit(
         self,
         text: str,
@@ -373,7 +373,7 @@ class Editor(QObject):
                 guess = guess.model_copy(update={"source": "model"})
                 self._suggested = document, document.with_object(guess)
 
-    @painting()
+    @taking_precedence()
     def _announce(
         self, *_: object, is_new_mode: bool = False, also_selected: set[int] | None = None
     ) -> None:

@@ -6,11 +6,12 @@ from functools import partial
 from PySide6.QtCore import QObject, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.decision.steering import Steering
 from embr_engine.tasks.answers import answer_fields
 from embr_gui.jobs.requests import NO_OVERRIDES, Choice, Depth, PickOverrides, ProblemKey
 from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs, settle_within
-from embr_gui.jobs.worker import Worker, painting
+from embr_gui.jobs.worker import Worker
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.state.stored_cards import StoredCards
@@ -127,7 +128,7 @@ class SearchController(QObject):
         if is_other_depth or (earlier and earlier.search_key != search_result.search_key):
             self.hovered = None  # it was an index into other candidates
         self._search_result, self._has_heard = search_result, True
-        with painting():
+        with taking_precedence():
             self._search_if_needed()
             self._decide()
 

@@ -11,11 +11,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
 from embr_engine.project.store import Store
 from embr_engine.project.summary import Summary
-from embr_gui.jobs.worker import Job, Threads, painting
+from embr_gui.jobs.worker import Job, Threads
 from embr_gui.state.session import Session
 from embr_gui.state.sessions import Sessions
 
@@ -184,7 +185,7 @@ class Workspace(QObject):
         else:
             self.note(session)
 
-    @painting()
+    @taking_precedence()
     def _note_the_rest(self) -> None:
         while self._unnoted:
             self.note(self._unnoted.pop())

@@ -7,13 +7,13 @@ from PySide6.QtCore import QByteArray, QEvent, QSettings, QSize, Qt, QTimer
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QFocusEvent, QIcon, QKeyEvent
 from PySide6.QtWidgets import QMainWindow
 
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.tasks.task import Model
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.key_pointer import KeyPointer
 from embr_gui.commands.all import Commands
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.research_menu import ResearchMenu
-from embr_gui.jobs.worker import painting
 from embr_gui.modes.base import Mode
 from embr_gui.modes.switch import Modes, window_tasks
 from embr_gui.panels.class_prompt import ClassPrompt
@@ -214,7 +214,7 @@ class MainWindow(QMainWindow):
 
     def event(self, event: QEvent) -> bool:
         if event.type() == QEvent.Type.UpdateRequest:
-            with painting():
+            with taking_precedence():
                 return super().event(event)
         if event.type() == QEvent.Type.DevicePixelRatioChange:
             self._tint_icons()

@@ -109,6 +109,11 @@ class PoseModel:
     """True: it cannot tell front from back, so people are assumed to face the camera."""
     cues: DeepCues | None = None
 
+    @property
+    def classes(self) -> "tuple[PoseModel, ...]":
+        """A model for each class that it finds."""
+        return (self,)
+
     def __getstate__(self) -> dict[str, Any]:
         """Fingerprints come from pickles, and a skeleton's own differs from process to process."""
         return vars(self) | {"skeleton": self.skeleton.model_dump_json()}

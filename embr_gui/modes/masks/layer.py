@@ -16,12 +16,13 @@ import numpy as np
 from PySide6.QtCore import QObject, QPointF, QRect, QRectF, QTimer
 from PySide6.QtGui import QImage, QPainter
 
+from embr_engine.base.precedence import taking_precedence
 from embr_engine.project.objects import Box
 from embr_engine.project.reshaping import Region
 from embr_engine.tasks.masks.task import MASKS
 from embr_gui.canvas.canvas import Canvas
 from embr_gui.canvas.view import View
-from embr_gui.jobs.worker import Job, Worker, painting
+from embr_gui.jobs.worker import Job, Worker
 from embr_gui.modes.masks.figures import MARGIN, Figure, draw_tags, look_of
 from embr_gui.modes.overlay import OTHERS_OPACITY
 from embr_gui.state.editor import Editor
@@ -126,7 +127,7 @@ class ObjectLayer(QObject):
         if self._later.isActive():
             self._follow(may_wait=False)
 
-    @painting()
+    @taking_precedence()
     def _follow(self, *, may_wait: bool = True) -> None:
         editor, (session, document) = self._editor, self._source
         now = editor.document if editor.task is MASKS else None
