@@ -102,9 +102,9 @@ class Monkey:
         self.on_fault(fault)
 
     def expect(self, holds: object, otherwise: str) -> None:
-        """Unless the photo changed or moved under the pointer, or a notice came to cover it."""
+        """Unless the photo changed or moved under the pointer, or something came to cover it."""
         is_covered = not all(self.is_on_canvas(self.driver.at(each)) for each in self._aimed_at)
-        if not (holds or self._has_moved_on or is_covered):
+        if not (holds or self._has_moved_on or is_covered or self.driver.app.jobs.modal):
             self.complain(LOST, otherwise)
 
     def launch(self) -> None:

@@ -92,9 +92,11 @@ def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
     }
     times: dict[str, list[float]] = {stage: [] for stage in stages}
     gaps: list[float] = []
-    for shift in np.random.default_rng(0).uniform(-0.03, 0.03, (STROKES, len(CUP), 2)):
+    shifts = np.random.default_rng(0).uniform(-0.03, 0.03, (2, STROKES, len(CUP), 2))
+    rested, flung = ([[*map(driver.at, on_photo(driver, CUP + s))] for s in own] for own in shifts)
+    for places in rested:
         with watching_stalls(gaps):
-            with driver.holding([driver.at(point) for point in on_photo(driver, CUP + shift)]):
+            with driver.holding(places):
                 driver.pause(0.05)
                 start = time.perf_counter()
             for stage, is_reached in stages.items():
@@ -105,7 +107,25 @@ def measure_strokes(driver: Driver, name: str) -> Iterator[Row]:
         driver.settle()
     for stage, target in zip(stages, (at_most(50), at_most(150), None, None), strict=True):
         yield f"{name}: stroke released → {stage}", *timings(times[stage], target)
+    in_motion = [_first_mask_in_motion(driver, places) for places in flung]
+    yield f"{name}: released in full motion → first mask", *timings(in_motion, at_most(50))
     yield f"{name}: longest stall while solving", *longest(gaps)
+
+
+def _first_mask_in_motion(driver: Driver, places: list[QPoint]) -> float:
+    """The pointer never rests, so the search has no head start."""
+    with driver.holding(places[:2]):
+        for place in places[2:]:
+            driver.pause(0.008)
+            driver.move(place)
+        start = time.perf_counter()
+    driver.wait_until(lambda: driver.app.search.gallery)
+    driver.paint()
+    seconds = time.perf_counter() - start
+    driver.settle()
+    driver.press("Ctrl+Z")
+    driver.settle()
+    return seconds
 
 
 def measure_sliders(driver: Driver) -> Iterator[Row]:

@@ -186,7 +186,8 @@ class SolverJobs:
                 if show:
                     show(made[0])
 
-        note(self._make_problem(problem_key, job, note))
+        with interruptible(job.checkpoint):
+            note(self._make_problem(problem_key, job, note))
         self._recent = [made[0], *self._recent][:PROBLEMS_KEPT]
         return made[0]
 
@@ -201,8 +202,7 @@ class SolverJobs:
         if encoding_key is None:
             prepared = photos.prepare(problem_key.path, problem_key.model)
         elif (prepared := photos.encoded(encoding_key)) is None:
-            with interruptible(job.checkpoint):
-                prepared = photos.encode(encoding_key)
+            prepared = photos.encode(encoding_key)
         job.checkpoint()
         make = problem_key.task.make_problem_in_steps
         return make(prepared, problem_key.document, problem_key.object_id, show)

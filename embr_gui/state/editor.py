@@ -154,6 +154,10 @@ class Editor(QObject):
     def problem_key(self) -> ProblemKey | None:
         return self.problem_key_in(document) if (document := self.document) else None
 
+    def problem_key_after(self, document: Document, item: AnyObject) -> ProblemKey | None:
+        """Of an edit that would give this object new hints."""
+        return self._planner.problem_key(self.session, document, item) if self.session else None
+
     def problem_key_in(self, document: Document) -> ProblemKey | None:
         """The selected object as it is in this version of the document."""
         if self.session is None or (item := self.item) is None:

@@ -1,9 +1,9 @@
 """The selected object's candidates and the decision among them, kept up to date."""
 
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
-from PySide6.QtCore import QObject, Signal
+from PySide6.QtCore import QObject, Qt, Signal
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.base.precedence import taking_precedence
@@ -16,11 +16,23 @@ from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
 from embr_gui.state.stored_cards import StoredCards
 
+SLOT = "search"
+
+
+@dataclass
+class _HeadStart:
+    """A search for an edit that is yet to be made."""
+
+    problem_key: ProblemKey
+    steering: Steering
+    found: SearchResult | None = None
+
 
 class SearchController(QObject):
     changed = Signal()
     hover_changed = Signal()
     deep_failed = Signal(object, object)  # the encoding key and the error
+    _caught_up = Signal(object)
 
     def __init__(self, editor: Editor, solver: SolverJobs, worker: Worker) -> None:
         super().__init__(editor)
@@ -33,6 +45,9 @@ class SearchController(QObject):
         self._search_result: SearchResult | None = None
         self._asked: Steering | None = None
         self._has_heard = True  # anything from the latest search
+        self._head_start: _HeadStart | None = None
+        # Queued, so that cards never arrive in the middle of an edit.
+        self._caught_up.connect(self._show_head_start, Qt.ConnectionType.QueuedConnection)
         editor.changed.connect(self._follow)
         editor.mode_changed.connect(self._follow)  # no mode must ever see another's gallery
 
@@ -82,6 +97,41 @@ class SearchController(QObject):
             )
         return any_agree
 
+    def expect(self, problem_key: ProblemKey | None) -> None:
+        """Search for what an edit is about to ask, unless an answer is waited for. None stops."""
+        if self._head_start:
+            self._head_start = None
+            self._worker.cancel(SLOT)
+        session = self._editor.session
+        if problem_key and session and not (self.is_searching or session.step.requests):
+            ahead = _HeadStart(problem_key, self._editor.steering_for(problem_key))
+
+            def hear(search_result: SearchResult) -> None:
+                if ahead is self._head_start:
+                    ahead.found = search_result
+                else:
+                    ahead.found = None
+                    self._receive(search_result)
+
+            def fail(error: Exception) -> None:
+                if ahead is self._head_start:
+                    self._head_start = None  # the edit will meet the same error
+                else:
+                    self._give_up(error)
+
+            run = partial(self._solver.search, problem_key, ahead.steering, True)
+            self._worker.submit(SLOT, run, hear, fail, Priority.SEARCH)
+            self._head_start = ahead
+
+    def _take_over(self, ahead: _HeadStart) -> None:
+        self._asked, self._has_heard, self.is_searching = ahead.steering, False, True
+        self._caught_up.emit(ahead)
+        self.changed.emit()
+
+    def _show_head_start(self, ahead: _HeadStart) -> None:
+        if ahead.found and ahead.steering is self._asked:
+            self._receive(ahead.found)
+
     def _depth_of(self, gallery: GalleryState) -> Depth:
         return replace(gallery.search_result.problem_key.depth, wanted=self._editor.wanted_model)
 
@@ -89,8 +139,11 @@ class SearchController(QObject):
         problem_key, search_result = self._editor.problem_key, self._search_result
         if problem_key != self._problem_key:
             self._problem_key, self._asked = problem_key, None
-            self._worker.cancel("search")
             self.is_searching, self._has_heard = False, True
+            ahead, self._head_start = self._head_start, None
+            if not (ahead and ahead.problem_key == problem_key):
+                ahead = None
+                self._worker.cancel(SLOT)
             # The cards of another depth stay until the new ones are all there.
             if not (
                 problem_key
@@ -100,6 +153,8 @@ class SearchController(QObject):
                 self._search_result = self.gallery = self.hovered = None
                 if problem_key is None:  # or else the new search announces it
                     self.changed.emit()
+            if ahead:
+                self._take_over(ahead)
         self._search_if_needed()
         self._decide()
 
@@ -112,8 +167,9 @@ class SearchController(QObject):
         if asked and is_same_search and asked.candidates >= steering.candidates:
             return
         self._asked, self._has_heard, self.is_searching = steering, False, True
+        self._head_start = None
         run = partial(self._solver.search, self._problem_key, steering, self._search_result is None)
-        self._worker.submit("search", run, self._receive, self._give_up, Priority.SEARCH)
+        self._worker.submit(SLOT, run, self._receive, self._give_up, Priority.SEARCH)
         if self.gallery is None:
             self.changed.emit()
 

@@ -41,6 +41,16 @@ class MaskEdits:
             shown = self._corrected_by(marks, document, item)
             self._rehint(text, document, item, marks=(*item.marks, *marks), shown=shown)
 
+    def expect(self, stroke: Stroke | None) -> None:
+        """``add_marks`` may soon get this stroke, so its search can begin. None: it will not."""
+        document, problem_key = self._editor.document, None
+        if stroke and document and self._editor.item_of(ShapeObject) is None:
+            item = self._target(document)
+            shown = self._corrected_by([stroke], document, item)
+            item = _rehinted(item, marks=(*item.marks, stroke), shown=shown)
+            problem_key = self._editor.problem_key_after(document.with_object(item), item)
+        self._search.expect(problem_key)
+
     def erase(self, stroke: Stroke) -> None:
         document, item = self._editor.document, self._editor.item_of(MaskObject)
         if document is None or item is None:
@@ -141,9 +151,7 @@ class MaskEdits:
         return cast(MaskObject, self._objects.fresh_object(document))
 
     def _rehint(self, text: str, document: Document, item: MaskObject, **hints: Any) -> None:
-        item = item.model_copy(
-            update={"shown": None, **hints, "hidden": False, "state": "pending", "cards": ()}
-        )
+        item = _rehinted(item, **hints)
         if not needs_solver(item):
             mask = exact_mask(item, document.shape)
             answer = {"mask": None if mask.is_empty else mask}
@@ -157,6 +165,12 @@ class MaskEdits:
         overrides = PickOverrides(self._editor.overrides.answers if keeps_answers else ())
         item = self._objects.drawn(item)
         self._editor.edit(text, document.with_object(item), select=item.id, overrides=overrides)
+
+
+def _rehinted(item: MaskObject, **hints: Any) -> MaskObject:
+    return item.model_copy(
+        update={"shown": None, **hints, "hidden": False, "state": "pending", "cards": ()}
+    )
 
 
 def _is_about(shape: ShapeObject, mark: Mark) -> bool:

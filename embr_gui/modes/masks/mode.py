@@ -171,6 +171,7 @@ class MaskMode(Mode):
             size,
             lambda stroke: edits.add_marks("Stroke", [stroke]),
             self._objects.finish,
+            edits.expect,
         )
         self._eraser = Brush("Erase strokes of this object.", ("erase", "erase"), size, edits.erase)
         exact = Brush(

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Iterable, Sequence
 
-from PySide6.QtCore import QPointF, Qt
+from PySide6.QtCore import QPointF, Qt, QTimer
 from PySide6.QtGui import QColor, QGuiApplication, QImage, QPainter, QPolygonF
 
 from embr_engine.project.marks import Ink, Mark, Patch, Point, Polygon, Stroke
@@ -23,6 +23,7 @@ INK_COLOURS: dict[Ink, str] = {
 
 MIN_MOVE = 2.0  # on screen, between the points of a stroke
 GRAB_DISTANCE = 9.0
+REST_MS = 20  # longer than a moving pointer takes between two reports
 
 
 def brush_width(radius: float, view: View) -> float:
@@ -91,6 +92,7 @@ class Brush(Tool):
     """Its size is in screen pixels, so zooming in makes it finer.
 
     ``finish`` lets go of the selected object, so that a stroke with Shift starts the next.
+    ``expect`` gets the stroke so far whenever the pointer rests, and None when it goes on.
     """
 
     def __init__(
@@ -100,11 +102,15 @@ class Brush(Tool):
         size: Callable[[], int],
         commit: Callable[[Stroke], None],
         finish: Callable[[], None] | None = None,
+        expect: Callable[[Stroke | None], None] = lambda _: None,
     ) -> None:
         self.hint = hint
         self._inks, self._size, self._commit, self._finish = inks, size, commit, finish
         self._points: list[Point] = []
         self._ink, self._radius, self._touches_photo = inks[0], 1.0, False
+        self._expect, self._rest = expect, QTimer(singleShot=True)
+        self._rest.setTimerType(Qt.TimerType.PreciseTimer)
+        self._rest.timeout.connect(lambda: expect(self._stroke()))
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if self._finish and is_left and is_shift_held():
@@ -112,20 +118,26 @@ class Brush(Tool):
         self._ink, self._radius = self._inks[not is_left], self._radius_in(view)
         self._points = [_rounded(point)]
         self._touches_photo = _is_on_photo(point, view, self._radius)
+        self._rest.start(0)  # most presses are clicks
 
     def drag(self, point: QPointF, view: View) -> None:
         place = _rounded(point)
         if self._points and math.dist(place, self._points[-1]) * view.zoom >= MIN_MOVE:
             self._points.append(place)
             self._touches_photo |= _is_on_photo(point, view, self._radius)
+            self._expect(None)
+            self._rest.start(REST_MS)
 
     def release(self) -> None:
-        points, self._points = self._points, []
-        if points and self._touches_photo:
-            self._commit(Stroke(ink=self._ink, points=tuple(points), radius=self._radius))
+        stroke, self._points = self._stroke(), []
+        if stroke:
+            self._commit(stroke)
+        self.cancel()
 
     def cancel(self) -> bool:
         points, self._points = self._points, []
+        self._rest.stop()
+        self._expect(None)
         return bool(points)
 
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
@@ -140,6 +152,11 @@ class Brush(Tool):
             draw_with_halo(
                 painter, "#ffffff", 1, lambda: painter.drawEllipse(centre, radius, radius)
             )
+
+    def _stroke(self) -> Stroke | None:
+        if not (self._points and self._touches_photo):
+            return None
+        return Stroke(ink=self._ink, points=tuple(self._points), radius=self._radius)
 
     def _radius_in(self, view: View) -> float:
         return max(round(self._size() / 2 / view.zoom, 2), 0.5)

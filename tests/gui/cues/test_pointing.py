@@ -92,11 +92,18 @@ def test_a_preview_does_not_reach_a_photo_that_is_not_encoded(user, decoder, net
     assert previewed(user) == [LEFT_HALF]  # without another move
 
 
-def test_a_click_takes_it_and_the_next_object_is_previewed_again(user):
-    preview = user.mode("mask").pointing
+def hold_up_the_search(monkeypatch):
+    may_search, advance = threading.Event(), CandidateSearch.advance
+    monkeypatch.setattr(CandidateSearch, "advance", lambda it: may_search.wait(30) and advance(it))
+    return may_search
+
+
+def test_a_click_takes_it_and_the_next_object_is_previewed_again(user, monkeypatch):
+    preview, may_search = user.mode("mask").pointing, hold_up_the_search(monkeypatch)
     point_at(user, LEFT_HALF)
     user.draw(LEFT_HALF)
     assert preview.mask is not None  # until the cards are there
+    may_search.set()
     point_at(user, RIGHT_HALF)
     assert preview.mask is None and user.mask[60, 40] and user.cards
     user.press("N")
@@ -136,8 +143,7 @@ def preview_another_than_the_pick(user, monkeypatch, seeing_seconds=0):
 @pytest.mark.parametrize("key", ["N", "Return"])
 def test_what_was_seen_is_stored_though_the_user_moves_on_before_the_cards(user, monkeypatch, key):
     seen, session = preview_another_than_the_pick(user, monkeypatch), user.editor.session
-    may_search, advance = threading.Event(), CandidateSearch.advance
-    monkeypatch.setattr(CandidateSearch, "advance", lambda it: may_search.wait(30) and advance(it))
+    may_search = hold_up_the_search(monkeypatch)
     user.draw((41, 60))  # beside the earlier click, whose search is still kept
     user.press(key)
     may_search.set()
