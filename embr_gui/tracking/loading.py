@@ -291,6 +291,7 @@ class _PoseLoader:
         return state
 
     def _spliced(self, number: int, items: dict[str, PoseObject]) -> Track:
+        """A keyframe without candidates is left out, or the search would go on from there."""
         names = self._sequence.names
         fits = {
             name: partial(_has_box, item, self._documents[name])
@@ -305,7 +306,7 @@ class _PoseLoader:
         first, alone = next(iter(items.values())), Track()
         skeleton = pieces[0][0].skeleton if pieces else solved_skeleton(first, self._model) or BODY
         for name, item in items.items():
-            if name not in sources and (sources or fits) and item.state != "pending":
+            if name in fits and name not in sources and item.state != "pending":
                 pose = poses.keyframe_of(item, skeleton).pose.astype(np.float32)
                 if not np.isnan(pose).all():
                     alone.append(name, _only(pose, item, skeleton), None)

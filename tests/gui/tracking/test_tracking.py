@@ -7,6 +7,7 @@ from PySide6.QtCore import QPoint
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.store import Store
 from embr_engine.tracking.following import Follower
+from embr_engine.tracking.track_file import load_track, save_track
 from embr_gui.tracking import dialogs as questions
 from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
 
@@ -177,6 +178,22 @@ def test_stopping_keeps_what_was_found_and_a_bad_frame_is_passed_over(user, fram
     rest(user)
     assert [Store(frames).summary(name).poses for name in NAMES] == [1, 1, 0, 1]
     assert "1 frame could not be tracked" in user.notices
+
+
+def test_a_keyframe_far_ahead_leaves_no_gap_when_the_search_goes_on(tracked, launch, frames):
+    tracked.press("End")
+    rest(tracked)
+    keyframe_wrist(tracked)
+    corrected = stored(tracked)[3]
+    searched, person = load_track(path := frames / ANNOTATIONS_FOLDER / "track-1.npz")
+    save_track(path, searched.part(NAMES[0], NAMES[1]), person)  # as if it had been stopped there
+    Store(frames).document_path(NAMES[2]).unlink()
+    again = launch(frames, "pose")
+    again.set_number("candidates", "5")
+    rest(again)
+    again.press("T")
+    rest(again)
+    assert all(stored(again)) and stored(again)[3] == corrected
 
 
 def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, launch, frames):
