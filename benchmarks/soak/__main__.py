@@ -2,7 +2,8 @@
 
 ``python -m benchmarks.soak [--actions 20000] [--seed 1] [--cues deep]``
 
-Ctrl+C ends it after the present action, with the table so far.
+They are also kept in the cache's ``soak/faults.txt``. Ctrl+C ends it after the present action,
+with the table so far.
 """
 
 import argparse
@@ -26,6 +27,7 @@ from benchmarks.soak.stand_ins import REAL_USES
 from benchmarks.soak.vitals import Vitals
 from benchmarks.soak.world import World, use_own_cache
 from benchmarks.table import at_most, beside, print_table
+from embr_engine.base.cache import cache_folder
 from embr_engine.networks.cues import CUE_KINDS
 from embr_gui.app import start_application
 
@@ -99,11 +101,16 @@ def main() -> None:
         is_news = gist not in told or fault.action > told[gist] + ECHO_ACTIONS
         told[gist] = fault.action
         print(f"\n{fault}\n" if is_news else f"Again at {fault.action}: {gist}", file=sys.stderr)
+        if is_news:
+            with log.open("a", encoding="utf-8") as file:
+                print(fault, end="\n\n", file=file)
         if is_news and options.keep:
             with suppress(OSError):  # files come and go meanwhile
                 shutil.copytree(Path(scratch, "photos"), options.keep / str(fault.action))
 
     use_own_cache()
+    (log := cache_folder().with_name("faults.txt")).parent.mkdir(parents=True, exist_ok=True)
+    log.unlink(missing_ok=True)
     with (
         tempfile.TemporaryDirectory() as scratch,
         suppress(Hung),

@@ -95,6 +95,10 @@ def _stale_track(driver: Driver) -> Iterator[str]:
     model = driver.editor.settings["pose"].model
     fresh = load_tracks(tracks.sequence, model, lambda: None)
     shown, solved = _placings(tracks, fresh), _placings(fresh, fresh)
+    for state in fresh.poses:  # a pose on an unsearched frame is read as its own only candidate
+        for name, placing in state.placings.items():
+            if len(placing.frame.poses) == 1 and (state.number, name) not in shown:
+                del solved[state.number, name]
     if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
         both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
         yield f"{both}\nThe track is not the one that its file and its keyframes give."
