@@ -108,9 +108,9 @@ class Brush(Tool):
         self._inks, self._size, self._commit, self._finish = inks, size, commit, finish
         self._points: list[Point] = []
         self._ink, self._radius, self._touches_photo = inks[0], 1.0, False
-        self._expect, self._rest = expect, QTimer(singleShot=True)
-        self._rest.setTimerType(Qt.TimerType.PreciseTimer)
-        self._rest.timeout.connect(lambda: expect(self._stroke()))
+        self._expect = expect
+        self._rest = QTimer(singleShot=True, timerType=Qt.TimerType.PreciseTimer)
+        self._rest.timeout.connect(self._tell_of_rest)  # a lambda would keep the window for ever
 
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if self._finish and is_left and is_shift_held():
@@ -152,6 +152,9 @@ class Brush(Tool):
             draw_with_halo(
                 painter, "#ffffff", 1, lambda: painter.drawEllipse(centre, radius, radius)
             )
+
+    def _tell_of_rest(self) -> None:
+        self._expect(self._stroke())
 
     def _stroke(self) -> Stroke | None:
         if not (self._points and self._touches_photo):
