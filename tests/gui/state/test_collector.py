@@ -2,6 +2,7 @@ import gc
 import time
 import weakref
 
+from benchmarks.window.driver import Driver
 from embr_gui.state import collector
 
 
@@ -33,3 +34,17 @@ def test_old_garbage_waits_for_a_pause_but_not_for_ever(qtbot, monkeypatch):
     finally:
         timer.shut_down()
     assert gc.get_threshold() == before
+
+
+def test_a_closed_window_lets_go_of_its_photos(launch, folder, tmp_path):
+    driver = Driver(tmp_path / "own.ini")  # the fixture would keep it
+    driver.open(folder)
+    driver.draw((86, 42))
+    driver.settle()
+    photos = weakref.ref(driver.app.photos)
+    driver.pause(0.05)
+    driver.close()
+    del driver
+    gc.unfreeze()
+    gc.collect()
+    assert photos() is None
