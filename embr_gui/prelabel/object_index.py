@@ -66,6 +66,7 @@ class ObjectIndex(QObject):
         self._app.workers.folder.cancel(self)
         self.objects, self._read_as, self._edited, self._is_reading = [], {}, set(), False
         self.counts.clear()
+        self.unread = 0
         self.changed.emit()
 
     def _read_next(self) -> None:

@@ -86,7 +86,9 @@ def review_by_object(monkey: Monkey, rng: random.Random) -> str | None:
         if not (dialog and dialog.isVisible()):
             return None
         with monkey.working_in(dialog) as driver:
-            driver.wait_until(lambda: not dialog.index.unread)
+            driver.wait_until(lambda: not (dialog.index.unread and dialog.isVisible()))
+            if not dialog.isVisible():
+                return "closed by a folder that was slow to open"
             if not dialog.grid.objects.rows or rng.random() < 0.2:
                 driver.click(driver.within(dialog.reviewed, QPoint(8, 8)))
             driver.paint()
