@@ -104,7 +104,7 @@ def _of_prompt(decoder: SamDecoder, embedding: Embedding, prompt: SamPrompt, row
 def _of_person(image: np.ndarray, model: PoseModel, box: object = None) -> Inputs:
     if isinstance(model, LearnedModel):
         return None
-    return (image, model.cues, model.tree.springs, box), (model,)
+    return (image, model.cues, model.tree.springs, model.tree.biases, box), (model,)
 
 
 def _of_scene(image: np.ndarray, scorer: Any) -> Inputs:

@@ -76,7 +76,9 @@ def _stale_cards(driver: Driver) -> Iterator[str]:
         return
     shown = [gallery.labelling(card) for card in gallery.decision.sequence]
     if not np.array_equal(shown, candidates.labellings[decision.sequence]):
-        yield "The cards are not those of a fresh solve."
+        scores = f"Shown: {gallery.candidates.scores[:3]}. Fresh: {candidates.scores[:3]}"
+        used = gallery.search_result.problem_key.depth, gallery.steering
+        yield f"{scores}\n{used}\n{asked}\nThe cards are not those of a fresh solve."
     elif gallery.decision.pick != decision.pick or not np.allclose(
         gallery.decision.risks, decision.risks
     ):
