@@ -75,6 +75,9 @@ class PoseState(OpenTrack):
         return not _stand_alike(before, now) if before and now else before is not now
 
     def has(self, name: str, item: NamedObject | None, document: Document) -> bool:
+        known = self._given.get(name) or self.person
+        if isinstance(item, PoseObject) and item.skeleton != known.skeleton:
+            return False  # the candidates know the joints by their old names
         if given := self._given.get(name):
             return (
                 isinstance(item, PoseObject) and is_keyframe(item) and item.points == given.points
