@@ -290,8 +290,8 @@ class PoseTask(Task):
         is_optional = is_automatic(item, document.shape)
         sides = None if has_open_sides(item) else (item.swapped, item.turned, bool(item.track))
         steps = item.box, sides, item.start, item.pins, given, is_optional
-        # Each learned class has its own model.
-        return item.skeleton, None if skeleton == BODY else item.label, *steps
+        has_model_by_class = isinstance(model, PoseModelFile) and model.learned
+        return item.skeleton, item.label if has_model_by_class else None, *steps
 
     def follows_pick(self, item: PoseObject) -> bool:
         return not item.follows_track
