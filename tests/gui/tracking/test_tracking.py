@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from PySide6.QtCore import QPoint
 
+from embr_engine.folder.skeleton_edits import change_skeleton
 from embr_engine.project.scan import ANNOTATIONS_FOLDER
 from embr_engine.project.store import Store
 from embr_engine.tracking.following import Follower
@@ -194,6 +195,22 @@ def test_a_keyframe_far_ahead_leaves_no_gap_when_the_search_goes_on(tracked, lau
     again.press("T")
     rest(again)
     assert all(stored(again)) and stored(again)[3] == corrected
+
+
+def test_renaming_a_joint_drops_the_open_candidates_of_accepted_frames_too(tracked):
+    tracked.press("End", "Shift+A")
+    rest(tracked)
+    old = stored(tracked)[0]
+    skeleton = old.skeleton.model_copy(update={"joints": ("paw", *old.skeleton.joints[1:])})
+    changes = {old.skeleton.joints[0]: "paw"}
+    assert all(item.state == "fixed" for item in stored(tracked))
+    tracked.window.commands.folder_edits.run_job(
+        "Edit skeleton",
+        lambda store, _: change_skeleton(store, old.label, skeleton, changes),
+        lambda _: "",
+    )
+    rest(tracked)
+    assert stored(tracked)[0].points == old.points and not tracked.window.tracks.state.track
 
 
 def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, launch, frames):

@@ -36,6 +36,20 @@ def learned():
     return load_pose_model(MODEL)
 
 
+def test_another_class_is_another_question_though_it_has_a_persons_joints(learned):
+    player, referee = (replace(learned, skeleton=BODY, label=n) for n in ("player", "referee"))
+    own = replace(POSES.load_model(MODEL), learned=replace(player, others=(referee,)))
+
+    def question(model, label):
+        item = PoseObject.blank(1, label, "#ffffff", BODY).model_copy(
+            update={"box": (0, 0, 50, 50)}
+        )
+        return model.question(Document(width=60, height=60, objects=(item,)), 1)
+
+    assert question(own, "player") != question(own, "referee")
+    assert question(POSES.default_model, "player") == question(POSES.default_model, "referee")
+
+
 def poses_on(image, model):
     return [Guess.of("", None, each, STEERING).joints for each in find_animals(image, model)]
 
