@@ -74,11 +74,11 @@ def conditions(which: slice, model: PoseModel) -> dict[str, list[TrackCase]]:
     cases: dict[str, list[TrackCase]] = {"as made": [], "three times as fast": [], "no flow": []}
     for images, truth in sequences(which):
         track = follow(images, partial(find, model), None)
-        known, blind = iter(track.frames[::FASTER]), track.part("", "")
-        fast = follow(images[::FASTER], lambda *_, known=known: next(known), None)
+        known, blind = dict(zip(map(id, images), track.frames, strict=True)), track.part("", "")
+        fast = follow(images[::FASTER], lambda image, _, known=known: known[id(image)], None)
         for frame, link in zip(track.frames[1:], track.links, strict=True):
-            assert link is not None
-            blind.append("", frame, replace(link.motion, shifts=0 * link.motion.shifts))
+            still = replace(link.motion, shifts=0 * link.motion.shifts) if link else None
+            blind.append("", frame, still)
         made = TrackCase(track, truth), TrackCase(fast, truth[::FASTER]), TrackCase(blind, truth)
         for each, case in zip(cases.values(), made, strict=True):
             each.append(case)
