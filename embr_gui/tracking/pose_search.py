@@ -101,18 +101,13 @@ class PoseSearch(Search):
         return _SearchSettings(model, steering, cues.sam if cues and model.is_deep else None)
 
     def can_extend(self, state: PoseState) -> bool:
-        skeleton = self._skeleton_for(state.person)
-        return skeleton is not None and (not state.track or state.track.skeleton == skeleton)
+        return _fits(state, self._editor.settings[POSES.kind].model)
 
     def check_class(self, of: PoseObject | Person) -> None:
-        if self._skeleton_for(of) is None:
+        if _skeleton_for(of, self._editor.settings[POSES.kind].model) is None:
             raise EmbrError(
                 f"Nothing can track “{of.label}” until Pre-label the folder has learned it."
             )
-
-    def _skeleton_for(self, of: PoseObject | Person) -> Skeleton | None:
-        blank = PoseObject.blank(0, of.label, of.colour, of.skeleton)
-        return solved_skeleton(blank, self._editor.settings[POSES.kind].model)
 
     def check(self, state: PoseState) -> None:
         self.check_class(state.person)
@@ -135,7 +130,8 @@ class PoseSearch(Search):
     def _next(self) -> None:
         tracks, settings = self._tracks, self._settings
         assert tracks and settings and self._job
-        moves = {state: move for state in self.wanted if (move := self._coming(state))}
+        fitting = (each for each in self.wanted if _fits(each, settings.model))  # unless renamed
+        moves = {state: move for state in fitting if (move := self._coming(state))}
         if not moves:
             self._finish()
             return
@@ -147,7 +143,8 @@ class PoseSearch(Search):
         group = [state for state, own in moves.items() if own == move]
         person = group[0].person
         if isinstance(settings.model, PoseModelFile) and settings.model.learned:
-            group = [state for state in group if state.person.label == person.label]
+            kind = person.label, person.skeleton  # which choose the model
+            group = [each for each in group if (each.person.label, each.person.skeleton) == kind]
         path = tracks.sequence.path
         end = None if move.end is None else path(move.end)
         run = partial(
@@ -221,6 +218,15 @@ class PoseSearch(Search):
             text = "Found nobody on any frame. If someone is there, box them and press T."
             self._notices.show_news(text, topic=TOPIC)
         self._tell_of(list(self._failures.values()))
+
+
+def _skeleton_for(of: PoseObject | Person, model: Model) -> Skeleton | None:
+    return solved_skeleton(PoseObject.blank(0, of.label, of.colour, of.skeleton), model)
+
+
+def _fits(state: PoseState, model: Model) -> bool:
+    skeleton = _skeleton_for(state.person, model)
+    return skeleton is not None and (not state.track or state.track.skeleton == skeleton)
 
 
 def _anchor(state: PoseState, name: str) -> _Anchor:

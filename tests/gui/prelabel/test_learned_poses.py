@@ -1,17 +1,23 @@
 """A skeleton of one's own in the window: learned, corrected with a pin, and audited."""
 
+import shutil
+
 import numpy as np
 import pytest
 
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import ClassList, LabelClass
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.poses import person
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tasks.poses.task import LEARNED_FILE
 from tests.beetles import (
+    MODEL,
     SKELETON,
     accept_poses,
     learn_at_once,
+    pose_object,
     two_classes,
     worst_error,
     write_beetles,
@@ -78,3 +84,21 @@ def test_p_finds_every_learned_class_and_no_model_of_people_runs(launch, tmp_pat
     assert not people
     user.menu("Open the sample")
     assert {(each.label, len(each.points)) for each in user.editor.objects} == {("person", 14)}
+
+
+def test_one_class_in_two_skeletons_is_tracked_by_two_models(launch, tmp_path, answer):
+    poses = write_beetles(tmp_path / "beetles", 2, 0)["00.png"]
+    store = Store(tmp_path / "beetles")
+    beetle = pose_object(1, poses[0]).model_copy(update={"box": (10, 20, 90, 100)})
+    fields = {"box": (110, 10, 190, 110), "points": ((150, 60),) * 14, "state": "fixed"}
+    other = PoseObject.blank(2, "beetle", "#ff0000", BODY).model_copy(update=fields)
+    file = store.open("00.png")
+    file.save(file.document.model_copy(update={"status": "draft", "objects": (beetle, other)}))
+    shutil.copy(MODEL, store.place_to_keep(LEARNED_FILE))
+    answer("confirm_tracking", True)
+    user = launch(tmp_path / "beetles", "pose")
+    user.set_number("candidates", "3")
+    user.press("T")
+    user.wait_until(lambda: user.window.tracks.listed and not user.window.tracks.is_busy)
+    searched = [(len(each.track), each.track.skeleton) for each in user.window.tracks.listed]
+    assert searched == [(2, SKELETON), (2, BODY)]
