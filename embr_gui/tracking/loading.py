@@ -31,7 +31,7 @@ from embr_engine.tracking.members import members_of
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
 from embr_gui.modes.poses.placing import solved_skeleton
-from embr_gui.tracking.mask_state import MaskState, from_cards
+from embr_gui.tracking.mask_state import MaskState, from_cards, is_plain_box
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.state import OpenTrack
@@ -144,18 +144,15 @@ class _MaskLoader:
 
     def load(self, number: int, items: dict[str, Trackable]) -> MaskState:
         own, first = self._stored.get(number), next(iter(items.values()))
-        is_box = all(
-            isinstance(each, ShapeObject) and each.form == "box" for each in items.values()
-        )
-        subject = (
-            own.subject if own else TrackedObject(label="", colour=first.colour, is_box=is_box)
-        )
+        outlined = {name for name, item in items.items() if not is_plain_box(item)}
+        fresh = TrackedObject(label="", colour=first.colour, is_box=not outlined)
+        subject = own.subject if own else fresh
         track = MaskTrack(subject.model_copy(update={"label": first.label, "colour": first.colour}))
         shown = self._take_objects(track, own, items)
         self._take_candidates(track, number, items, shown)
         state = MaskState(self._sequence, number, track)
         self._take_gaps(state, own, items)
-        state.held = set(track.open_ends)
+        state.held, state.outlined = set(track.open_ends), outlined
         state.is_saved = bool(
             own and (own.frames, own.keyframes) == (track.frames, track.keyframes)
         )

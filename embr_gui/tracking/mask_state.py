@@ -41,6 +41,7 @@ class MaskState(OpenTrack):
         self.held = set(track.open_ends)  # these wait until the user asks to go on
         self.is_corrected = False  # since following last started
         self.covered: set[str] = set()  # where other tracks have taken all its pixels
+        self.outlined: set[str] = set()  # where its object is no plain box
         self._accepted_gaps: set[str] = set()  # keyframes only for as long as they are accepted
 
     @property
@@ -80,6 +81,7 @@ class MaskState(OpenTrack):
         before, lags = set(track.open_ends), lags or name in self.covered
         if has_lapsed := name in self._accepted_gaps and document.status != "accepted":
             del track.keyframes[name]
+        self._note_form(name, tracked_object(document, self.number))
         with suppress(EmbrError):  # a shape without pixels says nothing of the object
             is_news = note_document(track, self.number, name, document, self.sequence.names, lags)
         if not (track.frames or before):  # its objects were imported, and nobody asked for more
@@ -91,6 +93,14 @@ class MaskState(OpenTrack):
             self.is_corrected = True
         self.mark(name, document)
         return is_news or has_lapsed
+
+    def _note_form(self, name: str, item: Trackable | None) -> None:
+        """Until it is first followed, it is a track of boxes only while all its objects are."""
+        self.outlined.discard(name)
+        self.outlined.update([name] if item and not is_plain_box(item) else ())
+        is_unfollowed = not (self.track.frames or self.track.open_ends)
+        if is_unfollowed and self.subject.is_box == bool(self.outlined) and not self.path.exists():
+            self.track.subject = self.subject.model_copy(update={"is_box": not self.outlined})
 
     def _keep_released(self, name: str, document: Document) -> None:
         """Where the track began it has no candidates, so the object stays until it is followed."""
@@ -227,6 +237,10 @@ class MaskState(OpenTrack):
             if all(solved.get(name) is placings.get(name) for name in seams):
                 return between(start - near, end + near), solved
             margin *= 4
+
+
+def is_plain_box(item: Trackable) -> bool:
+    return isinstance(item, ShapeObject) and item.form == "box"
 
 
 def from_cards(item: Trackable, shown: PixelMask, distance: int) -> MaskCandidates:

@@ -436,3 +436,20 @@ def test_solving_around_a_change_gives_the_path_of_solving_everything(tmp_path):
         state.solve([name])
         whole = state.track.copy().solve(names)
         assert [state.track.placings[n].choice for n in names] == [whole[n].choice for n in names]
+
+
+def test_an_imported_box_that_becomes_a_mask_is_followed_as_one(launch, stack):
+    file = Store(stack.parent).open(find_photos(stack.parent)[START])
+    rows, columns = PixelMask.from_array(TRUTHS[START] == 1).window
+    corners = (columns.start - 2, rows.start - 2), (columns.stop + 2, rows.stop + 2)
+    box = ShapeObject(id=1, form="box", parts=(corners,), label="red", colour="#00aa88", track=1)
+    file.save(file.document.model_copy(update={"objects": (box,)}))
+    user = opened(launch, stack)
+    go_to(user, START)
+    assert user.window.tracks.state.subject.is_box
+    user.press("Y")
+    rest(user)
+    user.press("T")
+    rest(user)
+    later = user.on_disk(find_photos(stack.parent)[START + 1])
+    assert [item.kind for item in later.objects] == ["mask"]
