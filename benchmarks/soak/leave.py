@@ -16,12 +16,15 @@ class Leave:
 
 
 ANYTHING = Leave(unexcused=lambda lost: [])
+_BOXES = "box", "oriented_box"
 _LOOKS = "label", "colour"
 _SEGMENTS = "pinned", "removed"
 _JOINTS = "skeleton", "box", "pins", "visibility", "start", "swapped"
 _BY_TITLE = {
     "Pre-label(ling)?": Leave(sets_status=False),
-    "Boxes to masks": Leave(unexcused=lambda lost: [p for p in lost if p.get("form") != "box"]),
+    "Boxes to masks": Leave(
+        unexcused=lambda lost: [p for p in lost if p.get("form") not in _BOXES]
+    ),
     "Import|Set split|Back to drafts|Accept .+|(Split|Remove) the track": Leave(),
     r"(Swap|Join) the tracks|Rename (the track|\d+ objects?)": Leave(_LOOKS),
     "(Rename|Recolour) class|Merge classes": Leave(_LOOKS + _SEGMENTS),
