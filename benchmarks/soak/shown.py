@@ -103,6 +103,10 @@ def _stale_track(driver: Driver) -> Iterator[str]:
                 del solved[state.number, name]
     if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
         both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
+        for each in (tracks, fresh):
+            if own := each.tracks.get(places[0][0]):
+                both += f"\nLane: {own.lane.cells}. Marks: {own.marks}. {own.subject!r:.200}"
+                both += f" Covered: {getattr(own, 'covered', None)}. File: {own.path.exists()}"
         yield f"{both}\nThe track is not the one that its file and its keyframes give."
         return
     names, fresh.stale = list(fresh.stale), {}  # or it would take in an object that came later
