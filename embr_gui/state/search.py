@@ -1,6 +1,6 @@
 """The selected object's candidates and the decision among them, kept up to date."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 from PySide6.QtCore import QObject, Qt, Signal
@@ -14,18 +14,10 @@ from embr_gui.jobs.solver import Priority, SearchResult, SolverJobs, settle_with
 from embr_gui.jobs.worker import Worker
 from embr_gui.state.editor import Editor
 from embr_gui.state.gallery import GalleryState
+from embr_gui.state.head_start import HeadStart
 from embr_gui.state.stored_cards import StoredCards
 
 SLOT = "search"
-
-
-@dataclass
-class _HeadStart:
-    """A search for an edit that is yet to be made."""
-
-    problem_key: ProblemKey
-    steering: Steering
-    found: SearchResult | None = None
 
 
 class SearchController(QObject):
@@ -45,7 +37,7 @@ class SearchController(QObject):
         self._search_result: SearchResult | None = None
         self._asked: Steering | None = None
         self._has_heard = True  # anything from the latest search
-        self._head_start: _HeadStart | None = None
+        self._head_start: HeadStart | None = None
         # Queued, so that cards never arrive in the middle of an edit.
         self._caught_up.connect(self._show_head_start, Qt.ConnectionType.QueuedConnection)
         editor.changed.connect(self._follow)
@@ -104,33 +96,20 @@ class SearchController(QObject):
             self._worker.cancel(SLOT)
         session = self._editor.session
         if problem_key and session and not (self.is_searching or session.step.requests):
-            ahead = _HeadStart(problem_key, self._editor.steering_for(problem_key))
-
-            def hear(search_result: SearchResult) -> None:
-                if ahead is self._head_start:
-                    ahead.found = search_result
-                else:
-                    ahead.found = None
-                    self._receive(search_result)
-
-            def fail(error: Exception) -> None:
-                if ahead is self._head_start:
-                    self._head_start = None  # the edit will meet the same error
-                else:
-                    self._give_up(error)
-
+            ahead = HeadStart(problem_key, self._editor.steering_for(problem_key))
             run = partial(self._solver.search, problem_key, ahead.steering, True)
-            self._worker.submit(SLOT, run, hear, fail, Priority.SEARCH)
+            self._worker.submit(SLOT, run, ahead.hear, ahead.fail, Priority.SEARCH)
             self._head_start = ahead
 
-    def _take_over(self, ahead: _HeadStart) -> None:
+    def _take_over(self, ahead: HeadStart) -> None:
         self._asked, self._has_heard, self.is_searching = ahead.steering, False, True
+        ahead.hand_over(self._receive, self._give_up)
         self._caught_up.emit(ahead)
         self.changed.emit()
 
-    def _show_head_start(self, ahead: _HeadStart) -> None:
-        if ahead.found and ahead.steering is self._asked:
-            self._receive(ahead.found)
+    def _show_head_start(self, ahead: HeadStart) -> None:
+        if ahead.steering is self._asked:
+            ahead.deliver()
 
     def _depth_of(self, gallery: GalleryState) -> Depth:
         return replace(gallery.search_result.problem_key.depth, wanted=self._editor.wanted_model)
@@ -141,7 +120,7 @@ class SearchController(QObject):
             self._problem_key, self._asked = problem_key, None
             self.is_searching, self._has_heard = False, True
             ahead, self._head_start = self._head_start, None
-            if not (ahead and ahead.problem_key == problem_key):
+            if not (ahead and ahead.serves(problem_key)):
                 ahead = None
                 self._worker.cancel(SLOT)
             # The cards of another depth stay until the new ones are all there.
