@@ -9,7 +9,8 @@ from pydantic import BaseModel
 from embr_engine.base.record import parse_stored
 from embr_engine.project.classes import ClassList
 from embr_engine.project.document import Document
-from embr_engine.project.objects import AnyObject, SceneObject, StoredSegment
+from embr_engine.project.objects import AnyObject, NamedObject, SceneObject, StoredSegment
+from embr_engine.project.review import accept
 from embr_engine.project.store import is_class_list, serialised
 
 Value = TypeVar("Value", bound=BaseModel)
@@ -80,16 +81,47 @@ def _reverted_document(before: Document, after: Document, now: Document) -> Docu
     ]
     for place, item in deleted.values():
         objects.insert(place, item)
+    tracks = {item.id: _track_of(item) for item in now.objects}
+    back = {item.id for item in objects if item.id in tracks and _track_of(item) != tracks[item.id]}
+    objects = _one_in_each_track(objects, back | deleted.keys())
     # Whoever has edited the objects since has had the last word on the status.
     kept = ("status", "by_sample") if now.objects != after.objects else ()
     document = _reverted_fields(before, after, now, "objects", "photo", *kept)
     if tuple(objects) == document.objects:
         return document
-    return document.model_copy(update={"objects": tuple(objects), "by_sample": document.by_sample})
+    changed = document.model_copy(update={"objects": tuple(objects)})
+    changed = accept(changed) if changed.status == "accepted" else changed
+    return changed.model_copy(update={"by_sample": document.by_sample})
+
+
+def _one_in_each_track(objects: list[AnyObject], back: set[int]) -> list[AnyObject]:
+    """A track that gets its object back may have gained another since.
+
+    A person's work stays in the track, or else the object that is back. The other goes if it is
+    only the tracker's, and otherwise stays as an object of no track.
+    """
+    named = [item for item in objects if isinstance(item, NamedObject) and item.track]
+    rivals = {item.track: item for item in named if item.id in back}
+    changes: dict[int, AnyObject | None] = {}
+    for item in named:
+        if item.id not in back and (rival := rivals.get(item.track)):
+            spare = rival if _is_trackers(rival) and not _is_trackers(item) else item
+            changes[spare.id] = (
+                None if _is_trackers(spare) else spare.model_copy(update={"track": None})
+            )
+    return [kept for item in objects if (kept := changes.get(item.id, item))]
+
+
+def _is_trackers(item: NamedObject) -> bool:
+    return item.source == "model" and item.state == "picked"
+
+
+def _track_of(item: AnyObject) -> int | None:
+    return getattr(item, "track", None)
 
 
 def _reverted_track(before: AnyObject, after: AnyObject, now: AnyObject) -> AnyObject:
-    was, became, track = (getattr(item, "track", None) for item in (before, after, now))
+    was, became, track = map(_track_of, (before, after, now))
     return now.model_copy(update={"track": was}) if was != became == track else now
 
 

@@ -113,6 +113,41 @@ def test_undoing_a_deletion_keeps_the_work_done_since(store):
     assert classes.names == ["cat", "dog", "cow", "hen"] and classes.find("cow").key == "F5"
 
 
+@pytest.mark.parametrize(
+    "old, new, expected",
+    [
+        ("model", "model", [("cat", 1)]),
+        ("model", "person", [("hen", 1)]),
+        ("person", "model", [("cat", 1)]),
+        ("person", "person", [("cat", 1), ("hen", None)]),
+    ],
+)
+def test_undoing_a_deletion_leaves_a_track_one_object(store, old, new, expected):
+    def member(number, label, source):
+        fields = {"track": 1, "source": source, "state": "picked"}
+        return mask(number, label, DOG).model_copy(update=fields)
+
+    change(store, "a.png", objects=(member(1, "cat", old),), status="draft")
+    edit = delete_class(store, "cat")
+    change(store, "a.png", objects=(member(1, "hen", new),), status="draft")
+    undo_edit(store, edit)
+    assert [(item.label, item.track) for item in store.open("a.png").document.objects] == expected
+
+
+def test_what_comes_back_to_an_accepted_photo_is_fixed_like_the_rest(store):
+    picked = mask(1, "cat", DOG).model_copy(update={"state": "picked"})
+    change(store, "a.png", objects=(picked,), status="draft")
+    edit = delete_class(store, "cat")
+    fixed = mask(2, "dog", DOG).model_copy(update={"state": "fixed"})
+    change(store, "a.png", objects=(fixed,), status="accepted")
+    undo_edit(store, edit)
+    document = store.open("a.png").document
+    assert (document.status, [item.state for item in document.objects]) == (
+        "accepted",
+        ["fixed"] * 2,
+    )
+
+
 def test_undoing_a_merge_parts_objects_that_were_edited_since(store):
     edit = rename_class(store, "cat", "dog")
     first, second, *_ = store.open("a.png").document.objects
