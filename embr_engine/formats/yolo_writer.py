@@ -27,7 +27,7 @@ from embr_engine.formats.yolo_settings import SPLIT_KEYS, numbered_name
 from embr_engine.imaging.polygons import fill_rings, join_rings, simplified_polygons
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.objects import NamedObject, PoseObject, ShapeObject
-from embr_engine.project.shapes import shape_rings
+from embr_engine.project.shapes import is_plain_box, shape_rings
 
 SETTINGS_FILE = "data.yaml"
 _POSE_KEYS = ("kpt_shape", "flip_idx", "kpt_names", "skeleton")
@@ -141,7 +141,7 @@ def _outline(item: NamedObject, row: Row | None, photo: Labelled, context: _Cont
     if words := _as_it_came(item, row):
         return words
     report = context.target.report
-    if isinstance(item, ShapeObject) and item.form == "box":
+    if is_plain_box(item):
         return _box_words(box_of(item), photo, row)
     if isinstance(item, ShapeObject):
         mask, rings = None, shape_rings(item)
@@ -158,8 +158,7 @@ def _outline(item: NamedObject, row: Row | None, photo: Labelled, context: _Cont
 
 
 def _box(item: NamedObject, row: Row | None, photo: Labelled, context: _Context) -> list[str]:
-    is_box = isinstance(item, ShapeObject) and item.form == "box"
-    context.target.report.notes["Outlines written as the box around them"] += not is_box
+    context.target.report.notes["Outlines written as the box around them"] += not is_plain_box(item)
     return _as_it_came(item, row, 4) or _box_words(box_of(item), photo, row)
 
 

@@ -1,7 +1,7 @@
 """What a shape covers, and turning a shape into a mask object and back."""
 
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
 import numpy as np
 
@@ -21,6 +21,10 @@ MASKS_KEPT = 4096
 AREA_FORMS: tuple[ShapeForm, ...] = ("box", "oriented_box", "polygon")
 # These speak of one answer, and do not pass to an object of another kind.
 _ANSWER_FIELDS = {"state", "risk", "cues", "entropy", "accuracy", "outline_accuracy", "checked"}
+
+
+def is_plain_box(item: NamedObject) -> TypeGuard[ShapeObject]:
+    return isinstance(item, ShapeObject) and item.form == "box"
 
 
 def shape_rings(item: ShapeObject) -> list[np.ndarray]:

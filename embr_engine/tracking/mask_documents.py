@@ -7,7 +7,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, ShapeObject
-from embr_engine.project.shapes import AREA_FORMS, shape_mask
+from embr_engine.project.shapes import AREA_FORMS, is_plain_box, shape_mask
 from embr_engine.tracking.mask_frame import MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject, filled_box, placings_on
 from embr_engine.tracking.members import with_new_member, without_member
@@ -16,7 +16,8 @@ Trackable = MaskObject | ShapeObject
 
 
 def tracked_object(document: Document, number: int) -> Trackable | None:
-    items: list[Trackable] = [*document.masks, *document.shapes]
+    """Of several, as an import may bring, the one that ``members_of`` names."""
+    items = (item for item in document.objects if isinstance(item, Trackable))
     return next((item for item in items if item.track == number), None)
 
 
@@ -50,7 +51,7 @@ def begin_track(
     item = document.find(object_id)
     if not (isinstance(item, Trackable) and can_be_tracked(item)):
         raise EmbrError("Only a mask, a box or a polygon can be followed. Label the object first.")
-    is_box = isinstance(item, ShapeObject) and item.form == "box"
+    is_box = is_plain_box(item)
     track = MaskTrack(TrackedObject(label=item.label, colour=item.colour, is_box=is_box))
     track.set_keyframe(name, keyframe_of(item, document, is_box))
     return document.with_object(_pinned(item.model_copy(update={"track": number}))), track

@@ -19,11 +19,17 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.skeleton import BODY, Skeleton
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, NamedObject, PoseObject, ShapeObject
+from embr_engine.project.shapes import is_plain_box
 from embr_engine.tasks.poses.task import is_from_behind
 from embr_engine.tasks.task import Model
 from embr_engine.tracking import documents as poses
 from embr_engine.tracking.frame import FrameCandidates
-from embr_engine.tracking.mask_documents import Trackable, follows_track, keyframe_of
+from embr_engine.tracking.mask_documents import (
+    Trackable,
+    follows_track,
+    keyframe_of,
+    tracked_object,
+)
 from embr_engine.tracking.mask_file import load_mask_track
 from embr_engine.tracking.mask_frame import MaskCandidates, minus
 from embr_engine.tracking.mask_track import MaskTrack, OpenEnd, TrackedObject
@@ -31,7 +37,7 @@ from embr_engine.tracking.members import members_of
 from embr_engine.tracking.track import Track, spliced
 from embr_engine.tracking.track_file import Person, load_track, stored_tracks
 from embr_gui.modes.poses.placing import solved_skeleton
-from embr_gui.tracking.mask_state import MaskState, from_cards, is_plain_box
+from embr_gui.tracking.mask_state import MaskState, from_cards
 from embr_gui.tracking.pose_state import PoseState
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.state import OpenTrack
@@ -87,10 +93,10 @@ def load_tracks(sequence: FrameSequence, model: Model, checkpoint: Callable[[], 
     for number, items in sorted(members.items()):
         checkpoint()
         if isinstance(next(iter(items.values())), PoseObject):
-            own = {name: item for name, item in items.items() if isinstance(item, PoseObject)}
-            track: OpenTrack = people.load(number, own)
+            figures = {n: pose for n in items if (pose := poses.tracked_pose(documents[n], number))}
+            track: OpenTrack = people.load(number, figures)
         else:
-            regions = {name: item for name, item in items.items() if isinstance(item, Trackable)}
+            regions = {n: own for n in items if (own := tracked_object(documents[n], number))}
             track = masks.load(number, regions)
         track.replaces_damaged_file = number in damaged
         tracks.add(track)
@@ -288,12 +294,13 @@ class _PoseLoader:
         return state
 
     def _spliced(self, number: int, items: dict[str, PoseObject]) -> Track:
-        """A keyframe without candidates is left out, or the search would go on from there."""
+        """A frame without candidates is left out, or the search would go on from there, unless
+        its pose is the tracker's."""
         names = self._sequence.names
         fits = {
             name: partial(_has_box, item, self._documents[name])
             for name, item in items.items()
-            if item.follows_track
+            if item.follows_track and item.source == "model"
         }
         sources = self._pool.sources(names, number, items, fits)
         taken = defaultdict(set)

@@ -11,6 +11,7 @@ from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, NamedObject, ShapeObject
+from embr_engine.project.shapes import is_plain_box
 from embr_engine.tracking.chain import ABSENT
 from embr_engine.tracking.mask_documents import (
     Trackable,
@@ -237,10 +238,6 @@ class MaskState(OpenTrack):
             if all(solved.get(name) is placings.get(name) for name in seams):
                 return between(start - near, end + near), solved
             margin *= 4
-
-
-def is_plain_box(item: Trackable) -> bool:
-    return isinstance(item, ShapeObject) and item.form == "box"
 
 
 def from_cards(item: Trackable, shown: PixelMask, distance: int) -> MaskCandidates:

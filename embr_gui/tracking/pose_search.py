@@ -218,6 +218,8 @@ class PoseSearch(Search):
             text = "Found nobody on any frame. If someone is there, box them and press T."
             self._notices.show_news(text, topic=TOPIC)
         self._tell_of(list(self._failures.values()))
+        for state in wanted:  # its class may have changed meanwhile
+            self._notices.guard(partial(self.check, state))
 
 
 def _skeleton_for(of: PoseObject | Person, model: Model) -> Skeleton | None:

@@ -34,6 +34,7 @@ class PoseState(OpenTrack):
         self.person, self.track = person, track
         self.placings: dict[str, Placing] = {}
         self.fresh: set[str] = set()  # these are to get a pose; elsewhere, a deleted one stays so
+        self.seeks_candidates = False  # which only reading the track again can bring
         self._given: dict[str, PoseObject] = {}  # the keyframes
         self._arranged: dict[str, Keyframe] = {}  # those, with the joints of the candidates
         self._reboxed: set[tuple[str, int]] = set()
@@ -63,6 +64,8 @@ class PoseState(OpenTrack):
             self.person = self.person.model_copy(update=looks)
             if item.state == "pending":
                 return False
+            is_released = name in self._given and item.follows_track and item.source == "model"
+            self.seeks_candidates |= is_released and name not in self.placings
         for part in (self.marks, self._given, self._arranged):
             part.pop(name, None)
         if item and is_keyframe(item):

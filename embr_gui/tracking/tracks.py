@@ -64,8 +64,9 @@ class Tracks(QObject):
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(self._reread)
         self.writer.keyframe_changed.connect(self._note_keyframe)
-        self.writer.changed.connect(self.changed)
-        self.search.changed.connect(self.changed)
+        for part in (self.writer, self.search):
+            part.changed.connect(self._read_if_wanted)
+            part.changed.connect(self.changed)
 
     @property
     def is_busy(self) -> bool:
@@ -167,6 +168,13 @@ class Tracks(QObject):
         """An import or an edit of the folder may have changed any document."""
         self.writer.sets.clear()
         if self._sought is not None:
+            self._load()
+
+    def _read_if_wanted(self) -> None:
+        poses = self.all.poses if self.all and not (self.is_loading or self.search.is_busy) else ()
+        if seeking := [state for state in poses if state.seeks_candidates]:
+            for state in seeking:
+                state.seeks_candidates = False
             self._load()
 
     def _load(self) -> None:

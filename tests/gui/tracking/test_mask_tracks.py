@@ -363,6 +363,34 @@ def test_tracks_are_split_joined_and_swapped_with_undo(tracked, launch, stack):
     assert documents(tracked) == before and cells(tracked, 2) == "--Y-..--"
 
 
+def test_undoing_a_split_leaves_one_object_a_frame_where_the_track_went_on(tracked):
+    go_to(tracked, 5, 1)
+    tracked.menu("Split the track here")
+    rest(tracked)
+    tracked.press("End")
+    rest(tracked)
+    mask = PixelMask.from_array(np.ones((9, 9), bool), 100, 0)
+    later = MaskObject(id=9, label="red", colour="#00aa88", mask=mask, track=1, state="fixed")
+    tracked.editor.edit("Go on", tracked.editor.document.with_object(later))
+    rest(tracked)
+    tracked.window.commands.folder_edits.undo()
+    rest(tracked)
+    for document in documents(tracked):
+        assert [item.track for item in document.objects].count(1) == 1
+    assert stored(tracked, 1)[7].mask == mask
+
+
+def test_a_box_and_a_mask_of_one_track_are_read_alike_by_the_loader_and_the_editor(launch, stack):
+    file = Store(stack.parent).open(find_photos(stack.parent)[START])
+    box = ShapeObject(id=9, form="box", parts=(((1, 2), (9, 8)),), label="red", colour="#00aa88")
+    objects = [item.model_copy(update={"track": 1}) for item in (box, file.document.objects[0])]
+    file.save(file.document.model_copy(update={"objects": tuple(objects)}))
+    user = opened(launch, stack)
+    keyframes = dict(user.window.tracks.state.track.keyframes)
+    go_to(user, START)
+    assert user.window.tracks.state.track.keyframes == keyframes
+
+
 def test_one_key_leads_to_the_riskiest_frames_and_a_missing_object_is_offered(tracked):
     tracks = tracked.window.tracks
     red, blue = tracks.listed

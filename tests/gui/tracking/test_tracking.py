@@ -197,6 +197,26 @@ def test_a_keyframe_far_ahead_leaves_no_gap_when_the_search_goes_on(tracked, lau
     assert all(stored(again)) and stored(again)[3] == corrected
 
 
+@pytest.mark.parametrize("source", ["model", "import"])
+def test_a_pose_given_back_on_an_unsearched_frame_is_as_after_reopening(
+    tracked, launch, frames, source
+):
+    file = Store(frames).open(NAMES[3])
+    fields = {"state": "fixed", "source": source, "track": 2}
+    file.save(file.document.with_object(stored(tracked)[3].model_copy(update=fields)))
+    user = launch(frames, "pose")
+    rest(user)
+    user.press("End")
+    rest(user)
+    user.press("Shift+G")
+    rest(user)
+    assert stored(user, 2)[3].follows_track
+    again = launch(frames, "pose")
+    rest(again)
+    lanes = [each.window.tracks.all.tracks[2].lane.cells.tolist() for each in (user, again)]
+    assert lanes[0] == lanes[1] and any(lanes[0]) == (source == "model")
+
+
 def test_renaming_a_joint_drops_the_open_candidates_of_accepted_frames_too(tracked):
     tracked.press("End", "Shift+A")
     rest(tracked)
