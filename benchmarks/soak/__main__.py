@@ -100,11 +100,13 @@ def main() -> None:
         gist = fault.text.strip().splitlines()[-1]
         is_news = gist not in told or fault.action > told[gist] + ECHO_ACTIONS
         told[gist] = fault.action
-        print(f"\n{fault}\n" if is_news else f"Again at {fault.action}: {gist}", file=sys.stderr)
-        if is_news:
-            with log.open("a", encoding="utf-8") as file:
-                print(fault, end="\n\n", file=file)
-        if is_news and options.keep:
+        if not is_news:
+            print(f"Again at {fault.action}: {gist}", file=sys.stderr)
+            return
+        print(f"\n{fault}\n", file=sys.stderr)
+        with log.open("a", encoding="utf-8") as file:
+            print(fault, end="\n\n", file=file)
+        if options.keep:
             with suppress(OSError):  # files come and go meanwhile
                 shutil.copytree(Path(scratch, "photos"), options.keep / str(fault.action))
 

@@ -118,6 +118,11 @@ class Monkey:
             follow_masks_without_networks(window)
         app.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
+        app.autosave.conflicted.connect(  # nothing else writes here
+            lambda _, copy: self.complain(
+                LOST, f"{copy.name}\nThe window is in conflict with itself."
+            )
+        )
         for signal in (window.commands.opener.opened, driver.canvas.view_changed):
             signal.connect(lambda: setattr(self, "_has_moved_on", True))
         for signal in (app.jobs.changed, app.jobs.advanced):
@@ -270,7 +275,7 @@ class Monkey:
     def _circumstances(self) -> Iterator[str]:
         with suppress(AttributeError, RuntimeError):  # there is no window, or no more
             window, editor = self.driver.window, self.driver.editor
-            yield f"Selected: {editor.item!r:.600}"
+            yield f"Selected on {window.app.navigator.key}: {editor.item!r:.600}"
             yield f"Jobs: {[job.title for job in window.app.jobs.running]}"
             if threading.current_thread() is threading.main_thread():
                 yield f"Focus: {window.focusWidget()}. Active: {QApplication.activeWindow()}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from itertools import zip_longest
+from math import dist
 
 import numpy as np
 from PySide6.QtGui import QImage
@@ -9,6 +10,7 @@ from PySide6.QtGui import QImage
 from benchmarks.soak.oracle import Asked, photo_at, solve_afresh
 from benchmarks.window.driver import Driver
 from embr_engine.base.errors import EmbrError
+from embr_engine.project.objects import PoseObject
 from embr_engine.project.summary import Summary
 from embr_gui.tracking.loading import load_tracks
 from embr_gui.tracking.track_set import TrackSet
@@ -97,10 +99,13 @@ def _stale_track(driver: Driver) -> Iterator[str]:
     model = driver.editor.settings["pose"].model
     fresh = load_tracks(tracks.sequence, model, lambda: None)
     shown, solved = _placings(tracks, fresh), _placings(fresh, fresh)
-    for state in fresh.poses:  # a pose on an unsearched frame is read as its own only candidate
-        for name, placing in state.placings.items():
-            if len(placing.frame.poses) == 1 and (state.number, name) not in shown:
-                del solved[state.number, name]
+    unsearched = {  # a pose there is read as its own only candidate
+        (state.number, name)
+        for state in fresh.poses
+        for name, placing in state.placings.items()
+        if len(placing.frame.poses) == 1 and (state.number, name) not in shown
+    }
+    solved = {place: each for place, each in solved.items() if place not in unsearched}
     if places := [at for at in shown | solved if shown.get(at) != solved.get(at)]:
         both = f"{places}\nShown: {shown.get(places[0])}\nRead: {solved.get(places[0])}"
         for each in (tracks, fresh):
@@ -111,13 +116,18 @@ def _stale_track(driver: Driver) -> Iterator[str]:
         return
     names, fresh.stale = list(fresh.stale), {}  # or it would take in an object that came later
     for name, document in fresh.sequence.documents(names, lambda: None).items():
-        if (updated := fresh.updated(name, document)) != document:
-            apart = [
-                f"{a!r}\n{b!r}\n"
-                for a, b in zip_longest(document.objects, updated.objects)
-                if a != b
-            ]
-            yield f"{name}\n{apart[0]}A frame’s stored object is not the track’s."
+        for a, b in zip_longest(document.objects, fresh.updated(name, document).objects):
+            if a != b and not ((getattr(a, "track", 0), name) in unsearched and _is_unmoved(a, b)):
+                yield f"{name}\n{a!r}\n{b!r}\nA frame’s stored object is not the track’s."
+                break
+
+
+def _is_unmoved(one: object, other: object) -> bool:
+    """To a tenth of a pixel, which is how a track keeps its joints."""
+    if not (isinstance(one, PoseObject) and isinstance(other, PoseObject)):
+        return False
+    ours, theirs = one.labelled, other.labelled
+    return ours.keys() == theirs.keys() and all(dist(ours[n], theirs[n]) < 0.1 for n in ours)
 
 
 def _placings(tracks: TrackSet, stored: TrackSet) -> dict[tuple[int, str], object]:
