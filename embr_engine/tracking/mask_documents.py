@@ -80,7 +80,13 @@ def note_document(
 
 def with_tracks(document: Document, name: str, tracks: Mapping[int, MaskTrack]) -> Document:
     """The very same document, if it is as the solved tracks would have it."""
-    for number, placing in placings_on(name, tracks).items():
+    joined = {  # a person's objects that their tracks have yet to hear of
+        number: item.mask
+        for item in document.masks
+        if (number := item.track) in tracks and item.mask and not follows_track(item, document)
+        if name not in tracks[number].keyframes
+    }
+    for number, placing in placings_on(name, tracks, joined).items():
         document = _with_placing(document, number, tracks[number].subject, placing)
     return document
 

@@ -125,9 +125,16 @@ class MaskTrack:
         return self._links[name][1:]
 
 
-def placings_on(name: str, tracks: Mapping[int, MaskTrack]) -> dict[int, MaskPlacing]:
-    """What the solved tracks have on one frame, with no pixel in two masks. Boxes may overlap."""
+def placings_on(
+    name: str, tracks: Mapping[int, MaskTrack], keyframes: Mapping[int, PixelMask] | None = None
+) -> dict[int, MaskPlacing]:
+    """What the solved tracks have on one frame, with no pixel in two masks. Boxes may overlap.
+
+    ``keyframes`` count in place of what their tracks have there.
+    """
     found = {n: track.placings[name] for n, track in tracks.items() if name in track.placings}
+    for number, mask in (keyframes or {}).items():
+        found[number] = MaskPlacing(MaskCandidates.given(mask), 0, mask, is_keyframe=True)
     return found | without_overlaps({n: found[n] for n in found if not tracks[n].subject.is_box})
 
 

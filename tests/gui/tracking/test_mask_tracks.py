@@ -5,6 +5,7 @@ from PySide6.QtCore import QPoint, Qt
 
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.sam_video import SamVideo
+from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.store import Store
@@ -19,6 +20,7 @@ from embr_gui.tracking.lane import Cell, Lane
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.timeline import lane_pixels
+from embr_gui.tracking.track_set import TrackSet
 from embr_gui.widgets.theme import LIGHT
 from tests.engine.tracking.toy_sam import BLUE, RED, ToySam, frame
 from tests.footage import write_video
@@ -286,6 +288,21 @@ def test_an_object_that_another_covers_is_absent_but_not_deleted(launch, stack):
     user.press("Ctrl+Z")
     rest(user)
     assert shows(user, 1) == REDS
+
+
+def test_an_accepted_frame_stays_so_if_a_persons_object_joins_and_leaves_no_room(tmp_path):
+    mine, inner = (PixelMask.from_array(np.ones((side, side), bool)) for side in (20, 16))
+    looks = {"label": "red", "colour": "#00aa88"}
+    item = MaskObject(id=1, mask=mine, state="fixed", **looks)
+    document = Document(width=40, height=40, status="accepted", objects=(item,))
+    tracks = TrackSet(FrameSequence(Store(tmp_path), ["a.png"], ""))
+    for number, risk in (1, 0.3), (2, 0.1):  # the second is the safer, and would take the pixels
+        found = MaskCandidates(candidates=(Candidate(mask=inner, chance=1, risk=risk),), presence=9)
+        track = MaskTrack(TrackedObject(**looks), frames={"a.png": found})
+        tracks.add(state := MaskState(tracks.sequence, number, track))
+        tracks.solve({state: None})
+    joined = document.with_object(item.model_copy(update={"track": 1}))
+    assert tracks.updated("a.png", document) == joined
 
 
 def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
