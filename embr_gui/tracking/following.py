@@ -112,6 +112,7 @@ class Following(QObject):
 
     def stop(self) -> None:
         self._paused = {}
+        self.masks.stop()
         self._end()
 
     def pause(self) -> None:
@@ -139,7 +140,7 @@ class Following(QObject):
         for state in self._corrected.masks if self._corrected else ():
             state.held = set(state.track.open_ends)
         self._corrected = None
-        self.masks.stop()
+        self.masks.pause()
         self.poses.stop()
 
     def _open_frame(self, tracks: TrackSet) -> tuple[Session, str]:

@@ -76,6 +76,14 @@ class MaskSearch(Search):
             self._run = None
 
     def stop(self) -> None:
+        if tracks := self._tracks:
+            recalled = [state for state in tracks.masks if state.recall_forgotten()]
+            tracks.solve(dict.fromkeys(recalled))
+            self._unsaved.update(recalled)
+        self.pause()
+
+    def pause(self) -> None:
+        """As ``stop``, but frames that are to be followed anew stay so."""
         for state in self._tracks.masks if self._tracks else ():
             state.held = set(state.track.open_ends)
         self._run = None

@@ -43,6 +43,7 @@ class MaskState(OpenTrack):
         self.is_corrected = False  # since following last started
         self.covered: set[str] = set()  # where other tracks have taken all its pixels
         self.outlined: set[str] = set()  # where its object is no plain box
+        self._forgotten: dict[str, MaskCandidates] = {}  # until they are followed anew
         self._accepted_gaps: set[str] = set()  # keyframes only for as long as they are accepted
 
     @property
@@ -66,13 +67,21 @@ class MaskState(OpenTrack):
     def start_again(self, name: str) -> None:
         """Forget what was found on the later frames, and follow on from here and each keyframe."""
         track, later = self.track, self.sequence.names[self.sequence.places[name] + 1 :]
-        for other in later:
-            track.frames.pop(other, None)
+        self._forgotten |= {each: track.frames.pop(each) for each in later if each in track.frames}
         track.open_ends = {end for end in track.open_ends if end.name not in set(later)}
         starts = [name, *(other for other in later if other in track.keyframes)]
         ends = {OpenEnd(start, False) for start in starts}
         track.open_ends |= ends
         self.held -= ends
+
+    def recall_forgotten(self) -> bool:
+        """The frames that following anew has not reached still have their objects. Returns
+        whether there are any."""
+        forgotten, self._forgotten, frames = self._forgotten, {}, self.track.frames
+        far = {"distance": len(self.sequence.names)}  # so that going on replaces them
+        unreached = forgotten.keys() - frames.keys()
+        frames |= {name: forgotten[name].model_copy(update=far) for name in unreached}
+        return bool(unreached)
 
     def set_smoothness(self, smoothness: float) -> None:
         self.track.subject = self.subject.model_copy(update={"smoothness": smoothness})

@@ -322,6 +322,20 @@ def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
     assert shows(user, 1) == REDS and documents(user)[7].status == "flagged"
 
 
+def test_frames_that_tracking_again_did_not_reach_keep_their_place(tracked, hold, launch, stack):
+    go_to(tracked, 3, 1)
+    before, gate = documents(tracked), hold("step", MaskFollower)
+    tracked.press("Shift+T")
+    tracked.wait_until(gate.reached.is_set)
+    assert cells(tracked, 1) == "--Y-????"
+    tracked.press("T")
+    gate.opened.set()
+    rest(tracked)
+    assert documents(tracked) == before
+    assert tracked.window.track_panel.button.text() == "Go on tracking"
+    assert cells(tracked, 1) == cells(opened(launch, stack), 1) == "--Y-----"
+
+
 def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch, stack):
     before, place = documents(tracked), stack.with_name("cells.tif.frames") / ANNOTATIONS_FOLDER
     for path in (*place.glob("*.masks"), *place.glob("cells_000[478].png.json")):
