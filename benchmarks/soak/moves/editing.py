@@ -1,6 +1,7 @@
 """Moves that edit the photo on show."""
 
 import random
+from typing import cast
 
 from PySide6.QtCore import Qt
 
@@ -15,6 +16,7 @@ from embr_engine.project.document import Document
 from embr_engine.project.marks import Stroke
 from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
 from embr_gui.modes.poses.edits import is_by_hand
+from embr_gui.state.session import Session
 
 
 @move(14, "mask")
@@ -23,11 +25,15 @@ def stroke(monkey: Monkey, rng: random.Random) -> str | None:
         return None
     driver, ink = monkey.driver, rng.choice(("object", "object", "background"))
     was, was_shape = driver.editor.item_of(MaskObject), driver.editor.item_of(ShapeObject)
+    history = cast(Session, driver.editor.session).history
+    last_edit = history.undoText()
     driver.press("B")
     driver.draw(*points, button=LEFT if ink == "object" else RIGHT)
     marks = item.marks if (item := driver.editor.item_of(MaskObject)) else ()
+    # Such as a split that was asked for earlier, and had to wait for its object's answer.
+    has_edit_between = history.text(history.index() - 2) != last_edit
     monkey.expect(
-        (was_shape is not None or marks[:-1] == (was.marks if was else ()))
+        (was_shape is not None or has_edit_between or marks[:-1] == (was.marks if was else ()))
         and any(
             isinstance(mark, Stroke) and mark.ink == ink and monkey.is_at(mark.points[0], points[0])
             for mark in marks[-1:]
