@@ -48,7 +48,8 @@ def next_stroke(
     problem: MaskProblem, candidates: Candidates, decision: Decision, chosen: int | None = None
 ) -> tuple[float, float] | None:
     """The (x, y) on the photo where a click should remove the most risk, if anywhere."""
-    removed = risk_removed(candidates, decision, chosen)
+    # A thin line may have taken all the pixels of a superpixel, which then cannot be clicked.
+    removed = risk_removed(candidates, decision, chosen) * (problem.sizes > 0)
     if chosen is not None:  # only its own outline is still in doubt
         removed *= problem.boundary(candidates.labellings[chosen])
     if removed.max() < MIN_USEFUL_GAIN:

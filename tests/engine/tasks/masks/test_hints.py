@@ -1,6 +1,9 @@
 """Boxes, start masks, exact marks and doubt: what the window adds to strokes."""
 
 import math
+from dataclasses import replace
+from types import SimpleNamespace
+from unittest.mock import patch
 
 import numpy as np
 import pytest
@@ -146,6 +149,23 @@ def test_doubt_points_at_the_larger_of_two_disputed_parts(disc):
     after = np.mean([decide(found, STEERING, allowed).expected_loss for allowed in answers])
     assert risk_removed(found, decision).max() == pytest.approx(decision.risk - after)
     assert next_stroke(problem, found, decide(found, STEERING.changed(candidates=1))) is None
+
+
+def test_doubt_passes_over_a_superpixel_that_a_line_has_left_no_pixel(disc):
+    photo, scribbles, _ = disc
+    problem = build_problem(photo, Hints(scribbles))
+    regions, (gone, heir) = problem.regions.copy(), problem.regions[[20, 150], [20, 200]]
+    regions[regions == gone] = heir
+    sizes = np.bincount(regions.ravel(), minlength=len(problem.sizes))
+    problem = replace(problem, line=SimpleNamespace(regions=regions), sizes=sizes)
+    masks = np.zeros((4, len(sizes)), bool)
+    masks[:, regions[200, 250]] = masks[2:, gone] = True
+    masks[2, regions[:100, 200:]] = masks[3, regions[:100, 250:]] = masks[1, regions[:100]] = True
+    found = Candidates(masks, np.arange(4), np.zeros(4), iou_loss(masks, sizes))
+    decision = decide(found, STEERING.changed(temperature=math.inf, alpha=1))
+    removed = np.eye(len(sizes))[gone] + 0.1 * risk_removed(found, decision)
+    with patch("embr_engine.tasks.masks.doubt.risk_removed", return_value=removed):
+        assert masks[1, problem.variable_at(*next_stroke(problem, found, decision))]
 
 
 @given(st.integers(0, 1000), st.integers(1, 30), st.integers(1, 30))
