@@ -207,6 +207,8 @@ class Tracks(QObject):
             self.is_loading = True
             return
         self.writer.adopt(tracks)
+        if self._number is None and self._editor.session:  # no track has a claim on the selection
+            self._edited.add(self._editor.session)
         for session in self._edited.intersection(self.app.sessions):
             self.writer.hear(session)
             if session is self._editor.session:  # what the user is at work on stays selected

@@ -24,10 +24,10 @@ def stroke(monkey: Monkey, rng: random.Random) -> str | None:
     if not (points := monkey.points(rng, rng.choice((1, 2, 3)))):
         return None
     driver, ink = monkey.driver, rng.choice(("object", "object", "background"))
-    was, was_shape = driver.editor.item_of(MaskObject), driver.editor.item_of(ShapeObject)
     history = cast(Session, driver.editor.session).history
-    last_edit = history.undoText()
     driver.press("B")
+    was, was_shape = driver.editor.item_of(MaskObject), driver.editor.item_of(ShapeObject)
+    last_edit = history.undoText()
     driver.draw(*points, button=LEFT if ink == "object" else RIGHT)
     marks = item.marks if (item := driver.editor.item_of(MaskObject)) else ()
     # Such as a split that was asked for earlier, and had to wait for its object's answer.

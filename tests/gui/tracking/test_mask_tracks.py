@@ -231,6 +231,13 @@ def test_tracks_that_arrive_late_leave_the_selection_to_whoever_is_at_work(track
     assert tracked.editor.item == new and new.track is None
 
 
+def test_tracks_that_are_first_read_leave_the_selection_alone(tracked, launch, stack):
+    label(stack.parent, 0, 2)
+    user = opened(launch, stack)
+    assert user.window.tracks.listed and user.editor.item == documents(user)[0].objects[-1]
+    assert user.editor.item.track is None
+
+
 @pytest.mark.parametrize("verb", ["Swap", "Join"])
 def test_no_track_changes_if_another_folder_opens_behind_the_question(
     tracked, folder, monkeypatch, verb
