@@ -34,6 +34,7 @@ from embr_gui.widgets.notices import Notices
 
 TOPIC = "shapes"
 NUDGE = "Nudge"
+OVERTAKEN = "The object changed meanwhile, so nothing was done. Try again."
 MAX_INSTANT_PIXELS = 700_000  # in the objects' boxes: work on more would stall the window
 Result = TypeVar("Result")
 
@@ -103,13 +104,15 @@ class ShapeEdits:
     def _once_solved(self, do: Callable[[], None]) -> None:
         """A stored mask lags its last stroke for a moment."""
         editor, guarded = self._editor, partial(self._notices.guard, do)
-        session, ids = editor.session, [item.id for item in self._selection]
+        session, asked_of = editor.session, _hints(self._selection)
 
         def resume() -> None:
-            if editor.session is session and [item.id for item in self._selection] == ids:
+            if editor.session is session and _hints(self._selection) == asked_of:
                 guarded()
+            elif editor.session is session:
+                self._say(OVERTAKEN)
 
-        if session and session.step.requests.keys() & ids:
+        if session and session.step.requests.keys() & asked_of.keys():
             later = partial(QTimer.singleShot, 0, editor, resume)
             self._app.answer_queue.when_settled(session, later)
         else:
@@ -139,7 +142,7 @@ class ShapeEdits:
             if found and is_same:
                 self._notices.guard(partial(use, *found))
             elif found:
-                self._say("The object changed meanwhile, so nothing was done. Try again.")
+                self._say(OVERTAKEN)
 
         if pixels <= MAX_INSTANT_PIXELS:
             use(work())
@@ -241,3 +244,11 @@ def _as_polygon(item: Region) -> ShapeObject | None:
 
 def _with_added(document: Document, items: Sequence[Region]) -> Document:
     return document.model_copy(update={"objects": (*document.objects, *items)})
+
+
+def _hints(items: Sequence[Region]) -> dict[int, object]:
+    """What each is made from, which the arrival of its answer leaves as it is."""
+    return {
+        item.id: (item.marks, item.box, item.start) if isinstance(item, MaskObject) else item.parts
+        for item in items
+    }

@@ -34,6 +34,15 @@ def test_a_box_becomes_a_mask_and_then_a_polygon(launch, folder):
     assert user.editor.item == BOX
 
 
+def test_a_command_that_waits_for_a_mask_is_dropped_if_that_is_undone(launch, folder, hold):
+    store(folder, "a.jpg", BOX)
+    user, gate = launch(folder), hold("make_problem")
+    user.press("Y", "Shift+Y", "Ctrl+Z")
+    gate.opened.set()
+    user.wait_until(lambda: "nothing was done" in user.notices)
+    assert user.editor.item == BOX and user.editor.session.history.canRedo()
+
+
 def test_a_mask_is_split_merged_and_copied(launch, folder, disc):
     mask = PixelMask.from_array(disc)
     store(folder, "a.jpg", MaskObject(id=1, start=mask, mask=mask, state="fixed", **FIELDS))
