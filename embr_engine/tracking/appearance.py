@@ -3,7 +3,11 @@
 import numpy as np
 from PIL import Image
 
-SAME_SHOT = 0.7  # the share of their colours that two frames have in common, at least
+# The share of their colours that two frames have in common, at least: as they are, or else at one
+# brightness, since a camera's exposure may jump within a shot.
+SAME_SHOT, SAME_SHOT_LEVELLED = 0.7, 0.8
+MAX_EXPOSURE_JUMP = 1.5  # a factor
+_BRIGHTNESS, _BLACK = 110, 5  # grey levels; the second keeps a dark frame's noise small
 _SCENE_SIDE, _SCENE_LEVELS = 48, 6
 
 
@@ -21,11 +25,24 @@ def shared(colours: np.ndarray, others: np.ndarray) -> float:
 
 
 def scene_of(image: np.ndarray) -> np.ndarray:
-    """A histogram of each quarter of the frame. Together they sum to 1."""
-    small = Image.fromarray(image).resize((_SCENE_SIDE,) * 2, Image.Resampling.BOX)
-    quarters = np.asarray(small).reshape(2, _SCENE_SIDE // 2, 2, -1, 3).swapaxes(1, 2)
+    """The colours of the frame as it is, and at a standard brightness."""
+    small = np.asarray(Image.fromarray(image).resize((_SCENE_SIDE,) * 2, Image.Resampling.BOX))
+    levelled = np.minimum(small * (_BRIGHTNESS / (small.mean() + _BLACK)), 255)
+    return np.array([_of_quarters(small), _of_quarters(levelled)])
+
+
+def _of_quarters(small: np.ndarray) -> np.ndarray:
+    """A histogram of each. Together they sum to 1."""
+    quarters = small.reshape(2, _SCENE_SIDE // 2, 2, -1, 3).swapaxes(1, 2)
     return np.array([histogram(each, _SCENE_LEVELS) for each in quarters.reshape(4, -1, 3)]) / 4
 
 
 def is_cut(scene: np.ndarray, next_scene: np.ndarray) -> bool:
-    return shared(scene, next_scene) < SAME_SHOT
+    as_they_are, levelled = map(shared, scene, next_scene)
+    darker, brighter = sorted(map(_brightness, (scene[0], next_scene[0])))
+    is_exposure = levelled >= SAME_SHOT_LEVELLED and brighter <= MAX_EXPOSURE_JUMP * darker
+    return as_they_are < SAME_SHOT and not is_exposure
+
+
+def _brightness(quarters: np.ndarray) -> float:
+    return float((quarters * np.indices(quarters.shape[1:]).sum(axis=0)).sum())

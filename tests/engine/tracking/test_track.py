@@ -10,6 +10,7 @@ from benchmarks.accuracy.tracking import jitter
 from embr_engine.base.errors import EmbrError
 from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.imaging.skeleton import BODY, Skeleton
+from embr_engine.tracking.appearance import is_cut, scene_of
 from embr_engine.tracking.frame import FrameCandidates
 from embr_engine.tracking.motion import KEPT_SIDE, Motion, find_motion
 from embr_engine.tracking.track import Track
@@ -95,6 +96,14 @@ def test_jitter_ignores_true_motion_and_charges_a_frozen_pose_for_it():
     truth = POSE + np.arange(5)[:, None, None] * (3, 4)
     assert jitter(truth + 7, truth) == pytest.approx(0)
     assert jitter(np.repeat(POSE[None], 5, axis=0), truth) == pytest.approx(5 / pose_size(POSE))
+
+
+@pytest.mark.parametrize("gain", [0.7, 1.3])
+def test_a_jump_in_exposure_is_no_cut_but_other_colours_are(gain):
+    wall = np.full((60, 80, 3), (170, 150, 110), np.uint8)
+    wall[20:, 30:45] = 40, 60, 120
+    assert not is_cut(scene_of(wall), scene_of((wall * gain).astype(np.uint8)))
+    assert is_cut(scene_of(wall), scene_of((wall[..., ::-1] * gain).astype(np.uint8)))
 
 
 def test_a_cut_breaks_the_chain():
