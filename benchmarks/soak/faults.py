@@ -54,7 +54,8 @@ def catching_exceptions(complain: Complain) -> Iterator[None]:
             complain(EXCEPTION, "".join([*traceback.format_stack()[-6:-1], f"Qt: {message}"]))
 
     def hear_warning(message: object, category: type, file: str, line: int, *_: object) -> None:
-        complain(EXCEPTION, f"{file}:{line}: {category.__name__}: {message}")
+        stack = "".join(traceback.format_stack()[-10:-2])
+        complain(EXCEPTION, f"{stack}{file}:{line}: {category.__name__}: {message}")
 
     submit = Worker.submit
 

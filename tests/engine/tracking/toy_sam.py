@@ -38,7 +38,8 @@ class ToySam:
         return levels[2]
 
     def memorise_given(self, levels, mask):
-        return levels[2], np.median(levels[0][mask[::4, ::4]], axis=0)
+        rows, columns = np.nonzero(mask)
+        return levels[2], np.median(levels[0][rows // 4, columns // 4], axis=0)
 
     def _of_colour(self, levels, colour):
         mask = (70 - np.linalg.norm(levels[0] - colour, axis=2)) / 7
