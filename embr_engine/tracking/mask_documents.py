@@ -10,7 +10,7 @@ from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.shapes import AREA_FORMS, is_plain_box, shape_mask
 from embr_engine.tracking.mask_frame import MaskPlacing
 from embr_engine.tracking.mask_track import MaskTrack, TrackedObject, filled_box, placings_on
-from embr_engine.tracking.members import with_new_member, without_member
+from embr_engine.tracking.members import members_of, with_new_member, without_member
 
 Trackable = MaskObject | ShapeObject
 
@@ -82,9 +82,9 @@ def with_tracks(document: Document, name: str, tracks: Mapping[int, MaskTrack]) 
     """The very same document, if it is as the solved tracks would have it."""
     joined = {  # a person's objects that their tracks have yet to hear of
         number: item.mask
-        for item in document.masks
-        if (number := item.track) in tracks and item.mask and not follows_track(item, document)
-        if name not in tracks[number].keyframes
+        for number, item in members_of(document).items()
+        if number in tracks and name not in tracks[number].keyframes
+        if isinstance(item, MaskObject) and item.mask and not follows_track(item, document)
     }
     for number, placing in placings_on(name, tracks, joined).items():
         document = _with_placing(document, number, tracks[number].subject, placing)

@@ -312,6 +312,18 @@ def test_an_accepted_frame_stays_so_if_a_persons_object_joins_and_leaves_no_room
     assert tracks.updated("a.png", document) == joined
 
 
+def test_a_second_object_with_a_tracks_number_does_not_hold_the_first(tracked):
+    go_to(tracked, 5, 1)
+    placed, document = tracked.editor.item, tracked.editor.document
+    second = placed.model_copy(update={"id": 9, "source": "import", "state": "fixed"})
+    strayed = placed.model_copy(update={"mask": PixelMask.from_array(np.ones((9, 9), bool))})
+    edited = document.with_object(strayed).with_object(second)
+    assert (
+        tracked.window.tracks.all.updated(tracked.window.tracks.name, edited).find(placed.id)
+        == placed
+    )
+
+
 def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
     gate = hold("step", MaskFollower)
     go_to(user, START)
