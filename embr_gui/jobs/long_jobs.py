@@ -141,6 +141,7 @@ class JobRunner(QObject):
         self.networks, self.is_settled = networks, is_settled
         self._folder_worker, self._yields_to = folder_worker, yields_to
         self._workers: dict[LongJob, Worker] = {}  # until the thread has ended
+        self._is_shut_down = False
         self._timer = QTimer(self, interval=POLL_MS)
         self._timer.timeout.connect(self._poll)
 
@@ -157,6 +158,8 @@ class JobRunner(QObject):
         """A background job, in place of any of that title. Give it its first step."""
         self.end(title)
         worker = Worker(self, "job", self._yields_to)
+        if self._is_shut_down:  # a timer may still ask, and nobody would wait for the thread
+            worker.ask_to_stop()
         job = LongJob(self, title, worker, on_stop)
         self._workers[job] = worker
         self._add(job)
@@ -218,6 +221,7 @@ class JobRunner(QObject):
         self.changed.emit()
 
     def shut_down(self) -> None:
+        self._is_shut_down = True
         self.end_background_jobs()
         for worker in self._workers.values():
             worker.stop()

@@ -84,3 +84,11 @@ def test_a_job_waits_between_layers_while_the_solver_works(user):
     user.app.workers.solver.submit("stroke", solve)
     user.wait_until(may_end.is_set)
     assert order == ["solved", "layer"]
+
+
+def test_a_job_that_starts_after_closing_gets_no_thread(user):
+    user.window.close()
+    user.wait_until(user.window.isHidden)
+    before = set(threading.enumerate())
+    user.app.jobs.start("Late").step(lambda _: None, lambda _: None)
+    assert set(threading.enumerate()) <= before
