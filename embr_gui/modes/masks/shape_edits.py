@@ -104,12 +104,14 @@ class ShapeEdits:
     def _once_solved(self, do: Callable[[], None]) -> None:
         """A stored mask lags its last stroke for a moment."""
         editor, guarded = self._editor, partial(self._notices.guard, do)
-        session, asked_of = editor.session, _hints(self._selection)
+        session, kind, asked_of = editor.session, editor.kind, _hints(self._selection)
 
         def resume() -> None:
-            if editor.session is session and _hints(self._selection) == asked_of:
+            if (editor.session, editor.kind) != (session, kind):
+                return
+            if _hints(self._selection) == asked_of:
                 guarded()
-            elif editor.session is session:
+            else:
                 self._say(OVERTAKEN)
 
         if session and session.step.requests.keys() & asked_of.keys():

@@ -7,7 +7,8 @@ import pytest
 from PySide6.QtCore import Qt
 
 from embr_engine.imaging.pixel_mask import PixelMask
-from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.imaging.skeleton import BODY
+from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MaskTask
 from embr_gui.modes.masks import shape_edits
@@ -41,6 +42,17 @@ def test_a_command_that_waits_for_a_mask_is_dropped_if_that_is_undone(launch, fo
     gate.opened.set()
     user.wait_until(lambda: "nothing was done" in user.notices)
     assert user.editor.item == BOX and user.editor.session.history.canRedo()
+
+
+def test_a_command_that_waits_for_a_mask_is_dropped_in_another_mode(launch, folder, hold):
+    pose = PoseObject.blank(5, "person", "#3ddc84", BODY).model_copy(update={"state": "fixed"})
+    store(folder, "a.jpg", BOX, pose)
+    user, gate = launch(folder, "mask"), hold("make_problem")
+    user.press("Y", "Shift+Y", "Ctrl+2")
+    gate.opened.set()
+    user.settle()
+    user.pause(0.02)
+    assert [item.kind for item in user.on_disk("a.jpg").objects] == ["mask", "pose"]
 
 
 def test_a_mask_is_split_merged_and_copied(launch, folder, disc):
