@@ -9,7 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial, reduce
+from functools import partial
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -226,9 +226,7 @@ class _MaskLoader:
             if not placing.mask.is_empty
             or (name in documents and documents[name].status == "accepted")
         }
-        covered = {
-            name for name in gone if _is_covered(track.placings[name].mask, documents.get(name))
-        }
+        covered = {name for name in gone if self._is_covered(track.placings[name].mask, name, own)}
         gone -= (covered := set() if track.subject.is_box else covered)
         track.keyframes |= dict.fromkeys(gone, PixelMask())
         if gone:
@@ -238,13 +236,27 @@ class _MaskLoader:
         ends = own.open_ends if own else ()
         track.open_ends |= {e for e in ends if e.name in track.placings and e.name not in gone}
 
+    def _is_covered(self, mask: PixelMask, name: str, own: MaskTrack | None) -> bool:
+        """By other tracks' objects. One of the very same pixels is this one under another number,
+        unless both tracks have found it."""
+        document, rest = self._documents.get(name, Document(width=1, height=1)), mask
+        for number, item in members_of(document).items():
+            theirs = self._stored.get(number)
+            is_box = theirs.subject.is_box if theirs else is_plain_box(item)
+            if isinstance(item, Trackable) and not is_box:
+                with suppress(EmbrError):
+                    other = keyframe_of(item, document, is_box)
+                    if other == mask and not all(_has_found(t, name, mask) for t in (own, theirs)):
+                        return False
+                    rest = minus(rest, other)
+        return rest.is_empty and not mask.is_empty
 
-def _is_covered(mask: PixelMask, document: Document | None) -> bool:
-    """By other tracks' masks. One of the very same pixels is this one, under another number."""
-    others = [
-        item.mask for item in (document.masks if document else ()) if item.track and item.mask
-    ]
-    return not (mask.is_empty or mask in others) and reduce(minus, others, mask).is_empty
+
+def _has_found(track: MaskTrack | None, name: str, mask: PixelMask) -> bool:
+    if track is None:
+        return False
+    candidates = track.frames.get(name, MaskCandidates()).candidates
+    return track.keyframes.get(name) == mask or any(each.mask == mask for each in candidates)
 
 
 def _is_shown_as(mask: PixelMask, shown: PixelMask, item: Trackable) -> bool:

@@ -8,6 +8,7 @@ from embr_engine.networks.sam_video import SamVideo
 from embr_engine.project.document import Document
 from embr_engine.project.objects import MaskObject, ShapeObject
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
+from embr_engine.project.shapes import as_shape_object
 from embr_engine.project.store import Store
 from embr_engine.tasks.masks.task import MaskTask
 from embr_engine.tracking.mask_following import MaskFollower
@@ -295,6 +296,20 @@ def test_an_object_that_another_covers_is_absent_but_not_deleted(launch, stack):
     user.press("Ctrl+Z")
     rest(user)
     assert shows(user, 1) == REDS
+
+
+@pytest.mark.parametrize("cover", ["polygon", "twin"])
+def test_a_covered_object_is_not_read_as_deleted(tracked, launch, stack, cover):
+    go_to(tracked, 7, 2)
+    red, blue = (stored(tracked, number)[7] for number in (1, 2))
+    item = blue.model_copy(update={"mask": red.mask, "state": "fixed", "cards": ()})
+    if cover == "polygon":
+        corners = (0, 0), (160, 0), (160, 96), (0, 96)
+        item = as_shape_object(item, "polygon", [corners])
+    tracked.editor.edit("Cover", tracked.editor.document.with_object(item))
+    tracked.window.tracks.search.stop()
+    rest(tracked)
+    assert cells(tracked, 1)[7] == cells(opened(launch, stack), 1)[7] == "."
 
 
 def test_an_accepted_frame_stays_so_if_a_persons_object_joins_and_leaves_no_room(tmp_path):
