@@ -1,6 +1,6 @@
 """Bringing another tool's annotations into a folder."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -14,6 +14,7 @@ from embr_engine.base.files import UnwritableError
 from embr_engine.base.progress import Cancelled, Progress, no_progress
 from embr_engine.base.wording import counted
 from embr_engine.folder.imported_classes import with_declared
+from embr_engine.folder.track_numbers import TrackNumbers
 from embr_engine.formats.detect import detect
 from embr_engine.formats.exchange import (
     Labelled,
@@ -71,7 +72,7 @@ def import_annotations(
     files.store = store
     with blaming(source):
         entries = reader.read(files)
-    merger = _Merger(store, existing, accept, files.classes, report)
+    merger = _Merger(store, keys, existing, accept, files.classes, report)
     for done, entry in enumerate(entries):
         try:
             progress(done, len(entries))
@@ -92,6 +93,7 @@ class _Merger:
     def __init__(
         self,
         store: Store,
+        keys: Sequence[str],
         existing: Existing,
         accept: bool,
         declared: Sequence[LabelClass],
@@ -102,6 +104,10 @@ class _Merger:
         self._classes = store.classes()
         self._colours = {entry.name: entry.colour for entry in self._classes.classes}
         self._spellings: dict[str, str] = {}
+        self._directories: dict[str, list[str]] = defaultdict(list)
+        for key in keys:
+            self._directories[key.rpartition("/")[0]].append(key)
+        self._track_numbers: dict[str, TrackNumbers] = {}
         self._written: set[str] = set()
         self._unchanged: set[str] = set()
         self._headers: set[tuple[str, str]] = set()  # the folders and digests of those saved
@@ -110,6 +116,7 @@ class _Merger:
         file, report = self._store.open(photo.key), self._report
         document = file.document
         photo = replace(photo, objects=list(map(self._arrival, photo.objects)))
+        photo = replace(photo, objects=self._numbered(photo))
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
@@ -216,6 +223,17 @@ class _Merger:
             if spelled != name:
                 self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
         return self._spellings[name]
+
+    def _numbered(self, photo: Labelled) -> Sequence[NamedObject]:
+        if not any(item.track for item in photo.objects):
+            return photo.objects
+        if (directory := photo.key.rpartition("/")[0]) not in self._track_numbers:
+            self._track_numbers[directory] = TrackNumbers(self._store, self._directories[directory])
+        numbered = list(map(self._track_numbers[directory].numbered, photo.objects))
+        self._report.notes["Objects whose track got a new number, as its own was taken"] += sum(
+            old.track != new.track for old, new in zip(photo.objects, numbered, strict=True)
+        )
+        return numbered
 
     def _arrival(self, item: NamedObject) -> NamedObject:
         item = item.model_copy(update={"label": self._spelling(item.label), "source": "import"})

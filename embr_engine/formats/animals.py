@@ -10,7 +10,7 @@ from embr_engine.formats.source import Source
 from embr_engine.imaging.polygons import check_outline
 from embr_engine.imaging.skeleton import Skeleton
 from embr_engine.project.classes import LabelClass, palette_colour
-from embr_engine.project.objects import PoseObject, box_around_points
+from embr_engine.project.objects import NamedObject, PoseObject, box_around_points
 
 ANIMAL_CLASS = "animal"
 HIDDEN_NOTE = "Hidden joints written as visible, as the format has no flag for them"
@@ -53,6 +53,13 @@ def animal_pose(
 def naming_track(track: int | None, name: str) -> dict[str, str]:
     """For ``imported``. It is no format's own, so that one's names reach the other."""
     return {_TRACK_NAME: f"{track} {name}"} if track else {}
+
+
+def renumbered(item: NamedObject, track: int) -> NamedObject:
+    """Its track keeps the name that it came with."""
+    _, has_name, name = item.imported.get(_TRACK_NAME, "").partition(" ")
+    imported = item.imported | naming_track(track if has_name else None, name)
+    return item.model_copy(update={"track": track, "imported": imported})
 
 
 class TrackNames:

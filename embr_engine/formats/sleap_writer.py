@@ -33,6 +33,7 @@ FILE = "labels.slp"
 _VERSION = 1.2  # every SLEAP since 1.2 reads it
 _MAX_METADATA_BYTES = 64_000  # of an attribute in HDF5
 _LAST = 2**31
+_TRACK_STEM = "track_"  # and its number, for a track that has no name
 
 
 @dataclass
@@ -68,6 +69,7 @@ class _Labels:
         for record in self._files.values():
             for number, (began, name) in enumerate(record["tracks"], 1):
                 self._tracks.setdefault((number, name), (len(self._tracks), began))
+        self._imported_tracks = list(self._tracks)
 
     def add(self, photo: Labelled) -> None:
         path, came = self._target.folder / photo.key, kept(photo, FORMAT) or {}
@@ -220,7 +222,7 @@ class _Labels:
     def _add_frame(self, video: int, frame: int, photo: Labelled, labels: dict[str, int]) -> None:
         start = len(self._rows["instances"])
         for pose in photo.poses:
-            track = pose.track and [pose.track, self._names.of(photo.key, pose.track, "track_")]
+            track = pose.track and [pose.track, self._names.of(photo.key, pose.track, _TRACK_STEM)]
             instance, guess = _instances(pose, self._target.skeletons[pose.label])
             source = self._add_instance(guess, labels[pose.label], -1) if guess else -1
             is_linked = guess and guess["linked"]
@@ -231,10 +233,16 @@ class _Labels:
         self._rows["frames"].append((len(self._rows["frames"]), video, frame, start, end))
         self._rows["negative_frames"] += [(video, frame)] * (start == end)
 
+    def _place_of_track(self, number: int, name: str) -> int:
+        """One that got another number on import is known by its name."""
+        if (number, name) not in self._tracks and name != f"{_TRACK_STEM}{number}":
+            number = next((own for own, other in self._imported_tracks if other == name), number)
+        return self._tracks.setdefault((number, name), (len(self._tracks), 0))[0]
+
     def _add_instance(self, instance: dict[str, Any], skeleton: int, source: int) -> int:
         kind, track = PREDICTED if instance["predicted"] else USER, -1
         if instance["track"]:
-            track, _ = self._tracks.setdefault(tuple(instance["track"]), (len(self._tracks), 0))
+            track = self._place_of_track(*instance["track"])
         points, rows = self._rows["pred_points" if kind else "points"], self._rows["instances"]
         start = len(points)
         points += (tuple(point[: 4 + kind]) for point in instance["points"])

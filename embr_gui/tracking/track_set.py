@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Mapping
 from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
 from embr_engine.project.photo_stamp import FileState
-from embr_engine.tracking.mask_documents import with_tracks
+from embr_engine.tracking.mask_documents import Trackable, with_tracks
 from embr_engine.tracking.mask_track import MaskTrack
 from embr_engine.tracking.members import members_of
 from embr_gui.tracking.mask_state import MaskState
@@ -99,9 +99,9 @@ class TrackSet:
         return with_tracks(document, name, self._mask_tracks())
 
     def mark_written(self, name: str, document: Document) -> None:
-        members = members_of(document)
+        tracked = {item.track for item in document.objects if isinstance(item, Trackable)}
         for mask in self.masks:
-            mask.set_written(name, mask.number in members)
+            mask.set_written(name, mask.number in tracked)
         self.stale.pop(name, None)
         self.unwritten.discard(name)
         for pose in self.poses:

@@ -16,6 +16,7 @@ from PIL import Image
 
 from embr_engine.formats.sleap_file import read_content
 from embr_engine.imaging.image import load_image
+from embr_engine.project.objects import ShapeObject
 from embr_engine.project.store import Store
 from tests.engine.formats.round_trips import Trip, write
 from tests.engine.formats.test_deeplabcut import MULTI, TABLE, joints, move
@@ -153,6 +154,23 @@ def test_names_of_tracks_pass_between_the_formats(tmp_path):
     again.export("deeplabcut")
     headings = again.text("labeled-data/photos/CollectedData_EMBR.csv").splitlines()[1:3]
     assert headings == MULTI.splitlines()[1:3]
+
+
+@pytest.mark.parametrize("taken, numbers", [([1], [2, 3]), ([2], [1, 3]), ([3], [1, 2])])
+def test_a_track_of_poses_gets_no_number_that_a_track_of_boxes_has(tmp_path, taken, numbers):
+    trip = Trip(tmp_path, *KEYS)
+    file, looks = Store(trip.folder).open(KEYS[1]), {"label": "cage", "colour": "#000000"}
+    boxes = (
+        ShapeObject(id=n, form="box", parts=(((1, 1), (9, 9)),), track=n, **looks) for n in taken
+    )
+    file.save(file.document.model_copy(update={"objects": tuple(boxes), "status": "draft"}))
+    bring(trip, LISTED)
+    assert [pose.track for pose in trip.document(KEYS[0]).poses] == numbers
+    trip.export("sleap")
+    ours, theirs = (
+        read_content(path).lists["tracks_json"] for path in (trip.out / "labels.slp", LISTED)
+    )
+    assert sorted(map(str, ours)) == sorted(map(str, theirs))
 
 
 @pytest.mark.skipif("EMBR_DATA" not in os.environ, reason="EMBR_DATA is not set")
