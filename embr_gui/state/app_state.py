@@ -60,6 +60,8 @@ class AppState(QObject):
         self.jobs = JobRunner(
             self, workers.folder, [solving, encoding], self.encoder, lambda: self.is_settled
         )
+        self.editor.is_lent = lambda: self.jobs.modal is not None
+        self.jobs.modal_ended.connect(self.encoder.review_soon)
         self.workspace.store_changed.connect(self.jobs.end_background_jobs)
         for part in (workers, self.workspace, self.encoder, self.jobs):
             part.failed.connect(self.failed)

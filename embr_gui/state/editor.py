@@ -54,6 +54,7 @@ class Editor(QObject):
         self.suggesters: dict[str, Callable[[Document], AnyObject | None]] = {}  # by kind
         self.settings = {task.kind: TaskSettings(task.default_model) for task in tasks}
         self.depths = depths
+        self.is_lent: Callable[[], bool] = lambda: False  # a job owns the documents
         self._planner = RequestPlanner(self.settings, depths)
         self._suggested: tuple[Document, Document] | None = None  # without the object, and with it
         self._listed: tuple[Document | None, str, dict] = None, "", {}
@@ -333,7 +334,7 @@ class Editor(QObject):
 
     def deepen(self) -> None:
         """Solve again the answers that waited for the networks. That is no undo step."""
-        if self.session:
+        if self.session and not self.is_lent():
             self._planner.deepen(self.session, self.kind)
 
     def notice_depths(self) -> None:

@@ -174,6 +174,9 @@ class Encoder(QObject):
         """On the selected object, or on the photo if there is none."""
         return self._present_encoding_key() in self._failed
 
+    def review_soon(self) -> None:
+        self._soon.start()
+
     def _start_over(self) -> None:
         self._failed.clear()
         self._soon.start()

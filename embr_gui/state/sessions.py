@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from embr_engine.imaging.image import image_size
 from embr_engine.project.document import Document
-from embr_engine.project.store import Store, UnreadableError
+from embr_engine.project.store import DocumentFile, Store, UnreadableError
 from embr_engine.tasks.task import NoAnswerError
 from embr_gui.jobs.requests import SolveRequest
 from embr_gui.jobs.solver import Priority, SolverJobs
@@ -120,11 +120,19 @@ class Sessions(QObject):
                 return session
             if session is None or session.file is None:
                 session = self._adopt(Session(self, path, file.document, file))
-            elif file.document == session.document:
-                session.file, file.document = file, session.document
             else:
-                session.restart(file)
+                _take_file(session, file)
         self._by_path[path] = self._by_path.pop(path)
+        return session
+
+    def to_write(self, store: Store, key: str) -> Session | None:
+        """The session, if any, through which a job must change that photo. Its file may have
+        changed since it was on show, as while another folder or a single photo was open."""
+        session = self.get(store.photo_path(key))
+        if session is None or session.file is None:
+            return None
+        if not self._is_busy(session):
+            _take_file(session, store.open(key))
         return session
 
     def open_unsaved(self, path: Path) -> Session:
@@ -158,3 +166,10 @@ class Sessions(QObject):
         self._autosave.watch(session)
         self._answer_queue.watch(session)
         self.changed.emit(session)
+
+
+def _take_file(session: Session, file: DocumentFile) -> None:
+    if file.document == session.document:
+        session.file, file.document = file, session.document
+    else:
+        session.restart(file)

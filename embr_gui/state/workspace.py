@@ -144,8 +144,7 @@ class Workspace(QObject):
 
         Here on the GUI thread, no edit can come between the reading and the writing.
         """
-        session = self._sessions.get(store.photo_path(key))
-        if session and session.file:
+        if session := self._sessions.to_write(store, key):
             if (document := change(session.document)) and document != session.document:
                 apply(session, document)
         elif (document := rewrite_file(store, key, change)) and (

@@ -131,7 +131,7 @@ class TrackWriter(QObject):
 
     def _write(self, tracks: TrackSet, name: str) -> None:
         sequence = tracks.sequence
-        if (session := self._sessions.get(sequence.path(name))) and session.file:
+        if session := self._sessions.to_write(sequence.store, sequence.key(name)):
             if session.obstacle:
                 raise EmbrError(session.obstacle)
             self._catch_up(tracks, session)

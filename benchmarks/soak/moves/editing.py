@@ -101,6 +101,8 @@ def reshape(monkey: Monkey, rng: random.Random) -> str | None:
 def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
     driver.press("J")  # first, since a track that loads meanwhile selects its own pose
+    if points:
+        driver.move(driver.at(points[0]))  # or a card under the pointer is on show
     pose = driver.mode("pose").overlay.drawing.pose
     if not (points and pose) or pose.hidden or (pose.state == "pending" and not any(pose.points)):
         return None

@@ -385,6 +385,18 @@ def test_tracking_resumes_after_a_kill_that_left_only_documents(tracked, launch,
     assert (shows(again, 1), shows(again, 2)) == (REDS, BLUES)
 
 
+def test_the_tracker_meets_no_conflict_on_a_frame_that_changed_out_of_sight(user):
+    go_to(user, 5)
+    user.press("F")
+    go_to(user, START)
+    file = user.app.workspace.store.open(user.app.workspace.keys[5])
+    file.save(file.document.model_copy(update={"split": "val"}))
+    user.press("T")
+    rest(user)
+    assert shows(user, 1) == REDS and documents(user)[5].split == "val"
+    assert "changed elsewhere" not in user.notices
+
+
 def test_a_range_is_accepted_as_one_step(tracked):
     opened_tracks = tracked.window.tracks.all
     tracked.click(at(tracked, 1), at(tracked, 4), modifier=SHIFT)
