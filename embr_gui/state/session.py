@@ -31,6 +31,7 @@ class HistoryStep:
     overrides: dict[int, PickOverrides] = field(default_factory=dict)
     # The answers that are to improve as the networks catch up, and how deep each is so far.
     provisional: dict[int, Depth] = field(default_factory=dict)
+    lags: bool = False  # a track has brought an object since, of which this step knows nothing
 
 
 class UndoCommand(QUndoCommand):
@@ -99,11 +100,10 @@ class Session(QObject):
     def amend_document(self, document: Document) -> None:
         self.amend(replace(self.step, document=document))
 
-    def amend_history(self, change: Callable[[Document], Document]) -> None:
-        """Change every step but the present, so that undo and redo keep what is no edit."""
-        for step in self._steps:
-            if step is not self.step:
-                step.document = change(step.document)
+    @property
+    def other_steps(self) -> list[HistoryStep]:
+        """Those that undo and redo lead to."""
+        return [step for step in self._steps if step is not self.step]
 
     def choose_early(self, object_id: int, choice: EarlyChoice) -> None:
         """It goes with the request, so it holds even if the user moves on before the cards come."""

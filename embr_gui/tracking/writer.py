@@ -90,6 +90,9 @@ class TrackWriter(QObject):
         if name is None or session.file is None or session.obstacle:
             return
         document = session.document
+        if session.step.lags:
+            session.step.lags = False
+            tracks.make_stale([name])
         if not ((touched := tracks.touched(name, document)) or tracks.lags(name)):
             return
         for track in touched:
@@ -171,7 +174,12 @@ def amend_with_tracks(session: Session, document: Document) -> None:
     """An object that a track gains here is in all of the frame's history, or undo would lose it."""
     if gained := _gained(session.document, document):
         known = {item.id for item in session.document.objects}
-        session.amend_history(partial(_with_members, gained, known))
+        joined = {number: item for number, item in gained.items() if item.id in known}
+        for step in session.other_steps:
+            # An accepted state must stay so if, once it is back, it has no room for a new object.
+            is_accepted = step.document.status == "accepted"
+            step.lags |= is_accepted and joined != gained
+            step.document = _with_members(joined if is_accepted else gained, known, step.document)
     session.amend_document(document)
 
 

@@ -298,6 +298,25 @@ def test_an_object_that_another_covers_is_absent_but_not_deleted(launch, stack):
     assert shows(user, 1) == REDS
 
 
+@pytest.mark.parametrize("side, status", [(160, "accepted"), (9, "draft")])
+def test_undo_brings_an_acceptance_back_unless_a_track_has_added_to_it(user, side, status):
+    go_to(user, 7)
+    mask = PixelMask.from_array(np.ones((min(side, 96), side), bool))
+    cover = MaskObject(id=9, label="a", colour="#000000", mask=mask, state="fixed", track=9)
+    user.editor.edit("Cover", user.editor.document.with_object(cover))
+    rest(user)
+    user.press("Return", "Del")
+    go_to(user, START)
+    user.press("T")
+    rest(user)
+    go_to(user, 7)
+    assert len(user.editor.objects) == 2
+    user.press("Ctrl+Z")
+    rest(user)
+    assert documents(user)[7].status == status
+    assert len(documents(user)[7].objects) == (1 if status == "accepted" else 3)
+
+
 @pytest.mark.parametrize("cover", ["polygon", "twin"])
 def test_a_covered_object_is_not_read_as_deleted(tracked, launch, stack, cover):
     go_to(tracked, 7, 2)
