@@ -1,5 +1,7 @@
 """The classic answer comes first and then improves, whatever the user does meanwhile."""
 
+import threading
+
 import numpy as np
 import pytest
 from PIL import Image
@@ -42,6 +44,25 @@ def test_strokes_never_wait_and_their_answer_improves_without_an_undo_step(user,
     assert {gallery.search_result.problem_key.model.cues for gallery in shown if gallery} == {
         DeepCues()
     }
+
+
+def test_networks_that_end_during_a_job_on_the_folder_improve_the_answer_after_it(user, networks):
+    is_read, may_write = threading.Event(), threading.Event()
+
+    def change(key, document):
+        is_read.set()
+        may_write.wait(30)
+        return document.model_copy(update={"split": "val"})
+
+    user.window.commands.folder_edits.run("Set split", [user.app.navigator.key], change)
+    user.wait_until(is_read.is_set)
+    networks.encoding.set()
+    user.wait_until(lambda: user.app.encoder.present_cues)
+    assert user.editor.item.state == "picked"
+    may_write.set()
+    user.wait_until(lambda: not user.app.jobs.modal)
+    user.settle_fully()
+    assert (user.on_disk().split, user.on_disk().objects[0].cues) == ("val", "deep")
 
 
 @pytest.mark.parametrize("deed", ["card", "exact brush", "accept"])
