@@ -211,9 +211,12 @@ class RequestPlanner:
             depth, best = step.provisional[item.id], problem_key.depth
             is_better = depth.leads_to(best.wanted) and best.level > depth.level
             is_other = (best.model.cues, best.is_zoomed) != (depth.model.cues, depth.is_zoomed)
-            if is_better or (item.state == "pending" and is_other):
+            overrides = step.overrides.get(item.id, NO_OVERRIDES)
+            if item.state == "fixed" and not overrides.answers:  # as when it became a keyframe
+                del step.provisional[item.id]
+            elif is_better or (item.state == "pending" and is_other):
                 document = document.with_object(item.model_copy(update={"state": "pending"}))
-                afresh[item.id] = step.overrides.get(item.id, NO_OVERRIDES)
+                afresh[item.id] = overrides
             elif not depth.leads_to(best.wanted) or self._depths.is_final(problem_key):
                 del step.provisional[item.id]
         if afresh:

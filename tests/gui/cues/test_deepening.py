@@ -65,13 +65,17 @@ def test_networks_that_end_during_a_job_on_the_folder_improve_the_answer_after_i
     assert (user.on_disk().split, user.on_disk().objects[0].cues) == ("val", "deep")
 
 
-@pytest.mark.parametrize("deed", ["card", "exact brush", "accept"])
+@pytest.mark.parametrize("deed", ["card", "exact brush", "keyframe", "accept"])
 def test_what_the_user_has_settled_for_stays(user, networks, said, deed):
     if deed == "card":
         user.click(user.card(user.rival_row()))
     elif deed == "exact brush":
         user.press("X")
         user.draw((150, 60), (155, 70))
+    elif deed == "keyframe":  # which is no undo step
+        user.settle()
+        fixed = user.editor.item.model_copy(update={"state": "fixed"})
+        user.editor.session.amend_document(user.editor.document.with_object(fixed))
     else:
         user.press("Return", "A")
     user.settle()
