@@ -68,6 +68,13 @@ class _WatchedDriver(Driver):
         super().wait_until(is_over, seconds)
         self._watchdog.check()
 
+    def press(self, *shortcuts: str) -> None:
+        """With no screen, nothing gives the keys back when a tooltip or a sheet has closed."""
+        for shortcut in shortcuts:
+            if QApplication.activeWindow() is None and self.window.isVisible():
+                self.activate()
+            super().press(shortcut)
+
     def close(self) -> None:
         """PySide never frees the slot of a single shot whose receiver is deleted before it."""
         self.window.close()
