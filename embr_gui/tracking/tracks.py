@@ -59,7 +59,6 @@ class Tracks(QObject):
         self._editor.changed.connect(self._follow)
         app.workspace.store_changed.connect(self.search.stop)
         app.sessions.changed.connect(self._note_edit)
-        self._editor.selected.connect(lambda: self._note_edit(self._editor.session))
         app.jobs.modal_started.connect(self.search.pause)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(self._reread)
@@ -133,19 +132,27 @@ class Tracks(QObject):
         if place != self._place:
             self._place = place
             self._enter(FrameSequence(store, workspace.keys, directory_of(key)) if place else None)  # type: ignore[arg-type]
-        if self.sequence and (session := editor.session) and not self.is_loading:
+        if self.sequence and (session := editor.session):
             known = {*(self.all.tracks if self.all else ()), *(self._sought or ())}
-            if unknown := members_of(session.document).keys() - known:
+            if not self.is_loading and (unknown := members_of(session.document).keys() - known):
                 self._sought = (self._sought or set()) | unknown
                 self._load()
-            elif session is not self._session:
-                self._session = session
-                self.writer.hear(session)
-                if state := self.state:
-                    self.select(state.number)
-        if (item := editor.item_of(NamedObject)) and item.track and not self.is_loading:
+            if session is not self._session:
+                self._arrive(session)
+        if (item := editor.item_of(NamedObject)) and item.track:
             self._number = item.track
         self.changed.emit()
+
+    def _arrive(self, session: Session) -> None:
+        """The selection moves only now. Later, the user may be at work on what it holds."""
+        self._session = session
+        if self.is_loading:
+            number = self._number
+        else:
+            self.writer.hear(session)
+            number = self.state.number if self.state else None
+        if number:
+            self.select(number)
 
     def _enter(self, sequence: FrameSequence | None) -> None:
         self.sequence = sequence = sequence if sequence and len(sequence.names) > 1 else None
@@ -202,17 +209,14 @@ class Tracks(QObject):
         )
 
     def _take(self, tracks: TrackSet) -> None:
-        self.all, self.is_loading, self._session = tracks, False, None
+        self.all, self.is_loading = tracks, False
         if self.app.jobs.modal:  # which may be changing the documents: they are read again after it
             self.is_loading = True
             return
         self.writer.adopt(tracks)
-        if self._number is None and self._editor.session:  # no track has a claim on the selection
-            self._edited.add(self._editor.session)
-        for session in self._edited.intersection(self.app.sessions):
-            self.writer.hear(session)
-            if session is self._editor.session:  # what the user is at work on stays selected
-                self._session = session
+        for session in self.app.sessions:
+            if session in self._edited or session is self._editor.session:
+                self.writer.hear(session)
         if tracks.problems:
             text = f"{tracks.problems[0]} The track’s objects are safe. Shift+T searches again."
             self._notices.show_error(text, topic=LOADING)
@@ -227,8 +231,8 @@ class Tracks(QObject):
         self._notices.show_error(error, topic=LOADING)
         self.changed.emit()
 
-    def _note_edit(self, session: Session | None) -> None:
-        if session and self.is_loading:
+    def _note_edit(self, session: Session) -> None:
+        if self.is_loading:
             self._edited.add(session)
 
     def _note_keyframe(self, session: Session | None) -> None:

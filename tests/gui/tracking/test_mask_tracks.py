@@ -232,6 +232,34 @@ def test_tracks_that_arrive_late_leave_the_selection_to_whoever_is_at_work(track
     assert tracked.editor.item == new and new.track is None
 
 
+def test_tracks_that_arrive_while_a_class_is_typed_leave_it_its_object(tracked, hold):
+    go_to(tracked, 5, 1)
+    gate = hold("file_states", FrameSequence)
+    tracked.menu("Split the track here")
+    tracked.wait_until(gate.reached.is_set)
+    tracked.activate()
+    tracked.press("F2")
+    tracked.type("cat")
+    gate.opened.set()
+    tracked.wait_until(lambda: not tracked.window.tracks.is_loading)
+    tracked.press("Return")
+    rest(tracked)
+    assert stored(tracked, 3)[5].label == "cat" and tracked.window.tracks.state.number == 3
+
+
+def test_the_selection_goes_along_to_the_next_frame_while_the_tracks_are_read(tracked, hold):
+    go_to(tracked, 6, 1)
+    gate = hold("file_states", FrameSequence)
+    tracked.window.tracks._load()
+    tracked.wait_until(gate.reached.is_set)
+    tracked.press("D")
+    tracked.wait_until(lambda: tracked.window.tracks.name == "cells_0008.png")
+    assert tracked.editor.item.track == 1
+    gate.opened.set()
+    rest(tracked)
+    assert tracked.editor.item.track == 1
+
+
 def test_tracks_that_are_first_read_leave_the_selection_alone(tracked, launch, stack):
     label(stack.parent, 0, 2)
     user = opened(launch, stack)
@@ -440,6 +468,8 @@ def test_tracks_are_split_joined_and_swapped_with_undo(tracked, launch, stack):
     tracked.menu("Split the track here")
     rest(tracked)
     assert (shows(tracked, 1), shows(tracked, 3)) == ([1] * 5 + [0] * 3, [0] * 5 + [1] * 3)
+    assert tracked.editor.item.track == 3
+    go_to(tracked, 4, 1)
     assert not tracked.window.track_actions.track.isEnabled()
     go_to(tracked, 4, 3)
     tracked.menu("Join with a track…")
