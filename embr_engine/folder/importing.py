@@ -44,6 +44,7 @@ from embr_engine.project.review import accept as accepted
 from embr_engine.project.scenes import shown_segments
 from embr_engine.project.store import DocumentFile, Store
 from embr_engine.project.summary import Summary
+from embr_engine.tracking.members import members_of
 
 Existing = Literal["skip", "add", "replace"]
 _VOID_COLOUR = "#808080"  # of regions to ignore, which are of no class
@@ -116,7 +117,7 @@ class _Merger:
         file, report = self._store.open(photo.key), self._report
         document = file.document
         photo = replace(photo, objects=list(map(self._arrival, photo.objects)))
-        photo = replace(photo, objects=self._numbered(photo))
+        photo = replace(photo, objects=self._numbered(photo, document))
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
@@ -224,12 +225,17 @@ class _Merger:
                 self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
         return self._spellings[name]
 
-    def _numbered(self, photo: Labelled) -> Sequence[NamedObject]:
+    def _numbered(self, photo: Labelled, document: Document) -> Sequence[NamedObject]:
         if not any(item.track for item in photo.objects):
             return photo.objects
         if (directory := photo.key.rpartition("/")[0]) not in self._track_numbers:
             self._track_numbers[directory] = TrackNumbers(self._store, self._directories[directory])
-        numbered = list(map(self._track_numbers[directory].numbered, photo.objects))
+        taken = set[int]()
+        if self._existing == "add" and not (document.is_prelabelled or photo.key in self._written):
+            taken.update(members_of(document))
+        new = set(map(id, _lacking(photo, document))) if taken else set()
+        number = self._track_numbers[directory].numbered
+        numbered = [number(item, taken if id(item) in new else ()) for item in photo.objects]
         self._report.notes["Objects whose track got a new number, as its own was taken"] += sum(
             old.track != new.track for old, new in zip(photo.objects, numbered, strict=True)
         )

@@ -1,6 +1,6 @@
 """The numbers that imported tracks get among a directory's own."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import suppress
 
 from embr_engine.base.errors import EmbrError
@@ -14,8 +14,8 @@ _Track = tuple[int, bool]  # its number, and whether it is of poses
 
 
 class TrackNumbers:
-    """A track keeps its number, unless that is a track of masks here and it is of poses, or the
-    reverse. The two could not be followed as one."""
+    """A track keeps its number, unless it could not be followed as one with the track that has it:
+    one is of poses and the other not, or each has an object on the same frame."""
 
     def __init__(self, store: Store, keys: Iterable[str]) -> None:
         self._own: set[_Track] = set()
@@ -27,16 +27,17 @@ class TrackNumbers:
                 objects = parse_stored(Document, data, path).objects if data else ()
                 self._own.update(filter(None, map(_track_of, objects)))
 
-    def numbered(self, item: NamedObject) -> NamedObject:
+    def numbered(self, item: NamedObject, taken: Container[int]) -> NamedObject:
+        """``taken`` are the tracks that have another object on its frame."""
         if (track := _track_of(item)) is None:
             return item
-        if track not in self._given:
-            number, is_pose = track
-            is_foreign = (number, not is_pose) in self._own and track not in self._own
-            if is_foreign or number in self._new:
-                number = 1 + max(0, *(own for own, _ in self._own), *self._given.values())
-                self._new.add(number)
+        number, is_pose = track
+        is_foreign = (number, not is_pose) in self._own and track not in self._own
+        if track not in self._given and not (is_foreign or number in self._new):
             self._given[track] = number
+        if track not in self._given or self._given[track] in taken:
+            self._given[track] = 1 + max(0, *(own for own, _ in self._own), *self._given.values())
+            self._new.add(self._given[track])
         return item if self._given[track] == item.track else renumbered(item, self._given[track])
 
 

@@ -48,9 +48,9 @@ class Trip:
         self.key = (photos := photos or ("a.jpg",))[0]
         write(self.folder, dict.fromkeys(photos, np.full((30, 40, 3), 90, np.uint8)))
 
-    def bring(self, files, below=""):
+    def bring(self, files, below="", **options):
         write(self.source, files)
-        return import_annotations(Store(self.folder), self.source / below)
+        return import_annotations(Store(self.folder), self.source / below, **options)
 
     def export(self, name):
         report = export_annotations(Store(self.folder), name, self.out)

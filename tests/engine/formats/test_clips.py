@@ -43,6 +43,20 @@ def test_mot_truth_comes_back_and_an_edit_changes_only_itself(tmp_path):
     assert trip.text("one/gt/gt.txt") == MOT_TRUTH.replace("1,7", "1,8") + "2,9,1,2,4,4,1,3,1\n"
 
 
+def test_an_added_track_goes_on_from_its_own_frames_and_joins_no_other(tmp_path):
+    keys = [f"00000{frame}.jpg" for frame in (1, 2, 3)]
+    trip = Trip(tmp_path, *keys)
+
+    def add(left, frames):
+        rows = "".join(f"{frame},1,{left},4,5,5,1,1,1\n" for frame in frames)
+        assert not trip.bring({"gt.txt": rows}, existing="add").problems
+        return [tracks(trip, key) for key in keys]
+
+    assert add(2, [1]) == [[1], [], []]
+    assert add(2, [1, 2]) == [[1], [1], []]
+    assert add(20, [1, 2, 3]) == add(20, [1, 2, 3]) == [[1, 2], [1, 2], [2]]
+
+
 def test_detections_have_scores_and_bad_rows_cost_only_themselves(tmp_path):
     trip, row = Trip(tmp_path, "frame00000.jpg"), "1,-1,2,4,10,12,0.93,-1,-1,-1\n"
     bad, missing = trip.bring({"det.txt": f"{row}1,-1,2,four\n{row.replace('1', '5', 1)}"}).problems
