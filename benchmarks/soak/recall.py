@@ -18,7 +18,7 @@ import numpy as np
 
 from embr_engine.base.cache import cache_key
 from embr_engine.fewshot import teaching
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.sam_decoder import Embedding, SamDecoder, SamPrompt
 from embr_engine.tasks.masks import photo
@@ -46,7 +46,7 @@ class Results:
                 return compute(*arguments, **named)
             key, models = cache_key(compute.__qualname__, *inputs[0]), inputs[1]
             if self._dice.random() > SLOW_SHARE and (stored := self._read(key)):
-                before_layer()
+                interruption_point()
                 return _unpacked(stored, models)
             result = compute(*arguments, **named)
             self._write(key, _packed(result, models))

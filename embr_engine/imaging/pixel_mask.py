@@ -21,14 +21,7 @@ _SHORT = 2000  # characters
 
 def parse_runs(counts: str) -> np.ndarray:
     """The runs of a compressed string. Raises ValueError for text that is not one."""
-    return _parse_short(counts) if len(counts) <= _SHORT else _parse(counts)
-
-
-@lru_cache(maxsize=512)  # each edit of a crowded photo checks and draws all its masks again
-def _parse_short(counts: str) -> np.ndarray:
-    runs = _parse(counts)
-    runs.flags.writeable = False
-    return runs
+    return (_parse_short if len(counts) <= _SHORT else _parse_long)(counts)
 
 
 def _parse(counts: str) -> np.ndarray:
@@ -46,7 +39,12 @@ def _parse(counts: str) -> np.ndarray:
     runs -= (codes[ends] >= _NEGATIVE).astype(np.int64) << _BITS * lengths
     # From the fourth on, each is stored as its difference from the run two before.
     runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
+    runs.flags.writeable = False
     return runs
+
+
+# Each edit of a crowded photo checks and draws all its masks again, and a stroke its own mask.
+_parse_short, _parse_long = lru_cache(maxsize=512)(_parse), lru_cache(maxsize=2)(_parse)
 
 
 def check_runs(runs: np.ndarray, pixels: int) -> None:

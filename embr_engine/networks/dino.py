@@ -8,7 +8,7 @@ import numpy as np
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.errors import EmbrError
 from embr_engine.networks.dino_encoder import PATCH, layer_sizes
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 from embr_engine.networks.transformer import resized
 from embr_engine.networks.weights import fetch_weights
@@ -31,7 +31,7 @@ def encode_patches(image: np.ndarray, name: str, grid: tuple[int, int]) -> Array
 
     def compute() -> Arrays:
         pixels = resized(image, grid[0] * PATCH, grid[1] * PATCH)
-        tokens = load_network(name, "DINOv2")(pixels, before_layer).astype(np.float16)
+        tokens = load_network(name, "DINOv2")(pixels, interruption_point).astype(np.float16)
         # The class token, and any registers, come before the patches.
         return {"patches": tokens[-grid[0] * grid[1] :].reshape(*grid, -1), "whole": tokens[0]}
 
@@ -42,7 +42,7 @@ def class_token(image: np.ndarray, name: str, longer_side: int) -> np.ndarray:
     """Not cached: it is asked of every photo in a folder, and would push all else out."""
     rows, columns = patch_grid(image.shape, longer_side)
     pixels = resized(image, rows * PATCH, columns * PATCH)
-    return load_network(name, "DINOv2")(pixels, before_layer)[0]
+    return load_network(name, "DINOv2")(pixels, interruption_point)[0]
 
 
 def check_backbone(name: str, expected: Sequence[float] | np.ndarray, task: str) -> None:

@@ -1,4 +1,4 @@
-"""Pausing or stopping a network in mid-photo, from the thread that runs it."""
+"""Pausing or stopping a network or a solver in mid-photo, from the thread that runs it."""
 
 import threading
 from collections.abc import Callable, Iterator
@@ -9,7 +9,7 @@ _thread = threading.local()
 
 @contextmanager
 def interruptible(checkpoint: Callable[[], None]) -> Iterator[None]:
-    """On this thread, ``checkpoint`` is called before each layer. It may wait, or raise."""
+    """On this thread, ``checkpoint`` is called at each interruption point. It may wait or raise."""
     _thread.checkpoint = checkpoint
     try:
         yield
@@ -17,6 +17,7 @@ def interruptible(checkpoint: Callable[[], None]) -> Iterator[None]:
         _thread.checkpoint = None
 
 
-def before_layer() -> None:
+def interruption_point() -> None:
+    """Such as before each layer of a network."""
     if checkpoint := getattr(_thread, "checkpoint", None):
         checkpoint()

@@ -9,7 +9,7 @@ import numpy as np
 
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.progress import no_progress
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 from embr_engine.networks.runtime import run_all
 from embr_engine.networks.sam_decoder import MASKS, Embedding, SamDecoder, SamPrompt
@@ -35,7 +35,7 @@ class SamImage:
 
     def decode(self, prompts: Sequence[SamPrompt]) -> tuple[np.ndarray, np.ndarray]:
         """``all_masks`` of each prompt, stacked. The prompts share the cores."""
-        return self.decoder(self.embedding, prompts, before_layer)
+        return self.decoder(self.embedding, prompts, interruption_point)
 
     def decode_quickly(
         self, prompts: Sequence[SamPrompt], extents: Sequence[np.ndarray]
@@ -65,7 +65,7 @@ class SamImage:
             is_inner = [top > 0, top + side < cells, left > 0, left + side < cells]
             qualities[index] *= (borders[is_inner] > 0).sum(axis=(0, 2)) < side / 4
 
-        run_all(decode, range(len(prompts)), before_layer)
+        run_all(decode, range(len(prompts)), interruption_point)
         return masks, qualities
 
     @cached_property
@@ -117,7 +117,7 @@ def encode_for_sam(image: np.ndarray, name: str, side: int = FULL_SIDE) -> SamIm
     sam = load_network(name, "SAM 2")
 
     def compute() -> Arrays:
-        levels = sam.encoder(resized(image, side, side), before_layer)
+        levels = sam.encoder(resized(image, side, side), interruption_point)
         return {str(index): level.astype(np.float16) for index, level in enumerate(levels)}
 
     arrays = cached(cache_key("sam", fingerprint(name), side, image), compute)

@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from embr_engine.imaging.resample import stretched
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.sam import BOTTOM_RIGHT, TOP_LEFT
 from embr_engine.networks.sam_decoder import SamDecoder, SamPrompt
@@ -45,7 +45,7 @@ class SamVideo:
 
     def encode(self, image: np.ndarray) -> Levels:
         """Its sides are multiples of 32."""
-        return self.encoder(image, before_layer)
+        return self.encoder(image, interruption_point)
 
     def predict(
         self,
@@ -55,7 +55,7 @@ class SamVideo:
         pointers: Sequence[tuple[int, np.ndarray]],
     ) -> Prediction:
         """See ``SamMemory.read``."""
-        cells = self.memory.read(levels[2], origin, memories, pointers, before_layer)
+        cells = self.memory.read(levels[2], origin, memories, pointers, interruption_point)
         return self._decode(levels, cells, SamPrompt(*_NO_POINTS))
 
     def in_box(self, levels: Levels, corners: np.ndarray) -> Prediction:

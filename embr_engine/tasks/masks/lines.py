@@ -16,6 +16,7 @@ from embr_engine.imaging.mark_maps import window_of
 from embr_engine.imaging.resample import Shape, shrink_marks
 from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, Strip, stamp_discs, straighten
 from embr_engine.imaging.strokes import StrokeCurves, find_curves, smooth_curve
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.tasks.masks.crop import Window
 from embr_engine.tasks.masks.photo import PreparedPhoto
 
@@ -93,6 +94,7 @@ def _find_trail(image: np.ndarray, hints: Hints) -> _Trail | None:
         return None
     if np.hypot(*marks[window].shape) < MIN_SPAN:
         return None
+    interruption_point()
     strokes = find_curves(marks[window] == OBJECT, (window[0].start, window[1].start))
     span = max((np.hypot(*np.ptp(curve, axis=0)) for curve in strokes.curves), default=0)
     if span < max(MIN_SPAN * strokes.unit, MIN_ELONGATION * 2 * strokes.radius):
@@ -140,11 +142,13 @@ def _follow(
     unit, dark, bright = strokes.unit, [], []
     pitch = max(unit / SAMPLES_A_UNIT, 1)
     for curve in strokes.curves:
+        interruption_point()
         course = smooth_curve(curve, unit, HAND_SMOOTHING * unit, OVERSHOOT * unit)
         strip = straighten(
             image, *course, unit, pitch, strokes.radius + SLACK * unit, MAX_WIDTH * unit
         )
         is_barred = strip.sample(marks) == BACKGROUND
+        interruption_point()
         dark.append(strip.best_ridge(DARK, is_barred))
         bright.append(strip.best_ridge(BRIGHT, is_barred))
     worse, better = sorted((dark, bright), key=lambda ridges: _merits(ridges).mean())

@@ -1,7 +1,7 @@
 """What drawing does to the document."""
 
 from collections.abc import Sequence
-from functools import cache
+from functools import lru_cache
 from typing import Any, cast
 
 import numpy as np
@@ -55,7 +55,7 @@ class MaskEdits:
         document, item = self._editor.document, self._editor.item_of(MaskObject)
         if document is None or item is None:
             return
-        rubbed, marked = _footprint(stroke, document), rasterise(item.marks, document.shape)
+        rubbed, marked = _footprint(stroke, document.shape), rasterise(item.marks, document.shape)
         if erased := np.count_nonzero(marked[rubbed.window][rubbed.crop()]):
             any_left = np.count_nonzero(marked) > erased
             marks = (*item.marks, stroke) if any_left else ()
@@ -65,7 +65,7 @@ class MaskEdits:
     def add_exact(self, text: str, mark: Stroke | Polygon) -> None:
         """Settle the mark's own pixels now, and leave the rest of the mask as it is."""
         document = self._editor.document
-        if document is None or (pixels := _footprint(mark, document)).is_empty:
+        if document is None or (pixels := _footprint(mark, document.shape)).is_empty:
             return
         item = self._target(document, [mark])
         mask = _painted(item.mask or PixelMask(), pixels, mark.ink == "exact_in")
@@ -103,7 +103,7 @@ class MaskEdits:
         is_final = item.state != "pending" and session and item.id not in session.step.provisional
         if is_final and item.mask and needs_solver(item) and not item.start:
             for mark in marks:
-                pixels = _footprint(mark, document)
+                pixels = _footprint(mark, document.shape)
                 covered = item.mask.shared_area(pixels)
                 wrong = pixels.area - covered if mark.ink == "object" else covered
                 # A stroke that mostly agrees with a first mask is still describing the object.
@@ -184,12 +184,13 @@ def _is_about(shape: ShapeObject, mark: Mark) -> bool:
     )
 
 
-def _footprint(mark: Mark, document: Document) -> PixelMask:
+@lru_cache(maxsize=2)  # a stroke's is asked for when the pointer rests, and again by its edit
+def _footprint(mark: Mark, shape: tuple[int, int]) -> PixelMask:
     """The pixels that a mark covers."""
     if not isinstance(mark, Stroke | Polygon):
         return mark.pixels
     reach = int(mark.radius) + 1 if isinstance(mark, Stroke) else 1
-    points, size = np.array(mark.points), (document.width, document.height)
+    points, size = np.array(mark.points), shape[::-1]
     left, top = np.clip(points.min(axis=0) - reach, 0, size).astype(int).tolist()
     right, bottom = np.clip(points.max(axis=0) + reach + 1, 0, size).astype(int).tolist()
     # Drawn in place, as the solver draws it: moving a shape can change how its edges round.
@@ -221,10 +222,9 @@ def _painted(mask: PixelMask, pixels: PixelMask, is_inside: bool) -> PixelMask:
 
 def _reopen_overlapped(document: Document, object_id: int, mark: Mark) -> Document:
     """One object's stroke is background to the rest: those that follow the pick give way to it."""
-    footprint = cache(lambda: _footprint(mark, document))
     for other in document.masks:
         is_free = other.id != object_id and other.state == "picked" and not other.cards
         follows = is_free and needs_solver(other)
-        if follows and other.mask and other.mask.shared_area(footprint()):
+        if follows and other.mask and other.mask.shared_area(_footprint(mark, document.shape)):
             document = document.with_object(other.model_copy(update={"state": "pending"}))
     return document

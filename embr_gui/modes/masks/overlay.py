@@ -9,6 +9,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from PySide6.QtGui import QImage, QPainter
 
 from embr_engine.decision.problem import Labelling
+from embr_engine.decision.steering import Steering
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.project.marks import Mark
 from embr_engine.project.objects import MaskObject, ShapeObject
@@ -35,6 +36,7 @@ if TYPE_CHECKING:
 
 FAINT_MARKS = 0.25
 PREVIEWS_KEPT = 16
+SLIDING_MS = 60  # refining an edge slows a slider's frames, so it waits for such a rest
 ADVICE_MS = 100  # between two computations of it, while a slider moves
 
 MARKER_WORDS = "a click helps most here"
@@ -66,6 +68,9 @@ class OverlayDetails(QObject):
         self._previews: dict[bytes, Raster] = {}
         self._coarse: tuple[bytes, Raster] | None = None
         self._refining = b""
+        self._steering: Steering | None = None
+        self._sliding = QTimer(self, singleShot=True, interval=SLIDING_MS)
+        self._sliding.timeout.connect(self.arrived)
         self._advice: StrokeAdvice | None = None
         self._advice_timer = QTimer(self, singleShot=True, interval=ADVICE_MS)
         self._advice_timer.timeout.connect(self._ask_advice)
@@ -74,9 +79,12 @@ class OverlayDetails(QObject):
     def preview(self, gallery: GalleryState, labelling: Labelling, longest_side: int) -> Raster:
         """The refined mask if it is known. Else the coarse one, and the refined one will arrive."""
         problem, key = problem_of(gallery), labelling.tobytes()
+        if self._steering not in (None, gallery.steering):
+            self._sliding.start()
+        self._steering = gallery.steering
         if key in self._previews:
             return self._previews[key]
-        if key != self._refining and gallery.is_complete:
+        if key != self._refining and gallery.is_complete and not self._sliding.isActive():
             self._refining = key
             run = partial(_refine, problem, labelling, longest_side)
             self._workers.solver.submit(
@@ -115,7 +123,7 @@ class OverlayDetails(QObject):
         problem = problem_of(self._search.gallery) if self._search.gallery else None
         if problem is not self._problem:
             self._problem, self._previews, self._coarse, self._refining = problem, {}, None, b""
-            self._advice = None
+            self._advice = self._steering = None
             self._advice_timer.stop()  # the next gallery may be another mode's
             self._workers.solver.cancel("preview")
             self._workers.solver.cancel("advice")

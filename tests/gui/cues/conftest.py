@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem
@@ -26,7 +26,7 @@ class Networks:
     def run(self, gate):
         assert threading.current_thread().name in ("embr-encoder", "embr-job")
         while not gate.wait(0.01):
-            before_layer()
+            interruption_point()
         if self.fault:
             raise self.fault
 

@@ -1,7 +1,7 @@
 import threading
 
 from embr_engine.evaluation import reranking
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 
 
 def test_learning_makes_way_for_the_photo_on_show(networks, launch, folder, monkeypatch):
@@ -10,7 +10,7 @@ def test_learning_makes_way_for_the_photo_on_show(networks, launch, folder, monk
     def learn(*_):
         entered.set()
         assert may_go_on.wait(60)
-        before_layer()
+        interruption_point()
         has_gone_on.set()
         networks.run(threading.Event())  # never ends
 

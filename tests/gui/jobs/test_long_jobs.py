@@ -2,7 +2,7 @@
 
 import threading
 
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 
 
 def forever(entered, job):
@@ -71,7 +71,7 @@ def test_a_job_waits_between_layers_while_the_solver_works(user):
         job.worker.must_wait = watch
         entered.set()
         assert solving.wait(30)
-        before_layer()
+        interruption_point()
         order.append("layer")
 
     def solve(_):

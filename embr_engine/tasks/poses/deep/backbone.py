@@ -7,7 +7,7 @@ import numpy as np
 
 from embr_engine.base.cache import cache_key, cached
 from embr_engine.networks.dino_encoder import PATCH, normalised
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 
 TAPS = (7 / 12, 9 / 12, 11 / 12)  # as shares of the depth; the last layer places joints no better
@@ -20,7 +20,7 @@ def encode(pictures: Sequence[np.ndarray], name: str) -> np.ndarray:
     rows, columns = (side // PATCH for side in pictures[0].shape[:2])
 
     def tapped(picture: np.ndarray) -> np.ndarray:
-        states = list(islice(network.states(picture, before_layer), depths[-1] + 1))
+        states = list(islice(network.states(picture, interruption_point), depths[-1] + 1))
         # The class token, and any registers, come before the patches.
         patches = np.stack([states[depth][-rows * columns :] for depth in depths], axis=1)
         return normalised(patches).reshape(rows, columns, -1)

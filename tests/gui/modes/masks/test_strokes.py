@@ -225,3 +225,15 @@ def test_a_stroke_across_the_mask_corrects_it_until_a_stroke_is_rubbed_out(user)
     user.draw((74, 62), (80, 64))
     user.settle()
     assert user.editor.item.shown is None
+
+
+def test_the_edge_is_refined_once_a_slider_rests(user, hold):
+    user.mark_table()
+    user.draw((70, 30), (86, 42), (100, 35))
+    user.settle()
+    hold("finish")  # or the stored mask would show
+    overlay = user.mode("mask").overlay
+    overlay.details._previews.clear()
+    user.editor.steer(user.editor.steering.changed(alpha=0.9))
+    assert overlay.drawing.mask.is_rough and user.app.workers.solver.is_idle
+    user.wait_until(lambda: not overlay.drawing.mask.is_rough)

@@ -5,7 +5,7 @@ import pytest
 
 from benchmarks.window.driver import RIGHT
 from embr_engine.formats.exchange import instances_of
-from embr_engine.networks.interruption import before_layer
+from embr_engine.networks.interruption import interruption_point
 from embr_engine.tasks.scenes.task import SceneModel
 from embr_gui.jobs import encoding
 
@@ -20,7 +20,7 @@ def networks(yard, monkeypatch):
             return yard.scorer
         assert threading.current_thread().name in ("embr-encoder", "embr-job")
         while not gate.wait(0.01):
-            before_layer()
+            interruption_point()
         return replace(yard.scorer, classes=("cat", "wolf"), cues=model.cues)
 
     monkeypatch.delenv("EMBR_CUES")
