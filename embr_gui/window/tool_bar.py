@@ -36,7 +36,8 @@ class ToolBar(QToolBar):
         self.review.widgetForAction(menus.accept).setProperty("role", "primary")
         self.review.setSizePolicy(QSizePolicy.Policy.Fixed, QSizePolicy.Policy.Preferred)
         both = QWidget()
-        both.setLayout(row_of(self.tools, self.review, spacing=0, stretch=self.tools))
+        bars = self.tools, self.review
+        both.setLayout(row_of(*bars, margins=(6, 0, 6, 2), spacing=0, stretch=self.tools))
         both.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
         self.addWidget(both)
         for signal in (modes.changed, workspace.listed):
