@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import zip_longest
 from pathlib import Path
 from typing import Any
@@ -31,6 +32,7 @@ from embr_engine.tasks.poses.task import is_automatic
 from embr_gui.jobs.requests import NO_OVERRIDES, Depth
 from embr_gui.state.editor import Editor
 from embr_gui.state.session import HistoryStep, Session
+from embr_gui.state.workspace import Change, Workspace
 
 
 @dataclass(eq=False)
@@ -101,6 +103,24 @@ class Ledger:
         entry.document, self._latest[session.path] = document, entry
         if session is editor.session:
             self._follow_settings(editor, session, entry)
+
+    def watch_rewrites(self, workspace: Workspace) -> None:
+        """A track may reopen a frame that is not open, and take its object back before an audit."""
+        really = workspace.rewrite
+
+        def watched(path: Path, change: Change, before: Document) -> Document | None:
+            after, entry = change(before), self._latest.get(path)
+            is_reopened = after and (before.status, after.status) == ("accepted", "draft")
+            if after and entry and is_reopened and is_same_work(path, before, after):
+                entry.document = entry.document.model_copy(update={"status": "draft"})
+            return after
+
+        def rewrite(store: Store, key: str, change: Change, *rest: Any) -> Document | None:
+            if not rest:  # or else it is an edit, with a step to undo
+                change = partial(watched, store.photo_path(key), change)
+            return really(store, key, change, *rest)
+
+        workspace.rewrite = rewrite  # type: ignore[assignment]
 
     def audit(self, editor: Editor | None) -> None:
         """Compare the disk with the record. Call it with the window at rest, or closed."""

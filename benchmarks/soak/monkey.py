@@ -125,6 +125,7 @@ class Monkey:
             follow_masks_without_networks(window)
         app.sessions.changed.connect(lambda session: self.ledger.observe(editor, session))
         editor.changed.connect(lambda: self.ledger.observe(editor, editor.session))
+        self.ledger.watch_rewrites(app.workspace)
         app.autosave.conflicted.connect(  # nothing else writes here
             lambda _, copy: self.complain(
                 LOST, f"{copy.name}\nThe window is in conflict with itself."
