@@ -3,6 +3,7 @@
 import random
 from typing import cast
 
+import numpy as np
 from PySide6.QtCore import Qt
 
 from benchmarks.soak import hands
@@ -206,7 +207,7 @@ def choose_card(monkey: Monkey, rng: random.Random) -> str | None:
         is_still &= driver.app.encoder.is_idle and not driver.app.jobs.running
         driver.click(place, button=LEFT if how == "click" else RIGHT)
         choice = driver.editor.overrides.choice
-        is_chosen = choice is not None and (choice.labelling == card).all()
+        is_chosen = choice is not None and np.array_equal(choice.labelling, card)
         monkey.expect(how != "click" or not is_still or is_chosen, "A clicked card was not chosen.")
     return f"{how}, row {row}"
 
