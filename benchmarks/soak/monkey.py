@@ -284,6 +284,7 @@ class Monkey:
         with suppress(AttributeError, RuntimeError):  # there is no window, or no more
             window, editor = self.driver.window, self.driver.editor
             yield f"Selected on {window.app.navigator.key}: {editor.item!r:.600}"
+            yield f"Tool: {type(window.canvas.tool).__name__}. Card: {window.app.search.hovered}"
             yield f"Jobs: {[job.title for job in window.app.jobs.running]}"
             if threading.current_thread() is threading.main_thread():
                 yield f"Focus: {window.focusWidget()}. Active: {QApplication.activeWindow()}"
