@@ -180,6 +180,7 @@ class MainWindow(QMainWindow):
         app.autosave.failures_changed.connect(self._show_title)
         app.editor.switched.connect(self.canvas.cancel_tool)
         self.canvas.stepped.connect(self.panels.gallery.step)
+        self.canvas.pointer_moved.connect(self._end_preview)
         commands.recovery.place_wanted.connect(self.prompts.choose_place)
         self.panels.objects.colour_clicked.connect(self.prompts.recolour)
         for panel in filter(None, [self.panels.objects, *(m.object_panel for m in self.modes.all)]):
@@ -190,6 +191,12 @@ class MainWindow(QMainWindow):
         self.tour.toggled.connect(self.hint_bar.follow_tour)
         self.hint_bar.tour.clicked.connect(self._teach_labelling)
         self.themes.changed.connect(self._tint_icons)
+
+    def _end_preview(self) -> None:
+        """Qt may not tell a card that the pointer has left. The tools act on the object itself."""
+        if self.canvas.pointer is not None:
+            self.app.search.hover(None)
+            self.app.search.stored.hover(None)
 
     def _teach_labelling(self) -> None:
         self.research.tour.end()

@@ -115,3 +115,10 @@ def test_once_a_card_is_chosen_or_the_pick_kept_only_its_outline_counts(two_doub
     user.press("Ctrl+Z")
     user.settle()
     assert user.on_disk("a.jpg").objects[0].accuracy == 0.4
+
+
+def test_the_pointer_on_the_photo_ends_a_preview_that_its_card_has_kept(user):
+    user.move(user.at((20, 20)))
+    user.app.search.hover(user.cards[1].labelling)
+    user.move(user.at((30, 30)))
+    assert user.app.search.hovered is None
