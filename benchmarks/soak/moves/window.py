@@ -183,9 +183,9 @@ def chore(monkey: Monkey, rng: random.Random) -> str | None:
         driver.click(driver.on_slider("candidates", rng.uniform(0.1, 0.4)))
         return "fewer candidates"
     item = editor.item
-    if len(editor.objects) > MAX_OBJECTS and editor.kind in KINDS:
-        driver.press(*["Ctrl+A"] * (item is None), "Del")
-        return "delete an object"
+    if (surplus := len(editor.objects) - MAX_OBJECTS) > 0 and editor.kind in KINDS:
+        driver.press(*["Ctrl+A"] * (item is None or surplus > MAX_OBJECTS), "Del")
+        return "delete objects"
     edits = (len(getattr(item, name, ())) for name in ("marks", "pins", "pinned", "removed"))
     if sum(edits) > MAX_MARKS:
         driver.press("Ctrl+Backspace")
