@@ -49,8 +49,15 @@ class Driver:
         return self.window.modes[kind]
 
     def activate(self) -> None:
+        """Again and again, since with no screen a sheet that closes meanwhile undoes it."""
+
+        def is_active() -> bool:
+            if not self.window.isActiveWindow():
+                self.window.activateWindow()
+            return self.window.isActiveWindow()
+
         self.window.activateWindow()
-        self.wait_until(self.window.isActiveWindow)
+        self.wait_until(is_active)
 
     def open(self, path: Path | None, kind: str = "") -> None:
         self.window.start(path, kind)
