@@ -1,6 +1,7 @@
 """Between mask tracks and the masks or boxes that stand for them in their frames' documents."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 from embr_engine.base.errors import EmbrError
@@ -80,12 +81,12 @@ def note_document(
 
 def with_tracks(document: Document, name: str, tracks: Mapping[int, MaskTrack]) -> Document:
     """The very same document, if it is as the solved tracks would have it."""
-    joined = {  # a person's objects that their tracks have yet to hear of
-        number: item.mask
-        for number, item in members_of(document).items()
-        if number in tracks and name not in tracks[number].keyframes
-        if isinstance(item, MaskObject) and item.mask and not follows_track(item, document)
-    }
+    joined = {}  # a person's objects that their tracks have yet to hear of
+    for number, item in members_of(document).items():
+        is_unheard = number in tracks and name not in tracks[number].keyframes
+        if is_unheard and isinstance(item, Trackable) and not follows_track(item, document):
+            with suppress(EmbrError):  # a shape without pixels takes none
+                joined[number] = keyframe_of(item, document, is_box=False)
     for number, placing in placings_on(name, tracks, joined).items():
         document = _with_placing(document, number, tracks[number].subject, placing)
     return document

@@ -359,10 +359,14 @@ def test_a_covered_object_is_not_read_as_deleted(tracked, launch, stack, cover):
     assert cells(tracked, 1)[7] == cells(opened(launch, stack), 1)[7] == "."
 
 
-def test_an_accepted_frame_stays_so_if_a_persons_object_joins_and_leaves_no_room(tmp_path):
+@pytest.mark.parametrize("form", ["", "polygon", "box"])
+def test_an_accepted_frame_stays_so_if_a_persons_object_joins_and_leaves_no_room(tmp_path, form):
     mine, inner = (PixelMask.from_array(np.ones((side, side), bool)) for side in (20, 16))
     looks = {"label": "red", "colour": "#00aa88"}
     item = MaskObject(id=1, mask=mine, state="fixed", **looks)
+    if form:
+        corners = ((0, 0), (20, 0), (20, 20), (0, 20))[:: 1 + (form == "box")]
+        item = ShapeObject(id=1, form=form, parts=(corners,), state="fixed", **looks)
     document = Document(width=40, height=40, status="accepted", objects=(item,))
     tracks = TrackSet(FrameSequence(Store(tmp_path), ["a.png"], ""))
     for number, risk in (1, 0.3), (2, 0.1):  # the second is the safer, and would take the pixels
