@@ -84,8 +84,11 @@ class ClassBox(QComboBox):
         self._line.selectAll()
 
     def show_label(self) -> None:
+        label = self._label()
+        # On losing the focus, Qt would take the name of another row for the user's choice.
+        self.setCurrentIndex(self.findText(label))
+        self._line.setText(label)
         self.offers.hide()
-        self._line.setText(self._label())
         self.shown.emit()
         if self.hasFocus():
             self._line.selectAll()

@@ -276,7 +276,8 @@ def rename(monkey: Monkey, rng: random.Random) -> str | None:
     is_taken = item is not None and item.label == label
     if pose and skeleton and skeleton != pose.skeleton:  # then it may go to the next pose instead
         is_taken |= driver.window.commands.objects.next_label == label
-    monkey.expect(is_taken, f"{label} for {item!r}\nA typed name was not taken.")
+    told = f"{label}, of {skeleton}, for {item!r}; next {driver.window.commands.objects.next_label}"
+    monkey.expect(is_taken, f"{told}\nA typed name was not taken.")
     return label
 
 

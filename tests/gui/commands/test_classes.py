@@ -207,3 +207,15 @@ def test_a_class_key_names_a_pose_and_keeps_its_joints(launch, people):
     user.press("Ctrl+Z")
     user.settle()
     assert labels(user) == ["person"]
+
+
+@pytest.mark.parametrize("leave", ["Esc", "Return", "click"])
+def test_leaving_the_class_box_untouched_renames_nothing(stocked, leave):
+    name(stocked, "person")
+    stocked.press("N")
+    name(stocked, "dog")
+    stocked.press("S", "Ctrl+A", "C")
+    before = stocked.editor.document
+    assert [item.label for item in stocked.editor.selection] == ["person", "dog"]
+    stocked.canvas.setFocus() if leave == "click" else stocked.press(leave)
+    assert stocked.editor.document == before
