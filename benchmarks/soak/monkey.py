@@ -14,7 +14,7 @@ from copy import copy
 from dataclasses import dataclass
 from pathlib import Path
 
-from PySide6.QtCore import QEvent, QPoint, QTimer
+from PySide6.QtCore import QEvent, QPoint, QPointF, QTimer
 from PySide6.QtWidgets import QApplication, QWidget
 
 from benchmarks.soak import hands
@@ -273,6 +273,13 @@ class Monkey:
         is_in_sight = all(self.is_on_canvas(driver.at(point)) for point in points)
         self._aimed_at = points if is_in_sight else []
         return list(self._aimed_at)
+
+    def aim_at(self, place: QPoint) -> bool:
+        """Whether it is in sight. A notice may come to cover it, as it may the ``points``."""
+        canvas = self.driver.canvas
+        point = canvas.view.to_photo(QPointF(canvas.mapFrom(self.driver.window, place)))
+        self._aimed_at.append((point.x(), point.y()))
+        return self.is_on_canvas(place)
 
     def is_on_canvas(self, place: QPoint) -> bool:
         return self.driver.window.childAt(place) is self.driver.canvas

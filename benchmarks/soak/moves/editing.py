@@ -109,7 +109,7 @@ def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
         return None
     start = driver.handle(joint := rng.choice(pose.skeleton.joints))
     end = driver.at(points[-1])
-    if not monkey.is_on_canvas(start) or (start - end).manhattanLength() < 10:
+    if not monkey.aim_at(start) or (start - end).manhattanLength() < 10:
         return None
     if rng.random() < 0.3:
         driver.click(start, button=rng.choice((LEFT, RIGHT)))
