@@ -137,3 +137,26 @@ def test_a_photo_has_attributes_of_its_own(user):
     user.click(user.within(panel.rows[0].remove))
     user.settle()
     assert not user.on_disk().attributes
+
+
+def test_escape_from_a_box_leaves_no_list_of_offers_to_take_the_next_keys(user):
+    panel = user.panels.attributes
+    user.press("Ctrl+D")
+    user.paint()
+    user.click(user.within(panel.tabs[1]))
+    user.paint()
+    for text in ("7", "tr"):  # without offers on show, and with them
+        user.click(user.within(panel.split))
+        user.press("Ctrl+A")
+        user.type(text)
+        assert panel.split.currentText() == text
+        assert bool(QApplication.activePopupWidget()) == (text == "tr")
+        user.press("Esc")
+        user.settle()
+        user.activate()
+        assert panel.split.currentText() == "train" and user.canvas.hasFocus()
+    user.press("F2")
+    user.type("dog")
+    user.press("Return")
+    user.settle()
+    assert (user.on_disk().split, user.on_disk().objects[-1].label) == ("train", "dog")
