@@ -126,7 +126,7 @@ class ClassList(Record):
     def with_names(self, names: Iterable[str], colours: Mapping[str, str] | None = None) -> Self:
         """Append those that are new, each with a free key, and its given colour or a free one.
 
-        A class that was deleted comes back to its place.
+        A class that was deleted comes back to its place, without the joints of its lost poses.
         """
         known = set(self.names)
         if not (new := [name for name in dict.fromkeys(names) if name not in known]):
@@ -139,7 +139,8 @@ class ClassList(Record):
         for name in new:
             key = next(free_keys, "")
             if name in places:
-                entries[places[name]] = entries[places[name]].model_copy(update={"key": key})
+                fields = {"key": key, "skeleton": None}
+                entries[places[name]] = entries[places[name]].model_copy(update=fields)
                 gone.remove(places[name])
             else:
                 colour = (colours or {}).get(name) or min(PALETTE, key=uses.__getitem__)

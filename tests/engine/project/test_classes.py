@@ -7,6 +7,7 @@ from PIL import Image
 
 from embr_engine.base.errors import EmbrError
 from embr_engine.folder.importing import import_annotations
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.project.classes import PALETTE, ClassList, read_class_names
 from embr_engine.project.store import Store
 
@@ -99,6 +100,12 @@ def test_deleting_and_adding_classes_changes_no_colour_key_or_number():
     assert (later.find("d").colour, later.find("d").key) == (PALETTE[3], "Shift+1")
     assert [entry.name for entry in later.with_names("a").numbered] == list("abcd")
     assert first.without("bc") == ClassList().with_names("a")
+
+
+def test_a_deleted_class_comes_back_without_its_skeleton():
+    classes = ClassList().with_names("ab").changed("a", skeleton=BODY).without(["a"])
+    assert classes.with_names("a").names == list("ab")
+    assert classes.with_names("a").skeleton_of("a") is None
 
 
 def test_a_key_belongs_to_one_class():
