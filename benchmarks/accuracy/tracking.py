@@ -19,12 +19,14 @@ from benchmarks.table import at_least, at_most, figure, gain, print_table
 from embr_engine.imaging.pose_measures import pck, pose_size
 from embr_engine.imaging.skeleton import Box
 from embr_engine.networks.cues import DeepCues
+from embr_engine.networks.sam_video import SamVideo
 from embr_engine.project.objects import box_around_points
 from embr_engine.tasks.poses.model import PoseModel
 from embr_engine.tasks.poses.model_file import load_pose_model
 from embr_engine.tracking.defaults import DEFAULT_SMOOTHNESS, frame_steering
-from embr_engine.tracking.following import Follower
+from embr_engine.tracking.following import Find
 from embr_engine.tracking.frame import FrameCandidates, search_frame
+from embr_engine.tracking.people import People
 from embr_engine.tracking.track import Track
 
 # PARSE's images, 0-based: with classic cues, and with deep ones.
@@ -58,22 +60,22 @@ def find(model: PoseModel, image: np.ndarray, box: Box | None) -> FrameCandidate
 
 
 def follow(
-    images: Sequence[np.ndarray], search: Callable[..., FrameCandidates], box: Box | None
+    images: Sequence[np.ndarray], search: Find, box: Box | None, sam: SamVideo | None = None
 ) -> Track:
-    track, frame = Track(), search(images[0], box)
-    follower = Follower.at(images[0], frame)
-    track.append("", frame, None)
+    track, (found, people) = Track(), People.boxed(images[0], search, {1: box}, sam)
+    track.append("", *found[1])
     for image in images[1:]:
-        frame, motion, follower = follower.step(image, search)
-        track.append("", frame, motion)
+        found, people = people.step(image, search)
+        track.append("", *found[1])
     return track
 
 
 def conditions(which: slice, model: PoseModel) -> dict[str, list[TrackCase]]:
     """The sequences as made, and two harder forms of them that need no further search."""
     cases: dict[str, list[TrackCase]] = {"as made": [], "three times as fast": [], "no flow": []}
+    sam = SamVideo.load(model.cues.sam) if model.cues else None  # as in ``embr track``
     for images, truth in sequences(which):
-        track = follow(images, partial(find, model), None)
+        track = follow(images, partial(find, model), None, sam)
         known, blind = dict(zip(map(id, images), track.frames, strict=True)), track.part("", "")
         fast = follow(images[::FASTER], lambda image, _, known=known: known[id(image)], None)
         for frame, link in zip(track.frames[1:], track.links, strict=True):
@@ -148,6 +150,17 @@ def report(model: PoseModel) -> None:
             ("near the worst frame, once that is mended", gain(np.array([*map(mend_gain, made)]))),
         ],
         ("gain", "PCK"),
+    )
+    is_seen = np.array([case.track.solve(DEFAULT_SMOOTHNESS).present for case in made])
+    right = np.array([pck(tracked(case), case.truth) for case in made])
+    is_boxed = [frame.box is not None for case in made for frame in case.track.frames]
+    print_table(
+        [
+            ("without a pose", figure(100 * (~is_seen).mean(), "{:.1f}%")),
+            ("the track's PCK, with those as wrong", figure(100 * (right * is_seen).mean())),
+            ("searched in a box, to keep to one person", figure(np.mean(is_boxed), "{:.1%}")),
+        ],
+        ("frames", "measured"),
     )
 
 

@@ -184,11 +184,13 @@ class Follower:
         if is_broken:
             is_own = self._knows(colours_of(image, whole.pick, whole.skeleton), image)
         else:
-            is_own = _is_near(expected, whole.pick)
+            is_own = _distance(expected, whole.pick) < _ELSEWHERE
         if is_own:
             return whole
         near = find(image, _box_around(expected, image.shape))
-        return whole if _is_near(near.pick, whole.pick) else near
+        # A neighbour may be near too, but then the box's pose is nearer to the expected one.
+        apart = _distance(near.pick, whole.pick)
+        return whole if apart < min(_ELSEWHERE, _distance(near.pick, expected)) else near
 
     def _find_on(self, image: np.ndarray, find: Find, mask: PixelMask) -> FrameCandidates:
         corners = corners_of(mask)
@@ -287,8 +289,8 @@ def _shift(pose: np.ndarray, later: np.ndarray) -> np.ndarray:
     return np.median(steps, axis=0) if len(steps) else np.zeros(2)
 
 
-def _is_near(pose: np.ndarray, other: np.ndarray) -> bool:
-    return bool(strays(pose[None], other[None], float(pose_size(pose)))[0, 0] < _ELSEWHERE)
+def _distance(pose: np.ndarray, other: np.ndarray) -> float:
+    return float(strays(pose[None], other[None], float(pose_size(pose)))[0, 0])
 
 
 def _box_around(pose: np.ndarray, shape: tuple[int, ...]) -> Box:

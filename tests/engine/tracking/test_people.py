@@ -5,6 +5,7 @@ import pytest
 
 from embr_engine.folder.track_journal import JournalledFollower, TrackJournal
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.pose_measures import pose_size
 from embr_engine.tracking import following
 from embr_engine.tracking.following import Follower
 from embr_engine.tracking.frame import FrameCandidates
@@ -83,6 +84,17 @@ def test_without_a_box_the_first_person_is_kept_when_a_more_striking_one_comes(s
         track.append(str(at), *found[1])
     assert lefts(track) == pytest.approx([np.nan, 30, 30, np.nan, 30], abs=0.01, nan_ok=True)
     assert (people.masks is None) == (sam is None)
+
+
+@pytest.mark.parametrize(("in_box", "taken"), [(0.1, 0.1), (0.25, 0.3)], ids=["own", "the same"])
+def test_the_frames_best_pose_is_not_taken_for_that_of_a_close_neighbour(in_box, taken):
+    def moved(share, box=None):
+        pose, cost = BODY + np.float32((30 + share * pose_size(BODY), 30)), np.zeros(1, np.float32)
+        return FrameCandidates(pose[None], cost, cost, box, False, 1)
+
+    follower = Follower.at(IMAGES[0], moved(0))
+    found = follower.step(IMAGES[0], lambda _, box: moved(in_box if box else 0.3, box)).frame
+    assert found.pick == pytest.approx(moved(taken).pick)
 
 
 def test_a_mask_that_settles_on_a_stranger_after_an_absence_gives_no_pose():
