@@ -56,7 +56,6 @@ class Driver:
                 self.window.activateWindow()
             return self.window.isActiveWindow()
 
-        self.window.activateWindow()
         self.wait_until(is_active)
 
     def open(self, path: Path | None, kind: str = "") -> None:

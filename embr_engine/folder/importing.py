@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Literal
 
@@ -117,11 +118,12 @@ class _Merger:
         file, report = self._store.open(photo.key), self._report
         document = file.document
         photo = replace(photo, objects=list(map(self._arrival, photo.objects)))
-        photo = replace(photo, objects=self._numbered(photo, document))
+        is_new = _lacking(photo, document)
+        photo = replace(photo, objects=self._numbered(photo, document, is_new))
         # Several files may describe one photo: what this import wrote is not work to protect.
         existing = "add" if photo.key in self._written else self._existing
         has_work = bool(document.objects) or document.status in ("accepted", "flagged")
-        new = _lacking(photo, document)
+        new = list(compress(photo.objects, is_new))
         # An empty import says that there is nothing, and so does not agree with a guess.
         must_equal = existing == "replace" or document.is_prelabelled
         is_same = not new and (not must_equal or _is_untouched(document, photo))
@@ -225,7 +227,9 @@ class _Merger:
                 self._report.notes[f"Class names changed from {name!a} to {spelled!a}"] += 1
         return self._spellings[name]
 
-    def _numbered(self, photo: Labelled, document: Document) -> Sequence[NamedObject]:
+    def _numbered(
+        self, photo: Labelled, document: Document, is_new: Sequence[bool]
+    ) -> Sequence[NamedObject]:
         if not any(item.track for item in photo.objects):
             return photo.objects
         if (directory := photo.key.rpartition("/")[0]) not in self._track_numbers:
@@ -233,9 +237,8 @@ class _Merger:
         taken = set[int]()
         if self._existing == "add" and not (document.is_prelabelled or photo.key in self._written):
             taken.update(members_of(document))
-        new = set(map(id, _lacking(photo, document))) if taken else set()
         number = self._track_numbers[directory].numbered
-        numbered = [number(item, taken if id(item) in new else ()) for item in photo.objects]
+        numbered = list(map(number, photo.objects, (taken if new else () for new in is_new)))
         self._report.notes["Objects whose track got a new number, as its own was taken"] += sum(
             old.track != new.track for old, new in zip(photo.objects, numbered, strict=True)
         )
@@ -268,18 +271,17 @@ def _held(document: Document) -> list[NamedObject]:
     return [*segments, *(item for item in document.objects if isinstance(item, NamedObject))]
 
 
-def _lacking(photo: Labelled, document: Document) -> list[NamedObject]:
-    """The photo's objects that the document neither has, nor had before they were edited."""
+def _lacking(photo: Labelled, document: Document) -> list[bool]:
+    """Which of the photo's objects the document neither has, nor had before they were edited."""
     if not (held := _held(document)):
-        return list(photo.objects)
+        return [True] * len(photo.objects)
     present = Counter(form for item in held for form in {*_identities(item), *_earlier(item)})
     lacking = []
     for item in photo.objects:
         forms = _identities(item, photo.shape)
-        if (found := next((form for form in forms if present[form] > 0), None)) is None:
-            lacking.append(item)
-        else:
+        if (found := next((form for form in forms if present[form] > 0), None)) is not None:
             present[found] -= 1
+        lacking.append(found is None)
     return lacking
 
 

@@ -84,10 +84,11 @@ class Session(QObject):
     def push_status(self, document: Document, text: str) -> None:
         """An edit that leaves every object's hints, and so its request, as they are."""
         step = HistoryStep(document, dict(self.step.requests), dict(self.step.overrides))
+        before, after = ({o.id: o for o in each.objects} for each in (self.document, document))
         step.provisional = {
             number: depth
             for number, depth in self.step.provisional.items()
-            if any(item.id == number and item in document.objects for item in self.document.objects)
+            if number in before and before[number] == after.get(number)
         }
         self.push(text, step, self.selected)
 

@@ -101,7 +101,7 @@ def reshape(monkey: Monkey, rng: random.Random) -> str | None:
 @move(10, "pose")
 def drag_joint(monkey: Monkey, rng: random.Random) -> str | None:
     driver, points = monkey.driver, monkey.points(rng, 2)
-    driver.press("J")  # first, since a track that loads meanwhile selects its own pose
+    driver.press("J")
     if points:
         driver.move(driver.at(points[0]))  # or a card under the pointer is on show
     pose = driver.mode("pose").overlay.drawing.pose
