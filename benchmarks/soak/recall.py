@@ -17,8 +17,8 @@ from unittest.mock import patch
 import numpy as np
 
 from embr_engine.base.cache import cache_key
+from embr_engine.base.interruption import interruption_point
 from embr_engine.fewshot import teaching
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.sam_decoder import Embedding, SamDecoder, SamPrompt
 from embr_engine.tasks.masks import photo

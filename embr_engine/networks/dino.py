@@ -7,8 +7,8 @@ import numpy as np
 
 from embr_engine.base.cache import Arrays, cache_key, cached
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.interruption import interruption_point
 from embr_engine.networks.dino_encoder import PATCH, layer_sizes
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 from embr_engine.networks.transformer import resized
 from embr_engine.networks.weights import fetch_weights

@@ -8,8 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from embr_engine.base.cache import Arrays, cache_key, cached
+from embr_engine.base.interruption import interruption_point
 from embr_engine.base.progress import no_progress
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 from embr_engine.networks.runtime import run_all
 from embr_engine.networks.sam_decoder import MASKS, Embedding, SamDecoder, SamPrompt

@@ -6,8 +6,8 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
+from embr_engine.base.interruption import interruption_point
 from embr_engine.imaging.resample import stretched
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import load_network
 from embr_engine.networks.sam import BOTTOM_RIGHT, TOP_LEFT
 from embr_engine.networks.sam_decoder import SamDecoder, SamPrompt

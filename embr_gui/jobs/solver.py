@@ -6,13 +6,13 @@ from dataclasses import dataclass, field
 from enum import IntEnum
 from typing import Any, NamedTuple
 
+from embr_engine.base.interruption import interruptible
 from embr_engine.decision.candidates import Candidates, CandidateSearch
 from embr_engine.decision.cards import cards_for
 from embr_engine.decision.picking import settle
 from embr_engine.decision.problem import Labelling, Problem
 from embr_engine.decision.risk import Decision
 from embr_engine.decision.steering import Steering
-from embr_engine.networks.interruption import interruptible
 from embr_engine.tasks.answers import answer_fields
 from embr_engine.tasks.task import Task
 from embr_gui.canvas.pyramid import Pyramid

@@ -10,8 +10,8 @@ from typing import Any
 from PySide6.QtCore import QObject, Qt, Signal, Slot
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.interruption import interruptible
 from embr_engine.base.precedence import give_way
-from embr_engine.networks.interruption import interruptible
 
 POLL_SECONDS = 0.01
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from embr_engine.base.interruption import interruptible
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.learner import Findings
@@ -19,7 +20,6 @@ from embr_engine.fewshot.patches.risk import misnamed_objects, missed_objects, p
 from embr_engine.fewshot.patches.views import Features, Tiling, View
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.interruption import interruptible
 from embr_engine.networks.sam import encode_for_sam
 
 

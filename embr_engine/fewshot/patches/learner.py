@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from embr_engine.base.errors import EmbrError
+from embr_engine.base.interruption import interruptible
 from embr_engine.base.progress import Progress, no_progress
 from embr_engine.base.threads import single_threaded_blas
 from embr_engine.fewshot.learner import Example, Known, Photo
@@ -15,7 +16,6 @@ from embr_engine.fewshot.patches.exemplars import Exemplars
 from embr_engine.fewshot.patches.samples import Sample, choose_examples, samples_of
 from embr_engine.fewshot.patches.views import Features, Tiling
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.interruption import interruptible
 
 # A view that is not cached yet takes about 0.4 CPU seconds.
 MAX_VIEWS, MAX_LABELLED_VIEWS, MAX_QUICK_VIEWS = 160, 120, 12

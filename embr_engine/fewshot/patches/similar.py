@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 from scipy.special import expit, logit
 
+from embr_engine.base.interruption import interruptible
 from embr_engine.base.progress import Checkpoint, no_progress
 from embr_engine.fewshot.learner import Example, Found, Known
 from embr_engine.fewshot.matching import areas, shared_areas
@@ -15,7 +16,6 @@ from embr_engine.fewshot.patches.samples import cover_of
 from embr_engine.fewshot.patches.views import Features, unit
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.networks.cues import DeepCues
-from embr_engine.networks.interruption import interruptible
 
 MAX_PROMPTS = 64  # of a view: how many objects it holds is not known
 HALF_ALIKE = 0.25  # the score from which a proposal is worth showing

@@ -10,13 +10,13 @@ import numpy as np
 from scipy import ndimage
 from scipy.special import expit
 
+from embr_engine.base.interruption import interruption_point
 from embr_engine.decision.problem import Labelling
 from embr_engine.imaging.hints import BACKGROUND, OBJECT, Hints, impose_marks
 from embr_engine.imaging.mark_maps import window_of
 from embr_engine.imaging.resample import Shape, shrink_marks
 from embr_engine.imaging.ridges import BRIGHT, DARK, Ridge, Strip, stamp_discs, straighten
 from embr_engine.imaging.strokes import StrokeCurves, find_curves, smooth_curve
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.tasks.masks.crop import Window
 from embr_engine.tasks.masks.photo import PreparedPhoto
 

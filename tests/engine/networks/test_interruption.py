@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from embr_engine.base.interruption import interruptible
 from embr_engine.networks.dino import patch_features
-from embr_engine.networks.interruption import interruptible
 from embr_engine.networks.sam import encode_for_sam
 
 

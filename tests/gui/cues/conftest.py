@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import pytest
 
-from embr_engine.networks.interruption import interruption_point
+from embr_engine.base.interruption import interruption_point
 from embr_engine.tasks.masks.model import PAPER_MODEL
 from embr_engine.tasks.masks.photo import prepare_photo
 from embr_engine.tasks.masks.problem import build_problem

@@ -1,7 +1,7 @@
 import threading
 
+from embr_engine.base.interruption import interruption_point
 from embr_engine.evaluation import reranking
-from embr_engine.networks.interruption import interruption_point
 
 
 def test_learning_makes_way_for_the_photo_on_show(networks, launch, folder, monkeypatch):

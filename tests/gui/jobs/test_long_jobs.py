@@ -2,7 +2,7 @@
 
 import threading
 
-from embr_engine.networks.interruption import interruption_point
+from embr_engine.base.interruption import interruption_point
 
 
 def forever(entered, job):

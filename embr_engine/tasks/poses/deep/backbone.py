@@ -6,8 +6,8 @@ from itertools import islice
 import numpy as np
 
 from embr_engine.base.cache import cache_key, cached
+from embr_engine.base.interruption import interruption_point
 from embr_engine.networks.dino_encoder import PATCH, normalised
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.networks.loading import fingerprint, load_network
 
 TAPS = (7 / 12, 9 / 12, 11 / 12)  # as shares of the depth; the last layer places joints no better

@@ -4,8 +4,8 @@ from dataclasses import replace
 import pytest
 
 from benchmarks.window.driver import RIGHT
+from embr_engine.base.interruption import interruption_point
 from embr_engine.formats.exchange import instances_of
-from embr_engine.networks.interruption import interruption_point
 from embr_engine.tasks.scenes.task import SceneModel
 from embr_gui.jobs import encoding
 
