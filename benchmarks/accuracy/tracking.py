@@ -7,7 +7,7 @@ two people. ``tune [deep]`` tries each smoothness, on photos that the others lea
 """
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -59,6 +59,12 @@ def find(model: PoseModel, image: np.ndarray, box: Box | None) -> FrameCandidate
     return search_frame(image, model, frame_steering(None, model.cues is not None), box).frame
 
 
+def found_before(
+    known: Mapping[int, FrameCandidates], image: np.ndarray, box: Box | None
+) -> FrameCandidates:
+    return known[id(image)]
+
+
 def follow(
     images: Sequence[np.ndarray], search: Find, box: Box | None, sam: SamVideo | None = None
 ) -> Track:
@@ -77,7 +83,7 @@ def conditions(which: slice, model: PoseModel) -> dict[str, list[TrackCase]]:
     for images, truth in sequences(which):
         track = follow(images, partial(find, model), None, sam)
         known, blind = dict(zip(map(id, images), track.frames, strict=True)), track.part("", "")
-        fast = follow(images[::FASTER], lambda image, _, known=known: known[id(image)], None)
+        fast = follow(images[::FASTER], partial(found_before, known), None)
         for frame, link in zip(track.frames[1:], track.links, strict=True):
             still = replace(link.motion, shifts=0 * link.motion.shifts) if link else None
             blind.append("", frame, still)
@@ -156,9 +162,12 @@ def report(model: PoseModel) -> None:
     is_boxed = [frame.box is not None for case in made for frame in case.track.frames]
     print_table(
         [
-            ("without a pose", figure(100 * (~is_seen).mean(), "{:.1f}%")),
+            ("without a pose", figure((~is_seen).mean(), "{:.1%}")),
             ("the track's PCK, with those as wrong", figure(100 * (right * is_seen).mean())),
-            ("searched in a box, to keep to one person", figure(np.mean(is_boxed), "{:.1%}")),
+            (
+                "searched in a box, to keep to one person",
+                figure(float(np.mean(is_boxed)), "{:.1%}"),
+            ),
         ],
         ("frames", "measured"),
     )
