@@ -48,6 +48,10 @@ class SearchController(QObject):
             self.hovered = card
             self.hover_changed.emit()
 
+    def end_preview(self) -> None:
+        self.hover(None)
+        self.stored.hover(None)
+
     def choose(self, card: int, in_last_edit: bool = False) -> None:
         gallery = self.gallery
         self.hover(None)

@@ -195,8 +195,7 @@ class MainWindow(QMainWindow):
     def _end_preview(self) -> None:
         """Qt may not tell a card that the pointer has left. The tools act on the object itself."""
         if self.canvas.pointer is not None:
-            self.app.search.hover(None)
-            self.app.search.stored.hover(None)
+            self.app.search.end_preview()
 
     def _teach_labelling(self) -> None:
         self.research.tour.end()

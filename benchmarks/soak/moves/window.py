@@ -53,7 +53,10 @@ def inspect(monkey: Monkey, rng: random.Random) -> str:
     dock = monkey.driver.window.research.dock
     if not dock.isVisible() and rng.random() < 0.6:
         return "nothing"  # plots are slow to draw, so it is shut most of the time
-    if dock.isVisible() and rng.random() < 0.6:
+    if dock.isVisible() and rng.random() < 0.4:  # often, or a page made late looks like a leak
+        dock.tabs[page := rng.choice(list(dock.tabs))].trigger()
+        return page
+    if dock.isVisible() and rng.random() < 0.5:
         return hands.use_widget(monkey.driver, rng.choice(hands.usable_widgets(dock)), rng)
     monkey.driver.press("F9")
     return "F9"
