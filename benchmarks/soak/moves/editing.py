@@ -217,13 +217,19 @@ def undo(monkey: Monkey, rng: random.Random) -> str | None:
     driver, session = monkey.driver, monkey.driver.editor.session
     if session is None:
         return None
+    was_solving, history = not driver.app.is_settled, session.history
     driver.press("Esc")
     present, earlier = session.document, monkey.ledger.before_last_edit(session)
     in_folder = driver.window.commands.folder_edits
-    is_plain = session.history.canUndo() and not in_folder.is_next_to_undo
+    is_plain = history.canUndo() and not in_folder.is_next_to_undo
+    steps = list(map(history.text, range(history.count())))
+
+    def has_late_step() -> bool:
+        """A command that waited for a mask, such as Split, may make its step just now."""
+        return was_solving and steps != list(map(history.text, range(history.count())))
 
     def expect(wanted: Document | None, otherwise: str) -> None:
-        if is_plain and earlier and wanted:
+        if is_plain and earlier and wanted and not has_late_step():
             documents = session.path, wanted, session.document
             monkey.expect(is_same_work(*documents), tell_apart(*documents) + otherwise)
 
