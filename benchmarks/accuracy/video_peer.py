@@ -14,7 +14,6 @@ from embr_engine.networks.weights import fetch_weights
 
 SIDE = 1024
 FRAMES = 7
-QUERIES_A_RUN = 256
 
 
 def peer_cases() -> tuple[list[Clip], list[Clip]]:
@@ -25,18 +24,18 @@ def peer_cases() -> tuple[list[Clip], list[Clip]]:
 def peer_masks(clip: Clip) -> list[np.ndarray]:
     """Of a clip with one object. Cached on disk."""
     key = cache_key("video peer", clip.truths[0], *clip.images)
-    return list(cached(key, lambda: run_peer(clip, is_timed=False))["masks"])
+    return list(cached(key, lambda: run_peer(clip))["masks"])
 
 
-def run_peer(clip: Clip, is_timed: bool = True) -> Arrays:
+def run_peer(clip: Clip) -> Arrays:
     """``masks``, and for each frame its ``seconds``.
 
-    It is timed as it comes, in float32. For the masks alone it runs in bfloat16, which is quicker.
+    It runs as it comes, in float32: without a processor that has it, bfloat16 takes hours.
     """
     import torch
     from transformers import Sam2VideoInferenceSession
 
-    model, (height, width) = _model(is_timed), clip.truths[0].shape
+    model, (height, width) = _model(), clip.truths[0].shape
     frames = np.array([standardised(resized(image, SIDE, SIDE)) for image in clip.images])
     session = Sam2VideoInferenceSession(torch.tensor(frames), height, width, dtype=torch.float32)
     first = torch.tensor(clip.truths[0]).float()[None, None]
@@ -44,29 +43,15 @@ def run_peer(clip: Clip, is_timed: bool = True) -> Arrays:
     session.add_mask_inputs(session.obj_id_to_idx(1), 0, (first >= 0.5).float())
     session.obj_with_new_inputs = [1]
     masks, times = [], [time.perf_counter()]
-    with torch.autocast("cpu", torch.bfloat16, enabled=not is_timed):
-        for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
-            found = output.pred_masks.float()
-            found = torch.nn.functional.interpolate(found, (height, width), mode="bilinear")
-            masks.append((found[0, 0] > 0).numpy().astype(np.uint8))
-            times.append(time.perf_counter())
+    for output in model.propagate_in_video_iterator(session, start_frame_idx=0):
+        found = torch.nn.functional.interpolate(output.pred_masks, (height, width), mode="bilinear")
+        masks.append((found[0, 0] > 0).numpy().astype(np.uint8))
+        times.append(time.perf_counter())
     return {"masks": np.array(masks), "seconds": np.diff(times)}
 
 
-def _attend(_: Any, query: Any, key: Any, value: Any, *, scaling: float, **__: Any) -> Any:
-    """Exact attention as plain products, since torch's own gains nothing from bfloat16 on a CPU."""
-    import torch
-
-    keys, values = key.bfloat16().mT, value.bfloat16()
-    parts = (query * scaling).bfloat16().split(QUERIES_A_RUN, dim=2)
-    mixed = torch.cat([(part @ keys).softmax(-1) @ values for part in parts], dim=2)
-    return mixed.transpose(1, 2).contiguous(), None
-
-
 @cache
-def _model(is_timed: bool) -> Any:
-    from transformers import AttentionInterface, Sam2VideoModel
+def _model() -> Any:
+    from transformers import Sam2VideoModel
 
-    AttentionInterface.register("products", _attend)
-    options: dict[str, Any] = {} if is_timed else {"attn_implementation": "products"}
-    return Sam2VideoModel.from_pretrained(fetch_weights(DeepCues.sam), **options).eval()
+    return Sam2VideoModel.from_pretrained(fetch_weights(DeepCues.sam)).eval()
