@@ -15,6 +15,7 @@ from benchmarks import runs
 from benchmarks.blocks import blocks_in, blocks_of_docs
 from benchmarks.hardware import describe_machine
 from benchmarks.headline import headline
+from benchmarks.revision import is_unchanged
 
 ROOT = runner.ROOT
 PARTNER = """
@@ -119,7 +120,28 @@ def test_only_a_change_to_its_source_outdates_a_block(clone, capsys):
     clone.commit()
     assert outdated() == ["window.echo"]
     clone.write("benchmarks/silent.py", "pass")
+    assert outdated() == ["window.echo"]
+    clone.write("embr_engine/new.py", "")
     assert outdated() == ["echo", "window.echo"]
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "import benchmarks.middle",
+        "from benchmarks import middle",
+        "from benchmarks.middle import x",
+    ],
+)
+@pytest.mark.parametrize("name", ["whole", "whole/__main__"])
+def test_a_change_to_what_a_benchmark_imports_outdates_it(clone, name, line):
+    clone.write(f"benchmarks/{name}.py", line)
+    clone.write("benchmarks/middle.py", "def x(): from benchmarks.silent import y")
+    clone.commit()
+    clone.write("benchmarks/echo.py", "pass")
+    assert is_unchanged(clone.root, "whole", "HEAD")
+    clone.write("benchmarks/silent.py", "pass")
+    assert not is_unchanged(clone.root, "whole", "HEAD")
 
 
 def test_the_list_adds_up_the_times_in_the_notes(clone, capsys):
