@@ -133,8 +133,11 @@ class Tracks(QObject):
             self._place = place
             self._enter(FrameSequence(store, workspace.keys, directory_of(key)) if place else None)  # type: ignore[arg-type]
         if self.sequence and (session := editor.session):
+            present = members_of(session.document).keys()
+            if self._sought:  # a load drops a track without objects, and Undo may bring one back
+                self._sought &= set(present)
             known = {*(self.all.tracks if self.all else ()), *(self._sought or ())}
-            if not self.is_loading and (unknown := members_of(session.document).keys() - known):
+            if not self.is_loading and (unknown := present - known):
                 self._sought = (self._sought or set()) | unknown
                 self._load()
             if session is not self._session:

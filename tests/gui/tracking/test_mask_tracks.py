@@ -291,6 +291,26 @@ def test_a_correction_while_the_tracks_load_leaves_no_rival_to_rewrite_the_frame
     assert tracks.writer.sets == [tracks.all]
 
 
+def test_a_track_that_a_load_has_dropped_comes_back_with_its_object(user):
+    go_to(user, START)
+    tracks, item = user.window.tracks, user.editor.document.objects[0]
+    user.editor.edit(
+        "Number", user.editor.document.with_object(item.model_copy(update={"track": 7}))
+    )
+    rest(user)
+    assert 7 in tracks.all.tracks
+    user.press("Ctrl+Z")
+    rest(user)
+    file = user.app.workspace.store.open(user.app.workspace.keys[7])  # as an import would
+    file.save(file.document.with_object(item.model_copy(update={"track": 8})))
+    tracks._load()
+    rest(user)
+    assert tracks.all.tracks.keys() == {8}
+    user.press("Ctrl+Y")
+    rest(user)
+    assert 7 in tracks.all.tracks
+
+
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
     go_to(user, 3)
     user.press("F")
