@@ -39,7 +39,7 @@ class InspectorContext:
         shown = self.search.gallery
         if shown is None or lineage(shown) != lineage(gallery):
             return False
-        return shown.consensus == gallery.consensus
+        return shown.added == gallery.added
 
     def has_card(self, card: int | None) -> bool:
         gallery = self.search.gallery

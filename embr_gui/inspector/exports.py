@@ -149,7 +149,7 @@ class _Sheet:
                 cards.paint(painter, area, self._theme, self._deck, group)
                 painter.setPen(QColor(self._theme.muted))
                 number = area.adjusted(size.width() // 5, size.height() - 28, 0, -12)
-                if group.labelling != self._deck.gallery.consensus:
+                if group.labelling not in self._deck.gallery.added:
                     painter.drawText(number, Qt.AlignmentFlag.AlignCenter, f"#{group.first + 1}")
             yield
 

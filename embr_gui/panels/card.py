@@ -33,7 +33,7 @@ RIGHT = Qt.AlignmentFlag.AlignVCenter | Qt.AlignmentFlag.AlignRight
 
 
 def lineage(gallery: GalleryState) -> tuple:
-    """Galleries of equal lineage give their cards the same numbers, apart from a consensus."""
+    """Galleries of equal lineage give their cards the same numbers, apart from the added ones."""
     return gallery.search_result.problem, gallery.search_result.search_key
 
 
@@ -48,12 +48,13 @@ class Grades:
         """Those of this gallery's cards, if all that its generator found are graded."""
         if gallery is None or self.lineage != lineage(gallery):
             return None
-        if gallery.decision.sequence[: gallery.found].max() >= len(self.accuracies):
+        known = gallery.decision.sequence.max() + 1 - len(gallery.added)
+        if known > len(self.accuracies):
             return None
-        if gallery.consensus is None:
+        if not gallery.added:
             return self
-        blended = self.rate(gallery.labelling(gallery.consensus)[None])
-        return replace(self, accuracies=np.append(self.accuracies[: gallery.consensus], blended))
+        added = self.rate(gallery.candidates.labellings[known:])
+        return replace(self, accuracies=np.append(self.accuracies[:known], added))
 
     def oracle(self, gallery: GalleryState) -> int:
         """The most accurate card. Of equals, the earliest."""

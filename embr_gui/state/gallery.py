@@ -28,8 +28,8 @@ def chance_in_words(chance: float) -> str:
 class GalleryState:
     """All that the panels show. A card is known by its index among the distinct labellings.
 
-    ``candidates`` number their cards as the search result does, but for a consensus. That changes
-    with T, α and M, and may have the number of a card that a larger M would show.
+    ``candidates`` number their cards as the search result does, but for the ``added`` ones. Those
+    change with T, α and M, and may have the number of a card that a larger M would show.
     """
 
     search_result: SearchResult
@@ -76,9 +76,17 @@ class GalleryState:
         return len(self.decision.sequence) - (self.candidates is not self.search_result.candidates)
 
     @cached_property
+    def added(self) -> range:
+        """The cards that the search did not find: a consensus, and the pick's rival."""
+        if self.candidates is self.search_result.candidates:
+            return range(0)
+        known = int(self.decision.sequence[: self.found].max()) + 1
+        return range(self.consensus or known, len(self.candidates.labellings))
+
+    @cached_property
     def groups(self) -> list[Group]:
         groups, sequence = self.decision.groups(), self.decision.sequence
-        if self.found == len(sequence) or self.consensus is not None:
+        if self.found == len(sequence) or self.added:
             return groups
         # The consensus is one of the candidates, which was not found once more for that.
         return [
@@ -134,10 +142,9 @@ class GalleryState:
         is_shown = index in range(len(decision.sequence)) and decision.allowed[index]
         return int(decision.sequence[index]) if is_shown else None
 
-    def identity(self, card: int | None) -> int | bytes | None:
+    def identity(self, card: int) -> int | bytes:
         """Equal for the same labelling in every state of one search."""
-        is_consensus = card is not None and card == self.consensus
-        return self.candidates.labellings[-1].tobytes() if is_consensus else card
+        return self.labelling(card).tobytes() if card in self.added else card
 
     def describe_card(self, labelling: int) -> str:
         card, number = self.cards[labelling], list(self.cards).index(labelling) + 1
@@ -151,5 +158,7 @@ class GalleryState:
         risk = f"expected loss {group.risk:.1%}: how far it is from the others, on average"
         if group.labelling == self.consensus:
             return f"The consensus, blended from the candidates  ·  {risk}"
+        if group.labelling in self.added:
+            return f"The pick, read the other way  ·  weight {group.weight:.1%}  ·  {risk}"
         repeats = f", found {group.count} times" if group.count > 1 else ""
         return f"Candidate {group.first + 1}{repeats}  ·  weight {group.weight:.1%}  ·  {risk}"

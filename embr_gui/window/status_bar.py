@@ -159,5 +159,5 @@ def _search_summary(gallery: GalleryState) -> str:
     if gallery.overrides.answers and not gallery.is_narrowed:
         count += ", none agreeing with your answers"
     picks = "EMBR picks" if gallery.pick_name == "EMBR" else "The pick is"
-    distinct = len(gallery.groups) - (gallery.consensus is not None)
+    distinct = len(gallery.groups) - len(gallery.added)
     return f"{picks} {pick}  ·  {count}, {distinct} distinct"

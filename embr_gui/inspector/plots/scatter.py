@@ -109,7 +109,7 @@ class CandidateMap(Figure):
 
 def _cards(gallery: GalleryState) -> tuple:
     """Galleries for which this is equal can share a map."""
-    return lineage(gallery), gallery.consensus, gallery.identity(gallery.consensus)
+    return lineage(gallery), gallery.added, *map(gallery.identity, gallery.added)
 
 
 def lay_out(losses: np.ndarray, checkpoint: Callable[[], None]) -> np.ndarray:

@@ -5,6 +5,7 @@ import pytest
 from PIL import Image
 from scipy.io import savemat
 
+from embr_engine.decision.problem import Hypothesis
 from embr_engine.folder.exporting import export_annotations
 from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import pck
@@ -126,3 +127,22 @@ def test_poses_are_graded_against_the_joints_of_lsp(poser, answer, people):
     )
     assert poser.grades.accuracies == pytest.approx(pck(poses, joints))
     assert poser.grades.words(3) == "PCK 100.0%"
+
+
+@pytest.mark.parametrize("pick", ["embr", "consensus"])
+@pytest.mark.parametrize("count", ["1", "6"])
+def test_the_picks_rival_has_its_own_grade(poser, answer, people, monkeypatch, pick, count):
+    problem = poser.gallery.search_result.problem
+    rival = poser.gallery.labelling(-1)
+    monkeypatch.setattr(type(problem), "rival", lambda *_: Hypothesis(rival, 0.4))
+    joints, path = problem.body.joints(rival), people.with_name("joints.mat")
+    savemat(path, {"joints": np.vstack([joints.T + 1, np.zeros(14)])[..., None]})
+    answer("ask_file", path)
+    poser.menu("From a file…")
+    poser.window.research.context.steer(pick=pick)
+    poser.set_number("candidates", count)
+    poser.settle()
+    deck, labellings = poser.panels.gallery.deck, poser.gallery.candidates.labellings
+    assert deck.grades.accuracies == pytest.approx(pck(problem.body.joints(labellings), joints))
+    assert deck.grades.words(len(labellings) - 1) == "PCK 100.0%"
+    assert poser.gallery.identity(len(labellings) - 1) == rival.tobytes()
