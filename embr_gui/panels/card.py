@@ -48,7 +48,7 @@ class Grades:
         """Those of this gallery's cards, if all that its generator found are graded."""
         if gallery is None or self.lineage != lineage(gallery):
             return None
-        known = gallery.decision.sequence.max() + 1 - len(gallery.added)
+        known = gallery.added.start
         if known > len(self.accuracies):
             return None
         if not gallery.added:

@@ -6,6 +6,7 @@ from typing import Self
 
 from embr_engine.decision.candidates import Candidates
 from embr_engine.decision.cards import Card, cards_for
+from embr_engine.decision.picking import MIN_FOR_CONSENSUS
 from embr_engine.decision.picks import PICKS
 from embr_engine.decision.problem import Labelling
 from embr_engine.decision.rating import Rating, rate
@@ -17,6 +18,7 @@ from embr_gui.jobs.solver import SearchResult, settle_within
 
 # Bayes risks are drawn against the least of these that holds them, so that the scale seldom jumps.
 RISK_SCALES = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.5, 0.75)
+RIVAL = "The pick, read the other way"
 
 
 def chance_in_words(chance: float) -> str:
@@ -71,27 +73,32 @@ class GalleryState:
         return self.candidates.consensus
 
     @property
+    def rival(self) -> int | None:
+        """The card of the pick's rival. It comes last and, unlike a consensus, has a weight."""
+        is_extended = self.candidates is not self.search_result.candidates
+        has_rival = is_extended and self.decision.weights[-1] > 0
+        return int(self.decision.sequence[-1]) if has_rival else None
+
+    @cached_property
     def found(self) -> int:
-        """How many of the weighed candidates the generator found: a consensus is none of them."""
-        return len(self.decision.sequence) - (self.candidates is not self.search_result.candidates)
+        """How many of the weighed candidates were found. A consensus and a rival follow them."""
+        count = len(self.decision.sequence) - (self.rival is not None)
+        may_blend = PICKS[self.steering.pick].adds_consensus and count >= MIN_FOR_CONSENSUS
+        return count - bool(may_blend and self.decision.weights[count - 1] == 0)
 
     @cached_property
     def added(self) -> range:
-        """The cards that the search did not find: a consensus, and the pick's rival."""
-        if self.candidates is self.search_result.candidates:
-            return range(0)
-        known = int(self.decision.sequence[: self.found].max()) + 1
-        return range(self.consensus or known, len(self.candidates.labellings))
+        """The cards that the search did not find. They start after those that it did."""
+        sequence = self.decision.sequence
+        return range(int(sequence[: self.found].max()) + 1, int(sequence.max()) + 1)
 
     @cached_property
     def groups(self) -> list[Group]:
-        groups, sequence = self.decision.groups(), self.decision.sequence
-        if self.found == len(sequence) or self.added:
-            return groups
-        # The consensus is one of the candidates, which was not found once more for that.
+        # A consensus may be one of the candidates, which was not found once more for that.
+        repeats = set(self.decision.sequence[self.found :].tolist()).difference(self.added)
         return [
-            replace(group, count=group.count - 1) if group.labelling == sequence[-1] else group
-            for group in groups
+            replace(group, count=group.count - 1) if group.labelling in repeats else group
+            for group in self.decision.groups()
         ]
 
     @cached_property
@@ -158,7 +165,7 @@ class GalleryState:
         risk = f"expected loss {group.risk:.1%}: how far it is from the others, on average"
         if group.labelling == self.consensus:
             return f"The consensus, blended from the candidates  ·  {risk}"
-        if group.labelling in self.added:
-            return f"The pick, read the other way  ·  weight {group.weight:.1%}  ·  {risk}"
+        if group.labelling == self.rival:
+            return f"{RIVAL}  ·  weight {group.weight:.1%}  ·  {risk}"
         repeats = f", found {group.count} times" if group.count > 1 else ""
         return f"Candidate {group.first + 1}{repeats}  ·  weight {group.weight:.1%}  ·  {risk}"

@@ -211,9 +211,9 @@ class SearchController(QObject):
         if gallery and earlier and hovered is not None:
             if hovered == earlier.consensus:
                 hovered = gallery.consensus
-            elif hovered == gallery.consensus or all(
-                g.labelling != hovered for g in gallery.groups
-            ):
+            elif hovered == earlier.rival:
+                hovered = gallery.rival
+            elif hovered in gallery.added or all(g.labelling != hovered for g in gallery.groups):
                 hovered = None
         self.hovered = hovered if gallery and earlier else None
         self.changed.emit()

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QSizePolicy
 
 from embr_gui.inspector.context import InspectorContext
 from embr_gui.inspector.page import Latest
-from embr_gui.state.gallery import GalleryState
+from embr_gui.state.gallery import RIVAL, GalleryState
 from embr_gui.widgets.text import sized_font
 from embr_gui.widgets.theme import Theme
 
@@ -254,4 +254,4 @@ def count_ticks(count: int, first: str) -> list[tuple[float, str]]:
 def candidate_name(gallery: GalleryState, index: int) -> str:
     if index < gallery.found:
         return f"Candidate {index + 1}"
-    return "The pick, read the other way" if gallery.decision.weights[index] else "The consensus"
+    return RIVAL if gallery.decision.sequence[index] == gallery.rival else "The consensus"

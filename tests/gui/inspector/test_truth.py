@@ -11,6 +11,7 @@ from embr_engine.imaging.pixel_mask import PixelMask
 from embr_engine.imaging.pose_measures import pck
 from embr_engine.project.objects import MaskObject
 from embr_engine.project.store import Store
+from embr_gui.inspector.plots.figure import candidate_name
 
 
 def ious(context, truth, counted=True):
@@ -146,3 +147,26 @@ def test_the_picks_rival_has_its_own_grade(poser, answer, people, monkeypatch, p
     assert deck.grades.accuracies == pytest.approx(pck(problem.body.joints(labellings), joints))
     assert deck.grades.words(len(labellings) - 1) == "PCK 100.0%"
     assert poser.gallery.identity(len(labellings) - 1) == rival.tobytes()
+
+
+@pytest.mark.parametrize("blend", ["new", "repeat"])
+def test_neither_a_consensus_nor_a_rival_counts_as_found(poser, monkeypatch, blend):
+    problem, last = poser.gallery.search_result.problem, poser.gallery.labelling(-1)
+    blends = {"new": poser.gallery.labelling(-2), "repeat": poser.gallery.labelling(0)}
+    monkeypatch.setattr(type(problem), "rival", lambda *_: Hypothesis(last, 0.4))
+    monkeypatch.setattr(type(problem), "consensus", lambda *_: blends[blend])
+    poser.window.research.context.steer(pick="consensus")
+    poser.set_number("candidates", "6")
+    poser.settle()
+    gallery = poser.gallery
+    assert gallery.found == 5 and len(gallery.added) == (2 if blend == "new" else 1)
+    assert sum(group.count for group in gallery.groups) == 5 + len(gallery.added)
+    names = [candidate_name(gallery, index) for index in (4, 5, 6)]
+    assert names == ["Candidate 5", "The consensus", "The pick, read the other way"]
+
+    search = poser.window.research.context.search
+    search.hover(gallery.rival)
+    poser.window.research.context.steer(candidates=4)
+    poser.settle()
+    assert poser.gallery.rival != gallery.rival
+    assert np.array_equal(poser.gallery.labelling(search.hovered), last)
