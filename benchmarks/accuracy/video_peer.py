@@ -23,7 +23,7 @@ def peer_cases() -> tuple[list[Clip], list[Clip]]:
 
 def peer_masks(clip: Clip) -> list[np.ndarray]:
     """Of a clip with one object. Cached on disk."""
-    key = cache_key("video peer", clip.truths[0], *clip.images)
+    key = cache_key("video peer, float32", clip.truths[0], *clip.images)
     return list(cached(key, lambda: run_peer(clip))["masks"])
 
 
