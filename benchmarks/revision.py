@@ -8,8 +8,8 @@ from pathlib import Path
 from embr_engine.base.errors import EmbrError
 
 SOURCE = "embr_engine", "resources", "pyproject.toml", ":!*.md"
-# Only the benchmarks in these packages open the window.
-WINDOW_PACKAGES = "window", "soak"
+# Only these packages of benchmarks open the window. The soak borrows a stand-in from the tests.
+MORE_SOURCE = {"window": ["embr_gui"], "soak": ["embr_gui", "tests/engine/tracking/toy_sam.py"]}
 
 
 def head(root: Path) -> str:
@@ -24,8 +24,7 @@ def is_unchanged(root: Path, module: str, commit: str | None) -> bool:
     if commit is None:
         return False
     paths = [*SOURCE, *(path.relative_to(root).as_posix() for path in _own_files(root, module))]
-    if module.split(".")[0] in WINDOW_PACKAGES:
-        paths.append("embr_gui")
+    paths += MORE_SOURCE.get(module.split(".")[0], [])
     new_files = _git(root, "ls-files", "--others", "--exclude-standard", "--", *paths).stdout
     return not new_files and _git(root, "diff", "--quiet", commit, "--", *paths).returncode == 0
 

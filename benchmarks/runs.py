@@ -25,9 +25,11 @@ LAST_LINES = 8  # of a failed benchmark's messages
 
 
 def is_timed(block: Block) -> bool:
-    """All are, but the parts named "memory", and those of ``accuracy`` not named "speed"."""
+    """All are, but the soak, the parts named "memory", and ``accuracy``'s not named "speed"."""
     words = re.split(r"[. ]", block.command)
-    return "memory" not in words and (words[0] != "accuracy" or "speed" in words)
+    if block.module == "soak" or "memory" in words:
+        return False
+    return words[0] != "accuracy" or "speed" in words
 
 
 def expected_seconds(blocks: Sequence[Block]) -> float:

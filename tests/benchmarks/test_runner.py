@@ -173,6 +173,11 @@ def test_accuracy_runs_side_by_side_on_one_thread_and_times_alone_on_all(clone, 
     assert [beside[command] for command in commands] == [0, 0, 1]
 
 
+def test_the_soak_shares_the_machine_but_the_kills_do_not(clone):
+    clone.write("docs/page.md", block("soak --seed 1", "") + block("soak.killed_window", ""))
+    assert [runs.is_timed(each) for each in blocks_in(clone.page)] == [False, True]
+
+
 def test_a_failure_keeps_its_block_and_the_rest_are_saved_as_they_finish(clone):
     kept = block("broken", "old two") + block("silent", "old three")
     page, failure = clone.run(block("echo", "old one") + kept + block("peek", ""))
