@@ -18,6 +18,8 @@ from benchmarks.speed.growth_limits import FLAT, LINEAR, PAIRS, costs_beside_lim
 from benchmarks.stopwatch import Cost, peak_gigabytes, seconds_of
 from benchmarks.table import print_table
 
+ROUNDS = 5
+
 
 class Row(NamedTuple):
     task: str
@@ -56,10 +58,14 @@ def measure(row: Row) -> list[Cost]:
 
     seconds_at(row.size / 10)
     start = peak_gigabytes()
-    seconds, small = seconds_at(row.size), peak_gigabytes() - start
-    # The limit is this time × 12.5, and one short run can be a quarter off.
-    seconds = statistics.median([seconds, seconds_at(row.size), seconds_at(row.size)])
-    return [Cost(seconds, small), Cost(seconds_at(10 * row.size), peak_gigabytes() - start)]
+    sizes = row.size, 10 * row.size
+    first = [Cost(seconds_at(size), peak_gigabytes() - start) for size in sizes]
+    # The sizes take turns, as the machine's speed can drift by more than the limit allows.
+    again = [[seconds_at(size) for size in sizes] for _ in range(ROUNDS - 1)]
+    return [
+        Cost(statistics.median([cost.seconds, *later]), cost.gigabytes)
+        for cost, *later in zip(first, *again, strict=True)
+    ]
 
 
 def cells(row: Row) -> tuple[str, ...]:
