@@ -136,7 +136,7 @@ class SegmentTool(Tool):
             box = QRectF(QPointF(*self._pressed), point).normalized()
             self._box = box.left(), box.top(), box.right(), box.bottom()
             self._found = []
-            self._make_offer(best_in_box(problem.scene, self._box))
+            self._make_offer(problem.scene, best_in_box(problem.scene, self._box))
 
     def release(self) -> None:
         offer, problem = self.offer, self._live.problem
@@ -152,7 +152,9 @@ class SegmentTool(Tool):
         """To a larger proposal under the pointer, or with a negative offset a smaller one."""
         if self.offer and self._found:
             place = self._found.index(self.offer.proposal) + offset
-            self._make_offer(self._found[min(max(place, 0), len(self._found) - 1)])
+            proposal = self._found[min(max(place, 0), len(self._found) - 1)]
+            # In the offer's own scene: the live one may have changed since the last painting.
+            self._make_offer(self.offer.scene, proposal)
             self._stepped_at = self._pointer
 
     def paint(self, painter: QPainter, view: View, pointer: QPointF | None) -> None:
@@ -180,18 +182,17 @@ class SegmentTool(Tool):
             return
         is_steady = self._stepped_at and not _strays(place, self._stepped_at, view)
         if offer and offer.scene is problem.scene and is_steady:
-            self._make_offer(offer.proposal)
+            self._make_offer(offer.scene, offer.proposal)
         else:
             self._stepped_at = None
             self._found, best = offers_at(problem.scene, *place, self._wanted())
-            self._make_offer(self._found[best] if self._found else None)
+            self._make_offer(problem.scene, self._found[best] if self._found else None)
 
-    def _make_offer(self, proposal: int | None) -> None:
+    def _make_offer(self, scene: "PreparedScene", proposal: int | None) -> None:
         """An equal offer is kept, and with it its picture."""
-        problem = self._live.problem
-        if problem is None or proposal is None:
+        if proposal is None:
             self.offer = None
-        elif (offer := SegmentOffer(problem.scene, proposal, self._wanted())) != self.offer:
+        elif (offer := SegmentOffer(scene, proposal, self._wanted())) != self.offer:
             self.offer = offer
 
 

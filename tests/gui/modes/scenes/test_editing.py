@@ -211,3 +211,15 @@ def test_a_slow_solve_does_not_leave_old_cards_on_show(paster, yard, hold):
     gate.opened.set()
     paster.settle()
     assert paster.cards and gallery.updatesEnabled()
+
+
+def test_a_step_before_the_next_painting_never_carries_an_outline_to_another_photo(paster, yard):
+    first = hover(paster, yard.dog).scene
+    paster.canvas.setUpdatesEnabled(False)
+    paster.press("D")
+    paster.settle()
+    assert paster.window.mode.live.problem.scene is not first
+    paster.press("]")
+    paster.canvas.setUpdatesEnabled(True)
+    offer = hover(paster, yard.dog)
+    assert offer.scene is not first and list(yard.masks)[offer.proposal] == "dog"
