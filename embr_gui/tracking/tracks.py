@@ -224,6 +224,10 @@ class Tracks(QObject):
             text = f"{tracks.problems[0]} The track’s objects are safe. Shift+T searches again."
             self._notices.show_error(text, topic=LOADING)
         self._follow()
+        # That looks only at the open frame, and an edit meanwhile may have been on another.
+        edited = (members_of(session.document).keys() for session in self._edited)
+        if not self.is_loading and any(numbers - tracks.tracks.keys() for numbers in edited):
+            self._load()
         self.search.resume(tracks)
         waiting, self._waiting = self._waiting, []
         for do in waiting:
