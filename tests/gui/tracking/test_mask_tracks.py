@@ -1,5 +1,3 @@
-import threading
-
 import numpy as np
 import pytest
 import tifffile
@@ -19,7 +17,6 @@ from embr_engine.tracking.mask_track import MaskTrack, TrackedObject
 from embr_engine.tracking.members import members_of
 from embr_gui.jobs import encoding
 from embr_gui.tracking import dialogs as questions
-from embr_gui.tracking import loading
 from embr_gui.tracking.lane import Cell, Lane
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.sequence import FrameSequence
@@ -314,28 +311,16 @@ def test_a_track_that_a_load_has_dropped_comes_back_with_its_object(user):
     assert 7 in tracks.all.tracks
 
 
-def test_a_track_that_comes_during_a_load_is_read_though_its_frame_is_left(user, monkeypatch):
+def test_a_track_that_comes_during_a_load_is_read_though_its_frame_is_left(user, hold):
     go_to(user, START)
     tracks, item = user.window.tracks, user.editor.document.objects[0]
-    has_read, may_end = threading.Event(), threading.Event()
-
-    def held(load):
-        def load_slowly(*arguments):
-            found = load(*arguments)
-            has_read.set()
-            may_end.wait(30)
-            return found
-
-        return load_slowly
-
-    for load in (loading.load_tracks, loading.reload_tracks):
-        monkeypatch.setattr(f"embr_gui.tracking.tracks.{load.__name__}", held(load))
+    gate = hold("take_reviews", type(tracks.all))  # the documents have been read by then
     tracks._load()
-    user.wait_until(has_read.is_set)
+    user.wait_until(gate.reached.is_set)
     numbered = item.model_copy(update={"track": 7})
     user.editor.edit("Number", user.editor.document.with_object(numbered))
     user.press("D")
-    may_end.set()
+    gate.opened.set()
     rest(user)
     assert 7 in tracks.all.tracks
 
