@@ -132,19 +132,25 @@ class Tracks(QObject):
         if place != self._place:
             self._place = place
             self._enter(FrameSequence(store, workspace.keys, directory_of(key)) if place else None)  # type: ignore[arg-type]
-        if self.sequence and (session := editor.session):
-            present = members_of(session.document).keys()
-            if self._sought:  # a load drops a track without objects, and Undo may bring one back
-                self._sought &= set(present)
-            known = {*(self.all.tracks if self.all else ()), *(self._sought or ())}
-            if not self.is_loading and (unknown := present - known):
-                self._sought = (self._sought or set()) | unknown
-                self._load()
-            if session is not self._session:
-                self._arrive(session)
+        if self.sequence and not self.is_loading:
+            self._load_if_unknown()
+        if self.sequence and editor.session and editor.session is not self._session:
+            self._arrive(editor.session)
         if (item := editor.item_of(NamedObject)) and item.track:
             self._number = item.track
         self.changed.emit()
+
+    def _load_if_unknown(self) -> None:
+        """A load drops a track without objects, and Undo may bring one back: on the open frame,
+        or on one that was edited and left during the last load."""
+        sessions, self._edited = filter(None, (self._editor.session, *self._edited)), set()
+        present = {number for each in sessions for number in members_of(each.document)}
+        if self._sought:
+            self._sought &= present
+        known = {*(self.all.tracks if self.all else ()), *(self._sought or ())}
+        if unknown := present - known:
+            self._sought = (self._sought or set()) | unknown
+            self._load()
 
     def _arrive(self, session: Session) -> None:
         """The selection moves only now. Later, the user may be at work on what it holds."""
@@ -161,7 +167,7 @@ class Tracks(QObject):
         self.sequence = sequence = sequence if sequence and len(sequence.names) > 1 else None
         self.app.workers.bench.cancel(LOADING)
         self.all = self._number = self._sought = self._session = None
-        self.is_loading, self._waiting = False, []
+        self.is_loading, self._waiting, self._edited = False, [], set()
         if sequence:
             same = (each for each in self.writer.sets if each.sequence.store is sequence.store)
             place = sequence.directory, sequence.names
@@ -224,10 +230,6 @@ class Tracks(QObject):
             text = f"{tracks.problems[0]} The track’s objects are safe. Shift+T searches again."
             self._notices.show_error(text, topic=LOADING)
         self._follow()
-        # That looks only at the open frame, and an edit meanwhile may have been on another.
-        edited = (members_of(session.document).keys() for session in self._edited)
-        if not self.is_loading and any(numbers - tracks.tracks.keys() for numbers in edited):
-            self._load()
         self.search.resume(tracks)
         waiting, self._waiting = self._waiting, []
         for do in waiting:
@@ -241,6 +243,7 @@ class Tracks(QObject):
     def _note_edit(self, session: Session) -> None:
         if self.is_loading:
             self._edited.add(session)
+            self._sought = set()  # the load may have read the frame before this edit
 
     def _note_keyframe(self, session: Session | None) -> None:
         if session:
