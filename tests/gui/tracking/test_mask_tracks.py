@@ -4,9 +4,10 @@ import tifffile
 from PySide6.QtCore import QPoint, Qt
 
 from embr_engine.imaging.pixel_mask import PixelMask
+from embr_engine.imaging.skeleton import BODY
 from embr_engine.networks.sam_video import SamVideo
 from embr_engine.project.document import Document
-from embr_engine.project.objects import MaskObject, ShapeObject
+from embr_engine.project.objects import MaskObject, PoseObject, ShapeObject
 from embr_engine.project.scan import ANNOTATIONS_FOLDER, find_photos
 from embr_engine.project.shapes import as_shape_object
 from embr_engine.project.store import Store
@@ -323,6 +324,25 @@ def test_a_track_that_comes_during_a_load_is_read_though_its_frame_is_left(user,
     gate.opened.set()
     rest(user)
     assert 7 in tracks.all.tracks
+
+
+def test_a_pose_that_shares_a_mask_tracks_number_stays_as_it_is(launch, stack):
+    """One imported file may give both the same id."""
+    store, keys = Store(stack.parent), find_photos(stack.parent)
+    points = tuple((20.0 + 3 * at, 20.0 + 4 * at) for at in range(len(BODY.joints)))
+    pose = PoseObject.blank(9, "person", "#00aa88", BODY)
+    pose = pose.model_copy(update={"track": 1, "state": "fixed", "points": points})
+    first, later = store.open(keys[START]), store.open(keys[START + 1])
+    red = first.document.objects[0].model_copy(update={"track": 1})
+    first.save(first.document.with_object(red).without_object(2))
+    later.save(later.document.with_object(pose).model_copy(update={"status": "draft"}))
+    user = opened(launch, stack)
+    go_to(user, START, 1)
+    user.press("T")
+    rest(user)
+    kept, tracked = documents(user)[START + 1].objects
+    assert kept == pose
+    assert (tracked.track, tracked.mask) == (1, PixelMask.from_array(TRUTHS[START + 1] == 1))
 
 
 def test_undo_keeps_what_the_tracker_brought_and_a_deletion_lasts(user, launch, stack):
