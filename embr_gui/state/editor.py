@@ -66,6 +66,11 @@ class Editor(QObject):
         return self.settings[self.kind].task
 
     @property
+    def context(self) -> tuple[Session | None, str]:
+        """The photo and the mode. A command that has had to wait lapses if either is another."""
+        return self.session, self.kind
+
+    @property
     def steering(self) -> Steering:
         return self.settings[self.kind].steering
 

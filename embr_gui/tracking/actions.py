@@ -138,10 +138,10 @@ class TrackActions(QObject):
     def _when_ready(self, do: Callable[[], None]) -> None:
         """A stored answer lags its last stroke for a moment, and the tracks may be on their way."""
         self._player.pause()
-        session = self._editor.session
+        session, asked_in = self._editor.session, self._editor.context
 
         def run() -> None:
-            if self._editor.session is session:
+            if self._editor.context == asked_in:
                 do()
 
         if session and session.step.requests:

@@ -87,7 +87,7 @@ class Following(QObject):
         if self._editor.kind == POSES.kind:
             self.poses.settings_for(len(tracks.sequence.names))
             self._track_poses(tracks, selected, session, name)
-        elif self._has_cues(partial(self.track, tracks, selected)):
+        elif self._has_cues(tracks, partial(self.track, tracks, selected)):
             self._track_masks(tracks, selected, session, name)
 
     def track_again(self, tracks: TrackSet, state: OpenTrack) -> None:
@@ -103,7 +103,7 @@ class Following(QObject):
                 state.track = state.track.part(state.track.names[0], name)
             self.poses.follow(tracks, wanted | {state: self._start_of(state, session, name)})
         elif isinstance(state, MaskState) and self._has_cues(
-            partial(self.track_again, tracks, state)
+            tracks, partial(self.track_again, tracks, state)
         ):
             self._take_in_selected(state)
             state.start_again(name)
@@ -156,10 +156,12 @@ class Following(QObject):
             )
         return session, name
 
-    def _has_cues(self, again: Callable[[], None]) -> bool:
+    def _has_cues(self, tracks: TrackSet, again: Callable[[], None]) -> bool:
         def switch() -> None:
+            """The offer may outlast its mode, and these tracks."""
             self._choose_cues("deep")
-            if self._editor.depths.cues:
+            is_due = self._editor.kind == MaskState.kind and tracks in self._writer.sets
+            if is_due and self._editor.depths.cues:
                 again()
 
         if self._editor.depths.cues is None:

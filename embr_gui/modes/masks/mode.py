@@ -260,14 +260,14 @@ class MaskMode(Mode):
             self.ask_to_save(title, f"{ending}{number}.png", dialogs.PNG, partial(write, item.id))
 
     def _ask_to_load(self, title: str, read: Callable[..., object], use: Callable) -> None:
-        editor, session = self._editor, self._editor.session
+        editor, session, asked_in = self._editor, self._editor.session, self._editor.context
         path = dialogs.ask_file(self._canvas, title, self._app.workspace.folder, dialogs.IMAGES)
         if path and session:
             shape = session.document.shape
             self._app.workers.pictures.submit(
                 "load",
                 lambda _: read(path, shape),
-                lambda content: use(content) if editor.session is session else None,
+                lambda content: use(content) if editor.context == asked_in else None,
             )
 
     def _note_mask_settings(self) -> None:

@@ -104,10 +104,10 @@ class ShapeEdits:
     def _once_solved(self, do: Callable[[], None]) -> None:
         """A stored mask lags its last stroke for a moment."""
         editor, guarded = self._editor, partial(self._notices.guard, do)
-        session, kind, asked_of = editor.session, editor.kind, _hints(self._selection)
+        session, asked_in, asked_of = editor.session, editor.context, _hints(self._selection)
 
         def resume() -> None:
-            if (editor.session, editor.kind) != (session, kind):
+            if editor.context != asked_in:
                 return
             if _hints(self._selection) == asked_of:
                 guarded()

@@ -221,6 +221,38 @@ def test_a_command_that_waits_for_an_answer_takes_no_later_edit(tracked, hold, t
     assert len(tracked.editor.item.marks) == strokes
 
 
+def test_a_t_that_has_to_wait_tracks_nothing_in_another_mode(user, hold):
+    go_to(user, START)
+    before, gate = documents(user), hold("file_states", FrameSequence)
+    user.window.tracks._load()
+    user.wait_until(gate.reached.is_set)
+    user.press("T")
+    user.press("Ctrl+2")
+    gate.opened.set()
+    rest(user)
+    assert not user.window.tracks.all.tracks and documents(user) == before
+
+
+@pytest.mark.parametrize("meanwhile", ["another mode", "a reload"])
+def test_an_outdated_offer_of_deep_cues_only_switches_them_on(launch, stack, meanwhile):
+    user = launch(stack, "mask")
+    rest(user)
+    go_to(user, START)
+    user.press("T")
+    rest(user)
+    if meanwhile == "another mode":
+        user.press("Ctrl+2")
+    else:
+        user.window.tracks.all = None
+        user.window.tracks._load()
+    rest(user)
+    before = documents(user)
+    user.take_offer("Switch to deep cues")
+    rest(user)
+    assert user.editor.depths.cues
+    assert not user.window.tracks.all.tracks and documents(user) == before
+
+
 def test_tracks_that_arrive_late_leave_the_selection_to_whoever_is_at_work(tracked, hold):
     gate = hold("file_states", FrameSequence)
     tracked.press("Shift+A")

@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QApplication
 
 import embr_engine
 from benchmarks.window.driver import LEFT, MIDDLE, PLAIN, RIGHT
+from embr_engine.formats import masks
 
 
 @pytest.mark.parametrize(
@@ -152,6 +153,25 @@ def test_a_box_or_a_mask_starts_an_object(user, answer, tmp_path, disc):
     user.draw((100, 70), (110, 85))
     user.settle()
     assert user.mask[85, 110] and user.mask[disc].mean() > 0.8
+
+
+@pytest.mark.parametrize("mode", ["Ctrl+2", "Ctrl+3"])
+@pytest.mark.parametrize(
+    ("title", "reader"),
+    [("Start an object from a mask…", "load_mask"), ("Load strokes from PNG…", "load_scribbles")],
+)
+def test_a_file_that_is_read_after_its_mode_is_left_adds_nothing(
+    user, answer, hold, tmp_path, disc, mode, title, reader
+):
+    Image.fromarray(disc.astype(np.uint8)).save(tmp_path / "disc.png")
+    answer("ask_file", tmp_path / "disc.png")
+    gate = hold(reader, masks)
+    user.menu(title)
+    user.wait_until(gate.reached.is_set)
+    user.press(mode)
+    gate.opened.set()
+    user.settle()
+    assert not user.editor.session.document.objects and not user.notices
 
 
 @pytest.mark.parametrize("button", [LEFT, RIGHT])
