@@ -56,8 +56,8 @@ class Auditor(QObject):
         super().__init__(app)
         self._app, self._notices = app, notices
         self._all: ByPhoto = {}
-        self._holding: ByPhoto = {}
-        self._checked: Document | None = None
+        self._checked: tuple[Document, list[Suspect]] | None = None
+        self._followed: Document | None = None
         self._cleared: set[Suspect] = set()  # by the user, since the last audit
         app.workspace.store_changed.connect(self._read)
         app.sessions.changed.connect(self._follow)
@@ -72,7 +72,7 @@ class Auditor(QObject):
         """Of the photo on show."""
         session = self._app.editor.session
         key = self._app.workspace.key_of(session) if session and not session.obstacle else None
-        return self._holding.get(key, ()) if key else ()
+        return self._holding(key, session.document) if session and key in self._all else ()
 
     @property
     def fixed(self) -> Document | None:
@@ -121,7 +121,7 @@ class Auditor(QObject):
             self._all[suspect.key].remove(suspect)
             cleared = set(self._cleared)
             self._app.workers.saver.submit(self, lambda _: _strike_out(store, cleared))
-            self._checked = None
+            self._checked = self._followed = None
             self._follow(session)
 
     def _read(self, report: "AuditReport | None" = None) -> None:
@@ -138,8 +138,8 @@ class Auditor(QObject):
             key: each for key, each in found.items() if key in app.workspace.summaries and each
         }
         found = dict(sorted(found.items(), key=lambda pair: -pair[1][0].risk))
-        had_any, self._all, self._holding = bool(self._all), found, dict(found)
-        self._cleared, self._checked = set(), None
+        had_any, self._all = bool(self._all), found
+        self._cleared, self._checked, self._followed = set(), None, None
         app.listing.suspects = {key: _in_brief(suspects) for key, suspects in found.items()}
         for session in app.sessions:
             self._follow(session)
@@ -165,14 +165,18 @@ class Auditor(QObject):
 
     def _follow(self, session: Session) -> None:
         key, document = self._app.workspace.key_of(session), session.document
-        if key is None or key not in self._all or document is self._checked:
-            return
+        if key in self._all and document is not self._followed:
+            self._followed = document
+            self._app.listing.suspects[key] = _in_brief(self._holding(key, document))
+            self.changed.emit()
+
+    def _holding(self, key: str, document: Document) -> list[Suspect]:
+        """Checked when asked for, since a label may have changed after the audit was read."""
         from embr_engine.folder.auditing import still_holds
 
-        self._checked, briefs = document, self._app.listing.suspects
-        holding = self._holding[key] = [s for s in self._all[key] if still_holds(s, document)]
-        briefs[key] = _in_brief(holding)
-        self.changed.emit()
+        if self._checked is None or self._checked[0] is not document:
+            self._checked = document, [s for s in self._all[key] if still_holds(s, document)]
+        return self._checked[1]
 
 
 def _in_brief(suspects: Sequence[Suspect]) -> str:

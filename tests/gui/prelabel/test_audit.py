@@ -2,7 +2,7 @@
 
 from embr_engine.fewshot.matching import instance_f1
 from embr_engine.project.reshaping import union_of
-from embr_engine.project.store import Store
+from embr_engine.project.store import DocumentFile, Store
 from tests.dots import accept_dots
 from tests.gui.prelabel.helpers import stored
 
@@ -39,3 +39,27 @@ def test_doubted_labels_lead_the_queue_and_are_fixed_or_left(launch, dots, truth
     later = launch(dots)
     later.press("Ctrl+R")
     assert later.app.listing.keys == ["3.png"]
+
+
+def test_an_audit_that_arrives_after_a_deletion_does_not_doubt_that_object(
+    launch, dots, truth, hold
+):
+    store, merged = Store(dots), truth["3.png"]
+    accept_dots(store, "3.png", [union_of(merged[:2]), *merged[2:]])
+    accept_dots(store, "4.png", truth["4.png"][1:])
+    user = launch(dots)
+    auditor, bar = user.window.prelabelling.auditor, user.window.prelabelling.suspect_bar
+    user.menu("Audit the labels")
+    user.settle()
+    user.take_offer("Show the queue")
+    user.press("D")
+    user.settle()
+    assert bar.isVisible()
+
+    gate = hold("save", DocumentFile)  # so the audit is checked against the earlier file
+    user.press("Del")
+    auditor._read()
+    user.wait_until(lambda: user.app.listing.suspects)
+    gate.opened.set()
+    user.settle()
+    assert bar.isHidden() and not user.app.listing.suspects["3.png"] and not auditor.suspects
