@@ -107,6 +107,9 @@ class Canvas(QWidget):
         self.redraw_overlay()
         self.tool_changed.emit()
 
+    def is_drawing(self) -> bool:
+        return self.tool.has_corners or (self._held != Button.NoButton and not self._is_panning)
+
     def cancel_tool(self) -> bool:
         self.update()
         return self.tool.cancel()

@@ -28,6 +28,11 @@ class Tool:
     takes_steps = False  # from Shift and the wheel
     repeats = True  # whether a double click is a second press
 
+    @property
+    def has_corners(self) -> bool:
+        """Whether something is half drawn between two clicks."""
+        return False
+
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         pass
 

@@ -39,14 +39,16 @@ class Tracks(QObject):
         commands: Commands,
         notices: Notices,
         choose_cues: Callable[[str], None],
+        is_drawing: Callable[[], bool],
     ) -> None:
         super().__init__(app)
         self.app, self.commands = app, commands
         self.sequence: FrameSequence | None = None  # in a mode with tracks, of several photos
         self.all: TrackSet | None = None  # while loading, they are only to be looked at
         self.is_loading = False
-        saver = app.workers.saver
-        self.writer = TrackWriter(app.editor, app.workspace, app.sessions, saver, notices)
+        self.writer = TrackWriter(
+            app.editor, app.workspace, app.sessions, app.workers.saver, notices, is_drawing
+        )
         self.search = Following(app, commands.objects, self.writer, notices, choose_cues)
         self._editor, self._notices = app.editor, notices
         self._place: object = None

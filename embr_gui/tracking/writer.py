@@ -16,7 +16,7 @@ from embr_engine.project.objects import NamedObject
 from embr_engine.tracking.members import members_of, with_new_member
 from embr_gui.jobs.worker import Job, Worker
 from embr_gui.state.editor import Editor
-from embr_gui.state.session import Session
+from embr_gui.state.session import NOTHING, Session
 from embr_gui.state.sessions import Sessions
 from embr_gui.state.workspace import Workspace
 from embr_gui.tracking.pose_state import PoseState
@@ -43,10 +43,11 @@ class TrackWriter(QObject):
         sessions: Sessions,
         worker: Worker,
         notices: Notices,
+        is_drawing: Callable[[], bool],
     ) -> None:
         super().__init__(editor)
         self._editor, self._workspace, self._sessions = editor, workspace, sessions
-        self._worker, self._notices = worker, notices
+        self._worker, self._notices, self._is_drawing = worker, notices, is_drawing
         self.sets: list[TrackSet] = []
         self._problems: list[str] = []
         self._timer = QTimer(self, singleShot=True)
@@ -102,13 +103,19 @@ class TrackWriter(QObject):
         updated = tracks.updated(name, document) if may_lag else document
         tracks.mark_written(name, updated)
         if updated is not session.document:
-            if session.selected is None and session is self._editor.session and self._editor.item:
-                session.selected = self._editor.item.id  # a newcomer must not take a stroke
+            if session is self._editor.session:
+                self._keep_selection(session)
             amend_with_tracks(session, updated)
         if corrected:
             self._write_soon(tracks, REST_MS)
             self.keyframe_changed.emit(session, tracks)
         self.changed.emit()
+
+    def _keep_selection(self, session: Session) -> None:
+        """A newcomer must not take the next stroke, nor end the present one by being selected."""
+        item = self._editor.item
+        if self._is_drawing() or (item and session.selected is None):
+            session.selected = item.id if item else NOTHING
 
     def _write_some(self) -> None:
         end = time.monotonic() + SLICE_SECONDS

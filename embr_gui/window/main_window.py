@@ -83,7 +83,7 @@ class MainWindow(QMainWindow):
             app, canvas, modes, commands, notices, themes, panels.files, self.hint_bar
         )
         self.cues = CueSwitch(self, app.editor, app.search, app.encoder, notices, settings)
-        self.tracks = tracks = Tracks(app, commands, notices, self.cues.choose)
+        self.tracks = tracks = Tracks(app, commands, notices, self.cues.choose, canvas.is_drawing)
         self.player = player = Player(app, canvas, tracks)
         self.track_actions = TrackActions(self, app.editor, tracks, player, notices)
         self.track_panel = TrackPanel(self.themes, canvas, tracks, player, self.track_actions)

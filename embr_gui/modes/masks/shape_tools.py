@@ -270,6 +270,10 @@ class DrawTool(_HandleTool):
         self._points: list[Point] = []
         self._held: Point | None = None  # where the pointer is, while a press draws
 
+    @property
+    def has_corners(self) -> bool:
+        return bool(self._points)
+
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         place = on_photo((point.x(), point.y()), view)
         if not is_left:

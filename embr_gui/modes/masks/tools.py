@@ -173,6 +173,10 @@ class PolygonTool(Tool):
         self._points: list[Point] = []
         self._ink: Ink = "exact_in"
 
+    @property
+    def has_corners(self) -> bool:
+        return bool(self._points)
+
     def press(self, point: QPointF, is_left: bool, view: View) -> None:
         if not self._points:
             self._ink = "exact_in" if is_left else "exact_out"

@@ -493,6 +493,53 @@ def test_the_user_works_on_meanwhile_and_stopping_holds(user, hold):
     assert shows(user, 1) == REDS and documents(user)[7].status == "flagged"
 
 
+def tracking_towards_the_open_frame(user, hold):
+    """Returns what lets the tracker arrive."""
+    gate = hold("step", MaskFollower)
+    go_to(user, START)
+    user.press("T")
+    user.wait_until(gate.reached.is_set)
+    user.press("End")
+    user.wait_until(lambda: user.canvas.pyramid and not user.editor.document.objects)
+
+    def arrive():
+        gate.opened.set()
+        user.wait_until(lambda: len(user.editor.document.objects) == 2)
+
+    return arrive
+
+
+def own_objects(user):
+    rest(user)
+    return [item for item in user.on_disk().objects if item.track is None]
+
+
+@pytest.mark.parametrize("tool", ["B", "X", "R", "Shift+R"])
+def test_a_drag_outlasts_the_trackers_arrival_on_its_frame(user, hold, tool):
+    arrive = tracking_towards_the_open_frame(user, hold)
+    user.press(tool)
+    with user.holding([user.at((5, 45)), user.at((25, 75))]):
+        arrive()
+    assert own_objects(user) == [user.editor.item]
+
+
+@pytest.mark.parametrize("tool", ["P", "Shift+P"])
+def test_a_polygon_outlasts_the_trackers_arrival_between_its_corners(user, hold, tool):
+    arrive = tracking_towards_the_open_frame(user, hold)
+    user.press(tool)
+    user.draw((5, 45))
+    user.draw((25, 45))
+    arrive()
+    user.draw((25, 75))
+    user.press("Return")
+    assert own_objects(user) == [user.editor.item]
+
+
+def test_with_nothing_half_drawn_what_the_tracker_brings_is_selected(user, hold):
+    tracking_towards_the_open_frame(user, hold)()
+    assert user.editor.item.track
+
+
 def test_frames_that_tracking_again_did_not_reach_keep_their_place(tracked, hold, launch, stack):
     go_to(tracked, 3, 1)
     before, gate = documents(tracked), hold("step", MaskFollower)
