@@ -96,9 +96,11 @@ class Following(QObject):
         if isinstance(state, PoseState):
             self.poses.settings_for(len(tracks.sequence.names))
             self.poses.check(state)
+            self._take_in_selected(state)  # whose class the track takes
             wanted = self.poses.wanted if self.poses.tracks is tracks else {}
+            for each in (state, *wanted):  # a refusal must come before any frame is dropped
+                self.poses.check(each)
             self.poses.stop()
-            self._take_in_selected(state)
             if name in state.placings:
                 state.track = state.track.part(state.track.names[0], name)
             self.poses.follow(tracks, wanted | {state: self._start_of(state, session, name)})

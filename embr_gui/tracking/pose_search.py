@@ -118,6 +118,8 @@ class PoseSearch(Search):
             )
 
     def stop(self) -> None:
+        # A track that was cut short, to be searched again, may have got no new frame.
+        self._unsolved.update(s for s in self.wanted if s.placings.keys() - set(s.track.names))
         self.wanted, self._people = {}, None
         super().stop()
 

@@ -10,6 +10,7 @@ from embr_engine.project.store import Store
 from embr_engine.tracking.following import Follower
 from embr_engine.tracking.track_file import load_track, save_track
 from embr_gui.tracking import dialogs as questions
+from embr_gui.tracking import pose_search
 from tests.footage import FOLLOWER, STEP, WALKER, walkers, write_frames, write_video
 
 NAMES = ["f8.png", "f9.png", "f10.png", "f11.png"]
@@ -254,6 +255,37 @@ def test_a_new_box_leads_the_later_frames_and_outlives_a_damaged_file(tracked, l
         NAMES[1]: "corrected"
     }
     assert [len(again.on_disk(name).poses) for name in NAMES] == [1] * 4
+
+
+def frames_of_the_track(user):
+    state = user.window.tracks.state
+    return list(state.placings), state.track.names, load_track(state.path)[0].names
+
+
+def test_tracking_again_that_is_stopped_at_once_shows_what_it_has_stored(tracked, hold):
+    before, gate = points(tracked), hold("step", Follower)
+    tracked.press("Shift+T")
+    tracked.wait_until(gate.reached.is_set)
+    tracked.press("T")
+    gate.opened.set()
+    rest(tracked)
+    assert frames_of_the_track(tracked) == (NAMES[:2],) * 3
+    assert np.array_equal(points(tracked)[2:], before[2:])
+
+
+def test_tracking_again_from_a_class_without_a_model_drops_no_frame(tracked, monkeypatch):
+    solved = pose_search.solved_skeleton
+    monkeypatch.setattr(
+        pose_search, "solved_skeleton", lambda p, m: None if p.label == "dog" else solved(p, m)
+    )
+    fields = {"id": 9, "label": "dog", "track": None, "source": "person", "state": "fixed"}
+    dog = tracked.pose.model_copy(update=fields)
+    document = tracked.editor.document.without_object(tracked.pose.id)
+    tracked.editor.edit("Replace", document.with_object(dog), select=dog.id)
+    tracked.press("Shift+T")
+    rest(tracked)
+    assert "Nothing can track “dog”" in tracked.notices
+    assert frames_of_the_track(tracked) == (NAMES,) * 3
 
 
 def test_a_video_opens_as_frames_that_scrub_and_play(launch, tmp_path):
