@@ -36,7 +36,8 @@ def track_another(monkey: Monkey, rng: random.Random) -> str | None:
         return None
     driver.press("N", tool := rng.choice(("B", "Shift+R")) if driver.editor.kind == "mask" else "R")
     driver.draw(*points)
-    driver.press("T")
+    if monkey.is_on_frame:  # a folder of photos may have opened meanwhile
+        driver.press("T")
     return f"{tool} through {points}"
 
 

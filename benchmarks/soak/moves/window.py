@@ -94,11 +94,12 @@ def slow_menu_item(monkey: Monkey, rng: random.Random) -> str | None:
     paths = hands.menu_paths(monkey.driver)
     if not (paths := [path for path in paths if word in hands.title_of(path).lower()]):
         return None
-    hands.choose_item(monkey.driver, path := rng.choice(paths))
+    title = hands.title_of(path := rng.choice(paths))  # a menu of models is soon made anew
+    hands.choose_item(monkey.driver, path)
     monkey.driver.pause(rng.uniform(0, 0.3))
     monkey.tidy(rng)
     monkey.driver.press("Ctrl+U")
-    return hands.title_of(path)
+    return title
 
 
 @move(0.12)
