@@ -53,6 +53,7 @@ class GradualEdit:
 
 class FolderEdits(QObject):
     changed = Signal()
+    file_rewritten = Signal(object, object)  # a photo that no session tells of, and its document
 
     def __init__(
         self,
@@ -122,6 +123,8 @@ class FolderEdits(QObject):
 
         if after := self._workspace.rewrite(store, key, noting, push):
             gradual.edits.append(DocumentEdit(key, seen[0], after))
+            if self._sessions.get(path := store.photo_path(key)) is None:
+                self.file_rewritten.emit(path, after)
 
     def end(self, gradual: GradualEdit, news: str, offers: Offers) -> None:
         if edits := gradual.edits:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
+from embr_engine.project.document import Document
 from embr_engine.project.objects import NamedObject
 from embr_engine.tasks.poses.task import POSES
 from embr_engine.tracking.members import members_of
@@ -56,11 +57,13 @@ class Tracks(QObject):
         self._number: int | None = None
         self._sought: set[int] | None = None  # the numbers that a load was for; None before any
         self._edited: set[Session] = set()  # while loading
+        self._rewritten: dict[Path, Document] = {}  # likewise, by a job and without a session
         self._waiting: list[Callable[[], object]] = []
         self._corrected: deque[Path] = deque(maxlen=HISTORIES_KEPT)  # the latest is last
         self._editor.changed.connect(self._follow)
         app.workspace.store_changed.connect(self.search.stop)
         app.sessions.changed.connect(self._note_edit)
+        commands.folder_edits.file_rewritten.connect(self._note_file)
         app.jobs.modal_started.connect(self.search.pause)
         app.jobs.unsaved_checks.append(lambda: self.writer.owes_work)
         app.jobs.modal_ended.connect(self._reread)
@@ -212,7 +215,7 @@ class Tracks(QObject):
             QTimer.singleShot(15, self, partial(self._read, sequence))
             return
         self.writer.keep_only(*self.search.sets)
-        self._edited = set()
+        self._edited, self._rewritten = set(), {}
         model = self._editor.settings[POSES.kind].model
         load = partial(reload_tracks, self.all) if self.all else partial(load_tracks, sequence)
         self.app.workers.bench.submit(
@@ -225,6 +228,8 @@ class Tracks(QObject):
             self.is_loading = True
             return
         self.writer.adopt(tracks)
+        while self._rewritten:
+            self.writer.hear_of_file(*self._rewritten.popitem())
         for session in self.app.sessions:
             if session in self._edited or session is self._editor.session:
                 self.writer.hear(session)
@@ -246,6 +251,11 @@ class Tracks(QObject):
         if self.is_loading:
             self._edited.add(session)
             self._sought = set()  # the load may have read the frame before this edit
+
+    def _note_file(self, path: Path, document: Document) -> None:
+        self.writer.hear_of_file(path, document)
+        if self.is_loading:
+            self._rewritten[path] = document
 
     def _note_keyframe(self, session: Session | None) -> None:
         if session:

@@ -82,6 +82,18 @@ class TrackWriter(QObject):
         for tracks in list(self.sets):
             self._catch_up(tracks, session)
 
+    def hear_of_file(self, path: Path, document: Document) -> None:
+        """A job has changed a frame that has no session."""
+        for tracks in list(self.sets):
+            own = [each for n in members_of(document) if (each := tracks.tracks.get(n))]
+            if own and (name := tracks.sequence.name_at(path)):
+                corrected = tracks.note(name, document, own)
+                tracks.make_stale([name])
+                self._write_soon(tracks, REST_MS)
+                if corrected:
+                    self.keyframe_changed.emit(None, tracks)
+                self.changed.emit()
+
     def _write_soon(self, tracks: TrackSet, milliseconds: int) -> None:
         if not tracks.is_written:
             self._timer.start(milliseconds)

@@ -19,6 +19,7 @@ from embr_engine.tracking.members import members_of
 from embr_gui.jobs import encoding
 from embr_gui.tracking import dialogs as questions
 from embr_gui.tracking.lane import Cell, Lane
+from embr_gui.tracking.loading import load_tracks
 from embr_gui.tracking.mask_state import MaskState
 from embr_gui.tracking.sequence import FrameSequence
 from embr_gui.tracking.timeline import lane_pixels
@@ -219,6 +220,35 @@ def test_a_command_that_waits_for_an_answer_takes_no_later_edit(tracked, hold, t
     assert "left as it is" in tracked.notices
     tracked.press("Ctrl+Y")
     assert len(tracked.editor.item.marks) == strokes
+
+
+@pytest.mark.parametrize("is_loading", [False, True])
+def test_a_track_hears_of_boxes_that_become_masks_on_frames_never_opened(
+    launch, tmp_path, hold, is_loading
+):
+    tifffile.imwrite(path := tmp_path / "cells.tif", np.array(IMAGES))
+    for place in (3, 6):
+        file, left = Store(tmp_path).open(find_photos(tmp_path)[place]), 5 + 6 * place
+        fields = {"form": "box", "parts": (((left, 5), (left + 34, 39)),), "state": "fixed"}
+        box = ShapeObject(id=1, label="red", colour="#00aa88", track=1, **fields)
+        file.save(file.document.with_object(box).model_copy(update={"status": "draft"}))
+    user = launch(path, "mask")
+    rest(user)
+    tracks = user.window.tracks
+    if is_loading:
+        gate = hold("take_reviews", TrackSet)  # the documents have been read by then
+        tracks._load()
+        user.wait_until(gate.reached.is_set)
+    user.menu("Turn all boxes into masks")
+    user.wait_until(lambda: "Turned the boxes on 2 photos" in user.notices)
+    if is_loading:
+        gate.opened.set()
+    rest(user)
+    masks = [stored(user, 1)[place].mask for place in (3, 6)]
+    fresh = load_tracks(tracks.sequence, user.editor.settings["pose"].model, lambda: None)
+    for each in (fresh, tracks.all):
+        placings = each.tracks[1].track.placings
+        assert [placings[tracks.sequence.names[place]].mask for place in (3, 6)] == masks
 
 
 def test_a_t_that_has_to_wait_tracks_nothing_in_another_mode(user, hold):
