@@ -15,7 +15,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from PySide6.QtCore import QEvent, QPoint, QPointF, QTimer
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication, QDialog, QWidget
 
 from benchmarks.soak import hands
 from benchmarks.soak.faults import (
@@ -60,8 +60,11 @@ class _WatchedDriver(Driver):
         super().__init__(settings_file, WINDOW_SIZE)
 
     def wait_until(self, condition: Callable[[], object], seconds: float = math.inf) -> None:
+        """Or until its dialog closes, as one does when a folder that was slow to open arrives."""
+
         def is_over() -> bool:
-            if not (has_come := self._watchdog.has_barked or bool(condition())):
+            is_closed = isinstance(self.window, QDialog) and self.window.isHidden()
+            if not (has_come := self._watchdog.has_barked or is_closed or bool(condition())):
                 time.sleep(POLL_SECONDS)
             return has_come
 

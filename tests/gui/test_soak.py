@@ -92,6 +92,20 @@ def test_a_window_that_hangs_is_noticed(monkey, monkeypatch):
     assert monkey.faults[0].kind == HANG and "in freeze" in monkey.faults[0].text
 
 
+@pytest.mark.parametrize("move", ["review_by_object", "edit_classes"])
+def test_a_dialog_that_a_folder_closes_as_it_opens_is_no_hang(monkey, monkeypatch, move):
+    working_in, were_closed = monkey.working_in, []
+
+    def after_the_folder(dialog):
+        monkey.driver.open(monkey.world.folder)
+        were_closed.append(dialog.isHidden())
+        return working_in(dialog)
+
+    monkeypatch.setattr(monkey, "working_in", after_the_folder)
+    monkey.delay = 20
+    assert not do(monkey, move) and were_closed == [True]
+
+
 def test_stale_cards_answers_and_pictures_are_noticed(monkey, monkeypatch):
     assert not do(monkey, "stroke")
     with monkeypatch.context() as planted:

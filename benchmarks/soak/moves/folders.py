@@ -15,6 +15,7 @@ from benchmarks.window.driver import LEFT, RIGHT
 from embr_gui.panels.class_dialog import ClassDialog
 
 CLASSES = "cat", "dog", "person", "mouse", "a&b", "<b>"
+CLOSED = "closed by a folder that was slow to open"
 
 
 def undoably(monkey: Monkey, rng: random.Random, change: Callable[[], str | None]) -> str | None:
@@ -86,9 +87,9 @@ def review_by_object(monkey: Monkey, rng: random.Random) -> str | None:
         if not (dialog and dialog.isVisible()):
             return None
         with monkey.working_in(dialog) as driver:
-            driver.wait_until(lambda: not (dialog.index.unread and dialog.isVisible()))
+            driver.wait_until(lambda: not dialog.index.unread)
             if not dialog.isVisible():
-                return "closed by a folder that was slow to open"
+                return CLOSED
             if not dialog.grid.objects.rows or rng.random() < 0.2:
                 driver.click(driver.within(dialog.reviewed, QPoint(8, 8)))
             driver.paint()
@@ -141,6 +142,8 @@ def edit_classes(monkey: Monkey, rng: random.Random) -> str | None:
         if not (dialog and dialog.isVisible()):
             return None
         with monkey.working_in(dialog) as driver:
+            if not dialog.isVisible():
+                return CLOSED
             driver.press("Home", *["Down"] * rng.randrange(4))
             verb = rng.choice(("Add", "Rename", "Rename", "Merge", "Colour…", "Delete…"))
             if box := {"Add": dialog.new, "Rename": dialog.name}.get(verb):
